@@ -1,0 +1,1 @@
+"""A planner layer for Hermes Agent."""

@@ -1,0 +1,1 @@
+"""Is it any good: golden cases, replay and benchmarks."""

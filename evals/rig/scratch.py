@@ -1,0 +1,85 @@
+"""A throwaway Hermes that talks to nothing but a model on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ...execution.home import data_folder
+from ...execution.receipts.store import Receipt, ReceiptStore
+from ...policy.flags import PREFIX
+
+
+class ScratchHermes:
+    """A user's home, Hermes's home and a workspace, all under `folder`."""
+
+    def __init__(self, folder: Path, model_url: str) -> None:
+        self.user_home = folder / "user"
+        self.home = self.user_home / ".hermes"
+        self.workspace = folder / "project"
+        self.data = data_folder(self.home)
+        self.executable = str(Path(sys.executable).with_name("hermes"))
+        self.extra_environment: dict[str, str] = {}
+        self.workspace.mkdir(parents=True)
+        (self.home / "cache").mkdir(parents=True)
+        self._config: dict[str, Any] = {}
+        self.configure(
+            model={
+                "provider": "custom",
+                "default": "scripted",
+                "base_url": model_url,
+                "api_key": "none",
+                "context_length": 128_000,
+            },
+            plugins={"enabled": ["planner"]},
+            security={"tirith_enabled": False, "allow_lazy_installs": False},
+            model_catalog={"enabled": False},
+            lsp={"enabled": False},
+            curator={"enabled": False},
+            auxiliary={"title_generation": {"enabled": False}},
+        )
+        # These three fetches have no switch; a fresh cache file suppresses each.
+        checked = {"ts": time.time(), "behind": 0, "rev": None, "ver": version("hermes-agent")}
+        (self.home / ".update_check").write_text(json.dumps(checked))
+        (self.home / "models_dev_cache.json").write_text('{"none": {"models": {}}}')
+        (self.home / "cache" / "openrouter_model_metadata.json").write_text('{"none": {"context_length": 128000}}')
+
+    def configure(self, **sections: Any) -> None:
+        """Replace top-level sections of Hermes's config.yaml, of which JSON is a valid form."""
+        self._config |= sections
+        (self.home / "config.yaml").write_text(json.dumps(self._config, indent=2))
+
+    def configure_planner(self, toml: str) -> None:
+        self.data.mkdir(parents=True, exist_ok=True)
+        (self.data / "config.toml").write_text(toml, encoding="utf-8")
+
+    def environment(self, *flags: str) -> dict[str, str]:
+        """A bare environment with the named flags on. No key or proxy of the caller's gets in."""
+        return {
+            "PATH": os.pathsep.join([str(Path(self.executable).parent), os.environ.get("PATH", os.defpath)]),
+            "HOME": str(self.user_home),
+            "HERMES_HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "TERM": "xterm",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            **{PREFIX + flag: "1" for flag in flags},
+            **self.extra_environment,
+        }
+
+    def run(self, *arguments: str, flags: tuple[str, ...] = ()) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [self.executable, *arguments],
+            cwd=self.workspace,
+            env=self.environment(*flags),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=180,
+        )
+
+    def receipts(self) -> list[Receipt]:
+        return list(ReceiptStore(self.data).newest_first())

@@ -1,0 +1,1 @@
+"""The context engine: what is known before planning."""

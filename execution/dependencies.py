@@ -1,0 +1,27 @@
+"""`hermes plugins install` installs no dependencies, so the layer checks for them itself."""
+
+import shlex
+import sys
+from importlib.util import find_spec
+
+# Module name to requirement. A test holds this to pyproject.toml and plugin.yaml.
+REQUIREMENTS = {
+    "pathspec": "pathspec>=0.12.1,<2",
+    "pluggy": "pluggy>=1.5,<2",
+    "psutil": "psutil>=5.9.8,<8",
+    "pydantic": "pydantic>=2.12,<3",
+    "tomli_w": "tomli-w>=1.0,<2",
+}
+LINUX_REQUIREMENTS = {"py_landlock": "py-landlock>=0.1.1,<0.2", "pyseccomp": "pyseccomp>=0.1.2,<0.2"}
+
+
+def missing_dependencies() -> str | None:
+    """One line with the command that installs what is missing, or None."""
+    needed = REQUIREMENTS | (LINUX_REQUIREMENTS if sys.platform == "linux" else {})
+    missing = [requirement for module, requirement in needed.items() if find_spec(module) is None]
+    if not missing:
+        return None
+    # Hermes's install script makes its environment with uv, which leaves pip out.
+    has_pip = find_spec("pip") is not None
+    install = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
+    return f"dependencies are missing, so the planner stays off; run: {shlex.join([*install, *missing])}"

@@ -1,0 +1,1 @@
+"""The read side: a worker process that the kernel keeps from writing."""

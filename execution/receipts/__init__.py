@@ -1,0 +1,1 @@
+"""The record: one immutable receipt for each governed action."""

@@ -1,0 +1,66 @@
+"""The command tree behind `hermes-planner` and `hermes planner`. Only the chosen command is imported."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..execution.dependencies import missing_dependencies
+from ..planner.errors import PlannerError, Refusal
+from .output import one_line
+
+COMMANDS = {
+    "status": "show the flags, roots and confinement in force",
+    "plan": "show the task graph for a request",
+    "receipts": "list, show and verify the record",
+    "top": "show Hermes's processes and their memory",
+    "eval": "run the golden cases against the baseline",
+    "replay": "score the planner on your own history",
+    "reap": "end abandoned sessions and their MCP servers",
+    "mcp": "share MCP servers between Hermes processes",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PlannerError(f"{message}; see `{self.prog} --help`")
+
+
+def main(arguments: Sequence[str] | None = None, program: str = "hermes-planner") -> int:
+    """Exit 0 is success, 1 a failed check or a refusal, 2 misuse or an error."""
+    try:
+        status = _run(list(sys.argv[1:] if arguments is None else arguments), program)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again while flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        print(f"{program}: {one_line(_explain(error))}", file=sys.stderr)
+        return 1 if isinstance(error, Refusal) else 2
+
+
+def _run(arguments: list[str], program: str) -> int:
+    parser = _Parser(prog=program, description="A planner layer for a live Hermes Agent.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if arguments[:1] == [name]:
+            module = importlib.import_module(f".commands.{name}", __package__)
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments or ["--help"])
+    return int(options.run(options))
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, PlannerError | OSError):
+        return str(error)
+    if isinstance(error, ImportError) and (remedy := missing_dependencies()):
+        return remedy
+    return f"unexpected {type(error).__name__}: {error}; please report this"

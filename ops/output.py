@@ -1,0 +1,30 @@
+"""What commands print. Users' text stays text: nothing here can move a cursor or colour a line."""
+
+import argparse
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def one_line(text: object, width: int | None = None) -> str:
+    """Text that is safe in a terminal, with control characters spelled out."""
+    line = "".join(c if c.isprintable() else " " if c in "\n\t" else ascii(c)[1:-1] for c in str(text))
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def many_lines(text: str) -> str:
+    return "\n".join(one_line(line.expandtabs()) for line in text.split("\n"))
+
+
+def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,0 +1,1 @@
+"""Runs each MCP server once for all Hermes processes."""

@@ -1,0 +1,1 @@
+"""Finds and ends abandoned Hermes sessions."""

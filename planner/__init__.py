@@ -1,0 +1,1 @@
+"""What should happen: request, evidence, capabilities, task graph and strategies. Pure."""

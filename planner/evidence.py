@@ -1,0 +1,58 @@
+"""What is known before planning. File contents are not evidence; reading them is a task."""
+
+from typing import Literal
+
+from .records import Record
+
+
+class Entry(Record):
+    """A file or folder that exists now."""
+
+    path: str
+    """Relative to the session's directory when inside it, otherwise absolute."""
+    kind: Literal["file", "folder", "other"]
+    size: int = 0
+    modified_ns: int = 0
+    source: str = "workspace"
+
+
+class Held(Record):
+    """A file whose text the conversation already holds."""
+
+    path: str
+    how: Literal["read", "briefed", "written"]
+    whole: bool = True
+    stale: bool = False
+    """The file has changed since."""
+    turns_ago: int = 1
+    source: str = "conversation"
+
+
+class Change(Record):
+    """A file that appeared or changed since the conversation's last turn, other than by the agent's file tools."""
+
+    path: str
+    kind: Literal["new", "modified"]
+    source: str = "last turn"
+
+
+class Fact(Record):
+    kind: str
+    """Built in: `skill`, `memory`, `tool`, and `earlier_request` (the user's own words, oldest first)."""
+    text: str
+    source: str
+
+
+class Evidence(Record):
+    entries: tuple[Entry, ...] = ()
+    """The shallowest few hundred of the workspace, plus any that the request or the conversation names."""
+    complete: bool = False
+    """Whether `entries` is the whole workspace, leaving aside what is ignored or private."""
+    held: tuple[Held, ...] = ()
+    """Oldest first, one for each path."""
+    changes: tuple[Change, ...] = ()
+    facts: tuple[Fact, ...] = ()
+    earlier_turns: int = 0
+
+    def texts(self, kind: str) -> tuple[str, ...]:
+        return tuple(fact.text for fact in self.facts if fact.kind == kind)

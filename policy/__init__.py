@@ -1,0 +1,1 @@
+"""What may happen: flags, settings, the ladder, scope, verdicts and redaction. Pure."""

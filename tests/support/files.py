@@ -1,0 +1,7 @@
+def write(folder, files):
+    """Create `{relative path: text or bytes}` under a folder."""
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
