@@ -1,0 +1,143 @@
+"""The kernel's view of processes. Any of them may vanish or deny access at any moment, and that is no error."""
+
+import os
+import select
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ...planner.errors import PlannerError
+
+
+@dataclass(frozen=True)
+class Process:
+    """What never changes, or is needed of every process, is read at once. The rest is read when first asked for."""
+
+    pid: int
+    start_ticks: int
+    """With the pid, the process's identity: a recycled pid has another start."""
+    parent: int
+    uid: int
+    name: str
+    session: int
+    terminal_number: int
+
+    @classmethod
+    def read(cls, pid: int) -> "Process | None":
+        """None for a process that is gone or a zombie."""
+        head, _, tail = _read(pid, "stat").rpartition(b") ")
+        fields = tail.split()
+        try:
+            uid = os.stat(f"/proc/{pid}").st_uid
+        except OSError:
+            return None
+        if len(fields) < 20 or fields[0] in (b"Z", b"X"):
+            return None
+        name = os.fsdecode(head.partition(b"(")[2])
+        return cls(pid, int(fields[19]), int(fields[1]), uid, name, int(fields[3]), int(fields[4]))
+
+    @property
+    def identity(self) -> tuple[int, int]:
+        return self.pid, self.start_ticks
+
+    def is_alive(self) -> bool:
+        now = Process.read(self.pid)
+        return now is not None and now.identity == self.identity
+
+    @property
+    def started(self) -> float:
+        booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return booted + self.start_ticks / os.sysconf("SC_CLK_TCK")
+
+    @cached_property
+    def argv(self) -> tuple[str, ...]:
+        return tuple(self.text("cmdline").rstrip("\0").split("\0"))
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        return dict(entry.split("=", 1) for entry in self.text("environ").split("\0") if "=" in entry)
+
+    @cached_property
+    def files(self) -> dict[int, str]:
+        """What each open descriptor leads to. Empty if that is denied."""
+        try:
+            return {int(number): self.link(f"fd/{number}") for number in os.listdir(self.path("fd"))}
+        except OSError:
+            return {}
+
+    @cached_property
+    def pss(self) -> int | None:
+        """Bytes of memory, each shared page divided among its users. None if that is denied."""
+        _, found, rest = self.text("smaps_rollup").partition("\nPss:")
+        return int(rest.split()[0]) * 1024 if found else None
+
+    def is_in_our_container(self) -> bool:
+        return self.link("ns/pid") == os.readlink("/proc/self/ns/pid")
+
+    def is_input_abandoned(self) -> bool:
+        """Whether standard input is a pipe that nobody can write to any more. Nothing is read from it."""
+        if not self.link("fd/0").startswith("pipe:"):
+            return False
+        with suppress(OSError), open(os.open(self.path("fd/0"), os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+            poller = select.poll()
+            poller.register(pipe, select.POLLHUP)
+            return bool(poller.poll(0))
+        return False
+
+    def sees_as(self, its_path: str, folder: Path) -> bool:
+        """Whether that path is `folder` for this process, which may have other mounts than we have."""
+        try:
+            return os.path.samefile(self.path("root" + its_path if its_path[:1] == "/" else f"cwd/{its_path}"), folder)
+        except OSError:
+            return False
+
+    def path(self, entry: str) -> str:
+        return f"/proc/{self.pid}/{entry}"
+
+    def text(self, entry: str) -> str:
+        return os.fsdecode(_read(self.pid, entry))
+
+    def link(self, entry: str) -> str:
+        try:
+            return os.readlink(self.path(entry)).removesuffix(" (deleted)")
+        except OSError:
+            return ""
+
+
+class ProcessTable:
+    """Every process that can be seen now, oldest first."""
+
+    def __init__(self) -> None:
+        if sys.platform != "linux":
+            raise PlannerError("looking at processes needs Linux's /proc; run this on the machine that runs Hermes")
+        found = filter(None, (Process.read(int(name)) for name in os.listdir("/proc") if name.isdigit()))
+        self.by_pid = {process.pid: process for process in sorted(found, key=lambda p: (p.start_ticks, p.pid))}
+        self._children: dict[int, list[Process]] = defaultdict(list)
+        for process in self.by_pid.values():
+            if parent := self.parent(process):
+                self._children[parent.pid].append(process)
+
+    def parent(self, process: Process) -> Process | None:
+        parent = self.by_pid.get(process.parent)
+        # A parent younger than its child took over the pid during the scan.
+        return parent if parent and parent.start_ticks <= process.start_ticks else None
+
+    def children(self, process: Process) -> list[Process]:
+        return self._children.get(process.pid, [])
+
+    def ancestors(self, process: Process) -> Iterator[Process]:
+        while parent := self.parent(process):
+            yield (process := parent)
+
+
+def _read(pid: int, entry: str) -> bytes:
+    try:
+        with open(f"/proc/{pid}/{entry}", "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""

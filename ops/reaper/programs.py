@@ -1,0 +1,151 @@
+"""Tells programs apart by their command lines. A mere mention of a name among the arguments counts for nothing."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from posixpath import basename
+from typing import Literal, NamedTuple, NoReturn
+
+from ...policy.redaction import MASK, redact
+
+Kind = Literal[
+    "session", "gateway", "dashboard", "serve", "cron", "kanban", "one-shot", "backend", "command", "proxy", "unknown"
+]
+Argv = Sequence[str]
+
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
+_HERMES_MODULES = ("hermes_cli", "hermes_cli.main")
+_SERVICES: dict[str, Kind] = {
+    "gateway": "gateway",
+    "dashboard": "dashboard",
+    "serve": "serve",
+    "cron": "cron",
+    "kanban": "kanban",
+    "acp": "backend",
+}
+_OTHER_ENTRIES: dict[str, Kind] = {"hermes-acp": "backend", "hermes-agent": "one-shot", "gateway.run": "gateway"}
+_LANGUAGE_SERVER = re.compile(
+    r".*(language[-_]?server|langserver|lsp|-ls)(\.\w+)?"
+    r"|gopls|rust-analyzer|clangd|intelephense|nixd|zls|jdtls|svelteserver|haskell-language-server-.*"
+)
+# These start a language server named by their first argument.
+_LAUNCHERS = re.compile(r"node(js)?|bun|(ba|da)?sh|dart|gleam")
+_BROWSER = re.compile(
+    r"(google-)?chrom(e|ium)(-\w+)*|firefox(-\w+)?|(microsoft-|ms)edge(-\w+)?|brave(-browser)?"
+    r"|vivaldi(-\w+)?|opera|librewolf|epiphany|x-www-browser|sensible-browser|xdg-open"
+)
+_AUTOMATED = re.compile(r"(^| )--?(headless|enable-automation|remote-debugging-pipe|juggler-pipe|marionette)\b")
+_SECRET_OPTION = re.compile(r"-[\w-]*(key|token|secret|password|passwd)", re.IGNORECASE)
+
+
+class Invocation(NamedTuple):
+    kind: Kind
+    profile: str | None = None
+    source: str | None = None
+    """The name under which its conversations are stored, if it chose one."""
+
+
+class _ChatOptions(argparse.ArgumentParser):
+    """Enough of Hermes's options to find its subcommand. An unknown option's value passes for one, which spares."""
+
+    def __init__(self) -> None:
+        super().__init__(add_help=False)
+        self.add_argument("-q", "--query", "-z", "--oneshot", dest="query")
+        self.add_argument("-p", "--profile")
+        self.add_argument("--source")
+        self.add_argument("-m", "--model", "--provider", "-t", "--toolsets", "-s", "--skills", "-r", "--resume")
+        self.add_argument("--image", "--max-turns", "--usage-file")
+        self.add_argument("-c", "--continue", nargs="?")
+        self.add_argument("-Q", "-v", "-w", action="store_true")
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
+
+
+def is_python(program: str) -> bool:
+    return bool(_PYTHON.fullmatch(basename(program)))
+
+
+def python_entry(argv: Argv) -> tuple[str, Argv]:
+    """The script or module that a Python runs, and its arguments. Nothing for any other program."""
+    words = iter(argv[1:] if is_python(argv[0]) else ())
+    for word in words:
+        if not word.startswith("-"):
+            return word, tuple(words)
+        if re.fullmatch(r"-[A-Za-z]*m", word):
+            return next(words, ""), tuple(words)
+        if re.match(r"-[bBdEiIOPqsSuv]*c", word):
+            break
+        if word in ("-W", "-X"):
+            next(words, "")
+    return "", ()
+
+
+def hermes_invocation(argv: Argv) -> Invocation | None:
+    entry, arguments = python_entry(argv)
+    if entry.startswith("tui_gateway."):
+        return Invocation("backend")
+    if kind := _OTHER_ENTRIES.get(basename(entry)):
+        return Invocation(kind)
+    if basename(entry) != "hermes" and entry not in _HERMES_MODULES and not entry.endswith("hermes_cli/main.py"):
+        return None
+    try:
+        options, rest = _ChatOptions().parse_known_args(arguments)
+    except ValueError:
+        return Invocation("command")
+    words = [word for word in rest if not word.startswith("-")]
+    if words not in ([], ["chat"]):
+        return Invocation(_SERVICES.get(words[0], "command"), options.profile)
+    return Invocation("session" if options.query is None else "one-shot", options.profile, options.source)
+
+
+def is_tui_backend(argv: Argv) -> bool:
+    return python_entry(argv)[0].startswith("tui_gateway.")
+
+
+def is_proxy_command(argv: Argv) -> bool:
+    entry, arguments = python_entry(argv)
+    # Without `planner`, `hermes mcp serve` is Hermes's own MCP server.
+    is_ours = "planner" in arguments or hermes_invocation(argv) is None
+    return bool(entry) and is_ours and ("mcp", "serve") in pairwise(arguments) and watched_parent(argv) is None
+
+
+def watched_parent(argv: Argv) -> int | None:
+    """For Hermes's MCP watchdog, the pid of the Hermes that started it."""
+    entry, arguments = python_entry(argv)
+    if basename(entry) not in ("mcp_stdio_watchdog.py", "tools.mcp_stdio_watchdog"):
+        return None
+    return next((int(value) for name, value in pairwise(arguments) if name == "--ppid" and value.isdecimal()), None)
+
+
+def server_command(argv: Argv) -> tuple[str, ...]:
+    """An MCP server's command without the watchdog around it."""
+    is_wrapped = watched_parent(argv) is not None and "--" in argv
+    return tuple(argv[argv.index("--") + 1 :] if is_wrapped else argv)
+
+
+def is_read_worker(argv: Argv) -> bool:
+    return is_python(argv[0]) and any(word.endswith("execution/read/boot.py") for word in argv)
+
+
+def is_language_server(argv: Argv) -> bool:
+    program = python_entry(argv)[0] or argv[0]
+    if len(argv) > 1 and _LAUNCHERS.fullmatch(basename(program)):
+        program = argv[1]
+    return bool(_LANGUAGE_SERVER.fullmatch(basename(program)))
+
+
+def is_browser(name: str) -> bool:
+    return bool(_BROWSER.fullmatch(name))
+
+
+def is_automated(argv: Argv) -> bool:
+    # Chromium rewrites its command line as one string.
+    return bool(_AUTOMATED.search(" ".join(argv)))
+
+
+def shown(argv: Argv) -> str:
+    """A command line that is fit to print and to store: servers are often given their keys as arguments."""
+    words = [MASK if _SECRET_OPTION.fullmatch(before) else word for before, word in pairwise(["", *argv])]
+    return redact(" ".join(words))[:500]

@@ -1,0 +1,205 @@
+"""Finds the processes of one Hermes home, and what each of them has started."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ...execution.home import data_folder
+from ...planner.errors import PlannerError
+from . import programs
+from .processes import Process, ProcessTable
+from .programs import Invocation, Kind
+from .terminal import is_at_a_prompt
+
+Role = Literal["mcp", "language server", "read worker", "interface", "work"]
+
+_OWN_FILE = re.compile(r"(.*)/(?:logs/agent\.log(?:\.\d+)?|state\.db)", re.DOTALL)
+_MCP_LOG = re.compile(r"(.*)/logs/mcp-stderr\.log(?:[.-][\d-]+)?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A process and all below it, parents first."""
+
+    role: Role
+    processes: tuple[Process, ...]
+    keeps: Process | None = None
+    """Something below it that has a life of its own, such as a gateway or a person's browser. Not in `processes`."""
+
+    @property
+    def head(self) -> Process:
+        return self.processes[0]
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        """Without Hermes's watchdog, and not redacted."""
+        return programs.server_command(self.head.argv)
+
+    @property
+    def pss(self) -> int:
+        return sum(process.pss or 0 for process in self.processes)
+
+
+@dataclass(frozen=True)
+class Hermes:
+    """One Hermes process, or the shared proxy, with its tree."""
+
+    process: Process
+    invocation: Invocation
+    branches: tuple[Branch, ...]
+
+    @property
+    def kind(self) -> Kind:
+        return self.invocation.kind
+
+    @property
+    def servers(self) -> list[Branch]:
+        return [branch for branch in self.branches if branch.role == "mcp"]
+
+    @property
+    def own_processes(self) -> list[Process]:
+        """Itself and, under `--tui`, the processes that draw the screen and run the agent."""
+        return [self.process, *(branch.head for branch in self.branches if branch.role == "interface")]
+
+    @property
+    def processes(self) -> list[Process]:
+        return [self.process, *(process for branch in self.branches for process in branch.processes)]
+
+    @property
+    def pss(self) -> int:
+        return sum(process.pss or 0 for process in self.processes)
+
+
+class Survey:
+    """One look at the machine. Only processes of the home's owner are examined."""
+
+    def __init__(self, home: Path) -> None:
+        if not home.is_dir():
+            raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
+        self.home = home
+        self.owner = home.stat().st_uid
+        self.table = ProcessTable()
+        self._gateway = _record(home / "gateway.pid")
+        self.proxy_record = _record(data_folder(home) / "proxy.json")
+        self.hermes: list[Hermes] = []
+        self.strays: list[Branch] = []
+        """Trees that write to this home's MCP log and hang under none of its Hermes processes."""
+        self.unreadable: list[Process] = []
+        """They look like Hermes, but do not let us see which home they use."""
+        owned = [process for process in self.table.by_pid.values() if process.uid == self.owner]
+        self._invocations = {process.pid: found for process in owned if (found := self._recognise(process))}
+        self._placed: set[int] = set()
+        for process in owned:
+            if process.pid not in self._placed and process.pid in self._invocations:
+                self._place_hermes(process, self._invocations[process.pid])
+        for process in owned:
+            if process.pid not in self._placed and self._writes_mcp_log(process):
+                self.strays.append(self._branch(process, "mcp"))
+
+    @property
+    def pss(self) -> int:
+        return sum(hermes.pss for hermes in self.hermes) + sum(stray.pss for stray in self.strays)
+
+    def stands_alone(self, process: Process) -> bool:
+        """Whether a process is never ended as part of another's tree, whichever home it belongs to."""
+        if invocation := self._invocations.get(process.pid):
+            return invocation.kind != "command" or not self._writes_mcp_log(process)
+        return programs.is_browser(process.name) and not any(
+            programs.is_automated(each.argv)
+            for each in (process, *self.table.ancestors(process))
+            if programs.is_browser(each.name)
+        )
+
+    def _recognise(self, process: Process) -> Invocation | None:
+        if self._is_proxy(process):
+            return Invocation("proxy")
+        invocation = programs.hermes_invocation(process.argv)
+        if process.argv == ("hermes",) and programs.is_python(process.link("exe")):
+            # With setproctitle installed, Hermes wipes out its arguments.
+            invocation = Invocation("session" if is_at_a_prompt(process) else "unknown")
+        if invocation and self._gateway.get("pid") == process.pid:
+            return invocation._replace(kind="gateway")
+        if invocation and invocation.kind != "command" and "HERMES_KANBAN_TASK" in process.environment:
+            return invocation._replace(kind="kanban")
+        return invocation
+
+    def _is_proxy(self, process: Process) -> bool:
+        return self._is_recorded_proxy(process) or (
+            programs.is_proxy_command(process.argv) and "HERMES_HOME" in process.environment
+        )
+
+    def _is_recorded_proxy(self, process: Process) -> bool:
+        started = self.proxy_record.get("start_time")
+        is_same_pid = self.proxy_record.get("pid") == process.pid
+        return is_same_pid and isinstance(started, int | float) and abs(started - process.started) < 2
+
+    def _place_hermes(self, process: Process, invocation: Invocation) -> None:
+        if not process.files:
+            self.unreadable += [process] if process.is_alive() else []
+        elif self._uses_this_home(process, invocation):
+            self._placed.add(process.pid)
+            self.hermes.append(Hermes(process, invocation, tuple(self._branches(process, invocation.kind))))
+
+    def _uses_this_home(self, process: Process, invocation: Invocation) -> bool:
+        if self._is_recorded_proxy(process):
+            return True
+        # Open files outrank the environment, which knows nothing of profiles. The log is opened first.
+        for _, file in sorted(process.files.items()):
+            if own := _OWN_FILE.fullmatch(file):
+                return process.sees_as(own[1], self.home)
+        named = process.environment.get("HERMES_HOME", "").strip()
+        return bool(named) and invocation.profile is None and process.sees_as(named, self.home)
+
+    def _writes_mcp_log(self, process: Process) -> bool:
+        log = _MCP_LOG.fullmatch(process.link("fd/2"))
+        return log is not None and process.sees_as(log[1], self.home)
+
+    def _branches(self, parent: Process, kind: Kind) -> Iterator[Branch]:
+        for child in self.table.children(parent):
+            if self._is_interface(child, kind):
+                self._placed.add(child.pid)
+                yield Branch("interface", (child,))
+                yield from self._branches(child, kind)
+            elif not self.stands_alone(child):
+                yield self._branch(child, "mcp" if kind == "proxy" else self._role(child))
+            elif child.pid not in self._invocations:
+                yield self._branch(child, "work")
+
+    def _is_interface(self, process: Process, kind: Kind) -> bool:
+        if programs.is_tui_backend(process.argv):
+            return True
+        below = self.table.children(process)
+        is_node = Path(process.argv[0]).name in ("node", "nodejs", "bun")
+        return kind != "proxy" and is_node and any(programs.is_tui_backend(child.argv) for child in below)
+
+    def _role(self, process: Process) -> Role:
+        if programs.watched_parent(process.argv) is not None or self._writes_mcp_log(process):
+            return "mcp"
+        if programs.is_read_worker(process.argv):
+            return "read worker"
+        if programs.is_language_server(process.argv) and process.link("fd/0").startswith(("pipe:", "socket:")):
+            return "language server"
+        return "work"
+
+    def _branch(self, head: Process, role: Role) -> Branch:
+        processes, keeps = [head], head if self.stands_alone(head) else None
+        for process in processes:
+            for child in self.table.children(process):
+                if self.stands_alone(child):
+                    keeps = keeps or child
+                else:
+                    processes.append(child)
+        self._placed.update(process.pid for process in processes)
+        return Branch(role, tuple(processes), keeps)
+
+
+def _record(path: Path) -> dict[str, Any]:
+    """Another program's pid file, which may be missing, half written or a bare number."""
+    with suppress(OSError, ValueError):
+        record = json.loads(path.read_bytes())
+        return record if isinstance(record, dict) else {"pid": record}
+    return {}
