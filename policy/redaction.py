@@ -25,10 +25,12 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+# After "bearer", an ordinary word ("the bearer certificate") is left alone.
 _CREDENTIAL_HEADER = re.compile(
-    r"(\bbearer[ \t]++(?=[\w.~+/-]{16}|[a-z]*+[\w.~+/-]{2})|\bauthorization[\"']?:[ \t]*+[\"']?(?:basic|bearer|token)[ \t]++)"
-    r"[\w.~+/=-]{6,}+",
-    re.IGNORECASE | re.ASCII,
+    r"""(\bbearer[ \t]++(?=[a-z]{16}|[a-z]*+[\w.~+/-]{2})
+        |\bauthorization["']?:[ \t]*+["']?(?:basic|bearer|token)[ \t]++)
+        [\w.~+/=-]{6,}+""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,100}+:)[^\s/@]{1,200}+(?=@)")
 _ASSIGNMENT = re.compile(

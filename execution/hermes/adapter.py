@@ -1,0 +1,190 @@
+"""Hermes's hooks, as a thin user of `Layer`."""
+
+import atexit
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any
+
+from ...policy.flags import Flags
+from ..context.history import text_of
+from ..layer import Layer
+from ..recent import Recent
+from ..situation import Message
+from ..turn import Turn
+from .host import current_home, is_background_review, session_host
+from .wire import needs_other_tools, offered_tools, without_briefings
+from .words import has_image, own_words
+
+MAX_OPEN_TURNS = 256
+MAX_SESSIONS = 1_024
+HOOKS = (
+    "pre_llm_call",
+    "post_api_request",
+    "post_tool_call",
+    "api_request_error",
+    "on_session_end",
+    "on_session_finalize",
+)
+log = logging.getLogger("hermes_planner")
+
+
+@dataclass
+class _Open:
+    turn: Turn
+    layer: Layer
+    session: str | None
+    """None for a background review, which borrows its parent's id."""
+    may_exit_at_once: bool
+    waited_s: float
+    ending: str = "unknown"
+    """What to record if Hermes never says."""
+
+    def flush(self) -> None:
+        started = time.monotonic()
+        self.layer.flush(self.waited_s)
+        self.waited_s += time.monotonic() - started
+
+
+def attach(ctx: Any, flags: Flags) -> None:
+    adapter = Adapter(flags.in_force())
+    adapter.layer()
+    for name in HOOKS:
+        ctx.register_hook(name, _harmless(getattr(adapter, name)))
+    # Any middleware makes Hermes copy each request twice, which shadow must not cost.
+    if flags.on("READ"):
+        ctx.register_middleware("llm_request", _harmless(adapter.llm_request))
+    atexit.register(_harmless(adapter.at_exit))
+
+
+def _harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """Hermes itself lets SystemExit through."""
+
+    @wraps(hook)
+    def guarded(**arguments: Any) -> Any:
+        try:
+            return hook(**arguments)
+        except (Exception, SystemExit) as error:
+            log.warning("planner: %s failed: %r", hook.__name__, error)
+            return None
+
+    return guarded
+
+
+class Adapter:
+    def __init__(self, flags: Sequence[str]) -> None:
+        self._flags = flags
+        self._lock = threading.Lock()
+        self._layers: dict[str, Layer] = {}
+        self._open: dict[str, _Open] = {}
+        self._tools: Recent[list[frozenset[str]]] = Recent(MAX_SESSIONS)
+        self._had_a_turn = False
+
+    def layer(self) -> Layer:
+        home = current_home()
+        with self._lock:
+            if home not in self._layers:
+                self._layers[home] = Layer(home, flags=self._flags)
+            return self._layers[home]
+
+    def pre_llm_call(
+        self,
+        turn_id: str,
+        session_id: str,
+        user_message: object,
+        conversation_history: Sequence[Message],
+        platform: str,
+        **_: Any,
+    ) -> dict[str, str] | None:
+        started, layer = time.monotonic(), self.layer()
+        is_review = platform == "curator" or is_background_review() or threading.current_thread().name == "bg-review"
+        session = None if is_review else session_id
+        self._end_forgotten(session)
+        turn = layer.begin(
+            "" if is_review else own_words(text_of(user_message)),
+            session=session or "",
+            history=() if is_review else conversation_history[:-1],
+            turn_id=turn_id,
+            platform=platform or "unknown",
+            host=partial(
+                session_host, platform, self._seen_tools(session_id), _withheld(is_review, platform, user_message)
+            ),
+        )
+        # `hermes -z` leaves by os._exit after one turn. A process that starts a second is of another kind.
+        is_first, self._had_a_turn = not self._had_a_turn, True
+        with self._lock:
+            self._open[turn_id] = _Open(turn, layer, session, is_first, time.monotonic() - started)
+        return {"context": turn.briefing} if turn.briefing else None
+
+    def llm_request(self, request: Mapping[str, Any], turn_id: str, session_id: str, **_: Any) -> dict[str, Any] | None:
+        """The final check of promise 5: only here is the session's tool list known."""
+        tools, current = offered_tools(request), self._open.get(turn_id)
+        if current and current.session:
+            self._tools.obtain(session_id, list)[:] = [tools]
+        if current and needs_other_tools(current.turn.briefing, tools):
+            current.turn.withdraw("the session has no file tools, so the briefing was taken out of the request")
+        cleaned = without_briefings(request, tools)
+        return None if cleaned == request else {"request": cleaned}
+
+    def post_api_request(self, turn_id: str, usage: Mapping[str, int] | None = None, **_: Any) -> None:
+        if current := self._open.get(turn_id):
+            current.ending = "unknown"
+            kinds = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
+            current.turn.saw_model_call(sum((usage or {}).get(kind) or 0 for kind in kinds))
+
+    def post_tool_call(self, turn_id: str, tool_name: str, args: Any, status: str = "ok", **_: Any) -> None:
+        if current := self._open.get(turn_id):
+            current.turn.saw_tool_call(tool_name, args if isinstance(args, Mapping) else {}, status or "ok")
+
+    def api_request_error(self, turn_id: str, **_: Any) -> None:
+        """Hermes may try again, or may give up and fire no other hook."""
+        if current := self._open.get(turn_id):
+            current.ending = "failed"
+            if current.may_exit_at_once:
+                current.flush()
+
+    def on_session_end(self, turn_id: str = "", completed: bool = True, interrupted: bool = False, **_: Any) -> None:
+        with self._lock:
+            current = self._open.pop(turn_id, None)
+        if current:
+            current.turn.end("interrupted" if interrupted else "completed" if completed else "failed")
+            if current.may_exit_at_once:
+                current.flush()
+
+    def on_session_finalize(self, session_id: str | None = None, **_: Any) -> None:
+        """The gateways can exit without running atexit."""
+        self._end_forgotten(session_id)
+        self.layer().flush()
+
+    def at_exit(self) -> None:
+        for current in list(self._open.values()):
+            current.turn.end(current.ending)
+        for layer in list(self._layers.values()):
+            layer.close()
+
+    def _seen_tools(self, session_id: str) -> frozenset[str] | None:
+        return next(iter(self._tools.get(session_id) or ()), None)
+
+    def _end_forgotten(self, session: str | None) -> None:
+        """Close the turns whose end hook never fired: this session's, and the oldest of too many."""
+        with self._lock:
+            surplus = len(self._open) - MAX_OPEN_TURNS
+            over = [
+                turn_id
+                for age, (turn_id, current) in enumerate(self._open.items())
+                if age <= surplus or (session and current.session == session)
+            ]
+            forgotten = [self._open.pop(turn_id) for turn_id in over]
+        for current in forgotten:
+            current.turn.end(current.ending)
+
+
+def _withheld(is_review: bool, platform: str, message: object) -> str | None:
+    if is_review:
+        return "a background review gets no briefing"
+    if platform == "subagent":
+        return "a subagent gets no briefing"
+    return "a turn with an image gets no briefing" if has_image(message) else None

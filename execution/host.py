@@ -1,0 +1,26 @@
+"""What the layer must know about the agent that it serves."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """The defaults suit an agent whose tools have no rules of their own."""
+
+    cwd: str = field(default_factory=os.getcwd)
+    tilde: str = field(default_factory=lambda: os.path.expanduser("~"))
+    """What `~` means to the agent's tools."""
+    tools: frozenset[str] | None = None
+    """The session's tools. None means that it may read whatever the layer may."""
+    withheld: str | None = None
+    """Why this turn must get no briefing."""
+    briefing_limit: int = 10_000
+    install_trees: tuple[str, ...] = ()
+    refusal: Callable[[str], str | None] = lambda path: None
+    """Why the agent's own tools would not read a path."""
+    redact: Callable[[str], str] = lambda text: text
+    """The masking that the agent's own tools apply to file text."""
+    own_words: Callable[[str], str] = lambda message: message
+    """From a user message to the part that the user wrote."""

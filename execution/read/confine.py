@@ -1,0 +1,108 @@
+"""Has the kernel take away everything but reading.
+
+Landlock decides which files can be opened, and ABI 1 is enough for that. A seccomp allowlist refuses all else,
+including what Landlock leaves open: chmod, utime, truncation, sockets, signals and new processes.
+"""
+
+import ctypes
+import errno
+import fcntl
+import os
+import resource
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache, partial
+from typing import NamedTuple
+
+MEMORY_LIMIT = 512 << 20
+
+_HARMLESS_CALLS = """
+    read readv pread64 write writev lseek _llseek close getdents64 getcwd readlink readlinkat
+    stat stat64 lstat lstat64 fstat fstat64 newfstatat fstatat64 statx access faccessat faccessat2
+    brk mmap mmap2 munmap mremap mprotect madvise
+    futex futex_time64 set_robust_list rseq sched_yield sched_getaffinity exit exit_group restart_syscall
+    rt_sigaction rt_sigprocmask rt_sigreturn sigreturn sigaltstack
+    poll ppoll select _newselect pselect6 nanosleep clock_nanosleep clock_gettime clock_gettime64 gettimeofday
+    getpid gettid getuid geteuid getgid getegid getrandom
+"""
+# SQLite takes read locks. F_SETOWN and F_SETLEASE would send signals.
+_HARMLESS_FCNTLS = (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_GETLK, fcntl.F_SETLK)
+_WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_CLONE_THREAD = 0x10000
+_PR_GET_SECCOMP = 21
+
+
+class Confinement(NamedTuple):
+    landlock_abi: int
+    """0 without Landlock."""
+    seccomp: bool
+
+    @property
+    def problem(self) -> str | None:
+        if not self.landlock_abi:
+            return "this kernel offers no Landlock"
+        return None if self.seccomp else "seccomp or the system's libseccomp is missing"
+
+
+@cache
+def available_confinement() -> Confinement:
+    """Asks the kernel without confining the caller."""
+    abi, seccomp = 0, False
+    if sys.platform == "linux":
+        import py_landlock
+
+        with suppress(py_landlock.LandlockError, OSError):
+            abi = int(py_landlock.get_abi_version())
+        with suppress(OSError):
+            ctypes.CDLL("libseccomp.so.2")
+            seccomp = ctypes.CDLL(None).prctl(_PR_GET_SECCOMP, 0, 0, 0, 0) >= 0
+    return Confinement(abi, seccomp)
+
+
+def prepare() -> Callable[[Iterable[str], bool], None]:
+    """Do the slow part ahead of time. The result confines this process, which must still have one thread, for good."""
+    load_filter = _build_filter() if available_confinement().seccomp else None
+    return partial(_confine, load_filter)
+
+
+def _confine(load_filter: Callable[[], None] | None, readable: Iterable[str], required: bool) -> None:
+    available = available_confinement()
+    if required and available.problem:
+        raise OSError(available.problem)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        inherited = resource.getrlimit(resource.RLIMIT_AS)[1]
+        limit = MEMORY_LIMIT if inherited == resource.RLIM_INFINITY else min(inherited, MEMORY_LIMIT)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    if available.landlock_abi:
+        _restrict_files(readable)
+    if load_filter:
+        load_filter()
+
+
+def _restrict_files(readable: Iterable[str]) -> None:
+    from py_landlock import AccessFs, Landlock
+
+    rules = Landlock(strict=False)
+    for path in filter(os.path.exists, readable):
+        access = AccessFs.READ_FILE | AccessFs.READ_DIR if os.path.isdir(path) else AccessFs.READ_FILE
+        rules.add_path_rule(path, access=access)
+    rules.apply()
+
+
+def _build_filter() -> Callable[[], None]:
+    import pyseccomp as seccomp
+
+    calls = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
+    for name in _HARMLESS_CALLS.split():
+        calls.add_rule(seccomp.ALLOW, name)
+    for name, flags_position in (("open", 1), ("openat", 2)):
+        calls.add_rule(seccomp.ALLOW, name, seccomp.Arg(flags_position, seccomp.MASKED_EQ, _WRITING_FLAGS, 0))
+    for command in _HARMLESS_FCNTLS:
+        calls.add_rule(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
+    calls.add_rule(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
+    # A filter cannot see clone3's flags. On ENOSYS, glibc starts threads with clone.
+    calls.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")
+    load: Callable[[], None] = calls.load
+    return load

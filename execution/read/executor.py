@@ -1,0 +1,88 @@
+"""Runs a plan's allowed reads in confined workers, wave by wave."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...planner.graph import Plan, Task
+from ...policy.redaction import redact
+from ...policy.scope import shown
+from ...policy.verdicts import Terms, Verdict, judge_task
+from ..lifecycle import Step
+from ..shadow import simulate
+from ..situation import Situation
+from .pool import Pool
+from .process import WorkerError
+from .protocol import Finding, Passage
+from .reader import Reader
+
+
+@dataclass(frozen=True)
+class ReadExecutor:
+    pool: Pool
+    readers: Mapping[str, Reader]
+    situation: Situation
+    terms: Terms
+    give_up_at: float
+
+    def run(self, plan: Plan, verdicts: Mapping[str, Verdict]) -> list[Step]:
+        steps = {step.task.id: step for step in simulate(plan, verdicts)}
+        for wave in plan.waves():
+            batches: dict[tuple[str, ...], list[Step]] = defaultdict(list)
+            for task in wave:
+                if verdicts[task.id].runs:
+                    step = steps[task.id] = self._bind(Step(task, steps[task.id].wave), steps)
+                    if step.state == "ready":
+                        batches[tuple(self.readers[task.capability].sources(self.situation))].append(step)
+            for sources, batch in batches.items():
+                steps |= {step.task.id: step for step in self._read(sources, batch)}
+        return list(steps.values())
+
+    def _bind(self, step: Step, earlier: Mapping[str, Step]) -> Step:
+        """Put results in the place of references, and judge the task again as it now stands."""
+        task = step.task
+        for name, ref in task.refs.items():
+            finding = earlier[ref.task].finding
+            if not finding or ref.hit >= len(finding.paths):
+                return step.then("skipped", f"{ref.task} has no hit {ref.hit + 1}")
+            path = shown(finding.paths[ref.hit], self.situation.request.cwd)
+            task = task.model_copy(update={"arguments": task.arguments | {name: "./" * path.startswith("~") + path}})
+        step = replace(step, task=task)
+        verdict = judge_task(task, self.terms) if earlier[task.id].task.refs else None
+        return step.then("refused", verdict.reason) if verdict and not verdict.runs else step.then("ready")
+
+    def _read(self, sources: tuple[str, ...], batch: list[Step]) -> list[Step]:
+        wave = {
+            "scope": vars(self.situation.scope),
+            "cwd": self.situation.request.cwd,
+            "session": self.situation.request.session,
+            "tasks": [(step.task.capability, self._arguments(step.task)) for step in batch],
+        }
+        must_confine = not self.situation.settings.allow_unconfined_reads
+        results = self.pool.run(sources, must_confine, wave, self.give_up_at)
+        return [self._finish(step.then("running"), result) for step, result in zip(batch, results, strict=True)]
+
+    def _arguments(self, task: Task) -> dict[str, Any]:
+        arguments = self.readers[task.capability].arguments.model_validate(task.arguments).model_dump(mode="json")
+        if isinstance(arguments.get("path"), str):
+            arguments["path"] = self.situation.resolve(arguments["path"])
+        return arguments
+
+    def _finish(self, step: Step, result: dict[str, Any]) -> Step:
+        if "failed" in result:
+            raise WorkerError(f"{step.task.capability} failed in the read worker: {result['failed']}")
+        if "skipped" in result:
+            return step.then("skipped", result["skipped"])
+        found = result["finding"]
+        finding = Finding(**found | {"passages": tuple(Passage(*passage) for passage in found["passages"])})
+        host = self.situation.host
+        # The worker cannot ask the host what it refuses, or what it masks.
+        refused = {path for path in finding.paths if finding.quotes and host.refusal(os.path.realpath(path))}
+        passages = [passage for passage in finding.passages if passage.path not in refused]
+        if refused and not passages:
+            return step.then("refused", "the agent's own tools refuse what it found")
+        if finding.quotes:
+            passages = [Passage(host.redact(redact(text)), path) for text, path in passages]
+        return replace(step.then("done", finding.note), finding=replace(finding, passages=tuple(passages)))

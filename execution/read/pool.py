@@ -1,0 +1,85 @@
+"""Keeps a few workers warm, one for each grant."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from .process import Worker, WorkerError
+
+MAX_WORKERS = 4
+IDLE_S = 600.0
+
+
+class Pool:
+    def __init__(self, functions: Mapping[str, str], idle_s: float = IDLE_S) -> None:
+        self._functions = dict(functions)
+        self._idle_s = idle_s
+        self._lock = threading.Lock()
+        self._workers: OrderedDict[object, Worker] = OrderedDict()
+        self._spare: Worker | None = None
+
+    def warm(self) -> None:
+        """Start a worker before its roots are known, so that the first turn need not wait for Python to load."""
+        with self._lock:
+            self._spare = self._spare or Worker(self._functions, self._idle_s)
+
+    def run(
+        self, sources: Sequence[str], must_confine: bool, wave: Mapping[str, Any], give_up_at: float
+    ) -> list[dict[str, Any]]:
+        worker = self._worker_for((_identities(sources), must_confine))
+        if not worker.in_use.acquire(timeout=max(give_up_at - time.monotonic(), 0)):
+            raise WorkerError("the read worker was busy with another turn")
+        try:
+            if not worker.confined:
+                worker.ask({"sources": sources, "must_confine": must_confine}, give_up_at)
+                worker.confined = True
+            # Half of the time is kept for later waves and the briefing.
+            seconds = (give_up_at - time.monotonic()) / 2
+            results: list[dict[str, Any]] = worker.ask({**wave, "seconds": seconds}, give_up_at)["results"]
+            return results
+        finally:
+            worker.in_use.release()
+
+    def close(self) -> None:
+        with self._lock:
+            for worker in filter(None, [self._spare, *self._workers.values()]):
+                worker.stop()
+            self._workers.clear()
+            self._spare = None
+
+    def _worker_for(self, grant: object) -> Worker:
+        with self._lock:
+            for key, worker in list(self._workers.items()):
+                if not worker.is_usable():
+                    self._workers.pop(key).stop()
+            if grant not in self._workers:
+                self._make_room()
+                spare, self._spare = self._spare, None
+                if spare and not spare.is_usable():
+                    spare.stop()
+                    spare = None
+                self._workers[grant] = spare or Worker(self._functions, self._idle_s)
+            self._workers.move_to_end(grant)
+            return self._workers[grant]
+
+    def _make_room(self) -> None:
+        if len(self._workers) < MAX_WORKERS:
+            return
+        idle = [key for key, worker in self._workers.items() if not worker.in_use.locked()]
+        if not idle:
+            raise WorkerError(f"all {MAX_WORKERS} read workers are busy")
+        self._workers.pop(idle[0]).stop()
+
+
+def _identities(sources: Sequence[str]) -> frozenset[tuple[str, int, int]]:
+    """Landlock grants an inode, so a path that was replaced needs a new worker."""
+    found = set()
+    for path in sources:
+        with suppress(OSError):
+            status = os.stat(path)
+            found.add((path, status.st_dev, status.st_ino))
+    return frozenset(found)

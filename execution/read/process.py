@@ -1,0 +1,101 @@
+"""The parent's side of one worker."""
+
+import json
+import os
+import selectors
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...planner.errors import PlannerError
+
+MAX_REPLY_BYTES = 32 << 20
+
+
+class WorkerError(PlannerError):
+    pass
+
+
+class Worker:
+    """Starts loading at once, and reads nothing until it has been confined to a grant."""
+
+    def __init__(self, functions: Mapping[str, str], idle_s: float) -> None:
+        self.in_use = threading.Lock()
+        self.confined = False
+        self._idle_s = idle_s
+        self._last_used = time.monotonic()
+        lifeline, held_end = os.pipe()
+        self._lifeline = os.fdopen(held_end, "wb")
+        setup = {
+            "path": [folder for folder in sys.path if os.path.isabs(folder)],
+            "readers": functions,
+            "lifeline": lifeline,
+            "idle_s": idle_s,
+        }
+        options = ["-I", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, *options, str(Path(__file__).with_name("boot.py")), json.dumps(setup)],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[lifeline],
+                cwd="/",
+                # No secret is inherited. Each malloc arena would take 64 MB of the memory limit.
+                env={"MALLOC_ARENA_MAX": "1", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")},
+                start_new_session=True,
+            )
+        finally:
+            os.close(lifeline)
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        os.set_blocking(self._requests.fileno(), False)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def is_usable(self) -> bool:
+        """False also just before it would exit for being idle."""
+        return self._process.poll() is None and time.monotonic() - self._last_used < 0.9 * self._idle_s
+
+    def ask(self, message: Mapping[str, Any], give_up_at: float) -> dict[str, Any]:
+        """One line out and one back. After any failure the worker is gone."""
+        self._last_used = time.monotonic()
+        try:
+            reply: dict[str, Any] = json.loads(self._exchange(json.dumps(message).encode() + b"\n", give_up_at))
+            if "error" in reply:
+                raise WorkerError(f"the read worker stopped: {reply['error']}")
+        except BaseException:
+            self.stop()
+            raise
+        return reply
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._lifeline.close()
+        # A process stuck in a dead mount ends only when the kernel lets it.
+        threading.Thread(target=self._process.wait, name="planner-reap", daemon=True).start()
+
+    def _exchange(self, unsent: bytes, give_up_at: float) -> bytearray:
+        reply = bytearray()
+        with selectors.PollSelector() as pipes:
+            pipes.register(self._requests, selectors.EVENT_WRITE)
+            pipes.register(self._replies, selectors.EVENT_READ)
+            while not reply.endswith(b"\n"):
+                ready = [key.fileobj for key, _ in pipes.select(give_up_at - time.monotonic())]
+                if not ready:
+                    raise WorkerError("the read worker did not answer in time")
+                if self._replies in ready:
+                    chunk = self._replies.read(1 << 16)
+                    reply += chunk
+                    if not chunk or len(reply) > MAX_REPLY_BYTES:
+                        raise WorkerError("the read worker's answer is too large" if chunk else "the read worker died")
+                elif not (unsent := unsent[self._requests.write(unsent) or 0 :]):
+                    pipes.unregister(self._requests)
+        return reply

@@ -1,0 +1,21 @@
+"""How a read capability is declared."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ...planner.records import Record
+from ..situation import Situation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    name: str
+    """The capability."""
+    arguments: type[Record]
+    """Its typed arguments. One named `path` is judged by policy and arrives resolved."""
+    function: str
+    """`module:function`, imported in the worker and called there with the arguments and an `Access`."""
+    tool: str = "read_file"
+    """The tool that the session must have, so that it could have read the same itself."""
+    sources: Callable[[Situation], Sequence[str]] = lambda situation: situation.scope.roots
+    """What the kernel lets its worker read."""

@@ -1,0 +1,66 @@
+"""The agent's actual tool calls, reduced to what a receipt may hold."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any, Self
+
+from ...planner.records import Record
+
+MAX_VALUE_CHARS = 300
+# Any other argument might carry a file's contents.
+_KEPT = {
+    "read_file": ("path", "offset", "limit"),
+    "search_files": ("pattern", "target", "path", "file_glob"),
+    "session_search": ("query",),
+    "web_search": ("query",),
+    "skill_view": ("name",),
+}
+_LOOKING = re.compile(r"(?:cat|ls|tree) [^;&|<>$`\n]*|ls|tree")
+_PROGRAM = re.compile(r"[\w./-]+(?=\s|$)")
+
+
+class Call(Record):
+    tool: str
+    arguments: dict[str, str | int]
+    round: int
+    """Which model call of the turn asked for it, from 1."""
+    status: str = "ok"
+
+    @classmethod
+    def of(cls, tool: str, arguments: Mapping[str, Any], round: int, status: str = "ok") -> Self:
+        kept = {name: arguments.get(name) for name in _KEPT.get(tool, ("path", "action"))}
+        if tool == "terminal":
+            kept = {"command": _outline(str(arguments.get("command", "")).strip())}
+        plain = {
+            name: value[:MAX_VALUE_CHARS] if isinstance(value, str) else value
+            for name, value in kept.items()
+            if isinstance(value, str | int)
+        }
+        return cls(tool=tool, arguments=plain, round=round, status=status)
+
+    def as_file_tools(self) -> list[Self]:
+        """`cat` and `ls` as the file tools that do the same; any other call as it is."""
+        command = str(self.arguments.get("command", ""))
+        if self.tool != "terminal" or not _LOOKING.fullmatch(command):
+            return [self]
+        try:
+            program, *words = shlex.split(command)
+        except ValueError:
+            return [self]
+        paths = [word for word in words if not word.startswith("-")]
+        if program == "cat":
+            return [self._as("read_file", path=path) for path in paths] or [self]
+        depth = {} if program == "tree" or any(re.fullmatch(r"-\w*R\w*", word) for word in words) else {"depth": 1}
+        return [self._as("search_files", pattern="*", target="files", path=path, **depth) for path in paths or ["."]]
+
+    def _as(self, tool: str, **arguments: str | int) -> Self:
+        return self.model_copy(update={"tool": tool, "arguments": arguments})
+
+
+def _outline(command: str) -> str:
+    """A command can hold a whole file, so all but a plain look is cut to its program."""
+    if _LOOKING.fullmatch(command):
+        return command
+    program = _PROGRAM.match(command)
+    return command if program and program[0] == command else f"{program[0] if program else ''} …".strip()

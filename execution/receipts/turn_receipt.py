@@ -1,0 +1,87 @@
+"""What a turn's receipt says."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...policy.redaction import redact
+from ..boundary import Fault
+from ..outcome import Outcome
+from .calls import Call
+from .entry import Entry, new_receipt_id, now
+
+MAX_ASKED_CHARS = 2_000
+MAX_CALLS = 300
+
+
+@dataclass
+class TurnReceipt:
+    """Filled in as the turn goes on. Each entry is a picture of it at that moment."""
+
+    asked: str
+    session: str
+    turn: str
+    platform: str
+    flags: tuple[str, ...]
+    id: str = field(default_factory=new_receipt_id)
+    time: str = field(default_factory=now)
+    outcome: Outcome | None = None
+    unread: str | None = None
+    """Why the plan's reads do not run, if they do not."""
+    fault: Fault | None = None
+    withdrawn: str | None = None
+    held_ms: float = 0.0
+    calls: list[Call] = field(default_factory=list)
+    model_calls: int = 0
+    input_tokens: int = 0
+
+    def opening(self) -> Entry:
+        outcome = self.outcome
+        decision = "shadow" if self.unread or not outcome else "brief" if outcome.having("brief") else "rehearse"
+        return Entry.opening(
+            self.id,
+            actor="planner",
+            capability="turn",
+            # Twice the length is redacted, so that the cut cannot leave part of a secret.
+            asked=redact(self.asked[: 2 * MAX_ASKED_CHARS])[:MAX_ASKED_CHARS],
+            evidence=outcome.evidence_json() if outcome else [],
+            **self._decision(decision, self.unread or "the flags, the ladder and the roots allow the plan's reads"),
+            time=self.time,
+            session=self.session,
+            turn=self.turn,
+            platform=self.platform,
+            flags=self.flags,
+            cwd=outcome and outcome.situation.request.cwd,
+            roots=outcome.situation.scope.roots[:20] if outcome else [],
+            plan=outcome and outcome.plan_json(),
+        )
+
+    def closing(self, ending: str) -> Entry:
+        outcome, calls = self.outcome, self.calls[:MAX_CALLS]
+        briefing = outcome.briefing if outcome and not (self.fault or self.withdrawn) else None
+        details: dict[str, Any] = {}
+        if self.fault or not self.unread:
+            details = self._what_the_reads_came_to(bool(briefing and briefing.text))
+        if outcome and not self.unread:
+            details["plan"] = outcome.plan_json()
+        return Entry.closing(
+            self.id,
+            outcome=ending,
+            **details,
+            calls=[call.model_dump() for call in sorted(calls, key=lambda call: call.round)],
+            scores=outcome and outcome.score(calls, briefing.given if briefing else ()).model_dump(mode="json"),
+            model_calls=self.model_calls,
+            input_tokens=self.input_tokens,
+            briefing_chars=len(briefing.text) if briefing else 0,
+            held_ms=round(self.held_ms, 2),
+        )
+
+    def _what_the_reads_came_to(self, briefed: bool) -> dict[str, Any]:
+        if briefed:
+            return self._decision("brief", "the plan's reads were handed to the model")
+        return self._decision("rehearse", self.withdrawn or "the reads ran, and left nothing to hand to the model")
+
+    def _decision(self, decision: str, reason: str) -> dict[str, Any]:
+        if self.fault:
+            failed = {"decision": "fallback", "reason": str(self.fault), "cause": self.fault.cause}
+            return {"rung": "shadow", "dry_run": True, **failed}
+        return {"rung": decision, "dry_run": decision != "brief", "decision": decision, "reason": reason}

@@ -1,0 +1,93 @@
+"""`plan`: the task graph for a request, through the same code as a live turn."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ...execution.hermes.host import operator_host
+from ...execution.layer import Layer
+from ...execution.receipts.entry import SCHEMA
+from ...planner.errors import PlannerError, RequestError
+from ...planner.records import explain
+from ..drawing import draw_graph, four_questions, mermaid
+from ..output import add_json_option, many_lines, print_json
+
+MAX_LINE_BYTES = 64 << 20
+
+
+class Line(BaseModel):
+    request: str
+    cwd: str | None = None
+    session: str | int | None = None
+    history: list[dict[str, Any]] | None = None
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("request", nargs="*", metavar="REQUEST", help="what you would ask the agent")
+    parser.add_argument("--cwd", metavar="DIR", help="the session's directory (default: this one)")
+    parser.add_argument("--read", action="store_true", help="run the allowed reads, confined, and show the briefing")
+    add_json_option(parser)
+    parser.add_argument("--jsonl", action="store_true", help="answer each JSON line of standard input with one")
+    parser.add_argument("--mermaid", action="store_true", help="print a Mermaid flowchart")
+
+
+def run(options: argparse.Namespace) -> int:
+    if bool(options.request) == options.jsonl:
+        raise PlannerError("give either a request, in quotes, or --jsonl")
+    if options.mermaid and (options.json or options.jsonl):
+        raise PlannerError("--mermaid prints no JSON; choose one")
+    with Layer(flags=()) as layer:
+        if options.jsonl:
+            return _answer_lines(layer, options)
+        plan = layer.plan(" ".join(options.request), cwd=options.cwd, read=options.read, host=operator_host)
+    if options.json:
+        print_json(plan)
+    elif options.mermaid:
+        print(mermaid(plan))
+    else:
+        print(f"Plan\n{draw_graph(plan)}\n\n{four_questions(plan)}")
+        if options.read:
+            print(f"\nBriefing\n{many_lines(plan['briefing']) or '  (none)'}")
+    return 0
+
+
+def _answer_lines(layer: Layer, options: argparse.Namespace) -> int:
+    """A line that fails gets an empty plan with an `error`, so the caller's turn can go on."""
+    status = 0
+    for number, raw in enumerate(iter(_next_line, b""), 1):
+        if raw.strip():
+            try:
+                answer = _answer(layer, raw, options)
+            except Exception as error:
+                answer, status = {"schema": SCHEMA, "tasks": [], "briefing": "", "error": f"line {number}: {error}"}, 2
+            print(json.dumps(answer), flush=True)
+    return status
+
+
+def _next_line() -> bytes:
+    line = rest = sys.stdin.buffer.readline(MAX_LINE_BYTES + 1)
+    while len(line) > MAX_LINE_BYTES and rest and not rest.endswith(b"\n"):
+        rest = sys.stdin.buffer.readline(1 << 20)
+    return line
+
+
+def _answer(layer: Layer, raw: bytes, options: argparse.Namespace) -> dict[str, Any]:
+    if len(raw) > MAX_LINE_BYTES:
+        raise RequestError("longer than 64 MiB; send less history")
+    try:
+        line = Line.model_validate(json.loads(raw))
+    except ValidationError as error:
+        raise RequestError(f"{explain(error)}; send an object with a request") from error
+    except ValueError as error:
+        raise RequestError(f"not JSON: {error}") from error
+    return layer.plan(
+        line.request,
+        cwd=line.cwd or options.cwd,
+        session="" if line.session is None else str(line.session),
+        history=line.history or (),
+        read=options.read,
+        host=operator_host,
+    )

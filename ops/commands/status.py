@@ -1,0 +1,58 @@
+"""`status`: the flags, roots and confinement in force."""
+
+import argparse
+import os
+from typing import Any
+
+from ...execution.home import hermes_home
+from ..output import add_json_option, one_line, print_json, table
+from ..state import gather
+
+MAX_ROOTS_SHOWN = 8
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    state = gather(hermes_home(), os.getcwd())
+    if options.json:
+        print_json(state)
+        return 0
+    print(table(_rows(state)))
+    for problem in state["problems"]:
+        print(f"! {one_line(problem)}")
+    return 0
+
+
+def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
+    live = state["live"]
+    rows = [
+        ("Hermes's home", state["home"]),
+        ("Flags in this shell", ", ".join(state["shell_flags"]) or "none"),
+        (
+            "Flags of the newest live turn",
+            f"{', '.join(live['flags'])} ({live['platform']}, {live['time'][:19]} UTC)"
+            if live
+            else "no turn on record",
+        ),
+    ]
+    if live:
+        rows.append(("  its decision", f"{live['decision']}: {live['reason']}"))
+        rows.append(("  its roots", _roots(live["roots"])))
+        rows.append(("Recent turns", ", ".join(f"{count} {name}" for name, count in state["recent_turns"].items())))
+    if confinement := state.get("confinement"):
+        confined = f"Landlock ABI {confinement['landlock_abi']} and seccomp"
+        rows.append(("Confinement", confined if confinement["confined"] else "unavailable"))
+    if "roots" in state:
+        rows.append(("Roots from this directory", _roots(state["roots"])))
+        rows.append(("Briefings go to", ", ".join(state["platforms"]) or "no platform"))
+        rows.append(("Deadline", f"{state['deadline_ms']} ms"))
+        rows.append(("Rungs", ", ".join(f"{name} {rung}" for name, rung in state["rungs"].items())))
+    return rows
+
+
+def _roots(roots: list[str]) -> str:
+    more = f" and {len(roots) - MAX_ROOTS_SHOWN} more" if len(roots) > MAX_ROOTS_SHOWN else ""
+    return (", ".join(roots[:MAX_ROOTS_SHOWN]) or "none") + more

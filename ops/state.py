@@ -1,0 +1,88 @@
+"""What is in force now, for `status` and `/planner`. It answers even when dependencies are missing."""
+
+import os
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..execution.dependencies import missing_dependencies
+from ..execution.home import data_folder
+from ..execution.receipts.store import Receipt, ReceiptStore
+from ..planner.errors import PlannerError
+from ..policy.flags import Flags
+from ..policy.ladder import STARTING_RUNGS
+
+RECENT_TURNS = 200
+
+
+def gather(home: Path, cwd: str) -> dict[str, Any]:
+    flags = Flags(os.environ)
+    state: dict[str, Any] = {
+        "schema": 1,
+        "home": str(home),
+        "shell_flags": flags.in_force(),
+        "live": None,
+        "recent_turns": {},
+        "problems": flags.warnings(),
+    }
+    turns: list[Receipt] = []
+    try:
+        turns = list(islice(ReceiptStore(data_folder(home)).newest_first("turn"), RECENT_TURNS))
+        state |= _from_turns(turns)
+    except PlannerError as error:
+        state["problems"].append(str(error))
+    try:
+        if remedy := missing_dependencies():
+            raise PlannerError(remedy)
+        _add_policy(state, home, cwd, turns)
+    except PlannerError as error:
+        state["problems"].append(str(error))
+    return state
+
+
+def _from_turns(turns: list[Receipt]) -> dict[str, Any]:
+    shown = ("time", "platform", "flags", "cwd", "roots", "decision", "reason")
+    return {
+        "live": {name: turns[0].get(name) for name in shown} if turns else None,
+        "recent_turns": dict(Counter(turn["decision"] for turn in turns)),
+    }
+
+
+def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt]) -> None:
+    from ..execution.config import load_settings
+    from ..execution.hermes.host import install_trees
+    from ..execution.host import Host
+    from ..execution.read.confine import available_confinement
+    from ..execution.roots import build_scope
+
+    confinement = available_confinement()
+    state["confinement"] = {"confined": not confinement.problem, **confinement._asdict()}
+    settings = load_settings(data_folder(home))
+    scope = build_scope(os.path.realpath(cwd), home, settings, Host(cwd=cwd, install_trees=install_trees()))
+    reads_run = not confinement.problem or settings.allow_unconfined_reads
+    state |= {
+        "roots": scope.roots,
+        "deadline_ms": settings.deadline_ms,
+        "platforms": settings.platforms,
+        "rungs": {name: rung if reads_run else "shadow" for name, rung in STARTING_RUNGS.items()},
+    }
+    config, problems = data_folder(home) / "config.toml", state["problems"]
+    if confinement.problem and reads_run:
+        problems.append(f"reads run UNCONFINED: {confinement.problem}, and allow_unconfined_reads is set")
+    elif confinement.problem:
+        problems.append(
+            f"reads stay at shadow: {confinement.problem}; to accept that risk, "
+            f"set allow_unconfined_reads = true in {config}"
+        )
+    for root in settings.roots:
+        real = os.path.realpath(os.path.expanduser(root))
+        if refusal := scope.search_refusal(real) if os.path.exists(real) else "it does not exist":
+            problems.append(f"the configured root {root} is not used: {refusal}")
+    unbriefed = {turn["platform"] for turn in turns if "READ" in turn["flags"]} - {"subagent", "curator"}
+    if unbriefed := unbriefed - set(settings.platforms):
+        wanted = ", ".join(f'"{name}"' for name in (*settings.platforms, *sorted(unbriefed)))
+        problems.append(
+            f"turns from {', '.join(sorted(unbriefed))} go unbriefed; to brief them, put in {config}: "
+            f"platforms = [{wanted}]"
+        )

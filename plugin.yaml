@@ -1,0 +1,23 @@
+name: planner
+version: 0.1.0
+description: Plans each turn as a task graph. Shadow first, then confined reads that save model calls.
+manifest_version: 1
+requires_hermes: ">=0.19.0"
+provides_hooks:
+  - pre_llm_call
+  - post_api_request
+  - post_tool_call
+  - api_request_error
+  - on_session_end
+  - on_session_finalize
+optional_env:
+  - HERMES_PLANNER_SHADOW
+  - HERMES_PLANNER_READ
+python_dependencies:
+  - "pathspec>=0.12.1,<2"
+  - "pluggy>=1.5,<2"
+  - "psutil>=5.9.8,<8"
+  - "py-landlock>=0.1.1,<0.2; sys_platform == 'linux'"
+  - "pydantic>=2.12,<3"
+  - "pyseccomp>=0.1.2,<0.2; sys_platform == 'linux'"
+  - "tomli-w>=1.0,<2"
