@@ -1,0 +1,90 @@
+"""Works out how Hermes would start a stdio server: `${VAR}` values, environment and safety checks.
+
+This runs as a script, a JSON question on stdin and the answer on stdout, because Hermes loads its secrets into the
+environment of whichever process asks.
+"""
+
+import json
+import os
+import re
+import shutil
+import sys
+from contextlib import redirect_stdout, suppress
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+from urllib.request import getproxies_environment, proxy_bypass
+
+_PASSED_ON = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR"}
+_REFERENCE = re.compile(r"\$\{\s*(?:env:\s*)?([^}]+?)\s*\}")
+
+
+def answer(servers: dict[str, dict[str, Any]], check_malware: bool) -> dict[str, Any]:
+    if find_spec("hermes_cli") is None:
+        return {"error": f"{sys.executable} cannot import Hermes; install hermes-planner into Hermes's environment"}
+    inherited = _load_secrets({name for server in servers.values() for name in _references(server)})
+    return {
+        "servers": {name: _describe(name, server, inherited, check_malware) for name, server in servers.items()},
+        "loopback_is_proxied": bool({"http", "all"} & set(getproxies_environment())) and not proxy_bypass("127.0.0.1"),
+    }
+
+
+def _load_secrets(wanted: set[str]) -> set[str]:
+    """Have Hermes fill the environment. Returns the wanted variables that only the caller's environment has."""
+    held = {name: os.environ.pop(name) for name in wanted - _PASSED_ON - {"HERMES_HOME"} if name in os.environ}
+    import_module("hermes_cli.env_loader").load_hermes_dotenv()
+    inherited = {name: value for name, value in held.items() if name not in os.environ}
+    os.environ.update(inherited)
+    return set(inherited)
+
+
+def _describe(name: str, server: dict[str, Any], inherited: set[str], check_malware: bool) -> dict[str, Any]:
+    env = {key: value for key, value in os.environ.items() if key in _PASSED_ON or key.startswith("XDG_")}
+    env |= {key: _expand(value) for key, value in server["env"].items()}
+    command = _locate(os.path.expanduser(_expand(server["command"]).strip()), env.get("PATH"))
+    path = [folder for folder in env.get("PATH", "").split(os.pathsep) if folder]
+    if folder := os.path.dirname(command):
+        env["PATH"] = os.pathsep.join(path if folder in path else [folder, *path])
+    launch = {"command": command, "args": [_expand(argument) for argument in server["args"]], "env": env}
+    return {
+        **launch,
+        "unset": sorted(variable for variable in _references(server) if variable not in os.environ),
+        "inherited": sorted(inherited & _references(server)),
+        "objection": _objection(name, launch | {"env": server["env"]}, check_malware),
+    }
+
+
+def _references(server: dict[str, Any]) -> set[str]:
+    texts = [server["command"], *server["args"], *server["env"].values()]
+    return {name for text in texts for name in _REFERENCE.findall(text)}
+
+
+def _expand(text: str) -> str:
+    return _REFERENCE.sub(lambda reference: os.environ.get(reference[1], reference[0]), text)
+
+
+def _locate(command: str, path: str | None) -> str:
+    if os.sep in command:
+        return command
+    found = shutil.which(command, path=path)
+    if not found and command in ("node", "npm", "npx"):
+        folders = [f"{os.environ['HERMES_HOME']}/node/bin", os.path.expanduser("~/.local/bin"), "/usr/local/bin"]
+        found = shutil.which(command, path=os.pathsep.join(folders))
+    return found or command
+
+
+def _objection(name: str, launch: dict[str, Any], check_malware: bool) -> str | None:
+    """Hermes skips these checks for a URL, so sharing must not become a way around them. Not every release has them."""
+    with suppress(ImportError):
+        if issues := import_module("hermes_cli.mcp_security").validate_mcp_server_entry(name, launch):
+            return str(issues[0])
+    with suppress(ImportError):
+        if check_malware:
+            return import_module("tools.osv_check").check_package_for_malware(launch["command"], launch["args"]) or None
+    return None
+
+
+if __name__ == "__main__":
+    with redirect_stdout(sys.stderr):
+        result = answer(**json.load(sys.stdin))
+    json.dump(result, sys.stdout)

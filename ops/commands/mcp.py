@@ -1,0 +1,146 @@
+"""`mcp share`, `mcp unshare` and `mcp serve`."""
+
+import argparse
+import shlex
+import sys
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+
+from ...execution.home import hermes_home
+from ...planner.errors import PlannerError
+from ..output import add_json_option, one_line, print_json, table
+
+EXTRA = {"mcp": "mcp>=1.26,<2", "yaml": "pyyaml>=6,<7"}
+_DEFAULT_IDLE_S = 600
+_RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+    share = actions.add_parser("share", help="point Hermes's stdio servers at the proxy")
+    share.add_argument(
+        "--exclude", metavar="NAME", nargs="+", action="extend", default=[], help="leave these out, until `unshare`"
+    )
+    unshare = actions.add_parser("unshare", help="let each Hermes process start its own servers again")
+    for action in (share, unshare):
+        action.add_argument("--apply", action="store_true", help="make the change; without this, preview it")
+        add_json_option(action)
+    serve = actions.add_parser("serve", help="run the proxy in the foreground")
+    serve.add_argument(
+        "--idle", type=_seconds, metavar="SECONDS", help=f"stop a server unused for this long ({_DEFAULT_IDLE_S})"
+    )
+    serve.add_argument("--print-unit", choices=["systemd", "s6"], help="print a service definition instead")
+    serve.add_argument("--started-by-share", action="store_true", help=argparse.SUPPRESS)
+    for action in (share, serve):
+        action.add_argument("--port", type=_port, help="the port on 127.0.0.1; by default one is chosen and kept")
+    share.set_defaults(action=_share, needs=["mcp", "yaml"])
+    serve.set_defaults(action=_serve, needs=["mcp", "yaml"])
+    # The way back must stay open when a new container has lost the extra. Hermes itself brings the YAML parser.
+    unshare.set_defaults(action=_unshare, needs=["yaml"])
+
+
+def run(options: argparse.Namespace) -> int:
+    if missing := [EXTRA[module] for module in options.needs if find_spec(module) is None]:
+        pip = (
+            [sys.executable, "-m", "pip", "install"]
+            if find_spec("pip")
+            else ["uv", "pip", "install", "-p", sys.executable]
+        )
+        raise PlannerError(f"the `proxy` extra is not installed; run: {shlex.join([*pip, *missing])}")
+    return int(options.action(options))
+
+
+def _share(options: argparse.Namespace) -> int:
+    from ..proxy import saving, service, sharing
+    from ..proxy.config_file import ConfigFile
+    from ..proxy.selection import select
+
+    config = ConfigFile(hermes_home())
+    settings = service.settings_for(config, options.port)
+    settings = replace(settings, excluded=sorted({*settings.excluded, *options.exclude}))
+    selection = select(config, settings, options.exclude)
+    estimate = saving.estimate(config.home, selection.launches) if selection.launches else None
+    applied = options.apply and bool(selection.launches or config.shared)
+    changes = sharing.share(config, settings, selection) if applied else sharing.Changes()
+    status = 1 if options.apply and not selection.launches and not changes.backup else 0
+    if options.json:
+        found = {"shared": list(selection.launches), "left_out": selection.left_out, "warnings": selection.warnings()}
+        print_json({"applied": applied, **found, "estimate": estimate and asdict(estimate), **asdict(changes)})
+        return status
+
+    rows = [
+        (name, "shared" if applied or name in config.shared else "to share", f"own copies running: {copies}")
+        for name in selection.launches
+        for copies in [estimate.copies[name] if estimate else "unknown"]
+    ]
+    if rows := rows + [(name, "left out", reason) for name, reason in selection.left_out.items()]:
+        print(table(rows))
+    lines = [f"Note: {warning}." for warning in selection.warnings()]
+    if not selection.launches:
+        lines.append("There is no stdio server to share.")
+    elif estimate:
+        lines.append(estimate.sentence())
+    if changes.backup:
+        lines += [f"Changed {config.path}; the old file is {changes.backup}.", _RELOAD]
+    if changes.proxy_started and not changes.proxy_stopped:
+        lines.append("Started the proxy. To bring it back after a reboot: `mcp serve --print-unit systemd` (or `s6`).")
+    if not options.apply and (selection.launches or config.shared):
+        lines.append("Nothing was changed; add --apply.")
+    print("\n".join(map(one_line, lines)))
+    return status
+
+
+def _unshare(options: argparse.Namespace) -> int:
+    from ..proxy import config_edit, sharing
+    from ..proxy.config_file import ConfigFile
+    from ..proxy.state import RunningProxy, Settings
+
+    config = ConfigFile(hermes_home())
+    needs_edit = config_edit.unshare(config.text) != config.text
+    proxy, settings = RunningProxy.load(config.home), Settings.load(config.home)
+    is_ours = bool(proxy and proxy.started_by_share)
+    applied = options.apply and bool(needs_edit or is_ours or (settings and settings.excluded))
+    changes = sharing.unshare(config) if applied else sharing.Changes()
+    if options.json:
+        print_json({"applied": applied, "restored": config.shared, **asdict(changes)})
+        return 0
+
+    restored = f"{'Restored' if applied else 'Would restore'} {', '.join(config.shared)}."
+    lines = [restored if config.shared else "No server is shared."]
+    if proxy and is_ours:
+        lines.append(f"{'Stopped' if applied else 'Would stop'} the proxy (pid {proxy.pid}).")
+    elif proxy:
+        lines.append(f"The proxy (pid {proxy.pid}) stays, as `share` did not start it; stop its service yourself.")
+    if changes.backup:
+        lines += [f"Changed {config.path}; the old file is {changes.backup}.", _RELOAD]
+    if not options.apply and (needs_edit or is_ours):
+        lines.append("Nothing was changed; add --apply.")
+    print("\n".join(map(one_line, lines)))
+    return 0
+
+
+def _serve(options: argparse.Namespace) -> int:
+    from ..proxy import service, units
+    from ..proxy.config_file import ConfigFile
+
+    config = ConfigFile(hermes_home())
+    if options.print_unit:
+        if options.port:
+            raise PlannerError("a service uses the stored port; set that with `mcp share --apply --port N`")
+        unit = units.systemd if options.print_unit == "systemd" else units.s6
+        print(unit(config.home, ["--idle", f"{options.idle:g}"] if options.idle else []), end="")
+    else:
+        service.serve(config, options.port, options.idle or _DEFAULT_IDLE_S, options.started_by_share)
+    return 0
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or float(text) <= 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    return float(text)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
+    return int(text)

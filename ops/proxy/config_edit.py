@@ -1,0 +1,145 @@
+"""Shares and unshares entries by splicing the text, so that every other byte of config.yaml stays as it was.
+
+Each edit is parsed again, and counts only if it changed what was meant and nothing else.
+"""
+
+import json
+import re
+from typing import Any
+
+from ...planner.errors import PlannerError
+from .config_file import ADDED_KEYS, SHARED_COMMAND, as_stdio, is_shared, parse, servers_in
+from .state import SHARED_URL, Settings
+from .yaml_spans import Span, spans
+
+Splice = tuple[int, int, str]
+
+_LINE_END = re.compile(r"\r\n|\r|\n|\Z")
+
+
+def share(text: str, names: list[str], settings: Settings) -> tuple[str, list[str]]:
+    """The text with these servers shared, and those of them that cannot be edited without changing something else."""
+    meaning, entries = _meaning(parse(text)), _entries(text)
+    accepted: dict[str, list[Splice]] = {}
+    # Last first: an entry that inherits from an earlier one needs its own URL before that one gets any.
+    for name in reversed([name for name in entries if name in names]):
+        attempt = accepted | {name: _sharing(text, *entries[name], settings.url(name), settings.authorization)}
+        edited = _spliced(text, [splice for splices in attempt.values() for splice in splices])
+        if _urls_if_sound(edited, meaning) == {shared: settings.url(shared) for shared in attempt}:
+            accepted = attempt
+    edited = _spliced(text, [splice for splices in accepted.values() for splice in splices])
+    return edited, [name for name in names if name not in accepted]
+
+
+def unshare(text: str) -> str:
+    document = parse(text)
+    for name, entry in servers_in(document).items():
+        if is_shared(entry) and "command" not in as_stdio(entry):
+            raise PlannerError(f"{name} in config.yaml has lost its `{SHARED_COMMAND}`; put it back or remove {name}")
+    restored = text
+    for name in _entries(text):
+        # One at a time, since neighbours in a flow mapping share a comma.
+        for step in (_without_headers, _without_url, _with_command, _as_alias):
+            restored = _spliced(restored, step(restored, _entries(restored)[name][1]))
+    if _urls_if_sound(restored, _meaning(document)) != {}:
+        raise PlannerError(
+            f"cannot undo the sharing in config.yaml safely; in each shared server, remove `url` and `headers` "
+            f"and make `{SHARED_COMMAND}` its one `command`"
+        )
+    return restored
+
+
+def _entries(text: str) -> dict[str, tuple[Span, Span]]:
+    section = spans(text).find("mcp_servers")
+    return {key.scalar: (key, value) for key, value in section[1].pairs if key.scalar} if section else {}
+
+
+def _sharing(text: str, name: Span, entry: Span, url: str, authorization: str) -> list[Splice]:
+    # Quoted keys keep a file that is JSON valid as JSON.
+    inline = json.dumps({"url": url, "headers": {"Authorization": authorization}})[1:-1]
+    if entry.is_alias:
+        return [(entry.start, entry.end, f"{{{inline}, <<: {text[entry.start : entry.end]}}}")]
+    if not entry.pairs:
+        return []
+    first = entry.pairs[0][0].start
+    if entry.is_flow:
+        added = (first, first, f"{inline}, ")
+    else:
+        indent, line_end = text[_line_start(text, first) : first], _line_end(text, name.end)
+        lines = [f'url: "{url}"', f'headers: {{Authorization: "{authorization}"}}']
+        added = (line_end.end(), line_end.end(), "".join(indent + line + line_end[0] for line in lines))
+    return [added, *_renaming(text, entry, "command", SHARED_COMMAND)]
+
+
+def _has_our_url(entry: Span) -> bool:
+    url = entry.find("url")
+    return url is not None and SHARED_URL.fullmatch(url[1].scalar or "") is not None
+
+
+def _without_headers(text: str, entry: Span) -> list[Splice]:
+    return _removing(text, entry, "headers") if _has_our_url(entry) else []
+
+
+def _without_url(text: str, entry: Span) -> list[Splice]:
+    return _removing(text, entry, "url") if _has_our_url(entry) else []
+
+
+def _with_command(text: str, entry: Span) -> list[Splice]:
+    if entry.find("command"):
+        return _removing(text, entry, SHARED_COMMAND)
+    return _renaming(text, entry, SHARED_COMMAND, "command")
+
+
+def _as_alias(text: str, entry: Span) -> list[Splice]:
+    alias = re.fullmatch(r"\{<<: (\*[\w-]+)\}", text[entry.start : entry.end])
+    return [(entry.start, entry.end, alias[1])] if alias else []
+
+
+def _renaming(text: str, entry: Span, old: str, new: str) -> list[Splice]:
+    keys = [key for key, _ in entry.pairs if key.scalar == old]
+    return [(key.start, key.end, text[key.start : key.end].replace(old, new)) for key in keys]
+
+
+def _removing(text: str, entry: Span, name: str) -> list[Splice]:
+    if not (pair := entry.find(name)):
+        return []
+    start, end, position = pair[0].start, pair[1].end, entry.pairs.index(pair)
+    if entry.is_flow:
+        if comma := re.match(r"\s*, ?", text[end:]):
+            return [(start, end + comma.end(), "")]
+        return [(entry.pairs[position - 1][1].end if position else start, end, "")]
+    line_end = _line_end(text, end)
+    if comment := text[end : line_end.start()].lstrip():
+        return [(start, line_end.start(), comment)]
+    return [(_line_start(text, start), line_end.end(), "")]
+
+
+def _line_start(text: str, index: int) -> int:
+    return max(text.rfind("\n", 0, index), text.rfind("\r", 0, index)) + 1
+
+
+def _line_end(text: str, index: int) -> re.Match[str]:
+    return next(_LINE_END.finditer(text, index))
+
+
+def _spliced(text: str, splices: list[Splice]) -> str:
+    for start, end, replacement in sorted(splices, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def _meaning(document: dict[Any, Any]) -> dict[Any, Any]:
+    """All that the file says, apart from which servers are shared."""
+    return document | {"mcp_servers": {name: as_stdio(entry) for name, entry in servers_in(document).items()}}
+
+
+def _urls_if_sound(text: str, meaning: dict[Any, Any]) -> dict[str, str] | None:
+    try:
+        document = parse(text)
+    except PlannerError:
+        return None
+    servers = servers_in(document)
+    has_debris = any(SHARED_COMMAND in entry and not set(ADDED_KEYS) <= set(entry) for entry in servers.values())
+    if has_debris or _meaning(document) != meaning:
+        return None
+    return {name: entry["url"] for name, entry in servers.items() if is_shared(entry)}

@@ -1,0 +1,86 @@
+"""How a configured server is started: exactly as Hermes would start it."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...execution.hermes import mcp_config
+from ...planner.errors import PlannerError
+from .config_file import Entry, as_stdio
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Two servers are the same if their launches are equal. Arguments and environment may hold secrets."""
+
+    argv: tuple[str, ...] = field(repr=False)
+    env: tuple[tuple[str, str], ...] = field(repr=False)
+    obstacle: str | None = field(compare=False)
+    inherited: list[str] = field(compare=False)
+    """Variables that came from the caller's environment, and not from Hermes's own files."""
+
+
+def obstacle(entry: Entry) -> str | None:
+    """Why the proxy cannot run this entry, as far as the entry itself shows."""
+    entry = as_stdio(entry)
+    args, env = entry.get("args") or [], entry.get("env") or {}
+    if "url" in entry or not entry.get("command"):
+        return "it is not a stdio server"
+    if str(entry.get("enabled")).strip().lower() in ("false", "0", "no", "off"):
+        return "it is disabled"
+    well_formed = isinstance(args, list) and isinstance(env, dict)
+    if not well_formed or not all(isinstance(text, str) for text in [entry["command"], *args, *env, *env.values()]):
+        return "its command, args and env must be text, a list of text and a mapping of text; quote any numbers"
+    return None
+
+
+def seconds(entry: Entry, key: str) -> float | None:
+    """One of Hermes's time limits for a server, where it is set."""
+    nested = entry.get("lifecycle")
+    value: Any = entry.get(key, nested.get(key) if isinstance(nested, dict) else None)
+    try:
+        return float(value) if float(value) > 0 else None
+    except (TypeError, ValueError):
+        return None
+
+
+def resolve(home: Path, entries: dict[str, Entry], check_malware: bool) -> tuple[dict[str, Launch], bool]:
+    """Each entry's launch, and whether Hermes would send a request for 127.0.0.1 through a web proxy."""
+    servers = {
+        name: {"command": as_stdio(entry)["command"], "args": entry.get("args") or [], "env": entry.get("env") or {}}
+        for name, entry in entries.items()
+    }
+    answer = _ask_hermes(home, {"servers": servers, "check_malware": check_malware})
+    return {name: _launch(found) for name, found in answer["servers"].items()}, answer["loopback_is_proxied"]
+
+
+def _ask_hermes(home: Path, question: dict[str, Any]) -> Any:
+    try:
+        asked = subprocess.run(
+            [sys.executable, "-P", mcp_config.__file__],
+            input=json.dumps(question).encode(),
+            env=os.environ | {"HERMES_HOME": str(home)},
+            capture_output=True,
+            timeout=60,
+            check=True,
+        )
+    except subprocess.SubprocessError as error:
+        raise PlannerError("Hermes could not load its environment; `hermes doctor` may say why") from error
+    answer = json.loads(asked.stdout)
+    if "error" in answer:
+        raise PlannerError(answer["error"])
+    return answer
+
+
+def _launch(found: dict[str, Any]) -> Launch:
+    problem = None
+    if found["objection"]:
+        problem = f"Hermes refuses it: {found['objection']}"
+    elif found["unset"]:
+        problem = f"it needs {', '.join(found['unset'])}, which is not set; add that to Hermes's .env"
+    argv = (found["command"], *found["args"])
+    return Launch(argv, tuple(sorted(found["env"].items())), problem, found["inherited"])

@@ -1,0 +1,72 @@
+"""Which servers can be shared without changing what they do."""
+
+import re
+from dataclasses import dataclass, field
+
+from ...planner.errors import PlannerError, Refusal
+from . import config_edit
+from .config_file import ConfigFile, Entry, as_stdio
+from .launch import Launch, obstacle, resolve
+from .state import Settings
+
+_RELATIVE = re.compile(r"(?:^|=)\.\.?(?:/|$)")
+_OFTEN_STATEFUL = re.compile(r"playwright|puppeteer|chrome|browser|selenium|sequential-?thinking|shell", re.IGNORECASE)
+
+
+@dataclass
+class Selection:
+    launches: dict[str, Launch] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The reason, for each."""
+
+    def leave_out(self, reasons: dict[str, str]) -> None:
+        self.left_out |= reasons
+        self.launches = {name: launch for name, launch in self.launches.items() if name not in reasons}
+
+    def edit(self, config: ConfigFile, settings: Settings) -> str:
+        """The config's text with just the selected servers shared. Those that cannot be edited are left out."""
+        text, entangled = config_edit.share(config_edit.unshare(config.text), list(self.launches), settings)
+        reason = "editing it would change another entry too; write it out without YAML anchors"
+        self.leave_out(dict.fromkeys(entangled, reason))
+        return text
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        for name, launch in self.launches.items():
+            if _OFTEN_STATEFUL.search(" ".join([name, *launch.argv])):
+                warnings.append(f"{name} may hold state for each session; if so, use --exclude {name}")
+            if launch.inherited:
+                warnings.append(
+                    f"{name} takes {', '.join(launch.inherited)} from this shell; put that in Hermes's .env, "
+                    "or a proxy started as a service will lack it"
+                )
+        return warnings
+
+
+def select(config: ConfigFile, settings: Settings, newly_excluded: list[str]) -> Selection:
+    if unknown := [name for name in newly_excluded if name not in config.servers]:
+        raise PlannerError(f"config.yaml has no server named {unknown[0]}; it has: {', '.join(config.servers)}")
+    reasons = {name: "you excluded it" for name in settings.excluded if name in config.servers}
+    for name, entry in config.servers.items():
+        if reason := obstacle(entry) or _would_differ(as_stdio(entry)):
+            reasons.setdefault(name, reason)
+    candidates = {name: entry for name, entry in config.servers.items() if name not in reasons}
+    launches, loopback_is_proxied = resolve(config.home, candidates, check_malware=False) if candidates else ({}, False)
+    if loopback_is_proxied:
+        raise Refusal("Hermes would send the calls to your web proxy; add 127.0.0.1 to NO_PROXY in Hermes's .env")
+    selection = Selection(launches, reasons)
+    selection.leave_out({name: launch.obstacle for name, launch in launches.items() if launch.obstacle})
+    selection.edit(config, settings)
+    return selection
+
+
+def _would_differ(entry: Entry) -> str | None:
+    if "headers" in entry or entry.get("auth") or entry.get("transport") == "sse":
+        return "its `headers`, `auth` or `transport` would apply to the proxy's URL; remove that key"
+    if "cwd" in entry:
+        return "it sets `cwd`, and shared servers run in your home folder"
+    command = entry["command"]
+    is_relative = "/" in command and not command.lstrip().startswith(("/", "~", "$"))
+    if is_relative or any(map(_RELATIVE.search, [*(entry.get("args") or []), *(entry.get("env") or {}).values()])):
+        return "it names a path relative to each session's folder; make the path absolute"
+    return None

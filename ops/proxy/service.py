@@ -1,0 +1,127 @@
+"""The proxy as a process: running it here, and starting and stopping it from outside."""
+
+import asyncio
+import logging
+import os
+import secrets
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from ...execution.home import data_folder
+from ...planner.errors import PlannerError, Refusal
+from ..launch import own_command
+from . import health
+from .config_file import ConfigFile
+from .state import SHARED_URL, RunningProxy, Settings, exclusively
+
+# Below the ports that the kernel hands to outgoing connections, so that it is still free after a reboot.
+_PORTS = range(20000, 32000)
+
+
+def settings_for(config: ConfigFile, port: int | None = None) -> Settings:
+    """The stored settings; or those that a shared config shows, as after restoring a backup; or new ones."""
+    settings = Settings.load(config.home) or _recovered(config) or Settings(_free_port(), secrets.token_hex(24))
+    return replace(settings, port=port) if port else settings
+
+
+def serve(config: ConfigFile, port: int | None, idle: float, started_by_share: bool) -> None:
+    home = config.home
+    config.require_owner()
+    if config.shared and port not in (None, settings_for(config).port):
+        raise Refusal(f"config.yaml points at another port; move both with `mcp share --apply --port {port}`")
+    running = RunningProxy.load(home)
+    if running and running.started_by_share and not started_by_share:
+        stop(running)  # A service manager is taking over.
+    with exclusively(home, "proxy.lock", "the MCP proxy of this home is running already; `status` shows it"):
+        RunningProxy.forget(home)
+        settings = settings_for(config, port)
+        # Listening comes before the slow imports: at boot, a Hermes that is refused goes minutes without its tools.
+        with _listen(settings.port) as listener:
+            if settings != Settings.load(home):
+                settings.save(home)
+            RunningProxy(os.getpid(), psutil.Process().create_time(), settings.port, started_by_share).save(home)
+            try:
+                from .app import run
+
+                logging.basicConfig(format="%(asctime)s %(message)s")
+                logging.getLogger(__package__).setLevel(logging.INFO)
+                logging.getLogger(__name__).info("listening on 127.0.0.1:%d", settings.port)
+                asyncio.run(run(listener, config, settings, idle))
+            finally:
+                RunningProxy.forget(home)
+
+
+def start(home: Path, settings: Settings) -> None:
+    """Start the proxy in the background, and return once it answers."""
+    require_free(settings.port)
+    settings.save(home)
+    log = data_folder(home) / "proxy.log"
+    with open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+        proxy = subprocess.Popen(
+            [*own_command(), "mcp", "serve", "--started-by-share"],
+            env=os.environ | {"HERMES_HOME": str(home)},
+            cwd=home,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    give_up = time.monotonic() + 60
+    while RunningProxy.load(home) is None or health.ask(settings) is None:
+        if proxy.poll() is not None or time.monotonic() > give_up:
+            proxy.kill()
+            raise PlannerError(f"the MCP proxy did not start; see {log}")
+        time.sleep(0.05)
+
+
+def stop(proxy: RunningProxy) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(proxy.pid)
+        # Seen from outside a container, the recorded pid is another process's.
+        if abs(process.create_time() - proxy.start_time) > 60 or "mcp serve" not in " ".join(process.cmdline()):
+            raise Refusal(f"pid {proxy.pid} is not the MCP proxy as seen from here; stop the proxy where it runs")
+        for send in (process.terminate, process.kill):
+            send()
+            give_up = time.monotonic() + 10
+            while time.monotonic() < give_up:
+                if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+                    return
+                time.sleep(0.05)
+
+
+def require_free(port: int) -> None:
+    _listen(port).close()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise PlannerError(f"cannot listen on port {port}: {reason}; use `mcp share --apply --port N`") from error
+    # Without this, each answer waits 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _free_port() -> int:
+    for _ in range(100):
+        port = secrets.choice(_PORTS)
+        with suppress(PlannerError), _listen(port):
+            return port
+    raise PlannerError("found no free port on 127.0.0.1; name one with --port")
+
+
+def _recovered(config: ConfigFile) -> Settings | None:
+    for entry in config.servers.values():
+        url, headers = SHARED_URL.fullmatch(str(entry.get("url"))), entry.get("headers")
+        token = str(headers.get("Authorization", "")).removeprefix("Bearer ") if isinstance(headers, dict) else ""
+        if url and len(token) >= 32 and token.isalnum():
+            return Settings(int(url["port"]), token)
+    return None

@@ -1,0 +1,117 @@
+"""`share --apply` and `unshare --apply`. Their order of steps never leaves Hermes pointing at nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...execution.home import data_folder
+from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.receipts.store import ReceiptStore
+from ...planner.errors import Refusal
+from . import config_edit, health, service
+from .config_file import ConfigFile
+from .selection import Selection
+from .state import RunningProxy, Settings, exclusively
+
+
+@dataclass
+class Changes:
+    backup: str | None = None
+    proxy_started: bool = False
+    proxy_stopped: bool = False
+
+
+def share(config: ConfigFile, settings: Settings, selection: Selection) -> Changes:
+    """Servers that fail through the proxy are moved to `selection.left_out`."""
+    from .probe import failures
+
+    home = config.home
+    with _governed(config, "share", list(selection.launches)) as (changes, details):
+        if not config.shared:
+            settings = replace(settings, config_mode=config.mode)
+        try:
+            if selection.launches:
+                changes.proxy_started = _ensure_proxy(home, settings)
+                failed = failures(settings, {name: config.servers[name] for name in selection.launches})
+                selection.leave_out({name: f"it failed through the proxy: {why}" for name, why in failed.items()})
+            config = ConfigFile(home)  # Trying the servers takes a while, and Hermes also writes this file.
+            text = selection.edit(config, settings)
+            settings.save(home)
+            if text != config.text:
+                mode = config.mode & 0o700 if selection.launches else _restored_mode(config, settings)
+                changes.backup = str(config.replace(text, mode))
+        finally:
+            if not ConfigFile(home).shared:
+                changes.proxy_stopped = _stop_if_ours(home)
+        details |= {"shared": list(selection.launches), "left_out": selection.left_out}
+    return changes
+
+
+def unshare(config: ConfigFile) -> Changes:
+    home, text = config.home, config_edit.unshare(config.text)
+    with _governed(config, "unshare", config.shared) as (changes, _):
+        settings = Settings.load(home)
+        if text != config.text:
+            changes.backup = str(config.replace(text, _restored_mode(config, settings)))
+        changes.proxy_stopped = _stop_if_ours(home)
+        if settings:
+            replace(settings, excluded=[], config_mode=None).save(home)
+    return changes
+
+
+@contextmanager
+def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tuple[Changes, dict[str, Any]]]:
+    """One such command at a time, and none without its receipt."""
+    config.require_writable()
+    store, receipt = ReceiptStore(data_folder(config.home)), new_receipt_id()
+    with exclusively(config.home, "share.lock", "another `mcp share` or `mcp unshare` is at work; wait for it"):
+        opening = Entry.opening(
+            receipt,
+            actor="operator",
+            capability=f"mcp_{verb}",
+            asked=f"mcp {verb} --apply",
+            rung=None,
+            evidence=[{"source": str(config.path), "servers": servers}],
+            decision="allow",
+            reason="the operator's own command",
+            dry_run=False,
+        )
+        store.append(opening)
+        changes = Changes()
+        details: dict[str, Any] = {}
+        try:
+            yield changes, details
+        except Exception as error:
+            store.append(Entry.closing(receipt, outcome="failed", error=str(error), **vars(changes)))
+            raise
+        store.append(Entry.closing(receipt, outcome="done", **vars(changes), **details))
+
+
+def _ensure_proxy(home: Path, settings: Settings) -> bool:
+    """Whether it had to be started."""
+    running = RunningProxy.load(home)
+    if running and running.port == settings.port and health.ask(settings, seconds=20) is not None:
+        return False
+    if running and not running.started_by_share:
+        raise Refusal(f"the MCP proxy (pid {running.pid}) does not answer on port {settings.port}; stop its service")
+    if running and running.port != settings.port:
+        service.require_free(settings.port)
+    _stop_if_ours(home)
+    service.start(home, settings)
+    return True
+
+
+def _stop_if_ours(home: Path) -> bool:
+    running = RunningProxy.load(home)
+    if running is None or not running.started_by_share:
+        return False
+    service.stop(running)
+    return True
+
+
+def _restored_mode(config: ConfigFile, settings: Settings | None) -> int:
+    """A mode that someone has set since stays."""
+    before = settings.config_mode if settings else None
+    return before if before is not None and config.mode == before & 0o700 else config.mode
