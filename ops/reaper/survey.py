@@ -1,6 +1,7 @@
 """Finds the processes of one Hermes home, and what each of them has started."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -92,9 +93,9 @@ class Survey:
         """They look like Hermes, but do not let us see which home they use."""
         owned = [process for process in self.table.by_pid.values() if process.uid == self.owner]
         self._invocations = {process.pid: found for process in owned if (found := self._recognise(process))}
-        self._placed: set[int] = set()
+        self._placed = {os.getpid()}  # Run as `hermes planner`, we would count our own memory.
         for process in owned:
-            if process.pid not in self._placed and process.pid in self._invocations:
+            if process.pid not in self._placed and process.pid in self._invocations and self.stands_alone(process):
                 self._place_hermes(process, self._invocations[process.pid])
         for process in owned:
             if process.pid not in self._placed and self._writes_mcp_log(process):
@@ -103,6 +104,11 @@ class Survey:
     @property
     def pss(self) -> int:
         return sum(hermes.pss for hermes in self.hermes) + sum(stray.pss for stray in self.strays)
+
+    def is_proxy(self, process: Process) -> bool:
+        return self._is_recorded_proxy(process) or (
+            programs.is_proxy_command(process.argv) and "HERMES_HOME" in process.environment
+        )
 
     def stands_alone(self, process: Process) -> bool:
         """Whether a process is never ended as part of another's tree, whichever home it belongs to."""
@@ -115,7 +121,7 @@ class Survey:
         )
 
     def _recognise(self, process: Process) -> Invocation | None:
-        if self._is_proxy(process):
+        if self.is_proxy(process):
             return Invocation("proxy")
         invocation = programs.hermes_invocation(process.argv)
         if process.argv == ("hermes",) and programs.is_python(process.link("exe")):
@@ -126,11 +132,6 @@ class Survey:
         if invocation and invocation.kind != "command" and "HERMES_KANBAN_TASK" in process.environment:
             return invocation._replace(kind="kanban")
         return invocation
-
-    def _is_proxy(self, process: Process) -> bool:
-        return self._is_recorded_proxy(process) or (
-            programs.is_proxy_command(process.argv) and "HERMES_HOME" in process.environment
-        )
 
     def _is_recorded_proxy(self, process: Process) -> bool:
         started = self.proxy_record.get("start_time")

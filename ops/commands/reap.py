@@ -1,0 +1,116 @@
+"""`reap`: ends abandoned sessions and orphaned MCP servers, now or on a schedule."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+
+from ...execution.home import hermes_home
+from ...planner.errors import PlannerError
+from ..output import add_json_option, one_line, print_json, table
+from ..reaper.quantities import duration, parse_duration, parse_size, size
+from ..reaper.run import Run, apply, dry_run
+from ..reaper.verdicts import Limits, Verdict
+
+# A terminal's access time moves in steps of 8 s, so shorter pauses cannot be told from typing.
+_SHORTEST_IDLE = "15s"
+# Nobody looks at a dry run before a scheduled run, so it leaves more time to read an answer.
+_SCHEDULED_MIN_IDLE = "10m"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--apply", action="store_true", help="end the targets; without it, only list them")
+    parser.add_argument("--idle", default="6h", metavar="TIME", help="end sessions idle this long (default: 6h)")
+    parser.add_argument("--max-memory", metavar="SIZE", help="end more sessions, longest idle first, until Hermes fits")
+    parser.add_argument(
+        "--min-idle",
+        metavar="TIME",
+        help=f"--max-memory spares sessions idle less (default: {_SHORTEST_IDLE}; scheduled: {_SCHEDULED_MIN_IDLE})",
+    )
+    parser.add_argument("--surplus", action="store_true", help="also end surplus copies of an MCP server")
+    scheduling = parser.add_mutually_exclusive_group()
+    scheduling.add_argument("--install-cron", action="store_true", help="run with --apply and these options regularly")
+    scheduling.add_argument("--remove-cron", action="store_true", help="remove that schedule")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.max_memory is None and options.min_idle is not None:
+        raise PlannerError("--min-idle only limits --max-memory; give both, or use --idle")
+    if options.min_idle is None:
+        options.min_idle = _SCHEDULED_MIN_IDLE if options.install_cron else _SHORTEST_IDLE
+    limits = Limits(
+        idle=_idle_time("--idle", options.idle),
+        max_memory=None if options.max_memory is None else parse_size(options.max_memory),
+        min_idle=_idle_time("--min-idle", options.min_idle),
+        surplus=options.surplus,
+    )
+    arguments = ["--idle", options.idle.strip()]
+    if options.max_memory:
+        arguments += ["--max-memory", options.max_memory.strip(), "--min-idle", options.min_idle.strip()]
+    arguments += ["--surplus"] * options.surplus
+    home = hermes_home()
+    if options.remove_cron:
+        return _unschedule(home, options.json)
+    if not home.is_dir():
+        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
+    if options.install_cron:
+        return _schedule(home, arguments, options.json)
+    result = (
+        apply(home, limits, shlex.join(["reap", "--apply", *arguments])) if options.apply else dry_run(home, limits)
+    )
+    if options.json:
+        print_json(result.as_json())
+    # A scheduler delivers whatever is printed.
+    elif result.targets or sys.stdout.isatty() or (result.verdicts and not result.applied):
+        _show(result)
+    return 1 if result.survivors else 0
+
+
+def _idle_time(option: str, text: str) -> float:
+    if (seconds := parse_duration(text)) < parse_duration(_SHORTEST_IDLE):
+        raise PlannerError(f"{option} {text} cannot be told from a pause in typing; give at least {_SHORTEST_IDLE}")
+    return seconds
+
+
+def _show(result: Run) -> None:
+    for title, verdicts in (("Ended" if result.applied else "Would end", result.targets), ("Spared", result.spared)):
+        if verdicts:
+            print(f"{title}:\n{table(map(_row, verdicts), indent='  ')}")
+    freed = size(sum(target.pss for target in result.targets))
+    if not result.targets:
+        print(f"Nothing to end at --idle {duration(result.limits.idle)}.")
+    elif result.survivors:
+        print(f"Still running after KILL, or not ours to signal: pid {', '.join(map(str, result.survivors))}.")
+    else:
+        print(f"Freed {freed}." if result.applied else f"This was a dry run. --apply would free {freed}.")
+    if result.over_limit:
+        print(f"What is spared is still {size(result.over_limit)} over --max-memory.")
+
+
+def _row(verdict: Verdict) -> tuple[object, ...]:
+    below = len(verdict.processes) - 1
+    return verdict.head.pid, verdict.kind, f"+{below} below" if below else "", size(verdict.pss), verdict.reason
+
+
+def _schedule(home: Path, arguments: list[str], as_json: bool) -> int:
+    from ..reaper import schedule
+
+    done = schedule.install(home, arguments)
+    if as_json:
+        print_json(done)
+    else:
+        command = shlex.join(["reap", "--apply", *arguments])
+        print(one_line(f"`{command}` runs every {done['every_minutes']} minutes by {done['by']}. {done['note'] or ''}"))
+    return 0
+
+
+def _unschedule(home: Path, as_json: bool) -> int:
+    from ..reaper import schedule
+
+    removed = schedule.remove(home)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        print("The schedule is removed." if removed else "Nothing was scheduled.")
+    return 0

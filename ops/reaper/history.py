@@ -1,0 +1,101 @@
+"""Which of Hermes's stored conversations a process may be working on.
+
+The history names no process. But Hermes tags its log lines with the conversation, and the kernel knows how far into
+the log each process has written. A conversation counts for a session unless that rules it out.
+"""
+
+import os
+import re
+import sqlite3
+from contextlib import closing, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from .processes import Process
+from .survey import Hermes
+
+_TAGGED_LINE = re.compile(rb"^\d{4}-[\d-]+ [\d:,]+ [A-Z]+ \[([^\]\n]+)\] .*\n", re.MULTILINE)
+_LOG_TAIL_BYTES = 8 * 2**20
+_LATEST_MESSAGES = """
+    SELECT latest.session_id, latest.time, role != 'assistant' OR coalesce(tool_calls, '') NOT IN ('', '[]')
+    FROM (SELECT session_id, max(timestamp) AS time, max(id) AS id FROM messages GROUP BY session_id) AS latest
+    JOIN messages USING (id) WHERE latest.time >= ?"""
+
+
+class HistoryError(Exception):
+    pass
+
+
+class Conversation(NamedTuple):
+    id: str
+    last_message: float
+    is_mid_turn: bool
+    root: str
+    """The conversation that it descends from, through subagents and compression."""
+    source: str | None
+    """Where that root was started: `cli`, `cron`, `telegram` and so on."""
+
+
+class History:
+    def __init__(self, home: Path, since: float) -> None:
+        self._database = home / "state.db"
+        self._log = home / "logs" / "agent.log"
+        self._since = since
+
+    def exists(self) -> bool:
+        return self._database.exists()
+
+    def conversations_of(self, session: Hermes) -> list[Conversation]:
+        position = max(map(self._log_position, session.own_processes))
+        mentions = self._last_mentions
+        possible = [
+            conversation
+            for conversation in self._conversations.values()
+            if conversation.last_message >= session.process.started and mentions.get(conversation.id, 0) <= position
+        ]
+        # If its own last line is the last word on a conversation, that is the one it is in.
+        if own := next((each for each in possible if mentions.get(each.id) == position), None):
+            return [conversation for conversation in possible if conversation.root == own.root]
+        sources = {"cli", "tui", None, session.invocation.source}
+        sources.add(session.process.environment.get("HERMES_SESSION_SOURCE"))
+        return [each for each in possible if each.source in sources or each.root in session.process.argv]
+
+    @cached_property
+    def _conversations(self) -> dict[str, Conversation]:
+        if not self.exists():
+            return {}
+        try:
+            with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True, timeout=2)) as db:
+                latest = db.execute(_LATEST_MESSAGES, [self._since]).fetchall()
+                origins = {row[0]: row[1:] for row in db.execute("SELECT id, parent_session_id, source FROM sessions")}
+            return {id: Conversation(id, float(at), bool(is_open), *_root(id, origins)) for id, at, is_open in latest}
+        except (sqlite3.Error, ValueError) as error:
+            raise HistoryError(f"Hermes's history cannot be read ({error})") from error
+
+    @cached_property
+    def _last_mentions(self) -> dict[str, int]:
+        """For each conversation, the offset at which its last line in the log ends."""
+        with suppress(OSError), self._log.open("rb") as log:
+            start = log.seek(max(log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
+            return {os.fsdecode(line[1]): start + line.end() for line in _TAGGED_LINE.finditer(log.read())}
+        return {}
+
+    def _log_position(self, process: Process) -> float:
+        """Where the process's last write to the log ended. Infinite if unknown, which rules nothing out."""
+        numbers = [number for number, file in process.files.items() if re.search(r"/logs/agent\.log(\.\d+)?$", file)]
+        try:
+            # Hermes reopens a rotated log before writing, so whoever holds an old one has written nothing since.
+            current = [number for number in numbers if os.path.samefile(process.path(f"fd/{number}"), self._log)]
+            positions = [int(process.text(f"fdinfo/{number}").split()[1]) for number in current]
+        except (OSError, IndexError):
+            return float("inf")
+        is_agent = any(file.endswith("/state.db") for file in process.files.values())
+        return max(positions, default=float("inf") if is_agent and not numbers else 0)
+
+
+def _root(conversation: str, origins: dict[str, tuple[str | None, str | None]]) -> tuple[str, str | None]:
+    seen = {conversation}
+    while (parent := origins.get(conversation, (None, None))[0]) in origins and parent not in seen:
+        seen.add(conversation := str(parent))
+    return conversation, origins.get(conversation, (None, None))[1]

@@ -1,0 +1,62 @@
+"""What `top` reports. Memory is PSS in bytes, so the figures add up."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from . import programs
+from .activity import Observer
+from .memory import tightest_limit
+from .survey import Branch, Hermes, Survey
+from .terminal import terminal_of
+from .verdicts import surplus_copies
+
+
+def overview(home: Path) -> dict[str, Any]:
+    survey = Survey(home)
+    observer = Observer(survey, time.time())
+    groups = [Path("/proc/self/cgroup").read_text(), *(hermes.process.text("cgroup") for hermes in survey.hermes)]
+    branches = [branch for hermes in survey.hermes for branch in hermes.branches]
+    return {
+        "schema": 1,
+        "processes": [_describe(hermes, observer) for hermes in survey.hermes],
+        "strays": [_describe_branch(stray) for stray in survey.strays],
+        "unreadable": [process.pid for process in survey.unreadable],
+        "memory": {
+            "hermes": survey.pss,
+            "mcp": sum(branch.pss for branch in (*branches, *survey.strays) if branch.role == "mcp"),
+            "layer": sum(branch.pss for branch in branches if branch.role == "read worker"),
+            "proxy": sum(hermes.process.pss or 0 for hermes in survey.hermes if hermes.kind == "proxy"),
+            "limit": tightest_limit(groups)._asdict(),
+        },
+    }
+
+
+def _describe(hermes: Hermes, observer: Observer) -> dict[str, Any]:
+    idle, _, busy = observer.activity(hermes) if hermes.kind == "session" else (None, "", None)
+    surplus = [server for server, _ in surplus_copies(hermes)]
+    return {
+        "pid": hermes.process.pid,
+        "kind": hermes.kind,
+        "command": programs.shown(hermes.process.argv),
+        "terminal": terminal_of(hermes.process),
+        "idle_seconds": None if idle is None else int(idle),
+        "busy": busy,
+        "pss": hermes.process.pss,
+        "tree_pss": hermes.pss,
+        "children": [_describe_branch(branch, branch in surplus) for branch in hermes.branches],
+    }
+
+
+def _describe_branch(branch: Branch, is_surplus: bool = False) -> dict[str, Any]:
+    return {
+        "pid": branch.head.pid,
+        "role": branch.role,
+        "command": programs.shown(branch.command),
+        "surplus": is_surplus,
+        "tree_pss": branch.pss,
+        "processes": [
+            {"pid": each.pid, "parent": each.parent, "command": programs.shown(each.argv), "pss": each.pss}
+            for each in branch.processes
+        ],
+    }

@@ -1,0 +1,179 @@
+"""Decides what to end and what to spare, and says why. Where evidence is missing, the verdict is to spare."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from . import programs
+from .activity import Observer
+from .processes import Process
+from .quantities import duration, size
+from .services import service_role, session_service_role
+from .survey import Branch, Hermes, Survey
+
+_NEVER_REAPED: dict[programs.Kind, str] = {
+    "gateway": "the gateway",
+    "dashboard": "the dashboard",
+    "serve": "Hermes's server",
+    "cron": "a cron worker",
+    "kanban": "a kanban worker",
+    "one-shot": "a one-shot run or a worker, which ends by itself",
+    "backend": "it serves another program",
+    "command": "a Hermes command, not a chat",
+    "proxy": "the shared MCP proxy",
+    "unknown": "its arguments are hidden, and it is not seen to be at a chat prompt",
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    idle: float
+    max_memory: int | None = None
+    min_idle: float = 0
+    """Even over `max_memory`, a session that was active within this many seconds is in use."""
+    surplus: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: str
+    processes: tuple[Process, ...]
+    """The process that was judged, then its tree."""
+    reap: bool
+    reason: str
+    idle: float | None = None
+    """Set for a session that nothing but recent activity could save."""
+    stop_first: tuple[Process, ...] = ()
+    """These get the chance to close the rest of the tree themselves."""
+
+    @property
+    def head(self) -> Process:
+        return self.processes[0]
+
+    @property
+    def pss(self) -> int:
+        return sum(process.pss or 0 for process in self.processes)
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        for process in self.processes:
+            is_head = process == self.head
+            yield {
+                "pid": process.pid,
+                "reason": self.reason if is_head else f"in the tree of pid {self.head.pid}: {self.reason}",
+                "kind": self.kind if is_head else "child",
+                "root": self.head.pid,
+                "command": programs.shown(process.argv),
+                "pss": process.pss,
+            }
+
+
+def judge(survey: Survey, limits: Limits, now: float) -> list[Verdict]:
+    """A verdict for every tree of the survey. No process is in two of them."""
+    observer = Observer(survey, now)
+    verdicts = [_judge_stray(stray, survey) for stray in survey.strays]
+    for hermes in survey.hermes:
+        verdict = _judge_hermes(hermes, survey, observer, limits)
+        copies = [] if verdict.reap else list(_judge_copies(hermes, survey, limits))
+        apart = {process for copy in copies for process in copy.processes}
+        verdicts += [replace(verdict, processes=tuple(p for p in verdict.processes if p not in apart)), *copies]
+    denied = "access is denied, so its home is unknown"
+    verdicts += [Verdict("unknown", (process,), False, denied) for process in survey.unreadable]
+    return verdicts if limits.max_memory is None else _fit(verdicts, limits.max_memory, limits.min_idle)
+
+
+def remaining_pss(verdicts: list[Verdict]) -> int:
+    return sum(verdict.pss for verdict in verdicts if not verdict.reap)
+
+
+def surplus_copies(hermes: Hermes) -> Iterator[tuple[Branch, Branch]]:
+    """Each surplus server with the copy that stays: one that is still connected, and of those the newest."""
+    copies = defaultdict(list)
+    for server in hermes.servers if hermes.kind != "proxy" else ():
+        head = server.head
+        # One command with two environments is two servers, as for two accounts.
+        if head.environment:
+            copies[head.parent, server.command, head.link("cwd"), frozenset(head.environment.items())].append(server)
+    for same in copies.values():
+        if len(same) > 1:
+            *surplus, kept = sorted(same, key=lambda server: not server.head.is_input_abandoned())
+            yield from ((server, kept) for server in surplus)
+
+
+def _judge_hermes(hermes: Hermes, survey: Survey, observer: Observer, limits: Limits) -> Verdict:
+    processes = tuple(hermes.processes)
+    spared = (
+        _NEVER_REAPED.get(hermes.kind)
+        or _out_of_reach(hermes.process, survey)
+        or session_service_role(hermes.process, survey.table)
+        or _managed_by_another(hermes, survey)
+    )
+    if spared:
+        return Verdict(hermes.kind, processes, False, spared)
+    idle, last, busy = observer.activity(hermes)
+    if busy or idle is None:
+        return Verdict(hermes.kind, processes, False, busy or "its idle time is unknown")
+    reap = idle >= limits.idle
+    reason = f"idle for {duration(idle)}" if reap else f"in use: {last} {duration(idle)} ago"
+    return Verdict(hermes.kind, processes, reap, reason, idle, tuple(hermes.own_processes))
+
+
+def _judge_stray(stray: Branch, survey: Survey) -> Verdict:
+    spared = _still_wanted(stray, survey) or service_role(stray.head, survey.table) or _must_stay(stray, survey)
+    if spared:
+        return Verdict("stray", stray.processes, False, spared)
+    return Verdict("orphan", stray.processes, True, "an MCP server whose Hermes is gone")
+
+
+def _still_wanted(stray: Branch, survey: Survey) -> str | None:
+    """Writing to the MCP log is not enough: whatever a server starts inherits that, a browser or a daemon too."""
+    head = stray.head
+    watched = programs.watched_parent(head.argv)
+    if watched is not None:
+        return f"the program that started it, pid {watched}, is alive" if watched == head.parent else None
+    if not (head.link("fd/0").startswith("pipe:") and head.link("fd/1").startswith("pipe:")):
+        return "it writes to the MCP log, but is not connected like an MCP server"
+    return None if head.is_input_abandoned() else "another program may still be using it"
+
+
+def _judge_copies(hermes: Hermes, survey: Survey, limits: Limits) -> Iterator[Verdict]:
+    for server, kept in surplus_copies(hermes):
+        reason = f"a surplus copy of pid {kept.head.pid} under pid {hermes.process.pid}"
+        spared = _must_stay(server, survey) or (None if limits.surplus else "--surplus ends it")
+        yield Verdict("surplus", server.processes, not spared, f"{reason}; {spared}" if spared else reason)
+
+
+def _must_stay(branch: Branch, survey: Survey) -> str | None:
+    if branch.keeps:
+        return f"pid {branch.keeps.pid} ({branch.keeps.name}) is no part of an MCP server, and would end with it"
+    return _out_of_reach(branch.head, survey)
+
+
+def _out_of_reach(head: Process, survey: Survey) -> str | None:
+    we = survey.table.by_pid.get(os.getpid())
+    if we and head in (we, *survey.table.ancestors(we)):
+        return "this command runs inside it"
+    return None if head.is_in_our_container() else "it runs in another container; run `reap` there"
+
+
+def _managed_by_another(session: Hermes, survey: Survey) -> str | None:
+    above = set(survey.table.ancestors(session.process))
+    owner = next((hermes for hermes in survey.hermes if hermes.process in above), None)
+    return f"started by pid {owner.process.pid} ({owner.kind}), which manages it" if owner else None
+
+
+def _fit(verdicts: list[Verdict], limit: int, min_idle: float) -> list[Verdict]:
+    excess = remaining_pss(verdicts) - limit
+    ended: dict[Process, Verdict] = {}
+    for session in sorted(verdicts, key=lambda verdict: -(verdict.idle or 0)):
+        if excess > 0 and not session.reap and session.idle is not None and session.idle >= min_idle:
+            reason = f"idle for {duration(session.idle)}, with Hermes {size(excess)} over its limit of {size(limit)}"
+            ended[session.head] = replace(session, reap=True, reason=reason)
+            excess -= session.pss
+            # Its surplus copies were judged apart, and go with it.
+            for copy in verdicts:
+                if copy.kind == "surplus" and not copy.reap and copy.head.parent in {p.pid for p in session.stop_first}:
+                    ended[copy.head] = replace(copy, reap=True, reason=f"in the tree of pid {session.head.pid}")
+                    excess -= copy.pss
+    return [ended.get(verdict.head, verdict) for verdict in verdicts]
