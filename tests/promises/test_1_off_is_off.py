@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from support.extensions import install_hermes_plugin
+from support.surfaces import ANSWER, SHADOW, one_shot, set_the_scene
+
+WITNESS = """
+import json, os, sys, threading, psutil
+
+def register(ctx):
+    def look(**_):
+        registries = [*ctx._manager._hooks.values(), *ctx._manager._middleware.values()]
+        seen = {
+            "hooks": [f.__name__ for found in registries for f in found if "planner" in f.__module__],
+            "threads": [t.name for t in threading.enumerate() if "planner" in t.name],
+            "workers": [p.pid for p in psutil.Process().children() if "boot.py" in " ".join(p.cmdline())],
+            "imports": [m for m in sys.modules if m.startswith(("hermes_planner.execution", "pluggy", "py_landlock"))],
+        }
+        with open(os.environ["HOME"] + "/seen.json", "w") as file:
+            json.dump(seen, file)
+
+    ctx.register_hook("post_llm_call", look)
+"""
+
+
+def watch(hermes, model, flags):
+    set_the_scene(hermes, model)
+    (hermes.data / "config.toml").unlink()
+    hermes.data.rmdir()
+    install_hermes_plugin(hermes, WITNESS)
+    assert ANSWER in one_shot(hermes, flags)
+    return json.loads((hermes.user_home / "seen.json").read_text())
+
+
+@pytest.mark.parametrize("flags", [(), ("READ", "BRAIN", "WRITE", "EGRESS")], ids=["no flag", "inner flags alone"])
+def test_off_is_off(hermes, model, flags):
+    assert watch(hermes, model, flags) == {"hooks": [], "threads": [], "workers": [], "imports": []}
+    assert not hermes.data.exists()
+    assert len(model.received) == 2
+
+
+def test_the_witness_would_notice_a_layer_that_is_on(hermes, model):
+    seen = watch(hermes, model, SHADOW)
+    assert seen["hooks"] and seen["threads"] and seen["imports"]
+    assert seen["workers"] == []

@@ -1,0 +1,66 @@
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.receipts.store import ReceiptStore
+from support.surfaces import QUESTION, READ, SHADOW, one_shot, set_the_scene
+from support.terminal import Terminal
+from support.tui import TuiGateway
+from support.waiting import until
+
+
+def outcomes(hermes):
+    assert ReceiptStore(hermes.data).verify().problem is None
+    return [receipt["outcome"] for receipt in hermes.receipts()]
+
+
+@pytest.fixture
+def stalled_model(model):
+    released = threading.Event()
+    yield lambda: setattr(model, "script", lambda request: Reply(str(released.wait(120))))
+    released.set()
+
+
+def test_one_receipt_when_the_provider_fails_and_hermes_leaves_by_os_exit(hermes, model):
+    set_the_scene(hermes, model)
+    model.script = lambda request: Reply("refused", status=400)
+    one_shot(hermes, SHADOW)
+    assert outcomes(hermes) == ["unknown"]
+
+
+def test_a_turn_whose_end_hook_never_fires_is_closed_by_the_next(hermes, model):
+    set_the_scene(hermes, model)
+    model.script = lambda request: Reply("refused", status=400)
+    with TuiGateway(hermes, SHADOW) as gateway:
+        session = gateway.open_session(hermes.workspace)
+        gateway.ask(session, QUESTION)
+        model.script = lambda request: Reply("Done.")
+        gateway.ask(session, "Thanks")
+    assert outcomes(hermes) == ["completed", "failed"]
+
+
+def test_one_receipt_when_the_user_interrupts(hermes, model, stalled_model):
+    set_the_scene(hermes, model)
+    stalled_model()
+    with Terminal(hermes, flags=READ) as terminal:
+        terminal.type(QUESTION)
+        until(lambda: model.received)
+        terminal.process.sendintr()
+        until(lambda: outcomes(hermes) != ["unknown"])
+    assert outcomes(hermes) == ["interrupted"]
+
+
+def test_the_receipt_is_on_disk_before_the_model_sees_the_briefing(hermes, model, stalled_model):
+    set_the_scene(hermes, model)
+    stalled_model()
+    command = [hermes.executable, "-z", QUESTION]
+    with subprocess.Popen(command, cwd=hermes.workspace, env=hermes.environment(*READ)) as process:
+        try:
+            until(lambda: model.received)
+        finally:
+            process.send_signal(signal.SIGKILL)
+    assert outcomes(hermes) == ["unknown"]
+    assert hermes.receipts()[0]["decision"] == "brief"

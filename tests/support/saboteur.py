@@ -1,0 +1,76 @@
+"""An extension that breaks the stage named in `$HERMES_HOME/sabotage`, for as long as that file says so."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import psutil
+
+from hermes_planner import Plan, Task, hookimpl
+from hermes_planner.execution import layer, pipeline
+from hermes_planner.execution.hermes import host
+from hermes_planner.execution.read.pool import Pool
+from hermes_planner.execution.receipts.store import ReceiptStore
+
+ORDERS = Path(os.environ["HERMES_HOME"], "sabotage")
+
+
+def strike(stage):
+    orders = ORDERS.read_text() if ORDERS.exists() else ""
+    target, _, fault = orders.partition(" ")
+    if target != stage:
+        return None
+    if fault == "exception":
+        raise RuntimeError("sabotaged")
+    if fault == "exit":
+        raise SystemExit(3)
+    while fault == "hang" and ORDERS.read_text() == orders:
+        time.sleep(0.05)
+    return fault
+
+
+def before(stage, function):
+    def wrapped(*arguments, **options):
+        strike(stage)
+        return function(*arguments, **options)
+
+    return wrapped
+
+
+def signal_workers(self, *arguments, run=Pool.run):
+    """The worker is struck after it has been chosen, as it is about to answer."""
+    if fault := strike("worker"):
+        choose = self._worker_for
+
+        def chosen(grant):
+            del self._worker_for
+            worker = choose(grant)
+            psutil.Process(worker.pid).send_signal(signal.SIGKILL if fault == "dead" else signal.SIGSTOP)
+            return worker
+
+        self._worker_for = chosen
+    return run(self, *arguments)
+
+
+layer.load_settings = before("config", layer.load_settings)
+host._with_file_rules = before("host", host._with_file_rules)
+pipeline.judge = before("policy", pipeline.judge)
+pipeline.simulate = before("shadow", pipeline.simulate)
+pipeline.compose = before("briefing", pipeline.compose)
+ReceiptStore._connect = before("receipts", ReceiptStore._connect)
+Pool.run = signal_workers
+
+
+@hookimpl
+def evidence_sources():
+    return [before("evidence", lambda situation, evidence: evidence)]
+
+
+@hookimpl
+def strategies():
+    def strategy(request, evidence):
+        loop = Task(id="a", capability="read_file", arguments={"path": "budget.md"}, effect="read", needs=("a",))
+        return {None: Plan(), "cycle": Plan(tasks=(loop,)), "nonsense": "no plan"}[strike("planner")]
+
+    return [strategy]
