@@ -10,7 +10,8 @@ import pluggy
 from ..planner.capabilities import CAPABILITIES, Capability
 from ..planner.errors import PlannerError
 from ..planner.graph import Strategy
-from . import builtins, hookspecs
+from . import builtins, hookspecs, recipes
+from .brain import plugin as brain
 from .hookspecs import EvidenceSource, ReceiptSink
 from .read.reader import Reader
 
@@ -30,7 +31,7 @@ class Extensions:
         """`installed` adds the packages that have a `hermes_planner` entry point."""
         manager = pluggy.PluginManager(hookspecs.PROJECT)
         manager.add_hookspecs(hookspecs)
-        for plugin in (builtins, *plugins):
+        for plugin in (builtins, brain, recipes, *plugins):
             manager.register(plugin)
         if installed:
             manager.load_setuptools_entrypoints(hookspecs.PROJECT)

@@ -82,7 +82,7 @@ class Layer:
         if not background:
             return Turn(receipt, None)
         turn = Turn(receipt, lambda receipt, ending: background.submit(lambda: self._close(receipt, ending)))
-        incoming, context = Incoming(request, cwd, session, list(history)), contextvars.copy_context()
+        incoming, context = Incoming(request, cwd, session, list(history), self._flags), contextvars.copy_context()
         if "READ" in self._flags:
             try:
                 turn.briefing = self._attempt(receipt, incoming, host, context, started)

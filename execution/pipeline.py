@@ -34,6 +34,8 @@ class Incoming:
     cwd: str | os.PathLike[str] | None
     session: str
     history: Sequence[Message]
+    flags: tuple[str, ...] = ("SHADOW", "READ", "BRAIN")
+    """What the operator types is its own permission, so only a live turn narrows these."""
 
 
 class Pipeline:
@@ -76,7 +78,13 @@ class Pipeline:
         request = Request(text=text, cwd=cwd, home=os.path.realpath(host.tilde), session=incoming.session)
         scope = build_scope(cwd, self.home, settings, host)
         return Situation(
-            request=request, history=incoming.history, home=self.home, settings=settings, scope=scope, host=host
+            request=request,
+            history=incoming.history,
+            home=self.home,
+            settings=settings,
+            scope=scope,
+            host=host,
+            flags=incoming.flags,
         )
 
 
@@ -84,5 +92,7 @@ def _obstacle(reader: Reader, situation: Situation) -> str | None:
     tools = situation.host.tools
     if tools is not None and reader.tool not in tools:
         return f"the session has no {reader.tool} tool"
+    if obstacle := reader.obstacle(situation):
+        return obstacle
     problem = available_confinement().problem
     return f"reads cannot be confined: {problem}" if problem and not situation.settings.allow_unconfined_reads else None

@@ -24,6 +24,8 @@ class Situation:
     settings: Settings
     scope: Scope
     host: Host
+    flags: tuple[str, ...]
+    """The flags in force."""
 
     def absolute(self, path: str) -> str:
         """A path as the agent's tools would take it, with links and `..` left in."""

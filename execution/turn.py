@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any, Self
 
+from ..planner.graph import Plan
 from .receipts.calls import Call
 from .receipts.turn_receipt import MAX_CALLS, TurnReceipt
 
@@ -15,6 +16,11 @@ class Turn:
         self.briefing = ""
         self._receipt = receipt
         self._on_end = [on_end] if on_end else []
+
+    @property
+    def plan(self) -> Plan | None:
+        """None until it is made, which in shadow happens off the turn's thread."""
+        return self._receipt.outcome.plan if self._receipt.outcome else None
 
     def saw_model_call(self, input_tokens: int = 0) -> None:
         """Report each response of the model, before the tool calls that it asks for."""

@@ -13,11 +13,21 @@ from .output import one_line
 
 COMMANDS = {
     "status": "show the flags, roots and confinement in force",
+    "doctor": "check the installation, and give the remedy for each fault",
     "plan": "show the task graph for a request",
-    "receipts": "list, show and verify the record",
+    "receipts": "list, show, verify, prune and export the record",
+    "report": "show how well the plans match the agent, and what they save",
     "top": "show Hermes's processes and their memory",
     "eval": "run the golden cases against the baseline",
     "replay": "score the planner on your own history",
+    "reflect": "propose recipes and golden cases from the record",
+    "promote": "move a capability up one rung",
+    "demote": "move a capability down one rung",
+    "pause": "stop the layer's reads in every running Hermes",
+    "resume": "undo a pause",
+    "brain": "index, search, serve and add to your notes",
+    "run": "carry out a work order behind the write gate",
+    "queue": "list, approve and reject held writes",
     "reap": "end abandoned sessions and their MCP servers",
     "mcp": "share MCP servers between Hermes processes",
 }

@@ -5,21 +5,12 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from ..planner.records import Record
+from .brain import BrainSettings
+from .egress import ModelSettings
+from .folder import Folder
+from .writes import WriteSettings
 
-
-def _anchored(path: str) -> str:
-    if not (path.startswith(("/", "~/")) or path == "~") or "\0" in path:
-        raise ValueError(f"{path!r} must be an absolute path or start with ~/")
-    return path
-
-
-Folder = Annotated[str, AfterValidator(_anchored)]
 Platform = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
-
-
-class BrainSettings(Record):
-    vault: Folder | None = None
-    """The operator's notes. File tasks never read them, even inside a root."""
 
 
 class Settings(Record):
@@ -34,4 +25,8 @@ class Settings(Record):
     """The most briefing text that one conversation may hold."""
     allow_unconfined_reads: bool = Field(default=False, strict=True)
     """Run reads even where the kernel cannot confine the worker."""
+    holdout: float = Field(default=0, ge=0, le=1, strict=True)
+    """The share of eligible turns that get no briefing, as a control."""
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    writes: WriteSettings = Field(default_factory=WriteSettings)
     brain: BrainSettings = Field(default_factory=BrainSettings)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
 
+from ...planner.graph import Plan
 from ...policy.flags import Flags
 from ..context.history import text_of
 from ..layer import Layer
@@ -49,7 +50,7 @@ class _Open:
         self.waited_s += time.monotonic() - started
 
 
-def attach(ctx: Any, flags: Flags) -> None:
+def attach(ctx: Any, flags: Flags) -> "Adapter":
     adapter = Adapter(flags.in_force())
     adapter.layer()
     for name in HOOKS:
@@ -58,6 +59,7 @@ def attach(ctx: Any, flags: Flags) -> None:
     if flags.on("READ"):
         ctx.register_middleware("llm_request", _harmless(adapter.llm_request))
     atexit.register(_harmless(adapter.at_exit))
+    return adapter
 
 
 def _harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -89,6 +91,10 @@ class Adapter:
             if home not in self._layers:
                 self._layers[home] = Layer(home, flags=self._flags)
             return self._layers[home]
+
+    def plan_of(self, turn_id: str) -> Plan | None:
+        current = self._open.get(turn_id)
+        return current.turn.plan if current else None
 
     def pre_llm_call(
         self,

@@ -19,3 +19,5 @@ class Reader:
     """The tool that the session must have, so that it could have read the same itself."""
     sources: Callable[[Situation], Sequence[str]] = lambda situation: situation.scope.roots
     """What the kernel lets its worker read."""
+    obstacle: Callable[[Situation], str | None] = lambda situation: None
+    """Why it must stay at `shadow` in this turn, if it must."""

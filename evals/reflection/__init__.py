@@ -1,0 +1,1 @@
+"""Proposes recipes and golden cases from the record. It never applies them."""

@@ -1,0 +1,1 @@
+"""The Second Brain: the operator's notes."""

@@ -1,0 +1,1 @@
+"""The Second Brain, as the layer sees it through the hook specs."""

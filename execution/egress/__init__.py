@@ -1,0 +1,1 @@
+"""Asks a model for a plan, when a person asks for that."""

@@ -1,0 +1,1 @@
+"""Accepted recipes, as the layer sees them through the hook specs."""

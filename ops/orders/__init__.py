@@ -1,0 +1,1 @@
+"""Work orders: unattended requests, run by a real Hermes behind the write gate."""

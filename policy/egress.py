@@ -1,0 +1,7 @@
+"""When a request may go to a model."""
+
+from ..planner.records import Record
+
+
+class ModelSettings(Record):
+    """The `[model]` settings."""

@@ -1,0 +1,7 @@
+"""When a write may run."""
+
+from ..planner.records import Record
+
+
+class WriteSettings(Record):
+    """The `[writes]` settings."""
