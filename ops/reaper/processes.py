@@ -66,7 +66,7 @@ class Process:
     def files(self) -> dict[int, str]:
         """What each open descriptor leads to. Empty if that is denied."""
         try:
-            return {int(number): self.link(f"fd/{number}") for number in os.listdir(self.path("fd"))}
+            return {int(number): file for number in os.listdir(self.path("fd")) if (file := self.link(f"fd/{number}"))}
         except OSError:
             return {}
 

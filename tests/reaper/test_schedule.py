@@ -1,0 +1,94 @@
+"""Scheduling. `crontab` is a script over a scratch file here, since the real one would edit the tester's own."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from reaper.crowd import Crowd, alive
+
+from hermes_planner.ops.reaper import health
+
+THEIRS = b"MAILTO=me\r\n# caf\xe9\n\n0 3 * * * backup %% hermes-planner reap\n"
+CRONTAB = """#!/bin/sh
+[ -e "$0.broken" ] && { echo "you are not allowed to use this program" >&2; exit 1; }
+[ "$1" = - ] && exec cat > "$0.table"
+[ -e "$0.table" ] && exec cat "$0.table"
+echo "no crontab for tester" >&2; exit 1
+"""
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    program = tmp_path / "crontab"
+    program.write_text(CRONTAB)
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
+    return tmp_path / "crontab.table"
+
+
+def test_installing_and_removing_are_idempotent_and_keep_other_entries(cli, table, home):
+    table.write_bytes(THEIRS)
+    cli("reap", "--install-cron", check=True)
+    once = table.read_bytes()
+    cli("reap", "--install-cron", check=True)
+    assert table.read_bytes() == once
+    cli("reap", "--install-cron", "--idle", "2h", "--max-memory", "1.5G", check=True)
+    (line,) = table.read_bytes().removeprefix(THEIRS).splitlines()
+    assert b" reap --apply --idle 2h --max-memory 1.5G --min-idle 10m #" in line
+    assert health.report(home)["summary"] == "every 10m by cron; never run"
+    assert [json.loads(cli("reap", "--remove-cron", "--json").stdout)["removed"] for _ in "ab"] == [True, False]
+    assert table.read_bytes() == THEIRS
+    assert health.report(home)["summary"] == "not scheduled; never run"
+
+
+def test_each_home_has_a_line_of_its_own(cli, table, tmp_path):
+    other = os.environ | {"HERMES_HOME": str(tmp_path)}
+    cli("reap", "--install-cron", check=True)
+    ours = table.read_bytes()
+    cli("reap", "--install-cron", env=other, check=True)
+    assert len(table.read_bytes().splitlines()) == 2
+    cli("reap", "--remove-cron", env=other, check=True)
+    assert table.read_bytes() == ours
+
+
+def test_a_crontab_that_cannot_be_read_is_not_overwritten(cli, table, home):
+    table.write_bytes(THEIRS)
+    table.with_suffix(".broken").touch()
+    result = cli("reap", "--install-cron")
+    assert (result.returncode, "not allowed" in result.stderr, table.read_bytes()) == (2, True, THEIRS)
+    assert health.report(home)["schedule"] is None
+
+
+@pytest.mark.parametrize("name", ["it's a $HOME `id` #1; 홈", '100% \\\\ \\% "two\nlines" \udcff7'])
+def test_the_line_works_in_a_bare_environment_whatever_the_path_holds(cli, table, tmp_path, name):
+    home = tmp_path / name
+    home.mkdir()
+    cli("reap", "--install-cron", env=os.environ | {"HERMES_HOME": str(home)}, check=True)
+    (line,) = table.read_bytes().splitlines()
+    # Cron would rewrite these before the shell sees them.
+    assert b"%" not in line
+    assert b"\\\\" not in line
+    with Crowd(tmp_path, home) as crowd:
+        orphan = crowd.orphan("server('sleep', '600')")
+        subprocess.run(["/bin/sh", "-c", line.split(b" ", 5)[5]], env={}, cwd="/", check=True, capture_output=True)
+        assert not alive(orphan)
+
+
+def test_without_cron_a_script_only_hermes_job_does_the_work(cli, hermes, model, tmp_path):
+    environment = hermes.environment() | {"PATH": str(tmp_path)}
+
+    def jobs():
+        return json.loads((hermes.home / "cron" / "jobs.json").read_text())["jobs"]
+
+    cli("reap", "--install-cron", env=environment, check=True)
+    cli("reap", "--install-cron", "--idle", "3h", env=environment, check=True)
+    (job,) = jobs()
+    with Crowd(tmp_path, hermes.home) as crowd:
+        orphan = crowd.orphan("server('sleep', '600')")
+        hermes.run("cron", "run", job["id"])
+        assert not alive(orphan)
+    assert [receipt["asked"] for receipt in hermes.receipts()] == ["reap --apply --idle 3h"]
+    assert model.received == []
+    cli("reap", "--remove-cron", env=environment, check=True)
+    assert (jobs(), list((hermes.home / "scripts").iterdir())) == ([], [])
