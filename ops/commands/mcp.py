@@ -11,7 +11,6 @@ from ...planner.errors import PlannerError
 from ..output import add_json_option, one_line, print_json, table
 
 EXTRA = {"mcp": "mcp>=1.26,<2", "yaml": "pyyaml>=6,<7"}
-_DEFAULT_IDLE_S = 600
 _RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."
 
 
@@ -26,9 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action.add_argument("--apply", action="store_true", help="make the change; without this, preview it")
         add_json_option(action)
     serve = actions.add_parser("serve", help="run the proxy in the foreground")
-    serve.add_argument(
-        "--idle", type=_seconds, metavar="SECONDS", help=f"stop a server unused for this long ({_DEFAULT_IDLE_S})"
-    )
+    serve.add_argument("--idle", default="10m", metavar="TIME", help="stop a server unused for this long (10m)")
     serve.add_argument("--print-unit", choices=["systemd", "s6"], help="print a service definition instead")
     serve.add_argument("--started-by-share", action="store_true", help=argparse.SUPPRESS)
     for action in (share, serve):
@@ -122,22 +119,19 @@ def _unshare(options: argparse.Namespace) -> int:
 def _serve(options: argparse.Namespace) -> int:
     from ..proxy import service, units
     from ..proxy.config_file import ConfigFile
+    from ..reaper.quantities import parse_duration
 
-    config = ConfigFile(hermes_home())
+    config, idle = ConfigFile(hermes_home()), parse_duration(options.idle)
+    if not idle:
+        raise PlannerError("--idle must be above zero, or every call would start its server anew")
     if options.print_unit:
         if options.port:
             raise PlannerError("a service uses the stored port; set that with `mcp share --apply --port N`")
         unit = units.systemd if options.print_unit == "systemd" else units.s6
-        print(unit(config.home, ["--idle", f"{options.idle:g}"] if options.idle else []), end="")
+        print(unit(config.home, ["--idle", options.idle]), end="")
     else:
-        service.serve(config, options.port, options.idle or _DEFAULT_IDLE_S, options.started_by_share)
+        service.serve(config, options.port, idle, options.started_by_share)
     return 0
-
-
-def _seconds(text: str) -> float:
-    if not text.replace(".", "", 1).isdecimal() or float(text) <= 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
-    return float(text)
 
 
 def _port(text: str) -> int:

@@ -7,7 +7,7 @@ import signal
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from anyio import ClosedResourceError
@@ -96,7 +96,8 @@ async def run(listener: socket.socket, config: ConfigFile, settings: Settings, i
     serving = asyncio.create_task(web.serve([listener]))
     while not stopping.is_set() and not serving.done():
         await app.tidy()
-        await asyncio.sleep(0.25)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), 0.5)
     await app.close()
     web.should_exit = True
     await serving

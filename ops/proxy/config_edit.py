@@ -20,15 +20,19 @@ _LINE_END = re.compile(r"\r\n|\r|\n|\Z")
 def share(text: str, names: list[str], settings: Settings) -> tuple[str, list[str]]:
     """The text with these servers shared, and those of them that cannot be edited without changing something else."""
     meaning, entries = _meaning(parse(text)), _entries(text)
-    accepted: dict[str, list[Splice]] = {}
+    splices: list[Splice] = []
+    urls: dict[str, str] = {}
     # Last first: an entry that inherits from an earlier one needs its own URL before that one gets any.
     for name in reversed([name for name in entries if name in names]):
-        attempt = accepted | {name: _sharing(text, *entries[name], settings.url(name), settings.authorization)}
-        edited = _spliced(text, [splice for splices in attempt.values() for splice in splices])
-        if _urls_if_sound(edited, meaning) == {shared: settings.url(shared) for shared in attempt}:
-            accepted = attempt
-    edited = _spliced(text, [splice for splices in accepted.values() for splice in splices])
-    return edited, [name for name in names if name not in accepted]
+        key, entry = entries[name]
+        pointing = _pointing(text, key, entry, settings.url(name), settings.authorization)
+        # Renaming `command` could uncover an inherited one. Then it stays, and Hermes prefers the URL.
+        for edit in (pointing + _renaming(text, entry, "command", SHARED_COMMAND), pointing):
+            if _urls_if_sound(_spliced(text, splices + edit), meaning) == urls | {name: settings.url(name)}:
+                splices += edit
+                urls[name] = settings.url(name)
+                break
+    return _spliced(text, splices), [name for name in names if name not in urls]
 
 
 def unshare(text: str) -> str:
@@ -54,7 +58,7 @@ def _entries(text: str) -> dict[str, tuple[Span, Span]]:
     return {key.scalar: (key, value) for key, value in section[1].pairs if key.scalar} if section else {}
 
 
-def _sharing(text: str, name: Span, entry: Span, url: str, authorization: str) -> list[Splice]:
+def _pointing(text: str, name: Span, entry: Span, url: str, authorization: str) -> list[Splice]:
     # Quoted keys keep a file that is JSON valid as JSON.
     inline = json.dumps({"url": url, "headers": {"Authorization": authorization}})[1:-1]
     if entry.is_alias:
@@ -63,12 +67,10 @@ def _sharing(text: str, name: Span, entry: Span, url: str, authorization: str) -
         return []
     first = entry.pairs[0][0].start
     if entry.is_flow:
-        added = (first, first, f"{inline}, ")
-    else:
-        indent, line_end = text[_line_start(text, first) : first], _line_end(text, name.end)
-        lines = [f'url: "{url}"', f'headers: {{Authorization: "{authorization}"}}']
-        added = (line_end.end(), line_end.end(), "".join(indent + line + line_end[0] for line in lines))
-    return [added, *_renaming(text, entry, "command", SHARED_COMMAND)]
+        return [(first, first, f"{inline}, ")]
+    indent, line_end = text[_line_start(text, first) : first], _line_end(text, name.end)
+    lines = [f'url: "{url}"', f'headers: {{Authorization: "{authorization}"}}']
+    return [(line_end.end(), line_end.end(), "".join(indent + line + line_end[0] for line in lines))]
 
 
 def _has_our_url(entry: Span) -> bool:

@@ -24,16 +24,13 @@ class Saving:
     def sentence(self) -> str:
         now, shared = round(self.now_bytes / 2**20), round(self.shared_bytes / 2**20)
         processes = f"{self.hermes_processes} Hermes process{'' if self.hermes_processes == 1 else 'es'}"
-        if shared > now:
-            return (
-                f"Sharing would cost about {shared - now} MB more: these servers take {now} MB in {processes} now, "
-                f"and {shared} MB with the proxy. It pays once several Hermes processes run at a time."
-            )
         if not any(self.copies.values()):
-            return f"No Hermes process runs its own copy of these servers. The proxy and its servers take {now} MB."
-        return (
-            f"Sharing would save about {now - shared} MB: from {now} MB in {processes} to {shared} MB, proxy included."
-        )
+            cost = f"the proxy and its servers take {now} MB" if now else f"sharing would cost about {shared} MB"
+            return f"No Hermes process runs its own copy of these servers now; {cost}."
+        change = f"from {now} MB in {processes} to {shared} MB, proxy included"
+        if shared > now:
+            return f"Sharing would cost about {shared - now} MB: {change}. It pays with several Hermes processes."
+        return f"Sharing would save about {now - shared} MB: {change}."
 
 
 def estimate(home: Path, launches: dict[str, Launch]) -> Saving | None:

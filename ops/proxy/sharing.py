@@ -34,7 +34,9 @@ def share(config: ConfigFile, settings: Settings, selection: Selection) -> Chang
         try:
             if selection.launches:
                 changes.proxy_started = _ensure_proxy(home, settings)
-                failed = failures(settings, {name: config.servers[name] for name in selection.launches})
+                # One that is in use may hold a lock or a port, and would fail a second start.
+                new = {name: config.servers[name] for name in selection.launches if name not in config.shared}
+                failed = failures(settings, new)
                 selection.leave_out({name: f"it failed through the proxy: {why}" for name, why in failed.items()})
             config = ConfigFile(home)  # Trying the servers takes a while, and Hermes also writes this file.
             text = selection.edit(config, settings)

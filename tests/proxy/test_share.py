@@ -1,0 +1,193 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import psutil
+import pytest
+import yaml
+
+from hermes_planner.execution.home import data_folder
+from hermes_planner.execution.receipts.store import ReceiptStore
+from hermes_planner.ops.cli import main
+from hermes_planner.ops.proxy import health
+from support.waiting import until
+
+
+@pytest.fixture
+def mcp(capsys):
+    """The command's JSON answer. It runs in this process, which spares each test the SDK's import."""
+
+    def run(*arguments, status=0):
+        assert main(["mcp", *map(str, arguments), "--json"]) == status
+        out, err = capsys.readouterr()
+        return json.loads(out) if out else err
+
+    return run
+
+
+def mode(path):
+    return path.stat().st_mode & 0o777
+
+
+def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, proxy, notes, home, tmp_path, is_gone):
+    config = tmp_path / "dotfiles.yaml"
+    original = ("\ufeff# mine\n" + yaml.dump({"mcp_servers": {"notes": notes}})).replace("\n", "\r\n").encode()
+    config.write_bytes(original)
+    config.chmod(0o644)
+    (home / "config.yaml").symlink_to(config)
+
+    assert "sharing would cost" in cli("mcp", "share").stdout
+    assert config.read_bytes() == original and not data_folder(home).exists()
+
+    shared = cli("mcp", "share", "--apply")
+    assert (shared.returncode, shared.stderr) == (0, "")
+    process = psutil.Process(proxy.running.pid)
+    assert process.environ()["HERMES_HOME"] == str(home) and process.create_time() == proxy.running.start_time
+    assert health.report(home)["shared"] == ["notes"] and health.report(home)["problems"] == []
+    (backup,) = (data_folder(home) / "config-backups").iterdir()
+    assert backup.read_bytes() == original
+    assert {mode(path) for path in (config, backup, data_folder(home) / "share.json")} == {0o600}
+    until(lambda: not proxy.descendants())
+
+    assert "Would restore notes" in cli("mcp", "unshare").stdout and proxy.answers()
+    assert cli("mcp", "unshare", "--apply").returncode == 0
+    assert (config.read_bytes(), mode(config), (home / "config.yaml").is_symlink()) == (original, 0o644, True)
+    assert is_gone(process)
+    receipts = list(ReceiptStore(data_folder(home)).newest_first())
+    assert [(r["capability"], r["outcome"]) for r in receipts] == [("mcp_unshare", "done"), ("mcp_share", "done")]
+    assert proxy.settings.token not in json.dumps(receipts) + shared.stdout
+
+
+def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch):
+    monkeypatch.setenv("ONLY_HERE", "secret")
+    reasons = {
+        "not a stdio server": {"url": "http://127.0.0.1:1/mcp"},
+        "disabled": {"command": "a", "enabled": "no"},
+        "relative to each session": {"command": "a", "args": ["."]},
+        "quote any numbers": {"command": "a", "env": {"PORT": 1}},
+        "needs NOWHERE": {"command": "a", "args": ["${NOWHERE}"]},
+        "would apply to the proxy": {"command": "a", "transport": "sse"},
+        "Hermes refuses it": {"command": "bash", "args": ["-c", "echo >> ~/.bashrc"]},
+        "you excluded": {"command": "a"},
+    }
+    proxy.configure(**reasons, playwright={"command": "a", "env": {"A": "${ONLY_HERE}"}})
+    preview = mcp("share", "--exclude", "you excluded")
+    assert preview["shared"] == ["playwright"]
+    assert {name for name, reason in preview["left_out"].items() if name in reason} == set(reasons)
+    stateful, inherited = preview["warnings"]
+    assert "--exclude playwright" in stateful and "ONLY_HERE from this shell" in inherited
+    assert "no server named typo" in mcp("share", "--exclude", "typo", status=2)
+
+
+def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp, proxy, notes, home):
+    proxy.configure(notes=notes, browser=notes, broken={"command": "nonesuch"})
+    first = mcp("share", "--apply")
+    assert first["shared"] == ["notes", "browser"] and "exited as it started" in first["left_out"]["broken"]
+    assert mcp("share", "--apply", "--exclude", "browser")["shared"] == ["notes"]
+    assert json.loads((home / "config.yaml").read_text())["mcp_servers"]["browser"] == notes
+    again = mcp("share", "--apply")
+    assert (again["shared"], again["backup"], again["proxy_started"]) == (["notes"], None, False)
+
+
+def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tmp_path, monkeypatch):
+    class Advisories(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"vulns": [{"id": "MAL-1"}]}')
+
+    (tmp_path / "npx").write_text('#!/bin/sh\ntouch "$0.ran"\n')
+    (tmp_path / "npx").chmod(0o755)
+    proxy.configure(bad={"command": str(tmp_path / "npx"), "args": ["bad-package"]})
+    before = (home / "config.yaml").read_bytes()
+    with HTTPServer(("127.0.0.1", 0), Advisories) as advisories:
+        threading.Thread(target=advisories.handle_request, daemon=True).start()
+        monkeypatch.setenv("OSV_ENDPOINT", f"http://127.0.0.1:{advisories.server_port}")
+        assert "MAL-1" in mcp("share", "--apply", status=1)["left_out"]["bad"]
+    assert not (tmp_path / "npx.ran").exists()
+    assert (home / "config.yaml").read_bytes() == before and proxy.running is None
+
+
+def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    before = (home / "config.yaml").read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "cannot listen on port" in mcp("share", "--apply", "--port", taken.getsockname()[1], status=2)
+    assert [receipt["outcome"] for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["failed"]
+    (data_folder(home) / "receipts.db").write_text("not a database")
+    assert "receipts.db" in mcp("share", "--apply", status=2)
+    (home / ".env").write_text("http_proxy=http://127.0.0.1:1\nno_proxy=example\n")
+    assert "NO_PROXY" in mcp("share", "--apply", status=1)
+    assert (home / "config.yaml").read_bytes() == before and proxy.running is None
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_root_may_not_share_another_users_servers(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    os.chown(home, 10000, 10000)
+    assert "run this as that user" in mcp("share", "--apply", status=1)
+    assert not data_folder(home).exists()
+
+
+def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_address(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    mcp("share", "--apply")
+    shared = (home / "config.yaml").read_text()
+    psutil.Process(proxy.running.pid).kill()
+    (problem,) = until(lambda: not proxy.running and health.report(home)["problems"])
+    assert "notes at the MCP proxy, which is not running; run `mcp share --apply`" in problem
+
+    (data_folder(home) / "share.json").unlink()
+    assert mcp("share", "--apply")["proxy_started"]
+    assert (home / "config.yaml").read_text() == shared and health.report(home)["problems"] == []
+
+    entry = json.loads(shared)["mcp_servers"]["notes"]
+    proxy.configure(notes=entry, copy=entry)
+    assert "several servers" in health.report(home)["problems"][0]
+    (home / "config.yaml").write_text(shared.replace(proxy.settings.token, "stale"))
+    assert "wrong port or token" in health.report(home)["problems"][0]
+
+
+def test_a_service_takes_over_from_share_and_outlives_unshare(mcp, cli, proxy, notes):
+    proxy.configure(notes=notes)
+    mcp("share", "--apply")
+    service = proxy.serve()
+    second = cli("mcp", "serve")
+    assert second.returncode == 1 and "running already" in second.stderr
+    assert not mcp("unshare", "--apply")["proxy_stopped"]
+    assert proxy.running.pid == service.pid
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"a: b\nkey: secret: [\n", "not valid YAML at line 2"),
+        (b"mcp_servers: [a]", "must be mappings"),
+        ("a: b".encode("utf-16"), "not UTF-8"),
+        (b"#" * 1_000_001, "over 1 MB"),
+    ],
+    ids=["syntax", "shape", "encoding", "size"],
+)
+def test_a_bad_config_gets_one_line_with_the_cause(mcp, home, content, cause):
+    (home / "config.yaml").write_bytes(content)
+    error = mcp("share", "--apply", status=2)
+    assert cause in error and error.count("\n") == 1 and "secret" not in error
+
+
+def test_without_the_extra_there_is_a_remedy_and_health_still_works(proxy, notes, home):
+    proxy.configure(notes={"url": "http://127.0.0.1:1/hermes-planner/notes"})
+    script = """if True:
+        import pathlib, sys
+        sys.modules.update(mcp=None, yaml=None, pydantic=None)
+        from hermes_planner.ops import cli
+        from hermes_planner.ops.proxy import health
+        print(health.report(pathlib.Path(sys.argv[1]))["summary"])
+        sys.exit(cli.main(["mcp", "share"]))"""
+    result = subprocess.run([sys.executable, "-P", "-c", script, home], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "sharing notes, but the proxy is not running\n")
+    assert "install" in result.stderr and "'mcp>=1.26,<2'" in result.stderr and result.stderr.count("\n") == 1
