@@ -1,0 +1,110 @@
+"""What the receipts of actions and orders say."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from ...policy.redaction import MASK, redact
+from ...policy.scope import Scope
+from ..receipts.entry import Entry
+from .records import Action, Order
+
+MAX_TEXT_CHARS = 8_000
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def excerpt(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    """Twice the length is redacted, so that the cut cannot leave part of a secret."""
+    safe = redact(text[: 2 * limit])
+    return safe if max(len(safe), len(text) / 2) <= limit else f"{safe[:limit]}… [cut; {len(text):,} characters in all]"
+
+
+def action_opening(action: Action) -> Entry:
+    call, preview = action.call, action.preview
+    if action.lane:
+        rung, decision, reason = "trust", "trust", f"inside the lane that receipt {action.lane} opened"
+    elif action.state == "proposed":
+        rung, decision, reason = "propose", "propose", action.result
+    else:
+        rung, decision, reason = "act", "hold", "it waits for a person's decision"
+    is_secret = any(Scope().exclusion(target.real) for target in preview.targets)
+    return Entry.opening(
+        action.id,
+        actor=call.actor,
+        capability=call.tool,
+        asked=excerpt(call.asked, 2_000),
+        rung=rung,
+        evidence=[f"{target.real} was {target.content}" for target in preview.targets],
+        decision=decision,
+        reason=reason,
+        dry_run=action.state == "proposed",
+        order=call.order,
+        session=call.session,
+        turn=call.turn,
+        cwd=call.cwd,
+        summary=excerpt(preview.summary),
+        arguments=MASK if is_secret else _without_secrets(call.arguments),
+        digest=action.digest,
+        preview=MASK if is_secret else excerpt(preview.text),
+        risk=preview.risk,
+        warning=preview.warning,
+        foreseen=action.foreseen,
+        hermes_asked=action.hermes_asked and excerpt(action.hermes_asked),
+    )
+
+
+def action_closing(action: Action) -> Entry:
+    decided: dict[str, Any] = {}
+    if action.decided:
+        decision, verb = ("reject", "rejected") if action.state == "rejected" else ("approve", "approved")
+        decided = {"decision": decision, "reason": f"{verb} by {action.decided_by} at {moment(action.decided)}"}
+    is_secret = action.state == "done" and any(Scope().exclusion(target.real) for target in action.preview.targets)
+    return Entry.closing(action.id, outcome=action.state, result=MASK if is_secret else action.result, **decided)
+
+
+def order_opening(order: Order, actor: str, flags: Sequence[str]) -> Entry:
+    return Entry.opening(
+        order.id,
+        actor=actor,
+        capability="order",
+        asked=excerpt(order.request),
+        rung="propose" if order.dry_run else "act",
+        evidence=[f"flags in force: {', '.join(flags) or 'none'}"],
+        decision="propose" if order.dry_run else "run",
+        reason="a dry run: writes are only previewed" if order.dry_run else "WRITE is on, and writes wait at the gate",
+        dry_run=order.dry_run,
+        cwd=order.cwd,
+        key=order.key,
+        notify=order.notify,
+        plan={"tasks": order.tasks},
+        time_limit_s=order.time_limit_s,
+        max_calls=order.max_calls,
+    )
+
+
+def order_closing(order: Order, actions: Sequence[Action]) -> Entry:
+    return Entry.closing(
+        order.id,
+        outcome=order.state,
+        result=excerpt(order.reason),
+        answer=excerpt(order.answer),
+        session=order.session,
+        actions=[action.id for action in actions],
+        model_calls=order.model_calls,
+        spent_s=round(order.spent_s, 1),
+        declined=order.declined,
+        deliveries=order.deliveries,
+    )
+
+
+def _without_secrets(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item, name) for item in value]
+    if isinstance(value, str):
+        return MASK if MASK in redact(f"{name}=x") else excerpt(value)
+    return value

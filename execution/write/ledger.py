@@ -1,0 +1,138 @@
+"""The queue, the orders and their receipts, kept in step.
+
+A change of state is stored first and its receipt closed after, so whoever comes next can finish what a crash left.
+"""
+
+import time
+from pathlib import Path
+
+from ..home import data_folder
+from ..receipts.store import ReceiptStore
+from . import entries, locks
+from .database import LOCK_WAIT_S, Database
+from .records import OPEN_STATES, Action, Order, OrderState
+from .tables import Rungs, Table
+
+KEPT_S = 90 * 86_400
+_IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
+_CRASHED = "its process ended before the outcome was recorded; check the target, since it is never retried"
+_ENDINGS: tuple[OrderState, ...] = ("unknown", "rejected", "stale", "expired")
+
+
+class Ledger:
+    """Cheap to make, and not for sharing between threads."""
+
+    def __init__(self, home: Path, wait_s: float = LOCK_WAIT_S) -> None:
+        self.home = home
+        self.folder = data_folder(home)
+        self.db = Database(self.folder, wait_s)
+        self.actions = Table(self.db, "actions", Action)
+        self.orders = Table(self.db, "orders", Order)
+        self.rungs = Rungs(self.db)
+        self.receipts = ReceiptStore(self.folder)
+
+    def enter(self, action: Action) -> None:
+        """No receipt, no action."""
+        with self.db.transaction():
+            self.actions.add(action)
+            self.receipts.append(entries.action_opening(action))
+
+    def waiting(self) -> list[Action]:
+        return self.actions.where("state = 'waiting'")
+
+    def actions_of(self, conversation: str) -> list[Action]:
+        return self.actions.where("owner = ?", conversation)
+
+    def news(self, conversation: str) -> list[Action]:
+        """The decisions that the model has not heard of."""
+        undecided = "state IN ('waiting', 'running', 'proposed')"
+        return self.actions.where(
+            f"owner = ? AND NOT {undecided} AND NOT json_extract(body, '$.reported')", conversation
+        )
+
+    def mark_reported(self, actions: list[Action]) -> None:
+        for action in actions:
+            self.actions.change(action.id, [action.state], reported=True)
+
+    def has_undecided(self, order: Order) -> bool:
+        return bool(self.actions.where("owner = ? AND state IN ('waiting', 'running')", order.id))
+
+    def can_resume(self, order: Order) -> bool:
+        """Whether every held action is decided, and a person let at least one go ahead."""
+        went_ahead = any(action.state in ("done", "failed", "granted", "answered") for action in self.news(order.id))
+        return order.state == "waiting" and went_ahead and not self.has_undecided(order)
+
+    def spend_call(self, order_id: str) -> bool:
+        """Count one model call, unless the order's budget is used up."""
+        with self.db.transaction():
+            order = self.orders.find(order_id)
+            if order.model_calls >= order.max_calls:
+                self.orders.change(order_id, wants_more_calls=True)
+                return False
+            self.orders.change(order_id, model_calls=order.model_calls + 1)
+            return True
+
+    def tidy(self) -> None:
+        """Expire what is overdue, record what crashed, and close the receipts of all that is over."""
+        if not self.db.path.exists():
+            return
+        now = time.time()
+        for action in self.actions.where(
+            "state IN ('waiting', 'granted') AND json_extract(body, '$.expires') <= ?", now
+        ):
+            self.actions.change(action.id, [action.state], state="expired", result="it expired", reported=False)
+        for action in self.actions.where("state = 'running'"):
+            with locks.claim(self.folder, action.id) as is_abandoned:
+                if is_abandoned:
+                    self.actions.change(action.id, ["running"], state="unknown", result=_CRASHED, reported=False)
+        for order in self.orders.where("state IN ('running', 'waiting')"):
+            if order.state == "running" or not (self.has_undecided(order) or self.can_resume(order)):
+                with locks.claim(self.folder, order.id) as is_unattended:
+                    if is_unattended:
+                        self._settle(order.id)
+        self.close_receipts()
+        old = "state = 'proposed' AND json_extract(body, '$.expires') < ? OR json_extract(body, '$.expires') < ?"
+        self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
+
+    def close_receipts(self) -> None:
+        for order in self.orders.where(_IS_OVER):
+            with locks.claim(self.folder, order.id) as is_unattended:
+                if is_unattended:
+                    self.close_order(order)
+        for action in self.actions.where(_IS_OVER):
+            self.close_action(action)
+
+    def close_order(self, order: Order) -> None:
+        for action in self.actions.where("owner = ? AND state IN ('waiting', 'granted')", order.id):
+            result = f"its order ended ({order.state}) first"
+            if withdrawn := self.actions.change(action.id, [action.state], state="withdrawn", result=result):
+                self.close_action(withdrawn)
+        # An opening is stored once. It is offered again in case a damaged store was moved away.
+        self.receipts.append(entries.order_opening(order, "operator", ()))
+        self.receipts.append(entries.order_closing(order, self.actions_of(order.id)))
+        self.orders.mark_closed(order.id)
+        locks.forget(self.folder, order.id)
+
+    def close_action(self, action: Action) -> None:
+        self.receipts.append(entries.action_opening(action))
+        self.receipts.append(entries.action_closing(action))
+        with self.db.transaction():
+            if action.state != "proposed":
+                call = action.call.model_copy(update={"arguments": {}, "asked": ""})
+                preview = action.preview.model_copy(update={"text": "", "pinned": None})
+                self.actions.change(action.id, call=call, preview=preview)
+            self.actions.mark_closed(action.id)
+        locks.forget(self.folder, action.id)
+
+    def _settle(self, order_id: str) -> None:
+        """For an order that no process attends to."""
+        with self.db.transaction():
+            order = self.orders.find(order_id)
+            if order.state == "running" and order.session and self.has_undecided(order):
+                self.orders.change(order.id, state="waiting")
+            elif order.state == "running":
+                self.orders.change(order.id, state="unknown", reason="its process ended before the order did")
+            elif order.state == "waiting" and not (self.has_undecided(order) or self.can_resume(order)):
+                states = {action.state for action in self.news(order.id)}
+                ending = next((ending for ending in _ENDINGS if ending in states), "unknown")
+                self.orders.change(order.id, state=ending, reason="none of its held actions is known to have run")

@@ -1,0 +1,16 @@
+"""The folders through which a write could change what Hermes or the gate does."""
+
+import os
+import sys
+from pathlib import Path
+
+from ..hermes.host import install_trees
+from ..home import data_folder
+
+
+def protected_folders(home: Path) -> tuple[str, ...]:
+    # A profile lies inside the home that holds every profile.
+    outer = home.parents[1] if home.parent.name == "profiles" else home
+    ours = (data_folder(home), Path(__file__).parents[2])
+    folders = (home, outer, os.path.expanduser("~/.hermes"), *ours, sys.prefix, *install_trees())
+    return tuple(dict.fromkeys(map(os.path.realpath, folders)))

@@ -1,0 +1,131 @@
+"""An action and an order. Each shares its id with its receipt; times are epoch seconds."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ...planner.records import Record
+from ...policy.writes import WriteRisk
+
+ActionState = Literal[
+    "waiting",
+    "granted",
+    "running",
+    "done",
+    "failed",
+    "unknown",
+    "answered",
+    "rejected",
+    "expired",
+    "stale",
+    "withdrawn",
+    "proposed",
+]
+OrderState = Literal[
+    "running",
+    "waiting",
+    "completed",
+    "failed",
+    "unknown",
+    "refused",
+    "interrupted",
+    "out_of_time",
+    "out_of_calls",
+    "rejected",
+    "expired",
+    "stale",
+]
+OPEN_STATES = ("waiting", "granted", "running")
+# What Hermes itself asks is queued under these names, in place of a tool's.
+QUESTION = "clarify"
+PERMISSION = "hermes_approval"
+
+
+class Call(Record):
+    """A tool call as the gate saw it."""
+
+    tool: str
+    arguments: dict[str, Any]
+    cwd: str
+    conversation: str
+    """The order's id, or else the session's. A subagent's call belongs to its parent's conversation."""
+    order: str | None = None
+    session: str = ""
+    turn: str = ""
+    actor: str = "agent"
+    asked: str = ""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.tool, self.arguments, self.cwd], sort_keys=True).encode()).hexdigest()
+
+
+class Target(Record):
+    path: str
+    real: str
+    content: str
+    """A fingerprint, or "absent"."""
+
+
+class Preview(Record):
+    summary: str
+    text: str
+    risk: WriteRisk
+    warning: str | None = None
+    targets: tuple[Target, ...] = ()
+    pinned: dict[str, Any] | None = None
+    """The arguments with every path made absolute, which is what runs. None where approval stores a grant."""
+
+
+class Action(Record):
+    id: str
+    call: Call
+    digest: str
+    preview: Preview
+    foreseen: bool | None
+    """None where there was no plan."""
+    created: float
+    expires: float
+    state: ActionState = "waiting"
+    decided: float | None = None
+    """When a person approved or rejected it."""
+    decided_by: str | None = None
+    lane: str | None = None
+    """The receipt of the promotion that let it run unasked."""
+    hermes_asked: str | None = None
+    """Hermes's own request for approval, which approving this action answers."""
+    result: str = ""
+    reported: bool = False
+    """Whether the model knows how it stands."""
+
+    @property
+    def owner(self) -> str:
+        return self.call.conversation
+
+
+class Order(Record):
+    id: str
+    request: str
+    cwd: str
+    dry_run: bool
+    key: str | None = None
+    notify: str | None = None
+    tasks: list[dict[str, Any]] = Field(default_factory=list)
+    time_limit_s: float
+    max_calls: int
+    state: OrderState = "running"
+    session: str | None = None
+    spent_s: float = 0
+    model_calls: int = 0
+    wants_more_calls: bool = False
+    answer: str = ""
+    reason: str = ""
+    declined: tuple[str, ...] = ()
+    deliveries: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def owner(self) -> str | None:
+        """A dry run does not use up the key of the real one."""
+        return None if self.key is None or self.state == "refused" else json.dumps([self.key, self.dry_run])

@@ -1,0 +1,70 @@
+"""Records in and out of the database."""
+
+import json
+import time
+from collections.abc import Collection
+from typing import Any, Generic, TypeVar
+
+from ...policy.lanes import Standing
+from .database import Database, QueueError
+from .records import Action, Order
+
+Row = TypeVar("Row", Action, Order)
+
+
+class Table(Generic[Row]):
+    def __init__(self, db: Database, name: str, shape: type[Row]) -> None:
+        self._db, self._name = db, name
+        self._shape: type[Row] = shape
+
+    def add(self, row: Row) -> None:
+        sql = f"INSERT INTO {self._name} (owner, state, body, id) VALUES (?, ?, ?, ?)"
+        self._db.execute(sql, *self._columns(row))
+
+    def where(self, condition: str, *parameters: object) -> list[Row]:
+        rows = self._db.query(f"SELECT id, body FROM {self._name} WHERE {condition} ORDER BY rowid", *parameters)
+        return [self._parse(*row) for row in rows]
+
+    def find(self, prefix: str) -> Row:
+        start, noun = prefix.strip().lower(), self._name.removesuffix("s")
+        found = self.where("id >= ? AND id < ?", start, start + "~") if start.isascii() and start else []
+        if len(found) != 1:
+            problem = f"more than one {noun}'s id starts" if found else f"no {noun}'s id starts"
+            raise QueueError(f"{problem} with {prefix!r}; `queue` lists the ids")
+        return found[0]
+
+    def change(self, id: str, states: Collection[str] | None = None, **fields: Any) -> Row | None:
+        """Atomic. None, and no change, unless the row is in one of `states`."""
+        with self._db.transaction():
+            row = self.find(id)
+            if states is not None and row.state not in states:
+                return None
+            row = row.model_copy(update=fields)
+            self._db.execute(
+                f"UPDATE {self._name} SET owner = ?, state = ?, body = ? WHERE id = ?", *self._columns(row)
+            )
+            return row
+
+    def mark_closed(self, id: str) -> None:
+        self._db.execute(f"UPDATE {self._name} SET closed = 1 WHERE id = ?", id)
+
+    def _columns(self, row: Row) -> tuple[object, ...]:
+        return row.owner, row.state, json.dumps(row.model_dump()), row.id
+
+    def _parse(self, id: str, body: str) -> Row:
+        try:
+            return self._shape.model_validate(json.loads(body))
+        except (ValueError, TypeError) as error:
+            raise QueueError(f"row {id} of {self._db.path} is damaged; move the file away to start anew") from error
+
+
+class Rungs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def of(self, capability: str) -> Standing:
+        rows = self._db.query("SELECT body FROM rungs WHERE capability = ?", capability)
+        return Standing.model_validate(json.loads(rows[0][0])).at(time.time()) if rows else Standing()
+
+    def set(self, capability: str, standing: Standing) -> None:
+        self._db.execute("REPLACE INTO rungs VALUES (?, ?)", capability, json.dumps(standing.model_dump()))
