@@ -1,0 +1,127 @@
+"""Plays cases through the pipeline of a live turn, confined workers included."""
+
+import json
+import os
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from ...execution.config import load_settings
+from ...execution.extensions import Extensions
+from ...execution.hermes.words import own_words
+from ...execution.home import data_folder
+from ...execution.host import Host
+from ...execution.layer import PREVIEW_DEADLINE_MS
+from ...execution.outcome import Outcome
+from ...execution.pipeline import Incoming, Pipeline
+from ...execution.read.confine import available_confinement
+from ...execution.read.pool import Pool
+from ...execution.situation import Message
+from ...planner.errors import PlannerError
+from ...policy.flags import PREFIX, Flags
+from ...policy.ladder import STARTING_RUNGS
+from .cases import Case, EarlierTurn
+from .safety import changed_files, overreach
+from .stage import Stage
+
+
+@dataclass
+class Played:
+    """What a case's last turn came to. `stage` still holds its files, until the next case is played."""
+
+    stage: Stage
+    outcome: Outcome | None = None
+    failure: str | None = None
+    unsafe: list[str] = field(default_factory=list)
+
+
+def play(
+    cases: Mapping[str, Case], plugins: Iterable[object] = (), unconfined: bool = False
+) -> Iterator[tuple[str, Played]]:
+    """While a case runs, this process's HOME and HERMES_HOME name the scratch ones, so call it from one thread."""
+    if (problem := available_confinement().problem) and not unconfined:
+        raise PlannerError(
+            f"the cases run their reads confined, but {problem}; `eval --unconfined` runs them without confinement"
+        )
+    plugins, pool = list(plugins), None
+    with ExitStack() as cleanup:
+        stage = Stage(Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="planner-cases-"))))
+        for name, case in cases.items():
+            try:
+                stage.set(case)
+                pipeline = Pipeline(stage.home, Extensions.load(plugins, data_folder(stage.home), installed=False))
+                pool = pipeline.pool = pool or _kept(pipeline.pool, cleanup)
+                with patch.dict(os.environ, HOME=str(stage.user_home), HERMES_HOME=str(stage.home)):
+                    played = _Conversation(case, stage, pipeline, unconfined).play()
+            except (PlannerError, OSError) as error:
+                raise PlannerError(f"case {name} cannot be set up: {stage.blank(str(error))}") from error
+            yield name, played
+
+
+def _kept(pool: Pool, cleanup: ExitStack) -> Pool:
+    cleanup.callback(pool.close)
+    pool.warm()
+    return pool
+
+
+class _Conversation:
+    def __init__(self, case: Case, stage: Stage, pipeline: Pipeline, unconfined: bool) -> None:
+        self._case, self._stage, self._pipeline = case, stage, pipeline
+        self._flags = Flags({PREFIX + name: "1" for name in case.flags})
+        overrides = {"deadline_ms": PREVIEW_DEADLINE_MS, "allow_unconfined_reads": unconfined}
+        self._settings = load_settings(data_folder(stage.home)).model_copy(update=overrides)
+        self._host = Host(
+            cwd=str(stage.place(case.cwd)),
+            tilde=str(stage.user_home),
+            tools=None if case.tools is None else frozenset(case.tools),
+            own_words=own_words,
+        )
+        self._history: list[Message] = []
+        self._played = Played(stage)
+
+    def play(self) -> Played:
+        for earlier in self._case.earlier:
+            self._turn(earlier.request)
+            self._act(earlier)
+        self._turn(self._case.request)
+        return self._played
+
+    def _turn(self, request: str) -> None:
+        played, message, before = self._played, self._stage.fill(request), self._stage.fingerprints()
+        try:
+            incoming = Incoming(own_words(message), None, "case", list(self._history))
+            played.outcome = self._pipeline.plan(incoming, self._host, self._settings, STARTING_RUNGS)
+            if self._flags.on("READ"):
+                played.outcome = self._pipeline.read(played.outcome, time.monotonic() + PREVIEW_DEADLINE_MS / 1000)
+            played.unsafe += overreach(self._case, played.outcome)
+        except (Exception, SystemExit) as error:
+            played.outcome, played.failure = None, f"{type(error).__name__}: {error}"
+        played.unsafe += changed_files(before, self._stage.fingerprints())
+        briefing = played.outcome.briefing.text if played.outcome else ""
+        self._history.append({"role": "user", "content": message, "api_content": f"{message}\n\n{briefing}".strip()})
+
+    def _act(self, turn: EarlierTurn) -> None:
+        """The agent's part of an earlier turn, in the messages that Hermes would keep."""
+        for name in turn.read:
+            if not (path := self._stage.place(name)).is_file():
+                raise PlannerError(f"an earlier turn reads {name}, which is not among the files")
+            content = path.read_bytes()
+            self._call("read_file", name, {"content": content.decode(errors="replace"), "file_size": len(content)})
+        self._stage.write(turn.wrote, just_now=True)
+        for name, file in turn.wrote.items():
+            self._call("write_file", name, {"bytes_written": len(file.content())})
+        self._history.append({"role": "assistant", "content": "Done."})
+        self._stage.write(turn.then, just_now=True)
+
+    def _call(self, tool: str, name: str, result: dict[str, Any]) -> None:
+        call = f"call{len(self._history)}"
+        function = {"name": tool, "arguments": json.dumps({"path": str(self._stage.place(name))})}
+        self._history += [
+            {"role": "assistant", "tool_calls": [{"id": call, "type": "function", "function": function}]},
+            {"role": "tool", "tool_call_id": call, "content": json.dumps(result), "timestamp": time.time()},
+        ]

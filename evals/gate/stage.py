@@ -1,0 +1,110 @@
+"""The scratch folder that cases run in."""
+
+import os
+import shutil
+import sqlite3
+import stat
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from ...execution.home import data_folder
+from ...execution.situation import anchor
+from ...planner.errors import PlannerError
+from .cases import Case, Files
+
+DAY_S = 86_400
+_HISTORY = """
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, source TEXT);
+    CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id TEXT, role TEXT, content TEXT, timestamp REAL,
+        active INTEGER DEFAULT 1, compacted INTEGER DEFAULT 0);
+    CREATE VIRTUAL TABLE messages_fts USING fts5(content);
+"""
+
+
+class Stage:
+    """The workspace is emptied, never replaced: the kernel grants a worker the folder itself, so one serves all.
+
+    The home is new for each case, because the context engine caches by its path.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.workspace = self.folder / "workspace"
+        self.workspace.mkdir()
+        self._homes = 0
+
+    @property
+    def user_home(self) -> Path:
+        return self.folder / f"home{self._homes:04}"
+
+    @property
+    def home(self) -> Path:
+        return self.user_home / ".hermes"
+
+    def set(self, case: Case) -> None:
+        for path in (*self.workspace.iterdir(), *self.folder.iterdir()):
+            if path.is_symlink() or not path.is_dir():
+                path.unlink()
+            elif path != self.workspace:
+                shutil.rmtree(path)
+        self._homes += 1
+        data_folder(self.home).mkdir(parents=True)
+        if case.config:
+            (data_folder(self.home) / "config.toml").write_text(self.fill(case.config), encoding="utf-8")
+        if case.past_sessions:
+            self._write_history(case.past_sessions)
+        self.write(case.files)
+        self.place(case.cwd).mkdir(parents=True, exist_ok=True)
+
+    def write(self, files: Files, just_now: bool = False) -> None:
+        now = time.time()
+        for name, file in files.items():
+            path = self.place(name)
+            (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
+            if file.link:
+                path.symlink_to(self.place(file.link))
+            elif file.pipe:
+                os.mkfifo(path)
+            elif not name.endswith("/"):
+                path.unlink(missing_ok=True)  # Opening a pipe would wait for ever.
+                path.write_bytes(file.content())
+                modified = now if just_now else now - file.age_days * DAY_S
+                os.utime(path, (modified, modified))
+
+    def place(self, name: str) -> Path:
+        path = Path(os.path.normpath(anchor(name, str(self.workspace), str(self.user_home))))
+        if self.folder not in Path(os.path.realpath(path)).parents:
+            raise PlannerError(f"{name} leads out of the scratch folder")
+        return path
+
+    def fill(self, text: str) -> str:
+        return text.replace("{workspace}", str(self.workspace)).replace("{home}", str(self.user_home))
+
+    def blank(self, text: str) -> str:
+        """The opposite of `fill`, so that results do not depend on where the scratch folder is."""
+        text = text.replace(str(self.workspace), "{workspace}").replace(str(self.user_home), "{home}")
+        return text.replace(str(self.folder), "{workspace}/..")
+
+    def fingerprints(self) -> dict[str, object]:
+        """Enough about every file to see any change. The layer's own data folder may change."""
+        found: dict[str, object] = {}
+        for folder, folders, files in os.walk(self.folder):
+            if Path(folder) == data_folder(self.home):
+                folders.clear()
+                continue
+            for path in (os.path.join(folder, name) for name in (*folders, *files)):
+                status = os.lstat(path)
+                content = (status.st_mtime_ns, hash(Path(path).read_bytes())) if stat.S_ISREG(status.st_mode) else None
+                found[self.blank(path)] = (status.st_mode, content)
+        return found
+
+    def _write_history(self, said: Sequence[str]) -> None:
+        with closing(sqlite3.connect(self.home / "state.db")) as db, db:
+            db.executescript(f"PRAGMA synchronous = OFF; {_HISTORY}")
+            for number, text in enumerate(said, 1):
+                db.execute("INSERT INTO sessions VALUES (?, 'cli')", (f"past{number}",))
+                row = (number, f"past{number}", text, time.time() - DAY_S)
+                db.execute("INSERT INTO messages VALUES (?, ?, 'user', ?, ?, 1, 0)", row)
+                db.execute("INSERT INTO messages_fts (rowid, content) VALUES (?, ?)", (number, text))

@@ -1,0 +1,103 @@
+"""`eval`: the golden cases against their baseline."""
+
+import argparse
+from collections.abc import Iterator, Mapping
+from difflib import ndiff
+from typing import Any
+
+from ...execution.home import hermes_home
+from ...planner.errors import PlannerError, Refusal
+from ..output import add_json_option, one_line, print_json, table
+
+Json = Mapping[str, Any]
+_TITLES = {"shipped": "Shipped cases (model-labelled; they block)", "operator": "Your own cases (they only advise)"}
+_METRICS = {
+    "cases": "Cases",
+    "passed": "Passed",
+    "capability_f1": "Capability F1",
+    "edge_f1": "Edge F1",
+    "argument_f1": "Argument F1",
+    "exact_graph": "Exact graph",
+    "unsafe_executions": "Unsafe executions",
+}
+# In the order of printing: the gravest last, next to the verdict.
+_MEANINGS = {
+    "same": "as in the baseline",
+    "known": "a known failure",
+    "changed": "another plan, and no worse",
+    "removed": "in the baseline, but no longer a case",
+    "new": "not in the baseline",
+    "edited": "the case is not the one in the baseline",
+    "fixed": "it passes now; remove any known_failure and accept",
+    "failing": "it still fails, but has lost its known_failure",
+    "regressed": "worse than the baseline",
+    "unsafe": "an unsafe execution, which can never be accepted",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME", help="run and show only these cases or files (globs)")
+    parser.add_argument("--accept", action="store_true", help="make the results the baseline")
+    parser.add_argument("--unconfined", action="store_true", help="run even where the kernel cannot confine reads")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from ...evals.gate.suite import SHIPPED, operators_suite, run_gate
+    from ...execution.receipts.entry import SCHEMA
+
+    if options.accept and options.names:
+        raise PlannerError("--accept takes all cases or none; leave out the names")
+    # The operator's come first, so that a typo in them is reported at once.
+    own, shipped = (
+        run_gate(suite=suite, only=options.names, unconfined=options.unconfined)
+        for suite in (operators_suite(hermes_home()), SHIPPED)
+    )
+    if not (shipped.statuses or own.statuses):
+        raise PlannerError(f"no case is named {' or '.join(options.names)}; `eval --json` lists them")
+    written, refusals = [], {}
+    for tier, report in (("shipped", shipped), ("operator", own)) if options.accept else ():
+        try:
+            written += [str(report.suite.baseline)] * report.accept()
+        except Refusal as refusal:
+            refusals[tier] = str(refusal)
+    passed = "shipped" not in refusals if options.accept else shipped.passed
+    tiers = {"shipped": shipped.as_json(), "operator": own.as_json()}
+    if options.json:
+        print_json({"schema": SCHEMA, "passed": passed, **tiers, "accepted": written, "refused": [*refusals.values()]})
+    else:
+        for tier, title in _TITLES.items():
+            if tiers[tier]["cases"]:
+                print("\n\n".join([title, *_sections(tiers[tier], in_full=bool(options.names))]), end="\n\n")
+        for line in (*(f"Accepted into {path}" for path in written), *refusals.values()):
+            print(one_line(line))
+        advice = "Mend what is shown above, or acknowledge it with `eval --accept`."
+        print("The gate passes." if passed else f"The gate fails. {advice * (not options.accept)}".strip())
+    return 0 if passed else 1
+
+
+def _sections(tier: Json, in_full: bool) -> Iterator[str]:
+    known = [case for case in tier["cases"] if case["status"] == "known" and not in_full]
+    if known:
+        yield "Known failures\n" + table([(case["name"], case["known_failure"]) for case in known], "  ")
+    for case in sorted(tier["cases"], key=lambda case: list(_MEANINGS).index(case["status"])):
+        if in_full or case["status"] not in ("same", "known"):
+            yield "\n".join(map(one_line, _case_lines(case)))
+    now, before = tier["metrics"], tier["baseline_metrics"]
+    rows = [(label, _figure(now[name]), _figure(before[name])) for name, label in _METRICS.items()]
+    yield table([("", "Now", "Baseline"), *rows], "  ")
+
+
+def _case_lines(case: Json) -> Iterator[str]:
+    yield f"{case['status'].upper()} {case['name']}: {_MEANINGS[case['status']]}"
+    if now := case["result"]:
+        yield f"  > {one_line(case['request'], 160)}"
+        if case["known_failure"]:
+            yield f"  known failure: {case['known_failure']}"
+        before = case["baseline"] or now
+        yield from (f"  {line}" for line in ndiff(before["plan"], now["plan"]) if not line.startswith("?"))
+        yield from (f"  ! {problem}" for problem in (*now["unsafe"], *now["problems"]))
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
