@@ -1,6 +1,7 @@
 """How far each capability is trusted."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Literal
 
 Rung = Literal["shadow", "rehearse", "brief", "propose", "act", "trust"]
@@ -19,3 +20,22 @@ def read_rung(capability: str, rungs: Mapping[str, Rung]) -> Rung:
     """Names match whole. Anything unknown, and any rung meant for writes, means `shadow` for a read."""
     rung = rungs.get(capability, "shadow")
     return rung if rung in READ_RUNGS else "shadow"
+
+
+def above(rung: Rung) -> Rung | None:
+    return dict(pairwise(READ_RUNGS)).get(rung)
+
+
+def below(rung: Rung) -> Rung | None:
+    return dict(pairwise(reversed(READ_RUNGS))).get(rung)
+
+
+def effective_rungs(
+    starting: Mapping[str, Rung], granted: Mapping[str, Rung], recorded: Mapping[str, Rung]
+) -> dict[str, Rung]:
+    """The lower of what authority.toml grants and what the receipts last recorded: either narrows, both must widen."""
+    views = ({**starting, **granted}, {**starting, **recorded})
+    return {
+        name: min((read_rung(name, view) for view in views), key=READ_RUNGS.index)
+        for name in {**starting, **granted, **recorded}
+    }

@@ -1,0 +1,113 @@
+"""The hash chain, and its check."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import figures
+from .schema import PAGE, RECEIPTS, merged
+
+if TYPE_CHECKING:
+    from .store import ReceiptStore
+
+_END = 2**63 - 1
+
+
+class Verification(NamedTuple):
+    entries: int
+    head: str
+    """The last sound hash. Kept elsewhere, it also exposes a chain that was rewritten whole."""
+    row: int | None = None
+    receipt: str | None = None
+    problem: str | None = None
+    pruned: int = 0
+    """Rows that a prune's receipt accounts for."""
+
+
+class Gap(NamedTuple):
+    """Rows that were pruned. With the hashes at both ends on record, the rows around them stay bound to the head."""
+
+    first: int
+    last: int
+    before: str
+    after: str
+
+
+def link(previous: str, row: tuple[int, str, str, str]) -> str:
+    return hashlib.sha256("\n".join(map(str, (previous, *row))).encode()).hexdigest()
+
+
+def last_issued(db: sqlite3.Connection) -> int:
+    row = db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'entries'").fetchone()
+    return int(row[0]) if row else 0
+
+
+def gaps(db: sqlite3.Connection) -> list[Gap]:
+    bodies = db.execute("SELECT body FROM lasting JOIN entries USING (seq) WHERE decision = 'prune'")
+    return [gap for (body,) in bodies for gap in _gaps_in(body)]
+
+
+def verify(store: ReceiptStore) -> Verification:
+    """A prune that runs meanwhile makes gaps that this pass knew nothing of, so it starts again."""
+    known: list[Gap] | None = None
+    while True:
+        with store.reading() as db:
+            found = gaps(db) if db else []
+        if found != known:
+            known, result = found, _walk(store, {gap.first: gap for gap in found})
+            if result.problem:
+                continue
+        return result
+
+
+def _walk(store: ReceiptStore, known: dict[int, Gap]) -> Verification:
+    last, head, pruned = 0, "", 0
+
+    def stop(row: int | None = None, receipt: str | None = None, problem: str | None = None) -> Verification:
+        return Verification(last - pruned, head, row, receipt, problem, pruned)
+
+    query = f"SELECT seq, receipt, phase, body, hash FROM entries WHERE seq > ? ORDER BY seq LIMIT {PAGE}"
+    misfit = None
+    while True:
+        with store.reading() as db:
+            if not db:
+                return stop()
+            page, issued = db.execute(query, [last]).fetchall(), last_issued(db)
+            misfit = misfit or _first_misfit(db, last + 1, page[-1][0] if page else _END)
+        if not page:
+            break
+        for seq, receipt, phase, body, stored in page:
+            while seq != last + 1:
+                gap = known.get(last + 1)
+                if not gap or not last < gap.last < seq:
+                    return stop(last + 1, None, "was removed")
+                if gap.before != head:
+                    return stop(last, None, "was altered")
+                last, head, pruned = gap.last, gap.after, pruned + gap.last - last
+            if stored != link(head, (seq, receipt, phase, body)):
+                return stop(seq, str(receipt), "was altered")
+            last, head = seq, stored
+    if issued > last:
+        return stop(last + 1, None, "was removed")
+    # Last, since an altered entry also disagrees with its figures, and is the better thing to name.
+    return stop(misfit, None, "disagrees with the figures derived from it") if misfit else stop()
+
+
+def _first_misfit(db: sqlite3.Connection, first: int, last: int) -> int | None:
+    derived: set[tuple[str, figures.Row]] = set()
+    for seq, *entries in db.execute(f"{RECEIPTS} AND opening.seq BETWEEN ? AND ?", [first, last]).fetchall():
+        try:
+            derived.update(figures.derive(seq, merged(*entries)))
+        except (ValueError, TypeError, KeyError, AttributeError):
+            return int(seq)
+    return min((row[0] for _, row in derived ^ figures.stored(db, first, last)), default=None)
+
+
+def _gaps_in(body: Any) -> list[Gap]:
+    try:
+        return [Gap(int(first), int(last), *hashes) for first, last, *hashes in json.loads(body)["gaps"]]
+    except (ValueError, TypeError, KeyError):
+        return []  # Its rows then show as removed.
