@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..policy.redaction import redact
+from ..policy.redaction import MASK, redact
 from .lifecycle import Step
 
 OPENING = "[Planner briefing: read just now for this request, not written by the user."
@@ -73,7 +73,8 @@ def locate(message: str) -> list[Located]:
             end = message.find(f"\n{header['fence']}\n", header.end() - 1)
             if end < 0:
                 return found
-            items.append(Item(header["capability"], _path(header), header["extent"] == "whole", header["version"]))
+            is_whole = header["extent"].startswith("whole")
+            items.append(Item(header["capability"], _path(header), is_whole, header["version"]))
             position = end + 1 + len(header["fence"])
         if message.startswith(f"\n{CLOSING}", position):
             position += 1 + len(CLOSING)
@@ -105,8 +106,11 @@ def _item(step: Step, line_count: int | None = None) -> str:
     arguments = {
         name: redact(value) if isinstance(value, str) else value for name, value in step.task.arguments.items()
     }
+    masked = ", secrets masked" if MASK in body else ""
     version = f", version {step.finding.version}" if step.finding.version else ""
-    header = f"{step.task.capability} {json.dumps(arguments, ensure_ascii=False)} ({extent or 'whole'}{version})"
+    header = (
+        f"{step.task.capability} {json.dumps(arguments, ensure_ascii=False)} ({extent or 'whole'}{masked}{version})"
+    )
     return f"\n{header}\n{fence}\n{body}\n{fence}"
 
 

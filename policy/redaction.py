@@ -43,6 +43,12 @@ _QUOTED = re.compile(r"""\"\"\".*?(?:\"\"\"|\Z)|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'
 _WORD = re.compile(r"\S*+")
 _REST_OF_LINE = re.compile(r"[^\n]*+")
 _INDENTED_BLOCK = re.compile(r"[|>][+-]?(?:\n[ \t]++[^\n]*+)++")
+_LOOKS_RANDOM = re.compile(r"""["']?(?=[^\s"']{0,40}?\d)(?=[^\s"']{0,40}?[A-Za-z])[\w+/=-]{8}""")
+# `token = fetch(user)` holds no secret, and masking it would garble the code.
+_CODE = re.compile(
+    r"""(?:None|True|False|null|[A-Za-z_][\w.]{0,80}+[(\[][^\n"'`]{0,200}[)\]]);?[ \t]*$""", re.MULTILINE
+)
+_VAGUE_NAMES = {"key", "pass", "pwd"}
 _NAME_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _SECRET_ENDINGS = ("secret", "token", "password", "passwd", "passphrase", "apikey", "secretkey", "accesskey")
 _SECRET_WORDS = {"pwd", "pass", "credential", "비밀번호", "암호", "密码", "пароль"}
@@ -96,11 +102,14 @@ def _mask_assignments(text: str) -> str:
             continue
         lead = text[max(found.start() - 80, 0) : found.start()].rpartition("\n")[2]
         opens_line = lead.strip(" \t-*\"'") in ("", "export")
-        if not _names_a_secret(found["name"], opens_line):
+        start = found.end()
+        is_secret = _names_a_secret(found["name"], opens_line) or (
+            found["name"].lower() in _VAGUE_NAMES and _LOOKS_RANDOM.match(text, start)
+        )
+        if not is_secret or (found[0].endswith(" = ") and _CODE.match(text, start)):
             continue
         # On a line of its own, an unquoted value may hold spaces.
-        bare = _REST_OF_LINE if opens_line and found["sign"] != "=" else _WORD
-        start = found.end()
+        bare = _REST_OF_LINE if opens_line else _WORD
         value = _QUOTED.match(text, start) or _INDENTED_BLOCK.match(text, start) or bare.match(text, start)
         if value and value[0].strip("\"'`{[( \r"):
             quote = value[0][0] if value[0][0] in "\"'`" else ""

@@ -1,0 +1,29 @@
+"""Drives parts of Hermes in this process, for benchmarks. A live Hermes never loads this."""
+
+from importlib import import_module
+
+
+class LoadedHermes:
+    def __init__(self) -> None:
+        """Load what any running Hermes has loaded, so that it is not counted as ours."""
+        for name in ("openai", "agent.redact", "agent.file_safety", "tools.file_tools"):
+            import_module(name)
+        self._plugins = import_module("hermes_cli.plugins")
+        self._registry = import_module("tools.registry").registry
+
+    def register_plugin(self) -> None:
+        manifest = self._plugins.PluginManifest(name="planner", source="entrypoint")
+        context = self._plugins.PluginContext(manifest, self._plugins.get_plugin_manager())
+        import_module("hermes_planner").register(context)
+
+    def fire_turn(self, turn: str, request: str) -> str:
+        """The hooks of a turn with one model call. Returns the briefing."""
+        fire, ids = self._plugins.invoke_hook, {"turn_id": turn, "session_id": turn, "platform": "cli"}
+        history = [{"role": "user", "content": request}]
+        contexts = fire("pre_llm_call", user_message=request, conversation_history=history, **ids)
+        fire("post_api_request", usage={"input_tokens": 13_600}, **ids)
+        fire("on_session_end", completed=True, interrupted=False, **ids)
+        return "".join(context["context"] for context in contexts)
+
+    def read_file(self, path: str, task: str) -> str:
+        return str(self._registry.dispatch("read_file", {"path": path}, task_id=task))

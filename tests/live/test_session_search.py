@@ -1,0 +1,26 @@
+from hermes_planner import Layer
+from hermes_planner.evals.rig.model import Reply
+from support.plans import Fixed, task
+from support.tui import TuiGateway
+from support.waiting import until
+
+
+def test_history_is_searched_confined_while_hermes_runs_and_after(hermes, model, monkeypatch):
+    monkeypatch.setenv("HOME", str(hermes.user_home))
+    model.script = lambda request: Reply("The boiler was serviced by Kessel Ltd. token=hush")
+
+    def search(rungs=None):
+        plugins = [Fixed(task("s", "session_search", query='boiler" OR * NEAR('))]
+        with Layer(hermes.home, plugins=plugins, rungs=rungs) as layer:
+            return layer.plan("hello", cwd=hermes.workspace, read=True)
+
+    with TuiGateway(hermes) as gateway:
+        gateway.ask(gateway.open_session(hermes.workspace), "Who came on Monday?")
+        assert (hermes.home / "state.db-wal").exists()
+        briefing = until(lambda: search({"session_search": "brief"})["briefing"], 20)
+        assert "Kessel" in briefing and "hush" not in briefing
+    files = sorted(hermes.home.glob("state.db*"))
+    rehearsed = search()
+    assert [(task["verdict"], task["lifecycle"][-1]) for task in rehearsed["tasks"]] == [("rehearse", "done")]
+    assert rehearsed["briefing"] == ""
+    assert sorted(hermes.home.glob("state.db*")) == files
