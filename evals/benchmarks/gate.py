@@ -1,0 +1,29 @@
+"""How long `eval` takes, from the start of the process."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Any
+
+RUNS = 3
+
+
+def measure() -> dict[str, Any]:
+    seconds = []
+    with tempfile.TemporaryDirectory() as home:
+        for _ in range(RUNS):
+            started = time.monotonic()
+            command = [sys.executable, "-m", "hermes_planner", "eval", "--json"]
+            done = subprocess.run(command, env=os.environ | {"HERMES_HOME": home}, stdout=subprocess.PIPE)
+            seconds.append(time.monotonic() - started)
+            if done.returncode not in (0, 1):
+                done.check_returncode()
+    return {**json.loads(done.stdout)["shipped"]["metrics"], "seconds": round(statistics.median(seconds), 2)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(), indent=2))

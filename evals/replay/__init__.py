@@ -1,0 +1,1 @@
+"""What the layer would have done on Hermes's own history."""

@@ -1,0 +1,140 @@
+"""Reads state.db beside a running Hermes: in short queries, and without creating or changing a file."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, message_row
+
+ROWS_AT_ONCE = 100
+_ATTEMPTS = 5
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        self._connection: sqlite3.Connection | None = None
+        self._idle_stamp: object = None
+        self._done, self._total = 0, 1
+
+    @property
+    def progress(self) -> float:
+        return min(self._done / self._total, 1.0)
+
+    def sessions(self) -> Iterator[Session | Damaged]:
+        named = self._path
+        with ExitStack() as cleanup:
+            try:
+                if self._sibling("-wal").exists() and not self._sibling("-shm").exists():
+                    self._work_on_a_copy(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
+                cleanup.callback(self._close)
+                yield from self._sessions()
+            except sqlite3.Error as error:
+                raise HistoryError(f"{named} cannot be read: {error}; try again, or replay an export") from error
+
+    def _sessions(self) -> Iterator[Session | Damaged]:
+        session_columns = self._columns("sessions", SessionRow.model_fields, needed="id")
+        message_columns = self._columns("messages", MessageRow.model_fields, needed="role")
+        with suppress(sqlite3.DatabaseError):  # Only the progress bar needs it.
+            self._total = self._query("SELECT count(*) FROM messages")[0][0] or 1
+        last = 0
+        page = f"SELECT rowid, {session_columns} FROM sessions WHERE rowid > ? ORDER BY rowid LIMIT {ROWS_AT_ONCE}"
+        while rows := self._query(page, last):
+            for row in rows:
+                last = row[0]
+                try:
+                    session = SessionRow.model_validate(dict(row))
+                except ValidationError:
+                    yield Damaged(f"row {last} of sessions")
+                else:
+                    yield Session(session, self._messages(session.id, message_columns))
+
+    def _messages(self, session: str, columns: str) -> Iterator[MessageRow | Damaged]:
+        listed = self._unless_damaged("SELECT id FROM messages WHERE session_id = ? ORDER BY id", session)
+        if listed is None:
+            yield Damaged(f"the messages of session {session}")
+        ids = [row[0] for row in listed or ()]
+        del listed
+        for start in range(0, len(ids), ROWS_AT_ONCE):
+            for message in self._fetch(ids[start : start + ROWS_AT_ONCE], columns):
+                self._done += 1
+                yield message
+
+    def _fetch(self, ids: Sequence[int], columns: str) -> Iterator[MessageRow | Damaged]:
+        marks = ",".join("?" * len(ids))
+        rows = self._unless_damaged(f"SELECT id, {columns} FROM messages WHERE id IN ({marks}) ORDER BY id", *ids)
+        if rows is not None:
+            yield from (message_row(dict(row), f"message {row[0]}") for row in rows)
+        elif len(ids) == 1:
+            yield Damaged(f"message {ids[0]}")
+        else:
+            yield from (message for one in ids for message in self._fetch([one], columns))
+
+    def _columns(self, table: str, wanted: dict[str, Any], needed: str) -> str:
+        """Other releases of Hermes have other columns."""
+        present = {row["name"].decode(errors="replace") for row in self._query(f"PRAGMA table_info({table})")}
+        if needed not in present:
+            raise HistoryError(f"{self._path} has no table of {table}; name Hermes's state.db or an export")
+        return ", ".join(name for name in wanted if name in present)
+
+    def _unless_damaged(self, sql: str, *parameters: object) -> list[sqlite3.Row] | None:
+        try:
+            return self._query(sql, *parameters)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF not in _DAMAGE:
+                raise
+            return None
+
+    def _query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        """An idle database is read without locks, so an answer counts only if Hermes stayed away meanwhile."""
+        for _ in range(_ATTEMPTS):
+            try:
+                rows = self._open().execute(sql, parameters).fetchall()
+                if not self._was_disturbed():
+                    return rows
+            except sqlite3.DatabaseError:
+                if not self._was_disturbed():
+                    raise
+            self._close()
+        raise sqlite3.OperationalError("it keeps changing")
+
+    def _open(self) -> sqlite3.Connection:
+        if not self._connection:
+            # Plain `mode=ro` would create the WAL's two files and leave them behind, and would write to the second.
+            in_use = self._sibling("-shm").exists()
+            self._idle_stamp = None if in_use else self._stamp()
+            mode = "mode=ro&readonly_shm=1" if in_use else "immutable=1"
+            self._connection = sqlite3.connect(f"{self._path.as_uri()}?{mode}", uri=True, timeout=10)
+            self._connection.row_factory = sqlite3.Row
+            self._connection.text_factory = bytes  # Bad UTF-8 must cost one row, not the query.
+        return self._connection
+
+    def _was_disturbed(self) -> bool:
+        return self._idle_stamp is not None and self._idle_stamp != self._stamp()
+
+    def _stamp(self) -> object:
+        status = self._path.stat()
+        return status.st_mtime_ns, status.st_size, self._sibling("-shm").exists()
+
+    def _work_on_a_copy(self, folder: Path) -> None:
+        """A backup may hold a WAL without its index, and SQLite cannot read that without writing one."""
+        copy = folder / "state.db"
+        with suppress(FileNotFoundError):  # Hermes was just closing it, so the database alone is complete.
+            shutil.copyfile(self._sibling("-wal"), f"{copy}-wal")
+        self._path = Path(shutil.copyfile(self._path, copy))
+        self._sibling("-shm").touch()
+
+    def _sibling(self, suffix: str) -> Path:
+        return Path(f"{self._path}{suffix}")
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None

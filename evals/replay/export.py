@@ -1,0 +1,62 @@
+"""Reads what `hermes sessions export` writes: a line of JSON for each session."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, message_row
+
+MAX_LINE_BYTES = 128 << 20
+
+
+class _ExportedSession(SessionRow):
+    messages: list[Any]
+
+
+class Export:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._size = path.stat().st_size or 1
+        self._done = 0.0
+
+    @property
+    def progress(self) -> float:
+        return min(self._done / self._size, 1.0)
+
+    def sessions(self) -> Iterator[Session | Damaged]:
+        lines = sessions = 0
+        with self._path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: _next_line(file), b""), 1):
+                if line.removeprefix(b"\xef\xbb\xbf").strip():
+                    found = self._session(line, f"line {number}")
+                    lines, sessions = lines + 1, sessions + isinstance(found, Session)
+                    yield found
+                self._done = file.tell()
+        if lines and not sessions:
+            raise HistoryError(
+                f"{self._path} is neither a state.db nor UTF-8 with a session of JSON on each line; "
+                "write one with `hermes sessions export FILE`"
+            )
+
+    def _session(self, line: bytes, place: str) -> Session | Damaged:
+        if len(line) > MAX_LINE_BYTES:
+            return Damaged(f"{place} (longer than {MAX_LINE_BYTES >> 20} MiB)")
+        try:
+            session = _ExportedSession.model_validate(json.loads(line.decode("utf-8-sig")))
+        except (ValueError, RecursionError):
+            return Damaged(place)
+        return Session(session, self._messages(session.messages, place, len(line)))
+
+    def _messages(self, messages: list[Any], place: str, size: int) -> Iterator[MessageRow | Damaged]:
+        for number, raw in enumerate(messages, 1):
+            self._done += size / len(messages)
+            yield message_row(raw, f"message {number} on {place}")
+
+
+def _next_line(file: BinaryIO) -> bytes:
+    """Of a line past the limit, only enough to tell."""
+    line = rest = file.readline(MAX_LINE_BYTES + 1)
+    while len(line) > MAX_LINE_BYTES and rest and not rest.endswith(b"\n"):
+        rest = file.readline(1 << 20)
+    return line

@@ -1,0 +1,62 @@
+"""Sessions and messages as Hermes stores them, whether they come from its database or from an export."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, ValidationError
+
+from ...planner.errors import PlannerError
+
+_ENCODED = "\0json:"
+
+
+class HistoryError(PlannerError):
+    pass
+
+
+def _content(value: object) -> object:
+    text = value.decode() if isinstance(value, bytes) else value
+    return json.loads(text.removeprefix(_ENCODED)) if isinstance(text, str) and text.startswith(_ENCODED) else text
+
+
+def _calls(value: object) -> object:
+    return json.loads(value) if value and isinstance(value, str | bytes) else value or []
+
+
+class SessionRow(BaseModel):
+    id: str
+    source: str | None = None
+    cwd: str | None = None
+    parent_session_id: str | None = None
+
+
+class MessageRow(BaseModel):
+    role: str
+    content: Annotated[str | list[Any] | dict[str, Any] | None, BeforeValidator(_content)] = None
+    api_content: Annotated[str | list[Any] | None, BeforeValidator(_content)] = None
+    tool_calls: Annotated[list[dict[str, Any]], BeforeValidator(_calls)] = []
+    tool_call_id: str | None = None
+    timestamp: float | None = None
+    active: bool | None = True
+    compacted: bool | None = False
+
+
+class Damaged(NamedTuple):
+    """Stands in the place of a row that could not be read."""
+
+    place: str
+    role: str | None = None
+
+
+class Session(NamedTuple):
+    row: SessionRow
+    messages: Iterator[MessageRow | Damaged]
+
+
+def message_row(raw: object, place: str) -> MessageRow | Damaged:
+    try:
+        return MessageRow.model_validate(raw)
+    except (ValidationError, RecursionError):
+        role = raw.get("role") if isinstance(raw, Mapping) else None
+        return Damaged(place, role.decode(errors="replace") if isinstance(role, bytes) else str(role))

@@ -1,0 +1,79 @@
+"""Plans each past turn and scores it as a shadow turn's receipt would. It reads no file and records nothing."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ...execution.config import load_settings
+from ...execution.context.workspace import WorkspaceSource
+from ...execution.extensions import Extensions
+from ...execution.hermes.words import own_words
+from ...execution.home import data_folder
+from ...execution.host import Host
+from ...execution.layer import PREVIEW_DEADLINE_MS
+from ...execution.outcome import Outcome
+from ...execution.pipeline import Incoming, Pipeline
+from ...execution.read.confine import available_confinement
+from ...execution.receipts.entry import SCHEMA
+from ...policy.ladder import STARTING_RUNGS
+from .history import History, PastTurn
+from .recollection import Recollection
+from .still import StillWorkspace
+from .totals import Totals
+
+CAVEAT = "Today's files stand in for those of the time, so every figure is an estimate."
+SKIPPED = ("damaged_rows", "subagent_sessions", "unanswered_turns", "copied_turns", "folder_gone_turns", "failed_turns")
+
+
+def replay(
+    history: History, home: Path, host: Host, cwd: str | None = None, on_turn: Callable[[], object] = lambda: None
+) -> dict[str, Any]:
+    """What `replay --json` prints. `cwd` stands in where a session's directory was not recorded or is gone."""
+    settings = load_settings(data_folder(home)).model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})
+    pipeline = _pipeline(home)
+    host = replace(host, own_words=own_words, refusal=lru_cache(maxsize=4096)(host.refusal))
+    totals, recollection, session = Totals(), Recollection(), None
+    for turn in history:
+        on_turn()
+        folder = turn.cwd if turn.cwd and os.path.isdir(turn.cwd) else cwd or (None if turn.cwd else host.tilde)
+        if folder is None:
+            history.skipped["folder_gone_turns"] += 1
+            continue
+        if turn.starts_afresh or turn.session != session:
+            recollection = Recollection()
+        totals.counts["sessions"] += turn.session != session
+        session = turn.session
+        try:
+            incoming = Incoming(turn.request, folder, turn.session, recollection.messages())
+            outcome = pipeline.plan(incoming, host, settings, STARTING_RUNGS)
+            totals.add(turn, outcome, outcome.score(turn.calls, _briefed_then(turn, outcome)))
+        except Exception as error:  # A live turn would have gone on without the layer.
+            history.skipped["failed_turns"] += 1
+            totals.failures.add(f"{type(error).__name__}: {error}"[:200])
+        recollection.add(turn)
+    caveats = [CAVEAT]
+    if (problem := available_confinement().problem) and not settings.allow_unconfined_reads:
+        caveats.append(f"No call counts as saved, because reads cannot be confined here: {problem}.")
+    skipped = {name: history.skipped[name] for name in SKIPPED}
+    return {"schema": SCHEMA, "caveats": caveats, **totals.as_json(), "skipped": skipped, "damage": history.damage}
+
+
+def _pipeline(home: Path) -> Pipeline:
+    extensions = Extensions.load((), data_folder(home), installed=True)
+    sources = [StillWorkspace(s) if isinstance(s, WorkspaceSource) else s for s in extensions.sources]
+    return Pipeline(home, replace(extensions, sources=sources))
+
+
+def _briefed_then(turn: PastTurn, outcome: Outcome) -> list[str]:
+    """The tasks whose results the model had been handed, and so had no cause to ask for."""
+
+    def key(capability: str, path: object) -> tuple[str, str]:
+        return capability, os.path.normpath(outcome.situation.absolute(str(path or ".")))
+
+    given = {key(item.capability, item.path) for item in turn.briefed if item.whole}
+    return [
+        task.id for task in outcome.plan.tasks if given and key(task.capability, task.arguments.get("path")) in given
+    ]

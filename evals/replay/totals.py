@@ -1,0 +1,82 @@
+"""Adds up the scores of many turns in bounded memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from ...execution.outcome import Outcome
+from ...execution.receipts.calls import Call
+from ...execution.receipts.scoring import Scores
+from ...policy.redaction import redact
+from ...policy.scope import shown
+from .history import PastTurn
+
+MAX_DISTINCT = 4_000
+SHOWN = 10
+_SUBJECTS = ("pattern", "path", "command", "name", "action")
+
+
+class Commonest:
+    """Past `MAX_DISTINCT` keys it forgets the rarest half, so a count is then a lower bound."""
+
+    def __init__(self, *fields: str) -> None:
+        self._fields = fields
+        self._counts: Counter[tuple[str, ...]] = Counter()
+
+    def add(self, *key: str) -> None:
+        self._counts[key] += 1
+        if len(self._counts) > MAX_DISTINCT:
+            self._counts = Counter(dict(self._counts.most_common(MAX_DISTINCT // 2)))
+
+    def as_json(self) -> list[dict[str, Any]]:
+        ranked = sorted(self._counts.items(), key=lambda item: (-item[1], item[0]))[:SHOWN]
+        return [{**dict(zip(self._fields, map(redact, key), strict=True)), "count": count} for key, count in ranked]
+
+
+class Totals:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.failures = Commonest("reason")
+        self._capabilities: dict[str, Counter[str]] = defaultdict(Counter)
+        self._missed = Commonest("capability", "subject")
+        self._unused = Commonest("capability", "rule")
+
+    def add(self, turn: PastTurn, outcome: Outcome, scores: Scores) -> None:
+        self.counts.update(
+            turns=1,
+            briefed_turns=int(bool(turn.briefed)),
+            model_calls=turn.model_calls,
+            avoidable_calls=scores.avoidable_calls,
+        )
+        for name, tally in scores.capabilities.items():
+            self._capabilities[name].update(vars(tally))
+        for call in scores.missed:
+            self._missed.add(call.tool, _subject(call, outcome.situation.request.cwd))
+        for task in outcome.plan.tasks:
+            if task.id in scores.unused:
+                self._unused.add(task.capability, task.reason)
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("sessions", "turns", "briefed_turns", "model_calls", "avoidable_calls")
+        return {
+            **{name: self.counts[name] for name in names},
+            **_rated(sum(self._capabilities.values(), Counter())),
+            "capabilities": {name: _rated(tally) for name, tally in sorted(self._capabilities.items())},
+            "missed": self._missed.as_json(),
+            "unused": self._unused.as_json(),
+            "failures": self.failures.as_json(),
+        }
+
+
+def _rated(tally: Mapping[str, int]) -> dict[str, Any]:
+    return {
+        **{name: tally[name] for name in ("planned", "confirmed", "actual", "foreseen")},
+        "precision": round(tally["confirmed"] / tally["planned"], 3) if tally["planned"] else None,
+        "recall": round(tally["foreseen"] / tally["actual"], 3) if tally["actual"] else None,
+    }
+
+
+def _subject(call: Call, cwd: str) -> str:
+    name = next((name for name in _SUBJECTS if name in call.arguments), None)
+    subject = str(call.arguments[name]) if name else ""
+    return shown(subject, cwd).removeprefix("./") if name == "path" else subject

@@ -1,0 +1,104 @@
+"""`replay`: what the layer would have done on Hermes's own history."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...execution.home import hermes_home
+from ...planner.errors import PlannerError
+from ..output import add_json_option, one_line, print_json, table
+
+BAR_WIDTH = 30
+REDRAW_S = 0.1
+_SKIPPED = {
+    "damaged_rows": "damaged rows",
+    "subagent_sessions": "sessions of subagents",
+    "unanswered_turns": "turns that got no answer",
+    "copied_turns": "turns that compression or branching stored twice",
+    "folder_gone_turns": "turns whose directory is gone (--cwd names a stand-in)",
+    "failed_turns": "turns that the layer could not plan",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
+    parser.add_argument("--cwd", metavar="DIR", help="stands in where a session's directory is unknown or gone")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from ...evals.replay.history import History
+    from ...evals.replay.run import replay
+    from ...execution.hermes.host import operator_host
+
+    cwd = options.cwd and os.path.expanduser(options.cwd)
+    if cwd and not os.path.isdir(cwd):
+        raise PlannerError(f"{cwd} is not a directory; name one that exists")
+    path = Path(options.file).expanduser() if options.file else hermes_home() / "state.db"
+    history = History(path)
+    with _progress_bar(lambda: history.progress) as on_turn:
+        report = replay(history, hermes_home(), operator_host(), cwd, on_turn)
+    if options.json:
+        print_json(report)
+    else:
+        print("\n\n".join(_sections(report, path)))
+    return 0
+
+
+@contextmanager
+def _progress_bar(progress: Callable[[], float]) -> Iterator[Callable[[], None]]:
+    turns, drawn_at, visible = 0, 0.0, sys.stderr.isatty()
+
+    def on_turn() -> None:
+        nonlocal turns, drawn_at
+        turns += 1
+        if visible and time.monotonic() - drawn_at > REDRAW_S:
+            drawn_at, bar = time.monotonic(), "#" * round(progress() * BAR_WIDTH)
+            print(f"\r[{bar:-<{BAR_WIDTH}}] {progress():4.0%}  turn {turns:,}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield on_turn
+    finally:
+        if drawn_at:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
+    heading = f"Replayed {_count(report['turns'], 'turn')} of {_count(report['sessions'], 'session')} from {path}."
+    yield "\n".join([one_line(heading), *report["caveats"]])
+    if report["capabilities"]:
+        rows = [
+            (name, tally["planned"], _share(tally["precision"]), tally["actual"], _share(tally["recall"]))
+            for name, tally in (*report["capabilities"].items(), ("all", report))
+        ]
+        yield table([("Capability", "Planned", "Precision", "Actual", "Recall"), *rows])
+    if calls := report["model_calls"]:
+        saved, briefed = report["avoidable_calls"], report["briefed_turns"]
+        already = f"\nThat leaves out what was saved in the {_count(briefed, 'turn')} that had a briefing."
+        yield f"Model calls that could have been saved: {saved:,} of {calls:,} ({saved / calls:.1%})" + already * bool(
+            briefed
+        )
+    for title, name in (
+        ("Commonest misses: the agent did it, and no task foresaw it", "missed"),
+        ("Commonest false alarms: a rule planned it, and the agent did not do it", "unused"),
+        ("Why the layer could not plan", "failures"),
+    ):
+        if report[name]:
+            rows_of = [(e["count"], *(one_line(v, 100) for k, v in e.items() if k != "count")) for e in report[name]]
+            yield f"{title}\n{table(rows_of, '  ')}"
+    places = {"damaged_rows": f", first at {'; '.join(report['damage'])}"}
+    if skipped := [(n, _SKIPPED[name] + places.get(name, "")) for name, n in report["skipped"].items() if n]:
+        yield f"Skipped\n{table(skipped, '  ')}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
