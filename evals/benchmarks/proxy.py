@@ -1,5 +1,6 @@
 """Four real Hermes processes with three MCP servers each, unshared and then shared: memory, and time per call."""
 
+import asyncio
 import json
 import queue
 import statistics
@@ -7,18 +8,23 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import httpx
 import psutil
+from mcp import ClientSession, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
 
 from ..rig.model import Body, Reply, ScriptedModel
 from ..rig.scratch import ScratchHermes
 
 PROCESSES = 4
 SERVERS = ("first", "second", "third")
-CALLS_EACH = 24
+CALLS_EACH = 12
+PAIRS = 200
 
 # Hermes times each tool call itself. This plugin writes the figure down.
 _STOPWATCH = """
@@ -61,14 +67,37 @@ def measure() -> dict[str, Any]:
         try:
             _mcp(hermes, "share", "--apply")
             shared = _run(hermes, model)
+            entry = json.loads((hermes.home / "config.yaml").read_text())["mcp_servers"][SERVERS[0]]
+            added = asyncio.run(_added_ms_in_pairs(entry))
         finally:
             _mcp(hermes, "unshare", "--apply")
     return {
         "unshared": unshared,
         "shared": shared,
         "memory_saved_percent": round(100 * (1 - shared["mcp_mb"] / unshared["mcp_mb"]), 1),
-        "added_ms_per_call": round(shared["call_mean_ms"] - unshared["call_mean_ms"], 1),
+        "added_ms_per_call": round(added, 1),
     }
+
+
+async def _added_ms_in_pairs(entry: dict[str, Any]) -> float:
+    """Hermes's two runs are a minute apart, and load moves its figures more than the proxy does. Pairs cancel that."""
+    async with (
+        stdio_client(StdioServerParameters(command=entry["shared_command"], args=entry["args"])) as pipes,
+        ClientSession(*pipes) as direct,
+        httpx.AsyncClient(headers=entry["headers"], trust_env=False, timeout=60) as web,
+        streamable_http_client(entry["url"], http_client=web) as (incoming, outgoing, _),
+        ClientSession(incoming, outgoing) as proxied,
+    ):
+        await direct.initialize()
+        await proxied.initialize()
+        return statistics.mean([await _call_ms(proxied) - await _call_ms(direct) for _ in range(PAIRS)])
+
+
+async def _call_ms(session: ClientSession) -> float:
+    started = time.perf_counter()
+    if (await session.call_tool("echo", {"text": "hello"})).isError:
+        raise RuntimeError("a call failed")
+    return 1000 * (time.perf_counter() - started)
 
 
 def _set_up(folder: Path, model_url: str) -> ScratchHermes:
