@@ -101,7 +101,9 @@ def _schedule(home: Path, arguments: list[str], as_json: bool) -> int:
         print_json(done)
     else:
         command = shlex.join(["reap", "--apply", *arguments])
-        print(one_line(f"`{command}` runs every {done['every_minutes']} minutes by {done['by']}. {done['note'] or ''}"))
+        print(one_line(f"`{command}` runs every {done['every_minutes']} minutes by {done['by']}."))
+        if done["note"]:
+            print(done["note"])
     return 0
 
 

@@ -65,7 +65,10 @@ class Observer:
         sockets = {file[8:-1] for file in process.files.values() if file.startswith("socket:[")}
         # Model calls block a thread. What an event loop watches is a stream from an HTTP MCP server.
         sockets -= set(_watched_sockets(process))
-        rows = (line.split() for table in ("tcp", "tcp6") for line in process.text(f"net/{table}").splitlines()[1:])
+        tables = [process.text("net/tcp"), process.text("net/tcp6")]
+        if not any(tables):  # Even an empty table has a heading, so these were denied.
+            return bool(sockets)
+        rows = (line.split() for table in tables for line in table.splitlines()[1:])
         return any(
             row[9] in sockets
             and row[3] in (_ESTABLISHED, _CONNECTING)

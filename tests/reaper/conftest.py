@@ -1,5 +1,5 @@
 import pytest
-from reaper.crowd import Crowd, in_a_day
+from reaper.crowd import Crowd, alive, in_a_day, reasons, tree
 
 from hermes_planner.ops.reaper.run import apply
 from hermes_planner.ops.reaper.verdicts import Limits
@@ -17,5 +17,21 @@ def reap(home):
 
     def run(clock=in_a_day, **limits):
         return apply(home, Limits(**{"idle": 6 * 3600} | limits), "reap --apply", clock).as_json()
+
+    return run
+
+
+@pytest.fixture
+def spared(crowd, reap):
+    """Runs the reaper, checks that only a control session was ended, and returns the reasons for sparing."""
+
+    def run(*survivors, **limits):
+        control = crowd.stand_in()
+        everyone = [process for survivor in survivors for process in tree(survivor)]
+        report = reap(**limits)
+        assert list(reasons(report["targets"])) == [control.pid]
+        assert not alive(control)
+        assert all(map(alive, everyone))
+        return reasons(report["spared"])
 
     return run

@@ -2,10 +2,8 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
-import subprocess
 import sys
 import time
 
@@ -16,22 +14,6 @@ from reaper.crowd import SLEEP, alive, reasons, tree
 from hermes_planner.execution.home import data_folder
 from support.files import write
 from support.waiting import until
-
-
-@pytest.fixture
-def spared(crowd, reap):
-    """Runs the reaper, checks that only a control session was ended, and returns the reasons for sparing."""
-
-    def run(*survivors, **limits):
-        control = crowd.stand_in()
-        everyone = [process for survivor in survivors for process in tree(survivor)]
-        report = reap(**limits)
-        assert list(reasons(report["targets"])) == [control.pid]
-        assert not alive(control)
-        assert all(map(alive, everyone))
-        return reasons(report["spared"])
-
-    return run
 
 
 def test_services_and_workers_are_spared_even_on_an_idle_terminal(crowd, spared):
@@ -89,6 +71,13 @@ def test_another_users_session_is_not_considered(crowd, spared):
 def test_a_session_without_a_terminal_is_spared(crowd, spared):
     session = crowd.stand_in(terminal=False)
     assert "no terminal" in spared(session)[session.pid]
+
+
+def test_a_session_that_outlived_its_terminal_is_reaped(crowd, reap):
+    master, slave = os.openpty()
+    session = crowd.stand_in(setup="os.isatty = lambda number: False", terminal=False, stdin=slave)
+    os.close(slave), os.close(master)
+    assert list(reasons(reap()["targets"])) == [session.pid]
 
 
 def test_the_gateways_pid_file_is_believed(crowd, spared, home):
@@ -244,55 +233,3 @@ def test_input_counts_to_the_end_of_the_step_that_the_kernel_recorded(crowd, rea
     os.utime(f"/proc/{session.pid}/fd/0", (recorded, recorded))
     assert reap(clock=lambda: recorded + 22, idle=15)["targets"] == []
     assert list(reasons(reap(clock=lambda: recorded + 23, idle=15)["targets"])) == [session.pid]
-
-
-CONTAINER = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
-needs_namespaces = pytest.mark.skipif(
-    not shutil.which("unshare") or subprocess.run([*CONTAINER, "true"], capture_output=True).returncode,
-    reason="needs pid namespaces",
-)
-
-
-@needs_namespaces
-def test_a_session_in_another_container_is_spared(crowd, spared):
-    path, wait = crowd.script("hermes")
-    container = crowd.start(*CONTAINER, sys.executable, path, terminal=True)
-    wait()
-    assert "another container" in spared(container)[container.children()[0].pid]
-
-
-@needs_namespaces
-def test_a_containers_main_process_is_spared_from_inside(crowd, tmp_path):
-    output = tmp_path / "report.json"
-    # The reaper is detached, as under `docker exec`, so that it is not the session's child.
-    code = f"""import json, os, pathlib, time
-from hermes_planner.ops.reaper.run import apply, Limits
-while not os.path.exists({str(tmp_path / "go")!r}): time.sleep(0.05)
-report = apply(pathlib.Path(os.environ['HERMES_HOME']), Limits(15), '', lambda: time.time() + 999)
-pathlib.Path({str(output)!r}).write_text(json.dumps(report.as_json()))"""
-    path, wait = crowd.script("hermes")
-    entry = '"$0" -c "$2" & "$0" "$1"; :'
-    crowd.start(*CONTAINER, "setsid", "--ctty", "sh", "-c", entry, sys.executable, path, code, terminal=True)
-    wait()
-    (tmp_path / "go").touch()
-    report = json.loads(until(lambda: output.exists() and output.read_text()))
-    assert (report["targets"], [each["reason"] for each in report["spared"]]) == ([], ["the container's main process"])
-
-
-@needs_namespaces
-def test_a_process_that_took_over_a_recycled_pid_gets_no_signal():
-    code = """import signal, subprocess, time
-from hermes_planner.ops.reaper import signals
-from hermes_planner.ops.reaper.processes import Process
-first = subprocess.Popen(['sleep', '600'])
-judged = Process.read(first.pid)
-time.sleep(0.05)
-first.kill(), first.wait()
-with open('/proc/sys/kernel/ns_last_pid', 'w') as counter: counter.write(str(first.pid - 1))
-heir = subprocess.Popen(['sleep', '600'])
-print(heir.pid == first.pid, signals.send(judged, signal.SIGKILL), signals.send(Process.read(heir.pid), signal.SIGTERM))
-print(heir.wait())"""
-    result = subprocess.run([*CONTAINER, sys.executable, "-c", code], capture_output=True, text=True)
-    if "ns_last_pid" in result.stderr:
-        pytest.skip("the namespace's pid counter cannot be set")
-    assert result.stdout.split() == ["True", "False", "True", "-15"]
