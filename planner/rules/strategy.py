@@ -1,18 +1,69 @@
-"""From a request to a task graph."""
+"""From a request to a task graph: split it into steps, gather what each needs, then plan what it does."""
+
+from collections.abc import Iterable
 
 from ..evidence import Evidence
-from ..graph import Plan, Task
-from ..mentions import path_candidates
+from ..graph import Plan
 from ..request import Request
+from . import actions, lookups, reading, searching, surroundings
+from .describing import with_descriptions
+from .draft import Draft
+from .language import Language
+from .lexicon import Lexicon
+from .names import find_names
+from .quoting import own_words
+from .splitting import split
+from .step import Step
+from .workspace import Workspace
+
+MAX_STEPS = 120
+
+OPENING = (surroundings.traceback,)
+EACH_STEP = (
+    reading.named_files,
+    reading.described_files,
+    lookups.pages,
+    reading.referents,
+    searching.by_content,
+    searching.by_identifier,
+    searching.by_properties,
+    searching.listing,
+    searching.folder_contents,
+    searching.best_hits,
+    lookups.history,
+    lookups.notes,
+    lookups.skills,
+    lookups.machine,
+    lookups.web,
+    actions.schedule,
+    actions.remember,
+    actions.judge,
+    actions.send,
+    actions.run,
+    actions.handle,
+    actions.create,
+    actions.edit,
+)
+CLOSING = (surroundings.stale, surroundings.changed, surroundings.overview, surroundings.tree)
 
 
-def plan(request: Request, evidence: Evidence) -> Plan:
-    files = {entry.path for entry in evidence.entries if entry.kind == "file"}
-    named = [path for path in path_candidates(request.text) if path in files][:20]
-    reason = "named in the request"
-    return Plan(
-        tasks=tuple(
-            Task(id=f"t{number}", capability="read_file", arguments={"path": path}, effect="read", reason=reason)
-            for number, path in enumerate(named, 1)
-        )
-    )
+class RuleStrategy:
+    def __init__(self, languages: Iterable[Language]) -> None:
+        self._lexicon = Lexicon(languages)
+
+    def __call__(self, request: Request, evidence: Evidence) -> Plan:
+        workspace = Workspace(request, evidence)
+        words = own_words(request.text)
+        clauses = split(words, find_names(words, workspace), self._lexicon)
+        # As with a very long text, the first and the last steps are the ones that ask.
+        del clauses[MAX_STEPS * 2 // 3 : -MAX_STEPS // 3]
+        steps = [with_descriptions(clause, workspace) for clause in clauses]
+        whole = Step(words, (0, len(words)), [], [])
+
+        draft = Draft(workspace, steps)
+        for rules, step in ((OPENING, whole), *((EACH_STEP, step) for step in steps), (CLOSING, whole)):
+            for rule in rules:
+                if not draft.work.done and not draft.is_full:
+                    draft.apply(rule, step)
+            draft.next_step()
+        return draft.plan()

@@ -1,0 +1,198 @@
+"""Files and folders that a step speaks of in plain words: "the docs folder", "the readme", "the incident checklist"."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..evidence import Entry
+from .quoting import Span
+from .step import Name, Step, Word
+from .workspace import DOCUMENTS, Workspace, extension, fold, name_words, singular, stem_words
+
+MAX_WORDS = 400
+_WORD = re.compile(r"[A-Za-z0-9]+|[^\W_A-Za-z0-9]+")
+_BETWEEN = re.compile(r"[ _-]?|['’]s |의 ")
+_PHRASE_END = re.compile(r" ?(?:[.,;:!?)\n]|$)")
+
+
+def with_descriptions(step: Step, workspace: Workspace) -> Step:
+    """The step with a name added for each description, and with namesakes narrowed down."""
+    words = _words(step)
+    names = {name.span: name for name in step.names}
+    taken = {position for name in step.named("path", "glob", "url", "email") for position in range(*name.span)}
+    for name in (*_folders(step, words, workspace), *_files(step, words, workspace)):
+        if taken.isdisjoint(range(*name.span)):
+            taken.update(range(*name.span))
+            names[name.span] = name
+    if not names:
+        return step
+    said = {singular(word.text) for word in words}
+    return replace(step, names=[_narrowed(name, said, step, workspace) for _, name in sorted(names.items())])
+
+
+def _words(step: Step) -> list[Word]:
+    """Folded, without a particle or an attached noun, and with each alias in place of its word."""
+    skipped = [
+        name for name in step.names if name.kind != "identifier" and (name.kind != "quotation" or " " in name.text)
+    ]
+    hidden = {position for name in skipped for position in range(*name.span)}
+    attached = {cue.end: cue for cue in step.cues if cue.verb_position == "last" and not cue.means("alias")}
+    words = []
+    for match in _WORD.finditer(step.request, *step.span):
+        start, end = match.span()
+        while (cue := attached.get(end)) and cue.start > start + 1:
+            end = cue.start
+        if start not in hidden:
+            words.append(Word(start, end, fold(step.request[start:end])))
+    return words[:MAX_WORDS]
+
+
+def _runs(step: Step, words: list[Word], longest: int) -> Iterator[list[Word]]:
+    """Words that stand side by side, the longest run from each word first."""
+    for first in range(len(words)):
+        last = first + 1
+        while last < min(first + longest, len(words)) and _side_by_side(step, words[last - 1], words[last]):
+            last += 1
+        yield from (words[first:end] for end in range(last, first, -1))
+
+
+def _side_by_side(step: Step, left: Word, right: Word) -> bool:
+    return bool(_BETWEEN.fullmatch(step.request, left.end, right.start))
+
+
+def _folders(step: Step, words: list[Word], workspace: Workspace) -> Iterator[Name]:
+    if not step.has("folder", "files", "inside", "into", "source") and not step.orders("show", "read", "judge"):
+        return
+    for run in _runs(step, words, 3):
+        span = run[0].start, run[-1].end
+        text = step.request[slice(*span)]
+        spellings = [text, *_aliases(step, span)]
+        entries = tuple(entry for name in spellings for entry in workspace.matches(name) if entry.kind == "folder")
+        if entries and (step.beside(span, "folder") or _is_a_place(step, span)):
+            yield Name(span, "path", text, entries)
+
+
+def _is_a_place(step: Step, span: Span) -> bool:
+    """In "the logs in src" it is one; in "the best band in music" it is not."""
+    if not step.marker(span) or step.beside(span, "file", "files") or not _ends_phrase(step, span[1]):
+        return False
+    nothing_else = all(span[0] <= word.start < span[1] for word in step.other_words())
+    searches = step.orders("find") and bool(step.named("quotation"))
+    return (
+        (nothing_else and step.asks) or searches or step.has("files", "code") or bool(step.named("identifier", "glob"))
+    )
+
+
+def _files(step: Step, words: list[Word], workspace: Workspace) -> Iterator[Name]:
+    index = workspace.by_word
+    keys = {word: _keys(step, word) for word in words}
+    known = [word for word in words if any(key in index for key in keys[word])]
+    for run in _runs(step, known, 6):
+        span = run[0].start, run[-1].end
+        first, *rest = ({entry.path for key in keys[word] for entry in index.get(key, ())} for word in run)
+        entries = [workspace.by_path[path] for path in sorted(first.intersection(*rest))]
+        if meant := _meant(step, run, entries):
+            text = step.request[slice(*span)]
+            is_whole_name = all(name_words(text) == stem_words(entry.path) for entry in meant)
+            yield Name(span, "path", text, tuple(meant), described=not is_whole_name)
+
+
+def _keys(step: Step, word: Word) -> list[str]:
+    return [singular(word.text), *map(singular, _aliases(step, (word.start, word.end)))]
+
+
+def _aliases(step: Step, span: Span) -> tuple[str, ...]:
+    cue = step.after(span[0])
+    return cue.names if cue and cue.means("alias") and (cue.start, cue.end) == span else ()
+
+
+def _meant(step: Step, run: list[Word], entries: list[Entry]) -> list[Entry]:
+    """Those of the files with these words in their names that the step gives reason to think of."""
+    span = run[0].start, run[-1].end
+    own = [cue for cue in step.cues if span[0] <= cue.start < span[1]] if entries else []
+    if not entries or step.verb in own or _is_grammar(step, run[0]) or _is_grammar(step, run[-1]):
+        return []
+    whole = [entry for entry in entries if len(stem_words(entry.path)) == len(run)]
+    text = step.request[slice(*span)]
+    if len(run) == 1 and any(cue.means("landmark") for cue in own):
+        depth = min((entry.path.count("/") for entry in whole), default=0)
+        return [entry for entry in whole if entry.path.count("/") == depth]
+    if spelled := [entry for entry in whole if _is_spelled_out(text, entry)]:
+        return spelled
+    if _is_called_a_file(step, span):
+        is_kind = len(run) == 1 and any(cue.means("kind") for cue in own)
+        return [] if is_kind and step.beside(span, "files") else _of_kind(step, span, whole or entries)
+    documents = [entry for entry in whole or entries if extension(entry.path) in DOCUMENTS]
+    if len(run) > 1:
+        is_definite = bool(whole) or (cue := step.before(span[0])) is None or not cue.means("neutral")
+        return (whole or entries) if step.has("code", "file") else documents if is_definite else []
+    is_consulted = bool(whole) and _is_consulted(step, span)
+    return [entry for entry in whole if entry in documents or own and own[0].means("alias")] if is_consulted else []
+
+
+def _is_grammar(step: Step, word: Word) -> bool:
+    cue = step.after(word.start)
+    is_term = cue is not None and (cue.start, cue.end) == (word.start, word.end)
+    grammar = cue and cue.means(
+        "the", "that", "and", "or", "inside", "into", "source", "filler", "question", "file", "files"
+    )
+    return bool(is_term and grammar) or (len(word.text) < 2 and word.text.isascii() and not word.text.isdigit())
+
+
+def _is_spelled_out(text: str, entry: Entry) -> bool:
+    """`order_history` and `LICENSE` are nobody's everyday words."""
+    name = entry.path.rpartition("/")[2]
+    return ("_" in text and name.startswith(text)) or (text == name and text.isupper() and len(text) > 3)
+
+
+def _is_called_a_file(step: Step, span: Span) -> bool:
+    following, leading = step.after(span[1]), step.before(span[0])
+    if following and following.means("kind") and (noun := step.after(following.end)) and noun.means("file"):
+        following = noun
+    if following and following.means("file", "document"):
+        return True
+    if leading and leading.means("named"):
+        leading = step.before(leading.start)
+    # "File" may be a verb, as in "file taxes".
+    is_noun = leading and (leading.verb_position == "any" or step.marker((leading.start, leading.end)))
+    return bool(leading and leading.means("file") and is_noun and _ends_phrase(step, span[1]))
+
+
+def _of_kind(step: Step, span: Span, entries: list[Entry]) -> list[Entry]:
+    """For "the budget spreadsheet", budget.csv rather than budget.md."""
+    noun = step.after(span[1])
+    return [entry for entry in entries if noun and extension(entry.path) in noun.extensions] or entries
+
+
+def _is_consulted(step: Step, span: Span) -> bool:
+    """As in "open the budget" and "what is the ceiling in the budget?"."""
+    marker = step.marker(span)
+    if marker is None or not _ends_phrase(step, span[1]):
+        return False
+    if marker is step.verb or marker.means("object"):
+        return step.orders("read", "show", "judge", "edit")
+    is_definite = marker.verb_position != "first" or step.beside(span, "the")
+    return is_definite and (
+        marker.means("inside") or step.orders("judge", "edit", "create", "remove") or marker.means("lead")
+    )
+
+
+def _ends_phrase(step: Step, position: int) -> bool:
+    following = step.after(position)
+    if position >= step.span[1] - 1 or _PHRASE_END.match(step.request, position):
+        return True
+    return following is not None and not following.means("code", "live", "the")
+
+
+def _narrowed(name: Name, said: set[str], step: Step, workspace: Workspace) -> Name:
+    """Of namesakes, the one whose folder the step mentions, or else the one that the conversation is about."""
+    if len(name.entries) < 2:
+        return name
+    folders = tuple(f"{other.entry.path}/" for other in step.names if other.entry)
+    in_folder = [
+        entry
+        for entry in name.entries
+        if entry.path.startswith(folders) or said.intersection(name_words(entry.path.rpartition("/")[0]))
+    ]
+    held = [] if step.has("every") else [entry for entry in name.entries if entry.path in workspace.held]
+    return replace(name, entries=tuple(next((few for few in (in_folder, held) if len(few) == 1), name.entries)))

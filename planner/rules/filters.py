@@ -1,0 +1,92 @@
+"""Turns a step's words into the arguments of a search."""
+
+import re
+
+from ..graph import Argument
+from . import measures, roles
+from .language import Tag
+from .step import Step
+from .workspace import Workspace
+
+MAX_GLOBS = 4
+_ORDERS: tuple[Tag, ...] = ("newest", "oldest", "largest", "smallest")
+_NAME_SHAPES: dict[Tag, str] = {"starting": "{}*", "ending": "*{}", "named": "*{}*"}
+
+
+def places(step: Step, workspace: Workspace) -> list[str]:
+    """Where to look."""
+    found = [
+        name.entries[0].path if name.entries else workspace.locate(name.text)
+        for name in roles.folders(step)
+        if step.role(name) != "into"
+    ]
+    if found:
+        return found[:3]
+    return [workspace.locate("~") if step.has("home") else "/" if step.has("system") else "."]
+
+
+def globs(step: Step) -> list[str]:
+    """What the files are called."""
+    found = [name.text for name in step.named("glob") if step.role(name) != "except"]
+    found += [name.text.rpartition("/")[2] for name in roles.files(step) if step.role(name) in (None, "object")]
+    for tag, shape in _NAME_SHAPES.items():
+        if not found and (word := operand(step, tag)):
+            found.append(shape.format(word))
+    if not found:
+        kinds = (cue for cue in step.having("kind") if not any(n.span[0] <= cue.start < n.span[1] for n in step.names))
+        found = [f"*.{extension}" for cue in kinds for extension in cue.extensions]
+    return list(dict.fromkeys(filter(None, found)))[:MAX_GLOBS] or ["*"]
+
+
+def properties(step: Step) -> dict[str, Argument]:
+    """Age, size, order and number."""
+    found = measures.limits(step)
+    if step.has("empty") and not wants_folders(step):
+        found["max_bytes"] = 0
+    implied = "newest" if "newer_than_s" in found else "largest" if "min_bytes" in found else None
+    if order := next((order for order in _ORDERS if step.has(order)), implied):
+        found |= {"sort": order, "limit": measures.how_many(step) or (20 if found else 10)}
+    if found or wants_folders(step):
+        found["kind"] = "folder" if wants_folders(step) else "file"
+    return found
+
+
+def wants_folders(step: Step) -> bool:
+    places = ((cue.start, cue.end) for cue in step.having("folder"))
+    is_object = (
+        step.marker(span) is step.verb
+        and not any(step.adjoins(span[1], n.span[0]) or step.adjoins(n.span[1], span[0]) for n in roles.folders(step))
+        for span in places
+    )
+    return not step.has("file", "files", "kind") and any(is_object)
+
+
+def sought_text(step: Step) -> str | None:
+    """What the files must contain."""
+    if step.has("named", "starting", "ending") and not step.has("containing"):
+        return None
+    spelled = [name.text for name in step.named("identifier", "quotation") if step.role(name) != "into"]
+    is_meant = step.has("containing", "defined", "used", "about") or step.orders("find")
+    if spelled and is_meant:
+        return spelled[0]
+    return operand(step, "containing", "about") or operand(step, "defined", "used", anywhere=True)
+
+
+def operand(step: Step, *tags: Tag, anywhere: bool = False) -> str | None:
+    """The word that a term such as "named" or "containing" applies to."""
+    cues = step.having(*tags)
+    if not cues:
+        return None
+    cue = cues[-1]
+    words = [(name.span[0], name.span[1], name.text) for name in step.named("identifier", "quotation")]
+    nouns = [(c.start, c.end, step.request[c.start : c.end]) for c in step.cues if c.tags <= {"alias", "live", "kind"}]
+    words = sorted([*words, *step.other_words(), *nouns])
+    before = [text for _, end, text in words if 0 <= cue.start - end < 8]
+    after = [text for start, _, text in words if 0 <= start - cue.end < 14]
+    nearest = before[-1:] if cue.verb_position == "last" else after[:1]
+    return next(iter(nearest or (before[-1:] + after[:1] if anywhere else [])), None)
+
+
+def literal(text: str) -> str:
+    """A pattern that matches just this text, and stays readable."""
+    return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", text)

@@ -1,0 +1,44 @@
+"""What a file in `languages/` holds. `docs/planner.md` explains each key."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..records import Record
+
+Verb = Literal[
+    "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
+    "send", "schedule", "remember", "keep",
+]  # fmt: skip
+Grammar = Literal[
+    "lead", "filler", "and", "or", "then", "not", "how", "question", "describes", "it", "them", "that", "the", "every",
+    "inside", "source", "into", "object", "except", "about", "neutral",
+]  # fmt: skip
+Topic = Literal[
+    "file", "files", "folder", "document", "landmark", "workspace", "home", "system", "code", "attribute", "machine",
+    "now", "harmful", "web", "live", "history", "notes", "skill", "channel", "recurring", "later", "changed", "overview", "listing",
+]  # fmt: skip
+Filter = Literal[
+    "named", "starting", "ending", "containing", "defined", "used", "line", "first", "more", "less", "ago",
+    "newest", "oldest", "largest", "smallest", "empty", "tree", "count",
+]  # fmt: skip
+Measure = Literal["number", "seconds", "period", "bytes"]
+Tag = Verb | Grammar | Topic | Filter | Measure | Literal["kind", "alias"]
+
+Terms = str
+"""Separated by commas. `delet*` matches any ending, and `-에서` only the end of a word."""
+
+
+class Language(Record):
+    version: Literal[1]
+    verb_position: Literal["first", "last", "any"]
+    """Where in its clause a verb stands when it gives an order."""
+    verbs: dict[Verb, Terms]
+    endings: dict[Grammar, Terms] = Field(default_factory=dict)
+    """What may follow a verb. Where verbs come last, only a verb with an ending gives an order."""
+    words: dict[Grammar | Topic | Filter, Terms] = Field(default_factory=dict)
+    measures: dict[Measure, dict[int, Terms]] = Field(default_factory=dict)
+    kinds: dict[str, Terms] = Field(default_factory=dict)
+    """From extensions, separated by spaces, to the words for such files."""
+    aliases: dict[str, Terms] = Field(default_factory=dict)
+    """From a word that file names often hold to other words for it."""

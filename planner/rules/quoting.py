@@ -1,0 +1,89 @@
+"""Tells the user's own words from what they pasted or quoted."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+Span = tuple[int, int]
+
+BLANK = "\ufffc"
+"""Stands for each character of a name or a quotation while the words around it are read."""
+
+# What is asked of a long text stands before it or after it.
+HEAD_CHARS = 8_000
+TAIL_CHARS = 4_000
+
+_FENCE = re.compile(r"`{3,}|~{3,}")
+_PASTED_LINE = re.compile(r'\s{0,8}>|\s{0,8}File "|\s{1,8}at \S{1,300}(?: \(|\(|:\d)|Traceback \(most recent')
+_ERROR_LINE = re.compile(r"[\w.]{0,80}(?:Error|Exception|Warning)\b")
+_FRAME = re.compile(
+    r'File "([^"\n]{1,300})", line (\d{1,7})'
+    r"|^[ \t>]{0,12}(?:at (?:[^\n()]{0,200}\()?(?:file://)?|--> )?([^\s():]{1,300}\.[A-Za-z]{1,5})[:(](\d{1,7})[:,)\s]",
+    re.MULTILINE,
+)
+_QUOTE = re.compile(
+    r'"([^"\n]{1,400})"|“([^”\n]{1,400})”|«([^»\n]{1,400})»|「([^」\n]{1,400})」|‘([^’\n]{1,400})’'
+    r"|`([^`'\s]{1,200})'(?![\w`])|`([^`\n]{1,400})`"
+    r"|(?<![A-Za-z0-9])'((?:[^'\n]|(?<=[a-z])'(?=[a-z])){1,400})'(?![A-Za-z0-9])"
+)
+
+
+class Frame(NamedTuple):
+    path: str
+    line: int
+
+
+def own_words(text: str) -> str:
+    """The text in composed form, without code fences, `>` quotes and tracebacks."""
+    kept = []
+    fence = ""
+    in_traceback = False
+    for line in unicodedata.normalize("NFC", text).lstrip("\ufeff").splitlines():
+        if fence or _FENCE.search(line):
+            line, fence = _outside_fences(line, fence)
+        elif _PASTED_LINE.match(line):
+            line, in_traceback = "", not line.lstrip().startswith(">")
+        elif (start := line.find("Traceback (most recent")) >= 0:
+            line, in_traceback = line[:start], True
+        elif in_traceback:
+            in_traceback = line[:1].isspace()
+            line = "" if in_traceback or _ERROR_LINE.match(line) else line
+        kept.append(" ".join(line.split()))
+    words = "\n".join(filter(None, kept))
+    if len(words) > HEAD_CHARS + TAIL_CHARS:
+        return f"{words[:HEAD_CHARS]}\n{words[-TAIL_CHARS:]}"
+    return words
+
+
+def _outside_fences(line: str, fence: str) -> tuple[str, str]:
+    """The line's part outside any fence, and the fence that is still open after it."""
+    outside = []
+    position = 0
+    for mark in _FENCE.finditer(line):
+        if not fence:
+            outside.append(line[position : mark.start()])
+            fence = mark[0]
+        elif mark[0].startswith(fence):
+            fence, position = "", mark.end()
+    return " ".join(outside if fence else [*outside, line[position:]]), fence
+
+
+def frames(text: str) -> list[Frame]:
+    """The places that a traceback or a compiler's message names, innermost first."""
+    found = list(_FRAME.finditer(text))
+    python = [Frame(match[1], int(match[2])) for match in reversed(found) if match[1]]
+    return python + [Frame(match[3], int(match[4])) for match in found if match[3]]
+
+
+def quotations(words: str) -> list[Span]:
+    """What stands between quotation marks or backticks, unless that is the whole request."""
+    spans = [match.span(match.lastindex or 0) for match in _QUOTE.finditer(words)]
+    return [] if spans == [(1, len(words) - 1)] and " " in words else spans
+
+
+def blank(words: str, spans: Iterable[Span]) -> str:
+    characters = list(words)
+    for start, end in spans:
+        characters[start:end] = BLANK * (end - start)
+    return "".join(characters)

@@ -1,0 +1,162 @@
+"""Rules that read the files which a step names, describes or points back to."""
+
+import re
+
+from ..evidence import Entry
+from . import measures, roles
+from .draft import NAMED, Draft, rule
+from .names import find_names
+from .quoting import own_words
+from .step import Name, Step
+from .workspace import Workspace
+
+SMALL_FILE_BYTES = 4_000
+LINES_BEFORE = 20
+WINDOW_LINES = 60
+MAX_ALIKE = 3
+
+# The evidence leaves such files out, so their absence from it proves nothing.
+_MAY_BE_PRIVATE = re.compile(
+    r"(?:^|/)\.|^/|secret|credential|token|auth|account|\.(?:env|pem|key|tfvars|conf)\b", re.IGNORECASE
+)
+
+
+def window(entry: Entry | None, lines: tuple[int, int | None] | None) -> tuple[int, int] | None:
+    """A range as it was asked for; one line with its surroundings, which in a small file is all of it."""
+    if lines is None:
+        return None
+    first, last = max(lines[0], 1), lines[1]
+    if last is not None and last >= first:
+        return first, min(last - first + 1, 2000)
+    return None if entry and entry.size <= SMALL_FILE_BYTES else (max(first - LINES_BEFORE, 1), WINDOW_LINES)
+
+
+def wants_text(step: Step) -> bool:
+    """Whether the step is any the easier for the text of the files that it is about."""
+    is_blind = step.orders("run", "operate", "publish", "destroy", "schedule", "remember") or step.has("attribute")
+    return step.mood != "forbidden" and not is_blind and not roles.handles_whole_files(step)
+
+
+@rule(NAMED)
+def named_files(step: Step, draft: Draft) -> None:
+    for name in _inputs(step):
+        if not name.described:
+            _take(name, step, draft)
+    if step.mood == "forbidden" and not draft.earlier.files:
+        draft.work.files += [name.entry.path for name in roles.files(step) if name.entry]
+
+
+@rule("described in the request")
+def described_files(step: Step, draft: Draft) -> None:
+    for name in _inputs(step):
+        if name.described:
+            _take(name, step, draft)
+
+
+def _inputs(step: Step) -> list[Name]:
+    made = roles.outputs(step)
+    return [name for name in roles.files(step) if name not in made] if step.mood != "forbidden" else []
+
+
+def _take(name: Name, step: Step, draft: Draft) -> None:
+    if _is_sought(name, step):
+        return
+    paths = _paths(name, step, draft)
+    draft.work.files += paths
+    draft.work.on_files = True
+    if wants_text(step) and not (step.orders("find") and _is_large(name) and step.named("identifier", "quotation")):
+        # A file that is about to be edited can be read now; one that is to be looked at afterwards cannot.
+        needs = draft.after(step) if step.asks else []
+        for path in paths:
+            draft.read(path, needs, window(name.entry, name.lines or measures.lines(step)))
+
+
+def _is_large(name: Name) -> bool:
+    return name.entry is not None and name.entry.size > SMALL_FILE_BYTES
+
+
+def _is_sought(name: Name, step: Step) -> bool:
+    """ "Find notes.md" asks where it is."""
+    return (
+        step.orders("find")
+        and step.role(name) not in ("inside", "source")
+        and not step.named("identifier", "quotation")
+        and (roles.seeks_files(step) or not step.other_words())
+    )
+
+
+def _paths(name: Name, step: Step, draft: Draft) -> list[str]:
+    paths = [entry.path for entry in name.entries if entry.kind != "folder"]
+    if len(paths) == 1 or (1 < len(paths) <= MAX_ALIKE and step.has("every")):
+        return paths
+    if paths:
+        draft.missing.append(which_of(name.text, paths))
+        return []
+    path = draft.workspace.locate(name.text)
+    comes_later = path in draft.written or (step.follows and bool(draft.earlier.tasks))
+    if comes_later or not wants_text(step):
+        return [path]
+    if not step.asks and not (step.orders("edit", "send", "create", "remove") and step.role(name)):
+        return []
+    if not draft.workspace.evidence.complete or _MAY_BE_PRIVATE.search(path):
+        return [path]
+    draft.missing.append(f"where {name.text} is: the workspace has no such file")
+    return []
+
+
+def which_of(words: str, paths: list[str]) -> str:
+    more = f" or {len(paths) - 4} more" if len(paths) > 4 else ""
+    return f'which file "{words}" means: {" or ".join(paths[:4])}{more}'
+
+
+@rule("pointed back to")
+def referents(step: Step, draft: Draft) -> None:
+    """ "It" and "that file" mean what the request, or else the conversation, last spoke of."""
+    if (
+        step.mood == "forbidden"
+        or draft.work.files
+        or _inputs(step)
+        or roles.folders(step)
+        or not roles.points_back(step)
+    ):
+        return
+    is_explicit = roles.says_that_file(step)
+    if draft.earlier.tasks or draft.earlier.files:
+        paths = draft.earlier.files
+        draft.work.on_files |= draft.earlier.on_files
+    elif is_explicit or _may_mean_a_file(step, draft):
+        paths = _spoken_of(draft.workspace)
+        if len(paths) != 1 and not (paths and step.has("them", "files")):
+            if paths or is_explicit or not draft.workspace.evidence.earlier_turns:
+                draft.missing.append(which_of(step.text[:60], paths) if paths else f'what "{step.text[:60]}" refers to')
+            draft.work.done = True
+            return
+    else:
+        return
+    draft.work.files += paths
+    draft.work.on_files |= bool(paths)
+    for path in paths:
+        is_read = any(task.arguments.get("path") == path for task in draft.tasks.values() if task.effect == "read")
+        if wants_text(step) and (step.orders("read", "show") if path in draft.written else not is_read):
+            draft.read(path)
+
+
+def _may_mean_a_file(step: Step, draft: Draft) -> bool:
+    is_first = step is draft.steps[0] and not step.named("url", "glob", "identifier", "quotation")
+    acts = step.orders("read", "judge", "edit", "remove", "move", "send", "show") and len(step.other_words()) <= 2
+    return (
+        is_first
+        and acts
+        and step.has("it", "them")
+        and not roles.seeks_files(step)
+        and not draft.workspace.has_pasted_text
+    )
+
+
+def _spoken_of(workspace: Workspace) -> list[str]:
+    """The files that the last request named, or else those that the last turn handled."""
+    for request in workspace.evidence.texts("earlier_request")[-1:]:
+        if named := [name.entry.path for name in find_names(own_words(request), workspace) if name.entry]:
+            return list(dict.fromkeys(named))
+    latest = min((held.turns_ago for held in workspace.evidence.held), default=0)
+    return [held.path for held in workspace.evidence.held if held.turns_ago == latest <= 3]

@@ -1,0 +1,102 @@
+"""Rules that look at the request as a whole, after its steps."""
+
+from ..evidence import Entry
+from . import roles
+from .draft import Draft, rule
+from .quoting import frames
+from .reading import window
+from .step import Step
+from .workspace import BINARIES, Workspace, extension, stem_words
+
+MAX_FRAMES = 3
+MAX_CHANGED = 3
+MAX_UNASKED_BYTES = 6_000
+MAX_TREE_ENTRIES = 60
+_INSTALLED = ("site-packages/", "dist-packages/", "node_modules/", "/lib/python")
+
+
+@rule("in the traceback")
+def traceback(step: Step, draft: Draft) -> None:
+    places: dict[str, tuple[Entry, int]] = {}
+    for frame in frames(draft.workspace.text)[:50]:
+        if not any(part in frame.path for part in _INSTALLED) and (entry := _local(frame.path, draft.workspace)):
+            places.setdefault(entry.path, (entry, frame.line))
+    for entry, line in list(places.values())[:MAX_FRAMES]:
+        draft.read(entry.path, window=window(entry, (line, None)))
+        draft.work.files.append(entry.path)
+
+
+def _local(path: str, workspace: Workspace) -> Entry | None:
+    """The traceback may come from a machine that keeps the project elsewhere."""
+    parts = path.replace("\\", "/").split("/")
+    found = next(filter(None, (workspace.matches("/".join(parts[start:])) for start in range(len(parts)))), [])
+    return found[0] if len(found) == 1 else None
+
+
+def _is_brief(entry: Entry | None) -> bool:
+    return entry is not None and 0 < entry.size <= MAX_UNASKED_BYTES and extension(entry.path) not in BINARIES
+
+
+@rule("changed since it was read")
+def stale(step: Step, draft: Draft) -> None:
+    """A follow-up would otherwise be answered from text that is no longer true."""
+    follows_up = any(other.asks and other.has("changed", "it", "now") for other in draft.steps)
+    recent = [held.path for held in draft.workspace.evidence.held if held.stale and held.turns_ago <= 2]
+    if follows_up and not draft.tasks and not draft.known:
+        for path in recent[-MAX_CHANGED:]:
+            if _is_brief(draft.workspace.by_path.get(path)):
+                draft.read(path)
+
+
+@rule("changed since the last turn")
+def changed(step: Step, draft: Draft) -> None:
+    changes = draft.workspace.evidence.changes
+    if not changes or not any(
+        other.has("changed") and (other.asks or roles.is_about_files(other)) for other in draft.steps
+    ):
+        return
+    if len(changes) > MAX_CHANGED:
+        draft.add("search_files", {"pattern": "*", "path": ".", "sort": "newest", "limit": min(len(changes), 20)})
+        return
+    for change in changes:
+        if _is_brief(draft.workspace.by_path.get(change.path)):
+            draft.read(change.path)
+
+
+@rule("asked about the project")
+def overview(step: Step, draft: Draft) -> None:
+    if (
+        not draft.count("read_file")
+        and not draft.known
+        and any(o.has("overview") and o.mood != "forbidden" for o in draft.steps)
+    ):
+        readmes = (entry.path for entry in draft.workspace.below(".") if "/" not in entry.path and entry.kind == "file")
+        if readme := next((path for path in readmes if stem_words(path) == ("readme",)), None):
+            draft.read(readme)
+        _look_around(draft)
+
+
+@rule("lay of the land")
+def tree(step: Step, draft: Draft) -> None:
+    """An agent looks around before it first changes a workspace, and again when told that files have arrived."""
+    evidence = draft.workspace.evidence
+    changes_files = any(task.capability in ("write_file", "patch", "terminal") for task in draft.tasks.values())
+    begins = not evidence.held and evidence.earlier_turns < 2 and draft.on_files and changes_files
+    is_told = any(other.has("workspace", "listing") for other in draft.steps) and draft.on_files
+    is_news = not evidence.earlier_turns or any(change.kind == "new" for change in evidence.changes)
+    if (
+        begins
+        or (is_told and is_news and draft.count("read_file"))
+        or any(o.has("listing") and o.mood == "asked" for o in draft.steps[1:])
+    ):
+        _look_around(draft)
+
+
+def _look_around(draft: Draft) -> None:
+    entries = draft.workspace.below(".")
+    is_small = draft.workspace.evidence.complete and len(entries) <= MAX_TREE_ENTRIES
+    listed = (task.arguments for task in draft.tasks.values() if task.capability == "search_files")
+    if entries and not any((found["pattern"], found["path"]) == ("*", ".") for found in listed):
+        draft.add(
+            "search_files", {"pattern": "*", "path": ".", "depth": None if is_small else 1, "limit": MAX_TREE_ENTRIES}
+        )
