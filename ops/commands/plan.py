@@ -3,17 +3,19 @@
 import argparse
 import json
 import sys
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from ...execution.hermes.host import operator_host
+from ...execution.home import hermes_home
 from ...execution.layer import Layer
 from ...execution.receipts.entry import SCHEMA
 from ...planner.errors import PlannerError, RequestError
 from ...planner.records import explain
 from ..drawing import draw_graph, four_questions, mermaid
-from ..output import add_json_option, many_lines, print_json
+from ..output import add_json_option, many_lines, one_line, print_json
 
 MAX_LINE_BYTES = 64 << 20
 
@@ -32,6 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
     parser.add_argument("--jsonl", action="store_true", help="answer each JSON line of standard input with one")
     parser.add_argument("--mermaid", action="store_true", help="print a Mermaid flowchart")
+    parser.add_argument("--model", action="store_true", help="ask a model for the plan; needs the EGRESS flag")
+    parser.add_argument("--yes", action="store_true", help="consent to this one --model call without being asked")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -39,19 +43,46 @@ def run(options: argparse.Namespace) -> int:
         raise PlannerError("give either a request, in quotes, or --jsonl")
     if options.mermaid and (options.json or options.jsonl):
         raise PlannerError("--mermaid prints no JSON; choose one")
-    with Layer(flags=()) as layer:
-        if options.jsonl:
-            return _answer_lines(layer, options)
-        plan = layer.plan(" ".join(options.request), cwd=options.cwd, read=options.read, host=operator_host)
+    if options.yes and not options.model:
+        raise PlannerError("--yes consents to a --model call; add --model or leave it out")
+    if options.model and options.jsonl:
+        raise PlannerError("--model needs consent for each call, so it takes one request and not --jsonl")
+    if options.model:
+        plan = _ask_a_model(options)
+    else:
+        with Layer(flags=()) as layer:
+            if options.jsonl:
+                return _answer_lines(layer, options)
+            plan = layer.plan(" ".join(options.request), cwd=options.cwd, read=options.read, host=operator_host)
     if options.json:
         print_json(plan)
     elif options.mermaid:
         print(mermaid(plan))
     else:
-        print(f"Plan\n{draw_graph(plan)}\n\n{four_questions(plan)}")
+        print(f"{_title(plan)}\n{draw_graph(plan)}\n\n{four_questions(plan)}")
         if options.read:
             print(f"\nBriefing\n{many_lines(plan['briefing']) or '  (none)'}")
     return 0
+
+
+def _ask_a_model(options: argparse.Namespace) -> dict[str, Any]:
+    from ...execution.egress.asking import plan_with_model
+    from ...execution.egress.consent import ask_consent
+
+    consent = partial(ask_consent, given=options.yes, printable=many_lines)
+    request = " ".join(options.request)
+    plan = plan_with_model(
+        hermes_home(), request, cwd=options.cwd, read=options.read, host=operator_host, consent=consent
+    )
+    if problem := plan["model"]["problem"]:
+        print(one_line(f"The model gave no usable plan, so this is the rule plan: {problem}"), file=sys.stderr)
+    return plan
+
+
+def _title(plan: dict[str, Any]) -> str:
+    if not (model := plan.get("model")):
+        return "Plan"
+    return one_line(f"Plan by {model['name']}" if model["used"] else "Plan by the rules, as the model gave none")
 
 
 def _answer_lines(layer: Layer, options: argparse.Namespace) -> int:
