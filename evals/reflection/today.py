@@ -1,0 +1,49 @@
+"""What today's planner and policy make of a past request. Nothing is read, and nothing recorded."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from ...execution.config import load_settings
+from ...execution.extensions import Extensions
+from ...execution.home import data_folder
+from ...execution.host import Host
+from ...execution.layer import PREVIEW_DEADLINE_MS
+from ...execution.outcome import Outcome
+from ...execution.pipeline import Incoming, Pipeline
+from ...execution.receipts.calls import Call
+from ...execution.recent import Recent
+from ...planner.recipes import Read
+from ...policy.ladder import STARTING_RUNGS
+from ...policy.verdicts import judge_task
+from .examples import Example
+
+
+class Today:
+    def __init__(self, home: Path, host: Host) -> None:
+        self.settings = load_settings(data_folder(home)).model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})
+        self.tilde = os.path.realpath(host.tilde)
+        self._host = replace(host, cwd=self.tilde)
+        self._pipeline = Pipeline(home, Extensions.load((), data_folder(home), installed=True))
+        self._plans: Recent[Outcome] = Recent(4)
+
+    def misses(self, example: Example, read: Read) -> bool:
+        """Whether the read is still possible and allowed, and the planner would not plan it."""
+        if example.cwd and not os.path.isdir(example.cwd):
+            return False
+        outcome = self._plans.obtain((example.request, example.cwd), lambda: self._plan(example))
+        path = str(read.arguments.get("path", "."))
+        # Where the session's directory is unknown, only the turn itself can tell; it is judged then, like any task.
+        if example.cwd or os.path.isabs(path):
+            if not (os.path.isfile if read.file else os.path.exists)(outcome.situation.absolute(path)):
+                return False
+            refused = judge_task(read.as_task("t"), outcome.terms).decision == "refuse"
+        else:
+            refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", path)))
+        return not refused and bool(
+            outcome.score([Call(tool=read.capability, arguments=read.arguments, round=1)]).missed
+        )
+
+    def _plan(self, example: Example) -> Outcome:
+        incoming = Incoming(example.request, example.cwd, "", ())
+        return self._pipeline.plan(incoming, self._host, self.settings, STARTING_RUNGS)

@@ -1,0 +1,89 @@
+"""`reflect`: recipes and golden cases, proposed from the record. Only `--accept` and `--remove` change anything."""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...execution.home import hermes_home
+from ..drawing import call_text
+from ..output import add_json_option, one_line, print_json
+
+Json = Mapping[str, Any]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
+    change = parser.add_mutually_exclusive_group()
+    change.add_argument("--accept", metavar="ID", help="store a proposal; a recipe must pass the gate first")
+    change.add_argument("--remove", metavar="ID", help="take an accepted recipe or case away again")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from ...evals.reflection.acceptance import accept
+    from ...evals.reflection.reflection import reflect
+    from ...evals.reflection.shelf import remove
+    from ...execution.hermes.host import operator_host
+
+    home = hermes_home()
+    if options.remove is not None:
+        return _tell(options, "removed", options.remove, remove(home, options.remove), [])
+    reflection = reflect(home, operator_host(), Path(options.file).expanduser() if options.file else None)
+    if options.accept is not None:
+        return _tell(options, "accepted", options.accept, *accept(home, reflection, options.accept))
+    if options.json:
+        print_json(reflection.as_json())
+    else:
+        print("\n".join(map(one_line, _lines(reflection.as_json()))))
+    return 0
+
+
+def _tell(options: argparse.Namespace, change: str, id: str, file: Path, notes: Sequence[str]) -> int:
+    from ...execution.receipts.entry import SCHEMA
+
+    if options.json:
+        print_json({"schema": SCHEMA, "id": id, "change": change, "file": str(file), "notes": notes})
+    else:
+        print("\n".join(map(one_line, [f"{change.capitalize()} {id}: {file}", *notes])))
+    return 0
+
+
+def _lines(report: Json) -> Iterator[str]:
+    from ...evals.reflection.habits import MIN_EXAMPLES
+
+    damage = f" Damaged rows skipped: {report['damaged_rows']:,}." * bool(report["damaged_rows"])
+    yield f"Turns looked at, in the receipts and the history: {report['turns']:,}.{damage}"
+    yield ""
+    if report["recipes"]:
+        yield "Proposed recipes"
+    else:
+        yield f"No recipe to propose. It takes {MIN_EXAMPLES} turns of one request, led by the same unplanned reads."
+    for recipe in report["recipes"]:
+        yield from _recipe_lines(recipe)
+        yield (
+            f"    support: {recipe['support']} of {recipe['turns']} turns; precision on turns it was not learned from: "
+            f"{recipe['precision']:.2f} ({recipe['confirmed']} of {recipe['predicted']} reads)"
+        )
+    if report["cases"]:
+        yield from ("", "Proposed golden cases: the agent began with these reads")
+    for case in report["cases"]:
+        yield f"  {case['id']}  {one_line(case['request'], 100)}" + f"  ({case['turns']} times)" * (case["turns"] > 1)
+        yield from (f"    {_read_text(read)}" + "  (missed)" * read["missed"] for read in case["reads"])
+    if report["accepted"]:
+        yield from ("", "Accepted recipes (`reflect --remove ID` takes one away)")
+    for recipe in report["accepted"]:
+        yield from _recipe_lines(recipe)
+    if report["recipes"] or report["cases"]:
+        yield from ("", "Nothing has changed. `reflect --accept ID` stores a proposal.")
+
+
+def _recipe_lines(recipe: Json) -> Iterator[str]:
+    yield f"  {recipe['id']}  {one_line(recipe['request'], 100)}"
+    yield f"    in {recipe['cwd'] or 'any directory, as the record names none'}"
+    for read in recipe["reads"]:
+        yield f"    {_read_text(read)}" + (f"  ({read['turns']} turns)" if "turns" in read else "")
+
+
+def _read_text(read: Json) -> str:
+    return call_text(read["capability"], read["arguments"], width=400)
