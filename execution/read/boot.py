@@ -1,7 +1,8 @@
-"""Starts the worker by its path, since the package may be on no sys.path."""
+"""Starts a function of the package by this file's path, since the package may be on no sys.path."""
 
 import json
 import os
+import pkgutil
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 
@@ -14,6 +15,4 @@ if __name__ == "__main__":
     sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
 
-    from hermes_planner.execution.read.worker import serve
-
-    serve(setup["readers"], setup["lifeline"], setup["idle_s"])
+    pkgutil.resolve_name(setup["function"])(**setup["arguments"])

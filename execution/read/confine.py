@@ -10,10 +10,11 @@ import fcntl
 import os
 import resource
 import sys
+import termios
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MEMORY_LIMIT = 512 << 20
 
@@ -26,6 +27,8 @@ _HARMLESS_CALLS = """
     poll ppoll select _newselect pselect6 nanosleep clock_nanosleep clock_gettime clock_gettime64 gettimeofday
     getpid gettid getuid geteuid getgid getegid getrandom
 """
+# Landlock decides where these may act.
+_WRITING_CALLS = "pwrite64 ftruncate ftruncate64 fsync fdatasync unlink unlinkat rename renameat renameat2"
 # SQLite takes read locks. F_SETOWN and F_SETLEASE would send signals.
 _HARMLESS_FCNTLS = (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_GETLK, fcntl.F_SETLK)
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -45,6 +48,20 @@ class Confinement(NamedTuple):
         return None if self.seccomp else "seccomp or the system's libseccomp is missing"
 
 
+class Extras(NamedTuple):
+    """What one kind of process needs beyond reading. None of them lets it open a socket or start a process."""
+
+    hatch: int | None = None
+    """A Unix socket on which it may receive descriptors."""
+    listener: int | None = None
+    """A socket on which it may accept connections, to answer them."""
+    writable: str | None = None
+    """The one folder in which it may make, write and remove files."""
+
+
+_NO_EXTRAS = Extras()
+
+
 @cache
 def available_confinement() -> Confinement:
     """Asks the kernel without confining the caller."""
@@ -60,13 +77,13 @@ def available_confinement() -> Confinement:
     return Confinement(abi, seccomp)
 
 
-def prepare() -> Callable[[Iterable[str], bool], None]:
+def prepare(extras: Extras = _NO_EXTRAS) -> Callable[[Iterable[str], bool], None]:
     """Do the slow part ahead of time. The result confines this process, which must still have one thread, for good."""
-    load_filter = _build_filter() if available_confinement().seccomp else None
-    return partial(_confine, load_filter)
+    load_filter = _build_filter(extras) if available_confinement().seccomp else None
+    return partial(_confine, load_filter, extras)
 
 
-def _confine(load_filter: Callable[[], None] | None, readable: Iterable[str], required: bool) -> None:
+def _confine(load_filter: Callable[[], None] | None, extras: Extras, readable: Iterable[str], required: bool) -> None:
     available = available_confinement()
     if required and available.problem:
         raise OSError(available.problem)
@@ -76,33 +93,56 @@ def _confine(load_filter: Callable[[], None] | None, readable: Iterable[str], re
         limit = MEMORY_LIMIT if inherited == resource.RLIM_INFINITY else min(inherited, MEMORY_LIMIT)
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     if available.landlock_abi:
-        _restrict_files(readable)
+        _restrict_files(readable, extras.writable)
     if load_filter:
         load_filter()
 
 
-def _restrict_files(readable: Iterable[str]) -> None:
+def _restrict_files(readable: Iterable[str], writable: str | None) -> None:
     from py_landlock import AccessFs, Landlock
 
     rules = Landlock(strict=False)
     for path in filter(os.path.exists, readable):
         access = AccessFs.READ_FILE | AccessFs.READ_DIR if os.path.isdir(path) else AccessFs.READ_FILE
         rules.add_path_rule(path, access=access)
+    if writable:
+        changing = AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.MAKE_REG | AccessFs.REMOVE_FILE
+        rules.add_path_rule(writable, access=AccessFs.READ_FILE | AccessFs.READ_DIR | changing)
     rules.apply()
 
 
-def _build_filter() -> Callable[[], None]:
+def _build_filter(extras: Extras) -> Callable[[], None]:
     import pyseccomp as seccomp
 
     calls = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
     for name in _HARMLESS_CALLS.split():
         calls.add_rule(seccomp.ALLOW, name)
+    # Before ABI 3, Landlock lets O_TRUNC empty any file that may be read.
+    refused_flags = os.O_TRUNC if extras.writable else _WRITING_FLAGS
     for name, flags_position in (("open", 1), ("openat", 2)):
-        calls.add_rule(seccomp.ALLOW, name, seccomp.Arg(flags_position, seccomp.MASKED_EQ, _WRITING_FLAGS, 0))
+        calls.add_rule(seccomp.ALLOW, name, seccomp.Arg(flags_position, seccomp.MASKED_EQ, refused_flags, 0))
     for command in _HARMLESS_FCNTLS:
         calls.add_rule(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
     calls.add_rule(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
     # A filter cannot see clone3's flags. On ENOSYS, glibc starts threads with clone.
     calls.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")
+    _allow_extras(calls, extras)
     load: Callable[[], None] = calls.load
     return load
+
+
+def _allow_extras(calls: Any, extras: Extras) -> None:
+    from pyseccomp import ALLOW, EQ, Arg
+
+    if extras.hatch is not None:
+        calls.add_rule(ALLOW, "recvmsg", Arg(0, EQ, extras.hatch))
+    if extras.listener is not None:
+        calls.add_rule(ALLOW, "accept4", Arg(0, EQ, extras.listener))
+        for name in ("recvfrom", "getsockname", "shutdown"):
+            calls.add_rule(ALLOW, name)
+        # With an address, TCP Fast Open would make this a way to connect.
+        calls.add_rule(ALLOW, "sendto", Arg(4, EQ, 0))
+        calls.add_rule(ALLOW, "ioctl", Arg(1, EQ, termios.FIONBIO))
+    if extras.writable:
+        for name in _WRITING_CALLS.split():
+            calls.add_rule(ALLOW, name)

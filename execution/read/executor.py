@@ -1,8 +1,10 @@
 """Runs a plan's allowed reads in confined workers, wave by wave."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +17,8 @@ from ..shadow import simulate
 from ..situation import Situation
 from .pool import Pool
 from .process import WorkerError
-from .protocol import Finding, Passage
-from .reader import Reader
+from .protocol import Finding, Passage, Skip
+from .reader import Reader, Supplies
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,28 @@ class ReadExecutor:
     def run(self, plan: Plan, verdicts: Mapping[str, Verdict]) -> list[Step]:
         steps = {step.task.id: step for step in simulate(plan, verdicts)}
         for wave in plan.waves():
-            batches: dict[tuple[str, ...], list[Step]] = defaultdict(list)
-            for task in wave:
-                if verdicts[task.id].runs:
-                    step = steps[task.id] = self._bind(Step(task, steps[task.id].wave), steps)
-                    if step.state == "ready":
-                        batches[tuple(self.readers[task.capability].sources(self.situation))].append(step)
-            for sources, batch in batches.items():
-                steps |= {step.task.id: step for step in self._read(sources, batch)}
+            bound = [self._bind(Step(task, steps[task.id].wave), steps) for task in wave if verdicts[task.id].runs]
+            steps |= {step.task.id: step for step in bound}
+            steps |= {step.task.id: step for step in self._run_wave([step for step in bound if step.state == "ready"])}
         return list(steps.values())
+
+    def _run_wave(self, ready: list[Step]) -> list[Step]:
+        ended = []
+        batches: dict[tuple[str, ...], list[tuple[Step, Supplies]]] = defaultdict(list)
+        with ExitStack() as connections:
+            for step in ready:
+                reader = self.readers[step.task.capability]
+                try:
+                    supplies = reader.supply(self.situation, self.give_up_at - time.monotonic())
+                except Skip as skip:
+                    ended.append(step.then("skipped", str(skip)))
+                    continue
+                if supplies.connection:
+                    connections.enter_context(supplies.connection)
+                batches[tuple(reader.sources(self.situation))].append((step, supplies))
+            for sources, batch in batches.items():
+                ended += self._read(sources, batch)
+        return ended
 
     def _bind(self, step: Step, earlier: Mapping[str, Step]) -> Step:
         """Put results in the place of references, and judge the task again as it now stands."""
@@ -53,15 +68,18 @@ class ReadExecutor:
         verdict = judge_task(task, self.terms) if earlier[task.id].task.refs else None
         return step.then("refused", verdict.reason) if verdict and not verdict.runs else step.then("ready")
 
-    def _read(self, sources: tuple[str, ...], batch: list[Step]) -> list[Step]:
+    def _read(self, sources: tuple[str, ...], supplied: list[tuple[Step, Supplies]]) -> list[Step]:
+        batch = [step for step, _ in supplied]
+        descriptors = [given.connection.fileno() for _, given in supplied if given.connection]
         wave = {
             "scope": vars(self.situation.scope),
             "cwd": self.situation.request.cwd,
             "session": self.situation.request.session,
             "tasks": [(step.task.capability, self._arguments(step.task)) for step in batch],
+            "supplies": [(given.facts, bool(given.connection)) for _, given in supplied],
         }
         must_confine = not self.situation.settings.allow_unconfined_reads
-        results = self.pool.run(sources, must_confine, wave, self.give_up_at)
+        results = self.pool.run(sources, must_confine, wave, self.give_up_at, descriptors)
         return [self._finish(step.then("running"), result) for step, result in zip(batch, results, strict=True)]
 
     def _arguments(self, task: Task) -> dict[str, Any]:

@@ -28,7 +28,12 @@ class Pool:
             self._spare = self._spare or Worker(self._functions, self._idle_s)
 
     def run(
-        self, sources: Sequence[str], must_confine: bool, wave: Mapping[str, Any], give_up_at: float
+        self,
+        sources: Sequence[str],
+        must_confine: bool,
+        wave: Mapping[str, Any],
+        give_up_at: float,
+        descriptors: Sequence[int] = (),
     ) -> list[dict[str, Any]]:
         worker = self._worker_for((_identities(sources), must_confine))
         if not worker.in_use.acquire(timeout=max(give_up_at - time.monotonic(), 0)):
@@ -39,7 +44,7 @@ class Pool:
                 worker.confined = True
             # Half of the time is kept for later waves and the briefing.
             seconds = (give_up_at - time.monotonic()) / 2
-            results: list[dict[str, Any]] = worker.ask({**wave, "seconds": seconds}, give_up_at)["results"]
+            results: list[dict[str, Any]] = worker.ask({**wave, "seconds": seconds}, give_up_at, descriptors)["results"]
             return results
         finally:
             worker.in_use.release()

@@ -3,11 +3,12 @@
 import json
 import os
 import selectors
+import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,18 @@ class WorkerError(PlannerError):
     pass
 
 
+def bare_command(function: str, **arguments: Any) -> list[str]:
+    """Calls `module:function` in a new Python. There the package is `hermes_planner`, whatever Hermes calls it."""
+    setup = {"path": list(filter(os.path.isabs, sys.path)), "function": function, "arguments": arguments}
+    options = ["-I", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
+    return [sys.executable, *options, str(Path(__file__).with_name("boot.py")), json.dumps(setup)]
+
+
+def bare_environment() -> dict[str, str]:
+    """No secret is inherited. Each malloc arena would take 64 MB of the memory limit."""
+    return {"MALLOC_ARENA_MAX": "1", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+
+
 class Worker:
     """Starts loading at once, and reads nothing until it has been confined to a grant."""
 
@@ -30,28 +43,24 @@ class Worker:
         self._last_used = time.monotonic()
         lifeline, held_end = os.pipe()
         self._lifeline = os.fdopen(held_end, "wb")
-        setup = {
-            "path": [folder for folder in sys.path if os.path.isabs(folder)],
-            "readers": functions,
-            "lifeline": lifeline,
-            "idle_s": idle_s,
-        }
-        options = ["-I", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
+        self._hatch, hatch = socket.socketpair()
+        self._hatch.shutdown(socket.SHUT_RD)
+        setup = {"functions": functions, "lifeline": lifeline, "hatch": hatch.fileno(), "idle_s": idle_s}
         try:
             self._process = subprocess.Popen(
-                [sys.executable, *options, str(Path(__file__).with_name("boot.py")), json.dumps(setup)],
+                bare_command("hermes_planner.execution.read.worker:serve", **setup),
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                pass_fds=[lifeline],
+                pass_fds=[lifeline, hatch.fileno()],
                 cwd="/",
-                # No secret is inherited. Each malloc arena would take 64 MB of the memory limit.
-                env={"MALLOC_ARENA_MAX": "1", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")},
+                env=bare_environment(),
                 start_new_session=True,
             )
         finally:
             os.close(lifeline)
+            hatch.close()
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
@@ -61,13 +70,17 @@ class Worker:
         return self._process.pid
 
     def is_usable(self) -> bool:
-        """False also just before it would exit for being idle."""
-        return self._process.poll() is None and time.monotonic() - self._last_used < 0.9 * self._idle_s
+        """False also while it is being killed, and just before it would exit for being idle."""
+        is_running = not self._lifeline.closed and self._process.poll() is None
+        return is_running and time.monotonic() - self._last_used < 0.9 * self._idle_s
 
-    def ask(self, message: Mapping[str, Any], give_up_at: float) -> dict[str, Any]:
+    def ask(self, message: Mapping[str, Any], give_up_at: float, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         """One line out and one back. After any failure the worker is gone."""
         self._last_used = time.monotonic()
         try:
+            if descriptors:
+                socket.send_fds(self._hatch, [b"."], descriptors)
+                message = {**message, "descriptors": len(descriptors)}
             reply: dict[str, Any] = json.loads(self._exchange(json.dumps(message).encode() + b"\n", give_up_at))
             if "error" in reply:
                 raise WorkerError(f"the read worker stopped: {reply['error']}")
@@ -79,6 +92,7 @@ class Worker:
     def stop(self) -> None:
         self._process.kill()
         self._lifeline.close()
+        self._hatch.close()
         # A process stuck in a dead mount ends only when the kernel lets it.
         threading.Thread(target=self._process.wait, name="planner-reap", daemon=True).start()
 

@@ -1,8 +1,8 @@
 """What a reader is given and what it returns. Standard library only, to keep the worker small."""
 
 import time
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from ...policy.scope import Scope
 
@@ -42,6 +42,10 @@ class Access:
     """What the kernel lets this worker read."""
     stop_at: float
     """On the monotonic clock. A long search returns what it has by then."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What the reader's `supply` sent along."""
+    connection: int | None = None
+    """The descriptor that its `supply` connected, for `os.read` and `os.write`. It is closed after the wave."""
 
     def out_of_time(self) -> bool:
         return time.monotonic() > self.stop_at

@@ -1,10 +1,20 @@
 """How a read capability is declared."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from socket import socket
+from typing import Any
 
 from ...planner.records import Record
 from ..situation import Situation
+
+
+@dataclass(frozen=True)
+class Supplies:
+    """What a confined reader cannot get for itself."""
+
+    facts: dict[str, Any] = field(default_factory=dict)
+    connection: socket | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,3 +31,5 @@ class Reader:
     """What the kernel lets its worker read."""
     obstacle: Callable[[Situation], str | None] = lambda situation: None
     """Why it must stay at `shadow` in this turn, if it must."""
+    supply: Callable[[Situation, float], Supplies] = lambda situation, seconds_left: Supplies()
+    """Called in the parent, just before a task runs. It may raise `Skip`."""

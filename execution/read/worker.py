@@ -1,5 +1,6 @@
 """The worker's side of the pipe. It is told its grant, confines itself, then answers one line for each wave."""
 
+import array  # noqa: F401  (`recv_fds` imports it on first use)
 import codecs
 import fcntl
 import json
@@ -7,11 +8,13 @@ import os
 import pkgutil
 import select
 import signal
+import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from ...policy.scope import Scope
@@ -22,15 +25,16 @@ Read = Callable[[dict[str, Any], Access], Finding]
 SIDE_BY_SIDE = 8
 
 
-def serve(functions: Mapping[str, str], lifeline: int, idle_s: float) -> NoReturn:
-    _die_with_parent(lifeline)
+def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float) -> NoReturn:
+    die_with_parent(lifeline)
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # A reader's stray print must not reach the pipe.
     # Nothing can be imported once the worker is confined.
     readers: dict[str, Read] = {name: pkgutil.resolve_name(function) for name, function in functions.items()}
     codecs.lookup("utf-8-sig")
     threading.stack_size(1 << 20)
-    lock_down = confine.prepare()
+    handed_in = socket.socket(fileno=hatch)
+    lock_down = confine.prepare(confine.Extras(hatch=hatch))
 
     grant = _receive(idle_s)
     try:
@@ -47,11 +51,24 @@ def serve(functions: Mapping[str, str], lifeline: int, idle_s: float) -> NoRetur
         access = Access(
             scope, wave["cwd"], wave["session"], tuple(grant["sources"]), time.monotonic() + wave["seconds"]
         )
-        running = [threads.submit(_run, readers[name], arguments, access) for name, arguments in wave["tasks"]]
-        print(json.dumps({"results": [task.result() for task in running]}), file=replies, flush=True)
+        descriptors = socket.recv_fds(handed_in, 1, wave["descriptors"])[1] if "descriptors" in wave else []
+        running = [
+            threads.submit(_run, readers[name], arguments, own)
+            for (name, arguments), own in zip(wave["tasks"], _supplied(access, wave, descriptors), strict=True)
+        ]
+        results = [task.result() for task in running]
+        for descriptor in descriptors:
+            os.close(descriptor)
+        print(json.dumps({"results": results}), file=replies, flush=True)
 
 
-def _die_with_parent(lifeline: int) -> None:
+def _supplied(access: Access, wave: Mapping[str, Any], descriptors: list[int]) -> Iterator[Access]:
+    unclaimed = iter(descriptors)
+    for facts, connected in wave.get("supplies") or [({}, False)] * len(wave["tasks"]):
+        yield replace(access, facts=facts, connection=next(unclaimed) if connected else None)
+
+
+def die_with_parent(lifeline: int) -> None:
     """The kernel sends SIGIO, which is fatal, when the parent's end of this pipe closes.
 
     That works even while a reader holds the GIL. PR_SET_PDEATHSIG would fire when the spawning *thread* ends.
