@@ -1,1 +1,134 @@
 """The Second Brain, as the layer sees it through the hook specs."""
+
+import time
+from contextlib import suppress
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from ...planner.capabilities import Named, Query
+from ...planner.errors import PlannerError
+from ...planner.evidence import Evidence, Fact
+from ...policy.flags import PREFIX
+from ...policy.redaction import redact
+from ..config import load_settings
+from ..hookspecs import EvidenceSource, ReceiptSink, hookimpl
+from ..read.confine import available_confinement
+from ..read.protocol import Skip
+from ..read.reader import Reader, Supplies
+from ..receipts.entry import Entry
+from ..recent import Recent
+from ..situation import Situation
+from . import lookup, remote
+from .location import locate
+from .refresh import Refresher
+from .vault import Vault
+from .words import MAX_QUERY_CHARS
+
+# Shares of the turn's time.
+_NAMES_SHARE = 0.15
+_WAITING_SHARE = 0.4
+_MAX_WAIT_S = 5.0
+_REST_AFTER_SILENCE_S = 30.0
+_READERS = "hermes_planner.execution.brain.readers"
+_refreshers: Recent[Refresher] = Recent(16)
+
+
+@hookimpl
+def read_capabilities() -> list[Reader]:
+    return [
+        Reader(
+            name=name,
+            arguments=arguments,
+            function=f"{_READERS}:{name}",
+            sources=_sources,
+            obstacle=_obstacle,
+            supply=partial(_supply, question),
+        )
+        for name, arguments, question in (("search_notes", Query, "search"), ("read_note", Named, "read"))
+    ]
+
+
+@hookimpl
+def evidence_sources() -> list[EvidenceSource]:
+    return [NotesSource()]
+
+
+@hookimpl
+def receipt_sinks(folder: Path) -> list[ReceiptSink]:
+    """Only a live turn leaves a receipt, and sinks run off its thread. So `replay` never starts an indexer."""
+    return [partial(_refresh_on_a_turn, folder)]
+
+
+class NotesSource:
+    """Today's date, and the notes that the request names. A name is evidence; a note's text is not."""
+
+    def __init__(self) -> None:
+        self._silent_until = 0.0
+
+    def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
+        settings = situation.settings.brain
+        if not (settings.vault or settings.url):
+            return evidence
+        facts = [Fact(kind="today", text=date.today().isoformat(), source="notes")]
+        if not _obstacle(situation):
+            with suppress(Skip):
+                facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
+        return evidence.model_copy(update={"facts": (*evidence.facts, *facts)})
+
+    def _names(self, situation: Situation) -> list[str]:
+        question = {"query": redact(situation.request.text[: 2 * MAX_QUERY_CHARS])[:MAX_QUERY_CHARS]}
+        seconds, started = situation.settings.deadline_ms / 1000 * _NAMES_SHARE, time.monotonic()
+        if not (url := situation.settings.brain.url):
+            return lookup.names(_vault(situation), question, lambda: time.monotonic() > started + seconds)
+        try:
+            return remote.ask(situation.home, url, "names", question, seconds) if started >= self._silent_until else []
+        finally:
+            # A server that hangs must not slow down every turn.
+            if time.monotonic() - started >= seconds:
+                self._silent_until = time.monotonic() + _REST_AFTER_SILENCE_S
+
+
+def _obstacle(situation: Situation) -> str | None:
+    if "BRAIN" not in situation.flags:
+        return f"{PREFIX}BRAIN is off"
+    try:
+        if not situation.settings.brain.url:
+            _vault(situation)
+    except PlannerError as error:
+        return str(error).partition(";")[0]
+    return None
+
+
+def _vault(situation: Situation) -> Vault:
+    return locate(situation.home, situation.settings.brain)
+
+
+def _sources(situation: Situation) -> list[str]:
+    if situation.settings.brain.url:
+        return []
+    vault = _vault(situation)
+    return [vault.root, vault.index_folder]
+
+
+def _supply(question: str, situation: Situation, seconds_left: float) -> Supplies:
+    seconds = min(seconds_left * _WAITING_SHARE, _MAX_WAIT_S)
+    if url := situation.settings.brain.url:
+        return Supplies(connection=remote.begin(situation.home, url, question, seconds))
+    vault = _vault(situation)
+    refresher = _refreshers.obtain(vault, Refresher)
+    with suppress(OSError):  # The index that there is may still serve.
+        refresher.start_if_due(vault, not situation.settings.allow_unconfined_reads)
+    refresher.wait_if_worthwhile(vault, seconds)
+    return Supplies(facts=vars(vault))
+
+
+def _refresh_on_a_turn(folder: Path, entry: Entry) -> None:
+    if entry.body.get("capability") != "turn" or "BRAIN" not in entry.body.get("flags", ()):
+        return
+    with suppress(PlannerError):  # The turn's own receipt and `status` say what is wrong.
+        settings = load_settings(folder)
+        must_confine = not settings.allow_unconfined_reads
+        if not settings.brain.url and not (must_confine and available_confinement().problem):
+            vault = locate(folder.parents[1], settings.brain)
+            _refreshers.obtain(vault, Refresher).start_if_due(vault, must_confine)

@@ -1,0 +1,34 @@
+"""The notes' part of `status` and `doctor`. It opens no note and no connection."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from ...planner.errors import PlannerError
+from ..config import ConfigError, load_settings
+from ..home import data_folder
+from . import tokens
+from .last_run import LastRun
+from .location import locate
+
+
+def report(home: Path) -> dict[str, Any]:
+    try:
+        settings = load_settings(data_folder(home)).brain
+        if settings.url:
+            tokens.load(home, "read")
+            return {"summary": f"read through {settings.url}", "problems": []}
+        if not settings.vault:
+            return {"summary": "no vault configured", "problems": []}
+        vault = locate(home, settings)
+    except ConfigError:
+        return {"summary": "unknown until config.toml is corrected", "problems": []}
+    except PlannerError as error:
+        return {"summary": "cannot be read", "problems": [str(error)]}
+    if not (last := LastRun.load(vault)) or not (last.error or Path(vault.index_file).exists()):
+        return {"summary": f"{vault.root}, not indexed yet (`brain index` does it now)", "problems": []}
+    if last.error:
+        return {"summary": f"{vault.root}, indexing failed", "problems": [last.error]}
+    checked = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(last.time))
+    skipped = f", {last.skipped:,} skipped (`brain index` names them)" if last.skipped else ""
+    return {"summary": f"{vault.root}, {last.notes:,} notes as of {checked}{skipped}", "problems": []}

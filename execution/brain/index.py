@@ -1,0 +1,163 @@
+"""The index's format, and the questions that it answers. It only ever says where to look."""
+
+import json
+import math
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from enum import IntEnum
+from os.path import exists
+from urllib.parse import quote
+
+from ..read.protocol import Skip
+from .markdown import Note
+from .vault import Vault
+from .words import TOKENIZER, Query, Term, date_key, link_key, name_key, stem, tag_key, without_suffix
+
+VERSION = 1
+SCHEMA = f"""
+    CREATE TABLE notes (
+        id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL,
+        changed_ns INTEGER NOT NULL, digest INTEGER NOT NULL);
+    CREATE TABLE keys (
+        key TEXT NOT NULL, kind INTEGER NOT NULL, note INTEGER NOT NULL, PRIMARY KEY (key, kind, note)) WITHOUT ROWID;
+    CREATE INDEX keys_of_note ON keys (note);
+    CREATE VIRTUAL TABLE words USING fts5(title, aliases, headings, tags, body, tokenize = '{TOKENIZER}');
+    PRAGMA user_version = {VERSION};
+"""
+_RANK = "bm25(words, 10, 8, 4, 3, 1)"
+_LOCK_WAIT_S = 0.15
+# Scoring a note costs microseconds, so the rarest words of a query choose about this many to score.
+_CANDIDATES = 600
+_COUNTED = 2_500
+
+
+class Kind(IntEnum):
+    """What a key is to its note. Up to `DATE` they are names, strongest first."""
+
+    PATH = 0
+    FILE = 1
+    TITLE = 2
+    ALIAS = 3
+    DATE = 4
+    TAG = 5
+    LINK = 6
+
+
+def keys_of(path: str, note: Note | None = None) -> set[tuple[str, Kind]]:
+    """Without the note, those that its path gives."""
+    keys = {(name_key(without_suffix(path)), Kind.PATH), (name_key(stem(path)), Kind.FILE)}
+    if day := date_key(path):
+        keys.add((day, Kind.DATE))
+    if note:
+        keys.update((name_key(title), Kind.TITLE) for title in note.titles)
+        keys.update((name_key(alias), Kind.ALIAS) for alias in note.aliases)
+        keys.update((link_key(target), Kind.LINK) for target in note.links)
+        for parts in (tag_key(tag).split("/") for tag in note.tags):
+            keys.update(("/".join(parts[:depth]), Kind.TAG) for depth in range(1, len(parts) + 1))
+    return keys
+
+
+def digest_of(text: str) -> int:
+    """Narrows down the notes that may have this text."""
+    return zlib.crc32(text.strip().encode())
+
+
+def required_keys(query: Query) -> set[tuple[str, Kind]]:
+    return {(tag, Kind.TAG) for tag in query.tags} | {(link, Kind.LINK) for link in query.links}
+
+
+@contextmanager
+def opened(vault: Vault, out_of_time: Callable[[], bool]) -> Iterator["Index"]:
+    """Read-only. Whatever is wrong with the index is a `Skip`, since the next indexer repairs it."""
+    if not exists(vault.index_file):
+        raise Skip("the notes are not indexed yet")
+    try:
+        address = f"file:{quote(vault.index_file)}?mode=ro"
+        with closing(sqlite3.connect(address, uri=True, timeout=_LOCK_WAIT_S, isolation_level=None)) as db:
+            db.set_progress_handler(out_of_time, 10_000)
+            db.execute("PRAGMA temp_store = MEMORY")
+            db.execute("BEGIN")
+            if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+                raise Skip("the notes index is not built yet, or has another release's format")
+            yield Index(db)
+    except sqlite3.Error as error:
+        raise Skip(f"the notes index cannot be read just now: {error}") from None
+
+
+class Index:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._counts: dict[Term, int] = {}
+
+    def rarity(self, term: Term) -> float:
+        (last_id,) = self._db.execute("SELECT max(id) FROM notes").fetchone()
+        return math.log(2 + min(last_id or 0, _COUNTED) / max(self._count(term), 1))
+
+    def best(self, query: Query, limit: int) -> list[str]:
+        """Paths, best first. Where only tags or links are asked for, newest first."""
+        required = [part for key in required_keys(query) for part in key]
+        having = " AND +{} IN (SELECT note FROM keys WHERE key = ? AND kind = ?)" * (len(required) // 2)
+        if not query.terms:
+            condition = having.replace("+{}", "id")
+            sql = f"SELECT path FROM notes WHERE {int(bool(required))} {condition} ORDER BY modified_ns DESC LIMIT ?"
+            return self._column(sql, [*required, limit])
+        terms = sorted(filter(self._count, query.terms), key=self._count)
+        sql = f"""SELECT path FROM (
+                SELECT rowid AS id, {_RANK} AS score FROM words WHERE words MATCH ? {having.replace("{}", "rowid")}
+                ORDER BY score LIMIT ?
+            ) JOIN notes USING (id) ORDER BY score, path"""
+        paths: dict[str, None] = {}
+        for match in self._matches(terms):
+            if len(paths) < limit:
+                paths |= dict.fromkeys(self._column(sql, [match, *required, limit]))
+            if paths and not required:
+                break
+        return list(paths)[:limit]
+
+    def named(self, key: str) -> list[str]:
+        sql = """SELECT path FROM keys JOIN notes ON id = note WHERE key = ? AND kind <= ?
+            GROUP BY path ORDER BY min(kind), length(path), path LIMIT 20"""
+        return self._column(sql, [key, Kind.DATE])
+
+    def names_among(self, keys: Sequence[str]) -> list[str]:
+        sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM keys WHERE keys.key = value AND kind <= ?)"
+        return self._column(sql, [json.dumps(keys, ensure_ascii=False), Kind.ALIAS])
+
+    def with_digest(self, digest: int) -> list[str]:
+        return self._column("SELECT path FROM notes WHERE digest = ?", [digest])
+
+    def _matches(self, rarest_first: Sequence[Term]) -> Iterator[str]:
+        """FTS5 queries, each wider and slower than the last."""
+        total = 0
+        rare: list[Term] = []
+        middling: list[Term] = []
+        for term in rarest_first:
+            total += self._count(term)
+            if total <= _CANDIDATES or (not rare and total < _COUNTED):
+                rare.append(term)
+            elif self._count(term) < _COUNTED:
+                middling.append(term)
+        if rare and middling:
+            # The rare words choose the notes, and all help to rank them.
+            yield f"({_any(rare)}) AND ({_any(rare + middling)})"
+        elif rare:
+            yield _any(rare)
+        elif len(rarest_first) > 1:
+            yield " AND ".join(f"({term.match})" for term in rarest_first)
+        if rarest_first:
+            yield _any(rarest_first)
+
+    def _count(self, term: Term) -> int:
+        if term not in self._counts:
+            sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {_COUNTED})"
+            (self._counts[term],) = self._db.execute(sql, [term.match]).fetchone()
+        return self._counts[term]
+
+    def _column(self, sql: str, parameters: Sequence[object]) -> list[str]:
+        return [value for (value,) in self._db.execute(sql, parameters)]
+
+
+def _any(terms: Sequence[Term]) -> str:
+    return " OR ".join(term.match for term in terms)

@@ -1,0 +1,94 @@
+"""The indexer's process. The kernel lets it read the vault, write the index's folder, and nothing else.
+
+It prints a JSON line for each event, and last either a `result` or an `error`.
+"""
+
+import codecs
+import fcntl
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from ..read import confine
+from ..read.worker import die_with_parent
+from . import last_run
+from .last_run import LastRun
+from .updating import Update, update
+from .vault import Vault, exclusions
+
+
+def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, only: Sequence[str]) -> None:
+    """With a `lifeline`, someone is waiting: it takes its turn after another indexer, and ends with its parent."""
+    notes = Vault(**vault)
+    os.umask(0o077)
+    if lifeline is None:
+        os.nice(10)
+    else:
+        die_with_parent(lifeline)
+    if _take_lock(notes, wait=lifeline is not None):
+        try:
+            restrict(notes, must_confine)
+            done = _update_or_rebuild(notes, only)
+        except (OSError, sqlite3.Error) as error:
+            problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
+            _record(notes, LastRun(notes.root, time.time(), error=problem))
+            _say(error=problem)
+            return
+        if not only:
+            skipped = done.skipped[: last_run.MAX_SKIPPED]
+            _record(notes, LastRun(notes.root, time.time(), done.scan_s, done.notes, len(done.skipped), skipped))
+        _say(result={name: value for name, value in vars(done).items() if name != "scan_s"})
+
+
+def restrict(vault: Vault, must_confine: bool) -> None:
+    # Nothing can be imported once the process is confined.
+    codecs.lookup("utf-8-sig")
+    exclusions(tuple(vault.exclude))
+    confine.prepare(confine.Extras(writable=vault.index_folder))([vault.root], must_confine)
+
+
+def _take_lock(vault: Vault, wait: bool) -> bool:
+    """The kernel frees it when this process ends, however that happens."""
+    folder = os.open(vault.index_folder, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        if not wait:
+            return False
+        _say(waiting=True)
+        fcntl.flock(folder, fcntl.LOCK_EX)
+    return True
+
+
+def _update_or_rebuild(vault: Vault, only: Sequence[str]) -> Update:
+    def progress(done: int, total: int) -> None:
+        _say(done=done, total=total)
+
+    try:
+        return update(vault, progress, only)
+    except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorname != "SQLITE_ERROR":
+            raise  # A full disk or a lock is no fault of the file's.
+    # The index holds nothing that the vault does not.
+    for suffix in ("-journal", ""):
+        with suppress(FileNotFoundError):
+            os.unlink(vault.index_file + suffix)
+    return update(vault, progress, ())
+
+
+def _record(vault: Vault, run: LastRun) -> None:
+    file = f"{vault.index_folder}/{last_run.FILE}"
+    with suppress(OSError):  # On a full disk the next run merely comes sooner.
+        with open(os.open(f"{file}.new", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as draft:
+            draft.write(json.dumps({"version": last_run.VERSION, **asdict(run)}).encode())
+            draft.truncate()
+        os.replace(f"{file}.new", file)
+
+
+def _say(**event: Any) -> None:
+    print(json.dumps(event), flush=True)

@@ -1,0 +1,32 @@
+"""From the operator's settings to a vault."""
+
+import os
+from pathlib import Path
+
+from ...planner.errors import PlannerError
+from ...policy.brain import BrainSettings
+from ...policy.scope import is_within
+from ..home import data_folder, make_private
+from .vault import Vault, exclusions
+
+
+def locate(home: Path, settings: BrainSettings) -> Vault:
+    """Opens nothing. Raises `PlannerError` where there is no usable vault."""
+    if not settings.vault:
+        raise PlannerError(f"no vault is configured; set `vault` under [brain] in {data_folder(home) / 'config.toml'}")
+    root = os.path.realpath(os.path.expanduser(settings.vault))
+    if not os.path.isdir(root):
+        raise PlannerError(f"the vault {root} is not a folder; mount it, or correct `vault` under [brain]")
+    if any(is_within(os.path.realpath(held), root) for held in (home, os.path.expanduser("~"))):
+        raise PlannerError(f"the vault {root} holds a whole home folder; name the folder of the notes alone")
+    try:
+        exclusions(settings.exclude)
+    except ValueError as error:
+        raise PlannerError(f"{error}; correct `exclude` under [brain]") from error
+    # A folder of its own, because the indexer may write all that is in it.
+    return Vault(root, os.path.realpath(data_folder(home) / "notes"), settings.exclude)
+
+
+def make_index_folder(vault: Vault) -> None:
+    make_private(Path(vault.index_folder).parent)
+    make_private(Path(vault.index_folder))

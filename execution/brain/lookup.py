@@ -1,0 +1,140 @@
+"""The three questions that are put to a vault, by the worker or through the read API. Answers are JSON values."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypedDict
+
+from ..read.protocol import Skip
+from . import index
+from .index import Kind, keys_of, required_keys
+from .markdown import Note, Section, parse
+from .narrowing import narrow
+from .passages import choose
+from .vault import Vault
+from .words import Term, name_key, parse_query, possible_names, stem, without_suffix
+
+PASSAGES_PER_HIT = 2
+PASSAGES_PER_NOTE = 4
+WHOLE_NOTE_CHARS = 2_400
+# Notes that were deleted or rewritten since indexing drop out, so a few more are fetched.
+_SPARE = 10
+OutOfTime = Callable[[], bool]
+
+
+class Excerpt(TypedDict):
+    heading: str
+    text: str
+
+
+class Hit(TypedDict):
+    path: str
+    title: str
+    passages: list[Excerpt]
+    whole: bool
+    match: float
+    """The share of the query's words, weighted by rarity, that the note holds."""
+
+
+def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[Hit]:
+    query, limit = parse_query(question["query"]), question["limit"]
+    with index.opened(vault, out_of_time) as known:
+        # A note whose very name was typed comes first.
+        named = known.named(name_key(question["query"])) if query.terms else []
+        paths = dict.fromkeys([*named[:1], *known.best(query, limit + _SPARE)])
+        weights = {term: known.rarity(term) for term in query.terms}
+    marks = [*(f"#{tag}" for tag in query.tags), *(f"[[{link}" for link in query.links)]
+    hits: list[Hit] = []
+    for path, note in _as_they_are_now(vault, paths, [*marks, *(term.needle for term in query.terms)]):
+        passages, weight = choose(path, note, weights, PASSAGES_PER_HIT, marks)
+        if (weight or not weights) and required_keys(query) <= keys_of(path, note):
+            hits.append(_hit(path, note, passages, weight / sum(weights.values()) if weights else 1))
+        if len(hits) == limit or (hits and out_of_time()):
+            break
+    return hits
+
+
+def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[Hit]:
+    """The note with this path, title, alias or date, if there is one. `Name#Heading` asks for one section."""
+    whole_name = question["name"].strip()
+    name, _, heading = whole_name.partition("#")
+    weights: dict[Term, float] = dict.fromkeys(parse_query(question["query"]).terms, 1)
+    # A link to a block ends in ^id, and so does the block.
+    marks = [heading.rpartition("#")[2].casefold()] if heading else []
+    needles = marks or [term.needle for term in weights]
+    found = _find(vault, whole_name, needles, out_of_time, look_around=not heading) if whole_name else None
+    if found:
+        heading = ""
+    elif heading and name:
+        found = _find(vault, name.strip(), needles, out_of_time, look_around=True)
+    if not found:
+        return []
+    path, note = found
+    passages = note.passages()
+    wanted = name_key(heading.rpartition("#")[2])
+    under = [passage for passage in passages if wanted in map(name_key, passage.headings)] if heading else []
+    if under or sum(len(passage.text) for passage in passages) <= WHOLE_NOTE_CHARS:
+        return [_hit(path, note, under[: 2 * PASSAGES_PER_NOTE] or passages, 1)]
+    return [_hit(path, note, choose(path, note, weights, PASSAGES_PER_NOTE, marks).passages, 1)]
+
+
+def names(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[str]:
+    """The runs of words in a text that are a note's name, title or alias. No note is opened."""
+    with index.opened(vault, out_of_time) as known:
+        return known.names_among(possible_names(question["query"]))
+
+
+QUESTIONS: Mapping[str, Callable[[Vault, Mapping[str, Any], OutOfTime], list[Any]]] = {
+    "search": search,
+    "read": read,
+    "names": names,
+}
+
+
+def _find(
+    vault: Vault, name: str, needles: Sequence[str], out_of_time: OutOfTime, look_around: bool
+) -> tuple[str, Note] | None:
+    # Obsidian writes a link with as much of the path as it needs.
+    key, tail = name_key(without_suffix(name)), f"/{without_suffix(name).casefold()}"
+    keys = {key, name_key(stem(name))}
+
+    def fits(path: str, note: Note | None) -> bool:
+        is_named = any(found == key and kind <= Kind.DATE for found, kind in keys_of(path, note))
+        return is_named or is_spelled_so(path)
+
+    def is_spelled_so(path: str) -> bool:
+        return f"/{without_suffix(path).casefold()}".endswith(tail)
+
+    def candidates() -> Iterator[str]:
+        indexed = []
+        with suppress(Skip), index.opened(vault, out_of_time) as known:
+            indexed = [path for each in sorted(keys, key=len, reverse=True) for path in known.named(each)]
+        yield from sorted(indexed, key=lambda path: not is_spelled_so(path))
+        # Today's note may be younger than the index.
+        with suppress(OSError):
+            for path, _ in vault.walk(lambda *_: None) if look_around else ():
+                if out_of_time():
+                    return
+                if fits(path, None):
+                    yield path
+
+    return next((found for found in _as_they_are_now(vault, candidates(), needles) if fits(*found)), None)
+
+
+def _as_they_are_now(vault: Vault, paths: Iterable[str], needles: Sequence[str]) -> Iterator[tuple[str, Note]]:
+    for path in paths:
+        try:
+            text = vault.read(path, partial(narrow, needles))
+        except Skip:
+            continue
+        yield path, parse(text)
+
+
+def _hit(path: str, note: Note, passages: list[Section], match: float) -> Hit:
+    return Hit(
+        path=path,
+        title=note.titles[0] if note.titles else stem(path),
+        passages=[Excerpt(heading=" > ".join(passage.headings), text=passage.text) for passage in passages],
+        whole=len(passages) == len(note.passages()),
+        match=round(match, 2),
+    )

@@ -1,0 +1,56 @@
+"""Chooses the passages of a note that answer a query. It looks at the note as it is now, never at the index."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from .markdown import Note, Section
+from .words import TOKENIZER, Term, indexable, without_suffix
+
+_NAMES = -1
+# A passage goes along with the best one if it scores this share of it.
+_NEARLY_AS_GOOD = 0.6
+
+
+class Choice(NamedTuple):
+    passages: list[Section]
+    """In the note's order."""
+    weight: float
+    """Of the query's words that the note holds anywhere."""
+
+
+def choose(path: str, note: Note, weights: Mapping[Term, float], most: int, marks: Sequence[str] = ()) -> Choice:
+    """`marks` are tags and links. Where no passage stands out, the note's opening stands for it."""
+    passages = note.passages()
+    names = " ".join([without_suffix(path), *note.titles, *note.aliases, *note.tags])
+    empty_headings = " ".join(section.headings[-1] for section in note.sections if section.headings)
+    # A title is above every passage, so it tells none from another.
+    texts = [" ".join([*(h for h in p.headings if h not in note.titles), p.text]) for p in passages]
+    scores: dict[int, float] = defaultdict(float)
+    weight = 0.0
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE VIRTUAL TABLE here USING fts5(text, content = '', tokenize = '{TOKENIZER}')")
+        rows = [(_NAMES, f"{names} {empty_headings}"), *enumerate(texts)]
+        db.executemany("INSERT INTO here (rowid, text) VALUES (?, ?)", ((n, indexable(text)) for n, text in rows))
+        for term, rarity in weights.items():
+            found = _holding(db, term)
+            weight += rarity * max(found.values(), default=0)
+            for number, share in found.items():
+                # A word that is all over the note says little about where the answer is.
+                scores[number] += rarity * share / len(found) ** 0.5
+    for number, text in enumerate(texts):
+        scores[number] += sum(mark in text.casefold() for mark in marks)
+    ranked = sorted(range(len(passages)), key=lambda number: -scores[number])[:most]
+    chosen = [number for number in ranked if scores[number] >= _NEARLY_AS_GOOD * scores[ranked[0]]]
+    return Choice([passages[number] for number in sorted(chosen)], weight)
+
+
+def _holding(db: sqlite3.Connection, term: Term) -> dict[int, float]:
+    """The rows that hold a term. A shorter spelling is a weaker match."""
+    found: dict[int, float] = {}
+    for shed, spelling in enumerate(term.spellings):
+        for (number,) in db.execute("SELECT rowid FROM here WHERE here MATCH ?", [spelling]):
+            found.setdefault(number, 0.85**shed)
+    return found

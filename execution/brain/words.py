@@ -1,0 +1,144 @@
+"""How text becomes what FTS5 matches.
+
+Korean, Chinese and Japanese are indexed as overlapping pairs of characters, so a word is found inside a longer run:
+before a particle, in a compound, or in a sentence without spaces. FTS5's own trigrams miss two-character words.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from operator import add
+from typing import NamedTuple
+
+from .markdown import LINK, TAG
+from .vault import SUFFIXES
+
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+MAX_QUERY_CHARS = 1_000
+MAX_TERMS = 24
+MAX_NAME_WORDS = 10
+_MAX_WORD_CHARS = 40
+_MAX_ENDING = 3
+"""Syllables of particle or verb ending that a Korean word may shed."""
+
+_HANGUL, _HIRAGANA = "\uac00-\ud7a3", "\u3041-\u3096"
+_KATAKANA, _HAN = "\u30a1-\u30fa\u30fc", "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0002fa1d"
+_CJK = _HANGUL + _HIRAGANA + _KATAKANA + _HAN
+_RUN = re.compile(f"[{_CJK}]+")
+_WORD = re.compile(r"[^\W_]+")
+_ENDING = re.compile(f"[{_HANGUL}]{{1,{_MAX_ENDING}}}$")
+_QUERY_PART = re.compile(
+    rf"(?P<hangul>[{_HANGUL}]+)|(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]+)|(?P<hiragana>[{_HIRAGANA}]+)"
+    rf"|\d+(?:[-./:,]\d+)+|[^\W_{_CJK}]+"
+)
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\D{1,2}(\d\d?)\D{1,2}(\d\d?)|(\d\d)(\d\d))(?!\d)")
+
+
+class Term(NamedTuple):
+    """One word of a query."""
+
+    spellings: tuple[str, ...]
+    """FTS5 phrases, longest first. Each holds only letters, digits and spaces, so none is ever syntax."""
+
+    @property
+    def match(self) -> str:
+        return " OR ".join(self.spellings)
+
+    @property
+    def needle(self) -> str:
+        """What most text that matches it contains."""
+        return self.spellings[-1].strip('"*').split()[0][:5]
+
+
+class Query(NamedTuple):
+    terms: tuple[Term, ...]
+    tags: tuple[str, ...]
+    links: tuple[str, ...]
+    """A note must have every tag and every link."""
+
+
+def indexable(text: str) -> str:
+    return text if text.isascii() else _RUN.sub(_as_pairs, unicodedata.normalize("NFKC", text))
+
+
+def _as_pairs(run: re.Match[str]) -> str:
+    # The last character stands alone, so that each starts a token and no phrase spans two runs.
+    return f" {' '.join(_pairs(run[0]))} {run[0][-1]} "
+
+
+def _pairs(run: str) -> Iterator[str]:
+    return map(add, run, run[1:])
+
+
+def parse_query(text: str) -> Query:
+    text = unicodedata.normalize("NFKC", text[:MAX_QUERY_CHARS].encode(errors="replace").decode())
+    links = [link_key(target) for target, _ in LINK.findall(text)]
+    text = LINK.sub(" ", text)
+    tags = [tag_key(tag) for tag in TAG.findall(text)]
+    weighed = list(_terms(TAG.sub(" ", text).lower()))
+    terms = [term for term, is_slight in weighed if not is_slight] or [term for term, _ in weighed]
+    return Query(tuple(dict.fromkeys(terms))[:MAX_TERMS], tuple(tags[:MAX_TERMS]), tuple(links[:MAX_TERMS]))
+
+
+def _terms(text: str) -> Iterator[tuple[Term, bool]]:
+    """Each term, and whether it is so slight that it counts only where there is nothing else."""
+    for part in _QUERY_PART.finditer(text):
+        word, script = part[0], part.lastgroup
+        if script is None:
+            yield Term((f'"{" ".join(_WORD.findall(word))}"',)), len(word) == 1 and word.isalpha()
+        elif script == "hangul":
+            word = word[:_MAX_WORD_CHARS]
+            lengths = range(len(word), max(len(word) - _MAX_ENDING, min(len(word), 2)) - 1, -1)
+            # What hangs on a Latin word or a number is a particle or a counter.
+            is_attached = text[max(part.start() - 1, 0) : part.start()].isalnum() and len(word) <= 2
+            yield Term(tuple(_phrase(word[:length]) for length in lengths)), is_attached
+        elif script == "katakana" or len(word) <= 2:
+            yield Term((_phrase(word[:_MAX_WORD_CHARS]),)), script == "hiragana"
+        else:
+            yield from ((Term((_phrase(pair),)), False) for pair in _pairs(word))
+
+
+def _phrase(run: str) -> str:
+    return f'"{run}"*' if len(run) == 1 else f'"{" ".join(_pairs(run))}"'
+
+
+def tag_key(tag: str) -> str:
+    return unicodedata.normalize("NFKC", tag).casefold().strip("/")
+
+
+def name_key(name: str) -> str:
+    """The same for two spellings that differ only in case, punctuation or Unicode form."""
+    folded = tag_key(name.encode(errors="replace").decode())
+    return " ".join(_WORD.findall(folded)) or folded.strip()
+
+
+def link_key(target: str) -> str:
+    return name_key(stem(target))
+
+
+def without_suffix(path: str) -> str:
+    return path.rpartition(".")[0] if path.lower().endswith(SUFFIXES) else path
+
+
+def stem(path: str) -> str:
+    return without_suffix(path).rpartition("/")[2]
+
+
+def date_key(path: str) -> str | None:
+    """The day that a daily note's path names, year first, spelled as `name_key` spells 2026-03-09."""
+    for year, *rest in reversed(_DATE.findall(unicodedata.normalize("NFKC", path))):
+        month, day = (int(part) for part in rest if part)
+        if 1 <= month <= 12 and 1 <= day <= 31:
+            return f"{year} {month:02} {day:02}"
+    return None
+
+
+def possible_names(text: str) -> list[str]:
+    """The key of every run of words in a request, also without what may be a Korean particle."""
+    words = name_key(text[:MAX_QUERY_CHARS]).split()
+    runs = (words[start:end] for start in range(len(words)) for end in range(start + 1, start + MAX_NAME_WORDS + 1))
+    names = []
+    for name in dict.fromkeys(map(" ".join, runs)):
+        ending = _ENDING.search(name)
+        names += [name, *(name[:-cut] for cut in range(1, len(ending[0]) + 1 if ending else 0))]
+    return [name for name in dict.fromkeys(names) if name and not name.endswith(" ")]
