@@ -12,7 +12,8 @@ from typing import Any, Self
 from ..policy.flags import PREFIX, Flags
 from ..policy.ladder import STARTING_RUNGS, Rung
 from ..policy.settings import Settings
-from . import builtins
+from . import authority, builtins
+from .admission import HELD_OUT, draw_arm, reason_not_to_read, under
 from .background import Background
 from .boundary import Boundary, Fault
 from .config import load_settings
@@ -25,6 +26,7 @@ from .read.confine import available_confinement
 from .receipts.recorder import Recorder
 from .receipts.turn_receipt import TurnReceipt
 from .situation import Message
+from .standing import demote_the_slipping
 from .turn import Turn
 
 # The rest of the deadline is kept for writing the receipt before a one-shot process exits.
@@ -152,34 +154,31 @@ class Layer:
         self, receipt: TurnReceipt, incoming: Incoming, host: Callable[[], Host], give_up_at: Callable[[], float]
     ) -> str:
         settings, pipeline = self._settings(), self._pipeline()
-        planned = pipeline.plan(incoming, host(), settings, self._rungs)
-        receipt.outcome, receipt.unread = planned, self._reason_not_to_read(planned, receipt.platform)
+        planned = self._plan(incoming, host(), settings)
+        unread = reason_not_to_read(planned, receipt.platform)
+        arm = None if unread else draw_arm(planned)
+        receipt.outcome, receipt.arm, receipt.unread = planned, arm, HELD_OUT if arm == "holdout" else unread
         self._recorder.record(receipt.opening())  # No receipt, no action.
         if receipt.unread or receipt.fault:
             return ""
         receipt.outcome = pipeline.read(planned, give_up_at())
         return receipt.outcome.briefing.text
 
-    def _reason_not_to_read(self, planned: Outcome, platform: str) -> str | None:
-        if "READ" not in self._flags:
-            return f"{PREFIX}READ is off"
-        if withheld := planned.situation.host.withheld:
-            return withheld
-        if platform not in planned.situation.settings.platforms:
-            return f"{platform} is not among the configured platforms"
-        if any(verdict.runs for verdict in planned.verdicts.values()):
-            return None
-        stopped = [task for task in planned.plan.tasks if task.effect == "read"]
-        return planned.verdicts[stopped[0].id].reason if stopped else "the plan has nothing to read"
-
     def _close(self, receipt: TurnReceipt, ending: str) -> None:
         if receipt.fault:  # The store may have been what failed, and may work again by now.
             self._recorder.record(receipt.opening())
-        self._recorder.record(receipt.closing(ending))
+        closing = receipt.closing(ending)
+        self._recorder.record(closing)
+        if record := closing.body["record"]:
+            demote_the_slipping(self._folder, self._rungs, record)
+
+    def _plan(self, incoming: Incoming, host: Host, settings: Settings) -> Outcome:
+        in_force = authority.current(self._folder, self._rungs)
+        return under(in_force, self._pipeline().plan(incoming, host, settings, in_force.rungs))
 
     def _preview(self, incoming: Incoming, host: Host, read: bool) -> Outcome:
         settings = self._settings().model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})
-        planned = self._pipeline().plan(incoming, host, settings, self._rungs)
+        planned = self._plan(incoming, host, settings)
         return self._pipeline().read(planned, time.monotonic() + PREVIEW_DEADLINE_MS / 1000) if read else planned
 
     def _later(self, job: Callable[[], object]) -> None:

@@ -50,20 +50,20 @@ def gaps(db: sqlite3.Connection) -> list[Gap]:
     return [gap for (body,) in bodies for gap in _gaps_in(body)]
 
 
-def verify(store: ReceiptStore) -> Verification:
+def verify(store: ReceiptStore, earlier_head: str | None = None) -> Verification:
     """A prune that runs meanwhile makes gaps that this pass knew nothing of, so it starts again."""
     known: list[Gap] | None = None
     while True:
         with store.reading() as db:
             found = gaps(db) if db else []
         if found != known:
-            known, result = found, _walk(store, {gap.first: gap for gap in found})
+            known, result = found, _walk(store, {gap.first: gap for gap in found}, earlier_head)
             if result.problem:
                 continue
         return result
 
 
-def _walk(store: ReceiptStore, known: dict[int, Gap]) -> Verification:
+def _walk(store: ReceiptStore, known: dict[int, Gap], wanted: str | None) -> Verification:
     last, head, pruned = 0, "", 0
 
     def stop(row: int | None = None, receipt: str | None = None, problem: str | None = None) -> Verification:
@@ -73,10 +73,9 @@ def _walk(store: ReceiptStore, known: dict[int, Gap]) -> Verification:
     misfit = None
     while True:
         with store.reading() as db:
-            if not db:
-                return stop()
-            page, issued = db.execute(query, [last]).fetchall(), last_issued(db)
-            misfit = misfit or _first_misfit(db, last + 1, page[-1][0] if page else _END)
+            page, issued = (db.execute(query, [last]).fetchall(), last_issued(db)) if db else ([], 0)
+            if db and not misfit:
+                misfit = _first_misfit(db, last + 1, page[-1][0] if page else _END)
         if not page:
             break
         for seq, receipt, phase, body, stored in page:
@@ -87,11 +86,14 @@ def _walk(store: ReceiptStore, known: dict[int, Gap]) -> Verification:
                 if gap.before != head:
                     return stop(last, None, "was altered")
                 last, head, pruned = gap.last, gap.after, pruned + gap.last - last
+                wanted = None if wanted == head else wanted
             if stored != link(head, (seq, receipt, phase, body)):
                 return stop(seq, str(receipt), "was altered")
-            last, head = seq, stored
+            last, head, wanted = seq, stored, None if wanted == stored else wanted
     if issued > last:
         return stop(last + 1, None, "was removed")
+    if wanted:
+        return stop(None, None, "no longer holds that head: it was rewritten, or the entry has been pruned")
     # Last, since an altered entry also disagrees with its figures, and is the better thing to name.
     return stop(misfit, None, "disagrees with the figures derived from it") if misfit else stop()
 

@@ -1,5 +1,6 @@
 """The two entries that make a receipt."""
 
+import time
 import uuid
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
@@ -16,6 +17,11 @@ def new_receipt_id() -> str:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def ago(seconds: float) -> str:
+    """In the form of `now`, so that the two compare as text."""
+    return datetime.fromtimestamp(max(time.time() - seconds, 0), UTC).isoformat(timespec="milliseconds")
 
 
 class Entry(Record):

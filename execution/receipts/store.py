@@ -62,8 +62,8 @@ class ReceiptStore:
         rows = self.query("SELECT count(*) FROM entries WHERE phase = 'open'")
         return int(rows[0][0]) if rows else 0
 
-    def verify(self) -> Verification:
-        return chain.verify(self)
+    def verify(self, earlier_head: str | None = None) -> Verification:
+        return chain.verify(self, earlier_head)
 
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> list[Any]:
         with self.reading() as db:

@@ -8,6 +8,7 @@ from ..boundary import Fault
 from ..outcome import Outcome
 from .calls import Call
 from .entry import Entry, new_receipt_id, now
+from .record import record_of
 
 MAX_ASKED_CHARS = 2_000
 MAX_CALLS = 300
@@ -27,6 +28,8 @@ class TurnReceipt:
     outcome: Outcome | None = None
     unread: str | None = None
     """Why the plan's reads do not run, if they do not."""
+    arm: str | None = None
+    """`briefed` or `holdout`, for a turn that took part in the holdout's draw."""
     fault: Fault | None = None
     withdrawn: str | None = None
     held_ms: float = 0.0
@@ -37,6 +40,9 @@ class TurnReceipt:
     def opening(self) -> Entry:
         outcome = self.outcome
         decision = "shadow" if self.unread or not outcome else "brief" if outcome.having("brief") else "rehearse"
+        draw: dict[str, Any] = {}
+        if outcome and self.arm:
+            draw = {"arm": self.arm, "holdout": outcome.situation.settings.holdout}
         return Entry.opening(
             self.id,
             actor="planner",
@@ -53,6 +59,7 @@ class TurnReceipt:
             cwd=outcome and outcome.situation.request.cwd,
             roots=outcome.situation.scope.roots[:20] if outcome else [],
             plan=outcome and outcome.plan_json(),
+            **draw,
         )
 
     def closing(self, ending: str) -> Entry:
@@ -63,12 +70,16 @@ class TurnReceipt:
             details = self._what_the_reads_came_to(bool(briefing and briefing.text))
         if outcome and not self.unread:
             details["plan"] = outcome.plan_json()
+        given = briefing.given if briefing else ()
+        # A turn that was cut short, or whose agent reported nothing, shows nothing about the plan.
+        was_seen_whole = ending == "completed" and (self.model_calls or calls) and len(calls) < MAX_CALLS
         return Entry.closing(
             self.id,
             outcome=ending,
             **details,
             calls=[call.model_dump() for call in sorted(calls, key=lambda call: call.round)],
-            scores=outcome and outcome.score(calls, briefing.given if briefing else ()).model_dump(mode="json"),
+            scores=outcome and outcome.score(calls, given).model_dump(mode="json"),
+            record=record_of(outcome, calls, given, not self.unread) if outcome and was_seen_whole else {},
             model_calls=self.model_calls,
             input_tokens=self.input_tokens,
             briefing_chars=len(briefing.text) if briefing else 0,

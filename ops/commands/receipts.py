@@ -1,13 +1,17 @@
-"""`receipts`: list, show and verify the record."""
+"""`receipts`: list, show, verify, prune and export the record."""
 
 import argparse
+import json
+from collections.abc import Mapping
 from itertools import islice
 
 from ...execution.home import data_folder, hermes_home
+from ...execution.receipts.export import export
 from ...execution.receipts.store import Receipt, ReceiptStore
 from ...planner.errors import PlannerError
 from ..drawing import call_text, draw_graph
 from ..output import add_json_option, one_line, print_json, table
+from ..reaper.quantities import parse_duration
 
 LISTED = 20
 
@@ -20,7 +24,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show = actions.add_parser("show", help="one receipt: the plan beside the agent's actual calls")
     show.add_argument("id", nargs="?", metavar="ID", help="its id, or the start of it (default: the newest)")
     verify = actions.add_parser("verify", help="check the hash chain and name the first altered row")
-    for action, function in ((show, _show), (verify, _verify)):
+    verify.add_argument("--head", metavar="HASH", help="also check that a head noted earlier is still in the chain")
+    prune = actions.add_parser("prune", help="remove old, closed receipts; the chain stays verifiable")
+    prune.add_argument("--older-than", required=True, metavar="TIME", help="such as 90d")
+    prune.add_argument("--dry-run", action="store_true", help="only count them")
+    lines = actions.add_parser("export", help="print JSON Lines, oldest first, for a log collector")
+    lines.add_argument("--after", metavar="ID", help="the id in the last line of the previous export")
+    for action, function in ((show, _show), (verify, _verify), (prune, _prune), (lines, _export)):
         action.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
         action.set_defaults(action=function)
 
@@ -58,8 +68,15 @@ def _show(store: ReceiptStore, options: argparse.Namespace) -> int:
     if receipt["capability"] == "turn":
         print(_turn_details(receipt))
     else:
-        print("\nEvidence\n" + table(([piece] for piece in receipt["evidence"]), "  "))
+        print("\nEvidence\n" + (table(map(_evidence_row, receipt["evidence"]), "  ") or "  (none)"))
     return 0
+
+
+def _evidence_row(piece: object) -> tuple[object, str]:
+    if not isinstance(piece, Mapping):
+        return piece, ""
+    facts = (f"{name} {value}" for name, value in piece.items() if name != "source" and value is not None)
+    return piece.get("source", ""), ", ".join(facts)
 
 
 def _turn_details(receipt: Receipt) -> str:
@@ -76,12 +93,40 @@ def _turn_details(receipt: Receipt) -> str:
 
 
 def _verify(store: ReceiptStore, options: argparse.Namespace) -> int:
-    result = store.verify()
+    result = store.verify(options.head and options.head.strip().lower())
     if options.json:
         print_json({"ok": not result.problem, **result._asdict()})
+    elif result.problem and not result.row:
+        print(f"The chain {result.problem}.")
     elif result.problem:
         receipt = f" (receipt {one_line(result.receipt)})" if result.receipt else ""
-        print(f"Row {result.row}{receipt} {result.problem}. The {result.entries} rows before it are sound.")
+        print(f"Row {result.row}{receipt} {result.problem}.")
     else:
-        print(f"The chain is sound: {result.entries} entries, head {result.head or 'none'}.")
+        pruned = f" ({result.pruned} more were pruned)" if result.pruned else ""
+        print(f"The chain is sound: {result.entries} entries{pruned}, head {result.head or 'none'}.")
     return 1 if result.problem else 0
+
+
+def _prune(store: ReceiptStore, options: argparse.Namespace) -> int:
+    from ...execution.receipts.entry import ago
+    from ...execution.receipts.pruning import prune
+    from ..orders.person import operator
+
+    before = ago(parse_duration(options.older_than))
+    pruned = prune(store, before, f"receipts prune --older-than {options.older_than}", operator(), options.dry_run)
+    if options.json:
+        print_json({"before": before, "dry_run": options.dry_run, **pruned._asdict()})
+        return 0
+    rows = [
+        ("Would remove" if options.dry_run else "Removed", f"{pruned.removed:,} closed before {before[:19]} UTC"),
+        ("Kept", f"{pruned.kept_open:,} still open"),
+        ("Kept", f"{pruned.kept_lasting:,} on which authority, a budget or the chain rests"),
+    ]
+    print(table(rows))
+    return 0
+
+
+def _export(store: ReceiptStore, options: argparse.Namespace) -> int:
+    for receipt in export(store, options.after and options.after.strip().lower()):
+        print(json.dumps(receipt, separators=(",", ":")))
+    return 0

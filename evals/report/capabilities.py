@@ -1,0 +1,75 @@
+"""Each capability: where it stands, how well its plans match the agent, and what its next rung asks."""
+
+from pathlib import Path
+from typing import Any
+
+from ...execution.authority import Authority
+from ...execution.climbers import readers, why_it_cannot_climb
+from ...execution.config import load_settings
+from ...execution.receipts.store import ReceiptStore
+from ...execution.standing import record_for_promotion
+from ...execution.write.ledger import Ledger
+from ...planner.capabilities import KNOWN_READS
+from ...policy.bars import BARS, Share, shortfalls
+from ...policy.ladder import above
+from ...policy.writes import FILE_TOOLS
+
+# A briefed read that the agent did not repeat stands for a call that it would have made.
+_TOTALS = """
+    SELECT capability, sum(confirmed), sum(planned), sum(planned > 0),
+        sum(foreseen + briefed - read_again), sum(actual + briefed - read_again), sum(actual + briefed > 0),
+        sum(read_again), sum(briefed), sum(briefed > 0)
+    FROM tallies WHERE seq >= :first GROUP BY capability"""
+
+
+def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: int) -> list[dict[str, Any]]:
+    """Those that can climb come first, then the busiest."""
+    totals = {name: counts for name, *counts in store.query(_TOTALS, {"first": first})}
+    climbers = {*authority.rungs, *readers(store.path.parent)}
+    rows = []
+    for name in {*totals, *climbers}:
+        counts = totals.get(name, [0] * 9)
+        precision, recall, read_again = Share(*counts[:3]), Share(*counts[3:6]), Share(*counts[6:])
+        is_read = name in climbers or name in KNOWN_READS
+        obstacle = why_it_cannot_climb(name, climbers)
+        rows.append(
+            {
+                "capability": name,
+                **(_as_a_read(name, obstacle, store, authority) if is_read else _as_a_write(name, home)),
+                "precision": precision.as_json(),
+                "recall": recall.as_json() | {"assumed": read_again.total - read_again.hits},
+                "read_again": read_again.as_json(),
+            }
+        )
+    return sorted(
+        rows,
+        key=lambda row: (
+            row["capability"] not in climbers,
+            -row["precision"]["total"] - row["recall"]["total"],
+            row["capability"],
+        ),
+    )
+
+
+def _as_a_read(name: str, obstacle: str | None, store: ReceiptStore, authority: Authority) -> dict[str, Any]:
+    rung, move = authority.rungs.get(name, "shadow"), authority.moves.get(name)
+    standing = {"rung": rung, "next": None, "note": obstacle and f"stays at shadow: {obstacle}"}
+    if move and move.actor == "planner":
+        standing["note"] = f"demoted itself on {move.time[:10]}"
+    if obstacle or not (higher := above(rung)):
+        return standing
+    record = record_for_promotion(store, authority, name).share
+    needs = {"rung": higher, "bar": BARS[higher]._asdict(), "record": record.as_json()}
+    return standing | {"next": needs | {"missing": shortfalls(record, higher)}}
+
+
+def _as_a_write(name: str, home: Path) -> dict[str, Any]:
+    ledger = Ledger(home)
+    rung = ledger.rungs.of(name).rung
+    note = {"propose": "previewed and never run", "act": "held for approval", "trust": "runs unasked in its lane"}[rung]
+    note = f"where writes are gated, {note}"
+    if rung == "propose":
+        note += "; act needs only `promote`"
+    elif rung == "act" and name in FILE_TOOLS:
+        note += f"; trust needs {load_settings(ledger.folder).writes.lane_approvals} approvals in one folder"
+    return {"rung": rung, "next": None, "note": note}

@@ -1,0 +1,45 @@
+"""The report as one page, with no script and nothing to fetch."""
+
+from collections.abc import Callable, Mapping
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from ...policy.bars import BARS
+from . import wording
+
+DAYS_CHARTED = 60
+
+
+def render_page(report: Mapping[str, Any], printable: Callable[[str], str], call_text: Callable[..., str]) -> str:
+    """The two functions are the terminal's, so that a call, or a control character, reads the same in both."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    templates.filters["code"] = lambda text: _with_code(printable(text))
+    page = templates.get_template("page.html")
+    return page.render(report=report, say=wording, call_text=call_text, bars=BARS, days=_recent_days(report["days"]))
+
+
+def _with_code(text: str) -> Markup:
+    """For the report's own sentences, which mark commands with backticks."""
+    parts = enumerate(text.split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
+
+
+def _recent_days(days: Mapping[str, Mapping[str, int]]) -> list[tuple[str, Mapping[str, int], int]]:
+    """Each day's name, turns by kind, and total. Quiet days are included, so that the axis is time."""
+    if not days:
+        return []
+    last = date.fromisoformat(max(days))
+    length = min((last - date.fromisoformat(min(days))).days + 1, DAYS_CHARTED)
+    names = [(last - timedelta(days=back)).isoformat() for back in reversed(range(length))]
+    return [(name, days.get(name, {}), sum(days.get(name, {}).values())) for name in names]

@@ -1,0 +1,83 @@
+"""What briefings save: estimated from the briefed turns alone, and measured against the holdout."""
+
+from math import sqrt
+from typing import Any, NamedTuple
+
+from ...execution.receipts.store import ReceiptStore
+from ...policy.bars import Z_95
+
+CHARS_PER_TOKEN = 4
+TURNS_PER_ARM = 30
+
+_ESTIMATE = f"""
+    SELECT count(*), total(saved_calls), total(input_tokens > 0),
+        total(saved_calls * max(1.0 * input_tokens / model_calls - 1.0 * briefing_chars / {CHARS_PER_TOKEN}, 0)),
+        total(CASE WHEN input_tokens > 0 THEN 1.0 * briefing_chars / {CHARS_PER_TOKEN} * model_calls END)
+    FROM turns WHERE seq >= :first AND decision = 'brief' AND outcome != 'unknown'"""
+_POTENTIAL = """
+    SELECT total(avoidable_calls), total(1.0 * avoidable_calls * input_tokens / model_calls)
+    FROM turns WHERE seq >= :first AND decision != 'brief' AND avoidable_calls > 0"""
+# A turn stays in the arm that it drew, even if its reads then failed or found nothing.
+_ARMS = """
+    SELECT holdout, arm, count(*), avg({0}), avg(1.0 * {0} * {0}) FROM turns
+    WHERE seq >= :first AND arm IS NOT NULL AND outcome = 'completed' AND {0} > 0 GROUP BY holdout, arm"""
+
+
+class Arm(NamedTuple):
+    turns: int
+    mean: float
+    mean_square: float
+
+    @property
+    def variance_of_mean(self) -> float:
+        return max(self.mean_square - self.mean**2, 0) / (self.turns - 1)
+
+
+def savings(store: ReceiptStore, first: int) -> dict[str, Any]:
+    span = {"first": first}
+    (turns, calls, with_usage, gross, cost), *_ = store.query(_ESTIMATE, span) or [(0, 0, 0, 0, 0)]
+    (avoidable, avoidable_tokens), *_ = store.query(_POTENTIAL, span) or [(0, 0)]
+    tokens = {"gross": round(gross), "briefing_cost": round(cost), "net": round(gross) - round(cost)}
+    return {
+        "estimated": {
+            "briefed_turns": turns,
+            "model_calls": int(calls),
+            "tokens": tokens if with_usage else None,
+            "avoidable_calls": int(avoidable),
+            "avoidable_tokens": round(avoidable_tokens),
+        },
+        "measured": {
+            "model_calls": _compare(store.query(_ARMS.format("model_calls"), span)),
+            "tokens": _compare(store.query(_ARMS.format("input_tokens"), span)),
+        },
+    }
+
+
+def _compare(rows: list[Any]) -> dict[str, Any]:
+    """Only turns that drew under the same `holdout` are compared: traffic may have changed when the setting did."""
+    arms = {(share, arm): Arm(*figures) for share, arm, *figures in rows}
+    shares = {share for share, _ in arms}
+    nobody = Arm(0, 0, 0)
+    pairs = [(arms.get((share, "briefed"), nobody), arms.get((share, "holdout"), nobody)) for share in sorted(shares)]
+    usable = [(briefed, held) for briefed, held in pairs if min(briefed.turns, held.turns) > 1]
+    enough = all(sum(pair[side].turns for pair in usable) >= TURNS_PER_ARM for side in (0, 1))
+    # While nothing can be compared, the counts still show how far off that is.
+    briefed_turns, held_turns = (sum(pair[side].turns for pair in usable or pairs) for side in (0, 1))
+    result = {"enough_data": enough, "briefed_turns": briefed_turns, "holdout_turns": held_turns, "per_turn": None}
+    if not enough:
+        return result
+    weighted = [(briefed.turns / briefed_turns, briefed, held) for briefed, held in usable]
+    with_briefing = sum(weight * briefed.mean for weight, briefed, _ in weighted)
+    without = sum(weight * held.mean for weight, _, held in weighted)
+    margin = Z_95 * sqrt(
+        sum(w**2 * (briefed.variance_of_mean + held.variance_of_mean) for w, briefed, held in weighted)
+    )
+    saved = without - with_briefing
+    figures = {
+        "briefed": with_briefing,
+        "holdout": without,
+        "saved": saved,
+        "low": saved - margin,
+        "high": saved + margin,
+    }
+    return result | {"per_turn": {name: round(value, 3) for name, value in figures.items()}}

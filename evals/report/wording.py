@@ -1,0 +1,94 @@
+"""The report's figures in words, the same in the terminal and on the page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .savings import CHARS_PER_TOKEN, TURNS_PER_ARM
+
+Json = Mapping[str, Any]
+
+# Fewer turns leave an interval too wide to act on.
+FEW_TURNS = 10
+MAX_CAPABILITIES = 20
+MAX_CALLS = 12
+NO_TURNS = "No turns on record. Hermes leaves a receipt for each once HERMES_PLANNER_SHADOW=1 is set."
+KINDS = {
+    "brief": "briefed",
+    "holdout": "held out",
+    "rehearse": "rehearsed",
+    "shadow": "shadow",
+    "fallback": "fell back",
+}
+LATENCIES = {"shadow": "Turns without reads", "reading": "Turns with reads", "fallback": "Fallbacks"}
+ABOUT_SCORES = (
+    "Precision: planned tasks that the agent also did, where it got no briefing. Recall: the agent's calls that a plan "
+    "foresaw. Intervals are 95%."
+)
+ABOUT_ASSUMED = "Counts each briefed read that was not repeated as a foreseen call, so it is an upper estimate."
+ABOUT_ESTIMATE = (
+    "Assumes one call saved in each briefed turn that read nothing again and did not begin with another look at files. "
+    f"A briefing costs a token for {CHARS_PER_TOKEN} characters, on each call of its turn."
+)
+
+
+def count(number: float, noun: str = "") -> str:
+    return f"{number:,.0f} {noun}{'s' * (bool(noun) and number != 1)}".strip()
+
+
+def period(report: Json) -> str:
+    days = sorted(report["days"])
+    return f"{count(report['turns'], 'turn')}, {' to '.join(dict.fromkeys([days[0], days[-1]]))} (UTC)" if days else ""
+
+
+def halt(report: Json) -> str | None:
+    return str(report["problem"] or "The layer is paused; `resume` ends that.") if report["paused"] else None
+
+
+def share(figure: Json) -> str:
+    if not figure["total"]:
+        return "no data"
+    if figure["turns"] < FEW_TURNS:
+        return f"{figure['hits']} of {figure['total']}, too little data"
+    return f"{figure['rate']:.0%} ({figure['low']:.0%} to {figure['high']:.0%}) of {figure['total']:,}"
+
+
+def next_rung(row: Json) -> str:
+    step = row["next"]
+    if not step:
+        return str(row["note"] or "at the highest rung for a read")
+    needs = f"for {step['rung']} it needs {' and '.join(step['missing'])}"
+    ready = f"its record clears the bar for {step['rung']}: run `promote {row['capability']}`"
+    return "; ".join(filter(None, [row["note"], needs if step["missing"] else ready]))
+
+
+def estimated(figures: Json) -> list[tuple[str, str]]:
+    rows = [("Briefed turns", count(figures["briefed_turns"]))]
+    if figures["briefed_turns"]:
+        rows.append(("Model calls saved", count(figures["model_calls"])))
+        if tokens := figures["tokens"]:
+            rows.append(("Input tokens of those calls", count(tokens["gross"])))
+            rows.append(("Less the briefings' own cost", count(tokens["briefing_cost"])))
+        rows.append(("Input tokens saved, net", count(tokens["net"]) if tokens else "unknown: no usage was reported"))
+    if figures["avoidable_calls"]:
+        rows.append(("Calls avoidable in unbriefed turns", count(figures["avoidable_calls"])))
+    return rows
+
+
+def measured(comparison: Json, digits: int) -> str:
+    arms = f"{count(comparison['briefed_turns'])} briefed and {count(comparison['holdout_turns'])} held-out turns"
+    if not (each := comparison["per_turn"]):
+        if comparison["briefed_turns"] or comparison["holdout_turns"]:
+            return f"too little data: {arms}, and each arm needs {TURNS_PER_ARM}"
+        return "not measured: set holdout = 0.1 in config.toml to keep a control"
+    saved, low, high = (f"{each[name]:,.{digits}f}" for name in ("saved", "low", "high"))
+    verdict = "" if each["low"] > 0 else "; briefing costs more" if each["high"] < 0 else "; no clear difference"
+    return f"{saved} saved a turn ({low} to {high}), from {arms}{verdict}"
+
+
+def miss(row: Json) -> str:
+    what = f"{row['capability']} {row['subject']}".strip()
+    return f"{what}: {'planned, and not done' if row['kind'] == 'unused' else 'done, and not planned'}"
+
+
+def milliseconds(value: float) -> str:
+    return f"{value:,.{1 if value < 10 else 0}f} ms"

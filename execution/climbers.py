@@ -1,0 +1,31 @@
+"""Which capabilities climb the rungs for reads, and why the others do not."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from ..planner.capabilities import CAPABILITIES, KNOWN_READS
+from ..policy.ladder import STARTING_RUNGS
+
+NO_SHELL = "the layer never runs a shell command as a read, since nothing tells what one will do"
+
+
+def readers(folder: Path) -> list[str]:
+    """The capabilities that have a confined reader, those of installed extensions included."""
+    from .extensions import Extensions
+
+    try:
+        return list(Extensions.load((), folder, installed=True).readers)
+    except Exception:  # A broken extension is when `demote` and `report` are needed most.
+        return list(STARTING_RUNGS)
+
+
+def why_it_cannot_climb(capability: str, readers: Collection[str]) -> str | None:
+    if capability in readers:
+        return None
+    if capability == "terminal":
+        return NO_SHELL
+    if capability in CAPABILITIES and CAPABILITIES[capability].effect == "network":
+        return "it needs the network, and the read side has none"
+    if capability in KNOWN_READS:
+        return "it has no confined reader; an extension can supply one"
+    return "it counts as a write, which the layer holds only in a work order or a gated conversation"

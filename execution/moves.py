@@ -1,0 +1,120 @@
+"""A person's changes to authority. Only commands import this; a turn has no way to write authority.toml."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from ..planner.errors import PlannerError
+from ..policy.ladder import READ_RUNGS, STARTING_RUNGS, Rung
+from .authority import FILE, Authority, Grants, combine, load_grants, load_moves
+from .locking import locked
+from .receipts.entry import Entry, new_receipt_id
+from .receipts.store import ReceiptStore
+
+_HEADER = "# Written by promote, demote, pause and resume. An edit by hand can narrow authority, and never widen it.\n"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    verb: str
+    actor: str
+    reason: str
+    evidence: Sequence[Any]
+    capability: str = "layer"
+    rung: Rung | None = None
+    previous: Rung | None = None
+    forced: bool = False
+
+    def applied_to(self, grants: Grants) -> Grants:
+        if self.rung:
+            return grants.model_copy(update={"rungs": {**grants.rungs, self.capability: self.rung}})
+        return grants.model_copy(update={"paused": self.verb == "pause"})
+
+    def opening(self, receipt: str, decision: str | None = None) -> Entry:
+        return Entry.opening(
+            receipt,
+            actor=self.actor,
+            capability=self.capability,
+            asked=f"{self.verb} {self.capability}" if self.rung else self.verb,
+            rung=self.rung,
+            evidence=list(self.evidence),
+            decision=decision or self.verb,
+            reason=self.reason,
+            dry_run=False,
+            **({"previous": self.previous, "forced": self.forced} if self.rung else {}),
+        )
+
+
+@contextmanager
+def deciding(folder: Path) -> Iterator[None]:
+    """One command at a time, so that two cannot both climb from the same rung or lose each other's change."""
+    with locked(folder / "authority.lock"):
+        yield
+
+
+def strictly(folder: Path) -> Authority:
+    """For widening. Raises if either authority.toml or the receipts cannot be read."""
+    return combine(load_grants(folder), load_moves(folder))
+
+
+def at_most(folder: Path) -> Authority:
+    """For narrowing. What cannot be read is taken to agree with what can."""
+    grants = moves = None
+    with suppress(PlannerError):
+        grants = load_grants(folder)
+    with suppress(PlannerError):
+        moves = load_moves(folder)
+    if grants and moves is not None:
+        return combine(grants, moves)
+    recorded = {move.capability: move.rung for move in moves or () if move.rung in READ_RUNGS}
+    return Authority({**STARTING_RUNGS, **(grants.rungs if grants else recorded)})
+
+
+def widen(folder: Path, change: Change) -> str:
+    """It takes effect with the closing entry, so a failure at any step leaves authority as it was."""
+    store, receipt = ReceiptStore(folder), new_receipt_id()
+    store.append(change.opening(receipt))
+    try:
+        _save(folder, change)
+    except (PlannerError, OSError):
+        store.append(Entry.closing(receipt, outcome="failed"))
+        raise
+    store.append(Entry.closing(receipt, outcome="completed"))
+    return receipt
+
+
+def narrow(folder: Path, change: Change) -> tuple[str | None, list[str]]:
+    """The receipt, and what went wrong on the way. Either the receipt or the file is enough to narrow."""
+    receipt, problems = new_receipt_id(), []
+    try:
+        ReceiptStore(folder).extend([change.opening(receipt), Entry.closing(receipt, outcome="completed")])
+    except PlannerError as error:
+        receipt, problems = "", [f"it left no receipt: {error}"]
+    try:
+        _save(folder, change)
+    except (PlannerError, OSError) as error:
+        if not receipt:
+            raise PlannerError(f"{error}; and {problems[0]}") from error
+        problems.append(f"it is recorded in the receipts alone: {error}")
+    return receipt or None, problems
+
+
+def record_refusal(folder: Path, change: Change) -> None:
+    receipt = new_receipt_id()
+    ReceiptStore(folder).extend([change.opening(receipt, "refuse"), Entry.closing(receipt, outcome="refused")])
+
+
+def _save(folder: Path, change: Change) -> None:
+    """A turn sees the old file or the new one, never half of either."""
+    text = _HEADER + tomli_w.dumps(change.applied_to(load_grants(folder)).model_dump())
+    draft = folder / f"{FILE}.new"
+    with open(draft, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder / FILE)

@@ -1,0 +1,104 @@
+"""Removes old receipts, and leaves in the chain exactly what was removed."""
+
+import sqlite3
+import time
+from typing import NamedTuple
+
+from ...planner.errors import Refusal
+from . import figures
+from .chain import Gap, gaps
+from .entry import Entry, new_receipt_id
+from .schema import NO_DELETE, PAGE
+from .store import ReceiptStore, insert
+
+# Each batch is one transaction with one receipt, short enough for a live turn to wait for.
+BATCH = 1_000
+# SQLite lets a waiting writer try again about this often.
+_BREATHER_S = 0.12
+# The model planner counts the day's `send` receipts against its budget, so removing one would hand a call back.
+_CANDIDATES = f"""
+    SELECT opening.seq, closing.seq, json_extract(opening.body, '$.time'), json_extract(closing.body, '$.closed'),
+        opening.seq IN (SELECT seq FROM lasting)
+        OR (json_extract(opening.body, '$.decision') = 'send' AND json_extract(opening.body, '$.time') >= date('now'))
+    FROM entries AS opening
+    LEFT JOIN entries AS closing ON closing.receipt = opening.receipt AND closing.phase = 'close'
+    WHERE opening.phase = 'open' AND opening.seq > :after ORDER BY opening.seq LIMIT {PAGE}"""
+
+
+class Pruned(NamedTuple):
+    removed: int
+    kept_open: int
+    kept_lasting: int
+    """Old receipts on which authority, a budget or the chain rests."""
+    receipts: list[str]
+
+
+def prune(store: ReceiptStore, before: str, asked: str, actor: str, dry_run: bool = False) -> Pruned:
+    """Remove the receipts that were closed before this time, given as receipts write it."""
+    check = store.verify()
+    if check.problem:
+        raise Refusal(
+            f"row {check.row} {check.problem}, and pruning would hide that; "
+            f"keep {store.path} as evidence by moving it away, which starts a new record"
+        )
+    old, kept_open, kept_lasting, after = [], 0, 0, 0
+    while page := store.query(_CANDIDATES, {"after": after}):
+        for opening, closing, opened, closed, is_lasting in page:
+            if max(opened, closed or "") >= before:
+                continue
+            if is_lasting:
+                kept_lasting += 1
+            elif closing is None:
+                kept_open += 1
+            else:
+                old.append((opening, closing))
+        after = page[-1][0]
+    receipts = []
+    for start in range(0, 0 if dry_run else len(old), BATCH):
+        time.sleep(_BREATHER_S if start else 0)
+        with store.writing() as db:
+            receipts.append(
+                _remove(db, sorted(seq for pair in old[start : start + BATCH] for seq in pair), before, asked, actor)
+            )
+    return Pruned(len(old), kept_open, kept_lasting, receipts)
+
+
+def _remove(db: sqlite3.Connection, rows: list[int], before: str, asked: str, actor: str) -> str:
+    hashes = {0: ""} | {gap.last: gap.after for gap in gaps(db)}
+
+    def stored_hash(seq: int) -> str | None:
+        return next((found for (found,) in db.execute("SELECT hash FROM entries WHERE seq = ?", [seq])), None)
+
+    made: list[Gap] = []
+    for seq in rows:
+        if not (own := stored_hash(seq)):
+            raise Refusal("another prune is removing the same receipts; let it finish")
+        if made and made[-1].last == seq - 1:
+            made[-1] = made[-1]._replace(last=seq, after=own)
+        else:
+            made.append(Gap(seq, seq, stored_hash(seq - 1) or hashes[seq - 1], own))
+    receipt = new_receipt_id()
+    opening = Entry.opening(
+        receipt,
+        actor=actor,
+        capability="receipts",
+        asked=asked,
+        rung=None,
+        evidence=[
+            {"source": "verify", "sound": True},
+            {"source": "receipts", "count": len(rows) // 2, "before": before},
+        ],
+        decision="prune",
+        reason=f"{len(rows) // 2} receipts were closed before {before}",
+        dry_run=False,
+        gaps=made,
+    )
+    insert(db, opening)
+    db.execute("PRAGMA secure_delete = ON")
+    db.execute("DROP TRIGGER IF EXISTS no_delete")
+    for gap in made:
+        db.execute("DELETE FROM entries WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])
+        figures.forget(db, gap.first, gap.last)
+    db.execute(NO_DELETE)
+    insert(db, Entry.closing(receipt, outcome="completed"))
+    return receipt

@@ -1,0 +1,39 @@
+"""What one turn adds to each capability's record, on which the ladder and the report rest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ...planner.graph import Task
+from ..outcome import Outcome
+from .calls import Call
+
+# The agent has no tool of these names, so it could never confirm them.
+_THE_LAYERS_OWN = ("search_notes", "read_note")
+
+
+def record_of(
+    outcome: Outcome, calls: Sequence[Call], given: Sequence[str], reads_ran: bool
+) -> dict[str, dict[str, int]]:
+    """`given` holds the ids of the tasks that were briefed whole."""
+    scores = outcome.score(calls)
+    record: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, tally in scores.capabilities.items():
+        record[name].update(actual=tally.actual, foreseen=tally.foreseen)
+    for task in outcome.plan.tasks:
+        done = int(task.id not in scores.unused)
+        if task.id in given:
+            record[task.capability].update(briefed=1, read_again=done)
+        elif _is_a_fair_test(task, outcome, reads_ran):
+            record[task.capability].update(planned=1, confirmed=done)
+    return {name: dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
+
+
+def _is_a_fair_test(task: Task, outcome: Outcome, reads_ran: bool) -> bool:
+    """Whether the agent's doing this task, or not, says how precise the capability's plans are."""
+    decision, tools = outcome.verdicts[task.id].decision, outcome.situation.host.tools
+    if task.effect == "think" or decision == "refuse" or task.capability in _THE_LAYERS_OWN:
+        return False
+    if task.capability in outcome.terms.readers and tools is not None and task.capability not in tools:
+        return False
+    # Once the reads that succeeded are briefed, those that were cut or found nothing are no sample of the whole.
+    return not (reads_ran and decision == "brief")

@@ -1,0 +1,93 @@
+"""`promote`: one rung up, on evidence."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...execution import moves
+from ...execution.authority import current
+from ...execution.climbers import NO_SHELL, readers, why_it_cannot_climb
+from ...execution.home import data_folder, hermes_home
+from ...execution.receipts.store import ReceiptStore
+from ...execution.standing import bar_as_evidence, record_for_promotion
+from ...planner.errors import PlannerError, Refusal
+from ...policy.bars import shortfalls
+from ...policy.ladder import above
+from ..moving import add_options, announce, is_read
+from ..orders import lanes
+from ..orders.person import operator
+
+_GATE_FAILS = "a passing gate (`eval` shows what fails)"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("capability", metavar="CAPABILITY", help="as `report` names it, such as session_search")
+    parser.add_argument("--force", action="store_true", help="override the record, but not the gate; needs --reason")
+    add_options(parser)
+    lanes.configure(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.force and not options.reason:
+        raise PlannerError("--force needs --reason, which goes on record")
+    folder = data_folder(hermes_home())
+    promote = _promote_read if is_read(options.capability, current(folder), folder) else _promote_write
+    return announce(promote(folder, options), options)
+
+
+def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
+    capability = options.capability
+    if options.paths or options.lifetime:
+        raise PlannerError(f"--path and --for describe a lane for writes, and {capability} is a read; leave them out")
+    if obstacle := why_it_cannot_climb(capability, readers(folder)):
+        raise Refusal(f"{capability} stays at shadow: {obstacle}")
+    rung = moves.strictly(folder).rungs.get(capability, "shadow")
+    if not (higher := above(rung)):
+        raise Refusal(f"{capability} already stands at brief, the highest rung for a read")
+    gate = _run_gate()  # Before the lock, which must never keep a pause waiting.
+    with moves.deciding(folder):
+        authority = moves.strictly(folder)
+        if authority.rungs.get(capability, "shadow") != rung:
+            raise Refusal(f"{capability} was moved while the gate ran; look at `report`, then try again")
+        record = record_for_promotion(ReceiptStore(folder), authority, capability)
+        lacking = shortfalls(record.share, higher)
+        change = moves.Change(
+            verb="promote",
+            actor=operator(),
+            reason=options.reason or f"the gate passes, and the record clears the bar for {higher}",
+            evidence=[gate, record.as_evidence(), bar_as_evidence(higher)],
+            capability=capability,
+            rung=higher,
+            previous=rung,
+            forced=options.force and bool(lacking),
+        )
+        if missing := ([] if gate["passed"] else [_GATE_FAILS]) + ([] if options.force else lacking):
+            reason = f"{capability} stays at {rung}; for {higher} it needs {' and '.join(missing)}"
+            moves.record_refusal(folder, replace(change, reason=reason, rung=rung, forced=False))
+            raise Refusal(reason)
+        receipt = moves.widen(folder, change)
+    summary = f"{capability}: {rung} -> {higher}" + (", forced" if change.forced else "")
+    moved = {"capability": capability, "from": rung, "to": higher, "forced": change.forced}
+    return {**moved, "receipt": receipt, "summary": summary, "problems": [authority.halt] if authority.halt else []}
+
+
+def _promote_write(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
+    if not _run_gate()["passed"]:
+        raise Refusal(f"{options.capability} stays where it is; it needs {_GATE_FAILS}")
+    try:
+        return lanes.promote(hermes_home(), options)
+    except Refusal as refusal:
+        if options.capability == "terminal":
+            raise Refusal(f"{refusal}; and {NO_SHELL}") from refusal
+        raise
+
+
+def _run_gate() -> dict[str, Any]:
+    from ...evals.gate.suite import SHIPPED, run_gate
+    from ...execution.read.confine import available_confinement
+
+    # The cases read only their own scratch files, so a kernel that cannot confine them need not bar a promotion.
+    confined = not available_confinement().problem
+    report = run_gate(suite=SHIPPED, unconfined=not confined)
+    return {"source": "gate", "passed": report.passed, "cases": len(report.results), "confined": confined}

@@ -1,0 +1,134 @@
+"""`report`: can the layer be trusted with more, and is it helping?"""
+
+import argparse
+import os
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+from ...evals.report import wording as say
+from ...evals.report.build import build_report
+from ...execution.home import hermes_home
+from ...execution.receipts.entry import ago
+from ...planner.errors import PlannerError
+from ..drawing import Json, call_text
+from ..output import add_json_option, one_line, print_json, table
+from ..reaper.quantities import parse_duration
+
+WIDTH = 110
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write one page, which needs no network")
+    parser.add_argument("--since", metavar="TIME", help="only the turns of the last TIME, such as 7d")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    report = build_report(hermes_home(), "" if options.since is None else ago(parse_duration(options.since)))
+    if options.html:
+        _write_page(report, options.html.expanduser())
+    if options.json:
+        print_json(report)
+    else:
+        print(f"Wrote {one_line(options.html)}" if options.html else "\n\n".join(_sections(report)))
+    return 0
+
+
+def _write_page(report: Json, path: Path) -> None:
+    try:
+        from ...evals.report.page import render_page
+    except ModuleNotFoundError as error:
+        raise PlannerError(f"the page needs {error.name}, which comes with Hermes; install jinja2") from error
+
+    page = render_page(report, one_line, call_text)
+    try:
+        # It quotes requests, so a new file is as private as the receipts are.
+        with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(page)
+    except OSError as error:
+        raise PlannerError(f"cannot write {path}: {error.strerror}; name another file") from error
+
+
+def _sections(report: Json) -> Iterator[str]:
+    kinds = ", ".join(f"{turns:,} {say.KINDS.get(kind, kind)}" for kind, turns in report["decisions"].items())
+    yield f"{say.period(report)}: {kinds}" if report["turns"] else say.NO_TURNS
+    if halt := say.halt(report):
+        yield f"! {one_line(halt)}"
+    yield from _capabilities(report["capabilities"])
+    if not report["turns"]:
+        return
+    measured = report["savings"]["measured"]
+    yield _section(
+        "Savings, measured against the holdout",
+        [
+            ("Model calls", say.measured(measured["model_calls"], 2)),
+            ("Input tokens", say.measured(measured["tokens"], 0)),
+        ],
+    )
+    estimated = _section("Savings, estimated", say.estimated(report["savings"]["estimated"]))
+    yield f"{estimated}\n{_note(say.ABOUT_ESTIMATE)}"
+    yield f"Briefed, then read again: {say.share(report['read_again'])}"
+    latency = [
+        (say.LATENCIES[kind], *(f"{name} {say.milliseconds(held[name])}" for name in ("median", "p95", "max")))
+        for kind, held in report["latency_ms"].items()
+    ]
+    yield _section("Added latency", latency)
+    yield _section("Fallbacks", [(cause, say.count(turns, "turn")) for cause, turns in report["fallbacks"].items()])
+    writes = [
+        (one_line(write["capability"], 40), say.count(write["turns"], "turn"), f"newest: {write['receipt']}")
+        for write in report["unforeseen_writes"][: say.MAX_CAPABILITIES]
+    ]
+    yield _section("Writes that no plan foresaw", writes)
+    yield "Commonest misses (! marks what only one side has)\n" + (
+        "\n\n".join(map(_miss, report["misses"])) or "  none"
+    )
+
+
+def _capabilities(everyone: list[Json]) -> Iterator[str]:
+    rows = everyone[: say.MAX_CAPABILITIES]
+    names = [one_line(row["capability"], 40) for row in rows]
+    scores = [
+        (
+            name,
+            row["rung"],
+            say.share(row["precision"]),
+            say.share(row["recall"]) + " *" * bool(row["recall"]["assumed"]),
+        )
+        for name, row in zip(names, rows, strict=True)
+    ]
+    notes = [say.ABOUT_SCORES]
+    if any(row["recall"]["assumed"] for row in rows):
+        notes.append(f"* {say.ABOUT_ASSUMED}")
+    if rarer := len(everyone) - len(rows):
+        notes.append(f"`report --json` lists {rarer} rarer capabilities too.")
+    yield "\n".join([_section("Capabilities", [("", "RUNG", "PRECISION", "RECALL"), *scores]), *map(_note, notes)])
+    yield _section("Next rung", list(zip(names, map(say.next_rung, rows), strict=True)))
+
+
+def _miss(miss: Json) -> str:
+    example = miss["example"]
+    planned = [
+        f"{'!' if task['unused'] else ' '} {task['id']}{' after ' + ','.join(task['needs']) if task['needs'] else ''} "
+        + call_text(task["capability"], task["arguments"], 46)
+        for task in example["tasks"]
+    ]
+    done = [
+        f"{'!' if call['unforeseen'] else ' '} {call_text(call['tool'], call['arguments'], 46)}"
+        for call in example["calls"][: say.MAX_CALLS]
+    ]
+    if more := len(example["calls"]) - len(done):
+        done.append(f"  and {more} more")
+    sides = zip_longest(planned or ["  (no tasks)"], done or ["  (no calls)"], fillvalue="")
+    heading = f"  {one_line(say.miss(miss))}, in {say.count(miss['turns'], 'turn')} (receipt {example['receipt']})"
+    beside = table([("  PLAN", "|", "  AGENT"), *((left, "|", right) for left, right in sides)], "    ")
+    return f"{heading}\n    > {one_line(example['asked'], WIDTH - 6)}\n{beside}"
+
+
+def _section(title: str, rows: Sequence[Sequence[object]]) -> str:
+    return f"{title}\n{table(rows, '  ') or '  none'}"
+
+
+def _note(text: str) -> str:
+    return textwrap.fill(text, WIDTH, initial_indent="  ", subsequent_indent="  ")

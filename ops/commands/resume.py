@@ -1,0 +1,21 @@
+"""`resume`: undo a pause. It moves no rung."""
+
+import argparse
+
+from ...execution import moves
+from ...execution.home import data_folder, hermes_home
+from ..moving import BY_COMMAND, add_options, announce
+from ..orders.person import operator
+
+configure = add_options
+
+
+def run(options: argparse.Namespace) -> int:
+    folder = data_folder(hermes_home())
+    with moves.deciding(folder):
+        authority = moves.strictly(folder)
+        evidence = [{"source": "operator", "command": "resume"}, {"source": "ladder", **authority.rungs}]
+        change = moves.Change(verb="resume", actor=operator(), reason=options.reason or BY_COMMAND, evidence=evidence)
+        receipt = moves.widen(folder, change) if authority.paused else None
+    summary = "Resumed: from their next turn, running agents follow the ladder again" if receipt else "Not paused"
+    return announce({"paused": False, "receipt": receipt, "summary": summary, "problems": []}, options)

@@ -1,0 +1,54 @@
+"""What `promote`, `demote`, `pause` and `resume` share."""
+
+import argparse
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from ..execution.authority import Authority
+from ..execution.climbers import readers
+from ..planner.capabilities import BOOKKEEPING, CAPABILITIES, KNOWN_READS
+from ..planner.errors import PlannerError
+from .output import add_json_option, one_line, print_json
+
+MAX_REASON_CHARS = 2_000
+BY_COMMAND = "the operator's command"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--reason", type=_reason, metavar="TEXT", help="why; it goes into the receipt")
+    add_json_option(parser)
+
+
+def is_read(capability: str, authority: Authority, folder: Path) -> bool:
+    """Any other name counts as a write, so a slip of the pen is caught before it moves the wrong thing."""
+    if capability in KNOWN_READS or capability in authority.rungs:
+        return True
+    if capability in BOOKKEEPING or capability == "think":
+        raise PlannerError(f"{capability} stands on no rung: it touches nothing outside the conversation")
+    if capability in CAPABILITIES:
+        return False
+    if capability in (installed := readers(folder)):
+        return True
+    if meant := get_close_matches(capability.strip().lower(), [*CAPABILITIES, *installed], n=1, cutoff=0.85):
+        raise PlannerError(f"no capability is named {capability!r}; did you mean {meant[0]}?")
+    if not capability.strip():
+        raise PlannerError("name a capability; `report` lists them")
+    return False
+
+
+def announce(result: Mapping[str, Any], options: argparse.Namespace) -> int:
+    if options.json:
+        print_json(result)
+        return 0
+    print(one_line(result["summary"]) + (f" (receipt {result['receipt']})" if result.get("receipt") else ""))
+    for problem in result.get("problems", ()):
+        print(f"! {one_line(problem)}")
+    return 0
+
+
+def _reason(text: str) -> str:
+    if len(text) > MAX_REASON_CHARS:
+        raise argparse.ArgumentTypeError(f"at most {MAX_REASON_CHARS:,} characters")
+    return text.strip()
