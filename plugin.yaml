@@ -10,9 +10,15 @@ provides_hooks:
   - api_request_error
   - on_session_end
   - on_session_finalize
+  - pre_tool_call
+  - subagent_start
 optional_env:
   - HERMES_PLANNER_SHADOW
   - HERMES_PLANNER_READ
+  - HERMES_PLANNER_BRAIN
+  - HERMES_PLANNER_WRITE
+  - HERMES_PLANNER_EGRESS
+  - HERMES_PLANNER_ORDER
 python_dependencies:
   - "pathspec>=0.12.1,<2"
   - "pluggy>=1.5,<2"

@@ -1,15 +1,45 @@
-"""`/planner` in a chat. It knows neither its session nor its sender, so it shows no request and no path."""
+"""`/planner` in a chat. It does not know its sender, so only a local terminal gets more than status and totals."""
 
 import os
+import subprocess
 from pathlib import Path
 
 from ..execution.hermes.host import current_home
+from .launch import own_command
 from .state import gather
 
+_QUEUE_WORDS = ("queue", "approve", "reject")
 
-def answer(arguments: str) -> str:
-    if arguments.strip().lower() not in ("", "status"):
+
+def answer(arguments: str, is_local: bool = False) -> str:
+    words = arguments.split()
+    first = words[0].lower() if words else "status"
+    if first in _QUEUE_WORDS and is_local:
+        return _queue(words[1:] if first == "queue" else [first, *words[1:]])
+    if first in _QUEUE_WORDS:
+        return "Held writes are shown and decided only on Hermes's own machine. Run `hermes planner queue` there."
+    if first != "status":
         return "/planner shows the status and totals. For plans and receipts, run `hermes planner` in a terminal."
+    return _status()
+
+
+def _queue(words: list[str]) -> str:
+    """As a process of its own, so that it prints nothing into Hermes and reads nothing from its prompt."""
+    if "--answer" in words[:-1]:
+        start = words.index("--answer")
+        words = [*words[:start], f"--answer={' '.join(words[start + 1 :])}"]
+    result = subprocess.run(
+        [*own_command(), "queue", *words],
+        env={**os.environ, "HERMES_HOME": current_home(), "PYTHONIOENCODING": "utf-8"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    return result.stdout.strip()
+
+
+def _status() -> str:
     state = gather(Path(current_home()), os.getcwd())
     totals = ", ".join(f"{count} {name}" for name, count in state["recent_turns"].items())
     lines = [f"Planner flags: {', '.join(state['shell_flags']) or 'none, so it is off'}"]

@@ -11,9 +11,9 @@ MAX_LANE_S = 30 * 86_400
 
 # Files that something runs, or that an agent takes as its instructions.
 _CODE = re.compile(
-    r""".*\.(?: py[cwiz]? | pth | ipynb | (?:ba|z|k|c|fi)?sh | ps1 | bat | cmd | exe | dll | so | [cm]?[jt]sx? | rb | p[lm]
-              | php | lua | go | rs | java | jar | kts? | swift | cs | cc? | [ch]pp | h | r | sql | tf | nix | mk | cmake
-              | gradle | service | timer | desktop | plist )
+    r""".*\.(?: py[cwiz]? | pth | ipynb | (?:ba|z|k|c|fi)?sh | ps1 | bat | cmd | exe | dll | so | [cm]?[jt]sx? | rb
+              | p[lm] | php | lua | go | rs | java | jar | kts? | swift | cs | cc? | [ch]pp | h | r | sql | tf | nix
+              | mk | cmake | gradle | service | timer | desktop | plist )
       | (?:gnu)?makefile | dockerfile.* | (?:just|rake|gem|jenkins|vagrant|proc)file | crontab | package\.json
       | pyproject\.toml | setup\.cfg | tox\.ini | requirements.*\.txt | (?:docker-)?compose\.ya?ml
       | (?:agents|claude|hermes|soul|skill)\.md""",

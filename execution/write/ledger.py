@@ -37,6 +37,10 @@ class Ledger:
             self.actions.add(action)
             self.receipts.append(entries.action_opening(action))
 
+    def confirm_receipt(self, action: Action) -> None:
+        """Raises unless the action's opening is in a store that can be written."""
+        self.receipts.append(entries.action_opening(action))
+
     def waiting(self) -> list[Action]:
         return self.actions.where("state = 'waiting'")
 
@@ -59,8 +63,11 @@ class Ledger:
 
     def can_resume(self, order: Order) -> bool:
         """Whether every held action is decided, and a person let at least one go ahead."""
+        return order.state == "waiting" and not self.has_undecided(order) and self.has_more_to_do(order)
+
+    def has_more_to_do(self, order: Order) -> bool:
         went_ahead = any(action.state in ("done", "failed", "granted", "answered") for action in self.news(order.id))
-        return order.state == "waiting" and went_ahead and not self.has_undecided(order)
+        return went_ahead or self.has_undecided(order)
 
     def spend_call(self, order_id: str) -> bool:
         """Count one model call, unless the order's budget is used up."""
@@ -86,10 +93,10 @@ class Ledger:
                 if is_abandoned:
                     self.actions.change(action.id, ["running"], state="unknown", result=_CRASHED, reported=False)
         for order in self.orders.where("state IN ('running', 'waiting')"):
-            if order.state == "running" or not (self.has_undecided(order) or self.can_resume(order)):
+            if order.state == "running" or not self.has_more_to_do(order):
                 with locks.claim(self.folder, order.id) as is_unattended:
                     if is_unattended:
-                        self._settle(order.id)
+                        self.settle(order.id)
         self.close_receipts()
         old = "state = 'proposed' AND json_extract(body, '$.expires') < ? OR json_extract(body, '$.expires') < ?"
         self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
@@ -114,7 +121,7 @@ class Ledger:
         locks.forget(self.folder, order.id)
 
     def close_action(self, action: Action) -> None:
-        self.receipts.append(entries.action_opening(action))
+        self.confirm_receipt(action)
         self.receipts.append(entries.action_closing(action))
         with self.db.transaction():
             if action.state != "proposed":
@@ -124,15 +131,15 @@ class Ledger:
             self.actions.mark_closed(action.id)
         locks.forget(self.folder, action.id)
 
-    def _settle(self, order_id: str) -> None:
-        """For an order that no process attends to."""
+    def settle(self, order_id: str) -> None:
+        """For an order that no Hermes works on. The caller holds its lock."""
         with self.db.transaction():
             order = self.orders.find(order_id)
-            if order.state == "running" and order.session and self.has_undecided(order):
+            if order.state == "running" and order.session and self.has_more_to_do(order):
                 self.orders.change(order.id, state="waiting")
             elif order.state == "running":
                 self.orders.change(order.id, state="unknown", reason="its process ended before the order did")
-            elif order.state == "waiting" and not (self.has_undecided(order) or self.can_resume(order)):
+            elif order.state == "waiting" and not self.has_more_to_do(order):
                 states = {action.state for action in self.news(order.id)}
                 ending = next((ending for ending in _ENDINGS if ending in states), "unknown")
                 self.orders.change(order.id, state=ending, reason="none of its held actions is known to have run")

@@ -13,4 +13,4 @@ def protected_folders(home: Path) -> tuple[str, ...]:
     outer = home.parents[1] if home.parent.name == "profiles" else home
     ours = (data_folder(home), Path(__file__).parents[2])
     folders = (home, outer, os.path.expanduser("~/.hermes"), *ours, sys.prefix, *install_trees())
-    return tuple(dict.fromkeys(map(os.path.realpath, folders)))
+    return tuple(dict.fromkeys(os.path.realpath(str(folder)) for folder in folders))

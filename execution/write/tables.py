@@ -25,6 +25,10 @@ class Table(Generic[Row]):
         rows = self._db.query(f"SELECT id, body FROM {self._name} WHERE {condition} ORDER BY rowid", *parameters)
         return [self._parse(*row) for row in rows]
 
+    def count(self, condition: str, *parameters: object) -> int:
+        rows = self._db.query(f"SELECT count(*) FROM {self._name} WHERE {condition}", *parameters)
+        return int(rows[0][0]) if rows else 0
+
     def find(self, prefix: str) -> Row:
         start, noun = prefix.strip().lower(), self._name.removesuffix("s")
         found = self.where("id >= ? AND id < ?", start, start + "~") if start.isascii() and start else []

@@ -1,7 +1,12 @@
-"""Who typed the command."""
+"""The person who typed the command, and who may still be at the terminal."""
 
 import getpass
 import os
+import select
+import sys
+import termios
+
+from ..output import many_lines
 
 
 def operator() -> str:
@@ -9,3 +14,26 @@ def operator() -> str:
         return f"operator {getpass.getuser()}"
     except (KeyError, OSError):  # A container's uid may have no name.
         return f"operator uid {os.getuid()}"
+
+
+def is_at_terminal() -> bool:
+    """A job in the background has the terminal too, but would be stopped for reading it."""
+    try:
+        return os.isatty(0) and os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def tell(text: str) -> None:
+    """Progress goes to standard error, which leaves standard output to the result."""
+    print(many_lines(text), file=sys.stderr, flush=True)
+
+
+def ask(question: str, seconds: float) -> str | None:
+    """What was typed in answer, or None if nobody answered in time."""
+    termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
+    print(many_lines(question), end=" ", file=sys.stderr, flush=True)
+    if not select.select([0], [], [], max(seconds, 0))[0]:
+        tell("")
+        return None
+    return sys.stdin.readline().strip() or None

@@ -1,0 +1,152 @@
+"""Decides on each call that is not a read: a grant or a lane lets it run, and otherwise it is held."""
+
+import json
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from os.path import realpath
+from pathlib import Path
+from typing import Any
+
+from ...planner.errors import PlannerError
+from ...policy.lanes import Standing, covers
+from ...policy.writes import FILE_TOOLS, WriteSettings, foresaw
+from ..config import load_settings
+from ..receipts.entry import new_receipt_id
+from . import locks, words
+from .entries import excerpt
+from .ledger import Ledger
+from .preview import Surroundings, preview
+from .records import Action, Call, Order
+from .targets import first_change, is_plain
+
+MAX_WAITING = 200
+MAX_ARGUMENT_CHARS = 4 << 20
+log = logging.getLogger("hermes_planner")
+
+
+class Desk:
+    """One for each call. Whatever it raises, the gate answers by holding the call."""
+
+    def __init__(self, home: Path, call: Call, around: Surroundings, tasks: Sequence[Mapping[str, Any]] | None) -> None:
+        if len(json.dumps(call.arguments)) > MAX_ARGUMENT_CHARS:
+            raise PlannerError("the call's arguments are larger than 4 MiB")
+        self._ledger = Ledger(home)
+        self._call, self._around = call, around
+        self._order: Order | None = self._ledger.orders.find(call.order) if call.order else None
+        self._tasks = self._order.tasks if self._order else tasks
+        self._standing = self._ledger.rungs.of(call.tool)
+
+    def screen(self) -> str | None:
+        """Hold the call and say so, unless `admit` would let it run."""
+        if self._grant():
+            return None
+        action = self._draft()
+        return None if action.lane else self._hold(action)
+
+    def admit(self, stack: ExitStack) -> Action | str:
+        """The action, now running for as long as `stack` is open; or, for a call that is held, what to say."""
+        grant = self._grant()
+        if grant and stack.enter_context(locks.claim(self._ledger.folder, grant.id)):
+            self._ledger.confirm_receipt(grant)
+            if taken := self._ledger.actions.change(grant.id, ["granted"], state="running", reported=True):
+                return taken
+        action = self._draft()
+        if not action.lane:
+            return self._hold(action)
+        stack.enter_context(locks.claim(self._ledger.folder, action.id))
+        self._ledger.enter(action)
+        return action
+
+    def finish(self, action: Action, result: object) -> None:
+        record_result(self._ledger, action, result)
+
+    def _why_only_proposed(self) -> str | None:
+        if self._order and self._order.dry_run:
+            return "this is a dry run"
+        return f"{self._call.tool} stands at rung propose" if self._standing.rung == "propose" else None
+
+    def _grant(self) -> Action | None:
+        if self._why_only_proposed():
+            return None
+        return next((a for a in self._twins("granted") if not first_change(a.preview.targets)), None)
+
+    def _twins(self, state: str) -> list[Action]:
+        same = "owner = ? AND state = ? AND json_extract(body, '$.digest') = ? AND json_extract(body, '$.expires') > ?"
+        return self._ledger.actions.where(same, self._call.conversation, state, self._call.digest, time.time())
+
+    def _draft(self) -> Action:
+        call, shown, now = self._call, preview(self._call, self._around), time.time()
+        files = [target.real for target in shown.targets] if call.tool in FILE_TOOLS else []
+        settings = readable_settings(self._ledger.folder)
+        action = Action(
+            id=new_receipt_id(),
+            call=call,
+            digest=call.digest,
+            preview=shown,
+            foreseen=None if self._tasks is None else foresaw(self._tasks, call.tool, files, self._resolve),
+            created=now,
+            expires=now + 60 * (settings or WriteSettings()).expiry_minutes,
+        )
+        if reason := self._why_only_proposed():
+            return action.model_copy(update={"state": "proposed", "result": reason})
+        if settings and shown.risk == "change" and not shown.warning and self._is_in_lane(self._standing, files):
+            return action.model_copy(update={"state": "running", "lane": self._standing.receipt, "reported": True})
+        return action
+
+    def _resolve(self, path: str) -> str:
+        return realpath(self._around.locate(path))
+
+    def _is_in_lane(self, lane: Standing, files: list[str]) -> bool:
+        if not (lane.receipt and covers(lane, files, self._around.protected) and all(map(is_plain, files))):
+            return False
+        try:
+            from ..authority import is_paused
+
+            return not is_paused(self._ledger.folder)
+        except Exception as error:
+            log.warning("planner: no lane applies, since it is unknown whether the layer is paused: %r", error)
+            return False
+
+    def _hold(self, action: Action) -> str:
+        ledger = self._ledger
+        with ledger.db.transaction():
+            for twin in self._twins(action.state):
+                if twin.preview.targets == action.preview.targets:
+                    return words.held(twin)
+            open_ones = "owner = ? AND state IN ('waiting', 'proposed') AND json_extract(body, '$.expires') > ?"
+            if ledger.actions.count(open_ones, action.owner, action.created) >= MAX_WAITING:
+                raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
+            ledger.enter(action)
+        if action.state == "proposed":
+            ledger.close_action(action)
+        return words.held(action)
+
+
+def readable_settings(folder: Path) -> WriteSettings | None:
+    """None for a broken config, which closes the lanes and must not keep a call from the queue."""
+    try:
+        return load_settings(folder).writes
+    except PlannerError as error:
+        log.warning("planner: %s", error)
+        return None
+
+
+def record_result(ledger: Ledger, action: Action, result: object) -> Action:
+    """End a running action with what Hermes's tool returned."""
+    text = result if isinstance(result, str) else json.dumps(result, default=str)
+    state = "failed" if _is_failure(text) else "done"
+    ended = ledger.actions.change(action.id, ["running"], state=state, result=excerpt(text)) or action
+    ledger.close_action(ended)
+    return ended
+
+
+def _is_failure(text: str) -> bool:
+    try:
+        result = json.loads(text)
+    except ValueError:
+        return False
+    if not isinstance(result, dict):
+        return False
+    return bool(result.get("error") or result.get("exit_code")) or result.get("success") is False

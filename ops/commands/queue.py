@@ -1,0 +1,83 @@
+"""`queue`: list, approve and reject held writes."""
+
+import argparse
+import json
+from contextlib import suppress
+
+from ...execution.home import hermes_home
+from ...execution.write.ledger import Ledger
+from ...execution.write.records import Action
+from ...planner.errors import Refusal
+from ..orders import decisions, orders, showing
+from ..output import add_json_option, many_lines, print_json
+
+_OUTCOMES = {
+    "done": "Carried out",
+    "failed": "Approved, but the tool reported a failure for",
+    "granted": "Granted, for one use in its conversation:",
+    "answered": "Answered",
+    "rejected": "Rejected",
+    "unknown": "The outcome is unknown for",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_json_option(parser)
+    parser.set_defaults(decision=None)
+    commands = parser.add_subparsers(metavar="DECISION")
+    approve = commands.add_parser("approve", help="carry out a held action, once, and resume its order")
+    approve.add_argument("--answer", metavar="TEXT", help="your answer, where the action is a question")
+    reject = commands.add_parser("reject", help="refuse a held action, or take back an unused grant")
+    reject.add_argument("--reason", metavar="TEXT", help="why, for the record and the model")
+    for name, command in (("approve", approve), ("reject", reject)):
+        command.add_argument("id", metavar="ID", help="its id, or the start of it")
+        command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+        command.set_defaults(decision=name)
+
+
+def run(options: argparse.Namespace) -> int:
+    ledger = Ledger(hermes_home())
+    ledger.tidy()
+    return _decide(ledger, options) if options.decision else _list(ledger, options)
+
+
+def _list(ledger: Ledger, options: argparse.Namespace) -> int:
+    waiting = ledger.waiting()
+    if options.json:
+        print_json([showing.action_json(action) for action in waiting])
+        return 0
+    print("\n\n".join(map(showing.action_text, waiting)) or "No action is waiting.")
+    for order in filter(ledger.can_resume, ledger.orders.where("state = 'waiting'")):
+        print(f"Order {order.id} is decided but has not gone on; run `run --resume {order.id}`.")
+    return 0
+
+
+def _decide(ledger: Ledger, options: argparse.Namespace) -> int:
+    held = ledger.actions.find(options.id)
+    if options.decision == "approve":
+        action = decisions.approve(ledger, held, options.answer)
+    else:
+        action = decisions.reject(ledger, held, options.reason)
+    ledger.close_receipts()
+    if not options.json and action.state != "stale":
+        print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
+    order = orders.go_on(ledger, action.call.order) if action.call.order else None
+    actions = ledger.actions_of(order.id) if order else []
+    if options.json:
+        shown = action.model_copy(update={"call": held.call, "preview": held.preview})
+        print_json({**showing.action_json(shown), "resumed": order and showing.order_json(order, actions)})
+    elif order:
+        print(showing.order_text(order, actions))
+    if action.state == "stale":
+        raise Refusal(f"action {action.id} did not run: {action.result}; ask for the work again")
+    return int(action.state in ("failed", "unknown") or bool(order and orders.has_failed(order)))
+
+
+def _said(action: Action) -> str:
+    """What a command printed, or why a call failed."""
+    said = "" if action.state == "done" else action.result
+    with suppress(ValueError, AttributeError):
+        result = json.loads(action.result)
+        said = "\n".join(str(result[key]) for key in ("output", "error") if result.get(key))
+        said += f"\nexit status {result['exit_code']}" if result.get("exit_code") else ""
+    return f"\n{said.strip()}" if said else ""

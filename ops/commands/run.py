@@ -1,0 +1,108 @@
+"""`run`: carry out a work order behind the write gate."""
+
+import argparse
+import os
+
+from ...execution.hermes.host import install_trees, operator_host
+from ...execution.home import hermes_home
+from ...execution.layer import Layer
+from ...execution.receipts.entry import new_receipt_id
+from ...execution.write.ledger import Ledger
+from ...execution.write.records import Order
+from ...planner.errors import PlannerError, Refusal
+from ...policy.flags import PREFIX, Flags
+from ..orders import orders, schedule, showing
+from ..orders.person import tell
+from ..output import add_json_option, print_json
+from ..reaper.quantities import parse_duration
+
+TIME_LIMIT = "15m"
+MAX_CALLS = 30
+MAX_TIME_LIMIT_S = 7 * 86_400
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("request", nargs="*", metavar="REQUEST", help="what you would ask the agent")
+    parser.add_argument("--cwd", default=".", metavar="DIR", help="where it works (default: this directory)")
+    parser.add_argument("--dry-run", action="store_true", help="show what would change; change and queue nothing")
+    parser.add_argument("--time-limit", default=TIME_LIMIT, metavar="TIME", help=f"(default: {TIME_LIMIT})")
+    parser.add_argument("--max-calls", type=int, default=MAX_CALLS, metavar="N", help=f"to the model ({MAX_CALLS})")
+    parser.add_argument("--key", help="run only once for this key, however often it is triggered")
+    parser.add_argument("--every", metavar="SCHEDULE", help="install it as a Hermes cron job: 6h, 1d or '0 9 * * 1'")
+    parser.add_argument("--notify", metavar="TARGET", help="send the result, or what is waiting, with `hermes send`")
+    parser.add_argument("--resume", metavar="ORDER", help="go on with a decided order that could not be resumed")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if not install_trees():
+        raise PlannerError("an order needs Hermes; install hermes-planner into Hermes's own Python environment")
+    ledger, flags = Ledger(hermes_home()), Flags(os.environ)
+    if options.resume is not None:
+        return _resume(ledger, options)
+    every = None if options.every is None else schedule.hermes_schedule(options.every)
+    asked = _order(options, flags)
+    if asked.dry_run and not options.dry_run:
+        tell(f"This is a dry run, since {PREFIX}WRITE is not in force. It needs {PREFIX}SHADOW and {PREFIX}READ too.")
+    if every:
+        return _install(ledger, asked, every, flags, options)
+    ledger.tidy()
+    order = orders.start(ledger, asked, flags.in_force())
+    if order.id != asked.id:
+        other = "" if order.request == asked.request else ", for a different request"
+        tell(f"The key was already used by order {order.id}{other}, so nothing was started.")
+    return _show(ledger, order, options, is_repeat=order.id != asked.id)
+
+
+def _order(options: argparse.Namespace, flags: Flags) -> Order:
+    request = " ".join(options.request).strip().encode(errors="replace").decode()
+    time_limit_s = parse_duration(options.time_limit)
+    if not request:
+        raise PlannerError("give a request, in quotes")
+    if not 0 < time_limit_s <= MAX_TIME_LIMIT_S or options.max_calls < 1:
+        raise PlannerError("--time-limit must be above zero and at most 7d, and --max-calls 1 or more")
+    # An unset shell variable would otherwise make every trigger the same one.
+    if any(value is not None and not value.strip() for value in (options.key, options.notify)):
+        raise PlannerError("--key and --notify cannot be empty")
+    with Layer(flags=()) as layer:
+        tasks = layer.plan(request, cwd=options.cwd, host=operator_host)["tasks"]
+    return Order(
+        id=new_receipt_id(),
+        request=request,
+        cwd=os.path.realpath(os.path.expanduser(options.cwd)),
+        dry_run=options.dry_run or not flags.on("WRITE"),
+        key=options.key,
+        notify=options.notify,
+        tasks=tasks,
+        time_limit_s=time_limit_s,
+        max_calls=options.max_calls,
+    )
+
+
+def _install(ledger: Ledger, order: Order, every: str, flags: Flags, options: argparse.Namespace) -> int:
+    job = schedule.install(ledger, order, every, flags.in_force())
+    if options.json:
+        print_json(job)
+    else:
+        print(f"Installed as Hermes cron job {job['job']} ({every}){', a dry run' if order.dry_run else ''}.")
+        print(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job['job']}`.")
+    return 0
+
+
+def _resume(ledger: Ledger, options: argparse.Namespace) -> int:
+    if options.request or options.dry_run or options.every or options.key or options.notify:
+        raise PlannerError("--resume takes no request and no other option: an order keeps those that it was given")
+    ledger.tidy()
+    found = ledger.orders.find(options.resume)
+    if not (order := orders.go_on(ledger, found.id)):
+        raise Refusal(f"order {found.id} {showing.HEADLINES[found.state]}, and cannot be resumed now; see `queue`")
+    return _show(ledger, order, options)
+
+
+def _show(ledger: Ledger, order: Order, options: argparse.Namespace, is_repeat: bool = False) -> int:
+    actions = ledger.actions_of(order.id)
+    if options.json:
+        print_json({**showing.order_json(order, actions), "repeated": is_repeat})
+    else:
+        print(showing.order_text(order, actions))
+    return int(not is_repeat and orders.has_failed(order))

@@ -1,0 +1,57 @@
+"""`--notify`: an order's result, or its request for a decision, through `hermes send`."""
+
+import re
+from typing import Any
+
+from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.write.entries import excerpt
+from ...execution.write.ledger import Ledger
+from ...execution.write.records import Order
+from ...planner.errors import PlannerError
+from ..output import one_line
+from .hermes_command import run_hermes
+from .showing import HEADLINES
+
+MAX_LISTED = 10
+# `hermes send` attaches any file that the text names after this word, and the model wrote part of the text.
+_ATTACHMENT = re.compile(r"(media):", re.IGNORECASE)
+
+
+def deliver(ledger: Ledger, order: Order) -> dict[str, Any]:
+    """A delivery has a receipt of its own, since that of a waiting order is still open."""
+    receipt, message = new_receipt_id(), _message(ledger, order)
+    opening = Entry.opening(
+        receipt,
+        actor="planner",
+        capability="notify",
+        asked=excerpt(order.request, 2_000),
+        rung=None,
+        evidence=[f"order {order.id} is {order.state}"],
+        decision="send",
+        reason=f"the operator gave --notify {order.notify}",
+        dry_run=False,
+        order=order.id,
+        message=message,
+    )
+    ledger.receipts.append(opening)
+    try:
+        status, said = run_hermes(ledger.home, "send", f"--to={order.notify}", text=message)
+    except (PlannerError, OSError) as error:
+        status, said = 1, str(error)
+    outcome, result = "failed" if status else "sent", excerpt(said)
+    ledger.receipts.append(Entry.closing(receipt, outcome=outcome, result=result))
+    return {"receipt": receipt, "target": order.notify, "about": order.state, "outcome": outcome, "result": result}
+
+
+def _message(ledger: Ledger, order: Order) -> str:
+    """Summaries only. A preview may hold what should not leave the machine."""
+    lines = [f"Order {order.id} {HEADLINES[order.state]}: {one_line(excerpt(order.request), 200)}"]
+    lines += [excerpt(text, 2_500) for text in (order.reason, order.answer) if text]
+    listed = [action for action in ledger.actions_of(order.id) if action.state in ("waiting", "proposed")]
+    for action in listed[:MAX_LISTED]:
+        lines.append(f"- {action.id} ({action.preview.risk}): {one_line(excerpt(action.preview.summary), 160)}")
+    if len(listed) > MAX_LISTED:
+        lines.append(f"- and {len(listed) - MAX_LISTED} more")
+    if order.state == "waiting":
+        lines.append("See them with `hermes planner queue`, then `queue approve ID` or `queue reject ID`.")
+    return _ATTACHMENT.sub(r"\1 :", "\n".join(lines))

@@ -1,0 +1,171 @@
+"""One stretch of an order: a Hermes is started, works until it is done or must wait, and is ended."""
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ...execution.write import words
+from ...execution.write.entries import excerpt
+from ...execution.write.ledger import Ledger
+from ...execution.write.records import PERMISSION, Order, OrderState
+from ...policy.flags import PREFIX
+from ..output import one_line
+from ..plugin import ORDER_VARIABLE
+from .gateway import GATEWAY, Gateway, GatewayError, Message, OutOfTime
+from .person import tell
+from .requests import Request, Requests
+
+POLL_S = 0.25
+STOP_WAIT_S = 15
+
+
+class Ending(NamedTuple):
+    state: OrderState
+    reason: str = ""
+    answer: str = ""
+
+
+class Leg:
+    def __init__(self, ledger: Ledger, order: Order, command: Sequence[str] = GATEWAY) -> None:
+        self._ledger, self._order, self._command = ledger, order, command
+        self._requests = Requests(ledger, order)
+        self._started = time.monotonic()
+        self._give_up_at = self._started + order.time_limit_s - order.spent_s
+        self._session = ""
+        self._is_submitted = False
+        self._announced = {action.id for action in ledger.actions_of(order.id)}
+        self._declined: list[str] = []
+
+    def run(self) -> Ending:
+        """`refused` means that Hermes was given no work."""
+        if self._order.model_calls >= self._order.max_calls:
+            return self._out_of_calls()
+        # Not in the order's directory: Hermes's helpers would import modules from there.
+        with Gateway(self._ledger.folder, self._environment(), self._command) as self._hermes:
+            ending = self._attempt()
+        if ending.state == "completed":
+            self._requests.queue_the_rest()
+        declined = [*self._hermes.declined, *self._declined]
+        for method in self._hermes.declined:
+            tell(f"Declined Hermes's {method} request, which this release of the planner does not understand.")
+        spent_s = self._order.spent_s + time.monotonic() - self._started
+        self._ledger.orders.change(self._order.id, spent_s=spent_s, declined=(*self._order.declined, *declined))
+        return ending
+
+    def _attempt(self) -> Ending:
+        try:
+            if problem := self._gate_problem():
+                return Ending("refused", f"the write gate is not alive in Hermes: {problem}")
+            self._submit()
+            ending = self._follow()
+            if ending.state == "completed" and (problem := self._gate_problem()):
+                return Ending("failed", f"the write gate broke, and held writes unqueued: {problem}", ending.answer)
+            return ending
+        except OutOfTime:
+            return Ending("out_of_time", f"it reached its time limit of {self._order.time_limit_s:g} seconds")
+        except KeyboardInterrupt:
+            return Ending("interrupted", "it was interrupted")
+        except GatewayError as error:
+            return Ending("failed" if self._is_submitted else "refused", str(error))
+
+    def _environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("HERMES_SESSION_")}
+        for name in ("HERMES_YOLO_MODE", "HERMES_TUI_SIDECAR_URL", "HERMES_CRON_SESSION"):
+            inherited.pop(name, None)
+        # What the operator types is its own permission to plan and to read.
+        ours = {f"{PREFIX}SHADOW": "1", f"{PREFIX}READ": "1", ORDER_VARIABLE: self._order.id}
+        return inherited | ours | {"HERMES_HOME": str(self._ledger.home), "TERMINAL_CWD": self._order.cwd}
+
+    def _call(self, method: str, **params: Any) -> Message:
+        return self._hermes.call(method, self._give_up_at, **params)
+
+    def _gate_problem(self) -> str | None:
+        try:
+            condition = json.loads(self._call("command.dispatch", name="planner", arg="gate")["output"])
+            return condition["problem"] if condition["order"] == self._order.id else "it serves another order"
+        except GatewayError as error:
+            return f"{error}; check that the plugin is on, with `hermes plugins enable planner`"
+        except (ValueError, KeyError, TypeError):
+            return "it did not answer; see Hermes's log, and run `hermes planner doctor`"
+
+    def _submit(self) -> None:
+        order, news = self._order, self._ledger.news(self._order.id)
+        if not os.path.isdir(order.cwd):
+            raise GatewayError(f"{order.cwd} is no longer a directory")
+        if order.session:
+            opened, text = self._call("session.resume", session_id=order.session), words.news(news)
+        else:
+            opened, text = self._call("session.create", cwd=order.cwd), order.request
+            self._ledger.orders.change(order.id, session=opened["stored_session_id"])
+        self._session, self._is_submitted = opened["session_id"], True
+        self._ledger.mark_reported(news)
+        self._call("prompt.submit", session_id=self._session, text=text)
+
+    def _follow(self) -> Ending:
+        checked = 0.0
+        while time.monotonic() < self._give_up_at:
+            event = self._hermes.next_event(POLL_S)
+            if event and (ending := self._handle(event)):
+                self._announce()
+                return ending
+            if time.monotonic() - checked >= POLL_S:
+                checked = time.monotonic()
+                self._announce()
+                if self._ledger.orders.find(self._order.id).wants_more_calls:
+                    return self._out_of_calls()
+        raise OutOfTime
+
+    def _handle(self, event: Message) -> Ending | None:
+        kind, payload = str(event.get("type")), event.get("payload") or {}
+        if kind.endswith(".request"):
+            return self._relay(kind, payload)
+        if event.get("session_id") != self._session:
+            return None
+        if kind in ("tool.start", "subagent.start", "status.update"):
+            said = " ".join(str(payload[key]) for key in ("name", "context", "goal", "text") if payload.get(key))
+            tell(f"  {one_line(excerpt(said), 110)}")
+        elif kind == "error":
+            return Ending("failed", f"Hermes failed: {payload.get('message')}")
+        elif kind == "message.complete" and payload.get("status", "complete") != "complete":
+            return Ending("failed", f"Hermes's turn ended with {payload['status']}: {payload.get('text')}")
+        elif kind == "message.complete" and not (payload.get("usage") or {}).get("active_subagents"):
+            return Ending("completed", answer=str(payload.get("text") or ""))
+        return None
+
+    def _relay(self, kind: str, payload: Message) -> Ending | None:
+        request = Request.read(kind, payload)
+        if request is None:
+            self._declined.append(kind)
+            self._stop()
+            return Ending("failed", f"Hermes sent a {kind}, which an order cannot answer, so it was declined")
+        answer = self._requests.answer(request, self._give_up_at)
+        if answer is None:
+            self._stop()
+            return Ending("completed")
+        if request.kind == PERMISSION:
+            self._call("approval.respond", session_id=self._session, choice=answer)
+        else:
+            self._call("clarify.respond", request_id=payload["request_id"], answer=answer)
+        return None
+
+    def _stop(self) -> None:
+        """Let Hermes wind the turn up, so that the conversation is stored whole."""
+        give_up_at = time.monotonic() + STOP_WAIT_S
+        with suppress(OutOfTime, GatewayError):
+            self._hermes.call("session.interrupt", give_up_at, session_id=self._session)
+            while time.monotonic() < give_up_at:
+                if (self._hermes.next_event(POLL_S) or {}).get("type") in ("message.complete", "error"):
+                    return
+
+    def _announce(self) -> None:
+        for action in self._ledger.actions_of(self._order.id):
+            if action.id not in self._announced:
+                self._announced.add(action.id)
+                how = "trusted" if action.lane else "held" if action.state == "waiting" else action.state
+                tell(f"  {how}: {one_line(excerpt(action.preview.summary), 100)}")
+
+    def _out_of_calls(self) -> Ending:
+        return Ending("out_of_calls", f"it used up its budget of {self._order.max_calls} model calls")

@@ -1,0 +1,123 @@
+"""Hermes's own requests for approval and clarification. A person answers each, at the terminal or in the queue."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...execution.receipts.entry import new_receipt_id
+from ...execution.write.desk import readable_settings
+from ...execution.write.entries import excerpt
+from ...execution.write.ledger import Ledger
+from ...execution.write.records import PERMISSION, QUESTION, Action, Call, Order, Preview
+from ...policy.writes import WriteSettings
+from . import person
+
+# Hermes itself waits 60 seconds for an approval.
+ANSWER_WAIT_S = 55
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: str
+    """`QUESTION` or `PERMISSION`."""
+    text: str
+    choices: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, event: str, payload: Mapping[str, Any]) -> "Request | None":
+        """None for one that we do not understand."""
+        if event == "approval.request" and isinstance(payload.get("command"), str):
+            return cls(PERMISSION, f"{payload.get('description') or 'Hermes asks for approval'}\n{payload['command']}")
+        if event == "clarify.request" and isinstance(payload.get("question"), str) and "request_id" in payload:
+            choices = tuple(map(str, payload.get("choices") or ()))
+            lines = [f"  {number}. {choice}" for number, choice in enumerate(choices, 1)]
+            return cls(QUESTION, "\n".join([payload["question"], *lines]), choices)
+        return None
+
+
+def spelled_out(answer: str, choices: tuple[str, ...]) -> str:
+    """A number stands for that choice, unless it is itself one."""
+    return answer if answer in choices else {str(n): c for n, c in enumerate(choices, 1)}.get(answer, answer)
+
+
+class Requests:
+    def __init__(self, ledger: Ledger, order: Order) -> None:
+        self._ledger, self._order = ledger, order
+        self._relayed: set[str] = set()
+        self._unanswered: list[tuple[Request, list[Action]]] = []
+
+    def answer(self, request: Request, give_up_at: float) -> str | None:
+        """A person's answer. Without one, the request is kept for `queue_the_rest`."""
+        if request.kind == PERMISSION and self._was_approved(request):
+            return "once"
+        if person.is_at_terminal() and (answer := self._ask(request, give_up_at)):
+            return answer
+        self._unanswered.append(
+            (request, self._ledger.actions.where("owner = ? AND state = 'running'", self._order.id))
+        )
+        return None
+
+    def queue_the_rest(self) -> None:
+        """Call it once Hermes has ended, when it is known what became of the calls that were running."""
+        for request, running in self._unanswered:
+            action = self._draft(request)
+            stopped = self._ledger.actions.find(running[0].id) if len(running) == 1 else None
+            if request.kind == PERMISSION and stopped and stopped.state == "failed" and not stopped.lane:
+                # The request stopped a granted call. One approval covers both, or the two would ask in turns.
+                shown = running[0].preview.model_copy(update={"warning": f"Hermes itself asks: {request.text}"})
+                action = action.model_copy(update={"call": running[0].call, "digest": stopped.digest, "preview": shown})
+            self._ledger.enter(action)
+
+    def _was_approved(self, request: Request) -> bool:
+        ledger = self._ledger
+        for action in ledger.actions.where("owner = ? AND state IN ('granted', 'running')", self._order.id):
+            if action.hermes_asked != request.text or action.id in self._relayed:
+                continue
+            if action.state == "running":
+                self._relayed.add(action.id)
+                return True
+            if action.call.tool == PERMISSION and action.expires > time.time():
+                ledger.actions.change(action.id, state="done", result="passed on to Hermes", reported=True)
+                return True
+        return False
+
+    def _ask(self, request: Request, give_up_at: float) -> str | None:
+        prompt = "Allow it once? [y/n]" if request.kind == PERMISSION else "Your answer:"
+        typed = person.ask(f"Hermes asks: {request.text}\n{prompt}", min(ANSWER_WAIT_S, give_up_at - time.monotonic()))
+        if typed is None:
+            return None
+        if request.kind == QUESTION:
+            state, answer = "answered", spelled_out(typed, request.choices)
+        else:
+            state, answer = ("done", "once") if typed.lower() in ("y", "yes") else ("rejected", "deny")
+        decided = {"decided": time.time(), "decided_by": f"{person.operator()} at the terminal", "reported": True}
+        self._ledger.enter(
+            self._draft(request).model_copy(update={"state": state, "result": excerpt(answer), **decided})
+        )
+        return answer
+
+    def _draft(self, request: Request) -> Action:
+        order, now = self._order, time.time()
+        call = Call(
+            tool=request.kind,
+            arguments={"text": request.text, "choices": list(request.choices)},
+            cwd=order.cwd,
+            conversation=order.id,
+            order=order.id,
+            actor="hermes",
+            asked=order.request,
+        )
+        verb, first_line = "answer" if request.kind == QUESTION else "allow", request.text.partition("\n")[0]
+        return Action(
+            id=new_receipt_id(),
+            call=call,
+            digest=call.digest,
+            preview=Preview(summary=f"{verb}: {first_line}", text=request.text, risk="unknown"),
+            foreseen=None,
+            created=now,
+            expires=now + 60 * (readable_settings(self._ledger.folder) or WriteSettings()).expiry_minutes,
+            state="proposed" if order.dry_run else "waiting",
+            result="this is a dry run" if order.dry_run else "",
+            hermes_asked=request.text if request.kind == PERMISSION else None,
+        )

@@ -1,0 +1,45 @@
+"""Our end of the process that runs an approved call through Hermes's own tool."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...execution.hermes import tools_runner
+from ...execution.write.records import Action
+from ...planner.errors import PlannerError
+from ..plugin import ORDER_VARIABLE
+
+
+@contextmanager
+def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | None]]:
+    """Yields, once Hermes's tools are loaded, the function that runs the call. That gives None if its process dies."""
+    environment = {name: value for name, value in os.environ.items() if name != ORDER_VARIABLE}
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as errors,
+        subprocess.Popen(
+            [sys.executable, "-P", tools_runner.__file__],
+            cwd=action.call.cwd if os.path.isdir(action.call.cwd) else "/",
+            env=environment | {"HERMES_HOME": str(home)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            encoding="ascii",
+        ) as process,
+    ):
+        assert process.stdout
+        if process.stdout.readline() != "ready\n":
+            errors.seek(0)
+            cause = errors.read().strip().rpartition("\n")[2][-300:]
+            raise PlannerError(f"Hermes's tools did not load, so {action.id} is still waiting: {cause}")
+
+        def run() -> object | None:
+            call = {"id": f"planner-{action.id}", "tool": action.call.tool, "arguments": action.preview.pinned}
+            answer, _ = process.communicate(json.dumps(call) + "\n")
+            return json.loads(answer) if answer.endswith("\n") else None
+
+        yield run

@@ -1,0 +1,96 @@
+"""`--every`: an order as a script-only job in Hermes's own scheduler."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.write.entries import order_opening
+from ...execution.write.ledger import Ledger
+from ...execution.write.records import Order
+from ...planner.errors import PlannerError
+from ...policy.flags import PREFIX
+from ..reaper.quantities import parse_duration
+from .hermes_command import hermes_command, run_hermes
+from .person import operator
+
+# Hermes ends a script after an hour, and a delivery must still fit in.
+MAX_TIME_LIMIT_S = 55 * 60
+_CRON_FIELDS = re.compile(r"(?:[\d*,/-]+ +){4}[\d*,/-]+")
+_NICKNAMES = {"hourly": "hour", "daily": "day", "weekly": "week"}
+
+
+def hermes_schedule(text: str) -> str:
+    """Hermes would take a bare "30m" to mean once, in half an hour."""
+    written = text.strip().lower().removeprefix("every ").strip()
+    if _CRON_FIELDS.fullmatch(written):
+        return " ".join(written.split())
+    written = _NICKNAMES.get(written.removeprefix("@"), written)
+    try:
+        minutes, rest = divmod(parse_duration(f"1 {written}" if written.isalpha() else written), 60)
+    except PlannerError as error:
+        raise PlannerError(f"{text!r} is not a schedule; give 30m, 6h, 1d, or cron's five fields") from error
+    if rest or not minutes:
+        raise PlannerError(f"{text!r} is not a schedule that Hermes keeps; give whole minutes")
+    return f"every {minutes:.0f}m"
+
+
+def install(ledger: Ledger, order: Order, schedule: str, flags: Sequence[str]) -> dict[str, Any]:
+    """The key, or else the request and its directory, names the job. Installing it again replaces it."""
+    if order.time_limit_s > MAX_TIME_LIMIT_S:
+        raise PlannerError("Hermes ends a cron job's script after an hour; give a --time-limit of at most 55m")
+    receipt = new_receipt_id()
+    opening = order_opening(order, operator(), flags).body | {"capability": "schedule", "schedule": schedule}
+    ledger.receipts.append(Entry(receipt=receipt, phase="open", body=opening))
+    try:
+        job = _create(ledger.home, order, schedule, flags)
+    except PlannerError as error:
+        ledger.receipts.append(Entry.closing(receipt, outcome="failed", result=str(error)))
+        raise
+    ledger.receipts.append(Entry.closing(receipt, outcome="done", job=job["job"]))
+    return job
+
+
+def _create(home: Path, order: Order, schedule: str, flags: Sequence[str]) -> dict[str, Any]:
+    identity = json.dumps(order.key or [order.request, order.cwd])
+    name = f"planner-order-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+    script = home / "scripts" / f"{name}.sh"
+    earlier = _job_ids(home, script.name)
+    script.parent.mkdir(exist_ok=True)
+    created = ("create", schedule, "--no-agent", "--script", script.name, "--name", name, "--deliver", "local")
+    script.touch(mode=0o700)
+    _, said = run_hermes(home, "cron", *created)
+    # `hermes cron` exits 0 even when it fails.
+    new = [job for job in _job_ids(home, script.name) if job not in earlier]
+    if not new:
+        if not earlier:
+            script.unlink()
+        raise PlannerError(f"Hermes did not create the cron job: {said}")
+    script.write_bytes(os.fsencode(_script(home, order, flags)))
+    for job in earlier:
+        run_hermes(home, "cron", "remove", job)
+    return {"schema": 1, "job": new[0], "name": name, "schedule": schedule, "dry_run": order.dry_run}
+
+
+def _script(home: Path, order: Order, flags: Sequence[str]) -> str:
+    """It goes through `hermes`, whose `.env` overrides these flags: turning WRITE off there makes it a dry run."""
+    options = [f"--cwd={order.cwd}", f"--time-limit={order.time_limit_s:f}s", f"--max-calls={order.max_calls}"]
+    options += [f"--notify={order.notify}"] * bool(order.notify) + ["--dry-run"] * order.dry_run
+    # The space keeps a request that starts with a dash from being read as an option.
+    command = [*hermes_command(home), "planner", "run", *options, f" {order.request}"]
+    exports = [f"HERMES_HOME={home}", *(f"{PREFIX}{flag}=1" for flag in flags)]
+    return f"#!/bin/sh\nexport {shlex.join(exports)}\nexec {shlex.join(command)}\n"
+
+
+def _job_ids(home: Path, script: str) -> list[str]:
+    path = home / "cron" / "jobs.json"
+    try:
+        stored = json.loads(path.read_bytes(), strict=False) if path.exists() else []
+        return [j["id"] for j in (stored["jobs"] if isinstance(stored, dict) else stored) if j.get("script") == script]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise PlannerError(f"cannot read {path}: {error}; see `hermes cron list`") from error

@@ -1,0 +1,104 @@
+"""Actions and orders, as text and as JSON."""
+
+import textwrap
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...execution.write.entries import moment
+from ...execution.write.records import QUESTION, Action, Order, OrderState
+from ..output import many_lines, one_line
+from ..reaper.quantities import duration
+
+SCHEMA = 1
+HEADLINES: Mapping[OrderState, str] = {
+    "running": "is running",
+    "waiting": "is waiting",
+    "completed": "is completed",
+    "failed": "failed",
+    "unknown": "ended in an unknown state",
+    "refused": "did not start",
+    "interrupted": "was stopped",
+    "out_of_time": "ran out of time",
+    "out_of_calls": "ran out of model calls",
+    "rejected": "ended, rejected",
+    "expired": "expired",
+    "stale": "ended, out of date",
+}
+_FORESIGHT = {True: "the plan foresaw it", False: "the plan did not foresee it", None: "there was no plan"}
+_APPROVALS = {
+    "run": "approval runs it",
+    "grant": "approval lets the conversation make this call once",
+    "answer": "answer with `queue approve ID --answer TEXT`",
+}
+
+
+def action_json(action: Action) -> dict[str, Any]:
+    call, preview = action.call, action.preview
+    return {
+        "schema": SCHEMA,
+        "id": action.id,
+        "state": action.state,
+        "tool": call.tool,
+        "arguments": call.arguments,
+        "cwd": call.cwd,
+        "summary": preview.summary,
+        "preview": preview.text,
+        "risk": preview.risk,
+        "warning": preview.warning,
+        "foreseen": action.foreseen,
+        "approval": _approval(action),
+        "actor": call.actor,
+        "session": call.session,
+        "order": call.order,
+        "expires": moment(action.expires),
+        "result": action.result,
+    }
+
+
+def action_text(action: Action) -> str:
+    call, preview = action.call, action.preview
+    facts = [f"{call.tool}, from the {call.actor}", f"risk: {preview.risk}", _FORESIGHT[action.foreseen]]
+    lines = [f"{action.id}  {one_line(preview.summary, 100)}", f"  {one_line('; '.join(facts))}"]
+    if action.state == "waiting":
+        owner = f"order {call.order}" if call.order else f"session {call.conversation}"
+        left = duration(action.expires - time.time())
+        lines.append(f"  {one_line(owner)}; expires in {left}; {_APPROVALS[_approval(action)]}")
+    if preview.warning:
+        lines.append(f"  ! {one_line(preview.warning)}")
+    # The bar keeps a preview from passing itself off as another action.
+    return "\n".join([*lines, textwrap.indent(many_lines(preview.text), "  | ", lambda line: True)])
+
+
+def order_json(order: Order, actions: Sequence[Action]) -> dict[str, Any]:
+    shown = (
+        "id",
+        "state",
+        "request",
+        "dry_run",
+        "session",
+        "answer",
+        "reason",
+        "model_calls",
+        "declined",
+        "deliveries",
+    )
+    return {"schema": SCHEMA, **{name: getattr(order, name) for name in shown}, "actions": [*map(action_json, actions)]}
+
+
+def order_text(order: Order, actions: Sequence[Action]) -> str:
+    open_ones = [action for action in actions if action.state in ("waiting", "proposed")]
+    parts = [many_lines(order.answer)] if order.answer else []
+    parts += map(action_text, open_ones)
+    last = f"Order {order.id} {HEADLINES[order.state]}{f': {one_line(order.reason)}' if order.reason else ''}."
+    if order.dry_run:
+        last += f" It was a dry run: nothing was changed or queued, and {len(open_ones)} calls were previewed."
+    elif open_ones:
+        last += " Decide with `queue approve ID` or `queue reject ID`."
+    if order.deliveries and (sent := order.deliveries[-1])["outcome"] != "sent":
+        last += f"\nThe delivery to {one_line(sent['target'])} failed: {one_line(sent['result'])}"
+    return "\n\n".join([*parts, last])
+
+
+def _approval(action: Action) -> str:
+    return "answer" if action.call.tool == QUESTION else "run" if action.preview.targets else "grant"
