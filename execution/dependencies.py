@@ -21,7 +21,11 @@ def missing_dependencies() -> str | None:
     missing = [requirement for module, requirement in needed.items() if find_spec(module) is None]
     if not missing:
         return None
+    return f"dependencies are missing, so the planner stays off; run: {install_command(*missing)}"
+
+
+def install_command(*requirements: str) -> str:
     # Hermes's install script makes its environment with uv, which leaves pip out.
     has_pip = find_spec("pip") is not None
     install = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
-    return f"dependencies are missing, so the planner stays off; run: {shlex.join([*install, *missing])}"
+    return shlex.join([*install, *requirements])

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..execution.dependencies import missing_dependencies
+from ..execution.home import hermes_home
 from ..planner.errors import PlannerError, Refusal
 from .output import one_line
+from .owner import act_as_owner
 
 COMMANDS = {
     "status": "show the flags, roots and confinement in force",
@@ -65,6 +67,7 @@ def _run(arguments: list[str], program: str) -> int:
             module.configure(command)
             command.set_defaults(run=module.run)
     options = parser.parse_args(arguments or ["--help"])
+    act_as_owner(hermes_home())
     return int(options.run(options))
 
 

@@ -1,7 +1,7 @@
 """What is in force now, for `status` and `/planner`. It answers even when dependencies are missing."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from ..execution.receipts.store import Receipt, ReceiptStore
 from ..planner.errors import PlannerError
 from ..policy.flags import Flags
 from ..policy.ladder import STARTING_RUNGS
+from .parts import part_reports
 
 RECENT_TURNS = 200
 
@@ -24,20 +25,25 @@ def gather(home: Path, cwd: str) -> dict[str, Any]:
         "shell_flags": flags.in_force(),
         "live": None,
         "recent_turns": {},
-        "problems": flags.warnings(),
+        "parts": part_reports(home),
+        "faults": defaultdict(list, flags=flags.warnings()),
     }
     turns: list[Receipt] = []
     try:
         turns = list(islice(ReceiptStore(data_folder(home)).newest_first("turn"), RECENT_TURNS))
         state |= _from_turns(turns)
-    except PlannerError as error:
-        state["problems"].append(str(error))
-    try:
-        if remedy := missing_dependencies():
-            raise PlannerError(remedy)
-        _add_policy(state, home, cwd, turns)
-    except PlannerError as error:
-        state["problems"].append(str(error))
+    except (PlannerError, OSError) as error:
+        state["faults"]["receipts"].append(str(error))
+    if remedy := missing_dependencies():
+        state["faults"]["dependencies"].append(remedy)
+    else:
+        try:
+            _add_policy(state, home, cwd, turns)
+        except (PlannerError, OSError) as error:
+            state["faults"]["config"].append(str(error))
+    faults = state["faults"] | {name: report["problems"] for name, report in state["parts"].items()}
+    state["faults"] = {topic: problems for topic, problems in faults.items() if problems}
+    state["problems"] = [problem for problems in faults.values() for problem in problems]
     return state
 
 
@@ -67,22 +73,22 @@ def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt
         "platforms": settings.platforms,
         "rungs": {name: rung if reads_run else "shadow" for name, rung in STARTING_RUNGS.items()},
     }
-    config, problems = data_folder(home) / "config.toml", state["problems"]
+    config, faults = data_folder(home) / "config.toml", state["faults"]
     if confinement.problem and reads_run:
-        problems.append(f"reads run UNCONFINED: {confinement.problem}, and allow_unconfined_reads is set")
+        faults["confinement"].append(f"reads run UNCONFINED: {confinement.problem}, and allow_unconfined_reads is set")
     elif confinement.problem:
-        problems.append(
+        faults["confinement"].append(
             f"reads stay at shadow: {confinement.problem}; to accept that risk, "
             f"set allow_unconfined_reads = true in {config}"
         )
     for root in settings.roots:
         real = os.path.realpath(os.path.expanduser(root))
         if refusal := scope.search_refusal(real) if os.path.exists(real) else "it does not exist":
-            problems.append(f"the configured root {root} is not used: {refusal}")
+            faults["roots"].append(f"the configured root {root} is not used: {refusal}")
     unbriefed = {turn["platform"] for turn in turns if "READ" in turn["flags"]} - {"subagent", "curator"}
     if unbriefed := unbriefed - set(settings.platforms):
         wanted = ", ".join(f'"{name}"' for name in (*settings.platforms, *sorted(unbriefed)))
-        problems.append(
+        faults["platforms"].append(
             f"turns from {', '.join(sorted(unbriefed))} go unbriefed; to brief them, put in {config}: "
             f"platforms = [{wanted}]"
         )

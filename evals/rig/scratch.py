@@ -5,10 +5,10 @@ import os
 import subprocess
 import sys
 import time
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ...execution.hermes.installation import hermes_version
 from ...execution.home import data_folder
 from ...execution.receipts.store import Receipt, ReceiptStore
 from ...policy.flags import PREFIX
@@ -43,7 +43,7 @@ class ScratchHermes:
             auxiliary={"title_generation": {"enabled": False}},
         )
         # These three fetches have no switch; a fresh cache file suppresses each.
-        checked = {"ts": time.time(), "behind": 0, "rev": None, "ver": version("hermes-agent")}
+        checked = {"ts": time.time(), "behind": 0, "rev": None, "ver": hermes_version()}
         (self.home / ".update_check").write_text(json.dumps(checked))
         (self.home / "models_dev_cache.json").write_text('{"none": {"models": {}}}')
         (self.home / "cache" / "openrouter_model_metadata.json").write_text('{"none": {"context_length": 128000}}')

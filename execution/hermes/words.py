@@ -21,6 +21,8 @@ _WRAPPERS = (
     ("[System note:", "]\n\n"),
     ("[Note: ", "]\n\n"),
 )
+# Hermes's own notices, such as a background process's output, start turns that no user asked for.
+_NOTICES = ("[IMPORTANT: ", "[SYSTEM:", "[ASYNC ", "[CONTEXT COMPACTION")
 _NEW_MESSAGE = "\n\n[New message]\n"
 _MAX_NESTING = 8
 
@@ -30,18 +32,19 @@ def has_image(message: object) -> bool:
 
 
 def own_words(message: str) -> str:
-    # An attachment's text has no end marker, and a process's output is not the user's at all.
-    if "[Content of " in message or message.startswith(("[IMPORTANT: Background process", "[SYSTEM:", "[ASYNC ")):
+    # An attachment's text has no end marker, so nothing after it can be told from it.
+    if "[Content of " in message:
         return ""
     words = message
     for marker in _APPENDED:
         if marker in words:
             # What a reference names is attached already.
             words = _REFERENCE.sub("", words.partition(marker)[0])
-    words = words.rpartition(_NEW_MESSAGE)[2]
+    if not words.startswith((*_NOTICES, *(start for start, _ in _WRAPPERS))):
+        words = words.rpartition(_NEW_MESSAGE)[2]  # Before it stands a group chat's recent history.
     for _ in range(_MAX_NESTING):
         end = next((end for start, end in _WRAPPERS if words.startswith(start)), None)
         if end is None:
-            return words.partition("\n\n[Runtime note:")[0].strip()
+            return "" if words.startswith(_NOTICES) else words.partition("\n\n[Runtime note:")[0].strip()
         words = words.rpartition(end)[2] if end in words else ""
     return ""

@@ -1,11 +1,10 @@
 """`mcp share`, `mcp unshare` and `mcp serve`."""
 
 import argparse
-import shlex
-import sys
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 
+from ...execution.dependencies import install_command
 from ...execution.home import hermes_home
 from ...planner.errors import PlannerError
 from ..output import add_json_option, one_line, print_json, table
@@ -38,12 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     if missing := [EXTRA[module] for module in options.needs if find_spec(module) is None]:
-        pip = (
-            [sys.executable, "-m", "pip", "install"]
-            if find_spec("pip")
-            else ["uv", "pip", "install", "-p", sys.executable]
-        )
-        raise PlannerError(f"the `proxy` extra is not installed; run: {shlex.join([*pip, *missing])}")
+        raise PlannerError(f"the `proxy` extra is not installed; run: {install_command(*missing)}")
     return int(options.action(options))
 
 

@@ -50,7 +50,7 @@ def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("Briefings go to", ", ".join(state["platforms"]) or "no platform"))
         rows.append(("Deadline", f"{state['deadline_ms']} ms"))
         rows.append(("Rungs", ", ".join(f"{name} {rung}" for name, rung in state["rungs"].items())))
-    return rows
+    return [*rows, *((name.capitalize(), report["summary"]) for name, report in state["parts"].items())]
 
 
 def _roots(roots: list[str]) -> str:

@@ -1,0 +1,42 @@
+"""A read capability from outside the package: python count_lines.py "How many lines are in budget.md?"
+
+The worker imports this module before it is confined, and calls `count_lines` afterwards.
+"""
+
+import sys
+
+from hermes_planner import Finding, Layer, Passage, Plan, Reader, Record, Task, hookimpl, read_allowed
+
+
+class Arguments(Record):
+    path: str
+
+
+def count_lines(arguments, access):
+    lines = read_allowed(arguments["path"], access).splitlines()
+    return Finding((Passage(f"{len(lines)} lines", arguments["path"]),))
+
+
+def plan_counts(request, evidence):
+    asked = "how many lines" in request.text.lower()
+    paths = [entry.path for entry in evidence.entries if asked and entry.kind == "file" and entry.path in request.text]
+    tasks = [
+        Task(id=path, capability="count_lines", arguments={"path": path}, effect="read", reason="a count was asked for")
+        for path in paths
+    ]
+    return Plan(tasks=tasks)
+
+
+@hookimpl
+def read_capabilities():
+    return [Reader(name="count_lines", arguments=Arguments, function="count_lines:count_lines")]
+
+
+@hookimpl
+def strategies():
+    return [plan_counts]
+
+
+if __name__ == "__main__":
+    with Layer(plugins=[sys.modules[__name__]], rungs={"count_lines": "brief"}) as layer:
+        print(layer.plan(sys.argv[1], read=True)["briefing"])

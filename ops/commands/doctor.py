@@ -1,0 +1,40 @@
+"""`doctor`: checks the installation, and gives the remedy for each fault."""
+
+import argparse
+import sys
+
+from ...execution.home import hermes_home
+from ..doctor.checks import Check, check_installation
+from ..output import add_json_option, print_json, table
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--live",
+        action="store_true",
+        help="also run this Hermes seven times, in a scratch home against a stand-in model, to prove the promises",
+    )
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    checks = check_installation(hermes_home())
+    if options.live:
+        checks += _live()
+    sound = all(check.result != "fault" for check in checks)
+    if options.json:
+        print_json({"ok": sound, "checks": [check._asdict() for check in checks]})
+    else:
+        print(table((check.result.upper(), check.name, check.detail) for check in checks))
+    return 0 if sound else 1
+
+
+def _live() -> list[Check]:
+    from ...execution.dependencies import missing_dependencies
+    from ...execution.hermes.installation import hermes_version
+    from ..doctor.live import prove_live
+
+    if missing_dependencies() or hermes_version() is None:
+        return [Check("live", "fault", "not run: it needs Hermes and the dependencies; mend the faults above")]
+    print("Running Hermes seven times in a scratch home. This takes about a minute.", file=sys.stderr)
+    return list(prove_live())

@@ -1,0 +1,90 @@
+"""What can be told about an installation without starting Hermes."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ...execution.dependencies import missing_dependencies
+from ...execution.hermes.installation import enablement_problem, hermes_version
+from ...execution.home import data_folder
+from ...execution.receipts.store import ReceiptStore, StoreError
+from ...policy.flags import PREFIX
+from ..state import gather
+
+MAX_FILES_CHECKED = 5_000
+State = dict[str, Any]
+
+
+class Check(NamedTuple):
+    name: str
+    result: Literal["ok", "note", "fault"]
+    detail: str
+    """For a fault, the cause and then the remedy."""
+
+
+def check_installation(home: Path) -> list[Check]:
+    state = gather(home, os.getcwd())
+    faults = [Check(topic, "fault", problem) for topic, problems in state["faults"].items() for problem in problems]
+    findings = [*_plugin(home), _flags(state, home), *_reading(state), _ownership(home), _receipts(home)]
+    findings += [Check(name, "ok", report["summary"]) for name, report in state["parts"].items()]
+    faulty = {fault.name for fault in faults}
+    return [*(check for check in findings if check.name not in faulty), *faults]
+
+
+def _plugin(home: Path) -> Iterator[Check]:
+    if not missing_dependencies():
+        yield Check("dependencies", "ok", "all installed")
+    version = hermes_version()
+    if version is None:
+        yield Check("plugin", "fault", "this Python has no Hermes; install hermes-planner into Hermes's environment")
+    elif problem := enablement_problem(home):
+        yield Check("plugin", "fault", problem)
+    else:
+        yield Check("plugin", "ok", f"enabled in Hermes {version}")
+
+
+def _flags(state: State, home: Path) -> Check:
+    here, live = ", ".join(state["shell_flags"]), ", ".join(state["live"]["flags"]) if state["live"] else ""
+    if here or live:
+        return Check("flags", "ok", f"this shell: {here or 'none'}; the newest live turn: {live or 'none on record'}")
+    return Check("flags", "note", f"none seen, so the layer is off; to start, put {PREFIX}SHADOW=1 in {home}/.env")
+
+
+def _reading(state: State) -> Iterator[Check]:
+    if confinement := state.get("confinement"):
+        abi, seccomp = confinement["landlock_abi"], confinement["seccomp"]
+        no_landlock = "not offered; it needs Linux 5.13 or later with landlock in the host's lsm= boot option"
+        yield Check("landlock", "ok" if abi else "fault", f"ABI {abi}" if abi else no_landlock)
+        no_seccomp = "not usable; on Debian, run: apt-get install libseccomp2"
+        yield Check("libseccomp", "ok" if seccomp else "fault", "loads" if seccomp else no_seccomp)
+    if state.get("roots"):
+        yield Check("roots", "ok", f"{len(state['roots'])} from this directory, such as {state['roots'][0]}")
+    elif "roots" in state:
+        remedy = f"work in a project's folder, create {state['home']}/workspace, or set roots in config.toml"
+        yield Check("roots", "note", f"nothing is readable from this directory; {remedy}")
+
+
+def _ownership(home: Path) -> Check:
+    if not home.is_dir():
+        return Check("ownership", "fault", f"{home} does not exist; run `hermes setup`, or set HERMES_HOME")
+    folder, owner = data_folder(home), home.stat()
+    for path in (folder.parent, folder, *islice(folder.rglob("*"), MAX_FILES_CHECKED)):
+        if os.path.exists(path) and path.stat().st_uid != owner.st_uid:
+            remedy = f"as root, run: chown -R {owner.st_uid}:{owner.st_gid} {folder.parent}"
+            return Check("ownership", "fault", f"{path} is not the home's owner's; {remedy}")
+    nearest = next(path for path in (folder, folder.parent, home) if os.path.exists(path))
+    if not os.access(nearest, os.W_OK):
+        return Check("ownership", "fault", f"{nearest} is not writable; run as its owner, or mend its mode")
+    return Check("ownership", "ok", f"the layer's files belong to uid {owner.st_uid}, as the home does")
+
+
+def _receipts(home: Path) -> Check:
+    try:
+        chain = ReceiptStore(data_folder(home)).verify()
+    except (StoreError, OSError) as error:
+        return Check("receipts", "fault", str(error))
+    if chain.problem:
+        return Check("receipts", "fault", f"row {chain.row} {chain.problem}; move receipts.db away to start anew")
+    return Check("receipts", "ok", f"the chain is sound: {chain.entries} entries")

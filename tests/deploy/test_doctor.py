@@ -1,0 +1,29 @@
+import json
+
+from support.files import write
+
+
+def checks(run):
+    return {check["name"]: (check["result"], check["detail"]) for check in json.loads(run.stdout)["checks"]}
+
+
+def test_doctor_live_proves_the_promises_and_leaves_the_operators_home_alone(hermes, cli):
+    run = cli("doctor", "--live", "--json", env=hermes.environment("SHADOW"), timeout=600)
+    found = checks(run)
+    assert {name for name, (result, _) in found.items() if result != "ok"} == set()
+    assert {"plugin", "flags", "landlock", "libseccomp", "ownership", "roots", "reaper", "proxy"} <= set(found)
+    assert sum(name.startswith("live: ") for name in found) == 6
+    assert run.returncode == 0 and not hermes.data.exists() and not (hermes.home / "state.db").exists()
+
+
+def test_doctor_gives_the_remedy_for_each_fault(hermes, cli):
+    hermes.configure(plugins={"enabled": []})
+    hermes.configure_planner('roots = ["/no/such/folder"]')
+    write(hermes.data, {"receipts.db": "not a database" * 50})
+    run = cli("doctor", "--json", env=hermes.environment("READ"))
+    faults = {name: detail for name, (result, detail) in checks(run).items() if result == "fault"}
+    assert run.returncode == 1
+    assert "hermes plugins enable planner" in faults["plugin"]
+    assert "without HERMES_PLANNER_SHADOW" in faults["flags"]
+    assert "/no/such/folder" in faults["roots"]
+    assert "move a damaged file away" in faults["receipts"]
