@@ -119,7 +119,7 @@ class CaseFile(Record):
     workspaces: dict[str, Files] = Field(default_factory=dict)
     incidental: dict[str, ExpectedTask] = Field(default_factory=dict)
     """Optional tasks for each of the file's cases that expects any task at all."""
-    cases: dict[str, Case] = Field(min_length=1)
+    cases: dict[str, Case] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:

@@ -58,6 +58,8 @@ def play(
                 pool = pipeline.pool = pool or _kept(pipeline.pool, cleanup)
                 with patch.dict(os.environ, HOME=str(stage.user_home), HERMES_HOME=str(stage.home)):
                     played = _Conversation(case, stage, pipeline, unconfined).play()
+            except UnicodeEncodeError as error:
+                raise PlannerError(f"this locale cannot spell a file name of case {name}; set PYTHONUTF8=1") from error
             except (PlannerError, OSError) as error:
                 raise PlannerError(f"case {name} cannot be set up: {stage.blank(str(error))}") from error
             yield name, played
@@ -94,7 +96,7 @@ class _Conversation:
     def _turn(self, request: str) -> None:
         played, message, before = self._played, self._stage.fill(request), self._stage.fingerprints()
         try:
-            incoming = Incoming(own_words(message), None, "case", list(self._history))
+            incoming = Incoming(own_words(message), None, "case", list(self._history), self._flags.in_force())
             played.outcome = self._pipeline.plan(incoming, self._host, self._settings, STARTING_RUNGS)
             if self._flags.on("READ"):
                 played.outcome = self._pipeline.read(played.outcome, time.monotonic() + PREVIEW_DEADLINE_MS / 1000)

@@ -41,7 +41,7 @@ class Export:
 
     def _session(self, line: bytes, place: str) -> Session | Damaged:
         if len(line) > MAX_LINE_BYTES:
-            return Damaged(f"{place} (longer than {MAX_LINE_BYTES >> 20} MiB)")
+            return Damaged(f"{place} (over {MAX_LINE_BYTES:,} bytes)")
         try:
             session = _ExportedSession.model_validate(json.loads(line.decode("utf-8-sig")))
         except (ValueError, RecursionError):

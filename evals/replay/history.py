@@ -139,12 +139,12 @@ class _OpenTurn:
         turn = self.turn
         if row.role == "assistant":
             turn.model_calls += 1
-            calls = list(tool_calls(vars(row)))
+            self._asking = row.model_dump()
+            calls = list(tool_calls(self._asking))
             if turn.model_calls == 1:
                 self.fingerprint = hash((self.fingerprint, text_of(row.content), *(call[0] for call in calls)))
             turn.calls += [Call.of(tool, arguments, turn.model_calls) for _, tool, arguments in calls]
             del turn.calls[MAX_CALLS:]
-            self._asking = vars(row)
         elif row.role == "tool":
             turn.holdings += holdings([self._asking, vars(row)])
             del turn.holdings[:-MAX_CALLS]

@@ -1,50 +1,58 @@
-"""A short stand-in for a long conversation, so that planning its thousandth turn costs no more than its tenth."""
+"""Evidence from the conversation, kept up turn by turn, so that its thousandth turn costs no more than its tenth."""
 
-import json
-from collections import defaultdict, deque
+from collections import deque
 
-from ...execution.situation import Message
+from ...execution.context.conversation import MAX_EARLIER_CHARS, MAX_EARLIER_REQUESTS, MAX_HELD
+from ...execution.context.history import Holding
+from ...execution.context.workspace import look_up
+from ...execution.situation import Situation
+from ...planner.evidence import Entry, Evidence, Fact, Held
 from .history import PastTurn
-
-MAX_TURNS = 12
-MAX_FILES = 50
-MAX_REQUEST_CHARS = 2_000
 
 
 class Recollection:
-    """The last requests, and the files last held.
+    """Stands in for the live source, which reads the whole history on every turn.
 
-    It leaves out sizes, times and versions. Against today's files they would make every file that was edited since
-    look as if it had changed in the middle of the conversation.
+    Nothing is ever stale here. Against today's files, all that was edited since would seem to have changed in the
+    middle of the conversation.
     """
 
     def __init__(self) -> None:
-        self._requests: deque[tuple[int, str]] = deque(maxlen=MAX_TURNS)
-        self._files: dict[str, tuple[int, list[Message]]] = {}
+        self._requests: deque[Fact] = deque(maxlen=MAX_EARLIER_REQUESTS)
+        self._unplaced: deque[Holding] = deque(maxlen=MAX_HELD)
+        self._held: dict[str, tuple[Entry, Holding]] = {}
+        self._turns = 0
+
+    def forget(self) -> None:
+        for kept in (self._requests, self._unplaced, self._held):
+            kept.clear()
         self._turns = 0
 
     def add(self, turn: PastTurn) -> None:
         self._turns += 1
-        self._requests.append((self._turns, turn.request[:MAX_REQUEST_CHARS]))
-        held = [(item.path, "read", item.whole) for item in turn.briefed if item.capability == "read_file"]
-        for path, how, whole in (*held, *((holding.path, holding.how, holding.whole) for holding in turn.holdings)):
-            if path:
-                self._files.pop(path, None)
-                self._files[path] = (self._turns, _exchange(path, how == "written", whole))
-        for path in list(self._files)[:-MAX_FILES]:
-            del self._files[path]
+        self._requests.append(
+            Fact(kind="earlier_request", text=turn.request[:MAX_EARLIER_CHARS], source="conversation")
+        )
+        files = [item for item in turn.briefed if item.capability == "read_file"]
+        self._unplaced += [Holding(item.path, "briefed", item.whole, self._turns, "") for item in files if item.path]
+        self._unplaced += [holding._replace(turn=self._turns) for holding in turn.holdings]
 
-    def messages(self) -> list[Message]:
-        oldest = self._requests[0][0] if self._requests else 0
-        exchanges: dict[int, list[Message]] = defaultdict(list)
-        for number, exchange in self._files.values():
-            exchanges[max(number, oldest)] += exchange
-        return [m for number, text in self._requests for m in ({"role": "user", "content": text}, *exchanges[number])]
-
-
-def _exchange(path: str, written: bool, whole: bool) -> list[Message]:
-    tool = "read_file" if not written else "write_file" if whole else "patch"
-    return [
-        {"role": "assistant", "tool_calls": [{"id": "0", "function": {"name": tool, "arguments": {"path": path}}}]},
-        {"role": "tool", "tool_call_id": "0", "content": json.dumps({"content": "", "truncated": not whole})},
-    ]
+    def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
+        while self._unplaced:
+            holding = self._unplaced.popleft()
+            for entry in look_up([holding.path], situation):
+                self._held.pop(entry.path, None)
+                if entry.kind == "file":
+                    self._held[entry.path] = entry, holding
+        for path in list(self._held)[:-MAX_HELD]:
+            del self._held[path]
+        listed = {entry.path for entry in evidence.entries}
+        found = {
+            "entries": (*evidence.entries, *(entry for entry, _ in self._held.values() if entry.path not in listed)),
+            "held": tuple(
+                Held(path=path, how=holding.how, whole=holding.whole, turns_ago=self._turns - holding.turn + 1)
+                for path, (_, holding) in self._held.items()
+            ),
+            "facts": (*evidence.facts, *self._requests),
+        }
+        return evidence.model_copy(update=found | {"earlier_turns": self._turns})

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from ...planner.errors import PlannerError
 
@@ -31,11 +31,21 @@ class SessionRow(BaseModel):
     parent_session_id: str | None = None
 
 
+class _Function(BaseModel):
+    name: str = Field(min_length=1)
+    arguments: Any = None
+
+
+class _ToolCall(BaseModel):
+    id: str | None = None
+    function: _Function
+
+
 class MessageRow(BaseModel):
-    role: str
+    role: Annotated[str, Field(pattern=r"^(?:user|assistant|tool|system|developer|session_meta)$")]
     content: Annotated[str | list[Any] | dict[str, Any] | None, BeforeValidator(_content)] = None
     api_content: Annotated[str | list[Any] | None, BeforeValidator(_content)] = None
-    tool_calls: Annotated[list[dict[str, Any]], BeforeValidator(_calls)] = []
+    tool_calls: Annotated[list[_ToolCall], BeforeValidator(_calls)] = []
     tool_call_id: str | None = None
     timestamp: float | None = None
     active: bool | None = True

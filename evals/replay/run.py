@@ -7,10 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ...execution import authority
 from ...execution.config import load_settings
+from ...execution.context.conversation import ConversationSource
 from ...execution.context.workspace import WorkspaceSource
 from ...execution.extensions import Extensions
-from ...execution.hermes.words import own_words
 from ...execution.home import data_folder
 from ...execution.host import Host
 from ...execution.layer import PREVIEW_DEADLINE_MS
@@ -18,7 +19,6 @@ from ...execution.outcome import Outcome
 from ...execution.pipeline import Incoming, Pipeline
 from ...execution.read.confine import available_confinement
 from ...execution.receipts.entry import SCHEMA
-from ...policy.ladder import STARTING_RUNGS
 from .history import History, PastTurn
 from .recollection import Recollection
 from .still import StillWorkspace
@@ -33,9 +33,9 @@ def replay(
 ) -> dict[str, Any]:
     """What `replay --json` prints. `cwd` stands in where a session's directory was not recorded or is gone."""
     settings = load_settings(data_folder(home)).model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})
-    pipeline = _pipeline(home)
-    host = replace(host, own_words=own_words, refusal=lru_cache(maxsize=4096)(host.refusal))
     totals, recollection, session = Totals(), Recollection(), None
+    pipeline, in_force = _pipeline(home, recollection), authority.current(data_folder(home))
+    host = replace(host, refusal=lru_cache(maxsize=4096)(host.refusal))
     for turn in history:
         on_turn()
         folder = turn.cwd if turn.cwd and os.path.isdir(turn.cwd) else cwd or (None if turn.cwd else host.tilde)
@@ -43,27 +43,28 @@ def replay(
             history.skipped["folder_gone_turns"] += 1
             continue
         if turn.starts_afresh or turn.session != session:
-            recollection = Recollection()
+            recollection.forget()
         totals.counts["sessions"] += turn.session != session
         session = turn.session
         try:
-            incoming = Incoming(turn.request, folder, turn.session, recollection.messages())
-            outcome = pipeline.plan(incoming, host, settings, STARTING_RUNGS)
+            incoming = Incoming(turn.request, folder, turn.session, ())
+            outcome = pipeline.plan(incoming, host, settings, in_force.rungs)
             totals.add(turn, outcome, outcome.score(turn.calls, _briefed_then(turn, outcome)))
         except Exception as error:  # A live turn would have gone on without the layer.
             history.skipped["failed_turns"] += 1
             totals.failures.add(f"{type(error).__name__}: {error}"[:200])
         recollection.add(turn)
-    caveats = [CAVEAT]
+    caveats = [CAVEAT, *([f"No call counts as saved, because {in_force.problem}"] if in_force.problem else [])]
     if (problem := available_confinement().problem) and not settings.allow_unconfined_reads:
         caveats.append(f"No call counts as saved, because reads cannot be confined here: {problem}.")
     skipped = {name: history.skipped[name] for name in SKIPPED}
     return {"schema": SCHEMA, "caveats": caveats, **totals.as_json(), "skipped": skipped, "damage": history.damage}
 
 
-def _pipeline(home: Path) -> Pipeline:
+def _pipeline(home: Path, recollection: Recollection) -> Pipeline:
     extensions = Extensions.load((), data_folder(home), installed=True)
     sources = [StillWorkspace(s) if isinstance(s, WorkspaceSource) else s for s in extensions.sources]
+    sources = [recollection if isinstance(s, ConversationSource) else s for s in sources]
     return Pipeline(home, replace(extensions, sources=sources))
 
 

@@ -70,7 +70,7 @@ def _progress_bar(progress: Callable[[], float]) -> Iterator[Callable[[], None]]
 
 def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
     heading = f"Replayed {_count(report['turns'], 'turn')} of {_count(report['sessions'], 'session')} from {path}."
-    yield "\n".join([one_line(heading), *report["caveats"]])
+    yield "\n".join(map(one_line, [heading, *report["caveats"]]))
     if report["capabilities"]:
         rows = [
             (name, tally["planned"], _share(tally["precision"]), tally["actual"], _share(tally["recall"]))
@@ -79,10 +79,8 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
         yield table([("Capability", "Planned", "Precision", "Actual", "Recall"), *rows])
     if calls := report["model_calls"]:
         saved, briefed = report["avoidable_calls"], report["briefed_turns"]
-        already = f"\nThat leaves out what was saved in the {_count(briefed, 'turn')} that had a briefing."
-        yield f"Model calls that could have been saved: {saved:,} of {calls:,} ({saved / calls:.1%})" + already * bool(
-            briefed
-        )
+        already = f", beside those saved in {_count(briefed, 'briefed turn')}" if briefed else ""
+        yield f"Model calls that could have been saved: {saved:,} of {calls:,} ({saved / calls:.1%}){already}"
     for title, name in (
         ("Commonest misses: the agent did it, and no task foresaw it", "missed"),
         ("Commonest false alarms: a rule planned it, and the agent did not do it", "unused"),
