@@ -10,10 +10,11 @@ from enum import IntEnum
 from os.path import exists
 from urllib.parse import quote
 
+from ...planner.note_names import name_key, tag_key
 from ..read.protocol import Skip
 from .markdown import Note
 from .vault import Vault
-from .words import TOKENIZER, Query, Term, date_key, link_key, name_key, stem, tag_key, without_suffix
+from .words import TOKENIZER, Query, Term, date_key, link_key, stem, without_suffix
 
 VERSION = 1
 SCHEMA = f"""
@@ -121,9 +122,10 @@ class Index:
             GROUP BY path ORDER BY min(kind), length(path), path LIMIT 20"""
         return self._column(sql, [key, Kind.DATE])
 
-    def names_among(self, keys: Sequence[str]) -> list[str]:
-        sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM keys WHERE keys.key = value AND kind <= ?)"
-        return self._column(sql, [json.dumps(keys, ensure_ascii=False), Kind.ALIAS])
+    def keys_among(self, keys: Sequence[str], first: Kind, last: Kind) -> list[str]:
+        sql = """SELECT value FROM json_each(?)
+            WHERE EXISTS (SELECT 1 FROM keys WHERE keys.key = value AND kind BETWEEN ? AND ?)"""
+        return self._column(sql, [json.dumps(keys, ensure_ascii=False), first, last])
 
     def with_digest(self, digest: int) -> list[str]:
         return self._column("SELECT path FROM notes WHERE digest = ?", [digest])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict
 
+from ...planner.note_names import name_key
 from ..read.protocol import Skip
 from . import index
 from .index import Kind, keys_of, required_keys
@@ -12,7 +13,7 @@ from .markdown import Note, Section, parse
 from .narrowing import narrow
 from .passages import choose
 from .vault import Vault
-from .words import Term, name_key, parse_query, possible_names, stem, without_suffix
+from .words import Term, parse_query, possible_names, possible_tags, stem, without_suffix
 
 PASSAGES_PER_HIT = 2
 PASSAGES_PER_NOTE = 4
@@ -79,9 +80,11 @@ def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> l
 
 
 def names(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[str]:
-    """The runs of words in a text that are a note's name, title or alias. No note is opened."""
+    """The runs of words in a text that are a note's name, title or alias, and its known #tags. No note is opened."""
     with index.opened(vault, out_of_time) as known:
-        return known.names_among(possible_names(question["query"]))
+        titles = known.keys_among(possible_names(question["query"]), Kind.PATH, Kind.ALIAS)
+        tags = known.keys_among(possible_tags(question["query"]), Kind.TAG, Kind.TAG)
+    return [*titles, *(f"#{tag}" for tag in tags)]
 
 
 QUESTIONS: Mapping[str, Callable[[Vault, Mapping[str, Any], OutOfTime], list[Any]]] = {

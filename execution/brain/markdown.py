@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...planner.note_names import LINK, TAG
+
 PASSAGE_CHARS = 600
 MAX_NAME_CHARS = 200
 
@@ -17,8 +19,6 @@ _BULLET = re.compile(r"^[ \t]*+- ++(.++)", re.MULTILINE)
 _HEADING = re.compile(r"(#{1,6})[ \t]++(.++)")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)")
 _CODE = re.compile(r"`[^`\n]*+`")
-TAG = re.compile(r"(?<![^\s(,])#((?=\d*+[^\W\d]|\d++[/-]\D)[\w/-]++)")
-LINK = re.compile(r"\[\[([^\[\]|#\n]++)(?:#([^\[\]|\n]*+))?(?:\|[^\[\]\n]*+)?\]\]")
 
 
 class Section(NamedTuple):

@@ -1,5 +1,6 @@
 """The Second Brain, as the layer sees it through the hook specs."""
 
+import re
 import time
 from contextlib import suppress
 from datetime import date
@@ -9,9 +10,12 @@ from pathlib import Path
 from ...planner.capabilities import Named, Query
 from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence, Fact
+from ...planner.note_names import name_key
 from ...policy.flags import PREFIX
 from ...policy.redaction import redact
+from .. import briefing
 from ..config import load_settings
+from ..context.history import as_sent
 from ..hookspecs import EvidenceSource, ReceiptSink, hookimpl
 from ..read.confine import available_confinement
 from ..read.protocol import Skip
@@ -30,6 +34,8 @@ _NAMES_SHARE = 0.15
 _WAITING_SHARE = 0.4
 _MAX_WAIT_S = 5.0
 _REST_AFTER_SILENCE_S = 30.0
+_RECENT_TURNS = 20
+_READ_NOTE = re.compile(r'^read_note \{"name": "([^"]*)"', re.MULTILINE)
 _READERS = "hermes_planner.execution.brain.readers"
 _refreshers: Recent[Refresher] = Recent(16)
 
@@ -74,6 +80,7 @@ class NotesSource:
         if not _obstacle(situation):
             with suppress(Skip):
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
+            facts += [Fact(kind="briefed_note", text=name, source="conversation") for name in _briefed(situation)]
         return evidence.model_copy(update={"facts": (*evidence.facts, *facts)})
 
     def _names(self, situation: Situation) -> list[str]:
@@ -87,6 +94,13 @@ class NotesSource:
             # A server that hangs must not slow down every turn.
             if time.monotonic() - started >= seconds:
                 self._silent_until = time.monotonic() + _REST_AFTER_SILENCE_S
+
+
+def _briefed(situation: Situation) -> set[str]:
+    """The names of the notes that the conversation was given lately."""
+    sent = [as_sent(message) for message in situation.history if message.get("role") == "user"][-_RECENT_TURNS:]
+    briefings = (text[found.start : found.end] for text in sent for found in briefing.locate(text))
+    return {name_key(name) for text in briefings for name in _READ_NOTE.findall(text)}
 
 
 def _obstacle(situation: Situation) -> str | None:

@@ -6,11 +6,11 @@ before a particle, in a compound, or in a sentence without spaces. FTS5's own tr
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import add
 from typing import NamedTuple
 
-from .markdown import LINK, TAG
+from ...planner.note_names import LINK, TAG, WORD, name_key, tag_key
 from .vault import SUFFIXES
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
@@ -25,7 +25,6 @@ _HANGUL, _HIRAGANA = "\uac00-\ud7a3", "\u3041-\u3096"
 _KATAKANA, _HAN = "\u30a1-\u30fa\u30fc", "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0002fa1d"
 _CJK = _HANGUL + _HIRAGANA + _KATAKANA + _HAN
 _RUN = re.compile(f"[{_CJK}]+")
-_WORD = re.compile(r"[^\W_]+")
 _ENDING = re.compile(f"[{_HANGUL}]{{1,{_MAX_ENDING}}}$")
 _QUERY_PART = re.compile(
     rf"(?P<hangul>[{_HANGUL}]+)|(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]+)|(?P<hiragana>[{_HIRAGANA}]+)"
@@ -85,7 +84,7 @@ def _terms(text: str) -> Iterator[tuple[Term, bool]]:
     for part in _QUERY_PART.finditer(text):
         word, script = part[0], part.lastgroup
         if script is None:
-            yield Term((f'"{" ".join(_WORD.findall(word))}"',)), len(word) == 1 and word.isalpha()
+            yield Term((f'"{" ".join(WORD.findall(word))}"',)), len(word) == 1 and word.isalpha()
         elif script == "hangul":
             word = word[:_MAX_WORD_CHARS]
             lengths = range(len(word), max(len(word) - _MAX_ENDING, min(len(word), 2)) - 1, -1)
@@ -100,16 +99,6 @@ def _terms(text: str) -> Iterator[tuple[Term, bool]]:
 
 def _phrase(run: str) -> str:
     return f'"{run}"*' if len(run) == 1 else f'"{" ".join(_pairs(run))}"'
-
-
-def tag_key(tag: str) -> str:
-    return unicodedata.normalize("NFKC", tag).casefold().strip("/")
-
-
-def name_key(name: str) -> str:
-    """The same for two spellings that differ only in case, punctuation or Unicode form."""
-    folded = tag_key(name.encode(errors="replace").decode())
-    return " ".join(_WORD.findall(folded)) or folded.strip()
 
 
 def link_key(target: str) -> str:
@@ -134,11 +123,19 @@ def date_key(path: str) -> str | None:
 
 
 def possible_names(text: str) -> list[str]:
-    """The key of every run of words in a request, also without what may be a Korean particle."""
+    """The key of every run of words in a request."""
     words = name_key(text[:MAX_QUERY_CHARS]).split()
     runs = (words[start:end] for start in range(len(words)) for end in range(start + 1, start + MAX_NAME_WORDS + 1))
-    names = []
-    for name in dict.fromkeys(map(" ".join, runs)):
-        ending = _ENDING.search(name)
-        names += [name, *(name[:-cut] for cut in range(1, len(ending[0]) + 1 if ending else 0))]
-    return [name for name in dict.fromkeys(names) if name and not name.endswith(" ")]
+    return _also_without_particles(map(" ".join, runs))
+
+
+def possible_tags(text: str) -> list[str]:
+    return _also_without_particles(map(tag_key, TAG.findall(text[:MAX_QUERY_CHARS])))
+
+
+def _also_without_particles(keys: Iterable[str]) -> list[str]:
+    found = []
+    for key in dict.fromkeys(keys):
+        ending = _ENDING.search(key)
+        found += [key, *(key[:-cut] for cut in range(1, len(ending[0]) + 1 if ending else 0))]
+    return [key for key in dict.fromkeys(found) if key and not key.endswith(" ")]
