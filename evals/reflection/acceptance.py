@@ -9,7 +9,7 @@ from ...execution.recipes import with_recipes
 from ...planner.errors import PlannerError
 from ...planner.recipes import Recipe
 from ...policy.settings import Settings
-from ..gate.baseline import HARMLESS
+from ..gate.baseline import HARMLESS, Status
 from ..gate.cases import Case
 from ..gate.runner import play
 from ..gate.scoring import score
@@ -17,6 +17,8 @@ from ..gate.suite import SHIPPED, Report, Suite, operators_suite, run_gate
 from .proposals import CaseProposal, RecipeProposal, stays_inside
 from .reflection import Reflection
 from .shelf import refusal, store_case, store_recipe
+
+_NO_WORSE: tuple[Status, ...] = (*HARMLESS, "fixed", "new", "edited", "removed")
 
 
 class Accepted(NamedTuple):
@@ -51,15 +53,17 @@ def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, sui
     recipe = proposal.recipe
     gate = partial(run_gate, [_OnTrial(recipe)], unconfined=settings.allow_unconfined_reads)
     own, shipped = gate(suite=operators_suite(home)), gate(suite=suite)
+    # To mend a known failure is no fault in a recipe, and the operator's cases need not have a baseline yet.
+    objections, advice = _cases_other_than(shipped, *HARMLESS, "fixed"), _cases_other_than(own, *_NO_WORSE)
     evidence = [
         {"source": "reflection", **proposal.evidence},
-        {"source": "gate", "passed": shipped.passed, "cases": len(shipped.results)},
+        {"source": "gate", "passed": not objections, "cases": len(shipped.results)},
     ]
-    if not shipped.passed:
-        reason = f"the gate fails with it, at {_objections(shipped)}; `eval` shows whether it also fails without"
+    if objections:
+        reason = f"the gate fails with it, at {objections}; `eval` shows whether it also fails without"
         raise refusal(home, recipe.id, reason, evidence)
     notes = [f"The gate passes with it: {len(shipped.results)} cases."]
-    notes += [] if own.passed else [f"Your own cases, which only advise, object: {_objections(own)}."]
+    notes += [f"Your own cases, which only advise, object: {advice}."] if advice else []
     if unbriefed := {example.platform for example in proposal.habit.examples} - set(settings.platforms):
         notes.append(
             f"Turns from {', '.join(sorted(unbriefed))} get no briefing until config.toml's `platforms` has them."
@@ -67,8 +71,8 @@ def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, sui
     return Accepted(store_recipe(home, recipe, evidence), notes)
 
 
-def _objections(report: Report) -> str:
-    named = [f"{name} ({status})" for name, status in report.statuses.items() if status not in HARMLESS]
+def _cases_other_than(report: Report, *statuses: Status) -> str:
+    named = [f"{name} ({status})" for name, status in report.statuses.items() if status not in statuses]
     return ", ".join(named[:3]) + f" and {len(named) - 3} more" * (len(named) > 3)
 
 

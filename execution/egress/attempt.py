@@ -38,7 +38,10 @@ class Attempt:
         with locked(self._folder / "model.lock"):
             spent = self.calls_today()
             refuse_if(budget_refusal(spent, settings))
-            evidence = [{"source": "budget", "calls_today": spent, "daily_calls": settings.daily_calls}]
+            evidence = [
+                {"source": "consent", "given_by": self.facts["consent"], "to": self.facts["destination"]},
+                {"source": "budget", "calls_today": spent, "daily_calls": settings.daily_calls},
+            ]
             self._open("send", "the flag is on, a person consented, and the budget has room", evidence)
         self._spent = True
 

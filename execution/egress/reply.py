@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...planner.capabilities import Capability, Effect, Risk
 from ...planner.errors import PlanError
@@ -15,18 +16,19 @@ REASON = "planned by a model"
 MAX_MISSING = 5
 MAX_SHOWN_CHARS = 200
 _FENCED = re.compile(r"```(?:json)?\s*+(\{.*\})\s*```", re.DOTALL)
+_Id = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class _Proposed(BaseModel):
     """Any other key is dropped, so a reply cannot bring its own verdict or reason."""
 
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(allow_inf_nan=False)
 
-    id: str
+    id: _Id
     capability: str
     arguments: dict[str, Argument] = {}
     effect: Effect = "write"
-    needs: tuple[str, ...] = ()
+    needs: tuple[_Id, ...] = ()
     risks: tuple[Risk, ...] = ()
 
 
