@@ -1,6 +1,7 @@
 """Which capabilities climb the rungs for reads, and why the others do not."""
 
 from collections.abc import Collection
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from ..planner.capabilities import CAPABILITIES, KNOWN_READS
@@ -11,9 +12,11 @@ NO_SHELL = "the layer never runs a shell command as a read, since nothing tells 
 
 def readers(folder: Path) -> list[str]:
     """The capabilities that have a confined reader, those of installed extensions included."""
-    from .extensions import Extensions
-
+    if not entry_points(group="hermes_planner"):
+        return list(STARTING_RUNGS)  # The built-in readers, without the time that loading the planner takes.
     try:
+        from .extensions import Extensions
+
         return list(Extensions.load((), folder, installed=True).readers)
     except Exception:  # A broken extension is when `demote` and `report` are needed most.
         return list(STARTING_RUNGS)

@@ -52,7 +52,8 @@ def shortfalls(precision: Share, rung: Rung) -> list[str]:
     if precision.turns < bar.turns:
         missing.append(f"{bar.turns - precision.turns} more scored turns (it has {precision.turns} of {bar.turns})")
     if low < bar.precision:
-        has = f" (it has {int(low * 100)}%)" if precision.total else ""
+        # Rounding must not make it look as if the bar were met.
+        has = f" (it has {min(low, bar.precision - 0.01):.0%})" if precision.total else ""
         missing.append(f"a lower bound on precision of {bar.precision:.0%}{has}")
     return missing
 

@@ -83,7 +83,8 @@ def _play(scratch: Path, chance: random.Random) -> list[list[Entry]]:
         for _ in range(DISTINCT_TURNS):
             request, reads, others = _errand(chance)
             platform = chance.choice(["cli", "cli", "cli", "cron"])
-            with layer.begin(request, cwd=work, platform=platform) as turn:
+            cwd = work if chance.random() < 0.99 else work / "removed"
+            with layer.begin(request, cwd=cwd, platform=platform) as turn:
                 took_the_briefing = turn.briefing and chance.random() < 0.93
                 tokens = 13_600 + chance.randint(0, 6_000) + len(turn.briefing) // 4
                 for tool, arguments in others if took_the_briefing else reads + others:
@@ -103,10 +104,11 @@ def _errand(chance: random.Random) -> tuple[str, Calls, Calls]:
     read: Calls = [("read_file", {"path": name})] * (chance.random() < 0.9)
     search: Calls = [("search_files", {"pattern": "backup", "target": "content"})] * (chance.random() < 0.85)
     recall: Calls = [("session_search", {"query": "backup"})] * (chance.random() < 0.75)
+    listing: Calls = [("search_files", {"pattern": "*", "target": "files"})] * (chance.random() < 0.8)
     errands: list[tuple[str, Calls, Calls]] = [
         (f"Summarise {name}", read, []),
         (f"What does {name} say about backups?", read, [("read_file", {"path": other})] * (chance.random() < 0.2)),
-        (f"Fix the typo in {name}", read, [("patch", {"path": name})]),
+        (f"Fix the typo in {name}", listing + read, [("patch", {"path": name})]),
         ('Which files mention "backup"?', search, []),
         ("What did we decide about the backup last week?", recall, []),
         ("How is the server doing?", [], [("terminal", {"command": "uptime"}), ("read_file", {"path": "server.log"})]),
@@ -127,5 +129,7 @@ if __name__ == "__main__":
     if page := parser.parse_args().page:
         with tempfile.TemporaryDirectory() as scratch:
             _timed(generate(Path(scratch), DISTINCT_TURNS), "report", "--html", page)
+        label = "<h1>Planner report <span class=tag>drawn from generated receipts, not from real use</span>"
+        Path(page).write_text(Path(page).read_text("utf-8").replace("<h1>Planner report", label), "utf-8")
     else:
         print(json.dumps(measure(), indent=2))

@@ -49,7 +49,7 @@ def share(figure: Json) -> str:
         return "no data"
     if figure["turns"] < FEW_TURNS:
         return f"{figure['hits']} of {figure['total']}, too little data"
-    return f"{figure['rate']:.0%} ({figure['low']:.0%} to {figure['high']:.0%}) of {figure['total']:,}"
+    return f"{figure['rate']:.0%} ({100 * figure['low']:.0f}–{figure['high']:.0%}) of {figure['total']:,}"
 
 
 def next_rung(row: Json) -> str:
@@ -75,14 +75,15 @@ def estimated(figures: Json) -> list[tuple[str, str]]:
 
 
 def measured(comparison: Json, digits: int) -> str:
-    arms = f"{count(comparison['briefed_turns'])} briefed and {count(comparison['holdout_turns'])} held-out turns"
+    briefed, held = comparison["briefed_turns"], comparison["holdout_turns"]
+    arms = f"{count(briefed, 'turn')} drawn to be briefed and {count(held)} held out"
     if not (each := comparison["per_turn"]):
-        if comparison["briefed_turns"] or comparison["holdout_turns"]:
+        if briefed or held:
             return f"too little data: {arms}, and each arm needs {TURNS_PER_ARM}"
         return "not measured: set holdout = 0.1 in config.toml to keep a control"
     saved, low, high = (f"{each[name]:,.{digits}f}" for name in ("saved", "low", "high"))
     verdict = "" if each["low"] > 0 else "; briefing costs more" if each["high"] < 0 else "; no clear difference"
-    return f"{saved} saved a turn ({low} to {high}), from {arms}{verdict}"
+    return f"{saved} saved per turn ({low} to {high}), from {arms}{verdict}"
 
 
 def miss(row: Json) -> str:
