@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from .capabilities import CAPABILITIES
 from .errors import PlanError
@@ -61,7 +61,7 @@ class Read(Record):
 
 class Recipe(Record):
     id: str = Field(pattern=r"^[a-z0-9-]{1,32}$")
-    request: str = Field(min_length=1)
+    request: Annotated[str, AfterValidator(wording), Field(min_length=1)]
     """A `wording`, in which `{n}` stands for a number that varied."""
     cwd: str | None = None
     """None, where the record names no directory, lets it apply in any."""

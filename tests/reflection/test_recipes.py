@@ -27,6 +27,11 @@ def test_a_recipe_answers_to_its_words_however_they_are_typed(past):
         assert past.from_recipes(request) == {A: "brief", B: "brief"}
 
 
+def test_a_request_that_was_retyped_in_the_book_still_matches(past):
+    edit(past, "hows the server doing", "How's the\u00a0server doing?")
+    assert past.from_recipes(ASK) == {A: "brief", B: "brief"}
+
+
 def test_any_other_request_or_directory_is_planned_exactly_as_before(past):
     write(past.workspace / "copy", {A: "x"})
     others = [
@@ -67,6 +72,7 @@ def test_a_file_that_is_gone_or_held_unchanged_is_not_read(past):
     [
         ('"read_file"', '"write_file"', "capability"),
         ("path =", "file =", "bad arguments"),
+        ("hows the server doing", "?", "request"),
         ("version = 1", "version = 2", "version"),
         ("version = 1", "version =", "line 2"),
     ],
