@@ -16,7 +16,8 @@ _KEPT = {
     "web_search": ("query",),
     "skill_view": ("name",),
 }
-_LOOKING = re.compile(r"(?:cat|ls|tree) [^;&|<>$`\n]*|ls|tree")
+# An ellipsis marks a command that was cut to its program, and `cat …` may well have been a write.
+_LOOKING = re.compile(r"(?:cat|ls|tree) [^;&|<>$`\n…]*|ls|tree")
 _PROGRAM = re.compile(r"[\w./-]+(?=\s|$)")
 
 
