@@ -2,35 +2,21 @@
 
 import gc
 import json
-import statistics
 import sys
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
 import psutil
 
 from ...execution.hermes.harness import LoadedHermes
+from .timing import spread, timed
 
 FILES = ("budget.md", "roadmap.md", "risks.md")
 REQUEST = "Compare budget.md, roadmap.md and risks.md"
 TURNS = 300
 # Stands for the model's reply, during which the layer's own thread catches up.
 PAUSE_S = 0.03
-
-
-def spread(seconds: list[float]) -> dict[str, Any]:
-    return {
-        "median_ms": round(statistics.median(seconds) * 1000, 3),
-        "p99_ms": round(statistics.quantiles(seconds, n=100, method="inclusive")[-1] * 1000, 3),
-    }
-
-
-def timed(work: Callable[..., object], *arguments: Any) -> float:
-    started = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started
 
 
 def resident_mb(process: psutil.Process) -> float:

@@ -1,0 +1,21 @@
+"""The long forms are the same functions, run as benchmarks. Only those look at time."""
+
+import subprocess
+
+import pytest
+
+from hermes_planner.evals.benchmarks import soak, store_stress
+
+
+def test_no_turn_and_no_receipt_is_lost_to_random_faults():
+    result = soak.measure(turns=150, seed=3, deadline_ms=1500)
+    assert result["faults"] >= 10 and result["briefed"] >= 100
+    assert (result["briefed_despite_fault"], result["without_one_receipt"], result["chain_problem"]) == (0, 0, None)
+
+
+def test_no_acknowledged_receipt_is_lost_to_kills_locks_or_a_full_disk():
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("this machine allows no private mount")
+    result = store_stress.measure(rounds=2)
+    assert result["acknowledged"] and result["refused"]
+    assert (result["lost"], result["chain_problem"]) == (0, None)
