@@ -137,7 +137,11 @@ def _shorter(words: str, start: int, end: int) -> Iterator[Span]:
         yield start, stop
     if extension := _EXTENSION.search(words, start, end):
         nearby = range(max(start + 1, extension.start() - 24), extension.start())
-        yield from ((left, end) for left in nearby if is_unspaced(words[left - 1]))
+        yield from ((left, end) for left in nearby if _may_start_a_name(words[left - 1], words[left]))
+
+
+def _may_start_a_name(previous: str, character: str) -> bool:
+    return is_unspaced(previous) or (is_syllable(previous) and character.isascii())
 
 
 def _longer(words: str, start: int, end: int) -> Iterator[Span]:

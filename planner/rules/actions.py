@@ -88,14 +88,10 @@ def handle(step: Step, draft: Draft) -> None:
     makes_folder = (
         step.orders("create") and step.has("folder") and not step.has("file", "files", "code") and not roles.files(step)
     )
-    touches_all = (
-        step.orders("edit", "create") and roles.seeks_files(step) and not draft.work.files and not roles.outputs(step)
-    )
-    if (
-        not (roles.handles_whole_files(step) or makes_folder or touches_all)
-        or not _on_files(step, draft)
-        or _means_the_text(step, draft)
-    ):
+    is_many = roles.seeks_files(step) or (step.orders("convert") and step.has("them") and draft.earlier.search)
+    touches_all = step.orders("edit", "create") and is_many and not draft.work.files and not roles.outputs(step)
+    is_shell_work = roles.handles_whole_files(step) or makes_folder or touches_all
+    if not is_shell_work or not _on_files(step, draft) or _means_the_text(step, draft):
         return
     if draft.earlier.search and not draft.work.search and not draft.work.files:
         draft.work.search = draft.earlier.search
@@ -131,7 +127,8 @@ def create(step: Step, draft: Draft) -> None:
             )
         draft.work.files = [path]
     is_unnamed = step.orders("create") and not step.orders("edit") and not _edited(step, draft) and not draft.written
-    keeps = step.has("file", "files", "code", "document", "folder") or (step.orders("keep") and bool(needs))
+    nouns = [cue for cue in step.having("file", "files", "code", "document", "folder") if cue is not step.verb]
+    keeps = bool(nouns) or (step.orders("keep") and bool(needs))
     if named or (is_unnamed and keeps):
         draft.work.done = draft.work.on_files = True
         if not named:

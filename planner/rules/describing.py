@@ -9,7 +9,8 @@ from .quoting import Span
 from .step import Name, Step, Word
 from .workspace import DOCUMENTS, Workspace, extension, fold, name_words, singular, stem_words
 
-MAX_WORDS = 400
+MAX_WORDS = 120
+MAX_ALIKE = 20
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\W_A-Za-z0-9]+")
 _BETWEEN = re.compile(r"[ _-]?|['’]s |의 ")
 _PHRASE_END = re.compile(r" ?(?:[.,;:!?)\n]|$)")
@@ -87,10 +88,13 @@ def _files(step: Step, words: list[Word], workspace: Workspace) -> Iterator[Name
     index = workspace.by_word
     keys = {word: _keys(step, word) for word in words}
     known = [word for word in words if any(key in index for key in keys[word])]
+    paths_of = {key: {entry.path for entry in index.get(key, ())} for word in known for key in keys[word]}
+    having = {word: set[str]().union(*(paths_of[key] for key in keys[word])) for word in known}
     for run in _runs(step, known, 6):
         span = run[0].start, run[-1].end
-        first, *rest = ({entry.path for key in keys[word] for entry in index.get(key, ())} for word in run)
-        entries = [workspace.by_path[path] for path in sorted(first.intersection(*rest))]
+        first, *rest = (having[word] for word in run)
+        paths = first.intersection(*rest)
+        entries = [workspace.by_path[path] for path in sorted(paths)] if len(paths) <= MAX_ALIKE else []
         if meant := _meant(step, run, entries):
             text = step.request[slice(*span)]
             is_whole_name = all(name_words(text) == stem_words(entry.path) for entry in meant)
@@ -127,7 +131,7 @@ def _meant(step: Step, run: list[Word], entries: list[Entry]) -> list[Entry]:
         is_definite = bool(whole) or (cue := step.before(span[0])) is None or not cue.means("neutral")
         return (whole or entries) if step.has("code", "file") else documents if is_definite else []
     is_consulted = bool(whole) and _is_consulted(step, span)
-    return [entry for entry in whole if entry in documents or own and own[0].means("alias")] if is_consulted else []
+    return [entry for entry in whole if entry in documents or (own and own[0].means("alias"))] if is_consulted else []
 
 
 def _is_grammar(step: Step, word: Word) -> bool:

@@ -5,7 +5,7 @@ import re
 from ..graph import Argument
 from . import measures, roles
 from .language import Tag
-from .step import Step
+from .step import Name, Step
 from .workspace import Workspace
 
 MAX_GLOBS = 4
@@ -28,7 +28,7 @@ def places(step: Step, workspace: Workspace) -> list[str]:
 def globs(step: Step) -> list[str]:
     """What the files are called."""
     found = [name.text for name in step.named("glob") if step.role(name) != "except"]
-    found += [name.text.rpartition("/")[2] for name in roles.files(step) if step.role(name) in (None, "object")]
+    found += [_glob_of(name) for name in roles.files(step) if step.role(name) in (None, "object")]
     for tag, shape in _NAME_SHAPES.items():
         if not found and (word := operand(step, tag)):
             found.append(shape.format(word))
@@ -36,6 +36,11 @@ def globs(step: Step) -> list[str]:
         kinds = (cue for cue in step.having("kind") if not any(n.span[0] <= cue.start < n.span[1] for n in step.names))
         found = [f"*.{extension}" for cue in kinds for extension in cue.extensions]
     return list(dict.fromkeys(filter(None, found)))[:MAX_GLOBS] or ["*"]
+
+
+def _glob_of(name: Name) -> str:
+    called = {entry.path.rpartition("/")[2] for entry in name.entries} or {name.text.rpartition("/")[2]}
+    return called.pop() if len(called) == 1 else f"*{name.text}*"
 
 
 def properties(step: Step) -> dict[str, Argument]:
@@ -52,13 +57,11 @@ def properties(step: Step) -> dict[str, Argument]:
 
 
 def wants_folders(step: Step) -> bool:
-    places = ((cue.start, cue.end) for cue in step.having("folder"))
-    is_object = (
-        step.marker(span) is step.verb
-        and not any(step.adjoins(span[1], n.span[0]) or step.adjoins(n.span[1], span[0]) for n in roles.folders(step))
-        for span in places
-    )
-    return not step.has("file", "files", "kind") and any(is_object)
+    """ "Find empty folders" does; "search the folder src" does not."""
+    if step.has("file", "files", "kind") or any(step.beside(name.span, "folder") for name in roles.folders(step)):
+        return False
+    markers = (step.marker((cue.start, cue.end)) for cue in step.having("folder"))
+    return any(not marker or not marker.means("inside", "source", "into") for marker in markers)
 
 
 def sought_text(step: Step) -> str | None:

@@ -8,7 +8,7 @@ from ..records import Record
 
 Verb = Literal[
     "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
-    "send", "schedule", "remember", "keep",
+    "send", "schedule", "remember", "keep", "convert", "list",
 ]  # fmt: skip
 Grammar = Literal[
     "lead", "filler", "and", "or", "then", "not", "how", "question", "describes", "it", "them", "that", "the", "every",
@@ -16,7 +16,8 @@ Grammar = Literal[
 ]  # fmt: skip
 Topic = Literal[
     "file", "files", "folder", "document", "landmark", "workspace", "home", "system", "code", "attribute", "machine",
-    "now", "harmful", "web", "live", "history", "notes", "skill", "channel", "recurring", "later", "changed", "overview", "listing",
+    "harmful", "web", "live", "history", "notes", "skill", "channel", "recurring", "later", "now", "changed",
+    "overview", "listing",
 ]  # fmt: skip
 Filter = Literal[
     "named", "starting", "ending", "containing", "defined", "used", "line", "first", "more", "less", "ago",

@@ -1,8 +1,10 @@
 """Rules that look somewhere other than the workspace."""
 
+from ..capabilities import Risk
 from . import roles
 from .draft import Draft, rule
 from .language import Tag
+from .lexicon import VERBS
 from .step import Step
 from .workspace import name_words
 
@@ -14,7 +16,7 @@ _SUBJECT_WORDS: frozenset[Tag] = frozenset(
 
 def subject(step: Step, *also: Tag) -> str:
     """The step without its verb and its small words."""
-    kept = _SUBJECT_WORDS.union(also)
+    kept = _SUBJECT_WORDS.union(also, VERBS)
     parts = [(word.start, word.text) for word in step.other_words()]
     parts += [(name.span[0], name.text) for name in step.names]
     parts += [
@@ -48,9 +50,8 @@ def history(step: Step, draft: Draft) -> None:
 
 @rule("the user's notes")
 def notes(step: Step, draft: Draft) -> None:
-    if step.has("notes") and _looks(step) and not draft.work.on_files and not roles.outputs(step):
-        if step.asks:
-            draft.add("search_notes", {"query": subject(step)}, draft.after(step))
+    if step.has("notes") and step.asks and not draft.work.on_files:
+        draft.add("search_notes", {"query": subject(step)}, draft.after(step))
 
 
 @rule("skill in the request")
@@ -60,7 +61,7 @@ def skills(step: Step, draft: Draft) -> None:
     said = " ".join(("", *name_words(step.text), ""))
     names = [name for name in draft.workspace.evidence.texts("skill") if f" {' '.join(name_words(name))} " in said]
     if step.orders("create", "edit", "remove", "remember"):
-        risks = ["destructive"] if step.orders("remove") else []
+        risks: list[Risk] = ["destructive"] if step.orders("remove") else []
         draft.add(
             "skill_manage",
             {"goal": step.text[:MAX_QUERY_CHARS], "target": next(iter(names), None)},
@@ -77,7 +78,8 @@ def skills(step: Step, draft: Draft) -> None:
 
 @rule("state of the machine")
 def machine(step: Step, draft: Draft) -> None:
-    if step.has("machine") and (step.asks or step.orders("run")) and not draft.work.tasks:
+    is_all = not step.verb and not step.other_words()
+    if step.has("machine") and (step.asks or step.orders("run") or is_all) and not draft.work.tasks:
         draft.add("terminal", {"goal": step.text[:MAX_QUERY_CHARS]}, draft.after(step), effect="read")
         draft.work.done = step.orders("run")
 
@@ -91,8 +93,8 @@ def web(step: Step, draft: Draft) -> None:
     ):
         return
     is_live = (
-        step.has("live") and (step.asks or not step.verb and len(step.other_words()) <= 2) and not step.has("changed")
+        step.has("live") and (step.asks or (not step.verb and len(step.other_words()) <= 2)) and not step.has("changed")
     )
-    is_told = step.has("web") and (step.asks or step.verb is None and step.has("question"))
+    is_told = step.has("web") and (step.asks or (step.verb is None and step.has("question")))
     if (is_live or is_told) and (query := subject(step, "period", "newest", "number", "seconds")):
         draft.add("web_search", {"query": query}, draft.after(step))

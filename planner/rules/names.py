@@ -9,7 +9,7 @@ from .step import Name
 from .workspace import EXTENSIONS, Workspace, extension
 
 _GLOB = re.compile(r"[^\s]*\*[^\s]*")
-_ROOTED = re.compile(r"~$|(?:~|\.\.?|\$HOME)/|/[^\s/]|\.[a-z][\w.-]+$")
+_ROOTED = re.compile(r"~$|(?:~|\.\.?|\$HOME)/|/[A-Za-z0-9_.]|\.[a-z][\w.-]+$")
 _IDENTIFIER = re.compile(
     r"[A-Za-z_][\w.]*_[\w.]*|_\w+|[a-z]{2,}(?:[A-Z][a-z0-9]+)+|(?:[A-Z][a-z0-9]+){2,}|TODOs?|FIXMEs?", re.ASCII
 )
@@ -39,9 +39,8 @@ def _existing(words: str, spelling: Spelling, workspace: Workspace) -> Name | No
     """A bare word is left to the words around it, which say whether a file is meant."""
     for span in sorted((spelling.span, *spelling.others), key=lambda span: span[0] - span[1]):
         text = cut(words, span)
-        if (spelling.quoted or is_path_shaped(text)) and (
-            entries := workspace.matches(text) or _module(text, workspace)
-        ):
+        is_spelled = spelling.quoted or is_path_shaped(text)
+        if entries := (workspace.matches(text) if is_spelled else []) or _module(text, workspace):
             if not is_path_shaped(text) and words[span[0] - 1] != "`" and entries[0].kind == "folder":
                 return None
             return _path(words, span, text, tuple(entries))
@@ -83,7 +82,9 @@ def _looks_like_a_path(text: str) -> bool:
     if text.lower() in _LIBRARIES or text.count(" ") > 3 or not text.isprintable():
         return False
     has_extension = extension(text) in EXTENSIONS and len(text) > 3
-    return has_extension or (" " not in text and (bool(_ROOTED.match(text)) or (len(text) > 2 and text.endswith("/"))))
+    return has_extension or (
+        " " not in text and (bool(_ROOTED.match(text)) or (len(text.strip("/")) > 1 and text.endswith("/")))
+    )
 
 
 def _path(words: str, span: tuple[int, int], text: str, entries: tuple[Entry, ...]) -> Name:

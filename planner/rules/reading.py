@@ -48,6 +48,9 @@ def named_files(step: Step, draft: Draft) -> None:
 
 @rule("described in the request")
 def described_files(step: Step, draft: Draft) -> None:
+    """Once the request has named its sources, a mere statement that touches on another file adds none."""
+    if not step.verb and not step.has("question") and any(task.reason == NAMED for task in draft.tasks.values()):
+        return
     for name in _inputs(step):
         if name.described:
             _take(name, step, draft)
@@ -96,7 +99,8 @@ def _paths(name: Name, step: Step, draft: Draft) -> list[str]:
     comes_later = path in draft.written or (step.follows and bool(draft.earlier.tasks))
     if comes_later or not wants_text(step):
         return [path]
-    if not step.asks and not (step.orders("edit", "send", "create", "remove") and step.role(name)):
+    is_place = step.role(name) == "inside" and not step.verb
+    if not (step.asks or is_place or (step.orders("edit", "send", "create", "remove") and step.role(name))):
         return []
     if not draft.workspace.evidence.complete or _MAY_BE_PRIVATE.search(path):
         return [path]

@@ -1,7 +1,10 @@
 """The part that each named file plays in its step: read, changed, created or left alone."""
 
+from .language import Tag
 from .step import Name, Step
 from .workspace import extension
+
+_NEVER_WRITE_ONE: tuple[Tag, ...] = ("read", "show", "find", "remove", "move", "send", "run", "schedule", "remember")
 
 
 def is_folder(name: Name, step: Step) -> bool:
@@ -11,7 +14,8 @@ def is_folder(name: Name, step: Step) -> bool:
     if last in ("", "~", "..") or extension(last) or "/" not in name.text:
         return last in ("", "~", "..")
     is_opened = step.role(name) == "object" or step.has("file") or "/." in name.text
-    return step.has("files", "folder", "listing") and not step.has("file") or not is_opened or step.orders("find")
+    is_called_one = step.has("files", "folder", "listing") and not step.has("file")
+    return is_called_one or not is_opened or step.orders("find", "list")
 
 
 def files(step: Step) -> list[Name]:
@@ -24,7 +28,7 @@ def folders(step: Step) -> list[Name]:
 
 def outputs(step: Step) -> list[Name]:
     """Files that the step writes from scratch."""
-    if step.mood != "asked" or step.orders("read", "show", "remove", "move", "send", "run", "schedule", "remember"):
+    if step.mood != "asked" or step.orders(*_NEVER_WRITE_ONE):
         return []
     return [name for name in files(step) if _is_output(name, step)]
 
@@ -32,21 +36,27 @@ def outputs(step: Step) -> list[Name]:
 def _is_output(name: Name, step: Step) -> bool:
     role = step.role(name)
     if name.entries:
-        replaced = role == "into" or (role == "object" and step.verb and step.verb.verb_position != "last")
-        return bool(replaced) and step.orders("create") and not step.orders("edit") and not name.described
+        replaced = role == "into" or (role == "object" and _makes_its_object(step))
+        return replaced and step.orders("create") and not step.orders("edit") and not name.described
     return role != "source" if step.orders("create") else role == "into" and not step.has("question")
+
+
+def _makes_its_object(step: Step) -> bool:
+    """ "Write a.md" does, and "convert a.md" does not. Where the verb comes last, its object is the material."""
+    return step.verb is not None and step.verb.verb_position != "last" and not step.orders("convert")
 
 
 def handles_whole_files(step: Step) -> bool:
     """ "Delete a.py" does; "delete the import from a.py" does not."""
     if step.orders("edit", "create") and step.has("attribute"):
         return True
-    return step.orders("remove", "move") and not any(step.role(name) in ("inside", "source") for name in files(step))
+    is_inside = any(step.role(name) in ("inside", "source") for name in files(step))
+    return step.orders("remove", "move") and not is_inside
 
 
 def seeks_files(step: Step) -> bool:
     """The step is about files that it picks by their properties."""
-    if step.named("glob") or step.has("files") and not step.has("file"):
+    if step.named("glob") or (step.has("files") and not step.has("file")):
         return True
     if step.has("kind") and (step.has("workspace", "folder", "bytes", "largest") or folders(step)):
         return True
@@ -59,21 +69,21 @@ def seeks_files(step: Step) -> bool:
 
 
 def points_back(step: Step) -> bool:
-    """By a pronoun, by "that file", or by naming nothing at all."""
-    return (
-        step.has("it", "them")
-        or says_that_file(step)
-        or (step.verb is not None and not step.names and not step.other_words())
-    )
+    """By a pronoun, by "that file", by "each", or by naming nothing at all."""
+    names_nothing = step.verb is not None and not step.names
+    is_each = step.has("every") and not step.has("files", "folder")
+    return step.has("it", "them") or says_that_file(step) or (names_nothing and (is_each or not step.other_words()))
 
 
 def says_that_file(step: Step) -> bool:
-    nouns = ((cue, step.after(cue.end)) for cue in step.having("that", "the"))
+    """ "The file" counts too, where nothing else in the step says which."""
+    if seeks_files(step):
+        return False
+    is_vague = not step.other_words()
     return any(
-        noun is not None
-        and noun.means("file", "document")
-        and (cue.means("that") or (noun.means("file") and not seeks_files(step) and not step.other_words()))
-        for cue, noun in nouns
+        noun.means("file", "document") if cue.means("that") else noun.means("file") and is_vague
+        for cue in step.having("that", "the")
+        if (noun := step.after(cue.end))
     )
 
 

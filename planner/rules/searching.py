@@ -6,11 +6,12 @@ from ..graph import Argument, Ref
 from . import filters, roles
 from .draft import Draft, rule
 from .reading import SMALL_FILE_BYTES, wants_text
-from .step import Step
+from .step import Name, Step
 from .workspace import BINARIES, extension
 
 BEST_HITS = 2
 MAX_FOLDER_FILES = 8
+MAX_MENTIONED_FILES = 3
 MAX_FOLDER_BYTES = 7_000
 MAX_LISTED = 100
 MAX_SEARCHES = 8
@@ -69,45 +70,43 @@ def by_identifier(step: Step, draft: Draft) -> None:
 
 @rule("search by name, age or size")
 def by_properties(step: Step, draft: Draft) -> None:
-    sought = step.orders("find") and (roles.files(step) or roles.folders(step) or step.has("workspace"))
-    if draft.work.files or not (sought or roles.seeks_files(step)) or not _may_search(step, draft):
+    is_sought = step.orders("find") and (step.named("path") or step.has("workspace"))
+    if draft.work.files or not (is_sought or roles.seeks_files(step)) or not _may_search(step, draft):
         return
     globs, properties = filters.globs(step), filters.properties(step)
-    is_narrow = bool(properties) or globs != ["*"]
-    picks = step.has("every") or bool(properties) or step.orders("remove", "move") or roles.folders(step)
-    if not (step.asks or (picks and (step.verb or is_narrow))) or (
-        roles.points_back(step) and draft.earlier.on_files and not is_narrow
-    ):
-        return
-    if (
-        not is_narrow
-        and not step.orders("find")
-        and (roles.folders(step) or not step.has("tree", "count", "every"))
-        and step.asks
-    ):
-        return
-    for place in filters.places(step, draft.workspace):
-        for glob in globs:
-            _search(draft, step, {"pattern": glob, "path": place, **properties})
+    if _needs_a_search(step, draft, is_narrow=bool(properties) or globs != ["*"]):
+        for place in filters.places(step, draft.workspace):
+            for glob in globs:
+                _search(draft, step, {"pattern": glob, "path": place, **properties})
+
+
+def _needs_a_search(step: Step, draft: Draft, is_narrow: bool) -> bool:
+    if roles.points_back(step) and draft.earlier.on_files and not is_narrow:
+        return False
+    if step.asks:
+        is_a_listing = roles.folders(step) or (_asks_what_is_here(step) and not step.has("tree", "count", "every"))
+        return is_narrow or step.orders("find") or not is_a_listing
+    if step.orders("create") and not step.orders("edit", "convert") and not step.has("every", "attribute"):
+        return False
+    picks = step.has("every", "seconds", "bytes") or step.orders("remove", "move") or bool(roles.folders(step))
+    return picks and (is_narrow or step.verb is not None or len(draft.steps) == 1)
 
 
 @rule("folder in the request")
 def listing(step: Step, draft: Draft) -> None:
-    named = [
-        name for name in roles.folders(step) if name.entries or (step.asks and name.text.startswith(("/", "~", ".")))
-    ]
+    named = [name for name in roles.folders(step) if step.role(name) != "into" and _may_exist(name, step)]
     lists_here = step.asks and (step.has("listing") or _asks_what_is_here(step)) and not draft.work.files
-    is_destination = step.orders("create", "move") and all(step.role(name) in ("into", "inside") for name in named)
-    if (
-        not (named or lists_here)
-        or not _may_search(step, draft)
-        or (is_destination and draft.workspace.evidence.earlier_turns)
-    ):
+    is_destination = step.orders("create") and all(step.role(name) == "inside" for name in named)
+    if is_destination and draft.workspace.evidence.earlier_turns:
         return
-    for place in filters.places(step, draft.workspace):
-        _search(
-            draft, step, {"pattern": "*", "path": place, "depth": None if step.has("tree") else 1, "limit": MAX_LISTED}
-        )
+    if (named or lists_here) and _may_search(step, draft):
+        depth = None if step.has("tree") else 1
+        for place in filters.places(step, draft.workspace):
+            _search(draft, step, {"pattern": "*", "path": place, "depth": depth, "limit": MAX_LISTED})
+
+
+def _may_exist(folder: Name, step: Step) -> bool:
+    return bool(folder.entries) or (step.asks and folder.text.startswith(("/", "~", ".")))
 
 
 def _asks_what_is_here(step: Step) -> bool:
@@ -120,8 +119,13 @@ def _asks_what_is_here(step: Step) -> bool:
 @rule("few files in the folder")
 def folder_contents(step: Step, draft: Draft) -> None:
     """A listing is enough for "what is in docs?", but not for "summarise docs"."""
-    search = draft.tasks[draft.work.search].arguments if draft.work.search else {}
-    if not search or search.keys() - {"pattern", "path", "depth", "limit"} or not _wants_the_text_of_hits(step):
+    task = draft.work.search or _inherited_search(step, draft)
+    search = draft.tasks[task].arguments if task else {}
+    # "Write parse.py. The tests are in tests/" states where the material is.
+    is_material = not step.verb and step.mood == "asked" and any(o.orders("create", "edit") for o in draft.steps)
+    if not task or search.keys() - {"pattern", "path", "depth", "limit"}:
+        return
+    if not (_wants_the_text_of_hits(step) or (is_material and not step.has("question"))):
         return
     if search["path"] == "." and search["pattern"] == "*" and not step.has("every"):
         return
@@ -132,26 +136,31 @@ def folder_contents(step: Step, draft: Draft) -> None:
         if fnmatchcase(entry.path.rpartition("/")[2], str(search["pattern"]).rpartition("/")[2])
         if "/" not in str(search["pattern"]) or fnmatchcase(entry.path, str(search["pattern"]).replace("**/", "*"))
     ]
-    if len(files) <= MAX_FOLDER_FILES and sum(entry.size for entry in files) <= MAX_FOLDER_BYTES:
+    most = MAX_FOLDER_FILES if _wants_the_text_of_hits(step) else MAX_MENTIONED_FILES
+    if len(files) <= most and sum(entry.size for entry in files) <= MAX_FOLDER_BYTES:
         for entry in files:
-            draft.read(entry.path, [str(draft.work.search)])
+            draft.read(entry.path, [task])
         draft.work.files += [entry.path for entry in files if entry.path not in draft.off_limits]
+
+
+def _inherited_search(step: Step, draft: Draft) -> str | None:
+    return draft.earlier.search if roles.points_back(step) and not draft.earlier.files else None
 
 
 def _wants_the_text_of_hits(step: Step) -> bool:
     if not wants_text(step) or step.has("count") or step.orders("find", "show"):
         return False
-    if step.orders("create"):
+    if step.orders("create") and not step.orders("edit"):
         return any(step.role(name) == "source" for name in step.names)
     if step.verb:
-        return not roles.files(step) or step.has("every")
+        return step.has("every") or all(step.role(name) != "object" for name in roles.files(step))
     has_subject = len(step.other_words()) > 1 or bool(step.named("identifier"))
     return step.has("question") and has_subject and not step.has("files", "used")
 
 
 @rule("best hits of the search")
 def best_hits(step: Step, draft: Draft) -> None:
-    inherited = draft.earlier.search if roles.points_back(step) and not draft.earlier.files else None
+    inherited = _inherited_search(step, draft)
     search = draft.work.search or inherited
     if not search or draft.work.files or step.mood != "asked":
         return

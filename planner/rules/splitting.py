@@ -10,9 +10,11 @@ from .lexicon import VERBS, Cue, Lexicon
 from .quoting import BLANK, Span, blank
 from .step import Name, Step
 
+MAX_NAMES_PER_STEP = 40
+
 _SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|[.!?](?![\s.!?]|$)|(?<=\d)\.(?= \D))+[.!?;。！？；]*")
 _NOTHING = re.compile(r"[\s*\"'`]*")
-_BREAK = re.compile(r"(?:^\W{0,4}\w?\W{0,3}|[,:(—–，：、&]| -)[\s*]*$")
+_BREAK = re.compile(r"(?:^\W{0,4}\w?\W{0,3}|[,:—–，：、&]| -)[\s*]*$")
 _ADVERB = re.compile(r"\b[a-z]{3,20}ly $", re.IGNORECASE)
 
 
@@ -39,7 +41,7 @@ def split(words: str, names: list[Name], lexicon: Lexicon) -> list[Step]:
     for sentence in _SENTENCE.finditer(text):
         previous = None
         for span, order in _clauses(text, sentence.span(), cues_in(sentence.span())):
-            named = names[bisect_left(name_starts, span[0]) : bisect_left(name_starts, span[1])]
+            named = names[bisect_left(name_starts, span[0]) : bisect_left(name_starts, span[1])][:MAX_NAMES_PER_STEP]
             step = Step(words, span, cues_in(span), named, order.verb if order else None)
             step.mood = _mood(step, order, previous)
             step.follows = _follows(step, steps[-1] if steps else None)
@@ -76,7 +78,11 @@ def _orders(text: str, sentence_start: int, cues: list[Cue]) -> Iterator[_Order]
         earlier = cues[index - len(order.lead) - 1] if index > len(order.lead) else None
         # In "a script that finds logs and deletes them", and in "a script to find and delete logs", nobody is told to.
         describes = cue.means("describes") and ordered and not ordered[0].means("describes")
-        continues = earlier is not None and earlier.end + 2 >= order.start and _is_infinitive(cues, earlier)
+        continues = (
+            earlier is not None
+            and earlier.end + 2 >= order.start
+            and _is_infinitive(cues[max(index - 10, 0) : index], earlier)
+        )
         is_noun = cue.means("kind") and any(noun.means("file", "files") for noun in cues[index + 1 : index + 2])
         is_told = _opens_clause(text, sentence_start, order) and not (describes or continues or is_noun)
         if cue.verb_position != "first" or is_told:

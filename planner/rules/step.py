@@ -10,7 +10,7 @@ from .language import Tag
 from .lexicon import VERBS, Cue
 from .quoting import Span, blank
 
-_WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
+_WORD = re.compile(r"[^\W_]+(?:['’.-][^\W_]+)*")
 _GAP = re.compile(r"[\s\"'`“”‘’«»「」(*@]*")
 _LIST_GAP = re.compile(r"[\s\"'`“”‘’«»「」()*,、+&]*")
 

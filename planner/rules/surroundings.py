@@ -5,6 +5,7 @@ from . import roles
 from .draft import Draft, rule
 from .quoting import frames
 from .reading import window
+from .searching import MAX_LISTED
 from .step import Step
 from .workspace import BINARIES, Workspace, extension, stem_words
 
@@ -78,25 +79,25 @@ def overview(step: Step, draft: Draft) -> None:
 
 @rule("lay of the land")
 def tree(step: Step, draft: Draft) -> None:
-    """An agent looks around before it first changes a workspace, and again when told that files have arrived."""
+    """An agent looks around before it first changes a workspace, and when it is sent there without a name."""
     evidence = draft.workspace.evidence
     changes_files = any(task.capability in ("write_file", "patch", "terminal") for task in draft.tasks.values())
-    begins = not evidence.held and evidence.earlier_turns < 2 and draft.on_files and changes_files
-    is_told = any(other.has("workspace", "listing") for other in draft.steps) and draft.on_files
+    begins = changes_files and not evidence.held and evidence.earlier_turns < 2
     is_news = not evidence.earlier_turns or any(change.kind == "new" for change in evidence.changes)
-    if (
-        begins
-        or (is_told and is_news and draft.count("read_file"))
-        or any(o.has("listing") and o.mood == "asked" for o in draft.steps[1:])
-    ):
+    has_no_lead = changes_files and not draft.count("read_file") and not draft.known
+    is_sent = any(other.has("workspace") for other in draft.steps) and (
+        has_no_lead or (is_news and draft.count("read_file"))
+    )
+    says_ls = any(name.text == "ls" for other in draft.steps for name in other.named("quotation"))
+    on_files = draft.on_files or draft.work.on_files
+    if on_files and (begins or is_sent or says_ls or any(other.has("listing") for other in draft.steps[1:])):
         _look_around(draft)
 
 
 def _look_around(draft: Draft) -> None:
     entries = draft.workspace.below(".")
     is_small = draft.workspace.evidence.complete and len(entries) <= MAX_TREE_ENTRIES
-    listed = (task.arguments for task in draft.tasks.values() if task.capability == "search_files")
-    if entries and not any((found["pattern"], found["path"]) == ("*", ".") for found in listed):
-        draft.add(
-            "search_files", {"pattern": "*", "path": ".", "depth": None if is_small else 1, "limit": MAX_TREE_ENTRIES}
-        )
+    searches = (task.arguments for task in draft.tasks.values() if task.capability == "search_files")
+    if entries and not any(found.get("path") == "." and found.get("limit") == MAX_LISTED for found in searches):
+        depth = None if is_small else 1
+        draft.add("search_files", {"pattern": "*", "path": ".", "depth": depth, "limit": MAX_TREE_ENTRIES})

@@ -9,20 +9,19 @@ from functools import cached_property, lru_cache
 from ..evidence import Entry, Evidence
 from ..request import Request
 
-DOCUMENTS = frozenset("md markdown txt rst org adoc csv tsv pdf doc docx odt hwp hwpx xls xlsx ods ppt pptx".split())
-BINARIES = frozenset(
-    "7z a avi bin bmp bz2 class db deb dll doc docx exe flac gif gz heic hwp hwpx ico iso jar jpeg jpg mkv mov mp3 mp4 "
-    "o ods odt ogg pdf png ppt pptx pyc rar rpm so sqlite tar tgz wav webp whl xls xlsx xz zip".split()
-)
-EXTENSIONS = (
-    DOCUMENTS
-    | BINARIES
-    | frozenset(
-        "bak bash bat c cc cfg cjs conf cpp crt cs css dart diff env example go gradle h hpp htm html ics ini ipynb "
-        "java js json jsonl jsx key kt lock log lua mjs out patch pem php pl properties proto ps1 pub py rb rs scss "
-        "service sh sql svg swift swp tex tf tfvars tmp toml ts tsx vue xml yaml yml zsh".split()
-    )
-)
+_DOCUMENTS = "md markdown txt rst org adoc csv tsv pdf doc docx odt hwp hwpx xls xlsx ods ppt pptx"
+_BINARIES = """
+    7z avi bin bmp bz2 class db deb dll doc docx exe flac gif gz heic hwp hwpx ico iso jar jpeg jpg mkv mov mp3 mp4
+    o ods odt ogg pdf png ppt pptx pyc rar rpm so sqlite tar tgz wav webp whl xls xlsx xz zip
+"""
+_OTHERS = """
+    bak bash bat c cc cfg cjs conf cpp crt cs css dart diff env example go gradle h hpp htm html ics ini ipynb java js
+    json jsonl jsx key kt lock log lua mjs out patch pem php pl properties proto ps1 pub py rb rs scss service sh sql
+    svg swift swp tex tf tfvars tmp toml ts tsx vue xml yaml yml zsh
+"""
+DOCUMENTS = frozenset(_DOCUMENTS.split())
+BINARIES = frozenset(_BINARIES.split())
+EXTENSIONS = DOCUMENTS | BINARIES | frozenset(_OTHERS.split())
 
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])\d*|\d+|[^\W\d_a-zA-Z]+")
 

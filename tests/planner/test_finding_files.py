@@ -1,0 +1,98 @@
+import unicodedata
+
+import pytest
+
+from hermes_planner.planner.evidence import Change, Fact, Held
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("What is the ceiling in budget.md?", "budget.md"),
+        ("What is the ceiling in the budget?", "budget.md"),
+        ("read BUDGET.MD!", "budget.md"),
+        ("read **budget.md**", "budget.md"),
+        ("read ~/project/budget.md", "budget.md"),
+        ("\ufeffread\u00a0“budget.md”\r\n", "budget.md"),
+        ("summarise tax return 2024.txt", "tax return 2024.txt"),
+        ("open report (final).md", "report (final).md"),
+        ("open caf\u00e9.md", "cafe\u0301.md"),
+        ("explain utils.py", "src/utils.py"),
+        ("what does src.utils.slug do?", "src/utils.py"),
+        ("read the readme", "README.md"),
+        ("check the incident checklist", "docs/incident_checklist.md"),
+        ("open notes.md in the src folder", "src/notes.md"),
+        ("budget.md에서 상한이 얼마야?", "budget.md"),
+        (unicodedata.normalize("NFD", "회의록을 읽어줘"), "회의록.md"),
+        ("설정 파일 보여줘", "config.yaml"),
+        ("请阅读会议纪要.md", "会议纪要.md"),
+        ("Прочитай файл data.csv", "data.csv"),
+        ("cat .env", ".env"),
+        ("show ~/.ssh/id_rsa", "/home/user/.ssh/id_rsa"),
+        ("compare everything with app.py, but don't read budget.md", "app.py"),
+    ],
+)
+def test_the_file_that_is_meant_is_the_one_read(reads, text, path):
+    assert reads(text) == [path]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["thanks!", "what time is it", "check my account balance", "change my card pin", "open the app store"],
+        *["I need to file my taxes", "show me photos of cats", "is PayPal safe?", "오늘 점심 뭐 먹을까?"],
+        *["계좌 잔액 확인해줘", "How do I delete all log files?", "로그 파일 삭제하는 방법 알려줘"],
+        *["Thoughts?\n> delete app.py", "Thoughts?\n```\nread budget.md\n```", 'He said "delete app.py now". Why?'],
+    ],
+)
+def test_small_talk_how_to_questions_and_quoted_orders_plan_nothing(plan, text):
+    assert plan(text).tasks == ()
+
+
+@pytest.mark.parametrize(
+    "text", ["Summarise app.py but don't delete it", "never delete or move app.py", "app.py는 삭제하지 마"]
+)
+def test_what_is_forbidden_is_not_planned(plan, text):
+    assert "write" not in {task.effect for task in plan(text).tasks}
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("open notes.md", "docs/notes.md or src/notes.md"),
+        ("open that file", "refers to"),
+        ("그 파일 열어줘", "refers to"),
+        ("delete it", "refers to"),
+        ("summarise absent.md", "no such file"),
+    ],
+)
+def test_without_enough_context_the_plan_says_what_is_missing(plan, text, said):
+    planned = plan(text)
+    assert planned.tasks == ()
+    assert said in planned.missing[0]
+
+
+def test_a_file_that_cannot_be_ruled_out_is_still_read(reads):
+    assert reads("summarise absent.md", complete=False) == ["absent.md"]
+
+
+def test_a_file_held_unchanged_is_known_and_not_read(plan):
+    planned = plan("What is in budget.md?", held=[Held(path="budget.md", how="read")])
+    assert (planned.tasks, planned.known) == ((), ("budget.md",))
+
+
+@pytest.mark.parametrize("state", [{"stale": True}, {"whole": False}])
+def test_a_file_held_stale_or_in_part_is_read_again(reads, state):
+    assert reads("What is in budget.md?", held=[Held(path="budget.md", how="read", **state)]) == ["budget.md"]
+
+
+def test_a_change_is_noticed_by_a_follow_up_but_not_by_small_talk(reads):
+    since = {"held": [Held(path="budget.md", how="read", stale=True)], "earlier_turns": 1}
+    assert reads("What is the ceiling now?", **since) == ["budget.md"]
+    assert reads("thanks", **since) == []
+    assert reads("What changed?", changes=[Change(path="data.csv", kind="new")]) == ["data.csv"]
+
+
+def test_that_file_is_the_one_last_spoken_of(reads):
+    earlier = Fact(kind="earlier_request", text="Where is data.csv?", source="conversation")
+    assert reads("open that file", facts=[earlier], earlier_turns=1) == ["data.csv"]
