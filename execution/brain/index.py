@@ -28,7 +28,6 @@ SCHEMA = f"""
     PRAGMA user_version = {VERSION};
 """
 _RANK = "bm25(words, 10, 8, 4, 3, 1)"
-_LOCK_WAIT_S = 0.15
 # Scoring a note costs microseconds, so the rarest words of a query choose about this many to score.
 _CANDIDATES = 600
 _COUNTED = 2_500
@@ -70,13 +69,13 @@ def required_keys(query: Query) -> set[tuple[str, Kind]]:
 
 
 @contextmanager
-def opened(vault: Vault, out_of_time: Callable[[], bool]) -> Iterator["Index"]:
+def opened(vault: Vault, out_of_time: Callable[[], bool], lock_wait_s: float = 0.15) -> Iterator["Index"]:
     """Read-only. Whatever is wrong with the index is a `Skip`, since the next indexer repairs it."""
     if not exists(vault.index_file):
         raise Skip("the notes are not indexed yet")
     try:
         address = f"file:{quote(vault.index_file)}?mode=ro"
-        with closing(sqlite3.connect(address, uri=True, timeout=_LOCK_WAIT_S, isolation_level=None)) as db:
+        with closing(sqlite3.connect(address, uri=True, timeout=lock_wait_s, isolation_level=None)) as db:
             db.set_progress_handler(out_of_time, 10_000)
             db.execute("PRAGMA temp_store = MEMORY")
             db.execute("BEGIN")
@@ -109,13 +108,12 @@ class Index:
                 SELECT rowid AS id, {_RANK} AS score FROM words WHERE words MATCH ? {having.replace("{}", "rowid")}
                 ORDER BY score LIMIT ?
             ) JOIN notes USING (id) ORDER BY score, path"""
-        paths: dict[str, None] = {}
-        for match in self._matches(terms):
-            if len(paths) < limit:
-                paths |= dict.fromkeys(self._column(sql, [match, *required, limit]))
-            if paths and not required:
-                break
-        return list(paths)[:limit]
+        answers = (self._column(sql, [match, *required, limit]) for match in self._matches(terms))
+        ranked = next(filter(None, answers), [])
+        # One word in a title can outscore all of them in a body, so the best note that has them all leads.
+        telling = [term for term in terms if self._count(term) < _COUNTED]
+        leading = self._column(sql, [_all(telling), *required, 1]) if len(telling) > 1 else []
+        return list(dict.fromkeys([*leading, *ranked]))[:limit]
 
     def named(self, key: str) -> list[str]:
         sql = """SELECT path FROM keys JOIN notes ON id = note WHERE key = ? AND kind <= ?
@@ -147,7 +145,7 @@ class Index:
         elif rare:
             yield _any(rare)
         elif len(rarest_first) > 1:
-            yield " AND ".join(f"({term.match})" for term in rarest_first)
+            yield _all(rarest_first)
         if rarest_first:
             yield _any(rarest_first)
 
@@ -163,3 +161,7 @@ class Index:
 
 def _any(terms: Sequence[Term]) -> str:
     return " OR ".join(term.match for term in terms)
+
+
+def _all(terms: Sequence[Term]) -> str:
+    return " AND ".join(f"({term.match})" for term in terms)

@@ -26,14 +26,12 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, onl
     """With a `lifeline`, someone is waiting: it takes its turn after another indexer, and ends with its parent."""
     notes = Vault(**vault)
     os.umask(0o077)
-    if lifeline is None:
-        os.nice(10)
-    else:
+    if lifeline is not None:
         die_with_parent(lifeline)
     if _take_lock(notes, wait=lifeline is not None):
         try:
             restrict(notes, must_confine)
-            done = _update_or_rebuild(notes, only)
+            done = _update_or_rebuild(notes, only, in_background=lifeline is None)
         except (OSError, sqlite3.Error) as error:
             problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
             _record(notes, LastRun(notes.root, time.time(), error=problem))
@@ -65,9 +63,12 @@ def _take_lock(vault: Vault, wait: bool) -> bool:
     return True
 
 
-def _update_or_rebuild(vault: Vault, only: Sequence[str]) -> Update:
+def _update_or_rebuild(vault: Vault, only: Sequence[str], in_background: bool) -> Update:
     def progress(done: int, total: int) -> None:
         _say(done=done, total=total)
+        if in_background and done < total:  # A long run gives way to the agent.
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, 0, confine.LOW_PRIORITY)
 
     try:
         return update(vault, progress, only)

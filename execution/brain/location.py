@@ -28,5 +28,4 @@ def locate(home: Path, settings: BrainSettings) -> Vault:
 
 
 def make_index_folder(vault: Vault) -> None:
-    make_private(Path(vault.index_folder).parent)
     make_private(Path(vault.index_folder))

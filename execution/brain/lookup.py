@@ -81,7 +81,8 @@ def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> l
 
 def names(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[str]:
     """The runs of words in a text that are a note's name, title or alias, and its known #tags. No note is opened."""
-    with index.opened(vault, out_of_time) as known:
+    # Every turn asks this, so it hardly waits for an indexer's commit.
+    with index.opened(vault, out_of_time, lock_wait_s=0.03) as known:
         titles = known.keys_among(possible_names(question["query"]), Kind.PATH, Kind.ALIAS)
         tags = known.keys_among(possible_tags(question["query"]), Kind.TAG, Kind.TAG)
     return [*titles, *(f"#{tag}" for tag in tags)]

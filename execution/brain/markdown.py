@@ -9,6 +9,7 @@ from ...planner.note_names import LINK, TAG
 
 PASSAGE_CHARS = 600
 MAX_NAME_CHARS = 200
+PROPERTIES = ("Properties",)
 
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _PROPERTY = re.compile(
@@ -40,7 +41,7 @@ class Note:
 
     def passages(self) -> list[Section]:
         """In the note's order, but with the properties last."""
-        sections = (*self.sections, Section(("Properties",), self.properties))
+        sections = (*self.sections, Section(PROPERTIES, self.properties))
         return [Section(section.headings, piece) for section in sections for piece in _pieces(section.text)]
 
 

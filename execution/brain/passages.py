@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from .markdown import Note, Section
+from .markdown import PROPERTIES, Note, Section
 from .words import TOKENIZER, Term, indexable, without_suffix
 
 _NAMES = -1
@@ -44,6 +44,8 @@ def choose(path: str, note: Note, weights: Mapping[Term, float], most: int, mark
         scores[number] += sum(mark in text.casefold() for mark in marks)
     ranked = sorted(range(len(passages)), key=lambda number: -scores[number])[:most]
     chosen = [number for number in ranked if scores[number] >= _NEARLY_AS_GOOD * scores[ranked[0]]]
+    if len(chosen) > 1 and not scores[chosen[-1]] and passages[chosen[-1]].headings == PROPERTIES:
+        chosen.pop()
     return Choice([passages[number] for number in sorted(chosen)], weight)
 
 

@@ -17,6 +17,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 MEMORY_LIMIT = 512 << 20
+LOW_PRIORITY = 10
 
 _HARMLESS_CALLS = """
     read readv pread64 write writev lseek _llseek close getdents64 getcwd readlink readlinkat
@@ -56,7 +57,7 @@ class Extras(NamedTuple):
     listener: int | None = None
     """A socket on which it may accept connections, to answer them."""
     writable: str | None = None
-    """The one folder in which it may make, write and remove files."""
+    """The one folder in which it may make, write and remove files. It may also step down to `LOW_PRIORITY`."""
 
 
 _NO_EXTRAS = Extras()
@@ -146,3 +147,4 @@ def _allow_extras(calls: Any, extras: Extras) -> None:
     if extras.writable:
         for name in _WRITING_CALLS.split():
             calls.add_rule(ALLOW, name)
+        calls.add_rule(ALLOW, "setpriority", Arg(0, EQ, os.PRIO_PROCESS), Arg(1, EQ, 0), Arg(2, EQ, LOW_PRIORITY))

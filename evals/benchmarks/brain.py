@@ -1,0 +1,110 @@
+"""Indexing, searching and recall on generated vaults, beside ripgrep and plain FTS5. Arguments are vault sizes."""
+
+import json
+import os
+import re
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...execution.brain import lookup
+from ...execution.brain.location import locate
+from ...execution.brain.vault import Vault
+from ...execution.home import data_folder
+from ...planner.errors import PlannerError
+from ...policy.brain import BrainSettings
+from .brain_questions import QUESTIONS
+from .brain_vault import generate
+
+TOP = 3
+
+
+def measure(sizes: Sequence[int] = (10_000, 100_000)) -> dict[str, Any]:
+    if not shutil.which("rg"):
+        raise PlannerError("this benchmark compares with ripgrep; install it")
+    results = {}
+    for size in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            results[str(size)] = _measure(Path(folder), size)
+    return results
+
+
+def _measure(folder: Path, size: int) -> dict[str, Any]:
+    home, root = folder / "home", folder / "my vault"
+    vault_bytes = generate(root, size)
+    data_folder(home).mkdir(parents=True)
+    (data_folder(home) / "config.toml").write_text(f"[brain]\nvault = {json.dumps(str(root))}\n")
+    vault = locate(home, BrainSettings(vault=str(root)))
+    command = [sys.executable, "-m", "hermes_planner", "brain", "index"]
+    index = partial(subprocess.run, command, env=os.environ | {"HERMES_HOME": str(home)}, capture_output=True)
+    first_s = _seconds(lambda: index(check=True))
+    unchanged_s = statistics.median(_seconds(lambda: index(check=True)) for _ in range(3))
+
+    ours, ripgrep = [], []
+    for _, question, _, _ in QUESTIONS:
+        # ripgrep has the lighter job: to list the files that hold the question's longest word.
+        grep = ["rg", "--no-config", "-l", "-i", "-F", "-e", max(question.split(), key=len), str(root)]
+        _search(vault, question)
+        ours.append(_seconds(partial(_search, vault, question)) * 1000)
+        ripgrep.append(_seconds(partial(subprocess.run, grep, stdout=subprocess.DEVNULL)) * 1000)
+    with closing(_plain_index(root)) as plain:
+        recall = {"ours": _recall(partial(_search, vault)), "plain_fts5": _recall(partial(_plain_search, plain))}
+    return {
+        "vault_mb": round(vault_bytes / 1e6, 1),
+        "index_mb": round(os.path.getsize(vault.index_file) / 1e6, 1),
+        "index_s": round(first_s, 2),
+        "unchanged_s": round(unchanged_s, 2),
+        "search_median_ms": round(statistics.median(ours), 2),
+        "search_p95_ms": round(statistics.quantiles(ours, n=20)[-1], 2),
+        "ripgrep_median_ms": round(statistics.median(ripgrep), 1),
+        "times_faster": round(statistics.median(ripgrep) / statistics.median(ours), 1),
+        "questions": dict(Counter(kind for kind, *_ in QUESTIONS)),
+        "found_in_top_three": recall,
+        "load_average": round(os.getloadavg()[0], 1),
+    }
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _search(vault: Vault, question: str) -> list[str]:
+    """All that the worker does: it opens the index, ranks, reads the best notes again and picks their passages."""
+    return [hit["path"] for hit in lookup.search(vault, {"query": question, "limit": TOP}, lambda: False)]
+
+
+def _plain_index(root: Path) -> sqlite3.Connection:
+    """FTS5 as it comes: the default tokenizer over each file's name and text."""
+    db = sqlite3.connect(":memory:")
+    db.execute("CREATE VIRTUAL TABLE plain USING fts5(path UNINDEXED, text)")
+    rows = ((str(file.relative_to(root)), f"{file.stem}\n{file.read_text('utf-8')}") for file in root.rglob("*.md"))
+    db.executemany("INSERT INTO plain VALUES (?, ?)", rows)
+    return db
+
+
+def _plain_search(db: sqlite3.Connection, question: str) -> list[str]:
+    match = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
+    return [path for (path,) in db.execute("SELECT path FROM plain(?) ORDER BY rank LIMIT ?", [match, TOP])]
+
+
+def _recall(search: Callable[[str], list[str]]) -> dict[str, int]:
+    found: Counter[str] = Counter()
+    for kind, question, name, _ in QUESTIONS:
+        found[kind] += f"Kept/{name}.md" in search(question)
+    return {"all": found.total(), **found}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(list(map(int, sys.argv[1:]))) if sys.argv[1:] else measure(), indent=2))
