@@ -13,7 +13,7 @@ RUNS = 3
 
 
 def measure() -> dict[str, Any]:
-    seconds = []
+    seconds, before = [], os.times()
     with tempfile.TemporaryDirectory() as home:
         for _ in range(RUNS):
             started = time.monotonic()
@@ -22,7 +22,10 @@ def measure() -> dict[str, Any]:
             seconds.append(time.monotonic() - started)
             if done.returncode not in (0, 1):
                 done.check_returncode()
-    return {**json.loads(done.stdout)["shipped"]["metrics"], "seconds": round(statistics.median(seconds), 2)}
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    timing = {"seconds": round(statistics.median(seconds), 2), "cpu_seconds": round(cpu / RUNS, 2)}
+    return {**json.loads(done.stdout)["shipped"]["metrics"], **timing}
 
 
 if __name__ == "__main__":
