@@ -120,11 +120,11 @@ def create(step: Step, draft: Draft) -> None:
     named = roles.outputs(step)
     needs = _inputs(step, draft)
     for name in named:
-        path = name.entry.path if name.entry else _placed(name.text, step, draft)
+        # A namesake elsewhere in the tree is not the file to be made.
+        path = _placed(name.text, step, draft)
+        replaces = path in draft.workspace.by_path
         if path not in draft.written:
-            draft.written[path] = draft.add(
-                "write_file", {"path": path}, needs, ["destructive"] if name.entries else []
-            )
+            draft.written[path] = draft.add("write_file", {"path": path}, needs, ["destructive"] if replaces else [])
         draft.work.files = [path]
     is_unnamed = step.orders("create") and not step.orders("edit") and not _edited(step, draft) and not draft.written
     nouns = [cue for cue in step.having("file", "files", "code", "document", "folder") if cue is not step.verb]

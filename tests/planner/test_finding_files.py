@@ -96,3 +96,9 @@ def test_a_change_is_noticed_by_a_follow_up_but_not_by_small_talk(reads):
 def test_that_file_is_the_one_last_spoken_of(reads):
     earlier = Fact(kind="earlier_request", text="Where is data.csv?", source="conversation")
     assert reads("open that file", facts=[earlier], earlier_turns=1) == ["data.csv"]
+
+
+@pytest.mark.parametrize(("path", "risks"), [("utils.py", ()), ("app.py", ("destructive",))])
+def test_a_file_to_create_is_not_read_and_replaces_only_itself(plan, path, risks):
+    tasks = [task for task in plan(f"Create {path}").tasks if task.capability != "search_files"]
+    assert [(task.capability, task.arguments, task.risks) for task in tasks] == [("write_file", {"path": path}, risks)]
