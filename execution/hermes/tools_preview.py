@@ -66,6 +66,9 @@ def _verdict(command: str) -> str | None:
         return "this release of Hermes gives no verdict on commands"
     if (found := hardline(command))[0]:
         return f"Hermes will refuse it as dangerous, even if approved: {found[-1]}"
+    denied = _internal("tools.approval", "_match_user_deny_rule")
+    if denied and (rule := denied(command)):
+        return f"Hermes will refuse it, even if approved: it matches your rule {rule!r} in approvals.deny"
     return f"Hermes flags it as dangerous: {found[-1]}" if (found := dangerous(command))[0] else None
 
 

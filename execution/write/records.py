@@ -127,5 +127,6 @@ class Order(Record):
 
     @property
     def owner(self) -> str | None:
-        """A dry run does not use up the key of the real one."""
-        return None if self.key is None or self.state == "refused" else json.dumps([self.key, self.dry_run])
+        """Neither a dry run nor an order that never reached a conversation uses up the key of the real one."""
+        never_began = self.state != "running" and self.session is None
+        return None if self.key is None or never_began else json.dumps([self.key, self.dry_run])

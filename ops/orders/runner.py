@@ -19,11 +19,15 @@ from ..plugin import ORDER_VARIABLE
 def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | None]]:
     """Yields, once Hermes's tools are loaded, the function that runs the call. That gives None if its process dies."""
     environment = {name: value for name, value in os.environ.items() if name != ORDER_VARIABLE}
+    arguments, folder = dict(action.preview.pinned or {}), action.call.cwd
+    # Hermes refuses a `workdir` with anything but plain ASCII in it, so a command starts in its folder instead.
+    if action.call.tool == "terminal" and os.path.isdir(arguments["workdir"]):
+        folder = arguments.pop("workdir")
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(
             [sys.executable, "-P", tools_runner.__file__],
-            cwd=action.call.cwd if os.path.isdir(action.call.cwd) else "/",
+            cwd=folder if os.path.isdir(folder) else "/",
             env=environment | {"HERMES_HOME": str(home)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -38,7 +42,7 @@ def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | N
             raise PlannerError(f"Hermes's tools did not load, so {action.id} is still waiting: {cause}")
 
         def run() -> object | None:
-            call = {"id": f"planner-{action.id}", "tool": action.call.tool, "arguments": action.preview.pinned}
+            call = {"id": f"planner-{action.id}", "tool": action.call.tool, "arguments": arguments}
             answer, _ = process.communicate(json.dumps(call) + "\n")
             return json.loads(answer) if answer.endswith("\n") else None
 

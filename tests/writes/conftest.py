@@ -1,10 +1,10 @@
 import pytest
+from writes.stage import Stage
 
 from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.execution.write.ledger import Ledger
 from hermes_planner.ops.orders.showing import action_json
 from support.tui import TuiGateway
-from writes.stage import Stage
 
 
 @pytest.fixture

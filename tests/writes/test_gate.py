@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from writes.stage import Stage, shell, writes
 
 from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.planner import capabilities, tool_names
@@ -11,7 +12,6 @@ from support.extensions import install_hermes_plugin
 from support.files import write
 from support.tui import TuiGateway
 from support.waiting import until
-from writes.stage import Stage, shell, writes
 
 pytestmark = pytest.mark.hermes
 READ = ("SHADOW", "READ")
