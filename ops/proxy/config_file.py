@@ -78,7 +78,7 @@ class ConfigFile:
         return [name for name, entry in self.servers.items() if is_shared(entry)]
 
     def require_owner(self) -> None:
-        """`docker exec` starts as root, whose files Hermes could not read and whose rights no server should get."""
+        """Hermes could not read another user's files, and its servers must not get that user's rights."""
         owner = self.home.stat().st_uid
         if owner != os.geteuid():
             raise Refusal(f"{self.home} belongs to uid {owner}; run this as that user (`docker exec -u`, `sudo -u`)")

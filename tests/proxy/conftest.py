@@ -105,7 +105,13 @@ def proxy(home, proxy_of):
 
 @pytest.fixture
 def notes():
-    """The config entry of a real MCP server."""
+    """The config entry of an MCP server that starts quickly."""
+    return {"command": sys.executable, "args": ["-S", str(Path(__file__).with_name("small_server.py"))]}
+
+
+@pytest.fixture
+def sdk_notes():
+    """The config entry of an MCP server on the SDK, for tests of the protocol."""
     return {"command": sys.executable, "args": [str(Path(__file__).with_name("notes_server.py"))]}
 
 

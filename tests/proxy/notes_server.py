@@ -2,10 +2,7 @@
 
 import asyncio
 import os
-import signal
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 from mcp.server.fastmcp import Context, FastMCP, Image
@@ -33,11 +30,6 @@ def picture() -> Image:
 @server.tool()
 def fail() -> str:
     raise ValueError("no such note")
-
-
-@server.tool()
-def pid() -> str:
-    return str(os.getpid())
 
 
 @server.tool()
@@ -78,14 +70,6 @@ async def grow(ctx: Context) -> str:
     return "grown"
 
 
-@server.tool()
-def dig_in() -> str:
-    """Starts a detached grandchild. From now on neither heeds TERM, nor the end of its input."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    detached = ["sh", "-c", "sleep 300 >/dev/null & echo $!"]
-    return subprocess.run(detached, stdout=subprocess.PIPE, start_new_session=True, text=True).stdout.strip()
-
-
 @server.resource("note://first")
 def first() -> str:
     return "Buy milk."
@@ -98,5 +82,3 @@ def greet(name: str) -> str:
 
 print("A banner that is not JSON.", flush=True)
 server.run()
-if signal.getsignal(signal.SIGTERM) == signal.SIG_IGN:
-    time.sleep(300)

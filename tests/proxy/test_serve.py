@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 from pathlib import Path
@@ -17,6 +16,9 @@ from mcp.types import (
 
 from support.waiting import until
 
+# The proxy asks Hermes how to start a server.
+pytestmark = pytest.mark.hermes
+
 
 def answering(name):
     async def sample(context, params):
@@ -25,8 +27,8 @@ def answering(name):
     return {"sampling_callback": sample}
 
 
-def test_tools_resources_prompts_and_errors_are_as_without_the_proxy(proxy, notes):
-    proxy.configure(notes=notes)
+def test_tools_resources_prompts_and_errors_are_as_without_the_proxy(proxy, sdk_notes):
+    proxy.configure(notes=sdk_notes)
     proxy.serve()
 
     def everything(client):
@@ -42,7 +44,7 @@ def test_tools_resources_prompts_and_errors_are_as_without_the_proxy(proxy, note
             client.do("get_prompt", "greet", {"name": "Ada"}),
         ]
 
-    assert everything(proxy.connect("notes")) == everything(proxy.connect_directly(notes))
+    assert everything(proxy.connect("notes")) == everything(proxy.connect_directly(sdk_notes))
 
 
 def test_nothing_is_served_without_the_token_or_beyond_loopback(proxy, notes):
@@ -78,10 +80,10 @@ def test_an_edit_reaches_the_next_client_and_a_broken_file_does_no_harm(proxy, n
     proxy.serve()
     (home / ".env").write_text("WORD=first\n")
     proxy.configure(notes=notes | {"args": [*notes["args"], "${WORD}"]})
-    assert json.loads(proxy.connect("notes").call("surroundings"))["arguments"] == ["first"]
+    assert proxy.connect("notes").call("arguments") == "first"
     (home / ".env").write_text("WORD=second\n")
     (home / "config.yaml").write_text("mcp_servers: [")
-    assert json.loads(proxy.connect("notes").call("surroundings"))["arguments"] == ["second"]
+    assert proxy.connect("notes").call("arguments") == "second"
 
 
 def test_an_idle_server_stops_despite_pings_but_never_during_a_call(proxy, notes, tmp_path, is_gone):
@@ -110,8 +112,8 @@ def test_a_dead_server_is_started_again_and_its_call_is_not_replayed(proxy, note
     assert (tmp_path / "log").read_text() == "called\n"
 
 
-def test_each_client_gets_its_own_answers_progress_and_questions(proxy, notes, tmp_path):
-    proxy.configure(notes=notes)
+def test_each_client_gets_its_own_answers_progress_and_questions(proxy, sdk_notes, tmp_path):
+    proxy.configure(notes=sdk_notes)
     proxy.serve()
     clients = {name: proxy.connect("notes", **answering(name)) for name in ("ada", "bob")}
     progress, calls = [], {}
@@ -136,13 +138,13 @@ def test_each_client_gets_its_own_answers_progress_and_questions(proxy, notes, t
     calls["ada"].cancel()
 
 
-def test_every_client_hears_that_the_tools_changed(proxy, notes):
+def test_every_client_hears_that_the_tools_changed(proxy, sdk_notes):
     heard = []
 
     async def listen(message):
         heard.append(type(message.root))
 
-    proxy.configure(notes=notes)
+    proxy.configure(notes=sdk_notes)
     proxy.serve()
     listener, actor = proxy.connect("notes", message_handler=listen), proxy.connect("notes")
     until(lambda: actor.call("grow") and ToolListChangedNotification in heard)

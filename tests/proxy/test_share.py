@@ -14,6 +14,8 @@ from hermes_planner.execution.home import data_folder
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.ops.cli import main
 from hermes_planner.ops.proxy import health
+from hermes_planner.ops.proxy.config_file import ConfigFile
+from hermes_planner.planner.errors import Refusal
 from support.waiting import until
 
 
@@ -33,6 +35,7 @@ def mode(path):
     return path.stat().st_mode & 0o777
 
 
+@pytest.mark.hermes
 def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, proxy, notes, home, tmp_path, is_gone):
     config = tmp_path / "dotfiles.yaml"
     original = ("\ufeff# mine\n" + yaml.dump({"mcp_servers": {"notes": notes}})).replace("\n", "\r\n").encode()
@@ -62,6 +65,7 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
     assert proxy.settings.token not in json.dumps(receipts) + shared.stdout
 
 
+@pytest.mark.hermes
 def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch):
     monkeypatch.setenv("ONLY_HERE", "secret")
     reasons = {
@@ -83,6 +87,7 @@ def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch):
     assert "no server named typo" in mcp("share", "--exclude", "typo", status=2)
 
 
+@pytest.mark.hermes
 def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp, proxy, notes, home):
     proxy.configure(notes=notes, browser=notes, broken={"command": "nonesuch"})
     first = mcp("share", "--apply")
@@ -93,6 +98,7 @@ def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp,
     assert (again["shared"], again["backup"], again["proxy_started"]) == (["notes"], None, False)
 
 
+@pytest.mark.hermes
 def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tmp_path, monkeypatch):
     class Advisories(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -113,6 +119,7 @@ def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tm
     assert (home / "config.yaml").read_bytes() == before and proxy.running is None
 
 
+@pytest.mark.hermes
 def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp, proxy, notes, home):
     proxy.configure(notes=notes)
     before = (home / "config.yaml").read_bytes()
@@ -127,13 +134,15 @@ def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
-def test_root_may_not_share_another_users_servers(mcp, proxy, notes, home):
+def test_only_the_homes_owner_may_change_its_config(proxy, notes, home):
+    # Not through `main`, which would make this very process the owner for good.
     proxy.configure(notes=notes)
     os.chown(home, 10000, 10000)
-    assert "run this as that user" in mcp("share", "--apply", status=1)
-    assert not data_folder(home).exists()
+    with pytest.raises(Refusal, match="run this as that user"):
+        ConfigFile(home).require_writable()
 
 
+@pytest.mark.hermes
 def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_address(mcp, proxy, notes, home):
     proxy.configure(notes=notes)
     mcp("share", "--apply")
@@ -153,6 +162,7 @@ def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_addres
     assert "wrong port or token" in health.report(home)["problems"][0]
 
 
+@pytest.mark.hermes
 def test_a_service_takes_over_from_share_and_outlives_unshare(mcp, cli, proxy, notes):
     proxy.configure(notes=notes)
     mcp("share", "--apply")

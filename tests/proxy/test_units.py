@@ -17,6 +17,7 @@ def awkward(tmp_path, monkeypatch, proxy_of, notes):
     return proxy
 
 
+@pytest.mark.hermes
 @pytest.mark.skipif(not shutil.which("s6-supervise"), reason="needs s6")
 def test_s6_brings_a_killed_proxy_back_at_the_same_address(awkward, cli, tmp_path):
     run = tmp_path / "service" / "run"
@@ -30,7 +31,7 @@ def test_s6_brings_a_killed_proxy_back_at_the_same_address(awkward, cli, tmp_pat
         subprocess.run(["s6-svc", "-k", run.parent], check=True)
         until(lambda: (now := awkward.running) and now.pid != first.pid and awkward.answers())
         assert awkward.settings == settings
-        assert "hello" in awkward.connect("notes").call("echo", text="hello")
+        assert int(awkward.connect("notes").call("pid")) in [each.pid for each in awkward.descendants()]
     finally:
         supervisor.terminate()
         supervisor.wait(60)
