@@ -2,22 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
-from . import programs
-from .history import History, HistoryError
+from . import programs, sockets
+from .history import LONGEST_STEP_S, History, HistoryError
 from .processes import Process
 from .survey import Hermes, Survey
 from .terminal import last_input
 
-# Hermes's own time limit for a model request. A turn that has been silent for longer has failed or waits for a person.
-LONGEST_STEP_S = 30 * 60
-_ESTABLISHED, _CONNECTING = "01", "02"
-
 
 class Activity(NamedTuple):
     idle: float | None
-    """Seconds since the last input or message. None if that cannot be known."""
+    """Seconds since the last input, message or answer. None if that cannot be known."""
     last: str
     """What ended the previous pause."""
     busy: str | None
@@ -35,20 +32,26 @@ class Observer:
         if typed is None:
             return Activity(None, "", "it has no terminal that would show its input")
         try:
-            conversations = self._history.conversations_of(session)
+            conversations = self._history.conversations_of(session, typed)
         except HistoryError as error:
             return Activity(None, "", str(error))
         stored = max((conversation.last_message for conversation in conversations), default=0)
         idle = max(self._now - max(typed, stored), 0)
+        last = "a new message" if stored > typed else "input"
         open_turns = [self._now - each.last_message for each in conversations if each.is_mid_turn]
         busy = self._working_child(session)
         # A connection that outlasts a finished turn by so long is only being kept for reuse.
-        may_be_waiting = open_turns or idle < LONGEST_STEP_S or not self._history.exists()
-        if not busy and may_be_waiting and any(map(self._has_request_open, session.own_processes)):
-            busy = "at work: a model request may be in flight"
+        if not busy and (open_turns or idle < LONGEST_STEP_S or not self._history.exists()):
+            pauses = [pause for process in session.own_processes for pause in self._pauses(process)]
+            pause = min((each for each in pauses if each is not None), default=inf)
+            # In the middle of a turn, what has come so far may be only the start of the answer.
+            if None in pauses or (pause < LONGEST_STEP_S and (open_turns or not conversations)):
+                busy = "at work: a model request may be in flight"
+            elif pause < idle:
+                idle, last = pause, "an answer from the model"
         if not busy and any(age < LONGEST_STEP_S for age in open_turns):
             busy = "at work: Hermes's history shows an unfinished turn"
-        return Activity(idle, "a new message" if stored > typed else "input", busy)
+        return Activity(idle, last, busy)
 
     def _working_child(self, session: Hermes) -> str | None:
         survey = self._survey
@@ -61,24 +64,24 @@ class Observer:
         child = next(filter(None, working), None)
         return f"at work: it runs pid {child.pid} ({programs.shown(child.argv)[:60]})" if child else None
 
-    def _has_request_open(self, process: Process) -> bool:
-        sockets = {file[8:-1] for file in process.files.values() if file.startswith("socket:[")}
+    def _pauses(self, process: Process) -> list[float | None]:
+        """For each connection that may lead to a model, the seconds since its answer. None if one may be due."""
         # Model calls block a thread. What an event loop watches is a stream from an HTTP MCP server.
-        sockets -= set(_watched_sockets(process))
-        tables = [process.text("net/tcp"), process.text("net/tcp6")]
-        if not any(tables):  # Even an empty table has a heading, so these were denied.
-            return bool(sockets)
-        rows = (line.split() for table in tables for line in table.splitlines()[1:])
-        return any(
-            row[9] in sockets
-            and row[3] in (_ESTABLISHED, _CONNECTING)
-            and int(row[2].rpartition(":")[2], 16) != self._survey.proxy_record.get("port")
-            for row in rows
-        )
+        held = sockets.inodes(process) - set(_watched_sockets(process))
+        connections = sockets.connections(process) if held else []
+        if connections is None:
+            return [None]
+        # A remote server closes an unused connection itself, and under TLS its last word need not be an answer.
+        return [
+            each.quiet_since_answer() if each.address == each.remote_address else None
+            for each in connections
+            if each.inode in held and each.remote_port != self._survey.proxy_record.get("port")
+        ]
 
 
-def _watched_sockets(process: Process) -> Iterator[str]:
+def _watched_sockets(process: Process) -> Iterator[int]:
     for number, file in process.files.items():
         if file == "anon_inode:[eventpoll]":
             for watched in re.findall(r"^tfd: *(\d+)", process.text(f"fdinfo/{number}"), re.MULTILINE):
-                yield process.files.get(int(watched), "")[8:-1]
+                if (target := process.files.get(int(watched), "")).startswith("socket:["):
+                    yield int(target[8:-1])

@@ -15,11 +15,17 @@ from typing import NamedTuple
 from .processes import Process
 from .survey import Hermes
 
+# Hermes's own time limit for a model request. A turn that has been silent for longer has failed or waits for a person.
+LONGEST_STEP_S = 30 * 60
+
 _TAGGED_LINE = re.compile(rb"^\d{4}-[\d-]+ [\d:,]+ [A-Z]+ \[([^\]\n]+)\] .*\n", re.MULTILINE)
 _LOG_TAIL_BYTES = 8 * 2**20
 _LATEST_MESSAGES = """
-    SELECT latest.session_id, latest.time, role != 'assistant' OR coalesce(tool_calls, '') NOT IN ('', '[]')
-    FROM (SELECT session_id, max(timestamp) AS time, max(id) AS id FROM messages GROUP BY session_id) AS latest
+    SELECT latest.session_id, began, latest.time, role != 'assistant' OR coalesce(tool_calls, '') NOT IN ('', '[]')
+    FROM (
+        SELECT session_id, min(timestamp) AS began, max(timestamp) AS time, max(id) AS id
+        FROM messages GROUP BY session_id
+    ) AS latest
     JOIN messages USING (id) WHERE latest.time >= ?"""
 
 
@@ -29,6 +35,7 @@ class HistoryError(Exception):
 
 class Conversation(NamedTuple):
     id: str
+    first_message: float
     last_message: float
     is_mid_turn: bool
     root: str
@@ -46,7 +53,7 @@ class History:
     def exists(self) -> bool:
         return self._database.exists()
 
-    def conversations_of(self, session: Hermes) -> list[Conversation]:
+    def conversations_of(self, session: Hermes, last_input: float) -> list[Conversation]:
         position = max(map(self._log_position, session.own_processes))
         mentions = self._last_mentions
         possible = [
@@ -59,7 +66,19 @@ class History:
             return [conversation for conversation in possible if conversation.root == own.root]
         sources = {"cli", "tui", None, session.invocation.source}
         sources.add(session.process.environment.get("HERMES_SESSION_SOURCE"))
-        return [each for each in possible if each.source in sources or each.root in session.process.argv]
+        possible = [each for each in possible if each.source in sources or each.root in session.process.argv]
+        return self._begun_in_time(possible, last_input)
+
+    def _begun_in_time(self, possible: list[Conversation], last_sign: float) -> list[Conversation]:
+        """A session begins a conversation after input, or after the work that the input waited for. Never by itself."""
+        begun: set[str] = set()
+        for each in sorted(possible, key=lambda each: each.first_message):
+            # A root that is silent now may be old, so only one that is known to be late counts against its heirs.
+            root = self._conversations.get(each.root)
+            if root is None or root.first_message <= last_sign + LONGEST_STEP_S:
+                begun.add(each.id)
+                last_sign = max(last_sign, each.last_message)
+        return [each for each in possible if each.id in begun]
 
     @cached_property
     def _conversations(self) -> dict[str, Conversation]:
@@ -69,7 +88,10 @@ class History:
             with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True, timeout=2)) as db:
                 latest = db.execute(_LATEST_MESSAGES, [self._since]).fetchall()
                 origins = {row[0]: row[1:] for row in db.execute("SELECT id, parent_session_id, source FROM sessions")}
-            return {id: Conversation(id, float(at), bool(is_open), *_root(id, origins)) for id, at, is_open in latest}
+            return {
+                id: Conversation(id, float(began), float(at), bool(is_open), *_root(id, origins))
+                for id, began, at, is_open in latest
+            }
         except (sqlite3.Error, ValueError) as error:
             raise HistoryError(f"Hermes's history cannot be read ({error})") from error
 

@@ -1,12 +1,10 @@
 """The kernel's view of processes. Any of them may vanish or deny access at any moment, and that is no error."""
 
 import os
-import select
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -78,16 +76,6 @@ class Process:
 
     def is_in_our_container(self) -> bool:
         return self.link("ns/pid") == os.readlink("/proc/self/ns/pid")
-
-    def is_input_abandoned(self) -> bool:
-        """Whether standard input is a pipe that nobody can write to any more. Nothing is read from it."""
-        if not self.link("fd/0").startswith("pipe:"):
-            return False
-        with suppress(OSError), open(os.open(self.path("fd/0"), os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
-            poller = select.poll()
-            poller.register(pipe, select.POLLHUP)
-            return bool(poller.poll(0))
-        return False
 
     def sees_as(self, its_path: str, folder: Path) -> bool:
         """Whether that path is `folder` for this process, which may have other mounts than we have."""

@@ -29,14 +29,16 @@ _LANGUAGE_SERVER = re.compile(
     r".*(language[-_]?server|langserver|lsp|-ls)(\.\w+)?"
     r"|gopls|rust-analyzer|clangd|intelephense|nixd|zls|jdtls|svelteserver|haskell-language-server-.*"
 )
-# These start a language server named by their first argument.
+# These run the program that their first argument names.
 _LAUNCHERS = re.compile(r"node(js)?|bun|(ba|da)?sh|dart|gleam")
+_RUNS_AS = {"npx": "npm", "uvx": "uv"}
 _BROWSER = re.compile(
     r"(google-)?chrom(e|ium)(-\w+)*|firefox(-\w+)?|(microsoft-|ms)edge(-\w+)?|brave(-browser)?"
     r"|vivaldi(-\w+)?|opera|librewolf|epiphany|x-www-browser|sensible-browser|xdg-open"
 )
 _AUTOMATED = re.compile(r"(^| )--?(headless|enable-automation|remote-debugging-pipe|juggler-pipe|marionette)\b")
-_SECRET_OPTION = re.compile(r"-[\w-]*(key|token|secret|password|passwd)", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"-[\w-]*(key|token|secret|pass(word|wd|phrase)?|-pat|-auth|credentials?)", re.IGNORECASE)
+_OPTION_AND_VALUE = re.compile(rf"""(?<!\S)({_SECRET_OPTION.pattern}[ =]+)("[^"]*"|'[^']*'|\S+)""", re.IGNORECASE)
 
 
 class Invocation(NamedTuple):
@@ -129,11 +131,30 @@ def is_read_worker(argv: Argv) -> bool:
     return is_python(argv[0]) and any(word.endswith("execution/read/boot.py") for word in argv)
 
 
-def is_language_server(argv: Argv) -> bool:
+def program_name(argv: Argv) -> str:
+    """For an interpreter, the name of its script or module."""
     program = python_entry(argv)[0] or argv[0]
-    if len(argv) > 1 and _LAUNCHERS.fullmatch(basename(program)):
-        program = argv[1]
-    return bool(_LANGUAGE_SERVER.fullmatch(basename(program)))
+    return basename(argv[1] if len(argv) > 1 and _LAUNCHERS.fullmatch(basename(program)) else program)
+
+
+def name_parts(argv: Argv) -> list[str]:
+    # In a rewritten command line the arguments are part of the first word.
+    return re.split(r"[\W_]+", program_name(argv if argv[1:] else argv[0].split(" ")).lower())
+
+
+def is_run_of(argv: Argv, configured: Argv) -> bool:
+    """Whether a command line comes from that entry of `mcp_servers`, after `npx` or `uvx` has rewritten it."""
+    program, *arguments = configured
+    program = _RUNS_AS.get(basename(program), basename(program))
+    fixed = [word for word in arguments if not word.startswith("-") and "${" not in word]
+    if not fixed and (is_python(program) or _LAUNCHERS.fullmatch(program) or program in _RUNS_AS.values()):
+        return False
+    line = f" {' '.join(argv)} "
+    return program in map(basename, [*line.split()[:2], *argv[:2]]) and all(f" {word} " in line for word in fixed)
+
+
+def is_language_server(argv: Argv) -> bool:
+    return bool(_LANGUAGE_SERVER.fullmatch(program_name(argv)))
 
 
 def is_browser(name: str) -> bool:
@@ -148,4 +169,5 @@ def is_automated(argv: Argv) -> bool:
 def shown(argv: Argv) -> str:
     """A command line that is fit to print and to store: servers are often given their keys as arguments."""
     words = [MASK if _SECRET_OPTION.fullmatch(before) else word for before, word in pairwise(["", *argv])]
-    return redact(" ".join(words))[:500]
+    # `sh -c` and npm have the option and its value inside one word.
+    return redact(_OPTION_AND_VALUE.sub(rf"\1{MASK}", " ".join(words)))[:500]

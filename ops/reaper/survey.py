@@ -114,10 +114,8 @@ class Survey:
         """Whether a process is never ended as part of another's tree, whichever home it belongs to."""
         if invocation := self._invocations.get(process.pid):
             return invocation.kind != "command" or not self._writes_mcp_log(process)
-        return programs.is_browser(process.name) and not any(
-            programs.is_automated(each.argv)
-            for each in (process, *self.table.ancestors(process))
-            if programs.is_browser(each.name)
+        return _is_browser(process) and not any(
+            programs.is_automated(each.argv) for each in (process, *self.table.ancestors(process)) if _is_browser(each)
         )
 
     def _recognise(self, process: Process) -> Invocation | None:
@@ -153,6 +151,8 @@ class Survey:
             if own := _OWN_FILE.fullmatch(file):
                 return process.sees_as(own[1], self.home)
         named = process.environment.get("HERMES_HOME", "").strip()
+        if not named and (user := process.environment.get("HOME")) and not (self.home / "active_profile").exists():
+            named = f"{user}/.hermes"
         return bool(named) and invocation.profile is None and process.sees_as(named, self.home)
 
     def _writes_mcp_log(self, process: Process) -> bool:
@@ -196,6 +196,10 @@ class Survey:
                     processes.append(child)
         self._placed.update(process.pid for process in processes)
         return Branch(role, tuple(processes), keeps)
+
+
+def _is_browser(process: Process) -> bool:
+    return programs.is_browser(process.name) or programs.is_browser(programs.program_name(process.argv))
 
 
 def _record(path: Path) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import programs
+from . import programs, streams
 from .activity import Observer
+from .orphans import Strays
 from .processes import Process
 from .quantities import duration, size
 from .services import service_role, session_service_role
@@ -71,8 +72,8 @@ class Verdict:
 
 def judge(survey: Survey, limits: Limits, now: float) -> list[Verdict]:
     """A verdict for every tree of the survey. No process is in two of them."""
-    observer = Observer(survey, now)
-    verdicts = [_judge_stray(stray, survey) for stray in survey.strays]
+    observer, strays = Observer(survey, now), Strays(survey.home)
+    verdicts = [_judge_stray(stray, survey, strays) for stray in survey.strays]
     for hermes in survey.hermes:
         verdict = _judge_hermes(hermes, survey, observer, limits)
         copies = [] if verdict.reap else list(_judge_copies(hermes, survey, limits))
@@ -97,7 +98,7 @@ def surplus_copies(hermes: Hermes) -> Iterator[tuple[Branch, Branch]]:
             copies[head.parent, server.command, head.link("cwd"), frozenset(head.environment.items())].append(server)
     for same in copies.values():
         if len(same) > 1:
-            *surplus, kept = sorted(same, key=lambda server: not server.head.is_input_abandoned())
+            *surplus, kept = sorted(same, key=lambda server: not streams.is_abandoned(server.head, 0))
             yield from ((server, kept) for server in surplus)
 
 
@@ -119,22 +120,11 @@ def _judge_hermes(hermes: Hermes, survey: Survey, observer: Observer, limits: Li
     return Verdict(hermes.kind, processes, reap, reason, idle, tuple(hermes.own_processes))
 
 
-def _judge_stray(stray: Branch, survey: Survey) -> Verdict:
-    spared = _still_wanted(stray, survey) or service_role(stray.head, survey.table) or _must_stay(stray, survey)
+def _judge_stray(stray: Branch, survey: Survey, strays: Strays) -> Verdict:
+    spared = service_role(stray.head, survey.table) or strays.reason_to_spare(stray) or _must_stay(stray, survey)
     if spared:
         return Verdict("stray", stray.processes, False, spared)
     return Verdict("orphan", stray.processes, True, "an MCP server whose Hermes is gone")
-
-
-def _still_wanted(stray: Branch, survey: Survey) -> str | None:
-    """Writing to the MCP log is not enough: whatever a server starts inherits that, a browser or a daemon too."""
-    head = stray.head
-    watched = programs.watched_parent(head.argv)
-    if watched is not None:
-        return f"the program that started it, pid {watched}, is alive" if watched == head.parent else None
-    if not (head.link("fd/0").startswith("pipe:") and head.link("fd/1").startswith("pipe:")):
-        return "it writes to the MCP log, but is not connected like an MCP server"
-    return None if head.is_input_abandoned() else "another program may still be using it"
 
 
 def _judge_copies(hermes: Hermes, survey: Survey, limits: Limits) -> Iterator[Verdict]:

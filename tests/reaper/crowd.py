@@ -88,7 +88,7 @@ time.sleep(600)
     def stand_in(self, *arguments, setup="", name="hermes", terminal=True, **options):
         """A real process under Hermes's name, for the many cases in which only its outside matters."""
         path, wait = self.script(name, setup)
-        process = self.start(sys.executable, path, *arguments, terminal=terminal, **options)
+        process = self.start(sys.executable, "-S", path, *arguments, terminal=terminal, **options)
         wait()
         return process
 
@@ -96,7 +96,7 @@ time.sleep(600)
         """Run `call`, an expression that starts a process, in a parent that then dies."""
         record = self.folder / f"orphan-{self._count}"
         path, _ = self.script("parent.py", f"open({str(record)!r}, 'w').write(str(({call}).pid)); sys.exit()")
-        subprocess.run([sys.executable, path], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        subprocess.run([sys.executable, "-S", path], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         return self.adopt(int(record.read_text()))
 
     def program(self, name, original="/bin/sleep"):

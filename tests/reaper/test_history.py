@@ -1,5 +1,6 @@
 """Whose work a stored message is, in a database that Hermes itself lays out."""
 
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -15,19 +16,27 @@ pytestmark = pytest.mark.hermes
 DAY = 86_400
 
 
-@pytest.fixture
-def store(home):
-    subprocess.run([sys.executable, "-c", "import hermes_state; hermes_state.SessionDB()"], check=True)
+@pytest.fixture(scope="module")
+def empty_history(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("history")
+    create = [sys.executable, "-c", "import hermes_state; hermes_state.SessionDB().close()"]
+    subprocess.run(create, env={"HOME": str(folder), "HERMES_HOME": str(folder)}, check=True)
+    return folder / "state.db"
 
-    def store(conversation, role="assistant", source="cli", parent=None, age=60):
-        """A message `age` seconds before the reaper's clock, which runs a day ahead."""
+
+@pytest.fixture
+def store(home, empty_history):
+    shutil.copy(empty_history, home)
+
+    def store(conversation, role="assistant", source="cli", parent=None, age=60, began=DAY):
+        """A message `age` seconds before the reaper's clock, which runs a day ahead, after one that opens it."""
         with closing(sqlite3.connect(home / "state.db")) as db, db:
             db.execute(
                 "INSERT OR IGNORE INTO sessions (id, source, parent_session_id, started_at) VALUES (?, ?, ?, 0)",
                 (conversation, source, parent),
             )
-            row = (conversation, role, time.time() + DAY - age)
-            db.execute("INSERT INTO messages (session_id, role, timestamp) VALUES (?, ?, ?)", row)
+            rows = [(conversation, "user", time.time() + DAY - began), (conversation, role, time.time() + DAY - age)]
+            db.executemany("INSERT INTO messages (session_id, role, timestamp) VALUES (?, ?, ?)", rows)
 
     return store
 
@@ -57,6 +66,18 @@ def test_a_message_that_the_log_cannot_place_saves_every_session(store, session,
     assert set(reasons(reap()["spared"])) == {each.pid for each in sessions}
 
 
+def test_a_conversation_begun_long_after_a_session_fell_silent_does_not_save_it(store, session, reap):
+    abandoned = session()
+    store("later", began=DAY - 7200), store("helper", source="subagent", parent="later", began=600)
+    assert list(reasons(reap()["targets"])) == [abandoned.pid]
+
+
+def test_a_conversation_that_waited_for_a_long_turn_saves_the_session(store, session, reap):
+    working = session()
+    store("long", age=DAY - 7000), store("queued", began=DAY - 7200)
+    assert list(reasons(reap()["spared"])) == [working.pid]
+
+
 def test_a_subagents_messages_count_for_its_session(store, session, reap):
     parent = session("main")
     store("main", age=DAY - 60), store("helper", source="subagent", parent="main")
@@ -83,3 +104,21 @@ def test_a_turn_that_failed_long_ago_and_a_pooled_connection_do_not_save_a_sessi
         report = reap()
     assert set(reasons(report["targets"])) == {failed.pid, pooled.pid}
     assert "in flight" in reasons(report["spared"])[waiting.pid]
+
+
+@pytest.mark.parametrize(("family", "host"), [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")])
+def test_a_connection_that_a_local_model_has_answered_and_keeps_open_is_no_request(store, session, reap, family, host):
+    try:
+        listener = socket.create_server((host, 0), family=family)
+    except OSError:
+        pytest.skip(f"cannot listen on {host}")
+    ask = f"link = socket.create_connection({listener.getsockname()[:2]!r}); link.send(b'?')"
+    with listener:
+        sessions = {name: session(name, setup=ask) for name in ("answered", "streaming", "unanswered")}
+        with listener.accept()[0] as answered, listener.accept()[0] as streaming:
+            answered.send(b"!"), streaming.send(b"!")
+            store("answered", age=DAY), store("streaming", "user", age=DAY), store("unanswered", age=DAY)
+            assert reap(clock=lambda: time.time() + 700, idle=600)["targets"] == []
+            time.sleep(0.3)
+            report = reap(clock=lambda: time.time() + 700, idle=0.2)
+    assert list(reasons(report["targets"])) == [sessions["answered"].pid]

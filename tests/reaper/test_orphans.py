@@ -1,14 +1,35 @@
 """Orphaned and surplus MCP servers, and what only looks like them."""
 
+import json
 import os
 import subprocess
 import sys
 
+import pytest
 from reaper.crowd import SERVER, alive, reasons, tree
 
+from hermes_planner.ops.reaper import programs
 from support.waiting import until
 
 SUBREAPER = "import ctypes; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)"
+LISTENS = "listener = socket.create_server(('127.0.0.1', 0))"
+WRITES = "output = open(__file__ + '.out', 'w')"
+PIPES = "stdin=subprocess.PIPE, stdout=subprocess.PIPE"
+SOCKETS = "stdin=(pair := socket.socketpair())[0], stdout=pair[0]"
+
+
+@pytest.fixture
+def stray(crowd):
+    def start(name, setup="", streams="stdout=subprocess.DEVNULL"):
+        """A script that writes to the MCP log, and whose parent is gone."""
+        path, wait = crowd.script(name, setup)
+        process = crowd.orphan(
+            f"child(sys.executable, '-S', {str(path)!r}, stderr=open({str(crowd.log)!r}, 'a'), {streams})"
+        )
+        wait()
+        return process
+
+    return start
 
 
 def test_orphans_are_ended_under_pid_one_and_under_a_subreaper(crowd, reap):
@@ -47,6 +68,69 @@ def test_a_browser_or_daemon_that_inherited_the_log_is_spared(crowd, reap):
     daemon = crowd.orphan(f"child('sleep', '600', stderr=open({str(crowd.log)!r}, 'a'))")
     report = reap()
     assert (report["targets"], set(reasons(report["spared"]))) == ([], {browser.pid, daemon.pid})
+
+
+def test_an_orphan_is_found_whatever_became_of_its_input(stray, reap):
+    orphans = [
+        stray("index.py", "loop = socket.socketpair()", SOCKETS),
+        stray("mcp_files.py"),
+        stray("server.py", "os.close(0)"),
+        stray("server.py", streams="stdin=subprocess.PIPE"),
+    ]
+    assert set(reasons(reap()["targets"])) == {orphan.pid for orphan in orphans}
+
+
+def test_a_server_whose_socket_or_output_still_has_a_client_is_spared(crowd, reap):
+    path, _ = crowd.script("mcp_files.py")
+    start = f"child(sys.executable, '-S', {str(path)!r}, stderr=open({str(crowd.log)!r}, 'a'), "
+    client = crowd.stand_in(name="bot.py", setup=f"a = {start}{SOCKETS})\nb = {start}stdout=subprocess.PIPE)")
+    assert reasons(reap()["spared"]) == {
+        each.pid: "another program may still be using it" for each in client.children()
+    }
+
+
+def test_a_wrapper_that_handed_its_input_down_is_spared_while_that_has_a_client(crowd, reap):
+    path, wait = crowd.script("mcp_guard.py", "child('sleep', '600', stdin=0); os.close(0); os.close(1)")
+    client = crowd.stand_in(name="bot.py", setup=f"one = server(sys.executable, '-S', {str(path)!r})")
+    wait()
+    report = reap()
+    assert (report["targets"], set(reasons(report["spared"]))) == ([], {each.pid for each in tree(client)[1:]})
+
+
+def test_a_helper_that_kept_a_dead_servers_streams_is_spared_if_it_has_work_of_its_own(stray, reap):
+    helpers = [
+        stray("preview-server.py", LISTENS, PIPES),
+        stray("agent.py", "listener = socket.socket(socket.AF_UNIX); listener.bind(''); listener.listen()", PIPES),
+        stray("download.py", WRITES, PIPES),
+        stray("mcp_daemon.py", LISTENS),
+        stray("chromium", streams=PIPES),
+    ]
+    report = reap()
+    assert (report["targets"], set(reasons(report["spared"]))) == ([], {helper.pid for helper in helpers})
+
+
+def test_a_socket_or_a_file_does_not_save_an_orphan_that_is_known_as_a_server(stray, reap, home):
+    named, configured = stray("mcp-remote", LISTENS, PIPES), stray("index.py", WRITES, PIPES)
+    helper = stray("index.py", WRITES, PIPES)
+    command, *args = configured.cmdline()
+    (home / "config.yaml").write_text(json.dumps({"mcp_servers": {"a": {"command": command, "args": args}}}))
+    report = reap()
+    assert set(reasons(report["targets"])) == {named.pid, configured.pid}
+    assert reasons(report["spared"]) == {helper.pid: "it is writing a file, and is not known as an MCP server"}
+
+
+@pytest.mark.parametrize(
+    ("argv", "configured", "expected"),
+    [
+        (["npm exec @scope/files /srv"], ["npx", "-y", "@scope/files", "/srv"], True),
+        (["/bin/uv", "tool", "uvx", "clock", "--key", "k"], ["uvx", "clock", "--key", "${KEY}"], True),
+        (["/my env/python", "/my env/files"], ["files"], True),
+        (["code", "/srv"], ["files", "/srv"], False),
+        (["python3", "job.py"], ["python3", "${SERVER}"], False),
+    ],
+)
+def test_a_configured_server_is_recognised_as_it_runs(argv, configured, expected):
+    assert programs.is_run_of(argv, configured) == expected
 
 
 def test_a_watchdog_whose_parent_lives_is_spared_whatever_that_parent_is(crowd, reap):

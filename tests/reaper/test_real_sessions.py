@@ -101,6 +101,7 @@ class Machine:
 
 
 def populate(machine, folder, model):
+    """Returns when the last of the sessions that are judged by their idle time was ready."""
     hermes, terminals = machine.hermes, machine.terminals
     machine.open("abandoned", DEEP="true")
     machine.open("crashed", DEEP="true")
@@ -113,6 +114,7 @@ def populate(machine, folder, model):
     for name in ("restless", "elsewhere", "typing"):
         machine.wait_for(name)
     machine.keep_typing("typing")
+    ready = time.monotonic()
     machine.open("calling", PLAIN="true")
     machine.open("building")
     machine.open("thinking")
@@ -122,6 +124,7 @@ def populate(machine, folder, model):
     machine.processes["gateway"] = machine.crowd.start(hermes.executable, "gateway", "run", env=hermes.environment())
     terminals["building"].wait_for("Noted-and-done.")
     until(lambda: all(path.exists() for path in (folder / "thinking", folder / "calling", hermes.home / "gateway.pid")))
+    return ready
 
 
 @pytest.fixture(scope="module")
@@ -131,13 +134,13 @@ def seen(tmp_path_factory):
         machine = Machine(folder, model)
         with machine.crowd:
             machine.crowd.callback(released.set)
-            populate(machine, folder, model)
+            ready = populate(machine, folder, model)
             hermes, trees = machine.hermes, {name: tree(each) for name, each in machine.processes.items()}
             crashed, watchdog, *_ = trees["crashed"]
             watchdog.suspend()  # Otherwise it would clean up, as it is meant to.
             crashed.kill()
-            # Past the limit for every session, with the 8 s that a terminal's access time may lag.
-            time.sleep(15 + 8)
+            # Past the limit, with the 8 s that a terminal's access time may lag.
+            time.sleep(max(ready + 15 + 8 - time.monotonic(), 0))
             top, top_text = json.loads(planner(hermes, "top", "--json")), planner(hermes, "top")
             dry = json.loads(planner(hermes, "reap", "--idle", "15s", "--json"))
             after_dry = SimpleNamespace(alive=all(map(alive, trees["abandoned"])), wrote=hermes.data.exists())

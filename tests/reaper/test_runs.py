@@ -14,7 +14,7 @@ from reaper.crowd import alive, in_a_day, reasons
 from hermes_planner.execution.home import data_folder
 from hermes_planner.execution.receipts.store import ReceiptStore, StoreError
 from hermes_planner.ops.cli import main
-from hermes_planner.ops.reaper import health, state
+from hermes_planner.ops.reaper import health, programs, state
 from hermes_planner.ops.reaper.memory import tightest_limit
 from hermes_planner.ops.reaper.quantities import parse_duration, parse_size
 from hermes_planner.ops.reaper.survey import Survey
@@ -76,6 +76,19 @@ def test_secrets_and_control_characters_in_a_command_line_are_not_shown_or_store
     assert "\x1b" not in shown
     assert "hunter2" not in json.dumps(reap())
     assert b"hunter2" not in (data_folder(home) / "receipts.db").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["npm exec server --api-key hunter2 --verbose"],
+        ["sh", "-c", "server --token 'hunter2 hunter2' --verbose"],
+        ["server", "--pass", "hunter2", "--github-pat=hunter2", "--verbose"],
+    ],
+)
+def test_a_secret_is_masked_however_the_command_line_is_split(argv):
+    assert "hunter2" not in programs.shown(argv)
+    assert programs.shown(argv).endswith("[REDACTED] --verbose")
 
 
 def test_runs_never_overlap(crowd, cli, home):

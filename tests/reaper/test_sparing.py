@@ -56,8 +56,14 @@ def test_the_files_that_a_session_holds_name_its_home_and_outrank_its_environmen
     log = write(home / "profiles" / "work", {"logs/agent.log": ""}) / "logs" / "agent.log"
     profile = crowd.stand_in(setup=f"log = open({str(log)!r}, 'a')")
     starting = crowd.stand_in("-p", "work")
+    (home / "active_profile").write_text("work")
     nameless = crowd.stand_in(env={"HOME": str(home.parent)})
     assert spared(profile, starting, nameless) == {}
+
+
+def test_a_session_that_names_no_home_uses_its_users(crowd, reap, home, tmp_path):
+    ours, _ = crowd.stand_in(env={"HOME": str(home.parent)}), crowd.stand_in(env={"HOME": str(tmp_path)})
+    assert list(reasons(reap()["targets"])) == [ours.pid]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can start another user's process")

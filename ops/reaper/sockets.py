@@ -1,0 +1,80 @@
+"""What the kernel knows about another process's sockets. See sock_diag(7)."""
+
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from .processes import Process
+
+_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _ANY = 4, 20, 2**32 - 1
+_SHOW_PEER, _PEER, _SHUTDOWN, _BOTH_WAYS = 4, 2, 6, b"\3"
+_SHOW_TCP_INFO = _TCP_INFO = 2
+_ESTABLISHED, _CONNECTING = "01", "02"
+
+
+class UnixSocket(NamedTuple):
+    peer: int
+    is_hung_up: bool
+
+
+class Connection(NamedTuple):
+    inode: int
+    address: bytes
+    port: int
+    remote_address: bytes
+    remote_port: int
+
+    def quiet_since_answer(self) -> float | None:
+        """Seconds since the far end had the last word. None if it has not had it, or if that is unknown."""
+        family = socket.AF_INET if len(self.address) == 4 else socket.AF_INET6
+        question = struct.pack("=BBBxI", family, socket.IPPROTO_TCP, _SHOW_TCP_INFO, _ANY)
+        question += struct.pack(
+            "!HH16s16s4xII", self.port, self.remote_port, self.address, self.remote_address, _ANY, _ANY
+        )
+        with suppress(KeyError, struct.error):
+            sent_ms, received_ms, received = struct.unpack_from("=44xI4xI72xQ", _ask(question, 72)[_TCP_INFO])
+            return received_ms / 1000 if received and received_ms <= sent_ms else None
+        return None
+
+
+def inodes(process: Process) -> set[int]:
+    return {int(file[8:-1]) for file in process.files.values() if file.startswith("socket:[")}
+
+
+def unix_socket(inode: int) -> UnixSocket:
+    """Any other kind of socket, and one that the kernel will not describe, has no peer and is not hung up."""
+    found = _ask(struct.pack("=B3x5I", socket.AF_UNIX, _ANY, inode, _SHOW_PEER, _ANY, _ANY), 16)
+    return UnixSocket(struct.unpack("=I", found.get(_PEER, bytes(4)))[0], found.get(_SHUTDOWN) == _BOTH_WAYS)
+
+
+def connections(process: Process) -> list[Connection] | None:
+    """The open TCP connections in a process's network. None if they are denied."""
+    tables = [process.text("net/tcp"), process.text("net/tcp6")]
+    rows = (line.split() for table in tables for line in table.splitlines()[1:])
+    found = [Connection(int(r[9]), *_end(r[1]), *_end(r[2])) for r in rows if r[3] in (_ESTABLISHED, _CONNECTING)]
+    return found if any(tables) else None  # Even an empty table has a heading.
+
+
+def _end(text: str) -> tuple[bytes, int]:
+    address, _, port = text.partition(":")
+    words = [int(address[start : start + 8], 16) for start in range(0, len(address), 8)]
+    return struct.pack(f"={len(words)}I", *words), int(port, 16)
+
+
+def _ask(question: bytes, fixed_size: int) -> dict[int, bytes]:
+    """The attributes that follow the fixed part of the answer."""
+    with suppress(OSError), socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
+        kernel.send(struct.pack("=IHH8x", 16 + len(question), _SOCK_DIAG_BY_FAMILY, 1) + question)
+        answer = kernel.recv(4096, socket.MSG_DONTWAIT)
+        if struct.unpack_from("=4xH", answer) == (_SOCK_DIAG_BY_FAMILY,):
+            return dict(_attributes(answer[16 + fixed_size :]))
+    return {}
+
+
+def _attributes(rest: bytes) -> Iterator[tuple[int, bytes]]:
+    while rest:
+        size, kind = struct.unpack_from("=HH", rest)
+        yield kind, rest[4:size]
+        rest = rest[(size + 3) // 4 * 4 :]
