@@ -8,7 +8,6 @@ import argparse
 import json
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -38,14 +37,16 @@ def measure() -> dict[str, Any]:
         store = ReceiptStore(data_folder(home))
         figures: dict[str, Any] = {"receipts": store.count(), "store_mb": round(store.path.stat().st_size / 2**20)}
         for name, options in {"terminal": [], "json": ["--json"], "html": ["--html", f"{scratch}/page.html"]}.items():
-            figures[f"report_{name}_s"] = statistics.median(_timed(home, "report", *options) for _ in range(RUNS))
+            runs = sorted((_timed(home, "report", *options) for _ in range(RUNS)), key=lambda run: run["wall_s"])
+            figures[f"report_{name}"] = runs[RUNS // 2]
         started = time.monotonic()
         for _ in range(100):
             current(data_folder(home))
         figures["read_authority_ms"] = round((time.monotonic() - started) * 10, 2)
-        figures["verify_s"] = _timed(home, "receipts", "verify")
-        figures["export_s"] = _timed(home, "receipts", "export")
-        figures["prune_half_s"] = _timed(home, "receipts", "prune", "--older-than", f"{DAYS // 2}d")
+        figures["verify"] = _timed(home, "receipts", "verify")
+        figures["export"] = _timed(home, "receipts", "export")
+        figures["prune"] = _timed(home, "receipts", "prune", "--older-than", f"{DAYS // 2}d")
+        figures["receipts_after_prune"] = store.count()
         figures["store_mb_after_prune"] = round(store.path.stat().st_size / 2**20)
     return figures
 
@@ -117,10 +118,13 @@ def _errand(chance: random.Random) -> tuple[str, Calls, Calls]:
     return chance.choices(errands, weights=[5, 4, 2, 3, 2, 1, 3])[0]
 
 
-def _timed(home: Path, *arguments: str) -> float:
-    started, command = time.monotonic(), [sys.executable, "-m", "hermes_planner", *arguments]
+def _timed(home: Path, *arguments: str) -> dict[str, float]:
+    """On a busy machine the processor's time is the steadier figure."""
+    before, command = os.times(), [sys.executable, "-m", "hermes_planner", *arguments]
     subprocess.run(command, env=os.environ | {"HERMES_HOME": str(home)}, stdout=subprocess.DEVNULL, check=True)
-    return round(time.monotonic() - started, 2)
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return {"wall_s": round(after.elapsed - before.elapsed, 2), "cpu_s": round(cpu, 2)}
 
 
 if __name__ == "__main__":
