@@ -52,6 +52,13 @@ class Named(Record):
     name: str | None = None
 
 
+class NoteName(Record):
+    name: str = Field(min_length=1)
+    """A path in the vault, a title, an alias or a date. `#Heading` after it asks for one section."""
+    query: str = ""
+    """Chooses the passages of a note that is too long to give whole."""
+
+
 class Intent(Record):
     """For a step whose exact arguments are the agent's to write."""
 
@@ -75,7 +82,7 @@ CAPABILITIES = {
         Capability(name="search_files", effect="read", arguments=SearchFiles),
         Capability(name="session_search", effect="read", arguments=Query),
         Capability(name="search_notes", effect="read", arguments=Query),
-        Capability(name="read_note", effect="read", arguments=Named),
+        Capability(name="read_note", effect="read", arguments=NoteName),
         Capability(name="skills_list", effect="read", arguments=Named),
         Capability(name="skill_view", effect="read", arguments=Named),
         Capability(name="web_search", effect="network", arguments=Query),

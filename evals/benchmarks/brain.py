@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shutil
 import sqlite3
 import statistics
@@ -47,37 +48,46 @@ def _measure(folder: Path, size: int) -> dict[str, Any]:
     vault = locate(home, BrainSettings(vault=str(root)))
     command = [sys.executable, "-m", "hermes_planner", "brain", "index"]
     index = partial(subprocess.run, command, env=os.environ | {"HERMES_HOME": str(home)}, capture_output=True)
-    first_s = _seconds(lambda: index(check=True))
-    unchanged_s = statistics.median(_seconds(lambda: index(check=True)) for _ in range(3))
+    first, *unchanged = (_timed(lambda: index(check=True)) for _ in range(4))
 
     ours, ripgrep = [], []
     for _, question, _, _ in QUESTIONS:
         # ripgrep has the lighter job: to list the files that hold the question's longest word.
         grep = ["rg", "--no-config", "-l", "-i", "-F", "-e", max(question.split(), key=len), str(root)]
         _search(vault, question)
-        ours.append(_seconds(partial(_search, vault, question)) * 1000)
-        ripgrep.append(_seconds(partial(subprocess.run, grep, stdout=subprocess.DEVNULL)) * 1000)
+        ours.append(_timed(partial(_search, vault, question)))
+        ripgrep.append(_timed(partial(subprocess.run, grep, stdout=subprocess.DEVNULL)))
     with closing(_plain_index(root)) as plain:
         recall = {"ours": _recall(partial(_search, vault)), "plain_fts5": _recall(partial(_plain_search, plain))}
     return {
         "vault_mb": round(vault_bytes / 1e6, 1),
         "index_mb": round(os.path.getsize(vault.index_file) / 1e6, 1),
-        "index_s": round(first_s, 2),
-        "unchanged_s": round(unchanged_s, 2),
-        "search_median_ms": round(statistics.median(ours), 2),
-        "search_p95_ms": round(statistics.quantiles(ours, n=20)[-1], 2),
-        "ripgrep_median_ms": round(statistics.median(ripgrep), 1),
-        "times_faster": round(statistics.median(ripgrep) / statistics.median(ours), 1),
+        "index_s": _median([first]),
+        "unchanged_s": _median(unchanged),
+        "search_ms": _median(ours, 1000),
+        "ripgrep_ms": _median(ripgrep, 1000),
+        "times_faster": round(_median(ripgrep, 1000)["wall"] / _median(ours, 1000)["wall"], 1),
         "questions": dict(Counter(kind for kind, *_ in QUESTIONS)),
         "found_in_top_three": recall,
         "load_average": round(os.getloadavg()[0], 1),
     }
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
+def _timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock, and of CPU with children's included, which a busy machine disturbs less."""
+
+    def clocks() -> tuple[float, float]:
+        return time.perf_counter(), time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    before = clocks()
     work()
-    return time.perf_counter() - started
+    after = clocks()
+    return after[0] - before[0], after[1] - before[1]
+
+
+def _median(runs: Sequence[tuple[float, float]], scale: int = 1) -> dict[str, float]:
+    wall, cpu = (round(statistics.median(times) * scale, 2) for times in zip(*runs, strict=True))
+    return {"wall": wall, "cpu": cpu}
 
 
 def _search(vault: Vault, question: str) -> list[str]:

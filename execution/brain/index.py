@@ -28,9 +28,11 @@ SCHEMA = f"""
     PRAGMA user_version = {VERSION};
 """
 _RANK = "bm25(words, 10, 8, 4, 3, 1)"
-# Scoring a note costs microseconds, so the rarest words of a query choose about this many to score.
-_CANDIDATES = 600
-_COUNTED = 2_500
+# Scoring a note costs microseconds, so the rarest words of a query choose which to score, and common ones wait.
+_CANDIDATE_SHARE = 0.06
+_COMMON_SHARE = 0.25
+_SMALL_VAULT = 10_000
+"""A smaller vault can afford as much work as one of this size."""
 
 
 class Kind(IntEnum):
@@ -90,10 +92,13 @@ class Index:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._counts: dict[Term, int] = {}
+        # Near enough to the number of notes, and found without counting them.
+        (self._size,) = db.execute("SELECT coalesce(max(id), 0) FROM notes").fetchone()
+        self._candidates = int(max(self._size, _SMALL_VAULT) * _CANDIDATE_SHARE)
+        self._common = int(max(self._size, _SMALL_VAULT) * _COMMON_SHARE)
 
     def rarity(self, term: Term) -> float:
-        (last_id,) = self._db.execute("SELECT max(id) FROM notes").fetchone()
-        return math.log(2 + min(last_id or 0, _COUNTED) / max(self._count(term), 1))
+        return math.log(2 + min(self._size, self._common) / max(self._count(term), 1))
 
     def best(self, query: Query, limit: int) -> list[str]:
         """Paths, best first. Where only tags or links are asked for, newest first."""
@@ -111,7 +116,7 @@ class Index:
         answers = (self._column(sql, [match, *required, limit]) for match in self._matches(terms))
         ranked = next(filter(None, answers), [])
         # One word in a title can outscore all of them in a body, so the best note that has them all leads.
-        telling = [term for term in terms if self._count(term) < _COUNTED]
+        telling = [term for term in terms if self._count(term) < self._common]
         leading = self._column(sql, [_all(telling), *required, 1]) if len(telling) > 1 else []
         return list(dict.fromkeys([*leading, *ranked]))[:limit]
 
@@ -135,9 +140,9 @@ class Index:
         middling: list[Term] = []
         for term in rarest_first:
             total += self._count(term)
-            if total <= _CANDIDATES or (not rare and total < _COUNTED):
+            if total <= self._candidates or (not rare and total < self._common):
                 rare.append(term)
-            elif self._count(term) < _COUNTED:
+            elif self._count(term) < self._common:
                 middling.append(term)
         if rare and middling:
             # The rare words choose the notes, and all help to rank them.
@@ -151,7 +156,7 @@ class Index:
 
     def _count(self, term: Term) -> int:
         if term not in self._counts:
-            sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {_COUNTED})"
+            sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {self._common})"
             (self._counts[term],) = self._db.execute(sql, [term.match]).fetchone()
         return self._counts[term]
 

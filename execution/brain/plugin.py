@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from ...planner.capabilities import Named, Query
+from ...planner.capabilities import NoteName, Query
 from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence, Fact
 from ...planner.note_names import name_key
@@ -51,7 +51,7 @@ def read_capabilities() -> list[Reader]:
             obstacle=_obstacle,
             supply=partial(_supply, question),
         )
-        for name, arguments, question in (("search_notes", Query, "search"), ("read_note", Named, "read"))
+        for name, arguments, question in (("search_notes", Query, "search"), ("read_note", NoteName, "read"))
     ]
 
 

@@ -22,7 +22,7 @@ def search_notes(arguments: dict[str, Any], access: Access) -> Finding:
 
 
 def read_note(arguments: dict[str, Any], access: Access) -> Finding:
-    hits = _ask("read", {"name": arguments["name"] or "", "query": arguments.get("query", "")}, access)
+    hits = _ask("read", arguments, access)
     if not hits:
         raise Skip("no note has that name")
     return Finding((_quoted(hits[0], access),), "" if hits[0]["whole"] else "best passages")

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ..records import Record
+from .note_words import NoteWords
 
 Verb = Literal[
     "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
@@ -43,3 +44,4 @@ class Language(Record):
     """From extensions, separated by spaces, to the words for such files."""
     aliases: dict[str, Terms] = Field(default_factory=dict)
     """From a word that file names often hold to other words for it."""
+    notes: NoteWords = Field(default_factory=NoteWords)

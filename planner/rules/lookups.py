@@ -50,6 +50,7 @@ def history(step: Step, draft: Draft) -> None:
 
 @rule("the user's notes")
 def notes(step: Step, draft: Draft) -> None:
+    """For a language that has only words for the notes, and no `[notes]` table."""
     if step.has("notes") and step.asks and not draft.work.on_files:
         draft.add("search_notes", {"query": subject(step)}, draft.after(step))
 

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from ..graph import Argument, Ref
 from . import filters, roles
 from .draft import Draft, rule
+from .note_mentions import KINDS
 from .reading import SMALL_FILE_BYTES, wants_text
 from .step import Name, Step
 from .workspace import BINARIES, extension
@@ -18,6 +19,8 @@ MAX_SEARCHES = 8
 
 
 def _may_search(step: Step, draft: Draft) -> bool:
+    if step.named(*KINDS) and not step.named("path", "glob") and not step.has("file", "files", "folder"):
+        return False
     is_open = step.mood == "asked" and not draft.work.search and not draft.work.done
     return is_open and not step.orders("schedule", "remember") and draft.count("search_files") < MAX_SEARCHES
 

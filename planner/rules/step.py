@@ -23,7 +23,7 @@ class Name:
     """Something that the request refers to."""
 
     span: Span
-    kind: Literal["path", "glob", "identifier", "quotation", "url", "email"]
+    kind: Literal["path", "glob", "identifier", "quotation", "url", "email", "link", "title", "day", "notes"]
     text: str
     entries: tuple[Entry, ...] = ()
     """What a path may mean. Empty where the evidence has no such thing."""

@@ -11,6 +11,8 @@ from .draft import Draft
 from .language import Language
 from .lexicon import Lexicon
 from .names import find_names
+from .note_mentions import NoteMentions
+from .notes import NoteRules
 from .quoting import own_words
 from .splitting import split
 from .step import Step
@@ -19,9 +21,8 @@ from .workspace import Workspace
 MAX_STEPS = 120
 
 OPENING = (surroundings.traceback,)
+NAMED_FILES = (reading.named_files, reading.described_files)
 EACH_STEP = (
-    reading.named_files,
-    reading.described_files,
     lookups.pages,
     reading.referents,
     searching.by_content,
@@ -49,19 +50,22 @@ CLOSING = (surroundings.stale, surroundings.changed, surroundings.overview, surr
 
 class RuleStrategy:
     def __init__(self, languages: Iterable[Language]) -> None:
+        languages = list(languages)
         self._lexicon = Lexicon(languages)
+        self._mentions = NoteMentions(language.notes for language in languages)
+        self._each_step = (*NAMED_FILES, *NoteRules(self._mentions).rules, *EACH_STEP)
 
     def __call__(self, request: Request, evidence: Evidence) -> Plan:
         workspace = Workspace(request, evidence)
         words = own_words(request.text)
-        clauses = split(words, find_names(words, workspace), self._lexicon)
+        clauses = split(words, self._mentions.added_to(find_names(words, workspace), words, workspace), self._lexicon)
         # As with a very long text, the first and the last steps are the ones that ask.
         del clauses[MAX_STEPS * 2 // 3 : -MAX_STEPS // 3]
         steps = [with_descriptions(clause, workspace) for clause in clauses]
         whole = Step(words, (0, len(words)), [], [])
 
         draft = Draft(workspace, steps)
-        for rules, step in ((OPENING, whole), *((EACH_STEP, step) for step in steps), (CLOSING, whole)):
+        for rules, step in ((OPENING, whole), *((self._each_step, step) for step in steps), (CLOSING, whole)):
             for rule in rules:
                 if not draft.work.done and not draft.is_full:
                     draft.apply(rule, step)
