@@ -31,8 +31,7 @@ class Live(Stage):
 def live(tmp_path_factory):
     with ScriptedModel() as model:
         live = Live(tmp_path_factory.mktemp("live"), model).gate_all()
-        quiet = {"memory": {"nudge_interval": 0}, "skills": {"creation_nudge_interval": 0}}
-        live.hermes.configure(approvals={"mode": "off"}, compression={"enabled": False}, **quiet)
+        live.hermes.configure(approvals={"mode": "off"}, compression={"enabled": False})
         with TuiGateway(live.hermes, ("SHADOW", "READ")) as gateway:
             live.start(gateway)
             yield live

@@ -9,6 +9,7 @@ from hermes_planner.evals.rig.model import Reply
 from hermes_planner.evals.rig.scratch import ScratchHermes
 
 WRITE = ("SHADOW", "READ", "WRITE")
+NO_SKILL_REVIEW = {"creation_nudge_interval": 0}
 RESUMED = "[SYSTEM: The write gate reports"
 
 
@@ -25,7 +26,8 @@ class Stage:
         self.model = model
         self.hermes = ScratchHermes(folder, model.url)
         self.workspace = self.hermes.workspace
-        self.hermes.configure(approvals={"mode": "manual"})
+        # A background review would race the turn to be the model's latest request.
+        self.hermes.configure(approvals={"mode": "manual"}, memory={"nudge_interval": 0}, skills=NO_SKILL_REVIEW)
         self.hermes.configure_planner("deadline_ms = 30000\n")
         self._parts = {}
         model.script = self._reply

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from writes.stage import Stage, shell, writes
+from writes.stage import NO_SKILL_REVIEW, Stage, shell, writes
 
 from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.planner import capabilities, tool_names
@@ -51,7 +51,7 @@ def tried(tmp_path_factory):
             mcp_servers={"files": {"command": sys.executable, "args": [str(hermes.home / "server.py")]}},
             mcp_discovery_timeout=60,
             tools={"tool_search": {"enabled": "on"}},
-            skills={"inline_shell": True},
+            skills={"inline_shell": True, **NO_SKILL_REVIEW},
         )
         stage.ways = {
             "write_file": writes("made.txt"),
