@@ -4,7 +4,8 @@ from collections.abc import Collection
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from ..planner.capabilities import CAPABILITIES, KNOWN_READS
+from ..planner.capabilities import CAPABILITIES
+from ..planner.tool_names import KNOWN_READS
 from ..policy.ladder import STARTING_RUNGS
 
 NO_SHELL = "the layer never runs a shell command as a read, since nothing tells what one will do"

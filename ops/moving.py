@@ -8,8 +8,9 @@ from typing import Any
 
 from ..execution.authority import Authority
 from ..execution.climbers import readers
-from ..planner.capabilities import BOOKKEEPING, CAPABILITIES, KNOWN_READS
+from ..planner.capabilities import CAPABILITIES
 from ..planner.errors import PlannerError
+from ..planner.tool_names import BOOKKEEPING, KNOWN_READS
 from .output import add_json_option, one_line, print_json
 
 MAX_REASON_CHARS = 2_000

@@ -9,7 +9,7 @@ from ...execution.config import load_settings
 from ...execution.receipts.store import ReceiptStore
 from ...execution.standing import record_for_promotion
 from ...execution.write.ledger import Ledger
-from ...planner.capabilities import KNOWN_READS
+from ...planner.tool_names import KNOWN_READS
 from ...policy.bars import BARS, Share, shortfalls
 from ...policy.ladder import above
 from ...policy.writes import FILE_TOOLS

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import count
 
-from ...planner.capabilities import BOOKKEEPING, KNOWN_READS
 from ...planner.graph import Task
 from ...planner.records import Record
+from ...planner.tool_names import BOOKKEEPING, KNOWN_READS
 from ...policy.scope import is_within
 from .calls import Call
 
