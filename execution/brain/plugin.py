@@ -14,8 +14,10 @@ from ...planner.note_names import name_key
 from ...policy.flags import PREFIX
 from ...policy.redaction import redact
 from .. import briefing
+from ..authority import is_paused
 from ..config import load_settings
 from ..context.history import as_sent
+from ..home import data_folder
 from ..hookspecs import EvidenceSource, ReceiptSink, hookimpl
 from ..read.confine import available_confinement
 from ..read.protocol import Skip
@@ -77,7 +79,7 @@ class NotesSource:
         if not (settings.vault or settings.url):
             return evidence
         facts = [Fact(kind="today", text=date.today().isoformat(), source="notes")]
-        if not _obstacle(situation):
+        if not _obstacle(situation) and not is_paused(data_folder(situation.home)):
             with suppress(Skip):
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
             facts += [Fact(kind="briefed_note", text=name, source="conversation") for name in _briefed(situation)]
@@ -138,7 +140,7 @@ def _supply(question: str, situation: Situation, seconds_left: float) -> Supplie
 
 
 def _refresh_on_a_turn(folder: Path, entry: Entry) -> None:
-    if entry.body.get("capability") != "turn" or "BRAIN" not in entry.body.get("flags", ()):
+    if entry.body.get("capability") != "turn" or "BRAIN" not in entry.body.get("flags", ()) or is_paused(folder):
         return
     with suppress(PlannerError):  # The turn's own receipt and `status` say what is wrong.
         settings = load_settings(folder)

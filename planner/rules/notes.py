@@ -95,7 +95,7 @@ class NoteRules:
         needs = draft.after(step) if step.asks else []
         has_changed = any(draft.tasks[need].effect == "write" for need in needs)
         if len(read) < MAX_NOTES and (has_changed or name_key(name) not in read):
-            query = _joined(self._subject(step, [span], draft))
+            query = _joined(self._subject(step, [span, *(file.span for file in step.named("path"))], draft))
             arguments: dict[str, Argument] = {"name": name, "query": query or None}
             draft.add("read_note", arguments, needs)
 

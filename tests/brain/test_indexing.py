@@ -130,6 +130,13 @@ def test_a_live_turn_refreshes_the_index_and_a_mere_plan_does_not(notes, workspa
     assert notes.found("kettle") == ["b.md"]
 
 
+def test_a_paused_layer_starts_no_indexer(notes, workspace, cli):
+    assert cli("pause").returncode == 0
+    with Layer(flags=["SHADOW", "READ", "BRAIN"]) as layer:
+        layer.begin("check my notes about the boiler", cwd=workspace).end()
+    assert not os.path.exists(notes.vault.index_folder)
+
+
 def test_search_needs_no_index_command_first_and_prints_text_as_text(notes, cli):
     notes.write({"a b.md": "## Heat\nboiler \x1b[2J"})
     assert cli("brain", "search", "boiler").stdout == "a b.md > Heat\n    boiler \\x1b[2J\n\n"
