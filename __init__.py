@@ -64,10 +64,11 @@ def __getattr__(name: str) -> Any:
 
 def register(ctx: Any) -> None:
     """Hermes calls this when it loads the plugin."""
-    from .ops.plugin import register_commands, register_hooks
+    from .ops.plugin import arm_gate, register_commands, register_hooks
     from .policy.flags import Flags
 
-    register_commands(ctx)
     flags = Flags(os.environ)
+    arm_gate(ctx, flags)  # First, so that no later failure can leave it unarmed.
+    register_commands(ctx)
     if flags.on("SHADOW"):
         register_hooks(ctx, flags)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 class Host:
     """The defaults suit an agent whose tools have no rules of their own."""
 
-    cwd: str = field(default_factory=os.getcwd)
+    cwd: str = "."
     tilde: str = field(default_factory=lambda: os.path.expanduser("~"))
     """What `~` means to the agent's tools."""
     tools: frozenset[str] | None = None

@@ -72,6 +72,8 @@ def _run(arguments: list[str], program: str) -> int:
 
 
 def _explain(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError) and os.stat(".").st_nlink == 0:
+        return "the current directory no longer exists; change to another"
     if isinstance(error, PlannerError | OSError):
         return str(error)
     if isinstance(error, ImportError) and (remedy := missing_dependencies()):

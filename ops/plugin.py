@@ -23,10 +23,10 @@ _gate: "Gate | None" = None
 
 
 def register_commands(ctx: Any) -> None:
-    """This runs whatever the flags say. The gate comes first, so that no later failure can leave it unarmed."""
-    _arm_gate(ctx)
     ctx.register_cli_command("planner", "Plan turns, and read the record", _take_all_arguments, _run_command)
-    ctx.register_command("planner", partial(_run_in_chat, ctx), "Show the planner's status and held writes")
+    # Registering one makes Hermes import its prompt library, which a one-shot run has no use for.
+    if not {"-z", "--oneshot"}.intersection(sys.argv):
+        ctx.register_command("planner", partial(_run_in_chat, ctx), "Show the planner's status and held writes")
 
 
 def register_hooks(ctx: Any, flags: Flags) -> None:
@@ -48,11 +48,10 @@ def register_hooks(ctx: Any, flags: Flags) -> None:
             _gate.plan_of = adapter.plan_of
 
 
-def _arm_gate(ctx: Any) -> None:
+def arm_gate(ctx: Any, flags: Flags) -> None:
     global _gate
     order = os.environ.get(ORDER_VARIABLE) or None
-    gates_all = Flags(os.environ).on("WRITE") and os.environ[f"{PREFIX}WRITE"].strip().lower() == "all"
-    if not (order or gates_all) or sys.argv[1:2] == ["planner"]:
+    if not (order or flags.gates_all) or sys.argv[1:2] == ["planner"]:
         return
     try:
         from ..execution.hermes.gate import arm

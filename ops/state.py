@@ -11,7 +11,6 @@ from ..execution.home import data_folder
 from ..execution.receipts.store import Receipt, ReceiptStore
 from ..planner.errors import PlannerError
 from ..policy.flags import Flags
-from ..policy.ladder import STARTING_RUNGS
 from .parts import part_reports
 
 RECENT_TURNS = 200
@@ -56,6 +55,7 @@ def _from_turns(turns: list[Receipt]) -> dict[str, Any]:
 
 
 def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt]) -> None:
+    from ..execution import authority
     from ..execution.config import load_settings
     from ..execution.hermes.host import install_trees
     from ..execution.host import Host
@@ -66,14 +66,18 @@ def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt
     state["confinement"] = {"confined": not confinement.problem, **confinement._asdict()}
     settings = load_settings(data_folder(home))
     scope = build_scope(os.path.realpath(cwd), home, settings, Host(cwd=cwd, install_trees=install_trees()))
+    in_force = authority.current(data_folder(home))
     reads_run = not confinement.problem or settings.allow_unconfined_reads
     state |= {
         "roots": scope.roots,
         "deadline_ms": settings.deadline_ms,
         "platforms": settings.platforms,
-        "rungs": {name: rung if reads_run else "shadow" for name, rung in STARTING_RUNGS.items()},
+        "rungs": {name: rung if reads_run else "shadow" for name, rung in in_force.rungs.items()},
+        "paused": in_force.paused,
     }
     config, faults = data_folder(home) / "config.toml", state["faults"]
+    if in_force.halt:
+        faults["authority" if in_force.problem else "pause"].append(in_force.halt)
     if confinement.problem and reads_run:
         faults["confinement"].append(f"reads run UNCONFINED: {confinement.problem}, and allow_unconfined_reads is set")
     elif confinement.problem:
@@ -85,7 +89,7 @@ def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt
         real = os.path.realpath(os.path.expanduser(root))
         if refusal := scope.search_refusal(real) if os.path.exists(real) else "it does not exist":
             faults["roots"].append(f"the configured root {root} is not used: {refusal}")
-    unbriefed = {turn["platform"] for turn in turns if "READ" in turn["flags"]} - {"subagent", "curator"}
+    unbriefed = {turn["platform"] for turn in turns if "READ" in turn["flags"]} - {"subagent", "curator", "webhook"}
     if unbriefed := unbriefed - set(settings.platforms):
         wanted = ", ".join(f'"{name}"' for name in (*settings.platforms, *sorted(unbriefed)))
         faults["platforms"].append(

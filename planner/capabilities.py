@@ -97,15 +97,3 @@ CAPABILITIES = {
         Capability(name="think", effect="think", arguments=Intent),
     )
 }
-
-# Hermes marks no tool as read-only. These change nothing; any other name counts as a write.
-_OTHER_READS = """
-    project_list read_terminal kanban_show kanban_list kanban_attachments x_search vision_analyze video_analyze
-    ha_get_state ha_list_entities ha_list_services feishu_doc_read browser_snapshot browser_get_images browser_vision
-    tool_search tool_describe
-"""
-KNOWN_READS = frozenset(_OTHER_READS.split()) | {
-    name for name, capability in CAPABILITIES.items() if capability.effect in ("read", "network")
-}
-# These steer the conversation and touch nothing outside it.
-BOOKKEEPING = frozenset({"todo", "clarify", "delegate_task"})

@@ -21,6 +21,10 @@ class Flags:
         outer = NEEDS[name]
         return self._is_set(name) and (outer is None or self.on(outer))
 
+    @property
+    def gates_all(self) -> bool:
+        return self.on("WRITE") and self._values["WRITE"] == "all"
+
     def in_force(self) -> tuple[str, ...]:
         return tuple(name for name in NEEDS if self.on(name))
 

@@ -29,6 +29,13 @@ def shown(path: str, cwd: str) -> str:
     return (path[len(cwd) :].lstrip("/") or ".") if is_within(path, cwd) else path
 
 
+def credential_refusal(path: str) -> str | None:
+    """By name alone, so it also applies to a path as it was spelled: dotfile managers make `.netrc` a link."""
+    parts = path.split("/")
+    is_credential = _CREDENTIAL_FILE.fullmatch(parts[-1]) or any(part.lower() in _CREDENTIAL_FOLDERS for part in parts)
+    return "may hold credentials" if is_credential else None
+
+
 @dataclass(frozen=True)
 class Scope:
     roots: tuple[str, ...] = ()
@@ -55,9 +62,8 @@ class Scope:
         return [root for root in self.roots if root != folder and is_within(root, folder)]
 
     def exclusion(self, path: str) -> str | None:
-        parts = path.split("/")
-        if _CREDENTIAL_FILE.fullmatch(parts[-1]) or any(part.lower() in _CREDENTIAL_FOLDERS for part in parts):
-            return "may hold credentials"
+        if refusal := credential_refusal(path):
+            return refusal
         if self.vault and is_within(path, self.vault):
             return "in the notes vault"
         if any(is_within(path, tree) for tree in self.install_trees):

@@ -7,7 +7,7 @@ from typing import Literal
 from ..planner.graph import Plan, Task
 from ..planner.records import Record
 from .ladder import Rung, read_rung
-from .scope import Scope
+from .scope import Scope, credential_refusal
 
 _NEVER_RUN = {
     "write": "the layer only records writes",
@@ -68,7 +68,8 @@ def _path_refusal(task: Task, terms: Terms) -> str | None:
     if "\0" in path:
         return "not a valid path"
     real = terms.resolve(path)
-    return (terms.scope.search_refusal if searches else terms.scope.refusal)(real) or terms.host_refusal(real)
+    by_place = terms.scope.search_refusal if searches else terms.scope.refusal
+    return credential_refusal(path) or by_place(real) or terms.host_refusal(real)
 
 
 def _no_higher_than_needs(task: Task, verdict: Verdict, earlier: Mapping[str, Verdict]) -> Verdict:

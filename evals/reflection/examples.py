@@ -15,8 +15,8 @@ from ...execution.receipts.store import Receipt
 from ...execution.receipts.turn_receipt import MAX_ASKED_CHARS
 from ...execution.recipes import stored_wording
 from ...execution.situation import anchor
-from ...planner.capabilities import BOOKKEEPING, KNOWN_READS
 from ...planner.recipes import Read
+from ...planner.tool_names import BOOKKEEPING, KNOWN_READS
 from ...policy.redaction import MASK, redact
 from ...policy.scope import shown
 from ..replay.history import PastTurn

@@ -17,7 +17,7 @@ from ..recent import Recent
 from ..situation import Message
 from ..turn import Turn
 from .host import current_home, is_background_review, session_host
-from .wire import needs_other_tools, offered_tools, without_briefings
+from .wire import Sieve, offered_tools
 from .words import has_image, own_words
 
 MAX_OPEN_TURNS = 256
@@ -39,6 +39,7 @@ class _Open:
     layer: Layer
     session: str | None
     """None for a background review, which borrows its parent's id."""
+    history: Sequence[Message]
     may_exit_at_once: bool
     waited_s: float
     ending: str = "unknown"
@@ -122,7 +123,9 @@ class Adapter:
         # `hermes -z` leaves by os._exit after one turn. A process that starts a second is of another kind.
         is_first, self._had_a_turn = not self._had_a_turn, True
         with self._lock:
-            self._open[turn_id] = _Open(turn, layer, session, is_first, time.monotonic() - started)
+            self._open[turn_id] = _Open(
+                turn, layer, session, conversation_history, is_first, time.monotonic() - started
+            )
         return {"context": turn.briefing} if turn.briefing else None
 
     def llm_request(self, request: Mapping[str, Any], turn_id: str, session_id: str, **_: Any) -> dict[str, Any] | None:
@@ -130,9 +133,10 @@ class Adapter:
         tools, current = offered_tools(request), self._open.get(turn_id)
         if current and current.session:
             self._tools.obtain(session_id, list)[:] = [tools]
-        if current and needs_other_tools(current.turn.briefing, tools):
+        sieve = Sieve(tools, current.history if current else ())
+        if current and sieve.text(current.turn.briefing) != current.turn.briefing:
             current.turn.withdraw("the session has no file tools, so the briefing was taken out of the request")
-        cleaned = without_briefings(request, tools)
+        cleaned = sieve.request(request)
         return None if cleaned == request else {"request": cleaned}
 
     def post_api_request(self, turn_id: str, usage: Mapping[str, int] | None = None, **_: Any) -> None:

@@ -6,7 +6,7 @@ from importlib import import_module
 class LoadedHermes:
     def __init__(self) -> None:
         """Load what any running Hermes has loaded, so that it is not counted as ours."""
-        for name in ("openai", "agent.redact", "agent.file_safety", "tools.file_tools"):
+        for name in ("openai", "agent.redact", "agent.file_safety", "tools.file_tools", "hermes_cli.commands"):
             import_module(name)
         self._plugins = import_module("hermes_cli.plugins")
         self._registry = import_module("tools.registry").registry

@@ -1,6 +1,7 @@
 """Asks Hermes what a session may do."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any
 from ..host import Host
 from .words import own_words
 
-# The toolset that brings each tool, beside the `hermes-*` ones, which bring them all.
+# The toolset that brings each tool, beside the platforms' `hermes-*` ones, which bring all but to a webhook.
 _TOOLSETS = {"read_file": "file", "search_files": "file", "session_search": "session_search"}
 _EVERYTHING = {"all", "*", "coding"}
 
@@ -42,6 +43,8 @@ def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str
     backend = os.environ.get("TERMINAL_ENV") or _setting(config, "terminal", "backend") or "local"
     if backend != "local":
         withheld = f"the {backend} backend's files are not this machine's"
+    if "codex_app_server" in (_setting(config, "model", key) for key in ("openai_runtime", "api_mode")):
+        withheld = "the codex_app_server runtime sends no briefing to the model"
     limit = _setting(config, "hooks", "output_spill", "max_chars")
     host = Host(
         cwd=str(resolve_agent_cwd()),
@@ -76,8 +79,10 @@ def _with_file_rules(host: Host) -> Host:
 def _configured_tools(config: Mapping[str, Any], platform: str) -> frozenset[str]:
     """A cautious guess, for a session's first turn. An unknown toolset counts as bringing nothing."""
     configured = _setting(config, "platform_toolsets", "cli" if platform == "tui" else platform)
-    chosen = _chosen_at_start(platform) or (configured if isinstance(configured, list) else ["all"])
-    everything = any(name in _EVERYTHING or str(name).startswith("hermes-") for name in chosen)
+    chosen = _chosen_at_start(platform) or (configured if isinstance(configured, list) else [f"hermes-{platform}"])
+    everything = any(
+        name in _EVERYTHING or (str(name).startswith("hermes-") and name != "hermes-webhook") for name in chosen
+    )
     disabled = _setting(config, "agent", "disabled_toolsets") or ()
     return frozenset(
         tool for tool, toolset in _TOOLSETS.items() if (everything or toolset in chosen) and toolset not in disabled
@@ -87,8 +92,8 @@ def _configured_tools(config: Mapping[str, Any], platform: str) -> frozenset[str
 def _chosen_at_start(platform: str) -> Sequence[str]:
     names = os.environ.get("HERMES_TUI_TOOLSETS", "") if platform == "tui" else ""
     for word, following in zip(sys.argv, [*sys.argv[1:], ""], strict=True):
-        if platform == "cli" and (word in ("-t", "--toolsets") or word.startswith("--toolsets=")):
-            names = word.partition("=")[2] or following
+        if platform == "cli" and (option := re.fullmatch(r"(?:-t|--toolsets)=?([\w,*-]*)", word)):
+            names = option[1] or following
     return names.replace(",", " ").split()
 
 

@@ -1,9 +1,12 @@
 """Looks into a request on its way to the provider, in any of Hermes's API modes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..briefing import locate
+from ..context.history import text_of
+from ..situation import Message
 
 # Every other capability reads files, and so stands or falls with `read_file`.
 _OWN_TOOL = {"search_files", "session_search"}
@@ -16,28 +19,36 @@ def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
     return frozenset(name.removeprefix("mcp__").removeprefix("mcp_") for name in names)
 
 
-def without_briefings(request: Mapping[str, Any], tools: frozenset[str]) -> dict[str, Any]:
-    """The request less each briefing that a session with these tools could not have read itself."""
-    cleaned = dict(request)
-    for key in ("messages", "input"):
-        if isinstance(request.get(key), list):
-            cleaned[key] = [
-                {**message, "content": _clean(message["content"], tools)} if message.get("role") == "user" else message
-                for message in request[key]
-            ]
-    return cleaned
+@dataclass(frozen=True)
+class Sieve:
+    """Takes out each briefing that a session with these tools could not have read itself."""
 
+    tools: frozenset[str]
+    history: Sequence[Message]
+    """A briefing that stands in a message's own `content` was pasted by the user, and stays."""
 
-def needs_other_tools(text: str, tools: frozenset[str]) -> bool:
-    return bool(_clean(text, tools) != text)
+    def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        sifted = dict(request)
+        for key in ("messages", "input"):
+            if isinstance(request.get(key), list):
+                sifted[key] = [self._message(message) for message in request[key]]
+        return sifted
 
-
-def _clean(content: Any, tools: frozenset[str]) -> Any:
-    if isinstance(content, list):
-        return [{**part, "text": _clean(part["text"], tools)} if "text" in part else part for part in content]
-    if isinstance(content, str):
-        for found in reversed(locate(content)):
+    def text(self, text: str) -> str:
+        for found in reversed(locate(text)):
             needed = {item.capability if item.capability in _OWN_TOOL else "read_file" for item in found.items}
-            if not needed <= tools:
-                content = content[: found.start].removesuffix("\n\n") + content[found.end :]
-    return content
+            if not needed <= self.tools and not self._was_pasted(text[found.start : found.end]):
+                text = text[: found.start].removesuffix("\n\n") + text[found.end :]
+        return text
+
+    def _message(self, message: Message) -> Message:
+        content = message.get("content")
+        if message.get("role") != "user" or not content:
+            return message
+        if isinstance(content, str):
+            return {**message, "content": self.text(content)}
+        parts = [{**part, "text": self.text(part["text"])} if "text" in part else part for part in content]
+        return {**message, "content": parts}
+
+    def _was_pasted(self, briefing: str) -> bool:
+        return any(briefing in text_of(message.get("content")) for message in self.history)

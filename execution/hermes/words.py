@@ -17,13 +17,17 @@ _WRAPPERS = (
     ("## Script Error\n", "\n```\n\n"),
     ("## Output from job ", "\n```\n\n"),
     ("[Replying to", '"]\n\n'),
+    ("[Triggering message id:", "]\n\n"),
     ("[The user ", "]\n\n"),
     ("[System note:", "]\n\n"),
     ("[Note: ", "]\n\n"),
 )
 # Hermes's own notices, such as a background process's output, start turns that no user asked for.
 _NOTICES = ("[IMPORTANT: ", "[SYSTEM:", "[ASYNC ", "[CONTEXT COMPACTION")
-_NEW_MESSAGE = "\n\n[New message]\n"
+# Before these stands what others said in a channel or thread.
+_HISTORY_ENDS = ("\n\n[New message]\n", "[End of thread context]\n\n")
+# These have no end marker, so nothing after them can be told from them.
+_ENDLESS = ("[Content of ", "[Quoted message]")
 _MAX_NESTING = 8
 
 
@@ -32,19 +36,19 @@ def has_image(message: object) -> bool:
 
 
 def own_words(message: str) -> str:
-    # An attachment's text has no end marker, so nothing after it can be told from it.
-    if "[Content of " in message:
+    if any(marker in message for marker in _ENDLESS):
         return ""
     words = message
     for marker in _APPENDED:
         if marker in words:
             # What a reference names is attached already.
             words = _REFERENCE.sub("", words.partition(marker)[0])
-    if not words.startswith((*_NOTICES, *(start for start, _ in _WRAPPERS))):
-        words = words.rpartition(_NEW_MESSAGE)[2]  # Before it stands a group chat's recent history.
     for _ in range(_MAX_NESTING):
         end = next((end for start, end in _WRAPPERS if words.startswith(start)), None)
+        if end is None and words.startswith(_NOTICES):
+            return ""
+        end = end or next((end for end in _HISTORY_ENDS if end in words), None)
         if end is None:
-            return "" if words.startswith(_NOTICES) else words.partition("\n\n[Runtime note:")[0].strip()
+            return words.partition("\n\n[Runtime note:")[0].strip()
         words = words.rpartition(end)[2] if end in words else ""
     return ""

@@ -1,6 +1,7 @@
 """Walks what policy allows, shallowest first. It follows no link and honours .gitignore."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +15,10 @@ from .protocol import Skip
 from .text import read_text
 
 _ALWAYS_IGNORED = {"node_modules", "__pycache__", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+# A name with a control character or undecodable bytes cannot be put in a plan or a briefing.
+_UNSPEAKABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+# Matching backtracks over each wildcard while it holds the GIL, so many of them could freeze Hermes.
+MAX_WILDCARDS = 3
 # The folder and the text of each .gitignore in force, outermost first.
 _Ignores = tuple[tuple[str, str], ...]
 
@@ -46,8 +51,7 @@ def _children(folder: str, scope: Scope) -> Iterator[tuple[str, bool]]:
     # Folders that vanish or deny access are normal.
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            # A name with a newline or undecodable bytes cannot be put in a plan or a briefing.
-            if entry.name.replace("\xa0", " ").replace("\u202f", " ").isprintable() and not scope.hides(entry.path):
+            if not _UNSPEAKABLE.search(entry.name) and not scope.hides(entry.path):
                 yield entry.name, entry.is_dir(follow_symlinks=False)
 
 
@@ -93,6 +97,9 @@ def _match(rules: str, relative: str) -> bool | None:
 def _compiled(rules: str) -> GitIgnoreSpec:
     patterns: list[Any] = []
     for line in rules.split("\n"):
+        line = re.sub(r"(?<=[^/*])\*+|\*+(?=[^/*])|\*{3,}", "*", line)
+        if len(re.findall(r"\*+", line.removeprefix("**/"))) > MAX_WILDCARDS:
+            continue
         with suppress(ValueError):  # Git passes over a malformed pattern too.
             patterns += GitIgnoreSpec.from_lines([line]).patterns
     return GitIgnoreSpec(patterns)

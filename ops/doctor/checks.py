@@ -14,6 +14,8 @@ from ...policy.flags import PREFIX
 from ..state import gather
 
 MAX_FILES_CHECKED = 5_000
+# The operator may well mean these.
+_CHOICES = {"platforms", "pause"}
 State = dict[str, Any]
 
 
@@ -26,7 +28,11 @@ class Check(NamedTuple):
 
 def check_installation(home: Path) -> list[Check]:
     state = gather(home, os.getcwd())
-    faults = [Check(topic, "fault", problem) for topic, problems in state["faults"].items() for problem in problems]
+    faults = [
+        Check(topic, "note" if topic in _CHOICES else "fault", problem)
+        for topic, problems in state["faults"].items()
+        for problem in problems
+    ]
     findings = [*_plugin(home), _flags(state, home), *_reading(state), _ownership(home), _receipts(home)]
     findings += [Check(name, "ok", report["summary"]) for name, report in state["parts"].items()]
     faulty = {fault.name for fault in faults}

@@ -3,12 +3,10 @@
 import json
 import os
 import shlex
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 from ...planner.errors import PlannerError
+from ..orders.hermes_command import run_hermes
 from .state import PERIOD_MINUTES
 
 NAME = "planner-reap"
@@ -52,16 +50,4 @@ def _job_ids(home: Path) -> list[str]:
 
 
 def _cron(home: Path, *arguments: str) -> str:
-    """The end of what Hermes said."""
-    hermes = shutil.which("hermes", path=Path(sys.executable).parent) or shutil.which("hermes")
-    if hermes is None:
-        return "`hermes` is not on PATH"
-    # Otherwise `hermes profile use` would send the job to another home.
-    profile = ["-p", "default"] if (home / "active_profile").exists() else []
-    result = subprocess.run(
-        [hermes, *profile, "cron", *arguments],
-        env={**os.environ, "HERMES_HOME": str(home)},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    return (result.stdout + result.stderr).decode(errors="replace").strip()[-300:]
+    return run_hermes(home, "cron", *arguments)[1]

@@ -44,6 +44,12 @@ def test_evidence_holds_names_but_nothing_ignored_or_private(look, workspace):
     assert "out/a.js" in paths(look("What is in out/a.js?"))
 
 
+def test_a_gitignore_pattern_that_would_take_for_ever_to_match_is_passed_over(look, workspace):
+    names = ["a" * 250, "a" * 250 + "b", "全角\u3000名.md"]
+    write(workspace, {".gitignore": "*a" * 30 + "*b\n" + "*" * 30 + "c\n", "c": ""} | dict.fromkeys(names, ""))
+    assert paths(look()) == [".gitignore", *names]
+
+
 def test_a_large_workspace_gives_bounded_evidence_that_still_has_what_is_named(look, workspace):
     deep = "z/y/x/" + unicodedata.normalize("NFD", "Résumé.md")
     write(workspace, {f"d{n % 30}/f{n}.txt": "" for n in range(3000)} | {deep: ""})

@@ -90,6 +90,12 @@ def test_no_link_or_dot_dot_leads_out_of_the_roots(workspace, tmp_path):
     assert "public" in plan["briefing"] and "private" not in plan["briefing"]
 
 
+def test_a_credential_file_that_is_a_link_is_refused_by_its_name(workspace):
+    write(workspace, {"shared/prod.txt": "private"})
+    (workspace / ".netrc").symlink_to("shared/prod.txt")
+    assert verdicts(run(workspace, task("a", path=".netrc"))) == [("refuse", "may hold credentials")]
+
+
 def test_a_reference_is_judged_again_once_it_is_bound(workspace, tmp_path):
     write(tmp_path, {"diary.md": "private"})
     (workspace / "link.md").symlink_to(tmp_path / "diary.md")

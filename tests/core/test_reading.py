@@ -104,6 +104,12 @@ def test_a_conversation_accumulates_only_so_much_briefing(workspace, home):
     assert "y" * 900 in run(workspace, task("b", path="b.md"), history=compressed)["briefing"]
 
 
+def test_a_masked_file_is_not_called_whole_and_is_not_given_twice(workspace):
+    briefing = run(write(workspace, {"a.py": "password = 'hunter2'"}), task("a", path="a.py"))["briefing"]
+    assert '"a.py"} (secrets masked, so read it before editing, version' in briefing
+    assert locate(briefing)[0].items[0].whole
+
+
 def test_a_limit_too_small_for_anything_gives_no_briefing(workspace):
     write(workspace, {"a.md": "text"})
     assert run(workspace, task("a", path="a.md"), host=lambda: Host(briefing_limit=100))["briefing"] == ""

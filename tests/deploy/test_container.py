@@ -40,8 +40,7 @@ def test_tilde_means_what_it_means_to_hermes_tools(container):
         json.loads(container.run(*PLANNER, *ask, f"Read {path}", as_root=False, cwd=DATA).stdout)
         for path in ("~/workspace/budget.md", "~/../workspace/budget.md")
     ]
-    tilde_reads = [task for task in plans[0]["tasks"] if str(task["arguments"].get("path")).startswith("~")]
-    assert all(task["verdict"] == "refuse" for task in tilde_reads)
+    assert "fact-budget" not in plans[0]["briefing"]
     assert "fact-budget" in plans[1]["briefing"]
 
 

@@ -27,3 +27,13 @@ def test_doctor_gives_the_remedy_for_each_fault(hermes, cli):
     assert "without HERMES_PLANNER_SHADOW" in faults["flags"]
     assert "/no/such/folder" in faults["roots"]
     assert "move a damaged file away" in faults["receipts"]
+
+
+def test_status_and_doctor_show_a_demotion_and_a_pause(hermes, cli):
+    environment = hermes.environment("SHADOW")
+    for command in (["demote", "read_file"], ["pause"]):
+        assert cli(*command, env=environment).returncode == 0
+    status = cli("status", env=environment).stdout
+    assert "read_file rehearse" in status and "! the layer is paused" in status
+    run = cli("doctor", "--json", env=environment)
+    assert (run.returncode, checks(run)["pause"][0]) == (0, "note")

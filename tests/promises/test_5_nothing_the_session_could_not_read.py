@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.briefing import OPENING
+from hermes_planner.execution.briefing import CLOSING, OPENING
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.surfaces import ANSWER, QUESTION, READ, one_shot, set_the_scene
@@ -38,7 +38,7 @@ def test_a_session_without_file_tools_gets_no_briefing_and_stores_none(hermes, m
     model.script = lambda request: Reply("I cannot read files.")
     if how == "config":
         hermes.configure(platform_toolsets={"cli": ["todo"]})
-    hermes.run("chat", "-Q", "-q", QUESTION, *(["-t", "todo"] if how == "argument" else []), flags=READ)
+    hermes.run("chat", "-Q", "-q", QUESTION, *(["-ttodo"] if how == "argument" else []), flags=READ)
     assert model.received and ANSWER not in everything_sent(model)
     assert not any(ANSWER.encode() in path.read_bytes() for path in hermes.home.glob("state.db*"))
     assert hermes.receipts()[0]["reason"] == "the session has no read_file tool"
@@ -48,8 +48,9 @@ def test_the_middleware_takes_a_briefing_out_when_the_guess_about_tools_was_wron
     """Hermes accepts an abbreviated option, which the first guess does not see."""
     set_the_scene(hermes, model)
     model.script = lambda request: Reply("I cannot read files.")
-    hermes.run("chat", "-Q", "-q", QUESTION, "--toolset", "todo", flags=READ)
-    assert [request["messages"][-1]["content"] for request in model.requests] == [QUESTION]
+    pasted = f'{QUESTION}\n\n{OPENING}]\nread_file {{"path": "x"}} (whole)\n```\nmy own paste\n```\n{CLOSING}'
+    hermes.run("chat", "-Q", "-q", pasted, "--toolset", "todo", flags=READ)
+    assert [request["messages"][-1]["content"] for request in model.requests] == [pasted]
     (receipt,) = hermes.receipts()
     assert receipt["dry_run"] and "taken out of the request" in receipt["reason"]
 
