@@ -8,6 +8,7 @@ from contextlib import suppress
 
 # These name nobody, and masking them would garble "the root folder".
 _GENERIC = {"admin", "app", "debian", "default", "hermes", "home", "localhost", "root", "server", "ubuntu", "user"}
+_GENERIC |= {"email", "name", "phone"}  # A stand-in must not be masked again.
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}\b")
 _PHONE = re.compile(r"(?<![\w+])\+\d(?:[ ()-]{0,2}\d){7,14}\b")
 _STAND_IN = re.compile(r"\[(?:NAME|EMAIL|PHONE)_\d+\]")
