@@ -20,6 +20,7 @@ optional_env:
   - HERMES_PLANNER_EGRESS
   - HERMES_PLANNER_ORDER
 python_dependencies:
+  - "jinja2>=3.1,<4"
   - "pathspec>=0.12.1,<2"
   - "pluggy>=1.5,<2"
   - "psutil>=5.9.8,<8"

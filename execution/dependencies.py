@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 # Module name to requirement. A test holds this to pyproject.toml and plugin.yaml.
 REQUIREMENTS = {
+    "jinja2": "jinja2>=3.1,<4",
     "pathspec": "pathspec>=0.12.1,<2",
     "pluggy": "pluggy>=1.5,<2",
     "psutil": "psutil>=5.9.8,<8",
