@@ -25,9 +25,10 @@ def answer(arguments: str, is_local: bool = False) -> str:
 
 def _queue(words: list[str]) -> str:
     """As a process of its own, so that it prints nothing into Hermes and reads nothing from its prompt."""
-    if "--answer" in words[:-1]:
-        start = words.index("--answer")
-        words = [*words[:start], f"--answer={' '.join(words[start + 1 :])}"]
+    for start, word in enumerate(words[:-1]):
+        if word in ("--answer", "--reason"):
+            words = [*words[:start], f"{word}={_unquoted(' '.join(words[start + 1 :]))}"]
+            break
     result = subprocess.run(
         [*own_command(), "queue", *words],
         env={**os.environ, "HERMES_HOME": current_home(), "PYTHONIOENCODING": "utf-8"},
@@ -37,6 +38,11 @@ def _queue(words: list[str]) -> str:
         encoding="utf-8",
     )
     return result.stdout.strip()
+
+
+def _unquoted(text: str) -> str:
+    """The rest of the line is the text, with or without the quotes that a shell would need."""
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
 
 def _status() -> str:

@@ -16,6 +16,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from ...planner.tool_names import BOOKKEEPING, KNOWN_READS
+from .gate_bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot, option_in_read
 
 if TYPE_CHECKING:
     from ...planner.graph import Plan
@@ -39,8 +40,7 @@ def arm(ctx: Any, order: str | None) -> Gate:
     ctx.register_middleware("tool_execution", gate.tool_execution)
     ctx.register_hook("pre_llm_call", gate.pre_llm_call)
     ctx.register_hook("subagent_start", gate.subagent_start)
-    if order:
-        ctx.register_middleware("llm_execution", gate.llm_execution)
+    ctx.register_middleware("llm_execution", gate.llm_execution)
     try:
         # Now, and not on a turn's thread: two threads importing pydantic can leave Hermes a half-loaded module.
         gate.sessions()
@@ -78,6 +78,8 @@ class Gate:
         if tool_name == PROBE:
             return PROBE
         if self._passes(tool_name, ids):
+            if objection := option_in_read(tool_name, args):
+                return json.dumps({"error": objection})
             if tool_name == "delegate_task" and self._order:
                 _wait_for_subagents()
             return next_call(args)
@@ -115,10 +117,13 @@ class Gate:
         with suppress(*_FAILURES):  # The subagent is then gated as a conversation of its own.
             self.sessions().adopt(ids)
 
-    def llm_execution(self, request: Any, next_call: Callable[[Any], Any], **_: Any) -> Any:
-        """An order's budget. Middleware cannot end a turn, so a call past it waits for the order to end this Hermes."""
+    def llm_execution(self, request: Any, next_call: Callable[[Any], Any], **call: Any) -> Any:
+        """Middleware cannot end a turn, so a call past an order's budget waits for the order to end this Hermes."""
+        if goes_to_copilot(call):
+            self._fault = RuntimeError(COPILOT_REFUSED)
+            return copilot_refusal()
         try:
-            may_call = self.sessions().spend_call()
+            may_call = not self._order or self.sessions().spend_call()
         except _FAILURES as error:
             self._broken(error)
             may_call = False

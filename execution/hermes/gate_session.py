@@ -17,6 +17,7 @@ from ..write.desk import Desk
 from ..write.entries import excerpt
 from ..write.ledger import Ledger
 from ..write.records import Call
+from .gate_bypass import outside_runtime
 from .host import current_home, is_background_review
 from .tools_preview import surroundings
 from .words import own_words
@@ -49,7 +50,7 @@ class Sessions:
         origin = self._origins.obtain(session, _Origin)
         origin.conversation, origin.turn = session, turn.get("turn_id") or ""
         origin.asked = excerpt(own_words(text_of(turn.get("user_message"))), 2_000)
-        if bypass := _bypass():
+        if bypass := outside_runtime():
             log.warning("planner: %s", bypass)
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn.get("user_message"), str):
@@ -90,23 +91,11 @@ class Sessions:
     def obstacle(self) -> str | None:
         """Raises if this Hermes cannot find the order, as with another home."""
         Ledger(Path(current_home())).orders.find(self._order or "")
-        return _bypass()
+        return outside_runtime()
 
 
 def _is_review() -> bool:
     return is_background_review() or threading.current_thread().name == "bg-review"
-
-
-def _bypass() -> str | None:
-    """These runtimes hand the turn to another program, whose tools Hermes never sees."""
-    from hermes_cli.config import load_config_readonly
-
-    config = load_config_readonly()
-    for section in (config.get("model"), config.get("delegation")):
-        for key in ("openai_runtime", "api_mode", "provider") if isinstance(section, Mapping) else ():
-            if (value := str(section.get(key)).strip().lower()) in ("codex_app_server", "copilot-acp"):
-                return f"with {key}: {value} in config.yaml, tools run outside Hermes, where the gate cannot hold them"
-    return None
 
 
 def _as_the_tool_gets_them(tool: str, arguments: Any) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from ..write.preview import Edit, Surroundings
 from ..write.protected import protected_folders
 from ..write.targets import text_of
 
-_FILE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*(?:Update|Add|Delete)[^\S\n]+File:)(.+)$", re.MULTILINE)
+_WRITE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*(?:Update|Add)[^\S\n]+File:)(.+)$", re.MULTILINE)
+_DELETE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*Delete[^\S\n]+File:)(.+)$", re.MULTILINE)
 _MOVE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*Move[^\S\n]+File:)(.+?)->(.+)$", re.MULTILINE)
 
 
@@ -72,6 +73,12 @@ def _verdict(command: str) -> str | None:
     return f"Hermes flags it as dangerous: {found[-1]}" if (found := dangerous(command))[0] else None
 
 
+def _entry(path: str) -> str:
+    """One spelling for a file, however its folder is reached."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
 class _Draft:
     """Stands in for the file system while Hermes's patch code runs."""
 
@@ -79,11 +86,11 @@ class _Draft:
         self.after: dict[str, str | None] = {}
 
     def read_file_raw(self, path: str) -> SimpleNamespace:
-        text = self.after[path] if path in self.after else text_of(path)
+        text = self.after[_entry(path)] if _entry(path) in self.after else text_of(path)
         return SimpleNamespace(content=text, error="there is no such file" if text is None else None)
 
     def write_file(self, path: str, content: str | None) -> SimpleNamespace:
-        self.after[path] = content
+        self.after[_entry(path)] = content
         return SimpleNamespace(error=None)
 
     def delete_file(self, path: str) -> SimpleNamespace:
@@ -106,13 +113,22 @@ def _rehearse(locate: Callable[[str], str], tool: str, arguments: dict[str, Any]
 
 def _rehearse_patch(locate: Callable[[str], str], arguments: dict[str, Any]) -> Edit | None:
     parse, apply = (_internal("tools.patch_parser", name) for name in ("parse_v4a_patch", "apply_v4a_operations"))
-    patch = _FILE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())}", arguments["patch"])
+    patch = _WRITE_HEADER.sub(lambda line: f"{line[1]} {_followed(locate(line[2].strip()))}", arguments["patch"])
+    patch = _DELETE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())}", patch)
     patch = _MOVE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())} -> {locate(line[3].strip())}", patch)
     operations = parse(patch)[0] if parse and apply else []
     paths = list(dict.fromkeys(path for each in operations for path in (each.file_path, each.new_path) if path))
     if not paths or not all(map(os.path.isabs, paths)):
         return None
-    return _attempt({**arguments, "patch": patch}, paths, lambda draft: apply(operations, draft).error)
+    edit = _attempt({**arguments, "patch": patch}, paths, lambda draft: apply(operations, draft).error)
+    if not edit.problem and (link := next(filter(os.path.islink, paths), None)):
+        return edit._replace(problem=f"{link} is a link: the patch acts on the link, and leaves the file it leads to")
+    return edit
+
+
+def _followed(path: str) -> str:
+    """Hermes's other edits write to a link's file. This form would replace the link, which no diff or lane covers."""
+    return os.path.realpath(path) if os.path.islink(path) else path
 
 
 def _attempt(pinned: dict[str, Any], paths: list[str], edit: Callable[[_Draft], str | None]) -> Edit:

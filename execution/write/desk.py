@@ -30,7 +30,8 @@ class Desk:
     """One for each call. Whatever it raises, the gate answers by holding the call."""
 
     def __init__(self, home: Path, call: Call, around: Surroundings, tasks: Sequence[Mapping[str, Any]] | None) -> None:
-        if len(json.dumps(call.arguments)) > MAX_ARGUMENT_CHARS:
+        # 1e999 reads as infinity. Stored, that is no JSON, and SQLite would fail on every later query.
+        if len(json.dumps(call.arguments, allow_nan=False)) > MAX_ARGUMENT_CHARS:
             raise PlannerError("the call's arguments are larger than 4 MiB")
         self._ledger = Ledger(home)
         self._call, self._around = call, around

@@ -1,10 +1,13 @@
 """The queue and the lanes, for `status`. It only reads, and imports nothing heavy."""
 
 import json
+import os
 import time
 from pathlib import Path
 from typing import Any
 
+from ...policy.flags import Flags
+from ..hermes.gate_bypass import outside_runtime_of
 from ..home import data_folder
 from .database import Database, QueueError
 
@@ -16,9 +19,15 @@ _IDLE_ORDERS = """
 
 def report(home: Path) -> dict[str, Any]:
     try:
-        return _report(Database(data_folder(home), wait_s=1), time.time())
+        found = _report(Database(data_folder(home), wait_s=1), time.time())
     except (QueueError, ValueError, KeyError) as error:
-        return {"summary": "the queue is unreadable, so gated writes are held unqueued", "problems": [str(error)]}
+        found = {"summary": "the queue is unreadable, so gated writes are held unqueued", "problems": [str(error)]}
+    # It is a problem only for someone who relies on the gate, but the live agent's flags may not be this shell's.
+    if (outside := outside_runtime_of(home)) and Flags(os.environ).gates_all:
+        found["problems"].append(outside)
+    elif outside:
+        found["summary"] += f"; {outside}"
+    return found
 
 
 def _report(db: Database, now: float) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def _command(call: Call, around: Surroundings) -> Preview:
 def _files(call: Call, edit: Edit, around: Surroundings) -> Preview:
     targets = tuple(map(look_at, edit.paths))
     after, warning = edit.after or {}, edit.problem
-    risk: WriteRisk = "destructive" if None in after.values() else "change"
+    risk: WriteRisk = "destructive" if edit.after is None or None in after.values() else "change"
     try:
         diffs = [_diff(path, text_of(path), text) for path, text in after.items()]
     except (ValueError, OSError) as error:

@@ -13,7 +13,9 @@ MAX_SHOWN_BYTES = 1 << 20
 
 
 def look_at(path: str) -> Target:
-    return Target(path=path, real=os.path.realpath(path), content=_fingerprint(path))
+    # Hermes resolves a path before it writes, so `absent/../x` is x, although the kernel finds nothing there.
+    real = os.path.realpath(path)
+    return Target(path=path, real=real, content=_fingerprint(real))
 
 
 def first_change(targets: Iterable[Target]) -> str | None:
@@ -29,6 +31,7 @@ def first_change(targets: Iterable[Target]) -> str | None:
 
 def text_of(path: str) -> str | None:
     """None if there is no such file. Raises `ValueError` for one that a diff cannot show."""
+    path = os.path.realpath(path)
     if not os.path.exists(path):
         return None
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_SHOWN_BYTES:

@@ -83,8 +83,10 @@ def _install(ledger: Ledger, order: Order, every: str, flags: Flags, options: ar
     job = schedule.install(ledger, order, every, flags.in_force())
     if options.json:
         print_json(job)
+    elif order.dry_run:
+        print(f"It would be installed as the Hermes cron job {job['name']} ({every}). Nothing was changed.")
     else:
-        print(f"Installed as Hermes cron job {job['job']} ({every}){', a dry run' if order.dry_run else ''}.")
+        print(f"Installed as Hermes cron job {job['job']} ({every}).")
         print(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job['job']}`.")
     return 0
 

@@ -44,21 +44,24 @@ def install(ledger: Ledger, order: Order, schedule: str, flags: Sequence[str]) -
     """The key, or else the request and its directory, names the job. Installing it again replaces it."""
     if order.time_limit_s > MAX_TIME_LIMIT_S:
         raise PlannerError("Hermes ends a cron job's script after an hour; give a --time-limit of at most 55m")
+    identity = json.dumps(order.key or [order.request, order.cwd])
+    name = f"planner-order-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+    shown = {"schema": 1, "job": None, "name": name, "schedule": schedule, "dry_run": order.dry_run}
+    if order.dry_run:
+        return shown
     receipt = new_receipt_id()
     opening = order_opening(order, operator(), flags).body | {"capability": "schedule", "schedule": schedule}
     ledger.receipts.append(Entry(receipt=receipt, phase="open", body=opening))
     try:
-        job = _create(ledger.home, order, schedule, flags)
+        job = _create(ledger.home, name, order, schedule, flags)
     except PlannerError as error:
         ledger.receipts.append(Entry.closing(receipt, outcome="failed", result=str(error)))
         raise
-    ledger.receipts.append(Entry.closing(receipt, outcome="done", job=job["job"]))
-    return job
+    ledger.receipts.append(Entry.closing(receipt, outcome="done", job=job))
+    return shown | {"job": job}
 
 
-def _create(home: Path, order: Order, schedule: str, flags: Sequence[str]) -> dict[str, Any]:
-    identity = json.dumps(order.key or [order.request, order.cwd])
-    name = f"planner-order-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+def _create(home: Path, name: str, order: Order, schedule: str, flags: Sequence[str]) -> str:
     script = home / "scripts" / f"{name}.sh"
     earlier = _job_ids(home, script.name)
     script.parent.mkdir(exist_ok=True)
@@ -74,13 +77,13 @@ def _create(home: Path, order: Order, schedule: str, flags: Sequence[str]) -> di
     script.write_bytes(os.fsencode(_script(home, order, flags)))
     for job in earlier:
         run_hermes(home, "cron", "remove", job)
-    return {"schema": 1, "job": new[0], "name": name, "schedule": schedule, "dry_run": order.dry_run}
+    return new[0]
 
 
 def _script(home: Path, order: Order, flags: Sequence[str]) -> str:
     """It goes through `hermes`, whose `.env` overrides these flags: turning WRITE off there makes it a dry run."""
     options = [f"--cwd={order.cwd}", f"--time-limit={order.time_limit_s:f}s", f"--max-calls={order.max_calls}"]
-    options += [f"--notify={order.notify}"] * bool(order.notify) + ["--dry-run"] * order.dry_run
+    options += [f"--notify={order.notify}"] * bool(order.notify)
     # The space keeps a request that starts with a dash from being read as an option.
     command = [*hermes_command(home), "planner", "run", *options, f" {order.request}"]
     exports = [f"HERMES_HOME={home}", *(f"{PREFIX}{flag}=1" for flag in flags)]

@@ -10,10 +10,8 @@ from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.planner import capabilities, tool_names
 from support.extensions import install_hermes_plugin
 from support.files import write
-from support.tui import TuiGateway
 from support.waiting import until
 
-pytestmark = pytest.mark.hermes
 READ = ("SHADOW", "READ")
 # It loads before ours, so its `approve` is the directive that Hermes obeys.
 OTHER_PLUGIN = """
@@ -124,14 +122,49 @@ def test_previews_show_the_diff_the_source_and_hermes_verdict(tried):
     ]
 
 
-def test_a_background_review_is_gated(stage):
-    stage.gate_all().hermes.configure(memory={"nudge_interval": 1})
-    stage.on("Review the conversation", ("memory", {"action": "add", "target": "memory", "content": "Noted."}))
-    with TuiGateway(stage.hermes, READ) as gateway:
-        gateway.ask(gateway.open_session(stage.workspace), "Hello")
-        until(lambda: "WAITING" in "".join(stage.results()))
-    assert [(action["tool"], action["actor"]) for action in stage.json("queue")] == [("memory", "background review")]
-    assert not (stage.hermes.home / "memories" / "MEMORY.md").exists()
+def test_a_background_review_is_gated(live):
+    live.on("Review the conversation", ("memory", {"action": "add", "target": "memory", "content": "Noted."}))
+    before = live.ledger.waiting()
+    with live.configured(memory={"nudge_interval": 1}):
+        live.gateway.ask(live.gateway.open_session(live.workspace), "Hello")
+    until(lambda: "WAITING" in "".join(live.results()))
+    held = [(action.call.tool, action.call.actor) for action in live.ledger.waiting() if action not in before]
+    assert held == [("memory", "background review")]
+    assert not (live.hermes.home / "memories" / "MEMORY.md").exists()
+
+
+def test_a_read_cannot_pass_an_option_to_the_program_behind_it(live):
+    write(live.workspace, {"options/job.txt": "touch searched.txt\n# --dry-run\n", "-delete": "kept\n"})
+    calls = [
+        ("search_files", {"pattern": "--pre=sh", "path": "."}),
+        ("search_files", {"pattern": "*", "target": "files", "path": "-delete"}),
+        ("read_file", {"path": "-delete"}),
+    ]
+    assert live.hold(calls, ("search_files", {"pattern": "[-]-dry-run", "path": "options"})) == []
+    *refused, found = live.results()
+    assert ["starts with a dash" in result for result in refused] == [True] * 3
+    assert "job.txt" in found and "searched.txt" not in live.files()
+
+
+def test_an_argument_that_json_cannot_hold_does_not_damage_the_queue(live):
+    assert live.hold(shell("true", timeout=1e999)) == []
+    assert "HELD, NOT RUN" in live.results()[0]
+    assert len(live.hold(writes("after-infinity.txt"))) == 1
+    assert "Infinity" not in json.dumps(live.json("queue"))
+
+
+def test_a_provider_that_runs_tools_outside_hermes_is_not_called(live):
+    with live.configured(model={"provider": "copilot-acp", "default": "any", "context_length": 128_000}):
+        answer = live.gateway.ask(live.gateway.open_session(live.workspace), "Hello")
+    assert "the write gate stops calls to it" in answer
+    assert not (live.hermes.user_home / "copilot.ran").exists()
+
+
+def test_status_names_a_runtime_that_the_gate_cannot_cover(stage):
+    stage.hermes.configure(model={"provider": "openai-codex", "openai_runtime": "codex_app_server"})
+    ungated = stage.json("status")["parts"]["writes"]
+    assert "CANNOT HOLD" in ungated["summary"] and ungated["problems"] == []
+    assert any("CANNOT HOLD" in problem for problem in stage.gate_all().json("status", flags=READ)["problems"])
 
 
 @pytest.mark.parametrize("missing", ["hermes_planner.execution.hermes.gate", "hermes_planner.planner.records"])

@@ -29,7 +29,6 @@ def reports(live):
         lanes.demote(live.hermes.home, options("write_file"))
 
 
-@pytest.mark.hermes
 def test_a_lane_is_earned_by_approvals_and_lost_by_a_rejection(live):
     live.hermes.configure_planner("deadline_ms = 30000\n[writes]\nlane_approvals = 2\n")
     folder = write(live.workspace / "earned", {f"{n}.md": "old\n" for n in range(4)})
@@ -54,7 +53,6 @@ def test_a_lane_is_earned_by_approvals_and_lost_by_a_rejection(live):
         lanes.promote(live.hermes.home, options("patch", folder))
 
 
-@pytest.mark.hermes
 def test_a_lane_covers_plain_files_in_its_paths_and_nothing_else(live, reports):
     write(live.workspace, {"outside.md": "old\n", "reports/tool": "old\n", "reports-old/x.md": "old\n"})
     (reports / "tool").chmod(0o755)
@@ -73,7 +71,23 @@ def test_a_lane_covers_plain_files_in_its_paths_and_nothing_else(live, reports):
     assert [(reports / name).read_text() for name in ("a.md", "2026/b.md", "twin.md")] == ["new\n", "new\n", "old\n"]
 
 
-@pytest.mark.hermes
+def test_a_patch_in_a_lane_changes_nothing_outside_it(live):
+    folder = write(live.workspace / "patched", {"a.md": "old\n", "b.md": "old\n"})
+    write(live.workspace, {"beside.md": "old\n"})
+    (live.workspace / "Makefile").symlink_to("patched/a.md")
+    edit = "*** Update File: {}\n-old\n+new\n".format
+    beyond = [edit("patched/b.md") + edit("beside.md"), "*** Delete File: patched/b.md"]
+    beyond += ["*** Move File: patched/b.md -> patched/c.md", "*** Move File: Makefile -> patched/d.md"]
+    lanes.promote(live.hermes.home, options("patch", folder, force=True))
+    try:
+        held = live.hold([("patch", {"mode": "patch", "patch": patch}) for patch in [*beyond, edit("Makefile")]])
+    finally:
+        assert live.json("demote", "patch")["to"] == "act"
+    assert [action["arguments"]["patch"] for action in held] == beyond
+    assert (live.workspace / "Makefile").is_symlink()
+    assert [live.files()[name] for name in ("patched/a.md", "patched/b.md", "beside.md")] == ["new\n", "old\n", "old\n"]
+
+
 def test_no_lane_applies_while_paused_with_a_broken_config_or_once_expired(live, reports):
     assert live.hold(writes("reports/open.md")) == []
     live.json("pause")
@@ -88,7 +102,6 @@ def test_no_lane_applies_while_paused_with_a_broken_config_or_once_expired(live,
     assert [len(paused), len(broken), len(live.hold(writes("reports/expired.md")))] == [1, 1, 1]
 
 
-@pytest.mark.hermes
 def test_at_propose_a_write_is_previewed_and_never_runs(live):
     (earlier,) = live.hold(shell("touch earlier.txt"))
     assert lanes.demote(live.hermes.home, options("terminal"))["to"] == "propose"

@@ -21,7 +21,6 @@ from hermes_planner.planner.errors import PlannerError
 from support.files import write
 from support.waiting import until
 
-pytestmark = pytest.mark.hermes
 ASKS = ("clarify", {"question": "Which colour?", "choices": ["red", "blue"]})
 # Hermes 0.19 sends neither form of request, so this stands in for a later gateway.
 LATER_GATEWAY = """
@@ -204,6 +203,8 @@ def test_the_time_limit_covers_every_leg_and_ends_a_turn_that_hangs(home, worksp
 def test_every_installs_a_job_that_runs_the_same_order(stage):
     request = stage.prompt(writes("made.md"), words="-p '$(touch pwned)' \"%\n`x`")
     job = stage.json("run", f" {request}", "--every", "6h", flags=WRITE)
+    for options, flags in ((["--dry-run"], WRITE), ([], ())):
+        assert stage.json("run", f" {request}", "--every", "1h", *options, flags=flags)["job"] is None
     (stored,) = json.loads((stage.hermes.home / "cron" / "jobs.json").read_text())["jobs"]
     assert (stored["id"], stored["schedule"]["minutes"], stage.model.requests) == (job["job"], 360, [])
     stage.hermes.run("cron", "run", job["job"])
@@ -219,6 +220,7 @@ def test_a_schedule_always_repeats():
             hermes_schedule(text)
 
 
+@pytest.mark.hermes
 @pytest.mark.parametrize("wrong", [[" "], ["Go", "--key", ""], ["Go", "--max-calls", "0"], ["Go", "--cwd", "absent"]])
 def test_a_malformed_order_is_one_line_and_leaves_nothing(cli, home, wrong):
     result = cli("run", *wrong)

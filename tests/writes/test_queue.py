@@ -7,7 +7,6 @@ import sys
 import time
 
 import psutil
-import pytest
 from writes.stage import shell, writes
 
 from hermes_planner.execution.write import health
@@ -15,7 +14,6 @@ from support.files import write
 from support.terminal import Terminal
 from support.waiting import until
 
-pytestmark = pytest.mark.hermes
 # The real command, killed as it is about to make its nth commit.
 DIES_AT_A_COMMIT = """
 import os, sqlite3, sys
@@ -69,6 +67,18 @@ def test_a_patch_over_several_files_lands_as_its_diff_says(live):
     assert live.json("queue", "approve", action["id"])["state"] == "done"
     assert (live.workspace / "v4a/kept.md").read_text("utf-8-sig") == "one\nthree\n"
     assert "v4a/gone.md" not in live.files()
+
+
+def test_a_preview_shows_the_file_that_hermes_would_reach(live):
+    write(live.workspace, {"reached/kept.md": "precious\n"})
+    (live.workspace / "reached/link.md").symlink_to("kept.md")
+    detour, unlink = live.hold(
+        writes("reached/absent/../kept.md"), ("patch", {"mode": "patch", "patch": "*** Delete File: reached/link.md"})
+    )
+    assert "-precious\n+new" in detour["preview"] and "the patch acts on the link" in unlink["warning"]
+    write(live.workspace, {"reached/kept.md": "mine\n"})
+    assert "was edited" in live.cli("queue", "approve", detour["id"]).stderr
+    assert live.files()["reached/kept.md"] == "mine\n"
 
 
 def test_a_target_that_changed_since_the_preview_is_left_alone(live):
@@ -173,7 +183,7 @@ def test_a_kill_in_the_middle_of_the_command_is_unknown_and_never_retried(live):
 
 
 def test_planner_in_a_chat_decides_only_at_a_local_terminal(live):
-    (action,) = live.hold(writes("from-chat.txt"))
+    action, unwanted = live.hold([writes("from-chat.txt"), writes("unwanted.txt")])
     for words in ("queue", f"approve {action['id']}", f"queue approve {action['id']}"):
         said = live.gateway.call("command.dispatch", name="planner", arg=words)["output"]
         assert "only on Hermes's own machine" in said
@@ -183,6 +193,9 @@ def test_planner_in_a_chat_decides_only_at_a_local_terminal(live):
         terminal.wait_for("write from-chat.txt")
         terminal.type(f"/planner approve {action['id']}")
         terminal.wait_for("Carried out")
+        terminal.type(f'/planner reject {unwanted["id"]} --reason "not this one"')
+        terminal.wait_for("Rejected")
+    assert live.receipt(unwanted["id"])["result"] == "not this one"
     assert live.files()["from-chat.txt"] == "new\n"
 
 

@@ -1,0 +1,59 @@
+"""Ways in which Hermes could write without making a write call. Standard library only, since `status` asks too."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+# These hand the turn to another program, whose tools Hermes never sees.
+_CODEX, _COPILOT = "codex_app_server", "copilot-acp"
+COPILOT_REFUSED = f"the {_COPILOT} provider runs tools outside Hermes, so the write gate stops calls to it"
+
+
+def outside_runtime() -> str | None:
+    """What the operator should know if config.yaml names such a program."""
+    from hermes_cli.config import load_config_readonly
+
+    config = load_config_readonly()
+    for section in (config.get("model"), config.get("delegation")):
+        for key in ("openai_runtime", "api_mode", "provider") if isinstance(section, Mapping) else ():
+            value = str(section.get(key)).lower()
+            if _CODEX in value:
+                return f"with {key}: {_CODEX} in config.yaml, tools run outside Hermes, and the gate CANNOT HOLD them"
+            if _COPILOT in value:
+                return f"{COPILOT_REFUSED}; choose another {key} in config.yaml"
+    return None
+
+
+def outside_runtime_of(home: Path) -> str | None:
+    """For a command. Hermes's config code is slow to load, so it is asked only if the file has one of the names."""
+    with suppress(OSError, ImportError):
+        written = (home / "config.yaml").read_bytes().lower()
+        if _CODEX.encode() in written or _COPILOT.encode() in written:
+            return outside_runtime()
+    return None
+
+
+def goes_to_copilot(call: Mapping[str, Any]) -> bool:
+    """Hermes's own test. It also finds `--provider`, `/model` and a fallback, which the config does not show."""
+    return call.get("provider") == _COPILOT or str(call.get("base_url")).startswith("acp://copilot")
+
+
+def copilot_refusal() -> SimpleNamespace:
+    """In place of the provider's response, and in its shape."""
+    text = f"Not sent: {COPILOT_REFUSED}. Choose another provider."
+    choice = SimpleNamespace(message=SimpleNamespace(content=text, tool_calls=None), finish_reason="stop")
+    return SimpleNamespace(choices=[choice], usage=None, model=_COPILOT)
+
+
+def option_in_read(tool: str, arguments: Any) -> str | None:
+    """Hermes passes these to rg, find and sed with no `--` before them, and rg's `--pre` runs a program."""
+    if tool not in ("read_file", "search_files") or not isinstance(arguments, dict):
+        return None
+    is_content_search = tool == "search_files" and arguments.get("target") not in ("files", "find")
+    if is_content_search and str(arguments.get("pattern")).startswith("-"):
+        return "NOT RUN: a pattern that starts with a dash would be taken for an option. Write that dash as [-]."
+    if str(arguments.get("path")).startswith("-"):
+        return "NOT RUN: a path that starts with a dash would be taken for an option. Put ./ before it."
+    return None
