@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from ..planner.errors import PlanError, PlannerError, RequestError
 from .config import ConfigError
-from .read.process import WorkerError
+from .read.process import NotReady, WorkerError
 from .receipts.store import StoreError
 
 FAILURES_TO_REST = 3
@@ -17,12 +17,15 @@ REST_S = 60.0
 MAX_STUCK = 8
 _RECHECK_S = 0.02
 
-Cause = Literal["deadline", "config", "request", "plan", "worker", "receipts", "error", "resting", "interrupted"]
+Cause = Literal[
+    "deadline", "config", "request", "plan", "worker", "busy", "receipts", "error", "resting", "interrupted"
+]
 _CAUSES: dict[type[PlannerError], Cause] = {
     ConfigError: "config",
     RequestError: "request",
     PlanError: "plan",
     WorkerError: "worker",
+    NotReady: "busy",
     StoreError: "receipts",
 }
 Result = TypeVar("Result")
@@ -49,8 +52,8 @@ class Boundary:
         try:
             result = self._within_deadline(work, give_up_at, context)
         except Fault as fault:
-            # A request past a limit, or a typo in the config, fails at once and costs nothing.
-            if fault.cause not in ("request", "config"):
+            # Rest would mend none of these, and would punish every other conversation.
+            if fault.cause not in ("request", "config", "busy"):
                 self._failures += 1
                 if self._failures >= FAILURES_TO_REST:
                     self._resting_until = self._clock() + REST_S

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from .process import Worker, WorkerError
+from .process import NotReady, Worker
 
 MAX_WORKERS = 4
 IDLE_S = 600.0
@@ -36,12 +36,10 @@ class Pool:
         descriptors: Sequence[int] = (),
     ) -> list[dict[str, Any]]:
         worker = self._worker_for((_identities(sources), must_confine))
-        if not worker.in_use.acquire(timeout=max(give_up_at - time.monotonic(), 0)):
-            raise WorkerError("the read worker was busy with another turn")
+        if not worker.in_use.acquire(timeout=max(0.8 * (give_up_at - time.monotonic()), 0)):
+            raise NotReady("the read worker was busy with another turn")
         try:
-            if not worker.confined:
-                worker.ask({"sources": sources, "must_confine": must_confine}, give_up_at)
-                worker.confined = True
+            worker.confine({"sources": sources, "must_confine": must_confine}, give_up_at)
             # Half of the time is kept for later waves and the briefing.
             seconds = (give_up_at - time.monotonic()) / 2
             results: list[dict[str, Any]] = worker.ask({**wave, "seconds": seconds}, give_up_at, descriptors)["results"]
@@ -76,7 +74,7 @@ class Pool:
             return
         idle = [key for key, worker in self._workers.items() if not worker.in_use.locked()]
         if not idle:
-            raise WorkerError(f"all {MAX_WORKERS} read workers are busy")
+            raise NotReady(f"all {MAX_WORKERS} read workers are busy")
         self._workers.pop(idle[0]).stop()
 
 

@@ -15,10 +15,15 @@ from typing import Any
 from ...planner.errors import PlannerError
 
 MAX_REPLY_BYTES = 32 << 20
+MAX_LOADING_S = 10
 
 
 class WorkerError(PlannerError):
     pass
+
+
+class NotReady(WorkerError):
+    """The workers are busy or still loading. Nothing is broken, and the next turn may find one."""
 
 
 def bare_command(function: str, **arguments: Any) -> list[str]:
@@ -38,9 +43,9 @@ class Worker:
 
     def __init__(self, functions: Mapping[str, str], idle_s: float) -> None:
         self.in_use = threading.Lock()
-        self.confined = False
+        self._confined = False
         self._idle_s = idle_s
-        self._last_used = time.monotonic()
+        self._started = self._last_used = time.monotonic()
         lifeline, held_end = os.pipe()
         self._lifeline = os.fdopen(held_end, "wb")
         self._hatch, hatch = socket.socketpair()
@@ -74,6 +79,15 @@ class Worker:
         is_running = not self._lifeline.closed and self._process.poll() is None
         return is_running and time.monotonic() - self._last_used < 0.9 * self._idle_s
 
+    def confine(self, grant: Mapping[str, Any], give_up_at: float) -> None:
+        """On a slow machine, loading can outlast a turn. Killing the worker for that would leave every turn cold."""
+        if self._confined:
+            return
+        if not self._has_loaded(give_up_at) and time.monotonic() - self._started < MAX_LOADING_S:
+            raise NotReady("the read worker is still loading")
+        self.ask(grant, give_up_at)
+        self._confined = True
+
     def ask(self, message: Mapping[str, Any], give_up_at: float, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         """One line out and one back. After any failure the worker is gone."""
         self._last_used = time.monotonic()
@@ -95,6 +109,13 @@ class Worker:
         self._hatch.close()
         # A process stuck in a dead mount ends only when the kernel lets it.
         threading.Thread(target=self._process.wait, name="planner-reap", daemon=True).start()
+
+    def _has_loaded(self, give_up_at: float) -> bool:
+        """The worker says so with a space, which then stands harmlessly before its first reply."""
+        with selectors.PollSelector() as pipes:
+            pipes.register(self._replies, selectors.EVENT_READ)
+            # The rest of the time is for the reads.
+            return bool(pipes.select(0.8 * (give_up_at - time.monotonic())))
 
     def _exchange(self, unsent: bytes, give_up_at: float) -> bytearray:
         reply = bytearray()

@@ -36,6 +36,7 @@ def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float
     handed_in = socket.socket(fileno=hatch)
     lock_down = confine.prepare(confine.Extras(hatch=hatch))
 
+    print(end=" ", file=replies, flush=True)  # Loaded.
     grant = _receive(idle_s)
     try:
         lock_down(grant["sources"], grant["must_confine"])

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from hermes_planner.execution.read.pool import MAX_WORKERS, Pool
-from hermes_planner.execution.read.process import WorkerError
+from hermes_planner.execution.read.process import NotReady, WorkerError
 from support.waiting import until
 
 READERS = {name: f"support.odd_readers:{name}" for name in ("pid", "crash", "spin", "meet")}
@@ -41,6 +41,14 @@ def test_a_worker_stays_warm_and_outlives_the_thread_that_started_it(pool, works
     thread.start()
     thread.join()
     assert ask(pool, workspace, "pid") == first
+
+
+def test_a_worker_that_is_still_loading_at_the_deadline_is_kept_for_the_next_turn(pool, workspace):
+    before = set(psutil.Process().children())
+    with pytest.raises(NotReady, match="still loading"):
+        ask(pool, workspace, "pid", seconds=0)
+    (loading,) = set(psutil.Process().children()) - before
+    assert ask(pool, workspace, "pid") == [loading.pid]
 
 
 def test_independent_tasks_run_side_by_side(pool, workspace):
