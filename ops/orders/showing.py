@@ -92,7 +92,8 @@ def order_text(order: Order, actions: Sequence[Action]) -> str:
     parts += map(action_text, open_ones)
     last = f"Order {order.id} {HEADLINES[order.state]}{f': {one_line(order.reason)}' if order.reason else ''}."
     if order.dry_run:
-        last += f" It was a dry run: nothing was changed or queued, and {len(open_ones)} calls were previewed."
+        count = "1 call was" if len(open_ones) == 1 else f"{len(open_ones)} calls were"
+        last += f" It was a dry run: nothing was changed or queued, and {count} previewed."
     elif open_ones:
         last += " Decide with `queue approve ID` or `queue reject ID`."
     if order.deliveries and (sent := order.deliveries[-1])["outcome"] != "sent":
