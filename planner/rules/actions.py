@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ..capabilities import Risk
 from ..graph import Argument, Ref
-from . import roles
+from . import roles, shell
 from .draft import Draft, rule
 from .step import Step
 
@@ -35,10 +35,23 @@ def _on_files(step: Step, draft: Draft) -> bool:
     return draft.work.on_files or roles.is_about_files(step) or (draft.earlier.on_files and bool(step.verb))
 
 
+@rule("command in the request")
+def command(step: Step, draft: Draft) -> None:
+    """One that is merely spoken of is not run, and "show me" runs only what looks."""
+    is_alone = not step.verb and not step.has("question") and not step.other_words() and step.mood == "asked"
+    for name in step.named("command"):
+        effect, risks = shell.conduct(name.text)
+        if is_alone or step.orders("run") or (step.orders("show", "read") and effect == "read"):
+            draft.add("terminal", {"goal": name.text[:MAX_GOAL_CHARS]}, _inputs(step, draft), risks, effect)
+            draft.work.done = not step.named("path")
+
+
 @rule("asked for later")
 def schedule(step: Step, draft: Draft) -> None:
     if step.orders("schedule"):
         _intend("cronjob", step, draft, ["outward"] if step.has("channel") or step.named("email") else [])
+    elif step.has("job") and step.orders("remove", "edit") and not roles.is_about_files(step):
+        _intend("cronjob", step, draft, ["destructive"] if step.orders("remove") else [])
 
 
 @rule("asked to remember")
@@ -58,7 +71,7 @@ def judge(step: Step, draft: Draft) -> None:
 @rule("asked to send")
 def send(step: Step, draft: Draft) -> None:
     posts = step.has("channel") and (
-        step.orders("publish")
+        step.orders("publish", "relay")
         or (step.orders("judge", "create") and not roles.outputs(step) and bool(draft.work.tasks))
     )
     if step.orders("send") or posts:
@@ -67,6 +80,8 @@ def send(step: Step, draft: Draft) -> None:
 
 @rule("asked to run")
 def run(step: Step, draft: Draft) -> None:
+    if step.named("command") and draft.work.tasks:
+        return
     is_technical = (
         roles.is_about_files(step)
         or step.has("machine")
@@ -128,7 +143,7 @@ def create(step: Step, draft: Draft) -> None:
         draft.work.files = [path]
     is_unnamed = step.orders("create") and not step.orders("edit") and not _edited(step, draft) and not draft.written
     nouns = [cue for cue in step.having("file", "files", "code", "document", "folder") if cue is not step.verb]
-    keeps = bool(nouns) or (step.orders("keep") and bool(needs))
+    keeps = bool(nouns) or (step.orders("keep", "convert") and bool(needs))
     if named or (is_unnamed and keeps):
         draft.work.done = draft.work.on_files = True
         if not named:
@@ -146,6 +161,7 @@ def _edited(step: Step, draft: Draft) -> list[str]:
     parts = {
         name.entry.path if name.entry else draft.workspace.locate(name.text): step.role(name)
         for name in roles.files(step)
+        if step.role(name) != "into" or not roles.is_material(name, step)
     }
     files = [path for path in draft.work.files if path not in draft.protected]
     if not step.orders("edit", "remove", "move"):
@@ -161,7 +177,7 @@ def edit(step: Step, draft: Draft) -> None:
     earlier = [path for path in draft.earlier.files if path not in draft.protected]
     paths = _edited(step, draft) or ([] if roles.files(step) or step.orders("create") else earlier)
     for path in paths:
-        if path not in draft.written:
+        if path not in draft.written or draft.tasks[draft.written[path]].capability == "terminal":
             draft.written[path] = draft.add("patch", {"path": path}, needs)
     draft.work.files = list(paths)
     if not paths and step.orders("edit", "remove", "move") and not draft.written and not roles.files(step):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..evidence import Entry
+from .lexicon import Cue
 from .quoting import Span
 from .step import Name, Step, Word
 from .workspace import DOCUMENTS, Workspace, extension, fold, name_words, singular, stem_words
@@ -19,14 +20,15 @@ _PHRASE_END = re.compile(r" ?(?:[.,;:!?)\n]|$)")
 def with_descriptions(step: Step, workspace: Workspace) -> Step:
     """The step with a name added for each description, and with namesakes narrowed down."""
     words = _words(step)
-    names = {name.span: name for name in step.names}
+    # A slash alone is punctuation, unless something is "in" it.
+    names = {name.span: name for name in step.names if name.text != "/" or step.marker(name.span)}
     taken = {position for name in step.named("path", "glob", "url", "email") for position in range(*name.span)}
     for name in (*_folders(step, words, workspace), *_files(step, words, workspace)):
         if taken.isdisjoint(range(*name.span)):
             taken.update(range(*name.span))
             names[name.span] = name
     if not names:
-        return step
+        return replace(step, names=[]) if step.names else step
     said = {singular(word.text) for word in words}
     return replace(step, names=[_narrowed(name, said, step, workspace) for _, name in sorted(names.items())])
 
@@ -75,21 +77,27 @@ def _folders(step: Step, words: list[Word], workspace: Workspace) -> Iterator[Na
 
 def _is_a_place(step: Step, span: Span) -> bool:
     """In "the logs in src" it is one; in "the best band in music" it is not."""
-    if not step.marker(span) or step.beside(span, "file", "files") or not _ends_phrase(step, span[1]):
+    marker, joiner = step.marker(span), step.before(span[0])
+    is_listed = joiner is not None and joiner.means("and", "or") and step.has("files")
+    if not (marker or is_listed) or step.beside(span, "file", "files") or not _ends_phrase(step, span[1]):
         return False
+    if marker and marker.means("inside", "into") and step.named("path"):
+        return True
+    if marker and marker.means("inside") and step.asks and step.has("about") and step.beside(span, "the"):
+        return True
     nothing_else = all(span[0] <= word.start < span[1] for word in step.other_words())
     searches = step.orders("find") and bool(step.named("quotation"))
     return (
-        (nothing_else and step.asks) or searches or step.has("files", "code") or bool(step.named("identifier", "glob"))
+        (nothing_else and step.asks)
+        or searches
+        or step.has("file", "files", "code")
+        or bool(step.named("identifier", "glob"))
     )
 
 
 def _files(step: Step, words: list[Word], workspace: Workspace) -> Iterator[Name]:
-    index = workspace.by_word
-    keys = {word: _keys(step, word) for word in words}
-    known = [word for word in words if any(key in index for key in keys[word])]
-    paths_of = {key: {entry.path for entry in index.get(key, ())} for word in known for key in keys[word]}
-    having = {word: set[str]().union(*(paths_of[key] for key in keys[word])) for word in known}
+    having = {word: frozenset[str]().union(*map(workspace.with_word, _keys(step, word))) for word in words}
+    known = [word for word in words if having[word]]
     for run in _runs(step, known, 6):
         span = run[0].start, run[-1].end
         first, *rest = (having[word] for word in run)
@@ -116,6 +124,8 @@ def _meant(step: Step, run: list[Word], entries: list[Entry]) -> list[Entry]:
     own = [cue for cue in step.cues if span[0] <= cue.start < span[1]] if entries else []
     if not entries or step.verb in own or _is_grammar(step, run[0]) or _is_grammar(step, run[-1]):
         return []
+    if _picks_among_many(step, span, own):
+        return []
     whole = [entry for entry in entries if len(stem_words(entry.path)) == len(run)]
     text = step.request[slice(*span)]
     if len(run) == 1 and any(cue.means("landmark") for cue in own):
@@ -123,6 +133,8 @@ def _meant(step: Step, run: list[Word], entries: list[Entry]) -> list[Entry]:
         return [entry for entry in whole if entry.path.count("/") == depth]
     if spelled := [entry for entry in whole if _is_spelled_out(text, entry)]:
         return spelled
+    if filed := _in_the_folder_named_next(step, span, entries):
+        return filed
     if _is_called_a_file(step, span):
         is_kind = len(run) == 1 and any(cue.means("kind") for cue in own)
         return [] if is_kind and step.beside(span, "files") else _of_kind(step, span, whole or entries)
@@ -132,6 +144,22 @@ def _meant(step: Step, run: list[Word], entries: list[Entry]) -> list[Entry]:
         return (whole or entries) if step.has("code", "file") else documents if is_definite else []
     is_consulted = bool(whole) and _is_consulted(step, span)
     return [entry for entry in whole if entry in documents or (own and own[0].means("alias"))] if is_consulted else []
+
+
+def _picks_among_many(step: Step, span: Span, own: list[Cue]) -> bool:
+    """ "My recent files", "the latest file" and "all TODOs" are searches, whatever a file may be called."""
+    noun, leading = step.after(span[1]), step.before(span[0])
+    is_filter = any(cue.means("newest", "oldest", "largest", "smallest", "empty", "period") for cue in own)
+    if noun and noun.means("file", "files"):
+        return is_filter and (own[0].start, own[0].end) == span
+    return bool(leading and leading.means("every")) and any(name.span == span for name in step.named("identifier"))
+
+
+def _in_the_folder_named_next(step: Step, span: Span, entries: list[Entry]) -> list[Entry]:
+    """ "The meeting notes" may be notes/meeting-03.md."""
+    following = _WORD.match(step.request, span[1] + 1, step.span[1]) if step.asks else None
+    folder = name_words(following[0]) if following and step.request[span[1]] == " " else None
+    return [entry for entry in entries if name_words(entry.path.rpartition("/")[0].rpartition("/")[2]) == folder]
 
 
 def _is_grammar(step: Step, word: Word) -> bool:
@@ -192,6 +220,8 @@ def _narrowed(name: Name, said: set[str], step: Step, workspace: Workspace) -> N
     """Of namesakes, the one whose folder the step mentions, or else the one that the conversation is about."""
     if len(name.entries) < 2:
         return name
+    if (leading := step.before(name.span[0])) and leading.means("newest"):
+        return replace(name, entries=(max(name.entries, key=lambda entry: (entry.modified_ns, entry.path)),))
     folders = tuple(f"{other.entry.path}/" for other in step.names if other.entry)
     in_folder = [
         entry

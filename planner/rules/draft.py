@@ -8,12 +8,13 @@ from ..graph import Argument, Plan, Ref, Task, merge
 from ..validation import MAX_TASKS
 from .language import Tag
 from .step import Step
-from .workspace import Workspace
+from .workspace import DOCUMENTS, Workspace, extension
 
 NAMED = "named in the request"
 MAX_READS = 32
 MAX_WORDS_CHARS = 120
 MAX_MISSING = 5
+MAX_ERRAND_CHARS = 80
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Draft:
         self.missing: list[str] = []
         self.off_limits = _excluded(steps, "read", "show")
         self.protected = _excluded(steps, "edit", "create")
+        self.wanted_again: set[str] = set()
         self.written: dict[str, str] = {}
         self.earlier = Work()
         """The latest step that came to anything."""
@@ -124,7 +126,8 @@ class Draft:
             return
         needs = [*needs, *filter(None, [self.written.get(path)])]
         self.work.on_files = True
-        if self.workspace.holds(path) and all(self.tasks[need].effect != "write" for need in needs):
+        is_held = self.workspace.holds(path) and path not in self.wanted_again
+        if is_held and all(self.tasks[need].effect != "write" for need in needs):
             self.known.append(path)
         elif self.count("read_file") < MAX_READS:
             offset, limit = window or (None, None)
@@ -136,6 +139,14 @@ class Draft:
     def after(self, step: Step) -> list[str]:
         """What a step waits for because the request puts it afterwards."""
         return list(self.earlier.tasks) if step.follows else []
+
+    @property
+    def is_errand(self) -> bool:
+        """So short that it needs only what it names. Work on code is not, since tests and callers lie around it."""
+        named = [entry.path for step in self.steps for name in step.named("path") for entry in name.entries]
+        is_prose = bool(named) and all(extension(path) in DOCUMENTS for path in named)
+        reaches_further = any(step.has("workspace") or (step.has("code") and not is_prose) for step in self.steps)
+        return len(self.workspace.text.strip()) <= MAX_ERRAND_CHARS and not reaches_further
 
     @property
     def is_full(self) -> bool:

@@ -9,20 +9,20 @@ from .note_words import NoteWords
 
 Verb = Literal[
     "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
-    "send", "schedule", "remember", "keep", "convert", "list",
+    "send", "schedule", "remember", "keep", "convert", "list", "relay", "passive",
 ]  # fmt: skip
 Grammar = Literal[
     "lead", "filler", "and", "or", "then", "not", "how", "question", "describes", "it", "them", "that", "the", "every",
-    "inside", "source", "into", "object", "except", "about", "neutral",
+    "inside", "source", "into", "object", "except", "about", "neutral", "before", "after", "must", "manner", "exactly",
 ]  # fmt: skip
 Topic = Literal[
     "file", "files", "folder", "document", "landmark", "workspace", "home", "system", "code", "attribute", "machine",
     "harmful", "web", "live", "history", "notes", "skill", "channel", "recurring", "later", "now", "changed",
-    "overview", "listing",
+    "overview", "listing", "job", "trouble", "title",
 ]  # fmt: skip
 Filter = Literal[
     "named", "starting", "ending", "containing", "defined", "used", "line", "first", "more", "less", "ago",
-    "newest", "oldest", "largest", "smallest", "empty", "tree", "count",
+    "newest", "oldest", "largest", "smallest", "empty", "tree", "count", "end", "size",
 ]  # fmt: skip
 Measure = Literal["number", "seconds", "period", "bytes"]
 Tag = Verb | Grammar | Topic | Filter | Measure | Literal["kind", "alias"]

@@ -85,6 +85,13 @@ def machine(step: Step, draft: Draft) -> None:
         draft.work.done = step.orders("run")
 
 
+def _is_a_heading(step: Step) -> bool:
+    """ "Seoul weather" asks for it. Where verbs come last, words after the topic make a remark about it."""
+    topic, others = step.having("live")[-1], step.other_words()
+    is_remark = topic.verb_position == "last" and any(word.start >= topic.end for word in others)
+    return not step.verb and len(others) <= 2 and not is_remark
+
+
 @rule("needs the web")
 def web(step: Step, draft: Draft) -> None:
     if (
@@ -93,9 +100,7 @@ def web(step: Step, draft: Draft) -> None:
         or (roles.is_about_files(step) and not step.has("web") and not roles.outputs(step))
     ):
         return
-    is_live = (
-        step.has("live") and (step.asks or (not step.verb and len(step.other_words()) <= 2)) and not step.has("changed")
-    )
+    is_live = step.has("live") and (step.asks or _is_a_heading(step)) and not step.has("changed")
     is_told = step.has("web") and (step.asks or (step.verb is None and step.has("question")))
     if (is_live or is_told) and (query := subject(step, "period", "newest", "number", "seconds")):
         draft.add("web_search", {"query": query}, draft.after(step))

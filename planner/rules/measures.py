@@ -34,6 +34,8 @@ def _number(step: Step, unit: Cue) -> float | None:
     if digits := _NUMBER_BEFORE.search(step.request, max(unit.start - 18, 0), unit.start):
         return float(digits[1]) * int(digits[2] or 1)
     word = step.before(unit.start)
+    if word and word.means("the") and unit.means("seconds") and step.has("not"):
+        return 1  # "Not touched in a year"
     return word.amount if word and word.means("number") else None
 
 

@@ -10,6 +10,7 @@ from .workspace import EXTENSIONS, Workspace, extension
 
 _GLOB = re.compile(r"[^\s]*\*[^\s]*")
 _ROOTED = re.compile(r"~$|(?:~|\.\.?|\$HOME)/|/[A-Za-z0-9_.]|\.[a-z][\w.-]+$")
+_HYPHENATED_KIND = re.compile(r"\.(\w+)-[^\W\d]+$")
 _IDENTIFIER = re.compile(
     r"[A-Za-z_][\w.]*_[\w.]*|_\w+|[a-z]{2,}(?:[A-Z][a-z0-9]+)+|(?:[A-Z][a-z0-9]+){2,}|TODOs?|FIXMEs?", re.ASCII
 )
@@ -64,7 +65,9 @@ def _unknown(words: str, spelling: Spelling) -> Name | None:
         return Name(span, "glob", text)
     if text.startswith(".") and text[1:].lower() in EXTENSIONS - {"env"}:
         return Name(span, "glob", f"*{text}")
-    if _looks_like_a_path(text):
+    if (kind := _HYPHENATED_KIND.match(text)) and kind[1].lower() in EXTENSIONS - {"env"}:
+        return Name((span[0], span[0] + kind.end(1)), "glob", f"*.{kind[1]}")
+    if text == "/" or _looks_like_a_path(text):
         return _path(words, span, text, ())
     called = text.removesuffix("()")
     is_call = called.isidentifier() and called.isascii() and (called != text or words.startswith("()", span[1]))

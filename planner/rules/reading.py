@@ -8,16 +8,16 @@ from .draft import NAMED, Draft, rule
 from .names import find_names
 from .quoting import own_words
 from .step import Name, Step
-from .workspace import Workspace
+from .workspace import Workspace, extension
 
 SMALL_FILE_BYTES = 4_000
 LINES_BEFORE = 20
 WINDOW_LINES = 60
 MAX_ALIKE = 3
 
-# The evidence leaves such files out, so their absence from it proves nothing.
+# The evidence leaves such files out, so their absence from it says nothing.
 _MAY_BE_PRIVATE = re.compile(
-    r"(?:^|/)\.|^/|secret|credential|token|auth|account|\.(?:env|pem|key|tfvars|conf)\b", re.IGNORECASE
+    r"(?:^|/)\.|^[/~]|secret|credential|token|auth|account|\.(?:env|pem|key|tfvars|conf)\b", re.IGNORECASE
 )
 
 
@@ -67,11 +67,23 @@ def _take(name: Name, step: Step, draft: Draft) -> None:
     paths = _paths(name, step, draft)
     draft.work.files += paths
     draft.work.on_files = True
+    if is_no_use_from_the_top(name, step):
+        return
     if wants_text(step) and not (step.orders("find") and _is_large(name) and step.named("identifier", "quotation")):
         # A file that is about to be edited can be read now; one that is to be looked at afterwards cannot.
         needs = draft.after(step) if step.asks else []
         for path in paths:
             draft.read(path, needs, window(name.entry, name.lines or measures.lines(step)))
+
+
+def is_no_use_from_the_top(name: Name, step: Step) -> bool:
+    """A briefing would hold only the head of this file, and the question is about something else."""
+    is_elsewhere = roles.wants_the_end(step, name) or (step.asks and step.has("size")) or seeks_trouble(name, step)
+    return _is_large(name) and is_elsewhere
+
+
+def seeks_trouble(name: Name, step: Step) -> bool:
+    return step.has("trouble") and name.entry is not None and extension(name.entry.path) == "log"
 
 
 def _is_large(name: Name) -> bool:
@@ -102,10 +114,12 @@ def _paths(name: Name, step: Step, draft: Draft) -> list[str]:
     is_place = step.role(name) == "inside" and not step.verb
     if not (step.asks or is_place or (step.orders("edit", "send", "create", "remove") and step.role(name))):
         return []
-    if not draft.workspace.evidence.complete or _MAY_BE_PRIVATE.search(path):
-        return [path]
-    draft.missing.append(f"where {name.text} is: the workspace has no such file")
-    return []
+    # Absent and forbidden look alike in the evidence. The read is planned, so that policy can say which.
+    folder = path.rpartition("/")[0]
+    is_in_view = draft.workspace.evidence.complete and (not folder or folder in draft.workspace.by_path)
+    if is_in_view and not _MAY_BE_PRIVATE.search(path) and not _MAY_BE_PRIVATE.search(name.text):
+        draft.missing.append(f"where {name.text} is: no file that the layer may read has that name")
+    return [path]
 
 
 def which_of(words: str, paths: list[str]) -> str:
@@ -151,7 +165,7 @@ def _may_mean_a_file(step: Step, draft: Draft) -> bool:
     return (
         is_first
         and acts
-        and step.has("it", "them")
+        and (step.has("it", "them") or roles.changes_a_line(step))
         and not roles.seeks_files(step)
         and not draft.workspace.has_pasted_text
     )

@@ -28,7 +28,7 @@ def folders(step: Step) -> list[Name]:
 
 def outputs(step: Step) -> list[Name]:
     """Files that the step writes from scratch."""
-    if step.mood != "asked" or step.orders(*_NEVER_WRITE_ONE):
+    if step.mood != "asked" or step.orders(*_NEVER_WRITE_ONE) or _renames(step):
         return []
     return [name for name in files(step) if _is_output(name, step)]
 
@@ -37,18 +37,34 @@ def _is_output(name: Name, step: Step) -> bool:
     role = step.role(name)
     if name.entries:
         replaced = role == "into" or (role == "object" and _makes_its_object(step))
+        replaced &= not is_material(name, step)
         return replaced and step.orders("create") and not step.orders("edit") and not name.described
     return role != "source" if step.orders("create") else role == "into" and not step.has("question")
 
 
+def is_material(name: Name, step: Step) -> bool:
+    """Where the verb comes last, what it makes stands right before it. Anything earlier is material."""
+    if step.verb is None or step.verb.verb_position != "last":
+        return False
+    starts = [word.start for word in step.other_words()] + [other.span[0] for other in step.names]
+    starts += [noun.start for noun in step.having("document", "kind")]
+    return any(name.span[1] < start < step.verb.start for start in starts)
+
+
 def _makes_its_object(step: Step) -> bool:
-    """ "Write a.md" does, and "convert a.md" does not. Where the verb comes last, its object is the material."""
-    return step.verb is not None and step.verb.verb_position != "last" and not step.orders("convert")
+    """ "Write a.md" does, and "convert a.md" does not."""
+    saves_it = step.orders("keep") and step.verb is not None and step.verb.verb_position == "last"
+    return not saves_it and not step.orders("convert")
+
+
+def _renames(step: Step) -> bool:
+    """As in "change the name of a.md"."""
+    return step.orders("edit") and step.has("title") and any(step.beside(name.span, "title") for name in files(step))
 
 
 def handles_whole_files(step: Step) -> bool:
     """ "Delete a.py" does; "delete the import from a.py" does not."""
-    if step.orders("edit", "create") and step.has("attribute"):
+    if _renames(step) or (step.orders("edit", "create") and step.has("attribute")):
         return True
     is_inside = any(step.role(name) in ("inside", "source") for name in files(step))
     return step.orders("remove", "move") and not is_inside
@@ -56,15 +72,19 @@ def handles_whole_files(step: Step) -> bool:
 
 def seeks_files(step: Step) -> bool:
     """The step is about files that it picks by their properties."""
-    if step.named("glob") or (step.has("files") and not step.has("file")):
+    if step.named("glob") or any(not cue.means("file") for cue in step.having("files")):
         return True
     if step.has("kind") and (step.has("workspace", "folder", "bytes", "largest") or folders(step)):
+        return True
+    if step.has("kind") and step.has("seconds") and step.orders("remove", "move"):
         return True
     if not step.has("file", "folder"):
         return False
     is_picked = step.has("named", "containing", "newest", "oldest", "largest", "smallest", "seconds", "period", "bytes")
     return (
-        is_picked or step.orders("find") or step.has("every", "kind", "listing", "count", "empty", "starting", "ending")
+        is_picked
+        or step.orders("find", "list")
+        or step.has("every", "kind", "listing", "count", "empty", "starting", "ending")
     )
 
 
@@ -72,12 +92,19 @@ def points_back(step: Step) -> bool:
     """By a pronoun, by "that file", by "each", or by naming nothing at all."""
     names_nothing = step.verb is not None and not step.names
     is_each = step.has("every") and not step.has("files", "folder")
+    if names_nothing and changes_a_line(step):
+        return True
     return step.has("it", "them") or says_that_file(step) or (names_nothing and (is_each or not step.other_words()))
+
+
+def changes_a_line(step: Step) -> bool:
+    """ "Delete the second line" can only be about a text."""
+    return step.has("line") and step.orders("edit", "remove") and len(step.other_words()) <= 1
 
 
 def says_that_file(step: Step) -> bool:
     """ "The file" counts too, where nothing else in the step says which."""
-    if seeks_files(step):
+    if not step.has("file", "document") or seeks_files(step):
         return False
     is_vague = not step.other_words()
     return any(
@@ -85,6 +112,13 @@ def says_that_file(step: Step) -> bool:
         for cue in step.having("that", "the")
         if (noun := step.after(cue.end))
     )
+
+
+def wants_the_end(step: Step, name: Name) -> bool:
+    """As in "the last 20 lines of" and "the end of"."""
+    counts_back = any(0 <= line.start - cue.end < 12 for cue in step.having("less") for line in step.having("line"))
+    is_near = any(cue is step.verb or step.beside(name.span, "end") for cue in step.having("end"))
+    return (step.asks or not step.verb) and (counts_back or is_near)
 
 
 def is_about_files(step: Step) -> bool:

@@ -4,9 +4,9 @@ from fnmatch import fnmatchcase
 
 from ..graph import Argument, Ref
 from . import filters, roles
-from .draft import Draft, rule
+from .draft import MAX_WORDS_CHARS, Draft, rule
 from .note_mentions import KINDS
-from .reading import SMALL_FILE_BYTES, wants_text
+from .reading import SMALL_FILE_BYTES, is_no_use_from_the_top, seeks_trouble, wants_text
 from .step import Name, Step
 from .workspace import BINARIES, extension
 
@@ -16,6 +16,7 @@ MAX_MENTIONED_FILES = 3
 MAX_FOLDER_BYTES = 7_000
 MAX_LISTED = 100
 MAX_SEARCHES = 8
+TROUBLE = "error|exception|fatal|fail|traceback|warn"
 
 
 def _may_search(step: Step, draft: Draft) -> bool:
@@ -32,6 +33,21 @@ def _search(draft: Draft, step: Step, arguments: dict[str, Argument]) -> str:
     return task
 
 
+@rule("part of a large file")
+def large_file(step: Step, draft: Draft) -> None:
+    for name in roles.files(step):
+        if not name.entry or not wants_text(step) or not is_no_use_from_the_top(name, step):
+            continue
+        path = name.entry.path
+        if roles.wants_the_end(step, name):
+            # `read_file` counts from the top, and the evidence has no line counts.
+            draft.add("terminal", {"goal": step.text[:MAX_WORDS_CHARS], "path": path}, draft.after(step), effect="read")
+        elif seeks_trouble(name, step):
+            _search(draft, step, {"pattern": TROUBLE, "target": "content", "path": path, "ignore_case": True})
+        else:
+            _search(draft, step, {"pattern": "*", "path": path, "sort": "largest"})
+
+
 @rule("search by content")
 def by_content(step: Step, draft: Draft) -> None:
     text = filters.sought_text(step) if step.asks or roles.seeks_files(step) else None
@@ -39,13 +55,17 @@ def by_content(step: Step, draft: Draft) -> None:
     is_local = (
         roles.is_about_files(step)
         or step.has("defined")
-        or (step.orders("find") and step.named("quotation", "identifier"))
+        or (
+            step.orders("find")
+            and (step.named("quotation", "identifier") or step.has("containing"))
+            and not step.has("web")
+        )
     )
     if (
         not text
         or not is_local
         or not _may_search(step, draft)
-        or (step.has("about") and not step.has("file", "files", "document"))
+        or (step.has("about") and not step.has("file", "files", "document") and not roles.folders(step))
     ):
         return
     if roles.files(step) and all(entry.size <= SMALL_FILE_BYTES for entry in inside):
@@ -63,7 +83,10 @@ def by_identifier(step: Step, draft: Draft) -> None:
     names = [name.text for name in step.named("identifier")]
     names += [name.text for name in step.named("quotation") if step.has("code") and name.text.isidentifier()]
     # A capitalised one may be a brand, such as PayPal.
-    names = [name for name in names if step.has("code", "used", "workspace") or "_" in name or not name[0].isupper()]
+    if not step.has("defined", "used") and not step.orders("find"):
+        names = [name for name in names if not name.endswith(("Error", "Exception"))]
+    is_code = step.has("code", "used", "workspace")
+    names = [name for name in names if is_code or "_" in name or name.isupper() or not name[0].isupper()]
     wanted = step.asks or step.orders("edit", "move", "remove") or step.has("code")
     if names and wanted and _may_search(step, draft) and not any(roles.files(other) for other in draft.steps):
         place = filters.places(step, draft.workspace)[0]
@@ -91,8 +114,14 @@ def _needs_a_search(step: Step, draft: Draft, is_narrow: bool) -> bool:
         return is_narrow or step.orders("find") or not is_a_listing
     if step.orders("create") and not step.orders("edit", "convert") and not step.has("every", "attribute"):
         return False
-    picks = step.has("every", "seconds", "bytes") or step.orders("remove", "move") or bool(roles.folders(step))
-    return picks and (is_narrow or step.verb is not None or len(draft.steps) == 1)
+    picks = (
+        step.has("every", "seconds", "bytes", "newest", "largest")
+        or step.orders("remove", "move")
+        or bool(roles.folders(step))
+    )
+    # In a longer request, a mere statement must say where the files are or what they are called.
+    is_pointed = is_narrow and bool(roles.folders(step) or step.named("glob") or step is draft.steps[0])
+    return picks and (is_pointed or step.verb is not None or len(draft.steps) == 1)
 
 
 @rule("folder in the request")
@@ -100,7 +129,7 @@ def listing(step: Step, draft: Draft) -> None:
     named = [name for name in roles.folders(step) if step.role(name) != "into" and _may_exist(name, step)]
     lists_here = step.asks and (step.has("listing") or _asks_what_is_here(step)) and not draft.work.files
     is_destination = step.orders("create") and all(step.role(name) == "inside" for name in named)
-    if is_destination and draft.workspace.evidence.earlier_turns:
+    if is_destination and (draft.workspace.evidence.earlier_turns or draft.is_errand):
         return
     if (named or lists_here) and _may_search(step, draft):
         depth = None if step.has("tree") else 1
@@ -151,7 +180,7 @@ def _inherited_search(step: Step, draft: Draft) -> str | None:
 
 
 def _wants_the_text_of_hits(step: Step) -> bool:
-    if not wants_text(step) or step.has("count") or step.orders("find", "show"):
+    if not wants_text(step) or step.has("count") or step.orders("find", "show", "send"):
         return False
     if step.orders("create") and not step.orders("edit"):
         return any(step.role(name) == "source" for name in step.names)

@@ -23,7 +23,7 @@ class Name:
     """Something that the request refers to."""
 
     span: Span
-    kind: Literal["path", "glob", "identifier", "quotation", "url", "email", "link", "title", "day", "notes"]
+    kind: Literal["path", "glob", "identifier", "quotation", "url", "email", "command", "link", "title", "day", "notes"]
     text: str
     entries: tuple[Entry, ...] = ()
     """What a path may mean. Empty where the evidence has no such thing."""
@@ -87,7 +87,7 @@ class Step:
         offset = self.span[0]
         taken = [(cue.start, cue.end) for cue in self.cues] + [name.span for name in self.names]
         text = self.request[offset : self.span[1]]
-        rest = blank(text, ((max(start - offset, 0), end - offset) for start, end in taken))
+        rest = blank(text, ((max(start - offset, 0), end - offset) for start, end in taken if offset < end))
         # What is left of a word whose stem is a term is only its ending.
         endings = {cue.end - offset for cue in self.cues if cue.verb_position == "last"}
         words = (word for word in _WORD.finditer(rest) if word.start() not in endings)
@@ -121,7 +121,7 @@ class Step:
             cue = self.after(cue.end)
         if cue and cue.verb_position == "last" and (cue is self.verb or cue.means(*_ROLES)):
             following = self.after(cue.end)
-            return following if following and following.means("except") else cue
+            return following if following and following.means("except", "source") else cue
         cue = self.before(span[0])
         while cue and cue is not self.verb and cue.means(*_PART_OF_A_NAME) and not cue.means(*_ROLES):
             cue = self.before(cue.start)

@@ -6,6 +6,7 @@ from ..evidence import Evidence
 from ..graph import Plan
 from ..request import Request
 from . import actions, lookups, reading, searching, surroundings
+from .commands import with_commands
 from .describing import with_descriptions
 from .draft import Draft
 from .language import Language
@@ -20,9 +21,10 @@ from .workspace import Workspace
 
 MAX_STEPS = 120
 
-OPENING = (surroundings.traceback,)
-NAMED_FILES = (reading.named_files, reading.described_files)
+OPENING = (surroundings.traceback, surroundings.quoted)
+NAMED_FILES = (actions.command, reading.named_files, reading.described_files)
 EACH_STEP = (
+    searching.large_file,
     lookups.pages,
     reading.referents,
     searching.by_content,
@@ -58,7 +60,8 @@ class RuleStrategy:
     def __call__(self, request: Request, evidence: Evidence) -> Plan:
         workspace = Workspace(request, evidence)
         words = own_words(request.text)
-        clauses = split(words, self._mentions.added_to(find_names(words, workspace), words, workspace), self._lexicon)
+        names = self._mentions.added_to(find_names(words, workspace), words, workspace)
+        clauses = split(words, with_commands(names, words, self._lexicon), self._lexicon)
         # As with a very long text, the first and the last steps are the ones that ask.
         del clauses[MAX_STEPS * 2 // 3 : -MAX_STEPS // 3]
         steps = [with_descriptions(clause, workspace) for clause in clauses]

@@ -64,6 +64,19 @@ def changed(step: Step, draft: Draft) -> None:
             draft.read(change.path)
 
 
+@rule("to be quoted exactly")
+def quoted(step: Step, draft: Draft) -> None:
+    """Told to copy from a source word for word, an agent opens it again, though the conversation holds it."""
+    if not any(other.has("exactly") for other in draft.steps):
+        return
+    made = [name for other in draft.steps for name in roles.outputs(other)]
+    named = (name.entry for other in draft.steps for name in roles.files(other) if name not in made)
+    held = [entry for entry in set(named) if entry and draft.workspace.holds(entry.path)]
+    if any(other.orders("create") for other in draft.steps) and len(held) == 1 and _is_brief(held[0]):
+        draft.wanted_again.add(held[0].path)
+        draft.read(held[0].path)
+
+
 @rule("asked about the project")
 def overview(step: Step, draft: Draft) -> None:
     if (
@@ -82,11 +95,11 @@ def tree(step: Step, draft: Draft) -> None:
     """An agent looks around before it first changes a workspace, and when it is sent there without a name."""
     evidence = draft.workspace.evidence
     changes_files = any(task.capability in ("write_file", "patch", "terminal") for task in draft.tasks.values())
-    begins = changes_files and not evidence.held and evidence.earlier_turns < 2
+    begins = changes_files and not evidence.held and evidence.earlier_turns < 2 and not draft.is_errand
     is_news = not evidence.earlier_turns or any(change.kind == "new" for change in evidence.changes)
     has_no_lead = changes_files and not draft.count("read_file") and not draft.known
     is_sent = any(other.has("workspace") for other in draft.steps) and (
-        has_no_lead or (is_news and draft.count("read_file"))
+        has_no_lead or (is_news and (draft.count("read_file") or draft.known))
     )
     says_ls = any(name.text == "ls" for other in draft.steps for name in other.named("quotation"))
     on_files = draft.on_files or draft.work.on_files

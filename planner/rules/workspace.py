@@ -3,7 +3,6 @@
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
 from functools import cached_property, lru_cache
 
 from ..evidence import Entry, Evidence
@@ -60,9 +59,9 @@ class Workspace:
         self.home = request.home
         self.held = {held.path: held for held in evidence.held}
         self.by_path = {entry.path: entry for entry in evidence.entries}
-        self._by_name: dict[str, list[Entry]] = defaultdict(list)
-        for entry in evidence.entries:
-            self._by_name[fold(entry.path.rpartition("/")[2])].append(entry)
+        # A turn looks up a few dozen words. Searching one string for them costs less than building an index.
+        self._folded = fold("\0".join(self.by_path) + "\0")
+        self._with_word: dict[str, frozenset[str]] = {}
 
     def locate(self, spelling: str) -> str:
         """As the evidence would write it: relative inside the session's directory, otherwise absolute."""
@@ -74,7 +73,9 @@ class Workspace:
 
     def matches(self, spelling: str) -> list[Entry]:
         """The entry at that path; failing that, in another letter case; failing that, deeper in the tree."""
-        namesakes = self._by_name.get(fold(spelling.rstrip("/").rpartition("/")[2]))
+        name = fold(spelling.rstrip("/").rpartition("/")[2])
+        ending = self._containing(name + "\0") if name else []
+        namesakes = [entry for entry in ending if fold(entry.path.rpartition("/")[2]) == name]
         if not namesakes:
             return []
         path = self.locate(spelling)
@@ -95,12 +96,20 @@ class Workspace:
         held = self.held.get(path)
         return held is not None and held.whole and not held.stale
 
+    def with_word(self, word: str) -> frozenset[str]:
+        """The files that have this word, folded and singular, in their names."""
+        if word not in self._with_word:
+            entries = self._containing(word[:-1] if len(word) > 2 and word.endswith("y") else word)
+            self._with_word[word] = frozenset(
+                entry.path for entry in entries if entry.kind == "file" and word in stem_words(entry.path)
+            )
+        return self._with_word[word]
+
+    def _containing(self, text: str) -> list[Entry]:
+        return [entry for path, entry in self._folded_paths if text in path] if text in self._folded else []
+
     @cached_property
-    def by_word(self) -> dict[str, list[Entry]]:
-        """Files by each word of their names."""
-        index: dict[str, list[Entry]] = defaultdict(list)
-        for entry in self.evidence.entries:
-            if entry.kind == "file":
-                for word in set(stem_words(entry.path)):
-                    index[word].append(entry)
-        return index
+    def _folded_paths(self) -> list[tuple[str, Entry]]:
+        return [
+            (path + "\0", entry) for path, entry in zip(self._folded.split("\0"), self.by_path.values(), strict=False)
+        ]

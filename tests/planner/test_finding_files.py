@@ -63,7 +63,6 @@ def test_what_is_forbidden_is_not_planned(plan, text):
         ("open that file", "refers to"),
         ("그 파일 열어줘", "refers to"),
         ("delete it", "refers to"),
-        ("summarise absent.md", "no such file"),
     ],
 )
 def test_without_enough_context_the_plan_says_what_is_missing(plan, text, said):
@@ -72,8 +71,14 @@ def test_without_enough_context_the_plan_says_what_is_missing(plan, text, said):
     assert said in planned.missing[0]
 
 
-def test_a_file_that_cannot_be_ruled_out_is_still_read(reads):
-    assert reads("summarise absent.md", complete=False) == ["absent.md"]
+@pytest.mark.parametrize(
+    ("path", "complete", "is_missing"),
+    [("absent.md", True, True), ("absent.md", False, False), ("unseen/absent.md", True, False)],
+)
+def test_a_file_that_the_evidence_lacks_is_left_for_policy_to_judge(plan, path, complete, is_missing):
+    planned = plan(f"read {path}", complete=complete)
+    assert [task.arguments for task in planned.tasks] == [{"path": path}]
+    assert bool(planned.missing) == is_missing
 
 
 def test_a_file_held_unchanged_is_known_and_not_read(plan):

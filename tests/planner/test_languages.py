@@ -5,7 +5,7 @@ import pytest
 
 from hermes_planner.execution.languages import LANGUAGES, rule_strategy
 from hermes_planner.planner.errors import PlannerError
-from hermes_planner.planner.rules.strategy import CLOSING, EACH_STEP, OPENING
+from hermes_planner.planner.rules.strategy import CLOSING, EACH_STEP, NAMED_FILES, OPENING
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "planner.md").read_text(encoding="utf-8")
 
@@ -29,4 +29,6 @@ def test_a_broken_language_file_is_named_in_the_error(tmp_path, text):
 
 
 def test_the_manual_lists_every_rule():
-    assert [rule.name for rule in (*OPENING, *EACH_STEP, *CLOSING) if f"| {rule.name} |" not in MANUAL] == []
+    assert [
+        rule.name for rule in (*OPENING, *NAMED_FILES, *EACH_STEP, *CLOSING) if f"| {rule.name} |" not in MANUAL
+    ] == []
