@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,6 @@ from ...execution.layer import PREVIEW_DEADLINE_MS
 from ...execution.outcome import Outcome
 from ...execution.pipeline import Incoming, Pipeline
 from ...execution.read.confine import available_confinement
-from ...execution.read.pool import Pool
 from ...execution.situation import Message
 from ...planner.errors import PlannerError
 from ...policy.flags import PREFIX, Flags
@@ -55,7 +54,9 @@ def play(
             try:
                 stage.set(case)
                 pipeline = Pipeline(stage.home, Extensions.load(plugins, data_folder(stage.home), installed=False))
-                pool = pipeline.pool = pool or _kept(pipeline.pool, cleanup)
+                pool = pipeline.pool = pool or cleanup.enter_context(closing(pipeline.pool))
+                # A case with a vault needs a worker of its own, which can load while the vault is indexed.
+                pool.warm()
                 with patch.dict(os.environ, HOME=str(stage.user_home), HERMES_HOME=str(stage.home)):
                     played = _Conversation(case, stage, pipeline, unconfined).play()
             except UnicodeEncodeError as error:
@@ -63,12 +64,6 @@ def play(
             except (PlannerError, OSError) as error:
                 raise PlannerError(f"case {name} cannot be set up: {stage.blank(str(error))}") from error
             yield name, played
-
-
-def _kept(pool: Pool, cleanup: ExitStack) -> Pool:
-    cleanup.callback(pool.close)
-    pool.warm()
-    return pool
 
 
 class _Conversation:

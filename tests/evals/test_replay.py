@@ -10,7 +10,6 @@ import sys
 from contextlib import closing
 
 import pytest
-from hermes_state import SessionDB
 
 from hermes_planner import Host, Layer
 from hermes_planner.evals.replay import export
@@ -21,9 +20,20 @@ from hermes_planner.execution.pipeline import Pipeline
 from support.files import write
 
 
+def session_db(path):
+    from hermes_state import SessionDB
+
+    return SessionDB(path)
+
+
 class Past:
     def __init__(self, home, workspace):
-        self.home, self.path, self.db, self.workspace = home, home / "state.db", SessionDB(home / "state.db"), workspace
+        self.home, self.path, self.db, self.workspace = (
+            home,
+            home / "state.db",
+            session_db(home / "state.db"),
+            workspace,
+        )
         self.calls = 0
 
     def session(self, name, source="cli", **columns):
@@ -62,6 +72,7 @@ def past(home, workspace):
     past.db.close()
 
 
+@pytest.mark.hermes
 def test_it_shows_precision_recall_savings_and_the_commonest_misses(past, cli):
     past.turn("Read a.md", "a.md", "deep/c.md")
     past.session("two")
@@ -82,6 +93,7 @@ def test_it_shows_precision_recall_savings_and_the_commonest_misses(past, cli):
     assert "2  read_file  deep/c.md" in text
 
 
+@pytest.mark.hermes
 def test_only_the_users_own_words_are_planned_and_subagents_are_skipped(past):
     past.turn('[Replying to: "Read b.md"]\n\nRead a.md')
     past.turn([{"type": "text", "text": "What is this?"}, {"type": "image_url", "image_url": {"url": "data:,"}}])
@@ -91,6 +103,7 @@ def test_only_the_users_own_words_are_planned_and_subagents_are_skipped(past):
     assert past.replay()["skipped"]["subagent_sessions"] == 1
 
 
+@pytest.mark.hermes
 def test_a_nudge_from_hermes_continues_the_turn(past):
     past.turn("Read a.md")
     past.turn("[System: Continue now. Execute the required tool calls]", "a.md")
@@ -98,6 +111,7 @@ def test_a_nudge_from_hermes_continues_the_turn(past):
     assert [(call.tool, call.round) for call in turn.calls] == [("read_file", 2)]
 
 
+@pytest.mark.hermes
 def test_a_file_read_long_ago_counts_as_held_even_if_edited_since(past):
     past.turn("Read a.md", "a.md")
     for number in range(30):
@@ -107,6 +121,7 @@ def test_a_file_read_long_ago_counts_as_held_even_if_edited_since(past):
     assert past.replay()["capabilities"]["read_file"]["planned"] == 1
 
 
+@pytest.mark.hermes
 def test_a_late_turn_is_planned_from_the_evidence_that_a_live_turn_would_have(past, monkeypatch):
     past.turn("Read a.md", "a.md", "gone.md")
     past.turn("Thanks")
@@ -123,6 +138,7 @@ def test_a_late_turn_is_planned_from_the_evidence_that_a_live_turn_would_have(pa
     assert replayed.evidence == live.evidence
 
 
+@pytest.mark.hermes
 def test_a_bare_name_is_found_in_a_workspace_too_large_to_list(past):
     write(past.workspace, {f"file{number}.txt": "" for number in range(450)})
     past.turn("Hello")
@@ -130,6 +146,7 @@ def test_a_bare_name_is_found_in_a_workspace_too_large_to_list(past):
     assert past.replay()["avoidable_calls"] == 1
 
 
+@pytest.mark.hermes
 def test_a_briefed_turn_is_no_false_alarm(past):
     with Layer(flags=()) as layer:
         briefing = layer.plan("Read a.md", cwd=past.workspace, read=True)["briefing"]
@@ -138,6 +155,7 @@ def test_a_briefed_turn_is_no_false_alarm(past):
     assert (report["briefed_turns"], report["planned"], report["unused"]) == (1, 0, [])
 
 
+@pytest.mark.hermes
 def test_compressed_turns_count_once_and_turns_taken_back_do_not_count(past):
     past.turn("Read a.md", "a.md")
     past.turn("Read b.md", "b.md")
@@ -154,6 +172,7 @@ def test_compressed_turns_count_once_and_turns_taken_back_do_not_count(past):
     assert past.requests() == ["Read a.md", "Read b.md", "Again", "Again", "Onward"]
 
 
+@pytest.mark.hermes
 def test_a_directory_that_is_gone_is_counted_or_stood_in_for(past):
     past.session("moved", cwd="/no/such/folder")
     past.turn("Read a.md", "a.md")
@@ -161,6 +180,7 @@ def test_a_directory_that_is_gone_is_counted_or_stood_in_for(past):
     assert past.replay(cwd=str(past.workspace))["avoidable_calls"] == 1
 
 
+@pytest.mark.hermes
 def test_a_turn_that_cannot_be_planned_is_counted_with_its_reason(past):
     past.turn("x" * 100_001)
     past.turn("Read a.md", "a.md")
@@ -169,6 +189,7 @@ def test_a_turn_that_cannot_be_planned_is_counted_with_its_reason(past):
     assert "longer than 100,000" in report["failures"][0]["reason"]
 
 
+@pytest.mark.hermes
 @pytest.mark.parametrize(
     ("damage", "left"),
     [
@@ -188,6 +209,7 @@ def test_a_damaged_row_is_counted_and_costs_at_most_its_own_turn(past, damage, l
     assert (history.skipped["damaged_rows"], history.damage) == (1, [f"message {damage[-1]}"])
 
 
+@pytest.mark.hermes
 def test_a_damaged_page_costs_only_the_rows_on_it(past):
     for number in range(12):
         past.turn(f"Request number {number:02} " + "-" * 1500)
@@ -201,6 +223,7 @@ def test_a_damaged_page_costs_only_the_rows_on_it(past):
     assert 8 <= report["turns"] < 12
 
 
+@pytest.mark.hermes
 def test_an_export_survives_windows_and_damaged_lines(past, tmp_path, monkeypatch):
     past.turn("Read a.md 주세요\u2028", "a.md")
     clean = past.replay()
@@ -211,6 +234,7 @@ def test_an_export_survives_windows_and_damaged_lines(past, tmp_path, monkeypatc
     assert report | {"damage": [], "skipped": clean["skipped"]} == clean
 
 
+@pytest.mark.hermes
 @pytest.mark.parametrize(
     "files", [["state.db"], ["state.db", "state.db-wal"], ["state.db", "state.db-wal", "state.db-shm"]]
 )
@@ -226,6 +250,7 @@ def test_no_file_is_created_or_changed_beside_the_database(past, tmp_path, files
     assert {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in copy.iterdir()} == before
 
 
+@pytest.mark.hermes
 def test_hermes_may_start_and_rewrite_the_database_in_the_middle_of_a_replay(past):
     past.turn("First")
     past.session("two")
@@ -233,12 +258,13 @@ def test_hermes_may_start_and_rewrite_the_database_in_the_middle_of_a_replay(pas
     past.db.close()
     turns = iter(History(past.path))
     assert next(turns).request == "First"
-    past.db = SessionDB(past.path)
+    past.db = session_db(past.path)
     past.turn("Third")
     past.db.close()
     assert [turn.request for turn in turns] == ["Second", "Third"]
 
 
+@pytest.mark.hermes
 def test_secrets_and_escape_codes_do_not_reach_the_terminal(past, cli):
     past.turn("Hello", "\x1b[2J/ghp_MadeUpMadeUpMadeUp0000")
     text = cli("replay").stdout
@@ -246,6 +272,7 @@ def test_secrets_and_escape_codes_do_not_reach_the_terminal(past, cli):
     assert "\x1b" not in text
 
 
+@pytest.mark.hermes
 def test_a_terminal_gets_a_progress_bar(past):
     past.turn("Hello")
     ours, theirs = pty.openpty()
