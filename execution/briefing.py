@@ -101,7 +101,7 @@ def _item(step: Step, line_count: int | None = None) -> str:
     assert step.finding
     lines, extent = _lines(step), re.sub(r"[()\s]", " ", step.finding.note)
     if line_count is not None:
-        extent = f"cut to the first {line_count} lines of {extent or len(lines)}"
+        extent = f"cut to the first {line_count} of {extent or f'{len(lines)} lines'}"
     body = "\n".join(lines[:line_count])
     # Longer than any run of backticks inside, so the text cannot close its own fence.
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))

@@ -47,7 +47,7 @@ _KEY_KINDS = ("apikey", "secretkey", "accesskey", "privatekey", "masterkey", "li
 
 def secret_values(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each value, inside its quotes."""
-    position = 0
+    position = 0 if _ANY_SECRET_WORD.search(text) else len(text)
     while found := _ASSIGNMENT.search(text, position):
         position = found.end()
         if _ANY_SECRET_WORD.search(found["name"]) and (value := _secret_value(found, text)):

@@ -75,6 +75,8 @@ class ReadExecutor:
             "scope": vars(self.situation.scope),
             "cwd": self.situation.request.cwd,
             "session": self.situation.request.session,
+            # More could never be briefed, and masking it would cost the turn time.
+            "max_chars": 2 * self.situation.host.briefing_limit,
             "tasks": [(step.task.capability, self._arguments(step.task)) for step in batch],
             "supplies": [(given.facts, bool(given.connection)) for _, given in supplied],
         }
@@ -97,7 +99,7 @@ class ReadExecutor:
         finding = Finding(**found | {"passages": tuple(Passage(*passage) for passage in found["passages"])})
         host = self.situation.host
         # The worker cannot ask the host what it refuses, or what it masks.
-        refused = {path for path in finding.paths if finding.quotes and host.refusal(os.path.realpath(path))}
+        refused = {path for path in finding.paths if finding.quotes and self.terms.host_refusal(os.path.realpath(path))}
         passages = [passage for passage in finding.passages if passage.path not in refused]
         if refused and not passages:
             return step.then("refused", "the agent's own tools refuse what it found")

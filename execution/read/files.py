@@ -7,9 +7,6 @@ from ...policy.redaction import mask_private_keys
 from .protocol import Access, Finding, Passage, Skip, stamp
 from .text import read_text
 
-# Far above any briefing; it only bounds the pipe.
-MAX_CHARS = 100_000
-
 
 def read_allowed(path: str, access: Access) -> str:
     """The text of a file that policy allows, for any reader. Raises `Skip` otherwise."""
@@ -24,10 +21,10 @@ def read_file(arguments: dict[str, Any], access: Access) -> Finding:
     if first > len(lines):
         raise Skip(f"it has only {len(lines)} lines")
     text = "\n".join(lines[first - 1 : first - 1 + arguments["limit"]])
-    if len(text) > MAX_CHARS:
-        text = text[:MAX_CHARS].rpartition("\n")[0]
+    if len(text) > access.max_chars:
+        text = text[: access.max_chars].rpartition("\n")[0]
         if not text:
-            raise Skip(f"a line is longer than {MAX_CHARS:,} characters")
+            raise Skip(f"a line is longer than {access.max_chars:,} characters")
     last = first + text.count("\n")
     note = "" if (first, last) == (1, len(lines)) else f"lines {first}-{last} of {len(lines)}"
     return Finding((Passage(text, path),), note, stamp(status.st_size, status.st_mtime_ns))

@@ -46,6 +46,8 @@ class Access:
     """What the reader's `supply` sent along."""
     connection: int | None = None
     """The descriptor that its `supply` connected, for `os.read` and `os.write`. It is closed after the wave."""
+    max_chars: int = 20_000
+    """More text than this is of no use."""
 
     def out_of_time(self) -> bool:
         return time.monotonic() > self.stop_at

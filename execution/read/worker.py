@@ -52,6 +52,7 @@ def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float
         access = Access(
             scope, wave["cwd"], wave["session"], tuple(grant["sources"]), time.monotonic() + wave["seconds"]
         )
+        access = replace(access, max_chars=wave.get("max_chars", access.max_chars))
         descriptors = socket.recv_fds(handed_in, 1, wave["descriptors"])[1] if "descriptors" in wave else []
         running = [
             threads.submit(_run, readers[name], arguments, own)

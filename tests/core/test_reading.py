@@ -88,10 +88,10 @@ def test_the_best_hit_of_a_search_is_read(workspace):
 
 
 def test_whole_files_come_before_the_head_of_a_long_one(workspace):
-    write(workspace, {"long.md": "a long line of text\n" * 1000, "short.md": "all of it"})
+    write(workspace, {"long.md": "a long line of text\n" * 900, "short.md": "all of it"})
     briefing = run(workspace, task("a", path="long.md"), task("b", path="short.md"))["briefing"]
     assert [(item.path, item.whole) for item in locate(briefing)[0].items] == [("long.md", False), ("short.md", True)]
-    assert "lines of 1000" in briefing and len(briefing) < 2000
+    assert "of 900 lines" in briefing and len(briefing) < 2000
 
 
 def test_a_conversation_accumulates_only_so_much_briefing(workspace, home):
