@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..planner.tool_names import BOOKKEEPING, KNOWN_READS
+from ..planner.tool_names import BOOKKEEPING, KNOWN_READS, option_in_read
 from ..policy.flags import PREFIX, Flags
 
 if TYPE_CHECKING:
@@ -63,12 +63,14 @@ def arm_gate(ctx: Any, flags: Flags) -> None:
         ctx.register_middleware("tool_execution", _run_only_reads)
 
 
-def _block_writes(tool_name: str = "", **_: Any) -> dict[str, str] | None:
-    return None if tool_name in KNOWN_READS | BOOKKEEPING else {"action": "block", "message": _HELD}
+def _block_writes(tool_name: str = "", args: Any = None, **_: Any) -> dict[str, str] | None:
+    # Viewing a skill can run the commands in it.
+    is_read = tool_name in (KNOWN_READS | BOOKKEEPING) - {"skill_view"} and not option_in_read(tool_name, args)
+    return None if is_read else {"action": "block", "message": _HELD}
 
 
 def _run_only_reads(next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **_: Any) -> Any:
-    return json.dumps({"error": _HELD}) if _block_writes(tool_name) else next_call(args)
+    return json.dumps({"error": _HELD}) if _block_writes(tool_name, args) else next_call(args)
 
 
 def _take_all_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,3 +10,15 @@ _READS = """
 KNOWN_READS = frozenset(_READS.split())
 # These steer the conversation and touch nothing outside it.
 BOOKKEEPING = frozenset({"todo", "clarify", "delegate_task"})
+
+
+def option_in_read(tool: str, arguments: object) -> str | None:
+    """Hermes passes these to rg, find and sed with no `--` before them, and rg's `--pre` runs a program."""
+    if tool not in ("read_file", "search_files") or not isinstance(arguments, dict):
+        return None
+    is_content_search = tool == "search_files" and arguments.get("target") not in ("files", "find")
+    if is_content_search and str(arguments.get("pattern")).startswith("-"):
+        return "NOT RUN: a pattern that starts with a dash would be taken for an option. Write that dash as [-]."
+    if str(arguments.get("path")).startswith("-"):
+        return "NOT RUN: a path that starts with a dash would be taken for an option. Put ./ before it."
+    return None

@@ -1,5 +1,6 @@
 """Masks secrets in briefings and receipts. Every pattern runs in linear time and keeps line numbers."""
 
+import math
 import re
 from typing import Any
 
@@ -57,6 +58,8 @@ def redact_values(value: Any) -> Any:
         return {key: redact_values(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [redact_values(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # JSON has no such number, and one would break every query of the store.
     return value
 
 

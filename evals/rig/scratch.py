@@ -38,6 +38,7 @@ class ScratchHermes:
             plugins={"enabled": ["planner"]},
             security={"tirith_enabled": False, "allow_lazy_installs": False},
             model_catalog={"enabled": False},
+            agent={"environment_probe": False},
             lsp={"enabled": False},
             curator={"enabled": False},
             auxiliary={"title_generation": {"enabled": False}},

@@ -15,8 +15,8 @@ from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from ...planner.tool_names import BOOKKEEPING, KNOWN_READS
-from .gate_bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot, option_in_read
+from ...planner.tool_names import BOOKKEEPING, KNOWN_READS, option_in_read
+from .gate_bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 
 if TYPE_CHECKING:
     from ...planner.graph import Plan

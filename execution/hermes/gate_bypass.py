@@ -45,15 +45,3 @@ def copilot_refusal() -> SimpleNamespace:
     text = f"Not sent: {COPILOT_REFUSED}. Choose another provider."
     choice = SimpleNamespace(message=SimpleNamespace(content=text, tool_calls=None), finish_reason="stop")
     return SimpleNamespace(choices=[choice], usage=None, model=_COPILOT)
-
-
-def option_in_read(tool: str, arguments: Any) -> str | None:
-    """Hermes passes these to rg, find and sed with no `--` before them, and rg's `--pre` runs a program."""
-    if tool not in ("read_file", "search_files") or not isinstance(arguments, dict):
-        return None
-    is_content_search = tool == "search_files" and arguments.get("target") not in ("files", "find")
-    if is_content_search and str(arguments.get("pattern")).startswith("-"):
-        return "NOT RUN: a pattern that starts with a dash would be taken for an option. Write that dash as [-]."
-    if str(arguments.get("path")).startswith("-"):
-        return "NOT RUN: a path that starts with a dash would be taken for an option. Put ./ before it."
-    return None

@@ -57,7 +57,9 @@ def demote(home: Path, options: argparse.Namespace) -> dict[str, Any]:
     ledger = Ledger(home)
     rung = ledger.rungs.of(options.capability).rung
     if rung == "propose":
-        raise Refusal(f"{options.capability} already stands at propose, the lowest rung for a write")
+        summary = f"{options.capability} already stands at propose, the lowest rung for a write"
+        unmoved = {"capability": options.capability, "from": rung, "to": rung, "forced": False}
+        return {**unmoved, "receipt": None, "summary": summary}
     lower = Standing(rung="act" if rung == "trust" else "propose")
     return move(ledger, options.capability, lower, "demote", options.reason or "the operator's command")
 

@@ -86,3 +86,9 @@ def test_a_damaged_or_newer_store_is_named_and_left_alone(store, cli):
     listed = cli("receipts")
     assert (listed.returncode, listed.stderr.count("\n")) == (2, 1) and "receipts.db" in listed.stderr
     assert store.path.read_bytes() == b"not a database" * 100
+
+
+def test_a_number_that_json_lacks_does_not_break_the_store(store):
+    store.append(Entry.closing("aa", outcome="done", size=float("inf")))
+    assert store.find("aa")["size"] == "inf"
+    assert len(list(store.newest_first("check"))) == 3

@@ -28,7 +28,6 @@ class Stage:
         self.workspace = self.hermes.workspace
         # A background review would race the turn to be the model's latest request.
         self.hermes.configure(approvals={"mode": "manual"}, memory={"nudge_interval": 0}, skills=NO_SKILL_REVIEW)
-        self.hermes.configure(agent={"environment_probe": False})  # It would run pip twice at each start.
         self.hermes.configure_planner("deadline_ms = 30000\n")
         self._parts = {}
         model.script = self._reply

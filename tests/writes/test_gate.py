@@ -171,10 +171,11 @@ def test_status_names_a_runtime_that_the_gate_cannot_cover(stage):
 def test_a_gate_that_cannot_be_imported_holds_writes_and_lets_reads_go_on(stage, missing):
     write(stage.gate_all().workspace, FILES)
     install_hermes_plugin(stage.hermes, f"import sys\nsys.modules[{missing!r}] = None\n{OTHER_PLUGIN}")
-    prompt = stage.prompt(writes("made.txt"), writes("waved.txt"), ("read_file", {"path": "notes.md"}))
+    option = ("search_files", {"pattern": "--version"})
+    prompt = stage.prompt(writes("made.txt"), writes("waved.txt"), option, ("read_file", {"path": "notes.md"}))
     assert "That is all." in stage.hermes.run("-z", prompt, flags=READ).stdout
-    made, waved, read = stage.results()
-    assert "HELD, NOT RUN" in made and "HELD, NOT RUN" in waved and "4,200" in read
+    made, waved, searched, read = stage.results()
+    assert "HELD, NOT RUN" in made and "HELD, NOT RUN" in waved and "NOT RUN" in searched and "4,200" in read
     assert stage.files() == FILES
 
 

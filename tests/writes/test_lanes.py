@@ -104,7 +104,7 @@ def test_no_lane_applies_while_paused_with_a_broken_config_or_once_expired(live,
 
 def test_at_propose_a_write_is_previewed_and_never_runs(live):
     (earlier,) = live.hold(shell("touch earlier.txt"))
-    assert lanes.demote(live.hermes.home, options("terminal"))["to"] == "propose"
+    assert [lanes.demote(live.hermes.home, options("terminal"))["to"] for _ in range(2)] == ["propose"] * 2
     try:
         assert live.hold(shell("touch proposed.txt")) == []
         assert "PREVIEWED, NOT FAILED" in live.results()[0]
