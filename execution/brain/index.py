@@ -16,7 +16,8 @@ from .markdown import Note
 from .vault import Vault
 from .words import TOKENIZER, Query, Term, date_key, link_key, stem, without_suffix
 
-VERSION = 1
+VERSION = 2
+"""Raise it also when a note would be parsed, masked or split into words differently."""
 SCHEMA = f"""
     CREATE TABLE notes (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL,

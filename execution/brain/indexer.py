@@ -11,14 +11,14 @@ import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..read import confine
 from ..read.worker import die_with_parent
 from . import last_run
 from .last_run import LastRun
-from .updating import Update, update
+from .updating import Update, update, verify
 from .vault import Vault, exclusions
 
 
@@ -37,9 +37,11 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, onl
             _record(notes, LastRun(notes.root, time.time(), error=problem))
             _say(error=problem)
             return
-        if not only:
-            skipped = done.skipped[: last_run.MAX_SKIPPED]
-            _record(notes, LastRun(notes.root, time.time(), done.scan_s, done.notes, len(done.skipped), skipped))
+        skipped = done.skipped[: last_run.MAX_SKIPPED]
+        this_run = LastRun(notes.root, time.time(), done.scan_s, done.notes, len(done.skipped), skipped)
+        # A look at a few notes does not put off the next look at all of them.
+        if run := LastRun.load(notes) if only else this_run:
+            _record(notes, replace(run, notes=done.notes, index_stamp=_stamp_of_index(notes)))
         _say(result={name: value for name, value in vars(done).items() if name != "scan_s"})
 
 
@@ -71,15 +73,29 @@ def _update_or_rebuild(vault: Vault, only: Sequence[str], in_background: bool) -
                 os.setpriority(os.PRIO_PROCESS, 0, confine.LOW_PRIORITY)
 
     try:
+        # An update reads few of the file's pages. Checking all is slow, so it waits for a reason.
+        last = LastRun.load(vault)
+        if _stamp_of_index(vault) != (last.index_stamp if last else ""):
+            verify(vault)
         return update(vault, progress, only)
     except sqlite3.DatabaseError as error:
-        if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorname != "SQLITE_ERROR":
+        # Python's own complaint about garbled text has no name.
+        cause = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+        if isinstance(error, sqlite3.OperationalError) and cause != "SQLITE_ERROR":
             raise  # A full disk or a lock is no fault of the file's.
     # The index holds nothing that the vault does not.
     for suffix in ("-journal", ""):
         with suppress(FileNotFoundError):
             os.unlink(vault.index_file + suffix)
     return update(vault, progress, ())
+
+
+def _stamp_of_index(vault: Vault) -> str:
+    try:
+        status = os.stat(vault.index_file)
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _record(vault: Vault, run: LastRun) -> None:

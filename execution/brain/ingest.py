@@ -3,21 +3,21 @@
 import fcntl
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from ...planner.errors import PlannerError, RequestError
-from ...policy.redaction import redact
 from ..home import data_folder
 from ..read.protocol import Skip
 from ..read.text import read_text
 from ..receipts.entry import Entry, new_receipt_id
 from ..receipts.store import ReceiptStore
 from . import index
+from .masking import masked
 from .refresh import index_now
 from .vault import MAX_NOTE_BYTES, Vault, can_be_shown
 from .words import without_suffix
@@ -39,6 +39,11 @@ class Inbox:
     home: Path
     vault: Vault
     folder: str
+
+    def catch_up(self, on_event: Callable[[dict[str, Any]], object] = lambda event: None) -> None:
+        """Call this before adding: outside the inbox, only the index knows what the vault has already."""
+        with suppress(PlannerError, OSError):  # Better a second copy than a lost note.
+            index_now(self.vault, on_event)
 
     def add(self, name: str, text: str, actor: str, allowed_by: str) -> Ingested:
         """Raises `RequestError` for a note that is not acceptable, before anything has happened."""
@@ -100,7 +105,7 @@ class Inbox:
                 if not name.startswith(".") and os.lstat(name, dir_fd=inbox).st_size == size:
                     paths.append(f"{self.folder}/{name}")
         with suppress(Skip), index.opened(self.vault, lambda: False) as known:
-            paths += known.with_digest(index.digest_of(redact(text)))
+            paths += known.with_digest(index.digest_of(masked(text)))
         for path in paths:
             with suppress(Skip):
                 if read_text(f"{self.vault.root}/{path}", MAX_NOTE_BYTES).content.strip() == text.strip():

@@ -21,6 +21,8 @@ class LastRun:
     skipped: int = 0
     first_skipped: list[dict[str, str]] = field(default_factory=list)
     error: str | None = None
+    index_stamp: str = ""
+    """Tells whether anything has touched the index since."""
 
     @classmethod
     def load(cls, vault: Vault) -> Self | None:

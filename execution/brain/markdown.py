@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...planner.note_names import LINK, TAG
@@ -13,11 +14,13 @@ PROPERTIES = ("Properties",)
 
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _PROPERTY = re.compile(
-    r"^(title|alias(?:es)?|tags?)[ \t]*+:(.*+(?:\n(?:[ \t]|- ).*+)*+)\n?", re.MULTILINE | re.IGNORECASE
+    r"^(title|alias(?:es)?|tags?)[ \t]*+:(.*+(?:\n++(?:[ \t]|- ).*+)*+)\n?", re.MULTILINE | re.IGNORECASE
 )
 _ITEM = re.compile(r"""[\s\[]*+(?:- ++)?(?:"([^"\n]*+)"|'((?:[^'\n]|'')*+)'|([^,\n\]]++))""")
 _BULLET = re.compile(r"^[ \t]*+- ++(.++)", re.MULTILINE)
 _HEADING = re.compile(r"(#{1,6})[ \t]++(.++)")
+# A sentence above a dividing line is not meant as a heading.
+_UNDERLINED = re.compile(r"(\w.{0,79}+)(?<![.!?。])\n(?:(={3,}+)|-{3,}+)[ \t]*+")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)")
 _CODE = re.compile(r"`[^`\n]*+`")
 
@@ -42,7 +45,12 @@ class Note:
     def passages(self) -> list[Section]:
         """In the note's order, but with the properties last."""
         sections = (*self.sections, Section(PROPERTIES, self.properties))
-        return [Section(section.headings, piece) for section in sections for piece in _pieces(section.text)]
+        passages = []
+        for (headings, text), following in pairwise(sections):
+            # A heading with nothing below it may be all that there is to say.
+            stands_alone = headings and following.headings[:-1] != headings
+            passages += [Section(headings, piece) for piece in list(_pieces(text)) or ([""] if stands_alone else [])]
+        return passages + [Section(PROPERTIES, piece) for piece in _pieces(self.properties)]
 
 
 def parse(text: str) -> Note:
@@ -52,7 +60,8 @@ def parse(text: str) -> Note:
     declared = {key.lower()[:2]: value for key, value in _PROPERTY.findall(matter)}
     sections, prose = _sections(body)
     prose = _CODE.sub("", prose)
-    opening = _HEADING.match(body.lstrip())
+    first, second, *_ = f"{body.lstrip()}\n".split("\n", 2)
+    opening = _HEADING.match(_underlined_heading([first], second) or first)
     titles = [_unquoted(declared.get("ti", "")), _title(opening[2]) if opening and opening[1] == "#" else ""]
     tags = [tag.lstrip("#") for item in _items(declared.get("ta", "")) for tag in item.split()]
     return Note(
@@ -96,6 +105,8 @@ def _sections(body: str) -> tuple[list[Section], str]:
             fence = ("" if marker[1].startswith(fence) else fence) if fence else marker[1]
         elif not fence:
             prose.append(line)
+            if line.startswith(("===", "---")) and (rewritten := _underlined_heading(lines, line)):
+                line, lines = rewritten, lines[:-1]
             if heading := _HEADING.match(line):
                 sections.append(Section(tuple(trail.values()), "\n".join(lines)))
                 level, lines = len(heading[1]), []
@@ -104,6 +115,13 @@ def _sections(body: str) -> tuple[list[Section], str]:
                 continue
         lines.append(line)
     return [*sections, Section(tuple(trail.values()), "\n".join(lines))], "\n".join(prose)
+
+
+def _underlined_heading(above: list[str], line: str) -> str | None:
+    """The same heading, written with `#`."""
+    is_alone = above and not "".join(above[-2:-1]).strip()
+    found = _UNDERLINED.fullmatch(f"{above[-1].rstrip()}\n{line}") if is_alone else None
+    return f"{'#' if found[2] else '##'} {found[1]}" if found else None
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -42,10 +42,10 @@ def choose(path: str, note: Note, weights: Mapping[Term, float], most: int, mark
                 scores[number] += rarity * share / len(found) ** 0.5
     for number, text in enumerate(texts):
         scores[number] += sum(mark in text.casefold() for mark in marks)
-    ranked = sorted(range(len(passages)), key=lambda number: -scores[number])[:most]
+    ranked = sorted(range(len(passages)), key=lambda number: (-scores[number], not passages[number].text))[:most]
     chosen = [number for number in ranked if scores[number] >= _NEARLY_AS_GOOD * scores[ranked[0]]]
-    if len(chosen) > 1 and not scores[chosen[-1]] and passages[chosen[-1]].headings == PROPERTIES:
-        chosen.pop()
+    is_prose = [passage.text and passage.headings != PROPERTIES for passage in passages]
+    chosen = [number for number in chosen if scores[number] or is_prose[number]] or chosen[:1]
     return Choice([passages[number] for number in sorted(chosen)], weight)
 
 

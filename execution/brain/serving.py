@@ -70,7 +70,11 @@ class _Handler(BaseHTTPRequestHandler):
             # Its own message might quote a note.
             self._send(500, {"error": f"unexpected {type(error).__name__}; please report this"})
 
-    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = do_POST
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        """What the base class refuses by itself, it would answer in HTML."""
+        self._send(code, {"error": "not a request that this API knows; send a POST of a JSON object"})
 
     def _answer(self) -> Answer:
         offered = self.headers.get("Authorization", "").encode(errors="replace")

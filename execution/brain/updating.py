@@ -60,6 +60,15 @@ def update(vault: Vault, progress: Callable[[int, int], object], only: Sequence[
     return result
 
 
+def verify(vault: Vault) -> None:
+    """Reads the whole index. Raises `sqlite3.DatabaseError` if any of it is damaged."""
+    with closing(_connect(vault)) as db:
+        if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(verdict)
+        if sqlite3.sqlite_version_info < (3, 44):  # Later ones have just checked this too.
+            db.execute("INSERT INTO words (words) VALUES ('integrity-check')")
+
+
 def _connect(vault: Vault) -> sqlite3.Connection:
     db = sqlite3.connect(vault.index_file, timeout=_LOCK_WAIT_S, isolation_level=None)
     try:

@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
-from ...policy.redaction import mask_private_keys, redact
 from ...policy.scope import Scope
 from ..read.protocol import Skip
 from ..read.text import read_text
+from .masking import masked
 
 SUFFIXES = (".md", ".markdown", ".txt")
 MAX_NOTE_BYTES = 2 << 20
@@ -46,7 +46,7 @@ class Vault:
         """The note as it is now, with its secrets masked before anything can cut them. Raises `Skip`."""
         if not self.allows(path):
             raise Skip("not a note, or excluded")
-        return redact(narrow(mask_private_keys(read_text(f"{self.root}/{path}", MAX_NOTE_BYTES).content)))
+        return masked(read_text(f"{self.root}/{path}", MAX_NOTE_BYTES).content, narrow)
 
     def walk(self, skipped: Callable[[str, str], object]) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Every note. It follows no link, and raises `OSError` only for the vault itself."""

@@ -26,10 +26,15 @@ _KATAKANA, _HAN = "\u30a1-\u30fa\u30fc", "\u3005\u3400-\u4dbf\u4e00-\u9fff\U0002
 _CJK = _HANGUL + _HIRAGANA + _KATAKANA + _HAN
 _RUN = re.compile(f"[{_CJK}]+")
 _ENDING = re.compile(f"[{_HANGUL}]{{1,{_MAX_ENDING}}}$")
+# Wi-Fi and e-mail are as often written without the hyphen.
+_HYPHENATED = re.compile(r"(?<![A-Za-z0-9-])[A-Za-z]{1,2}-[A-Za-z]{2,}+")
 _QUERY_PART = re.compile(
     rf"(?P<hangul>[{_HANGUL}]+)|(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]+)|(?P<hiragana>[{_HIRAGANA}]+)"
-    rf"|\d+(?:[-./:,]\d+)+|[^\W_{_CJK}]+"
+    rf"|(?P<hyphenated>{_HYPHENATED.pattern})|\d+(?:[-./:,]\d+)+|[^\W_{_CJK}]+"
 )
+_SYLLABLE_AND_PARTICLE = re.compile("(.)(에서|으로|[에은을이는를])")
+# Left in a Chinese question, these would pair up with a word of one character and hide it.
+_CHINESE_ASKING = re.compile("我[们們]?的|[是叫为為]?什[么麼](?:[时時]候)?|在?哪[里裡儿兒]|怎[么麼][样樣]?|[吗嗎呢]")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\D{1,2}(\d\d?)\D{1,2}(\d\d?)|(\d\d)(\d\d))(?!\d)")
 
 
@@ -37,7 +42,7 @@ class Term(NamedTuple):
     """One word of a query."""
 
     spellings: tuple[str, ...]
-    """FTS5 phrases, longest first. Each holds only letters, digits and spaces, so none is ever syntax."""
+    """FTS5 phrases, closest first. Between its quotes each holds only letters, digits and spaces, never syntax."""
 
     @property
     def match(self) -> str:
@@ -46,7 +51,7 @@ class Term(NamedTuple):
     @property
     def needle(self) -> str:
         """What most text that matches it contains."""
-        return self.spellings[-1].strip('"*').split()[0][:5]
+        return self.spellings[-1].split()[0].strip('"*')[:5]
 
 
 class Query(NamedTuple):
@@ -57,6 +62,8 @@ class Query(NamedTuple):
 
 
 def indexable(text: str) -> str:
+    if "-" in text:
+        text = " ".join([text, *(word.replace("-", "") for word in _HYPHENATED.findall(text))])
     return text if text.isascii() else _RUN.sub(_as_pairs, unicodedata.normalize("NFKC", text))
 
 
@@ -74,7 +81,9 @@ def parse_query(text: str) -> Query:
     links = [link_key(target) for target, _ in LINK.findall(text)]
     text = LINK.sub(" ", text)
     tags = [tag_key(tag) for tag in TAG.findall(text)]
-    weighed = list(_terms(TAG.sub(" ", text).lower()))
+    # Python would lower the dotted capital to two characters, which splits its word.
+    text = TAG.sub(" ", text).replace("İ", "I").lower()
+    weighed = list(_terms(_CHINESE_ASKING.sub(" ", text))) or list(_terms(text))
     terms = [term for term, is_slight in weighed if not is_slight] or [term for term, _ in weighed]
     return Query(tuple(dict.fromkeys(terms))[:MAX_TERMS], tuple(tags[:MAX_TERMS]), tuple(links[:MAX_TERMS]))
 
@@ -85,16 +94,28 @@ def _terms(text: str) -> Iterator[tuple[Term, bool]]:
         word, script = part[0], part.lastgroup
         if script is None:
             yield Term((f'"{" ".join(WORD.findall(word))}"',)), len(word) == 1 and word.isalpha()
+        elif script == "hyphenated":
+            yield Term((f'"{word.replace("-", " ")}"', f'"{word.replace("-", "")}"')), False
         elif script == "hangul":
             word = word[:_MAX_WORD_CHARS]
             lengths = range(len(word), max(len(word) - _MAX_ENDING, min(len(word), 2)) - 1, -1)
             # What hangs on a Latin word or a number is a particle or a counter.
             is_attached = text[max(part.start() - 1, 0) : part.start()].isalnum() and len(word) <= 2
-            yield Term(tuple(_phrase(word[:length]) for length in lengths)), is_attached
+            yield Term((*(_phrase(word[:length]) for length in lengths), *_with_other_particles(word))), is_attached
         elif script == "katakana" or len(word) <= 2:
             yield Term((_phrase(word[:_MAX_WORD_CHARS]),)), script == "hiragana"
         else:
             yield from ((Term((_phrase(pair),)), False) for pair in _pairs(word))
+
+
+def _with_other_particles(word: str) -> Iterator[str]:
+    """A Korean noun of one syllable is indexed as a pair with its particle, so 약을 must ask for 약은 too."""
+    if found := _SYLLABLE_AND_PARTICLE.fullmatch(word):
+        # A particle agrees with the sound before it, which shows that 마을 is one word.
+        ends_in_consonant = (ord(found[1]) - 0xAC00) % 28
+        particles = "에은을이으" if ends_in_consonant else "에는를가로"
+        if found[2][0] in particles:
+            yield " OR ".join(f'"{found[1]}{particle}"' for particle in ("", *particles, "도", "의"))
 
 
 def _phrase(run: str) -> str:

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,9 +60,13 @@ def _vault(home: Path, settings: "Settings") -> "Vault":
 
 
 def _bring_up_to_date(vault: "Vault") -> dict[str, Any]:
-    """Progress goes to standard error: one line that is rewritten in a terminal, a line a second elsewhere."""
     from ...execution.brain.refresh import index_now
 
+    return index_now(vault, _progress())
+
+
+def _progress() -> Callable[[dict[str, Any]], None]:
+    """It goes to standard error: one line that is rewritten in a terminal, a line a second elsewhere."""
     shown_at = 0.0
 
     def show(event: dict[str, Any]) -> None:
@@ -76,7 +81,7 @@ def _bring_up_to_date(vault: "Vault") -> dict[str, Any]:
                     "Indexing: {done:,} of {total:,}".format(**event), end="\r" if rewrites else "\n", file=sys.stderr
                 )
 
-    return index_now(vault, show)
+    return show
 
 
 def _index(options: argparse.Namespace, home: Path, settings: "Settings") -> int:
@@ -107,14 +112,15 @@ def _search(options: argparse.Namespace, home: Path, settings: "Settings") -> in
                 _bring_up_to_date(vault)
             hits = lookup.search(vault, question, lambda: False)
     except Skip as skip:
-        raise PlannerError(f"{skip}; {'check `brain serve` there' if url else 'run `brain index`'}") from None
+        remedy = "check `brain serve` there" if url else f"try again, and if it lasts delete {vault.index_file}"
+        raise PlannerError(f"{skip}; {remedy}") from None
     if options.json:
         print_json(hits)
         return 0
     for hit in hits:
-        for passage in hit["passages"] or [{"heading": "", "text": "(empty)"}]:
+        for passage in hit["passages"] or [{"heading": "", "text": ""}]:
             print(one_line(" > ".join(filter(None, [hit["path"], passage["heading"]]))))
-            print("    " + many_lines(passage["text"]).replace("\n", "\n    "), end="\n\n")
+            print("    " + many_lines(passage["text"] or "(empty)").replace("\n", "\n    "), end="\n\n")
     if not hits:
         print("No note matches.")
     return 0
@@ -153,6 +159,7 @@ def _ingest(options: argparse.Namespace, home: Path, settings: "Settings") -> in
     from ...execution.brain.ingest import Inbox
 
     inbox = Inbox(home, _vault(home, settings), settings.brain.inbox)
+    inbox.catch_up(_progress())
     results: list[dict[str, Any]] = []
     for file in options.files:
         try:

@@ -88,11 +88,11 @@ class Server:
         self.url, self.port = greeting["url"], urlsplit(greeting["url"]).port
         self.token = Path(greeting["token_file"]).read_text().strip()
 
-    def post(self, route, body, token=None, **headers):
+    def post(self, route, body, token=None, method="POST", **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
             headers["Authorization"] = f"Bearer {self.token if token is None else token}"
-            connection.request("POST", route, body if isinstance(body, bytes) else json.dumps(body), headers)
+            connection.request(method, route, body if isinstance(body, bytes) else json.dumps(body), headers)
             response = connection.getresponse()
             return response.status, json.load(response)
         finally:

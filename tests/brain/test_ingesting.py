@@ -45,6 +45,13 @@ def test_a_note_that_was_filed_elsewhere_is_not_added_again_unless_it_differs(no
     assert add(notes, "router", "password: two")["added"]
 
 
+def test_a_note_that_was_filed_since_the_last_indexing_is_not_added_again(notes, cli, workspace):
+    notes.write({"Inbox/idea.md": "a kite\n"}).index()
+    (notes.root / "Inbox").rename(notes.root / "Filed")
+    write(workspace, {"idea.md": "a kite"})
+    assert cli("brain", "ingest", "idea.md").stdout == "idea.md is already there as Filed/idea.md\n"
+
+
 def test_senders_at_the_same_moment_add_one_note(notes):
     with ThreadPoolExecutor(6) as threads:
         results = list(threads.map(lambda number: add(notes, f"n{number}", "same"), range(6)))

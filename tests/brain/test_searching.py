@@ -32,6 +32,15 @@ NOTES = {
     "C++.md": "templates",
     "Long.md": f"Opening.\n## Early\n{FILLER}\n## Late\n### Deeper\nThe gate is teal.\n\n{FILLER}",
     "Huge.md": f"# Log\n## Before\n{FILLER * 200}\n## Middle\n{FILLER * 9}\nThe lighthouse is red.\n{FILLER * 200}",
+    "열쇠.md": "집은 경비실 옆이다. 마는 밭에 있다.",
+    "pet.md": "狗叫团子。",
+    "router.md": "The Wi-Fi is slow in İzmir, says an email.",
+    "underlined.md": "Garden plan\n===\n\nBeans\n---\nSow in May.\n\nA sentence.\n---\n",
+    "outline.md": "---\naliases:\n\n  - agenda\n---\n## Ask Ilse for a ladder\n## Later\nNothing much.\n## Never",
+    "logins.md": "| Site | **API key** | Who |\n|:--|--|--|\n| gazette | s3cretB | Noor |\n\n"
+    "Site | Password\n--|--\nbank | s3cret\\|s3cretC\n- | -\n\n"
+    "| Key | Value |\n|-|-|\n| 비밀번호 | s3cretD |\n| colour | mauve |",
+    "long logins.md": "| Site | Password |\n|-|-|\n" + "| shop | s3cretE |\n" * 4000 + "| kiosk | s3cretF |",
     "server.md": f"A zeppelin.\npassword: s3cretA\n{KEY}\n",
 }
 
@@ -70,13 +79,20 @@ def notes(shared_notes):
         ("猫が", "japanese.md"),
         ("ﾊﾟｽﾎﾟｰﾄ", "japanese.md"),
         ("cafe zurich", "plain.txt"),
+        ("집을", "열쇠.md"),
+        ("집에서", "열쇠.md"),
+        ("我的狗在哪里", "pet.md"),
+        ("wifi", "router.md"),
+        ("e-mail", "router.md"),
+        ("İzmir", "router.md"),
+        ("agenda", "outline.md"),
     ],
 )
 def test_a_query_finds_its_note_and_no_other(notes, query, path):
     assert notes.found(query) == [path]
 
 
-@pytest.mark.parametrize("query", ["#notatag", "#code", "#heating", "valve #trade", "", "s3cretA"])
+@pytest.mark.parametrize("query", ["#notatag", "#code", "#heating", "valve #trade", "", "s3cretA", "마을"])
 def test_what_is_not_there_is_not_found(notes, query):
     assert notes.found(query) == []
 
@@ -91,7 +107,13 @@ def test_a_note_with_every_word_beats_a_title_with_one(notes):
 
 @pytest.mark.parametrize(
     ("query", "heading", "text"),
-    [("teal gate", "Late > Deeper", "The gate is teal."), ("lighthouse", "Log > Middle", "The lighthouse is red.")],
+    [
+        ("teal gate", "Late > Deeper", "The gate is teal."),
+        ("lighthouse", "Log > Middle", "The lighthouse is red."),
+        ("sow", "Garden plan > Beans", "A sentence."),
+        ("ladder", "Ask Ilse for a ladder", ""),
+        ("outline", "Later", "Nothing much."),
+    ],
 )
 def test_a_hit_is_a_short_passage_under_its_headings(notes, query, heading, text):
     (hit,) = notes.search(query)
@@ -103,6 +125,11 @@ def test_a_secret_is_neither_quoted_nor_stored(notes):
     assert "zeppelin" in str(hits := notes.search("zeppelin")) and "s3cret" not in str(hits)
     with open(notes.vault.index_file, "rb") as index:
         assert b"s3cret" not in index.read().lower()
+
+
+def test_a_secret_in_a_table_is_masked_and_the_other_cells_are_kept(notes):
+    text = str(notes.search("gazette") + notes.search("kiosk"))
+    assert "s3cret" not in text and all(cell in text for cell in ("| gazette | [REDACTED] | Noor |", "mauve", "kiosk"))
 
 
 @pytest.mark.parametrize("query", ['valve"', "valve AND", "(valve", "NEAR(valve, -)", "title:valve*", "^valve\0\ud800"])
@@ -126,6 +153,7 @@ def test_any_text_is_safe_to_search_for_or_to_name(notes, text):
         ("marmalade day", "windows.md"),
         ("Ferry: times", "broken.md"),
         ("여권", unicodedata.normalize("NFD", "여권.md")),
+        ("garden plan", "underlined.md"),
         ("C++", "C++.md"),
         ("c", "C.md"),
         ("2026-03-09", "Daily/2026-03-09 Monday.md"),

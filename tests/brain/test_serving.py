@@ -47,9 +47,15 @@ def test_the_two_apis_share_no_process_port_token_or_route(notes, serve, monkeyp
     assert [status for status, _ in refusals] == [401] * 3 + [404] * 2 + [413] * 3 + [400] * 4
     assert os.listdir(notes.root) == ["a.md"]
 
-    assert [ingesting.post("/v1/notes", note)[0] for _ in range(2)] == [201, 200]
+    for method, status in (("OPTIONS", 401), ("BREW", 501)):
+        refused, answer = reading.post("/v1/search", b"", token="", method=method)
+        assert (refused, list(answer)) == (status, ["error"])
+
+    assert ingesting.post("/v1/notes", note)[0] == 201
+    (notes.root / "Inbox").rename(notes.root / "Filed")
+    assert ingesting.post("/v1/notes", note)[0] == 200
     _, answer = reading.post("/v1/search", query)
-    assert sorted(hit["path"] for hit in answer["results"]) == ["Inbox/b.md", "a.md"] and "s3cret" not in str(answer)
+    assert sorted(hit["path"] for hit in answer["results"]) == ["Filed/b.md", "a.md"] and "s3cret" not in str(answer)
     assert reading.post("/v1/read", {"name": "../../etc/passwd"}) == (200, {"results": []})
 
 
