@@ -4,9 +4,11 @@ import json
 from typing import Any, NamedTuple
 
 from ...planner.capabilities import CAPABILITIES, Capability
+from ...planner.errors import Refusal
 from ...planner.evidence import Evidence
 from ...planner.mentions import path_candidates
 from ...policy.redaction import redact
+from ..hermes.words import own_words
 from ..situation import Situation
 from .identity import Disguise
 
@@ -61,7 +63,9 @@ def pose(situation: Situation, evidence: Evidence, disguise: Disguise) -> Questi
     def clean(text: str) -> str:
         return disguise.put_on(situation.host.redact(redact(text)))
 
-    request = situation.host.own_words(situation.request.text)
+    # Not the host's: a pasted attachment is a file's contents even where Hermes is not installed.
+    if not (request := own_words(situation.request.text)):
+        raise Refusal("nothing was sent: the request has no words of your own; say what you want done")
     named = set(path_candidates(request))
     entries = sorted(evidence.entries, key=lambda entry: named.isdisjoint([entry.path, entry.path.rpartition("/")[2]]))
     files = [clean(entry.path) + "/" * (entry.kind == "folder") for entry in entries[:MAX_NAMES]]

@@ -73,3 +73,8 @@ def test_structured_output_can_be_switched_off(operator):
     operator.configure("json_schema = false")
     assert operator.plan()["model"]["used"]
     assert "response_format" not in operator.model.requests[0]
+
+
+def test_a_request_that_is_only_a_files_text_is_not_sent(operator):
+    run = operator.run("--model", "--yes", request="[Content of notes.md]:\nThe launch is on the ninth.")
+    assert (run.status, operator.model.received, operator.fates()) == (1, [], [("refuse", "refused")])
