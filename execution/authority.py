@@ -9,11 +9,12 @@ from pydantic import Field
 
 from ..planner.errors import PlannerError
 from ..planner.records import Record
-from ..policy.ladder import READ_RUNGS, STARTING_RUNGS, Rung, effective_rungs
+from ..policy.ladder import READ_RUNGS, STARTING_RUNGS, Rung, effective_rungs, lowest, starting_rung
 from .config import load_toml
 from .receipts.store import ReceiptStore
 
 FILE = "authority.toml"
+FALLS_FILE = "demotions.toml"
 # A move down counts from its opening entry; a move up, only once it has completed.
 _MOVES = """
     SELECT max(seq), time, decision, actor, capability, rung FROM lasting
@@ -21,12 +22,17 @@ _MOVES = """
     GROUP BY decision, actor, capability, rung ORDER BY 1"""
 
 
-class Grants(Record):
-    """What authority.toml holds."""
+class Rungs(Record):
+    """What demotions.toml holds: where each capability last fell by itself, in case the receipts are lost."""
 
     version: Literal[1] = 1
-    paused: bool = Field(default=False, strict=True)
     rungs: dict[str, Literal["shadow", "rehearse", "brief"]] = Field(default_factory=dict)
+
+
+class Grants(Rungs):
+    """What authority.toml holds."""
+
+    paused: bool = Field(default=False, strict=True)
 
 
 class Move(NamedTuple):
@@ -49,6 +55,9 @@ class Authority:
     falls: dict[str, Move] = field(default_factory=dict)
     """Each capability's last self-demotion."""
 
+    def rung_of(self, name: str) -> Rung:
+        return self.rungs.get(name) or ("shadow" if self.problem else starting_rung(name, {}))
+
     @property
     def halt(self) -> str | None:
         """Why no read may run now, if none may."""
@@ -58,7 +67,7 @@ class Authority:
 def current(folder: Path, starting: Mapping[str, Rung] = STARTING_RUNGS) -> Authority:
     """Read afresh, so that a command reaches every running process. It fails closed and does not raise."""
     try:
-        return combine(load_grants(folder), load_moves(folder), starting)
+        return combine(load_grants(folder), load_moves(folder), load_falls(folder), starting)
     except (PlannerError, OSError) as error:
         return Authority(dict.fromkeys(starting, "shadow"), paused=True, problem=f"no read runs: {error}")
 
@@ -73,15 +82,23 @@ def load_grants(folder: Path) -> Grants:
     return load_toml(path, Grants) if path.exists() or path.is_symlink() else Grants()
 
 
+def load_falls(folder: Path) -> Rungs:
+    path = folder / FALLS_FILE
+    return load_toml(path, Rungs) if path.exists() or path.is_symlink() else Rungs()
+
+
 def load_moves(folder: Path) -> list[Move]:
     return [Move(*row) for row in ReceiptStore(folder).query(_MOVES)]
 
 
-def combine(grants: Grants, moves: list[Move], starting: Mapping[str, Rung] = STARTING_RUNGS) -> Authority:
+def combine(
+    grants: Grants, moves: list[Move], falls: Rungs, starting: Mapping[str, Rung] = STARTING_RUNGS
+) -> Authority:
     switches = [move.decision for move in moves if move.decision in ("pause", "resume")]
     steps = [move for move in moves if move.decision in ("promote", "demote") and move.rung in READ_RUNGS]
+    recorded = {name: lowest(rung, starting_rung(name, starting)) for name, rung in falls.rungs.items()}
     return Authority(
-        rungs=effective_rungs(starting, grants.rungs, {move.capability: move.rung for move in steps}),
+        rungs=effective_rungs(starting, grants.rungs, recorded | {move.capability: move.rung for move in steps}),
         paused=grants.paused or switches[-1:] == ["pause"],
         moves={move.capability: move for move in steps},
         falls={move.capability: move for move in steps if move.actor == "planner"},

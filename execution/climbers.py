@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..planner.capabilities import CAPABILITIES
 from ..planner.tool_names import KNOWN_READS
+from ..policy.guesses import is_guess
 from ..policy.ladder import STARTING_RUNGS
 
 NO_SHELL = "the layer never runs a shell command as a read, since nothing tells what one will do"
@@ -24,7 +25,7 @@ def readers(folder: Path) -> list[str]:
 
 
 def why_it_cannot_climb(capability: str, readers: Collection[str]) -> str | None:
-    if capability in readers:
+    if capability in readers or is_guess(capability):
         return None
     if capability == "terminal":
         return NO_SHELL

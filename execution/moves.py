@@ -1,6 +1,5 @@
 """A person's changes to authority. Only commands import this; a turn has no way to write authority.toml."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,8 +9,9 @@ from typing import Any
 import tomli_w
 
 from ..planner.errors import PlannerError
-from ..policy.ladder import READ_RUNGS, STARTING_RUNGS, Rung
-from .authority import FILE, Authority, Grants, combine, load_grants, load_moves
+from ..policy.ladder import READ_RUNGS, STARTING_RUNGS, Rung, lowest
+from .atomic import replace_file
+from .authority import FILE, Authority, Grants, Rungs, combine, load_falls, load_grants, load_moves
 from .locking import locked
 from .receipts.entry import Entry, new_receipt_id
 from .receipts.store import ReceiptStore
@@ -40,7 +40,7 @@ class Change:
             receipt,
             actor=self.actor,
             capability=self.capability,
-            asked=f"{self.verb} {self.capability}" if self.rung else self.verb,
+            asked=self.verb if self.capability == "layer" else f"{self.verb} {self.capability}",
             rung=self.rung,
             evidence=list(self.evidence),
             decision=decision or self.verb,
@@ -58,21 +58,34 @@ def deciding(folder: Path) -> Iterator[None]:
 
 
 def strictly(folder: Path) -> Authority:
-    """For widening. Raises if either authority.toml or the receipts cannot be read."""
-    return combine(load_grants(folder), load_moves(folder))
+    """For widening. Raises if any part of authority cannot be read."""
+    return combine(load_grants(folder), load_moves(folder), load_falls(folder))
 
 
 def at_most(folder: Path) -> Authority:
     """For narrowing. What cannot be read is taken to agree with what can."""
-    grants = moves = None
+    grants, moves, falls = None, None, Rungs()
+    with suppress(PlannerError):
+        falls = load_falls(folder)
     with suppress(PlannerError):
         grants = load_grants(folder)
     with suppress(PlannerError):
         moves = load_moves(folder)
     if grants and moves is not None:
-        return combine(grants, moves)
+        return combine(grants, moves, falls)
     recorded = {move.capability: move.rung for move in moves or () if move.rung in READ_RUNGS}
-    return Authority({**STARTING_RUNGS, **(grants.rungs if grants else recorded)})
+    if grants:  # A self-demotion is not in authority.toml, and `demote` must not start from above it.
+        recorded = {**grants.rungs} | {
+            name: lowest(rung, grants.rungs.get(name, rung)) for name, rung in falls.rungs.items()
+        }
+    return Authority({**STARTING_RUNGS, **recorded})
+
+
+def is_firmly_paused(folder: Path) -> bool:
+    """In both the file and the receipts, so that neither an edit nor a lost store ends the pause."""
+    with suppress(PlannerError):
+        return load_grants(folder).paused and combine(Grants(), load_moves(folder), Rungs()).paused
+    return False
 
 
 def widen(folder: Path, change: Change) -> str:
@@ -110,11 +123,4 @@ def record_refusal(folder: Path, change: Change) -> None:
 
 
 def _save(folder: Path, change: Change) -> None:
-    """A turn sees the old file or the new one, never half of either."""
-    text = _HEADER + tomli_w.dumps(change.applied_to(load_grants(folder)).model_dump())
-    draft = folder / f"{FILE}.new"
-    with open(draft, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(folder / FILE)
+    replace_file(folder / FILE, _HEADER + tomli_w.dumps(change.applied_to(load_grants(folder)).model_dump()))

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tomli_w
+
 from ..policy.bars import BARS, DEMOTION_WINDOW, PROMOTION_WINDOW, Share, reason_to_fall
 from ..policy.ladder import Rung, below
-from .authority import Authority, current
+from .atomic import replace_file
+from .authority import FALLS_FILE, Authority, current, load_falls
 from .receipts.entry import Entry
 from .receipts.store import ReceiptStore
 
 _MEASURES = {"precision": ("confirmed", "planned"), "taken": ("briefed - read_again", "briefed")}
+_HEADER = "# Where the layer demoted itself. It counts only if the receipts are lost, and can only narrow authority.\n"
 
 
 class Sample(NamedTuple):
@@ -41,14 +45,13 @@ def demote_the_slipping(folder: Path, starting: Mapping[str, Rung], capabilities
     """The receipt is the demotion: `current` reads it, and no file that grants authority is touched."""
     store, authority = ReceiptStore(folder), current(folder, starting)
     for capability in capabilities:
-        rung, move = authority.rungs.get(capability, "shadow"), authority.moves.get(capability)
+        rung, move = authority.rung_of(capability), authority.moves.get(capability)
         if not (lower := below(rung)):
             continue
         since = move.seq if move else 0
         precision, taken = (_sample(store, capability, measure, since, DEMOTION_WINDOW) for measure in _MEASURES)
         if reason := reason_to_fall(precision.share, taken.share, rung):
-            # Every process that sees this fall gives it the same id, so the store keeps one receipt.
-            receipt = hashlib.sha256(f"{capability} {since} {move and move.time}".encode()).hexdigest()[:16]
+            receipt = _id_of_fall(store, capability, since)
             opening = Entry.opening(
                 receipt,
                 actor="planner",
@@ -62,6 +65,20 @@ def demote_the_slipping(folder: Path, starting: Mapping[str, Rung], capabilities
                 previous=rung,
             )
             store.extend([opening, Entry.closing(receipt, outcome="completed")])
+            _note_fall(folder, capability, lower)
+
+
+def _id_of_fall(store: ReceiptStore, capability: str, since: int) -> str:
+    """The same in every process that sees this fall, so the store keeps one receipt; another machine's differs."""
+    oldest = store.query("SELECT hash FROM entries WHERE seq >= :since ORDER BY seq LIMIT 1", {"since": since})
+    return hashlib.sha256(f"{capability} {oldest}".encode()).hexdigest()[:16]
+
+
+def _note_fall(folder: Path, capability: str, rung: Rung) -> None:
+    """Otherwise the loss of receipts.db would undo the fall."""
+    falls = load_falls(folder).model_dump()
+    falls["rungs"][capability] = rung
+    replace_file(folder / FALLS_FILE, _HEADER + tomli_w.dumps(falls))
 
 
 def bar_as_evidence(rung: Rung) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ..execution.climbers import readers
 from ..planner.capabilities import CAPABILITIES
 from ..planner.errors import PlannerError
 from ..planner.tool_names import BOOKKEEPING, KNOWN_READS
+from ..policy.guesses import is_guess
 from .output import add_json_option, one_line, print_json
 
 MAX_REASON_CHARS = 2_000
@@ -24,7 +25,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def is_read(capability: str, authority: Authority, folder: Path) -> bool:
     """Any other name counts as a write, so a slip of the pen is caught before it moves the wrong thing."""
-    if capability in KNOWN_READS or capability in authority.rungs:
+    if capability in KNOWN_READS or capability in authority.rungs or is_guess(capability):
         return True
     if capability in BOOKKEEPING or capability == "think":
         raise PlannerError(f"{capability} stands on no rung: it touches nothing outside the conversation")
@@ -34,7 +35,7 @@ def is_read(capability: str, authority: Authority, folder: Path) -> bool:
         return True
     if meant := get_close_matches(capability.strip().lower(), [*CAPABILITIES, *installed], n=1, cutoff=0.85):
         raise PlannerError(f"no capability is named {capability!r}; did you mean {meant[0]}?")
-    if not capability.strip():
+    if not capability.strip() or capability.partition(":")[0] in KNOWN_READS:
         raise PlannerError("name a capability; `report` lists them")
     return False
 

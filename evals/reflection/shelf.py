@@ -1,6 +1,5 @@
 """Writes what was accepted, and removes it again. Each change, and each refusal, leaves a receipt."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import tomli_w
 
+from ...execution.atomic import replace_file
 from ...execution.config import MAX_TOML_BYTES
 from ...execution.home import data_folder
 from ...execution.locking import locked
@@ -35,14 +35,14 @@ def store_recipe(home: Path, recipe: Recipe, evidence: list[Any]) -> Path:
         if len(book) > MAX_RECIPES or len(text.encode()) > MAX_TOML_BYTES:
             raise refusal(home, recipe.id, f"{FILE} is full; make room with `reflect --remove ID`", evidence)
         with _receipt(home, "recipe", "accept", recipe.id, "the gate passes", evidence, recipe=recipe.model_dump()):
-            return _replace(folder / FILE, text)
+            return replace_file(folder / FILE, text)
 
 
 def store_case(home: Path, id: str, case: dict[str, Any], evidence: list[Any]) -> Path:
     with _receipt(home, "golden_case", "accept", id, "the case can be played", evidence):
         operators_suite(home).cases.mkdir(mode=0o700, exist_ok=True)
         note = "# Proposed by `reflect`. The tasks are what the agent did; correct them where it was wrong.\n"
-        return _replace(case_file(home, id), note + tomli_w.dumps({"version": 1, "cases": {id: case}}))
+        return replace_file(case_file(home, id), note + tomli_w.dumps({"version": 1, "cases": {id: case}}))
 
 
 def remove(home: Path, id: str) -> Path:
@@ -52,7 +52,7 @@ def remove(home: Path, id: str) -> Path:
         book = load_recipes(folder)
         if gone := [recipe for recipe in book if recipe.id == id]:
             with _receipt(home, "recipe", "remove", id, reason, [], recipe=gone[0].model_dump()):
-                return _replace(folder / FILE, _book_text([recipe for recipe in book if recipe.id != id]))
+                return replace_file(folder / FILE, _book_text([recipe for recipe in book if recipe.id != id]))
         if not (id.isalnum() and (path := case_file(home, id)).is_file()):
             raise PlannerError(f"nothing accepted has the id {id}; `reflect` lists the accepted recipes")
         with _receipt(home, "golden_case", "remove", id, reason, []):
@@ -94,16 +94,3 @@ def _book_text(book: Sequence[Recipe]) -> str:
     recipes = [recipe.model_dump(mode="json", exclude_none=True) for recipe in book]
     note = "# Written by `hermes-planner reflect --accept` and `--remove`.\n"
     return note + tomli_w.dumps({"version": 1, "recipes": recipes})
-
-
-def _replace(path: Path, text: str) -> Path:
-    """A turn sees the old file or the new one, never half of one."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        return draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Each capability: where it stands, how well its plans match the agent, and what its next rung asks."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from ...execution.config import load_settings
 from ...execution.receipts.store import ReceiptStore
 from ...execution.standing import record_for_promotion
 from ...execution.write.ledger import Ledger
+from ...planner.errors import PlannerError
 from ...planner.tool_names import KNOWN_READS
-from ...policy.bars import BARS, Share, shortfalls
+from ...policy.bars import BARS, NEVER_SCORED, Share, shortfalls
+from ...policy.guesses import is_guess
 from ...policy.ladder import above
 from ...policy.writes import FILE_TOOLS
 
@@ -23,13 +26,15 @@ _TOTALS = """
 
 
 def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: int) -> list[dict[str, Any]]:
-    """Those that can climb come first, then the busiest."""
+    """Those that can climb come first, with the guesses after them; within each group, the busiest."""
     totals = {name: counts for name, *counts in store.query(_TOTALS, {"first": first})}
-    climbers = {*authority.rungs, *readers(store.path.parent)}
+    climbers = {*authority.rungs, *readers(store.path.parent), *filter(is_guess, totals)}
     rows = []
     for name in {*totals, *climbers}:
         counts = totals.get(name, [0] * 9)
         precision, recall, read_again = Share(*counts[:3]), Share(*counts[3:6]), Share(*counts[6:])
+        if is_guess(name):  # The agent's calls are counted under the capability.
+            recall = Share()
         is_read = name in climbers or name in KNOWN_READS
         obstacle = why_it_cannot_climb(name, climbers)
         rows.append(
@@ -37,7 +42,7 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
                 "capability": name,
                 **(_as_a_read(name, obstacle, store, authority) if is_read else _as_a_write(name, home)),
                 "precision": precision.as_json(),
-                "recall": recall.as_json() | {"assumed": read_again.total - read_again.hits},
+                "recall": recall.as_json() | {"assumed": read_again.total - read_again.hits if recall.total else 0},
                 "read_again": read_again.as_json(),
             }
         )
@@ -45,6 +50,7 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
         rows,
         key=lambda row: (
             row["capability"] not in climbers,
+            is_guess(row["capability"]),
             -row["precision"]["total"] - row["recall"]["total"],
             row["capability"],
         ),
@@ -52,12 +58,14 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
 
 
 def _as_a_read(name: str, obstacle: str | None, store: ReceiptStore, authority: Authority) -> dict[str, Any]:
-    rung, move = authority.rungs.get(name, "shadow"), authority.moves.get(name)
+    rung, move = authority.rung_of(name), authority.moves.get(name)
     standing = {"rung": rung, "next": None, "note": obstacle and f"stays at shadow: {obstacle}"}
     if move and move.actor == "planner":
         standing["note"] = f"demoted itself on {move.time[:10]}"
     if obstacle or not (higher := above(rung)):
         return standing
+    if name in NEVER_SCORED:
+        return standing | {"note": f"it is never scored, so {higher} needs `promote {name} --force --reason TEXT`"}
     record = record_for_promotion(store, authority, name).share
     needs = {"rung": higher, "bar": BARS[higher]._asdict(), "record": record.as_json()}
     return standing | {"next": needs | {"missing": shortfalls(record, higher)}}
@@ -65,11 +73,15 @@ def _as_a_read(name: str, obstacle: str | None, store: ReceiptStore, authority: 
 
 def _as_a_write(name: str, home: Path) -> dict[str, Any]:
     ledger = Ledger(home)
-    rung = ledger.rungs.of(name).rung
+    try:
+        rung = ledger.rungs.of(name).rung
+    except PlannerError as error:
+        return {"rung": "unknown", "next": None, "note": str(error)}
     note = {"propose": "previewed and never run", "act": "held for approval", "trust": "runs unasked in its lane"}[rung]
     note = f"where writes are gated, {note}"
     if rung == "propose":
         note += "; act needs only `promote`"
     elif rung == "act" and name in FILE_TOOLS:
-        note += f"; trust needs {load_settings(ledger.folder).writes.lane_approvals} approvals in one folder"
+        with suppress(PlannerError):  # A broken config.toml is when the report is needed most.
+            note += f"; trust needs {load_settings(ledger.folder).writes.lane_approvals} approvals in one folder"
     return {"rung": rung, "next": None, "note": note}

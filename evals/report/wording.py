@@ -11,7 +11,7 @@ Json = Mapping[str, Any]
 FEW_TURNS = 10
 MAX_CAPABILITIES = 20
 MAX_CALLS = 12
-NO_TURNS = "No turns on record. Hermes leaves a receipt for each once HERMES_PLANNER_SHADOW=1 is set."
+NO_TURNS = "No turns on record for this period. Hermes leaves a receipt for each while HERMES_PLANNER_SHADOW=1 is set."
 KINDS = {
     "brief": "briefed",
     "holdout": "held out",
@@ -22,7 +22,7 @@ KINDS = {
 LATENCIES = {"shadow": "Turns without reads", "reading": "Turns with reads", "fallback": "Fallbacks"}
 ABOUT_SCORES = (
     "Precision: planned tasks that the agent also did, where it got no briefing. Recall: the agent's calls that a plan "
-    "foresaw. Intervals are 95%."
+    "foresaw. Intervals are 95%. A name with a colon is one kind of read that nobody asked for; it has its own rung."
 )
 ABOUT_ASSUMED = "Counts each briefed read that was not repeated as a foreseen call, so it is an upper estimate."
 ABOUT_ESTIMATE = (

@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...planner.graph import Task
+from ...policy.bars import NEVER_SCORED
+from ...policy.guesses import account_of
 from ..outcome import Outcome
 from .calls import Call
-
-# The agent has no tool of these names, so it could never confirm them.
-_THE_LAYERS_OWN = ("search_notes", "read_note")
 
 
 def record_of(
@@ -22,16 +21,16 @@ def record_of(
     for task in outcome.plan.tasks:
         done = int(task.id not in scores.unused)
         if task.id in given:
-            record[task.capability].update(briefed=1, read_again=done)
+            record[account_of(task)].update(briefed=1, read_again=done)
         elif _is_a_fair_test(task, outcome, reads_ran):
-            record[task.capability].update(planned=1, confirmed=done)
+            record[account_of(task)].update(planned=1, confirmed=done)
     return {name: dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
 
 
 def _is_a_fair_test(task: Task, outcome: Outcome, reads_ran: bool) -> bool:
     """Whether the agent's doing this task, or not, says how precise the capability's plans are."""
     decision, tools = outcome.verdicts[task.id].decision, outcome.situation.host.tools
-    if task.effect == "think" or decision == "refuse" or task.capability in _THE_LAYERS_OWN:
+    if task.effect == "think" or decision == "refuse" or task.capability in NEVER_SCORED:
         return False
     if task.capability in outcome.terms.readers and tools is not None and task.capability not in tools:
         return False

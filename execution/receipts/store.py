@@ -52,7 +52,7 @@ class ReceiptStore:
 
     def find(self, prefix: str) -> Receipt:
         query = f"{RECEIPTS} AND opening.receipt >= :id AND opening.receipt < :id || '~' LIMIT 2"
-        rows = self.query(query, {"id": prefix})
+        rows = self.query(query, {"id": prefix}) if prefix.isascii() else []
         if len(rows) != 1:
             problem = "more than one receipt's id starts" if rows else "no receipt's id starts"
             raise StoreError(f"{problem} with {prefix!r}; `receipts` lists the ids")

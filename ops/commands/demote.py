@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _demote_read(folder: Path, capability: str, reason: str | None) -> dict[str, Any]:
     with moves.deciding(folder):
-        rung = moves.at_most(folder).rungs.get(capability, "shadow")
+        rung = moves.at_most(folder).rung_of(capability)
         moved = {"capability": capability, "from": rung, "to": below(rung) or rung, "forced": False}
         if not (lower := below(rung)):
             summary = f"{capability} already stands at shadow, the lowest rung"

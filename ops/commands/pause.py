@@ -15,6 +15,8 @@ def run(options: argparse.Namespace) -> int:
     evidence = [{"source": "operator", "command": "pause"}]
     change = moves.Change(verb="pause", actor=operator(), reason=options.reason or BY_COMMAND, evidence=evidence)
     with moves.deciding(folder):
-        receipt, problems = (None, []) if (was_paused := moves.at_most(folder).paused) else moves.narrow(folder, change)
+        receipt, problems = (
+            (None, []) if (was_paused := moves.is_firmly_paused(folder)) else moves.narrow(folder, change)
+        )
     summary = "Already paused" if was_paused else "Paused: from their next turn, running agents get no briefing"
     return announce({"paused": True, "receipt": receipt, "summary": summary, "problems": problems}, options)

@@ -42,13 +42,13 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
         raise PlannerError(f"--path and --for describe a lane for writes, and {capability} is a read; leave them out")
     if obstacle := why_it_cannot_climb(capability, readers(folder)):
         raise Refusal(f"{capability} stays at shadow: {obstacle}")
-    rung = moves.strictly(folder).rungs.get(capability, "shadow")
+    rung = moves.strictly(folder).rung_of(capability)
     if not (higher := above(rung)):
         raise Refusal(f"{capability} already stands at brief, the highest rung for a read")
     gate = _run_gate()  # Before the lock, which must never keep a pause waiting.
     with moves.deciding(folder):
         authority = moves.strictly(folder)
-        if authority.rungs.get(capability, "shadow") != rung:
+        if authority.rung_of(capability) != rung:
             raise Refusal(f"{capability} was moved while the gate ran; look at `report`, then try again")
         record = record_for_promotion(ReceiptStore(folder), authority, capability)
         lacking = shortfalls(record.share, higher)
@@ -73,11 +73,16 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _promote_write(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
-    if not _run_gate()["passed"]:
-        raise Refusal(f"{options.capability} stays where it is; it needs {_GATE_FAILS}")
+    gate = _run_gate()
     try:
+        if not gate["passed"]:
+            raise Refusal(f"{options.capability} stays where it is; it needs {_GATE_FAILS}")
         return lanes.promote(hermes_home(), options)
     except Refusal as refusal:
+        change = moves.Change(
+            verb="promote", actor=operator(), reason=str(refusal), evidence=[gate], capability=options.capability
+        )
+        moves.record_refusal(folder, change)
         if options.capability == "terminal":
             raise Refusal(f"{refusal}; and {NO_SHELL}") from refusal
         raise

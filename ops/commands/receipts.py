@@ -2,16 +2,15 @@
 
 import argparse
 import json
-from collections.abc import Mapping
 from itertools import islice
 
 from ...execution.home import data_folder, hermes_home
 from ...execution.receipts.export import export
-from ...execution.receipts.store import Receipt, ReceiptStore
+from ...execution.receipts.store import ReceiptStore
 from ...planner.errors import PlannerError
-from ..drawing import call_text, draw_graph
 from ..output import add_json_option, one_line, print_json, table
 from ..reaper.quantities import parse_duration
+from ..receipt_text import receipt_text
 
 LISTED = 20
 
@@ -21,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, metavar="N", help=f"list the newest N (default: {LISTED}; all in JSON)")
     parser.set_defaults(action=_list)
     actions = parser.add_subparsers(metavar="ACTION")
-    show = actions.add_parser("show", help="one receipt: the plan beside the agent's actual calls")
+    show = actions.add_parser("show", help="all of one receipt; for a turn, the plan beside the agent's actual calls")
     show.add_argument("id", nargs="?", metavar="ID", help="its id, or the start of it (default: the newest)")
     verify = actions.add_parser("verify", help="check the hash chain and name the first altered row")
     verify.add_argument("--head", metavar="HASH", help="also check that a head noted earlier is still in the chain")
@@ -63,33 +62,8 @@ def _show(store: ReceiptStore, options: argparse.Namespace) -> int:
     if options.json:
         print_json(receipt)
         return 0
-    fields = ("id", "time", "actor", "capability", "asked", "platform", "session", "cwd", "rung", "decision", "reason")
-    print(table((name, receipt[name]) for name in (*fields, "outcome") if receipt.get(name)))
-    if receipt["capability"] == "turn":
-        print(_turn_details(receipt))
-    else:
-        print("\nEvidence\n" + (table(map(_evidence_row, receipt["evidence"]), "  ") or "  (none)"))
+    print(receipt_text(receipt))
     return 0
-
-
-def _evidence_row(piece: object) -> tuple[object, str]:
-    if not isinstance(piece, Mapping):
-        return piece, ""
-    facts = (f"{name} {value}" for name, value in piece.items() if name != "source" and value is not None)
-    return piece.get("source", ""), ", ".join(facts)
-
-
-def _turn_details(receipt: Receipt) -> str:
-    parts = [f"\nPlan\n{draw_graph(receipt['plan']) if receipt.get('plan') else '  (none was made)'}"]
-    if "calls" not in receipt:
-        return f"{parts[0]}\n\nThe turn's end was never reported, so its calls are unknown."
-    calls = [(f"call {c['round']}", call_text(c["tool"], c["arguments"]), c["status"]) for c in receipt["calls"]]
-    parts.append(f"Actual calls\n{table(calls, '  ') or '  (none)'}")
-    figures = {name: receipt[name] for name in ("model_calls", "briefing_chars", "held_ms")}
-    scored = ("precision", "recall", "avoidable_calls", "briefed", "read_again")
-    figures |= {name: receipt["scores"][name] for name in scored if receipt["scores"]}
-    rows = [(name.replace("_", " "), "n/a" if value is None else value) for name, value in figures.items()]
-    return "\n\n".join([*parts, f"Scores\n{table(rows, '  ')}"])
 
 
 def _verify(store: ReceiptStore, options: argparse.Namespace) -> int:

@@ -1,6 +1,7 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -55,12 +56,13 @@ def test_force_needs_a_reason_and_keeps_the_order_of_the_rungs(planner, gate, fo
     assert "highest rung" in planner("promote", "session_search", *FORCE, status=1)
 
 
-def test_a_failing_gate_stops_even_a_forced_promotion_and_never_a_demotion(planner, gate, folder):
-    assert planner("demote", "write_file", "--json")["to"] == "propose"
+def test_a_failing_gate_stops_even_a_forced_promotion_and_never_a_demotion(planner, gate, folder, store):
+    assert [planner("demote", "write_file", "--json")["to"] for _ in range(2)] == ["propose"] * 2
     baseline = gate.baseline.read_text()
     gate.baseline.unlink()
     for capability in ("session_search", "write_file"):
         assert "a passing gate" in planner("promote", capability, *FORCE, status=1)
+        assert next(store.newest_first(capability))["outcome"] == "refused"
     assert rung(folder, "session_search") == "rehearse"
     assert planner("demote", "session_search", "--json")["to"] == "shadow"
     gate.baseline.write_text(baseline)
@@ -207,12 +209,16 @@ def test_an_edit_by_hand_narrows_and_never_widens(agent, planner, folder):
     assert (rung(folder, "session_search"), rung(folder), is_paused(folder)) == ("rehearse", "shadow", True)
 
 
-def test_a_promotion_that_fails_halfway_widens_nothing(agent, planner, gate, folder, store):
+def test_a_promotion_that_fails_halfway_widens_nothing(agent, planner, gate, folder, store, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError("no space left on device")
+
     planner("demote", "read_file")
     (folder / "authority.toml").unlink()
-    (folder / "authority.toml.new").mkdir()
+    monkeypatch.setattr("os.fsync", full_disk)
     planner("promote", "read_file", *FORCE, status=2)
     assert (rung(folder), next(store.newest_first())["outcome"]) == ("rehearse", "failed")
+    assert not list(folder.glob("*authority.toml*"))
 
 
 def test_commands_at_the_same_time_lose_no_change(cli, folder):
@@ -232,3 +238,38 @@ def test_erasing_a_fall_from_the_derived_rows_is_found_by_verify(agent, planner,
 
 def test_every_built_in_reader_has_a_starting_rung(folder):
     assert set(Extensions.load((), folder, installed=False).readers) == set(STARTING_RUNGS)
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"])
+def test_a_fall_outlives_the_receipts_until_a_person_undoes_it(agent, planner, gate, folder, store, lose):
+    agent.turns(20, reads=())
+    lose(store.path)
+    assert rung(folder) == "rehearse"
+    planner("promote", "read_file", *FORCE)
+    assert rung(folder) == "brief"
+
+
+def test_a_collector_can_tell_the_same_fall_in_two_records_apart(agent, folder, store):
+    ids = set()
+    for _ in range(2):
+        agent.turns(20, reads=())
+        ids.add(falls(store)[0]["id"])
+        store.path.unlink()
+        (folder / "demotions.toml").unlink()
+    assert len(ids) == 2
+
+
+def test_the_note_of_falls_cannot_widen_and_fails_closed(agent, planner, folder):
+    (folder / "demotions.toml").write_text('[rungs]\nsession_search = "brief"\nweb_search = "brief"\n')
+    assert (rung(folder, "session_search"), rung(folder, "web_search")) == ("rehearse", "shadow")
+    (folder / "demotions.toml").write_text("rungs = = 1")
+    assert is_paused(folder) and "demotions.toml" in planner("report")
+    assert planner("demote", "read_file", "--json")["to"] == "rehearse"
+
+
+def test_a_pause_on_top_of_one_made_by_hand_cannot_be_edited_away(agent, planner, folder):
+    (folder / "authority.toml").write_text("paused = true\n")
+    planner("pause")
+    assert "Already paused" in planner("pause")
+    (folder / "authority.toml").write_text("paused = false\n")
+    assert is_paused(folder)

@@ -145,3 +145,26 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(agent, planner, tmp_
 
 def test_a_page_that_cannot_be_written_is_one_clear_error(planner, tmp_path):
     assert "cannot write" in planner("report", "--html", tmp_path / "no" / "page.html", status=2)
+
+
+def test_it_asks_for_no_evidence_that_can_never_come(planner):
+    planner("demote", "read_note")
+    assert "never scored, so brief needs `promote read_note --force" in planner("report")
+
+
+def test_a_broken_config_does_not_stop_the_report(agent, planner):
+    agent.turns(1, anyway=[("write_file", {"path": "out.md"})])
+    agent.configure("broken = = 1")
+    assert row(planner("report", "--json"), "write_file")["rung"] == "act"
+
+
+def test_show_prints_whatever_a_receipt_holds_as_text(store, planner):
+    common = {"actor": "a", "capability": "order", "asked": "tidy", "rung": "act", "decision": "run", "reason": "why"}
+    held = {"order": "o1", "preview": "-old\n+new\x1b[2J\n", "arguments": {"path": "a.md", "more": {"deep": [7]}}}
+    ended = {"result": "went well", "actions": ["a1", "a2"], "deliveries": [{"to": "mail", "sent": False}], "calls": 0}
+    store.append(Entry.opening("abc", evidence=["a.md was absent"], dry_run=False, **common, **held))
+    store.append(Entry.closing("abc", outcome="done", **ended))
+    lines = {" ".join(line.split()) for line in planner("receipts", "show", "abc").split("\n")}
+    assert {"order o1", "-old", "+new\\x1b[2J", "path a.md", "more deep (7)", "a.md was absent"} <= lines
+    assert {"result went well", "actions a1, a2", "to mail, sent false", "calls 0", "dry_run false"} <= lines
+    assert "no receipt's id" in planner("receipts", "show", "\udcff", status=2)

@@ -2,13 +2,28 @@
 
 import json
 
+import pytest
+
 from hermes_planner import Layer
+from hermes_planner.evals.gate import suite
 from hermes_planner.evals.rig.model import Reply
+from hermes_planner.ops.cli import main
+from support.files import write
 from support.surfaces import ANSWER, QUESTION, READ, set_the_scene
 from support.tui import TuiGateway
 from support.waiting import until
 
 FORCE = ("--force", "--reason", "a trial")
+
+
+@pytest.fixture
+def with_a_short_gate(hermes, tmp_path, monkeypatch):
+    """The command, in this process and on one golden case. One run of all the shipped cases is enough."""
+    short = suite.Suite(write(tmp_path / "cases", {"one.toml": '[cases.thanks]\nrequest = "Thanks"\n'}), tmp_path / "b")
+    suite.run_gate(suite=short).accept()
+    monkeypatch.setattr(suite, "SHIPPED", short)
+    monkeypatch.setenv("HERMES_HOME", str(hermes.home))
+    return lambda *arguments: main(arguments)
 
 
 def is_briefed(hermes, model, gateway):
@@ -28,7 +43,7 @@ def moves(hermes):
     return [(r["decision"], r["rung"]) for r in hermes.receipts() if r["capability"] in ("read_file", "layer")][::-1]
 
 
-def test_authority_widens_only_by_a_persons_command_one_rung_at_a_time(hermes, model, cli):
+def test_authority_widens_only_by_a_persons_command_one_rung_at_a_time(hermes, model, cli, with_a_short_gate):
     set_the_scene(hermes, model)
 
     def command(*arguments):
@@ -48,7 +63,7 @@ def test_authority_widens_only_by_a_persons_command_one_rung_at_a_time(hermes, m
         command("demote", "read_file")
         (hermes.data / "authority.toml").write_text('[rungs]\nread_file = "brief"\n')
         assert not is_briefed(hermes, model, gateway)
-        command("promote", "read_file", *FORCE)
+        assert with_a_short_gate("promote", "read_file", *FORCE) == 0
         assert not is_briefed(hermes, model, gateway)
         command("promote", "read_file", *FORCE)
         assert is_briefed(hermes, model, gateway)
