@@ -37,7 +37,10 @@ _CODE = re.compile(
 )
 _LOOKS_RANDOM = re.compile(r"(?=\S{0,40}?\d)(?=\S{0,40}?[A-Za-z])[\w+/=!@#$%-]{7}")
 _NAME_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
-_ENDINGS = ("secret", "token", "password", "passwd", "passphrase", "credential", "비밀번호", "암호", "密码", "пароль")
+_ENDINGS = (
+    *("secret", "token", "password", "passwd", "passphrase", "credential"),
+    *("비밀번호", "암호", "密码", "密碼", "パスワード", "пароль"),
+)
 _SHORT_WORDS = ("key", "pass", "pwd")
 _ANY_SECRET_WORD = re.compile("|".join([*_ENDINGS, *_SHORT_WORDS]), re.IGNORECASE)
 # `sort_key` and `primary_key` seldom name a secret; any other qualifier might.
