@@ -31,7 +31,7 @@ def install_trees() -> tuple[str, ...]:
 
 def operator_host() -> Host:
     """For a command. Where Hermes is installed, its rules for files hold there too."""
-    return _with_file_rules(Host()) if install_trees() else Host()
+    return _with_file_rules(Host()) if install_trees() else Host(own_words=own_words)
 
 
 def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str | None) -> Host:
