@@ -1,7 +1,7 @@
 """What became of a task."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from ..planner.graph import Task
 from .read.protocol import Finding
@@ -22,8 +22,8 @@ class Step:
     def state(self) -> State:
         return self.states[-1]
 
-    def then(self, state: State, detail: str = "") -> Self:
-        return replace(self, states=(*self.states, state), detail=detail)
+    def then(self, state: State, detail: str = "", finding: Finding | None = None) -> "Step":
+        return Step(self.task, self.wave, (*self.states, state), detail, finding)
 
     def as_json(self) -> dict[str, Any]:
         """Without the finding, which is never recorded."""

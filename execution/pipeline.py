@@ -53,7 +53,7 @@ class Pipeline:
         plans = [validate(strategy(situation.request, evidence), known) for strategy in self.extensions.strategies]
         plan = validate(merge(plans), known)
         readers = {name: _obstacle(reader, situation) for name, reader in self.extensions.readers.items()}
-        terms = Terms(situation.scope, rungs, readers, situation.resolve, cache(host.refusal))
+        terms = Terms(situation.scope, rungs, readers, cache(situation.resolve), cache(host.refusal))
         verdicts = judge(plan, terms)
         return Outcome(situation, evidence, plan, terms, verdicts, simulate(plan, verdicts))
 
@@ -61,7 +61,7 @@ class Pipeline:
         situation = planned.situation
         executor = ReadExecutor(self.pool, self.extensions.readers, situation, planned.terms, give_up_at)
         steps = executor.run(planned.plan, planned.verdicts)
-        briefable = [step for step in steps if step.task.id in planned.having("brief")]
+        briefable = [step for step in steps if planned.verdicts[step.task.id].decision == "brief"]
         room = situation.settings.conversation_chars - briefing_chars(situation.history)
         briefing = compose(briefable, situation.request.cwd, min(situation.host.briefing_limit, room))
         return replace(planned, steps=steps, briefing=briefing)

@@ -1,6 +1,7 @@
 """The task graph."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from graphlib import TopologicalSorter
 
 from pydantic import Field
@@ -48,13 +49,19 @@ class Plan(Record):
 
     def waves(self) -> list[list[Task]]:
         """Groups of independent tasks, each needing only earlier groups. Raises `CycleError`."""
-        sorter = TopologicalSorter({task.id: task.needs for task in self.tasks})
-        sorter.prepare()
-        waves = []
-        while ready := set(sorter.get_ready()):
-            waves.append([task for task in self.tasks if task.id in ready])
-            sorter.done(*ready)
-        return waves
+        return [[self.tasks[index] for index in wave] for wave in _waves(tuple((t.id, t.needs) for t in self.tasks))]
+
+
+@lru_cache(maxsize=16)
+def _waves(needs: tuple[tuple[str, tuple[str, ...]], ...]) -> list[list[int]]:
+    """Each stage of a turn asks for the same graph's waves."""
+    sorter = TopologicalSorter(dict(needs))
+    sorter.prepare()
+    waves = []
+    while ready := set(sorter.get_ready()):
+        waves.append([index for index, (task, _) in enumerate(needs) if task in ready])
+        sorter.done(*ready)
+    return waves
 
 
 Strategy = Callable[[Request, Evidence], Plan]

@@ -1,6 +1,9 @@
 """Reads that a request does not ask for. Each kind has a rung of its own, so that its misses cost only itself."""
 
-from ..planner.graph import Task
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..planner.graph import Task
 
 RULES = (
     "asked about the project",
@@ -13,7 +16,7 @@ RULES = (
 _CAPABILITIES = ("read_file", "search_files")
 
 
-def account_of(task: Task) -> str:
+def account_of(task: "Task") -> str:
     """The name under which a task is scored: its capability, or one such as `search_files:lay-of-the-land`."""
     name = f"{task.capability}:{task.reason.replace(' ', '-')}"
     return name if is_guess(name) else task.capability

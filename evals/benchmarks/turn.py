@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -32,6 +33,7 @@ def make_workspace(folder: Path, files: int) -> None:
 
 def probe(hermes: ScratchHermes, what: str, *flags: str) -> dict[str, Any]:
     """Run one measurement in a process of its own, which has loaded Hermes."""
+    shutil.rmtree(hermes.data, ignore_errors=True)  # The probe's agent reads nothing, which would demote `read_file`.
     command = [sys.executable, "-m", f"{__package__}.probe", what]
     output = subprocess.check_output(command, cwd=hermes.workspace, env=hermes.environment(*flags))
     result: dict[str, Any] = json.loads(output.splitlines()[-1])
@@ -39,6 +41,7 @@ def probe(hermes: ScratchHermes, what: str, *flags: str) -> dict[str, Any]:
 
 
 def _cold_one_shots(hermes: ScratchHermes) -> dict[str, Any]:
+    shutil.rmtree(hermes.data, ignore_errors=True)
     for _ in range(COLD_RUNS):
         hermes.run("-z", "What is the ceiling in budget.md?", flags=READ)
     turns = hermes.receipts()[:COLD_RUNS]

@@ -1,13 +1,13 @@
 """The accepted results, and how today's differ from them."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, ValidationError, field_validator
 
+from ...execution.atomic import replace_file
 from ...planner.errors import PlannerError
 from ...planner.records import Record, explain
 from .cases import Case
@@ -47,12 +47,7 @@ def write_baseline(path: Path, results: Mapping[str, Result]) -> None:
         + json.dumps(results[name].model_dump(mode="json", exclude_defaults=True), ensure_ascii=False)
         for name in sorted(results)
     )
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text('{"schema": 1, "cases": {\n' + ",\n".join(lines) + "\n}}\n", encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(path, '{"schema": 1, "cases": {\n' + ",\n".join(lines) + "\n}}\n", mode=0o644)
 
 
 def compare(case: Case | None, now: Result | None, before: Result | None) -> Status:

@@ -8,8 +8,6 @@ from ...planner.errors import PlannerError
 from ..config import ConfigError, load_settings
 from ..home import data_folder
 from . import tokens
-from .last_run import LastRun
-from .location import locate
 
 
 def report(home: Path) -> dict[str, Any]:
@@ -20,6 +18,10 @@ def report(home: Path) -> dict[str, Any]:
             return {"summary": f"read through {settings.url}", "problems": []}
         if not settings.vault:
             return {"summary": "no vault configured", "problems": []}
+        # Only with a vault are these worth their time at start-up.
+        from .last_run import LastRun
+        from .location import locate
+
         vault = locate(home, settings)
     except ConfigError:
         return {"summary": "unknown until config.toml is corrected", "problems": []}

@@ -1,6 +1,5 @@
 """Runs a plan's allowed reads in confined workers, wave by wave."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -64,7 +63,7 @@ class ReadExecutor:
                 return step.then("skipped", f"{ref.task} has no hit {ref.hit + 1}")
             path = shown(finding.paths[ref.hit], self.situation.request.cwd)
             task = task.model_copy(update={"arguments": task.arguments | {name: "./" * path.startswith("~") + path}})
-        step = replace(step, task=task)
+        step = Step(task, step.wave)
         verdict = judge_task(task, self.terms) if earlier[task.id].task.refs else None
         return step.then("refused", verdict.reason) if verdict and not verdict.runs else step.then("ready")
 
@@ -87,7 +86,7 @@ class ReadExecutor:
     def _arguments(self, task: Task) -> dict[str, Any]:
         arguments = self.readers[task.capability].arguments.model_validate(task.arguments).model_dump(mode="json")
         if isinstance(arguments.get("path"), str):
-            arguments["path"] = self.situation.resolve(arguments["path"])
+            arguments["path"] = self.terms.resolve(arguments["path"])
         return arguments
 
     def _finish(self, step: Step, result: dict[str, Any]) -> Step:
@@ -99,10 +98,10 @@ class ReadExecutor:
         finding = Finding(**found | {"passages": tuple(Passage(*passage) for passage in found["passages"])})
         host = self.situation.host
         # The worker cannot ask the host what it refuses, or what it masks.
-        refused = {path for path in finding.paths if finding.quotes and self.terms.host_refusal(os.path.realpath(path))}
+        refused = {path for path in finding.paths if finding.quotes and self.terms.host_refusal(path)}
         passages = [passage for passage in finding.passages if passage.path not in refused]
         if refused and not passages:
             return step.then("refused", "the agent's own tools refuse what it found")
         if finding.quotes:
             passages = [Passage(host.redact(redact(text)), path) for text, path in passages]
-        return replace(step.then("done", finding.note), finding=replace(finding, passages=tuple(passages)))
+        return step.then("done", finding.note, replace(finding, passages=tuple(passages)))

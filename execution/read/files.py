@@ -10,11 +10,11 @@ from .text import read_text
 
 def read_allowed(path: str, access: Access) -> str:
     """The text of a file that policy allows, for any reader. Raises `Skip` otherwise."""
-    return mask_private_keys(read_text(_allowed(path, access)).content)
+    return mask_private_keys(read_text(_allowed(os.path.realpath(os.path.join(access.cwd, path)), access)).content)
 
 
 def read_file(arguments: dict[str, Any], access: Access) -> Finding:
-    path = _allowed(arguments["path"], access)
+    path = _allowed(arguments["path"], access)  # It arrives resolved, and no link is followed in opening it.
     content, status = read_text(path)
     lines = mask_private_keys(content).removesuffix("\n").split("\n")
     first = arguments["offset"]
@@ -30,8 +30,7 @@ def read_file(arguments: dict[str, Any], access: Access) -> Finding:
     return Finding((Passage(text, path),), note, stamp(status.st_size, status.st_mtime_ns))
 
 
-def _allowed(path: str, access: Access) -> str:
-    real = os.path.realpath(os.path.join(access.cwd, path))
+def _allowed(real: str, access: Access) -> str:
     if refusal := access.scope.refusal(real):
         raise Skip(refusal)
     return real

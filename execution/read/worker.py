@@ -67,7 +67,8 @@ def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float
 def _supplied(access: Access, wave: Mapping[str, Any], descriptors: list[int]) -> Iterator[Access]:
     unclaimed = iter(descriptors)
     for facts, connected in wave.get("supplies") or [({}, False)] * len(wave["tasks"]):
-        yield replace(access, facts=facts, connection=next(unclaimed) if connected else None)
+        connection = next(unclaimed) if connected else None
+        yield replace(access, facts=facts, connection=connection) if facts or connected else access
 
 
 def die_with_parent(lifeline: int) -> None:

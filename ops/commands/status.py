@@ -16,6 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    # Pydantic would search every installed package for plugins of its own, a tenth of this command's time.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     state = gather(hermes_home(), os.getcwd())
     if options.json:
         print_json(state)

@@ -11,9 +11,10 @@ from typing import Any
 
 import yaml
 
+from ...execution.atomic import replace_file
 from ...execution.home import data_folder, make_private
 from ...planner.errors import PlannerError, Refusal
-from .state import SHARED_URL, write_atomically
+from .state import SHARED_URL
 
 Entry = dict[str, Any]
 
@@ -92,8 +93,8 @@ class ConfigFile:
         """Write the new text, and return where the old one is kept."""
         folder = make_private(data_folder(self.home) / "config-backups")
         backup = folder / f"config-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.yaml"
-        write_atomically(backup, self.text.encode())
+        replace_file(backup, self.text)
         if self.path.read_bytes() != self.text.encode():
             raise Refusal(f"{self.path} changed meanwhile, so it was left alone; try again")
-        write_atomically(self.path, text.encode(), mode)
+        replace_file(self.path, text, mode)
         return backup

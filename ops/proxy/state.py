@@ -2,9 +2,7 @@
 
 import fcntl
 import json
-import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 from urllib.parse import quote
 
+from ...execution.atomic import replace_file
 from ...execution.home import data_folder, make_private
 from ...planner.errors import PlannerError, Refusal
 
@@ -90,21 +89,8 @@ def exclusively(home: Path, name: str, otherwise: str) -> Iterator[None]:
         yield
 
 
-def write_atomically(path: Path, content: bytes, mode: int = 0o600) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-
-
 def _save(fields: dict[str, object], home: Path, name: str) -> None:
-    write_atomically(make_private(data_folder(home)) / name, json.dumps({"version": VERSION, **fields}).encode())
+    replace_file(make_private(data_folder(home)) / name, json.dumps({"version": VERSION, **fields}))
 
 
 def _load(kind: type[_Stored], path: Path) -> _Stored | None:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+from ...execution.atomic import replace_file
 from ...execution.home import data_folder, make_private
 from ...planner.errors import PlannerError, Refusal
 
@@ -38,10 +39,7 @@ def load(home: Path, name: Name) -> dict[str, Any] | None:
 
 def save(home: Path, name: Name, **fields: Any) -> None:
     make_private(data_folder(home))
-    draft = path_of(home, name).with_suffix(".tmp")
-    draft.touch(mode=0o600)
-    draft.write_text(json.dumps({"version": _VERSION, "time": time.time(), **fields}))
-    draft.replace(path_of(home, name))
+    replace_file(path_of(home, name), json.dumps({"version": _VERSION, "time": time.time(), **fields}))
 
 
 @contextmanager

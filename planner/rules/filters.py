@@ -11,6 +11,7 @@ from .workspace import Workspace
 MAX_GLOBS = 4
 _ORDERS: tuple[Tag, ...] = ("newest", "oldest", "largest", "smallest")
 _NAME_SHAPES: dict[Tag, str] = {"starting": "{}*", "ending": "*{}", "named": "*{}*"}
+_NO_OPERAND = {"it", "them", "file", "files", "folder", "workspace"}
 
 
 def places(step: Step, workspace: Workspace) -> list[str]:
@@ -83,6 +84,10 @@ def operand(step: Step, *tags: Tag, anywhere: bool = False) -> str | None:
     cue = cues[-1]
     words = [(name.span[0], name.span[1], name.text) for name in step.named("identifier", "quotation")]
     nouns = [(c.start, c.end, step.request[c.start : c.end]) for c in step.cues if c.tags <= {"alias", "live", "kind"}]
+    # "Which files mention backup?" ends with its operand, although that is a term too.
+    last = step.after(cue.end)
+    if last and not step.request[last.end : step.span[1]].strip(" ?.!\n") and not last.tags & _NO_OPERAND:
+        nouns.append((last.start, last.end, step.request[last.start : last.end]))
     words = sorted([*words, *step.other_words(), *nouns])
     before = [text for _, end, text in words if 0 <= cue.start - end < 8]
     after = [text for start, _, text in words if 0 <= start - cue.end < 14]
