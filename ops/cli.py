@@ -58,6 +58,12 @@ def main(arguments: Sequence[str] | None = None, program: str = "hermes-planner"
 
 
 def _run(arguments: list[str], program: str) -> int:
+    options = parse(arguments, program)
+    act_as_owner(hermes_home())
+    return int(options.run(options))
+
+
+def parse(arguments: list[str], program: str) -> argparse.Namespace:
     parser = _Parser(prog=program, description="A planner layer for a live Hermes Agent.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -66,9 +72,7 @@ def _run(arguments: list[str], program: str) -> int:
             module = importlib.import_module(f".commands.{name}", __package__)
             module.configure(command)
             command.set_defaults(run=module.run)
-    options = parser.parse_args(arguments or ["--help"])
-    act_as_owner(hermes_home())
-    return int(options.run(options))
+    return parser.parse_args(arguments or ["--help"])
 
 
 def _explain(error: Exception) -> str:

@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from functools import lru_cache
 
 from ...planner.evidence import Entry, Evidence
 from ...planner.mentions import path_candidates
@@ -78,10 +79,16 @@ def _entry(absolute: str, cwd: str, follow_links: bool = True) -> Entry | None:
         status = os.stat(absolute, follow_symlinks=follow_links)
     except (OSError, ValueError):
         return None
-    is_file = stat.S_ISREG(status.st_mode)
+    return _described(absolute, cwd, status.st_mode, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=MAX_INDEXES * MAX_NEAR)
+def _described(absolute: str, cwd: str, mode: int, size: int, modified_ns: int) -> Entry:
+    """Most entries are the same as on the last turn."""
+    is_file = stat.S_ISREG(mode)
     return Entry(
         path=shown(os.path.normpath(absolute), cwd),
-        kind="file" if is_file else "folder" if stat.S_ISDIR(status.st_mode) else "other",
-        size=status.st_size if is_file else 0,
-        modified_ns=status.st_mtime_ns,
+        kind="file" if is_file else "folder" if stat.S_ISDIR(mode) else "other",
+        size=size if is_file else 0,
+        modified_ns=modified_ns,
     )

@@ -37,9 +37,9 @@ def operator_host() -> Host:
 def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str | None) -> Host:
     """For a live turn. Call it in the turn's context, which holds its directory and profile."""
     from agent.runtime_cwd import resolve_agent_cwd
-    from hermes_cli.config import load_config
+    from hermes_cli.config import load_config_readonly
 
-    config = load_config()
+    config = load_config_readonly()
     backend = os.environ.get("TERMINAL_ENV") or _setting(config, "terminal", "backend") or "local"
     if backend != "local":
         withheld = f"the {backend} backend's files are not this machine's"

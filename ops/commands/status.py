@@ -1,7 +1,10 @@
 """`status`: the flags, roots and confinement in force."""
 
 import argparse
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ...execution.home import hermes_home
@@ -16,9 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    # Pydantic would search every installed package for plugins of its own, a tenth of this command's time.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    state = gather(hermes_home(), os.getcwd())
+    with _quick_imports():
+        state = gather(hermes_home(), os.getcwd())
     if options.json:
         print_json(state)
         return 0
@@ -26,6 +28,18 @@ def run(options: argparse.Namespace) -> int:
     for problem in state["problems"]:
         print(f"! {one_line(problem)}")
     return 0
+
+
+@contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Nearly all of this command's time is imports, and these two save a quarter of it."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Or it searches every installed package.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
