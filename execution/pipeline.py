@@ -61,7 +61,8 @@ class Pipeline:
         situation = planned.situation
         executor = ReadExecutor(self.pool, self.extensions.readers, situation, planned.terms, give_up_at)
         steps = executor.run(planned.plan, planned.verdicts)
-        briefable = [step for step in steps if planned.verdicts[step.task.id].decision == "brief"]
+        allowed = planned.having("brief")
+        briefable = [step for step in steps if step.task.id in allowed]
         room = situation.settings.conversation_chars - briefing_chars(situation.history)
         briefing = compose(briefable, situation.request.cwd, min(situation.host.briefing_limit, room))
         return replace(planned, steps=steps, briefing=briefing)
