@@ -107,7 +107,7 @@ class Adapter:
         **_: Any,
     ) -> dict[str, str] | None:
         started, layer = time.monotonic(), self.layer()
-        is_review = platform == "curator" or is_background_review() or threading.current_thread().name == "bg-review"
+        is_review = platform == "curator" or is_background_review()
         session = None if is_review else session_id
         self._end_forgotten(session)
         turn = layer.begin(

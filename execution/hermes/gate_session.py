@@ -3,7 +3,6 @@
 import copy
 import logging
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +43,7 @@ class Sessions:
 
     def begin_turn(self, turn: Mapping[str, Any]) -> str | None:
         """What the model has yet to hear of its held calls. An order tells it that in its own prompt."""
-        if turn.get("platform") == "subagent" or _is_review():
+        if turn.get("platform") == "subagent" or is_background_review():
             return None
         session = turn.get("session_id") or ""
         origin = self._origins.obtain(session, _Origin)
@@ -69,7 +68,7 @@ class Sessions:
         home, session = Path(current_home()).resolve(), ids.get("session_id") or ""
         origin = self._origins.get(session) or _Origin(session, ids.get("turn_id") or "")
         around = surroundings(home, ids.get("task_id") or "default")
-        is_review = _is_review()
+        is_review = is_background_review()
         call = Call(
             tool=tool,
             arguments=_as_the_tool_gets_them(tool, arguments),
@@ -86,16 +85,12 @@ class Sessions:
 
     def spend_call(self) -> bool:
         """A review would outlive the order, so it gets none of the budget."""
-        return not _is_review() and Ledger(Path(current_home())).spend_call(self._order or "")
+        return not is_background_review() and Ledger(Path(current_home())).spend_call(self._order or "")
 
     def obstacle(self) -> str | None:
         """Raises if this Hermes cannot find the order, as with another home."""
         Ledger(Path(current_home())).orders.find(self._order or "")
         return outside_runtime()
-
-
-def _is_review() -> bool:
-    return is_background_review() or threading.current_thread().name == "bg-review"
 
 
 def _as_the_tool_gets_them(tool: str, arguments: Any) -> dict[str, Any]:

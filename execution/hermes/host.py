@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -58,7 +59,7 @@ def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str
 def is_background_review() -> bool:
     # Hermes publishes no way to tell. The module is internal, so it is looked for and never imported.
     origin = getattr(sys.modules.get("tools.skill_provenance"), "get_current_write_origin", None)
-    return bool(origin and origin() == "background_review")
+    return bool(origin and origin() == "background_review") or threading.current_thread().name == "bg-review"
 
 
 def _with_file_rules(host: Host) -> Host:
