@@ -9,6 +9,11 @@ def hermes_home() -> Path:
     return Path(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes").expanduser().resolve()
 
 
+def main_home(home: Path) -> Path:
+    """A profile's home lies inside the one that holds every profile."""
+    return home.parent.parent if home.parent.name == "profiles" else home
+
+
 def data_folder(home: Path) -> Path:
     return home / "plugin-data" / "planner"
 

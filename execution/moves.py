@@ -90,14 +90,9 @@ def is_firmly_paused(folder: Path) -> bool:
 
 def widen(folder: Path, change: Change) -> str:
     """It takes effect with the closing entry, so a failure at any step leaves authority as it was."""
-    store, receipt = ReceiptStore(folder), new_receipt_id()
-    store.append(change.opening(receipt))
-    try:
+    receipt = new_receipt_id()
+    with ReceiptStore(folder).around(change.opening(receipt)):
         _save(folder, change)
-    except (PlannerError, OSError):
-        store.append(Entry.closing(receipt, outcome="failed"))
-        raise
-    store.append(Entry.closing(receipt, outcome="completed"))
     return receipt
 
 
@@ -105,7 +100,7 @@ def narrow(folder: Path, change: Change) -> tuple[str | None, list[str]]:
     """The receipt, and what went wrong on the way. Either the receipt or the file is enough to narrow."""
     receipt, problems = new_receipt_id(), []
     try:
-        ReceiptStore(folder).extend([change.opening(receipt), Entry.closing(receipt, outcome="completed")])
+        ReceiptStore(folder).settle(change.opening(receipt), "completed")
     except PlannerError as error:
         receipt, problems = "", [f"it left no receipt: {error}"]
     try:
@@ -118,8 +113,7 @@ def narrow(folder: Path, change: Change) -> tuple[str | None, list[str]]:
 
 
 def record_refusal(folder: Path, change: Change) -> None:
-    receipt = new_receipt_id()
-    ReceiptStore(folder).extend([change.opening(receipt, "refuse"), Entry.closing(receipt, outcome="refused")])
+    ReceiptStore(folder).settle(change.opening(new_receipt_id(), "refuse"), "refused")
 
 
 def _save(folder: Path, change: Change) -> None:

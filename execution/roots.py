@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..policy.scope import Scope, is_within
 from ..policy.settings import Settings
+from .home import main_home
 from .host import Host
 
 # Each root costs the worker a kernel rule, and each path a comparison.
@@ -15,11 +16,9 @@ MAX_STAND_INS = 500
 def build_scope(cwd: str, home: Path, settings: Settings, host: Host) -> Scope:
     user_home = _real("~")
     hermes_home = _real(str(home))
-    # A profile's home lies inside the main one, which is just as private.
-    main_home = Path(hermes_home).parent.parent if Path(hermes_home).parent.name == "profiles" else hermes_home
     limits = Scope(
         user_homes=tuple(dict.fromkeys([user_home, _real(host.tilde)])),
-        hermes_homes=tuple(dict.fromkeys([hermes_home, str(main_home)])),
+        hermes_homes=tuple(dict.fromkeys([hermes_home, str(main_home(Path(hermes_home)))])),
         workspace=os.path.join(hermes_home, "workspace"),
         install_trees=tuple(map(_real, host.install_trees)),
         vault=settings.brain.vault and _real(settings.brain.vault),

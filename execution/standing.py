@@ -51,9 +51,8 @@ def demote_the_slipping(folder: Path, starting: Mapping[str, Rung], capabilities
         since = move.seq if move else 0
         precision, taken = (_sample(store, capability, measure, since, DEMOTION_WINDOW) for measure in _MEASURES)
         if reason := reason_to_fall(precision.share, taken.share, rung):
-            receipt = _id_of_fall(store, capability, since)
             opening = Entry.opening(
-                receipt,
+                _id_of_fall(store, capability, since),
                 actor="planner",
                 capability=capability,
                 asked=f"demote {capability}",
@@ -64,7 +63,7 @@ def demote_the_slipping(folder: Path, starting: Mapping[str, Rung], capabilities
                 dry_run=False,
                 previous=rung,
             )
-            store.extend([opening, Entry.closing(receipt, outcome="completed")])
+            store.settle(opening, "completed")
             _note_fall(folder, capability, lower)
 
 

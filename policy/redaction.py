@@ -50,6 +50,11 @@ def redact(text: str) -> str:
     return _mask_assignments(text)
 
 
+def redacted_head(text: str, limit: int) -> str:
+    """Twice the length is redacted, so that the cut cannot leave part of a secret."""
+    return redact(text[: 2 * limit])[:limit]
+
+
 def redact_values(value: Any) -> Any:
     """Redact every string in a JSON value."""
     if isinstance(value, str):

@@ -94,7 +94,6 @@ def _remove(db: sqlite3.Connection, rows: list[int], before: str, asked: str, ac
         gaps=made,
     )
     insert(db, opening)
-    db.execute("PRAGMA secure_delete = ON")
     db.execute("DROP TRIGGER IF EXISTS no_delete")
     for gap in made:
         db.execute("DELETE FROM entries WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])

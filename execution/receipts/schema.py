@@ -6,7 +6,6 @@ from typing import Any
 # A reader holds writers up, so long reads go page by page.
 PAGE = 200
 NO_DELETE = "CREATE TRIGGER no_delete BEFORE DELETE ON entries BEGIN SELECT RAISE(ABORT, 'receipts are immutable'); END"
-# The format's version is the number of migrations applied.
 MIGRATIONS = [
     [
         """CREATE TABLE entries (

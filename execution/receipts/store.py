@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...planner.errors import PlannerError
-from ..home import make_private
+from ..sqlite_file import SqliteFile
 from . import chain, figures
 from .chain import Verification
 from .schema import MIGRATIONS, PAGE, RECEIPTS, merged
@@ -20,16 +20,14 @@ if TYPE_CHECKING:
 
 Receipt = dict[str, Any]
 
-_LOCK_WAIT_S = 10
-
 
 class StoreError(PlannerError):
     pass
 
 
-class ReceiptStore:
+class ReceiptStore(SqliteFile):
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "receipts.db"
+        super().__init__(folder / "receipts.db", MIGRATIONS, StoreError)
 
     def append(self, entry: Entry) -> bool:
         """Store an entry durably. False if its receipt already has an entry of that phase."""
@@ -40,6 +38,22 @@ class ReceiptStore:
         with self.writing() as db:
             stored = [insert(db, entry) for entry in entries]
         return all(stored)
+
+    def settle(self, opening: Entry, outcome: str, **details: Any) -> bool:
+        """Open and close a receipt at one stroke, where the receipt is itself the action."""
+        return self.extend([opening, opening.closing(opening.receipt, outcome=outcome, **details)])
+
+    @contextmanager
+    def around(self, opening: Entry, outcome: str = "completed") -> Iterator[dict[str, Any]]:
+        """No receipt, no action. The block may add to the closing entry, whose outcome is `failed` if it raises."""
+        self.append(opening)
+        result: dict[str, Any] = {"outcome": outcome}
+        try:
+            yield result
+        except Exception as error:
+            self.append(opening.closing(opening.receipt, **result | {"outcome": "failed", "error": str(error)}))
+            raise
+        self.append(opening.closing(opening.receipt, **result))
 
     def newest_first(self, capability: str | None = None) -> Iterator[Receipt]:
         before = 2**63 - 1
@@ -68,50 +82,6 @@ class ReceiptStore:
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> list[Any]:
         with self.reading() as db:
             return db.execute(sql, parameters or {}).fetchall() if db else []
-
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection | None]:
-        """One consistent view, or None while there is no store. It holds writers up, so keep it short."""
-        if not self.path.exists():
-            yield None
-            return
-        with self._connect(create=False) as db:
-            db.execute("BEGIN")
-            yield db if self._version(db) else None
-
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, committed unless the block raises."""
-        with self._connect(create=True) as db:
-            db.execute("BEGIN IMMEDIATE")
-            for version in range(self._version(db), len(MIGRATIONS)):
-                for statement in MIGRATIONS[version]:
-                    db.execute(statement)
-                db.execute(f"PRAGMA user_version = {version + 1}")
-            yield db
-            db.execute("COMMIT")
-
-    @contextmanager
-    def _connect(self, create: bool) -> Iterator[sqlite3.Connection]:
-        try:
-            is_new = create and not self.path.exists()
-            if is_new:
-                make_private(self.path.parent)
-            with closing(sqlite3.connect(self.path, timeout=_LOCK_WAIT_S, isolation_level=None)) as db:
-                if is_new:
-                    self.path.chmod(0o600)
-                    db.execute("PRAGMA auto_vacuum = FULL")  # So that pruning gives the space back.
-                yield db
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(
-                f"cannot use {self.path}: {error}; check the disk and the file's owner, or move a damaged file away"
-            ) from error
-
-    def _version(self, db: sqlite3.Connection) -> int:
-        version: int = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
-            raise StoreError(f"{self.path} has format {version}, from a newer release; upgrade hermes-planner")
-        return version
 
 
 def insert(db: sqlite3.Connection, entry: Entry) -> bool:

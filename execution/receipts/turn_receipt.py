@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...policy.redaction import redact
+from ...policy.redaction import redacted_head
 from ..boundary import Fault
 from ..outcome import Outcome
 from .calls import Call
@@ -47,8 +47,7 @@ class TurnReceipt:
             self.id,
             actor="planner",
             capability="turn",
-            # Twice the length is redacted, so that the cut cannot leave part of a secret.
-            asked=redact(self.asked[: 2 * MAX_ASKED_CHARS])[:MAX_ASKED_CHARS],
+            asked=redacted_head(self.asked, MAX_ASKED_CHARS),
             evidence=outcome.evidence_json() if outcome else [],
             **self._decision(decision, self.unread or "the flags, the ladder and the roots allow the plan's reads"),
             time=self.time,
