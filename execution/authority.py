@@ -9,8 +9,8 @@ from pydantic import Field
 
 from ..planner.errors import PlannerError
 from ..planner.records import Record
-from ..policy.ladder import READ_RUNGS, STARTING_RUNGS, Rung, effective_rungs, lowest, starting_rung
-from .config import load_toml
+from ..policy.ladder import READ_RUNGS, STARTING_RUNGS, Rung, effective_rungs, lowest, read_rung
+from .config import load_optional
 from .receipts.store import ReceiptStore
 
 FILE = "authority.toml"
@@ -56,7 +56,7 @@ class Authority:
     """Each capability's last self-demotion."""
 
     def rung_of(self, name: str) -> Rung:
-        return self.rungs.get(name) or ("shadow" if self.problem else starting_rung(name, {}))
+        return "shadow" if self.problem else read_rung(name, self.rungs)
 
     @property
     def halt(self) -> str | None:
@@ -78,13 +78,11 @@ def is_paused(folder: Path) -> bool:
 
 
 def load_grants(folder: Path) -> Grants:
-    path = folder / FILE
-    return load_toml(path, Grants) if path.exists() or path.is_symlink() else Grants()
+    return load_optional(folder / FILE, Grants)
 
 
 def load_falls(folder: Path) -> Rungs:
-    path = folder / FALLS_FILE
-    return load_toml(path, Rungs) if path.exists() or path.is_symlink() else Rungs()
+    return load_optional(folder / FALLS_FILE, Rungs)
 
 
 def load_moves(folder: Path) -> list[Move]:
@@ -96,7 +94,7 @@ def combine(
 ) -> Authority:
     switches = [move.decision for move in moves if move.decision in ("pause", "resume")]
     steps = [move for move in moves if move.decision in ("promote", "demote") and move.rung in READ_RUNGS]
-    recorded = {name: lowest(rung, starting_rung(name, starting)) for name, rung in falls.rungs.items()}
+    recorded = {name: lowest(rung, read_rung(name, starting)) for name, rung in falls.rungs.items()}
     return Authority(
         rungs=effective_rungs(starting, grants.rungs, recorded | {move.capability: move.rung for move in steps}),
         paused=grants.paused or switches[-1:] == ["pause"],

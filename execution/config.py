@@ -1,5 +1,6 @@
 """Reads the TOML files that people write."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import TypeVar
@@ -31,6 +32,10 @@ def load_toml(path: Path, shape: type[Shape]) -> Shape:
         raise ConfigError(f"{path}: {error}; correct the file") from error
 
 
+def load_optional(path: Path, shape: type[Shape]) -> Shape:
+    """The defaults where there is no such file. A dangling link is an error, not an absence."""
+    return load_toml(path, shape) if os.path.lexists(path) else shape()
+
+
 def load_settings(folder: Path) -> Settings:
-    path = folder / "config.toml"
-    return load_toml(path, Settings) if path.exists() or path.is_symlink() else Settings()
+    return load_optional(folder / "config.toml", Settings)

@@ -18,15 +18,13 @@ STARTING_RUNGS: Mapping[str, Rung] = {
 }
 
 
-def read_rung(capability: str, rungs: Mapping[str, Rung]) -> Rung:
-    """Names match whole. Anything unknown, and any rung meant for writes, means `shadow` for a read."""
-    rung = rungs.get(capability, "shadow")
+def read_rung(name: str, rungs: Mapping[str, Rung]) -> Rung:
+    """Names match whole. Anything unknown, and any rung meant for writes, means `shadow` for a read.
+
+    A guess that was never moved stands at the top, since its capability's rung holds for it too.
+    """
+    rung = rungs.get(name, "brief" if is_guess(name) else "shadow")
     return rung if rung in READ_RUNGS else "shadow"
-
-
-def starting_rung(name: str, starting: Mapping[str, Rung]) -> Rung:
-    """A guess starts at the top, since its capability's rung holds for it too."""
-    return "brief" if is_guess(name) else read_rung(name, starting)
 
 
 def lowest(*rungs: Rung) -> Rung:
@@ -45,6 +43,5 @@ def effective_rungs(
     starting: Mapping[str, Rung], granted: Mapping[str, Rung], recorded: Mapping[str, Rung]
 ) -> dict[str, Rung]:
     """The lower of what authority.toml grants and what the receipts last recorded: either narrows, both must widen."""
-    starting = {**{name: starting_rung(name, {}) for name in {**granted, **recorded}}, **starting}
     views = ({**starting, **granted}, {**starting, **recorded})
     return {name: lowest(*(read_rung(name, view) for view in views)) for name in {**starting, **granted, **recorded}}

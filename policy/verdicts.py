@@ -6,7 +6,8 @@ from typing import Literal
 
 from ..planner.graph import Plan, Task
 from ..planner.records import Record
-from .ladder import Rung, read_rung
+from .guesses import account_of
+from .ladder import Rung, lowest, read_rung
 from .scope import Scope, credential_refusal
 
 _NEVER_RUN = {
@@ -55,9 +56,16 @@ def judge_task(task: Task, terms: Terms) -> Verdict:
         return Verdict(decision="refuse", reason=refusal)
     if obstacle := terms.readers[task.capability]:
         return Verdict(decision="shadow", reason=obstacle)
-    rung = read_rung(task.capability, terms.rungs)
-    reason = f"{task.capability} stands at rung shadow" if rung == "shadow" else task.reason
-    return Verdict(decision=rung, reason=reason or f"{task.capability} stands at rung {rung}")
+    return _by_rung(task, terms.rungs)
+
+
+def _by_rung(task: Task, rungs: Mapping[str, Rung]) -> Verdict:
+    """A guess has a rung of its own, and stands no higher than its capability."""
+    rung, account = read_rung(task.capability, rungs), account_of(task)
+    if (own := lowest(rung, read_rung(account, rungs))) != rung:
+        return Verdict(decision=own, reason=f"{account} stands at rung {own}")
+    explains_itself = task.reason and rung != "shadow"
+    return Verdict(decision=rung, reason=task.reason if explains_itself else f"{task.capability} stands at rung {rung}")
 
 
 def _path_refusal(task: Task, terms: Terms) -> str | None:
