@@ -2,11 +2,11 @@
 
 import threading
 import time
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from ...planner.rules.workspace import fold
 from ...policy.scope import Scope
 from ..read.walk import Node, walk
 
@@ -14,10 +14,6 @@ MAX_INDEXED = 300_000
 MAX_HITS = 8
 MIN_REFRESH_S = 30
 _BUCKETS = 1024
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _stem(folded: str) -> str:
@@ -31,7 +27,7 @@ class _Names:
         self._folders: list[str] = []
         self._buckets: dict[int, bytearray] = defaultdict(bytearray)
         for node in nodes:
-            folder, stem = node.path[: -len(node.name)], _stem(_folded(node.name))
+            folder, stem = node.path[: -len(node.name)], _stem(fold(node.name))
             if not self._folders or self._folders[-1] != folder:
                 self._folders.append(folder)
             self._buckets[hash(stem) % _BUCKETS] += f"\0{stem}/{len(self._folders) - 1}/{node.name}\0".encode()
@@ -63,13 +59,13 @@ class NameIndex:
 
     def find(self, spelling: str) -> list[str]:
         """Paths that end with this name or relative path, or have it as their stem, in any case or Unicode form."""
-        folder, _, name = _folded(spelling).rstrip("/").rpartition("/")
+        folder, _, name = fold(spelling).rstrip("/").rpartition("/")
         ending = f"/{folder.removeprefix('./')}/" if folder else "/"
         hits = (
             parent + found
             for stem in dict.fromkeys([_stem(name), name])
             for parent, found in islice(self._names.with_stem(stem), 2000)
-            if (stem == name or _folded(found) == name) and _folded(parent).endswith(ending)
+            if (stem == name or fold(found) == name) and fold(parent).endswith(ending)
         )
         return list(islice(hits, MAX_HITS))
 

@@ -9,14 +9,12 @@ from functools import lru_cache
 from ...planner.evidence import Entry, Evidence
 from ...planner.mentions import path_candidates
 from ...policy.scope import is_within, shown
-from ..read.walk import walk
 from ..recent import Recent
 from ..situation import Situation
 from .names import NameIndex
+from .survey import MAX_NEAR, Survey
 
-MAX_NEAR = 400
 MAX_NAMED = 200
-MAX_VISITED = 2_000
 MAX_INDEXES = 4
 # The share of the deadline that looking around may take.
 TIME_SHARE = 0.3
@@ -24,16 +22,19 @@ TIME_SHARE = 0.3
 
 class WorkspaceSource:
     def __init__(self) -> None:
+        self._surveys: Recent[Survey] = Recent(MAX_INDEXES)
         self._indexes: Recent[NameIndex] = Recent(MAX_INDEXES)
 
     def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
-        stop_at = time.monotonic() + situation.settings.deadline_ms / 1000 * TIME_SHARE
-        tops = _tops(situation)
+        seconds = situation.settings.deadline_ms / 1000 * TIME_SHARE
+        stop_at, tops, scope = time.monotonic() + seconds, _tops(situation), situation.scope
         spellings = path_candidates(situation.request.text)
         named = look_up(spellings, situation)
-        near, complete = _nearest(tops, situation, stop_at)
+        listing = self._surveys.obtain((tops, scope), lambda: Survey(tops, scope)).listing(stop_at - seconds / 3)
+        near, saw_all = _as_they_are_now(listing.paths, situation, stop_at)
+        complete = listing.complete and saw_all
         if not complete:
-            index = self._indexes.obtain((tops, situation.scope), lambda: NameIndex(tops, situation.scope))
+            index = self._indexes.obtain((tops, scope), lambda: NameIndex(tops, scope))
             index.refresh(wait_s=stop_at - time.monotonic())
             named += look_up([path for spelling in spellings for path in index.find(spelling)][:MAX_NAMED], situation)
         entries = {entry.path: entry for entry in (*near, *named, *evidence.entries)}
@@ -59,19 +60,17 @@ def _tops(situation: Situation) -> tuple[str, ...]:
     return (*([] if scope.search_refusal(cwd) else [cwd]), *(root for root in apart if not is_within(cwd, root)))
 
 
-def _nearest(tops: tuple[str, ...], situation: Situation, stop_at: float) -> tuple[list[Entry], bool]:
-    """The shallowest entries, and whether they are all."""
+def _as_they_are_now(paths: Iterable[str], situation: Situation, stop_at: float) -> tuple[list[Entry], bool]:
+    """Their entries, shallowest first, and whether there was time for all."""
     entries: list[Entry] = []
-    complete = True
-    for visited, node in enumerate(node for top in tops for node in walk(top, situation.scope)):
-        if len(entries) == MAX_NEAR or visited == MAX_VISITED or time.monotonic() > stop_at:
-            complete = False
+    saw_all = True
+    for path in paths:
+        if not (saw_all := time.monotonic() <= stop_at):
             break
-        if not node.ignored:
-            entry = _entry(node.path, situation.request.cwd, follow_links=False)
-            # A link counts only for what it leads to, if that is allowed.
-            entries += [entry] if entry and entry.kind != "other" else look_up([node.path], situation)
-    return sorted(entries, key=lambda entry: (entry.path.count("/"), entry.path)), complete
+        entry = _entry(path, situation.request.cwd, follow_links=False)
+        # A link counts only for what it leads to, if that is allowed.
+        entries += [entry] if entry and entry.kind != "other" else look_up([path], situation)
+    return sorted(entries, key=lambda entry: (entry.path.count("/"), entry.path)), saw_all
 
 
 def _entry(absolute: str, cwd: str, follow_links: bool = True) -> Entry | None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ _UNSPEAKABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 MAX_WILDCARDS = 3
 # The folder and the text of each .gitignore in force, outermost first.
 _Ignores = tuple[tuple[str, str], ...]
+_Consulted = Callable[[str], object]
 
 
 class Node(NamedTuple):
@@ -32,13 +33,17 @@ class Node(NamedTuple):
     """An ignored folder is reported but not entered."""
 
 
-def walk(top: str, scope: Scope, max_depth: int | None = None) -> Iterator[Node]:
-    waiting = deque([(top, 1, _inherited_ignores(top, scope))])
+def walk(
+    top: str, scope: Scope, max_depth: int | None = None, consulted: _Consulted = lambda path: None
+) -> Iterator[Node]:
+    """`consulted` is told of each folder and .gitignore on which the result rests."""
+    waiting = deque([(top, 1, _inherited_ignores(top, scope, consulted))])
     while waiting:
         folder, depth, ignores = waiting.popleft()
+        consulted(folder)
         in_root = scope.root_of(folder) is not None
         if in_root:
-            ignores = _with_own_ignores(folder, ignores)
+            ignores = _with_own_ignores(folder, ignores, consulted)
         for name, is_folder in _children(folder, scope) if in_root else _ways_to_roots(folder, scope):
             path = f"{folder.rstrip('/')}/{name}"
             ignored = name in _ALWAYS_IGNORED or _is_ignored(path, is_folder, ignores)
@@ -63,17 +68,18 @@ def _ways_to_roots(folder: str, scope: Scope) -> Iterator[tuple[str, bool]]:
             yield name, os.path.isdir(os.path.join(folder, name))
 
 
-def _inherited_ignores(top: str, scope: Scope) -> _Ignores:
+def _inherited_ignores(top: str, scope: Scope, consulted: _Consulted) -> _Ignores:
     ignores: _Ignores = ()
     folder = scope.root_of(top) or top
     for name in filter(None, top[len(folder) :].split("/")):
-        ignores = _with_own_ignores(folder, ignores)
+        ignores = _with_own_ignores(folder, ignores, consulted)
         folder = f"{folder}/{name}"
     # Whoever asks for an ignored folder by name wants what is in it.
     return () if _is_ignored(top, True, ignores) else ignores
 
 
-def _with_own_ignores(folder: str, inherited: _Ignores) -> _Ignores:
+def _with_own_ignores(folder: str, inherited: _Ignores, consulted: _Consulted) -> _Ignores:
+    consulted(f"{folder}/.gitignore")
     try:
         return (*inherited, (folder, read_text(f"{folder}/.gitignore", 1 << 20).content))
     except Skip:
