@@ -2,11 +2,13 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from .assignments import secret_values
 
 MASK = "[REDACTED]"
+_SHORT_CHARS = 100
 
 # A key whose end was cut off is masked to the end of the text.
 _PRIVATE_KEY = re.compile(
@@ -44,10 +46,18 @@ def mask_private_keys(text: str) -> str:
 
 
 def redact(text: str) -> str:
+    return _redact_short(text) if len(text) <= _SHORT_CHARS else _redact(text)
+
+
+def _redact(text: str) -> str:
     text = _TOKEN.sub(MASK, mask_private_keys(text))
     text = _CREDENTIAL_HEADER.sub(rf"\1{MASK}", text)
     text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
     return _mask_assignments(text)
+
+
+# A receipt holds dozens of short strings, and most are the same as in the last one.
+_redact_short = lru_cache(maxsize=512)(_redact)
 
 
 def redacted_head(text: str, limit: int) -> str:

@@ -3,7 +3,6 @@
 Every path given here is absolute, with its symlinks and `..` resolved.
 """
 
-import posixpath
 import re
 from dataclasses import dataclass
 
@@ -74,7 +73,7 @@ class Scope:
         for home in self.user_homes:
             # The workspace itself usually lies in ~/.hermes.
             holds_workspace = in_workspace and is_within(self.workspace or "", home)
-            if path.startswith(posixpath.join(home, ".")) and not holds_workspace:
+            if path.startswith(home.rstrip("/") + "/.") and not holds_workspace:
                 return "hidden in the user's home"
         return None
 

@@ -76,8 +76,10 @@ class ReadExecutor:
             "session": self.situation.request.session,
             # More could never be briefed, and masking it would cost the turn time.
             "max_chars": 2 * self.situation.host.briefing_limit,
-            "tasks": [(step.task.capability, self._arguments(step.task)) for step in batch],
-            "supplies": [(given.facts, bool(given.connection)) for _, given in supplied],
+            "tasks": [
+                (step.task.capability, self._arguments(step.task), given.facts, bool(given.connection))
+                for step, given in supplied
+            ],
         }
         must_confine = not self.situation.settings.allow_unconfined_reads
         results = self.pool.run(sources, must_confine, wave, self.give_up_at, descriptors)

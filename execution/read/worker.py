@@ -12,9 +12,11 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from ...policy.scope import Scope
@@ -22,7 +24,10 @@ from . import confine
 from .protocol import Access, Finding, Skip
 
 Read = Callable[[dict[str, Any], Access], Finding]
+Result = dict[str, Any]
+
 SIDE_BY_SIDE = 8
+ALONE_S = 0.003
 
 
 def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float) -> NoReturn:
@@ -48,27 +53,38 @@ def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float
     threads = ThreadPoolExecutor(SIDE_BY_SIDE)
     while True:
         wave = _receive(idle_s)
-        scope = Scope(**wave["scope"])
-        access = Access(
-            scope, wave["cwd"], wave["session"], tuple(grant["sources"]), time.monotonic() + wave["seconds"]
-        )
-        access = replace(access, max_chars=wave.get("max_chars", access.max_chars))
         descriptors = socket.recv_fds(handed_in, 1, wave["descriptors"])[1] if "descriptors" in wave else []
-        running = [
-            threads.submit(_run, readers[name], arguments, own)
-            for (name, arguments), own in zip(wave["tasks"], _supplied(access, wave, descriptors), strict=True)
-        ]
-        results = [task.result() for task in running]
+        results = _side_by_side(threads, list(_jobs(wave, readers, tuple(grant["sources"]), iter(descriptors))))
         for descriptor in descriptors:
             os.close(descriptor)
         print(json.dumps({"results": results}), file=replies, flush=True)
 
 
-def _supplied(access: Access, wave: Mapping[str, Any], descriptors: list[int]) -> Iterator[Access]:
-    unclaimed = iter(descriptors)
-    for facts, connected in wave.get("supplies") or [({}, False)] * len(wave["tasks"]):
-        connection = next(unclaimed) if connected else None
-        yield replace(access, facts=facts, connection=connection) if facts or connected else access
+def _jobs(
+    wave: Mapping[str, Any], readers: Mapping[str, Read], sources: tuple[str, ...], descriptors: Iterator[int]
+) -> Iterator[Callable[[], Result]]:
+    scope, stop_at = Scope(**wave["scope"]), time.monotonic() + wave["seconds"]
+    for name, arguments, facts, is_connected in wave["tasks"]:
+        connection = next(descriptors) if is_connected else None
+        access = Access(scope, wave["cwd"], wave["session"], sources, stop_at, facts, connection, wave["max_chars"])
+        yield partial(_run, readers[name], arguments, access)
+
+
+def _side_by_side(threads: ThreadPoolExecutor, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Waking a thread costs more than a read from the page cache, so the others join only a wave that proves slow."""
+    results: dict[int, Result] = {}
+    unclaimed = deque(enumerate(jobs))
+
+    def work() -> None:
+        with suppress(IndexError):  # None is left.
+            while True:
+                place, job = unclaimed.popleft()
+                results[place] = job()
+
+    first = threads.submit(work)
+    if wait([first], ALONE_S).not_done:
+        wait([first, *(threads.submit(work) for _ in jobs[1:SIDE_BY_SIDE])])
+    return [results[place] for place in range(len(jobs))]
 
 
 def die_with_parent(lifeline: int) -> None:
@@ -89,7 +105,7 @@ def _receive(idle_s: float) -> Any:
     return json.loads(line)
 
 
-def _run(read: Read, arguments: dict[str, Any], access: Access) -> dict[str, Any]:
+def _run(read: Read, arguments: dict[str, Any], access: Access) -> Result:
     try:
         return {"finding": vars(read(arguments, access))}
     except Skip as skip:

@@ -16,7 +16,8 @@ READERS = {name: f"support.odd_readers:{name}" for name in ("pid", "crash", "spi
 
 
 def ask(pool, root, *names, seconds=60):
-    wave = {"scope": {}, "cwd": str(root), "session": "", "tasks": [(name, {}) for name in names]}
+    tasks = [(name, {}, {}, False) for name in names]
+    wave = {"scope": {}, "cwd": str(root), "session": "", "max_chars": 1000, "tasks": tasks}
     results = pool.run([str(root)], True, wave, time.monotonic() + seconds)
     return [int(result["finding"]["passages"][0][0]) for result in results]
 
