@@ -9,7 +9,7 @@ from ...execution.home import hermes_home
 from ...planner.errors import PlannerError
 from ..output import add_json_option, one_line, print_json, table
 
-EXTRA = {"mcp": "mcp>=1.26,<2", "yaml": "pyyaml>=6,<7"}
+_EXTRA = {"mcp": "mcp>=1.26,<2", "yaml": "pyyaml>=6,<7"}
 _RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."
 
 
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if missing := [EXTRA[module] for module in options.needs if find_spec(module) is None]:
+    if missing := [_EXTRA[module] for module in options.needs if find_spec(module) is None]:
         raise PlannerError(f"the `proxy` extra is not installed; run: {install_command(*missing)}")
     return int(options.action(options))
 
@@ -59,12 +59,12 @@ def _share(options: argparse.Namespace) -> int:
         print_json({"applied": applied, **found, "estimate": estimate and asdict(estimate), **asdict(changes)})
         return status
 
-    rows = [
-        (name, "shared" if applied or name in config.shared else "to share", f"own copies running: {copies}")
-        for name in selection.launches
-        for copies in [estimate.copies[name] if estimate else "unknown"]
-    ]
-    if rows := rows + [(name, "left out", reason) for name, reason in selection.left_out.items()]:
+    rows: list[tuple[str, str, str]] = []
+    for name in selection.launches:
+        state = "shared" if applied or name in config.shared else "to share"
+        rows.append((name, state, f"own copies running: {estimate.copies[name] if estimate else 'unknown'}"))
+    rows += [(name, "left out", reason) for name, reason in selection.left_out.items()]
+    if rows:
         print(table(rows))
     lines = [f"Note: {warning}." for warning in selection.warnings()]
     if not selection.launches:
@@ -90,7 +90,8 @@ def _unshare(options: argparse.Namespace) -> int:
     needs_edit = config_edit.unshare(config.text) != config.text
     proxy, settings = RunningProxy.load(config.home), Settings.load(config.home)
     is_ours = bool(proxy and proxy.started_by_share)
-    applied = options.apply and bool(needs_edit or is_ours or (settings and settings.excluded))
+    has_exclusions = bool(settings and settings.excluded)
+    applied = options.apply and (needs_edit or is_ours or has_exclusions)
     changes = sharing.unshare(config) if applied else sharing.Changes()
     if options.json:
         print_json({"applied": applied, "restored": config.shared, **asdict(changes)})

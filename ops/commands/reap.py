@@ -10,6 +10,7 @@ from ...planner.errors import PlannerError
 from ..output import add_json_option, one_line, print_json, table
 from ..reaper.quantities import duration, parse_duration, parse_size, size
 from ..reaper.run import Run, apply, dry_run
+from ..reaper.survey import require_folder
 from ..reaper.verdicts import Limits, Verdict
 
 # A terminal's access time moves in steps of 8 s, so shorter pauses cannot be told from typing.
@@ -45,26 +46,31 @@ def run(options: argparse.Namespace) -> int:
         min_idle=_idle_time("--min-idle", options.min_idle),
         surplus=options.surplus,
     )
+    if options.remove_cron:
+        return _unschedule(hermes_home(), options.json)
+    home, arguments = require_folder(hermes_home()), _limit_arguments(options)
+    if options.install_cron:
+        return _schedule(home, arguments, options.json)
+    result = apply(home, limits, _as_typed(arguments)) if options.apply else dry_run(home, limits)
+    # A scheduler delivers whatever is printed.
+    has_news = result.targets if result.applied else result.verdicts
+    if options.json:
+        print_json(result.as_json())
+    elif has_news or sys.stdout.isatty():
+        _show(result)
+    return 1 if result.survivors else 0
+
+
+def _limit_arguments(options: argparse.Namespace) -> list[str]:
+    """The limits as a schedule repeats them and a receipt records them."""
     arguments = ["--idle", options.idle.strip()]
     if options.max_memory:
         arguments += ["--max-memory", options.max_memory.strip(), "--min-idle", options.min_idle.strip()]
-    arguments += ["--surplus"] * options.surplus
-    home = hermes_home()
-    if options.remove_cron:
-        return _unschedule(home, options.json)
-    if not home.is_dir():
-        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
-    if options.install_cron:
-        return _schedule(home, arguments, options.json)
-    result = (
-        apply(home, limits, shlex.join(["reap", "--apply", *arguments])) if options.apply else dry_run(home, limits)
-    )
-    if options.json:
-        print_json(result.as_json())
-    # A scheduler delivers whatever is printed.
-    elif result.targets or sys.stdout.isatty() or (result.verdicts and not result.applied):
-        _show(result)
-    return 1 if result.survivors else 0
+    return [*arguments, "--surplus"] if options.surplus else arguments
+
+
+def _as_typed(arguments: list[str]) -> str:
+    return shlex.join(["reap", "--apply", *arguments])
 
 
 def _idle_time(option: str, text: str) -> float:
@@ -100,8 +106,7 @@ def _schedule(home: Path, arguments: list[str], as_json: bool) -> int:
     if as_json:
         print_json(done)
     else:
-        command = shlex.join(["reap", "--apply", *arguments])
-        print(one_line(f"`{command}` runs every {done['every_minutes']} minutes by {done['by']}."))
+        print(one_line(f"`{_as_typed(arguments)}` runs every {done['every_minutes']} minutes by {done['by']}."))
         if done["note"]:
             print(done["note"])
     return 0

@@ -41,18 +41,23 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _rows(process: dict[str, Any]) -> Iterator[tuple[object, ...]]:
-    idle = process["idle_seconds"]
     yield (
         process["pid"],
         process["kind"],
         process["terminal"] or "-",
-        "-" if idle is None else "at work" if process["busy"] else duration(idle),
+        _idle(process),
         size(process["pss"]),
         size(process["tree_pss"]),
         one_line(process["command"], _COMMAND_WIDTH),
     )
     for child in process["children"]:
-        yield from _branch_rows(child, f"  {'surplus ' * child['surplus']}{child['role']}")
+        yield from _branch_rows(child, f"  surplus {child['role']}" if child["surplus"] else f"  {child['role']}")
+
+
+def _idle(process: dict[str, Any]) -> str:
+    if process["idle_seconds"] is None:
+        return "-"
+    return "at work" if process["busy"] else duration(process["idle_seconds"])
 
 
 def _branch_rows(branch: dict[str, Any], kind: str) -> Iterator[tuple[object, ...]]:

@@ -39,9 +39,7 @@ class App:
         if not hmac.compare_digest(headers.get("authorization", "").encode(), self._authorization):
             return _error(401, "the token is missing or wrong")
         if scope["path"] == "/health":
-            running = [(server, server.relay) for server in self._pool.servers.values() if server.is_running]
-            servers = [{"name": s.name, "pid": r.process.pid, "clients": len(s.clients)} for s, r in running if r]
-            return JSONResponse({"servers": servers})
+            return JSONResponse({"servers": self._pool.running_servers()})
         if not scope["path"].startswith(ROUTE):
             return _error(404, f"servers are at {ROUTE}NAME")
         if MCP_SESSION_ID_HEADER not in headers:

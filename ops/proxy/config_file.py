@@ -5,6 +5,7 @@ So the file alone says how to start the server and how to undo the sharing, whoe
 """
 
 import os
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,12 @@ ADDED_KEYS = ("url", "headers")
 _MAX_BYTES = 1_000_000
 
 
+def shared_url(entry: Entry) -> re.Match[str] | None:
+    return SHARED_URL.fullmatch(str(entry.get("url")))
+
+
 def is_shared(entry: Entry) -> bool:
-    return SHARED_URL.fullmatch(str(entry.get("url"))) is not None
+    return shared_url(entry) is not None
 
 
 def as_stdio(entry: Entry) -> Entry:

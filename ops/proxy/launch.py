@@ -12,6 +12,8 @@ from ...execution.hermes import mcp_config
 from ...planner.errors import PlannerError
 from .config_file import Entry, as_stdio
 
+_DEFAULT_CONNECT_TIMEOUT_S = 60
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -38,10 +40,17 @@ def obstacle(entry: Entry) -> str | None:
     return None
 
 
-def seconds(entry: Entry, key: str) -> float | None:
-    """One of Hermes's time limits for a server, where it is set."""
-    nested = entry.get("lifecycle")
-    value: Any = entry.get(key, nested.get(key) if isinstance(nested, dict) else None)
+def connect_timeout(entry: Entry) -> float:
+    return _positive(entry.get("connect_timeout")) or _DEFAULT_CONNECT_TIMEOUT_S
+
+
+def lifecycle_seconds(entry: Entry, key: str) -> float | None:
+    """A limit on idleness or age, which Hermes takes from the entry or else from its `lifecycle` section."""
+    section = entry.get("lifecycle")
+    return _positive(section.get(key) if entry.get(key) is None and isinstance(section, dict) else entry.get(key))
+
+
+def _positive(value: Any) -> float | None:
     try:
         return float(value) if float(value) > 0 else None
     except (TypeError, ValueError):

@@ -5,15 +5,15 @@ import json
 import logging
 import time
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from urllib.parse import unquote
 
 from ...planner.errors import PlannerError
-from .config_file import ConfigFile, Entry
-from .launch import Launch, obstacle, resolve, seconds
+from .config_file import ConfigFile, Entry, shared_url
+from .launch import Launch, connect_timeout, lifecycle_seconds, obstacle, resolve
 from .process import Message, ServerProcess
 from .relay import Client, Relay
-from .state import SHARED_URL
 
 PROBE = "hermes-planner-probe"
 """The client that `share` tries each server with. A server that runs only for it stops at once."""
@@ -70,8 +70,9 @@ class SharedServer:
         if not self.relay or not self.is_running or self.relay.is_busy or self._starting.locked():
             return
         idle, age = time.monotonic() - self.relay.last_used, time.monotonic() - self.relay.process.started
-        is_old = age > (seconds(self.entry, "max_lifetime_seconds") or age)
-        if is_old or idle > (seconds(self.entry, "idle_timeout_seconds") or default_idle):
+        max_age = lifecycle_seconds(self.entry, "max_lifetime_seconds") or inf
+        max_idle = lifecycle_seconds(self.entry, "idle_timeout_seconds") or default_idle
+        if age > max_age or idle > max_idle:
             _log.info("stopping %r, idle for %.0f s", self.name, idle)
             self.relay.process.close()
 
@@ -86,7 +87,7 @@ class SharedServer:
             await asyncio.wait([self.relay.finished], timeout=10)
 
     async def _greet(self, relay: Relay) -> Message:
-        limit = seconds(self.entry, "connect_timeout") or 60
+        limit = connect_timeout(self.entry)
         try:
             answer = await asyncio.wait_for(relay.initialize(self._hello), limit)
         except TimeoutError:
@@ -106,7 +107,7 @@ class Pool:
     def __init__(self, config: ConfigFile, idle: float) -> None:
         self._config, self._idle = config, idle
         self._launches: dict[str, tuple[object, asyncio.Task[Launch]]] = {}
-        self.servers: dict[tuple[Launch, str], SharedServer] = {}
+        self._servers: dict[tuple[Launch, str], SharedServer] = {}
 
     async def join(self, client: Client, name: str, hello: Message) -> SharedServer:
         entry = self._entry(name)
@@ -114,19 +115,26 @@ class Pool:
         # A server may offer other tools to a client with other capabilities.
         dialect = json.dumps([hello["protocolVersion"], hello["capabilities"]], sort_keys=True)
         log = self._config.home / "logs" / "mcp-stderr.log"
-        server = self.servers.setdefault((launch, dialect), SharedServer(name, launch, hello, log))
+        server = self._servers.setdefault((launch, dialect), SharedServer(name, launch, hello, log))
         server.entry = entry
         server.clients.add(client)
         return server
 
+    def running_servers(self) -> list[dict[str, object]]:
+        return [
+            {"name": server.name, "pid": server.relay.process.pid, "clients": len(server.clients)}
+            for server in self._servers.values()
+            if server.relay and server.is_running
+        ]
+
     def tidy(self) -> None:
-        for key, server in list(self.servers.items()):
+        for key, server in list(self._servers.items()):
             server.stop_if_due(self._idle)
             if server.is_unused:
-                del self.servers[key]
+                del self._servers[key]
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.retire() for server in self.servers.values()))
+        await asyncio.gather(*(server.retire() for server in self._servers.values()))
 
     def _entry(self, name: str) -> Entry:
         # While someone is halfway through an edit, the last sound file holds.
@@ -143,6 +151,7 @@ class Pool:
         return entry
 
     async def _launch(self, name: str, entry: Entry) -> Launch:
+        """Hermes is asked again when the entry or its secrets have changed, and every hour for its malware check."""
         secrets = self._config.home / ".env"
         inputs = (entry, secrets.exists() and secrets.stat().st_mtime_ns, time.monotonic() // _RECHECK_S)
         if name not in self._launches or self._launches[name][0] != inputs:
@@ -161,5 +170,5 @@ class Pool:
 
 
 def _route(entry: Entry) -> str | None:
-    url = SHARED_URL.fullmatch(str(entry.get("url")))
+    url = shared_url(entry)
     return unquote(url["name"]) if url else None

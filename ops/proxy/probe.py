@@ -9,7 +9,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Implementation
 
 from .config_file import Entry
-from .launch import seconds
+from .launch import connect_timeout
 from .pool import PROBE
 from .state import Settings
 
@@ -32,7 +32,7 @@ async def _failure(settings: Settings, name: str, entry: Entry, turns: asyncio.S
     try:
         async with (
             turns,
-            asyncio.timeout((seconds(entry, "connect_timeout") or 60) + 30),
+            asyncio.timeout(connect_timeout(entry) + 30),
             httpx.AsyncClient(headers={"Authorization": settings.authorization}, trust_env=False, timeout=60) as web,
             streamable_http_client(settings.url(name), http_client=web) as (incoming, outgoing, _),
             ClientSession(incoming, outgoing, client_info=Implementation(name=PROBE, version="1")) as session,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from ..reaper.survey import Branch, Survey
+from ..reaper.survey import Survey
+from ..reaper.trees import Branch
 from .launch import Launch
 
 # From the benchmark in docs/proxy.md.

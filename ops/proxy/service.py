@@ -16,9 +16,10 @@ import psutil
 from ...execution.home import data_folder
 from ...planner.errors import PlannerError, Refusal
 from ..launch import own_command
+from ..state_files import exclusively
 from . import health
-from .config_file import ConfigFile
-from .state import SHARED_URL, RunningProxy, Settings, exclusively
+from .config_file import ConfigFile, shared_url
+from .state import RunningProxy, Settings, serving_lock
 
 # Below the ports that the kernel hands to outgoing connections, so that it is still free after a reboot.
 _PORTS = range(20000, 32000)
@@ -38,7 +39,7 @@ def serve(config: ConfigFile, port: int | None, idle: float, started_by_share: b
     running = RunningProxy.load(home)
     if running and running.started_by_share and not started_by_share:
         stop(running)  # A service manager is taking over.
-    with exclusively(home, "proxy.lock", "the MCP proxy of this home is running already; `status` shows it"):
+    with exclusively(serving_lock(home), "the MCP proxy of this home is running already; `status` shows it"):
         RunningProxy.forget(home)
         settings = settings_for(config, port)
         # Listening comes before the slow imports: at boot, a Hermes that is refused goes minutes without its tools.
@@ -88,6 +89,7 @@ def stop(proxy: RunningProxy) -> None:
             raise Refusal(f"pid {proxy.pid} is not the MCP proxy as seen from here; stop the proxy where it runs")
         for send in (process.terminate, process.kill):
             send()
+            # psutil's own `wait` never sees the end of a process that nobody reaps, as in some containers.
             give_up = time.monotonic() + 10
             while time.monotonic() < give_up:
                 if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
@@ -119,8 +121,9 @@ def _free_port() -> int:
 
 
 def _recovered(config: ConfigFile) -> Settings | None:
+    """The port and token that a shared entry holds."""
     for entry in config.servers.values():
-        url, headers = SHARED_URL.fullmatch(str(entry.get("url"))), entry.get("headers")
+        url, headers = shared_url(entry), entry.get("headers")
         token = str(headers.get("Authorization", "")).removeprefix("Bearer ") if isinstance(headers, dict) else ""
         if url and len(token) >= 32 and token.isalnum():
             return Settings(int(url["port"]), token)

@@ -10,10 +10,13 @@ from ...execution.home import data_folder
 from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
 from ...planner.errors import Refusal
+from ..state_files import exclusively
 from . import config_edit, health, service
 from .config_file import ConfigFile
 from .selection import Selection
-from .state import RunningProxy, Settings, exclusively
+from .state import RunningProxy, Settings
+
+_OWNER_ONLY = 0o700
 
 
 @dataclass
@@ -42,7 +45,7 @@ def share(config: ConfigFile, settings: Settings, selection: Selection) -> Chang
             text = selection.edit(config, settings)
             settings.save(home)
             if text != config.text:
-                mode = config.mode & 0o700 if selection.launches else _restored_mode(config, settings)
+                mode = config.mode & _OWNER_ONLY if selection.launches else _restored_mode(config, settings)
                 changes.backup = str(config.replace(text, mode))
         finally:
             if not ConfigFile(home).shared:
@@ -67,8 +70,9 @@ def unshare(config: ConfigFile) -> Changes:
 def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tuple[Changes, dict[str, Any]]]:
     """One such command at a time, and none without its receipt."""
     config.require_writable()
-    store, receipt = ReceiptStore(data_folder(config.home)), new_receipt_id()
-    with exclusively(config.home, "share.lock", "another `mcp share` or `mcp unshare` is at work; wait for it"):
+    folder = data_folder(config.home)
+    store, receipt = ReceiptStore(folder), new_receipt_id()
+    with exclusively(folder / "share.lock", "another `mcp share` or `mcp unshare` is at work; wait for it"):
         opening = Entry.opening(
             receipt,
             actor="operator",
@@ -114,6 +118,6 @@ def _stop_if_ours(home: Path) -> bool:
 
 
 def _restored_mode(config: ConfigFile, settings: Settings | None) -> int:
-    """A mode that someone has set since stays."""
+    """The mode from before the sharing, unless someone has set another since."""
     before = settings.config_mode if settings else None
-    return before if before is not None and config.mode == before & 0o700 else config.mode
+    return before if before is not None and config.mode == before & _OWNER_ONLY else config.mode

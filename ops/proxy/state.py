@@ -1,21 +1,14 @@
 """The proxy's files in the data folder. Standard library only, since `status` reads them."""
 
-import fcntl
-import json
 import re
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 from urllib.parse import quote
 
-from ...execution.atomic import replace_file
-from ...execution.home import data_folder, make_private
-from ...planner.errors import PlannerError, Refusal
+from ...execution.home import data_folder
+from ..state_files import is_held, load_state, save_state
 
-VERSION = 1
 ROUTE = "/hermes-planner/"
 SHARED_URL = re.compile(rf"http://127\.0\.0\.1:(?P<port>\d+){ROUTE}(?P<name>[\w.~%-]+)")
 
@@ -44,7 +37,7 @@ class Settings:
         return _load(cls, data_folder(home) / "share.json")
 
     def save(self, home: Path) -> None:
-        _save(asdict(self), home, "share.json")
+        save_state(data_folder(home) / "share.json", asdict(self))
 
 
 @dataclass(frozen=True)
@@ -57,49 +50,19 @@ class RunningProxy:
     @classmethod
     def load(cls, home: Path) -> Self | None:
         """The record counts only while its writer holds the lock: after a reboot, its pid is someone else's."""
-        try:
-            with (data_folder(home) / "proxy.lock").open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return _load(cls, data_folder(home) / "proxy.json")
-        except FileNotFoundError:
-            pass
-        return None
+        return _load(cls, data_folder(home) / "proxy.json") if is_held(serving_lock(home)) else None
 
     def save(self, home: Path) -> None:
-        _save(asdict(self), home, "proxy.json")
+        save_state(data_folder(home) / "proxy.json", asdict(self))
 
     @staticmethod
     def forget(home: Path) -> None:
         (data_folder(home) / "proxy.json").unlink(missing_ok=True)
 
 
-@contextmanager
-def exclusively(home: Path, name: str, otherwise: str) -> Iterator[None]:
-    with (make_private(data_folder(home)) / name).open("a") as lock:
-        # Whoever only looks at the lock holds it for an instant.
-        for _ in range(20):
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                time.sleep(0.025)
-        else:
-            raise Refusal(otherwise)
-        yield
-
-
-def _save(fields: dict[str, object], home: Path, name: str) -> None:
-    replace_file(make_private(data_folder(home)) / name, json.dumps({"version": VERSION, **fields}))
+def serving_lock(home: Path) -> Path:
+    return data_folder(home) / "proxy.lock"
 
 
 def _load(kind: type[_Stored], path: Path) -> _Stored | None:
-    try:
-        fields = {**json.loads(path.read_bytes())}
-        if fields.pop("version") > VERSION:
-            raise PlannerError(f"{path} is from a newer release; upgrade hermes-planner")
-        return kind(**fields)
-    except FileNotFoundError:
-        return None
-    except (ValueError, TypeError, KeyError) as error:
-        raise PlannerError(f"{path} is damaged; delete it and run `mcp share --apply`") from error
+    return load_state(path, lambda version, **fields: kind(**fields), "delete it and run `mcp share --apply`")

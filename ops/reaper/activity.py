@@ -1,15 +1,14 @@
 """Whether a session is in use or at work, judged from outside it. CPU time and screen output prove neither."""
 
-import re
-from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
 from . import programs, sockets
 from .history import LONGEST_STEP_S, History, HistoryError
 from .processes import Process
-from .survey import Hermes, Survey
+from .survey import Survey
 from .terminal import last_input
+from .trees import Hermes
 
 
 class Activity(NamedTuple):
@@ -67,7 +66,7 @@ class Observer:
     def _pauses(self, process: Process) -> list[float | None]:
         """For each connection that may lead to a model, the seconds since its answer. None if one may be due."""
         # Model calls block a thread. What an event loop watches is a stream from an HTTP MCP server.
-        held = sockets.inodes(process) - set(_watched_sockets(process))
+        held = sockets.inodes(process) - sockets.watched_by_event_loop(process)
         connections = sockets.connections(process) if held else []
         if connections is None:
             return [None]
@@ -77,11 +76,3 @@ class Observer:
             for each in connections
             if each.inode in held and each.remote_port != self._survey.proxy_record.get("port")
         ]
-
-
-def _watched_sockets(process: Process) -> Iterator[int]:
-    for number, file in process.files.items():
-        if file == "anon_inode:[eventpoll]":
-            for watched in re.findall(r"^tfd: *(\d+)", process.text(f"fdinfo/{number}"), re.MULTILINE):
-                if (target := process.files.get(int(watched), "")).startswith("socket:["):
-                    yield int(target[8:-1])

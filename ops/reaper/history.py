@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .processes import Process
-from .survey import Hermes
+from .trees import Hermes
 
 # Hermes's own time limit for a model request. A turn that has been silent for longer has failed or waits for a person.
 LONGEST_STEP_S = 30 * 60

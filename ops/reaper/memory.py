@@ -1,10 +1,11 @@
 """The memory that Hermes has to fit in: the machine's, or less where a container or a service is limited."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+import psutil
 
 # The folder, the limit, the use and the reclaimable part of it, for cgroup versions 2 and 1.
 _UNIFIED = ("", "memory.max", "memory.current", "inactive_file")
@@ -20,10 +21,11 @@ class Limit(NamedTuple):
 
 def tightest_limit(memberships: Iterable[str], mount: Path = Path("/sys/fs/cgroup")) -> Limit:
     """`memberships` are the texts of processes' /proc/PID/cgroup."""
-    figures = {name: int(kb) * 1024 for name, kb in re.findall(r"(\w+): +(\d+) kB", Path("/proc/meminfo").read_text())}
-    machine = Limit("machine", figures["MemTotal"], figures["MemTotal"] - figures["MemAvailable"])
-    lines = {line for text in memberships for line in text.splitlines()}
-    return min([machine, *(limit for line in sorted(lines) for limit in _limits(line, mount))], key=lambda x: x.total)
+    memory = psutil.virtual_memory()
+    limits = [Limit("machine", memory.total, memory.total - memory.available)]
+    for line in sorted({line for text in memberships for line in text.splitlines()}):
+        limits += _limits(line, mount)
+    return min(limits, key=lambda limit: limit.total)
 
 
 def _limits(membership: str, mount: Path) -> Iterator[Limit]:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ...planner.errors import PlannerError
 from . import programs, streams
-from .survey import Branch
 from .terminal import terminal_of
+from .trees import Branch
 
 
 class Strays:

@@ -7,8 +7,9 @@ from typing import Any
 from . import programs
 from .activity import Observer
 from .memory import tightest_limit
-from .survey import Branch, Hermes, Survey
+from .survey import Survey
 from .terminal import terminal_of
+from .trees import Branch, Hermes
 from .verdicts import surplus_copies
 
 

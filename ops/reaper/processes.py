@@ -1,11 +1,14 @@
-"""The kernel's view of processes. Any of them may vanish or deny access at any moment, and that is no error."""
+"""The kernel's view of processes. Any of them may vanish or deny access at any moment, and that is no error.
+
+This reads /proc itself, since psutil shows neither where pipes and sockets lead nor a process's namespaces.
+"""
 
 import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -24,6 +27,8 @@ class Process:
     name: str
     session: int
     terminal_number: int
+    is_in_foreground: bool = field(compare=False)
+    """Whether its process group is the one that its terminal serves."""
 
     @classmethod
     def read(cls, pid: int) -> "Process | None":
@@ -37,7 +42,8 @@ class Process:
         if len(fields) < 20 or fields[0] in (b"Z", b"X"):
             return None
         name = os.fsdecode(head.partition(b"(")[2])
-        return cls(pid, int(fields[19]), int(fields[1]), uid, name, int(fields[3]), int(fields[4]))
+        parent, group, session, terminal, foreground = map(int, fields[1:6])  # See proc_pid_stat(5).
+        return cls(pid, int(fields[19]), parent, uid, name, session, terminal, group == foreground)
 
     @property
     def identity(self) -> tuple[int, int]:
@@ -121,6 +127,10 @@ class ProcessTable:
     def ancestors(self, process: Process) -> Iterator[Process]:
         while parent := self.parent(process):
             yield (process := parent)
+
+
+def total_pss(processes: Iterable[Process]) -> int:
+    return sum(process.pss or 0 for process in processes)
 
 
 def _read(pid: int, entry: str) -> bytes:

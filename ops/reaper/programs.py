@@ -1,30 +1,15 @@
 """Tells programs apart by their command lines. A mere mention of a name among the arguments counts for nothing."""
 
-import argparse
 import re
 from collections.abc import Sequence
 from itertools import pairwise
 from posixpath import basename
-from typing import Literal, NamedTuple, NoReturn
 
 from ...policy.redaction import MASK, redact
 
-Kind = Literal[
-    "session", "gateway", "dashboard", "serve", "cron", "kanban", "one-shot", "backend", "command", "proxy", "unknown"
-]
 Argv = Sequence[str]
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
-_HERMES_MODULES = ("hermes_cli", "hermes_cli.main")
-_SERVICES: dict[str, Kind] = {
-    "gateway": "gateway",
-    "dashboard": "dashboard",
-    "serve": "serve",
-    "cron": "cron",
-    "kanban": "kanban",
-    "acp": "backend",
-}
-_OTHER_ENTRIES: dict[str, Kind] = {"hermes-acp": "backend", "hermes-agent": "one-shot", "gateway.run": "gateway"}
 _LANGUAGE_SERVER = re.compile(
     r".*(language[-_]?server|langserver|lsp|-ls)(\.\w+)?"
     r"|gopls|rust-analyzer|clangd|intelephense|nixd|zls|jdtls|svelteserver|haskell-language-server-.*"
@@ -39,30 +24,6 @@ _BROWSER = re.compile(
 _AUTOMATED = re.compile(r"(^| )--?(headless|enable-automation|remote-debugging-pipe|juggler-pipe|marionette)\b")
 _SECRET_OPTION = re.compile(r"-[\w-]*(key|token|secret|pass(word|wd|phrase)?|-pat|-auth|credentials?)", re.IGNORECASE)
 _OPTION_AND_VALUE = re.compile(rf"""(?<!\S)({_SECRET_OPTION.pattern}[ =]+)("[^"]*"|'[^']*'|\S+)""", re.IGNORECASE)
-
-
-class Invocation(NamedTuple):
-    kind: Kind
-    profile: str | None = None
-    source: str | None = None
-    """The name under which its conversations are stored, if it chose one."""
-
-
-class _ChatOptions(argparse.ArgumentParser):
-    """Enough of Hermes's options to find its subcommand. An unknown option's value passes for one, which spares."""
-
-    def __init__(self) -> None:
-        super().__init__(add_help=False)
-        self.add_argument("-q", "--query", "-z", "--oneshot", dest="query")
-        self.add_argument("-p", "--profile")
-        self.add_argument("--source")
-        self.add_argument("-m", "--model", "--provider", "-t", "--toolsets", "-s", "--skills", "-r", "--resume")
-        self.add_argument("--image", "--max-turns", "--usage-file")
-        self.add_argument("-c", "--continue", nargs="?")
-        self.add_argument("-Q", "-v", "-w", action="store_true")
-
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(message)
 
 
 def is_python(program: str) -> bool:
@@ -82,35 +43,6 @@ def python_entry(argv: Argv) -> tuple[str, Argv]:
         if word in ("-W", "-X"):
             next(words, "")
     return "", ()
-
-
-def hermes_invocation(argv: Argv) -> Invocation | None:
-    entry, arguments = python_entry(argv)
-    if entry.startswith("tui_gateway."):
-        return Invocation("backend")
-    if kind := _OTHER_ENTRIES.get(basename(entry)):
-        return Invocation(kind)
-    if basename(entry) != "hermes" and entry not in _HERMES_MODULES and not entry.endswith("hermes_cli/main.py"):
-        return None
-    try:
-        options, rest = _ChatOptions().parse_known_args(arguments)
-    except ValueError:
-        return Invocation("command")
-    words = [word for word in rest if not word.startswith("-")]
-    if words not in ([], ["chat"]):
-        return Invocation(_SERVICES.get(words[0], "command"), options.profile)
-    return Invocation("session" if options.query is None else "one-shot", options.profile, options.source)
-
-
-def is_tui_backend(argv: Argv) -> bool:
-    return python_entry(argv)[0].startswith("tui_gateway.")
-
-
-def is_proxy_command(argv: Argv) -> bool:
-    entry, arguments = python_entry(argv)
-    # Without `planner`, `hermes mcp serve` is Hermes's own MCP server.
-    is_ours = "planner" in arguments or hermes_invocation(argv) is None
-    return bool(entry) and is_ours and ("mcp", "serve") in pairwise(arguments) and watched_parent(argv) is None
 
 
 def watched_parent(argv: Argv) -> int | None:
@@ -146,11 +78,14 @@ def is_run_of(argv: Argv, configured: Argv) -> bool:
     """Whether a command line comes from that entry of `mcp_servers`, after `npx` or `uvx` has rewritten it."""
     program, *arguments = configured
     program = _RUNS_AS.get(basename(program), basename(program))
-    fixed = [word for word in arguments if not word.startswith("-") and "${" not in word]
-    if not fixed and (is_python(program) or _LAUNCHERS.fullmatch(program) or program in _RUNS_AS.values()):
+    # Launchers drop their own options, and the value of a `${VAR}` is unknown here.
+    telling = [word for word in arguments if not word.startswith("-") and "${" not in word]
+    runs_anything = is_python(program) or _LAUNCHERS.fullmatch(program) or program in _RUNS_AS.values()
+    if runs_anything and not telling:
         return False
     line = f" {' '.join(argv)} "
-    return program in map(basename, [*line.split()[:2], *argv[:2]]) and all(f" {word} " in line for word in fixed)
+    first_words = [*line.split()[:2], *argv[:2]]
+    return program in map(basename, first_words) and all(f" {word} " in line for word in telling)
 
 
 def is_language_server(argv: Argv) -> bool:

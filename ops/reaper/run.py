@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import state
+from .processes import total_pss
 from .survey import Survey
 from .verdicts import Limits, Verdict, judge, remaining_pss
 
@@ -36,13 +37,13 @@ class Run:
 
     def as_json(self) -> dict[str, Any]:
         targets = [entry for verdict in self.targets for entry in verdict.entries()]
-        for entry in targets if self.applied else ():
-            entry["outcome"] = "survived" if entry["pid"] in self.survivors else "ended"
-            entry["receipt"] = self.receipts[entry["root"]]
+        if self.applied:
+            for entry in targets:
+                entry["outcome"] = "survived" if entry["pid"] in self.survivors else "ended"
+                entry["receipt"] = self.receipts[entry["root"]]
         spared = [entry for verdict in self.spared for entry in verdict.entries()]
-        return {"schema": 1, "dry_run": not self.applied, "targets": targets, "spared": spared} | (
-            {"over_limit": self.over_limit} if self.limits.max_memory else {}
-        )
+        report = {"schema": 1, "dry_run": not self.applied, "targets": targets, "spared": spared}
+        return report | {"over_limit": self.over_limit} if self.limits.max_memory else report
 
 
 def dry_run(home: Path, limits: Limits, clock: Callable[[], float] = time.time) -> Run:
@@ -58,7 +59,7 @@ def apply(home: Path, limits: Limits, asked: str, clock: Callable[[], float] = t
                 state.save(home, "last-run", error=str(error))
             raise
         ended = [process for target in run.targets for process in target.processes if process.pid not in run.survivors]
-        freed = sum(process.pss or 0 for process in ended)
+        freed = total_pss(ended)
         state.save(home, "last-run", ended=len(ended), freed=freed, survivors=run.survivors, over_limit=run.over_limit)
     return run
 

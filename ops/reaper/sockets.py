@@ -1,5 +1,6 @@
 """What the kernel knows about another process's sockets. See sock_diag(7)."""
 
+import re
 import socket
 import struct
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _ANY = 4, 20, 2**32 - 1
 _SHOW_PEER, _PEER, _SHUTDOWN, _BOTH_WAYS = 4, 2, 6, b"\3"
 _SHOW_TCP_INFO = _TCP_INFO = 2
 _ESTABLISHED, _CONNECTING = "01", "02"
+_WATCHED = re.compile(r"^tfd: *(\d+)", re.MULTILINE)
 
 
 class UnixSocket(NamedTuple):
@@ -29,6 +31,7 @@ class Connection(NamedTuple):
     def quiet_since_answer(self) -> float | None:
         """Seconds since the far end had the last word. None if it has not had it, or if that is unknown."""
         family = socket.AF_INET if len(self.address) == 4 else socket.AF_INET6
+        # The question is a struct inet_diag_req_v2. The answer is an inet_diag_msg of 72 bytes, then a tcp_info.
         question = struct.pack("=BBBxI", family, socket.IPPROTO_TCP, _SHOW_TCP_INFO, _ANY)
         question += struct.pack(
             "!HH16s16s4xII", self.port, self.remote_port, self.address, self.remote_address, _ANY, _ANY
@@ -39,12 +42,24 @@ class Connection(NamedTuple):
         return None
 
 
+def inode_of(file: str) -> int | None:
+    """For what a descriptor leads to, the socket's number. None if it is no socket."""
+    return int(file.removeprefix("socket:[").removesuffix("]")) if file.startswith("socket:[") else None
+
+
 def inodes(process: Process) -> set[int]:
-    return {int(file[8:-1]) for file in process.files.values() if file.startswith("socket:[")}
+    return set(filter(None, map(inode_of, process.files.values())))
+
+
+def watched_by_event_loop(process: Process) -> set[int]:
+    loops = [number for number, file in process.files.items() if file == "anon_inode:[eventpoll]"]
+    watched = [int(number) for loop in loops for number in _WATCHED.findall(process.text(f"fdinfo/{loop}"))]
+    return set(filter(None, (inode_of(process.files.get(number, "")) for number in watched)))
 
 
 def unix_socket(inode: int) -> UnixSocket:
     """Any other kind of socket, and one that the kernel will not describe, has no peer and is not hung up."""
+    # The question is a struct unix_diag_req. The answer starts with a unix_diag_msg of 16 bytes.
     found = _ask(struct.pack("=B3x5I", socket.AF_UNIX, _ANY, inode, _SHOW_PEER, _ANY, _ANY), 16)
     return UnixSocket(struct.unpack("=I", found.get(_PEER, bytes(4)))[0], found.get(_SHUTDOWN) == _BOTH_WAYS)
 
@@ -53,7 +68,11 @@ def connections(process: Process) -> list[Connection] | None:
     """The open TCP connections in a process's network. None if they are denied."""
     tables = [process.text("net/tcp"), process.text("net/tcp6")]
     rows = (line.split() for table in tables for line in table.splitlines()[1:])
-    found = [Connection(int(r[9]), *_end(r[1]), *_end(r[2])) for r in rows if r[3] in (_ESTABLISHED, _CONNECTING)]
+    found = [
+        Connection(int(inode), *_end(local), *_end(remote))
+        for _, local, remote, state, _, _, _, _, _, inode, *_ in rows
+        if state in (_ESTABLISHED, _CONNECTING)
+    ]
     return found if any(tables) else None  # Even an empty table has a heading.
 
 

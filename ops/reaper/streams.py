@@ -18,8 +18,8 @@ def is_channel(process: Process, number: int) -> bool:
 def is_abandoned(process: Process, number: int) -> bool:
     """Whether standard input (0) or output (1) is a channel whose far end is known to be closed."""
     file = process.link(f"fd/{number}")
-    if file.startswith("socket:"):
-        return sockets.unix_socket(int(file[8:-1])).is_hung_up
+    if inode := sockets.inode_of(file):
+        return sockets.unix_socket(inode).is_hung_up
     with suppress(OSError):
         if file.startswith("pipe:"):
             pipe = os.open(process.path(f"fd/{number}"), (os.O_WRONLY if number else os.O_RDONLY) | os.O_NONBLOCK)

@@ -5,83 +5,26 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ...execution.home import data_folder
 from ...planner.errors import PlannerError
-from . import programs
+from . import invocations, programs, streams
+from .invocations import Invocation, Kind
 from .processes import Process, ProcessTable
-from .programs import Invocation, Kind
 from .terminal import is_at_a_prompt
-
-Role = Literal["mcp", "language server", "read worker", "interface", "work"]
+from .trees import Branch, Hermes, Role
 
 _OWN_FILE = re.compile(r"(.*)/(?:logs/agent\.log(?:\.\d+)?|state\.db)", re.DOTALL)
 _MCP_LOG = re.compile(r"(.*)/logs/mcp-stderr\.log(?:[.-][\d-]+)?", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Branch:
-    """A process and all below it, parents first."""
-
-    role: Role
-    processes: tuple[Process, ...]
-    keeps: Process | None = None
-    """Something below it that has a life of its own, such as a gateway or a person's browser. Not in `processes`."""
-
-    @property
-    def head(self) -> Process:
-        return self.processes[0]
-
-    @property
-    def command(self) -> tuple[str, ...]:
-        """Without Hermes's watchdog, and not redacted."""
-        return programs.server_command(self.head.argv)
-
-    @property
-    def pss(self) -> int:
-        return sum(process.pss or 0 for process in self.processes)
-
-
-@dataclass(frozen=True)
-class Hermes:
-    """One Hermes process, or the shared proxy, with its tree."""
-
-    process: Process
-    invocation: Invocation
-    branches: tuple[Branch, ...]
-
-    @property
-    def kind(self) -> Kind:
-        return self.invocation.kind
-
-    @property
-    def servers(self) -> list[Branch]:
-        return [branch for branch in self.branches if branch.role == "mcp"]
-
-    @property
-    def own_processes(self) -> list[Process]:
-        """Itself and, under `--tui`, the processes that draw the screen and run the agent."""
-        return [self.process, *(branch.head for branch in self.branches if branch.role == "interface")]
-
-    @property
-    def processes(self) -> list[Process]:
-        return [self.process, *(process for branch in self.branches for process in branch.processes)]
-
-    @property
-    def pss(self) -> int:
-        return sum(process.pss or 0 for process in self.processes)
 
 
 class Survey:
     """One look at the machine. Only processes of the home's owner are examined."""
 
     def __init__(self, home: Path) -> None:
-        if not home.is_dir():
-            raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
-        self.home = home
+        self.home = require_folder(home)
         self.owner = home.stat().st_uid
         self.table = ProcessTable()
         self._gateway = _record(home / "gateway.pid")
@@ -107,21 +50,25 @@ class Survey:
 
     def is_proxy(self, process: Process) -> bool:
         return self._is_recorded_proxy(process) or (
-            programs.is_proxy_command(process.argv) and "HERMES_HOME" in process.environment
+            invocations.is_proxy_command(process.argv) and "HERMES_HOME" in process.environment
         )
 
     def stands_alone(self, process: Process) -> bool:
         """Whether a process is never ended as part of another's tree, whichever home it belongs to."""
         if invocation := self._invocations.get(process.pid):
+            # A Hermes command that writes to the MCP log was started as a server, as `hermes mcp serve` can be.
             return invocation.kind != "command" or not self._writes_mcp_log(process)
-        return _is_browser(process) and not any(
-            programs.is_automated(each.argv) for each in (process, *self.table.ancestors(process)) if _is_browser(each)
-        )
+        return _is_browser(process) and not self._is_automated(process)
+
+    def _is_automated(self, browser: Process) -> bool:
+        """Only a browser's first process has the options that say so."""
+        family = filter(_is_browser, (browser, *self.table.ancestors(browser)))
+        return any(programs.is_automated(each.argv) for each in family)
 
     def _recognise(self, process: Process) -> Invocation | None:
         if self.is_proxy(process):
             return Invocation("proxy")
-        invocation = programs.hermes_invocation(process.argv)
+        invocation = invocations.hermes_invocation(process.argv)
         if process.argv == ("hermes",) and programs.is_python(process.link("exe")):
             # With setproctitle installed, Hermes wipes out its arguments.
             invocation = Invocation("session" if is_at_a_prompt(process) else "unknown")
@@ -138,7 +85,8 @@ class Survey:
 
     def _place_hermes(self, process: Process, invocation: Invocation) -> None:
         if not process.files:
-            self.unreadable += [process] if process.is_alive() else []
+            if process.is_alive():
+                self.unreadable.append(process)
         elif self._uses_this_home(process, invocation):
             self._placed.add(process.pid)
             self.hermes.append(Hermes(process, invocation, tuple(self._branches(process, invocation.kind))))
@@ -171,23 +119,24 @@ class Survey:
                 yield self._branch(child, "work")
 
     def _is_interface(self, process: Process, kind: Kind) -> bool:
-        if programs.is_tui_backend(process.argv):
+        if invocations.is_tui_backend(process.argv):
             return True
         below = self.table.children(process)
         is_node = Path(process.argv[0]).name in ("node", "nodejs", "bun")
-        return kind != "proxy" and is_node and any(programs.is_tui_backend(child.argv) for child in below)
+        return kind != "proxy" and is_node and any(invocations.is_tui_backend(child.argv) for child in below)
 
     def _role(self, process: Process) -> Role:
         if programs.watched_parent(process.argv) is not None or self._writes_mcp_log(process):
             return "mcp"
         if programs.is_read_worker(process.argv):
             return "read worker"
-        if programs.is_language_server(process.argv) and process.link("fd/0").startswith(("pipe:", "socket:")):
+        if programs.is_language_server(process.argv) and streams.is_channel(process, 0):
             return "language server"
         return "work"
 
     def _branch(self, head: Process, role: Role) -> Branch:
-        processes, keeps = [head], head if self.stands_alone(head) else None
+        processes = [head]
+        keeps = head if self.stands_alone(head) else None
         for process in processes:
             for child in self.table.children(process):
                 if self.stands_alone(child):
@@ -196,6 +145,12 @@ class Survey:
                     processes.append(child)
         self._placed.update(process.pid for process in processes)
         return Branch(role, tuple(processes), keeps)
+
+
+def require_folder(home: Path) -> Path:
+    if not home.is_dir():
+        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
+    return home
 
 
 def _is_browser(process: Process) -> bool:

@@ -29,13 +29,9 @@ def last_input(process: Process) -> float | None:
 def is_at_a_prompt(process: Process) -> bool:
     """Hermes's chat reads every key itself, Ctrl-C included. Its services and menus leave that to the terminal."""
     with suppress(OSError, termios.error):
-        if terminal_of(process) and _is_in_foreground(process):
+        # In the background, the terminal's mode is some other program's.
+        if terminal_of(process) and process.is_in_foreground:
             with open(os.open(process.path("fd/0"), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
-                return not termios.tcgetattr(terminal)[3] & (termios.ICANON | termios.ISIG)
+                local_modes = termios.tcgetattr(terminal)[3]
+            return not local_modes & (termios.ICANON | termios.ISIG)
     return False
-
-
-def _is_in_foreground(process: Process) -> bool:
-    """Otherwise the terminal's mode is some other program's."""
-    fields = process.text("stat").rpartition(") ")[2].split()
-    return len(fields) > 5 and fields[2] == fields[5]

@@ -8,13 +8,15 @@ from typing import Any
 
 from . import programs, streams
 from .activity import Observer
+from .invocations import Kind
 from .orphans import Strays
-from .processes import Process
+from .processes import Process, total_pss
 from .quantities import duration, size
 from .services import service_role, session_service_role
-from .survey import Branch, Hermes, Survey
+from .survey import Survey
+from .trees import Branch, Hermes
 
-_NEVER_REAPED: dict[programs.Kind, str] = {
+_NEVER_REAPED: dict[Kind, str] = {
     "gateway": "the gateway",
     "dashboard": "the dashboard",
     "serve": "Hermes's server",
@@ -55,7 +57,7 @@ class Verdict:
 
     @property
     def pss(self) -> int:
-        return sum(process.pss or 0 for process in self.processes)
+        return total_pss(self.processes)
 
     def entries(self) -> Iterator[dict[str, Any]]:
         for process in self.processes:
@@ -154,16 +156,21 @@ def _managed_by_another(session: Hermes, survey: Survey) -> str | None:
 
 
 def _fit(verdicts: list[Verdict], limit: int, min_idle: float) -> list[Verdict]:
+    """Turns spared sessions into targets, longest idle first, until the rest is within the limit."""
+    spared = [verdict for verdict in verdicts if not verdict.reap]
+    pauses = [(each.idle, each) for each in spared if each.idle is not None and each.idle >= min_idle]
     excess = remaining_pss(verdicts) - limit
     ended: dict[Process, Verdict] = {}
-    for session in sorted(verdicts, key=lambda verdict: -(verdict.idle or 0)):
-        if excess > 0 and not session.reap and session.idle is not None and session.idle >= min_idle:
-            reason = f"idle for {duration(session.idle)}, with Hermes {size(excess)} over its limit of {size(limit)}"
-            ended[session.head] = replace(session, reap=True, reason=reason)
-            excess -= session.pss
-            # Its surplus copies were judged apart, and go with it.
-            for copy in verdicts:
-                if copy.kind == "surplus" and not copy.reap and copy.head.parent in {p.pid for p in session.stop_first}:
-                    ended[copy.head] = replace(copy, reap=True, reason=f"in the tree of pid {session.head.pid}")
-                    excess -= copy.pss
+    for idle, session in sorted(pauses, key=lambda pause: -pause[0]):
+        if excess <= 0:
+            break
+        reason = f"idle for {duration(idle)}, with Hermes {size(excess)} over its limit of {size(limit)}"
+        ended[session.head] = replace(session, reap=True, reason=reason)
+        excess -= session.pss
+        # Its surplus copies were judged apart, and go with it.
+        own_pids = {process.pid for process in session.stop_first}
+        for copy in spared:
+            if copy.kind == "surplus" and copy.head.parent in own_pids:
+                ended[copy.head] = replace(copy, reap=True, reason=f"in the tree of pid {session.head.pid}")
+                excess -= copy.pss
     return [ended.get(verdict.head, verdict) for verdict in verdicts]
