@@ -7,7 +7,7 @@ from typing import Any
 from ...planner.errors import PlannerError
 from ..config import ConfigError, load_settings
 from ..home import data_folder
-from . import tokens
+from .api import tokens
 
 
 def report(home: Path) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def report(home: Path) -> dict[str, Any]:
         if not settings.vault:
             return {"summary": "no vault configured", "problems": []}
         # Only with a vault are these worth their time at start-up.
-        from .last_run import LastRun
+        from .index.last_run import LastRun
         from .location import locate
 
         vault = locate(home, settings)
@@ -27,10 +27,11 @@ def report(home: Path) -> dict[str, Any]:
         return {"summary": "unknown until config.toml is corrected", "problems": []}
     except PlannerError as error:
         return {"summary": "cannot be read", "problems": [str(error)]}
-    if not (last := LastRun.load(vault)) or not (last.error or Path(vault.index_file).exists()):
-        return {"summary": f"{vault.root}, not indexed yet (`brain index` does it now)", "problems": []}
-    if last.error:
+    last = LastRun.load(vault)
+    if last and last.error:
         return {"summary": f"{vault.root}, indexing failed", "problems": [last.error]}
+    if not last or not Path(vault.index_file).exists():
+        return {"summary": f"{vault.root}, not indexed yet (`brain index` does it now)", "problems": []}
     checked = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(last.time))
     skipped = f", {last.skipped:,} skipped (`brain index` names them)" if last.skipped else ""
     return {"summary": f"{vault.root}, {last.notes:,} notes as of {checked}{skipped}", "problems": []}

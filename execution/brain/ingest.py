@@ -3,12 +3,12 @@
 import fcntl
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ...planner.errors import PlannerError, RequestError
 from ..home import data_folder
@@ -16,11 +16,12 @@ from ..read.protocol import Skip
 from ..read.text import read_text
 from ..receipts.entry import Entry, new_receipt_id
 from ..receipts.store import ReceiptStore
-from . import index
-from .masking import masked
-from .refresh import index_now
+from .index.reading import opened
+from .index.refresh import OnEvent, index_now
+from .index.schema import digest_of
+from .text.masking import masked
+from .text.paths import without_suffix
 from .vault import MAX_NOTE_BYTES, Vault, can_be_shown
-from .words import without_suffix
 
 MAX_NAME_BYTES = 200
 _DRAFT = ".hermes-planner.draft"
@@ -40,7 +41,7 @@ class Inbox:
     vault: Vault
     folder: str
 
-    def catch_up(self, on_event: Callable[[dict[str, Any]], object] = lambda event: None) -> None:
+    def catch_up(self, on_event: OnEvent | None = None) -> None:
         """Call this before adding: outside the inbox, only the index knows what the vault has already."""
         with suppress(PlannerError, OSError):  # Better a second copy than a lost note.
             index_now(self.vault, on_event)
@@ -62,7 +63,7 @@ class Inbox:
         )
         store.append(opening)  # No receipt, no action.
         try:
-            with self._opened() as inbox:
+            with self._locked() as inbox:
                 twin = self._twin(inbox, text)
                 path = twin or f"{self.folder}/{_write_new(inbox, title, text)}"
         except OSError as error:
@@ -77,13 +78,13 @@ class Inbox:
         allowed = set(filter(self.vault.allows, paths))
         try:
             if allowed:
-                index_now(self.vault, lambda event: None, only=sorted(allowed))
+                index_now(self.vault, only=sorted(allowed))
         except (PlannerError, OSError):
             return set()
         return allowed
 
     @contextmanager
-    def _opened(self) -> Iterator[int]:
+    def _locked(self) -> Iterator[int]:
         """The inbox, reached through no link, and locked against another sender of the same note."""
         folder = os.open(self.vault.root, _FOLDER)
         try:
@@ -104,8 +105,8 @@ class Inbox:
             with suppress(FileNotFoundError):
                 if not name.startswith(".") and os.lstat(name, dir_fd=inbox).st_size == size:
                     paths.append(f"{self.folder}/{name}")
-        with suppress(Skip), index.opened(self.vault, lambda: False) as known:
-            paths += known.with_digest(index.digest_of(masked(text)))
+        with suppress(Skip), opened(self.vault, lambda: False) as known:
+            paths += known.with_digest(digest_of(masked(text)))
         for path in paths:
             with suppress(Skip):
                 if read_text(f"{self.vault.root}/{path}", MAX_NOTE_BYTES).content.strip() == text.strip():

@@ -6,12 +6,14 @@ from pathlib import Path
 from ...planner.errors import PlannerError
 from ...policy.brain import BrainSettings
 from ...policy.scope import is_within
-from ..home import data_folder, make_private
+from ..home import data_folder
 from .vault import Vault, exclusions
 
 
 def locate(home: Path, settings: BrainSettings) -> Vault:
     """Opens nothing. Raises `PlannerError` where there is no usable vault."""
+    if settings.url and not settings.vault:
+        raise PlannerError(f"the vault is behind {settings.url}; run this command on that host")
     if not settings.vault:
         raise PlannerError(f"no vault is configured; set `vault` under [brain] in {data_folder(home) / 'config.toml'}")
     root = os.path.realpath(os.path.expanduser(settings.vault))
@@ -25,7 +27,3 @@ def locate(home: Path, settings: BrainSettings) -> Vault:
         raise PlannerError(f"{error}; correct `exclude` under [brain]") from error
     # A folder of its own, because the indexer may write all that is in it.
     return Vault(root, os.path.realpath(data_folder(home) / "notes"), settings.exclude)
-
-
-def make_index_folder(vault: Vault) -> None:
-    make_private(Path(vault.index_folder))

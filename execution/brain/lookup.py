@@ -7,14 +7,16 @@ from typing import Any, TypedDict
 
 from ...planner.note_names import name_key
 from ..read.protocol import Skip
-from . import index
-from .index import Kind, keys_of, required_keys
-from .markdown import Note, Section, parse
-from .narrowing import narrow
-from .passages import choose
+from .index.reading import opened
+from .index.schema import Kind, keys_of, required_keys
+from .text.markdown import Note, Section, parse
+from .text.narrowing import narrow
+from .text.passages import choose
+from .text.paths import stem, without_suffix
+from .text.words import Term, parse_query, possible_names, possible_tags
 from .vault import Vault
-from .words import Term, parse_query, possible_names, possible_tags, stem, without_suffix
 
+MAX_HITS = 100
 PASSAGES_PER_HIT = 2
 PASSAGES_PER_NOTE = 4
 WHOLE_NOTE_CHARS = 2_400
@@ -39,7 +41,7 @@ class Hit(TypedDict):
 
 def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[Hit]:
     query, limit = parse_query(question["query"]), question["limit"]
-    with index.opened(vault, out_of_time) as known:
+    with opened(vault, out_of_time) as known:
         # A note whose very name was typed comes first.
         named = known.named(name_key(question["query"])) if query.terms else []
         paths = dict.fromkeys([*named[:1], *known.best(query, limit + _SPARE)])
@@ -48,8 +50,9 @@ def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) ->
     hits: list[Hit] = []
     for path, note in _as_they_are_now(vault, paths, [*marks, *(term.needle for term in query.terms)]):
         passages, weight = choose(path, note, weights, PASSAGES_PER_HIT, marks)
-        if (weight or not weights) and required_keys(query) <= keys_of(path, note):
-            hits.append(_hit(path, note, passages, weight / sum(weights.values()) if weights else 1))
+        match = weight / sum(weights.values()) if weights else 1
+        if match and required_keys(query) <= keys_of(path, note):
+            hits.append(_hit(path, note, passages, match))
         if len(hits) == limit or (hits and out_of_time()):
             break
     return hits
@@ -82,7 +85,7 @@ def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> l
 def names(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[str]:
     """The runs of words in a text that are a note's name, title or alias, and its known #tags. No note is opened."""
     # Every turn asks this, so it hardly waits for an indexer's commit.
-    with index.opened(vault, out_of_time, lock_wait_s=0.03) as known:
+    with opened(vault, out_of_time, lock_wait_s=0.03) as known:
         titles = known.keys_among(possible_names(question["query"]), Kind.PATH, Kind.ALIAS)
         tags = known.keys_among(possible_tags(question["query"]), Kind.TAG, Kind.TAG)
     return [*titles, *(f"#{tag}" for tag in tags)]
@@ -111,7 +114,7 @@ def _find(
 
     def candidates() -> Iterator[str]:
         indexed = []
-        with suppress(Skip), index.opened(vault, out_of_time) as known:
+        with suppress(Skip), opened(vault, out_of_time) as known:
             indexed = [path for each in sorted(keys, key=len, reverse=True) for path in known.named(each)]
         yield from sorted(indexed, key=lambda path: not is_spelled_so(path))
         # Today's note may be younger than the index.

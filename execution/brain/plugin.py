@@ -25,11 +25,12 @@ from ..read.reader import Reader, Supplies
 from ..receipts.entry import Entry
 from ..recent import Recent
 from ..situation import Situation
-from . import lookup, remote
+from . import lookup
+from .api import remote
+from .index.refresh import Refresher
 from .location import locate
-from .refresh import Refresher
+from .text.words import MAX_QUERY_CHARS
 from .vault import Vault
-from .words import MAX_QUERY_CHARS
 
 # Shares of the turn's time.
 _NAMES_SHARE = 0.15
@@ -90,8 +91,10 @@ class NotesSource:
         seconds, started = situation.settings.deadline_ms / 1000 * _NAMES_SHARE, time.monotonic()
         if not (url := situation.settings.brain.url):
             return lookup.names(_vault(situation), question, lambda: time.monotonic() > started + seconds)
+        if started < self._silent_until:
+            return []
         try:
-            return remote.ask(situation.home, url, "names", question, seconds) if started >= self._silent_until else []
+            return remote.ask(situation.home, url, "names", question, seconds)
         finally:
             # A server that hangs must not slow down every turn.
             if time.monotonic() - started >= seconds:
@@ -112,7 +115,8 @@ def _obstacle(situation: Situation) -> str | None:
         if not situation.settings.brain.url:
             _vault(situation)
     except PlannerError as error:
-        return str(error).partition(";")[0]
+        cause, _, _remedy = str(error).partition(";")
+        return cause
     return None
 
 
@@ -145,6 +149,8 @@ def _refresh_on_a_turn(folder: Path, entry: Entry) -> None:
     with suppress(PlannerError):  # The turn's own receipt and `status` say what is wrong.
         settings = load_settings(folder)
         must_confine = not settings.allow_unconfined_reads
-        if not settings.brain.url and not (must_confine and available_confinement().problem):
-            vault = locate(folder.parents[1], settings.brain)
-            _refreshers.obtain(vault, Refresher).start_if_due(vault, must_confine)
+        if settings.brain.url or (must_confine and available_confinement().problem):
+            return
+        home = folder.parents[1]
+        vault = locate(home, settings.brain)
+        _refreshers.obtain(vault, Refresher).start_if_due(vault, must_confine)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..read.protocol import Access, Finding, Passage, Skip
-from . import lookup, wire
+from . import lookup
+from .api import wire
 from .lookup import Hit
 from .vault import Vault
 

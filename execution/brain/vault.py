@@ -1,6 +1,8 @@
 """Which files are notes, and where their index lies."""
 
+import codecs
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,11 +12,12 @@ from pathspec import GitIgnoreSpec
 from ...policy.scope import Scope
 from ..read.protocol import Skip
 from ..read.text import read_text
-from .masking import masked
+from .text.masking import masked
+from .text.paths import has_note_suffix
 
-SUFFIXES = (".md", ".markdown", ".txt")
 MAX_NOTE_BYTES = 2 << 20
 _CREDENTIALS = Scope()
+_CONTROL_OR_NOT_UTF8 = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,13 @@ class Vault:
     def index_file(self) -> str:
         return f"{self.index_folder}/index.db"
 
+    def preload(self) -> None:
+        """Imports what reading needs, for a process that is about to be confined and can then import nothing."""
+        codecs.lookup("utf-8-sig")
+        exclusions(tuple(self.exclude))
+
     def hides(self, path: str) -> bool:
-        """Whether an entry of a folder that is not hidden is. A folder's path ends in a slash."""
+        """Judges the entry itself, not the folders above it. A folder's path ends in a slash."""
         name = path.rstrip("/").rpartition("/")[2]
         if name.startswith(".") or name == "node_modules" or _CREDENTIALS.hides(name):
             return True
@@ -40,7 +48,7 @@ class Vault:
     def allows(self, path: str) -> bool:
         *folders, _ = path.split("/")
         above = ("/".join(folders[:depth]) + "/" for depth in range(1, len(folders) + 1))
-        return path.lower().endswith(SUFFIXES) and all(folders) and not any(map(self.hides, (*above, path)))
+        return has_note_suffix(path) and all(folders) and not any(map(self.hides, (*above, path)))
 
     def read(self, path: str, narrow: Callable[[str], str] = str) -> str:
         """The note as it is now, with its secrets masked before anything can cut them. Raises `Skip`."""
@@ -64,7 +72,7 @@ class Vault:
             for entry in entries:
                 is_folder, is_link = entry.is_dir(follow_symlinks=False), entry.is_symlink()
                 path = folder + entry.name + "/" * is_folder
-                if not (is_folder or is_link or path.lower().endswith(SUFFIXES)) or self.hides(path):
+                if not (is_folder or is_link or has_note_suffix(path)) or self.hides(path):
                     continue
                 if is_link:
                     skipped(path, "a link, which is never followed")
@@ -78,7 +86,7 @@ class Vault:
 
 def can_be_shown(name: str) -> bool:
     """`isprintable` alone would refuse no-break spaces and joined emoji."""
-    return name.isprintable() or not any(c < " " or "\x7f" <= c <= "\x9f" or "\ud800" <= c <= "\udfff" for c in name)
+    return not _CONTROL_OR_NOT_UTF8.search(name)
 
 
 @lru_cache(maxsize=8)

@@ -9,8 +9,8 @@ import pytest
 
 from hermes_planner import Layer, Plan, Task, hookimpl
 from hermes_planner.execution.brain import lookup
+from hermes_planner.execution.brain.index.refresh import index_now
 from hermes_planner.execution.brain.location import locate
-from hermes_planner.execution.brain.refresh import index_now
 from hermes_planner.execution.config import load_settings
 from hermes_planner.execution.home import data_folder
 from support.files import write
@@ -37,7 +37,7 @@ class Notes:
         return self
 
     def index(self):
-        return index_now(self.vault, lambda event: None)
+        return index_now(self.vault)
 
     def search(self, query, limit=10):
         """Asks the index as it is, without refreshing it."""

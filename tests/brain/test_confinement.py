@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from hermes_planner import Layer, Plan, Reader, Record, Task, hookimpl
-from hermes_planner.execution.brain import remote
-from hermes_planner.execution.brain.location import make_index_folder
+from hermes_planner.execution.brain.api import remote
 from hermes_planner.execution.read.process import bare_command
 from hermes_planner.execution.read.reader import Supplies
 from support.files import write
@@ -52,7 +51,7 @@ def test_the_kernel_keeps_a_worker_from_the_ingestion_port_even_with_its_token(n
 @pytest.mark.parametrize("landlock_abi", [None, 1], ids=["this kernel", "Landlock ABI 1"])
 def test_the_indexer_can_write_the_index_and_nothing_else(notes, workspace, landlock_abi):
     vault = notes.write({"a.md": "boiler"}).vault
-    make_index_folder(vault)
+    os.mkdir(vault.index_folder)
     outside = str(write(workspace, {"diary.txt": "private"}) / "diary.txt")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         places = {"root": vault.root, "index_folder": vault.index_folder, "port": listener.getsockname()[1]}
@@ -67,7 +66,7 @@ def test_the_read_side_never_loads_ingestion_and_the_worker_loads_no_pydantic():
     script = """
 import sys, hermes_planner.execution.brain.readers
 assert "pydantic" not in sys.modules
-import hermes_planner.execution.layer, hermes_planner.execution.brain.read_api
-print([name for name in sys.modules if "brain.ingest" in name or name.endswith(("indexer", "updating"))])
+import hermes_planner.execution.layer, hermes_planner.execution.brain.api.read
+print([name for name in sys.modules if name.endswith((".ingest", ".indexer", ".updating"))])
 """
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "[]\n"

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -5,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from hermes_planner import Skip
-from hermes_planner.execution.brain import index
-from hermes_planner.execution.brain.location import make_index_folder
+from hermes_planner.execution.brain.index.schema import VERSION
 
 NOTES = {
     "Home/Boiler.md": "---\naliases: [heater]\ntags: home/heating\n---\n## Service\nBy e-mail. [[2026-03-09]]",
@@ -16,11 +16,11 @@ ANSWERS = {query: ["Home/Boiler.md"] for query in ("heater", "servicing", "email
 ANSWERS["보일러는"] = ["2026-03-09.md"]
 
 
-def restore(notes, version):
-    make_index_folder(notes.write(NOTES).vault)
+def restore(notes, then=""):
+    os.mkdir(notes.write(NOTES).vault.index_folder)
     with closing(sqlite3.connect(notes.vault.index_file)) as db:
-        script = (Path(__file__).parent / f"formats/index-{version}.sql").read_text("utf-8")
-        db.executescript(f"BEGIN; {script} COMMIT")
+        script = (Path(__file__).parent / f"formats/index-{VERSION}.sql").read_text("utf-8")
+        db.executescript(f"BEGIN; {script} COMMIT; {then}")
 
 
 def answers(notes):
@@ -28,14 +28,14 @@ def answers(notes):
 
 
 def test_an_index_of_this_format_is_read_as_it_is_and_then_updated(notes):
-    restore(notes, index.VERSION)
+    restore(notes)
     assert answers(notes) == ANSWERS
     assert notes.index()["added"] == 0 and answers(notes) == ANSWERS
 
 
-@pytest.mark.parametrize("version", range(1, index.VERSION))
-def test_an_index_of_an_older_format_is_rebuilt_with_nothing_lost(notes, version):
-    restore(notes, version)
+@pytest.mark.parametrize("version", [VERSION - 1, VERSION + 1])
+def test_an_index_of_any_other_format_is_rebuilt_with_nothing_lost(notes, version):
+    restore(notes, then=f"PRAGMA user_version = {version}")
     with pytest.raises(Skip, match="another release's format"):
         notes.search("heater")
     assert notes.index()["added"] == 2 and answers(notes) == ANSWERS

@@ -1,9 +1,7 @@
 import json
 import os
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -11,7 +9,7 @@ import pytest
 
 from hermes_planner import Layer, Skip
 from hermes_planner.execution.brain import health
-from hermes_planner.execution.brain.last_run import LastRun
+from hermes_planner.execution.brain.index.last_run import LastRun
 from support.files import write
 from support.waiting import until
 
@@ -95,17 +93,14 @@ os._exit(0)
 """
 
 
-@pytest.mark.parametrize("damage", ["half a transaction", "garbage", "another format"])
+@pytest.mark.parametrize("damage", ["half a transaction", "garbage"])
 def test_a_damaged_index_is_a_skip_and_repairs_itself(notes, run_tasks, damage):
     notes.write({"a.md": "boiler"}).index()
     file = notes.vault.index_file
     if damage == "half a transaction":
         subprocess.run([sys.executable, "-c", HALF_A_TRANSACTION, file], check=True)
-    elif damage == "garbage":
-        Path(file).write_bytes(b"garbage" * 999)
     else:
-        with closing(sqlite3.connect(file)) as db:
-            db.execute("PRAGMA user_version = 99")
+        Path(file).write_bytes(b"garbage" * 999)
     with pytest.raises(Skip):
         notes.search("boiler")
     until(lambda: "== a.md\nboiler" in run_tasks(("search_notes", {"query": "boiler"}))["briefing"])

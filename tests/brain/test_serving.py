@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from hermes_planner import Layer, Skip
-from hermes_planner.execution.brain import remote
+from hermes_planner.execution.brain.api import remote
 from support.files import write
 from support.waiting import until
 

@@ -8,7 +8,8 @@ import socket
 import struct
 
 from hermes_planner import Finding, Passage
-from hermes_planner.execution.brain import indexer, wire
+from hermes_planner.execution.brain.api import wire
+from hermes_planner.execution.brain.index import indexer
 from hermes_planner.execution.brain.vault import Vault
 
 _LIBC = ctypes.CDLL(None, use_errno=True)

@@ -3,7 +3,6 @@
 It prints a JSON line for each event, and last either a `result` or an `error`.
 """
 
-import codecs
 import fcntl
 import json
 import os
@@ -14,12 +13,12 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..read import confine
-from ..read.worker import die_with_parent
+from ...read import confine
+from ...read.worker import die_with_parent
+from ..vault import Vault
 from . import last_run
 from .last_run import LastRun
 from .updating import Update, update, verify
-from .vault import Vault, exclusions
 
 
 def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, only: Sequence[str]) -> None:
@@ -28,27 +27,28 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, onl
     os.umask(0o077)
     if lifeline is not None:
         die_with_parent(lifeline)
-    if _take_lock(notes, wait=lifeline is not None):
-        try:
-            restrict(notes, must_confine)
-            done = _update_or_rebuild(notes, only, in_background=lifeline is None)
-        except (OSError, sqlite3.Error) as error:
-            problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
-            _record(notes, LastRun(notes.root, time.time(), error=problem))
-            _say(error=problem)
-            return
-        skipped = done.skipped[: last_run.MAX_SKIPPED]
-        this_run = LastRun(notes.root, time.time(), done.scan_s, done.notes, len(done.skipped), skipped)
-        # A look at a few notes does not put off the next look at all of them.
-        if run := LastRun.load(notes) if only else this_run:
-            _record(notes, replace(run, notes=done.notes, index_stamp=_stamp_of_index(notes)))
-        _say(result={name: value for name, value in vars(done).items() if name != "scan_s"})
+    if not _take_lock(notes, wait=lifeline is not None):
+        return
+    try:
+        restrict(notes, must_confine)
+        done = _update_or_rebuild(notes, only, in_background=lifeline is None)
+    except (OSError, sqlite3.Error) as error:
+        problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
+        _record(notes, LastRun(notes.root, time.time(), error=problem))
+        _say(error=problem)
+        return
+    if only:  # A look at a few notes does not put off the next look at all of them.
+        run = LastRun.load(notes)
+    else:
+        first_skipped = done.skipped[: last_run.MAX_SKIPPED]
+        run = LastRun(notes.root, time.time(), done.scan_s, skipped=len(done.skipped), first_skipped=first_skipped)
+    if run:
+        _record(notes, replace(run, notes=done.notes, index_stamp=_stamp_of_index(notes)))
+    _say(result={name: value for name, value in vars(done).items() if name != "scan_s"})
 
 
 def restrict(vault: Vault, must_confine: bool) -> None:
-    # Nothing can be imported once the process is confined.
-    codecs.lookup("utf-8-sig")
-    exclusions(tuple(vault.exclude))
+    vault.preload()
     confine.prepare(confine.Extras(writable=vault.index_folder))([vault.root], must_confine)
 
 
@@ -99,6 +99,7 @@ def _stamp_of_index(vault: Vault) -> str:
 
 
 def _record(vault: Vault, run: LastRun) -> None:
+    """Not `replace_file`, nor mode "w": confinement refuses both `fchmod` and opening with truncation."""
     file = f"{vault.index_folder}/{last_run.FILE}"
     with suppress(OSError):  # On a full disk the next run merely comes sooner.
         with open(os.open(f"{file}.new", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as draft:

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from operator import add
 from typing import NamedTuple
 
-from ...planner.note_names import LINK, TAG, WORD, name_key, tag_key
-from .vault import SUFFIXES
+from ....planner.note_names import LINK, TAG, WORD, name_key, tag_key
+from .paths import link_key
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 MAX_QUERY_CHARS = 1_000
@@ -35,7 +35,6 @@ _QUERY_PART = re.compile(
 _SYLLABLE_AND_PARTICLE = re.compile("(.)(에서|으로|[에은을이는를])")
 # Left in a Chinese question, these would pair up with a word of one character and hide it.
 _CHINESE_ASKING = re.compile("我[们們]?的|[是叫为為]?什[么麼](?:[时時]候)?|在?哪[里裡儿兒]|怎[么麼][样樣]?|[吗嗎呢]")
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\D{1,2}(\d\d?)\D{1,2}(\d\d?)|(\d\d)(\d\d))(?!\d)")
 
 
 class Term(NamedTuple):
@@ -120,27 +119,6 @@ def _with_other_particles(word: str) -> Iterator[str]:
 
 def _phrase(run: str) -> str:
     return f'"{run}"*' if len(run) == 1 else f'"{" ".join(_pairs(run))}"'
-
-
-def link_key(target: str) -> str:
-    return name_key(stem(target))
-
-
-def without_suffix(path: str) -> str:
-    return path.rpartition(".")[0] if path.lower().endswith(SUFFIXES) else path
-
-
-def stem(path: str) -> str:
-    return without_suffix(path).rpartition("/")[2]
-
-
-def date_key(path: str) -> str | None:
-    """The day that a daily note's path names, year first, spelled as `name_key` spells 2026-03-09."""
-    for year, *rest in reversed(_DATE.findall(unicodedata.normalize("NFKC", path))):
-        month, day = (int(part) for part in rest if part)
-        if 1 <= month <= 12 and 1 <= day <= 31:
-            return f"{year} {month:02} {day:02}"
-    return None
 
 
 def possible_names(text: str) -> list[str]:

@@ -5,8 +5,8 @@ import threading
 from functools import partial
 from typing import Any
 
-from ...planner.errors import PlannerError, RequestError
-from .ingest import Inbox
+from ....planner.errors import PlannerError, RequestError
+from ..ingest import Inbox
 from .serving import Answer, Api, Rejected, text_field
 
 MAX_REQUEST_BYTES = 4 << 20

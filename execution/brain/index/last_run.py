@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Self
 
-from .vault import Vault
+from ..vault import Vault
 
 VERSION = 1
 FILE = "last-run.json"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from ...policy.redaction import MASK, mask_private_keys, redact
+from ....policy.redaction import MASK, mask_private_keys, redact
 
 # A table need not have outer bars.
 _TABLE = re.compile(r"^(?:[^|\n]*+\|[^\n]*+(?:\n|\Z))++", re.MULTILINE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...planner.note_names import LINK, TAG
+from ....planner.note_names import LINK, TAG
 
 PASSAGE_CHARS = 600
 MAX_NAME_CHARS = 200

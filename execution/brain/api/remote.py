@@ -11,9 +11,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ...planner.errors import PlannerError
-from ...policy.brain import host_and_port
-from ..read.protocol import Skip
+from ....planner.errors import PlannerError
+from ....policy.brain import host_and_port
+from ...read.protocol import Skip
 from . import tokens, wire
 
 
@@ -21,11 +21,12 @@ def begin(home: Path, url: str, question: str, seconds: float) -> socket.socket:
     """Raises `Skip`."""
     try:
         token = tokens.load(home, "read")
+        host = url.removeprefix("http://")
+        head = f"POST /v1/{question} HTTP/1.0\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\n"
         with ExitStack() as on_failure:
             connection = on_failure.enter_context(socket.create_connection(host_and_port(url), max(seconds, 0.001)))
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            head = [f"POST /v1/{question} HTTP/1.0", f"Host: {url[7:]}", f"Authorization: Bearer {token}", ""]
-            connection.sendall("\r\n".join(head).encode())
+            connection.sendall(head.encode())
             on_failure.pop_all()
         return connection
     except PlannerError as error:

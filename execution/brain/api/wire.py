@@ -7,8 +7,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ..read.protocol import Skip
-from .lookup import Excerpt, Hit
+from ...read.protocol import Skip
+from ..lookup import Excerpt, Hit
 
 MAX_ANSWER_BYTES = 1 << 20
 _NOT_THE_API = "what answers at the notes' url is not the read API"

@@ -6,13 +6,14 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
-from ...planner.errors import PlannerError
-from ..read.process import bare_command, bare_environment
+from ....planner.errors import PlannerError
+from ...home import make_private
+from ...read.process import bare_command, bare_environment
+from ..vault import Vault
 from .last_run import LastRun
-from .location import make_index_folder
-from .vault import Vault
 
 # Looking for changes takes at most a twentieth of one core.
 _REST_FACTOR = 20
@@ -21,6 +22,8 @@ _REST_AFTER_FAILURE_S = 30.0
 _START_UP_S = 0.25
 # Paths travel on the command line.
 _MAX_NAMED = 50
+OnEvent = Callable[[dict[str, Any]], object]
+"""Hears `waiting` while another indexer runs, and then `done` and `total`."""
 
 
 class Refresher:
@@ -35,7 +38,6 @@ class Refresher:
     def start_if_due(self, vault: Vault, must_confine: bool) -> None:
         with self._lock:
             if self._idle.is_set() and time.monotonic() >= self._not_before and is_due(vault):
-                make_index_folder(vault)
                 process = _start(vault, must_confine, None, ())
                 self._idle.clear()
                 threading.Thread(target=self._reap, args=[process], name="planner-indexer", daemon=True).start()
@@ -59,15 +61,17 @@ def is_due(vault: Vault, eager: bool = False) -> bool:
     rest = _REST_AFTER_FAILURE_S if last.error else max(_MIN_REST_S, _REST_FACTOR * last.scan_s)
     # A reader cannot undo the half-done transaction of an indexer that was killed.
     needs_repair = not os.path.exists(vault.index_file) or os.path.exists(f"{vault.index_file}-journal")
-    return not 0 <= time.time() - last.time < rest or (needs_repair and not last.error)
+    is_resting = 0 <= time.time() - last.time < rest
+    return not is_resting or (needs_repair and not last.error)
 
 
-def index_now(vault: Vault, on_event: Callable[[dict[str, Any]], object], only: Sequence[str] = ()) -> dict[str, Any]:
+def index_now(vault: Vault, on_event: OnEvent | None = None, only: Sequence[str] = ()) -> dict[str, Any]:
     """Run an indexer to its end, confined where the kernel can. Raises `PlannerError`."""
-    make_index_folder(vault)
+    if len(only) > _MAX_NAMED or not LastRun.load(vault):
+        only = ()
     lifeline, held_end = os.pipe()
     try:
-        process = _start(vault, False, lifeline, only if len(only) <= _MAX_NAMED and LastRun.load(vault) else ())
+        process = _start(vault, False, lifeline, only)
         assert process.stdout
         with process:
             try:
@@ -76,7 +80,8 @@ def index_now(vault: Vault, on_event: Callable[[dict[str, Any]], object], only: 
                         raise PlannerError(event["error"])
                     if "result" in event:
                         return dict(event["result"])
-                    on_event(event)
+                    if on_event:
+                        on_event(event)
             finally:
                 process.kill()
     finally:
@@ -86,9 +91,10 @@ def index_now(vault: Vault, on_event: Callable[[dict[str, Any]], object], only: 
 
 
 def _start(vault: Vault, must_confine: bool, lifeline: int | None, only: Sequence[str]) -> subprocess.Popen[bytes]:
+    make_private(Path(vault.index_folder))
     setup = {"vault": vars(vault), "must_confine": must_confine, "lifeline": lifeline, "only": only}
     return subprocess.Popen(
-        bare_command("hermes_planner.execution.brain.indexer:main", **setup),
+        bare_command("hermes_planner.execution.brain.index.indexer:main", **setup),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL if lifeline is None else subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -7,7 +7,8 @@ from contextlib import closing
 from typing import NamedTuple
 
 from .markdown import PROPERTIES, Note, Section
-from .words import TOKENIZER, Term, indexable, without_suffix
+from .paths import without_suffix
+from .words import TOKENIZER, Term, indexable
 
 _NAMES = -1
 # A passage goes along with the best one if it scores this share of it.

@@ -1,6 +1,5 @@
 """The read API's process, confined like a worker except that it may answer whoever connects."""
 
-import codecs
 import os
 import signal
 import socket
@@ -12,16 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..read import confine
-from ..read.protocol import Skip
+from ...read import confine
+from ...read.protocol import Skip
+from ..index.refresh import Refresher
+from ..lookup import MAX_HITS, QUESTIONS
+from ..vault import Vault
 from . import tokens
-from .lookup import QUESTIONS
-from .refresh import Refresher
 from .serving import Answer, Api, Rejected, text_field
-from .vault import Vault, exclusions
 
 MAX_REQUEST_BYTES = 64 << 10
-MAX_HITS = 100
 _ANSWER_S = 5
 
 
@@ -31,10 +29,8 @@ def main(home: str, vault: Mapping[str, Any], listener: int, must_confine: bool,
     bell = _start_keeper(notes, must_confine, listener)
     routes = {f"/v1/{name}": partial(_answer, name, notes, bell) for name in QUESTIONS}
     api = Api(socket.socket(fileno=listener), token, routes, MAX_REQUEST_BYTES)
-    # Nothing can be imported once the process is confined.
-    codecs.lookup("utf-8-sig")
-    exclusions(tuple(notes.exclude))
-    threading.stack_size(1 << 20)
+    notes.preload()
+    threading.stack_size(1 << 20)  # Each thread's stack counts against the limit on memory.
     confine.prepare(confine.Extras(listener=listener))([notes.root, notes.index_folder], must_confine)
     print(greeting, flush=True)
     api.serve_forever(poll_interval=3600)

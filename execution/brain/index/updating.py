@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from ..read.protocol import Skip
-from .index import SCHEMA, VERSION, digest_of, keys_of
-from .markdown import parse
-from .vault import Vault
-from .words import indexable, stem
+from ...read.protocol import Skip
+from ..text.markdown import parse
+from ..text.paths import stem
+from ..text.words import indexable
+from ..vault import Vault
+from .schema import SCHEMA, VERSION, digest_of, keys_of
 
 BATCH_NOTES = 500
 BATCH_BYTES = 4 << 20

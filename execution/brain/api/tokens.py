@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from ...planner.errors import PlannerError
-from ..home import data_folder
+from ....planner.errors import PlannerError
+from ...home import data_folder
 
 Purpose = Literal["read", "ingest"]
 

@@ -1,0 +1,1 @@
+"""The notes index: its format, how it is asked, and the confined process that writes it."""

@@ -1,0 +1,36 @@
+"""`brain`: index, search, serve and add to the operator's notes. Only the chosen action is imported."""
+
+import argparse
+import importlib
+
+from ....execution.home import data_folder, hermes_home
+from ...output import add_json_option
+
+PORTS = {"read": 8771, "ingest": 8772}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION", dest="action", required=True)
+
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        added = actions.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        add_json_option(added)
+        return added
+
+    action("index", "bring the index up to date")
+    search = action("search", "show the best passages for a query")
+    search.add_argument("query", nargs="+", metavar="QUERY", help="words, #tags, and [[links]] to find who links there")
+    search.add_argument("--limit", type=int, default=10, metavar="N", help="how many notes to show (default: 10)")
+    serve = action("serve", "run the read API, or the ingestion API")
+    serve.add_argument("--ingest", action="store_true", help="run the API that adds notes")
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    serve.add_argument("--port", type=int, help="default: {read}, or {ingest} with --ingest".format(**PORTS))
+    ingest = action("ingest", "add Markdown or text files to the vault's inbox")
+    ingest.add_argument("files", nargs="+", metavar="FILE")
+
+
+def run(options: argparse.Namespace) -> int:
+    from ....execution.config import load_settings
+
+    home, action = hermes_home(), importlib.import_module(f".{options.action}", __package__)
+    return int(action.run(options, home, load_settings(data_folder(home))))

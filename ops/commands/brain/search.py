@@ -1,0 +1,56 @@
+"""`brain search`."""
+
+import argparse
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ....execution.brain import lookup
+from ....execution.brain.api import remote, wire
+from ....execution.brain.index.refresh import index_now, is_due
+from ....execution.brain.location import locate
+from ....execution.brain.lookup import MAX_HITS, Excerpt, Hit
+from ....execution.brain.text.words import MAX_QUERY_CHARS
+from ....execution.brain.vault import Vault
+from ....execution.read.protocol import Skip
+from ....planner.errors import PlannerError
+from ....policy.settings import Settings
+from ...output import many_lines, one_line, print_json
+from .index import Progress
+
+_REMOTE_WAIT_S = 15
+
+
+def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
+    if not 1 <= options.limit <= MAX_HITS:
+        raise PlannerError(f"--limit must be from 1 to {MAX_HITS}")
+    question = {"query": " ".join(options.query)[:MAX_QUERY_CHARS], "limit": options.limit}
+    url = settings.brain.url
+    hits = _search_remote(home, url, question) if url else _search_here(locate(home, settings.brain), question)
+    if options.json:
+        print_json(hits)
+        return 0
+    for hit in hits:
+        for passage in hit["passages"] or [Excerpt(heading="", text="")]:
+            print(one_line(" > ".join(filter(None, [hit["path"], passage["heading"]]))))
+            print(textwrap.indent(many_lines(passage["text"] or "(empty)"), "    "), end="\n\n")
+    if not hits:
+        print("No note matches.")
+    return 0
+
+
+def _search_here(vault: Vault, question: Mapping[str, Any]) -> list[Hit]:
+    if is_due(vault, eager=True):
+        index_now(vault, Progress())
+    try:
+        return lookup.search(vault, question, out_of_time=lambda: False)
+    except Skip as skip:
+        raise PlannerError(f"{skip}; try again, and if it lasts delete {vault.index_file}") from None
+
+
+def _search_remote(home: Path, url: str, question: Mapping[str, Any]) -> list[Hit]:
+    try:
+        return wire.hits(remote.ask(home, url, "search", question, _REMOTE_WAIT_S))
+    except Skip as skip:
+        raise PlannerError(f"{skip}; check `brain serve` there") from None
