@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from .rules.quoting import BLANK, Span, blank, frames, own_words, quotations
+from .rules.quoting import BLANK, Span, blank, frames, quotations, without_pasted
 
 MAX_CANDIDATES = 200
 MAX_PATH_CHARS = 400
@@ -32,7 +32,7 @@ class Spelling(NamedTuple):
 
 def path_candidates(text: str) -> list[str]:
     """Every spelling that might be a path or a bare name, most likely first."""
-    words = own_words(text)
+    words = without_pasted(text)
     found = spellings(words)
     paths = [spelling for spelling in found if spelling.quoted or is_path_shaped(cut(words, spelling.span))]
     bare = [span for spelling in found for span in (spelling.span, *spelling.others)]

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from ..capabilities import Risk
 from ..graph import Argument, Ref
 from . import roles, shell
-from .draft import Draft, rule
+from .draft import MAX_GOAL_CHARS, Draft, rule
 from .step import Step
 
-MAX_GOAL_CHARS = 200
 
-
-def _inputs(step: Step, draft: Draft) -> list[str]:
+def _needs(step: Step, draft: Draft) -> list[str]:
     """The step's own reads, and the work before it where it builds on that."""
     earlier = draft.earlier.tasks
     judged = any(draft.tasks[task].effect in ("think", "network") for task in earlier)
@@ -21,13 +19,17 @@ def _inputs(step: Step, draft: Draft) -> list[str]:
 
 def _intend(capability: str, step: Step, draft: Draft, risks: Iterable[Risk] = (), **arguments: Argument) -> str:
     draft.work.done = True
-    return draft.add(capability, {"goal": step.text[:MAX_GOAL_CHARS], **arguments}, _inputs(step, draft), risks)
+    return draft.add(capability, {"goal": step.text[:MAX_GOAL_CHARS], **arguments}, _needs(step, draft), risks)
+
+
+def risks_of(step: Step) -> list[Risk]:
+    return ["destructive"] if step.orders("remove") else []
 
 
 def _recipient(step: Step) -> str | None:
     addresses = [name.text for name in step.named("email")]
-    channels = [step.request[cue.start : cue.end].lower() for cue in step.having("channel")]
-    people = [word.text for word in step.other_words() if (cue := step.marker(word[:2])) and cue.means("into")]
+    channels = [step.spelled(cue.span).lower() for cue in step.having("channel")]
+    people = [word.text for word in step.other_words if (cue := step.marker(word.span)) and cue.means("into")]
     return next(iter(addresses + channels + people), None)
 
 
@@ -38,11 +40,11 @@ def _on_files(step: Step, draft: Draft) -> bool:
 @rule("command in the request")
 def command(step: Step, draft: Draft) -> None:
     """One that is merely spoken of is not run, and "show me" runs only what looks."""
-    is_alone = not step.verb and not step.has("question") and not step.other_words() and step.mood == "asked"
+    is_alone = step.gives_no_order and not step.has("question") and not step.other_words
     for name in step.named("command"):
         effect, risks = shell.conduct(name.text)
         if is_alone or step.orders("run") or (step.orders("show", "read") and effect == "read"):
-            draft.add("terminal", {"goal": name.text[:MAX_GOAL_CHARS]}, _inputs(step, draft), risks, effect)
+            draft.add("terminal", {"goal": name.text[:MAX_GOAL_CHARS]}, _needs(step, draft), risks, effect)
             draft.work.done = not step.named("path")
 
 
@@ -51,7 +53,7 @@ def schedule(step: Step, draft: Draft) -> None:
     if step.orders("schedule"):
         _intend("cronjob", step, draft, ["outward"] if step.has("channel") or step.named("email") else [])
     elif step.has("job") and step.orders("remove", "edit") and not roles.is_about_files(step):
-        _intend("cronjob", step, draft, ["destructive"] if step.orders("remove") else [])
+        _intend("cronjob", step, draft, risks_of(step))
 
 
 @rule("asked to remember")
@@ -70,11 +72,9 @@ def judge(step: Step, draft: Draft) -> None:
 
 @rule("asked to send")
 def send(step: Step, draft: Draft) -> None:
-    posts = step.has("channel") and (
-        step.orders("publish", "relay")
-        or (step.orders("judge", "create") and not roles.outputs(step) and bool(draft.work.tasks))
-    )
-    if step.orders("send") or posts:
+    # "Summarise a.md on Slack" names no file to hold the result.
+    posts_a_result = step.orders("judge", "create") and draft.work.tasks and not roles.outputs(step)
+    if step.orders("send") or (step.has("channel") and (step.orders("publish", "relay") or posts_a_result)):
         _intend("send_message", step, draft, ["outward"], target=_recipient(step))
 
 
@@ -82,13 +82,7 @@ def send(step: Step, draft: Draft) -> None:
 def run(step: Step, draft: Draft) -> None:
     if step.named("command") and draft.work.tasks:
         return
-    is_technical = (
-        roles.is_about_files(step)
-        or step.has("machine")
-        or step.named("quotation", "identifier")
-        or draft.work.on_files
-    )
-    if step.orders("operate") or (step.orders("run", "publish", "destroy") and (is_technical or draft.earlier.tasks)):
+    if step.orders("operate") or (step.orders("run", "publish", "destroy") and _is_technical(step, draft)):
         risks: dict[Risk, bool] = {
             "outward": step.orders("publish"),
             "destructive": step.orders("destroy") or step.has("harmful"),
@@ -97,43 +91,56 @@ def run(step: Step, draft: Draft) -> None:
         _intend("terminal", step, draft, [risk for risk, applies in risks.items() if applies], path=path)
 
 
+def _is_technical(step: Step, draft: Draft) -> bool:
+    """Verbs such as "start", "post" and "kill" are everyday words too."""
+    speaks_of_it = roles.is_about_files(step) or step.has("machine") or bool(step.named("quotation", "identifier"))
+    return speaks_of_it or draft.work.on_files or bool(draft.earlier.tasks)
+
+
 @rule("asked to change whole files")
 def handle(step: Step, draft: Draft) -> None:
     """Deleting, moving, copying, a new folder and permissions all take the shell."""
-    makes_folder = (
-        step.orders("create") and step.has("folder") and not step.has("file", "files", "code") and not roles.files(step)
-    )
-    is_many = roles.seeks_files(step) or (step.orders("convert") and step.has("them") and draft.earlier.search)
-    touches_all = step.orders("edit", "create") and is_many and not draft.work.files and not roles.outputs(step)
-    is_shell_work = roles.handles_whole_files(step) or makes_folder or touches_all
+    is_shell_work = roles.handles_whole_files(step) or _makes_a_folder(step) or _changes_many(step, draft)
     if not is_shell_work or not _on_files(step, draft) or _means_the_text(step, draft):
         return
-    if draft.earlier.search and not draft.work.search and not draft.work.files:
+    if not draft.work.search and not draft.work.files:
         draft.work.search = draft.earlier.search
-    paths = draft.work.files or [
-        draft.workspace.locate(name.text) for name in roles.folders(step) if not roles.seeks_files(step)
-    ]
-    task = _intend(
-        "terminal", step, draft, ["destructive"] if step.orders("remove") else [], path=next(iter(paths), None)
-    )
+    # Where files are sought, a folder only says where they are.
+    folders = [] if roles.seeks_files(step) else roles.folders(step)
+    paths = draft.work.files or [draft.workspace.locate(name.text) for name in folders]
+    task = _intend("terminal", step, draft, risks_of(step), path=next(iter(paths), None))
     draft.written |= dict.fromkeys(draft.work.files, task)
+
+
+def _makes_a_folder(step: Step) -> bool:
+    if not step.orders("create") or not step.has("folder"):
+        return False
+    return not step.has("file", "files", "code") and not roles.files(step)
+
+
+def _changes_many(step: Step, draft: Draft) -> bool:
+    """As in "replace the tabs in all Python files", and in "convert them" after a search."""
+    if not step.orders("edit", "create") or draft.work.files or roles.outputs(step):
+        return False
+    return roles.seeks_files(step) or (step.orders("convert") and step.has("them") and bool(draft.earlier.search))
 
 
 def _means_the_text(step: Step, draft: Draft) -> bool:
     """After "a.txt has blank lines", "remove them" is an edit, and so is "rename parse_row"."""
     if step.named("path", "glob") or step.has("file", "files", "folder", "attribute"):
         return False
-    return (
-        step.has("code", "line")
-        or bool(step.named("identifier"))
-        or (len(draft.earlier.files) == 1 and not step.has("it") and (step.has("them") or bool(step.other_words())))
-    )
+    if step.has("code", "line") or step.named("identifier"):
+        return True
+    means_something_else = not step.has("it") and (step.has("them") or bool(step.other_words))
+    return len(draft.earlier.files) == 1 and means_something_else
 
 
 @rule("asked to write a file")
 def create(step: Step, draft: Draft) -> None:
     named = roles.outputs(step)
-    needs = _inputs(step, draft)
+    if not named and not roles.only_creates(step):
+        return
+    needs = _needs(step, draft)
     for name in named:
         # A namesake elsewhere in the tree is not the file to be made.
         path = _placed(name.text, step, draft)
@@ -141,13 +148,17 @@ def create(step: Step, draft: Draft) -> None:
         if path not in draft.written:
             draft.written[path] = draft.add("write_file", {"path": path}, needs, ["destructive"] if replaces else [])
         draft.work.files = [path]
-    is_unnamed = step.orders("create") and not step.orders("edit") and not _edited(step, draft) and not draft.written
+    if not named:
+        if draft.written or _edited(step, draft) or not _makes_a_file(step, has_material=bool(needs)):
+            return
+        draft.add("write_file", {}, needs)
+    draft.work.done = draft.work.on_files = True
+
+
+def _makes_a_file(step: Step, has_material: bool) -> bool:
+    """ "Write a script" and "save it" do; "write a poem" does not."""
     nouns = [cue for cue in step.having("file", "files", "code", "document", "folder") if cue is not step.verb]
-    keeps = bool(nouns) or (step.orders("keep", "convert") and bool(needs))
-    if named or (is_unnamed and keeps):
-        draft.work.done = draft.work.on_files = True
-        if not named:
-            draft.add("write_file", {}, needs)
+    return bool(nouns) or (step.orders("keep", "convert") and has_material)
 
 
 def _placed(spelling: str, step: Step, draft: Draft) -> str:
@@ -159,7 +170,7 @@ def _placed(spelling: str, step: Step, draft: Draft) -> str:
 def _edited(step: Step, draft: Draft) -> list[str]:
     """Of "fix a.py using notes.md", only a.py."""
     parts = {
-        name.entry.path if name.entry else draft.workspace.locate(name.text): step.role(name)
+        draft.workspace.path_of(name): step.role(name)
         for name in roles.files(step)
         if step.role(name) != "into" or not roles.is_material(name, step)
     }
@@ -173,14 +184,16 @@ def _edited(step: Step, draft: Draft) -> list[str]:
 def edit(step: Step, draft: Draft) -> None:
     if not step.orders("edit", "remove", "move", "create") or not _on_files(step, draft):
         return
-    needs = _inputs(step, draft)
-    earlier = [path for path in draft.earlier.files if path not in draft.protected]
-    paths = _edited(step, draft) or ([] if roles.files(step) or step.orders("create") else earlier)
+    needs = _needs(step, draft)
+    paths = _edited(step, draft)
+    if not paths and not roles.files(step) and not step.orders("create"):
+        paths = [path for path in draft.earlier.files if path not in draft.protected]
     for path in paths:
         if path not in draft.written or draft.tasks[draft.written[path]].capability == "terminal":
             draft.written[path] = draft.add("patch", {"path": path}, needs)
     draft.work.files = list(paths)
-    if not paths and step.orders("edit", "remove", "move") and not draft.written and not roles.files(step):
+    is_yet_to_be_found = not (paths or draft.written or roles.files(step))
+    if is_yet_to_be_found and step.orders("edit", "remove", "move"):
         search = draft.work.search or draft.earlier.search
         draft.add("patch", {"path": Ref(task=search) if search else None}, [*needs, *filter(None, [search])])
     draft.work.done = draft.work.on_files = True

@@ -7,7 +7,7 @@ from ..mentions import is_syllable
 from . import shell
 from .language import Tag
 from .lexicon import Lexicon
-from .quoting import Span, blank, quotations
+from .quoting import Span, blank, overlap, quotations
 from .step import Name
 
 MAX_COMMAND_CHARS = 400
@@ -21,10 +21,11 @@ def with_commands(names: list[Name], words: str, lexicon: Lexicon) -> list[Name]
     """A command takes the place of the names inside it."""
     quotes = quotations(words)
     spans = [span for span in quotes if shell.is_command(words[slice(*span)], quoted=words[span[0] - 1] == "`")]
-    if words.count("`") == 2 and words[0] == words[-1] == "`" and shell.is_command(words[1:-1], quoted=True):
+    is_all_in_backticks = words.count("`") == 2 and words[0] == words[-1] == "`"
+    if is_all_in_backticks and shell.is_command(words[1:-1], quoted=True):
         spans = [(1, len(words) - 1)]
     spans = spans or list(_unquoted(words, quotes, lexicon))
-    others = [name for name in names if not any(start < name.span[1] and name.span[0] < end for start, end in spans)]
+    others = [name for name in names if not any(overlap(name.span, span) for span in spans)]
     commands = [Name(span, "command", words[slice(*span)]) for span in spans]
     return sorted([*others, *commands], key=lambda name: name.span)
 

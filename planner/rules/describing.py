@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..evidence import Entry
+from .language import Tag
 from .lexicon import Cue
 from .quoting import Span
 from .step import Name, Step, Word
@@ -12,6 +13,11 @@ from .workspace import DOCUMENTS, Workspace, extension, fold, name_words, singul
 
 MAX_WORDS = 120
 MAX_ALIKE = 20
+MAX_FOLDER_NAME_WORDS = 3
+MAX_FILE_NAME_WORDS = 6
+_GRAMMAR: tuple[Tag, ...] = (
+    "the", "that", "and", "or", "inside", "into", "source", "filler", "question", "file", "files",
+)  # fmt: skip
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\W_A-Za-z0-9]+")
 _BETWEEN = re.compile(r"[ _-]?|['’]s |의 ")
 _PHRASE_END = re.compile(r" ?(?:[.,;:!?)\n]|$)")
@@ -34,12 +40,12 @@ def with_descriptions(step: Step, workspace: Workspace) -> Step:
 
 
 def _words(step: Step) -> list[Word]:
-    """Folded, without a particle or an attached noun, and with each alias in place of its word."""
+    """Those that might describe a file: folded, and without a particle or an attached noun."""
     skipped = [
         name for name in step.names if name.kind != "identifier" and (name.kind != "quotation" or " " in name.text)
     ]
     hidden = {position for name in skipped for position in range(*name.span)}
-    attached = {cue.end: cue for cue in step.cues if cue.verb_position == "last" and not cue.means("alias")}
+    attached = {cue.end: cue for cue in step.cues if cue.trails and not cue.means("alias")}
     words = []
     for match in _WORD.finditer(step.request, *step.span):
         start, end = match.span()
@@ -47,7 +53,9 @@ def _words(step: Step) -> list[Word]:
             end = cue.start
         if start not in hidden:
             words.append(Word(start, end, fold(step.request[start:end])))
-    return words[:MAX_WORDS]
+        if len(words) == MAX_WORDS:
+            break
+    return words
 
 
 def _runs(step: Step, words: list[Word], longest: int) -> Iterator[list[Word]]:
@@ -66,9 +74,9 @@ def _side_by_side(step: Step, left: Word, right: Word) -> bool:
 def _folders(step: Step, words: list[Word], workspace: Workspace) -> Iterator[Name]:
     if not step.has("folder", "files", "inside", "into", "source") and not step.orders("show", "read", "judge"):
         return
-    for run in _runs(step, words, 3):
+    for run in _runs(step, words, MAX_FOLDER_NAME_WORDS):
         span = run[0].start, run[-1].end
-        text = step.request[slice(*span)]
+        text = step.spelled(span)
         spellings = [text, *_aliases(step, span)]
         entries = tuple(entry for name in spellings for entry in workspace.matches(name) if entry.kind == "folder")
         if entries and (step.beside(span, "folder") or _is_a_place(step, span)):
@@ -85,73 +93,89 @@ def _is_a_place(step: Step, span: Span) -> bool:
         return True
     if marker and marker.means("inside") and step.asks and step.has("about") and step.beside(span, "the"):
         return True
-    nothing_else = all(span[0] <= word.start < span[1] for word in step.other_words())
-    searches = step.orders("find") and bool(step.named("quotation"))
-    return (
-        (nothing_else and step.asks)
-        or searches
-        or step.has("file", "files", "code")
-        or bool(step.named("identifier", "glob"))
-    )
+    if step.has("file", "files", "code") or step.named("identifier", "glob"):
+        return True
+    is_all_that_is_asked = step.asks and all(span[0] <= word.start < span[1] for word in step.other_words)
+    return is_all_that_is_asked or (step.orders("find") and bool(step.named("quotation")))
 
 
 def _files(step: Step, words: list[Word], workspace: Workspace) -> Iterator[Name]:
     having = {word: frozenset[str]().union(*map(workspace.with_word, _keys(step, word))) for word in words}
     known = [word for word in words if having[word]]
-    for run in _runs(step, known, 6):
+    for run in _runs(step, known, MAX_FILE_NAME_WORDS):
         span = run[0].start, run[-1].end
         first, *rest = (having[word] for word in run)
         paths = first.intersection(*rest)
         entries = [workspace.by_path[path] for path in sorted(paths)] if len(paths) <= MAX_ALIKE else []
         if meant := _meant(step, run, entries):
-            text = step.request[slice(*span)]
+            text = step.spelled(span)
             is_whole_name = all(name_words(text) == stem_words(entry.path) for entry in meant)
             yield Name(span, "path", text, tuple(meant), described=not is_whole_name)
 
 
 def _keys(step: Step, word: Word) -> list[str]:
-    return [singular(word.text), *map(singular, _aliases(step, (word.start, word.end)))]
+    return [singular(word.text), *map(singular, _aliases(step, word.span))]
 
 
 def _aliases(step: Step, span: Span) -> tuple[str, ...]:
-    cue = step.after(span[0])
-    return cue.names if cue and cue.means("alias") and (cue.start, cue.end) == span else ()
+    cue = step.term_at(span)
+    return cue.names if cue else ()
 
 
 def _meant(step: Step, run: list[Word], entries: list[Entry]) -> list[Entry]:
     """Those of the files with these words in their names that the step gives reason to think of."""
+    if not entries or _is_grammar(step, run[0]) or _is_grammar(step, run[-1]):
+        return []
     span = run[0].start, run[-1].end
-    own = [cue for cue in step.cues if span[0] <= cue.start < span[1]] if entries else []
-    if not entries or step.verb in own or _is_grammar(step, run[0]) or _is_grammar(step, run[-1]):
+    terms = [cue for cue in step.cues if span[0] <= cue.start < span[1]]
+    if step.verb in terms or _picks_among_many(step, span, terms):
         return []
-    if _picks_among_many(step, span, own):
-        return []
-    whole = [entry for entry in entries if len(stem_words(entry.path)) == len(run)]
-    text = step.request[slice(*span)]
-    if len(run) == 1 and any(cue.means("landmark") for cue in own):
-        depth = min((entry.path.count("/") for entry in whole), default=0)
-        return [entry for entry in whole if entry.path.count("/") == depth]
-    if spelled := [entry for entry in whole if _is_spelled_out(text, entry)]:
+    is_one_word = len(run) == 1
+    # These have no other word in their names.
+    exact = [entry for entry in entries if len(stem_words(entry.path)) == len(run)]
+    if is_one_word and any(cue.means("landmark") for cue in terms):
+        return _shallowest(exact)
+    if spelled := [entry for entry in exact if _is_spelled_out(step.spelled(span), entry)]:
         return spelled
     if filed := _in_the_folder_named_next(step, span, entries):
         return filed
     if _is_called_a_file(step, span):
-        is_kind = len(run) == 1 and any(cue.means("kind") for cue in own)
-        return [] if is_kind and step.beside(span, "files") else _of_kind(step, span, whole or entries)
-    documents = [entry for entry in whole or entries if extension(entry.path) in DOCUMENTS]
-    if len(run) > 1:
-        is_definite = bool(whole) or (cue := step.before(span[0])) is None or not cue.means("neutral")
-        return (whole or entries) if step.has("code", "file") else documents if is_definite else []
-    is_consulted = bool(whole) and _is_consulted(step, span)
-    return [entry for entry in whole if entry in documents or (own and own[0].means("alias"))] if is_consulted else []
+        # "Python files" are not python.md.
+        is_a_kind = is_one_word and any(cue.means("kind") for cue in terms) and step.beside(span, "files")
+        return [] if is_a_kind else _of_kind(step, span, exact or entries)
+    return _by_one_word(step, span, terms, exact) if is_one_word else _by_a_phrase(step, span, exact, entries)
 
 
-def _picks_among_many(step: Step, span: Span, own: list[Cue]) -> bool:
+def _shallowest(entries: list[Entry]) -> list[Entry]:
+    depth = min((entry.path.count("/") for entry in entries), default=0)
+    return [entry for entry in entries if entry.path.count("/") == depth]
+
+
+def _documents(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if extension(entry.path) in DOCUMENTS]
+
+
+def _by_one_word(step: Step, span: Span, terms: list[Cue], exact: list[Entry]) -> list[Entry]:
+    """ "Open the budget" means budget.md, but "check the time" does not mean time.py."""
+    if not exact or not _is_consulted(step, span):
+        return []
+    return exact if terms and terms[0].means("alias") else _documents(exact)
+
+
+def _by_a_phrase(step: Step, span: Span, exact: list[Entry], entries: list[Entry]) -> list[Entry]:
+    if step.has("code", "file"):
+        return exact or entries
+    leading = step.before(span[0])
+    continues_an_idiom = leading is not None and leading.means("neutral")
+    return _documents(exact or ([] if continues_an_idiom else entries))
+
+
+def _picks_among_many(step: Step, span: Span, terms: list[Cue]) -> bool:
     """ "My recent files", "the latest file" and "all TODOs" are searches, whatever a file may be called."""
     noun, leading = step.after(span[1]), step.before(span[0])
-    is_filter = any(cue.means("newest", "oldest", "largest", "smallest", "empty", "period") for cue in own)
+    is_filter = any(cue.means("newest", "oldest", "largest", "smallest", "empty", "period") for cue in terms)
     if noun and noun.means("file", "files"):
-        return is_filter and (own[0].start, own[0].end) == span
+        return is_filter and terms[0].span == span
     return bool(leading and leading.means("every")) and any(name.span == span for name in step.named("identifier"))
 
 
@@ -163,12 +187,9 @@ def _in_the_folder_named_next(step: Step, span: Span, entries: list[Entry]) -> l
 
 
 def _is_grammar(step: Step, word: Word) -> bool:
-    cue = step.after(word.start)
-    is_term = cue is not None and (cue.start, cue.end) == (word.start, word.end)
-    grammar = cue and cue.means(
-        "the", "that", "and", "or", "inside", "into", "source", "filler", "question", "file", "files"
-    )
-    return bool(is_term and grammar) or (len(word.text) < 2 and word.text.isascii() and not word.text.isdigit())
+    term = step.term_at(word.span)
+    is_a_letter = len(word.text) < 2 and word.text.isascii() and not word.text.isdigit()
+    return is_a_letter or (term is not None and term.means(*_GRAMMAR))
 
 
 def _is_spelled_out(text: str, entry: Entry) -> bool:
@@ -185,9 +206,10 @@ def _is_called_a_file(step: Step, span: Span) -> bool:
         return True
     if leading and leading.means("named"):
         leading = step.before(leading.start)
+    if not leading or not leading.means("file") or not _ends_phrase(step, span[1]):
+        return False
     # "File" may be a verb, as in "file taxes".
-    is_noun = leading and (leading.verb_position == "any" or step.marker((leading.start, leading.end)))
-    return bool(leading and leading.means("file") and is_noun and _ends_phrase(step, span[1]))
+    return leading.verb_position == "any" or step.marker(leading.span) is not None
 
 
 def _of_kind(step: Step, span: Span, entries: list[Entry]) -> list[Entry]:
@@ -204,9 +226,7 @@ def _is_consulted(step: Step, span: Span) -> bool:
     if marker is step.verb or marker.means("object"):
         return step.orders("read", "show", "judge", "edit")
     is_definite = marker.verb_position != "first" or step.beside(span, "the")
-    return is_definite and (
-        marker.means("inside") or step.orders("judge", "edit", "create", "remove") or marker.means("lead")
-    )
+    return is_definite and (marker.means("inside", "lead") or step.orders("judge", "edit", "create", "remove"))
 
 
 def _ends_phrase(step: Step, position: int) -> bool:

@@ -13,6 +13,8 @@ from .workspace import DOCUMENTS, Workspace, extension
 NAMED = "named in the request"
 MAX_READS = 32
 MAX_WORDS_CHARS = 120
+MAX_GOAL_CHARS = 200
+MAX_QUERY_CHARS = 200
 MAX_MISSING = 5
 MAX_ERRAND_CHARS = 80
 
@@ -62,7 +64,9 @@ class Draft:
         self.off_limits = _excluded(steps, "read", "show")
         self.protected = _excluded(steps, "edit", "create")
         self.wanted_again: set[str] = set()
+        """Files to read although the conversation holds them."""
         self.written: dict[str, str] = {}
+        """From a path to the task that writes it."""
         self.earlier = Work()
         """The latest step that came to anything."""
         self.work = Work()
@@ -116,7 +120,8 @@ class Draft:
         for task in self.tasks.values():
             if task.capability == capability and task.arguments == arguments:
                 unseen = needs - self._ancestors[task.id] - {task.id}
-                if all(self.tasks[need].effect == "read" for need in unseen) and not (unseen and task.effect != "read"):
+                # Among reads, the order makes no difference.
+                if not unseen or all(self.tasks[id].effect == "read" for id in (task.id, *unseen)):
                     return task.id
         return None
 
@@ -135,6 +140,11 @@ class Draft:
 
     def count(self, capability: str) -> int:
         return sum(task.capability == capability for task in self.tasks.values())
+
+    @property
+    def has_file_text(self) -> bool:
+        """Some file is to be read, or is held already."""
+        return bool(self.count("read_file") or self.known)
 
     def after(self, step: Step) -> list[str]:
         """What a step waits for because the request puts it afterwards."""

@@ -5,10 +5,12 @@ import re
 from ..graph import Argument
 from . import measures, roles
 from .language import Tag
-from .step import Name, Step
+from .lexicon import Cue
+from .step import Name, Step, Word
 from .workspace import Workspace
 
 MAX_GLOBS = 4
+MAX_PLACES = 3
 _ORDERS: tuple[Tag, ...] = ("newest", "oldest", "largest", "smallest")
 _NAME_SHAPES: dict[Tag, str] = {"starting": "{}*", "ending": "*{}", "named": "*{}*"}
 _NO_OPERAND = {"it", "them", "file", "files", "folder", "workspace"}
@@ -22,8 +24,10 @@ def places(step: Step, workspace: Workspace) -> list[str]:
         if step.role(name) != "into"
     ]
     if found:
-        return found[:3]
-    return [workspace.locate("~") if step.has("home") else "/" if step.has("system") else "."]
+        return found[:MAX_PLACES]
+    if step.has("home"):
+        return [workspace.locate("~")]
+    return ["/" if step.has("system") else "."]
 
 
 def globs(step: Step) -> list[str]:
@@ -31,12 +35,16 @@ def globs(step: Step) -> list[str]:
     found = [name.text for name in step.named("glob") if step.role(name) != "except"]
     found += [_glob_of(name) for name in roles.files(step) if step.role(name) in (None, "object")]
     for tag, shape in _NAME_SHAPES.items():
-        if not found and (word := operand(step, tag)):
+        if not found and (word := _operand(step, tag)):
             found.append(shape.format(word))
     if not found:
-        kinds = (cue for cue in step.having("kind") if not any(n.span[0] <= cue.start < n.span[1] for n in step.names))
+        kinds = (cue for cue in step.having("kind") if not _is_in_a_name(cue, step))
         found = [f"*.{extension}" for cue in kinds for extension in cue.extensions]
     return list(dict.fromkeys(filter(None, found)))[:MAX_GLOBS] or ["*"]
+
+
+def _is_in_a_name(cue: Cue, step: Step) -> bool:
+    return any(name.span[0] <= cue.start < name.span[1] for name in step.names)
 
 
 def _glob_of(name: Name) -> str:
@@ -47,21 +55,21 @@ def _glob_of(name: Name) -> str:
 def properties(step: Step) -> dict[str, Argument]:
     """Age, size, order and number."""
     found = measures.limits(step)
-    if step.has("empty") and not wants_folders(step):
+    if step.has("empty") and not _wants_folders(step):
         found["max_bytes"] = 0
     implied = "newest" if "newer_than_s" in found else "largest" if "min_bytes" in found else None
     if order := next((order for order in _ORDERS if step.has(order)), implied):
         found |= {"sort": order, "limit": measures.how_many(step) or (20 if found else 10)}
-    if found or wants_folders(step):
-        found["kind"] = "folder" if wants_folders(step) else "file"
+    if found or _wants_folders(step):
+        found["kind"] = "folder" if _wants_folders(step) else "file"
     return found
 
 
-def wants_folders(step: Step) -> bool:
+def _wants_folders(step: Step) -> bool:
     """ "Find empty folders" does; "search the folder src" does not."""
     if step.has("file", "files", "kind") or any(step.beside(name.span, "folder") for name in roles.folders(step)):
         return False
-    markers = (step.marker((cue.start, cue.end)) for cue in step.having("folder"))
+    markers = (step.marker(cue.span) for cue in step.having("folder"))
     return any(not marker or not marker.means("inside", "source", "into") for marker in markers)
 
 
@@ -73,26 +81,31 @@ def sought_text(step: Step) -> str | None:
     is_meant = step.has("containing", "defined", "used", "about") or step.orders("find")
     if spelled and is_meant:
         return spelled[0]
-    return operand(step, "containing", "about") or operand(step, "defined", "used", anywhere=True)
+    return _operand(step, "containing", "about") or _operand(step, "defined", "used", anywhere=True)
 
 
-def operand(step: Step, *tags: Tag, anywhere: bool = False) -> str | None:
+def _operand(step: Step, *tags: Tag, anywhere: bool = False) -> str | None:
     """The word that a term such as "named" or "containing" applies to."""
     cues = step.having(*tags)
     if not cues:
         return None
     cue = cues[-1]
-    words = [(name.span[0], name.span[1], name.text) for name in step.named("identifier", "quotation")]
-    nouns = [(c.start, c.end, step.request[c.start : c.end]) for c in step.cues if c.tags <= {"alias", "live", "kind"}]
+    words = _operands(step, cue)
+    before = [word.text for word in words if 0 <= cue.start - word.end < 8][-1:]
+    after = [word.text for word in words if 0 <= word.start - cue.end < 14][:1]
+    nearest = before if cue.trails else after
+    return next(iter(nearest or (before + after if anywhere else [])), None)
+
+
+def _operands(step: Step, cue: Cue) -> list[Word]:
+    """In order, all that the term could apply to."""
+    nouns = [term for term in step.cues if term.tags <= {"alias", "live", "kind"}]
     # "Which files mention backup?" ends with its operand, although that is a term too.
     last = step.after(cue.end)
     if last and not step.request[last.end : step.span[1]].strip(" ?.!\n") and not last.tags & _NO_OPERAND:
-        nouns.append((last.start, last.end, step.request[last.start : last.end]))
-    words = sorted([*words, *step.other_words(), *nouns])
-    before = [text for _, end, text in words if 0 <= cue.start - end < 8]
-    after = [text for start, _, text in words if 0 <= start - cue.end < 14]
-    nearest = before[-1:] if cue.verb_position == "last" else after[:1]
-    return next(iter(nearest or (before[-1:] + after[:1] if anywhere else [])), None)
+        nouns.append(last)
+    names = [Word(*name.span, name.text) for name in step.named("identifier", "quotation")]
+    return sorted([*names, *step.other_words, *(Word(*noun.span, step.spelled(noun.span)) for noun in nouns)])
 
 
 def literal(text: str) -> str:

@@ -17,7 +17,7 @@ Grammar = Literal[
 ]  # fmt: skip
 Topic = Literal[
     "file", "files", "folder", "document", "landmark", "workspace", "home", "system", "code", "attribute", "machine",
-    "harmful", "web", "live", "history", "notes", "skill", "channel", "recurring", "later", "now", "changed",
+    "harmful", "web", "live", "history", "skill", "channel", "recurring", "later", "now", "changed",
     "overview", "listing", "job", "trouble", "title",
 ]  # fmt: skip
 Filter = Literal[

@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 
 from ..mentions import is_syllable, is_unspaced
 from .language import Language, Tag, Terms, Verb
+from .quoting import Span
 
 VERBS: frozenset[Tag] = frozenset(get_args(Verb))
 
@@ -30,6 +31,19 @@ class Cue(NamedTuple):
 
     def means(self, *tags: Tag) -> bool:
         return not self.tags.isdisjoint(tags)
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @property
+    def is_verb(self) -> bool:
+        return not self.tags.isdisjoint(VERBS)
+
+    @property
+    def trails(self) -> bool:
+        """It is of a language, such as Korean, whose verbs and particles stand after what they apply to."""
+        return self.verb_position == "last"
 
 
 @dataclass(slots=True)
@@ -64,7 +78,8 @@ class _Terms:
         self._by_spelling: dict[tuple[str, str], _Term] = {}
         self._by_start: dict[str, list[_Term]] = {}
 
-    def add(self, terms: Terms, tag: Tag, language: Language, endings: "_Terms | None" = None) -> Iterator[_Term]:
+    def add(self, terms: Terms, tag: Tag, language: Language, endings: "_Terms | None" = None) -> list[_Term]:
+        added = []
         for spelling in _spellings(terms):
             term = self._by_spelling.get((spelling, language.verb_position))
             if term is None:
@@ -73,7 +88,8 @@ class _Terms:
                 self._by_spelling[spelling, language.verb_position] = term
                 self._by_start.setdefault(text[:2], []).append(term)
             term.tags.add(tag)
-            yield term
+            added.append(term)
+        return added
 
     def sort(self) -> None:
         for terms in self._by_start.values():
@@ -97,12 +113,12 @@ class Lexicon:
     def _learn(self, language: Language) -> None:
         endings = _Terms()
         for grammar, terms in language.endings.items():
-            list(endings.add(terms, grammar, language))
+            endings.add(terms, grammar, language)
         endings.sort()
         for verb, terms in language.verbs.items():
-            list(self._terms.add(terms, verb, language, endings))
+            self._terms.add(terms, verb, language, endings)
         for tag, terms in language.words.items():
-            list(self._terms.add(terms, tag, language))
+            self._terms.add(terms, tag, language)
         for measure, amounts in language.measures.items():
             for amount, terms in amounts.items():
                 for term in self._terms.add(terms, measure, language):
@@ -140,6 +156,7 @@ class Lexicon:
 
 
 def _with_ending(text: str, end: int, tags: frozenset[Tag], verb: _Term) -> tuple[int, frozenset[Tag]]:
+    """Where the verb ends, and what it means there. One that gives no order loses its tags as a verb."""
     start = end + text.startswith(" ", end)
     if verb.endings and (ending := next(verb.endings.at(text, start, starts_word=True), None)):
         end = start + len(ending.text)

@@ -74,7 +74,7 @@ def lines(step: Step) -> tuple[int, int | None] | None:
         before = _LINES_BEFORE.search(step.request, max(cue.start - 24, 0), cue.start)
         if before and step.has("first"):
             return 1, int(before[1])
-        match = before if cue.verb_position == "last" else _LINES_AFTER.match(step.request, cue.end)
+        match = before if cue.trails else _LINES_AFTER.match(step.request, cue.end)
         if match and not step.has("less"):
             return int(match[1]), int(match[2]) if match[2] else None
     return None

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..note_names import LINK
 from .note_words import NotePhrases, NoteWords
-from .quoting import Span
+from .quoting import Span, overlap
 from .step import Name
 from .workspace import Workspace
 
@@ -25,10 +25,6 @@ def has_vault(workspace: Workspace) -> bool:
     return bool(workspace.evidence.texts("today"))
 
 
-def overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]
-
-
 class NoteMentions:
     def __init__(self, vocabularies: Iterable[NoteWords]) -> None:
         self.languages = [NotePhrases(words) for words in vocabularies]
@@ -42,6 +38,12 @@ class NoteMentions:
 
     def find(self, key: str, text: str) -> Iterator[re.Match[str]]:
         return (found for language in self.languages for found in language.find(key, text))
+
+    def is_hinted(self, text: str) -> bool:
+        return any(language.is_hinted(text) for language in self.languages)
+
+    def tags(self, text: str) -> list[re.Match[str]]:
+        return [found for language in self.languages for found in language.tags(text)]
 
     def titles(self, words: str, within: Span, workspace: Workspace) -> Iterator[tuple[str, re.Match[str]]]:
         """Where the vault's titles and aliases stand, longest first, each with its key."""
@@ -75,11 +77,12 @@ class NoteMentions:
         today = date.fromisoformat(workspace.evidence.texts("today")[0])
         for language in self.languages:
             yield from (Name(span, "day", day.isoformat()) for span, day in language.daily(words, today))
+        hinted = [language for language in self.languages if language.is_hinted(words)]
         for _, found in self.titles(words, (0, len(words)), workspace):
             if words.startswith(".md", found.end()):
                 yield Name((found.start(), found.end() + len(".md")), "title", found[0])
-            for language in self.languages:
-                if language.is_hinted(words) and (span := language.around_title(words, found.span())):
+            for language in hinted:
+                if span := language.around_title(words, found.span()):
                     yield Name(span, "title", found[0])
         yield from (Name(found.span(), "notes", "") for found in self.find("asked", words))
 

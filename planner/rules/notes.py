@@ -1,18 +1,17 @@
 """Rules that read the operator's notes: by link, date, title or tag, or because they are asked for."""
 
 import re
+from collections.abc import Iterable
 
 from ..graph import Argument
 from ..note_names import TAG, name_key, tag_key
-from .draft import Draft, Rule
-from .lexicon import VERBS
-from .note_mentions import KINDS, NoteMentions, has_vault, overlap
-from .quoting import Span, blank
+from .draft import MAX_QUERY_CHARS, Draft, Rule
+from .note_mentions import KINDS, NoteMentions, has_vault
+from .quoting import Span, overlap
 from .step import Step
 
 MAX_NOTES = 6
 MAX_SUBJECT_CHARS = 600
-MAX_QUERY_CHARS = 200
 _WORD = re.compile(r"#?[^\W_]+(?:[-./:'’_][^\W_]+)*")
 
 
@@ -62,31 +61,38 @@ class NoteRules:
     def _searched(self, step: Step, draft: Draft) -> None:
         if step.mood == "forbidden" or any(draft.tasks[task].capability == "read_note" for task in draft.work.tasks):
             return
-        if "#" not in step.text and not any(language.is_hinted(step.text) for language in self._mentions.languages):
+        if "#" not in step.text and not self._mentions.is_hinted(step.text):
             return
-        hidden = [(0, step.span[0]), *(name.span for name in step.named("link", "day", "title", "path", "quotation"))]
-        text = blank(step.request[: step.span[1]], hidden)
-        asked = [name.span for name in step.named("notes")]
-        described, tagged = [], []
-        if not has_vault(draft.workspace):
-            asked = [found.span() for found in self._mentions.find("asked", text) if not draft.work.on_files]
-        elif not draft.work.on_files:
-            described = [found.span() for found in self._mentions.find("described", text) if not step.has("workspace")]
-            tagged = [found for language in self._mentions.languages for found in language.tags(text)]
-        has_tag = any(_known_tag(tag, draft) for tag in TAG.findall(text))
-        is_wanted = (
-            any(_consults(step, span) for span in (*asked, *described))
-            or (has_tag and step.asks and not draft.work.on_files and not step.has("channel"))
-            or (asked and not step.verb and any(self._mentions.find("bare", step.text)))
-        )
-        if not is_wanted:
+        text = step.blanked(name.span for name in step.named("link", "day", "title", "path", "quotation"))
+        asked = self._asked(text, step, draft)
+        if not self._wants_a_search(text, asked, step, draft):
             return
+        tagged = self._mentions.tags(text) if has_vault(draft.workspace) and not draft.work.on_files else []
         words = [f"#{found['tag']}" for found in tagged]
-        words += self._subject(step, [*asked[:MAX_NOTES], *(found.span() for found in tagged)], draft)
+        words += self._subject(step, [*asked[:MAX_NOTES], *_places(tagged, step)], draft)
         if words := words or self._subject_nearby(step, draft):
             draft.add("search_notes", {"query": _joined(words)}, draft.after(step))
         elif has_vault(draft.workspace):
             draft.missing.append("what to look for in the notes")
+
+    def _asked(self, text: str, step: Step, draft: Draft) -> list[Span]:
+        """Where the step says "my notes". Without a vault, that may be a file, which comes first."""
+        if has_vault(draft.workspace):
+            return [name.span for name in step.named("notes")]
+        return [] if draft.work.on_files else _places(self._mentions.find("asked", text), step)
+
+    def _wants_a_search(self, text: str, asked: list[Span], step: Step, draft: Draft) -> bool:
+        if any(_consults(step, span) for span in asked):
+            return True
+        if asked and not step.verb and any(self._mentions.find("bare", step.text)):
+            return True
+        if draft.work.on_files:
+            return False
+        if step.asks and not step.has("channel") and any(_known_tag(tag, draft) for tag in TAG.findall(text)):
+            return True
+        if not has_vault(draft.workspace) or step.has("workspace"):
+            return False
+        return any(_consults(step, span) for span in _places(self._mentions.find("described", text), step))
 
     def _read(self, name: str, span: Span, step: Step, draft: Draft) -> None:
         read = [
@@ -101,8 +107,8 @@ class NoteRules:
 
     def _subject(self, step: Step, leaving_out: list[Span], draft: Draft) -> list[str]:
         """Unlike a search for files, this keeps the words that the planner has a meaning for, such as "owner"."""
-        grammar = [cue for cue in step.having("lead", "question", "about", "then") if cue.tags.isdisjoint(VERBS)]
-        dropped = [*leaving_out, *((cue.start, cue.end) for cue in (*grammar, step.verb) if cue)]
+        grammar = [cue for cue in step.having("lead", "question", "about", "then") if not cue.is_verb]
+        dropped = [*leaving_out, *(cue.span for cue in (*grammar, step.verb) if cue)]
         dropped += [name.span for name in step.names if name.kind in KINDS or step.role(name) == "into"]
         first, last = step.span
         return [
@@ -132,6 +138,11 @@ class NoteRules:
         return [re.sub("['’]s$", "", word)]
 
 
+def _places(found: Iterable[re.Match[str]], step: Step) -> list[Span]:
+    """Where in the request the matches in a step's text stand."""
+    return [(step.span[0] + match.start(), step.span[0] + match.end()) for match in found]
+
+
 def _consults(step: Step, span: Span) -> bool:
     """Whether the step wants what is in the notes, and does not put something there or merely speak of them."""
     marker = step.marker(span)
@@ -140,14 +151,19 @@ def _consults(step: Step, span: Span) -> bool:
         return step.mood == "how" and is_source
     if step.asks or (step.has("question") and step.text.endswith("?")):
         return True
-    if step.verb:
-        is_sent = step.orders("send") and marker is not None and (marker is step.verb or marker.means("object"))
-        return is_sent or (step.orders("create", "send", "run") and marker is not None and marker.means("source"))
-    return step.request.startswith(":", span[1]) or (marker is not None and is_source and marker.start == step.span[0])
+    if not step.verb:
+        # "My notes: ..." and "In my notes, ..." head what follows.
+        return step.request.startswith(":", span[1]) or (
+            marker is not None and is_source and marker.start == step.span[0]
+        )
+    if marker is None:
+        return False
+    is_sent = step.orders("send") and (marker is step.verb or marker.means("object"))
+    return is_sent or (step.orders("create", "send", "run") and marker.means("source"))
 
 
 def _is_alone(step: Step) -> bool:
-    return not step.verb and step.mood == "asked" and len(step.other_words()) <= 1
+    return step.gives_no_order and len(step.other_words) <= 1
 
 
 def _known_tag(tag: str, draft: Draft) -> str | None:

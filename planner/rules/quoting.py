@@ -34,7 +34,7 @@ class Frame(NamedTuple):
     line: int
 
 
-def own_words(text: str) -> str:
+def without_pasted(text: str) -> str:
     """The text in composed form, without code fences, `>` quotes and tracebacks."""
     kept = []
     fence = ""
@@ -80,6 +80,10 @@ def quotations(words: str) -> list[Span]:
     """What stands between quotation marks or backticks, unless that is the whole request."""
     spans = [match.span(match.lastindex or 0) for match in _QUOTE.finditer(words)]
     return [] if spans == [(1, len(words) - 1)] and " " in words else spans
+
+
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
 
 
 def blank(words: str, spans: Iterable[Span]) -> str:

@@ -1,29 +1,25 @@
-"""Rules that list folders and search for files, and read what that turns up."""
+"""Rules that list folders and search for files."""
 
-from fnmatch import fnmatchcase
-
-from ..graph import Argument, Ref
+from ..graph import Argument
 from . import filters, roles
 from .draft import MAX_WORDS_CHARS, Draft, rule
 from .note_mentions import KINDS
 from .reading import SMALL_FILE_BYTES, is_no_use_from_the_top, seeks_trouble, wants_text
 from .step import Name, Step
-from .workspace import BINARIES, extension
 
-BEST_HITS = 2
-MAX_FOLDER_FILES = 8
-MAX_MENTIONED_FILES = 3
-MAX_FOLDER_BYTES = 7_000
 MAX_LISTED = 100
 MAX_SEARCHES = 8
 TROUBLE = "error|exception|fatal|fail|traceback|warn"
 
 
 def _may_search(step: Step, draft: Draft) -> bool:
-    if step.named(*KINDS) and not step.named("path", "glob") and not step.has("file", "files", "folder"):
+    if step.mood != "asked" or step.orders("schedule", "remember") or _is_about_notes_alone(step):
         return False
-    is_open = step.mood == "asked" and not draft.work.search and not draft.work.done
-    return is_open and not step.orders("schedule", "remember") and draft.count("search_files") < MAX_SEARCHES
+    return not draft.work.search and draft.count("search_files") < MAX_SEARCHES
+
+
+def _is_about_notes_alone(step: Step) -> bool:
+    return bool(step.named(*KINDS)) and not step.named("path", "glob") and not step.has("file", "files", "folder")
 
 
 def _search(draft: Draft, step: Step, arguments: dict[str, Argument]) -> str:
@@ -51,23 +47,10 @@ def large_file(step: Step, draft: Draft) -> None:
 @rule("search by content")
 def by_content(step: Step, draft: Draft) -> None:
     text = filters.sought_text(step) if step.asks or roles.seeks_files(step) else None
-    inside = [name.entry for name in roles.files(step) if name.entry]
-    is_local = (
-        roles.is_about_files(step)
-        or step.has("defined")
-        or (
-            step.orders("find")
-            and (step.named("quotation", "identifier") or step.has("containing"))
-            and not step.has("web")
-        )
-    )
-    if (
-        not text
-        or not is_local
-        or not _may_search(step, draft)
-        or (step.has("about") and not step.has("file", "files", "document") and not roles.folders(step))
-    ):
+    if not text or not _looks_in_files(step) or not _may_search(step, draft):
         return
+    inside = [name.entry for name in roles.files(step) if name.entry]
+    # Small files are read whole instead.
     if roles.files(step) and all(entry.size <= SMALL_FILE_BYTES for entry in inside):
         return
     for place in [entry.path for entry in inside] or filters.places(step, draft.workspace):
@@ -77,21 +60,39 @@ def by_content(step: Step, draft: Draft) -> None:
             _search(draft, step, {**arguments, **narrowing})
 
 
+def _looks_in_files(step: Step) -> bool:
+    """ "Find the files about tax" does; "tell me about tax" and "look up 'tax' online" do not."""
+    if step.has("about") and not step.has("file", "files", "document") and not roles.folders(step):
+        return False
+    if roles.is_about_files(step) or step.has("defined"):
+        return True
+    has_exact_text = bool(step.named("quotation", "identifier")) or step.has("containing")
+    return step.orders("find") and has_exact_text and not step.has("web")
+
+
 @rule("identifier in the request")
 def by_identifier(step: Step, draft: Draft) -> None:
     """Only where no file is named, since the name would be the better lead."""
+    names = _identifiers(step)
+    is_wanted = step.asks or step.orders("edit", "move", "remove") or step.has("code")
+    if not names or not is_wanted or not _may_search(step, draft) or any(map(roles.files, draft.steps)):
+        return
+    is_yet_to_be_written = step.orders("create") and step.role(step.names[0]) != "source"
+    if not is_yet_to_be_written:
+        place = filters.places(step, draft.workspace)[0]
+        _search(draft, step, {"pattern": rf"\b{filters.literal(names[0])}\b", "target": "content", "path": place})
+
+
+def _identifiers(step: Step) -> list[str]:
+    """Those that are likely to be the workspace's own."""
     names = [name.text for name in step.named("identifier")]
     names += [name.text for name in step.named("quotation") if step.has("code") and name.text.isidentifier()]
-    # A capitalised one may be a brand, such as PayPal.
     if not step.has("defined", "used") and not step.orders("find"):
         names = [name for name in names if not name.endswith(("Error", "Exception"))]
-    is_code = step.has("code", "used", "workspace")
-    names = [name for name in names if is_code or "_" in name or name.isupper() or not name[0].isupper()]
-    wanted = step.asks or step.orders("edit", "move", "remove") or step.has("code")
-    if names and wanted and _may_search(step, draft) and not any(roles.files(other) for other in draft.steps):
-        place = filters.places(step, draft.workspace)[0]
-        if not step.orders("create") or step.role(step.names[0]) == "source":
-            _search(draft, step, {"pattern": rf"\b{filters.literal(names[0])}\b", "target": "content", "path": place})
+    if step.has("code", "used", "workspace"):
+        return names
+    # A capitalised one may be a brand, such as PayPal.
+    return [name for name in names if "_" in name or name.isupper() or not name[0].isupper()]
 
 
 @rule("search by name, age or size")
@@ -112,22 +113,20 @@ def _needs_a_search(step: Step, draft: Draft, is_narrow: bool) -> bool:
     if step.asks:
         is_a_listing = roles.folders(step) or (_asks_what_is_here(step) and not step.has("tree", "count", "every"))
         return is_narrow or step.orders("find") or not is_a_listing
-    if step.orders("create") and not step.orders("edit", "convert") and not step.has("every", "attribute"):
+    if roles.only_creates(step) and not step.orders("convert") and not step.has("every", "attribute"):
         return False
-    picks = (
-        step.has("every", "seconds", "bytes", "newest", "largest")
-        or step.orders("remove", "move")
-        or bool(roles.folders(step))
-    )
+    is_selective = step.has("every", "seconds", "bytes", "newest", "largest") or step.orders("remove", "move")
+    if not is_selective and not roles.folders(step):
+        return False
     # In a longer request, a mere statement must say where the files are or what they are called.
     is_pointed = is_narrow and bool(roles.folders(step) or step.named("glob") or step is draft.steps[0])
-    return picks and (is_pointed or step.verb is not None or len(draft.steps) == 1)
+    return is_pointed or step.verb is not None or len(draft.steps) == 1
 
 
 @rule("folder in the request")
 def listing(step: Step, draft: Draft) -> None:
     named = [name for name in roles.folders(step) if step.role(name) != "into" and _may_exist(name, step)]
-    lists_here = step.asks and (step.has("listing") or _asks_what_is_here(step)) and not draft.work.files
+    lists_here = step.asks and not draft.work.files and (step.has("listing") or _asks_what_is_here(step))
     is_destination = step.orders("create") and all(step.role(name) == "inside" for name in named)
     if is_destination and (draft.workspace.evidence.earlier_turns or draft.is_errand):
         return
@@ -142,69 +141,5 @@ def _may_exist(folder: Name, step: Step) -> bool:
 
 
 def _asks_what_is_here(step: Step) -> bool:
-    is_plain = len(step.other_words()) <= 1 and not roles.says_that_file(step)
-    return (step.has("files") and is_plain) or (
-        step.has("workspace", "home", "folder") and is_plain and not step.has("machine")
-    )
-
-
-@rule("few files in the folder")
-def folder_contents(step: Step, draft: Draft) -> None:
-    """A listing is enough for "what is in docs?", but not for "summarise docs"."""
-    task = draft.work.search or _inherited_search(step, draft)
-    search = draft.tasks[task].arguments if task else {}
-    # "Write parse.py. The tests are in tests/" states where the material is.
-    is_material = not step.verb and step.mood == "asked" and any(o.orders("create", "edit") for o in draft.steps)
-    if not task or search.keys() - {"pattern", "path", "depth", "limit"}:
-        return
-    if not (_wants_the_text_of_hits(step) or (is_material and not step.has("question"))):
-        return
-    if search["path"] == "." and search["pattern"] == "*" and not step.has("every"):
-        return
-    files = [
-        entry
-        for entry in draft.workspace.below(str(search["path"]))
-        if entry.kind == "file" and entry.size and extension(entry.path) not in BINARIES
-        if fnmatchcase(entry.path.rpartition("/")[2], str(search["pattern"]).rpartition("/")[2])
-        if "/" not in str(search["pattern"]) or fnmatchcase(entry.path, str(search["pattern"]).replace("**/", "*"))
-    ]
-    most = MAX_FOLDER_FILES if _wants_the_text_of_hits(step) else MAX_MENTIONED_FILES
-    if len(files) <= most and sum(entry.size for entry in files) <= MAX_FOLDER_BYTES:
-        for entry in files:
-            draft.read(entry.path, [task])
-        draft.work.files += [entry.path for entry in files if entry.path not in draft.off_limits]
-
-
-def _inherited_search(step: Step, draft: Draft) -> str | None:
-    return draft.earlier.search if roles.points_back(step) and not draft.earlier.files else None
-
-
-def _wants_the_text_of_hits(step: Step) -> bool:
-    if not wants_text(step) or step.has("count") or step.orders("find", "show", "send"):
-        return False
-    if step.orders("create") and not step.orders("edit"):
-        return any(step.role(name) == "source" for name in step.names)
-    if step.verb:
-        return step.has("every") or all(step.role(name) != "object" for name in roles.files(step))
-    has_subject = len(step.other_words()) > 1 or bool(step.named("identifier"))
-    return step.has("question") and has_subject and not step.has("files", "used")
-
-
-@rule("best hits of the search")
-def best_hits(step: Step, draft: Draft) -> None:
-    inherited = _inherited_search(step, draft)
-    search = draft.work.search or inherited
-    if not search or draft.work.files or step.mood != "asked":
-        return
-    draft.work.search = search
-    arguments = draft.tasks[search].arguments
-    is_ranked = arguments.get("target") == "content" or (step.asks and ("sort" in arguments or search == inherited))
-    opens = step.orders("read", "show") and (search == inherited or (step.has("file") and not step.has("files")))
-    if is_ranked and arguments.get("kind") != "folder" and (opens or _wants_the_text_of_hits(step)):
-        is_single = (
-            step.has("it")
-            or ("sort" in arguments and not step.has("files", "them"))
-            or "\\b" in str(arguments["pattern"])
-        )
-        for hit in range(1 if is_single else BEST_HITS):
-            draft.add("read_file", {"path": Ref(task=search, hit=hit)}, [search])
+    is_about_here = step.has("files") or (step.has("workspace", "home", "folder") and not step.has("machine"))
+    return is_about_here and len(step.other_words) <= 1 and not roles.says_that_file(step)

@@ -48,6 +48,7 @@ _SEPARATOR = re.compile(r"&&|\|\|?|;|\$\(|`|\s-exec(?:dir)?\s")
 _REDIRECT = re.compile(r">>?(?![>&]|\s*/dev/null)")
 _SHELL_MARK = re.compile(r"\s--?[A-Za-z0-9]|\s[|>]|&&")
 _FORCED = _set("--hard --force --force-with-lease --delete -D")
+_DESTROYING_OPTIONS = {"find": "-delete", "crontab": "-r"}
 _WRITING_OPTIONS = {
     "sed": re.compile(r"-[A-Za-z]*i|--in-place"),
     "awk": re.compile(r"-i"),
@@ -114,18 +115,23 @@ def _subcommand(arguments: list[str]) -> str | None:
 def _conduct_of(words: list[str]) -> Conduct:
     program, *arguments = words
     kind = _subcommand(arguments) if program in _TOOLS and arguments else None
-    edits = program in _WRITING_OPTIONS and any(map(_WRITING_OPTIONS[program].match, arguments))
     risks: dict[Risk, bool] = {
-        "outward": program in _REACHES_OUT
-        or kind == "publishes"
-        or (program == "curl" and any(map(_SENDS.match, arguments))),
-        "destructive": program in _DESTROYS
-        or kind == "destroys"
-        or (program in _TOOLS | _REACHES_OUT and not _FORCED.isdisjoint(arguments))
-        or (kind == "publishes" and "-f" in arguments)
-        or (program, "-delete" in arguments) == ("find", True)
-        or (program, "-r" in arguments) == ("crontab", True),
+        "outward": _reaches_out(program, kind, arguments),
+        "destructive": _destroys(program, kind, arguments),
     }
-    looks = (program in _LOOKS and not edits) or kind == "looks" or words in (["git", "branch"], ["crontab", "-l"])
     found = tuple(risk for risk, applies in risks.items() if applies)
+    edits = program in _WRITING_OPTIONS and any(map(_WRITING_OPTIONS[program].match, arguments))
+    looks = (program in _LOOKS and not edits) or kind == "looks" or words in (["git", "branch"], ["crontab", "-l"])
     return Conduct("read" if looks and not found else "write", found)
+
+
+def _reaches_out(program: str, kind: str | None, arguments: list[str]) -> bool:
+    uploads = program == "curl" and any(map(_SENDS.match, arguments))
+    return program in _REACHES_OUT or kind == "publishes" or uploads
+
+
+def _destroys(program: str, kind: str | None, arguments: list[str]) -> bool:
+    if program in _DESTROYS or kind == "destroys" or _DESTROYING_OPTIONS.get(program) in arguments:
+        return True
+    is_forced = program in _TOOLS | _REACHES_OUT and not _FORCED.isdisjoint(arguments)
+    return is_forced or (kind == "publishes" and "-f" in arguments)

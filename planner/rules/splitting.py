@@ -4,17 +4,18 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from .language import Tag
-from .lexicon import VERBS, Cue, Lexicon
+from .lexicon import Cue, Lexicon
 from .quoting import BLANK, Span, blank
-from .step import Name, Step
+from .step import Mood, Name, Step
 
 MAX_NAMES_PER_STEP = 40
+MAX_LEAD_TERMS = 8
 
 _SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|[.!?](?![\s.!?]|$)|(?<=\d)\.(?= \D))+[.!?;。！？；]*")
 _NOTHING = re.compile(r"[\s*\"'`]*")
+# The start of a sentence, perhaps with a bullet or a number, or a mark that ends a clause.
 _BREAK = re.compile(r"(?:^\W{0,4}\w?\W{0,3}|[,:—–，：、&]| -)[\s*]*$")
 _TIME_OF_DAY = re.compile(r"\d ?(?:[ap]\.?m\.? )?$", re.IGNORECASE)
 _OPENERS: tuple[Tag, ...] = ("lead", "and", "or", "then", "not", "how", "before", "after")
@@ -29,7 +30,10 @@ class _Order:
     lead: list[Cue]
 
     def says(self, *tags: Tag) -> bool:
-        return any(cue.means(*tags) for cue in (*self.lead, self.verb))
+        return self.verb.means(*tags) or self.is_led_by(*tags)
+
+    def is_led_by(self, *tags: Tag) -> bool:
+        return any(cue.means(*tags) for cue in self.lead)
 
 
 def split(words: str, names: list[Name], lexicon: Lexicon) -> list[Step]:
@@ -57,12 +61,14 @@ def split(words: str, names: list[Name], lexicon: Lexicon) -> list[Step]:
 def _in_order_of_time(clauses: list[tuple[Step, _Order | None]]) -> list[Step]:
     """ "Before you send it, check it" and "send it after you check it" are told backwards."""
     steps = [step for step, _ in clauses]
-    for index, (step, order) in enumerate(clauses if len(clauses) > 1 else ()):
+    if len(steps) == 1:
+        return steps
+    for index, (step, order) in enumerate(clauses):
         if order and order.says("before"):
             step.follows = True
             if index == 0:
                 steps.append(steps.pop(0))
-                if not steps[0].names and (steps[0].has("it", "them") or not steps[0].other_words()):
+                if _leaves_its_object_unsaid(steps[0]):
                     steps[0].names = step.names
         elif order and order.says("after"):
             clauses[index - 1 if index else 1][0].follows = True
@@ -71,67 +77,89 @@ def _in_order_of_time(clauses: list[tuple[Step, _Order | None]]) -> list[Step]:
     return steps
 
 
+def _leaves_its_object_unsaid(step: Step) -> bool:
+    return not step.names and (step.has("it", "them") or not step.other_words)
+
+
 def _clauses(text: str, sentence: Span, cues: list[Cue]) -> Iterator[tuple[Span, _Order | None]]:
     orders = list(_orders(text, sentence[0], cues))
     if job := _job(text, orders, cues):
         yield sentence, job
         return
     start = sentence[0]
-    if orders and orders[0].verb.verb_position != "last" and _is_question(cues, orders[0]):
+    if orders and not orders[0].verb.trails and _is_question(cues, orders[0]):
         yield (start, orders[0].start), None
         start = orders[0].start
     for order, following in zip(orders, [*orders[1:], None], strict=False):
-        if order.verb.verb_position == "last":
-            end = order.verb.end if following or text[order.verb.end : sentence[1]].strip(" .!?") else sentence[1]
-        else:
-            end = max(following.start, order.verb.end) if following else sentence[1]
+        end = _clause_end(text, sentence[1], order, following)
         yield (start, end), order
         start = end
     if start < sentence[1]:
         yield (start, sentence[1]), None
 
 
+def _clause_end(text: str, sentence_end: int, order: _Order, following: _Order | None) -> int:
+    if not order.verb.trails:
+        return max(following.start, order.verb.end) if following else sentence_end
+    is_last_word = not following and not text[order.verb.end : sentence_end].strip(" .!?")
+    return sentence_end if is_last_word else order.verb.end
+
+
 def _orders(text: str, sentence_start: int, cues: list[Cue]) -> Iterator[_Order]:
-    ordered: list[Cue] = []
+    """Where verbs come first, only its place tells an order from a noun. Elsewhere the verb's form has told already."""
+    first: Cue | None = None
     for index, cue in enumerate(cues):
-        if cue.tags.isdisjoint(VERBS):
+        if not cue.is_verb:
             continue
         order = _lead_up(text, cues, index)
-        earlier = cues[index - len(order.lead) - 1] if index > len(order.lead) else None
-        # In "a script that finds logs and deletes them", and in "a script to find and delete logs", nobody is told to.
-        describes = cue.means("describes") and ordered and not ordered[0].means("describes")
-        continues = (
-            earlier is not None
-            and earlier.end + 2 >= order.start
-            and _is_infinitive(cues[max(index - 10, 0) : index], earlier)
-        )
-        is_noun = cue.means("kind") and any(noun.means("file", "files") for noun in cues[index + 1 : index + 2])
-        is_timed = not ordered and cues[0].means("recurring", "later") and _follows_a_time(text, cues[0], order)
-        is_timed |= cue.means("schedule") and earlier is not None and earlier.means("seconds", "period")
-        is_told = (is_timed or _opens_clause(text, sentence_start, order)) and not (describes or continues or is_noun)
-        if cue.means("passive"):
-            is_told = order.says("must", "not") and not cues[0].means("question")
-        if cue.verb_position != "first" or is_told:
-            ordered.append(cue)
+        if cue.verb_position != "first" or _is_told(text, sentence_start, cues, index, order, first):
+            first = first or cue
             yield order
+
+
+def _is_told(text: str, sentence_start: int, cues: list[Cue], index: int, order: _Order, first: Cue | None) -> bool:
+    """`first` is the verb of the sentence's first order, if there has been one."""
+    verb = order.verb
+    if verb.means("passive"):
+        return order.says("must", "not") and not cues[0].means("question")
+    # In "write a script that finds logs and deletes them", nobody is told to delete.
+    if verb.means("describes") and first and not first.means("describes"):
+        return False
+    earlier = cues[index - len(order.lead) - 1] if index > len(order.lead) else None
+    if _names_a_kind_of_file(cues, index) or (earlier and _continues_an_infinitive(cues, index, earlier, order)):
+        return False
+    if verb.means("schedule") and earlier and earlier.means("seconds", "period"):
+        return True  # "In ten minutes remind me"
+    return (not first and _follows_a_time(text, cues[0], order)) or _opens_clause(text, sentence_start, order)
+
+
+def _names_a_kind_of_file(cues: list[Cue], index: int) -> bool:
+    """As "text" does in "text files"."""
+    return cues[index].means("kind") and any(noun.means("file", "files") for noun in cues[index + 1 : index + 2])
+
+
+def _continues_an_infinitive(cues: list[Cue], index: int, earlier: Cue, order: _Order) -> bool:
+    """As "delete" does in "a script to find and delete logs"."""
+    if not earlier.is_verb or earlier.end + 2 < order.start:
+        return False
+    return any(cue.means("into") and cue.end + 1 == earlier.start for cue in cues[max(index - 10, 0) : index])
 
 
 def _follows_a_time(text: str, when: Cue, order: _Order) -> bool:
     """As in "every Monday at 9 send"."""
+    if not when.means("recurring", "later"):
+        return False
     between = text[when.end : order.start]
     return len(between) < 16 and (not between.strip() or bool(_TIME_OF_DAY.search(between)))
 
 
-def _is_infinitive(cues: list[Cue], verb: Cue) -> bool:
-    return bool(verb.tags & VERBS) and any(cue.means("into") and cue.end + 1 == verb.start for cue in cues)
-
-
 def _lead_up(text: str, cues: list[Cue], index: int) -> _Order:
+    """The verb at that index, with the small words and adverbs right before it: "and then please quickly"."""
     order = _Order(cues[index], cues[index].start, [])
-    for cue in reversed(cues[max(index - 8, 0) : index]):
+    for cue in reversed(cues[max(index - MAX_LEAD_TERMS, 0) : index]):
         if adverb := _ADVERB.search(text, max(cue.end, order.start - 24), order.start):
             order.start = adverb.start()
-        leads = cue.means(*_OPENERS, "filler", "must", "manner") and cue.tags.isdisjoint(VERBS)
+        leads = cue.means(*_OPENERS, "filler", "must", "manner") and not cue.is_verb
         if not leads or not _NOTHING.fullmatch(text, cue.end, order.start):
             break
         order.lead.append(cue)
@@ -142,9 +170,12 @@ def _lead_up(text: str, cues: list[Cue], index: int) -> _Order:
 
 
 def _opens_clause(text: str, sentence_start: int, order: _Order) -> bool:
-    before = text[max(sentence_start, order.start - 12) : order.start]
-    joined = any(cue.means(*_OPENERS) for cue in order.lead)
-    return joined or bool(_BREAK.search(before if order.start - sentence_start <= 12 else BLANK * 8 + before))
+    if order.is_led_by(*_OPENERS):
+        return True
+    start = max(sentence_start, order.start - 12)
+    # Further in, the start of the excerpt must not pass for the start of the sentence.
+    padding = BLANK * 8 if start > sentence_start else ""
+    return bool(_BREAK.search(padding + text[start : order.start]))
 
 
 def _is_question(cues: list[Cue], order: _Order) -> bool:
@@ -158,27 +189,29 @@ def _job(text: str, orders: list[_Order], cues: list[Cue]) -> _Order | None:
         return None
     first = orders[0].verb
     when = next((cue for cue in cues if cue.means("recurring", "later")), None)
-    # "Add a job that runs every day" edits a file, and "show my meetings tomorrow at nine" asks now.
-    is_timed = when is not None and (
-        first.means("send", "run", "operate", "publish", "remove", "move")
-        or (when.means("recurring") and not first.means("create", "edit", "remember"))
-        or (when.means("later") and text[when.start - 1 : when.start].isdigit())
-        or (when.start < first.start and not first.means("remember") and first.verb_position != "last")
-    )
-    if is_timed or first.means("schedule"):
+    if first.means("schedule") or (when and _is_put_off(text, first, when)):
         return _Order(first._replace(tags=frozenset({"schedule"})), orders[0].start, [])
     return None
 
 
-def _mood(step: Step, order: _Order | None, previous: Step | None) -> Literal["asked", "forbidden", "how"]:
-    if order and order.says("not") and not any(cue.means("neutral") for cue in order.lead):
+def _is_put_off(text: str, verb: Cue, when: Cue) -> bool:
+    """Not in "add a job that runs every day", which edits a file, nor in "show my meetings tomorrow at nine"."""
+    if verb.means("send", "run", "operate", "publish", "remove", "move"):
+        return True
+    recurs = when.means("recurring") and not verb.means("create", "edit", "remember")
+    is_counted_from_now = when.means("later") and text[when.start - 1 : when.start].isdigit()
+    time_comes_first = when.start < verb.start and not verb.means("remember") and not verb.trails
+    return recurs or is_counted_from_now or time_comes_first
+
+
+def _mood(step: Step, order: _Order | None, previous: Step | None) -> Mood:
+    """A prohibition carries on over "or", and a how-to question until a word such as "please" or "but"."""
+    carried = previous.mood if previous else None
+    if not order:
+        return "how" if carried == "how" or step.has("how") else "asked"
+    if (order.says("not") and not order.is_led_by("neutral")) or (carried == "forbidden" and order.says("or")):
         return "forbidden"
-    if previous and previous.mood == "forbidden" and order and order.says("or"):
-        return "forbidden"
-    carried = (
-        previous is not None and previous.mood == "how" and not (order and any(c.means("lead") for c in order.lead))
-    )
-    return "how" if carried or (order.says("how", "manner") if order else step.has("how")) else "asked"
+    return "how" if order.says("how", "manner") or (carried == "how" and not order.is_led_by("lead")) else "asked"
 
 
 def _follows(step: Step, previous: Step | None) -> bool:

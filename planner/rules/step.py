@@ -1,6 +1,7 @@
 """One step of a request, with the terms and names found in it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -12,7 +13,10 @@ from .quoting import Span, blank
 
 _WORD = re.compile(r"[^\W_]+(?:['’.-][^\W_]+)*")
 _GAP = re.compile(r"[\s\"'`“”‘’«»「」(*@]*")
+_MAX_GAP = 4
 _LIST_GAP = re.compile(r"[\s\"'`“”‘’«»「」()*,、+&]*")
+
+Mood = Literal["asked", "forbidden", "how"]
 
 _ROLES: tuple[Tag, ...] = ("except", "into", "inside", "source", "object")
 _PART_OF_A_NAME: tuple[Tag, ...] = ("the", "that", "every", "file", "files", "folder", "document", "named", "kind")
@@ -41,6 +45,10 @@ class Word(NamedTuple):
     end: int
     text: str
 
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
 
 @dataclass
 class Step:
@@ -51,7 +59,7 @@ class Step:
     cues: list[Cue]
     names: list[Name]
     verb: Cue | None = None
-    mood: Literal["asked", "forbidden", "how"] = "asked"
+    mood: Mood = "asked"
     follows: bool = False
     """It comes after the step before it, by a word such as "then"."""
     tags: set[Tag] = field(init=False)
@@ -63,10 +71,13 @@ class Step:
 
     @cached_property
     def text(self) -> str:
-        return self.request[self.span[0] : self.span[1]].strip(" \n,;:")
+        return self.spelled(self.span).strip(" \n,;:")
+
+    def spelled(self, span: Span) -> str:
+        return self.request[span[0] : span[1]]
 
     def orders(self, *verbs: Tag) -> bool:
-        return self.mood == "asked" and self.verb is not None and self.verb.means(*verbs)
+        return self.mood == "asked" and self.verb is not None and not self.verb.tags.isdisjoint(verbs)
 
     def has(self, *tags: Tag) -> bool:
         return not self.tags.isdisjoint(tags)
@@ -80,18 +91,33 @@ class Step:
     @property
     def asks(self) -> bool:
         """It wants to know something, and changes nothing."""
-        return self.orders("read", "show", "find", "judge") or (not self.verb and self.has("question"))
+        return self.orders("read", "show", "find", "judge") or self.is_question
 
+    @property
+    def is_question(self) -> bool:
+        return not self.verb and self.has("question")
+
+    @property
+    def gives_no_order(self) -> bool:
+        """A statement, a question or a bare name. It does not forbid, and does not ask how."""
+        return not self.verb and self.mood == "asked"
+
+    @cached_property
     def other_words(self) -> list[Word]:
         """The words that are neither vocabulary nor names."""
         offset = self.span[0]
-        taken = [(cue.start, cue.end) for cue in self.cues] + [name.span for name in self.names]
-        text = self.request[offset : self.span[1]]
-        rest = blank(text, ((max(start - offset, 0), end - offset) for start, end in taken if offset < end))
+        taken = [cue.span for cue in self.cues] + [name.span for name in self.names]
+        rest = self.blanked(taken)
         # What is left of a word whose stem is a term is only its ending.
-        endings = {cue.end - offset for cue in self.cues if cue.verb_position == "last"}
+        endings = {cue.end - offset for cue in self.cues if cue.trails}
         words = (word for word in _WORD.finditer(rest) if word.start() not in endings)
         return [Word(word.start() + offset, word.end() + offset, word[0]) for word in words]
+
+    def blanked(self, spans: Iterable[Span]) -> str:
+        """The step's own part of the request, with those places blanked."""
+        offset = self.span[0]
+        shifted = ((max(start - offset, 0), end - offset) for start, end in spans if offset < end)
+        return blank(self.spelled(self.span), shifted)
 
     @cached_property
     def _cue_edges(self) -> tuple[dict[int, Cue], dict[int, Cue]]:
@@ -100,32 +126,48 @@ class Step:
     def before(self, position: int) -> Cue | None:
         """The term that ends there, but for spaces and quotation marks."""
         ends = self._cue_edges[1]
-        nearby = range(position, max(position - 4, 0), -1)
-        return next((ends[end] for end in nearby if end in ends and self.adjoins(end, position)), None)
+        for end in range(position, max(position - _MAX_GAP, 0), -1):
+            if end in ends and _GAP.fullmatch(self.request, end, position):
+                return ends[end]
+        return None
 
     def after(self, position: int) -> Cue | None:
         starts = self._cue_edges[0]
-        nearby = range(position, position + 4)
-        return next((starts[start] for start in nearby if start in starts and self.adjoins(position, start)), None)
+        for start in range(position, position + _MAX_GAP):
+            if start in starts and _GAP.fullmatch(self.request, position, start):
+                return starts[start]
+        return None
 
-    def adjoins(self, end: int, start: int) -> bool:
-        return end <= start and bool(_GAP.fullmatch(self.request, end, start))
+    def term_at(self, span: Span) -> Cue | None:
+        """The term that is exactly those words."""
+        cue = self._cue_edges[0].get(span[0])
+        return cue if cue and cue.end == span[1] else None
 
     def beside(self, span: Span, *tags: Tag) -> bool:
         return any(cue and cue.means(*tags) for cue in (self.before(span[0]), self.after(span[1])))
 
     def marker(self, span: Span) -> Cue | None:
         """The preposition, particle or verb that gives those words their part in the clause."""
-        cue = self.after(span[1])
-        while cue and cue.verb_position == "last" and cue.means(*_PART_OF_A_NAME) and not cue.means(*_ROLES):
+        return self._marker_after(span[1]) or self._marker_before(span[0])
+
+    def _marker_after(self, position: int) -> Cue | None:
+        cue = self.after(position)
+        while cue and cue.trails and _is_part_of_a_name(cue):
             cue = self.after(cue.end)
-        if cue and cue.verb_position == "last" and (cue is self.verb or cue.means(*_ROLES)):
-            following = self.after(cue.end)
-            return following if following and following.means("except", "source") else cue
-        cue = self.before(span[0])
-        while cue and cue is not self.verb and cue.means(*_PART_OF_A_NAME) and not cue.means(*_ROLES):
+        if not (cue and cue.trails and self._gives_a_role(cue)):
+            return None
+        # In "a.md를 빼고" the word after the particle decides.
+        following = self.after(cue.end)
+        return following if following and following.means("except", "source") else cue
+
+    def _marker_before(self, position: int) -> Cue | None:
+        cue = self.before(position)
+        while cue and cue is not self.verb and _is_part_of_a_name(cue):
             cue = self.before(cue.start)
-        return cue if cue and cue.verb_position != "last" and (cue is self.verb or cue.means(*_ROLES)) else None
+        return cue if cue and not cue.trails and self._gives_a_role(cue) else None
+
+    def _gives_a_role(self, cue: Cue) -> bool:
+        return cue is self.verb or cue.means(*_ROLES)
 
     def role(self, name: Name) -> Tag | None:
         return self._roles.get(name.span)
@@ -135,16 +177,11 @@ class Step:
         """The names of a list share the role of its first, or of its last where particles follow."""
         roles: dict[Span, Tag | None] = {}
         for names in self._lists():
-            first, last = self.marker(names[0].span), self.marker(names[-1].span)
-            shared = last if last and last.verb_position == "last" else first
-            for name in names:
-                roles[name.span] = self._role_of(self.marker(name.span) or shared)
+            markers = [self.marker(name.span) for name in names]
+            shared = markers[-1] if markers[-1] and markers[-1].trails else markers[0]
+            for name, marker in zip(names, markers, strict=True):
+                roles[name.span] = _role_of(marker or shared)
         return roles
-
-    def _role_of(self, marker: Cue | None) -> Tag | None:
-        if marker is None:
-            return None
-        return next((role for role in _ROLES if role in marker.tags), "object")
 
     def _lists(self) -> list[list[Name]]:
         lists: list[list[Name]] = []
@@ -157,3 +194,12 @@ class Step:
             else:
                 lists.append([name])
         return lists
+
+
+def _is_part_of_a_name(cue: Cue) -> bool:
+    """As "the" and "file" are in "in the file a.md"."""
+    return cue.means(*_PART_OF_A_NAME) and not cue.means(*_ROLES)
+
+
+def _role_of(marker: Cue | None) -> Tag | None:
+    return next((role for role in _ROLES if role in marker.tags), "object") if marker else None

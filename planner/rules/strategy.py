@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ..evidence import Evidence
 from ..graph import Plan
 from ..request import Request
-from . import actions, lookups, reading, searching, surroundings
+from . import actions, hits, lookups, reading, searching, surroundings
 from .commands import with_commands
 from .describing import with_descriptions
 from .draft import Draft
@@ -14,7 +14,7 @@ from .lexicon import Lexicon
 from .names import find_names
 from .note_mentions import NoteMentions
 from .notes import NoteRules
-from .quoting import own_words
+from .quoting import without_pasted
 from .splitting import split
 from .step import Step
 from .workspace import Workspace
@@ -31,10 +31,9 @@ EACH_STEP = (
     searching.by_identifier,
     searching.by_properties,
     searching.listing,
-    searching.folder_contents,
-    searching.best_hits,
+    hits.folder_contents,
+    hits.best_hits,
     lookups.history,
-    lookups.notes,
     lookups.skills,
     lookups.machine,
     lookups.web,
@@ -59,7 +58,7 @@ class RuleStrategy:
 
     def __call__(self, request: Request, evidence: Evidence) -> Plan:
         workspace = Workspace(request, evidence)
-        words = own_words(request.text)
+        words = without_pasted(request.text)
         names = self._mentions.added_to(find_names(words, workspace), words, workspace)
         clauses = split(words, with_commands(names, words, self._lexicon), self._lexicon)
         # As with a very long text, the first and the last steps are the ones that ask.

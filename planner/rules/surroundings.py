@@ -1,4 +1,4 @@
-"""Rules that look at the request as a whole, after its steps."""
+"""Rules that look at the request as a whole, before or after its steps."""
 
 from ..evidence import Entry
 from . import roles
@@ -7,10 +7,11 @@ from .quoting import frames
 from .reading import window
 from .searching import MAX_LISTED
 from .step import Step
-from .workspace import BINARIES, Workspace, extension, stem_words
+from .workspace import Workspace, has_text, stem_words
 
 MAX_FRAMES = 3
 MAX_CHANGED = 3
+MAX_NEWEST_NAMES = 20
 MAX_UNASKED_BYTES = 6_000
 MAX_TREE_ENTRIES = 60
 _INSTALLED = ("site-packages/", "dist-packages/", "node_modules/", "/lib/python")
@@ -35,7 +36,7 @@ def _local(path: str, workspace: Workspace) -> Entry | None:
 
 
 def _is_brief(entry: Entry | None) -> bool:
-    return entry is not None and 0 < entry.size <= MAX_UNASKED_BYTES and extension(entry.path) not in BINARIES
+    return entry is not None and has_text(entry) and entry.size <= MAX_UNASKED_BYTES
 
 
 @rule("changed since it was read")
@@ -52,12 +53,12 @@ def stale(step: Step, draft: Draft) -> None:
 @rule("changed since the last turn")
 def changed(step: Step, draft: Draft) -> None:
     changes = draft.workspace.evidence.changes
-    if not changes or not any(
-        other.has("changed") and (other.asks or roles.is_about_files(other)) for other in draft.steps
-    ):
+    is_asked = any(other.has("changed") and (other.asks or roles.is_about_files(other)) for other in draft.steps)
+    if not is_asked:
         return
     if len(changes) > MAX_CHANGED:
-        draft.add("search_files", {"pattern": "*", "path": ".", "sort": "newest", "limit": min(len(changes), 20)})
+        limit = min(len(changes), MAX_NEWEST_NAMES)
+        draft.add("search_files", {"pattern": "*", "path": ".", "sort": "newest", "limit": limit})
         return
     for change in changes:
         if _is_brief(draft.workspace.by_path.get(change.path)):
@@ -79,11 +80,8 @@ def quoted(step: Step, draft: Draft) -> None:
 
 @rule("asked about the project")
 def overview(step: Step, draft: Draft) -> None:
-    if (
-        not draft.count("read_file")
-        and not draft.known
-        and any(o.has("overview") and o.mood != "forbidden" for o in draft.steps)
-    ):
+    is_asked = any(other.has("overview") and other.mood != "forbidden" for other in draft.steps)
+    if is_asked and not draft.has_file_text:
         readmes = (entry.path for entry in draft.workspace.below(".") if "/" not in entry.path and entry.kind == "file")
         if readme := next((path for path in readmes if stem_words(path) == ("readme",)), None):
             draft.read(readme)
@@ -93,18 +91,33 @@ def overview(step: Step, draft: Draft) -> None:
 @rule("lay of the land")
 def tree(step: Step, draft: Draft) -> None:
     """An agent looks around before it first changes a workspace, and when it is sent there without a name."""
-    evidence = draft.workspace.evidence
-    changes_files = any(task.capability in ("write_file", "patch", "terminal") for task in draft.tasks.values())
-    begins = changes_files and not evidence.held and evidence.earlier_turns < 2 and not draft.is_errand
-    is_news = not evidence.earlier_turns or any(change.kind == "new" for change in evidence.changes)
-    has_no_lead = changes_files and not draft.count("read_file") and not draft.known
-    is_sent = any(other.has("workspace") for other in draft.steps) and (
-        has_no_lead or (is_news and (draft.count("read_file") or draft.known))
-    )
-    says_ls = any(name.text == "ls" for other in draft.steps for name in other.named("quotation"))
     on_files = draft.on_files or draft.work.on_files
-    if on_files and (begins or is_sent or says_ls or any(other.has("listing") for other in draft.steps[1:])):
+    if on_files and (_begins_work(draft) or _is_sent_to_the_workspace(draft) or _hints_at_a_listing(draft)):
         _look_around(draft)
+
+
+def _changes_files(draft: Draft) -> bool:
+    return any(task.capability in ("write_file", "patch", "terminal") for task in draft.tasks.values())
+
+
+def _begins_work(draft: Draft) -> bool:
+    evidence = draft.workspace.evidence
+    return _changes_files(draft) and not evidence.held and evidence.earlier_turns < 2 and not draft.is_errand
+
+
+def _is_sent_to_the_workspace(draft: Draft) -> bool:
+    """With files to go by, the agent looks around only where it has not yet seen what is there."""
+    if not any(step.has("workspace") for step in draft.steps):
+        return False
+    if not draft.has_file_text:
+        return _changes_files(draft)
+    evidence = draft.workspace.evidence
+    return not evidence.earlier_turns or any(change.kind == "new" for change in evidence.changes)
+
+
+def _hints_at_a_listing(draft: Draft) -> bool:
+    says_ls = any(name.text == "ls" for step in draft.steps for name in step.named("quotation"))
+    return says_ls or any(step.has("listing") for step in draft.steps[1:])
 
 
 def _look_around(draft: Draft) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from ..evidence import Entry, Evidence
 from ..request import Request
+from .step import Name
 
 _DOCUMENTS = "md markdown txt rst org adoc csv tsv pdf doc docx odt hwp hwpx xls xlsx ods ppt pptx"
 _BINARIES = """
@@ -31,6 +32,10 @@ def fold(name: str) -> str:
 
 def extension(path: str) -> str:
     return posixpath.splitext(path)[1][1:].lower()
+
+
+def has_text(entry: Entry) -> bool:
+    return entry.kind == "file" and entry.size > 0 and extension(entry.path) not in BINARIES
 
 
 def singular(word: str) -> str:
@@ -70,6 +75,9 @@ class Workspace:
             spelling = self.home + slash + rest
         path = posixpath.normpath(posixpath.join(self.cwd, spelling))
         return "." if path == self.cwd else path.removeprefix(self.cwd.rstrip("/") + "/")
+
+    def path_of(self, name: Name) -> str:
+        return name.entry.path if name.entry else self.locate(name.text)
 
     def matches(self, spelling: str) -> list[Entry]:
         """The entry at that path; failing that, in another letter case; failing that, deeper in the tree."""
