@@ -7,19 +7,22 @@ from typing import NamedTuple
 from ...planner.errors import Refusal
 from . import figures
 from .chain import Gap, gaps
-from .entry import Entry, new_receipt_id
+from .entry import Entry, ago, new_receipt_id
 from .schema import NO_DELETE, PAGE
 from .store import ReceiptStore, insert
 
 # Each batch is one transaction with one receipt, short enough for a live turn to wait for.
 BATCH = 1_000
+# A killed Hermes never closes its turn.
+TURN_OVER_AFTER_S = 7 * 86_400
 # SQLite lets a waiting writer try again about this often.
 _BREATHER_S = 0.12
 # The model planner counts the day's `send` receipts against its budget, so removing one would hand a call back.
 _CANDIDATES = f"""
     SELECT opening.seq, closing.seq, json_extract(opening.body, '$.time'), json_extract(closing.body, '$.closed'),
         opening.seq IN (SELECT seq FROM lasting)
-        OR (json_extract(opening.body, '$.decision') = 'send' AND json_extract(opening.body, '$.time') >= date('now'))
+        OR (json_extract(opening.body, '$.decision') = 'send' AND json_extract(opening.body, '$.time') >= date('now')),
+        json_extract(opening.body, '$.capability') = 'turn'
     FROM entries AS opening
     LEFT JOIN entries AS closing ON closing.receipt = opening.receipt AND closing.phase = 'close'
     WHERE opening.phase = 'open' AND opening.seq > :after ORDER BY opening.seq LIMIT {PAGE}"""
@@ -34,43 +37,45 @@ class Pruned(NamedTuple):
 
 
 def prune(store: ReceiptStore, before: str, asked: str, actor: str, dry_run: bool = False) -> Pruned:
-    """Remove the receipts that were closed before this time, given as receipts write it."""
+    """Remove the receipts that were over before this time, given as receipts write it."""
     check = store.verify()
     if check.problem:
         raise Refusal(
             f"row {check.row} {check.problem}, and pruning would hide that; "
             f"keep {store.path} as evidence by moving it away, which starts a new record"
         )
-    old, kept_open, kept_lasting, after = [], 0, 0, 0
+    old: list[tuple[int, ...]] = []
+    kept_open, kept_lasting, after, given_up = 0, 0, 0, ago(TURN_OVER_AFTER_S)
     while page := store.query(_CANDIDATES, {"after": after}):
-        for opening, closing, opened, closed, is_lasting in page:
+        for opening, closing, opened, closed, is_lasting, is_turn in page:
             if max(opened, closed or "") >= before:
                 continue
             if is_lasting:
                 kept_lasting += 1
-            elif closing is None:
-                kept_open += 1
-            else:
+            elif closing:
                 old.append((opening, closing))
+            elif is_turn and opened < given_up:
+                old.append((opening,))
+            else:
+                kept_open += 1
         after = page[-1][0]
     receipts = []
     for start in range(0, 0 if dry_run else len(old), BATCH):
         time.sleep(_BREATHER_S if start else 0)
         with store.writing() as db:
-            receipts.append(
-                _remove(db, sorted(seq for pair in old[start : start + BATCH] for seq in pair), before, asked, actor)
-            )
+            receipts.append(_remove(db, old[start : start + BATCH], before, asked, actor))
     return Pruned(len(old), kept_open, kept_lasting, receipts)
 
 
-def _remove(db: sqlite3.Connection, rows: list[int], before: str, asked: str, actor: str) -> str:
+def _remove(db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, asked: str, actor: str) -> str:
+    """`batch` holds the rows of each receipt."""
     hashes = {0: ""} | {gap.last: gap.after for gap in gaps(db)}
 
     def stored_hash(seq: int) -> str | None:
         return next((found for (found,) in db.execute("SELECT hash FROM entries WHERE seq = ?", [seq])), None)
 
     made: list[Gap] = []
-    for seq in rows:
+    for seq in sorted(seq for rows in batch for seq in rows):
         if not (own := stored_hash(seq)):
             raise Refusal("another prune is removing the same receipts; let it finish")
         if made and made[-1].last == seq - 1:
@@ -86,10 +91,10 @@ def _remove(db: sqlite3.Connection, rows: list[int], before: str, asked: str, ac
         rung=None,
         evidence=[
             {"source": "verify", "sound": True},
-            {"source": "receipts", "count": len(rows) // 2, "before": before},
+            {"source": "receipts", "count": len(batch), "before": before},
         ],
         decision="prune",
-        reason=f"{len(rows) // 2} receipts were closed before {before}",
+        reason=f"{len(batch)} receipts were over before {before}",
         dry_run=False,
         gaps=made,
     )

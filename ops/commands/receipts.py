@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.add_argument("id", nargs="?", metavar="ID", help="its id, or the start of it (default: the newest)")
     verify = actions.add_parser("verify", help="check the hash chain and name the first altered row")
     verify.add_argument("--head", metavar="HASH", help="also check that a head noted earlier is still in the chain")
-    prune = actions.add_parser("prune", help="remove old, closed receipts; the chain stays verifiable")
+    prune = actions.add_parser("prune", help="remove old receipts; the chain stays verifiable")
     prune.add_argument("--older-than", required=True, metavar="TIME", help="such as 90d")
     prune.add_argument("--dry-run", action="store_true", help="only count them")
     lines = actions.add_parser("export", help="print JSON Lines, oldest first, for a log collector")
@@ -92,7 +92,7 @@ def _prune(store: ReceiptStore, options: argparse.Namespace) -> int:
         print_json({"before": before, "dry_run": options.dry_run, **pruned._asdict()})
         return 0
     rows = [
-        ("Would remove" if options.dry_run else "Removed", f"{pruned.removed:,} closed before {before[:19]} UTC"),
+        ("Would remove" if options.dry_run else "Removed", f"{pruned.removed:,} from before {before[:19]} UTC"),
         ("Kept", f"{pruned.kept_open:,} still open"),
         ("Kept", f"{pruned.kept_lasting:,} on which authority, a budget or the chain rests"),
     ]

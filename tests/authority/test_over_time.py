@@ -14,8 +14,15 @@ DAY = 86_400
 PRUNE = ("receipts", "prune", "--older-than", "30d")
 
 
-def opening(name, days=0, decision="shadow"):
-    fields = {"actor": "planner", "capability": "turn", "rung": "shadow", "evidence": [], "reason": "", "dry_run": True}
+def opening(name, days=0, decision="shadow", capability="turn"):
+    fields = {
+        "actor": "planner",
+        "capability": capability,
+        "rung": "shadow",
+        "evidence": [],
+        "reason": "",
+        "dry_run": True,
+    }
     return Entry.opening(name, asked=f"request {name}", decision=decision, time=ago(days * DAY), **fields)
 
 
@@ -28,7 +35,7 @@ def whole(name, days=0, **options):
 
 
 def ids(store):
-    return [receipt["id"] for receipt in store.newest_first("turn")][::-1]
+    return [receipt["id"] for receipt in store.newest_first() if receipt["capability"] in ("turn", "patch")][::-1]
 
 
 def tamper(store, *statements):
@@ -41,9 +48,8 @@ def tamper(store, *statements):
 @pytest.fixture
 def aged(store):
     """Rows 1-2 and 4-5 are old; 3 is old and open; 6 is old, and closed only now by 9; 7-8 are new."""
-    store.extend(
-        [*whole("a", 50), opening("held", 45), *whole("b", 40), opening("slow", 35), *whole("c"), ending("slow")]
-    )
+    held = opening("held", 45, capability="patch")
+    store.extend([*whole("a", 50), held, *whole("b", 40), opening("slow", 35), *whole("c"), ending("slow")])
     return store
 
 
@@ -54,7 +60,7 @@ def test_prune_removes_only_what_was_closed_long_ago_and_leaves_a_receipt(aged, 
     assert aged.find(*result["receipts"])["decision"] == "prune"
     assert b"request a" not in aged.path.read_bytes()
     assert planner("receipts", "verify", "--head", head, "--json")["pruned"] == 4
-    assert planner("report", "--json")["turns"] == 3
+    assert planner("report", "--json")["turns"] == 2
     with closing(sqlite3.connect(aged.path)) as db, pytest.raises(sqlite3.IntegrityError, match="immutable"):
         db.execute("DELETE FROM entries")
 
@@ -64,6 +70,12 @@ def test_an_open_receipt_can_be_closed_after_a_prune_and_pruned_by_the_next(aged
     assert aged.append(ending("held", 31))
     assert planner(*PRUNE, "--json")["removed"] == 1
     assert (ids(aged), aged.verify().problem) == (["slow", "c"], None)
+
+
+def test_a_turn_that_never_ended_is_pruned_once_it_cannot_be_running(store, planner):
+    store.extend([opening("killed", 8), opening("running", 6), *whole("done", 5)])
+    result = planner("receipts", "prune", "--older-than", "1d", "--json")
+    assert (result["removed"], result["kept_open"], ids(store), store.verify().problem) == (2, 1, ["running"], None)
 
 
 def test_a_dry_run_and_a_prune_with_nothing_to_do_change_nothing(aged, planner):
