@@ -80,6 +80,8 @@ def _explain(error: Exception) -> str:
         return "the current directory no longer exists; change to another"
     if isinstance(error, PlannerError | OSError):
         return str(error)
+    if isinstance(error, UnicodeEncodeError) and error.encoding != "utf-8":
+        return f"this locale cannot spell {error.object[error.start : error.end]!a}; set PYTHONUTF8=1"
     if isinstance(error, ImportError) and (remedy := missing_dependencies()):
         return remedy
     return f"unexpected {type(error).__name__}: {error}; please report this"
