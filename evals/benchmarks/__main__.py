@@ -1,4 +1,4 @@
-"""Runs the benchmarks one after another, each in a process of its own: python -m hermes_planner.evals.benchmarks"""
+"""Runs the benchmarks, each in a process of its own, and prints one JSON object. Exits 1 if a target is missed."""
 
 import argparse
 import json
@@ -6,20 +6,41 @@ import os
 import platform
 import subprocess
 import sys
+from typing import Any
 
-SPEED = ("turn", "graph", "whole_turn", "write_gate", "gate", "replay", "report", "reaper_scan", "proxy", "brain")
-RELIABILITY = ("soak", "store_stress", "linearity")
+from .targets import judged
 
-parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description="Prints one JSON object.")
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(SPEED + RELIABILITY)}")
-results: dict[str, object] = {
-    "machine": f"{os.cpu_count()} cores, {platform.machine()}, Python {sys.version.split()[0]}"
-}
-failed = False
-for name in parser.parse_args().names or SPEED + RELIABILITY:
-    print(f"Measuring {name}", file=sys.stderr)
-    run = subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], stdout=subprocess.PIPE)
-    results[name] = {"failed": run.returncode} if run.returncode else json.loads(run.stdout)
-    failed |= run.returncode != 0
-print(json.dumps(results, indent=2))
-sys.exit(failed)
+SPEED = "turn graph whole_turn write_gate gate replay report reflection reaper_scan proxy brain"
+RELIABILITY = "soak store_stress linearity"
+NAMES = f"{SPEED} {RELIABILITY}".split()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(NAMES)}")
+    names = parser.parse_args().names or NAMES
+    if unknown := set(names) - set(NAMES):
+        parser.error(f"no benchmark is named {min(unknown)}; choose from {', '.join(NAMES)}")
+    results: dict[str, Any] = {}
+    targets: list[dict[str, Any]] = []
+    failed = []
+    for name in names:
+        print(f"Measuring {name}", file=sys.stderr)
+        run = subprocess.run([sys.executable, "-P", "-m", f"{__package__}.{name}"], stdout=subprocess.PIPE)
+        if run.returncode:
+            failed.append(name)
+        else:
+            results[name] = json.loads(run.stdout)
+            targets += judged(name, results[name])
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    print(json.dumps({"machine": machine, **results, "targets": targets, "failed": failed}, indent=2))
+    for target in targets:
+        line = "{what}: {measured:g} (at most {at_most:g})".format(**target)
+        print(f"{'met' if target['met'] else 'MISSED':6}  {line}", file=sys.stderr)
+    for name in failed:
+        print(f"FAILED  {name}", file=sys.stderr)
+    return int(bool(failed) or not all(target["met"] for target in targets))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -55,9 +55,11 @@ def measure() -> dict[str, Any]:
             ours = partial(layer.plan, "hello", cwd=folder, read=True)
             assert ours()["briefing"].count("text of") == len(theirs()["texts"]) == len(NEEDS)
             pairs = [(timed(ours), timed(theirs)) for _ in range(RUNS)]
+    our_times, their_times = (spread(list(times)) for times in zip(*pairs, strict=True))
     return {
-        "ours": spread([pair[0] for pair in pairs]),
-        f"langgraph {version('langgraph')}": spread([pair[1] for pair in pairs]),
+        "ours": our_times,
+        f"langgraph {version('langgraph')}": their_times,
+        "ours_over_langgraph": round(our_times["median_ms"] / their_times["median_ms"], 2),
     }
 
 

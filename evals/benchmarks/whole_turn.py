@@ -40,6 +40,7 @@ def measure() -> dict[str, Any]:
             arm: dict(zip(figures, map(statistics.median, zip(*rows, strict=True)), strict=True))
             for arm, rows in runs.items()
         }
+        hermes.configure_planner("deadline_ms = 800")  # `status` has more to do with a config to check.
         run = partial(subprocess.run, env=hermes.environment(), cwd=hermes.workspace, capture_output=True, check=True)
         for word in ("--help", "status", "reap"):
             result[word] = spread([timed(run, [sys.executable, "-m", "hermes_planner", word]) for _ in range(15)])

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from hermes_planner.evals.benchmarks import soak, store_stress
+from hermes_planner.evals.benchmarks import soak, store_stress, targets
 
 
 def test_no_turn_and_no_receipt_is_lost_to_random_faults():
@@ -19,3 +19,8 @@ def test_no_acknowledged_receipt_is_lost_to_kills_locks_or_a_full_disk():
     result = store_stress.measure(rounds=2)
     assert result["acknowledged"] and result["refused"]
     assert (result["lost"], result["chain_problem"]) == (0, None)
+
+
+def test_the_benchmark_command_misses_a_target_that_a_figure_exceeds():
+    verdicts = targets.judged("store_stress", {"lost": 3, "chain_problem": None})
+    assert [(verdict["measured"], verdict["met"]) for verdict in verdicts] == [(3, False), (0, True)]

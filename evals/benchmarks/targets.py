@@ -1,0 +1,76 @@
+"""The figures that the product must hold to, each taken from a benchmark's result."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+Json = Mapping[str, Any]
+
+
+class Target(NamedTuple):
+    what: str
+    figure: Callable[[Json], float]
+    at_most: float
+
+
+def _at(*keys: str) -> Callable[[Json], float]:
+    def figure(result: Any) -> float:
+        for key in keys:
+            result = result[key]
+        return float(result)
+
+    return figure
+
+
+def _foreign_imports(turn: Json) -> int:
+    packages = {name.partition(".")[0] for name in turn["flags_off"]["imported"]}
+    return len(packages - sys.stdlib_module_names - {"hermes_planner"})
+
+
+def _unbriefed(turn: Json) -> int:
+    """A turn that fell back is quick, and would flatter the times."""
+    return sum(turn[run]["turns"] - turn[run]["briefed"] for run in ("briefed_2000_files", "briefed_200000_files"))
+
+
+def _growth_mb(soak: Json) -> float:
+    early, last = soak["resident_mb_at_a_tenth_and_at_the_end"]
+    return round(float(last - early), 1)
+
+
+TARGETS = {
+    "turn": (
+        Target("start-up with the flags off, ms", _at("flags_off", "ms"), 5),
+        Target("dependencies imported with the flags off", _foreign_imports, 0),
+        Target("shadow, median ms", _at("shadow", "median_ms"), 1),
+        Target("shadow, 99th percentile ms", _at("shadow", "p99_ms"), 5),
+        Target("timed turns that got no briefing", _unbriefed, 0),
+        Target("a briefing of three files, over Hermes's own reads", _at("briefed_over_own_reads"), 0.25),
+        Target("200,000 files over 2,000", _at("large_over_small"), 2),
+        Target("MB added to Hermes", _at("briefed_2000_files", "added_mb"), 30),
+        Target("MB of a worker", lambda turn: max(turn["briefed_2000_files"]["workers_mb"]), 40),
+    ),
+    "graph": (Target("a graph of 50 reads, over LangGraph's", _at("ours_over_langgraph"), 1),),
+    "whole_turn": (
+        Target("model calls of a briefed turn", _at("briefed", "model_calls"), 1),
+        *(Target(f"`{word}`, median ms", _at(word, "median_ms"), 300) for word in ("--help", "status", "reap")),
+    ),
+    "soak": (
+        Target("turns past the deadline", _at("past_deadline"), 0),
+        Target("turns without exactly one receipt", _at("without_one_receipt"), 0),
+        Target("faults in the soak's chain", lambda soak: int(bool(soak["chain_problem"])), 0),
+        Target("MB of growth over the soak", _growth_mb, 5),
+    ),
+    "store_stress": (
+        Target("acknowledged receipts lost", _at("lost"), 0),
+        Target("faults in the stressed chain", lambda stress: int(bool(stress["chain_problem"])), 0),
+    ),
+    # Linear time grows 10-fold and quadratic time 100-fold. The rest is room for noise.
+    "linearity": (
+        Target("growth of time for ten times the text", lambda r: max(s["steepest_growth"][0] for s in r.values()), 25),
+    ),
+}
+
+
+def judged(benchmark: str, result: Json) -> Iterator[dict[str, Any]]:
+    for what, figure, at_most in TARGETS.get(benchmark, ()):
+        yield {"what": what, "measured": figure(result), "at_most": at_most, "met": figure(result) <= at_most}
