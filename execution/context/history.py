@@ -64,8 +64,7 @@ def holdings(history: Sequence[Message]) -> Iterator[Holding]:
 
 
 def _from_result(tool: str, arguments: dict[str, Any], message: Message, turn: int) -> Iterator[Holding]:
-    path = arguments.get("path")
-    if tool not in ("read_file", "write_file", "patch") or not isinstance(path, str):
+    if tool not in ("read_file", "write_file", "patch"):
         return
     # Compression leaves a one-line summary in the place of an old result, and that is no object.
     result = _object(text_of(message.get("content")))
@@ -73,12 +72,20 @@ def _from_result(tool: str, arguments: dict[str, Any], message: Message, turn: i
         return
     mark = f"{message.get('tool_call_id')} {hash(json.dumps(arguments))} {hash(str(message.get('content')))}"
     time = message.get("timestamp") if isinstance(message.get("timestamp"), int | float) else None
-    if tool != "read_file":
-        yield Holding(path, "written", tool == "write_file" and bool(result), turn, mark, time=time)
-    elif isinstance(result.get("content"), str):
-        whole = not result.get("truncated") and arguments.get("offset") in (None, 0, 1)
-        size = result["file_size"] if isinstance(result.get("file_size"), int) else None
-        yield Holding(path, "read", whole, turn, mark, size=size, time=time)
+    for path in _paths(arguments, result):
+        if tool != "read_file":
+            yield Holding(path, "written", tool == "write_file" and bool(result), turn, mark, time=time)
+        elif isinstance(result.get("content"), str):
+            whole = not result.get("truncated") and arguments.get("offset") in (None, 0, 1)
+            size = result["file_size"] if isinstance(result.get("file_size"), int) else None
+            yield Holding(path, "read", whole, turn, mark, size=size, time=time)
+
+
+def _paths(arguments: dict[str, Any], result: dict[str, Any]) -> list[str]:
+    """A patch of several files has no `path`. Its result names them."""
+    modified = result.get("files_modified")
+    paths = modified if modified and isinstance(modified, list) else [arguments.get("path")]
+    return [path for path in paths if isinstance(path, str)]
 
 
 def _object(value: object) -> dict[str, Any]:

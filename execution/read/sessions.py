@@ -12,13 +12,16 @@ from .protocol import Access, Finding, Passage, Skip
 
 MAX_WORDS = 12
 MAX_EXCERPT_CHARS = 400
-# Only what people and the agent said, in conversations that Hermes's own search would show.
+# Only what people and the agent said, in conversations that Hermes's own search would show. A message with an image
+# may be stored behind a NUL, and then has no length.
 _SAID = """
-    m.role IN ('user', 'assistant') AND m.session_id != :session AND typeof(m.content) = 'text' AND m.content != ''
+    m.role IN ('user', 'assistant') AND m.session_id != :session AND typeof(m.content) = 'text' AND length(m.content)
     AND (m.active = 1 OR m.compacted = 1) AND s.source NOT IN ('subagent', 'tool')"""
 _COLUMNS = "SELECT m.session_id, m.role, m.timestamp, substr(m.content, 1, 20000)"
+# As in Hermes, a job that says the same every hour must not crowd out what a person said.
 _RANKED = f"""{_COLUMNS} FROM messages_fts JOIN messages m ON m.id = messages_fts.rowid
-    JOIN sessions s ON s.id = m.session_id WHERE messages_fts MATCH :match AND {_SAID} ORDER BY rank LIMIT 100"""
+    JOIN sessions s ON s.id = m.session_id WHERE messages_fts MATCH :match AND {_SAID}
+    ORDER BY s.source = 'cron', rank LIMIT 100"""
 _LATEST = (
     f"{_COLUMNS} FROM messages m JOIN sessions s ON s.id = m.session_id WHERE {_SAID} ORDER BY m.id DESC LIMIT 100"
 )

@@ -90,6 +90,14 @@ def test_what_the_agent_wrote_is_no_news_to_it(look, workspace):
     assert (evidence.held, evidence.changes) == ((Held(path="a.md", how="written"),), ())
 
 
+def test_each_file_of_a_patch_counts_as_written(look, workspace):
+    look(session="s")
+    write(workspace, {"a.md": "one", "b.md": "two"})
+    result = {"success": True, "files_modified": [str(workspace / "a.md"), str(workspace / "b.md")]}
+    evidence = look(session="s", history=turn_with("patch", result, mode="patch", patch="*** Begin Patch"))
+    assert ([held.path for held in evidence.held], evidence.changes) == (["a.md", "b.md"], ())
+
+
 def test_odd_messages_are_passed_over(look):
     calls = [None, {"function": None}, {"id": 1, "function": {"name": "read_file", "arguments": "{"}}]
     history = [{}, {"role": "user", "content": [{"type": "image_url"}, 3]}, {"role": "assistant", "tool_calls": calls}]

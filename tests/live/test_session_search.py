@@ -1,3 +1,7 @@
+from contextlib import closing
+
+import pytest
+
 from hermes_planner import Layer
 from hermes_planner.evals.rig.model import Reply
 from support.plans import Fixed, task
@@ -24,3 +28,17 @@ def test_history_is_searched_confined_while_hermes_runs_and_after(hermes, model,
     assert [(task["verdict"], task["lifecycle"][-1]) for task in rehearsed["tasks"]] == [("rehearse", "done")]
     assert rehearsed["briefing"] == ""
     assert sorted(hermes.home.glob("state.db*")) == files
+
+
+@pytest.mark.hermes
+def test_a_repeating_job_does_not_crowd_out_what_a_person_said(home):
+    from hermes_state import SessionDB
+
+    said = [("cli", "The boiler was serviced by Kessel Ltd on a Monday in March"), *[("cron", "boiler fine")] * 3]
+    with closing(SessionDB(home / "state.db")) as db:
+        for number, (source, text) in enumerate([*said, ("cli", [{"type": "text", "text": "boiler"}])]):
+            db.create_session(f"s{number}", source)
+            db.append_message(f"s{number}", "user", text)
+    plugins = [Fixed(task("s", "session_search", query="boiler", limit=1))]
+    with Layer(home, plugins=plugins, rungs={"session_search": "brief"}) as layer:
+        assert "Kessel" in layer.plan("hello", read=True)["briefing"]
