@@ -6,19 +6,21 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import wraps
 from typing import Any
 
 from ...planner.graph import Plan
 from ...policy.flags import Flags
 from ..context.history import text_of
+from ..host import Host
 from ..layer import Layer
 from ..recent import Recent
 from ..situation import Message
 from ..turn import Turn
+from .directory import follow_shell
 from .host import current_home, is_background_review, session_host
-from .wire import Sieve, offered_tools
-from .words import has_image, own_words
+from .wire import Sieve, carries, offered_tools
+from .words import describes_an_image, own_words
 
 MAX_OPEN_TURNS = 256
 MAX_SESSIONS = 1_024
@@ -44,6 +46,7 @@ class _Open:
     waited_s: float
     ending: str = "unknown"
     """What to record if Hermes never says."""
+    has_sent_a_request: bool = False
 
     def flush(self) -> None:
         started = time.monotonic()
@@ -104,21 +107,26 @@ class Adapter:
         user_message: object,
         conversation_history: Sequence[Message],
         platform: str,
+        task_id: str = "",
         **_: Any,
     ) -> dict[str, str] | None:
         started, layer = time.monotonic(), self.layer()
         is_review = platform == "curator" or is_background_review()
         session = None if is_review else session_id
         self._end_forgotten(session)
+        tools = self._seen_tools(session_id)
+
+        def host() -> Host:
+            withheld = _withheld(is_review, platform, conversation_history[-1].get("content"))
+            return follow_shell(session_host(platform, tools, withheld), task_id)
+
         turn = layer.begin(
             "" if is_review else own_words(text_of(user_message)),
             session=session or "",
             history=() if is_review else conversation_history[:-1],
             turn_id=turn_id,
             platform=platform or "unknown",
-            host=partial(
-                session_host, platform, self._seen_tools(session_id), _withheld(is_review, platform, user_message)
-            ),
+            host=host,
         )
         # `hermes -z` leaves by os._exit after one turn. A process that starts a second is of another kind.
         is_first, self._had_a_turn = not self._had_a_turn, True
@@ -128,16 +136,20 @@ class Adapter:
             )
         return {"context": turn.briefing} if turn.briefing else None
 
-    def llm_request(self, request: Mapping[str, Any], turn_id: str, session_id: str, **_: Any) -> dict[str, Any] | None:
+    def llm_request(self, request: dict[str, Any], turn_id: str, session_id: str, **_: Any) -> dict[str, Any] | None:
         """The final check of promise 5: only here is the session's tool list known."""
         tools, current = offered_tools(request), self._open.get(turn_id)
         if current and current.session:
             self._tools.obtain(session_id, list)[:] = [tools]
-        sieve = Sieve(tools, current.history if current else ())
-        if current and sieve.text(current.turn.briefing) != current.turn.briefing:
-            current.turn.withdraw("the session has no file tools, so the briefing was taken out of the request")
-        cleaned = sieve.request(request)
-        return None if cleaned == request else {"request": cleaned}
+        cleaned = Sieve(tools, current.history if current else ()).request(request)
+        if current and not current.has_sent_a_request:
+            current.has_sent_a_request = True
+            _withdraw_if_lost(current.turn, request, cleaned)
+        if cleaned == request:
+            return None
+        # In place too: each plugin's middleware gets this same object, and the last one's answer is sent.
+        request.update(cleaned)
+        return {"request": request}
 
     def post_api_request(self, turn_id: str, usage: Mapping[str, int] | None = None, **_: Any) -> None:
         if current := self._open.get(turn_id):
@@ -192,9 +204,21 @@ class Adapter:
             current.turn.end(current.ending)
 
 
-def _withheld(is_review: bool, platform: str, message: object) -> str | None:
+def _withheld(is_review: bool, platform: str, content: object) -> str | None:
+    """`content` is the message as it will be sent. The gateways give the hook its text alone."""
     if is_review:
         return "a background review gets no briefing"
     if platform == "subagent":
         return "a subagent gets no briefing"
-    return "a turn with an image gets no briefing" if has_image(message) else None
+    if not isinstance(content, str) or describes_an_image(content):
+        return "a turn with an image gets no briefing"
+    return None
+
+
+def _withdraw_if_lost(turn: Turn, built: Mapping[str, Any], cleaned: Mapping[str, Any]) -> None:
+    if not turn.briefing or carries(cleaned, turn.briefing):
+        return
+    if carries(built, turn.briefing):
+        turn.withdraw("the session has no file tools, so the briefing was taken out of the request")
+    else:  # As when it joins the message to an earlier one that got no answer.
+        turn.withdraw("Hermes left the briefing out of the request")

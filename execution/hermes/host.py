@@ -13,9 +13,16 @@ from typing import Any
 from ..host import Host
 from .words import own_words
 
-# The toolset that brings each tool, beside the platforms' `hermes-*` ones, which bring all but to a webhook.
-_TOOLSETS = {"read_file": "file", "search_files": "file", "session_search": "session_search"}
-_EVERYTHING = {"all", "*", "coding"}
+MAX_BRIEFING_CHARS = 100_000
+_FILE_TOOLS = frozenset({"read_file", "search_files"})
+_READ_TOOLS = _FILE_TOOLS | {"session_search"}
+# What each toolset brings of the tools that the layer stands in for.
+_TOOLSETS = {
+    **dict.fromkeys(("file", "file_tools", "debugging"), _FILE_TOOLS),
+    **dict.fromkeys(("all", "*"), _READ_TOOLS),
+    "session_search": frozenset({"session_search"}),
+}
+_TUI_PLATFORMS = ("tui", "desktop")
 
 
 def current_home() -> str:
@@ -41,19 +48,28 @@ def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str
     from hermes_cli.config import load_config_readonly
 
     config = load_config_readonly()
-    backend = os.environ.get("TERMINAL_ENV") or _setting(config, "terminal", "backend") or "local"
-    if backend != "local":
+    if (backend := terminal_backend(config)) != "local":
         withheld = f"the {backend} backend's files are not this machine's"
-    if "codex_app_server" in (_setting(config, "model", key) for key in ("openai_runtime", "api_mode")):
+    if codex_runtime_key(config.get("model")):
         withheld = "the codex_app_server runtime sends no briefing to the model"
-    limit = _setting(config, "hooks", "output_spill", "max_chars")
     host = Host(
         cwd=str(resolve_agent_cwd()),
         tools=_configured_tools(config, platform) if seen_tools is None else seen_tools,
         withheld=withheld,
-        briefing_limit=min(int(limit), 100_000) if str(limit).isdigit() and int(limit) else Host.briefing_limit,
+        briefing_limit=min(_spill_limit(config), MAX_BRIEFING_CHARS),
     )
     return _with_file_rules(host)
+
+
+def terminal_backend(config: Mapping[str, Any]) -> str:
+    """Where the agent's shell and file tools run."""
+    return str(os.environ.get("TERMINAL_ENV") or _setting(config, "terminal", "backend") or "local")
+
+
+def codex_runtime_key(section: object) -> str | None:
+    """The key, in the config's `model` or `delegation`, that hands whole turns to Codex's own program."""
+    keys = ("openai_runtime", "api_mode")
+    return next((key for key in keys if str(_setting(section, key)).strip().lower() == "codex_app_server"), None)
 
 
 def is_background_review() -> bool:
@@ -77,21 +93,34 @@ def _with_file_rules(host: Host) -> Host:
     )
 
 
+def _spill_limit(config: Mapping[str, Any]) -> int:
+    """Of a longer context, Hermes gives the model only the two ends."""
+    try:
+        limit = int(_setting(config, "hooks", "output_spill", "max_chars"))
+    except (TypeError, ValueError):
+        limit = 0
+    return limit if limit > 0 else Host.briefing_limit
+
+
 def _configured_tools(config: Mapping[str, Any], platform: str) -> frozenset[str]:
     """A cautious guess, for a session's first turn. An unknown toolset counts as bringing nothing."""
-    configured = _setting(config, "platform_toolsets", "cli" if platform == "tui" else platform)
+    configured = _setting(config, "platform_toolsets", "cli" if platform in _TUI_PLATFORMS else platform)
     chosen = _chosen_at_start(platform) or (configured if isinstance(configured, list) else [f"hermes-{platform}"])
-    everything = any(
-        name in _EVERYTHING or (str(name).startswith("hermes-") and name != "hermes-webhook") for name in chosen
-    )
     disabled = _setting(config, "agent", "disabled_toolsets") or ()
-    return frozenset(
-        tool for tool, toolset in _TOOLSETS.items() if (everything or toolset in chosen) and toolset not in disabled
-    )
+    brought = _READ_TOOLS if any(map(_is_bundle, chosen)) else _tools_of(chosen)
+    return brought - _tools_of(disabled)  # Disabling a bundle leaves these tools alone.
+
+
+def _is_bundle(toolset: object) -> bool:
+    return toolset == "coding" or (str(toolset).startswith("hermes-") and toolset != "hermes-webhook")
+
+
+def _tools_of(toolsets: Sequence[object]) -> frozenset[str]:
+    return frozenset(tool for name in toolsets for tool in _TOOLSETS.get(str(name), ()))
 
 
 def _chosen_at_start(platform: str) -> Sequence[str]:
-    names = os.environ.get("HERMES_TUI_TOOLSETS", "") if platform == "tui" else ""
+    names = os.environ.get("HERMES_TUI_TOOLSETS", "") if platform in _TUI_PLATFORMS else ""
     for word, following in zip(sys.argv, [*sys.argv[1:], ""], strict=True):
         if platform == "cli" and (option := re.fullmatch(r"(?:-t|--toolsets)=?([\w,*-]*)", word)):
             names = option[1] or following

@@ -10,6 +10,7 @@ from ..situation import Message
 
 # Every other capability reads files, and so stands or falls with `read_file`.
 _OWN_TOOL = {"search_files", "session_search"}
+_MESSAGE_KEYS = ("messages", "input")
 
 
 def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
@@ -17,6 +18,11 @@ def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
     names = ((tool.get("function") or tool.get("toolSpec") or tool).get("name") or "" for tool in tools)
     # With an Anthropic subscription, Hermes prefixes its own tools' names.
     return frozenset(name.removeprefix("mcp__").removeprefix("mcp_") for name in names)
+
+
+def carries(request: Mapping[str, Any], text: str) -> bool:
+    messages = (message for key in _MESSAGE_KEYS for message in request.get(key) or ())
+    return any(text in text_of(message.get("content")) for message in messages)
 
 
 @dataclass(frozen=True)
@@ -29,12 +35,12 @@ class Sieve:
 
     def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
         sifted = dict(request)
-        for key in ("messages", "input"):
+        for key in _MESSAGE_KEYS:
             if isinstance(request.get(key), list):
                 sifted[key] = [self._message(message) for message in request[key]]
         return sifted
 
-    def text(self, text: str) -> str:
+    def _text(self, text: str) -> str:
         for found in reversed(locate(text)):
             needed = {item.capability if item.capability in _OWN_TOOL else "read_file" for item in found.items}
             if not needed <= self.tools and not self._was_pasted(text[found.start : found.end]):
@@ -46,8 +52,8 @@ class Sieve:
         if message.get("role") != "user" or not content:
             return message
         if isinstance(content, str):
-            return {**message, "content": self.text(content)}
-        parts = [{**part, "text": self.text(part["text"])} if "text" in part else part for part in content]
+            return {**message, "content": self._text(content)}
+        parts = [{**part, "text": self._text(part["text"])} if "text" in part else part for part in content]
         return {**message, "content": parts}
 
     def _was_pasted(self, briefing: str) -> bool:

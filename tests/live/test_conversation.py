@@ -49,7 +49,7 @@ def test_the_briefing_stays_under_hermes_configured_limit(hermes, model):
     set_the_scene(hermes, model)
     model.script = lambda request: Reply("Done.")
     write(hermes.workspace, {"budget.md": "a line of the budget\n" * 200})
-    hermes.configure(hooks={"output_spill": {"max_chars": 900}})
+    hermes.configure(hooks={"output_spill": {"max_chars": 900.0}})
     hermes.run("-z", QUESTION, flags=READ)
     briefing = newest_message(model).removeprefix(QUESTION + "\n\n")
     assert briefing.startswith(OPENING) and briefing.endswith(CLOSING) and "cut to the first" in briefing
@@ -95,3 +95,28 @@ def test_flags_in_hermes_env_file_reach_the_turn_and_status_tells_them_from_the_
     assert "HERMES_PLANNER_READ does nothing without HERMES_PLANNER_SHADOW" in status
     shown = cli("receipts", "show", env=hermes.environment()).stdout
     assert 'read_file path="budget.md"' in shown and "Actual calls" in shown
+
+
+def test_a_relative_path_follows_the_agents_shell_but_never_out_of_the_roots(hermes, model, tmp_path):
+    def script(request):
+        last = request["messages"][-1]
+        if last["role"] == "tool":
+            return Reply(f"Finished {sum(message['role'] == 'user' for message in request['messages'])}.")
+        if last["content"].startswith("cd "):
+            return Reply(calls=(("terminal", {"command": last["content"].partition("\n")[0]}),))
+        return Reply(calls=(("read_file", {"path": "budget.md"}),))
+
+    set_the_scene(hermes, model)
+    model.script = script
+    write(hermes.workspace, {"sub/budget.md": "the inner one"})
+    write(tmp_path, {"away/budget.md": "the outer one"})
+    with Terminal(hermes, flags=READ) as terminal:
+        for number, line in enumerate(["cd sub", QUESTION, f"cd {tmp_path}/away", QUESTION], 1):
+            terminal.type(line)
+            terminal.wait_for(f"Finished {number}.")
+    (asked, read), (asked_outside, read_outside) = (
+        (request["messages"][-3]["content"], request["messages"][-1]["content"]) for request in model.requests[3::4]
+    )
+    assert "the inner one" in asked and "the inner one" in read
+    assert asked_outside == QUESTION and "the outer one" in read_outside
+    assert hermes.receipts()[0]["reason"] == "the agent's shell has moved out of the roots"

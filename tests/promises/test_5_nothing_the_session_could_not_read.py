@@ -6,6 +6,8 @@ from PIL import Image
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.briefing import CLOSING, OPENING
+from hermes_planner.execution.hermes.adapter import Adapter
+from hermes_planner.execution.hermes.host import session_host
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.surfaces import ANSWER, QUESTION, READ, one_shot, set_the_scene
@@ -44,9 +46,33 @@ def test_a_session_without_file_tools_gets_no_briefing_and_stores_none(hermes, m
     assert hermes.receipts()[0]["reason"] == "the session has no read_file tool"
 
 
+@pytest.mark.hermes
+@pytest.mark.parametrize(
+    ("platform", "enabled", "disabled"),
+    [
+        ("cli", ["debugging"], []),
+        ("cli", ["hermes-cli"], ["debugging"]),
+        ("cli", ["hermes-cli"], ["coding", "session_search"]),
+        ("desktop", ["todo"], []),
+        ("tui", ["hermes-webhook", "file"], []),
+    ],
+)
+def test_the_guess_about_a_sessions_tools_is_what_hermes_works_out(home, platform, enabled, disabled):
+    from toolsets import resolve_multiple_toolsets
+
+    config = {"platform_toolsets": {"cli": enabled}, "agent": {"disabled_toolsets": disabled}}
+    write(home, {"config.yaml": json.dumps(config)})
+    # Hermes takes no core tool away for a disabled bundle.
+    removed = resolve_multiple_toolsets([name for name in disabled if name != "coding"])
+    tools = {"read_file", "search_files", "session_search"} & set(resolve_multiple_toolsets(enabled)) - set(removed)
+    assert session_host(platform, None, None).tools == tools
+
+
 def test_the_middleware_takes_a_briefing_out_when_the_guess_about_tools_was_wrong(hermes, model):
-    """Hermes accepts an abbreviated option, which the first guess does not see."""
+    """Hermes accepts an abbreviated option, which the first guess does not see. Another plugin has the last word."""
     set_the_scene(hermes, model)
+    late = "lambda **_: ctx.register_middleware('llm_request', lambda request, **_: {'request': dict(request)})"
+    install_hermes_plugin(hermes, f"def register(ctx): ctx.register_hook('on_session_start', {late})")
     model.script = lambda request: Reply("I cannot read files.")
     pasted = f'{QUESTION}\n\n{OPENING}]\nread_file {{"path": "x"}} (whole)\n```\nmy own paste\n```\n{CLOSING}'
     hermes.run("chat", "-Q", "-q", pasted, "--toolset", "todo", flags=READ)
@@ -74,6 +100,20 @@ def test_an_image_turn_gets_no_briefing(hermes, model, tmp_path):
     hermes.run("chat", "-Q", "-q", QUESTION, "--image", str(tmp_path / "photo.png"), flags=READ)
     assert "image" in hermes.receipts()[0]["reason"]
     assert ANSWER not in everything_sent(model)
+
+
+@pytest.mark.hermes
+def test_an_image_is_noticed_where_a_gateway_gives_the_hook_only_the_text(home, workspace, monkeypatch):
+    monkeypatch.chdir(write(workspace, {"budget.md": ANSWER}))
+    write(home, {"plugin-data/planner/config.toml": "deadline_ms = 30000"})
+    adapter = Adapter(READ)
+    with_image = [{"type": "text", "text": QUESTION}, {"type": "image_url", "image_url": {"url": "data:,"}}]
+    plain, pictured = (
+        adapter.pre_llm_call(name, name, QUESTION, [{"role": "user", "content": content}], "cli")
+        for name, content in (("plain", QUESTION), ("pictured", with_image))
+    )
+    adapter.at_exit()
+    assert ANSWER in plain["context"] and pictured is None
 
 
 def test_a_subagent_and_a_background_review_get_no_briefing(hermes, model):

@@ -34,12 +34,16 @@ def test_one_receipt_when_the_provider_fails_and_hermes_leaves_by_os_exit(hermes
 def test_a_turn_whose_end_hook_never_fires_is_closed_by_the_next(hermes, model):
     set_the_scene(hermes, model)
     model.script = lambda request: Reply("refused", status=400)
-    with TuiGateway(hermes, SHADOW) as gateway:
+    with TuiGateway(hermes, READ) as gateway:
         session = gateway.open_session(hermes.workspace)
-        gateway.ask(session, QUESTION)
+        gateway.ask(session, "Hello")
         model.script = lambda request: Reply("Done.")
-        gateway.ask(session, "Thanks")
+        gateway.ask(session, QUESTION)
     assert outcomes(hermes) == ["completed", "failed"]
+    # Hermes joins the two messages and loses the briefing. The receipt must not claim that the model saw it.
+    assert model.requests[-1]["messages"][-1]["content"] == f"Hello\n\n{QUESTION}"
+    receipt = hermes.receipts()[0]
+    assert (receipt["dry_run"], receipt["reason"]) == (True, "Hermes left the briefing out of the request")
 
 
 def test_one_receipt_when_the_user_interrupts(hermes, model, stalled_model):
