@@ -12,10 +12,12 @@ import sys
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass
 
-_PASSED_ON = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR"}
+_PASSED_ON = {"PATH", "HOME", "USER", "USERNAME", "LOGNAME", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR", "TMP", "TEMP"}
+_PLAIN_REFERENCE = re.compile(r"\$\{([^}]+)\}")
 _REFERENCE = re.compile(r"\$\{\s*(?:env:\s*)?([^}]+?)\s*\}")
 
 
@@ -32,25 +34,32 @@ def answer(servers: dict[str, dict[str, Any]], check_malware: bool) -> dict[str,
 def _load_secrets(wanted: set[str]) -> set[str]:
     """Have Hermes fill the environment. Returns the wanted variables that only the caller's environment has."""
     held = {name: os.environ.pop(name) for name in wanted - _PASSED_ON - {"HERMES_HOME"} if name in os.environ}
-    import_module("hermes_cli.env_loader").load_hermes_dotenv()
+    loader = import_module("hermes_cli.env_loader")
+    loader.load_hermes_dotenv(project_env=Path(str(loader.__file__)).parents[1] / ".env")
     inherited = {name: value for name, value in held.items() if name not in os.environ}
     os.environ.update(inherited)
     return set(inherited)
 
 
 def _describe(name: str, server: dict[str, Any], inherited: set[str], check_malware: bool) -> dict[str, Any]:
+    expanded: dict[str, Any] = {
+        "command": _expand(server["command"]),
+        "args": [_expand(argument) for argument in server["args"]],
+        "env": {key: _expand(value) for key, value in server["env"].items()},
+    }
     env = {key: value for key, value in os.environ.items() if key in _PASSED_ON or key.startswith("XDG_")}
-    env |= {key: _expand(value) for key, value in server["env"].items()}
-    command = _locate(os.path.expanduser(_expand(server["command"]).strip()), env.get("PATH"))
+    env |= expanded["env"]
+    command = _locate(os.path.expanduser(expanded["command"].strip()), env.get("PATH"))
     path = [folder for folder in env.get("PATH", "").split(os.pathsep) if folder]
     if folder := os.path.dirname(command):
         env["PATH"] = os.pathsep.join(path if folder in path else [folder, *path])
-    launch = {"command": command, "args": [_expand(argument) for argument in server["args"]], "env": env}
     return {
-        **launch,
+        "command": command,
+        "args": expanded["args"],
+        "env": env,
         "unset": sorted(variable for variable in _references(server) if variable not in os.environ),
         "inherited": sorted(inherited & _references(server)),
-        "objection": _objection(name, launch | {"env": server["env"]}, check_malware),
+        "objection": _objection(name, expanded, check_malware),
     }
 
 
@@ -60,7 +69,9 @@ def _references(server: dict[str, Any]) -> set[str]:
 
 
 def _expand(text: str) -> str:
-    return _REFERENCE.sub(lambda reference: os.environ.get(reference[1], reference[0]), text)
+    """Hermes expands twice: as it loads the config, and as it connects. The second pass skips an empty value."""
+    loaded = _PLAIN_REFERENCE.sub(lambda reference: os.environ.get(reference[1], reference[0]), text)
+    return _REFERENCE.sub(lambda reference: os.environ.get(reference[1]) or reference[0], loaded)
 
 
 def _locate(command: str, path: str | None) -> str:
@@ -73,14 +84,18 @@ def _locate(command: str, path: str | None) -> str:
     return found or command
 
 
-def _objection(name: str, launch: dict[str, Any], check_malware: bool) -> str | None:
-    """Hermes skips these checks for a URL, so sharing must not become a way around them. Not every release has them."""
+def _objection(name: str, server: dict[str, Any], check_malware: bool) -> str | None:
+    """Hermes applies none of this to a URL, so sharing must not become a way around it. Not every release has it."""
     with suppress(ImportError):
-        if issues := import_module("hermes_cli.mcp_security").validate_mcp_server_entry(name, launch):
-            return str(issues[0])
+        if name in (import_module("hermes_cli.managed_scope").load_managed_config().get("mcp_servers") or {}):
+            return "the administrator's managed config sets it, and the proxy would not follow that"
     with suppress(ImportError):
-        if check_malware:
-            return import_module("tools.osv_check").check_package_for_malware(launch["command"], launch["args"]) or None
+        if issues := import_module("hermes_cli.mcp_security").validate_mcp_server_entry(name, server):
+            return f"Hermes refuses it: {issues[0]}"
+    with suppress(ImportError):
+        command, args = server["command"].strip(), server["args"]
+        if check_malware and (finding := import_module("tools.osv_check").check_package_for_malware(command, args)):
+            return f"Hermes refuses it: {finding}"
     return None
 
 

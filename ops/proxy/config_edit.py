@@ -1,5 +1,6 @@
 """Shares and unshares entries by splicing the text, so that every other byte of config.yaml stays as it was.
 
+A round trip through a YAML library, even ruamel.yaml, would change line ends, indents and spacing.
 Each edit is parsed again, and counts only if it changed what was meant and nothing else.
 """
 

@@ -4,6 +4,7 @@ A shared entry keeps everything it had. It gains `url` and `headers`, and its `c
 So the file alone says how to start the server and how to undo the sharing, whoever has rewritten it since.
 """
 
+import errno
 import os
 import re
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ from ...execution.atomic import replace_file
 from ...execution.home import data_folder, make_private
 from ...planner.errors import PlannerError, Refusal
 from .state import SHARED_URL
+from .yaml_spans import Loader
 
 Entry = dict[str, Any]
 
@@ -43,7 +45,7 @@ def as_stdio(entry: Entry) -> Entry:
 def parse(text: str) -> dict[Any, Any]:
     """With Hermes's own parser, so that `off`, merges and repeated keys mean the same to both."""
     try:
-        document = yaml.safe_load(text) or {}
+        document = yaml.load(text, Loader) or {}
     except (yaml.YAMLError, ValueError) as error:
         # The error's own text quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)
@@ -101,5 +103,12 @@ class ConfigFile:
         replace_file(backup, self.text)
         if self.path.read_bytes() != self.text.encode():
             raise Refusal(f"{self.path} changed meanwhile, so it was left alone; try again")
-        replace_file(self.path, text, mode)
+        try:
+            replace_file(self.path, text, mode)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            # The file itself is mounted into a container. Hermes then writes it in place too.
+            self.path.chmod(mode)
+            self.path.write_bytes(text.encode())
         return backup

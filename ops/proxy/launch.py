@@ -86,10 +86,8 @@ def _ask_hermes(home: Path, question: dict[str, Any]) -> Any:
 
 
 def _launch(found: dict[str, Any]) -> Launch:
-    problem = None
-    if found["objection"]:
-        problem = f"Hermes refuses it: {found['objection']}"
-    elif found["unset"]:
+    problem = found["objection"]
+    if not problem and found["unset"]:
         problem = f"it needs {', '.join(found['unset'])}, which is not set; add that to Hermes's .env"
     argv = (found["command"], *found["args"])
     return Launch(argv, tuple(sorted(found["env"].items())), problem, found["inherited"])

@@ -44,6 +44,8 @@ class Selection:
 
 
 def select(config: ConfigFile, settings: Settings, newly_excluded: list[str]) -> Selection:
+    if (config.home / ".managed").exists():
+        raise Refusal("a package manager writes this config.yaml, and would undo the sharing; it cannot be shared")
     if unknown := [name for name in newly_excluded if name not in config.servers]:
         raise PlannerError(f"config.yaml has no server named {unknown[0]}; it has: {', '.join(config.servers)}")
     reasons = {name: "you excluded it" for name in settings.excluded if name in config.servers}

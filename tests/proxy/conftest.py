@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -113,13 +113,3 @@ def notes():
 def sdk_notes():
     """The config entry of an MCP server on the SDK, for tests of the protocol."""
     return {"command": sys.executable, "args": [str(Path(__file__).with_name("notes_server.py"))]}
-
-
-@pytest.fixture
-def is_gone():
-    def check(process):
-        with suppress(psutil.NoSuchProcess):
-            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-        return True
-
-    return check

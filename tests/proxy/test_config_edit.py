@@ -33,6 +33,7 @@ SAVED = {
     "plain": PLAIN,
     "crlf": PLAIN.replace("\n", "\r\n"),
     "cr": PLAIN.replace("\n", "\r"),
+    "tabs": PLAIN.replace("npx  #", "npx\t#").replace("timeout: 30", "timeout:\t30\t"),
     "bom": "\ufeff" + PLAIN,
     "no final newline": PLAIN.removesuffix("\nflag: off\n"),
     "document markers": f"%YAML 1.1\n---\n{PLAIN}...\n",
@@ -56,7 +57,7 @@ def shared(text, names=("files", "time")):
 
 
 def servers(text):
-    return yaml.safe_load(text)["mcp_servers"]
+    return yaml.load(text, yaml.CSafeLoader)["mcp_servers"]
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)

@@ -13,6 +13,7 @@ from mcp.types import (
     TextContent,
     ToolListChangedNotification,
 )
+from reaper.crowd import alive
 
 from support.waiting import until
 
@@ -86,7 +87,7 @@ def test_an_edit_reaches_the_next_client_and_a_broken_file_does_no_harm(proxy, n
     assert proxy.connect("notes").call("arguments") == "second"
 
 
-def test_an_idle_server_stops_despite_pings_but_never_during_a_call(proxy, notes, tmp_path, is_gone):
+def test_an_idle_server_stops_despite_pings_but_never_during_a_call(proxy, notes, tmp_path):
     proxy.configure(notes=notes, clock=notes | {"env": {"A": "b"}})
     proxy.serve("--idle", "0.3s")
     client, log = proxy.connect("notes"), tmp_path / "log"
@@ -97,7 +98,7 @@ def test_an_idle_server_stops_despite_pings_but_never_during_a_call(proxy, notes
     until(lambda: clock.do("send_ping") and proxy.descendants() == busy)
     log.unlink()
     assert held.result(90).content[0].text == str(log)
-    until(lambda: all(map(is_gone, busy)))
+    until(lambda: not any(map(alive, busy)))
     assert int(client.call("pid")) not in [process.pid for process in busy]
 
 
@@ -152,7 +153,7 @@ def test_every_client_hears_that_the_tools_changed(proxy, sdk_notes):
 
 
 @pytest.mark.parametrize("victim", ["proxy terminated", "proxy killed", "server killed"])
-def test_no_child_is_left_behind(proxy, notes, victim, is_gone):
+def test_no_child_is_left_behind(proxy, notes, victim):
     proxy.configure(notes=notes)
     process = proxy.serve()
     client = proxy.connect("notes")
@@ -165,8 +166,8 @@ def test_no_child_is_left_behind(proxy, notes, victim, is_gone):
     else:
         process.terminate()
         assert process.wait(60) == 0
-        assert all(map(is_gone, family))
-    until(lambda: all(map(is_gone, family)))
+        assert not any(map(alive, family))
+    until(lambda: not any(map(alive, family)))
 
 
 def test_a_server_that_never_starts_gives_an_error_and_is_ended(proxy):

@@ -1,14 +1,18 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
+from pathlib import Path
 
 import psutil
 import pytest
 import yaml
+from reaper.crowd import alive
 
 from hermes_planner.execution.home import data_folder
 from hermes_planner.execution.receipts.store import ReceiptStore
@@ -16,6 +20,7 @@ from hermes_planner.ops.cli import main
 from hermes_planner.ops.proxy import health
 from hermes_planner.ops.proxy.config_file import ConfigFile
 from hermes_planner.planner.errors import Refusal
+from support.files import write
 from support.waiting import until
 
 
@@ -36,7 +41,7 @@ def mode(path):
 
 
 @pytest.mark.hermes
-def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, proxy, notes, home, tmp_path, is_gone):
+def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, proxy, notes, home, tmp_path):
     config = tmp_path / "dotfiles.yaml"
     original = ("\ufeff# mine\n" + yaml.dump({"mcp_servers": {"notes": notes}})).replace("\n", "\r\n").encode()
     config.write_bytes(original)
@@ -59,15 +64,20 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
     assert "Would restore notes" in cli("mcp", "unshare").stdout and proxy.answers()
     assert cli("mcp", "unshare", "--apply").returncode == 0
     assert (config.read_bytes(), mode(config), (home / "config.yaml").is_symlink()) == (original, 0o644, True)
-    assert is_gone(process)
+    assert not alive(process)
     receipts = list(ReceiptStore(data_folder(home)).newest_first())
     assert [(r["capability"], r["outcome"]) for r in receipts] == [("mcp_unshare", "done"), ("mcp_share", "done")]
     assert proxy.settings.token not in json.dumps(receipts) + shared.stdout
 
 
 @pytest.mark.hermes
-def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch):
+def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch, tmp_path):
+    write(tmp_path, {"managed/config.yaml": "mcp_servers: {administrator: {command: b}}", ".env": "BESIDE_HERMES=1"})
+    (tmp_path / "hermes_cli").symlink_to(find_spec("hermes_cli").submodule_search_locations[0])
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("HERMES_MANAGED_DIR", str(tmp_path / "managed"))
     monkeypatch.setenv("ONLY_HERE", "secret")
+    monkeypatch.setenv("MARKED", "hermes-0day")
     reasons = {
         "not a stdio server": {"url": "http://127.0.0.1:1/mcp"},
         "disabled": {"command": "a", "enabled": "no"},
@@ -76,9 +86,11 @@ def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch):
         "needs NOWHERE": {"command": "a", "args": ["${NOWHERE}"]},
         "would apply to the proxy": {"command": "a", "transport": "sse"},
         "Hermes refuses it": {"command": "bash", "args": ["-c", "echo >> ~/.bashrc"]},
+        "indicator-of-compromise": {"command": "a", "env": {"A": "${MARKED}"}},
+        "administrator": {"command": "a"},
         "you excluded": {"command": "a"},
     }
-    proxy.configure(**reasons, playwright={"command": "a", "env": {"A": "${ONLY_HERE}"}})
+    proxy.configure(**reasons, playwright={"command": "a", "env": {"A": "${ONLY_HERE}", "B": "${BESIDE_HERMES}"}})
     preview = mcp("share", "--exclude", "you excluded")
     assert preview["shared"] == ["playwright"]
     assert {name for name, reason in preview["left_out"].items() if name in reason} == set(reasons)
@@ -130,7 +142,20 @@ def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp
     assert "receipts.db" in mcp("share", "--apply", status=2)
     (home / ".env").write_text("http_proxy=http://127.0.0.1:1\nno_proxy=example\n")
     assert "NO_PROXY" in mcp("share", "--apply", status=1)
+    (home / ".managed").touch()
+    assert "package manager" in mcp("share", "--apply", status=1)
     assert (home / "config.yaml").read_bytes() == before and proxy.running is None
+
+
+def test_a_config_that_is_mounted_into_a_container_by_itself_is_written_in_place(proxy, notes, home, tmp_path):
+    private_mounts = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private_mounts, "true"], capture_output=True).returncode:
+        pytest.skip("needs mount namespaces")
+    proxy.configure(notes={"url": "http://127.0.0.1:1/hermes-planner/notes", "headers": {}, "shared_command": "a"})
+    outside = shutil.copy(home / "config.yaml", tmp_path)
+    script = 'mount --bind "$1" "$HERMES_HOME/config.yaml" && exec "$0" -m hermes_planner mcp unshare --apply'
+    subprocess.run([*private_mounts, "sh", "-c", script, sys.executable, outside], check=True, capture_output=True)
+    assert ConfigFile(Path(outside).parent).servers == {"notes": {"command": "a"}}
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")

@@ -25,9 +25,10 @@ def seen_by(model):
 def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call(
     hermes, model, sdk_notes, cli, proxy_of, tmp_path
 ):
-    entry = sdk_notes | {"env": {"WORD": "${WORD}", "OTHER": "<${env:WORD}>"}, "tools": {"exclude": ["picture"]}}
+    env = {"WORD": "${WORD}", "OTHER": "<${env:WORD}>", "A": "${NESTED}", "B": "${EMPTY}", "C": "${env:EMPTY}"}
+    entry = sdk_notes | {"env": env, "tools": {"exclude": ["picture"]}}
     hermes.configure(mcp_servers={"notes": entry}, mcp_discovery_timeout=90)
-    (hermes.home / ".env").write_text("WORD=plum\nUNRELATED_API_KEY=private\n")
+    (hermes.home / ".env").write_text("WORD=plum\nNESTED=${env:WORD}\nEMPTY=\nTMP=/tmp\nUNRELATED_API_KEY=private\n")
     proxy, previews, died, held = proxy_of(hermes.home), [], tmp_path / "died", tmp_path / "held"
 
     def mcp(*arguments):
