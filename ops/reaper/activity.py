@@ -4,7 +4,7 @@ from math import inf
 from typing import NamedTuple
 
 from . import programs, sockets
-from .history import LONGEST_STEP_S, History, HistoryError
+from .history import LONGEST_STEP_S, Conversation, History, HistoryError
 from .processes import Process
 from .survey import Survey
 from .terminal import last_input
@@ -38,13 +38,15 @@ class Observer:
         idle = max(self._now - max(typed, stored), 0)
         last = "a new message" if stored > typed else "input"
         open_turns = [self._now - each.last_message for each in conversations if each.is_mid_turn]
-        busy = self._working_child(session)
+        busy = self._working_child(session) or _remote_command(session, conversations)
         # A connection that outlasts a finished turn by so long is only being kept for reuse.
-        if not busy and (open_turns or idle < LONGEST_STEP_S or not self._history.exists()):
+        connections_count = open_turns or idle < LONGEST_STEP_S or not self._history.exists()
+        if not busy and connections_count:
             pauses = [pause for process in session.own_processes for pause in self._pauses(process)]
             pause = min((each for each in pauses if each is not None), default=inf)
             # In the middle of a turn, what has come so far may be only the start of the answer.
-            if None in pauses or (pause < LONGEST_STEP_S and (open_turns or not conversations)):
+            may_be_mid_turn = open_turns or not conversations
+            if None in pauses or (may_be_mid_turn and pause < LONGEST_STEP_S):
                 busy = "at work: a model request may be in flight"
             elif pause < idle:
                 idle, last = pause, "an answer from the model"
@@ -76,3 +78,10 @@ class Observer:
             for each in connections
             if each.inode in held and each.remote_port != self._survey.proxy_record.get("port")
         ]
+
+
+def _remote_command(session: Hermes, conversations: list[Conversation]) -> str | None:
+    """With a terminal backend such as Docker or SSH, a background command is no child of the session."""
+    if any(each.remote_command_started >= session.process.started for each in conversations):
+        return "at work: Hermes lists a background command in its terminal backend"
+    return None

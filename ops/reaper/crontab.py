@@ -40,8 +40,8 @@ def _replace(home: Path, ours: list[bytes]) -> bool:
         raise _failure("read", listing)
     before = listing.stdout.removesuffix(b"\n").split(b"\n") if listing.stdout else []
     mark = _mark(home).encode()
-    place = next((index for index, line in enumerate(before) if line.rstrip().endswith(mark)), len(before))
-    after = [*before[:place], *ours, *(line for line in before[place:] if not line.rstrip().endswith(mark))]
+    place = next((index for index, line in enumerate(before) if mark in line), len(before))
+    after = [*before[:place], *ours, *(line for line in before[place:] if mark not in line)]
     if after != before and (written := _crontab("-", b"".join(line + b"\n" for line in after))).returncode:
         raise _failure("write", written)
     return after != before

@@ -4,6 +4,7 @@ The history names no process. But Hermes tags its log lines with the conversatio
 the log each process has written. A conversation counts for a session unless that rules it out.
 """
 
+import json
 import os
 import re
 import sqlite3
@@ -42,12 +43,20 @@ class Conversation(NamedTuple):
     """The conversation that it descends from, through subagents and compression."""
     source: str | None
     """Where that root was started: `cli`, `cron`, `telegram` and so on."""
+    remote_command_started: float
+    """When it last started a background command that still runs in a container or on another machine. Otherwise 0."""
+
+    @property
+    def is_background_task(self) -> bool:
+        """`/background` starts one beside the chat, in the same process."""
+        return self.root.startswith("bg_")
 
 
 class History:
     def __init__(self, home: Path, since: float) -> None:
         self._database = home / "state.db"
         self._log = home / "logs" / "agent.log"
+        self._commands = home / "processes.json"
         self._since = since
 
     def exists(self) -> bool:
@@ -61,13 +70,15 @@ class History:
             for conversation in self._conversations.values()
             if conversation.last_message >= session.process.started and mentions.get(conversation.id, 0) <= position
         ]
+        given = session.invocation.source, session.process.environment.get("HERMES_SESSION_SOURCE")
+        sources = {"cli", "tui", None, *given}
+        in_a_terminal = [each for each in possible if each.source in sources or each.root in session.process.argv]
         # If its own last line is the last word on a conversation, that is the one it is in.
-        if own := next((each for each in possible if mentions.get(each.id) == position), None):
-            return [conversation for conversation in possible if conversation.root == own.root]
-        sources = {"cli", "tui", None, session.invocation.source}
-        sources.add(session.process.environment.get("HERMES_SESSION_SOURCE"))
-        possible = [each for each in possible if each.source in sources or each.root in session.process.argv]
-        return self._begun_in_time(possible, last_input)
+        own = next((each for each in possible if mentions.get(each.id) == position), None)
+        if own is None or own.is_background_task:
+            return self._begun_in_time(in_a_terminal, last_input)
+        beside = {each for each in in_a_terminal if each.is_background_task or each.remote_command_started}
+        return [each for each in possible if each.root == own.root or each in beside]
 
     def _begun_in_time(self, possible: list[Conversation], last_sign: float) -> list[Conversation]:
         """A session begins a conversation after input, or after the work that the input waited for. Never by itself."""
@@ -88,12 +99,20 @@ class History:
             with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True, timeout=2)) as db:
                 latest = db.execute(_LATEST_MESSAGES, [self._since]).fetchall()
                 origins = {row[0]: row[1:] for row in db.execute("SELECT id, parent_session_id, source FROM sessions")}
+            remote = self._remote_commands()
             return {
-                id: Conversation(id, float(began), float(at), bool(is_open), *_root(id, origins))
+                id: Conversation(id, float(began), float(at), bool(is_open), *_root(id, origins), remote.get(id, 0))
                 for id, began, at, is_open in latest
             }
         except (sqlite3.Error, ValueError) as error:
             raise HistoryError(f"Hermes's history cannot be read ({error})") from error
+
+    def _remote_commands(self) -> dict[str, float]:
+        """By conversation, the start of the newest. Hermes lists them oldest first."""
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            commands = json.loads(self._commands.read_bytes())
+            return {each["session_key"]: float(each["started_at"]) for each in commands if each["pid_scope"] != "host"}
+        return {}
 
     @cached_property
     def _last_mentions(self) -> dict[str, int]:
@@ -112,6 +131,7 @@ class History:
             positions = [int(process.text(f"fdinfo/{number}").split()[1]) for number in current]
         except (OSError, IndexError):
             return float("inf")
+        # The TUI's screen writes no log, and is no agent. An agent that holds no log could be in any conversation.
         is_agent = any(file.endswith("/state.db") for file in process.files.values())
         return max(positions, default=float("inf") if is_agent and not numbers else 0)
 

@@ -2,7 +2,6 @@
 
 import argparse
 from itertools import pairwise
-from posixpath import basename
 from typing import Literal, NamedTuple, NoReturn
 
 from .programs import Argv, python_entry, watched_parent
@@ -11,7 +10,7 @@ Kind = Literal[
     "session", "gateway", "dashboard", "serve", "cron", "kanban", "one-shot", "backend", "command", "proxy", "unknown"
 ]
 
-_HERMES_MODULES = ("hermes_cli", "hermes_cli.main")
+_MAIN_ENTRIES = ("hermes", "hermes_cli", "hermes_cli.main", "hermes_cli/main.py")
 _SERVICES: dict[str, Kind] = {
     "gateway": "gateway",
     "dashboard": "dashboard",
@@ -20,7 +19,13 @@ _SERVICES: dict[str, Kind] = {
     "kanban": "kanban",
     "acp": "backend",
 }
-_OTHER_ENTRIES: dict[str, Kind] = {"hermes-acp": "backend", "hermes-agent": "one-shot", "gateway.run": "gateway"}
+_OTHER_ENTRIES: dict[str, Kind] = {
+    "hermes-acp": "backend",
+    "hermes-agent": "one-shot",
+    "hermes-gateway": "gateway",
+    "gateway.run": "gateway",
+    "gateway/run.py": "gateway",
+}
 
 
 class Invocation(NamedTuple):
@@ -28,6 +33,8 @@ class Invocation(NamedTuple):
     profile: str | None = None
     source: str | None = None
     """The name under which its conversations are stored, if it chose one."""
+    may_be_a_chat: bool = False
+    """Set where the arguments leave that open."""
 
 
 class _ChatOptions(argparse.ArgumentParser):
@@ -38,9 +45,9 @@ class _ChatOptions(argparse.ArgumentParser):
         self.add_argument("-q", "--query", "-z", "--oneshot", dest="query")
         self.add_argument("-p", "--profile")
         self.add_argument("--source")
-        self.add_argument("-m", "--model", "--provider", "-t", "--toolsets", "-s", "--skills", "-r", "--resume")
+        self.add_argument("-m", "--model", "--provider", "-t", "--toolsets", "-s", "--skills")
         self.add_argument("--image", "--max-turns", "--usage-file")
-        self.add_argument("-c", "--continue", nargs="?")
+        self.add_argument("-c", "--continue", "-r", "--resume", dest="title", nargs="?")
         self.add_argument("-Q", "-v", "-w", action="store_true")
 
     def error(self, message: str) -> NoReturn:
@@ -49,20 +56,31 @@ class _ChatOptions(argparse.ArgumentParser):
 
 def hermes_invocation(argv: Argv) -> Invocation | None:
     entry, arguments = python_entry(argv)
-    if entry.startswith("tui_gateway."):
+    if is_tui_backend(argv):
         return Invocation("backend")
-    if kind := _OTHER_ENTRIES.get(basename(entry)):
-        return Invocation(kind)
-    if basename(entry) != "hermes" and entry not in _HERMES_MODULES and not entry.endswith("hermes_cli/main.py"):
-        return None
+    for name, kind in _OTHER_ENTRIES.items():
+        if _is_entry(entry, name):
+            return Invocation(kind)
+    return _main_invocation(arguments) if any(_is_entry(entry, name) for name in _MAIN_ENTRIES) else None
+
+
+def _is_entry(entry: str, name: str) -> bool:
+    return entry == name or entry.endswith(f"/{name}")
+
+
+def _main_invocation(arguments: Argv) -> Invocation:
     try:
         options, rest = _ChatOptions().parse_known_args(arguments)
     except ValueError:
         return Invocation("command")
     words = [word for word in rest if not word.startswith("-")]
-    if words not in ([], ["chat"]):
-        return Invocation(_SERVICES.get(words[0], "command"), options.profile)
-    return Invocation("session" if options.query is None else "one-shot", options.profile, options.source)
+    if words in ([], ["chat"]):
+        return Invocation("session" if options.query is None else "one-shot", options.profile, options.source)
+    if words[0] in _SERVICES:
+        return Invocation(_SERVICES[words[0]], options.profile)
+    # Hermes takes the words after `-c` or `-r` for one title, unless they name a subcommand.
+    may_be_a_chat = options.title is not None and options.query is None
+    return Invocation("command", options.profile, options.source, may_be_a_chat)
 
 
 def is_tui_backend(argv: Argv) -> bool:

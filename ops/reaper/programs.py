@@ -14,6 +14,11 @@ _LANGUAGE_SERVER = re.compile(
     r".*(language[-_]?server|langserver|lsp|-ls)(\.\w+)?"
     r"|gopls|rust-analyzer|clangd|intelephense|nixd|zls|jdtls|svelteserver|haskell-language-server-.*"
 )
+# Language servers that show only in the arguments of the program that runs them.
+_HOSTED_LANGUAGE_SERVER = re.compile(
+    r"java .*(org\.eclipse\.jdt\.ls|org\.javacs\.kt)|julia .*using LanguageServer"
+    r"|pwsh .*Start-EditorServices|prisma .*language-server"
+)
 # These run the program that their first argument names.
 _LAUNCHERS = re.compile(r"node(js)?|bun|(ba|da)?sh|dart|gleam")
 _RUNS_AS = {"npx": "npm", "uvx": "uv"}
@@ -89,7 +94,8 @@ def is_run_of(argv: Argv, configured: Argv) -> bool:
 
 
 def is_language_server(argv: Argv) -> bool:
-    return bool(_LANGUAGE_SERVER.fullmatch(program_name(argv)))
+    name = program_name(argv)
+    return bool(_LANGUAGE_SERVER.fullmatch(name) or _HOSTED_LANGUAGE_SERVER.match(" ".join([name, *argv[1:]])))
 
 
 def is_browser(name: str) -> bool:

@@ -70,13 +70,21 @@ class Survey:
             return Invocation("proxy")
         invocation = invocations.hermes_invocation(process.argv)
         if process.argv == ("hermes",) and programs.is_python(process.link("exe")):
-            # With setproctitle installed, Hermes wipes out its arguments.
-            invocation = Invocation("session" if is_at_a_prompt(process) else "unknown")
-        if invocation and self._gateway.get("pid") == process.pid:
+            invocation = Invocation("unknown", may_be_a_chat=True)  # setproctitle has wiped out its arguments.
+        if invocation is None:
+            return None
+        if self._gateway.get("pid") == process.pid:
             return invocation._replace(kind="gateway")
-        if invocation and invocation.kind != "command" and "HERMES_KANBAN_TASK" in process.environment:
-            return invocation._replace(kind="kanban")
-        return invocation
+        if self._is_a_chat_after_all(process, invocation):
+            invocation = invocation._replace(kind="session")
+        is_kanban_worker = invocation.kind != "command" and "HERMES_KANBAN_TASK" in process.environment
+        return invocation._replace(kind="kanban") if is_kanban_worker else invocation
+
+    def _is_a_chat_after_all(self, process: Process, invocation: Invocation) -> bool:
+        if invocation.kind == "one-shot":
+            # The TUI takes `-q` for its first message, and then stays open.
+            return any(map(self._is_screen, self.table.children(process)))
+        return invocation.may_be_a_chat and is_at_a_prompt(process)
 
     def _is_recorded_proxy(self, process: Process) -> bool:
         started = self.proxy_record.get("start_time")
@@ -109,7 +117,7 @@ class Survey:
 
     def _branches(self, parent: Process, kind: Kind) -> Iterator[Branch]:
         for child in self.table.children(parent):
-            if self._is_interface(child, kind):
+            if invocations.is_tui_backend(child.argv) or (kind != "proxy" and self._is_screen(child)):
                 self._placed.add(child.pid)
                 yield Branch("interface", (child,))
                 yield from self._branches(child, kind)
@@ -118,12 +126,10 @@ class Survey:
             elif child.pid not in self._invocations:
                 yield self._branch(child, "work")
 
-    def _is_interface(self, process: Process, kind: Kind) -> bool:
-        if invocations.is_tui_backend(process.argv):
-            return True
-        below = self.table.children(process)
+    def _is_screen(self, process: Process) -> bool:
+        """Whether this is the Node program that draws the TUI."""
         is_node = Path(process.argv[0]).name in ("node", "nodejs", "bun")
-        return kind != "proxy" and is_node and any(invocations.is_tui_backend(child.argv) for child in below)
+        return is_node and any(invocations.is_tui_backend(child.argv) for child in self.table.children(process))
 
     def _role(self, process: Process) -> Role:
         if programs.watched_parent(process.argv) is not None or self._writes_mcp_log(process):

@@ -1,5 +1,6 @@
 """Whose work a stored message is, in a database that Hermes itself lays out."""
 
+import json
 import shutil
 import socket
 import sqlite3
@@ -82,6 +83,29 @@ def test_a_subagents_messages_count_for_its_session(store, session, reap):
     parent = session("main")
     store("main", age=DAY - 60), store("helper", source="subagent", parent="main")
     assert list(reasons(reap()["spared"])) == [parent.pid]
+
+
+@pytest.mark.parametrize(("tags", "at_work"), [(("bg_1", "main"), "bg_1"), (("main", "bg_1"), "main")])
+def test_a_background_task_and_its_chat_both_count_whichever_logged_last(store, session, reap, tags, at_work):
+    earlier, working = session("old"), session(*tags)
+    store("old", age=DAY - 60), store(tags[-1], age=DAY - 60), store(at_work, "tool")
+    report = reap()
+    assert list(reasons(report["targets"])) == [earlier.pid]
+    assert "unfinished turn" in reasons(report["spared"])[working.pid]
+
+
+def test_a_background_command_on_another_machine_saves_the_session_that_started_it(store, session, reap, home):
+    resumed, building = session("resumed"), session("build", "next")
+    for conversation in ("resumed", "build", "next"):
+        store(conversation, age=DAY - 60)
+    jobs = [
+        {"pid": 7, "pid_scope": "sandbox", "session_key": "build", "started_at": time.time() + 30},
+        {"pid": 8, "pid_scope": "sandbox", "session_key": "resumed", "started_at": time.time() - DAY},
+    ]
+    (home / "processes.json").write_text(json.dumps(jobs))
+    report = reap()
+    assert list(reasons(report["targets"])) == [resumed.pid]
+    assert "background command" in reasons(report["spared"])[building.pid]
 
 
 def test_the_gateways_conversations_save_no_session(store, session, reap):

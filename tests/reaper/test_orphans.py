@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from reaper.crowd import SERVER, alive, reasons, tree
@@ -107,6 +108,20 @@ def test_a_helper_that_kept_a_dead_servers_streams_is_spared_if_it_has_work_of_i
     ]
     report = reap()
     assert (report["targets"], set(reasons(report["spared"]))) == ([], {helper.pid for helper in helpers})
+
+
+def test_a_helper_that_only_sleeps_is_spared_if_it_was_detached_when_no_server_was_starting(crowd, stray, reap):
+    def note_start(moment):
+        with crowd.log.open("a") as log:
+            log.write(f"\n===== [{time.strftime('%F %T', time.localtime(moment))}] starting MCP server 'a' =====\n")
+
+    note_start(time.time() - 600)
+    helper, named = stray("job.py", streams=PIPES), stray("mcp_files.py", streams=PIPES)
+    note_start(time.time() + 600)
+    report = reap()
+    assert (list(reasons(report["targets"])), list(reasons(report["spared"]))) == ([named.pid], [helper.pid])
+    note_start(helper.create_time())
+    assert list(reasons(reap()["targets"])) == [helper.pid]
 
 
 def test_a_socket_or_a_file_does_not_save_an_orphan_that_is_known_as_a_server(stray, reap, home):

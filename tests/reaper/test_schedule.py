@@ -8,6 +8,7 @@ import pytest
 from reaper.crowd import Crowd, alive
 
 from hermes_planner.ops.reaper import health
+from support.files import write
 
 THEIRS = b"MAILTO=me\r\n# caf\xe9\n\n0 3 * * * backup %% hermes-planner reap\n"
 CRONTAB = """#!/bin/sh
@@ -40,6 +41,13 @@ def test_installing_and_removing_are_idempotent_and_keep_other_entries(cli, tabl
     assert [json.loads(cli("reap", "--remove-cron", "--json").stdout)["removed"] for _ in "ab"] == [True, False]
     assert table.read_bytes() == THEIRS
     assert health.report(home)["summary"] == "not scheduled; never run"
+
+
+def test_a_line_that_someone_has_annotated_is_still_ours(cli, table):
+    cli("reap", "--install-cron", check=True)
+    table.write_bytes(THEIRS + table.read_bytes().replace(b"\n", b" (frees memory)\r\n"))
+    cli("reap", "--remove-cron", check=True)
+    assert table.read_bytes() == THEIRS
 
 
 def test_each_home_has_a_line_of_its_own(cli, table, tmp_path):
@@ -78,12 +86,16 @@ def test_the_line_works_in_a_bare_environment_whatever_the_path_holds(cli, table
 def test_without_cron_a_script_only_hermes_job_does_the_work(cli, hermes, model, tmp_path):
     environment = hermes.environment() | {"PATH": str(tmp_path)}
 
+    stored = write(hermes.home, {"cron/jobs.json": "{}"}) / "cron/jobs.json"
+
     def jobs():
-        return json.loads((hermes.home / "cron" / "jobs.json").read_text())["jobs"]
+        return json.loads(stored.read_text())["jobs"]
 
     cli("reap", "--install-cron", env=environment, check=True)
+    stored.write_text(json.dumps({"jobs": [job | {"enabled": False, "state": "paused"} for job in jobs()]}))
     cli("reap", "--install-cron", "--idle", "3h", env=environment, check=True)
     (job,) = jobs()
+    assert job["enabled"]
     with Crowd(tmp_path, hermes.home) as crowd:
         orphan = crowd.orphan("server('sleep', '600')")
         hermes.run("cron", "run", job["id"])

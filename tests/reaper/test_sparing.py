@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import socket
 import sys
@@ -12,6 +13,7 @@ import pytest
 from reaper.crowd import SLEEP, alive, reasons, tree
 
 from hermes_planner.execution.home import data_folder
+from hermes_planner.ops.reaper import programs
 from support.files import write
 from support.waiting import until
 
@@ -32,6 +34,7 @@ def test_services_and_workers_are_spared_even_on_an_idle_terminal(crowd, spared)
     }
     expected = {crowd.stand_in(*command.split()): reason for command, reason in commands.items()}
     expected[crowd.stand_in("chat", env=os.environ | {"HERMES_KANBAN_TASK": "7"})] = "a kanban worker"
+    expected |= {crowd.stand_in(name=name): "the gateway" for name in ("gateway/run.py", "hermes-gateway")}
     assert spared(*expected) == {process.pid: reason for process, reason in expected.items()}
 
 
@@ -39,6 +42,13 @@ def test_chats_are_recognised_whatever_their_options(crowd, reap):
     commands = ["chat", "-c", "-c gateway", "--resume x --yolo", "chat -m serve -t a,b", "--cli"]
     sessions = [crowd.stand_in(*command.split()) for command in commands]
     assert set(reasons(reap()["targets"])) == {session.pid for session in sessions}
+
+
+def test_a_chat_resumed_by_an_unquoted_title_is_told_from_a_command_by_its_prompt(crowd, reap):
+    at_prompt = "import fcntl, termios, tty; fcntl.ioctl(0, termios.TIOCSCTTY, 0); tty.setraw(0)"
+    chat, command = crowd.stand_in("-c", "trip", "notes", setup=at_prompt), crowd.stand_in("-c", "trip", "setup")
+    report = reap()
+    assert (list(reasons(report["targets"])), list(reasons(report["spared"]))) == ([chat.pid], [command.pid])
 
 
 def test_programs_that_only_mention_hermes_are_not_considered(crowd, spared):
@@ -158,6 +168,22 @@ one = server(sys.executable, {str(path)!r})"""
     assert not any(map(alive, everyone))
 
 
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("/usr/bin/java -Declipse.application=org.eclipse.jdt.ls.core.id1 -jar launcher.jar", True),
+        ("java -classpath server.jar org.javacs.kt.MainKt", True),
+        ("julia --startup-file=no -e 'using LanguageServer; runserver()'", True),
+        ("pwsh -Command '& /lsp/Start-EditorServices.ps1 -Stdio'", True),
+        ("node /usr/bin/prisma language-server", True),
+        ("node /usr/bin/prisma migrate", False),
+        ("grep -r org.eclipse.jdt.ls.core .", False),
+    ],
+)
+def test_a_language_server_is_recognised_inside_its_runtime(command, expected):
+    assert programs.is_language_server(shlex.split(command)) == expected
+
+
 def test_a_command_that_names_a_language_server_is_work(crowd, spared):
     session = crowd.stand_in(setup="job = child('sh', '-c', 'sleep 600; : gopls-lsp', stdin=subprocess.PIPE)")
     assert spared(session)[session.pid].startswith("at work")
@@ -214,10 +240,11 @@ time.sleep(600)"""
     assert set(reasons(report["spared"])) == {service.pid, menu.pid}
 
 
-def test_a_tui_is_one_session_with_its_screen_and_backend(crowd, reap):
+@pytest.mark.parametrize("command", ["--tui", "chat --tui -q hello"])
+def test_a_tui_is_one_session_with_its_screen_and_backend(crowd, reap, command):
     package = write(crowd.folder, {"tui_gateway/entry.py": SLEEP})
     node = [crowd.program("node", "/bin/sh"), "-c", '"$0" -m tui_gateway.entry; :', sys.executable]
-    session = crowd.stand_in("--tui", setup=f"child(*{node!r}, cwd={str(package)!r})")
+    session = crowd.stand_in(*command.split(), setup=f"child(*{node!r}, cwd={str(package)!r})")
     until(lambda: tree(session)[-1].cmdline()[1:] == ["-m", "tui_gateway.entry"])
     everyone = [crowd.adopt(process.pid) for process in tree(session)]
     assert set(reasons(reap()["targets"])) == {process.pid for process in everyone}
