@@ -9,7 +9,7 @@ from typing import Any
 from ...execution.briefing import OPENING, locate
 from ...execution.hermes.words import own_words
 from ...execution.languages import rule_strategy
-from ...planner.evidence import Entry, Evidence
+from ...planner.evidence import Entry, Evidence, Fact
 from ...planner.mentions import path_candidates
 from ...planner.request import MAX_REQUEST_CHARS, Request
 from ...policy.redaction import redact
@@ -19,9 +19,14 @@ PIECES = [
     *" \n\t.,:;/\\-_=~*\"'`()[]{}<>|@#?!0aA을文я",
     *["read ", "find ", "then ", "and ", "don't ", "it ", "a.md", "../", "files ", "파일", "```", "[[", "http://"],
     *["token", "KEY", "Bearer ", "eyJ", "-----BEGIN PRIVATE KEY-----", 'File "', "@file:", "[Replying to", OPENING],
+    *["my notes ", "yesterday's note ", "boiler ", "어제 노트 ", "git ", "run ", "가 ", "a_b ", "the budget "],
 ]
 GROWTH = 10
-_EVIDENCE = Evidence(entries=(Entry(path="a.md", kind="file", size=9),), complete=True)
+_EVIDENCE = Evidence(
+    entries=tuple(Entry(path=path, kind="file", size=9) for path in ("a.md", "budget.md")),
+    facts=(Fact(kind="today", text="2026-03-11", source="notes"), Fact(kind="note", text="boiler", source="notes")),
+    complete=True,
+)
 
 
 def plan_of(text: str) -> object:

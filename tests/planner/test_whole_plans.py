@@ -45,6 +45,14 @@ def test_the_last_words_of_the_longest_request_are_heard(reads, piece):
     assert reads((piece * MAX_REQUEST_CHARS)[: MAX_REQUEST_CHARS - 20] + "\nread budget.md") == ["budget.md"]
 
 
+@pytest.mark.parametrize(
+    ("rows", "expected"), [(100, ["app.py", "data.csv", "budget.md"]), (300, ["app.py", "budget.md"])]
+)
+def test_the_middle_of_a_long_table_is_passed_over(reads, rows, expected):
+    table = "1,2,3,4\n" * rows
+    assert reads(f"read app.py\n{table}read data.csv\n{table}read budget.md") == expected
+
+
 def test_a_flood_of_orders_stops_at_the_limit(plan):
     flood = "".join(f"read x{number}.md then delete it. " for number in range(3000))
     assert len(plan(flood, complete=False).tasks) == MAX_TASKS
