@@ -44,8 +44,8 @@ def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) ->
     with opened(vault, out_of_time) as known:
         # A note whose very name was typed comes first.
         named = known.named(name_key(question["query"])) if query.terms else []
-        paths = dict.fromkeys([*named[:1], *known.best(query, limit + _SPARE)])
-        weights = {term: known.rarity(term) for term in query.terms}
+        ranked, weights = known.best(query, limit + _SPARE)
+    paths = dict.fromkeys([*named[:1], *ranked])
     marks = [*(f"#{tag}" for tag in query.tags), *(f"[[{link}" for link in query.links)]
     hits: list[Hit] = []
     for path, note in _as_they_are_now(vault, paths, [*marks, *(term.needle for term in query.terms)]):

@@ -30,6 +30,8 @@ NOTES = {
     "Otter.md": "otter",
     "river.md": f"An otter. {FILLER} A heron.",
     "C++.md": "templates",
+    "apart.md": f"A tandem, a tandem. {'So it goes on. ' * 5} A shed.",
+    "together.md": f"The tandem is in the shed. {'So it goes on. ' * 5}",
     "Long.md": f"Opening.\n## Early\n{FILLER}\n## Late\n### Deeper\nThe gate is teal.\n\n{FILLER}",
     "Huge.md": f"# Log\n## Before\n{FILLER * 200}\n## Middle\n{FILLER * 9}\nThe lighthouse is red.\n{FILLER * 200}",
     "열쇠.md": "집은 경비실 옆이다. 마는 밭에 있다.",
@@ -103,6 +105,10 @@ def test_title_alias_and_heading_weigh_more_than_the_body(notes):
 
 def test_a_note_with_every_word_beats_a_title_with_one(notes):
     assert notes.found("otter heron") == ["river.md", "Otter.md"]
+
+
+def test_words_in_one_sentence_beat_more_of_them_far_apart(notes):
+    assert notes.found("tandem shed") == ["together.md", "apart.md"]
 
 
 @pytest.mark.parametrize(

@@ -55,3 +55,10 @@ def digest_of(text: str) -> int:
 
 def required_keys(query: Query) -> set[tuple[str, Kind]]:
     return {(tag, Kind.TAG) for tag in query.tags} | {(link, Kind.LINK) for link in query.links}
+
+
+def having_keys(query: Query, note: str) -> tuple[str, list[object]]:
+    """An SQL condition, with its parameters, that the column `note` names a note with the query's tags and links."""
+    keys = required_keys(query)
+    conditions = [f"{note} IN (SELECT note FROM keys WHERE key = ? AND kind = ?)" for _ in keys]
+    return " AND ".join(conditions) or "TRUE", [part for key in keys for part in key]

@@ -48,6 +48,11 @@ class Term(NamedTuple):
         return " OR ".join(self.spellings)
 
     @property
+    def shortest(self) -> str:
+        """One phrase, for where FTS5 takes no alternatives. A Korean word's is its stem."""
+        return min(self.spellings, key=len)
+
+    @property
     def needle(self) -> str:
         """What most text that matches it contains."""
         return self.spellings[-1].split()[0].strip('"*')[:5]
