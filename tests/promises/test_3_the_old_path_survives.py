@@ -2,7 +2,9 @@ import subprocess
 
 import pytest
 
+from hermes_planner.evals.rig.model import reads_unless_given
 from support.extensions import install_extension
+from support.files import write
 from support.surfaces import ANSWER, QUESTION, READ, SHADOW, one_shot, set_the_scene
 from support.tui import TuiGateway
 from support.waiting import until
@@ -17,69 +19,64 @@ FAULTS = {f"{stage} {fault}": cause for stage in STAGES for fault, cause in CAUS
 }
 
 
-def messages(model):
-    """What the model was sent, apart from the system prompt."""
-    return [request["messages"][1:] for request in model.requests]
+def assert_the_old_path_was_taken(model, question=QUESTION, answer=ANSWER):
+    first, second = (request["messages"] for request in model.requests)
+    assert first[-1] == {"role": "user", "content": question}
+    assert second[:-2] == first and [message["role"] for message in second[-2:]] == ["assistant", "tool"]
+    assert answer in second[-1]["content"]
 
 
-def assert_the_old_path_was_taken(model):
-    first, second = messages(model)
-    assert first == [{"role": "user", "content": QUESTION}]
-    assert [message["role"] for message in second] == ["user", "assistant", "tool"]
-    assert ANSWER in second[-1]["content"]
+class Conversation:
+    """Each turn asks about a file of its own, so that none is held from an earlier one."""
 
+    def __init__(self, hermes, model, gateway):
+        self._hermes, self._model, self._gateway = hermes, model, gateway
+        files = {f"budget{number}.md": f"{number + 100} EUR" for number in range(3 * len(FAULTS))}
+        self._files = iter(files.items())
+        self._session = gateway.open_session(write(hermes.workspace, files))
 
-def closed_receipts(hermes, count):
-    until(lambda: sum("closed" in receipt for receipt in hermes.receipts()) >= count)
-    return hermes.receipts()
+    def ask(self, sabotage="", deadline_ms=30000):
+        self._hermes.configure_planner(f"deadline_ms = {deadline_ms}")
+        (self._hermes.home / "sabotage").write_text(sabotage)
+        path, self.answer = next(self._files)
+        self.question = f"What is the ceiling in {path}?"
+        self._model.received.clear()
+        self._model.script = reads_unless_given(path, self.answer)
+        assert self.answer in self._gateway.ask(self._session, self.question)
+
+    def receipt(self):
+        """The newest turn's, once it is closed."""
+        closed = until(lambda: [r for r in self._hermes.receipts() if r["asked"] == self.question and "closed" in r])
+        assert len(closed) == 1
+        return closed[0]
 
 
 @pytest.mark.parametrize("flags", [READ, SHADOW], ids=["read", "shadow"])
 def test_the_old_path_survives_every_fault_in_every_stage(hermes, model, flags):
     """One long-lived Hermes takes them all, with a sound turn after each to show that the layer recovers."""
-    set_the_scene(hermes, model)
+    hermes.configure(memory={"nudge_interval": 0}, skills={"creation_nudge_interval": 0})
+    hermes.configure_planner("deadline_ms = 30000")
     install_extension(hermes, "saboteur")
-    orders, turns = hermes.home / "sabotage", 0
     reached = [fault for fault in FAULTS if flags == READ or not fault.startswith(("worker", "briefing"))]
+    when_sound = ("brief", 1) if flags == READ else ("shadow", 2)
     with TuiGateway(hermes, flags) as gateway:
-
-        def ask():
-            nonlocal turns
-            turns += 1
-            model.received.clear()
-            session = gateway.open_session(hermes.workspace)
-            assert ANSWER in gateway.ask(session, QUESTION)
-
-        def sound_turn(deadline_ms):
-            hermes.configure_planner(f"deadline_ms = {deadline_ms}")
-            ask()
-            return closed_receipts(hermes, turns)[0]
-
-        sound_turn(30000)
+        conversation = Conversation(hermes, model, gateway)
+        conversation.ask()
+        conversation.receipt()
         for fault in reached:
-            waits = fault.endswith(("hang", "frozen"))
-            if waits:
-                # A turn must have read the short deadline before reading the config is what hangs.
-                sound_turn(1000) if fault == "config hang" else hermes.configure_planner("deadline_ms = 1000")
-            orders.write_text(fault)
-            ask()
-            assert_the_old_path_was_taken(model)
-            if fault.startswith("receipts"):
-                orders.write_text("")
-                turns = len(hermes.receipts()) if not waits else turns
-                hermes.configure_planner("deadline_ms = 30000")
-                ask()
-                newest = until(lambda: [r for r in hermes.receipts()[:1] if "closed" in r and "cause" not in r])[0]
-                turns = len(hermes.receipts())
-            else:
-                receipt = closed_receipts(hermes, turns)[0]
+            if fault == "config hang":  # The short deadline must have been read before reading it is what hangs.
+                conversation.ask(deadline_ms=1000)
+                conversation.receipt()
+            conversation.ask(fault, deadline_ms=1000 if fault.endswith(("hang", "frozen")) else 30000)
+            assert_the_old_path_was_taken(model, conversation.question, conversation.answer)
+            if not fault.startswith("receipts"):  # A broken store cannot record that it is broken.
+                receipt = conversation.receipt()
                 assert (receipt["decision"], receipt["dry_run"], receipt["outcome"]) == ("fallback", True, "completed")
                 assert receipt["cause"] in FAULTS[fault], fault
                 assert [call["tool"] for call in receipt["calls"]] == ["read_file"]
-                orders.write_text("")
-                newest = sound_turn(30000)
-            assert newest["decision"] == ("brief" if flags == READ else "shadow"), fault
-            assert len(model.received) == (1 if flags == READ else 2), fault
+
+            conversation.ask()
+            assert (conversation.receipt()["decision"], len(model.received)) == when_sound, fault
 
 
 @pytest.mark.parametrize("fault", ["planner exit", "planner hang"])
