@@ -71,7 +71,7 @@ class History:
     def __iter__(self) -> Iterator[PastTurn]:
         for session in self._source.sessions():
             if isinstance(session, Damaged):
-                self._count(session)
+                self._note_damage(session)
             elif session.row.source in _NOT_A_PERSON:
                 self.skipped["subagent_sessions"] += 1
             else:
@@ -82,7 +82,7 @@ class History:
         afresh = True
         for row in session.messages:
             if isinstance(row, Damaged):
-                self._count(row)
+                self._note_damage(row)
                 if row.role == "user":
                     yield from self._finished(current, session.row)
                 if row.role != "tool":  # Else the turn's calls are not all known, or would go to the wrong request.
@@ -119,7 +119,7 @@ class History:
             self._seen.obtain(key, lambda: (session.id, current.compacted))
         return any(where != session.id or compacted for where, compacted in earlier)
 
-    def _count(self, damaged: Damaged) -> None:
+    def _note_damage(self, damaged: Damaged) -> None:
         self.skipped["damaged_rows"] += 1
         if len(self.damage) < MAX_DAMAGE_NAMED:
             self.damage.append(damaged.place)

@@ -38,8 +38,7 @@ def replay(
     host = replace(host, refusal=lru_cache(maxsize=4096)(host.refusal))
     for turn in history:
         on_turn()
-        folder = turn.cwd if turn.cwd and os.path.isdir(turn.cwd) else cwd or (None if turn.cwd else host.tilde)
-        if folder is None:
+        if not (folder := _folder_of(turn, cwd, host)):
             history.skipped["folder_gone_turns"] += 1
             continue
         if turn.starts_afresh or turn.session != session:
@@ -59,6 +58,12 @@ def replay(
         caveats.append(f"No call counts as saved, because reads cannot be confined here: {problem}.")
     skipped = {name: history.skipped[name] for name in SKIPPED}
     return {"schema": SCHEMA, "caveats": caveats, **totals.as_json(), "skipped": skipped, "damage": history.damage}
+
+
+def _folder_of(turn: PastTurn, stand_in: str | None, host: Host) -> str | None:
+    if not turn.cwd:
+        return stand_in or host.tilde
+    return turn.cwd if os.path.isdir(turn.cwd) else stand_in
 
 
 def _pipeline(home: Path, recollection: Recollection) -> Pipeline:

@@ -4,6 +4,7 @@ What is held is read from the history on every turn, so it survives a resume and
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...planner.evidence import Change, Entry, Evidence, Fact, Held
@@ -39,18 +40,18 @@ class ConversationSource:
         last = self._last_turns.obtain((request.session, request.cwd), _LastTurn) if request.session else _LastTurn()
         asked = [message for message in history if message.get("role") == "user"]
 
-        latest: dict[str, Holding] = {}
-        for holding in holdings(history):
-            path = shown(os.path.normpath(situation.absolute(holding.path)), request.cwd)
-            latest.pop(path, None)
-            latest[path] = holding
+        latest = _latest_holdings(history, situation)
         entries = {entry.path: entry for entry in evidence.entries}
-        recent = list(latest)[-MAX_HELD:]
-        entries |= {entry.path: entry for entry in look_up([p for p in recent if p not in entries], situation)}
+        unlisted = [path for path in latest if path not in entries]
+        entries |= {entry.path: entry for entry in look_up(unlisted, situation)}
         files = {path: entry for path, entry in entries.items() if entry.kind == "file"}
         stamps = {path: stamp(entry.size, entry.modified_ns) for path, entry in files.items()}
 
-        versions = {(p, latest[p].mark): _version_held(latest[p], files[p], last) for p in recent if p in files}
+        versions = {
+            (path, holding.mark): _version_held(holding, files[path], last)
+            for path, holding in latest.items()
+            if path in files
+        }
         held = [
             Held(
                 path=path,
@@ -69,6 +70,16 @@ class ConversationSource:
         earlier = [_earlier_request(message, situation) for message in asked[-MAX_EARLIER_REQUESTS:]]
         found = {"entries": tuple(entries.values()), "held": tuple(held), "changes": tuple(changes)}
         return evidence.model_copy(update=found | {"facts": (*evidence.facts, *earlier), "earlier_turns": len(asked)})
+
+
+def _latest_holdings(history: Sequence[Message], situation: Situation) -> dict[str, Holding]:
+    """The last reading or writing of each file, oldest first."""
+    latest: dict[str, Holding] = {}
+    for holding in holdings(history):
+        path = shown(os.path.normpath(situation.absolute(holding.path)), situation.request.cwd)
+        latest.pop(path, None)
+        latest[path] = holding
+    return dict(list(latest.items())[-MAX_HELD:])
 
 
 def _version_held(holding: Holding, entry: Entry, last: _LastTurn) -> str:

@@ -36,6 +36,12 @@ log = logging.getLogger("hermes_planner")
 
 
 @dataclass
+class _Session:
+    tools: frozenset[str] | None = None
+    """Those of its newest request."""
+
+
+@dataclass
 class _Open:
     turn: Turn
     layer: Layer
@@ -44,6 +50,7 @@ class _Open:
     history: Sequence[Message]
     may_exit_at_once: bool
     waited_s: float
+    """How much of the deadline the turn has used."""
     ending: str = "unknown"
     """What to record if Hermes never says."""
     has_sent_a_request: bool = False
@@ -86,7 +93,7 @@ class Adapter:
         self._lock = threading.Lock()
         self._layers: dict[str, Layer] = {}
         self._open: dict[str, _Open] = {}
-        self._tools: Recent[list[frozenset[str]]] = Recent(MAX_SESSIONS)
+        self._sessions: Recent[_Session] = Recent(MAX_SESSIONS)
         self._had_a_turn = False
 
     def layer(self) -> Layer:
@@ -114,7 +121,7 @@ class Adapter:
         is_review = platform == "curator" or is_background_review()
         session = None if is_review else session_id
         self._end_forgotten(session)
-        tools = self._seen_tools(session_id)
+        tools = (self._sessions.get(session_id) or _Session()).tools
 
         def host() -> Host:
             withheld = _withheld(is_review, platform, conversation_history[-1].get("content"))
@@ -140,7 +147,7 @@ class Adapter:
         """The final check of promise 5: only here is the session's tool list known."""
         tools, current = offered_tools(request), self._open.get(turn_id)
         if current and current.session:
-            self._tools.obtain(session_id, list)[:] = [tools]
+            self._sessions.obtain(session_id, _Session).tools = tools
         cleaned = Sieve(tools, current.history if current else ()).request(request)
         if current and not current.has_sent_a_request:
             current.has_sent_a_request = True
@@ -186,9 +193,6 @@ class Adapter:
             current.turn.end(current.ending)
         for layer in list(self._layers.values()):
             layer.close()
-
-    def _seen_tools(self, session_id: str) -> frozenset[str] | None:
-        return next(iter(self._tools.get(session_id) or ()), None)
 
     def _end_forgotten(self, session: str | None) -> None:
         """Close the turns whose end hook never fired: this session's, and the oldest of too many."""

@@ -23,6 +23,8 @@ def follow_shell(host: Host, task_id: str) -> Host:
     # An editor names its project here, and not where `resolve_agent_cwd` looks.
     start = (_ask(_TERMINAL, "resolve_task_overrides", task_id) or {}).get("cwd") or host.cwd
     here = _shell_directory(task_id) or start
+    if not (os.path.isdir(start) and os.path.isdir(here)):
+        return replace(host, withheld=host.withheld or "the agent's directory is not on this machine, or is gone")
     if here == start or _is_within_roots(os.path.realpath(here), os.path.realpath(start), host):
         return replace(host, cwd=here)
     return replace(host, cwd=start, withheld=host.withheld or "the agent's shell has moved out of the roots")

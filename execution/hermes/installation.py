@@ -24,6 +24,8 @@ def enablement_problem(home: Path) -> str | None:
     if not has_entry_point() and not any((home / "plugins").glob("*planner*/plugin.yaml")):
         return "Hermes cannot find the plugin; install it with pip or with `hermes plugins install`"
     plugins = read_raw_config().get("plugins") or {}
-    if "planner" not in (plugins.get("enabled") or ()) or "planner" in (plugins.get("disabled") or ()):
+    # Hermes ignores either setting unless it is a list.
+    naming_us = {key for key, names in plugins.items() if isinstance(names, list) and "planner" in names}
+    if "enabled" not in naming_us or "disabled" in naming_us:
         return "not enabled; run: hermes plugins enable planner --no-allow-tool-override"
     return None

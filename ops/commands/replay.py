@@ -69,7 +69,9 @@ def _progress_bar(progress: Callable[[], float]) -> Iterator[Callable[[], None]]
 
 
 def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
-    heading = f"Replayed {_count(report['turns'], 'turn')} of {_count(report['sessions'], 'session')} from {path}."
+    from ...evals.report.wording import count
+
+    heading = f"Replayed {count(report['turns'], 'turn')} of {count(report['sessions'], 'session')} from {path}."
     yield "\n".join(map(one_line, [heading, *report["caveats"]]))
     if report["capabilities"]:
         rows = [
@@ -79,7 +81,7 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
         yield table([("Capability", "Planned", "Precision", "Actual", "Recall"), *rows])
     if calls := report["model_calls"]:
         saved, briefed = report["avoidable_calls"], report["briefed_turns"]
-        already = f", beside those saved in {_count(briefed, 'briefed turn')}" if briefed else ""
+        already = f", beside those saved in {count(briefed, 'briefed turn')}" if briefed else ""
         yield f"Model calls that could have been saved: {saved:,} of {calls:,} ({saved / calls:.1%}){already}"
     for title, name in (
         ("Commonest misses: the agent did it, and no task foresaw it", "missed"),
@@ -87,15 +89,14 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
         ("Why the layer could not plan", "failures"),
     ):
         if report[name]:
-            rows_of = [(e["count"], *(one_line(v, 100) for k, v in e.items() if k != "count")) for e in report[name]]
-            yield f"{title}\n{table(rows_of, '  ')}"
+            yield f"{title}\n{table(map(_counted_row, report[name]), '  ')}"
     places = {"damaged_rows": f", first at {'; '.join(report['damage'])}"}
     if skipped := [(n, _SKIPPED[name] + places.get(name, "")) for name, n in report["skipped"].items() if n]:
         yield f"Skipped\n{table(skipped, '  ')}"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _counted_row(entry: Mapping[str, Any]) -> tuple[object, ...]:
+    return entry["count"], *(one_line(value, 100) for key, value in entry.items() if key != "count")
 
 
 def _share(value: float | None) -> str:

@@ -17,7 +17,7 @@ def test_doctor_live_proves_the_promises_and_leaves_the_operators_home_alone(her
 
 
 def test_doctor_gives_the_remedy_for_each_fault(hermes, cli):
-    hermes.configure(plugins={"enabled": []})
+    hermes.configure(plugins={"enabled": "planner"})
     hermes.configure_planner('roots = ["/no/such/folder"]')
     write(hermes.data, {"receipts.db": "not a database" * 50})
     run = cli("doctor", "--json", env=hermes.environment("READ"))

@@ -156,6 +156,15 @@ def test_a_briefed_turn_is_no_false_alarm(past):
 
 
 @pytest.mark.hermes
+def test_an_unasked_read_saves_nothing_once_its_own_rung_is_lowered(past, cli):
+    past.turn(f'Traceback (most recent call last):\n  File "{past.workspace}/app.py", line 1\nKeyError: 1', "app.py")
+    write(past.workspace, {"app.py": "{}[1]\n"})
+    assert past.replay()["avoidable_calls"] == 1
+    assert cli("demote", "read_file:in-the-traceback").returncode == 0
+    assert past.replay()["avoidable_calls"] == 0
+
+
+@pytest.mark.hermes
 def test_compressed_turns_count_once_and_turns_taken_back_do_not_count(past):
     past.turn("Read a.md", "a.md")
     past.turn("Read b.md", "b.md")

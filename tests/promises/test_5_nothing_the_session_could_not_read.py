@@ -8,6 +8,7 @@ from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.briefing import CLOSING, OPENING
 from hermes_planner.execution.hermes.adapter import Adapter
 from hermes_planner.execution.hermes.host import session_host
+from hermes_planner.execution.hermes.wire import carries
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.surfaces import ANSWER, QUESTION, READ, one_shot, set_the_scene
@@ -149,3 +150,31 @@ def test_concurrent_turns_in_one_gateway_never_see_each_other(hermes, model, tmp
         for name, session in sessions.items():
             assert until(lambda session=session: gateway.answers(session)) == [name]
     assert sorted(receipt["cwd"] for receipt in hermes.receipts()) == sorted(map(str, folders.values()))
+
+
+@pytest.mark.hermes
+@pytest.mark.parametrize(
+    ("api_mode", "options"),
+    [
+        ("chat_completions", {}),
+        ("anthropic_messages", {}),
+        ("anthropic_messages", {"is_oauth": True}),
+        ("codex_responses", {}),
+        ("bedrock_converse", {}),
+    ],
+)
+def test_the_middleware_reads_the_request_of_each_api_mode(api_mode, options):
+    from agent.transports import get_transport
+
+    briefing = f'{OPENING}]\nread_file {{"path": "x"}} (whole)\n```\n{ANSWER}\n```\n{CLOSING}'
+
+    def built(tool, text):
+        schema = {"name": tool, "description": "d", "parameters": {"type": "object", "properties": {}}}
+        messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": text}]
+        tools = [{"type": "function", "function": schema}]
+        return get_transport(api_mode).build_kwargs("claude-sonnet-4", messages, tools, **options)
+
+    adapter, briefed = Adapter(READ), f"{QUESTION}\n\n{briefing}"
+    assert carries(built("read_file", briefed), briefing)
+    assert adapter.llm_request(built("read_file", briefed), "turn", "session") is None
+    assert adapter.llm_request(built("todo", briefed), "turn", "session") == {"request": built("todo", QUESTION)}
