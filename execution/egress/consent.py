@@ -39,10 +39,10 @@ def ask_consent(announcement: Announcement, *, given: bool, printable: Callable[
 
 def _notice(announcement: Announcement) -> str:
     destination, question = announcement.destination, announcement.question
-    exposed = destination.origin.startswith("http:") and not _is_loopback(urlsplit(destination.origin).hostname or "")
+    address = urlsplit(destination.origin)
+    warning = ", UNENCRYPTED" if address.scheme == "http" and not _is_loopback(address.hostname or "") else ""
     return (
-        f"To:      {destination.origin}{', UNENCRYPTED' * exposed} "
-        f"({destination.chosen_by}, model {destination.model})\n"
+        f"To:      {destination.origin}{warning} ({destination.chosen_by}, model {destination.model})\n"
         "         and nowhere else: no other provider, no redirect, no proxy\n"
         f"Payload: {announcement.payload_bytes:,} bytes: fixed instructions, the redacted request, and names "
         f"(files: {question.files}, skills: {question.skills}); no file contents\n"

@@ -10,11 +10,13 @@ from ...policy.egress import ModelSettings, checked_endpoint
 
 
 @dataclass(frozen=True)
-class Access:
+class Endpoint:
     url: str
     key: str = field(default="", repr=False)
     anthropic: bool = False
     """It speaks Anthropic's Messages API, not OpenAI's chat completions."""
+    bearer: bool = True
+    """It takes the key as a bearer token, not in `x-api-key`."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
@@ -24,7 +26,7 @@ class Destination:
     """Scheme, host and port: what a person consents to."""
     model: str
     chosen_by: str
-    access: Callable[[], Access]
+    endpoint: Callable[[], Endpoint]
     """It may use the network, as Hermes does to renew a token."""
 
 
@@ -42,4 +44,4 @@ def named_destination(url: str, settings: ModelSettings) -> Destination:
     key = os.environ.get(settings.key_env, "").strip() if settings.key_env else ""
     if settings.key_env and not key:
         raise PlannerError("the variable that [model] key_env names is not set; export it, or run `hermes planner`")
-    return Destination(origin_of(url), settings.name or "default", "[model] endpoint", lambda: Access(url, key))
+    return Destination(origin_of(url), settings.name or "default", "[model] endpoint", lambda: Endpoint(url, key))

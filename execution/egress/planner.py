@@ -20,7 +20,7 @@ from .destination import Destination, named_destination
 from .identity import Disguise, local_names
 from .question import Question, pose
 from .reply import read_reply
-from .wire import Call, CallError, payload
+from .wire import CallError, ModelCall, payload
 
 
 class Announcement(NamedTuple):
@@ -80,7 +80,7 @@ class ModelPlanner:
             result.update(sent=call.sent, took_ms=round((time.monotonic() - started) * 1000))
         return merge(validate(strategy(request, evidence), self._capabilities) for strategy in self._others)
 
-    def _authorised_call(self, question: Question) -> Call:
+    def _authorised_call(self, question: Question) -> ModelCall:
         """Nobody is asked about a call that would be refused anyway."""
         attempt, settings = self._attempt, self._settings
         endpoint = settings.endpoint
@@ -94,4 +94,4 @@ class ModelPlanner:
             Announcement(destination, question, size, settings.daily_calls - spent)
         )
         attempt.spend(settings)
-        return Call(destination, question.text, settings.json_schema, settings.deadline_s)
+        return ModelCall(destination, question.text, settings.json_schema, settings.deadline_s)

@@ -67,8 +67,9 @@ def pose(situation: Situation, evidence: Evidence, disguise: Disguise) -> Questi
     if not (request := own_words(situation.request.text)):
         raise Refusal("nothing was sent: the request has no words of your own; say what you want done")
     named = set(path_candidates(request))
+    # The files that the request names come first, so that the cut spares them.
     entries = sorted(evidence.entries, key=lambda entry: named.isdisjoint([entry.path, entry.path.rpartition("/")[2]]))
-    files = [clean(entry.path) + "/" * (entry.kind == "folder") for entry in entries[:MAX_NAMES]]
+    files = [clean(entry.path) + ("/" if entry.kind == "folder" else "") for entry in entries[:MAX_NAMES]]
     skills = [clean(name) for name in evidence.texts("skill")[:MAX_NAMES]]
     whole = evidence.complete and len(files) == len(entries)
     parts = {"Files" if whole else "Some of the files": files, "Skills": skills, "Request": clean(request)}

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
 from ...policy.redaction import MASK, redact
-from .destination import Access, Destination, origin_of
+from .destination import Destination, Endpoint, origin_of
 from .question import INSTRUCTIONS, reply_schema
 
 MAX_REPLY_BYTES = 256 << 10
@@ -44,7 +44,7 @@ def payload(destination: Destination, question: str, json_schema: bool, anthropi
     return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-class Call:
+class ModelCall:
     def __init__(self, destination: Destination, question: str, json_schema: bool, deadline_s: float) -> None:
         self._destination, self._question, self._json_schema = destination, question, json_schema
         self._deadline_s = deadline_s
@@ -85,43 +85,44 @@ class Call:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
     def _exchange(self) -> str:
-        access = self._access()
+        endpoint = self._endpoint()
         try:
-            status, raw = self._post(access)
+            status, raw = self._post(endpoint)
         except (OSError, HTTPException, UnicodeError) as error:
             raise CallError("unreachable", f"the connection failed: {str(error)[:200]}") from error
         if 300 <= status < 400:
             raise CallError("redirect", f"it redirects (HTTP {status}), and the text goes only where it was announced")
         if status != 200:
             said = raw.decode(errors="replace")
-            raise CallError("http_error", f"HTTP {status}: {redact(said.replace(access.key or MASK, MASK))[:200]}")
+            raise CallError("http_error", f"HTTP {status}: {redact(said.replace(endpoint.key or MASK, MASK))[:200]}")
         if len(raw) > MAX_REPLY_BYTES:
             raise CallError("bad_reply", f"the reply is longer than {MAX_REPLY_BYTES >> 10} KiB")
-        return _text_of(raw, access.anthropic)
+        return _reply_text(raw, endpoint.anthropic)
 
-    def _access(self) -> Access:
+    def _endpoint(self) -> Endpoint:
         try:
-            access = self._destination.access()
+            endpoint = self._destination.endpoint()
         except Exception as error:
             raise CallError("credentials", f"no access to the provider: {redact(str(error))[:300]}") from error
-        if (origin := origin_of(access.url)) != self._destination.origin:
+        if (origin := origin_of(endpoint.url)) != self._destination.origin:
             remedy = "put that address in Hermes's model.base_url, or set [model] endpoint"
             raise CallError("moved", f"Hermes would use {origin}, which was not announced; {remedy}")
-        if not (access.key.isascii() and access.key.isprintable()):
+        if not (endpoint.key.isascii() and endpoint.key.isprintable()):
             raise CallError("credentials", "the key holds a character that no key has; copy it again")
-        return access
+        return endpoint
 
-    def _post(self, access: Access) -> tuple[int, bytes]:
-        url = urlsplit(access.url)
+    def _post(self, endpoint: Endpoint) -> tuple[int, bytes]:
+        url = urlsplit(endpoint.url)
         base = url.path.rstrip("/").removesuffix("/chat/completions")
-        headers = {**access.headers, "Content-Type": "application/json", "User-Agent": "hermes-planner"}
-        if access.anthropic:
+        headers = {**endpoint.headers, "Content-Type": "application/json", "User-Agent": "hermes-planner"}
+        if endpoint.key:
+            headers |= {"Authorization": f"Bearer {endpoint.key}"} if endpoint.bearer else {"x-api-key": endpoint.key}
+        if endpoint.anthropic:
             path = f"{base.removesuffix('/v1')}/v1/messages"
-            headers |= {"x-api-key": access.key, "anthropic-version": "2023-06-01"}
+            headers["anthropic-version"] = "2023-06-01"
         else:
             path = f"{base}/chat/completions"
-            headers |= {"Authorization": f"Bearer {access.key}"} if access.key else {}
-        body = payload(self._destination, self._question, self._json_schema, access.anthropic)
+        body = payload(self._destination, self._question, self._json_schema, endpoint.anthropic)
         kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
         with closing(kind(url.netloc, timeout=self._deadline_s + 1)) as connection:
             connection.connect()
@@ -129,12 +130,12 @@ class Call:
                 if self._given_up:
                     raise TimeoutError
                 self._socket = connection.sock
-            connection.request("POST", path + f"?{url.query}" * bool(url.query), body, headers)
+            connection.request("POST", f"{path}?{url.query}" if url.query else path, body, headers)
             with connection.getresponse() as response:
                 return response.status, response.read(MAX_REPLY_BYTES + 1)
 
 
-def _text_of(raw: bytes, anthropic: bool) -> str:
+def _reply_text(raw: bytes, anthropic: bool) -> str:
     try:
         body = json.loads(raw)
         content = body["content"] if anthropic else body["choices"][0]["message"]["content"]

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from hermes_planner.evals.rig.model import Reply, ScriptedModel
-from hermes_planner.execution.egress.destination import Access, Destination
-from hermes_planner.execution.egress.wire import Call, CallError
+from hermes_planner.execution.egress.destination import Destination, Endpoint
+from hermes_planner.execution.egress.wire import CallError, ModelCall
 from support.files import write
 from support.waiting import until
 
@@ -88,8 +88,8 @@ def test_a_reply_that_drips_meets_the_one_deadline(operator, endpoint):
 
 def test_nothing_is_sent_once_the_deadline_has_passed(model):
     late = threading.Event()
-    destination = Destination(model.url.removesuffix("/v1"), "m", "", lambda: late.wait() and Access(model.url))
-    call = Call(destination, "hello", False, deadline_s=0.01)
+    destination = Destination(model.url.removesuffix("/v1"), "m", "", lambda: late.wait() and Endpoint(model.url))
+    call = ModelCall(destination, "hello", False, deadline_s=0.01)
     with pytest.raises(CallError, match="no answer"):
         call.answer()
     late.set()
@@ -98,7 +98,7 @@ def test_nothing_is_sent_once_the_deadline_has_passed(model):
 
 
 def test_an_address_that_was_not_announced_gets_nothing(model, endpoint):
-    call = Call(Destination(endpoint.origin, "m", "", lambda: Access(model.url)), "hello", False, deadline_s=30)
+    call = ModelCall(Destination(endpoint.origin, "m", "", lambda: Endpoint(model.url)), "hello", False, deadline_s=30)
     with pytest.raises(CallError, match="not announced"):
         call.answer()
     assert (model.received, endpoint.heard) == ([], [])
@@ -155,8 +155,29 @@ def test_a_provider_that_hermes_names_is_asked_in_its_own_dialect_with_hermess_k
     assert (path, headers["x-api-key"], json.loads(body)["model"]) == ("/anthropic/v1/messages", "from-hermes", "big")
 
 
-def test_a_provider_that_hermes_would_pick_by_itself_is_not_asked(hermes, ask_hermes):
-    hermes.configure(model={"provider": "auto", "default": "big"})
-    result, sockets = ask_hermes("--yes")
+# Hermes tells these hosts by a part of the address, so a path on loopback passes for one.
+def test_the_models_name_and_the_key_are_sent_as_hermes_sends_them(hermes, endpoint, ask_hermes):
+    address = f"{endpoint.origin}/azure.com/anthropic"
+    hermes.configure(model={"provider": "anthropic", "default": "anthropic/claude-sonnet-4.6", "base_url": address})
+    write(hermes.home, {".env": "ANTHROPIC_API_KEY=from-hermes\n"})
+    endpoint.answer = answering("200 OK", json.dumps({"content": [{"type": "text", "text": EMPTY_PLAN}]}))
+    ask_hermes("--yes")
+    ((_, headers, body),) = endpoint.heard
+    assert (headers["Authorization"], headers["x-api-key"]) == ("Bearer from-hermes", None)
+    assert json.loads(body)["model"] == "claude-sonnet-4-6"
+
+
+def test_a_sign_in_that_only_hermess_client_may_use_sends_nothing(hermes, endpoint, ask_hermes):
+    provider = {"name": "own", "base_url": f"{endpoint.origin}/anthropic.com/anthropic", "api_key": "sk-ant-oat01-x"}
+    hermes.configure(model={"provider": "own", "default": "big"}, custom_providers=[provider])
+    endpoint.answer = answering("401 No")
+    result, _ = ask_hermes("--yes")
+    assert (json.loads(result.stdout)["model"]["outcome"], endpoint.heard) == ("credentials", [])
+
+
+@pytest.mark.parametrize(("provider", "why"), [("auto", "does not say where"), ("aws", "cannot be asked directly")])
+def test_a_provider_that_only_hermes_can_find_or_talk_to_is_not_asked(hermes, ask_hermes, provider, why):
+    hermes.configure(model={"provider": provider, "default": "big"})
+    result, sockets = ask_hermes()
     assert (result.returncode, sockets) == (2, [])
-    assert "does not say where" in result.stderr
+    assert why in result.stderr
