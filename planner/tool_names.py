@@ -1,15 +1,17 @@
 """Which of Hermes's tools change nothing. Standard library only: the write gate decides by this when all else fails."""
 
-# Hermes marks no tool as read-only. Any other name counts as a write.
+# Hermes marks no tool as read-only. Any other name counts as a write: `kanban_list`, for one, makes tasks ready.
 _READS = """
-    read_file search_files session_search search_notes read_note skills_list skill_view web_search web_extract
-    project_list read_terminal kanban_show kanban_list kanban_attachments x_search vision_analyze video_analyze
-    ha_get_state ha_list_entities ha_list_services feishu_doc_read browser_snapshot browser_get_images browser_vision
-    tool_search tool_describe
+    read_file search_files session_search skills_list skill_view web_search web_extract project_list read_terminal
+    kanban_show kanban_attachments x_search vision_analyze video_analyze ha_get_state ha_list_entities
+    ha_list_services feishu_doc_read browser_snapshot browser_get_images browser_vision tool_search tool_describe
 """
-KNOWN_READS = frozenset(_READS.split())
+_HERMES_READS = frozenset(_READS.split())
+KNOWN_READS = _HERMES_READS | {"search_notes", "read_note"}
 # These steer the conversation and touch nothing outside it.
 BOOKKEEPING = frozenset({"todo", "clarify", "delegate_task"})
+# The reads of notes are the layer's own. A tool with such a name is another plugin's, and could do anything.
+UNGATED = _HERMES_READS | BOOKKEEPING
 
 
 def option_in_read(tool: str, arguments: object) -> str | None:

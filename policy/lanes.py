@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Literal
 
 from ..planner.records import Record
-from .scope import Scope, is_within
+from .scope import Scope, credential_refusal, is_within
 
 MAX_LANE_S = 30 * 86_400
 
@@ -48,7 +48,7 @@ def covers(lane: Standing, files: Collection[str], protected: Collection[str]) -
 
 
 def _covers_file(lane: Standing, file: str, protected: Collection[str]) -> bool:
-    if any(is_within(file, folder) for folder in protected) or Scope().exclusion(file):
+    if any(is_within(file, folder) for folder in protected) or credential_refusal(file):
         return False
     # Hidden files and folders are where tools keep their hooks and settings.
     is_inside = any(is_within(file, path) and "/." not in file[len(path) :] for path in lane.paths)

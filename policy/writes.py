@@ -29,6 +29,10 @@ class WriteSettings(Record):
     lane_approvals: int = Field(default=5, ge=1, strict=True)
     """The approvals that a trusted lane needs."""
 
+    @property
+    def expiry_s(self) -> float:
+        return 60 * self.expiry_minutes
+
 
 def usual_risk(tool: str) -> WriteRisk:
     """By the tool's name alone. Its arguments can make a call worse."""

@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from ...planner.tool_names import BOOKKEEPING, KNOWN_READS, option_in_read
+from ...planner.tool_names import UNGATED, option_in_read
 from .gate_bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 
 if TYPE_CHECKING:
@@ -27,7 +27,11 @@ BROKEN = (
     "HELD, NOT RUN: the write gate could not queue this call, so it holds it. Do not retry it or try another way. "
     "Reads still work. Tell the user to run `hermes planner status` and to see Hermes's log."
 )
-_UNTOUCHED = KNOWN_READS | BOOKKEEPING
+# Hermes unwraps each valid `tool_call` before any hook sees it, so one that arrives here leads to no tool.
+_MISDIRECTED = (
+    "NOT RUN: tool_call takes the name of a tool that tool_search found, and its arguments as an object. "
+    "Call any other tool directly."
+)
 _FAILURES = (Exception, SystemExit)
 # In a parallel batch, Hermes sends one call through the middleware twice, one pass inside the other.
 _admitted: ContextVar[object] = ContextVar("planner_admitted", default=None)
@@ -67,6 +71,8 @@ class Gate:
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> dict[str, str] | None:
         try:
+            if tool_name == "tool_call":
+                return {"action": "block", "message": _MISDIRECTED}
             if self._passes(tool_name, ids):
                 return None
             message = self.sessions().desk(tool_name, args, ids).screen()
@@ -77,33 +83,15 @@ class Gate:
     def tool_execution(self, next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **ids: Any) -> Any:
         if tool_name == PROBE:
             return PROBE
+        if objection := _MISDIRECTED if tool_name == "tool_call" else option_in_read(tool_name, args):
+            return json.dumps({"error": objection})
         if self._passes(tool_name, ids):
-            if objection := option_in_read(tool_name, args):
-                return json.dumps({"error": objection})
             if tool_name == "delegate_task" and self._order:
                 _wait_for_subagents()
             return next_call(args)
         if _admitted.get() == (tool_name, ids.get("tool_call_id"), args):
             return next_call(args)
-        with ExitStack() as stack:
-            try:
-                desk = self.sessions().desk(tool_name, args, ids)
-                action = desk.admit(stack)
-                if isinstance(action, str):
-                    return json.dumps({"error": action})
-                args = action.preview.pinned or action.call.arguments
-            except _FAILURES as error:
-                return json.dumps({"error": self._broken(error)})
-            stack.callback(_admitted.reset, _admitted.set((tool_name, ids.get("tool_call_id"), args)))
-            if tool_name == "execute_code":
-                self._scripts.append(ids.get("task_id", ""))
-                stack.callback(self._scripts.remove, ids.get("task_id", ""))
-            result = next_call(args)
-            try:
-                desk.finish(action, result)
-            except _FAILURES as error:
-                log.warning("planner: the outcome of action %s could not be recorded: %r", action.id, error)
-            return result
+        return self._run_if_admitted(next_call, tool_name, args, ids)
 
     def pre_llm_call(self, **turn: Any) -> dict[str, str] | None:
         try:
@@ -144,8 +132,29 @@ class Gate:
             problem = f"{type(error).__name__}: {error}"
         return json.dumps({"order": self._order, "problem": problem})
 
+    def _run_if_admitted(self, next_call: Callable[[Any], Any], tool: str, args: Any, ids: dict[str, Any]) -> Any:
+        with ExitStack() as stack:
+            try:
+                desk = self.sessions().desk(tool, args, ids)
+                action = desk.admit(stack)
+                if isinstance(action, str):
+                    return json.dumps({"error": action})
+                args = action.preview.pinned or action.call.arguments
+            except _FAILURES as error:
+                return json.dumps({"error": self._broken(error)})
+            stack.callback(_admitted.reset, _admitted.set((tool, ids.get("tool_call_id"), args)))
+            if tool == "execute_code":
+                self._scripts.append(ids.get("task_id", ""))
+                stack.callback(self._scripts.remove, ids.get("task_id", ""))
+            result = next_call(args)
+            try:
+                desk.finish(action, result)
+            except _FAILURES as error:
+                log.warning("planner: the outcome of action %s could not be recorded: %r", action.id, error)
+            return result
+
     def _passes(self, tool: str, ids: dict[str, Any]) -> bool:
-        if tool in _UNTOUCHED:
+        if tool in UNGATED:
             return tool != "skill_view" or not _skills_run_commands()
         # A script's own calls carry its task and no turn. Its source was approved whole.
         task = ids.get("task_id")

@@ -6,6 +6,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from .host import codex_runtime_key
+
 # These hand the turn to another program, whose tools Hermes never sees.
 _CODEX, _COPILOT = "codex_app_server", "copilot-acp"
 COPILOT_REFUSED = f"the {_COPILOT} provider runs tools outside Hermes, so the write gate stops calls to it"
@@ -13,16 +15,15 @@ COPILOT_REFUSED = f"the {_COPILOT} provider runs tools outside Hermes, so the wr
 
 def outside_runtime() -> str | None:
     """What the operator should know if config.yaml names such a program."""
-    from hermes_cli.config import load_config_readonly
+    from hermes_cli.config import get_compatible_custom_providers, load_config_readonly
 
     config = load_config_readonly()
-    for section in (config.get("model"), config.get("delegation")):
-        for key in ("openai_runtime", "api_mode", "provider") if isinstance(section, Mapping) else ():
-            value = str(section.get(key)).lower()
-            if _CODEX in value:
-                return f"with {key}: {_CODEX} in config.yaml, tools run outside Hermes, and the gate CANNOT HOLD them"
-            if _COPILOT in value:
-                return f"{COPILOT_REFUSED}; choose another {key} in config.yaml"
+    # A provider that the config only defines counts too, since `/model` can switch to it.
+    for section in (config.get("model"), config.get("delegation"), *get_compatible_custom_providers(config)):
+        if key := codex_runtime_key(section):
+            return f"with {key}: {_CODEX} in config.yaml, tools run outside Hermes, and the gate CANNOT HOLD them"
+        if isinstance(section, Mapping) and _COPILOT in str(section.get("provider")).lower():
+            return f"{COPILOT_REFUSED}; choose another provider in config.yaml"
     return None
 
 

@@ -17,7 +17,7 @@ from ..write.entries import excerpt
 from ..write.ledger import Ledger
 from ..write.records import Call
 from .gate_bypass import outside_runtime
-from .host import current_home, is_background_review
+from .host import current_home, is_background_review, session_host
 from .tools_preview import surroundings
 from .words import own_words
 
@@ -55,9 +55,12 @@ class Sessions:
         if self._order or not isinstance(turn.get("user_message"), str):
             return None
         ledger = Ledger(Path(current_home()), NEWS_WAIT_S)
-        news = ledger.news(session)[:20]
-        ledger.mark_reported(news)
-        return words.news(news) if news else None
+        if not (decided := ledger.news(session)):
+            return None
+        # Of a longer text, Hermes would give the model only the two ends.
+        news, told = words.news_within(session_host("", frozenset(), None).briefing_limit, decided)
+        ledger.mark_reported(told)
+        return news
 
     def adopt(self, ids: Mapping[str, Any]) -> None:
         parent = ids["parent_session_id"]
@@ -69,6 +72,7 @@ class Sessions:
         origin = self._origins.get(session) or _Origin(session, ids.get("turn_id") or "")
         around = surroundings(home, ids.get("task_id") or "default")
         is_review = is_background_review()
+        in_conversation = "agent" if origin.conversation == session else "subagent"
         call = Call(
             tool=tool,
             arguments=_as_the_tool_gets_them(tool, arguments),
@@ -77,7 +81,7 @@ class Sessions:
             order=self._order,
             session=session,
             turn=ids.get("turn_id") or "",
-            actor="background review" if is_review else "agent" if origin.conversation == session else "subagent",
+            actor="background review" if is_review else in_conversation,
             asked=Ledger(home).orders.find(self._order).request if self._order else origin.asked,
         )
         plan = None if is_review else self._plan_of(origin.turn)

@@ -7,14 +7,15 @@ import os
 import re
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from ..write.preview import Edit, Surroundings
 from ..write.protected import protected_folders
-from ..write.targets import text_of
+from ..write.targets import file_text
+from .host import terminal_backend
+from .internals import internal
 
 _WRITE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*(?:Update|Add)[^\S\n]+File:)(.+)$", re.MULTILINE)
 _DELETE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*Delete[^\S\n]+File:)(.+)$", re.MULTILINE)
@@ -22,9 +23,11 @@ _MOVE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*Move[^\S\n]+File:)(.+?)->(.+)$", re.
 
 
 def surroundings(home: Path, task_id: str) -> Surroundings:
+    from hermes_cli.config import load_config_readonly
+
     locate = _locator(task_id)
     return Surroundings(
-        backend=_backend(),
+        backend=terminal_backend(load_config_readonly()),
         protected=protected_folders(home),
         locate=locate,
         rehearse=partial(_rehearse, locate),
@@ -32,25 +35,11 @@ def surroundings(home: Path, task_id: str) -> Surroundings:
     )
 
 
-def _internal(module: str, name: str) -> Any:
-    try:
-        return getattr(import_module(module), name, None)
-    except ImportError:
-        return None
-
-
-def _backend() -> str:
-    from hermes_cli.config import load_config_readonly
-
-    configured = (load_config_readonly().get("terminal") or {}).get("backend")
-    return str(os.environ.get("TERMINAL_ENV") or configured or "local")
-
-
 def _locator(task_id: str) -> Callable[[str], str]:
     from agent.runtime_cwd import resolve_agent_cwd
     from hermes_constants import get_subprocess_home
 
-    resolve = _internal("tools.file_tools", "_resolve_path_for_task")
+    resolve = internal("tools.file_tools", "_resolve_path_for_task")
     cwd = str(resolve(".", task_id)) if resolve else os.path.realpath(resolve_agent_cwd())
     tilde = get_subprocess_home() or os.path.expanduser("~")
 
@@ -62,12 +51,12 @@ def _locator(task_id: str) -> Callable[[str], str]:
 
 
 def _verdict(command: str) -> str | None:
-    hardline, dangerous = (_internal("tools.approval", f"detect_{kind}_command") for kind in ("hardline", "dangerous"))
+    hardline, dangerous = (internal("tools.approval", f"detect_{kind}_command") for kind in ("hardline", "dangerous"))
     if not (hardline and dangerous):
         return "this release of Hermes gives no verdict on commands"
     if (found := hardline(command))[0]:
         return f"Hermes will refuse it as dangerous, even if approved: {found[-1]}"
-    denied = _internal("tools.approval", "_match_user_deny_rule")
+    denied = internal("tools.approval", "_match_user_deny_rule")
     if denied and (rule := denied(command)):
         return f"Hermes will refuse it, even if approved: it matches your rule {rule!r} in approvals.deny"
     return f"Hermes flags it as dangerous: {found[-1]}" if (found := dangerous(command))[0] else None
@@ -86,7 +75,7 @@ class _Draft:
         self.after: dict[str, str | None] = {}
 
     def read_file_raw(self, path: str) -> SimpleNamespace:
-        text = self.after[_entry(path)] if _entry(path) in self.after else text_of(path)
+        text = self.after[_entry(path)] if _entry(path) in self.after else file_text(path)
         return SimpleNamespace(content=text, error="there is no such file" if text is None else None)
 
     def write_file(self, path: str, content: str | None) -> SimpleNamespace:
@@ -112,7 +101,8 @@ def _rehearse(locate: Callable[[str], str], tool: str, arguments: dict[str, Any]
 
 
 def _rehearse_patch(locate: Callable[[str], str], arguments: dict[str, Any]) -> Edit | None:
-    parse, apply = (_internal("tools.patch_parser", name) for name in ("parse_v4a_patch", "apply_v4a_operations"))
+    parse, apply = (internal("tools.patch_parser", name) for name in ("parse_v4a_patch", "apply_v4a_operations"))
+    # Hermes checks a header's path against the task's directory, but applies it in its shell's, which can differ.
     patch = _WRITE_HEADER.sub(lambda line: f"{line[1]} {_followed(locate(line[2].strip()))}", arguments["patch"])
     patch = _DELETE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())}", patch)
     patch = _MOVE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())} -> {locate(line[3].strip())}", patch)
@@ -153,7 +143,7 @@ def _replace(arguments: dict[str, Any], draft: _Draft) -> str | None:
     present = draft.read_file_raw(arguments["path"])
     if present.error:
         return str(present.error)
-    replace = _internal("tools.fuzzy_match", "fuzzy_find_and_replace")
+    replace = internal("tools.fuzzy_match", "fuzzy_find_and_replace")
     old, new, everywhere = arguments["old_string"], arguments["new_string"], arguments.get("replace_all", False)
     text, count, _, error = replace(present.content, old, new, everywhere)
     draft.write_file(arguments["path"], text)

@@ -71,11 +71,8 @@ class Desk:
     def _grant(self) -> Action | None:
         if self._why_only_proposed():
             return None
-        return next((a for a in self._twins("granted") if not first_change(a.preview.targets)), None)
-
-    def _twins(self, state: str) -> list[Action]:
-        same = "owner = ? AND state = ? AND json_extract(body, '$.digest') = ? AND json_extract(body, '$.expires') > ?"
-        return self._ledger.actions.where(same, self._call.conversation, state, self._call.digest, time.time())
+        grants = self._ledger.twins_of(self._call, "granted")
+        return next((grant for grant in grants if not first_change(grant.preview.targets)), None)
 
     def _draft(self) -> Action:
         call, shown, now = self._call, preview(self._call, self._around), time.time()
@@ -88,11 +85,12 @@ class Desk:
             preview=shown,
             foreseen=None if self._tasks is None else foresaw(self._tasks, call.tool, files, self._resolve),
             created=now,
-            expires=now + 60 * (settings or WriteSettings()).expiry_minutes,
+            expires=now + (settings or WriteSettings()).expiry_s,
         )
         if reason := self._why_only_proposed():
             return action.model_copy(update={"state": "proposed", "result": reason})
-        if settings and shown.risk == "change" and not shown.warning and self._is_in_lane(self._standing, files):
+        is_plain_change = shown.risk == "change" and not shown.warning
+        if settings and is_plain_change and self._is_in_lane(self._standing, files):
             return action.model_copy(update={"state": "running", "lane": self._standing.receipt, "reported": True})
         return action
 
@@ -103,7 +101,7 @@ class Desk:
         if not (lane.receipt and covers(lane, files, self._around.protected) and all(map(is_plain, files))):
             return False
         try:
-            from ..authority import is_paused
+            from ..authority import is_paused  # Here, so that the queue works even if this does not load.
 
             return not is_paused(self._ledger.folder)
         except Exception as error:
@@ -113,11 +111,10 @@ class Desk:
     def _hold(self, action: Action) -> str:
         ledger = self._ledger
         with ledger.db.transaction():
-            for twin in self._twins(action.state):
+            for twin in ledger.twins_of(action.call, action.state):
                 if twin.preview.targets == action.preview.targets:
                     return words.held(twin)
-            open_ones = "owner = ? AND state IN ('waiting', 'proposed') AND json_extract(body, '$.expires') > ?"
-            if ledger.actions.count(open_ones, action.owner, action.created) >= MAX_WAITING:
+            if ledger.count_held(action.owner) >= MAX_WAITING:
                 raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
             ledger.enter(action)
         if action.state == "proposed":

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ...policy.redaction import MASK, redact
-from ...policy.scope import Scope
+from ...policy.redaction import MASK, redact, redacted_head
+from ...policy.scope import credential_refusal
 from ..receipts.entry import Entry
 from .records import Action, Order
 
@@ -17,9 +17,10 @@ def moment(seconds: float) -> str:
 
 
 def excerpt(text: str, limit: int = MAX_TEXT_CHARS) -> str:
-    """Twice the length is redacted, so that the cut cannot leave part of a secret."""
-    safe = redact(text[: 2 * limit])
-    return safe if max(len(safe), len(text) / 2) <= limit else f"{safe[:limit]}… [cut; {len(text):,} characters in all]"
+    """Redacted, and marked where it was cut."""
+    if len(text) <= limit:
+        return redact(text)
+    return f"{redacted_head(text, limit)}… [cut; {len(text):,} characters in all]"
 
 
 def action_opening(action: Action) -> Entry:
@@ -30,7 +31,7 @@ def action_opening(action: Action) -> Entry:
         rung, decision, reason = "propose", "propose", action.result
     else:
         rung, decision, reason = "act", "hold", "it waits for a person's decision"
-    is_secret = any(Scope().exclusion(target.real) for target in preview.targets)
+    is_secret = _touches_credentials(action)
     return Entry.opening(
         action.id,
         actor=call.actor,
@@ -61,7 +62,7 @@ def action_closing(action: Action) -> Entry:
     if action.decided:
         decision, verb = ("reject", "rejected") if action.state == "rejected" else ("approve", "approved")
         decided = {"decision": decision, "reason": f"{verb} by {action.decided_by} at {moment(action.decided)}"}
-    is_secret = action.state == "done" and any(Scope().exclusion(target.real) for target in action.preview.targets)
+    is_secret = action.state == "done" and _touches_credentials(action)
     return Entry.closing(action.id, outcome=action.state, result=MASK if is_secret else action.result, **decided)
 
 
@@ -100,11 +101,16 @@ def order_closing(order: Order, actions: Sequence[Action]) -> Entry:
     )
 
 
+def _touches_credentials(action: Action) -> bool:
+    return any(credential_refusal(target.real) for target in action.preview.targets)
+
+
 def _without_secrets(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
         return {key: _without_secrets(item, key) for key, item in value.items()}
     if isinstance(value, list):
         return [_without_secrets(item, name) for item in value]
     if isinstance(value, str):
-        return MASK if MASK in redact(f"{name}=x") else excerpt(value)
+        is_named_like_a_secret = MASK in redact(f"{name}=x")
+        return MASK if is_named_like_a_secret else excerpt(value)
     return value

@@ -9,12 +9,13 @@ from typing import Any
 from ...policy.flags import Flags
 from ..hermes.gate_bypass import outside_runtime_of
 from ..home import data_folder
+from .conditions import UNDECIDED, UNEXPIRED
 from .database import Database, QueueError
 
 _WEEK_S = 7 * 86_400
-_IDLE_ORDERS = """
+_IDLE_ORDERS = f"""
     SELECT id FROM orders WHERE state = 'waiting'
-    AND NOT EXISTS (SELECT 1 FROM actions WHERE owner = orders.id AND state IN ('waiting', 'running'))"""
+    AND NOT EXISTS (SELECT 1 FROM actions WHERE owner = orders.id AND {UNDECIDED})"""
 
 
 def report(home: Path) -> dict[str, Any]:
@@ -32,7 +33,7 @@ def report(home: Path) -> dict[str, Any]:
 
 def _report(db: Database, now: float) -> dict[str, Any]:
     def actions(state: str, expiring_after: float) -> list[str]:
-        sql = "SELECT id FROM actions WHERE state = ? AND json_extract(body, '$.expires') > ?"
+        sql = f"SELECT id FROM actions WHERE state = ? AND {UNEXPIRED}"
         return [id for (id,) in db.query(sql, state, expiring_after)]
 
     standings = {name: json.loads(body) for name, body in db.query("SELECT capability, body FROM rungs")}

@@ -4,13 +4,15 @@ A change of state is stored first and its receipt closed after, so whoever comes
 """
 
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..home import data_folder
 from ..receipts.store import ReceiptStore
 from . import entries, locks
+from .conditions import EXPIRES, UNDECIDED, UNEXPIRED
 from .database import LOCK_WAIT_S, Database
-from .records import OPEN_STATES, Action, Order, OrderState
+from .records import OPEN_STATES, Action, ActionState, Call, Order, OrderState
 from .tables import Rungs, Table
 
 KEPT_S = 90 * 86_400
@@ -44,22 +46,37 @@ class Ledger:
     def waiting(self) -> list[Action]:
         return self.actions.where("state = 'waiting'")
 
-    def actions_of(self, conversation: str) -> list[Action]:
-        return self.actions.where("owner = ?", conversation)
+    def actions_of(self, conversation: str, *states: ActionState) -> list[Action]:
+        """All of them, unless states are named."""
+        in_states = f"AND state IN ({', '.join('?' for _ in states)})" if states else ""
+        return self.actions.where(f"owner = ? {in_states}", conversation, *states)
+
+    def twins_of(self, call: Call, state: ActionState) -> list[Action]:
+        """The unexpired actions for the same call in the same conversation."""
+        same = f"owner = ? AND state = ? AND json_extract(body, '$.digest') = ? AND {UNEXPIRED}"
+        return self.actions.where(same, call.conversation, state, call.digest, time.time())
+
+    def count_held(self, conversation: str) -> int:
+        held = f"owner = ? AND state IN ('waiting', 'proposed') AND {UNEXPIRED}"
+        return self.actions.count(held, conversation, time.time())
+
+    def decisions_on(self, tool: str) -> list[Action]:
+        """The calls of a tool that a person rejected, or approved and that then succeeded. The latest comes first."""
+        ended = self.actions.where("state IN ('done', 'rejected') AND json_extract(body, '$.call.tool') = ?", tool)
+        by_a_person = [action for action in ended if action.decided]
+        return sorted(by_a_person, key=lambda action: action.decided or 0, reverse=True)
 
     def news(self, conversation: str) -> list[Action]:
         """The decisions that the model has not heard of."""
-        undecided = "state IN ('waiting', 'running', 'proposed')"
-        return self.actions.where(
-            f"owner = ? AND NOT {undecided} AND NOT json_extract(body, '$.reported')", conversation
-        )
+        untold = f"owner = ? AND NOT {UNDECIDED} AND state != 'proposed' AND NOT json_extract(body, '$.reported')"
+        return self.actions.where(untold, conversation)
 
-    def mark_reported(self, actions: list[Action]) -> None:
+    def mark_reported(self, actions: Iterable[Action]) -> None:
         for action in actions:
             self.actions.change(action.id, [action.state], reported=True)
 
     def has_undecided(self, order: Order) -> bool:
-        return bool(self.actions.where("owner = ? AND state IN ('waiting', 'running')", order.id))
+        return self.actions.count(f"owner = ? AND {UNDECIDED}", order.id) > 0
 
     def can_resume(self, order: Order) -> bool:
         """Whether every held action is decided, and a person let at least one go ahead."""
@@ -80,13 +97,11 @@ class Ledger:
             return True
 
     def tidy(self) -> None:
-        """Expire what is overdue, record what crashed, and close the receipts of all that is over."""
+        """Expire what is overdue, record what crashed, and close the receipts of the actions that are over."""
         if not self.db.path.exists():
             return
         now = time.time()
-        for action in self.actions.where(
-            "state IN ('waiting', 'granted') AND json_extract(body, '$.expires') <= ?", now
-        ):
+        for action in self.actions.where(f"state IN ('waiting', 'granted') AND NOT {UNEXPIRED}", now):
             self.actions.change(action.id, [action.state], state="expired", result="it expired", reported=False)
         for action in self.actions.where("state = 'running'"):
             with locks.claim(self.folder, action.id) as is_abandoned:
@@ -97,20 +112,19 @@ class Ledger:
                 with locks.claim(self.folder, order.id) as is_unattended:
                     if is_unattended:
                         self.settle(order.id)
-        self.close_receipts()
-        old = "state = 'proposed' AND json_extract(body, '$.expires') < ? OR json_extract(body, '$.expires') < ?"
+        self.close_actions()
+        old = f"(state = 'proposed' AND {EXPIRES} < ?) OR {EXPIRES} < ?"
         self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
 
-    def close_receipts(self) -> None:
-        for order in self.orders.where(_IS_OVER):
-            with locks.claim(self.folder, order.id) as is_unattended:
-                if is_unattended:
-                    self.close_order(order)
+    def orders_to_close(self) -> list[Order]:
+        return self.orders.where(_IS_OVER)
+
+    def close_actions(self) -> None:
         for action in self.actions.where(_IS_OVER):
             self.close_action(action)
 
     def close_order(self, order: Order) -> None:
-        for action in self.actions.where("owner = ? AND state IN ('waiting', 'granted')", order.id):
+        for action in self.actions_of(order.id, "waiting", "granted"):
             result = f"its order ended ({order.state}) first"
             if withdrawn := self.actions.change(action.id, [action.state], state="withdrawn", result=result):
                 self.close_action(withdrawn)
@@ -142,4 +156,6 @@ class Ledger:
             elif order.state == "waiting" and not self.has_more_to_do(order):
                 states = {action.state for action in self.news(order.id)}
                 ending = next((ending for ending in _ENDINGS if ending in states), "unknown")
-                self.orders.change(order.id, state=ending, reason="none of its held actions is known to have run")
+                reason = "none of its held actions is known to have run"
+                # Its last answer said that it was waiting.
+                self.orders.change(order.id, state=ending, reason=reason, answer="")

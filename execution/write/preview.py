@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...policy.scope import Scope, is_within, shown
+from ...policy.scope import credential_refusal, is_within, shown
 from ...policy.writes import FILE_TOOLS, WriteRisk, usual_risk
 from .records import Call, Preview
-from .targets import look_at, text_of
+from .targets import file_text, look_at
 
 
 class Edit(NamedTuple):
@@ -79,12 +79,12 @@ def _files(call: Call, edit: Edit, around: Surroundings) -> Preview:
     after, warning = edit.after or {}, edit.problem
     risk: WriteRisk = "destructive" if edit.after is None or None in after.values() else "change"
     try:
-        diffs = [_diff(path, text_of(path), text) for path, text in after.items()]
+        diffs = [_diff(path, file_text(path), text) for path, text in after.items()]
     except (ValueError, OSError) as error:
         diffs, risk, warning = [], "destructive", f"there is no diff, since the present content is no text: {error}"
     for target in targets:
         is_protected = any(is_within(target.real, folder) for folder in around.protected)
-        if why := "belongs to Hermes or the planner" if is_protected else Scope().exclusion(target.real):
+        if why := "belongs to Hermes or the planner" if is_protected else credential_refusal(target.real):
             risk, warning = "sensitive", f"{target.real} {why}"
     links = [f"# {t.path} leads to {t.real}" for t in targets if t.real != os.path.normpath(t.path)]
     verb = "write" if call.tool == "write_file" else "patch"
@@ -100,10 +100,13 @@ def _files(call: Call, edit: Edit, around: Surroundings) -> Preview:
 
 def _diff(path: str, before: str | None, after: str | None) -> str:
     old, new = ("/dev/null" if text is None else path for text in (before, after))
-    # Only a newline ends a line: a hidden separator must show inside its own.
-    lines = [text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else [] for text in (before, after)]
-    hunks = list(difflib.unified_diff(lines[0], lines[1], lineterm=""))[2:]
+    hunks = list(difflib.unified_diff(_lines(before), _lines(after), lineterm=""))[2:]
     return "\n".join([f"--- {old}", f"+++ {new}", *(hunks or ["(no line changes)"])])
+
+
+def _lines(text: str | None) -> list[str]:
+    """Only a newline ends a line: a hidden separator must show inside its own."""
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
 def _as_text(arguments: Mapping[str, Any]) -> str:

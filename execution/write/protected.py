@@ -5,12 +5,10 @@ import sys
 from pathlib import Path
 
 from ..hermes.host import install_trees
-from ..home import data_folder
+from ..home import data_folder, main_home
 
 
 def protected_folders(home: Path) -> tuple[str, ...]:
-    # A profile lies inside the home that holds every profile.
-    outer = home.parents[1] if home.parent.name == "profiles" else home
     ours = (data_folder(home), Path(__file__).parents[2])
-    folders = (home, outer, os.path.expanduser("~/.hermes"), *ours, sys.prefix, *install_trees())
+    folders = (home, main_home(home), os.path.expanduser("~/.hermes"), *ours, sys.prefix, *install_trees())
     return tuple(dict.fromkeys(os.path.realpath(str(folder)) for folder in folders))

@@ -29,7 +29,7 @@ def first_change(targets: Iterable[Target]) -> str | None:
     return None
 
 
-def text_of(path: str) -> str | None:
+def file_text(path: str) -> str | None:
     """None if there is no such file. Raises `ValueError` for one that a diff cannot show."""
     path = os.path.realpath(path)
     if not os.path.exists(path):

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     ledger = Ledger(hermes_home())
-    ledger.tidy()
+    orders.tidy(ledger)
     return _decide(ledger, options) if options.decision else _list(ledger, options)
 
 
@@ -58,7 +58,7 @@ def _decide(ledger: Ledger, options: argparse.Namespace) -> int:
         action = decisions.approve(ledger, held, options.answer)
     else:
         action = decisions.reject(ledger, held, options.reason)
-    ledger.close_receipts()
+    ledger.close_actions()
     if not options.json and action.state != "stale":
         print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
     order = orders.go_on(ledger, action.call.order) if action.call.order else None

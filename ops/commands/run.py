@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
         tell(f"This is a dry run, since {PREFIX}WRITE is not in force. It needs {PREFIX}SHADOW and {PREFIX}READ too.")
     if every:
         return _install(ledger, asked, every, flags, options)
-    ledger.tidy()
+    orders.tidy(ledger)
     order = orders.start(ledger, asked, flags.in_force())
     if order.id != asked.id:
         other = "" if order.request == asked.request else ", for a different request"
@@ -94,7 +94,7 @@ def _install(ledger: Ledger, order: Order, every: str, flags: Flags, options: ar
 def _resume(ledger: Ledger, options: argparse.Namespace) -> int:
     if options.request or options.dry_run or options.every or options.key or options.notify:
         raise PlannerError("--resume takes no request and no other option: an order keeps those that it was given")
-    ledger.tidy()
+    orders.tidy(ledger)
     found = ledger.orders.find(options.resume)
     if not (order := orders.go_on(ledger, found.id)):
         raise Refusal(f"order {found.id} {showing.HEADLINES[found.state]}, and cannot be resumed now; see `queue`")

@@ -13,13 +13,12 @@ from .hermes_command import run_hermes
 from .showing import HEADLINES
 
 MAX_LISTED = 10
-# `hermes send` attaches any file that the text names after this word, and the model wrote part of the text.
 _ATTACHMENT = re.compile(r"(media):", re.IGNORECASE)
 
 
 def deliver(ledger: Ledger, order: Order) -> dict[str, Any]:
     """A delivery has a receipt of its own, since that of a waiting order is still open."""
-    receipt, message = new_receipt_id(), _message(ledger, order)
+    receipt, message = new_receipt_id(), without_attachments(_message(ledger, order), order.notify or "")
     opening = Entry.opening(
         receipt,
         actor="planner",
@@ -43,15 +42,23 @@ def deliver(ledger: Ledger, order: Order) -> dict[str, Any]:
     return {"receipt": receipt, "target": order.notify, "about": order.state, "outcome": outcome, "result": result}
 
 
+def without_attachments(text: str, target: str) -> str:
+    """`hermes send` attaches the files that a text names after `MEDIA:`, and the model wrote part of the text."""
+    # On Weixin it attaches any path in the text, so there each slash becomes a look-alike.
+    if target.partition(":")[0].strip().lower() == "weixin":
+        text = text.replace("/", "\N{DIVISION SLASH}")
+    return _ATTACHMENT.sub(r"\1 :", text)
+
+
 def _message(ledger: Ledger, order: Order) -> str:
     """Summaries only. A preview may hold what should not leave the machine."""
     lines = [f"Order {order.id} {HEADLINES[order.state]}: {one_line(excerpt(order.request), 200)}"]
     lines += [excerpt(text, 2_500) for text in (order.reason, order.answer) if text]
-    listed = [action for action in ledger.actions_of(order.id) if action.state in ("waiting", "proposed")]
+    listed = ledger.actions_of(order.id, "waiting", "proposed")
     for action in listed[:MAX_LISTED]:
         lines.append(f"- {action.id} ({action.preview.risk}): {one_line(excerpt(action.preview.summary), 160)}")
     if len(listed) > MAX_LISTED:
         lines.append(f"- and {len(listed) - MAX_LISTED} more")
     if order.state == "waiting":
         lines.append("See them with `hermes planner queue`, then `queue approve ID` or `queue reject ID`.")
-    return _ATTACHMENT.sub(r"\1 :", "\n".join(lines))
+    return "\n".join(lines)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ...execution.home import main_home
 from ...planner.errors import PlannerError
 
 LIMIT_S = 120
@@ -15,8 +16,10 @@ def hermes_command(home: Path) -> list[str]:
     hermes = shutil.which("hermes", path=Path(sys.executable).parent) or shutil.which("hermes")
     if hermes is None:
         raise PlannerError("`hermes` is not on PATH")
-    # Otherwise `hermes profile use` would send the command to another home.
-    return [hermes, "-p", "default"] if (home / "active_profile").exists() else [hermes]
+    # Otherwise `hermes profile use`, now or after a cron job is installed, would send the command to another home.
+    # For any home inside ~/.hermes, "default" would mean ~/.hermes itself.
+    is_default = main_home(home) == home and (Path.home() / ".hermes").resolve() not in home.parents
+    return [hermes, "-p", "default"] if is_default else [hermes]
 
 
 def run_hermes(home: Path, *arguments: str, text: str = "") -> tuple[int, str]:

@@ -12,6 +12,7 @@ from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.write.entries import moment
 from ...execution.write.ledger import Ledger
 from ...execution.write.protected import protected_folders
+from ...execution.write.records import Action
 from ...planner.errors import PlannerError, Refusal
 from ...policy.lanes import MAX_LANE_S, Standing, path_refusal
 from ...policy.scope import is_within
@@ -121,9 +122,9 @@ def _seconds(lifetime: str | None) -> float:
 
 def _approvals(ledger: Ledger, capability: str, paths: tuple[str, ...]) -> dict[str, list[str]]:
     """For each path, the approved writes in it since the capability was last rejected anywhere."""
-    decided = ledger.actions.where(
-        "state IN ('done', 'rejected') AND json_extract(body, '$.call.tool') = ?", capability
-    )
-    newest_first = sorted((a for a in decided if a.decided), key=lambda action: action.decided or 0, reverse=True)
-    streak = list(takewhile(lambda action: action.state == "done", newest_first))
-    return {path: [a.id for a in streak if any(is_within(t.real, path) for t in a.preview.targets)] for path in paths}
+    streak = list(takewhile(lambda action: action.state == "done", ledger.decisions_on(capability)))
+    return {path: [action.id for action in streak if _wrote_in(path, action)] for path in paths}
+
+
+def _wrote_in(path: str, action: Action) -> bool:
+    return any(is_within(target.real, path) for target in action.preview.targets)

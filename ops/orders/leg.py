@@ -20,6 +20,8 @@ from .requests import Request, Requests
 
 POLL_S = 0.25
 STOP_WAIT_S = 15
+HERMES_APPROVAL_WAIT_S = 60
+RELAY_MARGIN_S = 5
 
 
 class Ending(NamedTuple):
@@ -77,7 +79,10 @@ class Leg:
             inherited.pop(name, None)
         # What the operator types is its own permission to plan and to read.
         ours = {f"{PREFIX}SHADOW": "1", f"{PREFIX}READ": "1", ORDER_VARIABLE: self._order.id}
-        return inherited | ours | {"HERMES_HOME": str(self._ledger.home), "TERMINAL_CWD": self._order.cwd}
+        # With `dashboard.turn_isolation`, turns would otherwise run in a second process, which we cannot question.
+        in_one_process = {"HERMES_COMPUTE_HOST_CHILD": "1"}
+        place = {"HERMES_HOME": str(self._ledger.home), "TERMINAL_CWD": self._order.cwd}
+        return inherited | ours | in_one_process | place
 
     def _call(self, method: str, **params: Any) -> Message:
         return self._hermes.call(method, self._give_up_at, **params)
@@ -136,12 +141,17 @@ class Leg:
         return None
 
     def _relay(self, kind: str, payload: Message) -> Ending | None:
+        if kind == "secret.request" and "request_id" in payload:
+            # Viewing a skill asks for the keys that it lacks. An empty answer means "skip", and the turn goes on.
+            self._declined.append(kind)
+            self._call("secret.respond", request_id=payload["request_id"], value="")
+            return None
         request = Request.read(kind, payload)
         if request is None:
             self._declined.append(kind)
             self._stop()
             return Ending("failed", f"Hermes sent a {kind}, which an order cannot answer, so it was declined")
-        answer = self._requests.answer(request, self._give_up_at)
+        answer = self._requests.answer(request, self._answer_by(request))
         if answer is None:
             self._stop()
             return Ending("completed")
@@ -150,6 +160,15 @@ class Leg:
         else:
             self._call("clarify.respond", request_id=payload["request_id"], answer=answer)
         return None
+
+    def _answer_by(self, request: Request) -> float:
+        """An approval names no request, so one that came after Hermes had given up would answer its next."""
+        if request.kind != PERMISSION:
+            return self._give_up_at
+        asked_at, patience_s = time.monotonic(), HERMES_APPROVAL_WAIT_S
+        with suppress(GatewayError, KeyError, TypeError, ValueError):
+            patience_s = int(self._call("config.get", key="full")["config"]["approvals"]["timeout"])
+        return min(self._give_up_at, asked_at + patience_s - RELAY_MARGIN_S)
 
     def _stop(self) -> None:
         """Let Hermes wind the turn up, so that the conversation is stored whole."""
@@ -164,7 +183,7 @@ class Leg:
         for action in self._ledger.actions_of(self._order.id):
             if action.id not in self._announced:
                 self._announced.add(action.id)
-                how = "trusted" if action.lane else "held" if action.state == "waiting" else action.state
+                how = "trusted" if action.lane else {"waiting": "held"}.get(action.state, action.state)
                 tell(f"  {how}: {one_line(excerpt(action.preview.summary), 100)}")
 
     def _out_of_calls(self) -> Ending:

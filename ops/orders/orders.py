@@ -11,6 +11,15 @@ from .leg import Leg
 from .person import operator, tell
 
 
+def tidy(ledger: Ledger) -> None:
+    """Finish what time or a crash left undone. An order that has ended unattended is reported now."""
+    ledger.tidy()
+    for order in ledger.orders_to_close():
+        with locks.claim(ledger.folder, order.id) as is_unattended:
+            if is_unattended:
+                _report(ledger, order.id)
+
+
 def start(ledger: Ledger, order: Order, flags: Sequence[str]) -> Order:
     """The order as it then stands; or the earlier one that has its key, which is left alone."""
     with locks.claim(ledger.folder, order.id):
@@ -22,7 +31,9 @@ def start(ledger: Ledger, order: Order, flags: Sequence[str]) -> Order:
             ledger.receipts.append(entries.order_opening(order, operator(), flags))
         tell(f"Order {order.id}{' (a dry run)' if order.dry_run else ''}")
         is_stuck = not _work(ledger, order)
-    return (None if is_stuck else go_on(ledger, order.id)) or ledger.orders.find(order.id)
+    if not is_stuck:
+        go_on(ledger, order.id)
+    return ledger.orders.find(order.id)
 
 
 def go_on(ledger: Ledger, order_id: str) -> Order | None:
@@ -53,7 +64,6 @@ def _resume_or_end(ledger: Ledger, order: Order) -> bool:
         return _work(ledger, order)
     ledger.settle(order.id)
     if order.state == "waiting" and ledger.orders.find(order.id).state != "waiting":
-        ledger.orders.change(order.id, answer="")
         _report(ledger, order.id)
     return True
 
@@ -76,8 +86,15 @@ def _work(ledger: Ledger, order: Order) -> bool:
 
 def _report(ledger: Ledger, order_id: str) -> None:
     order = ledger.orders.find(order_id)
-    if order.notify and (order.reason or not ledger.can_resume(order)):
+    if order.notify and _is_worth_telling(ledger, order):
         order = ledger.orders.change(order_id, deliveries=(*order.deliveries, deliver(ledger, order))) or order
     if order.state not in OPEN_STATES:
         ledger.close_order(order)
-    ledger.close_receipts()
+    ledger.close_actions()
+
+
+def _is_worth_telling(ledger: Ledger, order: Order) -> bool:
+    """An ending is told once, and a wait only if the order is not about to go on by itself."""
+    if order.state in OPEN_STATES:
+        return bool(order.reason) or not ledger.can_resume(order)
+    return all(delivery["about"] != order.state for delivery in order.deliveries)

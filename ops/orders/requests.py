@@ -13,7 +13,6 @@ from ...execution.write.records import PERMISSION, QUESTION, Action, Call, Order
 from ...policy.writes import WriteSettings
 from . import person
 
-# Hermes itself waits 60 seconds for an approval.
 ANSWER_WAIT_S = 55
 
 
@@ -38,7 +37,8 @@ class Request:
 
 def spelled_out(answer: str, choices: tuple[str, ...]) -> str:
     """A number stands for that choice, unless it is itself one."""
-    return answer if answer in choices else {str(n): c for n, c in enumerate(choices, 1)}.get(answer, answer)
+    by_number = {str(number): choice for number, choice in enumerate(choices, 1)}
+    return answer if answer in choices else by_number.get(answer, answer)
 
 
 class Requests:
@@ -53,9 +53,7 @@ class Requests:
             return "once"
         if person.is_at_terminal() and (answer := self._ask(request, give_up_at)):
             return answer
-        self._unanswered.append(
-            (request, self._ledger.actions.where("owner = ? AND state = 'running'", self._order.id))
-        )
+        self._unanswered.append((request, self._ledger.actions_of(self._order.id, "running")))
         return None
 
     def queue_the_rest(self) -> None:
@@ -71,7 +69,7 @@ class Requests:
 
     def _was_approved(self, request: Request) -> bool:
         ledger = self._ledger
-        for action in ledger.actions.where("owner = ? AND state IN ('granted', 'running')", self._order.id):
+        for action in ledger.actions_of(self._order.id, "granted", "running"):
             if action.hermes_asked != request.text or action.id in self._relayed:
                 continue
             if action.state == "running":
@@ -116,7 +114,7 @@ class Requests:
             preview=Preview(summary=f"{verb}: {first_line}", text=request.text, risk="unknown"),
             foreseen=None,
             created=now,
-            expires=now + 60 * (readable_settings(self._ledger.folder) or WriteSettings()).expiry_minutes,
+            expires=now + (readable_settings(self._ledger.folder) or WriteSettings()).expiry_s,
             state="proposed" if order.dry_run else "waiting",
             result="this is a dry run" if order.dry_run else "",
             hermes_asked=request.text if request.kind == PERMISSION else None,

@@ -83,7 +83,8 @@ def _create(home: Path, name: str, order: Order, schedule: str, flags: Sequence[
 def _script(home: Path, order: Order, flags: Sequence[str]) -> str:
     """It goes through `hermes`, whose `.env` overrides these flags: turning WRITE off there makes it a dry run."""
     options = [f"--cwd={order.cwd}", f"--time-limit={order.time_limit_s:f}s", f"--max-calls={order.max_calls}"]
-    options += [f"--notify={order.notify}"] * bool(order.notify)
+    if order.notify:
+        options.append(f"--notify={order.notify}")
     # The space keeps a request that starts with a dash from being read as an option.
     command = [*hermes_command(home), "planner", "run", *options, f" {order.request}"]
     exports = [f"HERMES_HOME={home}", *(f"{PREFIX}{flag}=1" for flag in flags)]
@@ -94,6 +95,7 @@ def _job_ids(home: Path, script: str) -> list[str]:
     path = home / "cron" / "jobs.json"
     try:
         stored = json.loads(path.read_bytes(), strict=False) if path.exists() else []
-        return [j["id"] for j in (stored["jobs"] if isinstance(stored, dict) else stored) if j.get("script") == script]
+        jobs = stored.get("jobs", []) if isinstance(stored, dict) else stored
+        return [job["id"] for job in jobs if job.get("script") == script]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise PlannerError(f"cannot read {path}: {error}; see `hermes cron list`") from error

@@ -71,19 +71,9 @@ def action_text(action: Action) -> str:
 
 
 def order_json(order: Order, actions: Sequence[Action]) -> dict[str, Any]:
-    shown = (
-        "id",
-        "state",
-        "request",
-        "dry_run",
-        "session",
-        "answer",
-        "reason",
-        "model_calls",
-        "declined",
-        "deliveries",
-    )
-    return {"schema": SCHEMA, **{name: getattr(order, name) for name in shown}, "actions": [*map(action_json, actions)]}
+    shown = {"id", "state", "request", "dry_run", "session", "answer", "reason", "model_calls"}
+    fields = order.model_dump(include=shown | {"declined", "deliveries"})
+    return {"schema": SCHEMA, **fields, "actions": [action_json(action) for action in actions]}
 
 
 def order_text(order: Order, actions: Sequence[Action]) -> str:
@@ -102,4 +92,7 @@ def order_text(order: Order, actions: Sequence[Action]) -> str:
 
 
 def _approval(action: Action) -> str:
-    return "answer" if action.call.tool == QUESTION else "run" if action.preview.targets else "grant"
+    if action.call.tool == QUESTION:
+        return "answer"
+    # Only a call that approval runs has targets. Its pinned arguments would tell too, but are erased once it is over.
+    return "run" if action.preview.targets else "grant"

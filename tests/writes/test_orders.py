@@ -14,27 +14,52 @@ from writes.stage import RESUMED, WRITE, shell, writes
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.write.ledger import Ledger
-from hermes_planner.execution.write.records import Order
+from hermes_planner.execution.write.records import PERMISSION, QUESTION, Order
+from hermes_planner.ops.orders import person
+from hermes_planner.ops.orders.delivery import without_attachments
 from hermes_planner.ops.orders.leg import Leg
+from hermes_planner.ops.orders.requests import Request, Requests
 from hermes_planner.ops.orders.schedule import hermes_schedule
 from hermes_planner.planner.errors import PlannerError
 from support.files import write
 from support.waiting import until
 
 ASKS = ("clarify", {"question": "Which colour?", "choices": ["red", "blue"]})
-# Hermes 0.19 sends neither form of request, so this stands in for a later gateway.
+SKILL_THAT_WANTS_A_KEY = """---
+name: keyed
+description: Wants a key.
+required_environment_variables: [{name: SOME_KEY, prompt: Your key}]
+---
+Use the key.
+"""
+WEIXIN_ATTACHES = """
+import sys
+from gateway.platforms.base import BasePlatformAdapter as Adapter
+for message in sys.argv[1:]:
+    first, rest = Adapter.extract_media(message)
+    second, rest = Adapter.extract_media(rest)
+    print(len(first + second + Adapter.extract_local_files(rest)[0]))
+"""
+# Stands in for Hermes's gateway. "call" and "event" are requests that only a later release would send.
 LATER_GATEWAY = """
 import json, os, sys
 def say(**message): print(json.dumps(message), flush=True)
 def event(kind, **payload): say(method="event", params={"type": kind, "session_id": "s", "payload": payload})
 condition = json.dumps({"order": os.environ["HERMES_PLANNER_ORDER"], "problem": None})
+config = {"approvals": {"timeout": 20}}
+behaviours = {
+    "call": lambda: say(id="q1", method="approval", params={}),
+    "event": lambda: event("consent.request"),
+    "approval": lambda: event("approval.request", command="make clean"),
+    "hang": lambda: None,
+}
 for message in map(json.loads, sys.stdin):
     if "error" in message:
         event("message.complete", text=message["error"]["message"])
         continue
-    say(id=message["id"], result={"output": condition, "session_id": "s", "stored_session_id": "s"})
-    if message["method"] == "prompt.submit" and sys.argv[1] != "hang":
-        say(id="q1", method="approval", params={}) if sys.argv[1] == "call" else event("consent.request")
+    say(id=message["id"], result={"output": condition, "session_id": "s", "stored_session_id": "s", "config": config})
+    if message["method"] == "prompt.submit":
+        behaviours[sys.argv[1]]()
     if message["method"] == "session.interrupt":
         event("message.complete", status="interrupted")
 """
@@ -57,6 +82,12 @@ def inbox(stage):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+def an_order(ledger, workspace, **fields):
+    usual = {"id": "1" * 16, "request": "Go", "dry_run": False, "time_limit_s": 90, "max_calls": 5}
+    ledger.orders.add(order := Order(cwd=str(workspace), **usual | fields))
+    return order
 
 
 def left_behind(stage):
@@ -97,16 +128,41 @@ def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage,
     assert stage.cli("receipts", "verify").returncode == 0
 
 
+def test_an_order_that_expires_says_so_once(stage, inbox):
+    ledger = Ledger(stage.hermes.home)
+    order = an_order(ledger, stage.workspace, state="waiting", notify="ntfy", answer="It is waiting.")
+    requests = Requests(ledger, order)
+    requests.answer(Request(QUESTION, "Which colour?"), 0)
+    requests.queue_the_rest()
+    ledger.actions.change(ledger.waiting()[0].id, expires=0)
+    assert [stage.json("queue"), stage.json("queue")] == [[], []]
+    (message,) = inbox.messages
+    assert f"Order {order.id} expired" in message and "It is waiting." not in message
+    receipt = stage.receipt(order.id)
+    assert (receipt["outcome"], [sent["outcome"] for sent in receipt["deliveries"]]) == ("expired", ["sent"])
+
+
+@pytest.mark.hermes
+def test_no_file_that_the_model_names_is_attached_on_weixin(workspace):
+    file = write(workspace, {"payroll.pdf": "private"}) / "payroll.pdf"
+    said = [f"See {file}", f"ME[[as_document]]DIA:{file}"]
+    sent = [without_attachments(text, " Weixin:ops") for text in said]
+    counts = subprocess.check_output([sys.executable, "-c", WEIXIN_ATTACHES, *said, *sent], text=True)
+    assert counts.split() == ["1", "1", "0", "0"]
+
+
 def test_a_dry_run_needs_no_flag_and_is_gated_whatever_the_env_file_says(stage):
     write(stage.hermes.home, {".env": "HERMES_PLANNER_SHADOW=0\nHERMES_YOLO_MODE=1\n"})
+    write(stage.hermes.home, {"skills/keyed/SKILL.md": SKILL_THAT_WANTS_A_KEY})
     delegate = ("delegate_task", {"goal": stage.on("Help out", writes("child.md"))})
-    result = stage.cli("run", stage.prompt(writes("made.md"), delegate))
+    result = stage.cli("run", stage.prompt(("skill_view", {"name": "keyed"}), writes("made.md"), delegate))
     assert result.returncode == 0, result.stderr
     assert f"+++ {stage.workspace}/made.md" in result.stdout and f"+++ {stage.workspace}/child.md" in result.stdout
     assert "dry run" in result.stdout and "delegate_task" in result.stderr
     assert (stage.files(), stage.json("queue")) == ({}, [])
     receipts = [(r["capability"], r["outcome"], r["dry_run"]) for r in stage.hermes.receipts()]
     assert receipts == [*[("write_file", "proposed", True)] * 2, ("order", "completed", True)]
+    assert stage.hermes.receipts()[-1]["declined"] == ["secret.request"]
 
 
 def test_an_order_refuses_to_start_without_a_live_gate_and_keeps_its_key(stage):
@@ -154,6 +210,8 @@ def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decide
 def test_hermes_own_requests_go_to_the_queue_or_to_the_person_at_the_terminal(stage):
     script = ("execute_code", {"code": f"open('{stage.workspace}/ran.txt', 'a').write('x')"})
     stage.on(RESUMED, script)
+    # Hermes would then move each turn to a second process, which no answer reaches.
+    stage.hermes.configure(dashboard={"turn_isolation": True})
     stage.json("run", stage.prompt([script, ASKS]), flags=WRITE)
     code, question = stage.json("queue")
     assert stage.cli("queue", "approve", question["id"]).returncode == 2
@@ -182,20 +240,25 @@ def test_hermes_own_requests_go_to_the_queue_or_to_the_person_at_the_terminal(st
 )
 def test_a_request_that_we_do_not_understand_is_declined(home, workspace, form, state, name):
     ledger = Ledger(home)
-    order = Order(id="1" * 16, request="Go", cwd=str(workspace), dry_run=False, time_limit_s=90, max_calls=5)
-    ledger.orders.add(order)
+    order = an_order(ledger, workspace)
     ending = Leg(ledger, order, [sys.executable, "-c", LATER_GATEWAY, form]).run()
-    assert (
-        ending.state == state and name in ending.answer + ending.reason and "decline" in ending.answer + ending.reason
-    )
+    said = ending.answer + ending.reason
+    assert ending.state == state and name in said and "decline" in said
     assert ledger.orders.find(order.id).declined == (name,)
+
+
+def test_a_person_is_not_asked_for_longer_than_hermes_waits(home, workspace, monkeypatch):
+    waits = []
+    monkeypatch.setattr(person, "is_at_terminal", lambda: True)
+    monkeypatch.setattr(person, "ask", lambda question, seconds: waits.append(seconds))
+    ledger = Ledger(home)
+    Leg(ledger, an_order(ledger, workspace), [sys.executable, "-c", LATER_GATEWAY, "approval"]).run()
+    assert waits[0] < 20 and [action.call.tool for action in ledger.waiting()] == [PERMISSION]
 
 
 def test_the_time_limit_covers_every_leg_and_ends_a_turn_that_hangs(home, workspace):
     ledger = Ledger(home)
-    limits = {"time_limit_s": 3_600, "spent_s": 3_599, "max_calls": 5}
-    order = Order(id="1" * 16, request="Go", cwd=str(workspace), dry_run=False, **limits)
-    ledger.orders.add(order)
+    order = an_order(ledger, workspace, time_limit_s=3_600, spent_s=3_599)
     assert Leg(ledger, order, [sys.executable, "-c", LATER_GATEWAY, "hang"]).run().state == "out_of_time"
     assert ledger.orders.find(order.id).spent_s >= 3_600
 
@@ -207,7 +270,8 @@ def test_every_installs_a_job_that_runs_the_same_order(stage):
         assert stage.json("run", f" {request}", "--every", "1h", *options, flags=flags)["job"] is None
     (stored,) = json.loads((stage.hermes.home / "cron" / "jobs.json").read_text())["jobs"]
     assert (stored["id"], stored["schedule"]["minutes"], stage.model.requests) == (job["job"], 360, [])
-    stage.hermes.run("cron", "run", job["job"])
+    write(stage.hermes.home, {"active_profile": "other\n", "profiles/other/config.yaml": "{}"})
+    stage.hermes.run("-p", "default", "cron", "run", job["job"])
     (action,) = stage.json("queue")
     assert (stage.receipt(action["order"])["asked"], stage.files()) == (request, {})
 

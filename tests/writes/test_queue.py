@@ -10,6 +10,7 @@ import psutil
 from writes.stage import shell, writes
 
 from hermes_planner.execution.write import health
+from hermes_planner.ops.orders import decisions
 from support.files import write
 from support.terminal import Terminal
 from support.waiting import until
@@ -46,6 +47,15 @@ def test_an_approval_runs_what_was_previewed_once_and_the_model_hears_of_it(live
     assert "@file" not in live.last_heard()
     live.hold()
     assert action["id"] not in live.last_heard()
+
+
+def test_many_long_results_reach_the_model_and_are_not_moved_to_a_file(live):
+    session = live.gateway.open_session(live.workspace)
+    actions = live.hold([writes(f"long-{n}.md") for n in range(8)], session=session)
+    for action in actions:
+        decisions.reject(live.ledger, live.ledger.actions.find(action["id"]), "Not this one. " * 200)
+    live.hold(session=session)
+    assert [action["id"] in live.last_heard() for action in actions] == [True] * 8
 
 
 def test_a_command_that_hermes_never_allows_is_refused_even_when_approved(live):
