@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from .rules.quoting import BLANK, Span, blank, frames, quotations, without_pasted
+from .rules.quoting import BLANK, Frame, Span, blank, frames, quotations, without_pasted
 
 MAX_CANDIDATES = 200
+MAX_FRAMES = 20
 MAX_PATH_CHARS = 400
 MAX_NAME_WORDS = 6
 
@@ -17,6 +18,8 @@ _ADDRESS = re.compile(
 _RUN = re.compile(r"(?:[\w~./*+$-]|\\ |\\(?=\w))+")
 _EXTENSION = re.compile(r"\.(?:[A-Za-z][A-Za-z0-9]{0,11}|7z)$")
 _BLOCK = re.compile(r"[^\x00-\x7f]+")
+_HANGUL = re.compile("[\uac00-\ud7a3]+")
+_SYLLABLE = re.compile("[\uac00-\ud7a3\u3040-\u9fff]")
 _LINES = re.compile(r"(?::L?|#L|\()(\d{1,7})(?:-L?(\d{1,7})|[:,]\d{1,4})?")
 
 
@@ -29,24 +32,32 @@ class Spelling(NamedTuple):
     """Cuts with more words before it, or with fewer syllables."""
     quoted: bool = False
 
+    @property
+    def cuts(self) -> tuple[Span, ...]:
+        return self.span, *self.others
+
 
 def path_candidates(text: str) -> list[str]:
     """Every spelling that might be a path or a bare name, most likely first."""
     words = without_pasted(text)
     found = spellings(words)
+    candidates: dict[str, None] = {}
+    for name in _most_likely_first(words, found, frames(text)[:MAX_FRAMES]):
+        if 0 < len(name) <= MAX_PATH_CHARS and name.isprintable() and "*" not in name:
+            candidates[name] = None
+            if len(candidates) == MAX_CANDIDATES:
+                break
+    return list(candidates)
+
+
+def _most_likely_first(words: str, found: list[Spelling], places: list[Frame]) -> Iterator[str]:
     paths = [spelling for spelling in found if spelling.quoted or is_path_shaped(cut(words, spelling.span))]
-    bare = [span for spelling in found for span in (spelling.span, *spelling.others)]
-    in_frames = [frame.path for frame in frames(text)[:20]]
-    likely = [
-        *(cut(words, spelling.span) for spelling in paths),
-        *in_frames,
-        *(path.replace("\\", "/").rpartition("/")[2] for path in in_frames),
-        *(cut(words, span) for spelling in paths for span in spelling.others),
-        *(cut(words, span) for span in bare if span[1] - span[0] > 1),
-        *(words[left.span[0] : right.span[1]] for left, right in pairwise(found)),
-    ]
-    usable = (name for name in likely if 0 < len(name) <= MAX_PATH_CHARS and name.isprintable() and "*" not in name)
-    return list(dict.fromkeys(usable))[:MAX_CANDIDATES]
+    yield from (cut(words, spelling.span) for spelling in paths)
+    yield from (place.path for place in places)
+    yield from (place.path.replace("\\", "/").rpartition("/")[2] for place in places)
+    yield from (cut(words, span) for spelling in paths for span in spelling.others)
+    yield from (cut(words, span) for spelling in found for span in spelling.cuts if span[1] - span[0] > 1)
+    yield from (words[left.span[0] : right.span[1]] for left, right in pairwise(found))
 
 
 def spellings(words: str) -> list[Spelling]:
@@ -56,7 +67,13 @@ def spellings(words: str) -> list[Spelling]:
     found = [Spelling(span, _without_lines(plain, span), quoted=True) for span in quotes]
     plain = blank(plain, quotes)
     for run in _RUN.finditer(plain):
-        found += (_spell(plain, start, end) for start, end in _pieces(plain, *run.span()))
+        # The first two are short cuts, for the great majority of words.
+        if _HANGUL.fullmatch(run[0]):
+            found.append(Spelling(run.span(), tuple(_without_a_particle(plain, *run.span()))))
+        elif run[0].isalnum() and not _SYLLABLE.search(run[0]):
+            found.append(Spelling(run.span()))
+        else:
+            found += [_spell(plain, start, end) for start, end in _pieces(plain, *run.span())]
     return sorted(spelling for spelling in found if 0 < spelling.span[1] - spelling.span[0] <= MAX_PATH_CHARS)
 
 
@@ -111,7 +128,7 @@ def _spell(words: str, start: int, end: int) -> Spelling:
     whole = start, end
     others = []
     if not run.isascii():
-        others = [whole, *_shorter(words, start, end)]
+        others = [whole, *_without_a_particle(words, start, end), *_without_leading_words(words, start, end)]
         start, end = _without_attached_words(words, start, end)
     if "/" in run or _EXTENSION.search(words, start, end):
         others += _longer(words, start, end)
@@ -129,12 +146,16 @@ def _without_attached_words(words: str, start: int, end: int) -> Span:
     return (start, end) if is_whole_name else (left, right)
 
 
-def _shorter(words: str, start: int, end: int) -> Iterator[Span]:
-    """Without a particle of up to three syllables, or without the unspaced words that lead up to a file's name."""
+def _without_a_particle(words: str, start: int, end: int) -> Iterator[Span]:
+    """A particle has up to three syllables."""
     for stop in range(end - 1, max(start, end - 4), -1):
         if not is_syllable(words[stop]):
             break
         yield start, stop
+
+
+def _without_leading_words(words: str, start: int, end: int) -> Iterator[Span]:
+    """In unspaced text, a file's name may begin at any character."""
     if extension := _EXTENSION.search(words, start, end):
         nearby = range(max(start + 1, extension.start() - 24), extension.start())
         yield from ((left, end) for left in nearby if _may_start_a_name(words[left - 1], words[left]))
@@ -151,9 +172,10 @@ def _longer(words: str, start: int, end: int) -> Iterator[Span]:
     left = start + 1
     for _ in range(MAX_NAME_WORDS):
         left = max(floor, words.rfind(" ", floor, max(floor, left - 1)) + 1)
-        first = left + (words[left : left + 1] in "([<@")
         if BLANK in words[left:end]:
             return
-        yield from dict.fromkeys([(left, end), (first, end)])
+        yield left, end
+        if words[left] in "([<@":
+            yield left + 1, end
         if left == floor:
             return

@@ -26,11 +26,20 @@ def risks_of(step: Step) -> list[Risk]:
     return ["destructive"] if step.orders("remove") else []
 
 
+def _informed(step: Step) -> list[str]:
+    """Who it is in "let Noor know" and "let the team know"."""
+    if not step.orders("relay") or not (known := step.having("informed")):
+        return []
+    between = [word for word in step.other_words if word.end < known[0].start]
+    is_a_person = 0 < len(between) <= 2 and step.after(between[-1].end) is known[0]
+    return [word.text for word in between] if is_a_person else []
+
+
 def _recipient(step: Step) -> str | None:
     addresses = [name.text for name in step.named("email")]
     channels = [step.spelled(cue.span).lower() for cue in step.having("channel")]
     people = [word.text for word in step.other_words if (cue := step.marker(word.span)) and cue.means("into")]
-    return next(iter(addresses + channels + people), None)
+    return next(iter(addresses + channels + _informed(step) + people), None)
 
 
 def _on_files(step: Step, draft: Draft) -> bool:
@@ -74,7 +83,8 @@ def judge(step: Step, draft: Draft) -> None:
 def send(step: Step, draft: Draft) -> None:
     # "Summarise a.md on Slack" names no file to hold the result.
     posts_a_result = step.orders("judge", "create") and draft.work.tasks and not roles.outputs(step)
-    if step.orders("send") or (step.has("channel") and (step.orders("publish", "relay") or posts_a_result)):
+    posts = step.has("channel") and (step.orders("publish", "relay") or posts_a_result)
+    if step.orders("send") or posts or _informed(step):
         _intend("send_message", step, draft, ["outward"], target=_recipient(step))
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..evidence import Entry
 from .language import Tag
 from .lexicon import Cue
+from .namesakes import narrowed
 from .quoting import Span
 from .step import Name, Step, Word
 from .workspace import DOCUMENTS, Workspace, extension, fold, name_words, singular, stem_words
@@ -36,7 +37,7 @@ def with_descriptions(step: Step, workspace: Workspace) -> Step:
     if not names:
         return replace(step, names=[]) if step.names else step
     said = {singular(word.text) for word in words}
-    return replace(step, names=[_narrowed(name, said, step, workspace) for _, name in sorted(names.items())])
+    return replace(step, names=[narrowed(name, said, step, workspace) for _, name in sorted(names.items())])
 
 
 def _words(step: Step) -> list[Word]:
@@ -234,19 +235,3 @@ def _ends_phrase(step: Step, position: int) -> bool:
     if position >= step.span[1] - 1 or _PHRASE_END.match(step.request, position):
         return True
     return following is not None and not following.means("code", "live", "the")
-
-
-def _narrowed(name: Name, said: set[str], step: Step, workspace: Workspace) -> Name:
-    """Of namesakes, the one whose folder the step mentions, or else the one that the conversation is about."""
-    if len(name.entries) < 2:
-        return name
-    if (leading := step.before(name.span[0])) and leading.means("newest"):
-        return replace(name, entries=(max(name.entries, key=lambda entry: (entry.modified_ns, entry.path)),))
-    folders = tuple(f"{other.entry.path}/" for other in step.names if other.entry)
-    in_folder = [
-        entry
-        for entry in name.entries
-        if entry.path.startswith(folders) or said.intersection(name_words(entry.path.rpartition("/")[0]))
-    ]
-    held = [] if step.has("every") else [entry for entry in name.entries if entry.path in workspace.held]
-    return replace(name, entries=tuple(next((few for few in (in_folder, held) if len(few) == 1), name.entries)))

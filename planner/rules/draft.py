@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..capabilities import CAPABILITIES, Effect, Risk
 from ..graph import Argument, Plan, Ref, Task, merge
 from ..validation import MAX_TASKS
+from . import roles
 from .language import Tag
 from .step import Step
 from .workspace import DOCUMENTS, Workspace, extension
@@ -74,11 +76,14 @@ class Draft:
         self._ancestors: dict[str, set[str]] = {}
         self._reason = self._words = ""
 
-    def apply(self, rule: Rule, step: Step) -> None:
-        self._reason, self._words = rule.name, step.text[:MAX_WORDS_CHARS]
-        rule.apply(step, self)
-
-    def next_step(self) -> None:
+    def apply(self, rules: Iterable[Rule], step: Step) -> None:
+        """Each rule in turn, until one has planned the step's action."""
+        self._words = step.text[:MAX_WORDS_CHARS]
+        for rule in rules:
+            if self.work.done or len(self.tasks) >= MAX_TASKS:
+                break
+            self._reason = rule.name
+            rule.apply(step, self)
         if self.work.tasks or self.work.files:
             self.earlier = self.work
         self.on_files |= self.work.on_files
@@ -150,17 +155,17 @@ class Draft:
         """What a step waits for because the request puts it afterwards."""
         return list(self.earlier.tasks) if step.follows else []
 
-    @property
+    @cached_property
+    def names_a_file(self) -> bool:
+        return any(map(roles.files, self.steps))
+
+    @cached_property
     def is_errand(self) -> bool:
         """So short that it needs only what it names. Work on code is not, since tests and callers lie around it."""
         named = [entry.path for step in self.steps for name in step.named("path") for entry in name.entries]
         is_prose = bool(named) and all(extension(path) in DOCUMENTS for path in named)
         reaches_further = any(step.has("workspace") or (step.has("code") and not is_prose) for step in self.steps)
         return len(self.workspace.text.strip()) <= MAX_ERRAND_CHARS and not reaches_further
-
-    @property
-    def is_full(self) -> bool:
-        return len(self.tasks) >= MAX_TASKS
 
     def plan(self) -> Plan:
         """Named files go first, since the plan's order is the briefing's order of priority."""

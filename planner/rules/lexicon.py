@@ -72,7 +72,7 @@ class _Term:
 
 
 class _Terms:
-    """Terms by their first two characters. Compiling them into a pattern would take longer than loading them."""
+    """Terms by their first three characters. Compiling them into a pattern would take longer than loading them."""
 
     def __init__(self) -> None:
         self._by_spelling: dict[tuple[str, str], _Term] = {}
@@ -86,7 +86,7 @@ class _Terms:
                 text = spelling.strip("*-")
                 term = _Term(text, spelling.endswith("*"), spelling.startswith("-"), language.verb_position, endings)
                 self._by_spelling[spelling, language.verb_position] = term
-                self._by_start.setdefault(text[:2], []).append(term)
+                self._by_start.setdefault(text[:3], []).append(term)
             term.tags.add(tag)
             added.append(term)
         return added
@@ -97,7 +97,7 @@ class _Terms:
 
     def at(self, text: str, start: int, starts_word: bool) -> Iterator[_Term]:
         """Longest first."""
-        for key in (text[start : start + 2], text[start : start + 1]):
+        for key in (text[start : start + 3], text[start : start + 2], text[start : start + 1]):
             for term in self._by_start.get(key, ()):
                 if text.startswith(term.text, start) and term.fits(text, start, starts_word):
                     yield term

@@ -45,6 +45,8 @@ class NoteWords(Record):
 
 
 _MAX_DATES = 20
+_MAX_PHRASE_CHARS = 100
+_WEEKDAY_KINDS = ("weekday", "past_weekday", "weekday_of_last_week")
 _DATE_MARK = "\ue000"
 _BUILT_IN = {
     "date": f"{_DATE_MARK}++",
@@ -89,7 +91,8 @@ class NotePhrases:
         dates = [found for form in forms for found in self._pattern(form, r"(?!\d)").finditer(text)]
         for said in sorted(dates, key=lambda found: -len(found[0]))[:_MAX_DATES]:
             marked = text[: said.start()] + _DATE_MARK * len(said[0]) + text[said.end() :]
-            for found in self._pattern(self._words.daily).finditer(marked):
+            nearby = max(said.start() - _MAX_PHRASE_CHARS, 0), said.end() + _MAX_PHRASE_CHARS
+            for found in self._pattern(self._words.daily).finditer(marked, *nearby):
                 with suppress(ValueError):  # No such day.
                     yield found.span(), self._day(said.groupdict(), today)
 
@@ -111,18 +114,19 @@ class NotePhrases:
         words = self._words
         if "count" in said or "days_ago" in said:
             return today - timedelta(int(said.get("count") or _which(words.days_ago.items(), said["days_ago"])))
-        for kind in ("weekday", "past_weekday", "weekday_of_last_week"):
-            if kind in said:
-                ago = today.weekday() - _which(enumerate(words.weekdays), said[kind])
-                return today - timedelta({"weekday": ago % 7, "past_weekday": ago % 7 or 7}.get(kind, ago + 7))
+        if kind := next((kind for kind in _WEEKDAY_KINDS if kind in said), None):
+            ago = today.weekday() - _which(enumerate(words.weekdays), said[kind])
+            days = {"weekday": ago % 7, "past_weekday": ago % 7 or 7, "weekday_of_last_week": ago + 7}
+            return today - timedelta(days[kind])
         month = int(said["month"]) if "month" in said else _which(enumerate(words.months, 1), said["month_name"])
         day = int(said["day"])
-        return date(int(said.get("year") or today.year - ((month, day) > (today.month, today.day))), month, day)
+        latest_year = today.year - 1 if (month, day) > (today.month, today.day) else today.year
+        return date(int(said.get("year") or latest_year), month, day)
 
     @cached_property
     def _parts(self) -> dict[str, str]:
         words, weekdays = self._words, ",".join(self._words.weekdays)
-        lists = dict.fromkeys(("weekday", "past_weekday", "weekday_of_last_week"), weekdays)
+        lists = dict.fromkeys(_WEEKDAY_KINDS, weekdays)
         lists |= {"days_ago": ",".join(words.days_ago.values()), "month_name": ",".join(words.months)}
         parts = _BUILT_IN | {name: f"(?P<{name}>{self._any(terms, {})})" for name, terms in lists.items()}
         for name, terms in words.parts.items():
@@ -149,6 +153,8 @@ class NotePhrases:
 
 
 def _which(lists: Iterable[tuple[int, str]], said: str) -> int:
+    """The number of the list that holds the term."""
+
     def bare(text: str) -> str:
         return re.sub(r"\W", "", text.casefold())
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from ..graph import Argument
 from ..note_names import TAG, name_key, tag_key
 from .draft import MAX_QUERY_CHARS, Draft, Rule
-from .note_mentions import KINDS, NoteMentions, has_vault
+from .note_mentions import KINDS, MAX_MENTIONS, NoteMentions, has_vault
 from .quoting import Span, overlap
 from .step import Step
 
@@ -42,21 +43,14 @@ class NoteRules:
         if draft.work.on_files or step.named("notes", "url") or step.has("web", "live") or step.mood != "asked":
             return
         taken = [name.span for name in step.named(*KINDS, "path", "email")]
-        for key, found in self._mentions.titles(step.request, step.span, draft.workspace):
+        titles = list(islice(self._mentions.titles(step.request, step.span, draft.workspace), MAX_MENTIONS))
+        is_personal = bool(titles) and any(self._mentions.find("personal", step.text))
+        for key, found in titles:
             span = found.span()
-            if not any(overlap(span, other) for other in taken) and self._is_meant(key, span, step, draft):
+            is_meant = is_personal or _stands_out(key, span, step)
+            if is_meant and _is_wanted(key, span, step, draft) and not any(overlap(span, other) for other in taken):
                 taken.append(span)
                 self._read(found[0], span, step, draft)
-
-    def _is_meant(self, key: str, span: Span, step: Step, draft: Draft) -> bool:
-        """Whether a title that the request does not call a note is there by more than chance."""
-        is_held = key in draft.workspace.evidence.texts("briefed_note") and not step.orders("read", "show")
-        if is_held or not _consults(step, span) or (step.verb and step.verb.start == span[0]):
-            return False
-        before = step.request[step.span[0] : span[0]]
-        is_a_name = (before.strip() and step.request[span[0]].isupper()) or before.endswith(tuple("\"'“‘"))
-        is_long = " " in key or (len(key) > 2 and not key.isascii())
-        return bool(is_a_name or is_long or any(self._mentions.find("personal", step.text)))
 
     def _searched(self, step: Step, draft: Draft) -> None:
         if step.mood == "forbidden" or any(draft.tasks[task].capability == "read_note" for task in draft.work.tasks):
@@ -136,6 +130,20 @@ class NoteRules:
         if len(word) == 2 and any(word[1] in language.sure_particles for language in self._mentions.languages):
             return [word, word[0]]
         return [re.sub("['’]s$", "", word)]
+
+
+def _stands_out(key: str, span: Span, step: Step) -> bool:
+    """Whether a title that the request does not call a note is there by more than chance."""
+    before = step.request[step.span[0] : span[0]]
+    is_capitalised = bool(before.strip()) and step.request[span[0]].isupper()
+    is_long = " " in key or (len(key) > 2 and not key.isascii())
+    return is_capitalised or is_long or before.endswith(tuple("\"'“‘"))
+
+
+def _is_wanted(key: str, span: Span, step: Step, draft: Draft) -> bool:
+    is_held = key in draft.workspace.evidence.texts("briefed_note") and not step.orders("read", "show")
+    is_the_verb = step.verb is not None and step.verb.start == span[0]
+    return not is_held and not is_the_verb and _consults(step, span)
 
 
 def _places(found: Iterable[re.Match[str]], step: Step) -> list[Span]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 Span = tuple[int, int]
@@ -13,7 +14,11 @@ BLANK = "\ufffc"
 # What is asked of a long text stands before it or after it.
 HEAD_CHARS = 8_000
 TAIL_CHARS = 4_000
+# A punctuation mark or line break may open a name or a sentence, which takes time. Prose has far fewer than this.
+HEAD_MARKS = 800
+TAIL_MARKS = 400
 
+_MARK = re.compile(r"[^\w ]")
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _PASTED_LINE = re.compile(r'\s{0,8}>|\s{0,8}File "|\s{1,8}at \S{1,300}(?: \(|\(|:\d)|Traceback \(most recent')
 _ERROR_LINE = re.compile(r"[\w.]{0,80}(?:Error|Exception|Warning)\b")
@@ -40,6 +45,9 @@ def without_pasted(text: str) -> str:
     fence = ""
     in_traceback = False
     for line in unicodedata.normalize("NFC", text).lstrip("\ufeff").splitlines():
+        if not line:
+            in_traceback = in_traceback and bool(fence)
+            continue
         if fence or _FENCE.search(line):
             line, fence = _outside_fences(line, fence)
         elif _PASTED_LINE.match(line):
@@ -50,10 +58,19 @@ def without_pasted(text: str) -> str:
             in_traceback = line[:1].isspace()
             line = "" if in_traceback or _ERROR_LINE.match(line) else line
         kept.append(" ".join(line.split()))
-    words = "\n".join(filter(None, kept))
-    if len(words) > HEAD_CHARS + TAIL_CHARS:
-        return f"{words[:HEAD_CHARS]}\n{words[-TAIL_CHARS:]}"
-    return words
+    return _without_the_middle("\n".join(filter(None, kept)))
+
+
+def _without_the_middle(words: str) -> str:
+    head = _reach(words[:HEAD_CHARS], HEAD_MARKS)
+    tail = _reach(words[head:][-TAIL_CHARS:][::-1], TAIL_MARKS)
+    return words if head + tail == len(words) else f"{words[:head]}\n{words[len(words) - tail :]}"
+
+
+def _reach(text: str, marks: int) -> int:
+    """The length of the longest start of the text that has no more than so many marks."""
+    one_too_many = next(islice(_MARK.finditer(text), marks, None), None)
+    return one_too_many.start() if one_too_many else len(text)
 
 
 def _outside_fences(line: str, fence: str) -> tuple[str, str]:
@@ -87,7 +104,10 @@ def overlap(one: Span, other: Span) -> bool:
 
 
 def blank(words: str, spans: Iterable[Span]) -> str:
-    characters = list(words)
-    for start, end in spans:
-        characters[start:end] = BLANK * (end - start)
-    return "".join(characters)
+    pieces: list[str] = []
+    reached = 0
+    for start, end in sorted(spans):
+        if end > (start := max(start, reached)):
+            pieces += words[reached:start], BLANK * (end - start)
+            reached = end
+    return "".join(pieces) + words[reached:]

@@ -75,7 +75,7 @@ def by_identifier(step: Step, draft: Draft) -> None:
     """Only where no file is named, since the name would be the better lead."""
     names = _identifiers(step)
     is_wanted = step.asks or step.orders("edit", "move", "remove") or step.has("code")
-    if not names or not is_wanted or not _may_search(step, draft) or any(map(roles.files, draft.steps)):
+    if not names or not is_wanted or not _may_search(step, draft) or draft.names_a_file:
         return
     is_yet_to_be_written = step.orders("create") and step.role(step.names[0]) != "source"
     if not is_yet_to_be_written:

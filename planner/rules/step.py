@@ -19,6 +19,8 @@ _LIST_GAP = re.compile(r"[\s\"'`“”‘’«»「」()*,、+&]*")
 Mood = Literal["asked", "forbidden", "how"]
 
 _ROLES: tuple[Tag, ...] = ("except", "into", "inside", "source", "object")
+# Each matters to one rule. To the others it is a word like any other.
+_ALSO_PLAIN_WORDS: frozenset[Tag] = frozenset({"one", "informed"})
 _PART_OF_A_NAME: tuple[Tag, ...] = ("the", "that", "every", "file", "files", "folder", "document", "named", "kind")
 
 
@@ -106,7 +108,9 @@ class Step:
     def other_words(self) -> list[Word]:
         """The words that are neither vocabulary nor names."""
         offset = self.span[0]
-        taken = [cue.span for cue in self.cues] + [name.span for name in self.names]
+        taken = [cue.span for cue in self.cues if not cue.tags <= _ALSO_PLAIN_WORDS] + [
+            name.span for name in self.names
+        ]
         rest = self.blanked(taken)
         # What is left of a word whose stem is a term is only its ending.
         endings = {cue.end - offset for cue in self.cues if cue.trails}

@@ -12,9 +12,9 @@ from .draft import Draft
 from .language import Language
 from .lexicon import Lexicon
 from .names import find_names
+from .namesakes import folders_in_reply, with_choice
 from .note_mentions import NoteMentions
 from .notes import NoteRules
-from .quoting import without_pasted
 from .splitting import split
 from .step import Step
 from .workspace import Workspace
@@ -58,18 +58,27 @@ class RuleStrategy:
 
     def __call__(self, request: Request, evidence: Evidence) -> Plan:
         workspace = Workspace(request, evidence)
-        words = without_pasted(request.text)
+        steps = self._steps(workspace)
+        # "The one in api" answers a question about the request before it, so that request is planned again.
+        if (asked := evidence.texts("earlier_request")) and (folders := folders_in_reply(steps, workspace)):
+            earlier = Workspace(request.model_copy(update={"text": asked[-1]}), evidence)
+            if settled := with_choice(self._steps(earlier), folders):
+                return self._plan(earlier, settled)
+        return self._plan(workspace, steps)
+
+    def _steps(self, workspace: Workspace) -> list[Step]:
+        words = workspace.words
         names = self._mentions.added_to(find_names(words, workspace), words, workspace)
         clauses = split(words, with_commands(names, words, self._lexicon), self._lexicon)
         # As with a very long text, the first and the last steps are the ones that ask.
         del clauses[MAX_STEPS * 2 // 3 : -MAX_STEPS // 3]
-        steps = [with_descriptions(clause, workspace) for clause in clauses]
-        whole = Step(words, (0, len(words)), [], [])
+        return [with_descriptions(clause, workspace) for clause in clauses]
 
+    def _plan(self, workspace: Workspace, steps: list[Step]) -> Plan:
         draft = Draft(workspace, steps)
-        for rules, step in ((OPENING, whole), *((self._each_step, step) for step in steps), (CLOSING, whole)):
-            for rule in rules:
-                if not draft.work.done and not draft.is_full:
-                    draft.apply(rule, step)
-            draft.next_step()
+        whole = Step(workspace.words, (0, len(workspace.words)), [], [])
+        draft.apply(OPENING, whole)
+        for step in steps:
+            draft.apply(self._each_step, step)
+        draft.apply(CLOSING, whole)
         return draft.plan()

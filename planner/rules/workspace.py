@@ -1,4 +1,4 @@
-"""The evidence, arranged for looking names up."""
+"""The request and its evidence, arranged for looking names up."""
 
 import posixpath
 import re
@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from ..evidence import Entry, Evidence
 from ..request import Request
+from .quoting import without_pasted
 from .step import Name
 
 _DOCUMENTS = "md markdown txt rst org adoc csv tsv pdf doc docx odt hwp hwpx xls xlsx ods ppt pptx"
@@ -58,6 +59,7 @@ def stem_words(path: str) -> tuple[str, ...]:
 class Workspace:
     def __init__(self, request: Request, evidence: Evidence) -> None:
         self.text = request.text
+        self.words = without_pasted(request.text)
         self.has_pasted_text = "\n" in request.text.strip() or "```" in request.text
         self.evidence = evidence
         self.cwd = posixpath.normpath(request.cwd)
@@ -82,13 +84,12 @@ class Workspace:
     def matches(self, spelling: str) -> list[Entry]:
         """The entry at that path; failing that, in another letter case; failing that, deeper in the tree."""
         name = fold(spelling.rstrip("/").rpartition("/")[2])
-        ending = self._containing(name + "\0") if name else []
-        namesakes = [entry for entry in ending if fold(entry.path.rpartition("/")[2]) == name]
-        if not namesakes:
+        if not name or name + "\0" not in self._folded:
             return []
         path = self.locate(spelling)
-        if path in self.by_path:
+        if path in self.by_path and fold(path.rpartition("/")[2]) == name:
             return [self.by_path[path]]
+        namesakes = [entry for entry in self._containing(name + "\0") if fold(entry.path.rpartition("/")[2]) == name]
         folded = fold(path)
         same = [entry for entry in namesakes if fold(entry.path) == folded]
         if same or spelling.startswith(("/", "~", "./", "../")):

@@ -103,6 +103,45 @@ def test_that_file_is_the_one_last_spoken_of(reads):
     assert reads("open that file", facts=[earlier], earlier_turns=1) == ["data.csv"]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "reply", "planned"),
+    [
+        ("open notes.md", "The one in docs.", [("read_file", "docs/notes.md")]),
+        ("delete notes.md", "src", [("terminal", "src/notes.md")]),
+        ("notes.md 열어줘", "docs 폴더에 있는 거", [("read_file", "docs/notes.md")]),
+        ("open notes.md", "not the one in docs", []),
+        ("open notes.md", "docs is a mess", []),
+        ("open notes.md", "the one in logs", []),
+        ("open docs/guide.md", "docs", []),
+    ],
+)
+def test_a_reply_that_chooses_a_namesake_completes_the_request_before_it(plan, earlier, reply, planned):
+    tasks = plan(reply, facts=[Fact(kind="earlier_request", text=earlier, source="conversation")]).tasks
+    assert [(task.capability, task.arguments["path"]) for task in tasks] == planned
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"),
+    [
+        ("explain @file:app.py:10-20", {"path": "app.py", "offset": 10, "limit": 11}),
+        ('explain @file:"tax return 2024.txt":10-20', {"path": "tax return 2024.txt", "offset": 10, "limit": 11}),
+        ("explain @file:hosts", {"path": "hosts"}),
+        ("what is in @folder:docs?", {"pattern": "*", "path": "docs", "depth": 1, "limit": 100}),
+        ('what is in @folder:"Old Photos"?', {"pattern": "*", "path": "Old Photos", "depth": 1, "limit": 100}),
+    ],
+)
+def test_a_reference_that_hermes_left_in_the_message_means_what_it_does_to_hermes(plan, text, arguments):
+    assert plan(text).tasks[0].arguments == arguments
+
+
+@pytest.mark.parametrize(
+    ("text", "targets"),
+    [("let the team know that it is done", ["team"]), ("let us know", []), ("let it go, you know", [])],
+)
+def test_letting_someone_know_is_a_message(plan, text, targets):
+    assert [task.arguments["target"] for task in plan(text).tasks] == targets
+
+
 @pytest.mark.parametrize(("path", "risks"), [("utils.py", ()), ("app.py", ("destructive",))])
 def test_a_file_to_create_is_not_read_and_replaces_only_itself(plan, path, risks):
     tasks = [task for task in plan(f"Create {path}").tasks if task.capability != "search_files"]

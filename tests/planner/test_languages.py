@@ -5,6 +5,8 @@ import pytest
 
 from hermes_planner.execution.languages import LANGUAGES, rule_strategy
 from hermes_planner.planner.errors import PlannerError
+from hermes_planner.planner.rules.note_mentions import NoteMentions
+from hermes_planner.planner.rules.notes import NoteRules
 from hermes_planner.planner.rules.strategy import CLOSING, EACH_STEP, NAMED_FILES, OPENING
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "planner.md").read_text(encoding="utf-8")
@@ -29,6 +31,5 @@ def test_a_broken_language_file_is_named_in_the_error(tmp_path, text):
 
 
 def test_the_manual_lists_every_rule():
-    assert [
-        rule.name for rule in (*OPENING, *NAMED_FILES, *EACH_STEP, *CLOSING) if f"| {rule.name} |" not in MANUAL
-    ] == []
+    rules = (*OPENING, *NAMED_FILES, *NoteRules(NoteMentions([])).rules, *EACH_STEP, *CLOSING)
+    assert [rule.name for rule in rules if f"| {rule.name} |" not in MANUAL] == []
