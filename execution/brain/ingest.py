@@ -4,7 +4,7 @@ import fcntl
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -20,7 +20,7 @@ from .index.reading import opened
 from .index.refresh import OnEvent, index_now
 from .index.schema import digest_of
 from .text.masking import masked
-from .text.paths import without_suffix
+from .text.paths import folded, without_suffix
 from .vault import MAX_NOTE_BYTES, Vault, can_be_shown
 
 MAX_NAME_BYTES = 200
@@ -49,9 +49,8 @@ class Inbox:
     def add(self, name: str, text: str, actor: str, allowed_by: str) -> Ingested:
         """Raises `RequestError` for a note that is not acceptable, before anything has happened."""
         title, text = _title(name), _checked(text)
-        store, receipt = ReceiptStore(data_folder(self.home)), new_receipt_id()
         opening = Entry.opening(
-            receipt,
+            new_receipt_id(),
             actor=actor,
             capability="ingest_note",
             asked=f"add {name} to {self.folder}",
@@ -61,17 +60,11 @@ class Inbox:
             reason=allowed_by,
             dry_run=False,
         )
-        store.append(opening)  # No receipt, no action.
-        try:
-            with self._locked() as inbox:
-                twin = self._twin(inbox, text)
-                path = twin or f"{self.folder}/{_write_new(inbox, title, text)}"
-        except OSError as error:
-            problem = f"cannot write to {self.vault.root}/{self.folder}: {error.strerror}"
-            store.append(Entry.closing(receipt, outcome="failed", error=problem))
-            raise PlannerError(f"{problem}; the inbox must be a writable folder, not a link") from error
-        store.append(Entry.closing(receipt, outcome="duplicate" if twin else "added", path=path))
-        return Ingested(path=path, added=not twin, receipt=receipt)
+        with ReceiptStore(data_folder(self.home)).around(opening) as closing, self._locked() as inbox:
+            twin = self._twin(inbox, text)
+            path = twin or f"{self.folder}/{_write_new(inbox, title, text)}"
+            closing.update(outcome="duplicate" if twin else "added", path=path)
+        return Ingested(path=path, added=not twin, receipt=opening.receipt)
 
     def index(self, paths: Iterable[str]) -> set[str]:
         """Those that can now be found. The notes are safe by now, so a failure here only delays that."""
@@ -86,17 +79,20 @@ class Inbox:
     @contextmanager
     def _locked(self) -> Iterator[int]:
         """The inbox, reached through no link, and locked against another sender of the same note."""
-        folder = os.open(self.vault.root, _FOLDER)
         try:
-            for name in self.folder.split("/"):
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=folder)
-                parent, folder = folder, os.open(name, _FOLDER, dir_fd=folder)
-                os.close(parent)
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            yield folder
-        finally:
-            os.close(folder)
+            with ExitStack() as held:
+                folder = os.open(self.vault.root, _FOLDER)
+                held.callback(os.close, folder)
+                for name in self.folder.split("/"):
+                    with suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=folder)
+                    folder = os.open(name, _FOLDER, dir_fd=folder)
+                    held.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                yield folder
+        except OSError as error:
+            problem = f"cannot write to {self.vault.root}/{self.folder}: {error.strerror}"
+            raise PlannerError(f"{problem}; the inbox must be a writable folder, not a link") from error
 
     def _twin(self, inbox: int, text: str) -> str | None:
         """A note with this text: in the inbox, or wherever the operator has filed it since."""
@@ -109,9 +105,13 @@ class Inbox:
             paths += known.with_digest(digest_of(masked(text)))
         for path in paths:
             with suppress(Skip):
-                if read_text(f"{self.vault.root}/{path}", MAX_NOTE_BYTES).content.strip() == text.strip():
+                if _comparable(read_text(f"{self.vault.root}/{path}", MAX_NOTE_BYTES).content) == _comparable(text):
                     return path
         return None
+
+
+def _comparable(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def _title(name: str) -> str:
@@ -145,7 +145,8 @@ def _write_new(inbox: int, title: str, text: str) -> str:
             file.flush()
             os.fsync(descriptor)
         names = (f"{title}.md" if number == 1 else f"{title} {number}.md" for number in count(1))
-        name = next(name for name in names if _linked(inbox, name))
+        taken = set(map(folded, os.listdir(inbox)))
+        name = next(name for name in names if folded(name) not in taken and _linked(inbox, name))
     finally:
         os.unlink(_DRAFT, dir_fd=inbox)
     os.fsync(inbox)

@@ -12,7 +12,7 @@ from .index.schema import Kind, keys_of, required_keys
 from .text.markdown import Note, Section, parse
 from .text.narrowing import narrow
 from .text.passages import choose
-from .text.paths import stem, without_suffix
+from .text.paths import folded, stem, without_suffix
 from .text.words import Term, parse_query, possible_names, possible_tags
 from .vault import Vault
 
@@ -102,7 +102,7 @@ def _find(
     vault: Vault, name: str, needles: Sequence[str], out_of_time: OutOfTime, look_around: bool
 ) -> tuple[str, Note] | None:
     # Obsidian writes a link with as much of the path as it needs.
-    key, tail = name_key(without_suffix(name)), f"/{without_suffix(name).casefold()}"
+    key, tail = name_key(without_suffix(name)), f"/{folded(without_suffix(name))}"
     keys = {key, name_key(stem(name))}
 
     def fits(path: str, note: Note | None) -> bool:
@@ -110,7 +110,7 @@ def _find(
         return is_named or is_spelled_so(path)
 
     def is_spelled_so(path: str) -> bool:
-        return f"/{without_suffix(path).casefold()}".endswith(tail)
+        return f"/{folded(without_suffix(path))}".endswith(tail)
 
     def candidates() -> Iterator[str]:
         indexed = []

@@ -1,11 +1,13 @@
 """The Second Brain, as the layer sees it through the hook specs."""
 
+import os
 import re
 import time
 from contextlib import suppress
-from datetime import date
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from ...planner.capabilities import NoteName, Query
 from ...planner.errors import PlannerError
@@ -79,7 +81,7 @@ class NotesSource:
         settings = situation.settings.brain
         if not (settings.vault or settings.url):
             return evidence
-        facts = [Fact(kind="today", text=date.today().isoformat(), source="notes")]
+        facts = [Fact(kind="today", text=_today(), source="notes")]
         if not _obstacle(situation) and not is_paused(data_folder(situation.home)):
             with suppress(Skip):
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
@@ -99,6 +101,14 @@ class NotesSource:
             # A server that hangs must not slow down every turn.
             if time.monotonic() - started >= seconds:
                 self._silent_until = time.monotonic() + _REST_AFTER_SILENCE_S
+
+
+def _today() -> str:
+    """In the zone that Hermes tells the model the date in. Like Hermes, it passes over a name that is no zone."""
+    zone = None
+    with suppress(KeyError, ValueError, OSError):
+        zone = ZoneInfo(name) if (name := os.environ.get("HERMES_TIMEZONE", "").strip()) else None
+    return datetime.now(zone).date().isoformat()
 
 
 def _briefed(situation: Situation) -> set[str]:

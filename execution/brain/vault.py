@@ -13,7 +13,7 @@ from ...policy.scope import Scope
 from ..read.protocol import Skip
 from ..read.text import read_text
 from .text.masking import masked
-from .text.paths import has_note_suffix
+from .text.paths import folded, has_note_suffix
 
 MAX_NOTE_BYTES = 2 << 20
 _CREDENTIALS = Scope()
@@ -43,7 +43,7 @@ class Vault:
         name = path.rstrip("/").rpartition("/")[2]
         if name.startswith(".") or name == "node_modules" or _CREDENTIALS.hides(name):
             return True
-        return bool(self.exclude) and exclusions(tuple(self.exclude)).match_file(path)
+        return bool(self.exclude) and exclusions(tuple(self.exclude)).match_file(folded(path))
 
     def allows(self, path: str) -> bool:
         *folders, _ = path.split("/")
@@ -92,4 +92,4 @@ def can_be_shown(name: str) -> bool:
 @lru_cache(maxsize=8)
 def exclusions(patterns: tuple[str, ...]) -> GitIgnoreSpec:
     """Raises `ValueError` for a malformed pattern."""
-    return GitIgnoreSpec.from_lines(patterns)
+    return GitIgnoreSpec.from_lines(map(folded, patterns))

@@ -8,7 +8,7 @@ from ..text.markdown import Note
 from ..text.paths import date_key, link_key, stem, without_suffix
 from ..text.words import TOKENIZER, Query
 
-VERSION = 2
+VERSION = 3
 """Raise it also when a note would be parsed, masked or split into words differently."""
 SCHEMA = f"""
     CREATE TABLE notes (

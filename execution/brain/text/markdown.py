@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ....planner.note_names import LINK, TAG
+from .front_matter import split_front_matter
+from .paths import has_note_suffix
 
 PASSAGE_CHARS = 600
 MAX_NAME_CHARS = 200
 PROPERTIES = ("Properties",)
 
-_FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
-_PROPERTY = re.compile(
-    r"^(title|alias(?:es)?|tags?)[ \t]*+:(.*+(?:\n++(?:[ \t]|- ).*+)*+)\n?", re.MULTILINE | re.IGNORECASE
-)
-_ITEM = re.compile(r"""[\s\[]*+(?:- ++)?(?:"([^"\n]*+)"|'((?:[^'\n]|'')*+)'|([^,\n\]]++))""")
-_BULLET = re.compile(r"^[ \t]*+- ++(.++)", re.MULTILINE)
-_HEADING = re.compile(r"(#{1,6})[ \t]++(.++)")
+_HEADING = re.compile(r" {0,3}+(#{1,6})\s++(.++)")
+_CLOSING_HASHES = re.compile(r" #++$")
 # A sentence above a dividing line is not meant as a heading.
 _UNDERLINED = re.compile(r"(\w.{0,79}+)(?<![.!?。])\n(?:(={3,}+)|-{3,}+)[ \t]*+")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)")
+# Obsidian writes these where wiki links are switched off.
+_MARKDOWN_LINK = re.compile(r"\]\(<?([^()<>:#\n]++)[)>#]")
 _CODE = re.compile(r"`[^`\n]*+`")
 
 
@@ -47,29 +47,24 @@ class Note:
         sections = (*self.sections, Section(PROPERTIES, self.properties))
         passages = []
         for (headings, text), following in pairwise(sections):
-            # A heading with nothing below it may be all that there is to say.
-            stands_alone = headings and following.headings[:-1] != headings
-            passages += [Section(headings, piece) for piece in list(_pieces(text)) or ([""] if stands_alone else [])]
+            pieces = list(_pieces(text))
+            has_subheading = following.headings[:-1] == headings
+            if headings and not pieces and not has_subheading:
+                pieces = [""]  # A heading with nothing below it may be all that there is to say.
+            passages += [Section(headings, piece) for piece in pieces]
         return passages + [Section(PROPERTIES, piece) for piece in _pieces(self.properties)]
 
 
 def parse(text: str) -> Note:
-    front = _FRONT_MATTER.match(text)
-    matter, body = (front[1] or "", text[front.end() :]) if front else ("", text)
-    # Three keys are picked out line by line: a YAML parser would lose them all over one slip elsewhere.
-    declared = {key.lower()[:2]: value for key, value in _PROPERTY.findall(matter)}
+    matter, body = split_front_matter(text)
     sections, prose = _sections(body)
     prose = _CODE.sub("", prose)
-    first, second, *_ = f"{body.lstrip()}\n".split("\n", 2)
-    opening = _HEADING.match(_underlined_heading([first], second) or first)
-    titles = [_unquoted(declared.get("ti", "")), _title(opening[2]) if opening and opening[1] == "#" else ""]
-    tags = [tag.lstrip("#") for item in _items(declared.get("ta", "")) for tag in item.split()]
     return Note(
-        titles=_names(titles),
-        aliases=_names(_items(declared.get("al", ""))),
-        tags=_names(tags + TAG.findall(prose)),
-        links=_names([target.rstrip("\\") for target, _ in LINK.findall(matter + prose)]),
-        properties=_PROPERTY.sub("", matter),
+        titles=_names([matter.title, _opening_title(body)]),
+        aliases=_names(matter.aliases),
+        tags=_names(matter.tags + TAG.findall(prose)),
+        links=_names(_links(matter.text + prose)),
+        properties=matter.rest,
         sections=tuple(sections),
     )
 
@@ -78,19 +73,20 @@ def _names(names: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for name in names if name.strip() and len(name) <= MAX_NAME_CHARS))
 
 
-def _unquoted(value: str) -> str:
-    return " ".join(value.split()).removeprefix(">- ").strip("\"'")
+def _opening_title(body: str) -> str:
+    first, second, *_ = f"{body.lstrip()}\n".split("\n", 2)
+    heading = _HEADING.match(_underlined_heading([first], second) or first)
+    return _text_of(heading) if heading and heading[1] == "#" else ""
 
 
-def _items(value: str) -> list[str]:
-    if bullets := _BULLET.findall(value):
-        return [_unquoted(bullet) for bullet in bullets]
-    items = (double or single.replace("''", "'") or bare for double, single, bare in _ITEM.findall(value[:5000]))
-    return [item for item in items if item.strip() not in ("null", "~")]
+def _text_of(heading: re.Match[str]) -> str:
+    return _CLOSING_HASHES.sub("", heading[2].rstrip()).rstrip()
 
 
-def _title(heading: str) -> str:
-    return heading.strip().rstrip("#").strip() if heading.rstrip().rstrip("#").endswith(" ") else heading.strip()
+def _links(text: str) -> list[str]:
+    # In a table, the bar before a link's label has a backslash.
+    wiki_links = [target.rstrip("\\") for target, _ in LINK.findall(text)]
+    return wiki_links + [unquote(target) for target in _MARKDOWN_LINK.findall(text) if has_note_suffix(target)]
 
 
 def _sections(body: str) -> tuple[list[Section], str]:
@@ -102,7 +98,10 @@ def _sections(body: str) -> tuple[list[Section], str]:
     fence = ""
     for line in body.split("\n"):
         if marker := _FENCE.match(line):
-            fence = ("" if marker[1].startswith(fence) else fence) if fence else marker[1]
+            if not fence:
+                fence = marker[1]
+            elif marker[1].startswith(fence):
+                fence = ""
         elif not fence:
             prose.append(line)
             if line.startswith(("===", "---")) and (rewritten := _underlined_heading(lines, line)):
@@ -111,7 +110,7 @@ def _sections(body: str) -> tuple[list[Section], str]:
                 sections.append(Section(tuple(trail.values()), "\n".join(lines)))
                 level, lines = len(heading[1]), []
                 trail = {above: title for above, title in trail.items() if above < level}
-                trail[level] = _title(heading[2])[:MAX_NAME_CHARS]
+                trail[level] = _text_of(heading)[:MAX_NAME_CHARS]
                 continue
         lines.append(line)
     return [*sections, Section(tuple(trail.values()), "\n".join(lines))], "\n".join(prose)

@@ -1,6 +1,7 @@
 """Masks a note's secrets: those of any briefing, and those in tables, where a value stands apart from its name."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -8,7 +9,7 @@ from ....policy.redaction import MASK, mask_private_keys, redact
 
 # A table need not have outer bars.
 _TABLE = re.compile(r"^(?:[^|\n]*+\|[^\n]*+(?:\n|\Z))++", re.MULTILINE)
-_RULE = re.compile(r"[ \t>|:]*+-[ \t|:-]*+")
+_RULE = re.compile(r"[\s>|:]*+-[\s|:-]*+")
 _BAR = re.compile(r"(?<!\\)\|")
 _NOT_OF_A_NAME = re.compile(r"[\W_]+")
 _MAX_NAME_CHARS = 60
@@ -16,7 +17,8 @@ _MAX_NAME_CHARS = 60
 
 def masked(text: str, narrow: Callable[[str], str] = str) -> str:
     """Keys and tables come first, since a part of either cannot be recognised alone."""
-    text = mask_private_keys(text)
+    # Text from a Mac may hold 비밀번호 as single letters, which no pattern would know.
+    text = mask_private_keys(unicodedata.normalize("NFC", text))
     return redact(narrow(_TABLE.sub(_mask_table, text) if "|" in text else text))
 
 
@@ -44,7 +46,8 @@ def _mask_table(table: re.Match[str]) -> str:
 def _split(row: str) -> tuple[list[str], list[str], list[str]]:
     """What is before the first bar, the cells, and what is after the last."""
     parts = _BAR.split(row)
-    first, last = int(not parts[0].strip(" \t>")), len(parts) - (not parts[-1].strip())
+    first = 0 if parts[0].replace(">", "").strip() else 1
+    last = len(parts) if parts[-1].strip() else len(parts) - 1
     return parts[:first], parts[first:last], parts[max(first, last) :]
 
 

@@ -11,6 +11,8 @@ from .paths import without_suffix
 from .words import TOKENIZER, Term, indexable
 
 _NAMES = -1
+"""The row that holds what the note is called, beside one for each passage."""
+_PER_SYLLABLE_SHED = 0.85
 # A passage goes along with the best one if it scores this share of it.
 _NEARLY_AS_GOOD = 0.6
 
@@ -26,14 +28,14 @@ def choose(path: str, note: Note, weights: Mapping[Term, float], most: int, mark
     """`marks` are tags and links. Where no passage stands out, the note's opening stands for it."""
     passages = note.passages()
     names = " ".join([without_suffix(path), *note.titles, *note.aliases, *note.tags])
-    empty_headings = " ".join(section.headings[-1] for section in note.sections if section.headings)
+    headings = " ".join(section.headings[-1] for section in note.sections if section.headings)
     # A title is above every passage, so it tells none from another.
     texts = [" ".join([*(h for h in p.headings if h not in note.titles), p.text]) for p in passages]
     scores: dict[int, float] = defaultdict(float)
     weight = 0.0
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(f"CREATE VIRTUAL TABLE here USING fts5(text, content = '', tokenize = '{TOKENIZER}')")
-        rows = [(_NAMES, f"{names} {empty_headings}"), *enumerate(texts)]
+        rows = [(_NAMES, f"{names} {headings}"), *enumerate(texts)]
         db.executemany("INSERT INTO here (rowid, text) VALUES (?, ?)", ((n, indexable(text)) for n, text in rows))
         for term, rarity in weights.items():
             found = _holding(db, term)
@@ -55,5 +57,5 @@ def _holding(db: sqlite3.Connection, term: Term) -> dict[int, float]:
     found: dict[int, float] = {}
     for shed, spelling in enumerate(term.spellings):
         for (number,) in db.execute("SELECT rowid FROM here WHERE here MATCH ?", [spelling]):
-            found.setdefault(number, 0.85**shed)
+            found.setdefault(number, _PER_SYLLABLE_SHED**shed)
     return found

@@ -9,6 +9,11 @@ SUFFIXES = (".md", ".markdown", ".txt")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\D{1,2}(\d\d?)\D{1,2}(\d\d?)|(\d\d)(\d\d))(?!\d)")
 
 
+def folded(path: str) -> str:
+    """The same for two paths that are one file on a Mac, from which many vaults are synced."""
+    return unicodedata.normalize("NFC", path).lower()
+
+
 def has_note_suffix(path: str) -> bool:
     return path.lower().endswith(SUFFIXES)
 
