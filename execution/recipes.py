@@ -51,8 +51,9 @@ def with_recipes(book: Iterable[Recipe], situation: Situation, evidence: Evidenc
     for recipe in book:
         if recipe.answers_to(words, situation.request.cwd):
             reads = tuple(r for r in recipe.reads if not r.file or os.path.isfile(situation.absolute(r.file)))
-            text = recipe.model_copy(update={"reads": reads}).model_dump_json()
-            facts += [Fact(kind=recipes.FACT, text=text, source=FILE)] if reads else []
+            if reads:
+                text = recipe.model_copy(update={"reads": reads}).model_dump_json()
+                facts.append(Fact(kind=recipes.FACT, text=text, source=FILE))
     return evidence.model_copy(update={"facts": (*evidence.facts, *facts)}) if facts else evidence
 
 

@@ -52,8 +52,12 @@ class Read(Record):
         return self
 
     @property
+    def path(self) -> str:
+        return str(self.arguments.get("path", "."))
+
+    @property
     def file(self) -> str | None:
-        return str(self.arguments["path"]) if self.capability == "read_file" else None
+        return self.path if self.capability == "read_file" else None
 
     def as_task(self, id: str, reason: str = "") -> Task:
         return Task(id=id, capability=self.capability, arguments={**self.arguments}, effect="read", reason=reason)
@@ -76,7 +80,7 @@ class Recipe(Record):
 
 def plan(request: Request, evidence: Evidence) -> Plan:
     """The reads of the recipes in the evidence, less the files that the conversation holds unchanged."""
-    held = {held.path for held in evidence.held if held.whole and not held.stale}
+    held = {file.path for file in evidence.held if file.whole and not file.stale}
     tasks: list[Task] = []
     known: list[str] = []
     for recipe in map(Recipe.model_validate_json, evidence.texts(FACT)):

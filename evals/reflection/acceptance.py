@@ -63,7 +63,8 @@ def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, sui
         reason = f"the gate fails with it, at {objections}; `eval` shows whether it also fails without"
         raise refusal(home, recipe.id, reason, evidence)
     notes = [f"The gate passes with it: {len(shipped.results)} cases."]
-    notes += [f"Your own cases, which only advise, object: {advice}."] if advice else []
+    if advice:
+        notes.append(f"Your own cases, which only advise, object: {advice}.")
     if unbriefed := {example.platform for example in proposal.habit.examples} - set(settings.platforms):
         notes.append(
             f"Turns from {', '.join(sorted(unbriefed))} get no briefing until config.toml's `platforms` has them."
@@ -73,7 +74,8 @@ def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, sui
 
 def _cases_other_than(report: Report, *statuses: Status) -> str:
     named = [f"{name} ({status})" for name, status in report.statuses.items() if status not in statuses]
-    return ", ".join(named[:3]) + f" and {len(named) - 3} more" * (len(named) > 3)
+    first, more = ", ".join(named[:3]), len(named[3:])
+    return f"{first} and {more} more" if more else first
 
 
 def _accept_case(home: Path, proposal: CaseProposal, settings: Settings) -> Accepted:
@@ -90,11 +92,10 @@ def _as_case(proposal: CaseProposal) -> dict[str, Any]:
     """It holds the names of the files that were read, and none of their text."""
     files, tasks = {}, {}
     for number, read in enumerate(proposal.reads, 1):
-        path = str(read.arguments.get("path", "."))
-        if read.file or "." in path.rpartition("/")[2][1:]:
-            files[path] = "placeholder\n"
-        elif path != ".":
-            files[f"{path}/"] = ""
+        if read.file or Path(read.path).suffix:
+            files[read.path] = "placeholder\n"
+        elif read.path != ".":
+            files[f"{read.path}/"] = ""
         tasks[f"read{number}"] = {"do": read.capability} | {k: v for k, v in read.arguments.items() if k != "offset"}
     # The case is about the first reads. What the plan has for the rest of the turn is not its concern.
     later = "web_search|web_extract|terminal|write_file|patch|memory|skill_manage|cronjob|send_message"

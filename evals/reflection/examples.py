@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -74,7 +75,7 @@ def had_already(example: Example, read: Read, tilde: str) -> bool:
     """Then the agent had no cause to make the read, and leaving it out says nothing against it."""
     paths = [path for capability, path in example.given if capability == read.capability]
     paths += example.held if read.file else ()
-    return str(read.arguments.get("path", ".")) in {_spelled(path, example.cwd, tilde) for path in paths}
+    return read.path in {_spelled(path, example.cwd, tilde) for path in paths}
 
 
 def key_of(read: Read) -> Key:
@@ -131,8 +132,13 @@ def _from_receipt(receipt: Receipt) -> Example | None:
         cwd=receipt["cwd"],
         time=datetime.fromisoformat(receipt["time"]).timestamp(),
         calls=[Call(**call) for call in receipt["calls"]],
-        given=[(t["capability"], str({**t["arguments"], **t.get("bound", {})}.get("path", "."))) for t in briefed],
+        given=[(task["capability"], _path_of(task)) for task in briefed],
     )
+
+
+def _path_of(task: Mapping[str, Any]) -> str:
+    """`bound` holds the arguments that came from an earlier task's result."""
+    return str({**task["arguments"], **task.get("bound", {})}.get("path", "."))
 
 
 def _from_history(turn: PastTurn) -> Example:

@@ -38,6 +38,7 @@ class Habit:
 def find_habits(examples: Iterable[Example], tilde: str, wanted: Wanted) -> Iterator[Habit]:
     for alike in _recurring(examples, lambda example: _without_numbers(example.wording)):
         for group in _recurring(_with_likely_folder(alike), lambda example: example.cwd):
+            # One habit for any number, if the record bears that out. Otherwise one for each wording.
             if len({example.wording for example in group}) > 1 and (habit := _habit(group, tilde, wanted)):
                 yield habit
             else:
@@ -124,5 +125,6 @@ def _usual_reads(turns: Sequence[_Turn]) -> list[Read]:
     for key, times in Counter(key for turn in turns for key in turn.reads).most_common():
         if times >= FIRST_LESSON:
             record = [turn.made(latest[key]) for turn in turns if turn.tells_about(latest[key])]
-            usual += [latest[key]] if times >= MIN_SHARE * len(record) and any(record[-LATELY:]) else []
+            if times >= MIN_SHARE * len(record) and any(record[-LATELY:]):
+                usual.append(latest[key])
     return usual

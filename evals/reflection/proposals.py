@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -74,27 +74,34 @@ def propose_cases(examples: Sequence[Example], today: Today, recipes: Sequence[R
     A case is fair only if the request alone led to the reads: it opened its conversation, and they were the agent's
     first move. What a recipe answers is one operator's habit, which no planner could guess.
     """
-    times: Counter[object] = Counter()
-    latest: dict[object, tuple[Example, list[Read]]] = {}
+    alike: dict[object, list[Example]] = defaultdict(list)
     for example in reversed(examples):
-        if example.opens_conversation and not example.given and len(example.request) <= MAX_CASE_CHARS:
-            reads = list(leading_reads(example, today.tilde, first_round_only=True).values())
-            if 0 < len(reads) <= MAX_READS and all(map(stays_inside, reads)):
-                times[key := (example.wording, frozenset(map(key_of, reads)))] += 1
-                latest.setdefault(key, (example, reads))
-    candidates = ((*latest[key], count) for key, count in times.most_common())
-    unexplained = (
-        c for c in candidates if not any(r.answers_to(c[0].wording.split(" "), c[0].cwd or "") for r in recipes)
-    )
-    for example, reads, count in islice(unexplained, MAX_CASES_TRIED):
-        if missed := [read for read in reads if today.misses(example, read)]:
-            id = _id("c", example.wording, sorted(map(key_of, reads)))
-            yield CaseProposal(id, example.request, reads, missed, count)
+        if reads := _first_move(example, today.tilde):
+            alike[example.wording, frozenset(map(key_of, reads))].append(example)
+
+    def has_no_recipe(group: list[Example]) -> bool:
+        return not any(recipe.answers_to(group[0].wording.split(" "), group[0].cwd or "") for recipe in recipes)
+
+    commonest_first = sorted(alike.values(), key=len, reverse=True)
+    for group in islice(filter(has_no_recipe, commonest_first), MAX_CASES_TRIED):
+        latest = group[0]
+        reads = _first_move(latest, today.tilde)
+        if missed := [read for read in reads if today.misses(latest, read)]:
+            id = _id("c", latest.wording, sorted(map(key_of, reads)))
+            yield CaseProposal(id, latest.request, reads, missed, len(group))
+
+
+def _first_move(example: Example, tilde: str) -> list[Read]:
+    """The reads that the request alone led to, if a case can hold them all."""
+    if not example.opens_conversation or example.given or len(example.request) > MAX_CASE_CHARS:
+        return []
+    reads = list(leading_reads(example, tilde, first_round_only=True).values())
+    return reads if len(reads) <= MAX_READS and all(map(stays_inside, reads)) else []
 
 
 def stays_inside(read: Read) -> bool:
     """Whether it means the same in a case's scratch workspace as in the session's directory."""
-    return not str(read.arguments.get("path", ".")).startswith(("/", "~", ".."))
+    return not read.path.startswith(("/", "~", ".."))
 
 
 def _id(kind: str, *content: object) -> str:

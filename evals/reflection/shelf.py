@@ -1,7 +1,6 @@
 """Writes what was accepted, and removes it again. Each change, and each refusal, leaves a receipt."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +33,14 @@ def store_recipe(home: Path, recipe: Recipe, evidence: list[Any]) -> Path:
         text = _book_text(book)
         if len(book) > MAX_RECIPES or len(text.encode()) > MAX_TOML_BYTES:
             raise refusal(home, recipe.id, f"{FILE} is full; make room with `reflect --remove ID`", evidence)
-        with _receipt(home, "recipe", "accept", recipe.id, "the gate passes", evidence, recipe=recipe.model_dump()):
+        opening = _opening("recipe", "accept", recipe.id, "the gate passes", evidence, recipe=recipe.model_dump())
+        with ReceiptStore(folder).around(opening):
             return replace_file(folder / FILE, text)
 
 
 def store_case(home: Path, id: str, case: dict[str, Any], evidence: list[Any]) -> Path:
-    with _receipt(home, "golden_case", "accept", id, "the case can be played", evidence):
+    opening = _opening("golden_case", "accept", id, "the case can be played", evidence)
+    with ReceiptStore(data_folder(home)).around(opening):
         operators_suite(home).cases.mkdir(mode=0o700, exist_ok=True)
         note = "# Proposed by `reflect`. The tasks are what the agent did; correct them where it was wrong.\n"
         return replace_file(case_file(home, id), note + tomli_w.dumps({"version": 1, "cases": {id: case}}))
@@ -48,30 +49,27 @@ def store_case(home: Path, id: str, case: dict[str, Any], evidence: list[Any]) -
 def remove(home: Path, id: str) -> Path:
     """Narrowing needs no gate."""
     folder, reason = data_folder(home), "the operator asked"
+    store = ReceiptStore(folder)
     with locked(folder / _LOCK):
         book = load_recipes(folder)
         if gone := [recipe for recipe in book if recipe.id == id]:
-            with _receipt(home, "recipe", "remove", id, reason, [], recipe=gone[0].model_dump()):
+            with store.around(_opening("recipe", "remove", id, reason, [], recipe=gone[0].model_dump())):
                 return replace_file(folder / FILE, _book_text([recipe for recipe in book if recipe.id != id]))
         if not (id.isalnum() and (path := case_file(home, id)).is_file()):
             raise PlannerError(f"nothing accepted has the id {id}; `reflect` lists the accepted recipes")
-        with _receipt(home, "golden_case", "remove", id, reason, []):
+        with store.around(_opening("golden_case", "remove", id, reason, [])):
             path.unlink()
             return path
 
 
 def refusal(home: Path, id: str, reason: str, evidence: list[Any]) -> Refusal:
-    with _receipt(home, "recipe", "refuse", id, reason, evidence):
-        return Refusal(f"{id} was not accepted: {reason}")
+    ReceiptStore(data_folder(home)).settle(_opening("recipe", "refuse", id, reason, evidence), outcome="refused")
+    return Refusal(f"{id} was not accepted: {reason}")
 
 
-@contextmanager
-def _receipt(
-    home: Path, capability: str, decision: str, id: str, reason: str, evidence: list[Any], **details: Any
-) -> Iterator[None]:
-    store, receipt, outcome = ReceiptStore(data_folder(home)), new_receipt_id(), "failed"
-    opening = Entry.opening(
-        receipt,
+def _opening(capability: str, decision: str, id: str, reason: str, evidence: list[Any], **details: Any) -> Entry:
+    return Entry.opening(
+        new_receipt_id(),
         actor="operator",
         capability=capability,
         asked=f"reflect --{'remove' if decision == 'remove' else 'accept'} {id}",
@@ -82,12 +80,6 @@ def _receipt(
         dry_run=decision == "refuse",
         **details,
     )
-    store.append(opening)
-    try:
-        yield
-        outcome = "refused" if decision == "refuse" else "completed"
-    finally:
-        store.append(Entry.closing(receipt, outcome=outcome))
 
 
 def _book_text(book: Sequence[Recipe]) -> str:

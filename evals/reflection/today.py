@@ -32,17 +32,16 @@ class Today:
         if example.cwd and not os.path.isdir(example.cwd):
             return False
         outcome = self._plans.obtain((example.request, example.cwd), lambda: self._plan(example))
-        path = str(read.arguments.get("path", "."))
         # Where the session's directory is unknown, only the turn itself can tell; it is judged then, like any task.
-        if example.cwd or os.path.isabs(path):
-            if not (os.path.isfile if read.file else os.path.exists)(outcome.situation.absolute(path)):
+        if example.cwd or os.path.isabs(read.path):
+            is_there = os.path.isfile if read.file else os.path.exists
+            if not is_there(outcome.situation.absolute(read.path)):
                 return False
             refused = judge_task(read.as_task("t"), outcome.terms).decision == "refuse"
         else:
-            refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", path)))
-        return not refused and bool(
-            outcome.score([Call(tool=read.capability, arguments=read.arguments, round=1)]).missed
-        )
+            refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", read.path)))
+        call = Call(tool=read.capability, arguments=read.arguments, round=1)
+        return not refused and bool(outcome.score([call]).missed)
 
     def _plan(self, example: Example) -> Outcome:
         incoming = Incoming(example.request, example.cwd, "", ())

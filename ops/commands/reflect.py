@@ -52,7 +52,7 @@ def _tell(options: argparse.Namespace, change: str, id: str, file: Path, notes: 
 def _lines(report: Json) -> Iterator[str]:
     from ...evals.reflection.habits import MIN_EXAMPLES
 
-    damage = f" Damaged rows skipped: {report['damaged_rows']:,}." * bool(report["damaged_rows"])
+    damage = f" Damaged rows skipped: {report['damaged_rows']:,}." if report["damaged_rows"] else ""
     yield f"Turns looked at, in the receipts and the history: {report['turns']:,}.{damage}"
     yield ""
     if report["recipes"]:
@@ -68,8 +68,9 @@ def _lines(report: Json) -> Iterator[str]:
     if report["cases"]:
         yield from ("", "Proposed golden cases: the agent began with these reads")
     for case in report["cases"]:
-        yield f"  {case['id']}  {one_line(case['request'], 100)}" + f"  ({case['turns']} times)" * (case["turns"] > 1)
-        yield from (f"    {_read_text(read)}" + "  (missed)" * read["missed"] for read in case["reads"])
+        times = f"  ({case['turns']} times)" if case["turns"] > 1 else ""
+        yield f"  {case['id']}  {one_line(case['request'], 100)}{times}"
+        yield from (f"    {_read_text(read)}{'  (missed)' if read['missed'] else ''}" for read in case["reads"])
     if report["accepted"]:
         yield from ("", "Accepted recipes (`reflect --remove ID` takes one away)")
     for recipe in report["accepted"]:
