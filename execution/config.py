@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,11 +27,33 @@ def load_toml(path: Path, shape: type[Shape]) -> Shape:
             raise ConfigError(f"{path} must be a regular file of at most 1 MiB")
         return shape.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
-        raise ConfigError(f"{path}: {explain(error)}; correct or remove that") from error
+        raise ConfigError(f"{path}: {explain(error, partial(_key_meant, shape))}; correct or remove that") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8; save it as UTF-8") from error
     except (tomllib.TOMLDecodeError, OSError) as error:
         raise ConfigError(f"{path}: {error}; correct the file") from error
+
+
+def _key_meant(shape: type[Record], key: str) -> str:
+    """For a misspelt key, or one that stands in the wrong table."""
+    from difflib import get_close_matches
+
+    tables = dict(_keys(shape))
+    table, _, name = key.rpartition(".")
+    close = sorted(get_close_matches(name.lower(), tables, cutoff=0.7), key=lambda other: tables[other] != table)
+    if not close or table not in tables.values():
+        return ""
+    own = tables[close[0]]
+    place = "" if own == table else f", under [{own}]" if own else ", above the first [table]"
+    return f" (did you mean {close[0]}{place}?)"
+
+
+def _keys(shape: type[Record], table: str = "") -> Iterator[tuple[str, str]]:
+    """Each key, with its table."""
+    for name, field in shape.model_fields.items():
+        yield name, table
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Record):
+            yield from _keys(field.annotation, name)
 
 
 def load_optional(path: Path, shape: type[Shape]) -> Shape:

@@ -10,8 +10,9 @@ from typing import NoReturn
 from ..execution.dependencies import missing_dependencies
 from ..execution.home import hermes_home
 from ..planner.errors import PlannerError, Refusal
-from .output import one_line
+from .output import add_command, one_line
 from .owner import act_as_owner
+from .version import VERSION
 
 COMMANDS = {
     "status": "show the flags, roots and confinement in force",
@@ -65,14 +66,20 @@ def _run(arguments: list[str], program: str) -> int:
 
 def parse(arguments: list[str], program: str) -> argparse.Namespace:
     parser = _Parser(prog=program, description="A planner layer for a live Hermes Agent.")
+    parser.add_argument("--version", action="version", version=f"hermes-planner {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    chosen: argparse.ArgumentParser = parser
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        command = add_command(commands, name, summary)
         if arguments[:1] == [name]:
             module = importlib.import_module(f".commands.{name}", __package__)
             module.configure(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(arguments or ["--help"])
+            chosen = command
+    options, unknown = parser.parse_known_args(arguments or ["--help"])
+    if unknown:  # argparse would point to the help of the whole program.
+        chosen.error(f"unrecognized arguments: {' '.join(unknown)}")
+    return options
 
 
 def _explain(error: Exception) -> str:

@@ -8,10 +8,13 @@ from typing import Any
 
 from ..execution.authority import Authority
 from ..execution.climbers import readers
+from ..execution.home import data_folder, hermes_home
+from ..execution.receipts.store import ReceiptStore
 from ..planner.capabilities import CAPABILITIES
 from ..planner.errors import PlannerError
 from ..planner.tool_names import BOOKKEEPING, KNOWN_READS
-from ..policy.guesses import is_guess
+from ..policy.guesses import GUESSES, is_guess
+from ..policy.writes import usual_risk
 from .output import add_json_option, one_line, print_json
 
 MAX_REASON_CHARS = 2_000
@@ -21,6 +24,13 @@ BY_COMMAND = "the operator's command"
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reason", type=_reason, metavar="TEXT", help="why; it goes into the receipt")
     add_json_option(parser)
+
+
+def authority_folder() -> Path:
+    """A move in a mistyped home would seem to work, and reach no agent."""
+    if not (home := hermes_home()).is_dir():
+        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
+    return data_folder(home)
 
 
 def is_read(capability: str, authority: Authority, folder: Path) -> bool:
@@ -33,11 +43,19 @@ def is_read(capability: str, authority: Authority, folder: Path) -> bool:
         return False
     if capability in (installed := readers(folder)):
         return True
-    if meant := get_close_matches(capability.strip().lower(), [*CAPABILITIES, *installed], n=1, cutoff=0.85):
+    if meant := get_close_matches(capability.strip().lower(), [*CAPABILITIES, *installed, *GUESSES], n=1, cutoff=0.85):
         raise PlannerError(f"no capability is named {capability!r}; did you mean {meant[0]}?")
-    if not capability.strip() or capability.partition(":")[0] in KNOWN_READS:
-        raise PlannerError("name a capability; `report` lists them")
+    if capability.partition(":")[0] in KNOWN_READS or not _may_be_a_tool(capability, folder):
+        raise PlannerError(f"no capability is named {capability!r}; `report` lists them, and `pause` stops all reads")
     return False
+
+
+def _may_be_a_tool(name: str, folder: Path) -> bool:
+    """Any plugin can add one. A lone word such as `notes` is more likely a slip, unless a receipt has it."""
+    try:
+        return "_" in name or usual_risk(name) != "unknown" or any(ReceiptStore(folder).newest_first(name))
+    except PlannerError:
+        return True
 
 
 def announce(result: Mapping[str, Any], options: argparse.Namespace) -> int:

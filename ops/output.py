@@ -6,6 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 
+def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    """`commands` comes from `add_subparsers`."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+    )
+    return parser
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 

@@ -9,6 +9,7 @@ from .drawing import Json, call_text, draw_graph
 from .output import many_lines, table
 
 _FIRST = ("id", "time", "closed", "actor", "capability", "asked", "rung", "decision", "reason", "outcome")
+_UNRUN_PLAN = "plan (not run; a verdict says what the ladder would allow)"
 # These only repeat the calls and the `record`.
 _DRAWN_SCORES = ("missed", "capabilities")
 
@@ -26,7 +27,8 @@ def receipt_text(receipt: Json) -> str:
 def _turn_parts(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Takes out of `fields` what it draws."""
     plan, calls = fields.pop("plan", None), fields.pop("calls", None)
-    yield "plan", draw_graph(plan) if plan else "  (none was made)"
+    title = _UNRUN_PLAN if fields["decision"] == "shadow" else "plan"
+    yield title, draw_graph(plan) if plan else "  (none was made)"
     fields |= {name: value for name, value in (plan or {}).items() if name != "tasks"}
     if calls is None:
         yield "actual calls", "  The turn's end was never reported, so its calls are unknown."

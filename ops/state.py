@@ -1,7 +1,9 @@
 """What is in force now, for `status` and `/planner`. It answers even when dependencies are missing."""
 
 import os
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,22 +13,30 @@ from ..execution.home import data_folder
 from ..execution.receipts.store import Receipt, ReceiptStore
 from ..planner.errors import PlannerError
 from ..policy.flags import Flags
+from ..policy.scope import Scope
 from .parts import part_reports
+from .version import VERSION
 
 RECENT_TURNS = 200
+_DISABLED = re.compile(rb'\bdisabled"?:[^:#]*[\s,"\[]planner[\s,"\]]')
+_COMMON_PLATFORMS = ("cli", "tui", "cron", "telegram", "discord", "slack", "whatsapp", "signal", "matrix", "email")
 
 
 def gather(home: Path, cwd: str) -> dict[str, Any]:
     flags = Flags(os.environ)
     state: dict[str, Any] = {
         "schema": 1,
+        "version": VERSION,
         "home": str(home),
+        "enabled": _seems_enabled(home),
         "shell_flags": flags.in_force(),
         "live": None,
         "recent_turns": {},
         "parts": part_reports(home),
         "faults": defaultdict(list, flags=flags.warnings()),
     }
+    if not home.is_dir():
+        state["faults"]["home"].append(f"{home} does not exist; run `hermes setup`, or set HERMES_HOME")
     turns: list[Receipt] = []
     try:
         turns = list(islice(ReceiptStore(data_folder(home)).newest_first("turn"), RECENT_TURNS))
@@ -44,6 +54,15 @@ def gather(home: Path, cwd: str) -> dict[str, Any]:
     state["faults"] = {topic: problems for topic, problems in faults.items() if problems}
     state["problems"] = [problem for problems in faults.values() for problem in problems]
     return state
+
+
+def _seems_enabled(home: Path) -> bool:
+    """By a glance: Hermes's config code, which `doctor` asks, takes longer to load than `status` may."""
+    try:
+        text = (home / "config.yaml").read_bytes()
+    except OSError:
+        return False
+    return b"planner" in text and not _DISABLED.search(text)
 
 
 def _from_turns(turns: list[Receipt]) -> dict[str, Any]:
@@ -78,21 +97,32 @@ def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt
     config, faults = data_folder(home) / "config.toml", state["faults"]
     if in_force.halt:
         faults["authority" if in_force.problem else "pause"].append(in_force.halt)
-    if confinement.problem and reads_run:
-        faults["confinement"].append(f"reads run UNCONFINED: {confinement.problem}, and allow_unconfined_reads is set")
-    elif confinement.problem:
-        faults["confinement"].append(
-            f"reads stay at shadow: {confinement.problem}; to accept that risk, "
-            f"set allow_unconfined_reads = true in {config}"
-        )
-    for root in settings.roots:
+    faults["confinement"] += _confinement_problems(confinement.problem, reads_run, config)
+    faults["roots"] += _unused_roots(settings.roots, scope)
+    faults["platforms"] += _platform_problems(settings.platforms, turns, config)
+
+
+def _confinement_problems(problem: str | None, reads_run: bool, config: Path) -> Iterator[str]:
+    if problem and reads_run:
+        yield f"reads run UNCONFINED: {problem}, and allow_unconfined_reads is set"
+    elif problem:
+        yield f"reads stay at shadow: {problem}; to accept that risk, set allow_unconfined_reads = true in {config}"
+
+
+def _unused_roots(roots: Sequence[str], scope: Scope) -> Iterator[str]:
+    for root in roots:
         real = os.path.realpath(os.path.expanduser(root))
         if refusal := scope.search_refusal(real) if os.path.exists(real) else "it does not exist":
-            faults["roots"].append(f"the configured root {root} is not used: {refusal}")
-    unbriefed = {turn["platform"] for turn in turns if "READ" in turn["flags"]} - {"subagent", "curator", "webhook"}
-    if unbriefed := unbriefed - set(settings.platforms):
-        wanted = ", ".join(f'"{name}"' for name in (*settings.platforms, *sorted(unbriefed)))
-        faults["platforms"].append(
-            f"turns from {', '.join(sorted(unbriefed))} go unbriefed; to brief them, put in {config}: "
-            f"platforms = [{wanted}]"
-        )
+            yield f"the configured root {root} is not used: {refusal}"
+
+
+def _platform_problems(configured: Sequence[str], turns: list[Receipt], config: Path) -> Iterator[str]:
+    seen = {turn["platform"] for turn in turns if "READ" in turn["flags"]} - {"subagent", "curator", "webhook"}
+    if unbriefed := sorted(seen - set(configured)):
+        wanted = ", ".join(f'"{name}"' for name in (*configured, *unbriefed))
+        yield f"turns from {', '.join(unbriefed)} go unbriefed; to brief them, put in {config}: platforms = [{wanted}]"
+    for name in sorted(set(configured) - seen - set(_COMMON_PLATFORMS)):
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(name, _COMMON_PLATFORMS, n=1, cutoff=0.8):
+            yield f"no turn has come from the platform {name!r} in {config}; did you mean {meant}?"

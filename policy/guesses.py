@@ -14,6 +14,7 @@ RULES = (
 )
 # These start at `brief`. A capability that has yet to climb needs all the evidence that it can get.
 _CAPABILITIES = ("read_file", "search_files")
+GUESSES = tuple(f"{capability}:{rule.replace(' ', '-')}" for capability in _CAPABILITIES for rule in RULES)
 
 
 def account_of(task: "Task") -> str:
@@ -24,4 +25,4 @@ def account_of(task: "Task") -> str:
 
 def is_guess(name: str) -> bool:
     capability, _, rule = name.partition(":")
-    return capability in _CAPABILITIES and (rule.replace("-", " ") in RULES or rule.startswith("recipe-"))
+    return name in GUESSES or (capability in _CAPABILITIES and rule.startswith("recipe-"))

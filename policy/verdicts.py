@@ -64,7 +64,7 @@ def _by_rung(task: Task, rungs: Mapping[str, Rung]) -> Verdict:
     rung, account = read_rung(task.capability, rungs), account_of(task)
     if (own := lowest(rung, read_rung(account, rungs))) != rung:
         return Verdict(decision=own, reason=f"{account} stands at rung {own}")
-    explains_itself = task.reason and rung != "shadow"
+    explains_itself = task.reason and rung == "brief"
     return Verdict(decision=rung, reason=task.reason if explains_itself else f"{task.capability} stands at rung {rung}")
 
 

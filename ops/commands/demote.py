@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ...execution import moves
-from ...execution.home import data_folder, hermes_home
+from ...execution.home import hermes_home
 from ...policy.ladder import below
-from ..moving import BY_COMMAND, add_options, announce, is_read
+from ..moving import BY_COMMAND, add_options, announce, authority_folder, is_read
 from ..orders.person import operator
 
 
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    folder = data_folder(hermes_home())
+    folder = authority_folder()
     if is_read(options.capability, moves.at_most(folder), folder):
         return announce(_demote_read(folder, options.capability, options.reason), options)
     from ..orders import lanes

@@ -3,15 +3,14 @@
 import argparse
 
 from ...execution import moves
-from ...execution.home import data_folder, hermes_home
-from ..moving import BY_COMMAND, add_options, announce
+from ..moving import BY_COMMAND, add_options, announce, authority_folder
 from ..orders.person import operator
 
 configure = add_options
 
 
 def run(options: argparse.Namespace) -> int:
-    folder = data_folder(hermes_home())
+    folder = authority_folder()
     evidence = [{"source": "operator", "command": "pause"}]
     change = moves.Change(verb="pause", actor=operator(), reason=options.reason or BY_COMMAND, evidence=evidence)
     with moves.deciding(folder):

@@ -1,6 +1,7 @@
 """`promote`: one rung up, on evidence."""
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,13 @@ from typing import Any
 from ...execution import moves
 from ...execution.authority import current
 from ...execution.climbers import NO_SHELL, readers, why_it_cannot_climb
-from ...execution.home import data_folder, hermes_home
+from ...execution.home import hermes_home
 from ...execution.receipts.store import ReceiptStore
 from ...execution.standing import bar_as_evidence, record_for_promotion
 from ...planner.errors import PlannerError, Refusal
 from ...policy.bars import shortfalls
 from ...policy.ladder import above
-from ..moving import add_options, announce, is_read
+from ..moving import add_options, announce, authority_folder, is_read
 from ..orders import lanes
 from ..orders.person import operator
 
@@ -31,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.force and not options.reason:
         raise PlannerError("--force needs --reason, which goes on record")
-    folder = data_folder(hermes_home())
+    folder = authority_folder()
     promote = _promote_read if is_read(options.capability, current(folder), folder) else _promote_write
     return announce(promote(folder, options), options)
 
@@ -45,7 +46,9 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     rung = moves.strictly(folder).rung_of(capability)
     if not (higher := above(rung)):
         raise Refusal(f"{capability} already stands at brief, the highest rung for a read")
-    gate = _run_gate()  # Before the lock, which must never keep a pause waiting.
+    # The gate takes seconds. It runs before the lock, which must never keep a pause waiting.
+    too_soon = shortfalls(record_for_promotion(ReceiptStore(folder), moves.strictly(folder), capability).share, higher)
+    gates = [] if too_soon and not options.force else [_run_gate()]
     with moves.deciding(folder):
         authority = moves.strictly(folder)
         if authority.rung_of(capability) != rung:
@@ -56,13 +59,14 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
             verb="promote",
             actor=operator(),
             reason=options.reason or f"the gate passes, and the record clears the bar for {higher}",
-            evidence=[gate, record.as_evidence(), bar_as_evidence(higher)],
+            evidence=[*gates, record.as_evidence(), bar_as_evidence(higher)],
             capability=capability,
             rung=higher,
             previous=rung,
             forced=options.force and bool(lacking),
         )
-        if missing := ([] if gate["passed"] else [_GATE_FAILS]) + ([] if options.force else lacking):
+        missing = [_GATE_FAILS for gate in gates if not gate["passed"]] + ([] if options.force else lacking or too_soon)
+        if missing:
             reason = f"{capability} stays at {rung}; for {higher} it needs {' and '.join(missing)}"
             moves.record_refusal(folder, replace(change, reason=reason, rung=rung, forced=False))
             raise Refusal(reason)
@@ -92,6 +96,8 @@ def _run_gate() -> dict[str, Any]:
     from ...evals.gate.suite import SHIPPED, run_gate
     from ...execution.read.confine import available_confinement
 
+    if sys.stderr.isatty():
+        print("Running the golden cases first. That takes a few seconds.", file=sys.stderr)
     # The cases read only their own scratch files, so a kernel that cannot confine them need not bar a promotion.
     confined = not available_confinement().problem
     report = run_gate(suite=SHIPPED, unconfined=not confined)

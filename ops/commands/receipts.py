@@ -8,7 +8,7 @@ from ...execution.home import data_folder, hermes_home
 from ...execution.receipts.export import export
 from ...execution.receipts.store import ReceiptStore
 from ...planner.errors import PlannerError
-from ..output import add_json_option, one_line, print_json, table
+from ..output import add_command, add_json_option, one_line, print_json, table
 from ..reaper.quantities import parse_duration
 from ..receipt_text import receipt_text
 
@@ -19,15 +19,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
     parser.add_argument("--limit", type=int, metavar="N", help=f"list the newest N (default: {LISTED}; all in JSON)")
     parser.set_defaults(action=_list)
-    actions = parser.add_subparsers(metavar="ACTION")
-    show = actions.add_parser("show", help="all of one receipt; for a turn, the plan beside the agent's actual calls")
+    actions = parser.add_subparsers(metavar="ACTION", help="with none, list the newest")
+    show = add_command(actions, "show", "all of one receipt; for a turn, the plan beside the agent's actual calls")
     show.add_argument("id", nargs="?", metavar="ID", help="its id, or the start of it (default: the newest)")
-    verify = actions.add_parser("verify", help="check the hash chain and name the first altered row")
+    verify = add_command(actions, "verify", "check the hash chain and name the first altered row")
     verify.add_argument("--head", metavar="HASH", help="also check that a head noted earlier is still in the chain")
-    prune = actions.add_parser("prune", help="remove old receipts; the chain stays verifiable")
+    prune = add_command(actions, "prune", "remove old receipts; the chain stays verifiable")
     prune.add_argument("--older-than", required=True, metavar="TIME", help="such as 90d")
     prune.add_argument("--dry-run", action="store_true", help="only count them")
-    lines = actions.add_parser("export", help="print JSON Lines, oldest first, for a log collector")
+    lines = add_command(actions, "export", "print JSON Lines, oldest first, for a log collector")
     lines.add_argument("--after", metavar="ID", help="the id in the last line of the previous export")
     for action, function in ((show, _show), (verify, _verify), (prune, _prune), (lines, _export)):
         action.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")

@@ -12,6 +12,7 @@ from ..output import add_json_option, one_line, print_json, table
 from ..state import gather
 
 MAX_ROOTS_SHOWN = 8
+_ENABLE = "hermes plugins enable planner --no-allow-tool-override"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +46,7 @@ def _quick_imports() -> Iterator[None]:
 def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
     live = state["live"]
     rows = [
+        ("Planner", state["version"] + ("" if state["enabled"] else f", not enabled in Hermes; run: {_ENABLE}")),
         ("Hermes's home", state["home"]),
         ("Flags in this shell", ", ".join(state["shell_flags"]) or "none"),
         (
