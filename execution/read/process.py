@@ -69,6 +69,8 @@ class Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
+        # Not in `stop`: an idle worker exits by itself, and one stuck in a dead mount only when the kernel lets it.
+        threading.Thread(target=self._process.wait, name="planner-reap", daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -107,8 +109,6 @@ class Worker:
         self._process.kill()
         self._lifeline.close()
         self._hatch.close()
-        # A process stuck in a dead mount ends only when the kernel lets it.
-        threading.Thread(target=self._process.wait, name="planner-reap", daemon=True).start()
 
     def _has_loaded(self, give_up_at: float) -> bool:
         """The worker says so with a space, which then stands harmlessly before its first reply."""

@@ -84,7 +84,7 @@ def test_a_root_that_was_replaced_gets_a_new_worker(pool, workspace):
 def test_an_idle_worker_exits(workspace):
     pool = Pool(READERS, idle_s=1)
     (pid,) = ask(pool, workspace, "pid")
-    until(lambda: is_gone(pid))
+    until(lambda: not psutil.pid_exists(int(pid)))  # Not even as a zombie.
     assert ask(pool, workspace, "pid") != [pid]
     pool.close()
 
