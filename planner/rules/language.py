@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ..records import Record
 from .note_words import NoteWords
+from .terms import Terms
 
 Verb = Literal[
     "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
@@ -27,9 +28,6 @@ Filter = Literal[
 ]  # fmt: skip
 Measure = Literal["number", "seconds", "period", "bytes"]
 Tag = Verb | Grammar | Topic | Filter | Measure | Literal["kind", "alias"]
-
-Terms = str
-"""Separated by commas. `delet*` matches any ending, and `-에서` only the end of a word."""
 
 
 class Language(Record):

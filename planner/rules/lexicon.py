@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
 from ..mentions import is_syllable, is_unspaced
-from .language import Language, Tag, Terms, Verb
+from .language import Language, Tag, Verb
 from .quoting import Span
+from .terms import Terms, listed, lowered
 
 VERBS: frozenset[Tag] = frozenset(get_args(Verb))
 
-_LETTERS = re.compile(r"[a-z]+|[^\W\d_a-z]+")
+# A word ends where the script changes, as in "python으로".
+_LATIN = r"a-zß-öø-\u024f\u1e00-\u1eff"
+_LETTERS = re.compile(rf"[{_LATIN}]+|[^\W\d_{_LATIN}]+")
 _SENTENCE_END = re.compile(r" ?(?:[.!?,\n]|$)")
 
 
@@ -128,11 +131,11 @@ class Lexicon:
                 term.extensions = tuple(extensions.split())
         for name, terms in language.aliases.items():
             for term in self._terms.add(terms, "alias", language):
-                term.names += (name,)
+                term.names += tuple(listed(name))
 
     def cues(self, text: str) -> list[Cue]:
         """From left to right, the longest term first, none overlapping."""
-        text = _lowered(text)
+        text = lowered(text)
         found: list[Cue] = []
         reached = 0
         for word in _LETTERS.finditer(text):
@@ -167,13 +170,8 @@ def _with_ending(text: str, end: int, tags: frozenset[Tag], verb: _Term) -> tupl
 
 
 def _spellings(terms: Terms) -> Iterator[str]:
-    for term in terms.split(","):
-        if spelling := " ".join(term.lower().split()):
-            yield spelling
-            if " " in spelling and is_syllable(spelling[0]):
-                yield spelling.replace(" ", "")
-
-
-def _lowered(text: str) -> str:
-    """Every character keeps its position. Only the dotted capital I grows when lowered."""
-    return text.replace("İ", "I").lower().replace("’", "'")
+    """Korean phrases are written with or without their spaces."""
+    for term in listed(terms):
+        yield term
+        if " " in term and is_syllable(term[0]):
+            yield term.replace(" ", "")

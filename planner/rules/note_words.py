@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cached_property
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ..records import Record
 from .quoting import Span
+from .terms import listed
 
 
 class NoteWords(Record):
@@ -43,10 +45,22 @@ class NoteWords(Record):
     after_title: str = ""
     personal: str = ""
 
+    @model_validator(mode="after")
+    def _parts_exist(self) -> Self:
+        """A phrase is compiled on its first use, which is too late to tell its author."""
+        known = {*_BUILT_IN, *_WEEKDAY_KINDS, "days_ago", "month_name"}
+        phrases = [(key, text) for key, text in self if isinstance(text, str)]
+        for key, text in (*self.parts.items(), *phrases):
+            if unknown := set(_PART.findall(text.lower())) - known:
+                raise ValueError(f"{key} uses {{{min(unknown)}}}, which is not a part above it")
+            known |= {key} & self.parts.keys()
+        return self
+
 
 _MAX_DATES = 20
 _MAX_PHRASE_CHARS = 100
 _WEEKDAY_KINDS = ("weekday", "past_weekday", "weekday_of_last_week")
+_PART = re.compile(r"\{(\w+)\}")
 _DATE_MARK = "\ue000"
 _BUILT_IN = {
     "date": f"{_DATE_MARK}++",
@@ -60,7 +74,7 @@ _BUILT_IN = {
 
 
 def _terms(text: str) -> list[str]:
-    return sorted(filter(None, (" ".join(term.split()) for term in text.split(","))), key=len, reverse=True)
+    return sorted(listed(text), key=len, reverse=True)
 
 
 class NotePhrases:
@@ -144,7 +158,7 @@ class NotePhrases:
         space = " ?" if self._words.loose_spacing else ",? "
 
         def source(phrase: str) -> str:
-            pieces = re.split(r"\{(\w+)\}", phrase)
+            pieces = _PART.split(phrase)
             pieces[::2] = (re.escape(text).replace(r"\ ", space).replace("'", "['’]") for text in pieces[::2])
             pieces[1::2] = (parts[name] for name in pieces[1::2])
             return "".join(pieces)
