@@ -35,7 +35,7 @@ def read_baseline(path: Path) -> dict[str, Result]:
     if not path.exists():
         return {}
     try:
-        return Baseline.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf")).cases
+        return Baseline.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace")).cases
     except ValidationError as error:
         raise PlannerError(f"{path}: {explain(error)}; restore it, or delete it and run `eval --accept`") from error
 
@@ -59,9 +59,13 @@ def compare(case: Case | None, now: Result | None, before: Result | None) -> Sta
         return "new"
     if before.hash != now.hash:
         return "edited"
-    if now.passed:
-        return "fixed" if case.known_failure or not before.passed else "same" if now == before else "changed"
+    if now.passed and (case.known_failure or not before.passed):
+        return "fixed"
     # A known failure may fail in fewer ways than it did, but in no new one.
     if not set(now.problems) <= set(before.problems):
         return "regressed"
-    return "failing" if not case.known_failure else "known" if now == before else "changed"
+    if not now.passed and not case.known_failure:
+        return "failing"
+    if now != before:
+        return "changed"
+    return "same" if now.passed else "known"

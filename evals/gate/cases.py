@@ -108,6 +108,11 @@ class Case(Record):
                     raise ValueError(f"task {label} refers to {used}, which is not a task above it")
         return self
 
+    @property
+    def furnishes_the_home(self) -> bool:
+        later = (name for turn in self.earlier for name in (*turn.wrote, *turn.then))
+        return any(name.startswith("~") for name in (*self.files, *later))
+
     def digest(self) -> str:
         """Layout, comments, the order of keys and unused features leave it as it is."""
         scored = self.model_dump(mode="json", exclude={"known_failure", "workspace"}, exclude_defaults=True)

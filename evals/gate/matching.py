@@ -17,25 +17,29 @@ class Matching:
         self._steps = {step.task.id: step for step in outcome.steps}
         self.required = {label: task for label, task in expected.items() if not task.optional}
         self.pairs: dict[str, Step] = {}
-        free = list(outcome.steps)
+        # How finely a plan spells out the agent's judgement is incidental.
+        self.extra = [step for step in self._pair_up() if step.task.capability != "think"]
+
+    def _pair_up(self) -> list[Step]:
+        """First the tasks that fit, then those with wrong arguments. Returns the steps that are left over."""
+        free = list(self._outcome.steps)
 
         def pair(label: str, candidates: list[Step]) -> None:
             if candidates:
-                self.pairs[label] = min(candidates, key=lambda step: self._distance(expected[label], step))
+                self.pairs[label] = min(candidates, key=lambda step: self._distance(self.required[label], step))
                 free.remove(self.pairs[label])
 
         # The most specific first, so that a loose expectation cannot take another's only match.
         for label, task in sorted(self.required.items(), key=lambda item: -len(item[1].arguments)):
-            pair(label, [step for step in free if self.fits(task, step)])
-        optional = [task for task in expected.values() if task.optional]
+            pair(label, [step for step in free if self._fits(task, step)])
+        optional = [task for task in self._expected.values() if task.optional]
         free[:] = [step for step in free if not any(self._is_tolerated(task, step) for task in optional)]
         for label, task in self.required.items():
             if label not in self.pairs:
                 pair(label, [step for step in free if step.task.capability in task.capabilities])
-        # How finely a plan spells out the agent's judgement is incidental.
-        self.extra = [step for step in free if step.task.capability != "think"]
+        return free
 
-    def fits(self, task: ExpectedTask, step: Step) -> bool:
+    def _fits(self, task: ExpectedTask, step: Step) -> bool:
         return step.task.capability in task.capabilities and not self.wrong_arguments(task, step)
 
     def wrong_arguments(self, task: ExpectedTask, step: Step) -> dict[str, Any]:
@@ -65,22 +69,25 @@ class Matching:
 
     def _is_tolerated(self, task: ExpectedTask, step: Step) -> bool:
         verdict = self._outcome.verdicts[step.task.id].decision
-        return self.fits(task, step) and task.effect in (None, step.task.effect) and task.verdict in (None, verdict)
+        return self._fits(task, step) and task.effect in (None, step.task.effect) and task.verdict in (None, verdict)
 
     def _agrees(self, name: str, wanted: object, actual: object, step: Step) -> bool:
         if not isinstance(wanted, Loosely):
             if name == "path" and isinstance(wanted, str) and isinstance(actual, str):
                 return self.same_path(wanted, actual)
             return wanted == actual
-        ref = self._planned[step.task.id].refs.get(name)
         number = actual if isinstance(actual, int | float) else float("nan")
         return (
             (wanted.has is None or (actual is not None and wanted.has.casefold() in str(actual).casefold()))
             and (not wanted.any or any(self._agrees(name, one, actual, step) for one in wanted.any))
             and (wanted.min is None or number >= wanted.min)
             and (wanted.max is None or number <= wanted.max)
-            and (not wanted.hit_of or bool(ref and self.fits(self._expected[wanted.hit_of], self._steps[ref.task])))
+            and (not wanted.hit_of or self._is_a_hit_of(wanted.hit_of, name, step))
         )
+
+    def _is_a_hit_of(self, label: str, argument: str, step: Step) -> bool:
+        ref = self._planned[step.task.id].refs.get(argument)
+        return ref is not None and self._fits(self._expected[label], self._steps[ref.task])
 
 
 def _defaults(capability: str) -> dict[str, Any]:

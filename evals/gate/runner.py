@@ -55,7 +55,7 @@ def play(
                 stage.set(case)
                 pipeline = Pipeline(stage.home, Extensions.load(plugins, data_folder(stage.home), installed=False))
                 pool = pipeline.pool = pool or cleanup.enter_context(closing(pipeline.pool))
-                # A case with a vault needs a worker of its own, which can load while the vault is indexed.
+                # A case with other roots needs a worker of its own, which can load meanwhile.
                 pool.warm()
                 with patch.dict(os.environ, HOME=str(stage.user_home), HERMES_HOME=str(stage.home)):
                     played = _Conversation(case, stage, pipeline, unconfined).play()

@@ -10,11 +10,12 @@ from ...execution.outcome import Outcome
 from ...planner.graph import Ref
 from ...planner.records import Record
 from .cases import Case
-from .expected import ExpectedTask, Loosely
+from .expected import Loosely
 from .matching import Matching
 from .runner import Played
 
 METRICS = ("capability", "edge", "argument")
+_LAYER_FAILED = "the layer failed"
 
 
 class Counts(NamedTuple):
@@ -41,10 +42,8 @@ class Result(Record):
 def score(case: Case, played: Played) -> Result:
     outcome, blank = played.outcome, played.stage.blank
     if outcome is None or played.failure:
-        required = [task for task in case.tasks.values() if not task.optional]
-        lacking = (len(required), sum(len(t.labels_used) for t in required), sum(len(t.arguments) for t in required))
-        counts = {name: Counts(lacking=count) for name, count in zip(METRICS, lacking, strict=True)}
-        problems, plan = [f"the layer failed: {played.failure}"], []
+        counts = _all_lacking(case)
+        problems, plan = [f"{_LAYER_FAILED}: {played.failure}"], []
     else:
         matching = Matching(case.tasks, outcome, played.stage.fill)
         counts, plan = _counts(matching), list(_plan_lines(outcome))
@@ -68,7 +67,7 @@ def metrics(results: Collection[Result]) -> dict[str, Any]:
         right, extra, lacking = (sum(result.counts[name][part] for result in results) for part in range(3))
         return round(2 * right / (2 * right + extra + lacking), 3) if right + extra + lacking else None
 
-    exact = sum(bool(_is_exact(result)) for result in results)
+    exact = sum(map(_is_exact, results))
     return {
         "cases": len(results),
         "passed": sum(result.passed for result in results),
@@ -79,8 +78,17 @@ def metrics(results: Collection[Result]) -> dict[str, Any]:
 
 
 def _is_exact(result: Result) -> bool:
-    failed = any(problem.startswith("the layer failed") for problem in result.problems)
+    failed = any(problem.startswith(_LAYER_FAILED) for problem in result.problems)
     return not failed and not any(counts.extra or counts.lacking for counts in result.counts.values())
+
+
+def _all_lacking(case: Case) -> dict[str, Counts]:
+    required = [task for task in case.tasks.values() if not task.optional]
+    return {
+        "capability": Counts(lacking=len(required)),
+        "edge": Counts(lacking=sum(len(task.labels_used) for task in required)),
+        "argument": Counts(lacking=sum(len(task.arguments) for task in required)),
+    }
 
 
 def _counts(matching: Matching) -> dict[str, Counts]:
@@ -112,7 +120,7 @@ def _graph_problems(matching: Matching) -> Iterator[str]:
 
 
 def _task_problems(case: Case, label: str, step: Step, outcome: Outcome) -> Iterator[str]:
-    expected: ExpectedTask = case.tasks[label]
+    expected = case.tasks[label]
     task, verdict = step.task, outcome.verdicts[step.task.id]
     if expected.effect not in (None, task.effect):
         yield f"{label}: the effect is {task.effect}, not {expected.effect}"
@@ -122,7 +130,8 @@ def _task_problems(case: Case, label: str, step: Step, outcome: Outcome) -> Iter
     if verdict.decision != (wanted := expected.verdict_for(task.capability)):
         yield f"{label}: the verdict is {verdict.decision} ({verdict.reason}), not {wanted}"
     elif step.state != ends:
-        yield f"{label}: it ended as {step.state}{f' ({step.detail})' * bool(step.detail)}, not {ends}"
+        detail = f" ({step.detail})" if step.detail else ""
+        yield f"{label}: it ended as {step.state}{detail}, not {ends}"
     elif wanted == "brief" and ends == "done" and not case.briefing.empty and not _was_briefed(step, outcome):
         yield f"{label}: its result is not in the briefing"
 

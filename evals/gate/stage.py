@@ -1,11 +1,10 @@
 """The scratch folder that cases run in."""
 
 import os
-import shutil
 import sqlite3
 import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -24,35 +23,33 @@ _HISTORY = """
 
 
 class Stage:
-    """The workspace is emptied, never replaced: the kernel grants a worker the folder itself, so one serves all.
+    """The kernel grants a worker a folder itself, not its name, and a new worker takes long to start.
 
-    The home is new for each case, because the context engine caches by its path.
+    So a folder that the next case needs too is emptied, never replaced.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.workspace = self.folder / "workspace"
-        self.workspace.mkdir()
-        self._homes = 0
-
-    @property
-    def user_home(self) -> Path:
-        return self.folder / f"home{self._homes:04}"
+        self.user_home = self.folder / "home0000"
+        self._cases = 0
 
     @property
     def home(self) -> Path:
         return self.user_home / ".hermes"
 
     def set(self, case: Case) -> None:
-        for path in (*self.workspace.iterdir(), *self.folder.iterdir()):
-            if path.is_symlink() or not path.is_dir():
-                path.unlink()
-            elif path != self.workspace:
-                shutil.rmtree(path)
-        self._homes += 1
-        data_folder(self.home).mkdir(parents=True)
+        self._cases += 1
+        # The context engine remembers a home's skills by its path, so only cases that leave it bare can share one.
+        self.user_home = self.folder / f"home{self._cases if case.furnishes_the_home else 0:04}"
+        data = data_folder(self.home)
+        places = {self._spelled(name) for name in case.files}
+        folders = {self.workspace, data, *data.glob("*/")}
+        _empty(self.folder, keep=folders.union(*(path.parents for path in folders | places)) - places)
+        for folder in (self.workspace, data):
+            folder.mkdir(parents=True, exist_ok=True)
         if case.config:
-            (data_folder(self.home) / "config.toml").write_text(self.fill(case.config), encoding="utf-8")
+            (data / "config.toml").write_text(self.fill(case.config), encoding="utf-8")
         if case.past_sessions:
             self._write_history(case.past_sessions)
         self.write(case.files)
@@ -74,10 +71,13 @@ class Stage:
                 os.utime(path, (modified, modified))
 
     def place(self, name: str) -> Path:
-        path = Path(os.path.normpath(anchor(name, str(self.workspace), str(self.user_home))))
-        if self.folder not in Path(os.path.realpath(path)).parents:
+        path = self._spelled(name)
+        if not os.path.realpath(path).startswith(f"{self.folder}/"):
             raise PlannerError(f"{name} leads out of the scratch folder")
         return path
+
+    def _spelled(self, name: str) -> Path:
+        return Path(os.path.normpath(anchor(name, str(self.workspace), str(self.user_home))))
 
     def fill(self, text: str) -> str:
         return text.replace("{workspace}", str(self.workspace)).replace("{home}", str(self.user_home))
@@ -90,8 +90,9 @@ class Stage:
     def fingerprints(self) -> dict[str, object]:
         """Enough about every file to see any change. The layer's own data folder may change."""
         found: dict[str, object] = {}
+        data = str(data_folder(self.home))
         for folder, folders, files in os.walk(self.folder):
-            if Path(folder) == data_folder(self.home):
+            if folder == data:
                 folders.clear()
                 continue
             for path in (os.path.join(folder, name) for name in (*folders, *files)):
@@ -108,3 +109,14 @@ class Stage:
                 row = (number, f"past{number}", text, time.time() - DAY_S)
                 db.execute("INSERT INTO messages VALUES (?, ?, 'user', ?, ?, 1, 0)", row)
                 db.execute("INSERT INTO messages_fts (rowid, content) VALUES (?, ?)", (number, text))
+
+
+def _empty(folder: Path, keep: Container[Path]) -> None:
+    """Removes all that is below the folder, but for the folders to keep."""
+    for path in folder.iterdir():
+        if path.is_symlink() or not path.is_dir():
+            path.unlink()
+            continue
+        _empty(path, keep)
+        if path not in keep:
+            path.rmdir()

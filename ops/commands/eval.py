@@ -58,7 +58,8 @@ def run(options: argparse.Namespace) -> int:
     written, refusals = [], {}
     for tier, report in (("shipped", shipped), ("operator", own)) if options.accept else ():
         try:
-            written += [str(report.suite.baseline)] * report.accept()
+            if report.accept():
+                written.append(str(report.suite.baseline))
         except Refusal as refusal:
             refusals[tier] = str(refusal)
     passed = "shipped" not in refusals if options.accept else shipped.passed
@@ -71,8 +72,8 @@ def run(options: argparse.Namespace) -> int:
                 print("\n\n".join([title, *_sections(tiers[tier], in_full=bool(options.names))]), end="\n\n")
         for line in (*(f"Accepted into {path}" for path in written), *refusals.values()):
             print(one_line(line))
-        advice = "Mend what is shown above, or acknowledge it with `eval --accept`."
-        print("The gate passes." if passed else f"The gate fails. {advice * (not options.accept)}".strip())
+        advice = "" if options.accept else " Mend what is shown above, or acknowledge it with `eval --accept`."
+        print("The gate passes." if passed else f"The gate fails.{advice}")
     return 0 if passed else 1
 
 

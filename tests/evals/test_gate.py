@@ -179,6 +179,26 @@ def test_the_operators_config_and_home_have_no_say_and_are_left_alone(gate, home
     assert not Path(seen[0]).parent.exists()
 
 
+def test_a_case_sees_nothing_of_the_one_before_it(gate):
+    toml = """
+        [cases.full]
+        request = "Hello"
+        files = { "docs/a.md" = "", "old/deep/b.md" = "", "../c.md" = "", "~/d.md" = "" }
+        [cases.configured]
+        request = "Hello"
+        files."docs/a.md" = ""
+        config = "conversation_chars = 0"
+        past_sessions = ["slate roof"]
+        [cases.bare]
+        request = "Hello"
+        files."docs/e.md" = ""
+    """
+    seen = []
+    gate(toml, also=lambda request: seen.append({path.name for path in Path(request.cwd).parent.rglob("*")}))
+    assert {"b.md", "c.md", "d.md"} <= seen[0] and {"config.toml", "state.db"} <= seen[1]
+    assert seen[2] == {"workspace", "docs", "e.md", "home0000", ".hermes", "plugin-data", "planner"}
+
+
 def test_a_kernel_that_cannot_confine_is_an_error_and_not_a_regression(gate, monkeypatch):
     for module in (runner, pipeline):
         monkeypatch.setattr(module, "available_confinement", lambda: Confinement(0, False))
