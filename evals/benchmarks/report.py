@@ -106,16 +106,17 @@ def _errand(chance: random.Random) -> tuple[str, Calls, Calls]:
     search: Calls = [("search_files", {"pattern": "backup", "target": "content"})] * (chance.random() < 0.85)
     recall: Calls = [("session_search", {"query": "backup"})] * (chance.random() < 0.75)
     listing: Calls = [("search_files", {"pattern": "*", "target": "files"})] * (chance.random() < 0.8)
+    script: Calls = [("read_file", {"path": "deploy.sh"})]
     errands: list[tuple[str, Calls, Calls]] = [
         (f"Summarise {name}", read, []),
         (f"What does {name} say about backups?", read, [("read_file", {"path": other})] * (chance.random() < 0.2)),
-        (f"Fix the typo in {name}", listing + read, [("patch", {"path": name})]),
+        ("Fix the typo in deploy.sh", listing + script, [("patch", {"path": "deploy.sh"})]),
         ('Which files mention "backup"?', search, []),
         ("What did we decide about the backup last week?", recall, []),
         ("How is the server doing?", [], [("terminal", {"command": "uptime"}), ("read_file", {"path": "server.log"})]),
         ("Thanks, that is all", [], [("memory", {"action": "add"})] * (chance.random() < 0.2)),
     ]
-    return chance.choices(errands, weights=[5, 4, 2, 3, 2, 1, 3])[0]
+    return chance.choices(errands, weights=[5, 4, 3, 3, 2, 1, 3])[0]
 
 
 def _timed(home: Path, *arguments: str) -> dict[str, float]:

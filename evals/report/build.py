@@ -15,6 +15,7 @@ from .misses import commonest_misses, unforeseen_writes
 from .savings import savings
 
 _NO_ROW = 2**63 - 1
+_RANKS = {"median": 0.5, "p95": 0.95, "max": 1}
 
 
 def build_report(home: Path, since: str = "") -> dict[str, Any]:
@@ -44,7 +45,8 @@ def _traffic(store: ReceiptStore, first: int) -> dict[str, Any]:
     causes: Counter[str] = Counter()
     for day, kind, cause, turns in store.query(query, {"first": first}):
         days[day][kind] += turns
-        causes.update({cause: turns} if cause else {})
+        if cause:
+            causes[cause] += turns
     kinds = sum(days.values(), Counter[str]())
     return {
         "turns": kinds.total(),
@@ -55,10 +57,10 @@ def _traffic(store: ReceiptStore, first: int) -> dict[str, Any]:
 
 
 def _read_again(store: ReceiptStore, first: int) -> dict[str, Any]:
-    query = (
-        "SELECT total(read_again), total(briefed), count(DISTINCT seq) FROM tallies WHERE seq >= :first AND briefed > 0"
-    )
-    return Share(*map(int, next(iter(store.query(query, {"first": first})), ()))).as_json()
+    query = """SELECT total(read_again), total(briefed), count(DISTINCT seq) FROM tallies
+        WHERE seq >= :first AND briefed > 0"""
+    rows = store.query(query, {"first": first})
+    return (Share(*map(int, rows[0])) if rows else Share()).as_json()
 
 
 def _latency(store: ReceiptStore, first: int) -> dict[str, Any]:
@@ -68,8 +70,6 @@ def _latency(store: ReceiptStore, first: int) -> dict[str, Any]:
     latency = {}
     for kind, condition in kinds.items():
         if held := sorted(ms for (ms,) in store.query(query.format(condition), {"first": first})):
-            ranks = {"median": 0.5, "p95": 0.95, "max": 1}
-            latency[kind] = {"turns": len(held)} | {
-                name: held[ceil(rank * len(held)) - 1] for name, rank in ranks.items()
-            }
+            ranked = {name: held[ceil(rank * len(held)) - 1] for name, rank in _RANKS.items()}
+            latency[kind] = {"turns": len(held), **ranked}
     return latency

@@ -1,8 +1,11 @@
 """The report's figures in words, the same in the terminal and on the page."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from ...policy.bars import NEVER_SCORED
+from ...policy.guesses import is_guess
 from .savings import CHARS_PER_TOKEN, TURNS_PER_ARM
 
 Json = Mapping[str, Any]
@@ -20,6 +23,18 @@ KINDS = {
     "fallback": "fell back",
 }
 LATENCIES = {"shadow": "Turns without reads", "reading": "Turns with reads", "fallback": "Fallbacks"}
+CAUSES = {
+    "deadline": "the deadline passed",
+    "config": "a broken settings file",
+    "request": "an unusable request or directory",
+    "plan": "an invalid plan",
+    "worker": "the read worker failed",
+    "busy": "no read worker was ready",
+    "receipts": "no receipt could be written",
+    "error": "an unexpected error",
+    "resting": "a rest after repeated failures",
+    "interrupted": "the user broke off",
+}
 ABOUT_SCORES = (
     "Precision: planned tasks that the agent also did, where it got no briefing. Recall: the agent's calls that a plan "
     "foresaw. Intervals are 95%. A name with a colon is one kind of read that nobody asked for; it has its own rung."
@@ -32,12 +47,15 @@ ABOUT_ESTIMATE = (
 
 
 def count(number: float, noun: str = "") -> str:
-    return f"{number:,.0f} {noun}{'s' * (bool(noun) and number != 1)}".strip()
+    plural = "s" if noun and number != 1 else ""
+    return f"{number:,.0f} {noun}{plural}".strip()
 
 
 def period(report: Json) -> str:
-    days = sorted(report["days"])
-    return f"{count(report['turns'], 'turn')}, {' to '.join(dict.fromkeys([days[0], days[-1]]))} (UTC)" if days else ""
+    if not report["turns"]:
+        return NO_TURNS
+    first, last = min(report["days"]), max(report["days"])
+    return f"{count(report['turns'], 'turn')}, {first if first == last else f'{first} to {last}'} (UTC)"
 
 
 def halt(report: Json) -> str | None:
@@ -50,6 +68,16 @@ def share(figure: Json) -> str:
     if figure["turns"] < FEW_TURNS:
         return f"{figure['hits']} of {figure['total']}, too little data"
     return f"{figure['rate']:.0%} ({100 * figure['low']:.0f}–{figure['high']:.0%}) of {figure['total']:,}"
+
+
+def score(row: Json, kind: str) -> str:
+    """A capability's `precision` or `recall`. Where no figure can ever come, it says so."""
+    name, figure = row["capability"], row[kind]
+    if name in NEVER_SCORED and not figure["total"]:
+        return "never scored"
+    if kind == "recall" and is_guess(name):
+        return f"see {name.partition(':')[0]}"
+    return f"{share(figure)}*" if figure.get("assumed") else share(figure)
 
 
 def next_rung(row: Json) -> str:
@@ -82,13 +110,23 @@ def measured(comparison: Json, digits: int) -> str:
             return f"too little data: {arms}, and each arm needs {TURNS_PER_ARM}"
         return "not measured: set holdout = 0.1 in config.toml to keep a control"
     saved, low, high = (f"{each[name]:,.{digits}f}" for name in ("saved", "low", "high"))
-    verdict = "" if each["low"] > 0 else "; briefing costs more" if each["high"] < 0 else "; no clear difference"
-    return f"{saved} saved per turn ({low} to {high}), from {arms}{verdict}"
+    finding = f"{saved} saved per turn ({low} to {high}), from {arms}"
+    if each["low"] > 0:
+        return finding
+    return f"{finding}; {'briefing costs more' if each['high'] < 0 else 'no clear difference'}"
 
 
 def miss(row: Json) -> str:
     what = f"{row['capability']} {row['subject']}".strip()
     return f"{what}: {'planned, and not done' if row['kind'] == 'unused' else 'done, and not planned'}"
+
+
+def by_example(misses: list[Json]) -> list[list[Json]]:
+    """Misses that share their newest example are shown with it once."""
+    groups: dict[str, list[Json]] = defaultdict(list)
+    for row in misses:
+        groups[row["example"]["receipt"]].append(row)
+    return list(groups.values())
 
 
 def milliseconds(value: float) -> str:

@@ -37,10 +37,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _write_page(report: Json, path: Path) -> None:
-    try:
-        from ...evals.report.page import render_page
-    except ModuleNotFoundError as error:
-        raise PlannerError(f"the page needs {error.name}, which comes with Hermes; install jinja2") from error
+    from ...evals.report.page import render_page
 
     page = render_page(report, one_line, call_text)
     try:
@@ -75,27 +72,22 @@ def _sections(report: Json) -> Iterator[str]:
         for kind, held in report["latency_ms"].items()
     ]
     yield _section("Added latency", latency)
-    yield _section("Fallbacks", [(cause, say.count(turns, "turn")) for cause, turns in report["fallbacks"].items()])
+    causes = [(name, say.count(turns, "turn"), say.CAUSES.get(name, "")) for name, turns in report["fallbacks"].items()]
+    yield _section("Fallbacks", causes)
     writes = [
         (one_line(write["capability"], 40), say.count(write["turns"], "turn"), f"newest: {write['receipt']}")
         for write in report["unforeseen_writes"][: say.MAX_CAPABILITIES]
     ]
     yield _section("Writes that no plan foresaw", writes)
-    yield "Commonest misses (! marks what only one side has)\n" + (
-        "\n\n".join(map(_miss, report["misses"])) or "  none"
-    )
+    misses = "\n\n".join(map(_misses, say.by_example(report["misses"])))
+    yield f"Commonest misses (! marks what only one side has)\n{misses or '  none'}"
 
 
 def _capabilities(everyone: list[Json]) -> Iterator[str]:
     rows = everyone[: say.MAX_CAPABILITIES]
     names = [one_line(row["capability"], 40) for row in rows]
     scores = [
-        (
-            name,
-            row["rung"],
-            say.share(row["precision"]),
-            say.share(row["recall"]) + " *" * bool(row["recall"]["assumed"]),
-        )
+        (name, row["rung"], say.score(row, "precision"), say.score(row, "recall"))
         for name, row in zip(names, rows, strict=True)
     ]
     notes = [say.ABOUT_SCORES]
@@ -107,8 +99,8 @@ def _capabilities(everyone: list[Json]) -> Iterator[str]:
     yield _section("Next rung", list(zip(names, map(say.next_rung, rows), strict=True)))
 
 
-def _miss(miss: Json) -> str:
-    example = miss["example"]
+def _misses(misses: list[Json]) -> str:
+    example = misses[0]["example"]
     planned = [
         f"{'!' if task['unused'] else ' '} {task['id']}{' after ' + ','.join(task['needs']) if task['needs'] else ''} "
         + call_text(task["capability"], task["arguments"], 46)
@@ -121,9 +113,10 @@ def _miss(miss: Json) -> str:
     if more := len(example["calls"]) - len(done):
         done.append(f"  and {more} more")
     sides = zip_longest(planned or ["  (no tasks)"], done or ["  (no calls)"], fillvalue="")
-    heading = f"  {one_line(say.miss(miss))}, in {say.count(miss['turns'], 'turn')} (receipt {example['receipt']})"
+    headings = [f"  {one_line(say.miss(miss))}, in {say.count(miss['turns'], 'turn')}" for miss in misses]
+    asked = f"    > {one_line(example['asked'], WIDTH - 34)}  (receipt {example['receipt']})"
     beside = table([("  PLAN", "|", "  AGENT"), *((left, "|", right) for left, right in sides)], "    ")
-    return f"{heading}\n    > {one_line(example['asked'], WIDTH - 6)}\n{beside}"
+    return "\n".join([*headings, asked, beside])
 
 
 def _section(title: str, rows: Sequence[Sequence[object]]) -> str:

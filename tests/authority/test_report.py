@@ -1,9 +1,12 @@
 import random
 from html.parser import HTMLParser
+from typing import get_args
 
 import pytest
 
+from hermes_planner.evals.report import wording
 from hermes_planner.execution import admission
+from hermes_planner.execution.boundary import Cause
 from hermes_planner.execution.receipts.entry import Entry, ago, new_receipt_id
 from support.surfaces import ANSWER, READ
 
@@ -125,6 +128,7 @@ def test_fallbacks_writes_and_misses_are_counted_and_drawn(agent, planner, tmp_p
     assert (miss["subject"], miss["turns"]) == ("prices.md", 3)
     assert [call["unforeseen"] for call in miss["example"]["calls"]] == [False, True]
     for shown in (planner("report"), Page(tmp_path / "page.html").text):
+        assert "a broken settings file" in shown
         assert 'read_file path="budget.md"' in shown and 'read_file path="prices.md"' in shown
 
 
@@ -150,6 +154,11 @@ def test_a_page_that_cannot_be_written_is_one_clear_error(planner, tmp_path):
 def test_it_asks_for_no_evidence_that_can_never_come(planner):
     planner("demote", "read_note")
     assert "never scored, so brief needs `promote read_note --force" in planner("report")
+    assert planner("report").count("never scored  never scored") == 2
+
+
+def test_each_cause_of_a_fallback_is_put_in_words():
+    assert set(wording.CAUSES) == set(get_args(Cause))
 
 
 def test_a_broken_config_does_not_stop_the_report(agent, planner):
