@@ -1,5 +1,6 @@
 """A recipe: the reads that have followed one recurring request. It answers to that request's words and no others."""
 
+import posixpath
 import re
 import unicodedata
 from typing import Annotated, Literal, Self
@@ -67,7 +68,7 @@ class Recipe(Record):
     id: str = Field(pattern=r"^[a-z0-9-]{1,32}$")
     request: Annotated[str, AfterValidator(wording), Field(min_length=1)]
     """A `wording`, in which `{n}` stands for a number that varied."""
-    cwd: str | None = None
+    cwd: Annotated[str, AfterValidator(posixpath.normpath)] | None = None
     """None, where the record names no directory, lets it apply in any."""
     reads: tuple[Read, ...] = Field(min_length=1, max_length=MAX_READS)
 

@@ -27,8 +27,9 @@ def test_a_recipe_answers_to_its_words_however_they_are_typed(past):
         assert past.from_recipes(request) == {A: "brief", B: "brief"}
 
 
-def test_a_request_that_was_retyped_in_the_book_still_matches(past):
+def test_a_request_or_directory_that_was_retyped_in_the_book_still_matches(past):
     edit(past, "hows the server doing", "How's the\u00a0server doing?")
+    edit(past, f'"{past.workspace}"', f'"{past.workspace}/"')
     assert past.from_recipes(ASK) == {A: "brief", B: "brief"}
 
 
