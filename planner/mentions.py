@@ -67,7 +67,7 @@ def spellings(words: str) -> list[Spelling]:
     found = [Spelling(span, _without_lines(plain, span), quoted=True) for span in quotes]
     plain = blank(plain, quotes)
     for run in _RUN.finditer(plain):
-        # The first two are short cuts, for the great majority of words.
+        # Most words are plain letters, and these two ways are much quicker than the general one.
         if _HANGUL.fullmatch(run[0]):
             found.append(Spelling(run.span(), tuple(_without_a_particle(plain, *run.span()))))
         elif run[0].isalnum() and not _SYLLABLE.search(run[0]):

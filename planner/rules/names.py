@@ -18,6 +18,7 @@ _HYPHENATED_KIND = re.compile(r"\.(\w+)-[^\W\d]+$")
 _IDENTIFIER = re.compile(
     r"[A-Za-z_][\w.]*_[\w.]*|_\w+|[a-z]{2,}(?:[A-Z][a-z0-9]+)+|(?:[A-Z][a-z0-9]+){2,}|TODOs?|FIXMEs?", re.ASCII
 )
+_SINGULARS = {"TODOs": "TODO", "FIXMEs": "FIXME"}
 # `.py` stands for all such files, but `.env` is a name.
 _KINDS_OF_FILE = EXTENSIONS - {"env"}
 # Products, not files.
@@ -47,8 +48,9 @@ def _all_names(words: str, workspace: Workspace) -> Iterator[Name]:
 def _is_a_plain_word(words: str, spelling: Spelling) -> bool:
     """Most words are, and telling so is much quicker than trying each kind of name."""
     start, end = max(spelling.cuts, key=lambda span: span[1] - span[0]) if spelling.others else spelling.span
-    is_set_off = spelling.quoted or words.startswith("()", spelling.span[1]) or words.endswith(":", 0, start)
-    return not is_set_off and bool(_PLAIN_WORD.fullmatch(words, start, end))
+    is_called = words.startswith("()", spelling.span[1])
+    may_be_a_reference = words.endswith(":", 0, start)
+    return not (spelling.quoted or is_called or may_be_a_reference) and bool(_PLAIN_WORD.fullmatch(words, start, end))
 
 
 def _existing(words: str, spelling: Spelling, workspace: Workspace) -> Name | None:
@@ -74,27 +76,34 @@ def _module(text: str, workspace: Workspace) -> list[Entry]:
     parts = text.split(".")
     if not 2 <= len(parts) <= 6 or parts[-1] in EXTENSIONS or not all(map(str.isidentifier, parts)):
         return []
-    return workspace.matches("/".join(parts) + ".py") or (
-        workspace.matches("/".join(parts[:-1]) + ".py") if len(parts) > 2 else []
-    )
+    module = workspace.matches("/".join(parts) + ".py")
+    return module if module or len(parts) == 2 else workspace.matches("/".join(parts[:-1]) + ".py")
 
 
 def _unknown(words: str, spelling: Spelling) -> Name | None:
+    """A name that the evidence lacks. A quoted one is taken without its line numbers."""
     span = spelling.others[0] if spelling.quoted and spelling.others else spelling.span
     text = cut(words, span)
-    if _GLOB.fullmatch(text) and (spelling.quoted or "." in text or "/" in text or _is_wildcard(text)):
-        return Name(span, "glob", text)
-    if text.startswith(".") and text[1:].lower() in _KINDS_OF_FILE:
-        return Name(span, "glob", f"*{text}")
-    if (kind := _HYPHENATED_KIND.match(text)) and kind[1].lower() in _KINDS_OF_FILE:
-        return Name((span[0], span[0] + kind.end(1)), "glob", f"*.{kind[1]}")
+    if glob := _glob(text, span, spelling.quoted):
+        return glob
     if text == "/" or _looks_like_a_path(text) or _reference(words, span):
         return _path(words, span, text, ())
     called = text.removesuffix("()")
     is_call = called.isidentifier() and called.isascii() and (called != text or words.startswith("()", span[1]))
     if is_call or _IDENTIFIER.fullmatch(text):
-        return Name(span, "identifier", called.removesuffix("s") if called[:4] in ("TODO", "FIXM") else called)
+        return Name(span, "identifier", _SINGULARS.get(called, called))
     return Name(spelling.span, "quotation", words[slice(*spelling.span)]) if spelling.quoted else None
+
+
+def _glob(text: str, span: Span, quoted: bool) -> Name | None:
+    """`*.py`, `.py` and `.py-files` all pick the same files."""
+    if _GLOB.fullmatch(text) and (quoted or "." in text or "/" in text or _is_wildcard(text)):
+        return Name(span, "glob", text)
+    if text.startswith(".") and text[1:].lower() in _KINDS_OF_FILE:
+        return Name(span, "glob", f"*{text}")
+    if (kind := _HYPHENATED_KIND.match(text)) and kind[1].lower() in _KINDS_OF_FILE:
+        return Name((span[0], span[0] + kind.end(1)), "glob", f"*.{kind[1]}")
+    return None
 
 
 def _is_wildcard(text: str) -> bool:
