@@ -19,7 +19,7 @@ def record_of(
     for name, tally in scores.capabilities.items():
         record[name].update(actual=tally.actual, foreseen=tally.foreseen)
     for task in outcome.plan.tasks:
-        done = int(task.id not in scores.unused)
+        done = int(task.id not in scores.unused and task.capability not in NEVER_SCORED)
         if task.id in given:
             record[account_of(task)].update(briefed=1, read_again=done)
         elif _is_a_fair_test(task, outcome, reads_ran):

@@ -7,6 +7,7 @@ from itertools import count
 from ...planner.graph import Task
 from ...planner.records import Record
 from ...planner.tool_names import BOOKKEEPING, KNOWN_READS
+from ...policy.bars import NEVER_SCORED
 from ...policy.scope import is_within
 from .calls import Call
 
@@ -27,7 +28,7 @@ class Scores(Record):
     precision: float | None
     recall: float | None
     capabilities: dict[str, Tally]
-    """A task whose result was briefed is left out: the agent had no cause to repeat it."""
+    """A task whose result was briefed is left out: the agent had no cause to repeat it. So are notes."""
     avoidable_calls: int
     """Leading model calls that asked only for what the layer could have briefed. An estimate."""
     briefed: int
@@ -51,7 +52,7 @@ def score(
     confirmed, foreseen = {task.id for task, _ in pairs}, {index for _, index in pairs}
 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    judged = [task for task in tasks if task.id not in briefed]
+    judged = [task for task in tasks if task.id not in briefed and task.capability not in NEVER_SCORED]
     for task in judged:
         counts[task.capability].update(planned=1, confirmed=int(task.id in confirmed))
     for index, call in enumerate(actual):

@@ -40,3 +40,8 @@ def test_a_briefed_read_is_no_miss_and_a_repeat_is_counted():
     tasks = [task("a", path="a.md"), task("b", path="b.md")]
     scores = scored(tasks, [read("a.md")], briefed=["a", "b"])
     assert (scores.precision, scores.briefed, scores.read_again, scores.avoidable_calls) == (None, 2, 1, 0)
+
+
+def test_notes_are_no_false_alarm_since_the_agent_has_no_such_tool():
+    scores = scored([task("a", path="a.md"), task("n", "search_notes", query="boiler")], [read("a.md")])
+    assert (scores.precision, scores.unused, list(scores.capabilities)) == (1, (), ["read_file"])
