@@ -3,10 +3,19 @@
 import os
 from pathlib import Path
 
+from ..planner.errors import PlannerError
+
 
 def hermes_home() -> Path:
     """The home that this process's environment names. A live turn asks Hermes instead."""
     return Path(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes").expanduser().resolve()
+
+
+def require_folder(home: Path) -> Path:
+    """For a command that would seem to work in a mistyped home."""
+    if not home.is_dir():
+        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
+    return home
 
 
 def main_home(home: Path) -> Path:

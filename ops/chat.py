@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from ..execution.hermes.host import current_home
+from .cli import COMMANDS
 from .launch import own_command
 from .state import gather
 
@@ -18,8 +19,11 @@ def answer(arguments: str, is_local: bool = False) -> str:
         return _queue(words[1:] if first == "queue" else [first, *words[1:]])
     if first in _QUEUE_WORDS:
         return "Held writes are shown and decided only on Hermes's own machine. Run `hermes planner queue` there."
+    if first in COMMANDS.keys() - {"status"}:
+        return f"Nothing was done: a chat cannot tell who is asking. Run `hermes planner {first}` in a terminal."
     if first != "status":
-        return "/planner shows the status and totals. For plans and receipts, run `hermes planner` in a terminal."
+        deciding = " `/planner queue`, `approve ID` and `reject ID` deal with held writes." if is_local else ""
+        return f"/planner shows the status and totals.{deciding} For the rest, run `hermes planner` in a terminal."
     return _status()
 
 
@@ -52,6 +56,8 @@ def _status() -> str:
     if "confinement" in state:
         lines.append(f"Confinement: {'available' if state['confinement']['confined'] else 'unavailable'}")
     lines.append(f"Recent turns: {totals or 'none'}")
+    if waiting := state["parts"]["writes"].get("waiting"):
+        lines.append(f"Held writes waiting: {waiting}")
     if state["problems"]:
         lines.append(f"Problems: {len(state['problems'])}. Run `hermes planner status` in a terminal.")
     return "\n".join(lines)

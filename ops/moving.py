@@ -8,7 +8,7 @@ from typing import Any
 
 from ..execution.authority import Authority
 from ..execution.climbers import readers
-from ..execution.home import data_folder, hermes_home
+from ..execution.home import data_folder, hermes_home, require_folder
 from ..execution.receipts.store import ReceiptStore
 from ..planner.capabilities import CAPABILITIES
 from ..planner.errors import PlannerError
@@ -27,10 +27,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def authority_folder() -> Path:
-    """A move in a mistyped home would seem to work, and reach no agent."""
-    if not (home := hermes_home()).is_dir():
-        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
-    return data_folder(home)
+    return data_folder(require_folder(hermes_home()))
 
 
 def is_read(capability: str, authority: Authority, folder: Path) -> bool:

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+from ...execution.lines import bounded_lines
 from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, message_row
 
 MAX_LINE_BYTES = 128 << 20
@@ -27,7 +28,7 @@ class Export:
     def sessions(self) -> Iterator[Session | Damaged]:
         lines = sessions = 0
         with self._path.open("rb") as file:
-            for number, line in enumerate(iter(lambda: _next_line(file), b""), 1):
+            for number, line in enumerate(bounded_lines(file, MAX_LINE_BYTES), 1):
                 if line.removeprefix(b"\xef\xbb\xbf").strip():
                     found = self._session(line, f"line {number}")
                     lines, sessions = lines + 1, sessions + isinstance(found, Session)
@@ -52,11 +53,3 @@ class Export:
         for number, raw in enumerate(messages, 1):
             self._done += size / len(messages)
             yield message_row(raw, f"message {number} on {place}")
-
-
-def _next_line(file: BinaryIO) -> bytes:
-    """Of a line past the limit, only enough to tell."""
-    line = rest = file.readline(MAX_LINE_BYTES + 1)
-    while len(line) > MAX_LINE_BYTES and rest and not rest.endswith(b"\n"):
-        rest = file.readline(1 << 20)
-    return line

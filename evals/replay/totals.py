@@ -6,6 +6,7 @@ from typing import Any
 
 from ...execution.outcome import Outcome
 from ...execution.receipts.calls import Call
+from ...execution.receipts.figures import subject
 from ...execution.receipts.scoring import Scores
 from ...policy.redaction import redact
 from ...policy.scope import shown
@@ -13,7 +14,6 @@ from .history import PastTurn
 
 MAX_DISTINCT = 4_000
 SHOWN = 10
-_SUBJECTS = ("pattern", "path", "command", "name", "action")
 
 
 class Commonest:
@@ -77,6 +77,5 @@ def _rated(tally: Mapping[str, int]) -> dict[str, Any]:
 
 
 def _subject(call: Call, cwd: str) -> str:
-    name = next((name for name in _SUBJECTS if name in call.arguments), None)
-    subject = str(call.arguments[name]) if name else ""
-    return shown(subject, cwd).removeprefix("./") if name == "path" else subject
+    path = call.arguments.get("path")
+    return subject(call.arguments | ({"path": shown(path, cwd).removeprefix("./")} if isinstance(path, str) else {}))

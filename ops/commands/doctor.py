@@ -37,4 +37,9 @@ def _live() -> list[Check]:
     if missing_dependencies() or hermes_version() is None:
         return [Check("live", "fault", "not run: it needs Hermes and the dependencies; mend the faults above")]
     print("Running Hermes seven times in a scratch home. This takes about a minute.", file=sys.stderr)
-    return list(prove_live())
+    checks = []
+    for check in prove_live():
+        checks.append(check)
+        if sys.stderr.isatty():
+            print(f"  {check.name.removeprefix('live: ')}: {check.result}", file=sys.stderr)
+    return checks

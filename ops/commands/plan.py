@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from ...execution.hermes.host import operator_host
 from ...execution.home import hermes_home
 from ...execution.layer import Layer
+from ...execution.lines import bounded_lines
 from ...execution.receipts.entry import SCHEMA
 from ...planner.errors import PlannerError, RequestError
 from ...planner.records import explain
@@ -88,7 +89,7 @@ def _title(plan: dict[str, Any]) -> str:
 def _answer_lines(layer: Layer, options: argparse.Namespace) -> int:
     """A line that fails gets an empty plan with an `error`, so the caller's turn can go on."""
     status = 0
-    for number, raw in enumerate(iter(_next_line, b""), 1):
+    for number, raw in enumerate(bounded_lines(sys.stdin.buffer, MAX_LINE_BYTES), 1):
         if raw.strip():
             try:
                 answer = _answer(layer, raw, options)
@@ -96,13 +97,6 @@ def _answer_lines(layer: Layer, options: argparse.Namespace) -> int:
                 answer, status = {"schema": SCHEMA, "tasks": [], "briefing": "", "error": f"line {number}: {error}"}, 2
             print(json.dumps(answer), flush=True)
     return status
-
-
-def _next_line() -> bytes:
-    line = rest = sys.stdin.buffer.readline(MAX_LINE_BYTES + 1)
-    while len(line) > MAX_LINE_BYTES and rest and not rest.endswith(b"\n"):
-        rest = sys.stdin.buffer.readline(1 << 20)
-    return line
 
 
 def _answer(layer: Layer, raw: bytes, options: argparse.Namespace) -> dict[str, Any]:

@@ -5,12 +5,11 @@ import shlex
 import sys
 from pathlib import Path
 
-from ...execution.home import hermes_home
+from ...execution.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
 from ..output import add_json_option, one_line, print_json, table
 from ..reaper.quantities import duration, parse_duration, parse_size, size
 from ..reaper.run import Run, apply, dry_run
-from ..reaper.survey import require_folder
 from ..reaper.verdicts import Limits, Verdict
 
 # A terminal's access time moves in steps of 8 s, so shorter pauses cannot be told from typing.
@@ -53,10 +52,9 @@ def run(options: argparse.Namespace) -> int:
         return _schedule(home, arguments, options.json)
     result = apply(home, limits, _as_typed(arguments)) if options.apply else dry_run(home, limits)
     # A scheduler delivers whatever is printed.
-    has_news = result.targets if result.applied else result.verdicts
     if options.json:
         print_json(result.as_json())
-    elif has_news or sys.stdout.isatty():
+    elif result.targets or not result.applied or sys.stdout.isatty():
         _show(result)
     return 1 if result.survivors else 0
 

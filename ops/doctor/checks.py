@@ -33,7 +33,8 @@ def check_installation(home: Path) -> list[Check]:
         for topic, problems in state["faults"].items()
         for problem in problems
     ]
-    findings = [*_plugin(home), _flags(state, home), *_reading(state), _ownership(home), _receipts(home)]
+    findings = [*_plugin(home), _flags(state, home), *_reading(state)]
+    findings += [_ownership(home), _receipts(home)] if home.is_dir() else []
     findings += [Check(name, "ok", report["summary"]) for name, report in state["parts"].items()]
     faulty = {fault.name for fault in faults}
     return [*(check for check in findings if check.name not in faulty), *faults]
@@ -73,8 +74,6 @@ def _reading(state: State) -> Iterator[Check]:
 
 
 def _ownership(home: Path) -> Check:
-    if not home.is_dir():
-        return Check("ownership", "fault", f"{home} does not exist; run `hermes setup`, or set HERMES_HOME")
     folder, owner = data_folder(home), home.stat()
     for path in (folder.parent, folder, *islice(folder.rglob("*"), MAX_FILES_CHECKED)):
         if os.path.exists(path) and path.stat().st_uid != owner.st_uid:

@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...execution.home import data_folder
-from ...planner.errors import PlannerError
+from ...execution.home import data_folder, require_folder
 from . import invocations, programs, streams
 from .invocations import Invocation, Kind
 from .processes import Process, ProcessTable
@@ -151,12 +150,6 @@ class Survey:
                     processes.append(child)
         self._placed.update(process.pid for process in processes)
         return Branch(role, tuple(processes), keeps)
-
-
-def require_folder(home: Path) -> Path:
-    if not home.is_dir():
-        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
-    return home
 
 
 def _is_browser(process: Process) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from hermes_planner.execution.home import data_folder
+from hermes_planner.ops import chat
 from hermes_planner.ops.cli import main
 from support.files import write
 
@@ -83,3 +84,12 @@ def test_the_version_is_that_of_the_package_and_of_the_manifest(cli):
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert cli("--version").stdout == f"hermes-planner {version}\n"
     assert f"\nversion: {version}\n" in (ROOT / "plugin.yaml").read_text()
+
+
+def test_a_dry_reap_says_that_there_is_nothing_to_end_even_into_a_pipe(cli):
+    assert "Nothing to end" in cli("reap").stdout
+
+
+def test_a_command_typed_in_a_chat_says_that_it_did_nothing():
+    assert chat.answer("pause").startswith("Nothing was done") and "`hermes planner pause`" in chat.answer("Pause")
+    assert "approve" in chat.answer("help", is_local=True) and "approve" not in chat.answer("help")
