@@ -61,25 +61,18 @@ def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) ->
 def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[Hit]:
     """The note with this path, title, alias or date, if there is one. `Name#Heading` asks for one section."""
     whole_name = question["name"].strip()
-    name, _, heading = whole_name.partition("#")
+    name, _, trail = whole_name.partition("#")
+    heading = trail.rpartition("#")[2]
     weights: dict[Term, float] = dict.fromkeys(parse_query(question["query"]).terms, 1)
     # A link to a block ends in ^id, and so does the block.
-    marks = [heading.rpartition("#")[2].casefold()] if heading else []
+    marks = [heading.casefold()] if heading else []
     needles = marks or [term.needle for term in weights]
-    found = _find(vault, whole_name, needles, out_of_time, look_around=not heading) if whole_name else None
-    if found:
-        heading = ""
-    elif heading and name:
-        found = _find(vault, name.strip(), needles, out_of_time, look_around=True)
-    if not found:
-        return []
-    path, note = found
-    passages = note.passages()
-    wanted = name_key(heading.rpartition("#")[2])
-    under = [passage for passage in passages if wanted in map(name_key, passage.headings)] if heading else []
-    if under or sum(len(passage.text) for passage in passages) <= WHOLE_NOTE_CHARS:
-        return [_hit(path, note, under[: 2 * PASSAGES_PER_NOTE] or passages, 1)]
-    return [_hit(path, note, choose(path, note, weights, PASSAGES_PER_NOTE, marks).passages, 1)]
+    # The # may be part of the name, as in "C# tips".
+    if whole_name and (found := _find(vault, whole_name, needles, out_of_time, look_around=not heading)):
+        return [_excerpted(*found, "", weights, marks)]
+    if name and heading and (found := _find(vault, name.strip(), needles, out_of_time, look_around=True)):
+        return [_excerpted(*found, heading, weights, marks)]
+    return []
 
 
 def names(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[str]:
@@ -101,6 +94,7 @@ QUESTIONS: Mapping[str, Callable[[Vault, Mapping[str, Any], OutOfTime], list[Any
 def _find(
     vault: Vault, name: str, needles: Sequence[str], out_of_time: OutOfTime, look_around: bool
 ) -> tuple[str, Note] | None:
+    """With `look_around`, it walks the vault for a name that the index lacks."""
     # Obsidian writes a link with as much of the path as it needs.
     key, tail = name_key(without_suffix(name)), f"/{folded(without_suffix(name))}"
     keys = {key, name_key(stem(name))}
@@ -135,6 +129,16 @@ def _as_they_are_now(vault: Vault, paths: Iterable[str], needles: Sequence[str])
         except Skip:
             continue
         yield path, parse(text)
+
+
+def _excerpted(path: str, note: Note, heading: str, weights: Mapping[Term, float], marks: Sequence[str]) -> Hit:
+    """The section with this heading, or else a short note whole, or else the best passages."""
+    passages, wanted = note.passages(), name_key(heading)
+    if heading and (section := [passage for passage in passages if wanted in map(name_key, passage.headings)]):
+        passages = section[: 2 * PASSAGES_PER_NOTE]
+    elif sum(len(passage.text) for passage in passages) > WHOLE_NOTE_CHARS:
+        passages = choose(path, note, weights, PASSAGES_PER_NOTE, marks).passages
+    return _hit(path, note, passages, 1)
 
 
 def _hit(path: str, note: Note, passages: list[Section], match: float) -> Hit:

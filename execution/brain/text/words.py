@@ -102,14 +102,18 @@ def _terms(text: str) -> Iterator[tuple[Term, bool]]:
             yield Term((f'"{word.replace("-", " ")}"', f'"{word.replace("-", "")}"')), False
         elif script == "hangul":
             word = word[:_MAX_WORD_CHARS]
-            lengths = range(len(word), max(len(word) - _MAX_ENDING, min(len(word), 2)) - 1, -1)
             # What hangs on a Latin word or a number is a particle or a counter.
             is_attached = text[max(part.start() - 1, 0) : part.start()].isalnum() and len(word) <= 2
-            yield Term((*(_phrase(word[:length]) for length in lengths), *_with_other_particles(word))), is_attached
+            yield Term((*map(_phrase, _stems(word)), *_with_other_particles(word))), is_attached
         elif script == "katakana" or len(word) <= 2:
             yield Term((_phrase(word[:_MAX_WORD_CHARS]),)), script == "hiragana"
         else:
             yield from ((Term((_phrase(pair),)), False) for pair in _pairs(word))
+
+
+def _stems(word: str) -> list[str]:
+    """A Korean word, and what is left as it sheds its last syllables, down to two."""
+    return [word, *(word[:-shed] for shed in range(1, _MAX_ENDING + 1) if len(word) - shed >= 2)]
 
 
 def _with_other_particles(word: str) -> Iterator[str]:
