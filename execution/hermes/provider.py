@@ -72,7 +72,9 @@ def _as_sent(model: str, provider: str) -> str:
 def _variable(name: str) -> str:
     from hermes_cli.config import get_env_value_prefer_dotenv
 
-    return str(get_env_value_prefer_dotenv(name) or "").strip() if name else ""
+    value = str(get_env_value_prefer_dotenv(name) or "") if name else ""
+    # This reader of Hermes's keeps a comment after the value, which the one that its agent uses drops.
+    return re.split(r"\s#", value)[0].strip().strip("\"'")
 
 
 def _expanded(text: str) -> str:

@@ -146,8 +146,8 @@ def test_when_hermess_provider_fails_its_fallback_hears_nothing(hermes, model):
 
 def test_a_provider_that_hermes_names_is_asked_in_its_own_dialect_with_hermess_key(hermes, endpoint, ask_hermes):
     provider = {"name": "Team Relay", "base_url": f"{endpoint.origin}/anthropic", "key_env": "RELAY_KEY"}
-    hermes.configure(model={"provider": "custom:team-relay", "default": "big"}, custom_providers=[provider])
-    write(hermes.home, {".env": "RELAY_KEY=from-hermes\n"})
+    hermes.configure(model={"provider": "custom:team-relay", "default": "${MODEL}"}, custom_providers=[provider])
+    write(hermes.home, {".env": 'RELAY_KEY=from-hermes\r\nMODEL="big"  # for now\r\n'})
     endpoint.answer = answering("200 OK", json.dumps({"content": [{"type": "text", "text": EMPTY_PLAN}]}))
     result, _ = ask_hermes("--yes")
     assert json.loads(result.stdout)["model"]["used"], result.stderr
