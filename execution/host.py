@@ -17,6 +17,8 @@ class Host:
     withheld: str | None = None
     """Why this turn must get no briefing."""
     briefing_limit: int = 10_000
+    timezone: str = ""
+    """The IANA name of the zone in which the agent takes "today". Empty means the machine's."""
     install_trees: tuple[str, ...] = ()
     refusal: Callable[[str], str | None] = lambda path: None
     """Why the agent's own tools would not read a path."""

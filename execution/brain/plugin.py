@@ -1,6 +1,5 @@
 """The Second Brain, as the layer sees it through the hook specs."""
 
-import os
 import re
 import time
 from contextlib import suppress
@@ -81,7 +80,7 @@ class NotesSource:
         settings = situation.settings.brain
         if not (settings.vault or settings.url):
             return evidence
-        facts = [Fact(kind="today", text=_today(), source="notes")]
+        facts = [Fact(kind="today", text=_today(situation.host.timezone), source="notes")]
         if not _obstacle(situation) and not is_paused(data_folder(situation.home)):
             with suppress(Skip):
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
@@ -103,11 +102,11 @@ class NotesSource:
                 self._silent_until = time.monotonic() + _REST_AFTER_SILENCE_S
 
 
-def _today() -> str:
+def _today(timezone: str) -> str:
     """In the zone that Hermes tells the model the date in. Like Hermes, it passes over a name that is no zone."""
     zone = None
     with suppress(KeyError, ValueError, OSError):
-        zone = ZoneInfo(name) if (name := os.environ.get("HERMES_TIMEZONE", "").strip()) else None
+        zone = ZoneInfo(timezone) if timezone else None
     return datetime.now(zone).date().isoformat()
 
 

@@ -39,7 +39,8 @@ def install_trees() -> tuple[str, ...]:
 
 def operator_host() -> Host:
     """For a command. Where Hermes is installed, its rules for files hold there too."""
-    return _with_file_rules(Host()) if install_trees() else Host(own_words=own_words)
+    host = Host(own_words=own_words, timezone=_timezone({}))
+    return _with_file_rules(host) if install_trees() else host
 
 
 def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str | None) -> Host:
@@ -57,6 +58,7 @@ def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str
         tools=_configured_tools(config, platform) if seen_tools is None else seen_tools,
         withheld=withheld,
         briefing_limit=min(_spill_limit(config), MAX_BRIEFING_CHARS),
+        timezone=_timezone(config),
     )
     return _with_file_rules(host)
 
@@ -91,6 +93,10 @@ def _with_file_rules(host: Host) -> Host:
         redact=partial(redact_sensitive_text, file_read=True),
         own_words=own_words,
     )
+
+
+def _timezone(config: Mapping[str, Any]) -> str:
+    return os.environ.get("HERMES_TIMEZONE", "").strip() or str(config.get("timezone") or "").strip()
 
 
 def _spill_limit(config: Mapping[str, Any]) -> int:

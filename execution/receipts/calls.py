@@ -18,6 +18,8 @@ _KEPT = {
 }
 # An ellipsis marks a command that was cut to its program, and `cat …` may well have been a write.
 _LOOKING = re.compile(r"(?:cat|ls|tree) [^;&|<>$`\n…]*|ls|tree")
+# Hermes takes these older names too.
+_TARGETS = {"grep": "content", "find": "files"}
 _PROGRAM = re.compile(r"[\w./-]+(?=\s|$)")
 
 
@@ -33,6 +35,8 @@ class Call(Record):
         kept = {name: arguments.get(name) for name in _KEPT.get(tool, ("path", "action"))}
         if tool == "terminal":
             kept = {"command": _outline(str(arguments.get("command", "")).strip())}
+        if tool == "search_files":
+            kept["target"] = _TARGETS.get(str(kept["target"]), kept["target"])
         plain = {
             name: value[:MAX_VALUE_CHARS] if isinstance(value, str) else value
             for name, value in kept.items()

@@ -10,6 +10,7 @@ from hermes_planner import Layer
 from hermes_planner.execution.brain.ingest import Inbox
 from hermes_planner.execution.brain.text.markdown import parse
 from hermes_planner.execution.brain.text.masking import masked
+from hermes_planner.execution.hermes.host import operator_host
 
 
 def as_on_a_mac(text):
@@ -68,5 +69,5 @@ def test_today_is_the_day_in_the_time_zone_of_hermes(notes, workspace, monkeypat
     monkeypatch.setenv("HERMES_TIMEZONE", zone)
     before = datetime.now(ZoneInfo(zone)).date().isoformat()
     with Layer() as layer:
-        (task,) = layer.plan("open today's note", cwd=workspace)["tasks"]
+        (task,) = layer.plan("open today's note", cwd=workspace, host=operator_host)["tasks"]
     assert task["arguments"]["name"] in (before, datetime.now(ZoneInfo(zone)).date().isoformat())

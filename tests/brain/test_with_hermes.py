@@ -21,6 +21,7 @@ def test_with_brain_the_first_model_call_has_the_answer(hermes, model):
     assert "== House.md > Heating" in request["messages"][-1]["content"] and "eggs" not in str(request)
     (receipt,) = hermes.receipts()
     assert receipt["decision"] == "brief" and "Ana" not in str(receipt)
+    assert receipt["record"] == {"search_notes": {"briefed": 1}}  # Neither a miss nor read again.
 
 
 def test_without_brain_no_note_is_read_even_inside_a_root(hermes, model):

@@ -45,3 +45,8 @@ def test_a_briefed_read_is_no_miss_and_a_repeat_is_counted():
 def test_notes_are_no_false_alarm_since_the_agent_has_no_such_tool():
     scores = scored([task("a", path="a.md"), task("n", "search_notes", query="boiler")], [read("a.md")])
     assert (scores.precision, scores.unused, list(scores.capabilities)) == (1, (), ["read_file"])
+
+
+def test_a_search_counts_under_its_targets_older_name():
+    tasks = [task("s", "search_files", pattern="total", target="content")]
+    assert scored(tasks, [("search_files", {"pattern": "total", "target": "grep"})]).precision == 1

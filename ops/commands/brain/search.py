@@ -19,6 +19,8 @@ from ....policy.settings import Settings
 from ...output import many_lines, one_line, print_json
 from .index import Progress
 
+# Common in pasted text. Elsewhere they are spelled out, since in a command they could mislead.
+_PASTED = str.maketrans("\xa0\u202f\u3000", "   ", "\u200c\u200d")
 _REMOTE_WAIT_S = 15
 
 
@@ -34,7 +36,7 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     for hit in hits:
         for passage in hit["passages"] or [Excerpt(heading="", text="")]:
             print(one_line(" > ".join(filter(None, [hit["path"], passage["heading"]]))))
-            print(textwrap.indent(many_lines(passage["text"] or "(empty)"), "    "), end="\n\n")
+            print(textwrap.indent(many_lines(passage["text"].translate(_PASTED) or "(empty)"), "    "), end="\n\n")
     if not hits:
         print("No note matches.")
     return 0
