@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..planner.tool_names import BOOKKEEPING, KNOWN_READS, option_in_read
+from ..planner.tool_names import UNGATED, option_in_read
 from ..policy.flags import PREFIX, Flags
 
 if TYPE_CHECKING:
@@ -54,9 +54,10 @@ def arm_gate(ctx: Any, flags: Flags) -> None:
     if not (order or flags.gates_all) or sys.argv[1:2] == ["planner"]:
         return
     try:
-        from ..execution.hermes.gate import arm
+        from ..execution.hermes.gate import Gate, arm
 
-        _gate = arm(ctx, order)
+        # Hermes can register plugins anew, and the gate must not forget its conversations.
+        _gate = arm(ctx, _gate or Gate(order))
     except (Exception, SystemExit) as error:
         log.warning("planner: the write gate did not load, so every write is held: %r", error)
         ctx.register_hook("pre_tool_call", _block_writes)
@@ -65,7 +66,7 @@ def arm_gate(ctx: Any, flags: Flags) -> None:
 
 def _block_writes(tool_name: str = "", args: Any = None, **_: Any) -> dict[str, str] | None:
     # Viewing a skill can run the commands in it.
-    is_read = tool_name in (KNOWN_READS | BOOKKEEPING) - {"skill_view"} and not option_in_read(tool_name, args)
+    is_read = tool_name in UNGATED - {"skill_view"} and not option_in_read(tool_name, args)
     return None if is_read else {"action": "block", "message": _HELD}
 
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 from ...planner.graph import Plan
@@ -62,13 +62,20 @@ class _Open:
 
 
 def attach(ctx: Any, flags: Flags) -> "Adapter":
-    adapter = Adapter(flags.in_force())
+    adapter = _adapter_for(flags.in_force())
     adapter.layer()
     for name in HOOKS:
         ctx.register_hook(name, _harmless(getattr(adapter, name)))
     # Any middleware makes Hermes copy each request twice, which shadow must not cost.
     if flags.on("READ"):
         ctx.register_middleware("llm_request", _harmless(adapter.llm_request))
+    return adapter
+
+
+@cache
+def _adapter_for(flags: tuple[str, ...]) -> "Adapter":
+    """Hermes can register plugins anew, even in the middle of a turn. The open turns and the workers must go on."""
+    adapter = Adapter(flags)
     atexit.register(_harmless(adapter.at_exit))
     return adapter
 

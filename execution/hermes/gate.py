@@ -38,8 +38,7 @@ _admitted: ContextVar[object] = ContextVar("planner_admitted", default=None)
 log = logging.getLogger("hermes_planner")
 
 
-def arm(ctx: Any, order: str | None) -> Gate:
-    gate = Gate(order)
+def arm(ctx: Any, gate: Gate) -> Gate:
     ctx.register_hook("pre_tool_call", gate.pre_tool_call)
     ctx.register_middleware("tool_execution", gate.tool_execution)
     ctx.register_hook("pre_llm_call", gate.pre_llm_call)

@@ -17,7 +17,7 @@ from ..write.entries import excerpt
 from ..write.ledger import Ledger
 from ..write.records import Call
 from .gate_bypass import outside_runtime
-from .host import current_home, is_background_review, session_host
+from .host import context_limit, current_home, is_background_review
 from .tools_preview import surroundings
 from .words import own_words
 
@@ -52,13 +52,14 @@ class Sessions:
         if bypass := outside_runtime():
             log.warning("planner: %s", bypass)
         # Hermes drops what a hook adds to a message with an image.
-        if self._order or not isinstance(turn.get("user_message"), str):
+        if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None
         ledger = Ledger(Path(current_home()), NEWS_WAIT_S)
         if not (decided := ledger.news(session)):
             return None
-        # Of a longer text, Hermes would give the model only the two ends.
-        news, told = words.news_within(session_host("", frozenset(), None).briefing_limit, decided)
+        from hermes_cli.config import load_config_readonly
+
+        news, told = words.news_within(context_limit(load_config_readonly()), decided)
         ledger.mark_reported(told)
         return news
 

@@ -57,7 +57,7 @@ def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str
         cwd=str(resolve_agent_cwd()),
         tools=_configured_tools(config, platform) if seen_tools is None else seen_tools,
         withheld=withheld,
-        briefing_limit=min(_spill_limit(config), MAX_BRIEFING_CHARS),
+        briefing_limit=context_limit(config),
         timezone=_timezone(config),
     )
     return _with_file_rules(host)
@@ -99,13 +99,13 @@ def _timezone(config: Mapping[str, Any]) -> str:
     return os.environ.get("HERMES_TIMEZONE", "").strip() or str(config.get("timezone") or "").strip()
 
 
-def _spill_limit(config: Mapping[str, Any]) -> int:
+def context_limit(config: Mapping[str, Any]) -> int:
     """Of a longer context, Hermes gives the model only the two ends."""
     try:
         limit = int(_setting(config, "hooks", "output_spill", "max_chars"))
     except (TypeError, ValueError):
         limit = 0
-    return limit if limit > 0 else Host.briefing_limit
+    return min(limit, MAX_BRIEFING_CHARS) if limit > 0 else Host.briefing_limit
 
 
 def _configured_tools(config: Mapping[str, Any], platform: str) -> frozenset[str]:

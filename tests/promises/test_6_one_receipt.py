@@ -6,6 +6,7 @@ import pytest
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.receipts.store import ReceiptStore
+from support.extensions import install_hermes_plugin
 from support.surfaces import QUESTION, READ, SHADOW, one_shot, set_the_scene
 from support.terminal import Terminal
 from support.tui import TuiGateway
@@ -68,3 +69,21 @@ def test_the_receipt_is_on_disk_before_the_model_sees_the_briefing(hermes, model
             process.send_signal(signal.SIGKILL)
     assert outcomes(hermes) == ["unknown"]
     assert hermes.receipts()[0]["decision"] == "brief"
+
+
+RELOADS = """
+import threading
+def register(ctx):
+    def reload(**_):
+        from hermes_cli.plugins import discover_plugins
+        discover_plugins(force=True)
+        print("threads:", sum(thread.name == "planner" for thread in threading.enumerate()), flush=True)
+    ctx.register_hook("post_llm_call", reload)
+"""
+
+
+def test_one_receipt_and_one_layer_when_hermes_reloads_its_plugins_during_the_turn(hermes, model):
+    set_the_scene(hermes, model)
+    install_hermes_plugin(hermes, RELOADS)
+    assert "threads: 1" in hermes.run("chat", "-Q", "-q", QUESTION, flags=READ).stdout
+    assert outcomes(hermes) == ["completed"]
