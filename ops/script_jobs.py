@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..planner.errors import PlannerError
-from .orders.hermes_command import run_hermes
+from .hermes_command import run_hermes
 
 
 class Job(NamedTuple):

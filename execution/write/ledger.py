@@ -156,6 +156,6 @@ class Ledger:
             elif order.state == "waiting" and not self.has_more_to_do(order):
                 states = {action.state for action in self.news(order.id)}
                 ending = next((ending for ending in _ENDINGS if ending in states), "unknown")
-                reason = "none of its held actions is known to have run"
+                reason = f"none of its held actions {'is known to have run' if ending == 'unknown' else 'ran'}"
                 # Its last answer said that it was waiting.
                 self.orders.change(order.id, state=ending, reason=reason, answer="")

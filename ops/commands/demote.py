@@ -8,7 +8,7 @@ from ...execution import moves
 from ...execution.home import hermes_home
 from ...policy.ladder import below
 from ..moving import BY_COMMAND, add_options, announce, authority_folder, is_read
-from ..orders.person import operator
+from ..person import operator
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

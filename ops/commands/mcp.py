@@ -114,7 +114,7 @@ def _unshare(options: argparse.Namespace) -> int:
 def _serve(options: argparse.Namespace) -> int:
     from ..proxy import service, units
     from ..proxy.config_file import ConfigFile
-    from ..reaper.quantities import parse_duration
+    from ..quantities import parse_duration
 
     config, idle = ConfigFile(hermes_home()), parse_duration(options.idle)
     if not idle:

@@ -4,7 +4,7 @@ import argparse
 
 from ...execution import moves
 from ..moving import BY_COMMAND, add_options, announce, authority_folder
-from ..orders.person import operator
+from ..person import operator
 
 configure = add_options
 

@@ -17,7 +17,7 @@ from ...policy.bars import shortfalls
 from ...policy.ladder import above
 from ..moving import add_options, announce, authority_folder, is_read
 from ..orders import lanes
-from ..orders.person import operator
+from ..person import operator
 
 _GATE_FAILS = "a passing gate (`eval` shows what fails)"
 
@@ -77,14 +77,18 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _promote_write(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
-    gate = _run_gate()
-    try:
-        if not gate["passed"]:
+    gates = []
+
+    def pass_gate() -> None:
+        gates.append(_run_gate())
+        if not gates[0]["passed"]:
             raise Refusal(f"{options.capability} stays where it is; it needs {_GATE_FAILS}")
-        return lanes.promote(hermes_home(), options)
+
+    try:
+        return lanes.promote(hermes_home(), options, pass_gate)
     except Refusal as refusal:
         change = moves.Change(
-            verb="promote", actor=operator(), reason=str(refusal), evidence=[gate], capability=options.capability
+            verb="promote", actor=operator(), reason=str(refusal), evidence=gates, capability=options.capability
         )
         moves.record_refusal(folder, change)
         if options.capability == "terminal":

@@ -75,6 +75,8 @@ def _decide(ledger: Ledger, options: argparse.Namespace) -> int:
 
 def _said(action: Action) -> str:
     """What a command printed, or why a call failed."""
+    if action.state == "rejected":
+        return f"\nReason: {action.result}" if action.result else ""
     said = "" if action.state == "done" else action.result
     with suppress(ValueError, AttributeError):
         result = json.loads(action.result)

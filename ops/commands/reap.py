@@ -8,7 +8,7 @@ from pathlib import Path
 from ...execution.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
 from ..output import add_json_option, one_line, print_json, table
-from ..reaper.quantities import duration, parse_duration, parse_size, size
+from ..quantities import duration, parse_duration, parse_size, size
 from ..reaper.run import Run, apply, dry_run
 from ..reaper.verdicts import Limits, Verdict
 

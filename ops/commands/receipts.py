@@ -6,10 +6,10 @@ from itertools import islice
 
 from ...execution.home import data_folder, hermes_home
 from ...execution.receipts.export import export
-from ...execution.receipts.store import ReceiptStore
+from ...execution.receipts.store import Receipt, ReceiptStore
 from ...planner.errors import PlannerError
 from ..output import add_command, add_json_option, one_line, print_json, table
-from ..reaper.quantities import parse_duration
+from ..quantities import parse_duration
 from ..receipt_text import receipt_text
 
 LISTED = 20
@@ -47,12 +47,13 @@ def _list(store: ReceiptStore, options: argparse.Namespace) -> int:
     elif not receipts:
         print("No receipts yet. Hermes leaves one for each turn once HERMES_PLANNER_SHADOW=1 is set.")
     else:
-        rows = [
-            (r["id"], r["time"][:19], r["capability"], r["decision"], r["outcome"], one_line(r["asked"], 60))
-            for r in receipts
-        ]
-        print(table([("ID", "TIME (UTC)", "CAPABILITY", "DECISION", "OUTCOME", "ASKED"), *rows]))
+        print(table([("ID", "TIME (UTC)", "CAPABILITY", "DECISION", "OUTCOME", "ASKED"), *map(_row, receipts)]))
     return 0
+
+
+def _row(receipt: Receipt) -> tuple[str, ...]:
+    asked = one_line(receipt["asked"] or "(nothing in the user's own words)", 60)
+    return receipt["id"], receipt["time"][:19], receipt["capability"], receipt["decision"], receipt["outcome"], asked
 
 
 def _show(store: ReceiptStore, options: argparse.Namespace) -> int:
@@ -84,7 +85,7 @@ def _verify(store: ReceiptStore, options: argparse.Namespace) -> int:
 def _prune(store: ReceiptStore, options: argparse.Namespace) -> int:
     from ...execution.receipts.entry import ago
     from ...execution.receipts.pruning import prune
-    from ..orders.person import operator
+    from ..person import operator
 
     before = ago(parse_duration(options.older_than))
     pruned = prune(store, before, f"receipts prune --older-than {options.older_than}", operator(), options.dry_run)

@@ -14,7 +14,7 @@ from ...execution.receipts.entry import ago
 from ...planner.errors import PlannerError
 from ..drawing import Json, call_text
 from ..output import add_json_option, one_line, print_json, table
-from ..reaper.quantities import parse_duration
+from ..quantities import parse_duration
 
 WIDTH = 110
 

@@ -10,11 +10,11 @@ from ...execution.receipts.entry import new_receipt_id
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError, Refusal
-from ...policy.flags import PREFIX, Flags
+from ...policy.flags import Flags
 from ..orders import orders, schedule, showing
-from ..orders.person import tell
 from ..output import add_json_option, print_json
-from ..reaper.quantities import parse_duration
+from ..person import tell
+from ..quantities import parse_duration
 
 TIME_LIMIT = "15m"
 MAX_CALLS = 30
@@ -25,8 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("request", nargs="*", metavar="REQUEST", help="what you would ask the agent")
     parser.add_argument("--cwd", default=".", metavar="DIR", help="where it works (default: this directory)")
     parser.add_argument("--dry-run", action="store_true", help="show what would change; change and queue nothing")
-    parser.add_argument("--time-limit", default=TIME_LIMIT, metavar="TIME", help=f"(default: {TIME_LIMIT})")
-    parser.add_argument("--max-calls", type=int, default=MAX_CALLS, metavar="N", help=f"to the model ({MAX_CALLS})")
+    parser.add_argument(
+        "--time-limit", default=TIME_LIMIT, metavar="TIME", help=f"stop it after this long (default: {TIME_LIMIT})"
+    )
+    parser.add_argument(
+        "--max-calls", type=int, default=MAX_CALLS, metavar="N", help=f"the most model calls (default: {MAX_CALLS})"
+    )
     parser.add_argument("--key", help="run only once for this key, however often it is triggered")
     parser.add_argument("--every", metavar="SCHEDULE", help="install it as a Hermes cron job: 6h, 1d or '0 9 * * 1'")
     parser.add_argument("--notify", metavar="TARGET", help="send the result, or what is waiting, with `hermes send`")
@@ -43,7 +47,8 @@ def run(options: argparse.Namespace) -> int:
     every = None if options.every is None else schedule.hermes_schedule(options.every)
     asked = _order(options, flags)
     if asked.dry_run and not options.dry_run:
-        tell(f"This is a dry run, since {PREFIX}WRITE is not in force. It needs {PREFIX}SHADOW and {PREFIX}READ too.")
+        lacking = " and ".join(f"{variable}=1" for variable in flags.lacking("WRITE"))
+        tell(f"This is a dry run: a real one needs {lacking}. Only `hermes planner run` sees the flags in .env.")
     if every:
         return _install(ledger, asked, every, flags, options)
     orders.tidy(ledger)

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...execution.home import hermes_home
 from ..output import add_json_option, one_line, print_json, table
+from ..quantities import duration, size
 from ..reaper.overview import overview
-from ..reaper.quantities import duration, size
 
 _COMMAND_WIDTH = 80
 

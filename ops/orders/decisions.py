@@ -13,8 +13,8 @@ from ...execution.write.records import QUESTION, Action
 from ...execution.write.targets import first_change
 from ...planner.errors import PlannerError, Refusal
 from ...policy.lanes import Standing
+from ..person import operator
 from . import lanes
-from .person import operator
 from .requests import spelled_out
 from .runner import ready_to_run
 

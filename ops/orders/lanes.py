@@ -3,6 +3,7 @@
 import argparse
 import os
 import time
+from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ from ...planner.errors import PlannerError, Refusal
 from ...policy.lanes import MAX_LANE_S, Standing, path_refusal
 from ...policy.scope import is_within
 from ...policy.writes import FILE_TOOLS
-from ..reaper.quantities import parse_duration
-from .person import operator
+from ..person import operator
+from ..quantities import parse_duration
 
 DEFAULT_LIFETIME = "7d"
 
@@ -30,13 +31,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def promote(home: Path, options: argparse.Namespace) -> dict[str, Any]:
+def promote(home: Path, options: argparse.Namespace, pass_gate: Callable[[], object]) -> dict[str, Any]:
+    """`pass_gate` takes seconds, so it is called last. It raises if the gate fails."""
     ledger, capability = Ledger(home), options.capability
     if options.force and not (options.reason or "").strip():
         raise PlannerError("--force needs --reason, which goes on record")
     if ledger.rungs.of(capability).rung == "propose":
         if options.paths:
             raise Refusal(f"{capability} stands at propose, and climbs one rung at a time; promote it without --path")
+        pass_gate()
         return move(ledger, capability, Standing(), "promote", options.reason or "the operator's command")
     if capability not in FILE_TOOLS:
         raise Refusal(f"{capability} stays at act: a trusted lane covers only {' and '.join(FILE_TOOLS)}")
@@ -49,6 +52,7 @@ def promote(home: Path, options: argparse.Namespace) -> dict[str, Any]:
             f"a lane needs {needed} approvals of {capability} in {unproven[0]} with no rejection since, "
             f"and the record has {len(approvals[unproven[0]])}"
         )
+    pass_gate()
     evidence = [f"approved in {path}: {', '.join(ids[:20]) or 'nothing'}" for path, ids in approvals.items()]
     reason = options.reason or "a record of approvals without a rejection"
     return move(ledger, capability, lane, "promote", reason, evidence, forced=bool(unproven))

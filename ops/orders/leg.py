@@ -13,9 +13,9 @@ from ...execution.write.ledger import Ledger
 from ...execution.write.records import PERMISSION, Order, OrderState
 from ...policy.flags import PREFIX
 from ..output import one_line
+from ..person import tell
 from ..plugin import ORDER_VARIABLE
 from .gateway import GATEWAY, Gateway, GatewayError, Message, OutOfTime
-from .person import tell
 from .requests import Request, Requests
 
 POLL_S = 0.25

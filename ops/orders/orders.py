@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from ...execution.write import entries, locks
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import OPEN_STATES, Order
+from ..person import operator, tell
 from .delivery import deliver
 from .leg import Leg
-from .person import operator, tell
 
 
 def tidy(ledger: Ledger) -> None:

@@ -11,7 +11,7 @@ from ...execution.write.entries import excerpt
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import PERMISSION, QUESTION, Action, Call, Order, Preview
 from ...policy.writes import WriteSettings
-from . import person
+from .. import person
 
 ANSWER_WAIT_S = 55
 

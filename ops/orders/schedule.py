@@ -15,9 +15,10 @@ from ...execution.write.ledger import Ledger
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError
 from ...policy.flags import PREFIX
-from ..reaper.quantities import parse_duration
-from .hermes_command import hermes_command, run_hermes
-from .person import operator
+from ..hermes_command import hermes_command
+from ..person import operator
+from ..quantities import parse_duration
+from ..script_jobs import create_job, jobs_of, remove_job
 
 # Hermes ends a script after an hour, and a delivery must still fit in.
 MAX_TIME_LIMIT_S = 55 * 60
@@ -49,35 +50,27 @@ def install(ledger: Ledger, order: Order, schedule: str, flags: Sequence[str]) -
     shown = {"schema": 1, "job": None, "name": name, "schedule": schedule, "dry_run": order.dry_run}
     if order.dry_run:
         return shown
-    receipt = new_receipt_id()
     opening = order_opening(order, operator(), flags).body | {"capability": "schedule", "schedule": schedule}
-    ledger.receipts.append(Entry(receipt=receipt, phase="open", body=opening))
-    try:
-        job = _create(ledger.home, name, order, schedule, flags)
-    except PlannerError as error:
-        ledger.receipts.append(Entry.closing(receipt, outcome="failed", result=str(error)))
-        raise
-    ledger.receipts.append(Entry.closing(receipt, outcome="done", job=job))
-    return shown | {"job": job}
+    with ledger.receipts.around(Entry(receipt=new_receipt_id(), phase="open", body=opening), "done") as closing:
+        closing["job"] = _create(ledger.home, name, order, schedule, flags)
+    return shown | {"job": closing["job"]}
 
 
 def _create(home: Path, name: str, order: Order, schedule: str, flags: Sequence[str]) -> str:
     script = home / "scripts" / f"{name}.sh"
-    earlier = _job_ids(home, script.name)
+    earlier = jobs_of(script)
     script.parent.mkdir(exist_ok=True)
-    created = ("create", schedule, "--no-agent", "--script", script.name, "--name", name, "--deliver", "local")
     script.touch(mode=0o700)
-    _, said = run_hermes(home, "cron", *created)
-    # `hermes cron` exits 0 even when it fails.
-    new = [job for job in _job_ids(home, script.name) if job not in earlier]
-    if not new:
+    try:
+        created = create_job(script, schedule)
+    except PlannerError:
         if not earlier:
             script.unlink()
-        raise PlannerError(f"Hermes did not create the cron job: {said}")
+        raise
     script.write_bytes(os.fsencode(_script(home, order, flags)))
     for job in earlier:
-        run_hermes(home, "cron", "remove", job)
-    return new[0]
+        remove_job(script, job)
+    return created.id
 
 
 def _script(home: Path, order: Order, flags: Sequence[str]) -> str:
@@ -89,13 +82,3 @@ def _script(home: Path, order: Order, flags: Sequence[str]) -> str:
     command = [*hermes_command(home), "planner", "run", *options, f" {order.request}"]
     exports = [f"HERMES_HOME={home}", *(f"{PREFIX}{flag}=1" for flag in flags)]
     return f"#!/bin/sh\nexport {shlex.join(exports)}\nexec {shlex.join(command)}\n"
-
-
-def _job_ids(home: Path, script: str) -> list[str]:
-    path = home / "cron" / "jobs.json"
-    try:
-        stored = json.loads(path.read_bytes(), strict=False) if path.exists() else []
-        jobs = stored.get("jobs", []) if isinstance(stored, dict) else stored
-        return [job["id"] for job in jobs if job.get("script") == script]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise PlannerError(f"cannot read {path}: {error}; see `hermes cron list`") from error

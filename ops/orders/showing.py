@@ -8,7 +8,7 @@ from typing import Any
 from ...execution.write.entries import moment
 from ...execution.write.records import QUESTION, Action, Order, OrderState
 from ..output import many_lines, one_line
-from ..reaper.quantities import duration
+from ..quantities import duration
 
 SCHEMA = 1
 HEADLINES: Mapping[OrderState, str] = {
@@ -85,7 +85,8 @@ def order_text(order: Order, actions: Sequence[Action]) -> str:
         count = "1 call was" if len(open_ones) == 1 else f"{len(open_ones)} calls were"
         last += f" It was a dry run: nothing was changed or queued, and {count} previewed."
     elif open_ones:
-        last += " Decide with `queue approve ID` or `queue reject ID`."
+        action = open_ones[0].id if len(open_ones) == 1 else "ACTION"
+        last += f" Decide with `hermes planner queue approve {action}`, or `queue reject {action}`."
     if order.deliveries and (sent := order.deliveries[-1])["outcome"] != "sent":
         last += f"\nThe delivery to {one_line(sent['target'])} failed: {one_line(sent['result'])}"
     return "\n\n".join([*parts, last])

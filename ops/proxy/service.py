@@ -14,9 +14,9 @@ from pathlib import Path
 import psutil
 
 from ...execution.home import data_folder
+from ...execution.locking import exclusively
 from ...planner.errors import PlannerError, Refusal
 from ..launch import own_command
-from ..state_files import exclusively
 from . import health
 from .config_file import ConfigFile, shared_url
 from .state import RunningProxy, Settings, serving_lock

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.home import data_folder
+from ...execution.locking import exclusively
 from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
 from ...planner.errors import Refusal
-from ..state_files import exclusively
 from . import config_edit, health, service
 from .config_file import ConfigFile
 from .selection import Selection

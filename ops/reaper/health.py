@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
+from ..quantities import duration, size
 from . import state
-from .quantities import duration, size
 
 _OVERDUE_S = 3 * state.PERIOD_MINUTES * 60
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...execution.home import data_folder
-from ..state_files import exclusively, load_state, save_state
+from ...execution.locking import exclusively
+from ..state_files import load_state, save_state
 
 PERIOD_MINUTES = 10
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..quantities import duration, size
 from . import programs, streams
 from .activity import Observer
 from .invocations import Kind
 from .orphans import Strays
 from .processes import Process, total_pss
-from .quantities import duration, size
 from .services import service_role, session_service_role
 from .survey import Survey
 from .trees import Branch, Hermes

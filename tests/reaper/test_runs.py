@@ -14,9 +14,9 @@ from reaper.crowd import alive, in_a_day, reasons
 from hermes_planner.execution.home import data_folder
 from hermes_planner.execution.receipts.store import ReceiptStore, StoreError
 from hermes_planner.ops.cli import main
+from hermes_planner.ops.quantities import parse_duration, parse_size
 from hermes_planner.ops.reaper import health, programs, state
 from hermes_planner.ops.reaper.memory import tightest_limit
-from hermes_planner.ops.reaper.quantities import parse_duration, parse_size
 from hermes_planner.ops.reaper.survey import Survey
 from support.files import write
 

@@ -12,6 +12,10 @@ from support.files import write
 from support.waiting import until
 
 
+def promote(home, options):
+    return lanes.promote(home, options, pass_gate=lambda: None)
+
+
 def options(capability, *paths, lifetime=None, force=False):
     reason = "a test" if force else None
     given = [*map(str, paths)] or None
@@ -23,7 +27,7 @@ def reports(live):
     """A folder in a lane for write_file."""
     folder = live.workspace / "reports"
     folder.mkdir(exist_ok=True)
-    lanes.promote(live.hermes.home, options("write_file", folder, force=True))
+    promote(live.hermes.home, options("write_file", folder, force=True))
     yield folder
     if live.ledger.rungs.of("write_file").rung == "trust":
         lanes.demote(live.hermes.home, options("write_file"))
@@ -36,9 +40,9 @@ def test_a_lane_is_earned_by_approvals_and_lost_by_a_rejection(live):
     first, second, third = live.hold(edits[:3])
     live.json("queue", "approve", first["id"])
     with pytest.raises(Refusal, match=r"needs 2 approvals .* has 1"):
-        lanes.promote(live.hermes.home, options("patch", folder))
+        promote(live.hermes.home, options("patch", folder))
     live.json("queue", "approve", second["id"])
-    promoted = lanes.promote(live.hermes.home, options("patch", folder, lifetime="1h"))
+    promoted = promote(live.hermes.home, options("patch", folder, lifetime="1h"))
     assert first["id"] in str(live.receipt(promoted["receipt"])["evidence"])
     assert health.report(live.hermes.home)["lanes"] == {"patch": [str(folder)]}
 
@@ -50,7 +54,7 @@ def test_a_lane_is_earned_by_approvals_and_lost_by_a_rejection(live):
     live.json("queue", "reject", third["id"])
     assert len(live.hold(edits[2])) == 1
     with pytest.raises(Refusal, match="has 0"):
-        lanes.promote(live.hermes.home, options("patch", folder))
+        promote(live.hermes.home, options("patch", folder))
 
 
 def test_a_lane_covers_plain_files_in_its_paths_and_nothing_else(live, reports):
@@ -78,7 +82,7 @@ def test_a_patch_in_a_lane_changes_nothing_outside_it(live):
     edit = "*** Update File: {}\n-old\n+new\n".format
     beyond = [edit("patched/b.md") + edit("beside.md"), "*** Delete File: patched/b.md"]
     beyond += ["*** Move File: patched/b.md -> patched/c.md", "*** Move File: Makefile -> patched/d.md"]
-    lanes.promote(live.hermes.home, options("patch", folder, force=True))
+    promote(live.hermes.home, options("patch", folder, force=True))
     try:
         held = live.hold([("patch", {"mode": "patch", "patch": patch}) for patch in [*beyond, edit("Makefile")]])
     finally:
@@ -96,7 +100,7 @@ def test_no_lane_applies_while_paused_with_a_broken_config_or_once_expired(live,
     live.hermes.configure_planner("[writes\n")
     broken = live.hold(writes("reports/broken.md"))
     live.hermes.configure_planner("deadline_ms = 30000\n")
-    lanes.promote(live.hermes.home, options("write_file", reports, lifetime="0.01s", force=True))
+    promote(live.hermes.home, options("write_file", reports, lifetime="0.01s", force=True))
     promoted = time.time()
     until(lambda: time.time() > promoted + 0.01)
     assert [len(paused), len(broken), len(live.hold(writes("reports/expired.md")))] == [1, 1, 1]
@@ -110,20 +114,20 @@ def test_at_propose_a_write_is_previewed_and_never_runs(live):
         assert "PREVIEWED, NOT FAILED" in live.results()[0]
         assert "rung propose" in live.cli("queue", "approve", earlier["id"]).stderr
     finally:
-        assert lanes.promote(live.hermes.home, options("terminal"))["to"] == "act"
+        assert promote(live.hermes.home, options("terminal"))["to"] == "act"
     assert not {"earlier.txt", "proposed.txt"} & set(live.files())
 
 
 def test_even_force_opens_no_lane_for_commands_code_or_hermes_home(home, workspace):
     for tool in ("terminal", "execute_code", "send_message", "memory", "mcp__files__touch", "write_file_2"):
         with pytest.raises(Refusal, match="stays at act"):
-            lanes.promote(home, options(tool, workspace, force=True))
+            promote(home, options(tool, workspace, force=True))
     (workspace / "link").symlink_to(home)
     for path in ("/", home.parent, home, home / "plugin-data", workspace / "link", workspace / "absent", "~/.config"):
         with pytest.raises(Refusal, match="cannot cover"):
-            lanes.promote(home, options("write_file", workspace, path, force=True))
+            promote(home, options("write_file", workspace, path, force=True))
     with pytest.raises(Refusal, match="names its paths"):
-        lanes.promote(home, options("write_file", force=True))
+        promote(home, options("write_file", force=True))
     with pytest.raises(PlannerError, match="at most 30d"):
-        lanes.promote(home, options("write_file", workspace, lifetime="31d", force=True))
+        promote(home, options("write_file", workspace, lifetime="31d", force=True))
     assert os.listdir(home) == []

@@ -15,7 +15,7 @@ from writes.stage import RESUMED, WRITE, shell, writes
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.write.ledger import Ledger
 from hermes_planner.execution.write.records import PERMISSION, QUESTION, Order
-from hermes_planner.ops.orders import person
+from hermes_planner.ops import person
 from hermes_planner.ops.orders.delivery import without_attachments
 from hermes_planner.ops.orders.leg import Leg
 from hermes_planner.ops.orders.requests import Request, Requests

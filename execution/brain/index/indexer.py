@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
+from ...locking import try_lock
 from ...read import confine
 from ...read.worker import die_with_parent
 from ..vault import Vault
@@ -55,9 +56,7 @@ def restrict(vault: Vault, must_confine: bool) -> None:
 def _take_lock(vault: Vault, wait: bool) -> bool:
     """The kernel frees it when this process ends, however that happens."""
     folder = os.open(vault.index_folder, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not try_lock(folder):
         if not wait:
             return False
         _say(waiting=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from ...planner.errors import PlannerError
+from ..planner.errors import PlannerError
 
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),

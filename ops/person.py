@@ -6,7 +6,7 @@ import select
 import sys
 import termios
 
-from ..output import many_lines
+from .output import many_lines
 
 
 def operator() -> str:

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ...execution.home import main_home
-from ...planner.errors import PlannerError
+from ..execution.home import main_home
+from ..planner.errors import PlannerError
 
 LIMIT_S = 120
 
