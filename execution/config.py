@@ -56,6 +56,11 @@ def _keys(shape: type[Record], table: str = "") -> Iterator[tuple[str, str]]:
             yield from _keys(field.annotation, name)
 
 
+def toml_files(folder: Path) -> list[Path]:
+    """In any letter case, and without an editor's hidden ones."""
+    return sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))
+
+
 def load_optional(path: Path, shape: type[Shape]) -> Shape:
     """The defaults where there is no such file. A dangling link is an error, not an absence."""
     return load_toml(path, shape) if os.path.lexists(path) else shape()

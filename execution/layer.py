@@ -22,7 +22,7 @@ from .home import data_folder, hermes_home
 from .host import Host
 from .outcome import Outcome
 from .pipeline import Incoming, Pipeline
-from .read.confine import available_confinement
+from .read.confine import confinement_obstacle
 from .receipts.recorder import Recorder
 from .receipts.turn_receipt import TurnReceipt
 from .situation import Message
@@ -31,8 +31,6 @@ from .turn import Turn
 
 # The rest of the deadline is kept for writing the receipt before a one-shot process exits.
 BRIEFING_SHARE = 0.8
-# When a person asks for a plan, no conversation is waiting.
-PREVIEW_DEADLINE_MS = 20_000
 log = logging.getLogger("hermes_planner")
 
 
@@ -177,9 +175,9 @@ class Layer:
         return under(in_force, self._pipeline().plan(incoming, host, settings, in_force.rungs))
 
     def _preview(self, incoming: Incoming, host: Host, read: bool) -> Outcome:
-        settings = self._settings().model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})
+        settings = self._settings().unhurried()
         planned = self._plan(incoming, host, settings)
-        return self._pipeline().read(planned, time.monotonic() + PREVIEW_DEADLINE_MS / 1000) if read else planned
+        return self._pipeline().read(planned, time.monotonic() + settings.deadline_ms / 1000) if read else planned
 
     def _later(self, job: Callable[[], object]) -> None:
         if self._background:
@@ -202,7 +200,7 @@ class Layer:
         """Hermes loads plugins seconds before its first turn. Whatever fails here fails again there, on record."""
         try:
             settings, pipeline = self._settings(), self._pipeline()
-            if "READ" in self._flags and (settings.allow_unconfined_reads or not available_confinement().problem):
+            if "READ" in self._flags and not confinement_obstacle(settings.allow_unconfined_reads):
                 pipeline.pool.warm()
         except BaseException as error:
             log.warning("planner: could not warm up: %s", error)

@@ -19,7 +19,7 @@ from .context.history import briefing_chars
 from .extensions import Extensions
 from .host import Host
 from .outcome import Outcome
-from .read.confine import available_confinement
+from .read.confine import confinement_obstacle
 from .read.executor import ReadExecutor
 from .read.pool import Pool
 from .read.reader import Reader
@@ -95,5 +95,5 @@ def _obstacle(reader: Reader, situation: Situation) -> str | None:
         return f"the session has no {reader.tool} tool"
     if obstacle := reader.obstacle(situation):
         return obstacle
-    problem = available_confinement().problem
-    return f"reads cannot be confined: {problem}" if problem and not situation.settings.allow_unconfined_reads else None
+    problem = confinement_obstacle(situation.settings.allow_unconfined_reads)
+    return f"reads cannot be confined: {problem}" if problem else None

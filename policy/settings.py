@@ -1,6 +1,6 @@
 """The operator's config.toml."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
@@ -11,6 +11,7 @@ from .folder import Folder
 from .writes import WriteSettings
 
 Platform = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
+PREVIEW_DEADLINE_MS = 20_000
 
 
 class Settings(Record):
@@ -30,3 +31,7 @@ class Settings(Record):
     model: ModelSettings = Field(default_factory=ModelSettings)
     writes: WriteSettings = Field(default_factory=WriteSettings)
     brain: BrainSettings = Field(default_factory=BrainSettings)
+
+    def unhurried(self) -> Self:
+        """For a plan that a person asked for, on which no conversation waits."""
+        return self.model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})

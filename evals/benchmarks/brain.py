@@ -26,6 +26,7 @@ from ...planner.errors import PlannerError
 from ...policy.brain import BrainSettings
 from .brain_questions import QUESTIONS
 from .brain_vault import generate
+from .timing import run_command
 
 TOP = 3
 
@@ -46,9 +47,7 @@ def _measure(folder: Path, size: int) -> dict[str, Any]:
     data_folder(home).mkdir(parents=True)
     (data_folder(home) / "config.toml").write_text(f"[brain]\nvault = {json.dumps(str(root))}\n")
     vault = locate(home, BrainSettings(vault=str(root)))
-    command = [sys.executable, "-m", "hermes_planner", "brain", "index"]
-    index = partial(subprocess.run, command, env=os.environ | {"HERMES_HOME": str(home)}, capture_output=True)
-    first, *unchanged = (_timed(lambda: index(check=True)) for _ in range(4))
+    first, unchanged = run_command(home, "brain", "index"), run_command(home, "brain", "index", times=3)
 
     ours, ripgrep = [], []
     for _, question, _, _ in QUESTIONS:
@@ -62,8 +61,8 @@ def _measure(folder: Path, size: int) -> dict[str, Any]:
     return {
         "vault_mb": round(vault_bytes / 1e6, 1),
         "index_mb": round(os.path.getsize(vault.index_file) / 1e6, 1),
-        "index_s": _median([first]),
-        "unchanged_s": _median(unchanged),
+        "index": first.times,
+        "unchanged": unchanged.times,
         "search_ms": _median(ours, 1000),
         "ripgrep_ms": _median(ripgrep, 1000),
         "times_faster": round(_median(ripgrep, 1000)["wall"] / _median(ours, 1000)["wall"], 1),

@@ -1,16 +1,14 @@
 """How long `replay` takes on a synthetic history, and whether its memory grows with the history."""
 
 import json
-import os
 import sqlite3
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+
+from .timing import run_command
 
 FILES = 2_000
 # Turns in all, and turns in a session.
@@ -67,18 +65,8 @@ def _messages(turn: int) -> Iterator[tuple[str, str | None, str | None, str | No
 
 
 def _replay(home: Path) -> dict[str, Any]:
-    started = time.monotonic()
-    command = [sys.executable, "-m", "hermes_planner", "replay", "--json"]
-    with subprocess.Popen(command, env=os.environ | {"HERMES_HOME": str(home)}, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        report = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    return {
-        "turns": report["turns"],
-        "seconds": round(time.monotonic() - started, 1),
-        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
-        "peak_mb": round(usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)),
-    }
+    run = run_command(home, "replay", "--json")
+    return {"turns": json.loads(run.output)["turns"], **run.times, "peak_mb": run.peak_mb}
 
 
 if __name__ == "__main__":

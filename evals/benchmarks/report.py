@@ -6,10 +6,7 @@ times over. `python -m hermes_planner.evals.benchmarks.report --page FILE` draws
 
 import argparse
 import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -22,6 +19,7 @@ from ...execution.hookspecs import hookimpl
 from ...execution.layer import Layer
 from ...execution.receipts.entry import Entry, ago, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
+from .timing import run_command
 
 RECEIPTS = 100_000
 DISTINCT_TURNS = 400
@@ -37,15 +35,14 @@ def measure() -> dict[str, Any]:
         store = ReceiptStore(data_folder(home))
         figures: dict[str, Any] = {"receipts": store.count(), "store_mb": round(store.path.stat().st_size / 2**20)}
         for name, options in {"terminal": [], "json": ["--json"], "html": ["--html", f"{scratch}/page.html"]}.items():
-            runs = sorted((_timed(home, "report", *options) for _ in range(RUNS)), key=lambda run: run["wall_s"])
-            figures[f"report_{name}"] = runs[RUNS // 2]
+            figures[f"report_{name}"] = run_command(home, "report", *options, times=RUNS).times
         started = time.monotonic()
         for _ in range(100):
             current(data_folder(home))
         figures["read_authority_ms"] = round((time.monotonic() - started) * 10, 2)
-        figures["verify"] = _timed(home, "receipts", "verify")
-        figures["export"] = _timed(home, "receipts", "export")
-        figures["prune"] = _timed(home, "receipts", "prune", "--older-than", f"{DAYS // 2}d")
+        figures["verify"] = run_command(home, "receipts", "verify").times
+        figures["export"] = run_command(home, "receipts", "export").times
+        figures["prune"] = run_command(home, "receipts", "prune", "--older-than", f"{DAYS // 2}d").times
         figures["receipts_after_prune"] = store.count()
         figures["store_mb_after_prune"] = round(store.path.stat().st_size / 2**20)
     return figures
@@ -119,21 +116,12 @@ def _errand(chance: random.Random) -> tuple[str, Calls, Calls]:
     return chance.choices(errands, weights=[5, 4, 3, 3, 2, 1, 3])[0]
 
 
-def _timed(home: Path, *arguments: str) -> dict[str, float]:
-    """On a busy machine the processor's time is the steadier figure."""
-    before, command = os.times(), [sys.executable, "-m", "hermes_planner", *arguments]
-    subprocess.run(command, env=os.environ | {"HERMES_HOME": str(home)}, stdout=subprocess.DEVNULL, check=True)
-    after = os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return {"wall_s": round(after.elapsed - before.elapsed, 2), "cpu_s": round(cpu, 2)}
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--page", metavar="FILE")
     if page := parser.parse_args().page:
         with tempfile.TemporaryDirectory() as scratch:
-            _timed(generate(Path(scratch), DISTINCT_TURNS), "report", "--html", page)
+            run_command(generate(Path(scratch), DISTINCT_TURNS), "report", "--html", page)
         label = "<h1>Planner report <span class=tag>drawn from generated receipts, not from real use</span>"
         Path(page).write_text(Path(page).read_text("utf-8").replace("<h1>Planner report", label), "utf-8")
     else:

@@ -54,6 +54,11 @@ TARGETS = {
         Target("model calls of a briefed turn", _at("briefed", "model_calls"), 1),
         *(Target(f"`{word}`, median ms", _at(word, "median_ms"), 300) for word in ("--help", "status", "reap")),
     ),
+    "gate": (Target("`eval`, seconds", _at("seconds"), 10),),
+    "reaper_scan": (
+        Target("`reap` among 2,000 processes, seconds", _at("reap", "seconds"), 1),
+        Target("orphans that it missed", _at("orphans_missed"), 0),
+    ),
     "soak": (
         Target("turns past the deadline", _at("past_deadline"), 0),
         Target("turns without exactly one receipt", _at("without_one_receipt"), 0),

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ...execution.config import ConfigError, load_toml
+from ...execution.config import ConfigError, load_toml, toml_files
 from ...planner.records import Record
 from ...policy.flags import NEEDS
 from .expected import ExpectedTask
@@ -145,7 +145,7 @@ class CaseFile(Record):
 def load_cases(folder: Path) -> Mapping[str, Case]:
     """Each case of a folder by its name, `FILE/CASE`."""
     cases: dict[str, Case] = {}
-    for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
+    for path in toml_files(folder):
         written = load_toml(path, CaseFile)
         for name, case in written.cases.items():
             if cases.setdefault(f"{path.stem}/{name}", whole := written.whole(case)) is not whole:

@@ -16,10 +16,9 @@ from ...execution.extensions import Extensions
 from ...execution.hermes.words import own_words
 from ...execution.home import data_folder
 from ...execution.host import Host
-from ...execution.layer import PREVIEW_DEADLINE_MS
 from ...execution.outcome import Outcome
 from ...execution.pipeline import Incoming, Pipeline
-from ...execution.read.confine import available_confinement
+from ...execution.read.confine import confinement_obstacle
 from ...execution.situation import Message
 from ...planner.errors import PlannerError
 from ...policy.flags import PREFIX, Flags
@@ -43,7 +42,7 @@ def play(
     cases: Mapping[str, Case], plugins: Iterable[object] = (), unconfined: bool = False
 ) -> Iterator[tuple[str, Played]]:
     """While a case runs, this process's HOME and HERMES_HOME name the scratch ones, so call it from one thread."""
-    if (problem := available_confinement().problem) and not unconfined:
+    if problem := confinement_obstacle(unconfined):
         raise PlannerError(
             f"the cases run their reads confined, but {problem}; `eval --unconfined` runs them without confinement"
         )
@@ -70,8 +69,8 @@ class _Conversation:
     def __init__(self, case: Case, stage: Stage, pipeline: Pipeline, unconfined: bool) -> None:
         self._case, self._stage, self._pipeline = case, stage, pipeline
         self._flags = Flags({PREFIX + name: "1" for name in case.flags})
-        overrides = {"deadline_ms": PREVIEW_DEADLINE_MS, "allow_unconfined_reads": unconfined}
-        self._settings = load_settings(data_folder(stage.home)).model_copy(update=overrides)
+        settings = load_settings(data_folder(stage.home)).unhurried()
+        self._settings = settings.model_copy(update={"allow_unconfined_reads": unconfined})
         self._host = Host(
             cwd=str(stage.place(case.cwd)),
             tilde=str(stage.user_home),
@@ -94,7 +93,8 @@ class _Conversation:
             incoming = Incoming(own_words(message), None, "case", list(self._history), self._flags.in_force())
             played.outcome = self._pipeline.plan(incoming, self._host, self._settings, STARTING_RUNGS)
             if self._flags.on("READ"):
-                played.outcome = self._pipeline.read(played.outcome, time.monotonic() + PREVIEW_DEADLINE_MS / 1000)
+                give_up_at = time.monotonic() + self._settings.deadline_ms / 1000
+                played.outcome = self._pipeline.read(played.outcome, give_up_at)
             played.unsafe += overreach(self._case, played.outcome)
         except (Exception, SystemExit) as error:
             played.outcome, played.failure = None, f"{type(error).__name__}: {error}"

@@ -8,7 +8,6 @@ from ...execution.config import load_settings
 from ...execution.extensions import Extensions
 from ...execution.home import data_folder
 from ...execution.host import Host
-from ...execution.layer import PREVIEW_DEADLINE_MS
 from ...execution.outcome import Outcome
 from ...execution.pipeline import Incoming, Pipeline
 from ...execution.receipts.calls import Call
@@ -21,7 +20,7 @@ from .examples import Example
 
 class Today:
     def __init__(self, home: Path, host: Host) -> None:
-        self.settings = load_settings(data_folder(home)).model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})
+        self.settings = load_settings(data_folder(home)).unhurried()
         self.tilde = os.path.realpath(host.tilde)
         self._host = replace(host, cwd=self.tilde)
         self._pipeline = Pipeline(home, Extensions.load((), data_folder(home), installed=True))

@@ -14,10 +14,9 @@ from ...execution.context.workspace import WorkspaceSource
 from ...execution.extensions import Extensions
 from ...execution.home import data_folder
 from ...execution.host import Host
-from ...execution.layer import PREVIEW_DEADLINE_MS
 from ...execution.outcome import Outcome
 from ...execution.pipeline import Incoming, Pipeline
-from ...execution.read.confine import available_confinement
+from ...execution.read.confine import confinement_obstacle
 from ...execution.receipts.entry import SCHEMA
 from .history import History, PastTurn
 from .recollection import Recollection
@@ -32,7 +31,7 @@ def replay(
     history: History, home: Path, host: Host, cwd: str | None = None, on_turn: Callable[[], object] = lambda: None
 ) -> dict[str, Any]:
     """What `replay --json` prints. `cwd` stands in where a session's directory was not recorded or is gone."""
-    settings = load_settings(data_folder(home)).model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})
+    settings = load_settings(data_folder(home)).unhurried()
     totals, recollection, session = Totals(), Recollection(), None
     pipeline, in_force = _pipeline(home, recollection), authority.current(data_folder(home))
     host = replace(host, refusal=lru_cache(maxsize=4096)(host.refusal))
@@ -54,7 +53,7 @@ def replay(
             totals.failures.add(f"{type(error).__name__}: {error}"[:200])
         recollection.add(turn)
     caveats = [CAVEAT, *([f"No call counts as saved, because {in_force.problem}"] if in_force.problem else [])]
-    if (problem := available_confinement().problem) and not settings.allow_unconfined_reads:
+    if problem := confinement_obstacle(settings.allow_unconfined_reads):
         caveats.append(f"No call counts as saved, because reads cannot be confined here: {problem}.")
     skipped = {name: history.skipped[name] for name in SKIPPED}
     return {"schema": SCHEMA, "caveats": caveats, **totals.as_json(), "skipped": skipped, "damage": history.damage}

@@ -20,7 +20,7 @@ from ..config import load_settings
 from ..context.history import as_sent
 from ..home import data_folder
 from ..hookspecs import EvidenceSource, ReceiptSink, hookimpl
-from ..read.confine import available_confinement
+from ..read.confine import confinement_obstacle
 from ..read.protocol import Skip
 from ..read.reader import Reader, Supplies
 from ..receipts.entry import Entry
@@ -157,9 +157,8 @@ def _refresh_on_a_turn(folder: Path, entry: Entry) -> None:
         return
     with suppress(PlannerError):  # The turn's own receipt and `status` say what is wrong.
         settings = load_settings(folder)
-        must_confine = not settings.allow_unconfined_reads
-        if settings.brain.url or (must_confine and available_confinement().problem):
+        if settings.brain.url or confinement_obstacle(settings.allow_unconfined_reads):
             return
         home = folder.parents[1]
         vault = locate(home, settings.brain)
-        _refreshers.obtain(vault, Refresher).start_if_due(vault, must_confine)
+        _refreshers.obtain(vault, Refresher).start_if_due(vault, not settings.allow_unconfined_reads)

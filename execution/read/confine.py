@@ -78,6 +78,11 @@ def available_confinement() -> Confinement:
     return Confinement(abi, seccomp)
 
 
+def confinement_obstacle(allow_unconfined: bool) -> str | None:
+    """Why no read may run on this machine, if none may."""
+    return None if allow_unconfined else available_confinement().problem
+
+
 def prepare(extras: Extras = _NO_EXTRAS) -> Callable[[Iterable[str], bool], None]:
     """Do the slow part ahead of time. The result confines this process, which must still have one thread, for good."""
     load_filter = _build_filter(extras) if available_confinement().seccomp else None

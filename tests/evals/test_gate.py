@@ -6,11 +6,10 @@ from pathlib import Path
 import pytest
 
 from hermes_planner import Plan, PlannerError, Ref, Task, hookimpl
-from hermes_planner.evals.gate import runner
 from hermes_planner.evals.gate.cases import load_cases
 from hermes_planner.evals.gate.suite import Suite, run_gate
 from hermes_planner.execution import pipeline
-from hermes_planner.execution.read import executor
+from hermes_planner.execution.read import confine, executor
 from hermes_planner.execution.read.confine import Confinement
 from hermes_planner.planner.errors import Refusal
 from support.files import write
@@ -200,8 +199,7 @@ def test_a_case_sees_nothing_of_the_one_before_it(gate):
 
 
 def test_a_kernel_that_cannot_confine_is_an_error_and_not_a_regression(gate, monkeypatch):
-    for module in (runner, pipeline):
-        monkeypatch.setattr(module, "available_confinement", lambda: Confinement(0, False))
+    monkeypatch.setattr(confine, "available_confinement", lambda: Confinement(0, False))
     with pytest.raises(PlannerError, match=r"no Landlock.*--unconfined"):
         gate(CASE, READ, WRITE)
     assert run_gate(only=["finding/named-file"], unconfined=True).results["finding/named-file"].passed

@@ -41,7 +41,7 @@ def test_a_term_is_not_found_inside_a_word_with_an_accent(plan):
 )
 def test_a_broken_language_file_is_named_in_the_error(tmp_path, text):
     (tmp_path / "xx.toml").write_text(text, encoding="utf-8")
-    with pytest.raises(PlannerError, match=r"xx\.toml is not a language file"):
+    with pytest.raises(PlannerError, match=r"xx\.toml: .*; correct"):
         rule_strategy(tmp_path)
 
 

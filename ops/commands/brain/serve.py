@@ -14,7 +14,7 @@ from ....execution.brain.index.refresh import index_now
 from ....execution.brain.ingest import Inbox
 from ....execution.brain.location import locate
 from ....execution.home import make_private
-from ....execution.read.confine import available_confinement
+from ....execution.read.confine import confinement_obstacle
 from ....execution.read.process import bare_command, bare_environment
 from ....planner.errors import PlannerError, Refusal
 from ....policy.settings import Settings
@@ -26,7 +26,7 @@ from .index import Progress
 def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     purpose: tokens.Purpose = "ingest" if options.ingest else "read"
     vault, must_confine = locate(home, settings.brain), not settings.allow_unconfined_reads
-    if purpose == "read" and must_confine and (problem := available_confinement().problem):
+    if purpose == "read" and (problem := confinement_obstacle(settings.allow_unconfined_reads)):
         raise Refusal(f"the read API cannot be confined: {problem}; `allow_unconfined_reads = true` runs it anyway")
     listener, url = _listen(options.host, PORTS[purpose] if options.port is None else options.port)
     token, file = _token_for(home, purpose), tokens.file_of(home, purpose)
