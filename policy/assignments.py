@@ -42,7 +42,8 @@ _ENDINGS = (
     *("비밀번호", "암호", "密码", "密碼", "パスワード", "пароль"),
 )
 _SHORT_WORDS = ("key", "pass", "pwd")
-_ANY_SECRET_WORD = re.compile("|".join([*_ENDINGS, *_SHORT_WORDS]), re.IGNORECASE)
+_SECRET_WORDS = (*_ENDINGS, *_SHORT_WORDS)
+_ANY_SECRET_WORD = re.compile("|".join(_SECRET_WORDS), re.IGNORECASE)
 # `sort_key` and `primary_key` seldom name a secret; any other qualifier might.
 _PLAIN_KEYS = {"sort", "primary", "foreign", "cache", "partition", "group", "row", "lookup", "unique", "index"}
 _KEY_KINDS = ("apikey", "secretkey", "accesskey", "privatekey", "masterkey", "licensekey", "authkey")
@@ -50,7 +51,8 @@ _KEY_KINDS = ("apikey", "secretkey", "accesskey", "privatekey", "masterkey", "li
 
 def secret_values(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each value, inside its quotes."""
-    position = 0 if _ANY_SECRET_WORD.search(text) else len(text)
+    lowered = text.lower()  # On a long text, this is many times quicker than the pattern.
+    position = 0 if any(word in lowered for word in _SECRET_WORDS) else len(text)
     while found := _ASSIGNMENT.search(text, position):
         position = found.end()
         if _ANY_SECRET_WORD.search(found["name"]) and (value := _secret_value(found, text)):
