@@ -12,6 +12,7 @@ from ...execution.climbers import NO_SHELL, readers, why_it_cannot_climb
 from ...execution.home import hermes_home
 from ...execution.receipts.store import ReceiptStore
 from ...execution.standing import bar_as_evidence, record_for_promotion
+from ...execution.write.ledger import Ledger
 from ...planner.errors import PlannerError, Refusal
 from ...policy.bars import shortfalls
 from ...policy.ladder import above
@@ -20,6 +21,7 @@ from ..orders import lanes
 from ..person import operator
 
 _GATE_FAILS = "a passing gate (`eval` shows what fails)"
+_MOVED = "was moved while the gate ran; look at `report`, then try again"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +54,7 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     with moves.deciding(folder):
         authority = moves.strictly(folder)
         if authority.rung_of(capability) != rung:
-            raise Refusal(f"{capability} was moved while the gate ran; look at `report`, then try again")
+            raise Refusal(f"{capability} {_MOVED}")
         record = record_for_promotion(ReceiptStore(folder), authority, capability)
         lacking = shortfalls(record.share, higher)
         change = moves.Change(
@@ -77,12 +79,15 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _promote_write(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
-    gates = []
+    gates, rungs = [], Ledger(hermes_home()).rungs
+    standing = rungs.of(options.capability)
 
     def pass_gate() -> None:
         gates.append(_run_gate())
         if not gates[0]["passed"]:
             raise Refusal(f"{options.capability} stays where it is; it needs {_GATE_FAILS}")
+        if rungs.of(options.capability) != standing:
+            raise Refusal(f"{options.capability} {_MOVED}")
 
     try:
         return lanes.promote(hermes_home(), options, pass_gate)

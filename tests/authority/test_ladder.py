@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from hermes_planner import Host, Layer
+from hermes_planner.evals.gate import suite
 from hermes_planner.execution import moves
 from hermes_planner.execution.authority import current, is_paused
 from hermes_planner.execution.extensions import Extensions
@@ -67,6 +68,20 @@ def test_a_failing_gate_stops_even_a_forced_promotion_and_never_a_demotion(plann
     assert planner("demote", "session_search", "--json")["to"] == "shadow"
     gate.baseline.write_text(baseline)
     assert planner("promote", "write_file", "--json")["to"] == "act"
+
+
+@pytest.mark.parametrize("capability", ["session_search", "write_file"])
+def test_a_demotion_while_the_gate_runs_is_not_climbed_over(planner, gate, workspace, monkeypatch, capability):
+    run_gate = suite.run_gate
+
+    def demoted_meanwhile(**options):
+        planner("demote", capability)
+        return run_gate(**options)
+
+    monkeypatch.setattr(suite, "run_gate", demoted_meanwhile)
+    lane = ("--path", workspace) if capability == "write_file" else ()
+    assert "was moved while the gate ran" in planner("promote", capability, *lane, *FORCE, status=1)
+    assert "the lowest rung" in planner("demote", capability)
 
 
 @pytest.mark.parametrize(
