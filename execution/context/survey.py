@@ -1,4 +1,4 @@
-"""The shallowest names of a workspace, walked again only when a folder or a .gitignore among them has changed."""
+"""The shallowest names of a workspace, walked again once they are old, or a folder or a .gitignore has changed."""
 
 import os
 import time
@@ -12,6 +12,8 @@ MAX_NEAR = 400
 MAX_VISITED = 2_000
 # Some file systems keep time in steps this long, and a second change within one step leaves no trace.
 _COARSEST_STEP_NS = 2 * 10**9
+# A folder can fail to open for a moment, and a mounted cloud drive may keep no times for its folders.
+MAX_AGE_S = 300
 
 
 class Listing(NamedTuple):
@@ -27,13 +29,15 @@ class Listing(NamedTuple):
 class Survey:
     def __init__(self, tops: Sequence[str], scope: Scope) -> None:
         self._tops, self._scope = tops, scope
-        self._last = Listing()
+        self._last, self._walked_at = Listing(), 0.0
 
     def listing(self, stop_at: float) -> Listing:
-        if time.monotonic() > stop_at:
+        listing, now = self._last, time.monotonic()
+        if now > stop_at:
             return Listing()
-        if not (listing := self._last).still_holds():
-            self._last = listing = self._walk(stop_at)
+        if now - self._walked_at > MAX_AGE_S or not listing.still_holds():
+            listing = self._walk(stop_at)
+            self._last, self._walked_at = listing, now
         return listing
 
     def _walk(self, stop_at: float) -> Listing:

@@ -1,4 +1,5 @@
 import os
+import resource
 import time
 
 import pytest
@@ -51,3 +52,14 @@ def test_a_change_of_names_shows_at_once_even_if_the_times_are_put_back(listed, 
 def test_a_listing_made_just_after_a_change_is_not_used_again(listed, workspace, monkeypatch):
     monkeypatch.setattr(survey, "_COARSEST_STEP_NS", 3600 * 10**9)
     assert listed() is not listed()
+
+
+def test_a_listing_that_a_passing_failure_left_short_does_not_last(listed, monkeypatch):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        short = listed()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    monkeypatch.setattr(survey, "MAX_AGE_S", 0)
+    assert (names(short), names(listed())) == (set(), {"a.md"})
