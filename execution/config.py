@@ -1,6 +1,5 @@
 """Reads the TOML files that people write."""
 
-import os
 import tomllib
 from collections.abc import Iterator
 from functools import partial
@@ -62,8 +61,14 @@ def toml_files(folder: Path) -> list[Path]:
 
 
 def load_optional(path: Path, shape: type[Shape]) -> Shape:
-    """The defaults where there is no such file. A dangling link is an error, not an absence."""
-    return load_toml(path, shape) if os.path.lexists(path) else shape()
+    """The defaults where there is no such file. A dangling link or a closed folder is an error, not an absence."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return shape()
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}; check its folder and that folder's owner") from error
+    return load_toml(path, shape)
 
 
 def load_settings(folder: Path) -> Settings:

@@ -40,6 +40,11 @@ def test_a_slip_in_the_config_gets_a_hint(said, home, config, hint):
     assert hint in said("status")
 
 
+def test_a_config_that_cannot_be_looked_at_is_not_taken_for_absent(said, home):
+    (home / "plugin-data").symlink_to("plugin-data")
+    assert "config.toml" in said("plan", "hello", status=2)
+
+
 def test_a_misspelt_flag_is_named_and_so_is_the_flag_that_is_really_missing(said, monkeypatch):
     for name in ("SHADDOW", "READ", "BRAIN"):
         monkeypatch.setenv(f"HERMES_PLANNER_{name}", "1")
