@@ -12,6 +12,10 @@ provides_hooks:
   - on_session_finalize
   - pre_tool_call
   - subagent_start
+provides_middleware:
+  - llm_request
+  - llm_execution
+  - tool_execution
 optional_env:
   - HERMES_PLANNER_SHADOW
   - HERMES_PLANNER_READ
