@@ -8,7 +8,7 @@ from ...execution.outcome import Outcome
 from ...execution.receipts.calls import Call
 from ...execution.receipts.figures import subject
 from ...execution.receipts.scoring import Scores
-from ...policy.redaction import redact
+from ...policy.redaction import redact, redact_values
 from ...policy.scope import shown
 from .history import PastTurn
 
@@ -78,4 +78,6 @@ def _rated(tally: Mapping[str, int]) -> dict[str, Any]:
 
 def _subject(call: Call, cwd: str) -> str:
     path = call.arguments.get("path")
-    return subject(call.arguments | ({"path": shown(path, cwd).removeprefix("./")} if isinstance(path, str) else {}))
+    relative = {"path": shown(path, cwd).removeprefix("./")} if isinstance(path, str) else {}
+    # Masked first, since a secret that the cut has halved cannot be recognised.
+    return subject(redact_values(call.arguments | relative))
