@@ -109,6 +109,12 @@ class ConfigFile:
             if error.errno != errno.EBUSY:
                 raise
             # The file itself is mounted into a container. Hermes then writes it in place too.
-            self.path.chmod(mode)
-            self.path.write_bytes(text.encode())
+            self._overwrite(text.encode(), mode)
         return backup
+
+    def _overwrite(self, content: bytes, mode: int) -> None:
+        with self.path.open("r+b") as file:
+            os.posix_fallocate(file.fileno(), 0, len(content))  # A full disk must stop it before the first byte.
+            self.path.chmod(mode)
+            file.write(content)
+            file.truncate()

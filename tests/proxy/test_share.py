@@ -147,15 +147,30 @@ def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp
     assert (home / "config.yaml").read_bytes() == before and proxy.running is None
 
 
-def test_a_config_that_is_mounted_into_a_container_by_itself_is_written_in_place(proxy, notes, home, tmp_path):
-    private_mounts = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.run([*private_mounts, "true"], capture_output=True).returncode:
+@pytest.fixture
+def private_mounts():
+    command = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], capture_output=True).returncode:
         pytest.skip("needs mount namespaces")
+    return command
+
+
+def test_a_config_that_is_mounted_into_a_container_by_itself_is_written_in_place(proxy, home, tmp_path, private_mounts):
     proxy.configure(notes={"url": "http://127.0.0.1:1/hermes-planner/notes", "headers": {}, "shared_command": "a"})
     outside = shutil.copy(home / "config.yaml", tmp_path)
     script = 'mount --bind "$1" "$HERMES_HOME/config.yaml" && exec "$0" -m hermes_planner mcp unshare --apply'
     subprocess.run([*private_mounts, "sh", "-c", script, sys.executable, outside], check=True, capture_output=True)
     assert ConfigFile(Path(outside).parent).servers == {"notes": {"command": "a"}}
+
+
+def test_a_mounted_config_stays_whole_when_its_disk_is_full(proxy, notes, home, tmp_path_factory, private_mounts):
+    proxy.configure(notes=notes)
+    script = """mount -t tmpfs -o size=1 none "$1" && cp config.yaml "$1" && mount --bind "$1/config.yaml" config.yaml
+        "$0" -c "$2"; cat config.yaml"""
+    grow = f"import pathlib, {ConfigFile.__module__} as c; c.ConfigFile(pathlib.Path()).replace('#' * 99_999, 0o600)"
+    command = [*private_mounts, "sh", "-c", script, sys.executable, tmp_path_factory.mktemp("disk"), grow]
+    after = subprocess.run(command, cwd=home, capture_output=True)
+    assert b"No space left" in after.stderr and after.stdout == (home / "config.yaml").read_bytes()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
