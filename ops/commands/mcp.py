@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from ...execution.dependencies import install_command
 from ...execution.home import hermes_home
 from ...planner.errors import PlannerError
-from ..output import add_json_option, one_line, print_json, table
+from ..output import add_command, add_json_option, one_line, print_json, table
 
 _EXTRA = {"mcp": "mcp>=1.26,<2", "yaml": "pyyaml>=6,<7"}
 _RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."
@@ -15,15 +15,15 @@ _RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
-    share = actions.add_parser("share", help="point Hermes's stdio servers at the proxy")
+    share = add_command(actions, "share", "point Hermes's stdio servers at the proxy")
     share.add_argument(
         "--exclude", metavar="NAME", nargs="+", action="extend", default=[], help="leave these out, until `unshare`"
     )
-    unshare = actions.add_parser("unshare", help="let each Hermes process start its own servers again")
+    unshare = add_command(actions, "unshare", "let each Hermes process start its own servers again")
     for action in (share, unshare):
         action.add_argument("--apply", action="store_true", help="make the change; without this, preview it")
         add_json_option(action)
-    serve = actions.add_parser("serve", help="run the proxy in the foreground")
+    serve = add_command(actions, "serve", "run the proxy in the foreground")
     serve.add_argument("--idle", default="10m", metavar="TIME", help="stop a server unused for this long (10m)")
     serve.add_argument("--print-unit", choices=["systemd", "s6"], help="print a service definition instead")
     serve.add_argument("--started-by-share", action="store_true", help=argparse.SUPPRESS)

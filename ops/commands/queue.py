@@ -9,7 +9,7 @@ from ...execution.write.ledger import Ledger
 from ...execution.write.records import Action
 from ...planner.errors import Refusal
 from ..orders import decisions, orders, showing
-from ..output import add_json_option, many_lines, print_json
+from ..output import add_command, add_json_option, many_lines, print_json
 
 _OUTCOMES = {
     "done": "Carried out",
@@ -25,9 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
     parser.set_defaults(decision=None)
     commands = parser.add_subparsers(metavar="DECISION")
-    approve = commands.add_parser("approve", help="carry out a held action, once, and resume its order")
+    approve = add_command(commands, "approve", "carry out a held action, once, and resume its order")
     approve.add_argument("--answer", metavar="TEXT", help="your answer, where the action is a question")
-    reject = commands.add_parser("reject", help="refuse a held action, or take back an unused grant")
+    reject = add_command(commands, "reject", "refuse a held action, or take back an unused grant")
     reject.add_argument("--reason", metavar="TEXT", help="why, for the record and the model")
     for name, command in (("approve", approve), ("reject", reject)):
         command.add_argument("id", metavar="ID", help="its id, or the start of it")

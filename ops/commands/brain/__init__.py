@@ -4,7 +4,7 @@ import argparse
 import importlib
 
 from ....execution.home import data_folder, hermes_home
-from ...output import add_json_option
+from ...output import add_command, add_json_option
 
 PORTS = {"read": 8771, "ingest": 8772}
 
@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", dest="action", required=True)
 
     def action(name: str, summary: str) -> argparse.ArgumentParser:
-        added = actions.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        added = add_command(actions, name, summary)
         add_json_option(added)
         return added
 
