@@ -82,6 +82,7 @@ def test_another_sink_gets_each_entry_and_cannot_lose_a_receipt(store, workspace
 
     with Layer(flags=["SHADOW"], plugins=[Sinks()]) as layer:
         layer.begin("Read a.md", cwd=workspace).end()
+        until(lambda: len(copies) >= 2)  # Closing waits only the default deadline if the config is not yet read.
     assert [entry.phase for entry in copies] == ["open", "close"]
     assert [receipt["outcome"] for receipt in store.newest_first()] == ["completed"]
 
