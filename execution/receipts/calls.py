@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ...planner.records import Record
+from ...policy.redaction import redacted_head
 
 MAX_VALUE_CHARS = 300
 # Any other argument might carry a file's contents.
@@ -38,7 +39,7 @@ class Call(Record):
         if tool == "search_files":
             kept["target"] = _TARGETS.get(str(kept["target"]), kept["target"])
         plain = {
-            name: value[:MAX_VALUE_CHARS] if isinstance(value, str) else value
+            name: _cut(value) if isinstance(value, str) else value
             for name, value in kept.items()
             if isinstance(value, str | int)
         }
@@ -61,6 +62,11 @@ class Call(Record):
 
     def _as(self, tool: str, **arguments: str | int) -> Self:
         return self.model_copy(update={"tool": tool, "arguments": arguments})
+
+
+def _cut(value: str) -> str:
+    """A receipt is redacted as a whole, but could not recognise half of a secret."""
+    return value if len(value) <= MAX_VALUE_CHARS else redacted_head(value, MAX_VALUE_CHARS)
 
 
 def _outline(command: str) -> str:

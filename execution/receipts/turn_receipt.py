@@ -70,6 +70,8 @@ class TurnReceipt:
         if outcome and not self.unread:
             details["plan"] = outcome.plan_json()
         given = briefing.given if briefing else ()
+        # Where nobody asked for anything, as when an order goes on after an approval, no plan could have foreseen it.
+        scored = outcome if self.asked.strip() else None
         # A turn that was cut short, or whose agent reported nothing, shows nothing about the plan.
         was_seen_whole = ending == "completed" and (self.model_calls or calls) and len(calls) < MAX_CALLS
         return Entry.closing(
@@ -77,8 +79,8 @@ class TurnReceipt:
             outcome=ending,
             **details,
             calls=[call.model_dump() for call in sorted(calls, key=lambda call: call.round)],
-            scores=outcome and outcome.score(calls, given).model_dump(mode="json"),
-            record=record_of(outcome, calls, given, not self.unread) if outcome and was_seen_whole else {},
+            scores=scored and scored.score(calls, given).model_dump(mode="json"),
+            record=record_of(scored, calls, given, not self.unread) if scored and was_seen_whole else {},
             model_calls=self.model_calls,
             input_tokens=self.input_tokens,
             briefing_chars=len(briefing.text) if briefing else 0,

@@ -1,6 +1,7 @@
 """What can be told about an installation without starting Hermes."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from ...execution.home import data_folder
 from ...execution.receipts.store import ReceiptStore, StoreError
 from ...policy.flags import PREFIX
 from ..state import gather
+from ..version import OLDEST_HERMES
 
 MAX_FILES_CHECKED = 5_000
 # The operator may well mean these.
@@ -46,10 +48,16 @@ def _plugin(home: Path) -> Iterator[Check]:
     version = hermes_version()
     if version is None:
         yield Check("plugin", "fault", "this Python has no Hermes; install hermes-planner into Hermes's environment")
+    elif _numbers(version) < _numbers(OLDEST_HERMES):
+        yield Check("plugin", "fault", f"Hermes {version} is too old; upgrade it to {OLDEST_HERMES} or later")
     elif problem := enablement_problem(home):
         yield Check("plugin", "fault", problem)
     else:
         yield Check("plugin", "ok", f"enabled in Hermes {version}")
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 def _flags(state: State, home: Path) -> Check:

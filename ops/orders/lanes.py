@@ -10,6 +10,7 @@ from typing import Any
 
 from ...execution.config import load_settings
 from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.receipts.store import StoreError
 from ...execution.write.entries import moment
 from ...execution.write.ledger import Ledger
 from ...execution.write.protected import protected_folders
@@ -53,6 +54,8 @@ def promote(home: Path, options: argparse.Namespace, pass_gate: Callable[[], obj
             f"and the record has {len(approvals[unproven[0]])}"
         )
     pass_gate()
+    if _approvals(ledger, capability, lane.paths) != approvals:
+        raise Refusal(f"a call of {capability} was decided while the gate ran; look at `receipts`, then try again")
     evidence = [f"approved in {path}: {', '.join(ids[:20]) or 'nothing'}" for path, ids in approvals.items()]
     reason = options.reason or "a record of approvals without a rejection"
     return move(ledger, capability, lane, "promote", reason, evidence, forced=bool(unproven))
@@ -101,9 +104,14 @@ def move(
     if verb == "promote":
         ledger.receipts.append(opening)
     ledger.rungs.set(capability, standing.model_copy(update={"receipt": receipt}))
-    ledger.receipts.append(opening)
-    ledger.receipts.append(Entry.closing(receipt, outcome="done"))
-    return {"capability": capability, **change, "receipt": receipt, "summary": summary}
+    moved = {"capability": capability, **change, "receipt": receipt, "summary": summary}
+    try:
+        ledger.receipts.settle(opening, "done")
+    except StoreError as error:
+        if verb == "promote":
+            raise
+        return moved | {"receipt": None, "problems": [f"it left no receipt: {error}"]}
+    return moved
 
 
 def _paths(home: Path, given: list[str] | None) -> tuple[str, ...]:

@@ -288,3 +288,9 @@ def test_a_pause_on_top_of_one_made_by_hand_cannot_be_edited_away(agent, planner
     assert "Already paused" in planner("pause")
     (folder / "authority.toml").write_text("paused = false\n")
     assert is_paused(folder)
+
+
+def test_a_write_is_demoted_even_when_the_receipts_are_damaged(planner, folder):
+    write(folder, {"receipts.db": "not a database" * 50})
+    moved = planner("demote", "patch", "--json")
+    assert (moved["to"], moved["receipt"]) == ("propose", None) and "left no receipt" in moved["problems"][0]

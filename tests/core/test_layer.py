@@ -94,3 +94,18 @@ def test_only_configured_platforms_are_briefed(store, workspace, cli):
         write(store.path.parent, {"config.toml": 'deadline_ms = 30000\nplatforms = ["cli", "tui", "telegram"]'})
         assert "the text" in layer.begin("Read a.md", cwd=workspace, platform="telegram").briefing
     assert "unbriefed" not in cli("status").stdout
+
+
+def test_a_secret_is_not_cut_into_a_piece_that_would_go_unmasked(store, workspace):
+    with Layer(flags=["SHADOW"]) as layer, layer.begin("Search", cwd=workspace) as turn:
+        turn.saw_tool_call("web_search", {"query": "x " * 140 + "ghp_" + "hush" * 10})
+    until(lambda: next(store.newest_first(), {}).get("calls"))
+    assert b"hush" not in store.path.read_bytes()
+
+
+def test_a_turn_in_which_nobody_asked_anything_is_recorded_and_not_scored(store, workspace):
+    with Layer(flags=["SHADOW"]) as layer, layer.begin("", cwd=workspace) as turn:
+        turn.saw_tool_call("read_file", {"path": "a.md"})
+    until(lambda: next(store.newest_first(), {}).get("calls"))
+    (receipt,) = store.newest_first()
+    assert (receipt["scores"], receipt["record"], store.verify().problem) == (None, {}, None)

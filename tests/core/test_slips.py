@@ -9,6 +9,8 @@ import pytest
 from hermes_planner.execution.home import data_folder
 from hermes_planner.ops import chat
 from hermes_planner.ops.cli import main
+from hermes_planner.ops.doctor import checks
+from hermes_planner.ops.version import OLDEST_HERMES
 from support.files import write
 
 ROOT = Path(__file__).parents[2]
@@ -88,7 +90,13 @@ def test_an_unknown_option_points_to_its_own_commands_help(said):
 def test_the_version_is_that_of_the_package_and_of_the_manifest(cli):
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert cli("--version").stdout == f"hermes-planner {version}\n"
-    assert f"\nversion: {version}\n" in (ROOT / "plugin.yaml").read_text()
+    manifest = (ROOT / "plugin.yaml").read_text()
+    assert f"\nversion: {version}\n" in manifest and f'requires_hermes: ">={OLDEST_HERMES}"' in manifest
+
+
+def test_doctor_says_when_hermes_is_too_old(said, monkeypatch):
+    monkeypatch.setattr(checks, "hermes_version", lambda: "0.9.1")
+    assert "Hermes 0.9.1 is too old" in said("doctor", status=1)
 
 
 def test_a_dry_reap_says_that_there_is_nothing_to_end_even_into_a_pipe(cli):
