@@ -1,6 +1,8 @@
 """Evidence from the conversation, kept up turn by turn, so that its thousandth turn costs no more than its tenth."""
 
 from collections import deque
+from functools import lru_cache
+from typing import Literal
 
 from ...execution.context.conversation import MAX_EARLIER_CHARS, MAX_EARLIER_REQUESTS, MAX_HELD
 from ...execution.context.history import Holding
@@ -8,6 +10,9 @@ from ...execution.context.workspace import look_up
 from ...execution.situation import Situation
 from ...planner.evidence import Entry, Evidence, Fact, Held
 from .history import PastTurn
+
+# No rule looks further back, so an age stops here and the evidence of an old read need not be made anew.
+LONG_AGO = 10
 
 
 class Recollection:
@@ -50,9 +55,14 @@ class Recollection:
         found = {
             "entries": (*evidence.entries, *(entry for entry, _ in self._held.values() if entry.path not in listed)),
             "held": tuple(
-                Held(path=path, how=holding.how, whole=holding.whole, turns_ago=self._turns - holding.turn + 1)
+                _held(path, holding.how, holding.whole, min(self._turns - holding.turn + 1, LONG_AGO))
                 for path, (_, holding) in self._held.items()
             ),
             "facts": (*evidence.facts, *self._requests),
         }
         return evidence.model_copy(update=found | {"earlier_turns": self._turns})
+
+
+@lru_cache(maxsize=2 * MAX_HELD)
+def _held(path: str, how: Literal["read", "briefed", "written"], whole: bool, turns_ago: int) -> Held:
+    return Held(path=path, how=how, whole=whole, turns_ago=turns_ago)

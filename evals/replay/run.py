@@ -9,6 +9,7 @@ from typing import Any
 
 from ...execution import authority
 from ...execution.config import load_settings
+from ...execution.context.agent import agent_source
 from ...execution.context.conversation import ConversationSource
 from ...execution.context.workspace import WorkspaceSource
 from ...execution.extensions import Extensions
@@ -20,7 +21,7 @@ from ...execution.read.confine import confinement_obstacle
 from ...execution.receipts.entry import SCHEMA
 from .history import History, PastTurn
 from .recollection import Recollection
-from .still import StillWorkspace
+from .still import StillAgent, StillWorkspace
 from .totals import Totals
 
 CAVEAT = "Today's files stand in for those of the time, so every figure is an estimate."
@@ -69,6 +70,7 @@ def _pipeline(home: Path, recollection: Recollection) -> Pipeline:
     extensions = Extensions.load((), data_folder(home), installed=True)
     sources = [StillWorkspace(s) if isinstance(s, WorkspaceSource) else s for s in extensions.sources]
     sources = [recollection if isinstance(s, ConversationSource) else s for s in sources]
+    sources = [StillAgent() if s is agent_source else s for s in sources]
     return Pipeline(home, replace(extensions, sources=sources))
 
 

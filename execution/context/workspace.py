@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from ...planner.evidence import Entry, Evidence
@@ -63,19 +63,20 @@ def _tops(situation: Situation) -> tuple[str, ...]:
 def _as_they_are_now(paths: Iterable[str], situation: Situation, stop_at: float) -> tuple[list[Entry], bool]:
     """Their entries, shallowest first, and whether there was time for all."""
     entries: list[Entry] = []
-    saw_all = True
+    cwd, saw_all = situation.request.cwd, True
     for path in paths:
         if not (saw_all := time.monotonic() <= stop_at):
             break
-        entry = _entry(path, situation.request.cwd, follow_links=False)
-        # A link counts only for what it leads to, if that is allowed.
-        entries += [entry] if entry and entry.kind != "other" else look_up([path], situation)
+        if (entry := _entry(path, cwd, os.lstat)) and entry.kind != "other":
+            entries.append(entry)
+        else:  # A link counts only for what it leads to, if that is allowed.
+            entries += look_up([path], situation)
     return sorted(entries, key=lambda entry: (entry.path.count("/"), entry.path)), saw_all
 
 
-def _entry(absolute: str, cwd: str, follow_links: bool = True) -> Entry | None:
+def _entry(absolute: str, cwd: str, look: Callable[[str], os.stat_result] = os.stat) -> Entry | None:
     try:
-        status = os.stat(absolute, follow_symlinks=follow_links)
+        status = look(absolute)
     except (OSError, ValueError):
         return None
     return _described(absolute, cwd, status.st_mode, status.st_size, status.st_mtime_ns)
