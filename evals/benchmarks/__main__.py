@@ -26,8 +26,9 @@ def main() -> int:
     failed = []
     for name in names:
         print(f"Measuring {name}", file=sys.stderr)
-        run = subprocess.run([sys.executable, "-P", "-m", f"{__package__}.{name}"], stdout=subprocess.PIPE)
+        run = subprocess.run([sys.executable, "-P", "-m", f"{__package__}.{name}"], capture_output=True)
         if run.returncode:
+            sys.stderr.buffer.write(run.stderr)
             failed.append(name)
         else:
             results[name] = json.loads(run.stdout)

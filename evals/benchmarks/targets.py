@@ -55,6 +55,18 @@ TARGETS = {
         *(Target(f"`{word}`, median ms", _at(word, "median_ms"), 300) for word in ("--help", "status", "reap")),
     ),
     "gate": (Target("`eval`, seconds", _at("seconds"), 10),),
+    "replay": (Target("`replay` of 10,000 turns, seconds", lambda r: max(run["seconds"] for run in r.values()), 60),),
+    "report": (Target("`report` on 100,000 receipts, seconds", _at("report_terminal", "seconds"), 2),),
+    "proxy": (
+        Target("MCP memory, shared over unshared", lambda r: round(1 - r["memory_saved_percent"] / 100, 2), 0.4),
+        Target("ms that the proxy adds to a call", _at("added_ms_per_call"), 25),
+    ),
+    "brain": (
+        Target("indexing 10,000 notes, seconds", _at("10000", "index", "seconds"), 20),
+        Target("the same with nothing changed", _at("10000", "unchanged", "seconds"), 1),
+        Target("a search of 10,000 notes, ms", _at("10000", "search_ms", "wall"), 10),
+        Target("a search over ripgrep's", lambda r: round(1 / min(run["times_faster"] for run in r.values()), 2), 0.2),
+    ),
     "reaper_scan": (
         Target("`reap` among 2,000 processes, seconds", _at("reap", "seconds"), 1),
         Target("orphans that it missed", _at("orphans_missed"), 0),
