@@ -281,6 +281,7 @@ def test_secrets_and_escape_codes_do_not_reach_the_terminal(past, cli):
     assert "\x1b" not in text
 
 
+@pytest.mark.hermes
 def test_a_long_subject_is_masked_before_it_is_cut(past):
     past.turn("Hello", f"{'x' * 80}/ghp_MadeUpMadeUpMadeUp0000")
     assert [miss["subject"] for miss in past.replay()["missed"]] == [f"{'x' * 80}/[REDACTED]"]
