@@ -58,14 +58,15 @@ def _measure(folder: Path, size: int) -> dict[str, Any]:
         ripgrep.append(_timed(partial(subprocess.run, grep, stdout=subprocess.DEVNULL)))
     with closing(_plain_index(root)) as plain:
         recall = {"ours": _recall(partial(_search, vault)), "plain_fts5": _recall(partial(_plain_search, plain))}
+    search_ms, ripgrep_ms = _median_ms(ours), _median_ms(ripgrep)
     return {
         "vault_mb": round(vault_bytes / 1e6, 1),
         "index_mb": round(os.path.getsize(vault.index_file) / 1e6, 1),
         "index": first.times,
         "unchanged": unchanged.times,
-        "search_ms": _median(ours, 1000),
-        "ripgrep_ms": _median(ripgrep, 1000),
-        "times_faster": round(_median(ripgrep, 1000)["wall"] / _median(ours, 1000)["wall"], 1),
+        "search_ms": search_ms,
+        "ripgrep_ms": ripgrep_ms,
+        "times_faster": round(ripgrep_ms["wall"] / search_ms["wall"], 1),
         "questions": dict(Counter(kind for kind, *_ in QUESTIONS)),
         "found_in_top_three": recall,
         "load_average": round(os.getloadavg()[0], 1),
@@ -84,8 +85,8 @@ def _timed(work: Callable[[], object]) -> tuple[float, float]:
     return after[0] - before[0], after[1] - before[1]
 
 
-def _median(runs: Sequence[tuple[float, float]], scale: int = 1) -> dict[str, float]:
-    wall, cpu = (round(statistics.median(times) * scale, 2) for times in zip(*runs, strict=True))
+def _median_ms(runs: Sequence[tuple[float, float]]) -> dict[str, float]:
+    wall, cpu = (round(statistics.median(times) * 1000, 2) for times in zip(*runs, strict=True))
     return {"wall": wall, "cpu": cpu}
 
 

@@ -90,4 +90,5 @@ TARGETS = {
 
 def judged(benchmark: str, result: Json) -> Iterator[dict[str, Any]]:
     for what, figure, at_most in TARGETS.get(benchmark, ()):
-        yield {"what": what, "measured": figure(result), "at_most": at_most, "met": figure(result) <= at_most}
+        measured = figure(result)
+        yield {"what": what, "measured": measured, "at_most": at_most, "met": measured <= at_most}

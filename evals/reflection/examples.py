@@ -20,7 +20,7 @@ from ...planner.recipes import Read
 from ...planner.tool_names import BOOKKEEPING, KNOWN_READS
 from ...policy.redaction import MASK, redact
 from ...policy.scope import shown
-from ..replay.history import PastTurn
+from ..replay.history import NOT_A_PERSON, PastTurn
 
 MAX_TURNS = 20_000
 MAX_HELD = 50
@@ -118,7 +118,7 @@ def _in_context(examples: Iterable[Example]) -> Iterator[Example]:
 
 
 def _from_receipt(receipt: Receipt) -> Example | None:
-    if receipt["outcome"] != "completed" or receipt["platform"] in ("subagent", "curator"):
+    if receipt["outcome"] != "completed" or receipt["platform"] in NOT_A_PERSON:
         return None
     tasks = receipt["plan"]["tasks"] if receipt["decision"] == "brief" else ()
     briefed = [task for task in tasks if task["verdict"] == "brief" and task["lifecycle"][-1] == "done"]

@@ -18,7 +18,7 @@ from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow
 
 MAX_DAMAGE_NAMED = 5
 MAX_REMEMBERED_TURNS = 4_000
-_NOT_A_PERSON = ("subagent", "curator")
+NOT_A_PERSON = ("subagent", "curator")
 _SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
 _SUMMARY_END = "respond to the message below, not the summary above ---"
 # Hermes says these in the user's role to keep a turn going.
@@ -72,7 +72,7 @@ class History:
         for session in self._source.sessions():
             if isinstance(session, Damaged):
                 self._note_damage(session)
-            elif session.row.source in _NOT_A_PERSON:
+            elif session.row.source in NOT_A_PERSON:
                 self.skipped["subagent_sessions"] += 1
             else:
                 yield from self._turns(session)

@@ -13,7 +13,7 @@ from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence, Fact
 from ...planner.note_names import name_key
 from ...policy.flags import PREFIX
-from ...policy.redaction import redact
+from ...policy.redaction import redacted_head
 from .. import briefing
 from ..authority import is_paused
 from ..config import load_settings
@@ -88,7 +88,7 @@ class NotesSource:
         return evidence.model_copy(update={"facts": (*evidence.facts, *facts)})
 
     def _names(self, situation: Situation) -> list[str]:
-        question = {"query": redact(situation.request.text[: 2 * MAX_QUERY_CHARS])[:MAX_QUERY_CHARS]}
+        question = {"query": redacted_head(situation.request.text, MAX_QUERY_CHARS)}
         seconds, started = situation.settings.deadline_ms / 1000 * _NAMES_SHARE, time.monotonic()
         if not (url := situation.settings.brain.url):
             return lookup.names(_vault(situation), question, lambda: time.monotonic() > started + seconds)

@@ -39,9 +39,9 @@ class ReceiptStore(SqliteFile):
             stored = [insert(db, entry) for entry in entries]
         return all(stored)
 
-    def settle(self, opening: Entry, outcome: str, **details: Any) -> bool:
+    def settle(self, opening: Entry, outcome: str) -> None:
         """Open and close a receipt at one stroke, where the receipt is itself the action."""
-        return self.extend([opening, opening.closing(opening.receipt, outcome=outcome, **details)])
+        self.extend([opening, opening.closing(opening.receipt, outcome=outcome)])
 
     @contextmanager
     def around(self, opening: Entry, outcome: str = "completed") -> Iterator[dict[str, Any]]:

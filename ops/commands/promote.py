@@ -45,11 +45,12 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
         raise PlannerError(f"--path and --for describe a lane for writes, and {capability} is a read; leave them out")
     if obstacle := why_it_cannot_climb(capability, readers(folder)):
         raise Refusal(f"{capability} stays at shadow: {obstacle}")
-    rung = moves.strictly(folder).rung_of(capability)
+    before_gate = moves.strictly(folder)
+    rung = before_gate.rung_of(capability)
     if not (higher := above(rung)):
         raise Refusal(f"{capability} already stands at brief, the highest rung for a read")
     # The gate takes seconds. It runs before the lock, which must never keep a pause waiting.
-    too_soon = shortfalls(record_for_promotion(ReceiptStore(folder), moves.strictly(folder), capability).share, higher)
+    too_soon = shortfalls(record_for_promotion(ReceiptStore(folder), before_gate, capability).share, higher)
     gates = [] if too_soon and not options.force else [_run_gate()]
     with moves.deciding(folder):
         authority = moves.strictly(folder)

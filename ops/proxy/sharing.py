@@ -71,10 +71,9 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tup
     """One such command at a time, and none without its receipt."""
     config.require_writable()
     folder = data_folder(config.home)
-    store, receipt = ReceiptStore(folder), new_receipt_id()
     with exclusively(folder / "share.lock", "another `mcp share` or `mcp unshare` is at work; wait for it"):
         opening = Entry.opening(
-            receipt,
+            new_receipt_id(),
             actor="operator",
             capability=f"mcp_{verb}",
             asked=f"mcp {verb} --apply",
@@ -84,15 +83,12 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tup
             reason="the operator's own command",
             dry_run=False,
         )
-        store.append(opening)
         changes = Changes()
-        details: dict[str, Any] = {}
-        try:
-            yield changes, details
-        except Exception as error:
-            store.append(Entry.closing(receipt, outcome="failed", error=str(error), **vars(changes)))
-            raise
-        store.append(Entry.closing(receipt, outcome="done", **vars(changes), **details))
+        with ReceiptStore(folder).around(opening, "done") as details:
+            try:
+                yield changes, details
+            finally:
+                details |= vars(changes)
 
 
 def _ensure_proxy(home: Path, settings: Settings) -> bool:

@@ -13,7 +13,7 @@ from ....execution.brain.vault import MAX_NOTE_BYTES
 from ....execution.read.protocol import Skip
 from ....execution.read.text import read_text
 from ....planner.errors import RequestError
-from ....policy.scope import Scope
+from ....policy.scope import credential_refusal
 from ....policy.settings import Settings
 from ...output import one_line, print_json
 from .index import Progress
@@ -43,7 +43,7 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
 
 def _add(inbox: Inbox, file: str) -> Ingested:
     real = os.path.realpath(file)
-    if refusal := Scope().exclusion(real):
+    if refusal := credential_refusal(real):
         raise RequestError(f"it {refusal}, so it is not added")
     try:
         text = read_text(real, MAX_NOTE_BYTES).content
