@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -22,6 +24,15 @@ def register(ctx):
 
     ctx.register_hook("post_llm_call", look)
 """
+REGISTER_ALONE = """
+import sys
+from unittest.mock import Mock
+
+before = set(sys.modules)
+import hermes_planner
+hermes_planner.register(Mock())
+print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
 
 
 def watch(hermes, model, flags):
@@ -44,3 +55,9 @@ def test_the_witness_would_notice_a_layer_that_is_on(hermes, model):
     seen = watch(hermes, model, SHADOW)
     assert seen["hooks"] and seen["threads"] and seen["imports"]
     assert seen["workers"] == []
+
+
+def test_off_imports_no_dependency():
+    # Inside Hermes, pydantic and psutil are loaded already, so an import of ours would not show there.
+    done = subprocess.run([sys.executable, "-I", "-c", REGISTER_ALONE], env={}, capture_output=True, text=True)
+    assert done.stdout.split() == ["hermes_planner"], done.stderr
