@@ -7,11 +7,15 @@ from importlib.util import find_spec
 # Module name to requirement. A test holds this to pyproject.toml and plugin.yaml.
 REQUIREMENTS = {
     "jinja2": "jinja2>=3.1,<4",
+    "markdown_it": "markdown-it-py>=3.0,<5",
     "pathspec": "pathspec>=0.12.1,<2",
     "pluggy": "pluggy>=1.5,<2",
     "psutil": "psutil>=5.9.8,<8",
     "pydantic": "pydantic>=2.12,<3",
+    "ruamel": "ruamel.yaml>=0.18,<0.20",
     "tomli_w": "tomli-w>=1.0,<2",
+    "tree_sitter": "tree-sitter>=0.25,<0.28",
+    "tree_sitter_bash": "tree-sitter-bash>=0.25,<0.26",
 }
 LINUX_REQUIREMENTS = {"py_landlock": "py-landlock>=0.1.1,<0.2", "pyseccomp": "pyseccomp>=0.1.2,<0.2"}
 
