@@ -3,13 +3,13 @@
 import json
 import os
 import subprocess
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ...execution.hermes import mcp_config
 from ...planner.errors import PlannerError
+from ..launch import python_command
 from .config_file import Entry, as_stdio
 
 _DEFAULT_CONNECT_TIMEOUT_S = 60
@@ -70,7 +70,7 @@ def resolve(home: Path, entries: dict[str, Entry], check_malware: bool) -> tuple
 def _ask_hermes(home: Path, question: dict[str, Any]) -> Any:
     try:
         asked = subprocess.run(
-            [sys.executable, "-P", mcp_config.__file__],
+            python_command(mcp_config.__file__),
             input=json.dumps(question).encode(),
             env=os.environ | {"HERMES_HOME": str(home)},
             capture_output=True,

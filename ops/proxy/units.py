@@ -6,13 +6,13 @@ import shlex
 from pathlib import Path
 
 from ...planner.errors import PlannerError
-from ..launch import own_command
+from ..hermes_command import lasting_command
 
 
 def systemd(home: Path, options: list[str]) -> str:
     """A user unit, as Hermes's gateway has."""
     # systemd expands `$` in a command's arguments, but not in the program's path or in the environment.
-    program, *arguments = _serve(options)
+    program, *arguments = _serve(home, options)
     command = " ".join([_quoted(program), *(_quoted(argument).replace("$", "$$") for argument in arguments)])
     environment = "\n".join(f"Environment={_quoted(f'{name}={value}')}" for name, value in _environment(home).items())
     return f"""\
@@ -51,14 +51,14 @@ def s6(home: Path, options: list[str]) -> str:
     return f"""\
 #!{shell}
 exec 2>&1
-set -- env {shlex.join(assignments + _serve(options))}
+set -- env {shlex.join(assignments + _serve(home, options))}
 [ "$(id -un)" = {shlex.quote(owner)} ] || exec s6-setuidgid {shlex.quote(owner)} "$@"
 exec "$@"
 """
 
 
-def _serve(options: list[str]) -> list[str]:
-    return [*own_command(), "mcp", "serve", *options]
+def _serve(home: Path, options: list[str]) -> list[str]:
+    return [*lasting_command(home), "mcp", "serve", *options]
 
 
 def _environment(home: Path) -> dict[str, str]:

@@ -4,13 +4,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..launch import own_command
+from ..hermes_command import lasting_command
 from . import crontab, hermes_job, state
 from .processes import ProcessTable
 
 
 def install(home: Path, arguments: list[str]) -> dict[str, Any]:
-    command = [*own_command(), "reap", "--apply", *arguments]
+    command = [*lasting_command(home), "reap", "--apply", *arguments]
     note = None
     if shutil.which("crontab"):
         by = "cron"

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from reaper.crowd import Crowd, alive, in_a_day, reasons, tree
 
@@ -35,3 +37,21 @@ def spared(crowd, reap):
         return reasons(report["spared"])
 
     return run
+
+
+CRONTAB = """#!/bin/sh
+[ -e "$0.broken" ] && { echo "you are not allowed to use this program" >&2; exit 1; }
+[ "$1" = - ] && exec cat > "$0.table"
+[ -e "$0.table" ] && exec cat "$0.table"
+echo "no crontab for tester" >&2; exit 1
+"""
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    """`crontab` is a script over this file, since the real one would edit the tester's own."""
+    program = tmp_path / "crontab"
+    program.write_text(CRONTAB)
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
+    return tmp_path / "crontab.table"

@@ -1,4 +1,4 @@
-"""Scheduling. `crontab` is a script over a scratch file here, since the real one would edit the tester's own."""
+"""Scheduling, by cron and by Hermes."""
 
 import json
 import os
@@ -11,21 +11,6 @@ from hermes_planner.ops.reaper import health
 from support.files import write
 
 THEIRS = b"MAILTO=me\r\n# caf\xe9\n\n0 3 * * * backup %% hermes-planner reap\n"
-CRONTAB = """#!/bin/sh
-[ -e "$0.broken" ] && { echo "you are not allowed to use this program" >&2; exit 1; }
-[ "$1" = - ] && exec cat > "$0.table"
-[ -e "$0.table" ] && exec cat "$0.table"
-echo "no crontab for tester" >&2; exit 1
-"""
-
-
-@pytest.fixture
-def table(tmp_path, monkeypatch):
-    program = tmp_path / "crontab"
-    program.write_text(CRONTAB)
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
-    return tmp_path / "crontab.table"
 
 
 def test_installing_and_removing_are_idempotent_and_keep_other_entries(cli, table, home):

@@ -1,0 +1,58 @@
+"""Children and stored commands, where `sys.executable` alone can import nothing."""
+
+import json
+import subprocess
+
+import pytest
+from reaper.crowd import Crowd, alive
+
+from support.bare_python import BarePython
+
+COMMAND = """
+import json
+from hermes_planner.ops.launch import python_command
+print(json.dumps(python_command(*sys.argv[1:])))
+"""
+
+
+@pytest.fixture
+def bare(tmp_path):
+    return BarePython(tmp_path / "install")
+
+
+def run_as_cron(table):
+    (line,) = table.read_bytes().splitlines()
+    subprocess.run(["/bin/sh", "-c", line.split(b" ", 5)[5]], env={}, cwd="/", check=True, capture_output=True)
+
+
+def test_a_script_and_a_module_get_the_import_path_and_their_arguments(bare, tmp_path):
+    assert subprocess.run([bare.python, "-c", "import pydantic"], capture_output=True).returncode == 1
+    script = tmp_path / "script.py"
+    script.write_text("import sys, pydantic, hermes_planner\nprint(__name__, sys.argv[1:])")
+    (tmp_path / "pydantic.py").write_text("raise SystemExit('a neighbour hid a dependency')")
+
+    def output(*target):
+        command = json.loads(bare.run(COMMAND, *target, check=True).stdout)
+        return subprocess.check_output(command, env={}, cwd=tmp_path, text=True)
+
+    assert output(script, "-m", "a b") == "__main__ ['-m', 'a b']\n"
+    assert "--install-cron" in output("-m", "hermes_planner", "reap", "--help")
+
+
+def test_the_crontab_line_works_without_hermes(bare, table, tmp_path, home):
+    bare.run("from hermes_planner.ops.cli import main; sys.exit(main())", "reap", "--install-cron", check=True)
+    with Crowd(tmp_path, home) as crowd:
+        orphan = crowd.orphan("server('sleep', '600')")
+        run_as_cron(table)
+        assert not alive(orphan)
+
+
+def test_the_crontab_line_outlives_an_update_of_hermes(bare, table, tmp_path, hermes):
+    bare.adopt(hermes)
+    installed = hermes.run("planner", "reap", "--install-cron")
+    assert installed.returncode == 0, installed.stderr
+    bare.update()
+    with Crowd(tmp_path, hermes.home) as crowd:
+        orphan = crowd.orphan("server('sleep', '600')")
+        run_as_cron(table)
+        assert not alive(orphan)
