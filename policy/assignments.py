@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]++)(?:
@@ -49,15 +49,22 @@ _PLAIN_KEYS = {"sort", "primary", "foreign", "cache", "partition", "group", "row
 _KEY_KINDS = ("apikey", "secretkey", "accesskey", "privatekey", "masterkey", "licensekey", "authkey")
 
 
-def secret_values(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each value, inside its quotes."""
+class Assignment(NamedTuple):
+    name: str
+    value: str
+    start: int
+    """Of the value, inside its quotes."""
+    is_quoted: bool
+
+
+def secret_assignments(text: str) -> Iterator[Assignment]:
     lowered = text.lower()  # On a long text, this is many times quicker than the pattern.
     position = 0 if any(word in lowered for word in _SECRET_WORDS) else len(text)
     while found := _ASSIGNMENT.search(text, position):
         position = found.end()
         if _ANY_SECRET_WORD.search(found["name"]) and (value := _secret_value(found, text)):
             position = value.end()
-            yield value.span("value")
+            yield Assignment(found["name"], value["value"], value.start("value"), value.re in _QUOTED)
 
 
 def _secret_value(found: re.Match[str], text: str) -> re.Match[str] | None:
@@ -82,9 +89,13 @@ def _secret_value(found: re.Match[str], text: str) -> re.Match[str] | None:
     return None if passes_itself_on or _PLACEHOLDER.fullmatch(value["value"]) else value
 
 
+def name_parts(name: str) -> list[str]:
+    return [part.lower() for part in _NAME_PARTS.findall(name)]
+
+
 def _certainty(name: str) -> Literal["sure", "vague", "plain"] | None:
     """`api_key` is sure. `token_limit`, `tokens` and `key` are vague: it turns on the value."""
-    parts = [part.lower() for part in _NAME_PARTS.findall(name.rpartition(".")[2] if "self." in name else name)]
+    parts = name_parts(name.rpartition(".")[2] if "self." in name else name)
     *qualifiers, last = parts or [""]
     if name == "KEY" or last.endswith((*_ENDINGS, *_KEY_KINDS)):
         return "sure"

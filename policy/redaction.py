@@ -1,11 +1,15 @@
-"""Masks secrets in briefings and receipts. Every pattern runs in linear time and keeps line numbers."""
+"""Finds secrets in text. Every pattern runs in linear time.
+
+What is recorded is masked, generously. What is briefed is never masked, because a model would edit from the altered
+text: it is given as it is, or left out.
+"""
 
 import math
 import re
 from functools import lru_cache
 from typing import Any
 
-from .assignments import secret_values
+from .assignments import Assignment, name_parts, secret_assignments
 
 MASK = "[REDACTED]"
 _SHORT_CHARS = 100
@@ -38,6 +42,86 @@ _CREDENTIAL_HEADER = re.compile(
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,100}+:)[^\s/@]{1,200}+(?=@)")
+
+# A program may name a key's first line. Only its body makes it a key.
+_KEY_BODY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----.{0,200}?[A-Za-z0-9+/]{40}", re.DOTALL)
+_SOURCE_CODE = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|swift|dart|cs|[ch](?:pp)?|cc|rb|php|lua|exs?)$"
+)
+_PASSWORD_NAME = re.compile(r"pass|pwd|secret|credential|[^\x00-\x7f]", re.IGNORECASE)
+# What stands where a secret would: a variable, a template, a setting's value, an example.
+_STAND_IN = re.compile(
+    r"""^[$<{%(\[@&!]\{?[A-Za-z_({ ]|[{}]|%s|\.\.\.|…|\*\*\*|xxx|^\W*$|^(?:https?://|~?/|\./)
+      | ^(?:true|false|yes|no|on|off|none|null|nil|read|write|inherit|required|optional|string|secret|pwd?|p)
+        [,;]?(?:\s+\#|$)
+      | your|example|placeholder|redacted|dummy|change.?me|^(?:my.?)?pass(?:word|wd|phrase)?$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NAMES_A_SECRET = re.compile(r"[A-Za-z_ .:-]*(?:passw(?:or)?d|secret|token|key|credential)[A-Za-z_ .:-]*", re.I)
+_RANDOM = re.compile(r"(?<![\w+/=-])(?=[\w+/=!@#$%^&*-]{0,80}?(?:[A-Za-z]\d|\d[A-Za-z]))[\w+/=!@#$%^&*-]{8,}+", re.A)
+_DIGITS_THROUGHOUT = re.compile(r"\d[A-Za-z]++\d++[A-Za-z]++\d|\d{6}")
+_LONG_RANDOM = re.compile(r"(?<![\w+/-])(?=[\w+-]{0,80}?[a-z]\d)(?=[\w+-]{0,80}?[A-Z]\d)[A-Za-z0-9+]{24}", re.A)
+# After these, any word may be the secret.
+_TELLS_A_SECRET = re.compile(
+    r"""(?<![a-z])(?: pass[ -]?(?:word|phrase|code|key)s? | passwd | pwd? | psk | (?-i:PINs?|PUK|CV[VC]2?) | credentials
+          | (?:^|(?<=[|,;\t]))[ "*]{0,4}(?:pass|pin|secret|token)[ "*]{0,4}(?=[|,;\t:]|$) | pin[ ](?:is|for|number)
+          | (?:pin|door|gate|alarm|safe|lock|access|entry|security|recovery|backup|2fa|otp)[ _-]?(?:codes?|combination)
+          | (?:api|secret|private|access|licen[cs]e|recovery|wi-?fi|wpa2?)[ _-]?key
+          | (?:seed|recovery)[ ](?:phrase|words) | (?:secret|token|combination)[ ]is
+          | contraseña | passwort | kennwort | mot[ ]de[ ]passe | senha
+        )(?![a-z]) | 비밀[ ]?번호 | 비번 | 암호(?!화) | 패스워드
+        | 密[码碼钥] | 口令 | パスワード | 暗証番号 | парол | пин-?код""",
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+# After these, only a word that looks random.
+_HINTS_AT_A_SECRET = re.compile(r"(?<![a-z])(?:secrets?|tokens?|keys?|login|auth|토큰|令牌|токен|ключ)(?![a-z])", re.I)
+_COMMENT = re.compile(r"(?:^|\s)(?:#|//|/\*|\*|--)([^\n]*+)")
+_NEAR_CHARS = 120
+
+
+def holds_private_key(text: str) -> bool:
+    """Ask this of a whole file before quoting a part: the middle of a key cannot be recognised alone."""
+    return "PRIVATE KEY" in text and _KEY_BODY.search(text) is not None
+
+
+def holds_secret(text: str, path: str = "") -> bool:
+    """For text that the user asked for: whether a secret is written in it. Code that handles secrets holds none."""
+    is_code = _SOURCE_CODE.search(path) is not None
+    return (
+        holds_private_key(text)
+        or any(not _STAND_IN.search(token) and _RANDOM.search(token) for token in _TOKEN.findall(text))
+        or any(_RANDOM.search(found[0]) for found in _CREDENTIAL_HEADER.finditer(text))
+        or any(not _STAND_IN.search(found[0][len(found[1]) :]) for found in _URL_PASSWORD.finditer(text))
+        or any(_is_literal(assignment, is_code) for assignment in secret_assignments(text))
+    )
+
+
+def may_hold_secret(text: str, path: str = "") -> bool:
+    """For text that nobody asked for: also whether prose, a table or a column could be telling one."""
+    if holds_secret(text, path) or _LONG_RANDOM.search(text):
+        return True
+    if _SOURCE_CODE.search(path):
+        text = "\n".join(_COMMENT.findall(text))
+    hints = _HINTS_AT_A_SECRET.finditer(text)
+    return _TELLS_A_SECRET.search(text) is not None or any(
+        _RANDOM.search(text, hint.end(), hint.end() + _NEAR_CHARS) for hint in hints
+    )
+
+
+def _is_literal(assignment: Assignment, is_code: bool) -> bool:
+    value = assignment.value.strip()
+    if _STAND_IN.search(value) or _NAMES_A_SECRET.fullmatch(value):
+        return False
+    is_password = _PASSWORD_NAME.search((name_parts(assignment.name) or [""])[-1]) is not None
+    if not is_code:
+        return is_password or bool(_RANDOM.search(value) or re.fullmatch(r"[A-Za-z0-9]{12,}", value))
+    if is_password and assignment.is_quoted:
+        return " " not in value or _RANDOM.search(value) is not None
+    # Unquoted, it is as a rule an expression; and a `key` or a `token` is as often a dictionary's or a parser's.
+    return bool(
+        _RANDOM.fullmatch(value.replace(".", "").replace(":", ""))
+        and (_DIGITS_THROUGHOUT.search(value) or (assignment.is_quoted and not (value.islower() or value.isupper())))
+    )
 
 
 def mask_private_keys(text: str) -> str:
@@ -84,7 +168,7 @@ def _masked(secret: str) -> str:
 
 def _mask_assignments(text: str) -> str:
     kept, done = [], 0
-    for start, end in secret_values(text):
-        kept += [text[done:start], _masked(text[start:end])]
-        done = end
+    for _, value, start, _ in secret_assignments(text):
+        kept += [text[done:start], _masked(value)]
+        done = start + len(value)
     return "".join([*kept, text[done:]])

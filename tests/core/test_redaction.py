@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hermes_planner.policy.redaction import redact
+from hermes_planner.policy.redaction import holds_secret, may_hold_secret, redact
 
 S = "Zq7xK2mP9v"
 
@@ -61,6 +61,9 @@ S = "Zq7xK2mP9v"
 def test_secrets_are_masked(text):
     assert S.lower() not in redact(text).lower()
     assert "[REDACTED]" in redact(text)
+    assert holds_secret(
+        text.replace(f"KEY-----\n{S}", f"KEY-----\n{S * 6}").replace("BLOCK-----\n", f"BLOCK-----\n{S * 6}")
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,6 +96,62 @@ def test_secrets_are_masked(text):
 )
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
+    assert not holds_secret(text)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "holds"),
+    [
+        ("a.py", "token = token + 1", False),
+        ("a.py", 'password = input("Password: ")', False),
+        ("a.py", "password = entered", False),
+        ("a.py", 'HEADER = "-----BEGIN RSA PRIVATE KEY-----"\n\ndef is_key(text): ...', False),
+        ("a.py", 'TOKEN_VARIABLE = "BOT_TOKEN"\nsession_key = "cart"\ntoken = "("', False),
+        ("a.py", 'url = f"postgres://{user}:{password}@db"', False),
+        ("ci.yml", "permissions:\n  id-token: write\nsecrets: inherit", False),
+        ("app.yaml", "require_password: true  # for now", False),
+        ("a.py", 'password = "sunflower"', True),
+        ("a.py", f"# password: {S}", True),
+        ("a.js", f"const apiKey = '{S}'", True),
+        ("a.go", 'token := "3f9a1c07b2e4d8aa"', True),
+        ("app.ini", "password = sunflower", True),
+        ("app.yaml", "password: no-one-knows", True),
+    ],
+)
+def test_code_that_handles_secrets_is_told_from_code_that_holds_one(path, text, holds):
+    assert holds_secret(text, path) == holds
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The wifi password is sunflower.",
+        "Use sunflower as the passphrase",
+        "| Site | User | Pass |\n|---|---|---|\n| bank | me | sunflower |",
+        "site,user,password\nbank,me,sunflower",
+        "site;token\nbank;sunflower",
+        "## Router password\n\nsunflower",
+        "My PIN for the card is 4821",
+        "Door code 4821",
+        f"the token for the bot is\n{S}",
+        "와이파이 비밀번호는 해바라기",
+        "Пароль от роутера — подсолнух",
+    ],
+)
+def test_a_secret_that_is_only_told_keeps_a_passage_from_being_offered_unasked(text):
+    assert may_hold_secret(text)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.md", "Key findings: costs rose. Pin the notice to the board. All tests pass."),
+        ("a.md", "The model has a limit of 128000 tokens. Passport renewal is on 3 May."),
+        ("a.py", "def login(user, password):\n    return check(user, password)"),
+    ],
+)
+def test_ordinary_text_may_be_offered_unasked(path, text):
+    assert not may_hold_secret(text, path)
 
 
 def test_only_the_value_is_masked():
