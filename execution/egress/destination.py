@@ -1,23 +1,42 @@
 """Where a question goes. The address is known before any socket opens; the key is fetched only after consent."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from ssl import SSLContext
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
-from ...policy.egress import ModelSettings, checked_endpoint
+from ...policy.egress import checked_endpoint
+
+
+class Prompt(NamedTuple):
+    instructions: str
+    question: str
+    schema: Mapping[str, Any] | None
+    """Of the reply, where structured output is wanted."""
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        return [{"role": "system", "content": self.instructions}, {"role": "user", "content": self.question}]
+
+    @property
+    def chat_format(self) -> dict[str, Any]:
+        """What a chat completion adds to ask for structured output."""
+        wanted = {"type": "json_schema", "json_schema": {"name": "plan", "schema": self.schema}}
+        return {"response_format": wanted} if self.schema else {}
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class Post:
+    """An HTTP request that is built and not yet sent."""
+
     url: str
+    headers: Mapping[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
     key: str = field(default="", repr=False)
-    anthropic: bool = False
-    """It speaks Anthropic's Messages API, not OpenAI's chat completions."""
-    bearer: bool = True
-    """It takes the key as a bearer token, not in `x-api-key`."""
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """It is in the headers already. An error message that echoes it is masked."""
+    tls: SSLContext | None = None
 
 
 @dataclass(frozen=True)
@@ -26,8 +45,8 @@ class Destination:
     """Scheme, host and port: what a person consents to."""
     model: str
     chosen_by: str
-    endpoint: Callable[[], Endpoint]
-    """It may use the network, as Hermes does to renew a token."""
+    build: Callable[[Prompt], Post]
+    """It may use the network, as Hermes does to renew a token, but never sends the prompt."""
 
 
 def origin_of(url: str) -> str:
@@ -39,9 +58,7 @@ def origin_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition(':')[0] if usual_port else parts.netloc}"
 
 
-def named_destination(url: str, settings: ModelSettings) -> Destination:
-    """Hermes's keys are never offered to it."""
-    key = os.environ.get(settings.key_env, "").strip() if settings.key_env else ""
-    if settings.key_env and not key:
-        raise PlannerError("the variable that [model] key_env names is not set; export it, or run `hermes planner`")
-    return Destination(origin_of(url), settings.name or "default", "[model] endpoint", lambda: Endpoint(url, key))
+def checked_key(key: str) -> str:
+    if not (key.isascii() and key.isprintable()):
+        raise PlannerError("the key holds a character that no key has; copy it again")
+    return key

@@ -15,12 +15,14 @@ from ..hermes.provider import configured_provider
 from ..hookspecs import EvidenceSource, hookimpl
 from ..read.reader import Reader
 from ..situation import Situation
+from .answer import CallError
 from .attempt import Attempt, refuse_if
-from .destination import Destination, named_destination
+from .destination import Destination, Prompt
+from .endpoint import chat_body, named_destination
 from .identity import Disguise, local_names
-from .question import Question, pose
+from .question import INSTRUCTIONS, Question, pose, reply_schema
 from .reply import read_reply
-from .wire import CallError, ModelCall, payload
+from .wire import ModelCall
 
 
 class Announcement(NamedTuple):
@@ -85,7 +87,9 @@ class ModelPlanner:
         attempt, settings = self._attempt, self._settings
         endpoint = settings.endpoint
         destination = named_destination(endpoint, settings) if endpoint else configured_provider(settings.name)
-        size = len(payload(destination, question.text, settings.json_schema))
+        prompt = Prompt(INSTRUCTIONS, question.text, reply_schema() if settings.json_schema else None)
+        # Hermes builds its request only after consent. That differs from this one by a few settings.
+        size = len(chat_body(destination.origin, destination.model, prompt))
         attempt.facts.update(destination=destination.origin, model=destination.model, payload_bytes=size)
         refuse_if(size_refusal(size))
         spent = attempt.calls_today()
@@ -94,4 +98,4 @@ class ModelPlanner:
             Announcement(destination, question, size, settings.daily_calls - spent)
         )
         attempt.spend(settings)
-        return ModelCall(destination, question.text, settings.json_schema, settings.deadline_s)
+        return ModelCall(destination, prompt, settings.deadline_s)

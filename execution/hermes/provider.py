@@ -1,4 +1,4 @@
-"""Hermes's configured provider, without Hermes's client, which tries other providers when one fails.
+"""Which provider and model Hermes is configured for.
 
 Hermes's own resolver can use the network, so the address is first worked out from its config alone.
 """
@@ -9,19 +9,18 @@ from functools import partial
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ..egress.destination import Destination, Endpoint, origin_of
+from ..egress.destination import Destination, origin_of
 from .host import install_trees
 from .internals import internal
+from .request import REMEDY, build_request, cannot_be_asked
 
-_REMEDY = "set [model] endpoint in the planner's config.toml"
 # These sign in or talk in ways of their own.
 _UNSUPPORTED = ("bedrock", "copilot-acp", "moa", "openai-codex", "vertex")
-_MODES = ("chat_completions", "codex_responses", "anthropic_messages")
 
 
 def configured_provider(model_name: str | None) -> Destination:
     if not install_trees():
-        raise PlannerError(f"Hermes is not installed here, so it has no provider to ask; {_REMEDY}")
+        raise PlannerError(f"Hermes is not installed here, so it has no provider to ask; {REMEDY}")
     from hermes_cli.config import load_config
 
     config = load_config()
@@ -30,13 +29,13 @@ def configured_provider(model_name: str | None) -> Destination:
     written = str(model.get("provider") or "auto").strip().lower()
     provider, url = _look_up(written, str(model.get("base_url") or ""), config)
     if provider in _UNSUPPORTED:
-        raise _cannot_be_asked(written)
+        raise cannot_be_asked(written)
     if not (url := _expanded(url)):
-        raise PlannerError(f"Hermes's config does not say where provider {written} is; run `hermes model` or {_REMEDY}")
+        raise PlannerError(f"Hermes's config does not say where provider {written} is; run `hermes model` or {REMEDY}")
     hermes_model = _expanded(str(model.get("default") or model.get("model") or ""))
     if not (name := model_name or _as_sent(hermes_model, provider)):
         raise PlannerError("Hermes's config names no model; run `hermes model`, or set [model] name")
-    return Destination(origin_of(url), name, f"Hermes's provider {written}", partial(_endpoint, written, name))
+    return Destination(origin_of(url), name, f"Hermes's provider {written}", partial(build_request, written, name))
 
 
 def _look_up(written: str, base_url: str, config: Mapping[str, Any]) -> tuple[str, str]:
@@ -82,28 +81,9 @@ def _expanded(text: str) -> str:
     return re.sub(r"\$\{(\w+)\}", lambda found: _variable(found[1]), text).strip()
 
 
-def _endpoint(provider: str, model: str) -> Endpoint:
-    from hermes_cli.env_loader import load_hermes_dotenv
-    from hermes_cli.runtime_provider import resolve_runtime_provider
-
-    load_hermes_dotenv()
-    runtime = resolve_runtime_provider(requested=provider, target_model=model)
-    url, mode, key = str(runtime["base_url"]).strip(), runtime.get("api_mode"), runtime.get("api_key") or ""
-    headers = runtime.get("extra_headers") or {}
-    if mode not in _MODES or not isinstance(key, str):
-        raise _cannot_be_asked(provider)
-    if mode != "anthropic_messages":
-        # Where Hermes prefers the Responses API with a key, the same host serves chat completions too.
-        return Endpoint(url, key, headers=headers)
-    if _anthropic_says("_is_oauth_token", key) and not _anthropic_says("_is_third_party_anthropic_endpoint", url):
-        raise PlannerError(f"its sign-in is for Hermes's own client only; give Hermes an API key, or {_REMEDY}")
-    return Endpoint(url, key, anthropic=True, bearer=_anthropic_says("_requires_bearer_auth", url), headers=headers)
-
-
-def _anthropic_says(question: str, subject: str) -> bool:
-    ask = internal("agent.anthropic_adapter", question)
-    return bool(ask and ask(subject))
-
-
-def _cannot_be_asked(provider: str) -> PlannerError:
-    return PlannerError(f"Hermes's provider {provider} cannot be asked directly; {_REMEDY}")
+def token_parameter(url: str, model: str) -> str | None:
+    """What Hermes calls the limit on a reply from this model at this address. None where it cannot be asked."""
+    if not install_trees() or not (is_newer := internal("utils", "model_forces_max_completion_tokens")):
+        return None
+    is_openai = origin_of(url).endswith((".openai.com", ".openai.azure.com", ".githubcopilot.com"))
+    return "max_completion_tokens" if is_openai or is_newer(model) else "max_tokens"

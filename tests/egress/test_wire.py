@@ -7,12 +7,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from hermes_planner.evals.rig.model import Reply, ScriptedModel
-from hermes_planner.execution.egress.destination import Destination, Endpoint
-from hermes_planner.execution.egress.wire import CallError, ModelCall
+from hermes_planner.execution.egress.answer import CallError
+from hermes_planner.execution.egress.destination import Destination, Post, Prompt
+from hermes_planner.execution.egress.wire import ModelCall
 from support.files import write
 from support.waiting import until
 
 EMPTY_PLAN = '{"tasks": []}'
+HELLO = Prompt("Plan.", "hello", None)
 # Notes each use of the network, and stops any that would leave the machine.
 WITNESS = """
 import os, sys
@@ -88,8 +90,10 @@ def test_a_reply_that_drips_meets_the_one_deadline(operator, endpoint):
 
 def test_nothing_is_sent_once_the_deadline_has_passed(model):
     late = threading.Event()
-    destination = Destination(model.url.removesuffix("/v1"), "m", "", lambda: late.wait() and Endpoint(model.url))
-    call = ModelCall(destination, "hello", False, deadline_s=0.01)
+    destination = Destination(
+        model.url.removesuffix("/v1"), "m", "", lambda _: late.wait() and Post(model.url, {}, b"")
+    )
+    call = ModelCall(destination, HELLO, deadline_s=0.01)
     with pytest.raises(CallError, match="no answer"):
         call.answer()
     late.set()
@@ -98,7 +102,7 @@ def test_nothing_is_sent_once_the_deadline_has_passed(model):
 
 
 def test_an_address_that_was_not_announced_gets_nothing(model, endpoint):
-    call = ModelCall(Destination(endpoint.origin, "m", "", lambda: Endpoint(model.url)), "hello", False, deadline_s=30)
+    call = ModelCall(Destination(endpoint.origin, "m", "", lambda _: Post(model.url, {}, b"")), HELLO, deadline_s=30)
     with pytest.raises(CallError, match="not announced"):
         call.answer()
     assert (model.received, endpoint.heard) == ([], [])
@@ -181,3 +185,73 @@ def test_a_provider_that_only_hermes_can_find_or_talk_to_is_not_asked(hermes, as
     result, sockets = ask_hermes()
     assert (result.returncode, sockets) == (2, [])
     assert why in result.stderr
+
+
+def chat(finish, **message):
+    return {"choices": [{"message": {"role": "assistant", "content": None, **message}, "finish_reason": finish}]}
+
+
+def responses(*parts, **more):
+    return {"output": [{"type": "reasoning"}, {"type": "message", "content": parts}], "error": None, **more}
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome", "words"),
+    [
+        (chat("length"), "truncated", "cut off"),
+        (chat("length", content='{"tasks": [{"id"'), "truncated", "cut off"),
+        ({"content": [], "stop_reason": "max_tokens"}, "truncated", "cut off"),
+        (responses(status="incomplete", incomplete_details={"reason": "max_output_tokens"}), "truncated", "cut off"),
+        ({"candidates": [{"finishReason": "MAX_TOKENS"}]}, "truncated", "cut off"),
+        (chat("stop", refusal="Not that."), "declined", "refused to answer: Not that."),
+        (chat("content_filter"), "declined", "content_filter"),
+        ({"content": [], "stop_reason": "refusal"}, "declined", "refused"),
+        (responses({"type": "refusal", "refusal": "Not that."}), "declined", "Not that."),
+        ({"promptFeedback": {"blockReason": "SAFETY"}}, "declined", "SAFETY"),
+        (chat("stop"), "bad_reply", "empty"),
+        ({"error": {"message": "overloaded"}}, "http_error", "overloaded"),
+        ({"hello": "world"}, "bad_reply", "address"),
+    ],
+)
+def test_a_reply_without_a_plan_is_reported_by_its_cause(operator, endpoint, body, outcome, words):
+    endpoint.answer = answering("200 OK", json.dumps(body))
+    operator.configure(endpoint=endpoint.origin)
+    problem = operator.plan()["model"]["problem"]
+    assert operator.fates() == [("send", outcome)]
+    assert words in problem and ("address" in problem) == (words == "address")
+
+
+@pytest.mark.hermes
+def test_a_named_endpoint_gets_the_token_parameter_that_its_model_takes(operator):
+    write(operator.folder, {"config.toml": f'[model]\nendpoint = "{operator.model.url}"\nname = "openai/gpt-5-mini"'})
+    operator.plan()
+    assert [key for key in operator.model.requests[0] if "tokens" in key] == ["max_completion_tokens"]
+
+
+def test_the_request_has_the_settings_and_headers_of_hermess_own(hermes, endpoint, ask_hermes):
+    provider = {"name": "relay", "base_url": f"{endpoint.origin}/v1", "api_key": "from-hermes"}
+    provider |= {"extra_headers": {"X-Team": "ops"}, "extra_body": {"seed": 3}, "api_mode": "chat_completions"}
+    model = {"provider": "relay", "default": "o3-mini", "max_tokens": 900, "default_headers": {"User-Agent": "ours"}}
+    hermes.configure(model=model, custom_providers=[provider])
+    endpoint.answer = answering("400 No")
+    ask_hermes("--yes")
+    hermes.run("-z", "hello")
+
+    def settings(path, headers, body):
+        content = ("messages", "tools", "stream", "stream_options", "response_format")
+        sent = {key: value for key, value in json.loads(body).items() if key not in content}
+        return path, sent, [headers[name] for name in ("Authorization", "User-Agent", "X-Team")]
+
+    ours, own, *_ = (settings(*heard) for heard in endpoint.heard if "/chat/completions" in heard[0])
+    assert ours == own
+    assert (ours[1]["max_completion_tokens"], ours[2]) == (900, ["Bearer from-hermes", "ours", "ops"])
+
+
+def test_a_provider_of_the_responses_api_is_asked_through_it(hermes, endpoint, ask_hermes):
+    provider = {"name": "relay", "base_url": f"{endpoint.origin}/v1", "api_key": "k", "api_mode": "codex_responses"}
+    hermes.configure(model={"provider": "relay", "default": "gpt-5"}, custom_providers=[provider])
+    endpoint.answer = answering("200 OK", json.dumps(responses({"type": "output_text", "text": EMPTY_PLAN})))
+    result, sockets = ask_hermes("--yes")
+    assert json.loads(result.stdout)["model"]["used"], result.stderr
+    ((path, _, body),) = endpoint.heard
+    assert (path, json.loads(body)["store"], sockets.count("socket.connect")) == ("/v1/responses", False, 1)
