@@ -5,7 +5,11 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, Self
 
+from pydantic import Field
+
 from ...planner.records import Record
+from ...planner.rules.shell import conduct
+from ...planner.tool_names import KNOWN_READS
 from ...policy.redaction import redacted_head
 
 MAX_VALUE_CHARS = 300
@@ -30,12 +34,16 @@ class Call(Record):
     round: int
     """Which model call of the turn asked for it, from 1."""
     status: str = "ok"
+    only_looks: bool = Field(default=False, exclude_if=lambda looks: not looks)
+    """Of a shell command. It is judged before the command is cut to its program."""
 
     @classmethod
     def of(cls, tool: str, arguments: Mapping[str, Any], round: int, status: str = "ok") -> Self:
         kept = {name: arguments.get(name) for name in _KEPT.get(tool, ("path", "action"))}
+        only_looks = False
         if tool == "terminal":
-            kept = {"command": _outline(str(arguments.get("command", "")).strip())}
+            command = str(arguments.get("command", "")).strip()
+            kept, only_looks = {"command": _outline(command)}, conduct(command).effect == "read"
         if tool == "search_files":
             kept["target"] = _TARGETS.get(str(kept["target"]), kept["target"])
         plain = {
@@ -43,7 +51,11 @@ class Call(Record):
             for name, value in kept.items()
             if isinstance(value, str | int)
         }
-        return cls(tool=tool, arguments=plain, round=round, status=status)
+        return cls(tool=tool, arguments=plain, round=round, status=status, only_looks=only_looks)
+
+    @property
+    def may_write(self) -> bool:
+        return self.tool not in KNOWN_READS and not self.only_looks
 
     def as_file_tools(self) -> list[Self]:
         """`cat` and `ls` as the file tools that do the same; any other call as it is."""

@@ -6,7 +6,7 @@ from itertools import count
 
 from ...planner.graph import Task
 from ...planner.records import Record
-from ...planner.tool_names import BOOKKEEPING, KNOWN_READS
+from ...planner.tool_names import BOOKKEEPING
 from ...policy.bars import NEVER_SCORED
 from ...policy.scope import is_within
 from .calls import Call
@@ -70,7 +70,7 @@ def score(
         avoidable_calls=next(number for number in count(1) if number not in rounds) - 1,
         briefed=len(briefed),
         read_again=len(confirmed.intersection(briefed)),
-        unforeseen_writes=tuple(dict.fromkeys(call.tool for call in missed if call.tool not in KNOWN_READS)),
+        unforeseen_writes=tuple(dict.fromkeys(call.tool for call in missed if call.may_write)),
         missed=tuple(missed),
         unused=tuple(task.id for task in judged if task.id not in confirmed),
     )
@@ -84,6 +84,8 @@ def _counted_as(call: Call, tasks: Sequence[Task]) -> list[Call]:
 def _foresees(task: Task, call: Call, locate: Locate) -> bool:
     if task.refs or _SAME_JOB.get(task.capability, task.capability) != _SAME_JOB.get(call.tool, call.tool):
         return False
+    if task.capability == "terminal" and task.effect == "read":
+        return call.only_looks
     if task.capability == "search_files":
         return _covers_search(task, call, locate)
     planned, actual = task.arguments.get("path"), call.arguments.get("path")

@@ -55,6 +55,11 @@ def command(step: Step, draft: Draft) -> None:
         if is_alone or step.orders("run") or (step.orders("show", "read") and effect == "read"):
             draft.add("terminal", {"goal": name.text[:MAX_GOAL_CHARS]}, _needs(step, draft), risks, effect)
             draft.work.done = not step.named("path")
+    # In "run `ls` and `./tidy`" the second is a command too, of a program that is not known.
+    for name in step.named("quotation", "path", "identifier") if step.orders("run") and draft.work.tasks else ():
+        if step.role(name) == "object" and step.request.endswith("`", 0, name.span[0]):
+            effect, risks = shell.conduct(name.text)
+            draft.add("terminal", {"goal": name.text[:MAX_GOAL_CHARS]}, _needs(step, draft), risks, effect)
 
 
 @rule("asked for later")

@@ -1,9 +1,12 @@
-"""What a shell command does, as far as its words tell. An unknown one counts as a write."""
+"""Whether a text is a shell command, and what it does. What is not understood counts as a write."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..capabilities import Effect, Risk
+from .shell_reads import only_looks
+from .shell_syntax import UNKNOWN, parse
 
 
 def _set(words: str) -> frozenset[str]:
@@ -41,22 +44,16 @@ _ALSO_WORDS = _set("""
     bash cat curl cut date dd diff dig echo file find free grep head id kill ln make node ps python reboot sh shred
     shutdown sort ss stat tail tar tee top touch tree truncate unlink unzip which zip
 """)
-_WRAPPERS = _set("sudo time nohup xargs")
+_WRAPPERS = _set("env nice nohup sudo time timeout xargs")
+# The options of a wrapper that take no value and change nothing.
+_PLAIN_OPTION = re.compile(r"-[0rp]+|-[nLP]\d+|-I\{\}|\d+[smh]?")
+_FIND_RUNS = _set("-exec -execdir -ok -okdir")
+_SYSTEM_FOLDER = re.compile(r"^(?:/usr)?/s?bin/")
+_MAX_NESTING = 8
 
-_QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
-_SEPARATOR = re.compile(r"&&|\|\|?|;|\$\(|`|\s-exec(?:dir)?\s")
-_REDIRECT = re.compile(r">>?(?![>&]|\s*/dev/null)")
-_SHELL_MARK = re.compile(r"\s--?[A-Za-z0-9]|\s[|>]|&&")
+_SHELL_MARK = re.compile(r"\s--?[A-Za-z0-9]|\s[|>]|&&|\s&\s")
 _FORCED = _set("--hard --force --force-with-lease --delete -D")
 _DESTROYING_OPTIONS = {"find": "-delete", "crontab": "-r"}
-_WRITING_OPTIONS = {
-    "sed": re.compile(r"-[A-Za-z]*i|--in-place"),
-    "awk": re.compile(r"-i"),
-    "find": re.compile(r"-delete|-fprint|-ok"),
-    "sort": re.compile(r"-o|--output"),
-    "date": re.compile(r"-s|--set"),
-    "journalctl": re.compile(r"--vacuum|--rotate"),
-}
 _SENDS = re.compile(r"-[dFT]$|--data|--form|--upload|(?:-X)?(?:POST|PUT|PATCH|DELETE)$")
 
 
@@ -76,6 +73,7 @@ def is_subcommand(word: str) -> bool:
 def is_command(text: str, quoted: bool) -> bool:
     """It opens with a known program, in a way that a sentence would not."""
     program, *arguments = _words(text) or [""]
+    program = _SYSTEM_FOLDER.sub("", program) if arguments else program
     if program in _TOOLS:
         return bool(arguments) and (quoted or _subcommand(arguments) is not None)
     if program in _ALSO_WORDS:
@@ -86,21 +84,50 @@ def is_command(text: str, quoted: bool) -> bool:
 
 def is_plain_read(text: str) -> bool:
     """The layer's own reads can answer it."""
-    return text.split()[0] in ("cat", "ls", "grep") and not _SEPARATOR.search(text) and not _REDIRECT.search(text)
+    if text.split()[0] not in ("cat", "ls", "grep"):
+        return False
+    # Prose such as "cat Noor's notes" is no valid shell, and no command either.
+    if not any(mark in text for mark in ";&|<>`("):
+        return True
+    script = parse(text)
+    return script.only_runs_them and len(script.commands) == 1
 
 
-def conduct(command: str) -> Conduct:
+def conduct(command: str, depth: int = 0) -> Conduct:
     """That of its worst part."""
-    bare = _QUOTED.sub("''", command)
-    parts = [_conduct_of(words) for part in _SEPARATOR.split(bare) if (words := _words(part))]
-    writes = bool(_REDIRECT.search(bare)) or any(part.effect == "write" for part in parts)
+    script = parse(command.removeprefix("$ "))
+    parts = [part for words in script.commands for part in _parts(words, depth)]
+    looks = script.only_runs_them and bool(parts) and all(part.effect == "read" for part in parts)
     risks = sorted({risk for part in parts for risk in part.risks}, reverse=True)
-    return Conduct("write" if writes else "read", tuple(risks))
+    return Conduct("read" if looks else "write", tuple(risks))
+
+
+def _parts(words: list[str], depth: int) -> Iterator[Conduct]:
+    """Of a program, and of those that it is told to run."""
+    if not words or depth > _MAX_NESTING:
+        yield Conduct("write")
+        return
+    program, arguments = _SYSTEM_FOLDER.sub("", words[0]), words[1:]
+    if program in _WRAPPERS:
+        start = next((place for place, word in enumerate(arguments) if not _PLAIN_OPTION.fullmatch(word)), 0)
+        known = next((place for place, word in enumerate(arguments) if word in _PROGRAMS | _WRAPPERS), start)
+        if program == "nohup" or known != start:
+            yield Conduct("write")
+        yield from _parts(arguments[known:] + [UNKNOWN] * (program == "xargs"), depth + 1)
+    elif program == "find" and (runs := [place for place, word in enumerate(words) if word in _FIND_RUNS]):
+        end = next((place for place in range(runs[0], len(words)) if words[place] in (";", "+")), len(words))
+        yield from _parts([UNKNOWN if word == "{}" else word for word in words[runs[0] + 1 : end]], depth + 1)
+        yield from _parts(words[: runs[0]] + words[end + 1 :], depth + 1)
+    elif program in ("bash", "sh") and arguments[1:] and arguments[0] == "-c":
+        yield conduct(arguments[1], depth + 1)
+    else:
+        yield _conduct_of(program, arguments)
 
 
 def _words(command: str) -> list[str]:
-    words = command.removeprefix("$ ").split()
-    while words and (words[0] in _WRAPPERS or "=" in words[0]):
+    """Roughly, since the text may as well be prose."""
+    words = command.removeprefix("$ ").replace(";", " ; ").split()
+    while words and (words[0] in ("sudo", "time", "nohup", "xargs") or "=" in words[0]):
         del words[0]
     return words
 
@@ -112,17 +139,14 @@ def _subcommand(arguments: list[str]) -> str | None:
     return None if not kinds else kinds[-1] if is_group else kinds[0]
 
 
-def _conduct_of(words: list[str]) -> Conduct:
-    program, *arguments = words
+def _conduct_of(program: str, arguments: list[str]) -> Conduct:
     kind = _subcommand(arguments) if program in _TOOLS and arguments else None
     risks: dict[Risk, bool] = {
         "outward": _reaches_out(program, kind, arguments),
         "destructive": _destroys(program, kind, arguments),
     }
     found = tuple(risk for risk, applies in risks.items() if applies)
-    edits = program in _WRITING_OPTIONS and any(map(_WRITING_OPTIONS[program].match, arguments))
-    looks = (program in _LOOKS and not edits) or kind == "looks" or words in (["git", "branch"], ["crontab", "-l"])
-    return Conduct("read" if looks and not found else "write", found)
+    return Conduct("read" if only_looks(program, arguments) and not found else "write", found)
 
 
 def _reaches_out(program: str, kind: str | None, arguments: list[str]) -> bool:

@@ -1,6 +1,6 @@
 import posixpath
 
-from hermes_planner import Ref
+from hermes_planner import Ref, Task
 from hermes_planner.execution.receipts.calls import Call
 from hermes_planner.execution.receipts.scoring import score
 from support.plans import task
@@ -50,3 +50,13 @@ def test_notes_are_no_false_alarm_since_the_agent_has_no_such_tool():
 def test_a_search_counts_under_its_targets_older_name():
     tasks = [task("s", "search_files", pattern="total", target="content")]
     assert scored(tasks, [("search_files", {"pattern": "total", "target": "grep"})]).precision == 1
+
+
+def test_a_shell_command_is_an_unforeseen_write_only_if_it_may_write():
+    def writes(*commands, tasks=()):
+        return scored(tasks, [("terminal", {"command": command}) for command in commands]).unforeseen_writes
+
+    assert writes("df -h", "tail -n 50 app.log | grep -c ERROR", "cd src && git log --oneline -5") == ()
+    assert writes("df -h", "git log > log.txt") == writes("tail a & rm b") == ("terminal",)
+    look = Task(id="d", capability="terminal", arguments={"goal": "disk space"}, effect="read")
+    assert (writes("df -h", tasks=[look]), writes("rm -r build", tasks=[look])) == ((), ("terminal",))
