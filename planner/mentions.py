@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from .rules.quoting import BLANK, Frame, Span, blank, frames, quotations, without_pasted
+from .rules.quoting import BLANK, FILE_ADDRESS, Frame, Span, blank, frames, local_path, quotations, without_pasted
 
 MAX_CANDIDATES = 200
 MAX_FRAMES = 20
@@ -13,13 +13,16 @@ MAX_PATH_CHARS = 400
 MAX_NAME_WORDS = 6
 
 _ADDRESS = re.compile(
-    r"(?:https?://|www\.)[!#-&*-;=?-_a-z~]{1,2000}|(?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]{1,63}\.[a-z.]{2,40}"
+    r"(?:https?://|file://(?!/|localhost/)|www\.)[!#-&*-;=?-_a-z~]{1,2000}|(?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]{1,63}\.[a-z.]{2,40}"
 )
-_RUN = re.compile(r"(?:[\w~./*+$-]|\\ |\\(?=\w))+")
+# Web frameworks name folders and files `[id]`, `[[...slug]]` and `(group)`.
+_BRACKETED = r"(?:\[\[?[\w.=-]{1,60}+\]\]?|\([\w.-]{1,60}+\))"
+_RUN = re.compile(rf"(?:[\w~./*+$%-]|\\ |\\(?=\w)|(?<=/){_BRACKETED}|{_BRACKETED}(?=/\w|\.[jt]sx?\b))+")
 _EXTENSION = re.compile(r"\.(?:[A-Za-z][A-Za-z0-9]{0,11}|7z)$")
 _BLOCK = re.compile(r"[^\x00-\x7f]+")
 _HANGUL = re.compile("[\uac00-\ud7a3]+")
 _SYLLABLE = re.compile("[\uac00-\ud7a3\u3040-\u9fff]")
+_LINE_NUMBERS = re.compile(r"(?::\d{1,7}){1,2}$")
 _LINES = re.compile(r"(?::L?|#L|\()(\d{1,7})(?:-L?(\d{1,7})|[:,]\d{1,4})?")
 
 
@@ -66,6 +69,9 @@ def spellings(words: str) -> list[Spelling]:
     quotes = quotations(plain)
     found = [Spelling(span, _without_lines(plain, span), quoted=True) for span in quotes]
     plain = blank(plain, quotes)
+    files = list(_file_addresses(plain))
+    found += map(Spelling, files)
+    plain = blank(plain, files)
     for run in _RUN.finditer(plain):
         # Most words are plain letters, and these two ways are much quicker than the general one.
         if _HANGUL.fullmatch(run[0]):
@@ -83,8 +89,16 @@ def addresses(words: str) -> list[Span]:
     return [(match.start(), match.start() + len(match[0].rstrip(".,;:!?]"))) for match in _ADDRESS.finditer(words)]
 
 
+def _file_addresses(words: str) -> Iterator[Span]:
+    """Without the punctuation or line number after them."""
+    for match in FILE_ADDRESS.finditer(words) if ":/" in words else ():
+        address = match[0][: MAX_PATH_CHARS + 1].rstrip(".,;:!'")
+        address = address.removesuffix(")") if "(" not in address else address
+        yield match.start(), match.start() + len(_LINE_NUMBERS.sub("", address))
+
+
 def cut(words: str, span: Span) -> str:
-    return words[span[0] : span[1]].replace("\\ ", " ").replace("\\", "/").strip()
+    return local_path(words[span[0] : span[1]].replace("\\ ", " ").replace("\\", "/").strip())
 
 
 def is_path_shaped(name: str) -> bool:

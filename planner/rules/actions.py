@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from ..capabilities import Risk
 from ..graph import Argument, Ref
+from ..validation import MAX_TASKS
 from . import roles, shell
 from .draft import MAX_GOAL_CHARS, Draft, rule
-from .step import Step
+from .step import Name, Step
 
 
 def _needs(step: Step, draft: Draft) -> list[str]:
@@ -212,3 +213,29 @@ def edit(step: Step, draft: Draft) -> None:
         search = draft.work.search or draft.earlier.search
         draft.add("patch", {"path": Ref(task=search) if search else None}, [*needs, *filter(None, [search])])
     draft.work.done = draft.work.on_files = True
+
+
+@rule("instruction not understood")
+def not_understood(whole: Step, draft: Draft) -> None:
+    """It may ask for anything, so it must not pass for one that only reads."""
+    for step, work, earlier in draft.history:
+        # A known verb, too, may have found nothing that a rule could change.
+        is_unplanned_change = step.orders("edit", "remove", "move", "create") and work.on_files
+        if step.unknown_order is None and (draft.written or not is_unplanned_change):
+            continue
+        if any(draft.tasks[task].effect == "write" for task in work.tasks):
+            continue
+        files = [draft.workspace.path_of(name) for name in roles.files(step) if _is_in_order(name, step)]
+        if not files and (step.unknown_order is None or step.has("it", "them")):
+            files = work.files or earlier.files
+        needs = work.tasks or (earlier.tasks if files else [])
+        paths = [path for path in files if path and path not in draft.protected]
+        for path in paths[: MAX_TASKS - len(draft.tasks)]:
+            draft.add("patch", {"path": path}, needs)
+        if not paths:
+            draft.add("terminal", {"goal": step.text[:MAX_GOAL_CHARS]}, needs)
+
+
+def _is_in_order(name: Name, step: Step) -> bool:
+    """Not a.md in "read a.md and shorten b.md"."""
+    return not (step.verb and step.verb.start < name.span[0] < (step.unknown_order or 0))

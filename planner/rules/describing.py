@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from ..evidence import Entry
 from .language import Tag
-from .lexicon import Cue
 from .namesakes import narrowed
 from .quoting import Span
 from .step import Name, Step, Word
+from .vocabulary import Cue
 from .workspace import DOCUMENTS, Workspace, extension, fold, name_words, singular, stem_words
 
 MAX_WORDS = 120

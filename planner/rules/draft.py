@@ -72,6 +72,8 @@ class Draft:
         self.earlier = Work()
         """The latest step that came to anything."""
         self.work = Work()
+        self.history: list[tuple[Step, Work, Work]] = []
+        """Each step so far, with what it came to and the `earlier` that it saw."""
         self.on_files = False
         self._ancestors: dict[str, set[str]] = {}
         self._reason = self._words = ""
@@ -84,6 +86,7 @@ class Draft:
                 break
             self._reason = rule.name
             rule.apply(step, self)
+        self.history.append((step, self.work, self.earlier))
         if self.work.tasks or self.work.files:
             self.earlier = self.work
         self.on_files |= self.work.on_files

@@ -5,8 +5,8 @@ import re
 from ..graph import Argument
 from . import measures, roles
 from .language import Tag
-from .lexicon import Cue
 from .step import Name, Step, Word
+from .vocabulary import Cue
 from .workspace import Workspace
 
 MAX_GLOBS = 4

@@ -30,6 +30,27 @@ Measure = Literal["number", "seconds", "period", "bytes"]
 Tag = Verb | Grammar | Topic | Filter | Measure | Literal["kind", "alias"]
 
 
+class OrderShapes(Record):
+    """What tells an order whose verb is not listed. `-ing` is an ending, and `!ring` an exception to the endings."""
+
+    no_order: Terms = ""
+    """Words that may open a sentence and ask for no change: "hello", "my", "recommend"."""
+    no_verb: Terms = ""
+    """Forms that no order has."""
+    adverb: Terms = ""
+    """What may stand before the verb."""
+    statement: Terms = ""
+    """Pronouns and verbs that make their clause a statement: "I", "is"."""
+    request: Terms = ""
+    """The `lead` words after which any word is a verb."""
+    particle: Terms = ""
+    """What follows only a verb: "up", "me"."""
+    wish: Terms = ""
+    """After a file's name, these ask for a change: "needs"."""
+    ending: Terms = ""
+    """Where verbs come last, what makes a word an order."""
+
+
 class Language(Record):
     version: Literal[1]
     verb_position: Literal["first", "last", "any"]
@@ -43,4 +64,5 @@ class Language(Record):
     """From extensions, separated by spaces, to the words for such files."""
     aliases: dict[str, Terms] = Field(default_factory=dict)
     """From a word that file names often hold to other words for it."""
+    orders: OrderShapes = Field(default_factory=OrderShapes)
     notes: NoteWords = Field(default_factory=NoteWords)

@@ -4,8 +4,8 @@ from . import roles
 from .actions import risks_of
 from .draft import MAX_GOAL_CHARS, MAX_QUERY_CHARS, Draft, rule
 from .language import Tag
-from .lexicon import VERBS
 from .step import Step
+from .vocabulary import VERBS
 from .workspace import name_words
 
 MAX_URLS = 5

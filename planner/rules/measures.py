@@ -3,8 +3,8 @@
 import re
 
 from ..graph import Argument
-from .lexicon import Cue
 from .step import Step
+from .vocabulary import Cue
 
 _NUMBER_BEFORE = re.compile(r"(?<![\d.])(\d{1,7}(?:\.\d{1,3})?)(?:\*(\d{1,3}))?[ -]?$")
 _LINES_AFTER = re.compile(r" ?#?(\d{1,7})(?: ?(?:[-–~]|[a-z]{2,7}) ?(\d{1,7}))?")

@@ -37,6 +37,8 @@ def find_names(words: str, workspace: Workspace) -> list[Name]:
 def _all_names(words: str, workspace: Workspace) -> Iterator[Name]:
     for start, end in addresses(words):
         address = words[start:end]
+        if address.startswith("file:"):  # On another host, so neither a page nor a file here.
+            continue
         yield Name((start, end), "url" if address.startswith(("http", "www.")) else "email", address)
     for spelling in spellings(words):
         if _is_a_plain_word(words, spelling):

@@ -15,7 +15,7 @@ KINDS = ("link", "title", "day", "notes")
 MAX_LINK_CHARS = 300
 MAX_MENTIONS = 60
 # `[[ -f x ]]`, `[[1, 2]]`, `[[:alpha:]]` and `table[["a"]]` are code.
-_NOT_A_NAME = re.compile(r"^[\s:\"']|\s$|^[\d\s.,]+$|[=$]")
+_NOT_A_NAME = re.compile(r"^[\s:\"']|^\.\.\.|\s$|^[\d\s.,]+$|[=$]")
 _BEFORE_CODE = re.compile(r"[A-Za-z0-9_)`]")
 _REST_OF_WORD = re.compile(r"\w*")
 
@@ -91,4 +91,6 @@ def _displaces(name: Name, other: Name) -> bool:
     if name.kind == "title":
         is_inside = name.span[0] <= other.span[0] and other.span[1] <= name.span[1]
         return is_inside and not other.entries and other.kind not in KINDS
-    return name.kind == "link"
+    # The brackets in `app/[[...slug]]/page.tsx` are a part of the path.
+    is_in_a_path = other.kind == "path" and other.span[0] <= name.span[0] and name.span[1] <= other.span[1]
+    return name.kind == "link" and not (is_in_a_path and other.span != name.span)

@@ -18,13 +18,15 @@ TAIL_CHARS = 4_000
 HEAD_MARKS = 800
 TAIL_MARKS = 400
 
+FILE_ADDRESS = re.compile(r"""(?<![\w@])file:(?://(?:localhost)?)?(?P<path>/(?!/)[^\s<>"`?#\ufffc]*+)""", re.IGNORECASE)
+_ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
 _MARK = re.compile(r"[^\w ]")
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _PASTED_LINE = re.compile(r'\s{0,8}>|\s{0,8}File "|\s{1,8}at \S{1,300}(?: \(|\(|:\d)|Traceback \(most recent')
 _ERROR_LINE = re.compile(r"[\w.]{0,80}(?:Error|Exception|Warning)\b")
 _FRAME = re.compile(
     r'File "([^"\n]{1,300})", line (\d{1,7})'
-    r"|^[ \t>]{0,12}(?:at (?:[^\n()]{0,200}\()?(?:file://)?|--> )?([^\s():]{1,300}\.[A-Za-z]{1,5})[:(](\d{1,7})[:,)\s]",
+    r"|^[ \t>]{0,12}(?:at (?:[^\n()]{0,200}\()?|--> )?((?:file://)?[^\s():]{1,300}\.[A-Za-z]{1,5})[:(](\d{1,7})[:,)\s]",
     re.MULTILINE,
 )
 _QUOTE = re.compile(
@@ -90,7 +92,15 @@ def frames(text: str) -> list[Frame]:
     """The places that a traceback or a compiler's message names, innermost first."""
     found = list(_FRAME.finditer(text))
     python = [Frame(match[1], int(match[2])) for match in reversed(found) if match[1]]
-    return python + [Frame(match[3], int(match[4])) for match in found if match[3]]
+    return python + [Frame(local_path(match[3]), int(match[4])) for match in found if match[3]]
+
+
+def local_path(text: str) -> str:
+    """The path that a `file:` address stands for. Any other text stays as it is."""
+    if not (address := FILE_ADDRESS.match(text)):
+        return text
+    path = text[address.start("path") :]
+    return _ESCAPES.sub(lambda run: bytes.fromhex(run[0].replace("%", "")).decode(errors="replace"), path)
 
 
 def quotations(words: str) -> list[Span]:

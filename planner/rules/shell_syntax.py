@@ -25,9 +25,7 @@ _UNDERSTOOD = _WORDS | {
 # Another variable, such as PAGER or PATH, may choose what runs.
 _HARMLESS_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|COLUMNS|NO_COLOR")
 _PLAIN_EXPANSION = re.compile(r"\$\{\w+\}")
-_HARMLESS_REDIRECT = re.compile(
-    r"\d*(?:<\s*(?!/dev/(?:tcp|udp))[^\s>]+|[<>]&[\d-]|&?>>?\s*/dev/(?:null|stdout|stderr))"
-)
+_HARMLESS_REDIRECT = re.compile(r"\d*(?:<\s*(?!/dev/(?:tcp|udp))[^\s>]+|[<>]&[\d-]|&?>>?\s*/dev/(?:null|stderr))")
 _BRACE_LIST = re.compile(r"\{[^{}]*(?:,|\.\.)[^{}]*\}")
 
 

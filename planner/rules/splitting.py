@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .language import Tag
-from .lexicon import Cue, Lexicon
+from .lexicon import Lexicon
 from .quoting import BLANK, Span, blank
 from .step import Mood, Name, Step
+from .unknown_orders import UnknownOrders
+from .vocabulary import Cue
 
 MAX_NAMES_PER_STEP = 40
 MAX_LEAD_TERMS = 8
@@ -36,7 +38,7 @@ class _Order:
         return any(cue.means(*tags) for cue in self.lead)
 
 
-def split(words: str, names: list[Name], lexicon: Lexicon) -> list[Step]:
+def split(words: str, names: list[Name], lexicon: Lexicon, unknown: UnknownOrders) -> list[Step]:
     text = blank(words, (name.span for name in names))
     cues = lexicon.cues(text)
     cue_starts, name_starts = [cue.start for cue in cues], [name.span[0] for name in names]
@@ -51,11 +53,25 @@ def split(words: str, names: list[Name], lexicon: Lexicon) -> list[Step]:
         for span, order in _clauses(text, sentence.span(), cues_in(sentence.span())):
             named = names[bisect_left(name_starts, span[0]) : bisect_left(name_starts, span[1])][:MAX_NAMES_PER_STEP]
             step = Step(words, span, cues_in(span), named, order.verb if order else None)
-            step.mood = _mood(step, order, previous)
+            step.mood = _mood(step, order, previous.mood if previous else None)
             step.follows = _follows(step, previous or (steps[-1] if steps else None))
             clauses.append((previous := step, order))
+        _mark_unknown_orders([step for step, _ in clauses], text, sentence.span(), cues_in(sentence.span()), unknown)
         steps += _in_order_of_time(clauses)
     return steps
+
+
+def _mark_unknown_orders(steps: list[Step], text: str, sentence: Span, cues: list[Cue], unknown: UnknownOrders) -> None:
+    """They are a guess, so they cut no step: what is read ahead stays the same with and without them."""
+    names_a_file = any(step.named("path", "glob", "link") for step in steps)
+    mood: Mood = "asked"
+    for start, end in unknown.verbs(text, sentence, cues, names_a_file):
+        before = cues[: bisect_left(cues, start, key=lambda cue: cue.start)][-MAX_LEAD_TERMS:]
+        order = _lead_up(text, [*before, Cue(start, end, frozenset(), "first")], len(before))
+        step = next((step for step in steps if step.span[0] <= start < step.span[1]), steps[-1])
+        mood = _mood(step, order, step.mood if mood == "asked" else mood)
+        if mood == "asked" and step.unknown_order is None:
+            step.unknown_order = start
 
 
 def _in_order_of_time(clauses: list[tuple[Step, _Order | None]]) -> list[Step]:
@@ -204,9 +220,8 @@ def _is_put_off(text: str, verb: Cue, when: Cue) -> bool:
     return recurs or is_counted_from_now or time_comes_first
 
 
-def _mood(step: Step, order: _Order | None, previous: Step | None) -> Mood:
+def _mood(step: Step, order: _Order | None, carried: Mood | None) -> Mood:
     """A prohibition carries on over "or", and a how-to question until a word such as "please" or "but"."""
-    carried = previous.mood if previous else None
     if not order:
         return "how" if carried == "how" or step.has("how") else "asked"
     if (order.says("not") and not order.is_led_by("neutral")) or (carried == "forbidden" and order.says("or")):

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from ..evidence import Entry
 from .language import Tag
-from .lexicon import VERBS, Cue
 from .quoting import Span, blank
+from .vocabulary import VERBS, Cue
 
 _WORD = re.compile(r"[^\W_]+(?:['’.-][^\W_]+)*")
 _GAP = re.compile(r"[\s\"'`“”‘’«»「」(*@]*")
@@ -64,6 +64,8 @@ class Step:
     mood: Mood = "asked"
     follows: bool = False
     """It comes after the step before it, by a word such as "then"."""
+    unknown_order: int | None = None
+    """Where in the step an order starts whose verb is in no list."""
     tags: set[Tag] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ from .note_mentions import NoteMentions
 from .notes import NoteRules
 from .splitting import split
 from .step import Step
+from .unknown_orders import UnknownOrders
 from .workspace import Workspace
 
 MAX_STEPS = 120
@@ -46,13 +47,14 @@ EACH_STEP = (
     actions.create,
     actions.edit,
 )
-CLOSING = (surroundings.stale, surroundings.changed, surroundings.overview, surroundings.tree)
+CLOSING = (surroundings.stale, surroundings.changed, surroundings.overview, surroundings.tree, actions.not_understood)
 
 
 class RuleStrategy:
     def __init__(self, languages: Iterable[Language]) -> None:
         languages = list(languages)
         self._lexicon = Lexicon(languages)
+        self._unknown = UnknownOrders(languages)
         self._mentions = NoteMentions(language.notes for language in languages)
         self._each_step = (*NAMED_FILES, *NoteRules(self._mentions).rules, *EACH_STEP)
 
@@ -69,7 +71,7 @@ class RuleStrategy:
     def _steps(self, workspace: Workspace) -> list[Step]:
         words = workspace.words
         names = self._mentions.added_to(find_names(words, workspace), words, workspace)
-        clauses = split(words, with_commands(names, words, self._lexicon), self._lexicon)
+        clauses = split(words, with_commands(names, words, self._lexicon), self._lexicon, self._unknown)
         # As with a very long text, the first and the last steps are the ones that ask.
         del clauses[MAX_STEPS * 2 // 3 : -MAX_STEPS // 3]
         return [with_descriptions(clause, workspace) for clause in clauses]

@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from hermes_planner.planner.evidence import Change, Fact, Held
+from hermes_planner.planner.evidence import Change, Entry, Fact, Held
 
 
 @pytest.mark.parametrize(
@@ -146,3 +146,25 @@ def test_letting_someone_know_is_a_message(plan, text, targets):
 def test_a_file_to_create_is_not_read_and_replaces_only_itself(plan, path, risks):
     tasks = [task for task in plan(f"Create {path}").tasks if task.capability != "search_files"]
     assert [(task.capability, task.arguments, task.risks) for task in tasks] == [("write_file", {"path": path}, risks)]
+
+
+@pytest.mark.parametrize("exists", [True, False])
+@pytest.mark.parametrize("form", ["Explain {}", "Explain `{}`.", "What is in {}?"])
+@pytest.mark.parametrize(
+    "path",
+    ["app/docs/[[...slug]]/page.tsx", "src/[[lang]]/+page.js", "app/(shop)/[id]/page.tsx", "pages/[[...all]].js"],
+)
+def test_brackets_in_a_path_are_no_link_to_a_note(plan, form, path, exists):
+    tasks = plan(form.format(path), entries=(Entry(path=path, kind="file", size=9),) * exists).tasks
+    assert [task.arguments for task in tasks if task.effect == "read"] == [{"path": path}]
+
+
+@pytest.mark.parametrize("form", ["Read {}.", "Read <{}>", "Read [it]({})", 'Read "{}"', "Read {}:3", "Read {}#top"])
+@pytest.mark.parametrize("start", ["file://", "file://localhost", "file:"])
+def test_a_file_address_means_its_file(reads, form, start):
+    assert reads(form.format(f"{start}/home/user/project/tax%20return%202024.txt")) == ["tax return 2024.txt"]
+    assert reads(form.format(f"{start}/home/user/project/%ED%9A%8C%EC%9D%98%EB%A1%9D.md")) == ["회의록.md"]
+
+
+def test_a_file_address_on_another_host_means_no_file_here(reads):
+    assert reads("Read file://nas/home/user/project/budget.md") == []

@@ -1,9 +1,12 @@
+import shutil
 import unicodedata
 from pathlib import Path
 
 import pytest
 
-from hermes_planner.execution.languages import rule_strategy
+from hermes_planner.evals.gate.cases import load_cases
+from hermes_planner.evals.gate.suite import SHIPPED
+from hermes_planner.execution.languages import LANGUAGES, rule_strategy
 from hermes_planner.planner.errors import PlannerError
 from hermes_planner.planner.rules.note_mentions import NoteMentions
 from hermes_planner.planner.rules.notes import NoteRules
@@ -48,3 +51,33 @@ def test_a_broken_language_file_is_named_in_the_error(tmp_path, text):
 def test_the_manual_lists_every_rule():
     rules = (*OPENING, *NAMED_FILES, *NoteRules(NoteMentions([])).rules, *EACH_STEP, *CLOSING)
     assert [rule.name for rule in rules if f"| {rule.name} |" not in MANUAL] == []
+
+
+@pytest.fixture(scope="module")
+def with_spanish(tmp_path_factory):
+    folder = shutil.copytree(LANGUAGES, tmp_path_factory.mktemp("languages") / "all")
+    (folder / "es.toml").write_text(SPANISH, encoding="utf-8")
+    return rule_strategy(folder)
+
+
+def test_a_new_language_changes_no_plan_in_the_others(plan, with_spanish):
+    texts = [
+        "no just fix src/utils.py",
+        "no, delete data.csv",
+        "resume the download of data.csv",
+        "plot x y of data.csv",
+    ]
+    texts += [case.request for case in load_cases(SHIPPED.cases).values()]
+    assert [text for text in texts if plan(text, with_spanish) != plan(text)] == []
+    assert [task.capability for task in plan(texts[0]).tasks] == ["read_file", "patch"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Resume el readme y después borra data.csv, pero no borres budget.md", "read the readme, y borra data.csv"]
+)
+def test_each_clause_is_read_in_its_own_language(plan, with_spanish, text):
+    tasks = [task for task in plan(text, with_spanish).tasks if task.effect != "think"]
+    assert [(task.arguments["path"], task.risks) for task in tasks] == [
+        ("README.md", ()),
+        ("data.csv", ("destructive",)),
+    ]
