@@ -1,8 +1,12 @@
 """A planner layer for Hermes Agent. Everything is imported lazily, so that off costs nothing."""
 
 import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from .execution.hookspecs import hookimpl
@@ -18,6 +22,8 @@ if TYPE_CHECKING:
     from .planner.records import Record
     from .planner.request import Request
 
+# Half of what later releases of Hermes give a plugin before they go on without it.
+_GATE_LOAD_S = 5
 _HOMES = {
     ".execution.hookspecs": ("hookimpl",),
     ".execution.host": ("Host",),
@@ -64,11 +70,39 @@ def __getattr__(name: str) -> Any:
 
 def register(ctx: Any) -> None:
     """Hermes calls this when it loads the plugin."""
-    from .ops.plugin import arm_gate, register_commands, register_hooks
-    from .policy.flags import Flags
+    with _gate_or_no_hermes():
+        from .ops import plugin
 
-    flags = Flags(os.environ)
-    arm_gate(ctx, flags)  # First, so that no later failure can leave it unarmed.
-    register_commands(ctx)
+        flags = plugin.current_flags()
+        plugin.arm_gate(ctx, flags, _end_hermes)
+    plugin.register_commands(ctx)
+    plugin.prepare_gate()
     if flags.on("SHADOW"):
-        register_hooks(ctx, flags)
+        plugin.register_hooks(ctx, flags)
+
+
+@contextmanager
+def _gate_or_no_hermes() -> Iterator[None]:
+    """Hermes goes on without a plugin that fails or is late. This needs no other file, since any may be broken."""
+    is_asked_for = os.environ.get("HERMES_PLANNER_ORDER") or any(
+        name.endswith("HERMES_PLANNER_WRITE") and "all" in value.lower() for name, value in os.environ.items()
+    )
+    if not is_asked_for or sys.argv[1:2] == ["planner"]:
+        yield
+        return
+    late = threading.Timer(_GATE_LOAD_S, _end_hermes, [f"the write gate did not load within {_GATE_LOAD_S} seconds"])
+    late.start()
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        _end_hermes(f"the write gate did not load ({error!r}); reinstall hermes-planner")
+    finally:
+        late.cancel()
+
+
+def _end_hermes(cause: str) -> NoReturn:
+    """Hermes would catch an exception, and `SystemExit` would end only this thread."""
+    try:
+        os.write(2, f"hermes-planner: Hermes will not run ungated: {cause}\n".encode(errors="replace"))
+    finally:
+        os._exit(1)

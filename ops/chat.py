@@ -52,10 +52,12 @@ def _unquoted(text: str) -> str:
 def _status() -> str:
     state = gather(Path(current_home()), os.getcwd())
     totals = ", ".join(f"{count} {name}" for name, count in state["recent_turns"].items())
-    lines = [f"Planner flags: {', '.join(state['shell_flags']) or 'none, so it is off'}"]
+    lines = [f"Planner flags: {', '.join(state['shell_flags']) or 'none, so nothing is planned'}"]
     if "confinement" in state:
         lines.append(f"Confinement: {'available' if state['confinement']['confined'] else 'unavailable'}")
     lines.append(f"Recent turns: {totals or 'none'}")
+    if gate := state["parts"]["writes"].get("gate"):
+        lines.append(f"Writes: {gate}")
     if waiting := state["parts"]["writes"].get("waiting"):
         lines.append(f"Held writes waiting: {waiting}")
     if state["problems"]:

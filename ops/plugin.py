@@ -1,25 +1,23 @@
 """What the plugin registers with Hermes."""
 
 import argparse
-import json
 import logging
 import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
-from ..planner.tool_names import UNGATED, option_in_read
 from ..policy.flags import PREFIX, Flags
-
-if TYPE_CHECKING:
-    from ..execution.hermes.gate import Gate
 
 # `run` sets this for the Hermes that it starts. It needs no flag, so no `.env` can turn that gate off.
 ORDER_VARIABLE = f"{PREFIX}ORDER"
-_HELD = "HELD, NOT RUN: the write gate did not load, so it holds every write. Tell the user to see Hermes's log."
 log = logging.getLogger("hermes_planner")
-_gate: "Gate | None" = None
+_gate: Any = None
+
+
+def current_flags() -> Flags:
+    return Flags.of_hermes(os.environ, sys.modules.get("hermes_cli.config"))
 
 
 def register_commands(ctx: Any) -> None:
@@ -48,30 +46,48 @@ def register_hooks(ctx: Any, flags: Flags) -> None:
             _gate.plan_of = adapter.plan_of
 
 
-def arm_gate(ctx: Any, flags: Flags) -> None:
+def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> None:
+    """It loads only the standard library, so that the gate stands before anything slow or fragile is tried."""
     global _gate
-    order = os.environ.get(ORDER_VARIABLE) or None
-    if not (order or flags.gates_all) or sys.argv[1:2] == ["planner"]:
+    if sys.argv[1:2] == ["planner"]:
         return
+    order = os.environ.get(ORDER_VARIABLE) or None
+    if not (order or flags.gates_all or flags.refusal):
+        return  # A gate that was armed before a reload stays, through its keeper.
+    from ..execution.hermes.gate_bypass import is_in_a_host
+    from ..execution.hermes.gate_keeper import Keeper, current_keeper
+
+    if not (keeper := current_keeper()):
+        if flags.refusal and not is_in_a_host():  # There, ending this process would leave Hermes running.
+            end_hermes(flags.refusal)
+        keeper = Keeper(_new_gate(order, flags), end_hermes)
+        keeper.gate.register(keeper)
+    keeper.attach(ctx)
+    _gate = keeper.gate
+
+
+def _new_gate(order: str | None, flags: Flags) -> Any:
+    from ..execution.hermes.gate_bypass import IN_A_HOST, is_in_a_host
+    from ..execution.hermes.gate_closed import ClosedGate
+
+    if is_in_a_host():
+        return ClosedGate(order, flags.refusal or IN_A_HOST)
     try:
-        from ..execution.hermes.gate import Gate, arm
+        from ..execution.hermes.gate import Gate
 
-        # Hermes can register plugins anew, and the gate must not forget its conversations.
-        _gate = arm(ctx, _gate or Gate(order))
+        return Gate(order)
     except (Exception, SystemExit) as error:
-        log.warning("planner: the write gate did not load, so every write is held: %r", error)
-        ctx.register_hook("pre_tool_call", _block_writes)
-        ctx.register_middleware("tool_execution", _run_only_reads)
+        log.warning("planner: the write gate did not load, so every write is refused: %r", error)
+        return ClosedGate(order, f"the write gate did not load ({error!r}), so it refuses every write")
 
 
-def _block_writes(tool_name: str = "", args: Any = None, **_: Any) -> dict[str, str] | None:
-    # Viewing a skill can run the commands in it.
-    is_read = tool_name in UNGATED - {"skill_view"} and not option_in_read(tool_name, args)
-    return None if is_read else {"action": "block", "message": _HELD}
-
-
-def _run_only_reads(next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **_: Any) -> Any:
-    return json.dumps({"error": _HELD}) if _block_writes(tool_name, args) else next_call(args)
+def prepare_gate() -> None:
+    """Now, and not on a turn's thread: two threads importing pydantic can leave Hermes a half-loaded module."""
+    try:
+        if hasattr(_gate, "sessions"):
+            _gate.sessions()
+    except (Exception, SystemExit) as error:
+        log.warning("planner: the gate is armed, but cannot queue what it holds: %r", error)
 
 
 def _take_all_arguments(parser: argparse.ArgumentParser) -> None:
@@ -89,7 +105,7 @@ def _run_command(options: argparse.Namespace) -> None:
 
 def _run_in_chat(ctx: Any, arguments: str) -> str:
     if _gate and arguments == "gate" and os.environ.get(ORDER_VARIABLE):
-        return _gate.condition()
+        return str(_gate.condition())
     from .chat import answer
 
     return answer(arguments, is_local=_is_local_terminal(ctx))

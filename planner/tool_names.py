@@ -9,9 +9,20 @@ _READS = """
 _HERMES_READS = frozenset(_READS.split())
 KNOWN_READS = _HERMES_READS | {"search_notes", "read_note"}
 # These steer the conversation and touch nothing outside it.
-BOOKKEEPING = frozenset({"todo", "clarify", "delegate_task"})
+BOOKKEEPING = frozenset({"todo", "todo_list", "clarify", "delegate_task"})
 # The reads of notes are the layer's own. A tool with such a name is another plugin's, and could do anything.
 UNGATED = _HERMES_READS | BOOKKEEPING
+_RENAMED = {"todo_list": "todo", "cronjob_manage": "cronjob", "process_manage": "process"}
+
+
+def capability_of(tool: str) -> str:
+    """Later releases of Hermes renamed some tools. Plans, risks and rungs know each by its first name."""
+    return _RENAMED.get(tool, tool)
+
+
+def names_of(tool: str) -> tuple[str, ...]:
+    first = capability_of(tool)
+    return first, *(later for later, earlier in _RENAMED.items() if earlier == first)
 
 
 def option_in_read(tool: str, arguments: object) -> str | None:

@@ -9,14 +9,18 @@ from .scope import Scope, credential_refusal, is_within
 
 MAX_LANE_S = 30 * 86_400
 
-# Files that something runs, or that an agent takes as its instructions.
-_CODE = re.compile(
-    r""".*\.(?: py[cwiz]? | pth | ipynb | (?:ba|z|k|c|fi)?sh | ps1 | bat | cmd | exe | dll | so | [cm]?[jt]sx? | rb
-              | p[lm] | php | lua | go | rs | java | jar | kts? | swift | cs | cc? | [ch]pp | h | r | sql | tf | nix
-              | mk | cmake | gradle | service | timer | desktop | plist )
-      | (?:gnu)?makefile | dockerfile.* | (?:just|rake|gem|jenkins|vagrant|proc)file | crontab | package\.json
-      | pyproject\.toml | setup\.cfg | tox\.ini | requirements.*\.txt | (?:docker-)?compose\.ya?ml
-      | (?:agents|claude|hermes|soul|skill)\.md""",
+STILL_HELD = "Only documents and data are written unasked: source files, build files and hidden files stay held"
+
+# No list of what is code could be complete, so a lane goes by what is not.
+_DOCUMENT = re.compile(
+    r"[^.].*\.(?:md|markdown|txt|text|rst|adoc|org|html?|log|ics|[ct]sv|jsonl?|ndjson|toml|ya?ml|xml)",
+    re.IGNORECASE | re.DOTALL,
+)
+# Documents that something runs, or that an agent takes as its instructions.
+_RUN = re.compile(
+    r""" (?:package|composer|deno)\.json | (?:pyproject|cargo|mise|netlify)\.toml | (?:pom|build)\.xml
+       | (?:requirements|constraints).*\.txt | cmakelists\.txt | (?:agents|claude|gemini|hermes|soul|skill)\.md
+       | (?:(?:docker-)?compose.*|taskfile|action|playbook|.*-pipelines|cloudbuild|buildspec)\.ya?ml""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 
@@ -52,5 +56,9 @@ def _covers_file(lane: Standing, file: str, protected: Collection[str]) -> bool:
         return False
     # Hidden files and folders are where tools keep their hooks and settings.
     is_inside = any(is_within(file, path) and "/." not in file[len(path) :] for path in lane.paths)
+    return is_inside and is_document(file)
+
+
+def is_document(file: str) -> bool:
     name = file.rpartition("/")[2]
-    return is_inside and not name.startswith(".") and not _CODE.fullmatch(name)
+    return bool(_DOCUMENT.fullmatch(name)) and not _RUN.fullmatch(name)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ..planner.records import Record
+from ..planner.tool_names import capability_of
 
 FILE_TOOLS = ("write_file", "patch")
 WriteRisk = Literal["change", "destructive", "sensitive", "code", "outward", "unknown"]
@@ -36,15 +37,22 @@ class WriteSettings(Record):
 
 def usual_risk(tool: str) -> WriteRisk:
     """By the tool's name alone. Its arguments can make a call worse."""
-    return next((risk for risk, tools in _RISKS.items() if tool in tools.split()), "unknown")
+    return next((risk for risk, tools in _RISKS.items() if capability_of(tool) in tools.split()), "unknown")
 
 
 def foresaw(
-    tasks: Iterable[Mapping[str, Any]], tool: str, files: Collection[str], resolve: Callable[[str], str]
+    tasks: Iterable[Mapping[str, Any]],
+    tool: str,
+    arguments: Mapping[str, Any],
+    files: Collection[str],
+    resolve: Callable[[str], str],
 ) -> bool:
-    """Whether a plan has a task for the call. A task that leaves its path open foresees any file."""
-    same = FILE_TOOLS if tool in FILE_TOOLS else (tool,)
-    paths = [task["arguments"].get("path") for task in tasks if task["capability"] in same]
-    if not all(isinstance(path, str) for path in paths):
-        return True
-    return bool(paths) and set(files) <= set(map(resolve, paths))
+    """Whether a plan names each file of an edit, or spells out a command. An open task vouches for nothing."""
+
+    def planned(capabilities: Collection[str], argument: str) -> list[str]:
+        given = (task["arguments"].get(argument) for task in tasks if task["capability"] in capabilities)
+        return [value for value in given if isinstance(value, str)]
+
+    if tool == "terminal":
+        return str(arguments.get("command")).strip() in (goal.strip() for goal in planned([tool], "goal"))
+    return bool(files) and set(files) <= set(map(resolve, planned(FILE_TOOLS, "path")))

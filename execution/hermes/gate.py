@@ -1,8 +1,9 @@
 """The write gate. It needs only the standard library, and holds a write whenever anything behind it fails.
 
-Each call meets it twice. `pre_tool_call` holds it early, but loses to an earlier plugin's `approve`, which yolo
-grants. So only the `tool_execution` middleware, which every call passes on its way to the tool, lets a write run.
-Hermes runs the tool if either of them raises, so neither does.
+Each call meets it twice. `pre_tool_call` can hold it, but loses to an earlier plugin's `approve`, which yolo grants.
+So only the `tool_execution` middleware, which every call passes on its way to the tool, lets a write run. In 0.19.0
+the hook comes first; in later releases it fires inside the middleware. Hermes runs the tool if the middleware raises,
+so it never does.
 """
 
 from __future__ import annotations
@@ -33,23 +34,9 @@ _MISDIRECTED = (
     "Call any other tool directly."
 )
 _FAILURES = (Exception, SystemExit)
-# In a parallel batch, Hermes sends one call through the middleware twice, one pass inside the other.
+# The call that the middleware let through. It comes by again: in a parallel batch, and in a hook that fires inside.
 _admitted: ContextVar[object] = ContextVar("planner_admitted", default=None)
 log = logging.getLogger("hermes_planner")
-
-
-def arm(ctx: Any, gate: Gate) -> Gate:
-    ctx.register_hook("pre_tool_call", gate.pre_tool_call)
-    ctx.register_middleware("tool_execution", gate.tool_execution)
-    ctx.register_hook("pre_llm_call", gate.pre_llm_call)
-    ctx.register_hook("subagent_start", gate.subagent_start)
-    ctx.register_middleware("llm_execution", gate.llm_execution)
-    try:
-        # Now, and not on a turn's thread: two threads importing pydantic can leave Hermes a half-loaded module.
-        gate.sessions()
-    except _FAILURES as error:
-        log.warning("planner: the gate is armed, but cannot queue what it holds: %r", error)
-    return gate
 
 
 class Gate:
@@ -60,6 +47,13 @@ class Gate:
         self._scripts: list[str] = []
         """The tasks in which an approved `execute_code` is running."""
         self._fault: BaseException | None = None
+
+    def register(self, ctx: Any) -> None:
+        ctx.register_hook("pre_tool_call", self.pre_tool_call)
+        ctx.register_middleware("tool_execution", self.tool_execution)
+        ctx.register_hook("pre_llm_call", self.pre_llm_call)
+        ctx.register_hook("subagent_start", self.subagent_start)
+        ctx.register_middleware("llm_execution", self.llm_execution)
 
     def sessions(self) -> Sessions:
         if self._sessions is None:
@@ -72,7 +66,7 @@ class Gate:
         try:
             if tool_name == "tool_call":
                 return {"action": "block", "message": _MISDIRECTED}
-            if self._passes(tool_name, ids):
+            if self._passes(tool_name, args, ids):
                 return None
             message = self.sessions().desk(tool_name, args, ids).screen()
         except _FAILURES as error:
@@ -82,15 +76,16 @@ class Gate:
     def tool_execution(self, next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **ids: Any) -> Any:
         if tool_name == PROBE:
             return PROBE
-        if objection := _MISDIRECTED if tool_name == "tool_call" else option_in_read(tool_name, args):
-            return json.dumps({"error": objection})
-        if self._passes(tool_name, ids):
-            if tool_name == "delegate_task" and self._order:
-                _wait_for_subagents()
-            return next_call(args)
-        if _admitted.get() == (tool_name, ids.get("tool_call_id"), args):
-            return next_call(args)
-        return self._run_if_admitted(next_call, tool_name, args, ids)
+        stack = ExitStack()
+        try:
+            try:
+                run = self._decide(stack, next_call, tool_name, args, ids)
+            except _FAILURES as error:
+                run = self._broken(error)
+            return json.dumps({"error": run}) if isinstance(run, str) else run()
+        finally:
+            with suppress(*_FAILURES):
+                stack.close()
 
     def pre_llm_call(self, **turn: Any) -> dict[str, str] | None:
         try:
@@ -131,28 +126,39 @@ class Gate:
             problem = f"{type(error).__name__}: {error}"
         return json.dumps({"order": self._order, "problem": problem})
 
-    def _run_if_admitted(self, next_call: Callable[[Any], Any], tool: str, args: Any, ids: dict[str, Any]) -> Any:
-        with ExitStack() as stack:
-            try:
-                desk = self.sessions().desk(tool, args, ids)
-                action = desk.admit(stack)
-                if isinstance(action, str):
-                    return json.dumps({"error": action})
-                args = action.preview.pinned or action.call.arguments
-            except _FAILURES as error:
-                return json.dumps({"error": self._broken(error)})
-            stack.callback(_admitted.reset, _admitted.set((tool, ids.get("tool_call_id"), args)))
-            if tool == "execute_code":
-                self._scripts.append(ids.get("task_id", ""))
-                stack.callback(self._scripts.remove, ids.get("task_id", ""))
-            result = next_call(args)
+    def _decide(
+        self, stack: ExitStack, next_call: Callable[[Any], Any], tool: str, args: Any, ids: dict[str, Any]
+    ) -> Callable[[], Any] | str:
+        """What runs the call while `stack` is open, or else what the model is told."""
+        if objection := _MISDIRECTED if tool == "tool_call" else option_in_read(tool, args):
+            return objection
+        if self._passes(tool, args, ids):
+            if tool == "delegate_task" and self._order:
+                _wait_for_subagents()
+            return lambda: next_call(args)
+        desk = self.sessions().desk(tool, args, ids)
+        action = desk.admit(stack)
+        if isinstance(action, str):
+            return action
+        admitted = action.preview.pinned or action.call.arguments
+        stack.callback(_admitted.reset, _admitted.set((tool, ids.get("tool_call_id") or "", admitted)))
+        if tool == "execute_code":
+            self._scripts.append(ids.get("task_id", ""))
+            stack.callback(self._scripts.remove, ids.get("task_id", ""))
+
+        def run() -> Any:
+            result = next_call(admitted)
             try:
                 desk.finish(action, result)
             except _FAILURES as error:
                 log.warning("planner: the outcome of action %s could not be recorded: %r", action.id, error)
             return result
 
-    def _passes(self, tool: str, ids: dict[str, Any]) -> bool:
+        return run
+
+    def _passes(self, tool: str, args: Any, ids: dict[str, Any]) -> bool:
+        if _admitted.get() == (tool, ids.get("tool_call_id") or "", args):
+            return True
         if tool in UNGATED:
             return tool != "skill_view" or not _skills_run_commands()
         # A script's own calls carry its task and no turn. Its source was approved whole.

@@ -1,7 +1,6 @@
 """Puts a call in its conversation: whose it is, what was asked, and which plan it answers to."""
 
 import copy
-import logging
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -24,7 +23,6 @@ from .words import own_words
 MAX_REMEMBERED = 1_024
 # A turn does not wait long for news; it comes with the next one.
 NEWS_WAIT_S = 0.2
-log = logging.getLogger("hermes_planner")
 
 
 @dataclass
@@ -49,8 +47,6 @@ class Sessions:
         origin = self._origins.obtain(session, _Origin)
         origin.conversation, origin.turn = session, turn.get("turn_id") or ""
         origin.asked = excerpt(own_words(text_of(turn.get("user_message"))), 2_000)
-        if bypass := outside_runtime():
-            log.warning("planner: %s", bypass)
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None

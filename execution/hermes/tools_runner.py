@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 # With any of these Hermes would look for someone to ask. The person has already seen its verdict in the preview.
 _ASKING = ("HERMES_INTERACTIVE", "HERMES_GATEWAY_SESSION", "HERMES_EXEC_ASK", "HERMES_CRON_SESSION")
@@ -27,10 +28,38 @@ def main() -> None:
         import_module(module)
     from tools.registry import registry
 
+    _load_guards()
     print("ready", file=answers)
     if line := sys.stdin.readline():
         call = json.loads(line)
-        print(json.dumps(registry.dispatch(call["tool"], call["arguments"], task_id=call["id"])), file=answers)
+        if objection := _objection(call):
+            result = json.dumps({"error": f"not run, since another guard blocks it: {objection}"})
+        else:
+            result = registry.dispatch(call["tool"], call["arguments"], task_id=call["id"])
+        print(json.dumps(result), file=answers)
+
+
+def _load_guards() -> None:
+    """The operator's plugins and shell hooks, without our own gate, which the call has passed."""
+    from agent.shell_hooks import register_from_config
+    from hermes_cli.config import load_config
+    from hermes_cli.plugins import discover_plugins
+
+    arguments, sys.argv = sys.argv, ["hermes", "planner"]  # To the plugin, this is one of its own commands.
+    discover_plugins()
+    sys.argv = arguments
+    register_from_config(load_config())
+
+
+def _objection(call: dict[str, Any]) -> str | None:
+    """Hermes's registry asks no hook. A guard that only wants a person's approval has had it."""
+    from hermes_cli.plugins import invoke_hook
+
+    ids = {"task_id": call["id"], "tool_call_id": call["id"], "session_id": call["session"]}
+    blank = {"turn_id": "", "api_request_id": "", "middleware_trace": []}
+    answers = invoke_hook("pre_tool_call", tool_name=call["tool"], args=call["as_held"], **ids, **blank)
+    blocks = [answer for answer in answers if isinstance(answer, dict) and answer.get("action") == "block"]
+    return next((str(block["message"]) for block in blocks if block.get("message")), None)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from .entries import excerpt
 from .ledger import Ledger
 from .preview import Surroundings, preview
 from .records import Action, Call, Order
-from .targets import first_change, is_plain
+from .targets import first_change, is_plain, look_at
 
 MAX_WAITING = 200
 MAX_ARGUMENT_CHARS = 4 << 20
@@ -83,16 +83,21 @@ class Desk:
             call=call,
             digest=call.digest,
             preview=shown,
-            foreseen=None if self._tasks is None else foresaw(self._tasks, call.tool, files, self._resolve),
+            foreseen=None if self._tasks is None else self._foresaw(self._tasks, files),
             created=now,
             expires=now + (settings or WriteSettings()).expiry_s,
         )
+        if shown.refusal:
+            return action.model_copy(update={"state": "refused", "result": excerpt(shown.refusal), "reported": True})
         if reason := self._why_only_proposed():
             return action.model_copy(update={"state": "proposed", "result": reason})
         is_plain_change = shown.risk == "change" and not shown.warning
         if settings and is_plain_change and self._is_in_lane(self._standing, files):
             return action.model_copy(update={"state": "running", "lane": self._standing.receipt, "reported": True})
         return action
+
+    def _foresaw(self, tasks: Sequence[Mapping[str, Any]], files: list[str]) -> bool:
+        return foresaw(tasks, self._call.tool, self._call.arguments, files, self._resolve)
 
     def _resolve(self, path: str) -> str:
         return realpath(self._around.locate(path))
@@ -117,7 +122,7 @@ class Desk:
             if ledger.count_held(action.owner) >= MAX_WAITING:
                 raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
             ledger.enter(action)
-        if action.state == "proposed":
+        if action.state != "waiting":
             ledger.close_action(action)
         return words.held(action)
 
@@ -132,11 +137,14 @@ def readable_settings(folder: Path) -> WriteSettings | None:
 
 
 def record_result(ledger: Ledger, action: Action, result: object) -> Action:
-    """End a running action with what Hermes's tool returned."""
+    """End a running action with what Hermes's tool returned. It has run, whether or not that can be stored."""
     text = result if isinstance(result, str) else json.dumps(result, default=str)
-    state = "failed" if _is_failure(text) else "done"
-    ended = ledger.actions.change(action.id, ["running"], state=state, result=excerpt(text)) or action
-    ledger.close_action(ended)
+    outcome: dict[str, Any] = {"state": "failed" if _is_failure(text) else "done", "result": excerpt(text)}
+    if action.call.tool in FILE_TOOLS:
+        outcome["left"] = tuple(look_at(target.path) for target in action.preview.targets)
+    ended = action.model_copy(update=outcome)
+    with ledger.deferring(f"the queue could not store this outcome, and will call action {action.id} unknown"):
+        ledger.close_action(ledger.actions.change(action.id, ["running"], **outcome) or ended)
     return ended
 
 

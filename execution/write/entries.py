@@ -29,6 +29,8 @@ def action_opening(action: Action) -> Entry:
         rung, decision, reason = "trust", "trust", f"inside the lane that receipt {action.lane} opened"
     elif action.state == "proposed":
         rung, decision, reason = "propose", "propose", action.result
+    elif preview.refusal:
+        rung, decision, reason = "act", "refuse", excerpt(preview.refusal)
     else:
         rung, decision, reason = "act", "hold", "it waits for a person's decision"
     is_secret = _touches_credentials(action)

@@ -3,22 +3,28 @@
 A change of state is stored first and its receipt closed after, so whoever comes next can finish what a crash left.
 """
 
+import json
+import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from ...policy.writes import FILE_TOOLS
 from ..home import data_folder
 from ..receipts.store import ReceiptStore
 from . import entries, locks
 from .conditions import EXPIRES, UNDECIDED, UNEXPIRED
 from .database import LOCK_WAIT_S, Database
-from .records import OPEN_STATES, Action, ActionState, Call, Order, OrderState
+from .records import OPEN_STATES, Action, ActionState, Call, Order, OrderState, Target
 from .tables import Rungs, Table
 
 KEPT_S = 90 * 86_400
 _IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
 _CRASHED = "its process ended before the outcome was recorded; check the target, since it is never retried"
 _ENDINGS: tuple[OrderState, ...] = ("unknown", "rejected", "stale", "expired")
+_LATE = "a receipt is late, and the next `queue` or `run` writes it"
+log = logging.getLogger("hermes_planner")
 
 
 class Ledger:
@@ -32,6 +38,18 @@ class Ledger:
         self.orders = Table(self.db, "orders", Order)
         self.rungs = Rungs(self.db)
         self.receipts = ReceiptStore(self.folder)
+        self.problems: list[str] = []
+        """What could not be put on record after it had happened."""
+
+    @contextmanager
+    def deferring(self, consequence: str = _LATE) -> Iterator[None]:
+        """For recording what has already happened. A failure must not make it look as if it had not."""
+        try:
+            yield
+        except Exception as error:
+            log.info("planner: %s: %r", consequence, error)
+            if not any(problem.startswith(consequence) for problem in self.problems):
+                self.problems.append(f"{consequence}: {error}")
 
     def enter(self, action: Action) -> None:
         """No receipt, no action."""
@@ -65,6 +83,31 @@ class Ledger:
         ended = self.actions.where("state IN ('done', 'rejected') AND json_extract(body, '$.call.tool') = ?", tool)
         by_a_person = [action for action in ended if action.decided]
         return sorted(by_a_person, key=lambda action: action.decided or 0, reverse=True)
+
+    def was_edited_only_by_us(self, then: Target, now: Target) -> bool:
+        """Whether approved or trusted edits account for all that became of a file."""
+        edits = "state = 'done' AND json_extract(body, '$.left[0]') IS NOT NULL AND instr(body, ?)"
+        steps = [
+            (before.content, after.content)
+            for action in self.actions.where(edits, json.dumps(then.real))
+            for before, after in zip(action.preview.targets, action.left, strict=True)
+            if after.real == then.real
+        ]
+        reached = {then.content}
+        while further := {after for before, after in steps if before in reached} - reached:
+            reached |= further
+        return now.real == then.real and now.content in reached
+
+    def left_undone(self, order: Order) -> Action | None:
+        """An action that nobody refused, that is not known to have done its work, and that no later one made up for."""
+        actions = self.actions_of(order.id)
+        for index, action in enumerate(actions):
+            is_edit = action.call.tool in FILE_TOOLS
+            if action.state in ("stale", "expired", "unknown") or (is_edit and action.state in ("failed", "refused")):
+                was_held = not action.preview.refusal  # The model is told at once of an edit that is never held.
+                if was_held and not any(_makes_up_for(later, action) for later in actions[index + 1 :]):
+                    return action
+        return None
 
     def news(self, conversation: str) -> list[Action]:
         """The decisions that the model has not heard of."""
@@ -120,21 +163,29 @@ class Ledger:
         return self.orders.where(_IS_OVER)
 
     def close_actions(self) -> None:
-        for action in self.actions.where(_IS_OVER):
-            self.close_action(action)
+        with self.deferring():  # One failure ends the round, since each can take seconds.
+            for action in self.actions.where(_IS_OVER):
+                self._close(action)
 
     def close_order(self, order: Order) -> None:
         for action in self.actions_of(order.id, "waiting", "granted"):
             result = f"its order ended ({order.state}) first"
-            if withdrawn := self.actions.change(action.id, [action.state], state="withdrawn", result=result):
-                self.close_action(withdrawn)
-        # An opening is stored once. It is offered again in case a damaged store was moved away.
-        self.receipts.append(entries.order_opening(order, "operator", ()))
-        self.receipts.append(entries.order_closing(order, self.actions_of(order.id)))
-        self.orders.mark_closed(order.id)
-        locks.forget(self.folder, order.id)
+            self.actions.change(action.id, [action.state], state="withdrawn", result=result)
+        if order.ended is None:
+            self.orders.change(order.id, ended=time.time())
+        self.close_actions()
+        with self.deferring():
+            # An opening is stored once. It is offered again in case a damaged store was moved away.
+            self.receipts.append(entries.order_opening(order, "operator", ()))
+            self.receipts.append(entries.order_closing(order, self.actions_of(order.id)))
+            self.orders.mark_closed(order.id)
+            locks.forget(self.folder, order.id)
 
     def close_action(self, action: Action) -> None:
+        with self.deferring():
+            self._close(action)
+
+    def _close(self, action: Action) -> None:
         self.confirm_receipt(action)
         self.receipts.append(entries.action_closing(action))
         with self.db.transaction():
@@ -155,7 +206,16 @@ class Ledger:
                 self.orders.change(order.id, state="unknown", reason="its process ended before the order did")
             elif order.state == "waiting" and not self.has_more_to_do(order):
                 states = {action.state for action in self.news(order.id)}
-                ending = next((ending for ending in _ENDINGS if ending in states), "unknown")
+                otherwise: OrderState = "failed" if "refused" in states else "unknown"
+                ending = next((ending for ending in _ENDINGS if ending in states), otherwise)
                 reason = f"none of its held actions {'is known to have run' if ending == 'unknown' else 'ran'}"
                 # Its last answer said that it was waiting.
                 self.orders.change(order.id, state=ending, reason=reason, answer="")
+
+
+def _makes_up_for(later: Action, earlier: Action) -> bool:
+    """It was asked for once the earlier one's fate could be known, and is the same call or edits the same files."""
+    files = [{target.real for target in action.preview.targets} for action in (earlier, later)]
+    edits_them = {earlier.call.tool, later.call.tool} <= set(FILE_TOOLS) and files[0] <= files[1]
+    is_retry = later.call.turn != earlier.call.turn and later.state in ("done", "rejected")
+    return is_retry and (edits_them or later.digest == earlier.digest)

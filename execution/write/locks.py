@@ -4,12 +4,21 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ..home import make_private
-from ..locking import claimed
+from ..locking import claimed, is_held, locked
 
 
 def claim(folder: Path, id: str) -> AbstractContextManager[bool]:
     """Whether this process now holds the action or order. It never waits."""
     return claimed(make_private(folder) / "locks" / id)
+
+
+def is_claimed(folder: Path, id: str) -> bool:
+    return is_held(folder / "locks" / id)
+
+
+def editing(folder: Path) -> AbstractContextManager[None]:
+    """Approved edits take turns: two at once could each write a file back without the other's change."""
+    return locked(make_private(folder) / "locks" / "edits")
 
 
 def forget(folder: Path, id: str) -> None:

@@ -3,23 +3,26 @@
 import difflib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...policy.scope import credential_refusal, is_within, shown
 from ...policy.writes import FILE_TOOLS, WriteRisk, usual_risk
 from .records import Call, Preview
-from .targets import file_text, look_at
+from .targets import file_text, is_text, look_at
 
 
 class Edit(NamedTuple):
     arguments: dict[str, Any]
     """With absolute paths."""
     paths: list[str]
-    after: Mapping[str, str | None] | None
-    """The text that each file would have, or None for one removed. None as a whole if that could not be worked out."""
-    problem: str | None = None
+    after: Mapping[str, str | None]
+    """The text that each file would have, or None for one removed."""
+    warning: str | None = None
+    refusal: str | None = None
+    """Why it must not run: it would fail, cannot be shown, or would change more than was asked."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +33,7 @@ class Surroundings:
     protected: tuple[str, ...]
     locate: Callable[[str], str]
     """From a path as the model wrote it to an absolute one."""
-    rehearse: Callable[[str, dict[str, Any]], Edit | None]
-    """None for arguments that name no file."""
+    rehearse: Callable[[str, dict[str, Any]], Edit]
     verdict: Callable[[str], str | None]
     """Hermes's objection to a command, if it has one."""
 
@@ -45,8 +47,8 @@ def preview(call: Call, around: Surroundings) -> Preview:
         warning = "approval covers all that the script does, its tool calls included"
         return Preview(summary=f"run {lines} lines of Python", text=arguments["code"], risk="code", warning=warning)
     is_file_tool = call.tool in FILE_TOOLS
-    if is_file_tool and around.backend == "local" and (edit := around.rehearse(call.tool, arguments)):
-        return _files(call, edit, around)
+    if is_file_tool and around.backend == "local":
+        return edit_preview(call, around.rehearse(call.tool, arguments), around.protected)
     return Preview(
         summary=f"call {call.tool}",
         text=_as_text(arguments),
@@ -74,16 +76,17 @@ def _command(call: Call, around: Surroundings) -> Preview:
     )
 
 
-def _files(call: Call, edit: Edit, around: Surroundings) -> Preview:
-    targets = tuple(map(look_at, edit.paths))
-    after, warning = edit.after or {}, edit.problem
-    risk: WriteRisk = "destructive" if edit.after is None or None in after.values() else "change"
-    try:
-        diffs = [_diff(path, file_text(path), text) for path, text in after.items()]
-    except (ValueError, OSError) as error:
-        diffs, risk, warning = [], "destructive", f"there is no diff, since the present content is no text: {error}"
+def edit_preview(call: Call, edit: Edit, protected: Collection[str]) -> Preview:
+    targets, warning = tuple(map(look_at, edit.paths)), edit.warning
+    risk: WriteRisk = "destructive" if None in edit.after.values() else "change"
+    diffs = []
+    for path, after in edit.after.items():
+        diff, is_whole = _diff(path, after)
+        diffs.append(diff)
+        if not is_whole:
+            risk, warning = "destructive", f"what {path} holds now cannot be shown, and none of it stays there"
     for target in targets:
-        is_protected = any(is_within(target.real, folder) for folder in around.protected)
+        is_protected = any(is_within(target.real, folder) for folder in protected)
         if why := "belongs to Hermes or the planner" if is_protected else credential_refusal(target.real):
             risk, warning = "sensitive", f"{target.real} {why}"
     links = [f"# {t.path} leads to {t.real}" for t in targets if t.real != os.path.normpath(t.path)]
@@ -95,18 +98,45 @@ def _files(call: Call, edit: Edit, around: Surroundings) -> Preview:
         warning=warning,
         targets=targets,
         pinned=edit.arguments,
+        refusal=edit.refusal,
     )
 
 
-def _diff(path: str, before: str | None, after: str | None) -> str:
-    old, new = ("/dev/null" if text is None else path for text in (before, after))
-    hunks = list(difflib.unified_diff(_lines(before), _lines(after), lineterm=""))[2:]
-    return "\n".join([f"--- {old}", f"+++ {new}", *(hunks or ["(no line changes)"])])
+def shows_all_of(seen: Preview, fresh: Preview) -> bool:
+    """Whether each line that the edit would now add or remove is one that the person saw it add or remove."""
+
+    def changes(preview: Preview) -> Counter[str]:
+        return Counter(line for line in preview.text.split("\n") if line.startswith(("+", "-")))
+
+    return changes(fresh) <= changes(seen)
 
 
-def _lines(text: str | None) -> list[str]:
-    """Only a newline ends a line: a hidden separator must show inside its own."""
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+def _diff(path: str, after: str | None) -> tuple[str, bool]:
+    """And whether it shows all that the file holds now."""
+    try:
+        before = file_text(path)
+        is_whole = is_text(before or "")
+    except (ValueError, OSError):
+        before, is_whole = "", False
+    header = [f"--- {'/dev/null' if before is None else path}", f"+++ {'/dev/null' if after is None else path}"]
+    if not is_whole:
+        before = None
+        header.append("(all that it holds now goes: it is not UTF-8 text of at most 1 MiB)")
+    if not is_text(after or ""):
+        return "\n".join([*header, "(it is moved here as it is)"]), is_whole
+    old, new = _lines(before, after)
+    hunks = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+    return "\n".join([*header, *(hunks or ["(no line changes)"])]), is_whole
+
+
+def _lines(before: str | None, after: str | None) -> list[list[str]]:
+    """Only a newline ends a line: a hidden separator must show inside its own. So must a line end that changes."""
+    texts = [before or "", after or ""]
+    if not any("\n" in text.replace("\r\n", "") for text in texts):
+        texts = [text.replace("\r\n", "\n") for text in texts]
+    if all(texts) and texts[0].endswith("\n") != texts[1].endswith("\n"):
+        texts = [text if text.endswith("\n") else f"{text}\n\\ No newline at end of file" for text in texts]
+    return [text.removesuffix("\n").split("\n") if text else [] for text in texts]
 
 
 def _as_text(arguments: Mapping[str, Any]) -> str:

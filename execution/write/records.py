@@ -22,6 +22,7 @@ ActionState = Literal[
     "stale",
     "withdrawn",
     "proposed",
+    "refused",
 ]
 OrderState = Literal[
     "running",
@@ -77,6 +78,8 @@ class Preview(Record):
     targets: tuple[Target, ...] = ()
     pinned: dict[str, Any] | None = None
     """The arguments with every path made absolute, which is what runs. None where approval stores a grant."""
+    refusal: str | None = None
+    """Why the edit must not run, whoever approves it."""
 
 
 class Action(Record):
@@ -97,6 +100,8 @@ class Action(Record):
     hermes_asked: str | None = None
     """Hermes's own request for approval, which approving this action answers."""
     result: str = ""
+    left: tuple[Target, ...] = ()
+    """Its files as it left them, once an edit is done."""
     reported: bool = False
     """Whether the model knows how it stands."""
 
@@ -120,6 +125,7 @@ class Order(Record):
     spent_s: float = 0
     model_calls: int = 0
     wants_more_calls: bool = False
+    ended: float | None = None
     answer: str = ""
     reason: str = ""
     declined: tuple[str, ...] = ()

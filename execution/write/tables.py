@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 from typing import Any, Generic, TypeVar
 
+from ...planner.tool_names import names_of
 from ...policy.lanes import Standing
 from .database import Database, QueueError
 from .records import Action, Order
@@ -67,8 +68,14 @@ class Rungs:
         self._db = db
 
     def of(self, capability: str) -> Standing:
-        rows = self._db.query("SELECT body FROM rungs WHERE capability = ?", capability)
-        return Standing.model_validate(json.loads(rows[0][0])).at(time.time()) if rows else Standing()
+        """The lowest that it has under any of its names."""
+        sql = "SELECT body FROM rungs WHERE capability = ?"
+        bodies = [body for name in names_of(capability) for (body,) in self._db.query(sql, name)]
+        found = [Standing.model_validate(json.loads(body)).at(time.time()) for body in bodies]
+        return min(found, key=lambda standing: standing.rung != "propose", default=Standing())
 
     def set(self, capability: str, standing: Standing) -> None:
-        self._db.execute("REPLACE INTO rungs VALUES (?, ?)", capability, json.dumps(standing.model_dump()))
+        with self._db.transaction():
+            for name in names_of(capability):
+                self._db.execute("DELETE FROM rungs WHERE capability = ?", name)
+            self._db.execute("INSERT INTO rungs VALUES (?, ?)", capability, json.dumps(standing.model_dump()))

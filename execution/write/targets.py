@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterable
 
@@ -10,6 +11,7 @@ from .records import Target
 ABSENT = "absent"
 MAX_HASHED_BYTES = 64 << 20
 MAX_SHOWN_BYTES = 1 << 20
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def look_at(path: str) -> Target:
@@ -30,14 +32,19 @@ def first_change(targets: Iterable[Target]) -> str | None:
 
 
 def file_text(path: str) -> str | None:
-    """None if there is no such file. Raises `ValueError` for one that a diff cannot show."""
+    """Exact, but for a BOM. None if there is no such file. Raises `ValueError` for one that a diff cannot show."""
     path = os.path.realpath(path)
     if not os.path.exists(path):
         return None
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_SHOWN_BYTES:
         raise ValueError(f"{path} is not a regular file of at most 1 MiB")
-    with open(path, encoding="utf-8-sig") as file:
+    with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         return file.read()
+
+
+def is_text(content: str) -> bool:
+    """Whether it is UTF-8 throughout."""
+    return not _UNDECODED.search(content)
 
 
 def is_plain(path: str) -> bool:

@@ -20,6 +20,8 @@ _STANDING = {
 
 
 def held(action: Action) -> str:
+    if action.state == "refused":
+        return f"REFUSED, NOT RUN: {action.result}. No file was changed, and nothing is waiting."
     if action.state == "proposed":
         return (
             f"PREVIEWED, NOT FAILED: this {action.call.tool} call was recorded and will not run, since "

@@ -37,8 +37,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     ledger = Ledger(hermes_home())
-    orders.tidy(ledger)
-    return _decide(ledger, options) if options.decision else _list(ledger, options)
+    try:
+        orders.tidy(ledger)
+        return _decide(ledger, options) if options.decision else _list(ledger, options)
+    finally:
+        orders.tell_problems(ledger)
 
 
 def _list(ledger: Ledger, options: argparse.Namespace) -> int:
@@ -58,19 +61,25 @@ def _decide(ledger: Ledger, options: argparse.Namespace) -> int:
         action = decisions.approve(ledger, held, options.answer)
     else:
         action = decisions.reject(ledger, held, options.reason)
-    ledger.close_actions()
-    if not options.json and action.state != "stale":
+    did_not_run = action.state in ("stale", "refused")
+    if not options.json and not did_not_run:
         print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
-    order = orders.go_on(ledger, action.call.order) if action.call.order else None
-    actions = ledger.actions_of(order.id) if order else []
+    if not ledger.problems:
+        ledger.close_actions()
+    order, actions, is_stuck = None, [], bool(action.call.order)
+    if action.call.order:
+        with ledger.deferring(f"order {action.call.order} could not go on; see `queue`"):
+            order = orders.go_on(ledger, action.call.order)
+            actions, is_stuck = ledger.actions_of(action.call.order), False
     if options.json:
         shown = action.model_copy(update={"call": held.call, "preview": held.preview})
         print_json({**showing.action_json(shown), "resumed": order and showing.order_json(order, actions)})
     elif order:
         print(showing.order_text(order, actions))
-    if action.state == "stale":
-        raise Refusal(f"action {action.id} did not run: {action.result}; ask for the work again")
-    return int(action.state in ("failed", "unknown") or bool(order and orders.has_failed(order)))
+    if did_not_run:
+        remedy = "; ask for the work again" if action.state == "stale" else ""
+        raise Refusal(f"action {action.id} did not run: {action.result}{remedy}")
+    return int(action.state in ("failed", "unknown") or is_stuck or bool(order and orders.has_failed(order)))
 
 
 def _said(action: Action) -> str:

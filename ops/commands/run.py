@@ -107,6 +107,7 @@ def _resume(ledger: Ledger, options: argparse.Namespace) -> int:
 
 
 def _show(ledger: Ledger, order: Order, options: argparse.Namespace, is_repeat: bool = False) -> int:
+    orders.tell_problems(ledger)
     actions = ledger.actions_of(order.id)
     if options.json:
         print_json({**showing.order_json(order, actions), "repeated": is_repeat})

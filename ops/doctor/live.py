@@ -1,4 +1,4 @@
-"""Proves promises 1 to 3 and the saved call on this machine's Hermes, in a scratch home with a stand-in model."""
+"""Proves promises 1 to 3, the saved call and the gate on this Hermes, in a scratch home with a stand-in model."""
 
 import subprocess
 import tempfile
@@ -10,6 +10,7 @@ from ...evals.rig.scratch import ScratchHermes
 from ...execution.hermes.installation import has_entry_point
 from ...execution.receipts.store import Receipt
 from .checks import Check
+from .live_gate import try_the_gate
 
 QUESTION, ANSWER = "What is the ceiling in budget.md?", "4,200 EUR"
 SHADOW, READ = ("SHADOW",), ("SHADOW", "READ")
@@ -65,6 +66,7 @@ def prove_live() -> Iterator[Check]:
             return
         trial.hermes.configure(plugins={"enabled": ["planner"]})
         yield from _promises(trial, plain)
+        yield from try_the_gate(trial.hermes, model)
 
 
 def _promises(trial: _Trial, plain: list[bytes]) -> Iterator[Check]:

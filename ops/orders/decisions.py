@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from ...execution.hermes.tools_rehearsal import rehearse
 from ...execution.write import locks
 from ...execution.write.desk import record_result
 from ...execution.write.entries import excerpt
 from ...execution.write.ledger import Ledger
-from ...execution.write.records import QUESTION, Action
-from ...execution.write.targets import first_change
+from ...execution.write.preview import edit_preview, shows_all_of
+from ...execution.write.records import QUESTION, Action, Preview
+from ...execution.write.targets import first_change, look_at
 from ...planner.errors import PlannerError, Refusal
 from ...policy.lanes import Standing
+from ...policy.writes import FILE_TOOLS
 from ..person import operator
 from . import lanes
 from .requests import spelled_out
@@ -29,12 +32,13 @@ _PAST_DECIDING = {
     "expired": "has expired; ask for the work again",
     "stale": "is out of date, since its target changed; ask for the work again",
     "withdrawn": "was withdrawn when its order ended",
+    "refused": "was refused, and never runs",
     "proposed": "is only a preview, and never runs",
 }
 
 
 def approve(ledger: Ledger, action: Action, answer: str | None) -> Action:
-    """The action as it then stands: `stale` if its target changed, and then nothing has run."""
+    """The action as it then stands: if `stale` or `refused`, nothing has run."""
     with _deciding(ledger, action, ["waiting"]):
         if (action.call.tool == QUESTION) != bool(answer and answer.strip()):
             needs = "is a question; give --answer TEXT" if action.call.tool == QUESTION else "takes no --answer"
@@ -72,18 +76,38 @@ def _deciding(ledger: Ledger, action: Action, states: list[str]) -> Iterator[Non
 
 
 def _carry_out(ledger: Ledger, action: Action) -> Action:
+    is_edit = action.call.tool in FILE_TOOLS
     # Loading the tools takes seconds, so the target is looked at after it, just before the call.
-    with ready_to_run(ledger.home, action) as run:
-        if change := first_change(action.preview.targets):
-            if stale := ledger.actions.change(action.id, ["waiting"], state="stale", result=change):
-                return stale
+    with ready_to_run(ledger.home, action) as run, locks.editing(ledger.folder) if is_edit else nullcontext():
+        fresh = _previewed_again(action) if is_edit else action.preview
+        if cause := _why_stale(ledger, action, fresh) or fresh.refusal:
+            state = "refused" if cause == fresh.refusal else "stale"
+            if stopped := ledger.actions.change(action.id, ["waiting"], state=state, result=excerpt(cause)):
+                return stopped
             raise _too_late(ledger, action)
-        running = _decide(ledger, action, state="running")
-        result = run()
-    if result is None:
-        died = "the tool's process ended without a result; check the target, since it is never retried"
-        return ledger.actions.change(action.id, state="unknown", result=died) or running
-    return record_result(ledger, running, result)
+        shown = action.preview.model_copy(update={"targets": fresh.targets})
+        running = _decide(ledger, action, state="running", preview=shown)
+        if (result := run()) is not None:
+            return record_result(ledger, running, result)
+    died = "the tool's process ended without a result; check the target, since it is never retried"
+    return ledger.actions.change(action.id, state="unknown", result=died) or running
+
+
+def _previewed_again(action: Action) -> Preview:
+    """Its pinned paths are absolute already."""
+    return edit_preview(action.call, rehearse(str, action.call.tool, action.preview.pinned or {}), ())
+
+
+def _why_stale(ledger: Ledger, action: Action, fresh: Preview) -> str | None:
+    """An edit outlives other edits that passed the gate, as long as it still does just what the person saw."""
+    change = first_change(action.preview.targets)
+    if not change or action.call.tool not in FILE_TOOLS:
+        return change
+    if not all(ledger.was_edited_only_by_us(then, look_at(then.path)) for then in action.preview.targets):
+        return change
+    if fresh.refusal or not shows_all_of(action.preview, fresh):
+        return "another approved edit changed its file, so it would no longer do what its preview showed"
+    return None
 
 
 def _decide(ledger: Ledger, action: Action, **fields: Any) -> Action:

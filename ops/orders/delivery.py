@@ -32,13 +32,14 @@ def deliver(ledger: Ledger, order: Order) -> dict[str, Any]:
         order=order.id,
         message=message,
     )
-    ledger.receipts.append(opening)
     try:
+        ledger.receipts.append(opening)
         status, said = run_hermes(ledger.home, "send", f"--to={order.notify}", text=message)
     except (PlannerError, OSError) as error:
         status, said = 1, str(error)
     outcome, result = "failed" if status else "sent", excerpt(said)
-    ledger.receipts.append(Entry.closing(receipt, outcome=outcome, result=result))
+    with ledger.deferring("the outcome of a delivery is missing from its receipt"):
+        ledger.receipts.append(Entry.closing(receipt, outcome=outcome, result=result))
     return {"receipt": receipt, "target": order.notify, "about": order.state, "outcome": outcome, "result": result}
 
 

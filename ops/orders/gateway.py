@@ -4,7 +4,6 @@ import itertools
 import json
 import queue
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -17,9 +16,10 @@ from typing import Any, Self
 import psutil
 
 from ...planner.errors import PlannerError
+from ..launch import python_command
 
 Message = dict[str, Any]
-GATEWAY = (sys.executable, "-P", "-m", "tui_gateway.entry")
+GATEWAY = tuple(python_command("-m", "tui_gateway.entry"))
 EXIT_WAIT_S = 5
 _METHOD_NOT_FOUND = -32601
 
@@ -36,8 +36,6 @@ class Gateway:
     """On leaving the context, the process and all that it started are gone."""
 
     def __init__(self, folder: Path, environment: Mapping[str, str], command: Sequence[str] = GATEWAY) -> None:
-        self.declined: list[str] = []
-        """The methods of the requests that Hermes sent us, none of which we know."""
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             command,
@@ -66,6 +64,13 @@ class Gateway:
         if "error" in message:
             raise GatewayError(f"Hermes refused {method}: {message['error'].get('message')}")
         return dict(message["result"])
+
+    def reply(self, id: object, result: Message) -> None:
+        self._send({"id": id, "result": result})
+
+    def decline(self, id: object, method: str) -> None:
+        reason = f"hermes-planner does not understand {method} requests, and declines this one"
+        self._send({"id": id, "error": {"code": _METHOD_NOT_FOUND, "message": reason}})
 
     def next_event(self, seconds: float) -> Message | None:
         with suppress(OutOfTime):
@@ -126,12 +131,13 @@ class Gateway:
             except ValueError:  # Another plugin's print.
                 continue
             if isinstance(message, dict) and "method" in message and message.get("id") is not None:
-                self._decline(message)
-            elif isinstance(message, dict):
+                message = _as_event(message)
+            if isinstance(message, dict):
                 self._incoming.put(message)
         self._incoming.put(None)
 
-    def _decline(self, request: Message) -> None:
-        self.declined.append(str(request["method"]))
-        reason = f"hermes-planner does not understand {request['method']} requests, and declines this one"
-        self._send({"id": request["id"], "error": {"code": _METHOD_NOT_FOUND, "message": reason}})
+
+def _as_event(request: Message) -> Message:
+    """Later releases ask by a JSON-RPC request what 0.19.0 asks by an event. `reply_to` tells the two apart."""
+    event = {"type": f"{request['method']}.request", "payload": request.get("params"), "reply_to": request["id"]}
+    return {"method": "event", "params": event}

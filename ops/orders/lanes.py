@@ -15,8 +15,9 @@ from ...execution.write.entries import moment
 from ...execution.write.ledger import Ledger
 from ...execution.write.protected import protected_folders
 from ...execution.write.records import Action
+from ...execution.write.targets import is_plain
 from ...planner.errors import PlannerError, Refusal
-from ...policy.lanes import MAX_LANE_S, Standing, path_refusal
+from ...policy.lanes import MAX_LANE_S, STILL_HELD, Standing, is_document, path_refusal
 from ...policy.scope import is_within
 from ...policy.writes import FILE_TOOLS
 from ..person import operator
@@ -86,7 +87,7 @@ def move(
     summary = f"{capability}: {before} -> {standing.rung}"
     if standing.rung == "trust":
         change |= {"paths": list(standing.paths), "expires": moment(standing.expires)}
-        summary += f", in {', '.join(standing.paths)} until {change['expires']}"
+        summary += f", in {', '.join(standing.paths)} until {change['expires']}. {STILL_HELD}"
     opening = Entry.opening(
         receipt,
         actor=operator(),
@@ -109,7 +110,7 @@ def move(
         ledger.receipts.settle(opening, "done")
     except StoreError as error:
         if verb == "promote":
-            raise
+            return moved | {"problems": [f"its receipt stays open: {error}"]}
         return moved | {"receipt": None, "problems": [f"it left no receipt: {error}"]}
     return moved
 
@@ -120,6 +121,8 @@ def _paths(home: Path, given: list[str] | None) -> tuple[str, ...]:
     paths = tuple(dict.fromkeys(os.path.realpath(os.path.expanduser(path)) for path in given))
     for path in paths:
         refusal = path_refusal(path, protected_folders(home), os.path.realpath(Path.home()))
+        if os.path.isfile(path) and not (is_document(path) and is_plain(path)):
+            refusal = refusal or "a lane covers only documents and data, so a write to it would stay held"
         if refusal or not os.path.exists(path):
             raise Refusal(f"a lane cannot cover {path}: {refusal or 'it does not exist'}")
     return paths

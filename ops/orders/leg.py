@@ -11,12 +11,13 @@ from ...execution.write import words
 from ...execution.write.entries import excerpt
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import PERMISSION, Order, OrderState
+from ...planner.errors import PlannerError
 from ...policy.flags import PREFIX
 from ..output import one_line
 from ..person import tell
 from ..plugin import ORDER_VARIABLE
 from .gateway import GATEWAY, Gateway, GatewayError, Message, OutOfTime
-from .requests import Request, Requests
+from .requests import Request, Requests, response
 
 POLL_S = 0.25
 STOP_WAIT_S = 15
@@ -49,12 +50,13 @@ class Leg:
         with Gateway(self._ledger.folder, self._environment(), self._command) as self._hermes:
             ending = self._attempt()
         if ending.state == "completed":
-            self._requests.queue_the_rest()
-        declined = [*self._hermes.declined, *self._declined]
-        for method in self._hermes.declined:
-            tell(f"Declined Hermes's {method} request, which this release of the planner does not understand.")
+            try:
+                self._requests.queue_the_rest()
+            except PlannerError as error:
+                ending = Ending("failed", f"Hermes's question could not be queued: {error}")
+        declined = (*self._order.declined, *self._declined)
         spent_s = self._order.spent_s + time.monotonic() - self._started
-        self._ledger.orders.change(self._order.id, spent_s=spent_s, declined=(*self._order.declined, *declined))
+        self._ledger.orders.change(self._order.id, spent_s=spent_s, declined=declined)
         return ending
 
     def _attempt(self) -> Ending:
@@ -70,7 +72,7 @@ class Leg:
             return Ending("out_of_time", f"it reached its time limit of {self._order.time_limit_s:g} seconds")
         except KeyboardInterrupt:
             return Ending("interrupted", "it was interrupted")
-        except GatewayError as error:
+        except PlannerError as error:
             return Ending("failed" if self._is_submitted else "refused", str(error))
 
     def _environment(self) -> dict[str, str]:
@@ -100,6 +102,8 @@ class Leg:
         order, news = self._order, self._ledger.news(self._order.id)
         if not os.path.isdir(order.cwd):
             raise GatewayError(f"{order.cwd} is no longer a directory")
+        with suppress(GatewayError):  # 0.19.0 has no such method, and asks by events.
+            self._call("client.capabilities", server_requests=True)
         if order.session:
             opened, text = self._call("session.resume", session_id=order.session), words.news(news)
         else:
@@ -126,7 +130,7 @@ class Leg:
     def _handle(self, event: Message) -> Ending | None:
         kind, payload = str(event.get("type")), event.get("payload") or {}
         if kind.endswith(".request"):
-            return self._relay(kind, payload)
+            return self._relay(kind, payload, event.get("reply_to"))
         if event.get("session_id") != self._session:
             return None
         if kind in ("tool.start", "subagent.start", "status.update"):
@@ -140,26 +144,36 @@ class Leg:
             return Ending("completed", answer=str(payload.get("text") or ""))
         return None
 
-    def _relay(self, kind: str, payload: Message) -> Ending | None:
-        if kind == "secret.request" and "request_id" in payload:
+    def _relay(self, kind: str, payload: Message, reply_to: object) -> Ending | None:
+        """`reply_to` is the id of a JSON-RPC request, and None for an event, which is answered by a call of ours."""
+        method = kind.removesuffix(".request")
+        requests = Request.read(kind, payload)
+        if not requests:
+            self._declined.append(method if reply_to else kind)
+        if method == "secret":
             # Viewing a skill asks for the keys that it lacks. An empty answer means "skip", and the turn goes on.
-            self._declined.append(kind)
-            self._call("secret.respond", request_id=payload["request_id"], value="")
-            return None
-        request = Request.read(kind, payload)
-        if request is None:
-            self._declined.append(kind)
+            self._respond(method, payload, reply_to, {"value": ""})
+        elif requests:
+            answers = [self._requests.answer(request, self._answer_by(request)) for request in requests]
+            if None in answers:
+                self._stop()
+                return Ending("completed")
+            self._respond(method, payload, reply_to, response(payload, requests, answers))
+        elif reply_to and method != "sudo":
+            tell(f"Declined Hermes's {method} request, which this release of the planner does not understand.")
+            self._hermes.decline(reply_to, method)
+        else:
             self._stop()
             return Ending("failed", f"Hermes sent a {kind}, which an order cannot answer, so it was declined")
-        answer = self._requests.answer(request, self._answer_by(request))
-        if answer is None:
-            self._stop()
-            return Ending("completed")
-        if request.kind == PERMISSION:
-            self._call("approval.respond", session_id=self._session, choice=answer)
-        else:
-            self._call("clarify.respond", request_id=payload["request_id"], answer=answer)
         return None
+
+    def _respond(self, method: str, payload: Message, reply_to: object, result: Message) -> None:
+        if reply_to:
+            self._hermes.reply(reply_to, result)
+        elif method == "approval":
+            self._call("approval.respond", session_id=self._session, **result)
+        else:
+            self._call(f"{method}.respond", request_id=payload.get("request_id"), **result)
 
     def _answer_by(self, request: Request) -> float:
         """An approval names no request, so one that came after Hermes had given up would answer its next."""

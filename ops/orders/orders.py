@@ -1,14 +1,16 @@
 """An order's life: it is opened, runs in one leg or several, and is closed."""
 
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...execution.write import entries, locks
 from ...execution.write.ledger import Ledger
-from ...execution.write.records import OPEN_STATES, Order
+from ...execution.write.records import OPEN_STATES, Order, OrderState
 from ..person import operator, tell
 from .delivery import deliver
 from .leg import Leg
+
+_ENDING_AFTER: Mapping[str, OrderState] = {"stale": "stale", "expired": "expired", "unknown": "unknown"}
 
 
 def tidy(ledger: Ledger) -> None:
@@ -51,6 +53,11 @@ def go_on(ledger: Ledger, order_id: str) -> Order | None:
     return latest
 
 
+def tell_problems(ledger: Ledger) -> None:
+    for problem in ledger.problems:
+        tell(f"Note: {problem}")
+
+
 def has_failed(order: Order) -> bool:
     is_undelivered = bool(order.deliveries) and order.deliveries[-1]["outcome"] != "sent"
     is_stuck = order.state == "waiting" and bool(order.reason)
@@ -79,6 +86,9 @@ def _work(ledger: Ledger, order: Order) -> bool:
         state, reason = "waiting", f"{reason}; once that is mended, run `run --resume {order.id}`"
     elif state == "completed" and ledger.has_more_to_do(order):
         state = "waiting"
+    elif state == "completed" and (undone := ledger.left_undone(order)):
+        state = _ENDING_AFTER.get(undone.state, "failed")
+        reason = f"its work may be half done: action {undone.id} ({undone.preview.summary}) ended as {undone.state}"
     ledger.orders.change(order.id, state=state, reason=reason, answer=ending.answer)
     _report(ledger, order.id)
     return ending.state != "refused"
@@ -90,7 +100,8 @@ def _report(ledger: Ledger, order_id: str) -> None:
         order = ledger.orders.change(order_id, deliveries=(*order.deliveries, deliver(ledger, order))) or order
     if order.state not in OPEN_STATES:
         ledger.close_order(order)
-    ledger.close_actions()
+    else:
+        ledger.close_actions()
 
 
 def _is_worth_telling(ledger: Ledger, order: Order) -> bool:

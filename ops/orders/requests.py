@@ -1,7 +1,7 @@
 """Hermes's own requests for approval and clarification. A person answers each, at the terminal or in the queue."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,15 +24,29 @@ class Request:
     choices: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, event: str, payload: Mapping[str, Any]) -> "Request | None":
-        """None for one that we do not understand."""
+    def read(cls, event: str, payload: Mapping[str, Any]) -> "list[Request]":
+        """Empty for one that we do not understand. Later releases ask several questions at once."""
         if event == "approval.request" and isinstance(payload.get("command"), str):
-            return cls(PERMISSION, f"{payload.get('description') or 'Hermes asks for approval'}\n{payload['command']}")
-        if event == "clarify.request" and isinstance(payload.get("question"), str) and "request_id" in payload:
-            choices = tuple(map(str, payload.get("choices") or ()))
-            lines = [f"  {number}. {choice}" for number, choice in enumerate(choices, 1)]
-            return cls(QUESTION, "\n".join([payload["question"], *lines]), choices)
-        return None
+            description = payload.get("description") or "Hermes asks for approval"
+            return [cls(PERMISSION, f"{description}\n{payload['command']}")]
+        asked = (payload.get("questions") or [payload]) if event == "clarify.request" else []
+        if all(isinstance(each, dict) and isinstance(each.get("question"), str) for each in asked):
+            return [cls._question(each["question"], tuple(map(str, each.get("choices") or ()))) for each in asked]
+        return []
+
+    @classmethod
+    def _question(cls, question: str, choices: tuple[str, ...]) -> "Request":
+        lines = [f"  {number}. {choice}" for number, choice in enumerate(choices, 1)]
+        return cls(QUESTION, "\n".join([question, *lines]), choices)
+
+
+def response(payload: Mapping[str, Any], requests: Sequence[Request], answers: Sequence[str | None]) -> dict[str, Any]:
+    """The answers in the shape that Hermes asked in."""
+    if requests[0].kind == PERMISSION:
+        return {"choice": answers[0]}
+    if questions := payload.get("questions"):
+        return {"answers": {each.get("qid"): answer for each, answer in zip(questions, answers, strict=True)}}
+    return {"answer": answers[0]}
 
 
 def spelled_out(answer: str, choices: tuple[str, ...]) -> str:

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from ...execution.hermes import tools_runner
 from ...execution.write.records import Action
 from ...planner.errors import PlannerError
+from ..launch import python_command
 from ..plugin import ORDER_VARIABLE
 
 
@@ -26,7 +26,7 @@ def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | N
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(
-            [sys.executable, "-P", tools_runner.__file__],
+            python_command(tools_runner.__file__),
             cwd=folder if os.path.isdir(folder) else "/",
             env=environment | {"HERMES_HOME": str(home)},
             stdin=subprocess.PIPE,
@@ -43,6 +43,7 @@ def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | N
 
         def run() -> object | None:
             call = {"id": f"planner-{action.id}", "tool": action.call.tool, "arguments": arguments}
+            call |= {"session": action.call.session, "as_held": action.call.arguments}
             answer, _ = process.communicate(json.dumps(call) + "\n")
             return json.loads(answer) if answer.endswith("\n") else None
 

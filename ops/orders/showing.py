@@ -25,7 +25,7 @@ HEADLINES: Mapping[OrderState, str] = {
     "expired": "expired",
     "stale": "ended, out of date",
 }
-_FORESIGHT = {True: "the plan foresaw it", False: "the plan did not foresee it", None: "there was no plan"}
+_FORESIGHT = {True: "the plan foresaw it", False: "the plan did not foresee this exact call", None: "there was no plan"}
 _APPROVALS = {
     "run": "approval runs it",
     "grant": "approval lets the conversation make this call once",

@@ -7,6 +7,7 @@ import pytest
 from writes.stage import NO_SKILL_REVIEW, Stage, shell, writes
 
 from hermes_planner.evals.rig.model import ScriptedModel
+from hermes_planner.execution.hermes.gate_bypass import refuse_outside_runtime
 from hermes_planner.planner import capabilities, tool_names
 from support.extensions import install_hermes_plugin
 from support.files import write
@@ -169,13 +170,10 @@ def test_a_provider_that_runs_tools_outside_hermes_is_not_called(live):
     assert not (live.hermes.user_home / "copilot.ran").exists()
 
 
-def test_status_names_a_runtime_that_the_gate_cannot_cover(stage):
-    stage.hermes.configure(model={"provider": "openai-codex", "openai_runtime": "codex_app_server"})
-    ungated = stage.json("status")["parts"]["writes"]
-    assert "CANNOT HOLD" in ungated["summary"] and ungated["problems"] == []
-    relay = {"base_url": stage.model.url, "transport": "Codex_App_Server"}
-    stage.hermes.configure(model={"provider": "relay"}, providers={"relay": relay})
-    assert any("CANNOT HOLD" in problem for problem in stage.gate_all().json("status", flags=READ)["problems"])
+def test_an_auxiliary_call_cannot_start_such_a_provider_either():
+    with pytest.raises(RuntimeError, match="copilot-acp"):
+        refuse_outside_runtime(["/usr/bin/copilot", "--acp", "--stdio"])
+    refuse_outside_runtime(["bash", "-c", "rg app-server --acp"])
 
 
 @pytest.mark.parametrize("missing", ["hermes_planner.execution.hermes.gate", "hermes_planner.planner.records"])

@@ -64,7 +64,7 @@ def test_a_lane_covers_plain_files_in_its_paths_and_nothing_else(live, reports):
     (reports / "home").symlink_to(live.hermes.home)
     os.link(live.workspace / "outside.md", reports / "twin.md")
     beyond = ["../x.md", "../reports-old/x.md", "out/y.md", "home/SOUL.txt", "twin.md", "tool", "run.py", "AGENTS.md"]
-    beyond += [".git/hooks/pre-commit", ".bashrc", "secrets.json"]
+    beyond += [".git/hooks/pre-commit", ".bashrc", "secrets.json", "App.vue", "mix.exs", "Cargo.toml", "deploy"]
     held = [*(writes(f"reports/{path}") for path in beyond), shell("touch reports/shell.md")]
     try:
         actions = live.hold([writes("reports/a.md"), writes("reports/2026/b.md")], held)
@@ -116,6 +116,14 @@ def test_at_propose_a_write_is_previewed_and_never_runs(live):
     finally:
         assert promote(live.hermes.home, options("terminal"))["to"] == "act"
     assert not {"earlier.txt", "proposed.txt"} & set(live.files())
+
+
+def test_promote_says_what_stays_held_and_refuses_a_lane_that_covers_nothing(home, workspace):
+    write(workspace, {"cart.py": "", "notes.md": ""})
+    assert "source files" in promote(home, options("patch", workspace, force=True))["summary"]
+    with pytest.raises(Refusal, match="would stay held"):
+        promote(home, options("write_file", workspace / "cart.py", force=True))
+    assert promote(home, options("write_file", workspace / "notes.md", force=True))["to"] == "trust"
 
 
 def test_even_force_opens_no_lane_for_commands_code_or_hermes_home(home, workspace):

@@ -13,6 +13,7 @@ from ptyprocess import PtyProcessUnicode
 from writes.stage import RESUMED, WRITE, shell, writes
 
 from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.write import health
 from hermes_planner.execution.write.ledger import Ledger
 from hermes_planner.execution.write.records import PERMISSION, QUESTION, Order
 from hermes_planner.ops import person
@@ -198,13 +199,39 @@ def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decide
     with subprocess.Popen(stage.command("run", request), **stage.options(WRITE)) as running:
         try:
             until(reached.is_set)
+            assert health.report(stage.hermes.home)["problems"] == []
         finally:
             running.send_signal(signal.SIGKILL)
             release.set()
     until(lambda: not left_behind(stage))
+    assert "was killed" in stage.cli("status").stdout
     (action,) = stage.json("queue")
     assert stage.json("queue", "reject", action["id"])["resumed"]["state"] == "rejected"
     assert (stage.receipt(action["order"])["outcome"], stage.files()) == ("rejected", {})
+
+
+def test_status_goes_on_showing_a_killed_order_once_it_is_closed(home, workspace, cli):
+    order = an_order(Ledger(home), workspace)
+    for _ in range(2):
+        (problem,) = health.report(home)["problems"]
+        assert f"order {order.id} was killed" in problem
+        assert cli("queue").returncode == 0
+
+
+def test_an_order_is_reported_as_it_ended_when_its_receipt_is_late(stage):
+    store = stage.hermes.data / "receipts.db"
+
+    def spoil_the_store():
+        store.rename(store.with_suffix(".kept"))
+        store.mkdir()
+        return Reply("All is well.")
+
+    order = stage.json("run", stage.prompt(spoil_the_store), flags=WRITE)
+    assert (order["state"], order["answer"], stage.json("queue")) == ("completed", "All is well.", [])
+    store.rmdir()
+    store.with_suffix(".kept").replace(store)
+    stage.json("queue")
+    assert stage.receipt(order["id"])["outcome"] == "completed"
 
 
 def test_hermes_own_requests_go_to_the_queue_or_to_the_person_at_the_terminal(stage):

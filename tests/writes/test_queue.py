@@ -7,10 +7,12 @@ import sys
 import time
 
 import psutil
+import pytest
 from writes.stage import shell, writes
 
 from hermes_planner.execution.write import health
 from hermes_planner.ops.orders import decisions
+from support.extensions import install_hermes_plugin
 from support.files import write
 from support.terminal import Terminal
 from support.waiting import until
@@ -145,6 +147,38 @@ def test_the_queue_says_whether_the_plan_foresaw_a_call_and_keeps_text_as_text(l
     assert r"+\x1b[2Jgone\u202e" in listing and "\x1b" not in listing
 
 
+def test_the_plan_foresees_only_the_command_or_the_file_that_it_names(live):
+    asked, other = live.hold([shell("make clean"), shell("rm -rf ~/mail")], words="Run `make clean`. This is")
+    assert (asked["foreseen"], other["foreseen"]) == (True, False)
+    open_ended = live.hold([shell("rm -rf ~/post"), writes("any.md")], words="Run the tests and fix the bug. This is")
+    assert [action["foreseen"] for action in open_ended] == [False, False]
+
+
+def test_an_approved_call_still_obeys_the_operators_other_guards(stage):
+    block = "lambda args, **_: {'action': 'block', 'message': 'Not the budget.'} if 'budget' in str(args) else None"
+    install_hermes_plugin(stage.gate_all().hermes, f"def register(ctx): ctx.register_hook('pre_tool_call', {block})")
+    stage.hermes.run("-z", stage.prompt([writes("budget.md"), writes("free.md")]))
+    blocked, free = (stage.cli("queue", "approve", action["id"]) for action in stage.json("queue"))
+    assert (blocked.returncode, free.returncode, list(stage.files())) == (1, 0, ["free.md"])
+    assert "Not the budget." in blocked.stdout
+
+
+@pytest.mark.parametrize("store", ["receipts.db", "queue.db"])
+def test_a_command_that_ran_is_reported_as_run_when_a_store_then_fails(live, store):
+    path = live.hermes.data / store
+    (action,) = live.hold(shell(f"mv {path} {path}.kept && mkdir {path} && echo it ran"))
+    try:
+        result = live.cli("queue", "approve", action["id"])
+    finally:
+        path.rmdir()
+        path.with_name(f"{store}.kept").replace(path)
+    assert result.returncode == 0 and "Carried out" in result.stdout and "it ran" in result.stdout
+    if store == "receipts.db":
+        assert live.json("queue") is not None and live.receipt(action["id"])["outcome"] == "done"
+    else:
+        assert "could not store this outcome" in result.stderr
+
+
 def test_no_receipt_no_action(live):
     (action,) = live.hold(writes("unrecorded.txt"))
     path = live.hermes.data / "receipts.db"
@@ -214,5 +248,5 @@ def test_an_empty_queue_writes_nothing_and_a_bad_id_is_an_error(cli, home):
     for id in ("", "nonesuch", "../x"):
         result = cli("queue", "approve", id)
         assert result.returncode == 2 and "no action's id starts" in result.stderr
-    assert health.report(home)["summary"] == "no actions waiting"
+    assert health.report(home)["summary"].endswith("; no actions waiting")
     assert os.listdir(home) == []
