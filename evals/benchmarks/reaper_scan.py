@@ -18,6 +18,7 @@ RUNS = 7
 def measure() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
         (Path(home) / "logs").mkdir()
+        (Path(home) / "config.yaml").write_text("mcp_servers: {waiting: {command: sleep, args: ['600']}}")
         log = stack.enter_context((Path(home) / "logs" / "mcp-stderr.log").open("a"))
         # All belong to the home's owner, so none can be passed over unread.
         for _ in range(PROCESSES - ORPHANS):

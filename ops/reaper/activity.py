@@ -24,7 +24,9 @@ class Observer:
     def __init__(self, survey: Survey, now: float) -> None:
         self._survey = survey
         self._now = now
-        self._history = History(survey.home, min((each.process.started for each in survey.hermes), default=now))
+        since = min((each.process.started for each in survey.hermes), default=now)
+        backends = {each.process.environment.get("TERMINAL_ENV") or "local" for each in survey.hermes}
+        self._history = History(survey.home, since, backends)
 
     def activity(self, session: Hermes) -> Activity:
         typed = last_input(session.process)
@@ -83,5 +85,5 @@ class Observer:
 def _remote_command(session: Hermes, conversations: list[Conversation]) -> str | None:
     """With a terminal backend such as Docker or SSH, a background command is no child of the session."""
     if any(each.remote_command_started >= session.process.started for each in conversations):
-        return "at work: Hermes lists a background command in its terminal backend"
+        return "at work: a background command may still run in its terminal backend"
     return None

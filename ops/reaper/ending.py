@@ -105,6 +105,6 @@ def _add_newcomers(home: Path, endings: list[Ending]) -> None:
     for ending in endings:
         for process in ending.tree:
             for child in survey.table.children(process) if process.is_alive() else ():
-                if child.identity not in known and not survey.stands_alone(child):
+                if child.identity not in known and not (survey.stands_alone(child) or survey.is_detached_helper(child)):
                     known.add(child.identity)
                     ending.tree.append(child)

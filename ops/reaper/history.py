@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ...planner.errors import PlannerError
 from .processes import Process
 from .trees import Hermes
 
@@ -28,6 +29,9 @@ _LATEST_MESSAGES = """
         FROM messages GROUP BY session_id
     ) AS latest
     JOIN messages USING (id) WHERE latest.time >= ?"""
+_BACKGROUND_STARTS = """
+    SELECT session_id, max(timestamp) FROM messages
+    WHERE timestamp >= ? AND role = 'tool' AND content LIKE '%"Background process started"%' GROUP BY session_id"""
 
 
 class HistoryError(Exception):
@@ -44,7 +48,7 @@ class Conversation(NamedTuple):
     source: str | None
     """Where that root was started: `cli`, `cron`, `telegram` and so on."""
     remote_command_started: float
-    """When it last started a background command that still runs in a container or on another machine. Otherwise 0."""
+    """When it last started a background command that may still run in a container or on another machine, or 0."""
 
     @property
     def is_background_task(self) -> bool:
@@ -53,7 +57,9 @@ class Conversation(NamedTuple):
 
 
 class History:
-    def __init__(self, home: Path, since: float) -> None:
+    def __init__(self, home: Path, since: float, backends: set[str]) -> None:
+        """`backends` are the terminal backends that the sessions' environments name."""
+        self._home, self._backends = home, backends
         self._database = home / "state.db"
         self._log = home / "logs" / "agent.log"
         self._commands = home / "processes.json"
@@ -99,13 +105,24 @@ class History:
             with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True, timeout=2)) as db:
                 latest = db.execute(_LATEST_MESSAGES, [self._since]).fetchall()
                 origins = {row[0]: row[1:] for row in db.execute("SELECT id, parent_session_id, source FROM sessions")}
-            remote = self._remote_commands()
+                started = dict(db.execute(_BACKGROUND_STARTS, [self._since]))
+            # Every Hermes of a home overwrites one list of running commands, so one that is missing may still run.
+            remote = self._remote_commands() | (started if started and self._may_be_remote() else {})
             return {
                 id: Conversation(id, float(began), float(at), bool(is_open), *_root(id, origins), remote.get(id, 0))
                 for id, began, at, is_open in latest
             }
         except (sqlite3.Error, ValueError) as error:
             raise HistoryError(f"Hermes's history cannot be read ({error})") from error
+
+    def _may_be_remote(self) -> bool:
+        try:
+            from ..proxy.config_file import ConfigFile
+
+            terminal = ConfigFile(self._home).document.get("terminal") or {}
+            return bool({*self._backends, terminal.get("backend") or "local"} - {"local"})
+        except (ImportError, PlannerError, OSError, AttributeError, TypeError):
+            return True
 
     def _remote_commands(self) -> dict[str, float]:
         """By conversation, the start of the newest. Hermes lists them oldest first."""

@@ -21,6 +21,7 @@ _SERVICES: dict[str, Kind] = {
 }
 _OTHER_ENTRIES: dict[str, Kind] = {
     "hermes-acp": "backend",
+    "acp_adapter.entry": "backend",
     "hermes-agent": "one-shot",
     "hermes-gateway": "gateway",
     "gateway.run": "gateway",

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from ...planner.errors import PlannerError
 
+_PF_FORKNOEXEC = 0x40
+
 
 @dataclass(frozen=True)
 class Process:
@@ -29,6 +31,8 @@ class Process:
     terminal_number: int
     is_in_foreground: bool = field(compare=False)
     """Whether its process group is the one that its terminal serves."""
+    is_fork: bool = field(compare=False)
+    """Whether it still runs the program of the process that made it."""
 
     @classmethod
     def read(cls, pid: int) -> "Process | None":
@@ -43,7 +47,8 @@ class Process:
             return None
         name = os.fsdecode(head.partition(b"(")[2])
         parent, group, session, terminal, foreground = map(int, fields[1:6])  # See proc_pid_stat(5).
-        return cls(pid, int(fields[19]), parent, uid, name, session, terminal, group == foreground)
+        is_fork = bool(int(fields[6]) & _PF_FORKNOEXEC)
+        return cls(pid, int(fields[19]), parent, uid, name, session, terminal, group == foreground, is_fork)
 
     @property
     def identity(self) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from ...policy.redaction import MASK, redact
 Argv = Sequence[str]
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
+_BOOTSTRAP = re.compile(r"^from ([\w.]+) import main$|runpy\.run_module\('([\w.]+)'", re.MULTILINE)
 _LANGUAGE_SERVER = re.compile(
     r".*(language[-_]?server|langserver|lsp|-ls)(\.\w+)?"
     r"|gopls|rust-analyzer|clangd|intelephense|nixd|zls|jdtls|svelteserver|haskell-language-server-.*"
@@ -39,15 +40,25 @@ def python_entry(argv: Argv) -> tuple[str, Argv]:
     """The script or module that a Python runs, and its arguments. Nothing for any other program."""
     words = iter(argv[1:] if is_python(argv[0]) else ())
     for word in words:
-        if not word.startswith("-"):
+        if word.endswith("/ops/launch.py"):
+            next(words, "")  # Ours is followed by an import path, and then by what it runs.
+        elif not word.startswith("-"):
             return word, tuple(words)
-        if re.fullmatch(r"-[A-Za-z]*m", word):
+        elif re.fullmatch(r"-[A-Za-z]*m", word):
             return next(words, ""), tuple(words)
-        if re.match(r"-[bBdEiIOPqsSuv]*c", word):
-            break
-        if word in ("-W", "-X"):
+        elif re.match(r"-[bBdEiIOPqsSuv]*c", word):
+            return _launched(next(words, ""), tuple(words)) if "-I" in argv[1:3] else ("", ())
+        elif word in ("-W", "-X"):
             next(words, "")
     return "", ()
+
+
+def _launched(code: str, arguments: Argv) -> tuple[str, Argv]:
+    """Later releases of Hermes start as `python -I -c BOOTSTRAP`."""
+    found = _BOOTSTRAP.search(code)
+    if found and len(arguments) > 1 and arguments[0] == "--run-module":
+        return arguments[1], arguments[2:]
+    return (found[1] or found[2], arguments) if found else ("", ())
 
 
 def watched_parent(argv: Argv) -> int | None:
@@ -74,11 +85,6 @@ def program_name(argv: Argv) -> str:
     return basename(argv[1] if len(argv) > 1 and _LAUNCHERS.fullmatch(basename(program)) else program)
 
 
-def name_parts(argv: Argv) -> list[str]:
-    # In a rewritten command line the arguments are part of the first word.
-    return re.split(r"[\W_]+", program_name(argv if argv[1:] else argv[0].split(" ")).lower())
-
-
 def is_run_of(argv: Argv, configured: Argv) -> bool:
     """Whether a command line comes from that entry of `mcp_servers`, after `npx` or `uvx` has rewritten it."""
     program, *arguments = configured
@@ -88,9 +94,12 @@ def is_run_of(argv: Argv, configured: Argv) -> bool:
     runs_anything = is_python(program) or _LAUNCHERS.fullmatch(program) or program in _RUNS_AS.values()
     if runs_anything and not telling:
         return False
-    line = f" {' '.join(argv)} "
+    line = f" {' '.join(argv).strip()} "
     first_words = [*line.split()[:2], *argv[:2]]
-    return program in map(basename, first_words) and all(f" {word} " in line for word in telling)
+    # With more arguments, it is the server's program in another role, such as `--daemon`.
+    last = arguments[-1] if arguments else program
+    ends_alike = not argv[-1].startswith("-") if "${" in last else line.endswith((f" {last} ", f"/{last} "))
+    return program in map(basename, first_words) and ends_alike and all(f" {word} " in line for word in telling)
 
 
 def is_language_server(argv: Argv) -> bool:

@@ -2,8 +2,6 @@
 
 import os
 import select
-import stat
-from collections.abc import Iterable
 from contextlib import suppress
 
 from . import sockets
@@ -29,22 +27,4 @@ def is_abandoned(process: Process, number: int) -> bool:
                 return bool(poller.poll(0))
             finally:
                 os.close(pipe)
-    return False
-
-
-def has_outside_socket(tree: Iterable[Process]) -> bool:
-    """Whether the tree listens, or is connected to anything but itself. Every event loop has a socket pair."""
-    held = {inode for process in tree for inode in sockets.inodes(process)}
-    return any(not found.is_hung_up and found.peer not in held for found in map(sockets.unix_socket, held))
-
-
-def is_writing_a_file(process: Process) -> bool:
-    """Apart from the file that its standard error goes to."""
-    for number, file in process.files.items():
-        path = process.path(f"fd/{number}")
-        with suppress(OSError):
-            is_ordinary = file.startswith("/") and file != process.files.get(2)
-            # The link's own mode says how the file was opened.
-            if is_ordinary and os.lstat(path).st_mode & stat.S_IWUSR and os.path.isfile(path):
-                return True
     return False

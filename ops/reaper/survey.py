@@ -59,6 +59,15 @@ class Survey:
             return invocation.kind != "command" or not self._writes_mcp_log(process)
         return _is_browser(process) and not self._is_automated(process)
 
+    def is_detached_helper(self, process: Process) -> bool:
+        """Whether a server started it to outlive itself. When Hermes ends a server, it leaves such a process too."""
+        parent = self.table.parent(process)
+        if parent is None or process.session == parent.session or not self._writes_mcp_log(parent):
+            return False
+        # What is fed through its input is the server itself, under a wrapper. An automated browser is a server's tool.
+        is_fed = streams.is_channel(process, 0) or programs.watched_parent(parent.argv) is not None
+        return not is_fed and not _is_browser(process)
+
     def _is_automated(self, browser: Process) -> bool:
         """Only a browser's first process has the options that say so."""
         family = filter(_is_browser, (browser, *self.table.ancestors(browser)))
@@ -86,9 +95,10 @@ class Survey:
         return invocation.may_be_a_chat and is_at_a_prompt(process)
 
     def _is_recorded_proxy(self, process: Process) -> bool:
-        started = self.proxy_record.get("start_time")
-        is_same_pid = self.proxy_record.get("pid") == process.pid
-        return is_same_pid and isinstance(started, int | float) and abs(started - process.started) < 2
+        """By the lock that it holds, since a start time moves with the clock."""
+        lock = data_folder(self.home) / "proxy.lock"
+        files = process.files.values() if self.proxy_record.get("pid") == process.pid else ()
+        return any(file.endswith(lock.name) and process.sees_as(file, lock) for file in files)
 
     def _place_hermes(self, process: Process, invocation: Invocation) -> None:
         if not process.files:
@@ -102,9 +112,8 @@ class Survey:
         if self._is_recorded_proxy(process):
             return True
         # Open files outrank the environment, which knows nothing of profiles. The log is opened first.
-        for _, file in sorted(process.files.items()):
-            if own := _OWN_FILE.fullmatch(file):
-                return process.sees_as(own[1], self.home)
+        if homes := homes_in_use(process):
+            return process.sees_as(homes[0], self.home)
         named = process.environment.get("HERMES_HOME", "").strip()
         if not named and (user := process.environment.get("HOME")) and not (self.home / "active_profile").exists():
             named = f"{user}/.hermes"
@@ -146,10 +155,15 @@ class Survey:
             for child in self.table.children(process):
                 if self.stands_alone(child):
                     keeps = keeps or child
-                else:
+                elif not self.is_detached_helper(child):
                     processes.append(child)
         self._placed.update(process.pid for process in processes)
         return Branch(role, tuple(processes), keeps)
+
+
+def homes_in_use(process: Process) -> list[str]:
+    """The Hermes homes whose log or history it has open, as it sees their paths."""
+    return [own[1] for _, file in sorted(process.files.items()) if (own := _OWN_FILE.fullmatch(file))]
 
 
 def _is_browser(process: Process) -> bool:

@@ -1,5 +1,6 @@
 """Starts the processes of a scenario, and ends exactly those afterwards."""
 
+import json
 import os
 import pty
 import subprocess
@@ -98,6 +99,19 @@ time.sleep(600)
         path, _ = self.script("parent.py", f"open({str(record)!r}, 'w').write(str(({call}).pid)); sys.exit()")
         subprocess.run([sys.executable, "-S", path], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         return self.adopt(int(record.read_text()))
+
+    def configure(self, *command):
+        """Adds a server to config.yaml."""
+        path = self.home / "config.yaml"
+        config = json.loads(path.read_text()) if path.exists() else {}
+        servers = config.setdefault("mcp_servers", {})
+        servers[f"server-{len(servers)}"] = {"command": command[0], "args": command[1:], "enabled": False}
+        path.write_text(json.dumps(config))
+
+    def orphaned_server(self, *command):
+        command = command or ("sleep", "600")
+        self.configure(*command)
+        return self.orphan(f"server(*{command!r})")
 
     def program(self, name, original="/bin/sleep"):
         """A program that the kernel knows by this name."""

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from reaper.crowd import Crowd, alive
 
+from hermes_planner.ops.reaper.invocations import hermes_invocation
 from support.bare_python import BarePython
 
 COMMAND = """
@@ -42,7 +43,7 @@ def test_a_script_and_a_module_get_the_import_path_and_their_arguments(bare, tmp
 def test_the_crontab_line_works_without_hermes(bare, table, tmp_path, home):
     bare.run("from hermes_planner.ops.cli import main; sys.exit(main())", "reap", "--install-cron", check=True)
     with Crowd(tmp_path, home) as crowd:
-        orphan = crowd.orphan("server('sleep', '600')")
+        orphan = crowd.orphaned_server()
         run_as_cron(table)
         assert not alive(orphan)
 
@@ -53,6 +54,20 @@ def test_the_crontab_line_outlives_an_update_of_hermes(bare, table, tmp_path, he
     assert installed.returncode == 0, installed.stderr
     bare.update()
     with Crowd(tmp_path, hermes.home) as crowd:
-        orphan = crowd.orphan("server('sleep', '600')")
+        orphan = crowd.orphaned_server()
         run_as_cron(table)
         assert not alive(orphan)
+
+
+def test_hermes_is_recognised_by_its_bootstrap(bare):
+    launcher = bare.command("from hermes_cli.main import main\nsys.exit(main())")
+    worker = bare.command("runpy.run_module('hermes_cli.main', run_name='__main__')")
+    expected = [
+        (launcher, "session"),
+        ([*launcher, "gateway", "run"], "gateway"),
+        ([*launcher, "--run-module", "tui_gateway.entry"], "backend"),
+        ([*worker, "chat", "-q", "task"], "one-shot"),
+        (json.loads(bare.run(COMMAND, "-m", "tui_gateway.entry").stdout), "backend"),
+    ]
+    assert [(argv, hermes_invocation(argv).kind) for argv, _ in expected] == expected
+    assert hermes_invocation(bare.command("import hermes_cli.main")) is None

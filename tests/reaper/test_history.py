@@ -108,6 +108,18 @@ def test_a_background_command_on_another_machine_saves_the_session_that_started_
     assert "background command" in reasons(report["spared"])[building.pid]
 
 
+def test_a_remote_command_that_another_hermes_wiped_off_the_list_still_saves_its_session(store, session, reap, home):
+    idle, building = session("idle"), session("build")
+    store("build", role="tool", age=DAY - 50), store("build", age=DAY - 60), store("idle", age=DAY - 60)
+    with closing(sqlite3.connect(home / "state.db")) as db, db:
+        db.execute("UPDATE messages SET content = ? WHERE role = 'tool'", ['{"output": "Background process started"}'])
+    (home / "processes.json").write_text("[]")
+    (home / "config.yaml").write_text("terminal: {backend: ssh}")
+    assert list(reasons(reap()["targets"])) == [idle.pid]
+    (home / "config.yaml").write_text("terminal: {backend: local}")
+    assert list(reasons(reap()["targets"])) == [building.pid]
+
+
 def test_the_gateways_conversations_save_no_session(store, session, reap):
     idle = session()
     store("chat", source="telegram"), store("job", source="cron"), store("helper", source="subagent", parent="chat")

@@ -1,10 +1,8 @@
 """Orphaned and surplus MCP servers, and what only looks like them."""
 
-import json
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 from reaper.crowd import SERVER, alive, reasons, tree
@@ -34,7 +32,8 @@ def stray(crowd):
 
 
 def test_orphans_are_ended_under_pid_one_and_under_a_subreaper(crowd, reap):
-    deep = crowd.orphan(f"server(sys.executable, {SERVER!r}, '3')")
+    deep = crowd.orphaned_server(sys.executable, SERVER, "3")
+    crowd.configure("sleep", "600")
     path, _ = crowd.script("parent.py", "server('sleep', '600'); sys.exit()")
     manager = crowd.stand_in(name="manager.py", setup=f"{SUBREAPER}\nsubprocess.run([sys.executable, {str(path)!r}])")
     until(lambda: len(tree(deep)) == 4)
@@ -46,7 +45,7 @@ def test_orphans_are_ended_under_pid_one_and_under_a_subreaper(crowd, reap):
 
 
 def test_an_orphan_is_found_after_the_log_was_rotated_away(crowd, reap):
-    orphan = crowd.orphan("server('sleep', '600')")
+    orphan = crowd.orphaned_server()
     crowd.log.rename(f"{crowd.log}.1")
     os.unlink(f"{crowd.log}.1")
     assert list(reasons(reap()["targets"])) == [orphan.pid]
@@ -54,6 +53,7 @@ def test_an_orphan_is_found_after_the_log_was_rotated_away(crowd, reap):
 
 def test_the_same_server_started_by_another_program_is_spared(crowd, reap):
     command = (sys.executable, SERVER, "0")
+    crowd.configure(*command)
     theirs = crowd.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     their_orphan = crowd.orphan(f"child(*{command!r}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)")
     with crowd.log.open("a") as log:
@@ -71,13 +71,15 @@ def test_a_browser_or_daemon_that_inherited_the_log_is_spared(crowd, reap):
     assert (report["targets"], set(reasons(report["spared"]))) == ([], {browser.pid, daemon.pid})
 
 
-def test_an_orphan_is_found_whatever_became_of_its_input(stray, reap):
+def test_an_orphan_is_found_whatever_became_of_its_input(crowd, stray, reap):
     orphans = [
         stray("index.py", "loop = socket.socketpair()", SOCKETS),
-        stray("mcp_files.py"),
-        stray("server.py", "os.close(0)"),
+        stray("index.py", LISTENS + ";" + WRITES, PIPES),
+        stray("server.py", "os.close(0)", PIPES),
         stray("server.py", streams="stdin=subprocess.PIPE"),
     ]
+    for orphan in orphans:
+        crowd.configure(*orphan.cmdline())
     assert set(reasons(reap()["targets"])) == {orphan.pid for orphan in orphans}
 
 
@@ -98,40 +100,44 @@ def test_a_wrapper_that_handed_its_input_down_is_spared_while_that_has_a_client(
     assert (report["targets"], set(reasons(report["spared"]))) == ([], {each.pid for each in tree(client)[1:]})
 
 
-def test_a_helper_that_kept_a_dead_servers_streams_is_spared_if_it_has_work_of_its_own(stray, reap):
+def test_a_dead_servers_helper_is_spared_whatever_it_inherited(crowd, reap, tmp_path):
+    """Each has the server's log and a name like a server's, and began just as the server did."""
+    record = tmp_path / "helpers"
+    job, _ = crowd.script("mcp_server_job.py")
+    path, _ = crowd.script(
+        "mcp_server.py",
+        f"""if not sys.argv[1:]:
     helpers = [
-        stray("preview-server.py", LISTENS, PIPES),
-        stray("agent.py", "listener = socket.socket(socket.AF_UNIX); listener.bind(''); listener.listen()", PIPES),
-        stray("download.py", WRITES, PIPES),
-        stray("mcp_daemon.py", LISTENS),
-        stray("chromium", streams=PIPES),
+        child(sys.executable, {str(job)!r}, stdin=0).pid,
+        child(sys.executable, {str(job)!r}, stdout=subprocess.DEVNULL).pid,
+        subprocess.Popen([sys.executable, {str(job)!r}]).pid,
+        child(sys.executable, __file__, "--daemon", stdin=0).pid,
     ]
+    if fork := os.fork():
+        open({str(record)!r}, "w").write(" ".join(map(str, [*helpers, fork])))
+        os._exit(1)
+    os.setsid()""",
+    )
+    crowd.configure(sys.executable, str(path))
+    server = crowd.stand_in(name="bot.py", setup=f"server(sys.executable, {str(path)!r}).wait()")
+    helpers = [crowd.adopt(int(pid)) for pid in record.read_text().split()]
+    server.kill()
+    until(lambda: not alive(server))
+    control = crowd.orphaned_server()
     report = reap()
-    assert (report["targets"], set(reasons(report["spared"]))) == ([], {helper.pid for helper in helpers})
+    assert list(reasons(report["targets"])) == [control.pid]
+    assert set(reasons(report["spared"])) == {helper.pid for helper in helpers} and all(map(alive, helpers))
 
 
-def test_a_helper_that_only_sleeps_is_spared_if_it_was_detached_when_no_server_was_starting(crowd, stray, reap):
-    def note_start(moment):
-        with crowd.log.open("a") as log:
-            log.write(f"\n===== [{time.strftime('%F %T', time.localtime(moment))}] starting MCP server 'a' =====\n")
-
-    note_start(time.time() - 600)
-    helper, named = stray("job.py", streams=PIPES), stray("mcp_files.py", streams=PIPES)
-    note_start(time.time() + 600)
-    report = reap()
-    assert (list(reasons(report["targets"])), list(reasons(report["spared"]))) == ([named.pid], [helper.pid])
-    note_start(helper.create_time())
-    assert list(reasons(reap()["targets"])) == [helper.pid]
-
-
-def test_a_socket_or_a_file_does_not_save_an_orphan_that_is_known_as_a_server(stray, reap, home):
-    named, configured = stray("mcp-remote", LISTENS, PIPES), stray("index.py", WRITES, PIPES)
-    helper = stray("index.py", WRITES, PIPES)
-    command, *args = configured.cmdline()
-    (home / "config.yaml").write_text(json.dumps({"mcp_servers": {"a": {"command": command, "args": args}}}))
-    report = reap()
-    assert set(reasons(report["targets"])) == {named.pid, configured.pid}
-    assert reasons(report["spared"]) == {helper.pid: "it is writing a file, and is not known as an MCP server"}
+def test_a_detached_job_outlives_the_server_and_session_that_are_ended_above_it(crowd, reap):
+    browser = crowd.program("chromium", sys.executable)
+    setup = f"child('sleep', '600'); child({browser!r}, '-c', 'import time; time.sleep(600)', '--headless')"
+    path, wait = crowd.script("shell.py", setup)
+    session = crowd.stand_in(setup=f"one = server(sys.executable, {str(path)!r})")
+    wait()
+    everyone = [crowd.adopt(process.pid) for process in tree(session)]
+    reap()
+    assert (len(everyone), [process.name() for process in everyone if alive(process)]) == (4, ["sleep"])
 
 
 @pytest.mark.parametrize(
@@ -140,6 +146,8 @@ def test_a_socket_or_a_file_does_not_save_an_orphan_that_is_known_as_a_server(st
         (["npm exec @scope/files /srv"], ["npx", "-y", "@scope/files", "/srv"], True),
         (["/bin/uv", "tool", "uvx", "clock", "--key", "k"], ["uvx", "clock", "--key", "${KEY}"], True),
         (["/my env/python", "/my env/files"], ["files"], True),
+        (["/my env/python", "/my env/files", "--daemon"], ["files"], False),
+        (["node", "index.js", "worker"], ["node", "index.js"], False),
         (["code", "/srv"], ["files", "/srv"], False),
         (["python3", "job.py"], ["python3", "${SERVER}"], False),
     ],
@@ -160,9 +168,9 @@ def test_a_watchdog_whose_parent_lives_is_spared_whatever_that_parent_is(crowd, 
 
 def test_a_server_that_is_restarted_during_the_grace_period_goes_too(crowd, reap, tmp_path):
     record = tmp_path / "heir"
-    restart = f"signal.signal(15, lambda *_: open({str(record)!r}, 'w').write(str(child('sleep', '600').pid)))"
+    restart = f"signal.signal(15, lambda *_: open({str(record)!r}, 'w').write(str(child('sleep', '600', stdin=0).pid)))"
     path, wait = crowd.script("wrapper.py", restart)
-    wrapper = crowd.orphan(f"server(sys.executable, {str(path)!r})")
+    wrapper = crowd.orphaned_server(sys.executable, str(path))
     wait()
     reap()
     assert not alive(wrapper)

@@ -92,7 +92,7 @@ def test_a_secret_is_masked_however_the_command_line_is_split(argv):
 
 
 def test_runs_never_overlap(crowd, cli, home):
-    orphan = crowd.orphan("server('sleep', '600')")
+    orphan = crowd.orphaned_server()
     with state.only_run(home):
         second = cli("reap", "--apply")
     assert (second.returncode, "another `reap`" in second.stderr, alive(orphan)) == (1, True, True)

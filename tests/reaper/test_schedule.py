@@ -63,7 +63,7 @@ def test_the_line_works_in_a_bare_environment_whatever_the_path_holds(cli, table
     assert b"%" not in line
     assert b"\\\\" not in line
     with Crowd(tmp_path, home) as crowd:
-        orphan = crowd.orphan("server('sleep', '600')")
+        orphan = crowd.orphaned_server()
         subprocess.run(["/bin/sh", "-c", line.split(b" ", 5)[5]], env={}, cwd="/", check=True, capture_output=True)
         assert not alive(orphan)
 
@@ -82,7 +82,7 @@ def test_without_cron_a_script_only_hermes_job_does_the_work(cli, hermes, model,
     (job,) = jobs()
     assert job["enabled"]
     with Crowd(tmp_path, hermes.home) as crowd:
-        orphan = crowd.orphan("server('sleep', '600')")
+        orphan = crowd.orphaned_server()
         hermes.run("cron", "run", job["id"])
         assert not alive(orphan)
     assert [receipt["asked"] for receipt in hermes.receipts()] == ["reap --apply --idle 3h"]

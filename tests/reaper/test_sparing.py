@@ -126,8 +126,10 @@ def test_a_chat_that_the_dashboard_opened_is_left_to_it(crowd, spared):
 
 
 def test_the_proxy_is_known_by_its_record_and_spared_with_its_servers(crowd, spared, home):
-    proxy = crowd.stand_in(name="anything.py", setup="servers = [server('sleep', '600') for _ in 'ab']")
-    record = {"version": 1, "pid": proxy.pid, "start_time": proxy.create_time(), "port": 1}
+    lock = write(data_folder(home), {"proxy.lock": ""}) / "proxy.lock"
+    setup = f"lock = open({str(lock)!r}); servers = [server('sleep', '600') for _ in 'ab']"
+    proxy = crowd.stand_in(name="anything.py", setup=setup)
+    record = {"version": 1, "pid": proxy.pid, "start_time": proxy.create_time() - 3600, "port": 1}
     write(data_folder(home), {"proxy.json": json.dumps(record)})
     assert spared(proxy, surplus=True)[proxy.pid] == "the shared MCP proxy"
 
