@@ -65,7 +65,7 @@ def measure() -> dict[str, Any]:
         hermes = _set_up(Path(folder), model.url)
         unshared = _run(hermes, model)
         try:
-            _mcp(hermes, "share", "--apply")
+            _mcp(hermes, "share", *SERVERS, "--apply")
             shared = _run(hermes, model)
             entry = json.loads((hermes.home / "config.yaml").read_text())["mcp_servers"][SERVERS[0]]
             added = asyncio.run(_added_ms_in_pairs(entry))
@@ -132,7 +132,7 @@ def _run(hermes: ScratchHermes, model: ScriptedModel) -> dict[str, Any]:
             "watchdogs_mb": _megabytes([process for process in below if process.children()]),
             "hermes_mb": _megabytes(agents),
         }
-        estimate = json.loads(_mcp(hermes, "share", "--json"))["estimate"]
+        estimate = json.loads(_mcp(hermes, "share", *SERVERS, "--json"))["estimate"]
     calls = hermes.home / "plugins" / "stopwatch" / "calls"
     times = calls.read_text().split()
     calls.unlink()

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -85,17 +85,19 @@ def _locate(command: str, path: str | None) -> str:
 
 
 def _objection(name: str, server: dict[str, Any], check_malware: bool) -> str | None:
-    """Hermes applies none of this to a URL, so sharing must not become a way around it. Not every release has it."""
-    with suppress(ImportError):
-        if name in (import_module("hermes_cli.managed_scope").load_managed_config().get("mcp_servers") or {}):
-            return "the administrator's managed config sets it, and the proxy would not follow that"
-    with suppress(ImportError):
-        if issues := import_module("hermes_cli.mcp_security").validate_mcp_server_entry(name, server):
-            return f"Hermes refuses it: {issues[0]}"
-    with suppress(ImportError):
-        command, args = server["command"].strip(), server["args"]
-        if check_malware and (finding := import_module("tools.osv_check").check_package_for_malware(command, args)):
-            return f"Hermes refuses it: {finding}"
+    """Hermes applies none of this to a URL, so sharing must not become a way around it."""
+    try:
+        managed_config = import_module("hermes_cli.managed_scope").load_managed_config
+        validate = import_module("hermes_cli.mcp_security").validate_mcp_server_entry
+        find_malware = import_module("tools.osv_check").check_package_for_malware
+    except (ImportError, AttributeError) as error:
+        return f"one of Hermes's safety checks for servers cannot be found in this release ({error})"
+    if name in (managed_config().get("mcp_servers") or {}):
+        return "the administrator's managed config sets it, and the proxy would not follow that"
+    if issues := validate(name, server):
+        return f"Hermes refuses it: {issues[0]}"
+    if check_malware and (finding := find_malware(server["command"].strip(), server["args"])):
+        return f"Hermes refuses it: {finding}"
     return None
 
 

@@ -10,12 +10,9 @@ from typing import Any
 
 from ...planner.errors import PlannerError
 from .config_file import ADDED_KEYS, SHARED_COMMAND, as_stdio, is_shared, parse, servers_in
+from .splices import Splice, line_end, line_start, removing_key, spliced
 from .state import SHARED_URL, Settings
 from .yaml_spans import Span, spans
-
-Splice = tuple[int, int, str]
-
-_LINE_END = re.compile(r"\r\n|\r|\n|\Z")
 
 
 def share(text: str, names: list[str], settings: Settings) -> tuple[str, list[str]]:
@@ -29,11 +26,11 @@ def share(text: str, names: list[str], settings: Settings) -> tuple[str, list[st
         pointing = _pointing(text, key, entry, settings.url(name), settings.authorization)
         # Renaming `command` could uncover an inherited one. Then it stays, and Hermes prefers the URL.
         for edit in (pointing + _renaming(text, entry, "command", SHARED_COMMAND), pointing):
-            if _urls_if_sound(_spliced(text, splices + edit), meaning) == urls | {name: settings.url(name)}:
+            if _urls_if_sound(spliced(text, splices + edit), meaning) == urls | {name: settings.url(name)}:
                 splices += edit
                 urls[name] = settings.url(name)
                 break
-    return _spliced(text, splices), [name for name in names if name not in urls]
+    return spliced(text, splices), [name for name in names if name not in urls]
 
 
 def unshare(text: str) -> str:
@@ -45,7 +42,7 @@ def unshare(text: str) -> str:
     for name in _entries(text):
         # One at a time, since neighbours in a flow mapping share a comma.
         for step in (_without_headers, _without_url, _with_command, _as_alias):
-            restored = _spliced(restored, step(restored, _entries(restored)[name][1]))
+            restored = spliced(restored, step(restored, _entries(restored)[name][1]))
     if _urls_if_sound(restored, _meaning(document)) != {}:
         raise PlannerError(
             f"cannot undo the sharing in config.yaml safely; in each shared server, remove `url` and `headers` "
@@ -69,9 +66,9 @@ def _pointing(text: str, name: Span, entry: Span, url: str, authorization: str) 
     first = entry.pairs[0][0].start
     if entry.is_flow:
         return [(first, first, f"{inline}, ")]
-    indent, line_end = text[_line_start(text, first) : first], _line_end(text, name.end)
+    indent, end = text[line_start(text, first) : first], line_end(text, name.end)
     lines = [f'url: "{url}"', f'headers: {{Authorization: "{authorization}"}}']
-    return [(line_end.end(), line_end.end(), "".join(indent + line + line_end[0] for line in lines))]
+    return [(end.end(), end.end(), "".join(indent + line + end[0] for line in lines))]
 
 
 def _has_our_url(entry: Span) -> bool:
@@ -80,16 +77,16 @@ def _has_our_url(entry: Span) -> bool:
 
 
 def _without_headers(text: str, entry: Span) -> list[Splice]:
-    return _removing(text, entry, "headers") if _has_our_url(entry) else []
+    return removing_key(text, entry, "headers") if _has_our_url(entry) else []
 
 
 def _without_url(text: str, entry: Span) -> list[Splice]:
-    return _removing(text, entry, "url") if _has_our_url(entry) else []
+    return removing_key(text, entry, "url") if _has_our_url(entry) else []
 
 
 def _with_command(text: str, entry: Span) -> list[Splice]:
     if entry.find("command"):
-        return _removing(text, entry, SHARED_COMMAND)
+        return removing_key(text, entry, SHARED_COMMAND)
     return _renaming(text, entry, SHARED_COMMAND, "command")
 
 
@@ -101,34 +98,6 @@ def _as_alias(text: str, entry: Span) -> list[Splice]:
 def _renaming(text: str, entry: Span, old: str, new: str) -> list[Splice]:
     keys = [key for key, _ in entry.pairs if key.scalar == old]
     return [(key.start, key.end, text[key.start : key.end].replace(old, new)) for key in keys]
-
-
-def _removing(text: str, entry: Span, name: str) -> list[Splice]:
-    if not (pair := entry.find(name)):
-        return []
-    start, end, position = pair[0].start, pair[1].end, entry.pairs.index(pair)
-    if entry.is_flow:
-        if comma := re.match(r"\s*, ?", text[end:]):
-            return [(start, end + comma.end(), "")]
-        return [(entry.pairs[position - 1][1].end if position else start, end, "")]
-    line_end = _line_end(text, end)
-    if comment := text[end : line_end.start()].lstrip():
-        return [(start, line_end.start(), comment)]
-    return [(_line_start(text, start), line_end.end(), "")]
-
-
-def _line_start(text: str, index: int) -> int:
-    return max(text.rfind("\n", 0, index), text.rfind("\r", 0, index)) + 1
-
-
-def _line_end(text: str, index: int) -> re.Match[str]:
-    return next(_LINE_END.finditer(text, index))
-
-
-def _spliced(text: str, splices: list[Splice]) -> str:
-    for start, end, replacement in sorted(splices, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
 
 
 def _meaning(document: dict[Any, Any]) -> dict[Any, Any]:

@@ -11,13 +11,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml.error import YAMLError
 
 from ...execution.atomic import replace_file
 from ...execution.home import data_folder, make_private
 from ...planner.errors import PlannerError, Refusal
-from .state import SHARED_URL
-from .yaml_spans import Loader
+from .state import SHARED_URL, Settings
+from .yaml_spans import load
 
 Entry = dict[str, Any]
 
@@ -34,6 +34,13 @@ def is_shared(entry: Entry) -> bool:
     return shared_url(entry) is not None
 
 
+def address_of(entry: Entry) -> Settings | None:
+    """The port and token that a shared entry holds."""
+    url, headers = shared_url(entry), entry.get("headers")
+    token = str(headers.get("Authorization", "")).removeprefix("Bearer ") if isinstance(headers, dict) else ""
+    return Settings(int(url["port"]), token) if url and token else None
+
+
 def as_stdio(entry: Entry) -> Entry:
     """The entry as it would be if it were not shared."""
     plain = {key: value for key, value in entry.items() if not (key in ADDED_KEYS and is_shared(entry))}
@@ -43,10 +50,9 @@ def as_stdio(entry: Entry) -> Entry:
 
 
 def parse(text: str) -> dict[Any, Any]:
-    """With Hermes's own parser, so that `off`, merges and repeated keys mean the same to both."""
     try:
-        document = yaml.load(text, Loader) or {}
-    except (yaml.YAMLError, ValueError) as error:
+        document = load(text) or {}
+    except (YAMLError, ValueError, TypeError) as error:
         # The error's own text quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
@@ -75,7 +81,8 @@ class ConfigFile:
             self.text = self.path.read_bytes().decode()
         except UnicodeDecodeError as error:
             raise PlannerError(f"{self.path} is not UTF-8, so Hermes cannot read it; save it as UTF-8") from error
-        self.servers = servers_in(parse(self.text))
+        self.document = parse(self.text)
+        self.servers = servers_in(self.document)
 
     @property
     def mode(self) -> int:
@@ -84,6 +91,11 @@ class ConfigFile:
     @property
     def shared(self) -> list[str]:
         return [name for name, entry in self.servers.items() if is_shared(entry)]
+
+    @property
+    def address(self) -> Settings | None:
+        found = filter(None, map(address_of, self.servers.values()))
+        return next((each for each in found if len(each.token) >= 32 and each.token.isalnum()), None)
 
     def require_owner(self) -> None:
         """Hermes could not read another user's files, and its servers must not get that user's rights."""

@@ -13,6 +13,7 @@ from ..launch import python_command
 from .config_file import Entry, as_stdio
 
 _DEFAULT_CONNECT_TIMEOUT_S = 60
+_DEFAULT_CALL_TIMEOUT_S = 300
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ def connect_timeout(entry: Entry) -> float:
     return _positive(entry.get("connect_timeout")) or _DEFAULT_CONNECT_TIMEOUT_S
 
 
+def call_timeout(entry: Entry) -> float:
+    return _positive(entry.get("timeout")) or _DEFAULT_CALL_TIMEOUT_S
+
+
 def lifecycle_seconds(entry: Entry, key: str) -> float | None:
     """A limit on idleness or age, which Hermes takes from the entry or else from its `lifecycle` section."""
     section = entry.get("lifecycle")
@@ -57,22 +62,25 @@ def _positive(value: Any) -> float | None:
         return None
 
 
-def resolve(home: Path, entries: dict[str, Entry], check_malware: bool) -> tuple[dict[str, Launch], bool]:
+def resolve(
+    home: Path, entries: dict[str, Entry], check_malware: bool, environment: dict[str, str] | None = None
+) -> tuple[dict[str, Launch], bool]:
     """Each entry's launch, and whether Hermes would send a request for 127.0.0.1 through a web proxy."""
     servers = {
         name: {"command": as_stdio(entry)["command"], "args": entry.get("args") or [], "env": entry.get("env") or {}}
         for name, entry in entries.items()
     }
-    answer = _ask_hermes(home, {"servers": servers, "check_malware": check_malware})
+    environment = (dict(os.environ) if environment is None else environment) | {"HERMES_HOME": str(home)}
+    answer = _ask_hermes(environment, {"servers": servers, "check_malware": check_malware})
     return {name: _launch(found) for name, found in answer["servers"].items()}, answer["loopback_is_proxied"]
 
 
-def _ask_hermes(home: Path, question: dict[str, Any]) -> Any:
+def _ask_hermes(environment: dict[str, str], question: dict[str, Any]) -> Any:
     try:
         asked = subprocess.run(
             python_command(mcp_config.__file__),
             input=json.dumps(question).encode(),
-            env=os.environ | {"HERMES_HOME": str(home)},
+            env=environment,
             capture_output=True,
             timeout=60,
             check=True,

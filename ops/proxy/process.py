@@ -10,14 +10,31 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from mcp.types import JSONRPCMessage
-
 from .launch import Launch
 
 Message = dict[str, Any]
 
 _GUARD = str(Path(__file__).with_name("guard.py"))
 _MAX_MESSAGE_BYTES = 64 * 2**20
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}).encode()
+
+
+def parse_message(text: bytes) -> Message | None:
+    """None for what is not a JSON-RPC message."""
+    try:
+        message = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(message, dict) or not isinstance(message.get("id", 0), int | str):
+        return None
+    if "method" in message:
+        is_sound = isinstance(message["method"], str) and isinstance(message.get("params") or {}, dict)
+    else:
+        is_sound = "id" in message and isinstance(message.get("error", message.get("result")), dict)
+    return message if is_sound else None
 
 
 class ServerProcess:
@@ -59,17 +76,14 @@ class ServerProcess:
 
     def send(self, message: Message) -> None:
         if not self._input.is_closing():
-            self._input.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            self._input.write(encode(message) + b"\n")
 
     async def messages(self) -> AsyncIterator[Message]:
         """Ends when the server does, or when it sends a line over the limit."""
         with suppress(ValueError):
             while line := await self._output.readline():
-                try:
-                    message = JSONRPCMessage.model_validate_json(line)
-                except ValueError:
-                    continue  # Some servers print a banner.
-                yield message.model_dump(by_alias=True, exclude_none=True)
+                if message := parse_message(line):  # Some servers print a banner.
+                    yield message
 
     def close(self) -> None:
         """End the server's input. The guard sees to the rest."""

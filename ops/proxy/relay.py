@@ -4,37 +4,41 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
-
-from mcp.types import INTERNAL_ERROR
 
 from .process import Message, ServerProcess
 
-# Hermes repeats a call whose error reads like a lost connection, so this must not.
+_INTERNAL_ERROR = -32603
+# Hermes repeats a call whose error reads like a lost connection, so these must not.
 _INTERRUPTED = (
     "The shared MCP server stopped before it answered. The call was not repeated and may have taken effect. "
     "The server starts again on the next call."
 )
+_GIVEN_UP = "The call was cancelled or outlasted the server's `timeout`. It may have taken effect."
 _AMBIGUOUS = "The shared proxy cannot tell which client this is for. Use `mcp share --exclude` for this server."
 _MAY_LINGER_S = 300
+_PING_S = 2
 
 
 class Client(Protocol):
-    def deliver(self, message: Message, about: Any = None) -> None:
-        """Never waits, so a stalled client holds up no other. `about` is the id of the client's own request."""
+    def deliver(self, message: Message) -> None:
+        """Takes anything but an answer. It never waits, so a stalled client holds up no other."""
 
 
 @dataclass
 class _Call:
-    client: Client
-    id: Any
-    progress_token: Any
-    abandoned: float | None = None
+    client: Client | None
+    """None for the proxy's own."""
+    id: Any = None
+    progress_token: Any = None
+    answer: asyncio.Future[Message] = field(default_factory=asyncio.Future)
+    """Once it is done, nobody waits, though the server may still be at work."""
+    deadline: asyncio.TimerHandle | None = None
 
 
-def failure(request_id: Any, text: str) -> Message:
-    return {"id": request_id, "error": {"code": INTERNAL_ERROR, "message": text}}
+def failure(text: str) -> Message:
+    return {"error": {"code": _INTERNAL_ERROR, "message": text}}
 
 
 class Relay:
@@ -42,32 +46,48 @@ class Relay:
         self.process = process
         self.last_used = time.monotonic()
         self._broadcast = broadcast
-        self._ids = itertools.count(1)
+        self._ids = itertools.count()
         self._calls: dict[Any, _Call] = {}
         self._questions: dict[str, tuple[Client, Any]] = {}
-        self._greeting: asyncio.Future[Message | None] = asyncio.get_running_loop().create_future()
+        self._checking: asyncio.Task[None] | None = None
         self.finished = asyncio.create_task(self._listen())
 
     @property
     def is_busy(self) -> bool:
-        return any(call.abandoned is None for call in self._calls.values())
+        return any(not call.answer.done() for call in self._calls.values())
 
-    async def initialize(self, params: Message) -> Message | None:
-        """The server's answer, or None if it exits first."""
-        self.process.send({"id": 0, "method": "initialize", "params": params})
-        answer = await asyncio.shield(self._greeting)
-        self.process.send({"method": "notifications/initialized"})
-        self.last_used = time.monotonic()
-        return answer
+    @property
+    def has_calls(self) -> bool:
+        """Counting those that were given up."""
+        return bool(self._calls)
 
-    def request(self, client: Client, message: Message) -> None:
+    async def ask(self, method: str, params: Message) -> Message:
+        """The answer to a request of the proxy's own."""
+        number, call = next(self._ids), _Call(None)
+        try:
+            return await self._send(number, call, {"method": method, "params": params})
+        finally:
+            self._calls.pop(number, None)
+
+    async def call(self, client: Client, message: Message, timeout: float | None) -> Message:
+        """The answer, with an id of the relay's. The 1.x client gives up without a word, hence the timeout."""
         number, params = next(self._ids), message.get("params") or {}
         meta = params.get("_meta")
         token = meta.get("progressToken") if isinstance(meta, dict) else None
         if token is not None:
             message = message | {"params": params | {"_meta": params["_meta"] | {"progressToken": number}}}
-        self._calls[number] = _Call(client, message["id"], token)
-        self.process.send(message | {"id": number})
+        call = _Call(client, message["id"], token)
+        if timeout:
+            call.deadline = asyncio.get_running_loop().call_later(timeout, self._on_overdue, number)
+        try:
+            return await asyncio.shield(self._send(number, call, message))
+        finally:
+            self._give_up(number)
+
+    async def wait_until_checked(self) -> None:
+        """A call sent to a server that is about to be found stuck would be lost with it."""
+        if self._checking and not self._checking.done():
+            await asyncio.wait([self._checking])
 
     def respond(self, client: Client, message: Message) -> None:
         asked, original = self._questions.get(message["id"], (None, None))
@@ -78,14 +98,41 @@ class Relay:
     def cancel(self, client: Client, request_id: Any = None) -> None:
         """Give up one call of this client, or all of them."""
         for number, call in self._calls.items():
-            if call.client is client and call.abandoned is None and request_id in (None, call.id):
-                call.abandoned = self.last_used = time.monotonic()
-                self.process.send({"method": "notifications/cancelled", "params": {"requestId": number}})
+            if call.client is client and request_id in (None, call.id):
+                self._give_up(number)
 
     def drop(self, client: Client) -> None:
         self.cancel(client)
         for question in list(self._questions):
-            self.respond(client, failure(question, "The client has left."))
+            self.respond(client, failure("The client has left.") | {"id": question})
+
+    def _send(self, number: int, call: _Call, message: Message) -> asyncio.Future[Message]:
+        self._calls[number] = call
+        if self.process.is_open:
+            self.process.send(message | {"id": number})
+        else:
+            self._on_answer(failure(_INTERRUPTED) | {"id": number})
+        return call.answer
+
+    def _give_up(self, number: int) -> None:
+        if (call := self._calls.get(number)) and not call.answer.done():
+            call.answer.set_result(failure(_GIVEN_UP))
+            self.last_used = time.monotonic()
+            self.process.send({"method": "notifications/cancelled", "params": {"requestId": number}})
+
+    def _on_overdue(self, number: int) -> None:
+        self._give_up(number)
+        asyncio.get_running_loop().call_later(_MAY_LINGER_S, self._calls.pop, number, None)
+        if self._checking is None or self._checking.done():
+            self._checking = asyncio.create_task(self._stop_if_stuck(number))
+
+    async def _stop_if_stuck(self, overdue: int) -> None:
+        """A server that does one thing at a time would keep every client waiting behind the overdue call."""
+        try:
+            await asyncio.wait_for(self.ask("ping", {}), _PING_S)
+        except TimeoutError:
+            if overdue in self._calls:
+                self.process.close()
 
     async def _listen(self) -> None:
         try:
@@ -98,42 +145,43 @@ class Relay:
                     self._on_notification(message)
         finally:
             self.process.close()
-            if not self._greeting.done():
-                self._greeting.set_result(None)
             for number in list(self._calls):
-                self._on_answer(failure(number, _INTERRUPTED))
+                self._on_answer(failure(_INTERRUPTED) | {"id": number})
             await self.process.wait()
 
     def _on_answer(self, message: Message) -> None:
         self.last_used = time.monotonic()
         # The SDK's own client accepts an id that comes back as text.
-        number = int(message["id"]) if str(message["id"]).isdecimal() else None
-        if number == 0 and not self._greeting.done():
-            self._greeting.set_result(message)
-        elif call := self._calls.pop(number, None):
-            call.client.deliver(message | {"id": call.id})
+        if call := self._calls.pop(int(message["id"]) if str(message["id"]).isdecimal() else None, None):
+            if call.deadline:
+                call.deadline.cancel()
+            if not call.answer.done():
+                call.answer.set_result(message)
 
     def _on_question(self, message: Message) -> None:
-        """Sampling and elicitation do not say which call they serve, and the wrong person must never be asked."""
+        """Sampling and elicitation do not say which call they serve."""
         if message["method"] == "ping":
             self.process.send({"id": message["id"], "result": {}})
             return
-        since = time.monotonic() - _MAY_LINGER_S
-        calls = [call for call in self._calls.values() if call.abandoned is None or call.abandoned > since]
-        waiting = [call for call in calls if call.abandoned is None]
-        if not waiting or len({call.client for call in calls}) > 1:
-            self.process.send(failure(message["id"], _AMBIGUOUS))
+        waiting = {call.client for call in self._calls.values() if call.client and not call.answer.done()}
+        # A call that was given up may still be running. A model's answer goes only to the server, so that need not
+        # hold up sampling, but the wrong person must never be asked.
+        is_sampling = message["method"] == "sampling/createMessage"
+        possible = waiting if is_sampling else {call.client for call in self._calls.values() if call.client}
+        if not waiting or len(possible) > 1:
+            self.process.send(failure(_AMBIGUOUS) | {"id": message["id"]})
             return
-        question = f"{self.process.pid}-{next(self._ids)}"
-        self._questions[question] = (waiting[0].client, message["id"])
-        waiting[0].client.deliver(message | {"id": question}, about=waiting[0].id)
+        client, question = waiting.pop(), f"{self.process.pid}-{next(self._ids)}"
+        self._questions[question] = (client, message["id"])
+        client.deliver(message | {"id": question})
 
     def _on_notification(self, message: Message) -> None:
         params = message.get("params") or {}
         if message["method"] == "notifications/progress":
             token = params.get("progressToken")
-            if isinstance(token, int) and (call := self._calls.get(token)) and call.progress_token is not None:
-                call.client.deliver(message | {"params": params | {"progressToken": call.progress_token}}, call.id)
+            call = self._calls.get(token) if isinstance(token, int) else None
+            if call and call.client and call.progress_token is not None:
+                call.client.deliver(message | {"params": params | {"progressToken": call.progress_token}})
         elif message["method"] == "notifications/cancelled":
             for question, (client, original) in self._questions.items():
                 if original == params.get("requestId"):

@@ -11,7 +11,7 @@ from ..reaper.trees import Branch
 from .launch import Launch
 
 # From the benchmark in docs/figures.md.
-_PROXY_BYTES = 50 * 2**20
+_PROXY_BYTES = 25 * 2**20
 _GUARD_BYTES = 4 * 2**20
 
 

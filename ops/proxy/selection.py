@@ -1,16 +1,18 @@
 """Which servers can be shared without changing what they do."""
 
 import re
+import shlex
 from dataclasses import dataclass, field
 
 from ...planner.errors import PlannerError, Refusal
-from . import config_edit
+from . import config_edit, starter
 from .config_file import ConfigFile, Entry, as_stdio
 from .launch import Launch, obstacle, resolve
 from .state import Settings
+from .stateless import is_stateless
 
 _RELATIVE = re.compile(r"(?:^|=)\.\.?(?:/|$)")
-_OFTEN_STATEFUL = re.compile(r"playwright|puppeteer|chrome|browser|selenium|sequential-?thinking|shell", re.IGNORECASE)
+_MAY_KEEP_STATE = "it may keep state, which every conversation would see; to share it anyway: `mcp share {} --apply`"
 
 
 @dataclass
@@ -18,6 +20,8 @@ class Selection:
     launches: dict[str, Launch] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason, for each."""
+    named: list[str] = field(default_factory=list)
+    """Those that only the operator vouches for."""
 
     def leave_out(self, reasons: dict[str, str]) -> None:
         self.left_out |= reasons
@@ -28,25 +32,25 @@ class Selection:
         text, entangled = config_edit.share(config_edit.unshare(config.text), list(self.launches), settings)
         reason = "editing it would change another entry too; write it out without YAML anchors"
         self.leave_out(dict.fromkeys(entangled, reason))
-        return text
+        return starter.enabled(text) if self.launches else starter.disabled(text)
 
     def warnings(self) -> list[str]:
         warnings = []
         for name, launch in self.launches.items():
-            if _OFTEN_STATEFUL.search(" ".join([name, *launch.argv])):
-                warnings.append(f"{name} may hold state for each session; if so, use --exclude {name}")
+            if name in self.named:
+                warnings.append(f"every conversation sees what {name} keeps, and it runs in your home folder")
             if launch.inherited:
                 warnings.append(
                     f"{name} takes {', '.join(launch.inherited)} from this shell; put that in Hermes's .env, "
-                    "or a proxy started as a service will lack it"
+                    "or the proxy may lack it after a reboot"
                 )
         return warnings
 
 
-def select(config: ConfigFile, settings: Settings, newly_excluded: list[str]) -> Selection:
+def select(config: ConfigFile, settings: Settings, mentioned: list[str]) -> Selection:
     if (config.home / ".managed").exists():
         raise Refusal("a package manager writes this config.yaml, and would undo the sharing; it cannot be shared")
-    if unknown := [name for name in newly_excluded if name not in config.servers]:
+    if unknown := [name for name in mentioned if name not in config.servers]:
         raise PlannerError(f"config.yaml has no server named {unknown[0]}; it has: {', '.join(config.servers)}")
     reasons = {name: "you excluded it" for name in settings.excluded if name in config.servers}
     for name, entry in config.servers.items():
@@ -56,7 +60,11 @@ def select(config: ConfigFile, settings: Settings, newly_excluded: list[str]) ->
     launches, loopback_is_proxied = resolve(config.home, candidates, check_malware=False) if candidates else ({}, False)
     if loopback_is_proxied:
         raise Refusal("Hermes would send the calls to your web proxy; add 127.0.0.1 to NO_PROXY in Hermes's .env")
-    selection = Selection(launches, reasons)
+    unsure = [name for name in launches if not is_stateless(config.servers[name])]
+    selection = Selection(launches, reasons, [name for name in unsure if name in settings.named])
+    selection.leave_out(
+        {name: _MAY_KEEP_STATE.format(shlex.quote(name)) for name in unsure if name not in settings.named}
+    )
     selection.leave_out({name: launch.obstacle for name, launch in launches.items() if launch.obstacle})
     selection.edit(config, settings)
     return selection

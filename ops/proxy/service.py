@@ -14,11 +14,12 @@ from pathlib import Path
 import psutil
 
 from ...execution.home import data_folder
-from ...execution.locking import exclusively
+from ...execution.locking import exclusively, locked
 from ...planner.errors import PlannerError, Refusal
 from ..launch import own_command
 from . import health
-from .config_file import ConfigFile, shared_url
+from .config_file import ConfigFile
+from .homes import original_of
 from .state import RunningProxy, Settings, serving_lock
 
 # Below the ports that the kernel hands to outgoing connections, so that it is still free after a reboot.
@@ -27,18 +28,32 @@ _PORTS = range(20000, 32000)
 
 def settings_for(config: ConfigFile, port: int | None = None) -> Settings:
     """The stored settings; or those that a shared config shows, as after restoring a backup; or new ones."""
-    settings = Settings.load(config.home) or _recovered(config) or Settings(_free_port(), secrets.token_hex(24))
+    settings = Settings.load(config.home) or config.address
+    if settings is None:
+        settings = Settings(_free_port(), secrets.token_hex(24))
+    elif original := original_of(config.home, settings.token):
+        # A clone keeps the operator's choices, and gets an address of its own.
+        settings = replace(Settings.load(original) or settings, port=_free_port(), token=secrets.token_hex(24))
     return replace(settings, port=port) if port else settings
 
 
-def serve(config: ConfigFile, port: int | None, idle: float, started_by_share: bool) -> None:
+def ensure_running(config: ConfigFile) -> None:
+    """For the plugin. Several Hermes processes may start at once."""
+    _require_own_address(config)
+    with locked(data_folder(config.home) / "proxy-start.lock"):
+        if config.shared and RunningProxy.load(config.home) is None:
+            start(config.home, settings_for(config))
+
+
+def serve(config: ConfigFile, port: int | None, idle: float | None, started_by_share: bool) -> None:
     home = config.home
-    config.require_owner()
+    if not started_by_share:
+        _require_own_address(config)
     if config.shared and port not in (None, settings_for(config).port):
         raise Refusal(f"config.yaml points at another port; move both with `mcp share --apply --port {port}`")
     running = RunningProxy.load(home)
     if running and running.started_by_share and not started_by_share:
-        stop(running)  # A service manager is taking over.
+        stop(home, running)  # A service manager is taking over.
     with exclusively(serving_lock(home), "the MCP proxy of this home is running already; `status` shows it"):
         RunningProxy.forget(home)
         settings = settings_for(config, port)
@@ -46,7 +61,8 @@ def serve(config: ConfigFile, port: int | None, idle: float, started_by_share: b
         with _listen(settings.port) as listener:
             if settings != Settings.load(home):
                 settings.save(home)
-            RunningProxy(os.getpid(), psutil.Process().create_time(), settings.port, started_by_share).save(home)
+            started = psutil.Process().create_time()
+            RunningProxy(os.getpid(), started, settings.port, started_by_share, is_outdated=False).save(home)
             try:
                 from .app import run
 
@@ -78,14 +94,14 @@ def start(home: Path, settings: Settings) -> None:
         if proxy.poll() is not None or time.monotonic() > give_up:
             proxy.kill()
             raise PlannerError(f"the MCP proxy did not start; see {log}")
-        time.sleep(0.05)
+        time.sleep(0.02)
 
 
-def stop(proxy: RunningProxy) -> None:
+def stop(home: Path, proxy: RunningProxy) -> None:
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(proxy.pid)
-        # Seen from outside a container, the recorded pid is another process's.
-        if abs(process.create_time() - proxy.start_time) > 60 or "mcp serve" not in " ".join(process.cmdline()):
+        # Seen from outside a container, the recorded pid is another process's. Start times move with the clock.
+        if not _has_open(process, serving_lock(home)):
             raise Refusal(f"pid {proxy.pid} is not the MCP proxy as seen from here; stop the proxy where it runs")
         for send in (process.terminate, process.kill):
             send()
@@ -95,6 +111,12 @@ def stop(proxy: RunningProxy) -> None:
                 if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
                     return
                 time.sleep(0.05)
+
+
+def _has_open(process: psutil.Process, path: Path) -> bool:
+    with suppress(psutil.AccessDenied):
+        return any(Path(file.path) == path.resolve() for file in process.open_files())
+    return False
 
 
 def require_free(port: int) -> None:
@@ -120,11 +142,7 @@ def _free_port() -> int:
     raise PlannerError("found no free port on 127.0.0.1; name one with --port")
 
 
-def _recovered(config: ConfigFile) -> Settings | None:
-    """The port and token that a shared entry holds."""
-    for entry in config.servers.values():
-        url, headers = shared_url(entry), entry.get("headers")
-        token = str(headers.get("Authorization", "")).removeprefix("Bearer ") if isinstance(headers, dict) else ""
-        if url and len(token) >= 32 and token.isalnum():
-            return Settings(int(url["port"]), token)
-    return None
+def _require_own_address(config: ConfigFile) -> None:
+    config.require_owner()
+    if config.address and (original := original_of(config.home, config.address.token)):
+        raise Refusal(f"config.yaml points at the MCP proxy of {original}; run `mcp share --apply` to get its own")

@@ -1,96 +1,142 @@
-"""One client's connection to one shared server, over the SDK's streamable HTTP transport."""
+"""One client's connection to one shared server."""
 
 import asyncio
 import logging
 import secrets
 import time
-from contextlib import suppress
 from typing import Any
 
-from anyio import BrokenResourceError, ClosedResourceError
-from anyio.streams.memory import MemoryObjectSendStream
-from mcp.server.streamable_http import StreamableHTTPServerTransport
-from mcp.shared.message import ServerMessageMetadata, SessionMessage
-from mcp.types import InitializeRequestParams, JSONRPCMessage
-
 from ...planner.errors import PlannerError
-from .pool import Pool, SharedServer
+from .catalog import Listing
+from .pool import Pool, Target
 from .process import Message
 from .relay import failure
+from .server import PROBE, SharedServer
 
 _MAX_WAITING_NOTIFICATIONS = 1000
+# For a client whose process cannot be watched. A living Hermes pings, and reconnects if its session is gone.
+_FORGET_SILENT_S = 3600
+# Progress travels on another connection than the answer, and a client drops what comes after that.
+_HEAD_START_S = 0.05
 _log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, pool: Pool, name: str) -> None:
+    def __init__(self, pool: Pool, name: str, address: tuple[str, int] | None) -> None:
         self.id = secrets.token_hex(16)
         self.name = name
-        self.transport = StreamableHTTPServerTransport(self.id)
-        self.last_heard = time.monotonic()
-        self.is_ready = asyncio.Event()
-        self.server: SharedServer | None = None
-        self._pool = pool
-        self._outbox: asyncio.Queue[SessionMessage] = asyncio.Queue()
-        self._tasks: set[asyncio.Task[None]] = set()
-        self.finished = asyncio.create_task(self._run())
+        self.events: asyncio.Queue[Message | None] = asyncio.Queue()
+        """None ends it."""
+        self.listeners = 0
+        self._pool, self._address = pool, address
+        self._last_heard, self._last_event = time.monotonic(), 0.0
+        self._target: Target | None = None
+        self._server: SharedServer | None = None
+        self._listing: Listing | None = None
+        self._tools_given: list[Message] | None = None
+        self._warming: asyncio.Task[Any] | None = None
+        self._is_over = False
 
-    def deliver(self, message: Message, about: Any = None) -> None:
-        if "id" in message or self._outbox.qsize() < _MAX_WAITING_NOTIFICATIONS:
-            wrapped = JSONRPCMessage.model_validate({"jsonrpc": "2.0", **message})
-            self._outbox.put_nowait(SessionMessage(wrapped, ServerMessageMetadata(related_request_id=about)))
+    @property
+    def is_deserted(self) -> bool:
+        """A Hermes that is killed never says goodbye, and nor does `hermes -z`."""
+        process = self._target.caller.process if self._target else None
+        is_silent = not self.listeners and time.monotonic() - self._last_heard > _FORGET_SILENT_S
+        return self._is_over or is_silent or bool(process and not process.is_alive())
 
-    async def _run(self) -> None:
-        async with self.transport.connect() as (incoming, outgoing):
-            self._tasks.add(asyncio.create_task(self._write(outgoing)))
-            self.is_ready.set()
-            try:
-                with suppress(ClosedResourceError):
-                    async for received in incoming:
-                        if isinstance(received, SessionMessage):
-                            self._on_message(received.message.model_dump(by_alias=True, exclude_none=True))
-            finally:
-                for task in self._tasks:
-                    task.cancel()
-                if self.server:
-                    self.server.leave(self)
+    def close(self) -> None:
+        self._is_over = True
+        self.events.put_nowait(None)
+        if self._server:
+            self._server.leave(self)
 
-    async def _write(self, outgoing: MemoryObjectSendStream[SessionMessage]) -> None:
-        with suppress(BrokenResourceError, ClosedResourceError):
-            while True:
-                await outgoing.send(await self._outbox.get())
+    def deliver(self, message: Message) -> None:
+        if "id" in message or self.events.qsize() < _MAX_WAITING_NOTIFICATIONS:
+            self._last_event = time.monotonic()
+            self.events.put_nowait(message)
 
-    def _on_message(self, message: Message) -> None:
-        relay = self.server.relay if self.server else None
-        if "method" in message and "id" in message:
-            task = asyncio.create_task(self._answer(message))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        elif relay and "id" in message:
+    def update(self, listing: Listing) -> None:
+        self._listing = listing
+        if self._target:
+            self._target.stored.save(listing)
+        if self._tools_given not in (None, listing.tools):
+            self._tools_given = None
+            self.deliver({"method": "notifications/tools/list_changed"})
+
+    def notify(self, message: Message) -> None:
+        """Takes a client's notification, or its answer to the server's request."""
+        relay = self._server.relay if self._server else None
+        if relay and "id" in message:
             relay.respond(self, message)
         elif relay and message["method"] == "notifications/cancelled":
-            relay.cancel(self, message.get("params", {}).get("requestId", ""))
+            relay.cancel(self, (message.get("params") or {}).get("requestId", ""))
         # Other notifications describe one client's state, which a shared server must not take for everyone's.
 
-    async def _answer(self, request: Message) -> None:
+    async def answer(self, request: Message) -> Message:
+        self._last_heard = time.monotonic()
         try:
-            if request["method"] == "ping":
-                # Hermes pings every few minutes. Passed on, that would keep every server running for good.
-                self.deliver({"id": request["id"], "result": {}})
-            elif self.server and request["method"] != "initialize":
-                (await self.server.running()).request(self, request)
-            else:
-                self.deliver({"id": request["id"], "result": await self._initialize(request)})
+            answer = await self._answer(request)
         except Exception as error:
-            reason = str(error) if isinstance(error, PlannerError | OSError) else f"unexpected {type(error).__name__}"
-            _log.warning("cannot serve %r: %s", self.name, reason)
-            self.deliver(failure(request["id"], reason))
+            answer = failure(self._explain(error))
+        finally:
+            self._is_over |= self._listing is None  # It was never greeted.
+        if time.monotonic() - self._last_event < _HEAD_START_S:
+            await asyncio.sleep(_HEAD_START_S)
+        return answer | {"id": request["id"]}
 
-    async def _initialize(self, request: Message) -> Message:
+    async def _answer(self, request: Message) -> Message:
+        method, params = request["method"], request.get("params") or {}
+        if method == "ping":
+            # Hermes pings every few minutes. Passed on, that would keep every server running for good.
+            return {"result": {}}
+        if method == "initialize":
+            return {"result": await self._initialize(params)}
+        if method == "tools/list" and self._listing and not params.get("cursor"):
+            self._tools_given = self._listing.tools
+            if self._tools_given is not None and not (self._server and self._server.is_free):
+                return {"result": {"tools": self._tools_given}}
+        server = await self._join()
+        return await (await server.running()).call(self, request, server.call_timeout)
+
+    async def _initialize(self, hello: Message) -> Message:
+        shape = {"protocolVersion": str, "capabilities": dict, "clientInfo": dict}
+        if self._target or not all(isinstance(hello.get(key), kind) for key, kind in shape.items()):
+            raise PlannerError("a session must begin with one valid initialize request")
+        self._target = await self._pool.find(self.name, self._address, hello)
+        self._listing = None if hello["clientInfo"].get("name") == PROBE else self._target.stored.load()
+        self._warming = asyncio.create_task(self._warm(self._target))
+        if self._listing is None and (reason := await asyncio.shield(self._warming)):
+            raise PlannerError(reason)
+        assert self._listing
+        return self._listing.greeting
+
+    async def _warm(self, target: Target) -> str | None:
+        """Has the server running, as it would be without the proxy. Returns why not."""
         try:
-            InitializeRequestParams.model_validate(request.get("params"))
-        except ValueError:
-            raise PlannerError("a session must begin with a valid initialize request") from None
-        self.server = self.server or await self._pool.join(self, self.name, request["params"])
-        await self.server.running()
-        return self.server.greeting
+            server = await self._join()
+            await server.running()
+        except Exception as error:
+            reason = self._explain(error)
+            if not self._is_over and not self._pool.is_closing:
+                target.stored.save(None)
+                self._pool.note(target, reason)
+            return reason
+        assert server.listing
+        self.update(server.listing)
+        self._pool.note(target, None)
+        return None
+
+    async def _join(self) -> SharedServer:
+        if self._target is None:
+            raise PlannerError("a session must begin with one valid initialize request")
+        if self._server is None:
+            self._server = await self._pool.join(self, self._target)
+        if self._is_over:
+            self._server.leave(self)
+            raise PlannerError("the client has left")
+        return self._server
+
+    def _explain(self, error: Exception) -> str:
+        reason = str(error) if isinstance(error, PlannerError | OSError) else f"unexpected {type(error).__name__}"
+        _log.warning("cannot serve %r: %s", self.name, reason)
+        return reason

@@ -1,5 +1,6 @@
 """`share --apply` and `unshare --apply`. Their order of steps never leaves Hermes pointing at nothing."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,8 +12,10 @@ from ...execution.locking import exclusively
 from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
 from ...planner.errors import Refusal
-from . import config_edit, health, service
+from . import config_edit, health, service, starter
+from .catalog import catalog_folder
 from .config_file import ConfigFile
+from .probe import failures
 from .selection import Selection
 from .state import RunningProxy, Settings
 
@@ -28,8 +31,6 @@ class Changes:
 
 def share(config: ConfigFile, settings: Settings, selection: Selection) -> Changes:
     """Servers that fail through the proxy are moved to `selection.left_out`."""
-    from .probe import failures
-
     home = config.home
     with _governed(config, "share", list(selection.launches)) as (changes, details):
         if not config.shared:
@@ -38,31 +39,34 @@ def share(config: ConfigFile, settings: Settings, selection: Selection) -> Chang
             if selection.launches:
                 changes.proxy_started = _ensure_proxy(home, settings)
                 # One that is in use may hold a lock or a port, and would fail a second start.
-                new = {name: config.servers[name] for name in selection.launches if name not in config.shared}
+                in_use = [] if changes.proxy_started else config.shared
+                new = {name: config.servers[name] for name in selection.launches if name not in in_use}
                 failed = failures(settings, new)
                 selection.leave_out({name: f"it failed through the proxy: {why}" for name, why in failed.items()})
             config = ConfigFile(home)  # Trying the servers takes a while, and Hermes also writes this file.
             text = selection.edit(config, settings)
             settings.save(home)
+            if selection.launches:
+                starter.install(home)
             if text != config.text:
                 mode = config.mode & _OWNER_ONLY if selection.launches else _restored_mode(config, settings)
                 changes.backup = str(config.replace(text, mode))
         finally:
             if not ConfigFile(home).shared:
-                changes.proxy_stopped = _stop_if_ours(home)
+                changes.proxy_stopped = _clear_up(home)
         details |= {"shared": list(selection.launches), "left_out": selection.left_out}
     return changes
 
 
 def unshare(config: ConfigFile) -> Changes:
-    home, text = config.home, config_edit.unshare(config.text)
+    home, text = config.home, starter.disabled(config_edit.unshare(config.text))
     with _governed(config, "unshare", config.shared) as (changes, _):
         settings = Settings.load(home)
         if text != config.text:
             changes.backup = str(config.replace(text, _restored_mode(config, settings)))
-        changes.proxy_stopped = _stop_if_ours(home)
+        changes.proxy_stopped = _clear_up(home)
         if settings:
-            replace(settings, excluded=[], config_mode=None).save(home)
+            replace(settings, excluded=[], named=[], config_mode=None).save(home)
     return changes
 
 
@@ -94,7 +98,14 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tup
 def _ensure_proxy(home: Path, settings: Settings) -> bool:
     """Whether it had to be started."""
     running = RunningProxy.load(home)
-    if running and running.port == settings.port and health.ask(settings, seconds=20) is not None:
+    if running and running.is_outdated and not running.started_by_share:
+        raise Refusal(f"the MCP proxy (pid {running.pid}) runs an earlier release; restart its service")
+    if (
+        running
+        and not running.is_outdated
+        and running.port == settings.port
+        and health.ask(settings, seconds=20) is not None
+    ):
         return False
     if running and not running.started_by_share:
         raise Refusal(f"the MCP proxy (pid {running.pid}) does not answer on port {settings.port}; stop its service")
@@ -105,11 +116,19 @@ def _ensure_proxy(home: Path, settings: Settings) -> bool:
     return True
 
 
+def _clear_up(home: Path) -> bool:
+    """Once nothing is shared. Whether a proxy was stopped."""
+    starter.remove(home)
+    stopped = _stop_if_ours(home)
+    shutil.rmtree(catalog_folder(home), ignore_errors=True)
+    return stopped
+
+
 def _stop_if_ours(home: Path) -> bool:
     running = RunningProxy.load(home)
     if running is None or not running.started_by_share:
         return False
-    service.stop(running)
+    service.stop(home, running)
     return True
 
 

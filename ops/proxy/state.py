@@ -25,6 +25,10 @@ class Settings:
     excluded: list[str] = field(default_factory=list)
     config_mode: int | None = None
     """The mode that config.yaml had before it held the token."""
+    named: list[str] = field(default_factory=list)
+    """Shared on the operator's word, though they may keep state."""
+    home: str | None = field(default=None, compare=False)
+    """Where this was saved. It differs in a copy."""
 
     @property
     def authorization(self) -> str:
@@ -38,7 +42,7 @@ class Settings:
         return _load(cls, data_folder(home) / "share.json")
 
     def save(self, home: Path) -> None:
-        save_state(data_folder(home) / "share.json", asdict(self))
+        save_state(data_folder(home) / "share.json", asdict(self) | {"home": str(home)})
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,9 @@ class RunningProxy:
     start_time: float
     port: int
     started_by_share: bool
+    """Or by its plugin; not by a service manager."""
+    is_outdated: bool = True
+    """The first release wrote no such field."""
 
     @classmethod
     def load(cls, home: Path) -> Self | None:

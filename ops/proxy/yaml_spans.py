@@ -1,13 +1,18 @@
-"""Where each part of a YAML text stands. A parser's own nodes lose the place of an alias."""
+"""Reads YAML: what it means, and where each part stands in the text, which a parser's nodes lose for an alias."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import SafeConstructor
 
-# Hermes's choice. Unlike the parser written in Python, libyaml takes a tab for a space after a colon or a value.
-Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+from ...planner.errors import PlannerError
+
+# libyaml builds a document by recursion in C, so deep nesting would crash the process.
+_MAX_DEPTH = 100
+_MAX_VALUES = 1_000_000
 
 
 @dataclass
@@ -18,32 +23,64 @@ class Span:
     is_alias: bool = False
     is_flow: bool = False
     pairs: list[tuple["Span", "Span"]] = field(default_factory=list)
+    items: list["Span"] = field(default_factory=list)
+    depth: int = 1
+    size: int = 1
+    """This and `depth` count what an alias stands for."""
 
     def find(self, key: str) -> "tuple[Span, Span] | None":
         """A key written in this very mapping, and its value. Of repeated keys, the last counts."""
         return next((pair for pair in reversed(self.pairs) if pair[0].scalar == key), None)
 
 
+class _LastKeyWins(SafeConstructor):
+    """As in Hermes."""
+
+    def check_mapping_key(self, *_: Any) -> bool:
+        return True
+
+
+def load(text: str) -> Any:
+    spans(text)
+    reader = YAML(typ="safe")
+    reader.Constructor = _LastKeyWins
+    with warnings.catch_warnings(action="ignore"):  # A warning would quote a line, which may hold a secret.
+        return reader.load(text)
+
+
 def spans(text: str) -> Span:
     # libyaml does not count a byte order mark in its positions.
     body = text.removeprefix("\ufeff")
-    events = yaml.parse(body, Loader)
-    first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
-    return _span(first, events, len(text) - len(body)) if first else Span(0, 0)
+    stream = YAML(typ="safe").parse(body)
+    first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
+    return _span(first, stream, len(text) - len(body), {}, 1) if first else Span(0, 0)
 
 
-def _span(event: Any, events: Iterator[Any], offset: int) -> Span:
-    span = Span(offset + event.start_mark.index, offset + event.end_mark.index)
-    if not isinstance(event, yaml.CollectionStartEvent):
-        span.scalar = getattr(event, "value", None)
-        span.is_alias = isinstance(event, yaml.AliasEvent)
+def _span(event: Any, stream: Iterator[Any], offset: int, anchors: dict[str, Span], level: int) -> Span:
+    span = Span(offset + event.start_mark.index, offset + event.end_mark.index, getattr(event, "value", None))
+    if isinstance(event, events.AliasEvent):
+        target = anchors.get(event.anchor, span)
+        span.is_alias, span.depth, span.size = True, target.depth, target.size
+    elif event.anchor:
+        anchors[event.anchor] = span
+    if level + span.depth > _MAX_DEPTH:
+        line = event.start_mark.line + 1
+        raise PlannerError(f"config.yaml is nested over {_MAX_DEPTH} levels deep at line {line}; flatten it")
+    if not isinstance(event, events.CollectionStartEvent):
         return span
+    span.depth = _MAX_DEPTH  # Until it is closed: an alias of it inside it would have no end.
     parts = []
-    while not isinstance(last := next(events), yaml.CollectionEndEvent):
-        parts.append(_span(last, events, offset))
+    while not isinstance(last := next(stream), events.CollectionEndEvent):
+        parts.append(_span(last, stream, offset, anchors, level + 1))
+    span.depth = 1 + max((part.depth for part in parts), default=0)
+    span.size += sum(part.size for part in parts)
+    if span.size > _MAX_VALUES:
+        raise PlannerError(f"the aliases in config.yaml stand for over {_MAX_VALUES:,} values; remove some")
     span.is_flow = bool(event.flow_style)
     # A block's end event comes only after the comments that follow it.
-    span.end = offset + last.end_mark.index if span.is_flow and last.end_mark else parts[-1].end
-    if isinstance(event, yaml.MappingStartEvent):
+    span.end = offset + last.end_mark.index if span.is_flow else parts[-1].end
+    if isinstance(event, events.MappingStartEvent):
         span.pairs = list(zip(parts[::2], parts[1::2], strict=True))
+    else:
+        span.items = parts
     return span

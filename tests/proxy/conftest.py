@@ -3,15 +3,17 @@ import subprocess
 import sys
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from proxy.sdk import http
 
+from hermes_planner.ops.cli import main
 from hermes_planner.ops.launch import own_command
 from hermes_planner.ops.proxy import health, service
 from hermes_planner.ops.proxy.state import RunningProxy, Settings
@@ -64,11 +66,16 @@ class Proxy:
     def answers(self):
         return self.running is not None and health.ask(self.settings) is not None
 
+    def kill(self):
+        """As a reboot does."""
+        psutil.Process(self.running.pid).kill()
+        until(lambda: not self.running)
+
     def descendants(self):
         return psutil.Process(self.running.pid).children(recursive=True)
 
     def connect(self, name, **options):
-        web = httpx.AsyncClient(headers={"Authorization": self.settings.authorization}, trust_env=False, timeout=90)
+        web = http.AsyncClient(headers={"Authorization": self.settings.authorization}, trust_env=False, timeout=90)
         return self._client(streamable_http_client(self.settings.url(name), http_client=web), options)
 
     def connect_directly(self, entry):
@@ -86,10 +93,29 @@ class Proxy:
 
     def _stop(self):
         if running := self.running:
-            service.stop(running)
+            service.stop(self.home, running)
         for child in self._children:
             child.kill()
             child.wait()
+
+
+@pytest.fixture(autouse=True)
+def hermes_or_its_stand_in(monkeypatch):
+    """The proxy asks Hermes how to start a server."""
+    if find_spec("hermes_cli") is None:
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("stand_in")))
+
+
+@pytest.fixture
+def mcp(capsys):
+    """The command's JSON answer. It runs in this process."""
+
+    def run(*arguments, status=0):
+        assert main(["mcp", *map(str, arguments), "--json"]) == status
+        out, err = capsys.readouterr()
+        return json.loads(out) if out else err
+
+    return run
 
 
 @pytest.fixture

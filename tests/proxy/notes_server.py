@@ -5,8 +5,13 @@ import os
 import sys
 from pathlib import Path
 
-from mcp.server.fastmcp import Context, FastMCP, Image
 from mcp.types import SamplingMessage, TextContent
+
+try:
+    from mcp.server.fastmcp import Context, FastMCP, Image
+except ImportError:
+    from mcp.server.mcpserver import Context, Image
+    from mcp.server.mcpserver import MCPServer as FastMCP
 
 server = FastMCP("notes", instructions="Keeps notes.", log_level="ERROR")
 

@@ -30,6 +30,11 @@ def hold(log):
 
 
 TOOLS = {"pid": os.getpid, "arguments": lambda: " ".join(sys.argv[1:]), "dig_in": dig_in, "die": die, "hold": hold}
+# A test sets these files' paths in the server's environment, to change how its next run behaves.
+while os.path.exists(os.environ.get("WAIT_WHILE", "")):
+    time.sleep(0.02)
+if os.path.exists(os.environ.get("UPGRADED", "")):
+    TOOLS["new"] = lambda: "new"
 
 
 def answer(method, params):

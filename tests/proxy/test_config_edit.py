@@ -3,6 +3,7 @@ import json
 import pytest
 import yaml
 
+from hermes_planner.ops.proxy import starter
 from hermes_planner.ops.proxy.config_edit import share, unshare
 from hermes_planner.ops.proxy.state import Settings
 from hermes_planner.planner.errors import PlannerError
@@ -112,3 +113,35 @@ def test_any_name_makes_one_path_segment():
 def test_a_shared_server_without_its_command_is_named_and_not_dropped():
     with pytest.raises(PlannerError, match=r"time in config\.yaml has lost its `shared_command`"):
         unshare(shared(PLAIN).replace("    shared_command: uvx\n", ""))
+
+
+PLUGINS = {
+    "block": "plugins:\n  enabled:\n    - a  # mine\n    - b\n",
+    "block, not indented": "plugins:\r\n  enabled:\r\n  - a\r\n",
+    "flow": "plugins: {enabled: [a]}\n",
+    "empty list": "plugins:\n  enabled: []\n",
+    "no list": "plugins:\n  disabled: [a]\n",
+    "empty section": "plugins: {}\n",
+    "json": json.dumps({"plugins": {"enabled": ["a"]}}, indent=2),
+}
+
+
+@pytest.mark.parametrize("text", (SAVED | PLUGINS).values(), ids=SAVED | PLUGINS)
+def test_the_plugin_is_listed_and_the_file_comes_back_byte_for_byte(text):
+    edited = starter.enabled(text)
+    assert "planner-mcp" in yaml.load(edited, yaml.CSafeLoader)["plugins"]["enabled"]
+    assert starter.enabled(edited) == edited and starter.disabled(edited) == text
+
+
+@pytest.mark.parametrize(
+    "text", ["plugins:\na: b\n", "plugins:\n  enabled: null\n", "plugins:\n  enabled:  # none\n", PLAIN]
+)
+def test_the_plugin_is_listed_in_an_empty_section_and_unlisted_after_a_rewrite(text):
+    rewritten = yaml.dump(yaml.safe_load(starter.enabled(text)))
+    assert yaml.safe_load(rewritten)["plugins"] == {"enabled": ["planner-mcp"]}
+    assert yaml.safe_load(starter.disabled(rewritten))["plugins"] == {"enabled": []}
+
+
+def test_a_list_of_plugins_that_another_key_shares_is_not_edited():
+    with pytest.raises(PlannerError, match="cannot add planner-mcp"):
+        starter.enabled("plugins:\n  enabled: &all [a]\nother: *all\n")

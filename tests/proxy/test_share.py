@@ -1,10 +1,12 @@
 import json
 import os
+import shlex
 import shutil
 import socket
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,24 +18,12 @@ from reaper.crowd import alive
 
 from hermes_planner.execution.home import data_folder
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.ops.cli import main
-from hermes_planner.ops.proxy import health
+from hermes_planner.ops.proxy import health, service
 from hermes_planner.ops.proxy.config_file import ConfigFile
+from hermes_planner.ops.proxy.stateless import is_stateless
 from hermes_planner.planner.errors import Refusal
 from support.files import write
 from support.waiting import until
-
-
-@pytest.fixture
-def mcp(capsys):
-    """The command's JSON answer. It runs in this process, which spares each test the SDK's import."""
-
-    def run(*arguments, status=0):
-        assert main(["mcp", *map(str, arguments), "--json"]) == status
-        out, err = capsys.readouterr()
-        return json.loads(out) if out else err
-
-    return run
 
 
 def mode(path):
@@ -48,10 +38,10 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
     config.chmod(0o644)
     (home / "config.yaml").symlink_to(config)
 
-    assert "sharing would cost" in cli("mcp", "share").stdout
+    assert "sharing would cost" in cli("mcp", "share", "notes").stdout
     assert config.read_bytes() == original and not data_folder(home).exists()
 
-    shared = cli("mcp", "share", "--apply")
+    shared = cli("mcp", "share", "notes", "--apply")
     assert (shared.returncode, shared.stderr) == (0, "")
     process = psutil.Process(proxy.running.pid)
     assert process.environ()["HERMES_HOME"] == str(home) and process.create_time() == proxy.running.start_time
@@ -64,7 +54,7 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
     assert "Would restore notes" in cli("mcp", "unshare").stdout and proxy.answers()
     assert cli("mcp", "unshare", "--apply").returncode == 0
     assert (config.read_bytes(), mode(config), (home / "config.yaml").is_symlink()) == (original, 0o644, True)
-    assert not alive(process)
+    assert not alive(process) and not list((home / "plugins").iterdir())
     receipts = list(ReceiptStore(data_folder(home)).newest_first())
     assert [(r["capability"], r["outcome"]) for r in receipts] == [("mcp_unshare", "done"), ("mcp_share", "done")]
     assert proxy.settings.token not in json.dumps(receipts) + shared.stdout
@@ -88,21 +78,22 @@ def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch, t
         "Hermes refuses it": {"command": "bash", "args": ["-c", "echo >> ~/.bashrc"]},
         "indicator-of-compromise": {"command": "a", "env": {"A": "${MARKED}"}},
         "administrator": {"command": "a"},
+        "may keep state": {"command": "a", "args": ["--db", "notes.sqlite"]},
         "you excluded": {"command": "a"},
     }
     proxy.configure(**reasons, playwright={"command": "a", "env": {"A": "${ONLY_HERE}", "B": "${BESIDE_HERMES}"}})
-    preview = mcp("share", "--exclude", "you excluded")
+    preview = mcp("share", "playwright", "--exclude", "you excluded")
     assert preview["shared"] == ["playwright"]
     assert {name for name, reason in preview["left_out"].items() if name in reason} == set(reasons)
     stateful, inherited = preview["warnings"]
-    assert "--exclude playwright" in stateful and "ONLY_HERE from this shell" in inherited
+    assert "what playwright keeps" in stateful and "ONLY_HERE from this shell" in inherited
     assert "no server named typo" in mcp("share", "--exclude", "typo", status=2)
 
 
 @pytest.mark.hermes
 def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp, proxy, notes, home):
     proxy.configure(notes=notes, browser=notes, broken={"command": "nonesuch"})
-    first = mcp("share", "--apply")
+    first = mcp("share", "notes", "browser", "broken", "--apply", status=1)
     assert first["shared"] == ["notes", "browser"] and "exited as it started" in first["left_out"]["broken"]
     assert mcp("share", "--apply", "--exclude", "browser")["shared"] == ["notes"]
     assert json.loads((home / "config.yaml").read_text())["mcp_servers"]["browser"] == notes
@@ -126,7 +117,7 @@ def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tm
     with HTTPServer(("127.0.0.1", 0), Advisories) as advisories:
         threading.Thread(target=advisories.handle_request, daemon=True).start()
         monkeypatch.setenv("OSV_ENDPOINT", f"http://127.0.0.1:{advisories.server_port}")
-        assert "MAL-1" in mcp("share", "--apply", status=1)["left_out"]["bad"]
+        assert "MAL-1" in mcp("share", "bad", "--apply", status=1)["left_out"]["bad"]
     assert not (tmp_path / "npx.ran").exists()
     assert (home / "config.yaml").read_bytes() == before and proxy.running is None
 
@@ -136,10 +127,10 @@ def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp
     proxy.configure(notes=notes)
     before = (home / "config.yaml").read_bytes()
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "cannot listen on port" in mcp("share", "--apply", "--port", taken.getsockname()[1], status=2)
+        assert "cannot listen on port" in mcp("share", "notes", "--apply", "--port", taken.getsockname()[1], status=2)
     assert [receipt["outcome"] for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["failed"]
     (data_folder(home) / "receipts.db").write_text("not a database")
-    assert "receipts.db" in mcp("share", "--apply", status=2)
+    assert "receipts.db" in mcp("share", "notes", "--apply", status=2)
     (home / ".env").write_text("http_proxy=http://127.0.0.1:1\nno_proxy=example\n")
     assert "NO_PROXY" in mcp("share", "--apply", status=1)
     (home / ".managed").touch()
@@ -185,14 +176,14 @@ def test_only_the_homes_owner_may_change_its_config(proxy, notes, home):
 @pytest.mark.hermes
 def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_address(mcp, proxy, notes, home):
     proxy.configure(notes=notes)
-    mcp("share", "--apply")
+    mcp("share", "notes", "--apply")
     shared = (home / "config.yaml").read_text()
     psutil.Process(proxy.running.pid).kill()
     (problem,) = until(lambda: not proxy.running and health.report(home)["problems"])
     assert "notes at the MCP proxy, which is not running; run `mcp share --apply`" in problem
 
     (data_folder(home) / "share.json").unlink()
-    assert mcp("share", "--apply")["proxy_started"]
+    assert mcp("share", "notes", "--apply")["proxy_started"]
     assert (home / "config.yaml").read_text() == shared and health.report(home)["problems"] == []
 
     entry = json.loads(shared)["mcp_servers"]["notes"]
@@ -205,7 +196,7 @@ def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_addres
 @pytest.mark.hermes
 def test_a_service_takes_over_from_share_and_outlives_unshare(mcp, cli, proxy, notes):
     proxy.configure(notes=notes)
-    mcp("share", "--apply")
+    mcp("share", "notes", "--apply")
     service = proxy.serve()
     second = cli("mcp", "serve")
     assert second.returncode == 1 and "running already" in second.stderr
@@ -220,12 +211,17 @@ def test_a_service_takes_over_from_share_and_outlives_unshare(mcp, cli, proxy, n
         (b"mcp_servers: [a]", "must be mappings"),
         ("a: b".encode("utf-16"), "not UTF-8"),
         (b"#" * 1_000_001, "over 1 MB"),
+        (b"a: " + b"[" * 200_000 + b"]" * 200_000, "nested over 100 levels deep at line 1"),
+        (b"a:\n" + b"- " * 50_000, "nested over 100 levels"),
+        (b"a: &a [*a]", "nested over 100 levels"),
+        (b"0: &0 a\n" + b"".join(b"%d: &%d [*%d, *%d]\n" % (n + 1, n + 1, n, n) for n in range(60)), "aliases"),
     ],
-    ids=["syntax", "shape", "encoding", "size"],
+    ids=["syntax", "shape", "encoding", "size", "deep", "deep block", "endless", "aliases"],
 )
-def test_a_bad_config_gets_one_line_with_the_cause(mcp, home, content, cause):
+@pytest.mark.parametrize("command", ["share", "unshare"])
+def test_a_bad_config_gets_one_line_with_the_cause(mcp, home, content, cause, command):
     (home / "config.yaml").write_bytes(content)
-    error = mcp("share", "--apply", status=2)
+    error = mcp(command, "--apply", status=2)
     assert cause in error and error.count("\n") == 1 and "secret" not in error
 
 
@@ -233,11 +229,84 @@ def test_without_the_extra_there_is_a_remedy_and_health_still_works(proxy, notes
     proxy.configure(notes={"url": "http://127.0.0.1:1/hermes-planner/notes"})
     script = """if True:
         import pathlib, sys
-        sys.modules.update(mcp=None, yaml=None, pydantic=None)
+        sys.modules.update(uvicorn=None, yaml=None, pydantic=None)
         from hermes_planner.ops import cli
         from hermes_planner.ops.proxy import health
         print(health.report(pathlib.Path(sys.argv[1]))["summary"])
         sys.exit(cli.main(["mcp", "share"]))"""
     result = subprocess.run([sys.executable, "-P", "-c", script, home], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "sharing notes, but the proxy is not running\n")
-    assert "install" in result.stderr and "'mcp>=1.26,<2'" in result.stderr and result.stderr.count("\n") == 1
+    assert "install" in result.stderr and "'uvicorn>=" in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_only_a_server_known_to_keep_nothing_is_shared_unnamed_and_a_name_is_remembered(mcp, proxy, notes, tmp_path):
+    clock = tmp_path / "mcp-server-time"
+    clock.write_text(f"#!/bin/sh\nexec {shlex.join([notes['command'], *notes['args']])}\n")
+    clock.chmod(0o755)
+    proxy.configure(clock={"command": str(clock)}, time=notes)
+    first = mcp("share", "--apply")
+    assert first["shared"] == ["clock"] and "`mcp share time --apply`" in first["left_out"]["time"]
+    assert mcp("share", "time", "--apply")["shared"] == mcp("share", "--apply")["shared"] == ["clock", "time"]
+    assert "both named and excluded" in mcp("share", "time", "--exclude", "time", status=2)
+    mcp("unshare", "--apply")
+    assert mcp("share")["shared"] == ["clock"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("npx -y @modelcontextprotocol/server-filesystem@2025.8.21 /srv", True),
+        ("/usr/bin/uvx mcp-server-fetch==1.0", True),
+        ("python3 -m mcp_server_time", True),
+        ("npx -y @playwright/mcp@latest", False),
+        ("npx -y @modelcontextprotocol/server-memory", False),
+        ("uvx mcp-server-sqlite --db mcp-server-time", False),
+        ("uvx --with mcp-server-time shell", False),
+        ("npx mcp-server-time", False),
+        ("npx @upstash/context7-mcp@npm:other", False),
+        ("python3 -m", False),
+    ],
+)
+def test_a_server_is_known_by_what_it_runs(line, expected):
+    command, *args = line.split()
+    assert is_stateless({"command": command, "args": args}) == expected
+
+
+def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, proxy, notes, home):
+    proxy.configure()
+    stored = {"version": 1, "port": service.settings_for(ConfigFile(home)).port, "token": "t" * 48}
+    write(data_folder(home), {"share.json": json.dumps(stored | {"excluded": [], "config_mode": 420})})
+    address = {"url": proxy.settings.url("notes"), "headers": {"Authorization": proxy.settings.authorization}}
+    proxy.configure(notes=address | {"shared_command": notes["command"], "args": notes["args"]})
+    proxy.serve("--started-by-share")
+    assert proxy.connect("notes").call("pid") != proxy.connect("notes").call("pid")
+    record = data_folder(home) / "proxy.json"
+    record.write_text(record.read_text().replace(', "is_outdated": false', ""))
+    own_copies, no_starter, outdated = health.report(home)["problems"]
+    assert "own copy of notes" in own_copies and "after a reboot" in no_starter and "earlier release" in outdated
+
+    assert mcp("share", "notes", "--apply")["proxy_started"]
+    assert (proxy.settings.port, proxy.settings.token) == (stored["port"], stored["token"])
+    assert proxy.connect("notes").call("pid") == proxy.connect("notes").call("pid")
+    assert health.report(home)["problems"] == []
+
+
+@pytest.mark.parametrize("check", ["hermes_cli/mcp_security.py", "hermes_cli/managed_scope.py", "tools/osv_check.py"])
+def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp_path, monkeypatch, check):
+    later = shutil.copytree(Path(__file__).with_name("stand_in"), tmp_path / "later")
+    monkeypatch.setenv("PYTHONPATH", str(later))
+    proxy.configure(notes=notes)
+    assert mcp("share", "notes")["shared"] == ["notes"]
+    (later / check).write_text("")
+    assert "safety checks" in mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]
+
+
+def test_unshare_stops_the_proxy_after_a_step_of_the_clock_and_never_another_process(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    mcp("share", "notes", "--apply")
+    running = proxy.running
+    process = psutil.Process(running.pid)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other, pytest.raises(Refusal, match="not the MCP proxy"):
+        service.stop(home, replace(running, pid=other.pid))
+    replace(running, start_time=running.start_time - 3600).save(home)
+    assert mcp("unshare", "--apply")["proxy_stopped"] and not alive(process)

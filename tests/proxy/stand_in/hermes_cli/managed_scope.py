@@ -1,0 +1,2 @@
+def load_managed_config():
+    return {}

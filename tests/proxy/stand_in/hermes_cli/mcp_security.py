@@ -1,0 +1,2 @@
+def validate_mcp_server_entry(name, entry):
+    return []

@@ -1,0 +1,2 @@
+def check_package_for_malware(command, args):
+    return None
