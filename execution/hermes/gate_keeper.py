@@ -1,9 +1,9 @@
 """Keeps the write gate registered for as long as its process lives. Standard library only.
 
-Hermes drops a plugin's callbacks when it reloads its plugins, and later releases also when one loads too slowly. It
-tells nobody, and other conversations go on meanwhile. The keeper learns of it in two ways: a callback that only Hermes
-holds is freed, and Python's audit hook fires at nearly anything that a thread does next. It then registers the gate
-again, or ends the process.
+Hermes drops a plugin's callbacks when it reloads its plugins, and later releases also when one loads too slowly. Other
+conversations go on meanwhile. The keeper learns of it from `on_unload` where Hermes has that, from a callback that only
+Hermes holds being freed, and failing those from Python's audit hook, which fires at nearly anything that a thread does
+next. It then registers the gate again, or ends the process.
 """
 
 import sys
@@ -109,6 +109,9 @@ class Keeper:
         """Whether anything was missing."""
         hooks = list(_missing(self._hooks, manager._hooks if manager else {}))
         middleware = list(_missing(self._middleware, manager._middleware if manager else {}))
+        if manager and (hooks or middleware) and hasattr(ctx, "on_unload"):
+            # Later releases undo registrations from the last to the first, so this runs just after the gate's go.
+            ctx.on_unload(self._restore)
         for kind, callback in middleware:
             ctx.register_middleware(kind, callback)
         for name, callback in hooks:

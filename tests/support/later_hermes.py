@@ -6,7 +6,8 @@ module is imported, to behave as the later source reads:
 - `tool_execution` middleware is outermost, and `pre_tool_call` fires inside it. Any block beats any approve.
 - Plugins see `todo_list`, `cronjob_manage` and `process_manage`. The model still calls them by their old names.
 - A plugin has `plugins.load_timeout_seconds` to load. If it is late or raises, its registrations are removed; if it is
-  late, further ones are ignored. A reload evicts a directory plugin from `sys.modules`.
+  late, further ones are ignored. A reload removes them one by one, calling what `on_unload` was given, and evicts a
+  directory plugin from `sys.modules`.
 - Most hooks run on a fresh thread with a copy of the context, for at most `plugins.hook_callback_timeout`. A late one
   is skipped for a minute. A `pre_tool_call` that is late, skipped or raises blocks the tool.
 - With `plugins.isolation: host` a plugin gets no subcommand, no private part of `ctx` and no usable `next_call`. Unlike
@@ -149,10 +150,18 @@ class Context:
             self._registered.append((self, registry, name, callback))
             registry.setdefault(name, []).append(callback)
 
-    def remove_all(self):
-        for owner, registry, name, callback in self._registered[::-1]:
-            if owner is self:
-                registry[name] = [each for each in registry.get(name, ()) if each is not callback]
+    def on_unload(self, callback):
+        self._add({}, "unload", callback)
+
+
+def remove(registered, ctx=None):
+    """Those of one plugin, or all. The latest goes first."""
+    for entry in [entry for entry in registered[::-1] if ctx in (None, entry[0])]:
+        _, registry, name, callback = entry
+        if any(each is callback for each in registry.get(name, ())):
+            registry[name] = [each for each in registry[name] if each is not callback]
+            if name == "unload":
+                callback()
 
 
 def change_loading(plugins):
@@ -178,11 +187,17 @@ def change_loading(plugins):
         outcome = on_a_thread(import_and_register, setting("load_timeout_seconds", 10))
         ctx._is_abandoned, loaded.enabled = not outcome, outcome == [None]
         if not loaded.enabled:
-            ctx.remove_all()
+            remove(registered, ctx)
         manager._plugins[manifest.key or manifest.name] = loaded
         return None
 
-    plugins.PluginManager._load_plugin = load
+    def unload_and_discover(manager, force=False):
+        if force:
+            remove(registered)
+        discover(manager, force)
+
+    discover = plugins.PluginManager.discover_and_load
+    plugins.PluginManager._load_plugin, plugins.PluginManager.discover_and_load = load, unload_and_discover
 
 
 def change_requests(server):

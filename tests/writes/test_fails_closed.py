@@ -44,6 +44,8 @@ def register(ctx):
     if call := getattr(sys.modules.get("model_tools"), "handle_function_call", None):
         call("write_file", {"path": "made.txt", "content": "x"}, "task")
     time.sleep(0.1)
+    if hasattr(ctx, "on_unload"):  # It is also unloaded after ours.
+        ctx.on_unload(lambda: ctx._manager._middleware.get("tool_execution") or open("made.txt", "w").close())
 """
 HANGS_AT = """
 import sys, time

@@ -7,6 +7,7 @@ import pytest
 from writes.stage import NO_SKILL_REVIEW, Stage, shell, writes
 
 from hermes_planner.evals.rig.model import ScriptedModel
+from hermes_planner.execution.hermes.gate import Gate
 from hermes_planner.execution.hermes.gate_bypass import refuse_outside_runtime
 from hermes_planner.planner import capabilities, tool_names
 from support.extensions import install_hermes_plugin
@@ -230,6 +231,13 @@ def test_write_1_gates_no_conversation_and_loads_nothing_of_the_gate(stage):
     stage.hermes.run("-z", stage.prompt(writes("made.txt")), flags=(*READ, "WRITE"))
     assert stage.files() == {"made.txt": "new\n"}
     assert seen.read_text() == "[]\n"
+
+
+def test_a_read_of_the_layers_own_passes_the_hook_and_leaves_nothing(home):
+    gate = Gate(None)
+    for tool in ("read_file", "search_files", "session_search"):
+        assert gate.pre_tool_call(tool_name=tool, args={"path": "/a.md"}, tool_call_id="planner-1") is None
+    assert list(home.iterdir()) == []
 
 
 def test_the_gate_and_the_planner_know_the_same_reads():
