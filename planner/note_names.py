@@ -3,9 +3,15 @@
 import re
 import unicodedata
 
-TAG = re.compile(r"(?<![^\s(,])#((?=\d*+[^\W\d]|\d++[/-]\D)[\w/-]++)")
+# Hindi, Thai and many more write vowels as marks, which `\w` does not match. Listing all of Unicode would be slow.
+_WHERE_MARKS_ARE = (range(0x300, 0x1E00), range(0x3099, 0x309B), range(0xA800, 0xAC00), range(0x11000, 0x11800))
+MARKS = "".join(mark for block in _WHERE_MARKS_ARE for mark in map(chr, block) if unicodedata.category(mark)[0] == "M")
+LETTERS = rf"[^\W_]++(?:[{MARKS}]++[^\W_]*+)*+"
+"""A pattern for a run of letters and digits, with their marks."""
+
+TAG = re.compile(rf"(?<![^\s(,])#((?=\d*+[^\W\d]|\d++[/-]\D)[\w/{MARKS}\u200c\u200d-]++)")
 LINK = re.compile(r"\[\[([^\[\]|#\n]++)(?:#([^\[\]|\n]*+))?(?:\|[^\[\]\n]*+)?\]\]")
-WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(LETTERS)
 
 
 def tag_key(tag: str) -> str:

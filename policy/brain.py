@@ -32,7 +32,7 @@ class BrainSettings(Record):
     vault: Folder | None = None
     """The operator's notes. File tasks never read them, even inside a root."""
     exclude: tuple[str, ...] = ()
-    """Patterns as in .gitignore, relative to the vault."""
+    """Paths in the vault, or patterns as in .gitignore."""
     inbox: Annotated[str, AfterValidator(_inside_the_vault)] = "Inbox"
     url: Annotated[str, AfterValidator(_reachable)] | None = None
     """The read API of a vault elsewhere. Where it is set, notes are read through it."""

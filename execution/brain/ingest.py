@@ -19,7 +19,6 @@ from ..receipts.store import ReceiptStore
 from .index.reading import opened
 from .index.refresh import OnEvent, index_now
 from .index.schema import digest_of
-from .text.masking import masked
 from .text.paths import folded, without_suffix
 from .vault import MAX_NOTE_BYTES, Vault, can_be_shown
 
@@ -102,7 +101,7 @@ class Inbox:
                 if not name.startswith(".") and os.lstat(name, dir_fd=inbox).st_size == size:
                     paths.append(f"{self.folder}/{name}")
         with suppress(Skip), opened(self.vault, lambda: False) as known:
-            paths += known.with_digest(digest_of(masked(text)))
+            paths += known.with_digest(digest_of(text))
         for path in paths:
             with suppress(Skip):
                 if _comparable(read_text(f"{self.vault.root}/{path}", MAX_NOTE_BYTES).content) == _comparable(text):

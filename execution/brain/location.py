@@ -7,11 +7,12 @@ from ...planner.errors import PlannerError
 from ...policy.brain import BrainSettings
 from ...policy.scope import is_within
 from ..home import data_folder
+from .exclusions import patterns_of
 from .vault import Vault, exclusions
 
 
 def locate(home: Path, settings: BrainSettings) -> Vault:
-    """Opens nothing. Raises `PlannerError` where there is no usable vault."""
+    """Opens no note. Raises `PlannerError` where there is no usable vault."""
     if settings.url and not settings.vault:
         raise PlannerError(f"the vault is behind {settings.url}; run this command on that host")
     if not settings.vault:
@@ -22,8 +23,8 @@ def locate(home: Path, settings: BrainSettings) -> Vault:
     if any(is_within(os.path.realpath(held), root) for held in (home, os.path.expanduser("~"))):
         raise PlannerError(f"the vault {root} holds a whole home folder; name the folder of the notes alone")
     try:
-        exclusions(settings.exclude)
+        exclusions(patterns := patterns_of(settings.exclude, root))
     except ValueError as error:
-        raise PlannerError(f"{error}; correct `exclude` under [brain]") from error
+        raise PlannerError(f"{error} (`exclude` under [brain])") from error
     # A folder of its own, because the indexer may write all that is in it.
-    return Vault(root, os.path.realpath(data_folder(home) / "notes"), settings.exclude)
+    return Vault(root, os.path.realpath(data_folder(home) / "notes"), patterns)

@@ -121,7 +121,7 @@ def _obstacle(situation: Situation) -> str | None:
     if "BRAIN" not in situation.flags:
         return f"{PREFIX}BRAIN is off"
     try:
-        if not situation.settings.brain.url:
+        if situation.settings.brain.exclude or not situation.settings.brain.url:
             _vault(situation)
     except PlannerError as error:
         cause, _, _remedy = str(error).partition(";")
@@ -143,7 +143,8 @@ def _sources(situation: Situation) -> list[str]:
 def _supply(question: str, situation: Situation, seconds_left: float) -> Supplies:
     seconds = min(seconds_left * _WAITING_SHARE, _MAX_WAIT_S)
     if url := situation.settings.brain.url:
-        return Supplies(connection=remote.begin(situation.home, url, question, seconds))
+        facts = vars(_vault(situation)) if situation.settings.brain.exclude else {}
+        return Supplies(facts, remote.begin(situation.home, url, question, seconds))
     vault = _vault(situation)
     refresher = _refreshers.obtain(vault, Refresher)
     with suppress(OSError):  # The index that there is may still serve.

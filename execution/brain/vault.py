@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 from ...policy.scope import Scope
 from ..read.protocol import Skip
 from ..read.text import read_text
-from .text.masking import masked
+from .text import markdown
 from .text.paths import folded, has_note_suffix
 
 MAX_NOTE_BYTES = 2 << 20
@@ -28,6 +28,7 @@ class Vault:
     """Absolute, with its links resolved."""
     index_folder: str
     exclude: Sequence[str] = ()
+    """Patterns as in .gitignore."""
 
     @property
     def index_file(self) -> str:
@@ -37,6 +38,7 @@ class Vault:
         """Imports what reading needs, for a process that is about to be confined and can then import nothing."""
         codecs.lookup("utf-8-sig")
         exclusions(tuple(self.exclude))
+        markdown.preload()
 
     def hides(self, path: str) -> bool:
         """Judges the entry itself, not the folders above it. A folder's path ends in a slash."""
@@ -50,11 +52,11 @@ class Vault:
         above = ("/".join(folders[:depth]) + "/" for depth in range(1, len(folders) + 1))
         return has_note_suffix(path) and all(folders) and not any(map(self.hides, (*above, path)))
 
-    def read(self, path: str, narrow: Callable[[str], str] = str) -> str:
-        """The note as it is now, with its secrets masked before anything can cut them. Raises `Skip`."""
+    def read(self, path: str) -> str:
+        """The note as it is now. Quote only what `markdown.parse` keeps of it. Raises `Skip`."""
         if not self.allows(path):
             raise Skip("not a note, or excluded")
-        return masked(read_text(f"{self.root}/{path}", MAX_NOTE_BYTES).content, narrow)
+        return read_text(f"{self.root}/{path}", MAX_NOTE_BYTES).content
 
     def walk(self, skipped: Callable[[str, str], object]) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Every note. It follows no link, and raises `OSError` only for the vault itself."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from itertools import islice
 
-from ..note_names import LINK
+from ..note_names import LINK, MARKS
 from .note_words import NotePhrases, NoteWords
 from .quoting import Span, overlap
 from .step import Name
@@ -17,7 +17,7 @@ MAX_MENTIONS = 60
 # `[[ -f x ]]`, `[[1, 2]]`, `[[:alpha:]]` and `table[["a"]]` are code.
 _NOT_A_NAME = re.compile(r"^[\s:\"']|^\.\.\.|\s$|^[\d\s.,]+$|[=$]")
 _BEFORE_CODE = re.compile(r"[A-Za-z0-9_)`]")
-_REST_OF_WORD = re.compile(r"\w*")
+_REST_OF_WORD = re.compile(rf"[\w{MARKS}]*")
 
 
 def has_vault(workspace: Workspace) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from ..graph import Argument
-from ..note_names import TAG, name_key, tag_key
+from ..note_names import LETTERS, TAG, name_key, tag_key
 from .draft import MAX_QUERY_CHARS, Draft, Rule
 from .note_mentions import KINDS, MAX_MENTIONS, NoteMentions, has_vault
 from .quoting import Span, overlap
@@ -13,7 +13,7 @@ from .step import Step
 
 MAX_NOTES = 6
 MAX_SUBJECT_CHARS = 600
-_WORD = re.compile(r"#?[^\W_]+(?:[-./:'’_][^\W_]+)*")
+_WORD = re.compile(rf"#?{LETTERS}(?:[-./:'’_\u200c\u200d]{LETTERS})*")
 
 
 class NoteRules:

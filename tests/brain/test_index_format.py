@@ -16,10 +16,10 @@ ANSWERS = {query: ["Home/Boiler.md"] for query in ("heater", "servicing", "email
 ANSWERS["보일러는"] = ["2026-03-09.md"]
 
 
-def restore(notes, then=""):
+def restore(notes, then="", version=VERSION):
     os.mkdir(notes.write(NOTES).vault.index_folder)
     with closing(sqlite3.connect(notes.vault.index_file)) as db:
-        script = (Path(__file__).parent / f"formats/index-{VERSION}.sql").read_text("utf-8")
+        script = (Path(__file__).parent / f"formats/index-{version}.sql").read_text("utf-8")
         db.executescript(f"BEGIN; {script} COMMIT; {then}")
 
 
@@ -33,9 +33,9 @@ def test_an_index_of_this_format_is_read_as_it_is_and_then_updated(notes):
     assert notes.index()["added"] == 0 and answers(notes) == ANSWERS
 
 
-@pytest.mark.parametrize("version", [VERSION - 1, VERSION + 1])
+@pytest.mark.parametrize("version", [3, VERSION + 1])
 def test_an_index_of_any_other_format_is_rebuilt_with_nothing_lost(notes, version):
-    restore(notes, then=f"PRAGMA user_version = {version}")
+    restore(notes, then=f"PRAGMA user_version = {version}", version=min(version, VERSION))
     with pytest.raises(Skip, match="another release's format"):
         notes.search("heater")
     assert notes.index()["added"] == 2 and answers(notes) == ANSWERS

@@ -9,7 +9,6 @@ import pytest
 from hermes_planner import Layer
 from hermes_planner.execution.brain.ingest import Inbox
 from hermes_planner.execution.brain.text.markdown import parse
-from hermes_planner.execution.brain.text.masking import masked
 from hermes_planner.execution.hermes.host import operator_host
 
 
@@ -48,8 +47,8 @@ def test_a_markdown_link_to_a_note_is_a_link():
     "text",
     [as_on_a_mac("비밀번호: s3cret"), "| Site | Password |\n| - | - |\n| bank | s3cret |".replace(" ", "\u00a0")],
 )
-def test_a_secret_is_masked_in_text_from_a_mac_or_a_web_page(text):
-    assert "s3cret" not in masked(text)
+def test_a_secret_is_left_out_of_text_from_a_mac_or_a_web_page(text):
+    assert "s3cret" not in str(parse(text))
 
 
 def test_names_tags_and_exclusions_hold_in_any_letter_case_and_unicode_form(notes):

@@ -44,7 +44,7 @@ NOTES = {
     "Site | Password\n--|--\nbank | s3cret\\|s3cretC\n- | -\n\n"
     "| Key | Value |\n|-|-|\n| 비밀번호 | s3cretD |\n| colour | mauve |",
     "long logins.md": "| Site | Password |\n|-|-|\n" + "| shop | s3cretE |\n" * 4000 + "| kiosk | s3cretF |",
-    "server.md": f"A zeppelin.\npassword: s3cretA\n{KEY}\n",
+    "server.md": f"A zeppelin.\n\npassword: s3cretA\n{KEY}\n",
 }
 
 
@@ -134,9 +134,8 @@ def test_a_secret_is_neither_quoted_nor_stored(notes):
         assert b"s3cret" not in index.read().lower()
 
 
-def test_a_secret_in_a_table_is_masked_and_the_other_cells_are_kept(notes):
-    text = str(notes.search("gazette") + notes.search("kiosk"))
-    assert "s3cret" not in text and all(cell in text for cell in ("| gazette | [REDACTED] | Noor |", "mauve", "kiosk"))
+def test_a_table_with_a_secret_is_left_out(notes):
+    assert notes.search("gazette") == notes.search("kiosk") == []
 
 
 @pytest.mark.parametrize("query", ['valve"', "valve AND", "(valve", "NEAR(valve, -)", "title:valve*", "^valve\0\ud800"])

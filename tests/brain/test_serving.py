@@ -23,7 +23,7 @@ def far_away(tmp_path, url, token="read-v1-" + "x" * 40):
 
 def test_the_two_apis_share_no_process_port_token_or_route(notes, serve, monkeypatch):
     monkeypatch.setenv("PROVIDER_API_KEY", "must not be kept")
-    notes.write({"a.md": "boiler\ntoken: s3cret"})
+    notes.write({"a.md": "boiler\n\ntoken: s3cret"})
     reading, ingesting = serve(), serve("--ingest")
     note, query = {"name": "b", "text": "kettle"}, {"query": "boiler kettle"}
     assert all(server.url.startswith("http://127.0.0.1:") for server in (reading, ingesting))

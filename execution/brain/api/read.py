@@ -1,22 +1,20 @@
 """The read API's process, confined like a worker except that it may answer whoever connects."""
 
-import os
 import signal
 import socket
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from ...read import confine
 from ...read.protocol import Skip
-from ..index.refresh import Refresher
 from ..lookup import MAX_HITS, QUESTIONS
 from ..vault import Vault
 from . import tokens
+from .keeper import Keeper
 from .serving import Answer, Api, Rejected, text_field
 
 MAX_REQUEST_BYTES = 64 << 10
@@ -26,8 +24,8 @@ _ANSWER_S = 5
 def main(home: str, vault: Mapping[str, Any], listener: int, must_confine: bool, greeting: str) -> None:
     notes, token = Vault(**vault), tokens.load(Path(home), "read")
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    bell = _start_keeper(notes, must_confine, listener)
-    routes = {f"/v1/{name}": partial(_answer, name, notes, bell) for name in QUESTIONS}
+    keeper = Keeper(Path(home), notes, must_confine, listener)
+    routes = {f"/v1/{name}": partial(_answer, name, keeper) for name in QUESTIONS}
     api = Api(socket.socket(fileno=listener), token, routes, MAX_REQUEST_BYTES)
     notes.preload()
     threading.stack_size(1 << 20)  # Each thread's stack counts against the limit on memory.
@@ -36,7 +34,7 @@ def main(home: str, vault: Mapping[str, Any], listener: int, must_confine: bool,
     api.serve_forever(poll_interval=3600)
 
 
-def _answer(name: str, vault: Vault, bell: int, request: dict[str, Any]) -> Answer:
+def _answer(name: str, keeper: Keeper, request: dict[str, Any]) -> Answer:
     limit = request.get("limit", 10)
     if type(limit) is not int or not 1 <= limit <= MAX_HITS:
         raise Rejected(400, f"`limit` must be a whole number from 1 to {MAX_HITS}")
@@ -46,32 +44,12 @@ def _answer(name: str, vault: Vault, bell: int, request: dict[str, Any]) -> Answ
         "name": text_field(request, "name", None if reads else ""),
         "limit": limit,
     }
-    with suppress(OSError):
-        os.write(bell, b".")
     stop_at = time.monotonic() + _ANSWER_S
     try:
-        return 200, {"results": QUESTIONS[name](vault, question, lambda: time.monotonic() > stop_at)}
+        vault = keeper.current_vault()
+        results = QUESTIONS[name](vault, question, lambda: time.monotonic() > stop_at)
     except Skip as skip:
         raise Rejected(503, str(skip)) from None
-
-
-def _start_keeper(vault: Vault, must_confine: bool, listener: int) -> int:
-    """A confined server cannot start an indexer. It can ring for one, on a pipe that carries nothing else."""
-    heard, bell = os.pipe()
-    if os.fork() == 0:
-        os.close(bell)
-        os.close(listener)
-        _keep_fresh(vault, must_confine, heard)
-    os.close(heard)
-    os.set_blocking(bell, False)
-    return bell
-
-
-def _keep_fresh(vault: Vault, must_confine: bool, heard: int) -> NoReturn:
-    try:
-        refresher = Refresher()
-        while os.read(heard, 1 << 16):
-            with suppress(OSError):
-                refresher.start_if_due(vault, must_confine)
-    finally:
-        os._exit(0)
+    if name != "names":
+        results = [hit | {"file": f"{vault.root}/{hit['path']}"} for hit in results]
+    return 200, {"results": results}

@@ -41,18 +41,23 @@ def finish(connection: int, question: Mapping[str, Any], stop_at: float) -> list
 def hits(results: list[Any]) -> list[Hit]:
     """Another machine's answer is checked, so that a wrong one costs the turn only its notes."""
     try:
-        return [
-            Hit(
-                path=_text(hit["path"]),
-                title=_text(hit["title"]),
-                passages=[Excerpt(heading=_text(p["heading"]), text=_text(p["text"])) for p in hit["passages"]],
-                whole=bool(hit["whole"]),
-                match=float(hit["match"]),
-            )
-            for hit in results
-        ]
-    except (ValueError, TypeError, KeyError):
+        return [_hit(hit) for hit in results]
+    except (ValueError, TypeError, KeyError, AttributeError):
         raise Skip(_NOT_THE_API) from None
+
+
+def _hit(sent: Mapping[str, Any]) -> Hit:
+    hit = Hit(
+        path=_text(sent["path"]),
+        title=_text(sent["title"]),
+        passages=[Excerpt(heading=_text(p["heading"]), text=_text(p["text"])) for p in sent["passages"]],
+        whole=bool(sent["whole"]),
+        match=float(sent["match"]),
+        file=_text(sent["file"] if "file" in sent else f"/{sent['path']}"),
+    )
+    if "text" in sent:
+        hit["text"] = _text(sent["text"])
+    return hit
 
 
 def _text(value: object) -> str:

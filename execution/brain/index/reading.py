@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import islice
 from os.path import exists
 from urllib.parse import quote
 
@@ -12,6 +13,8 @@ from ..text.words import Query, Term
 from ..vault import Vault
 from .ranking import Ranking
 from .schema import VERSION, Kind, having_keys
+
+_MAX_RANKED = 100_000
 
 
 @contextmanager
@@ -27,38 +30,44 @@ def opened(vault: Vault, out_of_time: Callable[[], bool], lock_wait_s: float = 0
             db.execute("BEGIN")
             if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
                 raise Skip("the notes index is not built yet, or has another release's format")
-            yield Index(db)
+            yield Index(db, vault)
     except sqlite3.Error as error:
         raise Skip(f"the notes index cannot be read just now: {error}") from None
 
 
 class Index:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    """It answers nothing from a note that was excluded after it was indexed."""
+
+    def __init__(self, db: sqlite3.Connection, vault: Vault) -> None:
+        self._db, self._allows = db, vault.allows
 
     def best(self, query: Query, limit: int) -> tuple[list[str], dict[Term, float]]:
         """Paths, best first, and each word's rarity. Where only tags or links are asked for, newest first."""
         if not query.terms:
             having, keys = having_keys(query, "id")
-            sql = f"SELECT path FROM notes WHERE {having} ORDER BY modified_ns DESC LIMIT ?"
-            return self._column(sql, [*keys, limit]) if keys else [], {}
+            sql = f"SELECT path FROM notes WHERE {having} ORDER BY modified_ns DESC"
+            return self._paths(sql, keys, limit) if keys else [], {}
         ranking = Ranking(self._db, query)
         sql = "SELECT notes.path FROM json_each(?) AS best JOIN notes ON notes.id = best.value ORDER BY best.key"
-        paths = self._column(sql, [json.dumps(ranking.best(limit))])
+        best = ranking.best(limit)
+        if len(paths := self._paths(sql, [json.dumps(best)], limit)) < len(best):  # Excluded notes took places.
+            paths = self._paths(sql, [json.dumps(ranking.best(_MAX_RANKED))], limit)
         return paths, {term: ranking.rarity(term) for term in query.terms}
 
     def named(self, key: str) -> list[str]:
         sql = """SELECT path FROM keys JOIN notes ON id = note WHERE key = ? AND kind <= ?
-            GROUP BY path ORDER BY min(kind), length(path), path LIMIT 20"""
-        return self._column(sql, [key, Kind.DATE])
+            GROUP BY path ORDER BY min(kind), length(path), path"""
+        return self._paths(sql, [key, Kind.DATE], 20)
 
     def keys_among(self, keys: Sequence[str], first: Kind, last: Kind) -> list[str]:
         sql = """SELECT value FROM json_each(?)
             WHERE EXISTS (SELECT 1 FROM keys WHERE keys.key = value AND kind BETWEEN ? AND ?)"""
-        return self._column(sql, [json.dumps(keys, ensure_ascii=False), first, last])
+        known = self._db.execute(sql, [json.dumps(keys, ensure_ascii=False), first, last]).fetchall()
+        sql = "SELECT path FROM keys JOIN notes ON id = note WHERE key = ? AND kind BETWEEN ? AND ?"
+        return [key for (key,) in known if self._paths(sql, [key, first, last], 1)]
 
     def with_digest(self, digest: int) -> list[str]:
-        return self._column("SELECT path FROM notes WHERE digest = ?", [digest])
+        return self._paths("SELECT path FROM notes WHERE digest = ?", [digest], 20)
 
-    def _column(self, sql: str, parameters: Sequence[object]) -> list[str]:
-        return [value for (value,) in self._db.execute(sql, parameters)]
+    def _paths(self, sql: str, parameters: Sequence[object], limit: int) -> list[str]:
+        return list(islice((path for (path,) in self._db.execute(sql, parameters) if self._allows(path)), limit))

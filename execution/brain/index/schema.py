@@ -1,5 +1,6 @@
 """The index's stored format."""
 
+import unicodedata
 import zlib
 from enum import IntEnum
 
@@ -8,8 +9,8 @@ from ..text.markdown import Note
 from ..text.paths import date_key, link_key, stem, without_suffix
 from ..text.words import TOKENIZER, Query
 
-VERSION = 3
-"""Raise it also when a note would be parsed, masked or split into words differently."""
+VERSION = 4
+"""Raise it also when a note would be parsed, withheld or split into words differently."""
 SCHEMA = f"""
     CREATE TABLE notes (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL,
@@ -50,7 +51,7 @@ def keys_of(path: str, note: Note | None = None) -> set[tuple[str, Kind]]:
 
 def digest_of(text: str) -> int:
     """Narrows down the notes that may have this text."""
-    return zlib.crc32(text.strip().encode())
+    return zlib.crc32(unicodedata.normalize("NFC", text).strip().encode())
 
 
 def required_keys(query: Query) -> set[tuple[str, Kind]]:

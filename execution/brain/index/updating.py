@@ -125,7 +125,7 @@ def _add(db: sqlite3.Connection, vault: Vault, path: str, stamp: Stamp, result: 
     except Skip as skip:
         result.skip(path, str(skip))
         return False
-    note = parse(text)
+    note = parse(text, path=path)
     number = db.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?)", (path, *stamp, digest_of(text))).lastrowid
     db.executemany("INSERT INTO keys VALUES (?, ?, ?)", [(key, int(kind), number) for key, kind in keys_of(path, note)])
     columns = (

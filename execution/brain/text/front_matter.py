@@ -1,26 +1,21 @@
-"""A note's title, aliases and tags, picked out of its YAML front matter.
+"""A note's title, aliases and tags, from its YAML front matter.
 
-A YAML parser would lose all three over one slip elsewhere, and would take `tags: #home` for a comment.
+Each of the three is parsed alone, so a slip elsewhere does not lose them.
 """
 
-import json
 import re
 from collections import defaultdict
-from contextlib import suppress
 from typing import NamedTuple
 
-_MAX_LIST_CHARS = 5_000
+_MAX_VALUE_CHARS = 2_000
 
 _BLOCK = re.compile(r"\s*+---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 # A value runs on over indented lines, bullets, comments and a closing bracket.
 _PROPERTY = re.compile(
     r"""^["']?(title|alias|tag)(?:e?s)?["']?[ \t]*+:(.*+(?:\n++[ \t#\]-].*+)*+)\n?""", re.MULTILINE | re.IGNORECASE
 )
-_QUOTED = re.compile(r"""(?<![^\s\[,])(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')""")
-_COMMENT = re.compile(rf"({_QUOTED.pattern})|(?<!\S)#[ \t].*+")
-_BULLET = re.compile(r"^[ \t]*+-(?!\S)(.*+)", re.MULTILINE)
-_ITEM = re.compile(rf"{_QUOTED.pattern}|[^\s\[\],][^\n\],]*+")
-_FOLDING_MARK = re.compile(r"^[>|][+-]? ")
+# To YAML `tags: #home` is a comment, and to whoever wrote it a tag.
+_HASH_OF_A_TAG = re.compile(r"(?<=[^\n])#(?=\S)")
 _TAG = re.compile(r"[^\s#,;，、]+")
 
 
@@ -39,28 +34,33 @@ def split_front_matter(note: str) -> tuple[FrontMatter, str]:
     block = _BLOCK.match(note)
     text, body = (block[1] or "", note[block.end() :]) if block else ("", note)
     values: dict[str, list[str]] = defaultdict(list)
-    for key, value in _PROPERTY.findall(text):
-        values[key.lower()].append(_COMMENT.sub(r"\1", value))
+    for spelled, value in _PROPERTY.findall(text):
+        key, value = spelled.lower(), value[:_MAX_VALUE_CHARS].replace("\t", " ")
+        value = _HASH_OF_A_TAG.sub("", value) if key == "tag" else value
+        values[key] += _strings(value, is_list=key != "title")
     matter = FrontMatter(
-        title=_scalar(values["title"][-1]) if values["title"] else "",
-        aliases=[item for value in values["alias"] for item in _items(value)],
-        tags=[tag for value in values["tag"] for item in _items(value) for tag in _TAG.findall(item)],
+        title="".join(values["title"][-1:]),
+        aliases=values["alias"],
+        tags=[tag for item in values["tag"] for tag in _TAG.findall(item)],
         text=text,
         rest=_PROPERTY.sub("", text),
     )
     return matter, body
 
 
-def _items(value: str) -> list[str]:
-    """A list with bullets, in brackets, or with only commas."""
-    return [_scalar(item) for item in _BULLET.findall(value) or _ITEM.findall(value[:_MAX_LIST_CHARS])]
+def _strings(value: str, is_list: bool) -> list[str]:
+    """As they are spelled, so 007 and 2026-03-09 stay text. What is no YAML is taken as it stands."""
+    from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+    from ruamel.yaml.error import YAMLError
 
-
-def _scalar(value: str) -> str:
-    value = " ".join(value.split())
-    if not _QUOTED.fullmatch(value):
-        return "" if value in ("null", "~") else _FOLDING_MARK.sub("", value)
-    if value.startswith('"'):
-        with suppress(ValueError):  # YAML's usual escapes are JSON's.
-            return str(json.loads(value)).encode(errors="replace").decode()
-    return value[1:-1].replace("''", "'")
+    if is_list and not value.lstrip().startswith(("[", "-", "#")) and "," in value:
+        value = f"[{value}\n]"  # Only commas.
+    try:
+        node = YAML(typ="safe").compose(f"key: {value}".encode(errors="replace")).value[0][1]
+    except (YAMLError, RecursionError):
+        node = MappingNode("", [])
+    items = node.value if isinstance(node, SequenceNode) else [node]
+    if not all(isinstance(item, ScalarNode) for item in items):
+        lines = (line.strip().removeprefix("- ") for line in value.strip().split("\n")[: None if is_list else 1])
+        return [item.strip(" []\"'") for line in lines for item in line.split(",")] if is_list else list(lines)
+    return [" ".join(item.value.split()) for item in items if not item.tag.endswith(":null")]

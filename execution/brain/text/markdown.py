@@ -1,28 +1,21 @@
 """What a note says about itself, and how it falls into passages."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from ....planner.note_names import LINK, TAG
+from .blocks import Block, blocks_of, prose_and_targets
 from .front_matter import split_front_matter
 from .paths import has_note_suffix
+from .withholding import is_sensitive, withheld
 
 PASSAGE_CHARS = 600
 MAX_NAME_CHARS = 200
 PROPERTIES = ("Properties",)
-
-_HEADING = re.compile(r" {0,3}+(#{1,6})\s++(.++)")
-_CLOSING_HASHES = re.compile(r" #++$")
-# A sentence above a dividing line is not meant as a heading.
-_UNDERLINED = re.compile(r"(\w.{0,79}+)(?<![.!?。])\n(?:(={3,}+)|-{3,}+)[ \t]*+")
-_FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)")
-# Obsidian writes these where wiki links are switched off.
-_MARKDOWN_LINK = re.compile(r"\]\(<?([^()<>:#\n]++)[)>#]")
-_CODE = re.compile(r"`[^`\n]*+`")
+_GAP = Block("", 0, [])
+_END = Block("", 1, [])
 
 
 class Section(NamedTuple):
@@ -41,6 +34,9 @@ class Note:
     properties: str
     """The rest of the front matter."""
     sections: tuple[Section, ...]
+    """Where text was left out, its section goes on as another with the same headings."""
+    text: str | None
+    """All of it as it is written, unless something was left out."""
 
     def passages(self) -> list[Section]:
         """In the note's order, but with the properties last."""
@@ -48,79 +44,65 @@ class Note:
         passages = []
         for (headings, text), following in pairwise(sections):
             pieces = list(_pieces(text))
-            has_subheading = following.headings[:-1] == headings
+            has_subheading = headings in (following.headings[:-1], following.headings)
             if headings and not pieces and not has_subheading:
                 pieces = [""]  # A heading with nothing below it may be all that there is to say.
             passages += [Section(headings, piece) for piece in pieces]
         return passages + [Section(PROPERTIES, piece) for piece in _pieces(self.properties)]
 
 
-def parse(text: str) -> Note:
-    matter, body = split_front_matter(text)
-    sections, prose = _sections(body)
-    prose = _CODE.sub("", prose)
+def parse(opening: str, *later_parts: str, path: str = "") -> Note:
+    """Without what may hold a secret. `later_parts` are those of a note that was cut."""
+    matter, body = split_front_matter(opening)
+    if is_sensitive("\n".join([path.replace("_", " "), matter.title])):
+        return Note((), (), (), (), "", (), None)
+    blocks = [block for part in (body, *later_parts) for block in (*blocks_of(part), _GAP)][:-1]
+    hides_properties = is_sensitive(matter.rest)
+    left_out = list(withheld(blocks))
+    kept = [_GAP._replace(level=b.level) if is_out else b for b, is_out in zip(blocks, left_out, strict=True)]
+    found = [each for block in kept for inline in block.inlines for each in prose_and_targets(inline)]
+    prose = "\n".join(words for words, _ in found)
+    targets = [target.partition("#")[0] for _, targets in found for target in targets if ":" not in target]
+    # In a table, the bar before a link's label has a backslash.
+    links = [target.rstrip("\\") for target, _ in LINK.findall(f"{'' if hides_properties else matter.text}\n{prose}")]
+    is_whole = not (later_parts or any(left_out) or is_sensitive(matter.text))
     return Note(
-        titles=_names([matter.title, _opening_title(body)]),
+        titles=_names([matter.title, *(title for block in kept[:1] if block.level == 1 for title in block.inlines)]),
         aliases=_names(matter.aliases),
         tags=_names(matter.tags + TAG.findall(prose)),
-        links=_names(_links(matter.text + prose)),
-        properties=matter.rest,
-        sections=tuple(sections),
+        links=_names([*links, *filter(has_note_suffix, targets)]),
+        properties="" if hides_properties else matter.rest,
+        sections=tuple(_sections(kept)),
+        text=opening if is_whole else None,
     )
 
 
+def preload() -> None:
+    """Loads the parsers, for a process that is about to be confined and can then import nothing."""
+    parse("---\ntitle: é\naliases: [a\n---\n# a\n[a](http://é.example/é.md) &amp; <b>")
+
+
 def _names(names: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name.strip() for name in names if name.strip() and len(name) <= MAX_NAME_CHARS))
+    fitting = (name.strip() for name in names if name.strip() and len(name) <= MAX_NAME_CHARS)
+    return tuple(name for name in dict.fromkeys(fitting) if not is_sensitive(name))
 
 
-def _opening_title(body: str) -> str:
-    first, second, *_ = f"{body.lstrip()}\n".split("\n", 2)
-    heading = _HEADING.match(_underlined_heading([first], second) or first)
-    return _text_of(heading) if heading and heading[1] == "#" else ""
-
-
-def _text_of(heading: re.Match[str]) -> str:
-    return _CLOSING_HASHES.sub("", heading[2].rstrip()).rstrip()
-
-
-def _links(text: str) -> list[str]:
-    # In a table, the bar before a link's label has a backslash.
-    wiki_links = [target.rstrip("\\") for target, _ in LINK.findall(text)]
-    return wiki_links + [unquote(target) for target in _MARKDOWN_LINK.findall(text) if has_note_suffix(target)]
-
-
-def _sections(body: str) -> tuple[list[Section], str]:
-    """The sections, and the text outside fenced code, where a `#` starts neither a heading nor a tag."""
-    sections: list[Section] = []
+def _sections(blocks: Sequence[Block]) -> Iterator[Section]:
     trail: dict[int, str] = {}
-    lines: list[str] = []
-    prose: list[str] = []
-    fence = ""
-    for line in body.split("\n"):
-        if marker := _FENCE.match(line):
-            if not fence:
-                fence = marker[1]
-            elif marker[1].startswith(fence):
-                fence = ""
-        elif not fence:
-            prose.append(line)
-            if line.startswith(("===", "---")) and (rewritten := _underlined_heading(lines, line)):
-                line, lines = rewritten, lines[:-1]
-            if heading := _HEADING.match(line):
-                sections.append(Section(tuple(trail.values()), "\n".join(lines)))
-                level, lines = len(heading[1]), []
-                trail = {above: title for above, title in trail.items() if above < level}
-                trail[level] = _text_of(heading)[:MAX_NAME_CHARS]
-                continue
-        lines.append(line)
-    return [*sections, Section(tuple(trail.values()), "\n".join(lines))], "\n".join(prose)
-
-
-def _underlined_heading(above: list[str], line: str) -> str | None:
-    """The same heading, written with `#`."""
-    is_alone = above and not "".join(above[-2:-1]).strip()
-    found = _UNDERLINED.fullmatch(f"{above[-1].rstrip()}\n{line}") if is_alone else None
-    return f"{'#' if found[2] else '##'} {found[1]}" if found else None
+    texts: list[str] = []
+    is_new = True
+    for block in (*blocks, _END):
+        if block.text and not block.level:
+            texts.append(block.text)
+            continue
+        # A heading whose text was all left out must not pass for one with nothing below it.
+        if texts or (is_new and block.level):
+            yield Section(tuple(trail.values()), "".join(texts))
+        texts, is_new = [], bool(block.text)
+        if block.level:
+            trail = {above: title for above, title in trail.items() if above < block.level}
+        if block.text:
+            trail[block.level] = block.inlines[0][:MAX_NAME_CHARS]
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -131,6 +113,7 @@ def _pieces(text: str) -> Iterator[str]:
         if end < len(text):
             gaps = (text.rfind(gap, start + PASSAGE_CHARS // 4, end) for gap in ("\n\n", "\n", ". ", "。", " "))
             end = next((gap + 1 for gap in gaps if gap >= 0), end)
-        if piece := text[start:end].strip():
-            yield piece
+        if piece := text[start:end].rstrip():
+            # A line keeps its indentation.
+            yield piece.lstrip("\n") if text[start - 1 : start] in ("", "\n") else piece.lstrip()
         start = end

@@ -1,50 +1,75 @@
-"""Cuts a very long note down to its likely parts, since masking and ranking all of it would outlast a turn."""
+"""Cuts a very long note down to its likely parts, since parsing and ranking all of it would outlast a turn."""
 
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from .withholding import is_sensitive, leaves_a_key_open
 
 MAX_CHARS = 48_000
 _BLOCK_CHARS = 3_000
-# A secret's value may run on over indented lines, or between triple quotes.
-_SAFE_CUT = re.compile(r"\n(?=\S)")
+_CONTEXT_CHARS = 600
+_CUT = re.compile(r"\n(?=\S)")
 _HEADING = re.compile(r"^(#{1,6})[ \t].{0,200}$", re.MULTILINE)
+_CODE_OR_COMMENT = re.compile(r"^(?:(`{3,}+|~{3,}+).*?(?:^\1|\Z)|<!--.*?(?:-->|\Z))", re.MULTILINE | re.DOTALL)
 
 
-def narrow(needles: Sequence[str], text: str) -> str:
-    """The opening and the blocks richest in `needles`, each under its headings. Mask private keys first."""
+def narrow(needles: Sequence[str], text: str) -> list[str]:
+    """The opening and the stretches richest in `needles`, each after the headings that were passed over.
+
+    Only a note that was not cut comes back as one part.
+    """
     if len(text) <= MAX_CHARS:
-        return text
-    blocks = list(_blocks(text))
-    folded = [block.casefold() for block in blocks]
-    scores = [0.0] * len(blocks)
+        return [text]
+    is_literal = _literal_places(text)
+    headings = [found for found in _HEADING.finditer(text) if not is_literal(found.start())]
+    parts, reached = [], 0
+    for start, end in _best_stretches(needles, text):
+        if start and (is_literal(start) or _may_continue_a_secret(text, start)):
+            # What it belongs to has been passed over, so it can be judged only from the next heading on.
+            start = next((heading.start() for heading in headings if start <= heading.start() < end), end)
+        trail: dict[int, str] = {}
+        for heading in (heading for heading in headings if reached <= heading.start() < start):
+            trail = {level: line for level, line in trail.items() if level < len(heading[1])}
+            trail[len(heading[1])] = heading[0]
+        parts += ["\n".join(trail.values()), text[start:end]] if start else [text[:end]]
+        reached = end
+    return parts if len(parts) > 1 else [*parts, ""]
+
+
+def _best_stretches(needles: Sequence[str], text: str) -> list[tuple[int, int]]:
+    edges = [0]
+    while cut := _CUT.search(text, edges[-1] + _BLOCK_CHARS):
+        edges.append(cut.end())
+    spans = list(pairwise([*edges, len(text)]))
+    folded = [unicodedata.normalize("NFC", text[start:end]).casefold() for start, end in spans]
+    scores = [0.0] * len(spans)
     for needle in needles:
         holding = [number for number, block in enumerate(folded) if needle in block]
         for number in holding:
             scores[number] += 1 / len(holding)
-    best = sorted(range(len(blocks)), key=lambda number: -scores[number])[: MAX_CHARS // _BLOCK_CHARS // 2]
-    # What follows a heading that was asked for belongs to it.
-    kept = {0, *best, *(number + 1 for number in best)}
-    parts: list[str] = []
-    passed_over: dict[int, str] = {}
-    for number, block in enumerate(blocks):
-        if number in kept:
-            parts += [*passed_over.values(), block]
-            passed_over = {}
-            continue
-        for heading in _HEADING.finditer(block) if "# " in block else ():
-            passed_over = {level: line for level, line in passed_over.items() if level < len(heading[1])}
-            passed_over[len(heading[1])] = heading[0]
-        if number - 1 in kept:
-            parts.append("[…]")
-    return "\n".join(parts)
+    best = sorted(range(len(spans)), key=lambda number: -scores[number])[: MAX_CHARS // _BLOCK_CHARS // 3]
+    # What follows a heading that was asked for belongs to it, and code may have begun a little earlier.
+    kept = {0, *(number + step for number in best for step in (-1, 0, 1))}
+    stretches: list[tuple[int, int]] = []
+    for start, end in (span for number, span in enumerate(spans) if number in kept):
+        joins = stretches and stretches[-1][1] == start
+        stretches.append((stretches.pop()[0] if joins else start, end))
+    return stretches
 
 
-def _blocks(text: str) -> Iterator[str]:
-    start, is_quoted, counted = 0, False, 0
-    while cut := _SAFE_CUT.search(text, counted + _BLOCK_CHARS):
-        is_quoted ^= bool(text.count('"""', counted, cut.start()) % 2)
-        counted = cut.end()
-        if not is_quoted or counted - start > MAX_CHARS:
-            yield text[start : cut.start()]
-            start, is_quoted = counted, False
-    yield text[start:]
+def _literal_places(text: str) -> Callable[[int], bool]:
+    """Tells whether a position is in fenced code or a comment."""
+    has_any = "```" in text or "~~~" in text or "<!--" in text
+    edges = [edge for found in _CODE_OR_COMMENT.finditer(text) for edge in found.span()] if has_any else []
+    return lambda position: bisect_right(edges, position) % 2 == 1
+
+
+def _may_continue_a_secret(text: str, start: int) -> bool:
+    """By the words just before it, and those around the start of its paragraph, where a table has its header."""
+    paragraph = max(text.rfind("\n\n", 0, start), 0)
+    section = max(text.rfind("\n#", 0, start), 0)
+    places = (text[max(place - _CONTEXT_CHARS, 0) : place + _CONTEXT_CHARS] for place in {start, paragraph, section})
+    return leaves_a_key_open(text[:start]) or any(map(is_sensitive, places))

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from operator import add
 from typing import NamedTuple
 
-from ....planner.note_names import LINK, TAG, WORD, name_key, tag_key
+from ....planner.note_names import LINK, MARKS, TAG, WORD, name_key, tag_key
 from .paths import link_key
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
@@ -30,7 +30,7 @@ _ENDING = re.compile(f"[{_HANGUL}]{{1,{_MAX_ENDING}}}$")
 _HYPHENATED = re.compile(r"(?<![A-Za-z0-9-])[A-Za-z]{1,2}-[A-Za-z]{2,}+")
 _QUERY_PART = re.compile(
     rf"(?P<hangul>[{_HANGUL}]+)|(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]+)|(?P<hiragana>[{_HIRAGANA}]+)"
-    rf"|(?P<hyphenated>{_HYPHENATED.pattern})|\d+(?:[-./:,]\d+)+|[^\W_{_CJK}]+"
+    rf"|(?P<hyphenated>{_HYPHENATED.pattern})|\d+(?:[-./:,]\d+)+|[^\W_{_CJK}](?:[^\W_{_CJK}]|[{MARKS}])*+"
 )
 _SYLLABLE_AND_PARTICLE = re.compile("(.)(에서|으로|[에은을이는를])")
 # Left in a Chinese question, these would pair up with a word of one character and hide it.

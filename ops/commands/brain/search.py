@@ -30,6 +30,9 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     question = {"query": " ".join(options.query)[:MAX_QUERY_CHARS], "limit": options.limit}
     url = settings.brain.url
     hits = _search_remote(home, url, question) if url else _search_here(locate(home, settings.brain), question)
+    if url and settings.brain.exclude:
+        allows = locate(home, settings.brain).allows
+        hits = [hit for hit in hits if allows(hit["path"])]
     if options.json:
         print_json(hits)
         return 0

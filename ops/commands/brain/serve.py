@@ -42,7 +42,8 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     listener.set_inheritable(True)
     setup = {"home": str(home), "vault": vars(vault), "listener": listener.fileno(), "must_confine": must_confine}
     command = bare_command("hermes_planner.execution.brain.api.read:main", **setup, greeting=greeting)
-    return os.execve(command[0], command, bare_environment())
+    # `~` in the settings must go on meaning the same folder.
+    return os.execve(command[0], command, bare_environment() | {"HOME": os.path.expanduser("~")})
 
 
 def _listen(host: str, port: int) -> tuple[socket.socket, str]:

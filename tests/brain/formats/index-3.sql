@@ -1,4 +1,4 @@
--- A notes index of format 3, as the indexer writes it. A new format replaces this file, since any other is rebuilt.
+-- A notes index of format 3, as release 0.1.0 wrote it. It is rebuilt.
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL,
     changed_ns INTEGER NOT NULL, digest INTEGER NOT NULL);
