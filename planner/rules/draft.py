@@ -56,6 +56,10 @@ def _excluded(steps: list[Step], *verbs: Tag) -> set[str]:
     }
 
 
+def _is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(f"{folder}/") or (folder == "." and not path.startswith("/"))
+
+
 class Draft:
     def __init__(self, workspace: Workspace, steps: list[Step]) -> None:
         self.workspace = workspace
@@ -63,7 +67,7 @@ class Draft:
         self.tasks: dict[str, Task] = {}
         self.known: list[str] = []
         self.missing: list[str] = []
-        self.off_limits = _excluded(steps, "read", "show")
+        self.off_limits = _excluded(steps, "read", "show", "find")
         self.protected = _excluded(steps, "edit", "create")
         self.wanted_again: set[str] = set()
         """Files to read although the conversation holds them."""
@@ -135,7 +139,7 @@ class Draft:
 
     def read(self, path: str, needs: Iterable[str] = (), window: tuple[int, int] | None = None) -> None:
         """Unless the conversation holds the file unchanged."""
-        if path in self.off_limits:
+        if self.is_off_limits(path):
             return
         needs = [*needs, *filter(None, [self.written.get(path)])]
         self.work.on_files = True
@@ -145,6 +149,13 @@ class Draft:
         elif self.count("read_file") < MAX_READS:
             offset, limit = window or (None, None)
             self.add("read_file", {"path": path, "offset": offset, "limit": limit}, needs)
+
+    def is_off_limits(self, path: str) -> bool:
+        return any(_is_within(path, barred) for barred in self.off_limits)
+
+    def holds_off_limits(self, folder: str) -> bool:
+        """A search cannot leave a place out, so it would quote what the user said to skip."""
+        return self.is_off_limits(folder) or any(_is_within(barred, folder) for barred in self.off_limits)
 
     def count(self, capability: str) -> int:
         return sum(task.capability == capability for task in self.tasks.values())

@@ -33,7 +33,7 @@ def folder_contents(step: Step, draft: Draft) -> None:
     if len(files) <= most and sum(entry.size for entry in files) <= MAX_FOLDER_BYTES:
         for entry in files:
             draft.read(entry.path, [task])
-        draft.work.files += [entry.path for entry in files if entry.path not in draft.off_limits]
+        draft.work.files += [entry.path for entry in files if not draft.is_off_limits(entry.path)]
 
 
 def _points_to_material(step: Step, draft: Draft) -> bool:
@@ -60,7 +60,7 @@ def best_hits(step: Step, draft: Draft) -> None:
         return
     draft.work.search = task
     search, is_inherited = draft.tasks[task], task == inherited
-    if not _has_best_hits(search, step, is_inherited):
+    if not _has_best_hits(search, step, is_inherited) or draft.holds_off_limits(str(search.arguments["path"])):
         return
     is_one_file = step.has("file") and not step.has("files")
     opens_them = step.orders("read", "show") and (is_inherited or is_one_file)

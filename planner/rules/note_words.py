@@ -9,6 +9,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from ..note_names import MARKS
 from ..records import Record
 from .quoting import Span
 from .terms import listed
@@ -65,7 +66,7 @@ _DATE_MARK = "\ue000"
 _BUILT_IN = {
     "date": f"{_DATE_MARK}++",
     "words": r"[^\W_][\w'’-]{0,30}(?: [\w'’-]{1,30}){0,2}?",
-    "tag": r"#?(?P<tag>[\w/-]{1,60})",
+    "tag": rf"#?(?P<tag>[\w/{MARKS}-]{{1,60}})",
     "year": r"(?P<year>[12]\d\d\d)",
     "month": r"(?P<month>[01]?\d)",
     "day": r"(?P<day>[0-3]?\d)",

@@ -42,6 +42,10 @@ class Frame(NamedTuple):
 
 
 def without_pasted(text: str) -> str:
+    return without_the_middle(own_lines(text))
+
+
+def own_lines(text: str) -> str:
     """The text in composed form, without code fences, `>` quotes and tracebacks."""
     kept = []
     fence = ""
@@ -60,10 +64,10 @@ def without_pasted(text: str) -> str:
             in_traceback = line[:1].isspace()
             line = "" if in_traceback or _ERROR_LINE.match(line) else line
         kept.append(" ".join(line.split()))
-    return _without_the_middle("\n".join(filter(None, kept)))
+    return "\n".join(filter(None, kept))
 
 
-def _without_the_middle(words: str) -> str:
+def without_the_middle(words: str) -> str:
     head = _reach(words[:HEAD_CHARS], HEAD_MARKS)
     tail = _reach(words[head:][-TAIL_CHARS:][::-1], TAIL_MARKS)
     return words if head + tail == len(words) else f"{words[:head]}\n{words[len(words) - tail :]}"

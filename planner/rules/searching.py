@@ -22,11 +22,14 @@ def _is_about_notes_alone(step: Step) -> bool:
     return bool(step.named(*KINDS)) and not step.named("path", "glob") and not step.has("file", "files", "folder")
 
 
-def _search(draft: Draft, step: Step, arguments: dict[str, Argument]) -> str:
-    task = draft.add("search_files", arguments, draft.after(step) if step.asks else [])
-    draft.work.search = draft.work.search or task
+def _search(draft: Draft, step: Step, arguments: dict[str, Argument]) -> None:
+    needs = draft.after(step) if step.asks else []
     draft.work.on_files = True
-    return task
+    if arguments.get("target") == "content" and draft.holds_off_limits(str(arguments["path"])):
+        draft.add("terminal", {"goal": step.text[:MAX_WORDS_CHARS]}, needs, effect="read")
+        return
+    task = draft.add("search_files", arguments, needs)
+    draft.work.search = draft.work.search or task
 
 
 @rule("part of a large file")

@@ -73,11 +73,14 @@ class RuleStrategy:
         names = self._mentions.added_to(find_names(words, workspace), words, workspace)
         clauses = split(words, with_commands(names, words, self._lexicon), self._lexicon, self._unknown)
         # As with a very long text, the first and the last steps are the ones that ask.
+        workspace.is_cut |= len(clauses) > MAX_STEPS
         del clauses[MAX_STEPS * 2 // 3 : -MAX_STEPS // 3]
         return [with_descriptions(clause, workspace) for clause in clauses]
 
     def _plan(self, workspace: Workspace, steps: list[Step]) -> Plan:
         draft = Draft(workspace, steps)
+        if workspace.is_cut:
+            draft.missing.append("what the middle of this long request asks for: only its start and end were planned")
         whole = Step(workspace.words, (0, len(workspace.words)), [], [])
         draft.apply(OPENING, whole)
         for step in steps:

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from ..evidence import Entry, Evidence
 from ..request import Request
-from .quoting import without_pasted
+from .quoting import own_lines, without_the_middle
 from .step import Name
 
 _DOCUMENTS = "md markdown txt rst org adoc csv tsv pdf doc docx odt hwp hwpx xls xlsx ods ppt pptx"
@@ -59,7 +59,8 @@ def stem_words(path: str) -> tuple[str, ...]:
 class Workspace:
     def __init__(self, request: Request, evidence: Evidence) -> None:
         self.text = request.text
-        self.words = without_pasted(request.text)
+        self.words = without_the_middle(lines := own_lines(request.text))
+        self.is_cut = self.words != lines
         self.has_pasted_text = "\n" in request.text.strip() or "```" in request.text
         self.evidence = evidence
         self.cwd = posixpath.normpath(request.cwd)

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from hermes_planner import Skip
+from hermes_planner import Layer, Skip
 from hermes_planner.execution.brain.text.markdown import parse
 
 PADDING = "Nothing much happened on this day.\n\n" * 3000
@@ -88,3 +88,8 @@ def test_words_with_vowel_marks_stay_whole(notes):
     assert parse("#हिंदी। #ภาษาไทย #น้ำ, #தமிழ்").tags == ("हिंदी", "ภาษาไทย", "น้ำ", "தமிழ்")
     assert [notes.found(tag) for tag in ("#हिंदी", "#น้ำ", "#ह", "#हिंसा")] == [["किताब.md"], ["कातिब.md"], [], []]
     assert [notes.read(name)["path"] for name in ("किताब", "कातिब")] == ["किताब.md", "कातिब.md"]
+
+
+def test_a_request_may_spell_out_a_tag_with_vowel_marks(notes, workspace):
+    with Layer(notes.home) as layer:
+        assert "पढ़ाई" in layer.plan("show notes tagged हिंदी", cwd=workspace, read=True)["briefing"]

@@ -44,7 +44,7 @@ NOTES = {
     "Site | Password\n--|--\nbank | s3cret\\|s3cretC\n- | -\n\n"
     "| Key | Value |\n|-|-|\n| 비밀번호 | s3cretD |\n| colour | mauve |",
     "long logins.md": "| Site | Password |\n|-|-|\n" + "| shop | s3cretE |\n" * 4000 + "| kiosk | s3cretF |",
-    "server.md": f"A zeppelin.\n\npassword: s3cretA\n{KEY}\n",
+    "server.md": f"A zeppelin.\npassword: s3cretA\n{KEY}\n",
 }
 
 

@@ -168,3 +168,22 @@ def test_a_file_address_means_its_file(reads, form, start):
 
 def test_a_file_address_on_another_host_means_no_file_here(reads):
     assert reads("Read file://nas/home/user/project/budget.md") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Which files mention invoice, except docs/?",
+        "Find the files containing invoice, ignoring budget.md, and summarise them",
+        "Don't search docs/. Where is parse_row defined?",
+        "Summarise every file in src/ except src/utils.py and src/deep/",
+    ],
+)
+def test_nothing_is_quoted_from_a_place_that_the_request_leaves_out(plan, reads, text):
+    assert [task for task in plan(text).tasks if task.arguments.get("target") == "content"] == []
+    assert set(reads(text)) <= {"src/notes.md"} and "read" in {task.effect for task in plan(text).tasks}
+
+
+def test_a_plan_says_that_it_did_not_read_the_middle_of_a_long_request(plan):
+    padding = "The weather was mild that year. " * 400
+    assert "middle" in plan(f"Read budget.md. {padding} Delete app.py. {padding}").missing[0]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _WIDE_SPACE = re.compile(r"(?<=#)[\u00a0\u3000]")
 # A sentence above a dividing line is not meant as a heading.
 _UNDERLINED_TITLE = re.compile(r"\w.{0,79}+(?<![.!?。])")
+_INLINE_SYNTAX = re.compile(r"[`<]|\]\(")
 _MAX_INLINE_CHARS = 20_000
 
 
@@ -59,6 +60,9 @@ def blocks_of(text: str) -> list[Block]:
 def prose_and_targets(inline: str) -> Iterator[tuple[str, list[str]]]:
     """Its words without code and HTML, and where its Markdown links lead. Nothing, if it has no tag or link."""
     if "#" not in inline and "[" not in inline:
+        return
+    if not _INLINE_SYNTAX.search(inline):  # Most paragraphs have none, and parsing is slow.
+        yield inline, []
         return
     for start in range(0, len(inline), _MAX_INLINE_CHARS):
         tokens = parser().inline.parse(inline[start : start + _MAX_INLINE_CHARS], parser(), {}, [])

@@ -5,6 +5,7 @@ Each of the three is parsed alone, so a slip elsewhere does not lose them.
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 
 _MAX_VALUE_CHARS = 2_000
@@ -48,6 +49,7 @@ def split_front_matter(note: str) -> tuple[FrontMatter, str]:
     return matter, body
 
 
+@lru_cache(maxsize=1024)  # Many notes have the same tags.
 def _strings(value: str, is_list: bool) -> list[str]:
     """As they are spelled, so 007 and 2026-03-09 stay text. What is no YAML is taken as it stands."""
     from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode

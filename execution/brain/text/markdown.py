@@ -9,7 +9,7 @@ from ....planner.note_names import LINK, TAG
 from .blocks import Block, blocks_of, prose_and_targets
 from .front_matter import split_front_matter
 from .paths import has_note_suffix
-from .withholding import is_sensitive, withheld
+from .withholding import is_sensitive, judged
 
 PASSAGE_CHARS = 600
 MAX_NAME_CHARS = 200
@@ -58,14 +58,14 @@ def parse(opening: str, *later_parts: str, path: str = "") -> Note:
         return Note((), (), (), (), "", (), None)
     blocks = [block for part in (body, *later_parts) for block in (*blocks_of(part), _GAP)][:-1]
     hides_properties = is_sensitive(matter.rest)
-    left_out = list(withheld(blocks))
-    kept = [_GAP._replace(level=b.level) if is_out else b for b, is_out in zip(blocks, left_out, strict=True)]
+    verdicts = list(judged(blocks))
+    kept = [_GAP._replace(level=block.level) if is_out else block for block, is_out in verdicts]
     found = [each for block in kept for inline in block.inlines for each in prose_and_targets(inline)]
     prose = "\n".join(words for words, _ in found)
     targets = [target.partition("#")[0] for _, targets in found for target in targets if ":" not in target]
     # In a table, the bar before a link's label has a backslash.
     links = [target.rstrip("\\") for target, _ in LINK.findall(f"{'' if hides_properties else matter.text}\n{prose}")]
-    is_whole = not (later_parts or any(left_out) or is_sensitive(matter.text))
+    is_whole = not (later_parts or any(is_out for _, is_out in verdicts) or is_sensitive(matter.text))
     return Note(
         titles=_names([matter.title, *(title for block in kept[:1] if block.level == 1 for title in block.inlines)]),
         aliases=_names(matter.aliases),

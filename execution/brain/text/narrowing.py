@@ -12,6 +12,7 @@ MAX_CHARS = 48_000
 _BLOCK_CHARS = 3_000
 _CONTEXT_CHARS = 600
 _CUT = re.compile(r"\n(?=\S)")
+_SPACE = re.compile(r"\s")
 _HEADING = re.compile(r"^(#{1,6})[ \t].{0,200}$", re.MULTILINE)
 _CODE_OR_COMMENT = re.compile(r"^(?:(`{3,}+|~{3,}+).*?(?:^\1|\Z)|<!--.*?(?:-->|\Z))", re.MULTILINE | re.DOTALL)
 
@@ -41,7 +42,9 @@ def narrow(needles: Sequence[str], text: str) -> list[str]:
 
 def _best_stretches(needles: Sequence[str], text: str) -> list[tuple[int, int]]:
     edges = [0]
-    while cut := _CUT.search(text, edges[-1] + _BLOCK_CHARS):
+    while (start := edges[-1] + _BLOCK_CHARS) < len(text):
+        if not (cut := _CUT.search(text, start, start + MAX_CHARS // 4) or _SPACE.search(text, start)):
+            break
         edges.append(cut.end())
     spans = list(pairwise([*edges, len(text)]))
     folded = [unicodedata.normalize("NFC", text[start:end]).casefold() for start, end in spans]

@@ -5,12 +5,13 @@ A value often stands apart from its name: under a heading, on the next line, or 
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from ....policy.redaction import may_hold_secret
 from .blocks import Block
 
 _KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY")
+_BEFORE_A_SETTING = re.compile(r"((?:[^\n]*+(?<=[.!?。])\n)+)([^\n:=]{1,40}+[:=][ \t]*+\S[^\n]*+)")
 _SEPARATORS = ",;\t|"
 _MAX_LABEL_WORDS = 6
 
@@ -24,8 +25,8 @@ def leaves_a_key_open(text: str) -> bool:
     return "PRIVATE KEY" in text and _KEY_EDGE.findall(text)[-1:] == ["BEGIN"]
 
 
-def withheld(blocks: Sequence[Block]) -> Iterator[bool]:
-    """For each block, in order."""
+def judged(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
+    """Each block, and whether it is left out."""
     below_level, in_key, after_label, in_list = 0, False, False, False
     columns: set[tuple[str, int]] = set()
     for block in blocks:
@@ -39,12 +40,21 @@ def withheld(blocks: Sequence[Block]) -> Iterator[bool]:
         in_list = (after_label and not block.level) or (in_list and block.continues_a_list)
         columns &= _cells(text)
         is_key = in_key or leaves_a_key_open(text)
-        yield bool(is_own or below_level or is_key or in_list or columns)
+        is_implied = bool(below_level or in_key or in_list or columns)
+        if is_own and not is_implied and (opening := _plain_opening(block)):
+            yield Block(opening, 0, [opening]), False
+        yield block, is_own or is_key or is_implied
         in_key = leaves_a_key_open(text) or (in_key and "-----END" not in text)
         last_line = text.rpartition("\n")[2]
         after_label = (is_own and _is_a_label(last_line)) or (after_label and last_line.endswith(":"))
         if is_own and not columns:
             columns = _cells(text)
+
+
+def _plain_opening(block: Block) -> str:
+    """Whole sentences above a line such as "password: x", which holds its own value."""
+    found = _BEFORE_A_SETTING.match(block.text) if len(block.inlines) == 1 else None
+    return found[1] if found and is_sensitive(found[2]) and not is_sensitive(found[1]) else ""
 
 
 def _is_a_label(line: str) -> bool:
