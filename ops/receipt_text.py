@@ -17,7 +17,7 @@ _DRAWN_SCORES = ("missed", "capabilities")
 def receipt_text(receipt: Json) -> str:
     fields = {name: receipt.get(name) for name in _FIRST} | dict(receipt)
     del fields["schema"]
-    drawn = list(_turn_parts(fields)) if receipt["capability"] == "turn" else []
+    drawn = list(_turn_parts(fields)) if receipt["capability"] == "turn" and "detail_removed" not in receipt else []
     held = {name: value for name, value in fields.items() if value not in (None, "", [], {})}
     lines = table((name, _inline(value)) for name, value in held.items() if _fits_a_line(value))
     blocks = [(name, _block(value)) for name, value in held.items() if not _fits_a_line(value)]

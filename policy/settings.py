@@ -1,5 +1,6 @@
 """The operator's config.toml."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
@@ -10,8 +11,17 @@ from .egress import ModelSettings
 from .folder import Folder
 from .writes import WriteSettings
 
-Platform = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
 PREVIEW_DEADLINE_MS = 20_000
+
+
+def _one_platform(name: str) -> str:
+    name = name.strip().lower()
+    if not re.fullmatch(r"\w[\w-]*", name) or name in ("all", "any", "none", "default"):
+        raise ValueError(f'{name!r} is no platform; name each one in quotes of its own, as in ["cli", "telegram"]')
+    return name
+
+
+Platform = Annotated[str, AfterValidator(_one_platform)]
 
 
 class Settings(Record):
@@ -28,6 +38,8 @@ class Settings(Record):
     """Run reads even where the kernel cannot confine the worker."""
     holdout: float = Field(default=0, ge=0, le=1, strict=True)
     """The share of eligible turns that get no briefing, as a control."""
+    receipt_detail_mb: float = Field(default=100, gt=0, le=1e6, strict=True)
+    """Past this, the oldest turns' plans and calls are removed. Their decisions stay."""
     model: ModelSettings = Field(default_factory=ModelSettings)
     writes: WriteSettings = Field(default_factory=WriteSettings)
     brain: BrainSettings = Field(default_factory=BrainSettings)

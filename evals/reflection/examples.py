@@ -118,7 +118,7 @@ def _in_context(examples: Iterable[Example]) -> Iterator[Example]:
 
 
 def _from_receipt(receipt: Receipt) -> Example | None:
-    if receipt["outcome"] != "completed" or receipt["platform"] in NOT_A_PERSON:
+    if receipt["outcome"] != "completed" or receipt["platform"] in NOT_A_PERSON or "detail_removed" in receipt:
         return None
     tasks = receipt["plan"]["tasks"] if receipt["decision"] == "brief" else ()
     briefed = [task for task in tasks if task["verdict"] == "brief" and task["lifecycle"][-1] == "done"]

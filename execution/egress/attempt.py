@@ -31,7 +31,8 @@ class Attempt:
         today, yesterday = now.date().isoformat(), (now - timedelta(days=1)).date().isoformat()
         # A turn's receipt bears the time at which the turn began, so the order is only nearly that of time.
         recent = takewhile(lambda receipt: receipt["time"] >= yesterday, self._store.newest_first())
-        calls = (receipt for receipt in recent if (receipt["capability"], receipt["decision"]) == (CAPABILITY, "send"))
+        known = [*recent, *(row.body for row in self._store.waiting.read() if row.phase == "open")]
+        calls = (receipt for receipt in known if (receipt["capability"], receipt["decision"]) == (CAPABILITY, "send"))
         return sum(call["time"].startswith(today) for call in calls)
 
     def spend(self, settings: ModelSettings) -> None:

@@ -7,7 +7,7 @@ import json
 import sqlite3
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import figures
+from . import detail, figures
 from .schema import PAGE, RECEIPTS, merged
 
 if TYPE_CHECKING:
@@ -50,6 +50,12 @@ def gaps(db: sqlite3.Connection) -> list[Gap]:
     return [gap for (body,) in bodies for gap in _gaps_in(body)]
 
 
+def _trimmed_through(db: sqlite3.Connection) -> int:
+    query = """SELECT json_extract(body, '$.through') FROM lasting JOIN entries USING (seq)
+        WHERE decision = 'trim' AND json_valid(body) ORDER BY seq DESC LIMIT 1"""
+    return next((through for (through,) in db.execute(query) if isinstance(through, int)), 0)
+
+
 def verify(store: ReceiptStore, earlier_head: str | None = None) -> Verification:
     """A prune that runs meanwhile makes gaps that this pass knew nothing of, so it starts again."""
     known: list[Gap] | None = None
@@ -69,16 +75,18 @@ def _walk(store: ReceiptStore, known: dict[int, Gap], wanted: str | None) -> Ver
     def stop(row: int | None = None, receipt: str | None = None, problem: str | None = None) -> Verification:
         return Verification(last - pruned, head, row, receipt, problem, pruned)
 
-    query = f"SELECT seq, receipt, phase, body, hash FROM entries WHERE seq > ? ORDER BY seq LIMIT {PAGE}"
+    query = f"""SELECT seq, receipt, phase, body, hash, packed FROM entries LEFT JOIN details USING (seq)
+        WHERE seq > ? ORDER BY seq LIMIT {PAGE}"""
     misfit = None
     while True:
         with store.reading() as db:
             page, issued = (db.execute(query, [last]).fetchall(), last_issued(db)) if db else ([], 0)
+            trimmed = _trimmed_through(db) if db else 0
             if db and not misfit:
                 misfit = _first_misfit(db, last + 1, page[-1][0] if page else _END)
         if not page:
             break
-        for seq, receipt, phase, body, stored in page:
+        for seq, receipt, phase, body, stored, packed in page:
             while seq != last + 1:
                 gap = known.get(last + 1)
                 if not gap or not last < gap.last < seq:
@@ -88,6 +96,10 @@ def _walk(store: ReceiptStore, known: dict[int, Gap], wanted: str | None) -> Ver
                 last, head, pruned = gap.last, gap.after, pruned + gap.last - last
                 wanted = None if wanted == head else wanted
             if stored != link(head, (seq, receipt, phase, body)):
+                return stop(seq, str(receipt), "was altered")
+            if (expected := json.loads(body).get(detail.DIGEST)) and packed is None and seq > trimmed:
+                return stop(seq, str(receipt), "has lost its detail")
+            if packed is not None and not (isinstance(packed, bytes) and expected == detail.digest(packed)):
                 return stop(seq, str(receipt), "was altered")
             last, head, wanted = seq, stored, None if wanted == stored else wanted
     if issued > last:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from .schema import PAGE
+from .schema import BODIES, PAGE
 from .store import Receipt, ReceiptStore, StoreError, as_receipt
 
 _CHANGED = f"""
-    SELECT latest.seq, opening.receipt, opening.body, closing.body FROM entries AS latest
+    SELECT latest.seq, opening.receipt, {BODIES} FROM entries AS latest
     CROSS JOIN entries AS opening ON opening.receipt = latest.receipt AND opening.phase = 'open'
     LEFT JOIN entries AS closing ON closing.receipt = latest.receipt AND closing.phase = 'close'
     WHERE latest.seq > :after AND latest.seq = coalesce(closing.seq, opening.seq) ORDER BY latest.seq LIMIT {PAGE}"""
@@ -20,7 +20,7 @@ def export(store: ReceiptStore, after: str | None = None) -> Iterator[Receipt]:
     position, last_closed, waiting = _place_of(store, after) if after else 0, None, []
     while page := store.query(_CHANGED, {"after": position}):
         for row in page:
-            if row[3] is None:
+            if row[4] is None:
                 waiting.append(as_receipt(*row))
                 continue
             yield from [last_closed, *waiting] if last_closed else waiting

@@ -13,7 +13,7 @@ Row = tuple[Any, ...]
 TABLES = ("turns", "tallies", "misses", "lasting")
 TALLIED = ("planned", "confirmed", "actual", "foreseen", "briefed", "read_again")
 # Authority and the chain are worked out from these receipts, so they are never pruned.
-LASTING = ("promote", "demote", "pause", "resume", "prune")
+LASTING = ("promote", "demote", "pause", "resume", "prune", "trim")
 MAX_SUBJECT_CHARS = 100
 _TELLING_ARGUMENTS = ("command", "query", "pattern", "path", "name", "action", "target")
 
@@ -43,13 +43,21 @@ def derive(seq: int, receipt: Json) -> Iterator[tuple[str, Row]]:
     finished = receipt["outcome"] == "completed"
     plain = ("time", "decision", "cause", "outcome", "arm", "holdout")
     counted = ("model_calls", "input_tokens", "briefing_chars", "held_ms")
-    estimates = (_saved_calls(receipt, scores), scores.get("avoidable_calls", 0)) if finished else (0, 0)
-    yield "turns", (seq, *map(receipt.get, (*plain, *counted)), *estimates)
+    yield "turns", (seq, *map(receipt.get, (*plain, *counted)), *receipt.get("estimates", estimates(receipt)))
     for capability, tally in receipt.get("record", {}).items():
         yield "tallies", (seq, _storable(capability), *(tally.get(name, 0) for name in TALLIED))
+    if receipt.get("detail_removed"):
+        return
     misses = {("write", tool, "") for tool in scores.get("unforeseen_writes", ())}
     misses |= set(_misses(receipt, scores) if finished else ())
     yield from (("misses", (seq, *row)) for row in {tuple(map(_storable, miss)) for miss in misses})
+
+
+def estimates(receipt: Json) -> tuple[int, int]:
+    """The model calls that a turn's briefing saved, and those that one could have saved."""
+    scores = receipt.get("scores") or {}
+    finished = receipt["outcome"] == "completed"
+    return (_saved_calls(receipt, scores), scores.get("avoidable_calls", 0)) if finished else (0, 0)
 
 
 def subject(arguments: Json) -> str:

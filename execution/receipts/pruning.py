@@ -102,6 +102,7 @@ def _remove(db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, a
     db.execute("DROP TRIGGER IF EXISTS no_delete")
     for gap in made:
         db.execute("DELETE FROM entries WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])
+        db.execute("DELETE FROM details WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])
         figures.forget(db, gap.first, gap.last)
     db.execute(NO_DELETE)
     insert(db, Entry.closing(receipt, outcome="completed"))

@@ -1,11 +1,14 @@
 """Takes entries to the store, and from there to any other sink."""
 
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
-from ..background import Background
+from ..background import MAX_WAITING, Background
 from ..hookspecs import ReceiptSink
 from .entry import Entry
+from .store import NeverOpened
 
 
 class Recorder:
@@ -13,6 +16,7 @@ class Recorder:
         self._store = store
         self._others: Sequence[ReceiptSink] = ()
         self._copying: Background | None = None
+        self._unstored: deque[Entry] = deque(maxlen=MAX_WAITING)
 
     def copy_to(self, sinks: Sequence[ReceiptSink]) -> None:
         """These run on a thread of their own, so that none can delay or lose a receipt."""
@@ -24,6 +28,14 @@ class Recorder:
         if self._store(entry) and self._copying:
             for sink in self._others:
                 self._copying.submit(partial(sink, entry))
+
+    def record_or_keep(self, entries: Sequence[Entry]) -> None:
+        """What a full disk refuses is offered again with the next. For one thread only."""
+        self._unstored += entries
+        while self._unstored:
+            with suppress(NeverOpened):
+                self.record(self._unstored[0])
+            self._unstored.popleft()
 
     def drain(self, seconds: float) -> None:
         if self._copying:

@@ -1,11 +1,14 @@
-"""The layout of receipts.db. `entries` is the record; every other table is derived from it by `figures`."""
+"""The layout of receipts.db. `entries` and `details` are the record; `figures` derives every other table from them."""
 
-import json
 from typing import Any
+
+from . import detail
 
 # A reader holds writers up, so long reads go page by page.
 PAGE = 200
 NO_DELETE = "CREATE TRIGGER no_delete BEFORE DELETE ON entries BEGIN SELECT RAISE(ABORT, 'receipts are immutable'); END"
+# `total` counts the bytes of all detail so far, so that the size of what is left takes no scan.
+DETAILS = "TABLE details (seq INTEGER PRIMARY KEY, total INTEGER NOT NULL, packed BLOB NOT NULL)"
 MIGRATIONS = [
     [
         """CREATE TABLE entries (
@@ -30,13 +33,18 @@ MIGRATIONS = [
             seq INTEGER, kind, capability, subject, PRIMARY KEY (seq, kind, capability, subject)) WITHOUT ROWID""",
         "CREATE TABLE lasting (seq INTEGER PRIMARY KEY, time, decision, actor, capability, rung, outcome)",
     ],
+    [f"CREATE {DETAILS}"],
 ]
-RECEIPTS = """
-    SELECT opening.seq, opening.receipt, opening.body, closing.body FROM entries AS opening
+BODIES = """
+    opening.body, (SELECT packed FROM details WHERE seq = opening.seq),
+    closing.body, (SELECT packed FROM details WHERE seq = closing.seq)"""
+RECEIPTS = f"""
+    SELECT opening.seq, opening.receipt, {BODIES} FROM entries AS opening
     LEFT JOIN entries AS closing ON closing.receipt = opening.receipt AND closing.phase = 'close'
     WHERE opening.phase = 'open'"""
 
 
-def merged(receipt: str, opened: str, closed: str | None) -> dict[str, Any]:
-    """A receipt as readers see it: the closing entry laid over the opening."""
-    return {"id": receipt, **json.loads(opened), "outcome": "unknown", **json.loads(closed or "{}")}
+def merged(receipt: str, opened: str, opening_detail: bytes | None, *closing: Any) -> dict[str, Any]:
+    """A receipt as readers see it, from its id and `BODIES`: the closing entry laid over the opening."""
+    closed = detail.join(*closing) if closing and closing[0] else {}
+    return {"id": receipt, **detail.join(opened, opening_detail), "outcome": "unknown", **closed}

@@ -5,29 +5,42 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...planner.errors import PlannerError
-from ..sqlite_file import SqliteFile
-from . import chain, figures
+from ..sqlite_file import SqliteFile, is_locked
+from . import chain, detail, figures
 from .chain import Verification
-from .schema import MIGRATIONS, PAGE, RECEIPTS, merged
+from .schema import DETAILS, MIGRATIONS, PAGE, RECEIPTS, merged
+from .waiting import Row, WaitingEntries
 
 if TYPE_CHECKING:
     from .entry import Entry
 
 Receipt = dict[str, Any]
+# Long enough for another writer of ours. Whoever holds the file longer may hold it for minutes.
+PATIENCE_S = 0.05
 
 
 class StoreError(PlannerError):
     pass
 
 
+class NeverOpened(StoreError):
+    """A closing entry has no opening, as when receipts.db was moved away in between."""
+
+
 class ReceiptStore(SqliteFile):
+    """While another program has the file locked, entries wait beside it. The next writer or reader brings them in."""
+
+    # So that a reader's lock is met before the work is done, and not at the commit.
+    _BEGIN = "BEGIN EXCLUSIVE"
+
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / "receipts.db", MIGRATIONS, StoreError)
+        self.waiting = WaitingEntries(folder / "receipts-waiting")
 
     def append(self, entry: Entry) -> bool:
         """Store an entry durably. False if its receipt already has an entry of that phase."""
@@ -35,9 +48,39 @@ class ReceiptStore(SqliteFile):
 
     def extend(self, entries: Iterable[Entry]) -> bool:
         """Store several entries at one stroke. False if any was there already."""
-        with self.writing() as db:
-            stored = [insert(db, entry) for entry in entries]
+        rows = [Row(entry.receipt, entry.phase, entry.body) for entry in entries]
+        try:
+            with self.writing(0 if self.waiting.files() else PATIENCE_S) as db:
+                stored = [insert(db, row) for row in rows]
+        except StoreError as error:
+            if not is_locked(error):
+                raise
+            try:
+                stored = [self.waiting.add(row) for row in rows]
+            except OSError as failure:
+                raise StoreError(f"cannot write in {self.waiting.folder}: {failure.strerror}") from failure
         return all(stored)
+
+    @contextmanager
+    def writing(self, wait_s: float | None = None) -> Iterator[sqlite3.Connection]:
+        with super().writing(wait_s) as db:
+            late = self.waiting.read()
+            for row in late:
+                with suppress(NeverOpened):
+                    insert(db, row)
+            yield db
+        self.waiting.remove(late)
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection | None]:
+        with suppress(StoreError, OSError):  # Still locked, or not this user's to write.
+            if self.waiting.files():
+                with self.writing(0):
+                    pass
+        with super().reading() as db:
+            if db and self._version(db) == 1:  # Only a writer migrates.
+                db.execute(f"CREATE TEMP {DETAILS}")
+            yield db
 
     def settle(self, opening: Entry, outcome: str) -> None:
         """Open and close a receipt at one stroke, where the receipt is itself the action."""
@@ -84,25 +127,30 @@ class ReceiptStore(SqliteFile):
             return db.execute(sql, parameters or {}).fetchall() if db else []
 
 
-def insert(db: sqlite3.Connection, entry: Entry) -> bool:
+def insert(db: sqlite3.Connection, entry: Entry | Row) -> bool:
     """Link an entry to the chain, inside the caller's transaction."""
-    query = "SELECT phase, seq, body FROM entries WHERE receipt = ?"
-    earlier = {phase: (seq, body) for phase, seq, body in db.execute(query, [entry.receipt])}
+    query = "SELECT phase, seq, body, packed FROM entries LEFT JOIN details USING (seq) WHERE receipt = ?"
+    earlier = {phase: rest for phase, *rest in db.execute(query, [entry.receipt])}
     if entry.phase in earlier:
         return False
     if entry.phase == "close" and not earlier:
-        raise StoreError(f"receipt {entry.receipt} was never opened, so it cannot be closed")
+        raise NeverOpened(f"receipt {entry.receipt} was never opened, so it cannot be closed")
     (previous,) = db.execute("SELECT hash FROM entries ORDER BY seq DESC LIMIT 1").fetchone() or ("",)
-    seq, body = chain.last_issued(db) + 1, json.dumps(entry.body, separators=(",", ":"))
-    row = (seq, entry.receipt, entry.phase, body)
+    seq, kept = chain.last_issued(db) + 1, entry.body
+    opened_at, *opening = earlier.get("open", [seq])
+    receipt = {**(as_receipt(opened_at, entry.receipt, *opening) if opening else {"outcome": "unknown"}), **entry.body}
+    if receipt.get("capability") == "turn":
+        kept, packed = detail.split(entry.body, receipt)
+        (total,) = db.execute("SELECT total FROM details ORDER BY seq DESC LIMIT 1").fetchone() or (0,)
+        db.execute("INSERT INTO details VALUES (?, ?, ?)", (seq, total + len(packed), packed))
+    row = (seq, entry.receipt, entry.phase, json.dumps(kept, separators=(",", ":")))
     db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", (*row, chain.link(previous, row)))
-    opened_at, opened = earlier.get("open", (seq, body))
-    figures.put(db, opened_at, as_receipt(opened_at, entry.receipt, opened, body if earlier else None))
+    figures.put(db, opened_at, receipt)
     return True
 
 
-def as_receipt(seq: int, receipt: str, opened: str, closed: str | None) -> Receipt:
+def as_receipt(seq: int, receipt: str, *bodies: Any) -> Receipt:
     try:
-        return merged(receipt, opened, closed)
-    except (ValueError, TypeError) as error:
+        return merged(receipt, *bodies)
+    except (ValueError, TypeError, AttributeError) as error:
         raise StoreError(f"receipt {receipt} (row {seq}) is damaged; run `receipts verify`") from error
