@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..execution.dependencies import missing_dependencies
+from ..execution.hermes.installation import adopt_flags
 from ..execution.home import hermes_home
 from ..planner.errors import PlannerError, Refusal
 from .output import add_command, one_line
@@ -34,6 +35,8 @@ COMMANDS = {
     "reap": "end abandoned sessions and their MCP servers",
     "mcp": "share MCP servers between Hermes processes",
 }
+# With `plan --model`. The others are spared loading Hermes's config code.
+_HEED_FLAGS = ("status", "doctor", "run", "queue")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,6 +64,8 @@ def main(arguments: Sequence[str] | None = None, program: str = "hermes-planner"
 def _run(arguments: list[str], program: str) -> int:
     options = parse(arguments, program)
     act_as_owner(hermes_home())
+    if arguments[0] in _HEED_FLAGS or getattr(options, "model", False):
+        adopt_flags(hermes_home())
     return int(options.run(options))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from ..planner.errors import PlannerError
 
 _HEALTH = {
+    "receipts": "..execution.receipts.health",
     "notes": "..execution.brain.health",
     "writes": "..execution.write.health",
     "reaper": ".reaper.health",

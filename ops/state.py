@@ -1,7 +1,6 @@
 """What is in force now, for `status` and `/planner`. It answers even when dependencies are missing."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..execution.dependencies import missing_dependencies
+from ..execution.hermes.config_file import is_enabled, read_config
 from ..execution.home import data_folder
 from ..execution.receipts.store import Receipt, ReceiptStore
 from ..planner.errors import PlannerError
@@ -18,7 +18,6 @@ from .parts import part_reports
 from .version import VERSION
 
 RECENT_TURNS = 200
-_DISABLED = re.compile(rb'\bdisabled"?:[^:#]*[\s,"\[]planner[\s,"\]]')
 _COMMON_PLATFORMS = ("cli", "tui", "cron", "telegram", "discord", "slack", "whatsapp", "signal", "matrix", "email")
 
 
@@ -28,7 +27,7 @@ def gather(home: Path, cwd: str) -> dict[str, Any]:
         "schema": 1,
         "version": VERSION,
         "home": str(home),
-        "enabled": _seems_enabled(home),
+        "enabled": False,
         "shell_flags": flags.in_force(),
         "live": None,
         "recent_turns": {},
@@ -42,10 +41,14 @@ def gather(home: Path, cwd: str) -> dict[str, Any]:
         turns = list(islice(ReceiptStore(data_folder(home)).newest_first("turn"), RECENT_TURNS))
         state |= _from_turns(turns)
     except (PlannerError, OSError) as error:
-        state["faults"]["receipts"].append(str(error))
+        state["parts"]["receipts"]["problems"] = [str(error)]
     if remedy := missing_dependencies():
         state["faults"]["dependencies"].append(remedy)
     else:
+        try:
+            state["enabled"] = is_enabled(read_config(home))
+        except PlannerError as error:
+            state["faults"]["plugin"].append(str(error))
         try:
             _add_policy(state, home, cwd, turns)
         except (PlannerError, OSError) as error:
@@ -56,15 +59,6 @@ def gather(home: Path, cwd: str) -> dict[str, Any]:
     return state
 
 
-def _seems_enabled(home: Path) -> bool:
-    """By a glance: Hermes's config code, which `doctor` asks, takes longer to load than `status` may."""
-    try:
-        text = (home / "config.yaml").read_bytes()
-    except OSError:
-        return False
-    return b"planner" in text and not _DISABLED.search(text)
-
-
 def _from_turns(turns: list[Receipt]) -> dict[str, Any]:
     shown = ("time", "platform", "flags", "cwd", "roots", "decision", "reason")
     return {
@@ -73,23 +67,31 @@ def _from_turns(turns: list[Receipt]) -> dict[str, Any]:
     }
 
 
-def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt]) -> None:
-    from ..execution import authority
+def scope_from(cwd: str, home: Path) -> Scope:
     from ..execution.config import load_settings
     from ..execution.hermes.host import install_trees
     from ..execution.host import Host
-    from ..execution.read.confine import available_confinement
     from ..execution.roots import build_scope
+
+    settings = load_settings(data_folder(home))
+    return build_scope(os.path.realpath(cwd), home, settings, Host(cwd=cwd, install_trees=install_trees()))
+
+
+def _add_policy(state: dict[str, Any], home: Path, cwd: str, turns: list[Receipt]) -> None:
+    from ..execution import authority
+    from ..execution.config import load_settings
+    from ..execution.read.confine import available_confinement
 
     confinement = available_confinement()
     state["confinement"] = {"confined": not confinement.problem, **confinement._asdict()}
     settings = load_settings(data_folder(home))
-    scope = build_scope(os.path.realpath(cwd), home, settings, Host(cwd=cwd, install_trees=install_trees()))
+    scope = scope_from(cwd, home)
     in_force = authority.current(data_folder(home))
     reads_run = not confinement.problem or settings.allow_unconfined_reads
     state |= {
         "roots": scope.roots,
         "deadline_ms": settings.deadline_ms,
+        "receipt_detail_mb": settings.receipt_detail_mb,
         "platforms": settings.platforms,
         "rungs": {name: rung if reads_run else "shadow" for name, rung in in_force.rungs.items()},
         "paused": in_force.paused,
@@ -124,5 +126,6 @@ def _platform_problems(configured: Sequence[str], turns: list[Receipt], config: 
     for name in sorted(set(configured) - seen - set(_COMMON_PLATFORMS)):
         from difflib import get_close_matches
 
-        for meant in get_close_matches(name, _COMMON_PLATFORMS, n=1, cutoff=0.8):
-            yield f"no turn has come from the platform {name!r} in {config}; did you mean {meant}?"
+        meant = get_close_matches(name, _COMMON_PLATFORMS, n=1, cutoff=0.8)
+        remedy = f"did you mean {meant[0]}?" if meant else "check its name against a receipt's `platform`"
+        yield f"no turn has come from the platform {name!r} in {config}; {remedy}"

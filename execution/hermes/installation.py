@@ -1,8 +1,11 @@
 """How Hermes is installed in this Python, if it is."""
 
-from importlib.metadata import entry_points
+import os
 from importlib.util import find_spec
 from pathlib import Path
+
+from ...policy.flags import PREFIX
+from .config_file import is_enabled, read_config_or_nothing
 
 
 def hermes_version() -> str | None:
@@ -14,18 +17,23 @@ def hermes_version() -> str | None:
 
 
 def has_entry_point() -> bool:
+    from importlib.metadata import entry_points
+
     return "planner" in entry_points(group="hermes_agent.plugins").names
 
 
 def enablement_problem(home: Path) -> str | None:
     """Why Hermes would not load the plugin, with the remedy."""
-    from hermes_cli.config import read_raw_config
-
     if not has_entry_point() and not any((home / "plugins").glob("*planner*/plugin.yaml")):
         return "Hermes cannot find the plugin; install it with pip or with `hermes plugins install`"
-    plugins = read_raw_config().get("plugins") or {}
-    # Hermes ignores either setting unless it is a list.
-    naming_us = {key for key, names in plugins.items() if isinstance(names, list) and "planner" in names}
-    if "enabled" not in naming_us or "disabled" in naming_us:
+    if not is_enabled(read_config_or_nothing(home)):
         return "not enabled; run: hermes plugins enable planner --no-allow-tool-override"
     return None
+
+
+def adopt_flags(home: Path) -> None:
+    """Take on the flags in Hermes's `.env`, which override the shell's, as they do under `hermes planner`."""
+    if (home / ".env").is_file() and find_spec("hermes_constants"):
+        from hermes_cli.config import load_env
+
+        os.environ.update({name: value for name, value in load_env().items() if name.startswith(PREFIX)})

@@ -5,9 +5,11 @@ including what Landlock leaves open: chmod, utime, truncation, sockets, signals 
 """
 
 import ctypes
+import ctypes.util
 import errno
 import fcntl
 import os
+import platform
 import resource
 import sys
 import termios
@@ -41,12 +43,16 @@ class Confinement(NamedTuple):
     landlock_abi: int
     """0 without Landlock."""
     seccomp: bool
+    cause: str | None = None
+    """Where something other than the kernel is in the way."""
 
     @property
     def problem(self) -> str | None:
+        if self.cause:
+            return self.cause
         if not self.landlock_abi:
             return "this kernel offers no Landlock"
-        return None if self.seccomp else "seccomp or the system's libseccomp is missing"
+        return None if self.seccomp else "this kernel offers no seccomp filters"
 
 
 class Extras(NamedTuple):
@@ -66,16 +72,24 @@ _NO_EXTRAS = Extras()
 @cache
 def available_confinement() -> Confinement:
     """Asks the kernel without confining the caller."""
-    abi, seccomp = 0, False
-    if sys.platform == "linux":
-        import py_landlock
+    if sys.platform != "linux":
+        return Confinement(0, False, f"{sys.platform} has no Landlock")
+    import py_landlock
 
-        with suppress(py_landlock.LandlockError, OSError):
-            abi = int(py_landlock.get_abi_version())
-        with suppress(OSError):
-            ctypes.CDLL("libseccomp.so.2")
-            seccomp = ctypes.CDLL(None).prctl(_PR_GET_SECCOMP, 0, 0, 0, 0) >= 0
-    return Confinement(abi, seccomp)
+    abi, cause = 0, None
+    with suppress(py_landlock.LandlockError, OSError):
+        abi = int(py_landlock.get_abi_version())
+    seccomp = ctypes.CDLL(None).prctl(_PR_GET_SECCOMP, 0, 0, 0, 0) >= 0
+    try:
+        ctypes.CDLL("libseccomp.so.2")
+    except OSError:
+        seccomp, cause = False, "the system's libseccomp is missing (on Debian: apt-get install libseccomp2)"
+    # Both bindings look for their library through glibc's tools.
+    if platform.libc_ver()[0] != "glibc" and not (abi and ctypes.util.find_library("seccomp")):
+        seccomp, cause = False, "this Python uses musl, where Landlock's and seccomp's libraries are not found"
+    elif not abi and platform.machine() not in ("x86_64", "aarch64"):
+        cause = f"the Landlock library does not support {platform.machine()}"
+    return Confinement(abi, seccomp, cause)
 
 
 def confinement_obstacle(allow_unconfined: bool) -> str | None:

@@ -1,10 +1,7 @@
 """`status`: the flags, roots and confinement in force."""
 
 import argparse
-import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from ...execution.home import hermes_home
@@ -20,8 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    with _quick_imports():
-        state = gather(hermes_home(), os.getcwd())
+    state = gather(hermes_home(), os.getcwd())
     if options.json:
         print_json(state)
         return 0
@@ -31,24 +27,12 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-@contextmanager
-def _quick_imports() -> Iterator[None]:
-    """Nearly all of this command's time is imports, and these two save a quarter of it."""
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Or it searches every installed package.
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
     live = state["live"]
     rows = [
         ("Planner", state["version"] + ("" if state["enabled"] else f", not enabled in Hermes; run: {_ENABLE}")),
         ("Hermes's home", state["home"]),
-        ("Flags in this shell", ", ".join(state["shell_flags"]) or "none"),
+        ("Flags in .env or this shell", ", ".join(state["shell_flags"]) or "none"),
         (
             "Flags of the newest live turn",
             f"{', '.join(live['flags'])} ({live['platform']}, {live['time'][:19]} UTC)"
@@ -67,6 +51,7 @@ def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("Roots from this directory", _roots(state["roots"])))
         rows.append(("Briefings go to", ", ".join(state["platforms"]) or "no platform"))
         rows.append(("Deadline", f"{state['deadline_ms']} ms"))
+        rows.append(("Turns' detail kept", f"the newest {state['receipt_detail_mb']:g} MB; every decision stays"))
         rows.append(("Rungs", ", ".join(f"{name} {rung}" for name, rung in state["rungs"].items())))
     return [*rows, *((name.capitalize(), report["summary"]) for name, report in state["parts"].items())]
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,8 +12,9 @@ from ...execution.dependencies import missing_dependencies
 from ...execution.hermes.installation import enablement_problem, hermes_version
 from ...execution.home import data_folder
 from ...execution.receipts.store import ReceiptStore, StoreError
+from ...execution.sqlite_file import OLDEST_SQLITE
 from ...policy.flags import PREFIX
-from ..state import gather
+from ..state import gather, scope_from
 from ..version import OLDEST_HERMES
 
 MAX_FILES_CHECKED = 5_000
@@ -35,9 +37,9 @@ def check_installation(home: Path) -> list[Check]:
         for topic, problems in state["faults"].items()
         for problem in problems
     ]
-    findings = [*_plugin(home), _flags(state, home), *_reading(state)]
+    findings = [*_plugin(home), _flags(state, home), *_reading(state, home), _sqlite()]
     findings += [_ownership(home), _receipts(home)] if home.is_dir() else []
-    findings += [Check(name, "ok", report["summary"]) for name, report in state["parts"].items()]
+    findings += [Check(name, "ok", report["summary"]) for name, report in state["parts"].items() if name != "receipts"]
     faulty = {fault.name for fault in faults}
     return [*(check for check in findings if check.name not in faulty), *faults]
 
@@ -63,22 +65,42 @@ def _numbers(version: str) -> list[int]:
 def _flags(state: State, home: Path) -> Check:
     here, live = ", ".join(state["shell_flags"]), ", ".join(state["live"]["flags"]) if state["live"] else ""
     if here or live:
-        return Check("flags", "ok", f"this shell: {here or 'none'}; the newest live turn: {live or 'none on record'}")
+        return Check(
+            "flags", "ok", f".env or this shell: {here or 'none'}; the newest live turn: {live or 'none on record'}"
+        )
     return Check("flags", "note", f"none seen, so the layer is off; to start, put {PREFIX}SHADOW=1 in {home}/.env")
 
 
-def _reading(state: State) -> Iterator[Check]:
+def _reading(state: State, home: Path) -> Iterator[Check]:
     if confinement := state.get("confinement"):
         abi, seccomp = confinement["landlock_abi"], confinement["seccomp"]
         no_landlock = "not offered; it needs Linux 5.13 or later with landlock in the host's lsm= boot option"
-        yield Check("landlock", "ok" if abi else "fault", f"ABI {abi}" if abi else no_landlock)
-        no_seccomp = "not usable; on Debian, run: apt-get install libseccomp2"
+        yield Check("landlock", "ok" if abi else "fault", f"ABI {abi}" if abi else confinement["cause"] or no_landlock)
+        no_seccomp = confinement["cause"] or "this kernel offers no seccomp filters"
         yield Check("libseccomp", "ok" if seccomp else "fault", "loads" if seccomp else no_seccomp)
     if state.get("roots"):
         yield Check("roots", "ok", f"{len(state['roots'])} from this directory, such as {state['roots'][0]}")
+        if state["confinement"]["confined"]:
+            yield _confined_read(home)
     elif "roots" in state:
         remedy = f"work in a project's folder, create {state['home']}/workspace, or set roots in config.toml"
         yield Check("roots", "note", f"nothing is readable from this directory; {remedy}")
+
+
+def _confined_read(home: Path) -> Check:
+    from .confined_read import refused_reads
+
+    if refused := refused_reads(scope_from(os.getcwd(), home)):
+        remedy = "Landlock may not work on that file system, as on Docker Desktop's bind mounts; use a volume"
+        return Check("confined read", "fault", f"a confined worker cannot read {'; '.join(refused[:3])}; {remedy}")
+    return Check("confined read", "ok", "a confined worker read in each root")
+
+
+def _sqlite() -> Check:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        return Check("sqlite", "fault", f"SQLite {sqlite3.sqlite_version} is older than {oldest}; use a newer Python")
+    return Check("sqlite", "ok", sqlite3.sqlite_version)
 
 
 def _ownership(home: Path) -> Check:

@@ -85,14 +85,13 @@ def test_hermes_planner_is_the_same_command_tree(hermes, model, cli):
     assert hermes.run("planner", "receipts", "show", "nope").returncode == 2
 
 
-def test_flags_in_hermes_env_file_reach_the_turn_and_status_tells_them_from_the_shells(hermes, model, cli):
+def test_flags_in_hermes_env_file_reach_the_turn_and_status(hermes, model, cli):
     set_the_scene(hermes, model)
     write(hermes.home, {".env": "HERMES_PLANNER_SHADOW=1\nHERMES_PLANNER_READ=1\n"})
     hermes.run("-z", QUESTION)
     assert len(model.received) == 1
-    status = cli("status", env=hermes.environment("READ")).stdout
-    assert re.search(r"Flags in this shell +none\nFlags of the newest live turn +SHADOW, READ \(cli", status)
-    assert "HERMES_PLANNER_READ does nothing without HERMES_PLANNER_SHADOW" in status
+    status = cli("status", env=hermes.environment()).stdout
+    assert re.search(r"or this shell +SHADOW, READ\nFlags of the newest live turn +SHADOW, READ \(cli", status)
     shown = cli("receipts", "show", env=hermes.environment()).stdout
     assert 'read_file path="budget.md"' in shown and "Actual calls" in shown
 
