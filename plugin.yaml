@@ -4,6 +4,7 @@ description: Plans each turn as a task graph. Shadow first, then confined reads 
 manifest_version: 1
 requires_hermes: ">=0.19.0"
 provides_hooks:
+  - pre_gateway_dispatch
   - pre_llm_call
   - post_api_request
   - post_tool_call

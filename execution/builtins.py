@@ -9,7 +9,8 @@ from .context.conversation import ConversationSource
 from .context.workspace import WorkspaceSource
 from .hookspecs import EvidenceSource, ReceiptSink, hookimpl
 from .languages import rule_strategy
-from .read.reader import Reader
+from .read import gitignore
+from .read.reader import Reader, Supplies
 from .receipts.store import ReceiptStore
 from .situation import Situation
 
@@ -32,7 +33,11 @@ def read_capabilities() -> list[Reader]:
     return [
         Reader(name="read_file", arguments=ReadFile, function=f"{_READ}.files:read_file"),
         Reader(
-            name="search_files", arguments=SearchFiles, function=f"{_READ}.search:search_files", tool="search_files"
+            name="search_files",
+            arguments=SearchFiles,
+            function=f"{_READ}.search:search_files",
+            tool="search_files",
+            supply=_ignore_rules,
         ),
         Reader(
             name="session_search",
@@ -53,3 +58,8 @@ def _history_files(situation: Situation) -> list[str]:
     database = (situation.home / "state.db").resolve()
     files = [f"{database}{suffix}" for suffix in ("", "-wal", "-shm")]
     return [file for file in files if Path(file).is_file()] if database.is_file() else []
+
+
+def _ignore_rules(situation: Situation, seconds_left: float) -> Supplies:
+    root = situation.scope.root_of(situation.request.cwd) or situation.request.cwd
+    return Supplies({root: gitignore.around(root)})

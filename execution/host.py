@@ -1,8 +1,20 @@
 """What the layer must know about the agent that it serves."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .read.protocol import Finding
+
+
+class ToolCall(NamedTuple):
+    """A read of the layer's, as the call of the agent's own tool that it stands for."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    finding: Finding | None = None
+    """Its result. None only asks whether such a call would be let through."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +35,11 @@ class Host:
     refusal: Callable[[str], str | None] = lambda path: None
     """Why the agent's own tools would not read a path."""
     redact: Callable[[str], str] = lambda text: text
-    """The masking that the agent's own tools apply to file text."""
+    """The masking that the agent's own tools apply to file text. Text that it changes is not briefed."""
+    guard: Callable[[ToolCall], str | None] | None = None
+    """Why the agent's guards would stop a call or change its result."""
+    skill_folders: tuple[str, ...] = ()
+    """Beside `skills` in Hermes's home."""
+    disabled_skills: frozenset[str] = frozenset()
     own_words: Callable[[str], str] = lambda message: message
     """From a user message to the part that the user wrote."""

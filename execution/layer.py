@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,11 +20,13 @@ from .boundary import Boundary, Fault
 from .config import load_settings
 from .extensions import Extensions
 from .home import data_folder, hermes_home
-from .host import Host
+from .host import Host, ToolCall
 from .outcome import Outcome
 from .pipeline import Incoming, Pipeline
 from .read.confine import confinement_obstacle
 from .receipts.recorder import Recorder
+from .receipts.store import ReceiptStore
+from .receipts.trimming import trim
 from .receipts.turn_receipt import TurnReceipt
 from .situation import Message
 from .standing import demote_the_slipping
@@ -143,6 +146,8 @@ class Layer:
         try:
             return self._boundary.run(lambda: self._turn(receipt, incoming, host, give_up_at), give_up_at, context)
         except Fault as fault:
+            if fault.cause == "deadline" and receipt.is_with_guards:
+                fault = Fault("deadline", "the deadline passed while one of the agent's guards was being asked")
             receipt.fault = fault
             log.warning("planner: the turn goes on without the layer: %s", fault)
             self._later(lambda: self._recorder.record(receipt.opening()))
@@ -152,7 +157,7 @@ class Layer:
         self, receipt: TurnReceipt, incoming: Incoming, host: Callable[[], Host], give_up_at: Callable[[], float]
     ) -> str:
         settings, pipeline = self._settings(), self._pipeline()
-        planned = self._plan(incoming, host(), settings)
+        planned = self._plan(incoming, _noting_guards(host(), receipt), settings)
         unread = reason_not_to_read(planned, receipt.platform)
         arm = None if unread else draw_arm(planned)
         receipt.outcome, receipt.arm, receipt.unread = planned, arm, HELD_OUT if arm == "holdout" else unread
@@ -163,12 +168,13 @@ class Layer:
         return receipt.outcome.briefing.text
 
     def _close(self, receipt: TurnReceipt, ending: str) -> None:
-        if receipt.fault:  # The store may have been what failed, and may work again by now.
-            self._recorder.record(receipt.opening())
         closing = receipt.closing(ending)
-        self._recorder.record(closing)
+        # After a fault, the store may have been what failed.
+        self._recorder.record_or_keep([receipt.opening(), closing] if receipt.fault else [closing])
         if record := closing.body["record"]:
             demote_the_slipping(self._folder, self._rungs, record)
+        if receipt.outcome:
+            trim(ReceiptStore(self._folder), int(receipt.outcome.situation.settings.receipt_detail_mb * 1e6))
 
     def _plan(self, incoming: Incoming, host: Host, settings: Settings) -> Outcome:
         in_force = authority.current(self._folder, self._rungs)
@@ -204,3 +210,19 @@ class Layer:
                 pipeline.pool.warm()
         except BaseException as error:
             log.warning("planner: could not warm up: %s", error)
+
+
+def _noting_guards(host: Host, receipt: TurnReceipt) -> Host:
+    """So that a slow guard is named as the cause."""
+    if not (guard := host.guard):
+        return host
+
+    def noted(call: ToolCall) -> str | None:
+        if receipt.fault:
+            return "the turn went on without the layer"
+        receipt.is_with_guards = True
+        objection = guard(call)
+        receipt.is_with_guards = False
+        return objection
+
+    return replace(host, guard=noted)

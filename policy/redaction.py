@@ -44,11 +44,12 @@ _CREDENTIAL_HEADER = re.compile(
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,100}+:)[^\s/@]{1,200}+(?=@)")
 
 # A program may name a key's first line. Only its body makes it a key.
-_KEY_BODY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----.{0,200}?[A-Za-z0-9+/]{40}", re.DOTALL)
+_KEY_BODY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\s++[\w+/=]{8}|.{0,200}?[A-Za-z0-9+/]{40})", re.DOTALL)
 _SOURCE_CODE = re.compile(
     r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|swift|dart|cs|[ch](?:pp)?|cc|rb|php|lua|exs?)$"
 )
 _PASSWORD_NAME = re.compile(r"pass|pwd|secret|credential|[^\x00-\x7f]", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(r"(?:token|(?:api|secret|access|private)[_-]?key)$", re.IGNORECASE)
 # What stands where a secret would: a variable, a template, a setting's value, an example.
 _STAND_IN = re.compile(
     r"""^[$<{%(\[@&!]\{?[A-Za-z_({ ]|[{}]|%s|\.\.\.|…|\*\*\*|xxx|^\W*$|^(?:https?://|~?/|\./)
@@ -102,6 +103,8 @@ def may_hold_secret(text: str, path: str = "") -> bool:
         return True
     if _SOURCE_CODE.search(path):
         text = "\n".join(_COMMENT.findall(text))
+    elif redact(text) != text:
+        return True
     hints = _HINTS_AT_A_SECRET.finditer(text)
     return _TELLS_A_SECRET.search(text) is not None or any(
         _RANDOM.search(text, hint.end(), hint.end() + _NEAR_CHARS) for hint in hints
@@ -109,12 +112,13 @@ def may_hold_secret(text: str, path: str = "") -> bool:
 
 
 def _is_literal(assignment: Assignment, is_code: bool) -> bool:
-    value = assignment.value.strip()
+    value = assignment.value.strip()[:_NEAR_CHARS]
     if _STAND_IN.search(value) or _NAMES_A_SECRET.fullmatch(value):
         return False
     is_password = _PASSWORD_NAME.search((name_parts(assignment.name) or [""])[-1]) is not None
     if not is_code:
-        return is_password or bool(_RANDOM.search(value) or re.fullmatch(r"[A-Za-z0-9]{12,}", value))
+        is_named_surely = is_password or _CREDENTIAL_NAME.search(assignment.name)
+        return bool(is_named_surely or _RANDOM.search(value) or re.fullmatch(r"[A-Za-z0-9]{12,}", value))
     if is_password and assignment.is_quoted:
         return " " not in value or _RANDOM.search(value) is not None
     # Unquoted, it is as a rule an expression; and a `key` or a `token` is as often a dictionary's or a parser's.

@@ -8,7 +8,7 @@ from itertools import islice
 
 from ...planner.rules.workspace import fold
 from ...policy.scope import Scope
-from ..read.walk import Node, walk
+from ..read.walk import GENERATED, Node, walk
 
 MAX_INDEXED = 300_000
 MAX_HITS = 8
@@ -27,7 +27,8 @@ class _Names:
         self._folders: list[str] = []
         self._buckets: dict[int, bytearray] = defaultdict(bytearray)
         for node in nodes:
-            folder, stem = node.path[: -len(node.name)], _stem(fold(node.name))
+            # What git ignores answers only to its full name.
+            folder, stem = node.path[: -len(node.name)], fold(node.name) if node.ignored else _stem(fold(node.name))
             if not self._folders or self._folders[-1] != folder:
                 self._folders.append(folder)
             self._buckets[hash(stem) % _BUCKETS] += f"\0{stem}/{len(self._folders) - 1}/{node.name}\0".encode()
@@ -72,7 +73,7 @@ class NameIndex:
     def _build(self) -> None:
         started = time.monotonic()
         try:
-            nodes = (node for top in self._tops for node in walk(top, self._scope) if not node.ignored)
+            nodes = (node for top in self._tops for node in walk(top, self._scope) if node.name not in GENERATED)
             self._names = _Names(islice(nodes, MAX_INDEXED))
         finally:
             # However large the workspace, indexing takes at most 2% of one core.

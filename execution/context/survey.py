@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ...policy.scope import Scope
-from ..read.walk import walk
+from ..read.walk import GENERATED, Node, walk
 
 MAX_NEAR = 400
 MAX_VISITED = 2_000
@@ -19,6 +19,7 @@ MAX_AGE_S = 300
 class Listing(NamedTuple):
     paths: Sequence[str] = ()
     complete: bool = False
+    ignored: Sequence[Node] = ()
     rests_on: dict[str, int | None] | None = None
     """The time of change of each folder and .gitignore that decided it. None if it cannot be used again."""
 
@@ -43,6 +44,7 @@ class Survey:
     def _walk(self, stop_at: float) -> Listing:
         settled_by, paths, complete = time.time_ns() - _COARSEST_STEP_NS, list[str](), True
         deciding: list[str] = []
+        ignored: list[Node] = []
         nodes = (node for top in self._tops for node in walk(top, self._scope, consulted=deciding.append))
         for visited, node in enumerate(nodes):
             if time.monotonic() > stop_at:
@@ -52,8 +54,11 @@ class Survey:
                 break
             if not node.ignored:
                 paths.append(node.path)
+            elif node.name not in GENERATED:
+                ignored.append(node)
         times = _change_times(deciding)
-        return Listing(paths, complete, times if all((at or 0) < settled_by for at in times.values()) else None)
+        is_settled = all((at or 0) < settled_by for at in times.values())
+        return Listing(paths, complete, ignored, times if is_settled else None)
 
 
 def _change_times(paths: Iterable[str]) -> dict[str, int | None]:

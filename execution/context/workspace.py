@@ -3,12 +3,15 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, islice
 
 from ...planner.evidence import Entry, Evidence
 from ...planner.mentions import path_candidates
-from ...policy.scope import is_within, shown
+from ...planner.rules.workspace import fold
+from ...policy.scope import Scope, is_within, shown
+from ..read.walk import Node, walk
 from ..recent import Recent
 from ..situation import Situation
 from .names import NameIndex
@@ -37,6 +40,8 @@ class WorkspaceSource:
             index = self._indexes.obtain((tops, scope), lambda: NameIndex(tops, scope))
             index.refresh(wait_s=stop_at - time.monotonic())
             named += look_up([path for spelling in spellings for path in index.find(spelling)][:MAX_NAMED], situation)
+        found = {fold(entry.path.rpartition("/")[2]) for entry in (*near, *named)}
+        named += look_up(_among_the_ignored(spellings, found, listing.ignored, scope, stop_at), situation)
         entries = {entry.path: entry for entry in (*near, *named, *evidence.entries)}
         return evidence.model_copy(update={"entries": tuple(entries.values()), "complete": complete})
 
@@ -51,6 +56,19 @@ def look_up(paths: Iterable[str], situation: Situation) -> list[Entry]:
             if entry.path != "." and not (scope.search_refusal if entry.kind == "folder" else scope.refusal)(real):
                 entries.append(entry)
     return entries
+
+
+def _among_the_ignored(
+    spellings: Iterable[str], found: set[str], ignored: Sequence[Node], scope: Scope, stop_at: float
+) -> Iterator[str]:
+    """A log is as a rule ignored by git, and still what a person means by its name."""
+    wanted = {name for spelling in spellings if "." in (name := fold(spelling.rpartition("/")[2]))} - found
+    inside = (islice(walk(node.path, scope), MAX_NEAR) for node in ignored if node.is_folder)
+    for node in chain(ignored, chain.from_iterable(inside)) if wanted else ():
+        if time.monotonic() > stop_at:
+            return
+        if not node.is_folder and fold(node.name) in wanted:
+            yield node.path
 
 
 def _tops(situation: Situation) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, wraps
 from typing import Any
 
@@ -14,17 +14,19 @@ from ...policy.flags import Flags
 from ..context.history import text_of
 from ..host import Host
 from ..layer import Layer
-from ..recent import Recent
 from ..situation import Message
 from ..turn import Turn
 from .directory import follow_shell
+from .forwarded import TypedMessages
+from .guards import CALL_PREFIX, Guards
 from .host import current_home, is_background_review, session_host
+from .running_agent import session_tools
 from .wire import Sieve, carries, offered_tools
-from .words import describes_an_image, own_words
+from .words import describes_an_image
 
 MAX_OPEN_TURNS = 256
-MAX_SESSIONS = 1_024
 HOOKS = (
+    "pre_gateway_dispatch",
     "pre_llm_call",
     "post_api_request",
     "post_tool_call",
@@ -33,12 +35,6 @@ HOOKS = (
     "on_session_finalize",
 )
 log = logging.getLogger("hermes_planner")
-
-
-@dataclass
-class _Session:
-    tools: frozenset[str] | None = None
-    """Those of its newest request."""
 
 
 @dataclass
@@ -100,7 +96,7 @@ class Adapter:
         self._lock = threading.Lock()
         self._layers: dict[str, Layer] = {}
         self._open: dict[str, _Open] = {}
-        self._sessions: Recent[_Session] = Recent(MAX_SESSIONS)
+        self._typed = TypedMessages()
         self._had_a_turn = False
 
     def layer(self) -> Layer:
@@ -114,6 +110,9 @@ class Adapter:
         current = self._open.get(turn_id)
         return current.turn.plan if current else None
 
+    def pre_gateway_dispatch(self, event: Any, **_: Any) -> None:
+        self._typed.note(event)
+
     def pre_llm_call(
         self,
         turn_id: str,
@@ -122,17 +121,21 @@ class Adapter:
         conversation_history: Sequence[Message],
         platform: str,
         task_id: str = "",
+        sender_id: str = "",
         **_: Any,
     ) -> dict[str, str] | None:
         started, layer = time.monotonic(), self.layer()
         is_review = platform == "curator" or is_background_review()
         session = None if is_review else session_id
         self._end_forgotten(session)
-        tools = (self._sessions.get(session_id) or _Session()).tools
+        tools, own_words = session_tools(session_id, turn_id), self._typed.reader_for(platform, sender_id)
 
         def host() -> Host:
             withheld = _withheld(is_review, platform, conversation_history[-1].get("content"))
-            return follow_shell(session_host(platform, tools, withheld), task_id)
+            guard = Guards(session_id=session_id, task_id=task_id, turn_id=turn_id).objection
+            return follow_shell(
+                replace(session_host(platform, tools, withheld), guard=guard, own_words=own_words), task_id
+            )
 
         turn = layer.begin(
             "" if is_review else own_words(text_of(user_message)),
@@ -150,11 +153,9 @@ class Adapter:
             )
         return {"context": turn.briefing} if turn.briefing else None
 
-    def llm_request(self, request: dict[str, Any], turn_id: str, session_id: str, **_: Any) -> dict[str, Any] | None:
-        """The final check of promise 5: only here is the session's tool list known."""
+    def llm_request(self, request: dict[str, Any], turn_id: str, **_: Any) -> dict[str, Any] | None:
+        """A session can be resumed with fewer tools than it had when it was briefed."""
         tools, current = offered_tools(request), self._open.get(turn_id)
-        if current and current.session:
-            self._sessions.obtain(session_id, _Session).tools = tools
         cleaned = Sieve(tools, current.history if current else ()).request(request)
         if current and not current.has_sent_a_request:
             current.has_sent_a_request = True
@@ -171,8 +172,10 @@ class Adapter:
             kinds = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
             current.turn.saw_model_call(sum((usage or {}).get(kind) or 0 for kind in kinds))
 
-    def post_tool_call(self, turn_id: str, tool_name: str, args: Any, status: str = "ok", **_: Any) -> None:
-        if current := self._open.get(turn_id):
+    def post_tool_call(
+        self, turn_id: str, tool_name: str, args: Any, status: str = "ok", tool_call_id: str = "", **_: Any
+    ) -> None:
+        if (current := self._open.get(turn_id)) and not str(tool_call_id).startswith(CALL_PREFIX):
             current.turn.saw_tool_call(tool_name, args if isinstance(args, Mapping) else {}, status or "ok")
 
     def api_request_error(self, turn_id: str, **_: Any) -> None:

@@ -1,6 +1,7 @@
 """Drives parts of Hermes in this process, for benchmarks. A live Hermes never loads this."""
 
 from importlib import import_module
+from types import SimpleNamespace
 
 
 class LoadedHermes:
@@ -18,6 +19,11 @@ class LoadedHermes:
 
     def fire_turn(self, turn: str, request: str) -> str:
         """The hooks of a turn with one model call. Returns the briefing."""
+        agent = SimpleNamespace(session_id=turn, valid_tool_names={"read_file", "search_files", "session_search"})
+        return self.run_conversation(agent, turn, request)
+
+    def run_conversation(self, agent: object, turn: str, request: str) -> str:
+        """Named as in Hermes, since the session's tools are looked for in a call of this name."""
         fire, ids = self._plugins.invoke_hook, {"turn_id": turn, "session_id": turn, "platform": "cli"}
         history = [{"role": "user", "content": request}]
         contexts = fire("pre_llm_call", user_message=request, conversation_history=history, **ids)

@@ -1,28 +1,24 @@
 """Asks Hermes what a session may do."""
 
 import os
-import re
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
+from ..home import hermes_home
 from ..host import Host
+from .config_file import read_config_or_nothing
 from .words import own_words
 
 MAX_BRIEFING_CHARS = 100_000
-_FILE_TOOLS = frozenset({"read_file", "search_files"})
-_READ_TOOLS = _FILE_TOOLS | {"session_search"}
-# What each toolset brings of the tools that the layer stands in for.
-_TOOLSETS = {
-    **dict.fromkeys(("file", "file_tools", "debugging"), _FILE_TOOLS),
-    **dict.fromkeys(("all", "*"), _READ_TOOLS),
-    "session_search": frozenset({"session_search"}),
-}
-_TUI_PLATFORMS = ("tui", "desktop")
+# Hermes's `read_file` gives the text of a notebook's cells, and takes these others for binary whatever they hold.
+_NOT_SHOWN_AS_TEXT = (".ipynb", ".dat", ".data", ".eps", ".fig", ".idx", ".lib", ".obj", ".ai", ".app", ".bin", ".db")
+_MAX_LINE_CHARS = 2_000
+_MAX_READ_CHARS = 100_000
 
 
 def current_home() -> str:
@@ -39,28 +35,31 @@ def install_trees() -> tuple[str, ...]:
 
 def operator_host() -> Host:
     """For a command. Where Hermes is installed, its rules for files hold there too."""
-    host = Host(own_words=own_words, timezone=_timezone({}))
-    return _with_file_rules(host) if install_trees() else host
+    config = read_config_or_nothing(hermes_home())
+    host = _with_skills(Host(own_words=own_words, timezone=_timezone(config)), config, hermes_home(), "cli")
+    return _with_file_rules(host, config) if install_trees() else host
 
 
-def session_host(platform: str, seen_tools: frozenset[str] | None, withheld: str | None) -> Host:
+def session_host(platform: str, tools: frozenset[str] | None, withheld: str | None) -> Host:
     """For a live turn. Call it in the turn's context, which holds its directory and profile."""
     from agent.runtime_cwd import resolve_agent_cwd
     from hermes_cli.config import load_config_readonly
 
     config = load_config_readonly()
+    if tools is None:
+        withheld = withheld or "the session's tools could not be learned from this Hermes"
     if (backend := terminal_backend(config)) != "local":
         withheld = f"the {backend} backend's files are not this machine's"
     if codex_runtime_key(config.get("model")):
         withheld = "the codex_app_server runtime sends no briefing to the model"
     host = Host(
         cwd=str(resolve_agent_cwd()),
-        tools=_configured_tools(config, platform) if seen_tools is None else seen_tools,
+        tools=tools,
         withheld=withheld,
         briefing_limit=context_limit(config),
         timezone=_timezone(config),
     )
-    return _with_file_rules(host)
+    return _with_file_rules(_with_skills(host, config, Path(current_home()), platform), config)
 
 
 def terminal_backend(config: Mapping[str, Any]) -> str:
@@ -80,19 +79,37 @@ def is_background_review() -> bool:
     return bool(origin and origin() == "background_review") or threading.current_thread().name == "bg-review"
 
 
-def _with_file_rules(host: Host) -> Host:
+def _with_file_rules(host: Host, config: Mapping[str, Any]) -> Host:
     from agent.file_safety import get_read_block_error
     from agent.redact import redact_sensitive_text
     from hermes_constants import get_subprocess_home
 
+    line_chars = _positive(_setting(config, "tool_output", "max_line_length")) or _MAX_LINE_CHARS
+    read_chars = _positive(config.get("file_read_max_chars")) or _MAX_READ_CHARS
+
+    def refusal(path: str) -> str | None:
+        if path.lower().endswith(_NOT_SHOWN_AS_TEXT) and not os.path.isdir(path):
+            return "Hermes does not show such a file as it stands"
+        return "Hermes refuses to read it" if get_read_block_error(path) else None
+
+    def as_shown(text: str) -> str:
+        cut = "\n".join(line[:line_chars] for line in text[:read_chars].split("\n"))
+        return str(redact_sensitive_text(cut, file_read=True))
+
+    tilde = get_subprocess_home() or host.tilde
     return replace(
-        host,
-        tilde=get_subprocess_home() or host.tilde,
-        install_trees=install_trees(),
-        refusal=lambda path: "Hermes refuses to read it" if get_read_block_error(path) else None,
-        redact=partial(redact_sensitive_text, file_read=True),
-        own_words=own_words,
+        host, tilde=tilde, install_trees=install_trees(), refusal=refusal, redact=as_shown, own_words=own_words
     )
+
+
+def _with_skills(host: Host, config: Mapping[str, Any], home: Path, platform: str) -> Host:
+    def listed(*keys: str) -> list[str]:
+        value = _setting(config, "skills", *keys)
+        return [str(item).strip() for item in (value if isinstance(value, list) else [value]) if item]
+
+    folders = (str(home / os.path.expanduser(os.path.expandvars(folder))) for folder in listed("external_dirs"))
+    disabled = frozenset([*listed("disabled"), *listed("platform_disabled", platform)])
+    return replace(host, skill_folders=tuple(folders), disabled_skills=disabled)
 
 
 def _timezone(config: Mapping[str, Any]) -> str:
@@ -101,36 +118,16 @@ def _timezone(config: Mapping[str, Any]) -> str:
 
 def context_limit(config: Mapping[str, Any]) -> int:
     """Of a longer context, Hermes gives the model only the two ends."""
+    limit = _positive(_setting(config, "hooks", "output_spill", "max_chars"))
+    return min(limit, MAX_BRIEFING_CHARS) if limit else Host.briefing_limit
+
+
+def _positive(setting: Any) -> int:
+    """0 for anything else."""
     try:
-        limit = int(_setting(config, "hooks", "output_spill", "max_chars"))
-    except (TypeError, ValueError):
-        limit = 0
-    return min(limit, MAX_BRIEFING_CHARS) if limit > 0 else Host.briefing_limit
-
-
-def _configured_tools(config: Mapping[str, Any], platform: str) -> frozenset[str]:
-    """A cautious guess, for a session's first turn. An unknown toolset counts as bringing nothing."""
-    configured = _setting(config, "platform_toolsets", "cli" if platform in _TUI_PLATFORMS else platform)
-    chosen = _chosen_at_start(platform) or (configured if isinstance(configured, list) else [f"hermes-{platform}"])
-    disabled = _setting(config, "agent", "disabled_toolsets") or ()
-    brought = _READ_TOOLS if any(map(_is_bundle, chosen)) else _tools_of(chosen)
-    return brought - _tools_of(disabled)  # Disabling a bundle leaves these tools alone.
-
-
-def _is_bundle(toolset: object) -> bool:
-    return toolset == "coding" or (str(toolset).startswith("hermes-") and toolset != "hermes-webhook")
-
-
-def _tools_of(toolsets: Sequence[object]) -> frozenset[str]:
-    return frozenset(tool for name in toolsets for tool in _TOOLSETS.get(str(name), ()))
-
-
-def _chosen_at_start(platform: str) -> Sequence[str]:
-    names = os.environ.get("HERMES_TUI_TOOLSETS", "") if platform in _TUI_PLATFORMS else ""
-    for word, following in zip(sys.argv, [*sys.argv[1:], ""], strict=True):
-        if platform == "cli" and (option := re.fullmatch(r"(?:-t|--toolsets)=?([\w,*-]*)", word)):
-            names = option[1] or following
-    return names.replace(",", " ").split()
+        return max(int(setting), 0)
+    except (TypeError, ValueError, OverflowError):
+        return 0
 
 
 def _setting(config: Any, *keys: str) -> Any:

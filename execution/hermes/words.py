@@ -34,6 +34,11 @@ _APPENDED = (
     "📎 ",  # Slack's preview of a link.
     "[Replied-to ",
     "[Attached file: ",
+    # A mail that was forwarded.
+    "---------- Forwarded message",
+    "-------- Forwarded Message",
+    "-----Original Message-----",
+    "Begin forwarded message:",
 )
 # Nothing can be told from these: they have no end marker, or start a turn that no user asked for.
 _ENDLESS = (

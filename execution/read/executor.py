@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...planner.graph import Plan, Task
-from ...policy.redaction import redact
+from ...policy.guesses import account_of, is_guess
 from ...policy.scope import shown
 from ...policy.verdicts import Terms, Verdict, judge_task
 from ..lifecycle import Step
@@ -18,6 +18,7 @@ from .pool import Pool
 from .process import WorkerError
 from .protocol import Finding, Passage, Skip
 from .reader import Reader, Supplies
+from .screening import Withheld, pass_guards, screen_text
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class ReadExecutor:
         for wave in plan.waves():
             bound = [self._bind(Step(task, steps[task.id].wave), steps) for task in wave if verdicts[task.id].runs]
             steps |= {step.task.id: step for step in bound}
-            steps |= {step.task.id: step for step in self._run_wave([step for step in bound if step.state == "ready"])}
+            planned = {task.id: task for task in wave}
+            for step in self._run_wave([step for step in bound if step.state == "ready"]):
+                steps[step.task.id] = self._screened(step, planned[step.task.id], verdicts[step.task.id])
         return list(steps.values())
 
     def _run_wave(self, ready: list[Step]) -> list[Step]:
@@ -98,12 +101,16 @@ class ReadExecutor:
             return step.then("skipped", result["skipped"])
         found = result["finding"]
         finding = Finding(**found | {"passages": tuple(Passage(*passage) for passage in found["passages"])})
-        host = self.situation.host
-        # The worker cannot ask the host what it refuses, or what it masks.
-        refused = {path for path in finding.paths if finding.quotes and self.terms.host_refusal(path)}
-        passages = [passage for passage in finding.passages if passage.path not in refused]
-        if refused and not passages:
-            return step.then("refused", "the agent's own tools refuse what it found")
-        if finding.quotes:
-            passages = [Passage(host.redact(redact(text)), path) for text, path in passages]
-        return step.then("done", finding.note, replace(finding, passages=tuple(passages)))
+        return replace(step, finding=finding)
+
+    def _screened(self, step: Step, planned: Task, verdict: Verdict) -> Step:
+        if not step.finding:
+            return step
+        was_asked_for = not (planned.refs or is_guess(account_of(planned)))
+        try:
+            finding = screen_text(step.finding, self.situation, was_asked_for)
+            if verdict.decision == "brief":
+                finding = pass_guards(finding, step.task, self.readers[planned.capability], self.situation)
+        except Withheld as reason:
+            return step.then("refused", str(reason))
+        return step.then("done", finding.note, finding)

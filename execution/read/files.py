@@ -3,20 +3,20 @@
 import os
 from typing import Any
 
-from ...policy.redaction import mask_private_keys
+from ...policy.redaction import holds_private_key
 from .protocol import Access, Finding, Passage, Skip, stamp
-from .text import read_text
+from .text import Text, read_bytes, read_text
 
 
 def read_allowed(path: str, access: Access) -> str:
     """The text of a file that policy allows, for any reader. Raises `Skip` otherwise."""
-    return mask_private_keys(read_text(_allowed(os.path.realpath(os.path.join(access.cwd, path)), access)).content)
+    return _read(os.path.realpath(os.path.join(access.cwd, path)), access).content
 
 
 def read_file(arguments: dict[str, Any], access: Access) -> Finding:
-    path = _allowed(arguments["path"], access)  # It arrives resolved, and no link is followed in opening it.
-    content, status = read_text(path)
-    lines = mask_private_keys(content).removesuffix("\n").split("\n")
+    path = arguments["path"]  # It arrives resolved, and no link is followed in opening it.
+    content, status = _read(path, access)
+    lines = content.removesuffix("\n").split("\n")
     first = arguments["offset"]
     if first > len(lines):
         raise Skip(f"it has only {len(lines)} lines")
@@ -30,7 +30,19 @@ def read_file(arguments: dict[str, Any], access: Access) -> Finding:
     return Finding((Passage(text, path),), note, stamp(status.st_size, status.st_mtime_ns))
 
 
-def _allowed(real: str, access: Access) -> str:
+def _read(real: str, access: Access) -> Text:
     if refusal := access.scope.refusal(real):
         raise Skip(refusal)
-    return real
+    text = read_text(real)
+    if holds_private_key(text.content):
+        raise Skip("it holds a private key")
+    return text
+
+
+def probe(arguments: dict[str, Any], access: Access) -> Finding:
+    """For `doctor`: opens a folder or a file as the readers do, and tells nothing of it."""
+    if os.path.isdir(arguments["path"]):
+        os.scandir(arguments["path"]).close()
+    else:
+        read_bytes(arguments["path"], 1, "start")
+    return Finding(())

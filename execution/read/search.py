@@ -1,4 +1,4 @@
-"""The `search_files` reader: by name, content, age and size."""
+"""The `search_files` reader: by name, content, age and size. Its note names whatever it passed over."""
 
 import heapq
 import os
@@ -8,17 +8,18 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-from ...policy.redaction import mask_private_keys, redact
 from ...policy.scope import shown
+from .gitignore import Rules
+from .lines import CUT, Line, Searched, search_file
 from .protocol import Access, Finding, Passage, Skip
-from .text import read_text
 from .walk import Node, walk
 
-MAX_SEARCHED_BYTES = 1 << 20
 MAX_LINES_PER_FILE = 8
-MAX_LINE_CHARS = 200
+MAX_GAPS_NAMED = 3
+_LOG = re.compile(r"\.(?:log|out|err|jsonl)(?:[.-][\d-]+)?$|(?:^|/)logs?/", re.IGNORECASE)
 _DEFINITION = re.compile(r"\s*(?:(?:export|async|pub|public|static)\s+)*(?:def|class|function|func|fn|type|struct)\b")
 
 
@@ -49,9 +50,7 @@ def search_files(arguments: dict[str, Any], access: Access) -> Finding:
     if not passages and (search.unfinished or not search.is_listing):
         # The agent's own search may well do better, and "nothing found" would put it off trying.
         raise Skip("nothing found in the time allowed" if search.unfinished else "nothing found")
-    notes = [f"{len(passages)} of {search.total}"] if search.total > len(passages) else []
-    notes += ["stopped early, so there may be more"] * search.unfinished
-    return Finding(tuple(passages), "; ".join(notes), quotes=by_content)
+    return Finding(tuple(passages), "; ".join(search.notes(len(passages))), quotes=by_content)
 
 
 class _Search:
@@ -59,9 +58,24 @@ class _Search:
         self.top, self.arguments, self.access = top, arguments, access
         self.total = 0
         self.unfinished = False
+        self.remarks: dict[str, None] = {}
+        self.gaps: dict[str, list[str]] = {}
+        """What was left out, with the paths that it concerns."""
         limits = ("newer_than_s", "older_than_s", "min_bytes", "max_bytes")
         self.measures = arguments["sort"] != "name" or any(arguments[limit] is not None for limit in limits)
         self.is_listing = arguments["target"] == "files" and arguments["pattern"] == "*" and not self.measures
+
+    def notes(self, given: int) -> Iterator[str]:
+        if self.total > given:
+            yield f"{given} of {self.total}"
+        yield from self.remarks
+        if self.unfinished:
+            yield "stopped early, so there may be more"
+        if not self.access.scope.root_of(self.top):
+            yield "left out: what lies outside the readable folders"
+        for gap, paths in self.gaps.items():
+            named = ", ".join(shown(path, self.access.cwd) for path in sorted(paths)[:MAX_GAPS_NAMED])
+            yield f"left out: {gap}{f', in {named}' * bool(paths)}{' and others' * (len(paths) > MAX_GAPS_NAMED)}"
 
     def names(self) -> list[Passage]:
         def counted() -> Iterator[Hit]:
@@ -79,44 +93,93 @@ class _Search:
             pattern = re.compile(self.arguments["pattern"], re.MULTILINE | re.I * self.arguments["ignore_case"])
         except re.error as error:
             raise Skip(f"not a regular expression: {error}") from None
-        files = (hit.node for hit in self._hits(self.arguments["file_glob"]) if not hit.node.is_folder)
-        ranked = filter(None, (self._matches(node, pattern) for node in files))
-        best = heapq.nsmallest(self.arguments["limit"], ranked)
-        return [passage for _, passages in best for passage in passages][: self.arguments["limit"]]
+        best = heapq.nsmallest(self.arguments["limit"], self._ranked(pattern))
+        passages = [passage for _, passages in best for passage in passages][: self.arguments["limit"]]
+        # A result that the briefing has to cut keeps far less.
+        sizes = accumulate(len(passage.text) + 1 for passage in passages)
+        return [passage for passage, size in zip(passages, sizes, strict=True) if size <= self.access.max_chars // 3]
 
-    def _matches(self, node: Node, pattern: re.Pattern[str]) -> tuple[Any, list[Passage]] | None:
-        """A file's rank and matching lines. One that defines what was asked for comes first."""
-        try:
-            content = read_text(node.path, MAX_SEARCHED_BYTES).content
-        except Skip:
-            return None
-        if not pattern.search(content):
-            return None
-        found = [(n, line) for n, line in enumerate(mask_private_keys(content).split("\n"), 1) if pattern.search(line)]
-        if not found:
-            return None
-        self.total += len(found)
-        rank = (not any(_DEFINITION.match(line) for _, line in found), -len(found), node.depth, node.path)
-        name = shown(node.path, self.access.cwd)
-        most = self.arguments["limit"] if node.path == self.top else MAX_LINES_PER_FILE
-        return rank, [Passage(f"{name}:{number}: {_excerpt(line)}", node.path) for number, line in found[:most]]
+    def _ranked(self, pattern: re.Pattern[str]) -> Iterator[tuple[Any, list[Passage]]]:
+        """Each file's rank and matching lines. One that defines what was asked for comes first."""
+        for node in (hit.node for hit in self._hits(self.arguments["file_glob"]) if not hit.node.is_folder):
+            try:
+                file = search_file(node.path, pattern, self.access.out_of_time)
+            except TimeoutError:
+                self.unfinished = True
+                return
+            if file and file.gap:
+                self._leave_out(file.gap, node.path)
+            if file and file.lines:
+                self.total += len(file.lines)
+                defines = any(_DEFINITION.match(file.text, line.start, line.end) for line in file.lines[:1_000])
+                yield (not defines, -len(file.lines), node.depth, node.path), list(self._passages(file))
+
+    def _passages(self, file: Searched) -> Iterator[Passage]:
+        name = shown(file.path, self.access.cwd)
+        for line in self._chosen(file, name):
+            if (excerpt := file.excerpt(line)) is None:
+                self._leave_out("what may hold a secret")
+                continue
+            if CUT in excerpt:
+                self.remarks["long lines are cut"] = None
+            if line.number < 0:
+                self.remarks["a negative line number counts from the end"] = None
+            yield Passage(f"{name}:{line.number}: {excerpt}", file.path)
+
+    def _chosen(self, file: Searched, name: str) -> list[Line]:
+        """What a person wants of a log is at its end, and a later cut keeps what comes first."""
+        most = self.arguments["limit"] if file.path == self.top else MAX_LINES_PER_FILE
+        if len(file.lines) <= min(most, MAX_LINES_PER_FILE):
+            return file.lines
+        if _LOG.search(name) or (file.path == self.top and len(file.lines) > most):
+            self.remarks["last lines first"] = None
+            return file.lines[: -most - 1 : -1]
+        return file.lines[:most]
+
+    def _leave_out(self, gap: str, path: str | None = None) -> None:
+        self.gaps.setdefault(gap, []).extend([path] if path else [])
 
     def _hits(self, *globs: str | None) -> Iterator[Hit]:
-        kind, depth = self.arguments["kind"], self.arguments["depth"]
-        if kind == "any" and self.measures:
-            kind = "file"
-        is_file = os.path.isfile(self.top)
-        alone = [Node(self.top, os.path.basename(self.top), False, 1, False)]
-        for node in alone if is_file else walk(self.top, self.access.scope, depth):
+        kind = "file" if self.arguments["kind"] == "any" and self.measures else self.arguments["kind"]
+
+        def is_wanted(node: Node) -> bool:
+            is_of_kind = kind in ("any", "folder" if node.is_folder else "file")
+            return is_of_kind and all(self._fits(node, glob) for glob in globs)
+
+        def is_named(node: Node) -> bool:
+            """Naming a file overrides git, and so does naming a folder of logs."""
+            is_log = self.top != self.access.cwd and _LOG.search(shown(node.path, self.access.cwd)) is not None
+            return not node.is_folder and (is_log or any(glob and not re.search(r"[*?\[]", glob) for glob in globs))
+
+        is_shallow = self.arguments["depth"] == 1 and self.arguments["target"] == "files"
+        for node in self._nodes(is_wanted):
             if self.access.out_of_time():
                 self.unfinished = True
                 return
-            # A folder's own listing names what git ignores, as `ls` would.
-            if node.ignored and not (depth == 1 and self.arguments["target"] == "files"):
-                continue
-            if kind in ("any", "folder" if node.is_folder else "file") and all(self._fits(node, g) for g in globs):
+            is_listed = not node.ignored or is_shallow or is_named(node)
+            if node.is_folder:
+                is_unseen = node.ignored and node.depth != self.arguments["depth"]
+            else:
+                is_unseen = not is_listed and is_wanted(node)
+            # Hermes's search passes over hidden names too, and would find only bytecode in a `__pycache__`.
+            if is_unseen and not node.name.startswith((".", "__pycache__")):
+                self._leave_out("what git ignores")
+            if is_listed and is_wanted(node):
                 with suppress(OSError):
                     yield from self._measured(node)
+
+    def _nodes(self, is_wanted: Callable[[Node], bool]) -> Iterator[Node]:
+        def withheld(path: str) -> None:
+            name, is_folder = os.path.basename(path), os.path.isdir(path)
+            if not name.startswith(".") and (is_folder or is_wanted(Node(path, name, False, 1, False))):
+                self._leave_out("private files")
+
+        def around(root: str) -> tuple[Rules, ...]:
+            return tuple(Rules(*rules) for rules in self.access.facts.get(root, ()))
+
+        if os.path.isfile(self.top):
+            return iter([Node(self.top, os.path.basename(self.top), False, 1, False)])
+        return walk(self.top, self.access.scope, self.arguments["depth"], around=around, withheld=withheld)
 
     def _fits(self, node: Node, glob: str | None) -> bool:
         if glob in (None, "*"):
@@ -148,9 +211,3 @@ class _Search:
 
 def _between(low: float | None, value: float, high: float | None) -> bool:
     return (low is None or low <= value) and (high is None or value <= high)
-
-
-def _excerpt(line: str) -> str:
-    # Redact before cutting, and before the path is put in front: either could disguise a secret.
-    line = redact(line.strip()[: 20 * MAX_LINE_CHARS])
-    return line if len(line) <= MAX_LINE_CHARS else line[:MAX_LINE_CHARS] + " [cut]"

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 from urllib.parse import quote
 
-from ...policy.redaction import redact
+from ...policy.redaction import may_hold_secret
 from .protocol import Access, Finding, Passage, Skip
 
 MAX_WORDS = 12
@@ -44,9 +44,10 @@ def session_search(arguments: dict[str, Any], access: Access) -> Finding:
         raise Skip(f"Hermes's history could not be searched: {error}") from None
     best: dict[str, Passage] = {}
     for session, role, timestamp, content in rows:
-        if session not in best and len(best) < arguments["limit"]:
+        # Nobody chose these excerpts, and a secret's name may stand anywhere in its message.
+        if session not in best and len(best) < arguments["limit"] and not may_hold_secret(content):
             day = time.strftime("%Y-%m-%d", time.gmtime(timestamp))
-            best[session] = Passage(f"{day}, session {session}, {role}: {_excerpt(redact(content), words)}")
+            best[session] = Passage(f"{day}, session {session}, {role}: {_excerpt(content, words)}")
     if not best:
         raise Skip("nothing found")
     return Finding(tuple(best.values()), "excerpts")

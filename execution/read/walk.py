@@ -1,27 +1,21 @@
-"""Walks what policy allows, shallowest first. It follows no link and honours .gitignore."""
+"""Walks what policy allows, shallowest first. It follows no link, and enters no folder that git ignores."""
 
 import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any, NamedTuple
-
-from pathspec import GitIgnoreSpec
+from typing import NamedTuple
 
 from ...policy.scope import Scope
-from .protocol import Skip
-from .text import read_text
+from . import gitignore
+from .gitignore import Rules
 
-_ALWAYS_IGNORED = {"node_modules", "__pycache__", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+# What a tool fetched or made. These count as ignored with or without a rule.
+GENERATED = {"node_modules", "__pycache__", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 # A name with a control character or undecodable bytes cannot be put in a plan or a briefing.
 _UNSPEAKABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-# Matching backtracks over each wildcard while it holds the GIL, so many of them could freeze Hermes.
-MAX_WILDCARDS = 3
-# The folder and the text of each .gitignore in force, outermost first.
-_Ignores = tuple[tuple[str, str], ...]
-_Consulted = Callable[[str], object]
+_Observer = Callable[[str], object]
 
 
 class Node(NamedTuple):
@@ -33,30 +27,43 @@ class Node(NamedTuple):
     """An ignored folder is reported but not entered."""
 
 
+def _unobserved(path: str) -> None:
+    pass
+
+
 def walk(
-    top: str, scope: Scope, max_depth: int | None = None, consulted: _Consulted = lambda path: None
+    top: str,
+    scope: Scope,
+    max_depth: int | None = None,
+    *,
+    around: Callable[[str], tuple[Rules, ...]] = gitignore.around,
+    consulted: _Observer = _unobserved,
+    withheld: _Observer = _unobserved,
 ) -> Iterator[Node]:
-    """`consulted` is told of each folder and .gitignore on which the result rests."""
-    waiting = deque([(top, 1, _inherited_ignores(top, scope, consulted))])
+    """`consulted` is told of each folder and ignore file on which the result rests, and `withheld` of each entry that
+    policy keeps out of it. `around` gives the ignore rules that reach a root from outside."""
+    waiting = deque([(top, 1, _rules_above(top, scope, around, consulted))])
     while waiting:
-        folder, depth, ignores = waiting.popleft()
+        folder, depth, rules = waiting.popleft()
         consulted(folder)
         in_root = scope.root_of(folder) is not None
         if in_root:
-            ignores = _with_own_ignores(folder, ignores, consulted)
-        for name, is_folder in _children(folder, scope) if in_root else _ways_to_roots(folder, scope):
+            rules = gitignore.inside(folder, rules, consulted)
+        for name, is_folder in _children(folder, scope, withheld) if in_root else _ways_to_roots(folder, scope):
             path = f"{folder.rstrip('/')}/{name}"
-            ignored = name in _ALWAYS_IGNORED or _is_ignored(path, is_folder, ignores)
+            ignored = name in GENERATED or gitignore.is_ignored(path, is_folder, rules)
             yield Node(path, name, is_folder, depth, ignored)
             if is_folder and not ignored and depth != max_depth:
-                waiting.append((path, depth + 1, ignores))
+                waiting.append((path, depth + 1, rules))
 
 
-def _children(folder: str, scope: Scope) -> Iterator[tuple[str, bool]]:
+def _children(folder: str, scope: Scope, withheld: _Observer) -> Iterator[tuple[str, bool]]:
     # Folders that vanish or deny access are normal.
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if not _UNSPEAKABLE.search(entry.name) and not scope.hides(entry.path):
+            if _UNSPEAKABLE.search(entry.name) or scope.hides(entry.path):
+                withheld(entry.path)
+            else:
                 yield entry.name, entry.is_dir(follow_symlinks=False)
 
 
@@ -68,44 +75,13 @@ def _ways_to_roots(folder: str, scope: Scope) -> Iterator[tuple[str, bool]]:
             yield name, os.path.isdir(os.path.join(folder, name))
 
 
-def _inherited_ignores(top: str, scope: Scope, consulted: _Consulted) -> _Ignores:
-    ignores: _Ignores = ()
+def _rules_above(
+    top: str, scope: Scope, around: Callable[[str], tuple[Rules, ...]], consulted: _Observer
+) -> tuple[Rules, ...]:
     folder = scope.root_of(top) or top
+    rules = around(folder)
     for name in filter(None, top[len(folder) :].split("/")):
-        ignores = _with_own_ignores(folder, ignores, consulted)
+        rules = gitignore.inside(folder, rules, consulted)
         folder = f"{folder}/{name}"
-    # Whoever asks for an ignored folder by name wants what is in it.
-    return () if _is_ignored(top, True, ignores) else ignores
-
-
-def _with_own_ignores(folder: str, inherited: _Ignores, consulted: _Consulted) -> _Ignores:
-    consulted(f"{folder}/.gitignore")
-    try:
-        return (*inherited, (folder, read_text(f"{folder}/.gitignore", 1 << 20).content))
-    except Skip:
-        return inherited
-
-
-def _is_ignored(path: str, is_folder: bool, ignores: _Ignores) -> bool:
-    for folder, rules in reversed(ignores):
-        verdict = _match(rules, path[len(folder) + 1 :] + "/" * is_folder)
-        if verdict is not None:
-            return verdict
-    return False
-
-
-@lru_cache(maxsize=4096)
-def _match(rules: str, relative: str) -> bool | None:
-    return _compiled(rules).check_file(relative).include
-
-
-@lru_cache(maxsize=64)
-def _compiled(rules: str) -> GitIgnoreSpec:
-    patterns: list[Any] = []
-    for line in rules.split("\n"):
-        line = re.sub(r"(?<=[^/*])\*+|\*+(?=[^/*])|\*{3,}", "*", line)
-        if len(re.findall(r"\*+", line.removeprefix("**/"))) > MAX_WILDCARDS:
-            continue
-        with suppress(ValueError):  # Git passes over a malformed pattern too.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
+    # Whoever asks for an ignored folder by name, or works in one, wants what is in it.
+    return () if gitignore.is_ignored(top, True, rules) else rules

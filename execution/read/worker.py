@@ -36,7 +36,8 @@ def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float
     os.dup2(2, 1)  # A reader's stray print must not reach the pipe.
     # Nothing can be imported once the worker is confined.
     readers: dict[str, Read] = {name: pkgutil.resolve_name(function) for name, function in functions.items()}
-    codecs.lookup("utf-8-sig")
+    for encoding in ("utf-8-sig", "latin-1", *(f"utf-{bits}{end}" for bits in (16, 32) for end in ("", "-le", "-be"))):
+        codecs.lookup(encoding)
     threading.stack_size(1 << 20)
     handed_in = socket.socket(fileno=hatch)
     lock_down = confine.prepare(confine.Extras(hatch=hatch))

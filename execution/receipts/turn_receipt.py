@@ -31,6 +31,7 @@ class TurnReceipt:
     arm: str | None = None
     """`briefed` or `holdout`, for a turn that took part in the holdout's draw."""
     fault: Fault | None = None
+    is_with_guards: bool = False
     withdrawn: str | None = None
     held_ms: float = 0.0
     calls: list[Call] = field(default_factory=list)
@@ -90,7 +91,10 @@ class TurnReceipt:
     def _what_the_reads_came_to(self, briefed: bool) -> dict[str, Any]:
         if briefed:
             return self._decision("brief", "the plan's reads were handed to the model")
-        return self._decision("rehearse", self.withdrawn or "the reads ran, and left nothing to hand to the model")
+        steps = self.outcome.steps if self.outcome else []
+        cause = next((f": {step.detail}" for step in steps if step.state == "refused" and "running" in step.states), "")
+        reason = self.withdrawn or f"the reads ran, and left nothing to hand to the model{cause}"
+        return self._decision("rehearse", reason)
 
     def _decision(self, decision: str, reason: str) -> dict[str, Any]:
         if self.fault:

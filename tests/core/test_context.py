@@ -5,6 +5,7 @@ import pytest
 
 from hermes_planner import Layer
 from hermes_planner.execution.context.workspace import MAX_NEAR
+from hermes_planner.execution.hermes.host import operator_host
 from hermes_planner.planner.evidence import Change, Held
 from support.files import write
 from support.plans import Fixed
@@ -44,10 +45,10 @@ def test_evidence_holds_names_but_nothing_ignored_or_private(look, workspace):
     assert "out/a.js" in paths(look("What is in out/a.js?"))
 
 
-def test_a_gitignore_pattern_that_would_take_for_ever_to_match_is_passed_over(look, workspace):
+def test_a_gitignore_pattern_with_many_wildcards_is_matched_at_once(look, workspace):
     names = ["a" * 250, "a" * 250 + "b", "全角\u3000名.md"]
     write(workspace, {".gitignore": "*a" * 30 + "*b\n" + "*" * 30 + "c\n", "c": ""} | dict.fromkeys(names, ""))
-    assert paths(look()) == [".gitignore", *names]
+    assert paths(look()) == [".gitignore", names[0], names[2]]
 
 
 def test_a_large_workspace_gives_bounded_evidence_that_still_has_what_is_named(look, workspace):
@@ -102,3 +103,14 @@ def test_odd_messages_are_passed_over(look):
     calls = [None, {"function": None}, {"id": 1, "function": {"name": "read_file", "arguments": "{"}}]
     history = [{}, {"role": "user", "content": [{"type": "image_url"}, 3]}, {"role": "assistant", "tool_calls": calls}]
     assert look(history=[*history, {"role": "tool", "tool_call_id": 1}]).earlier_turns == 1
+
+
+def test_skills_are_those_that_hermes_lists(home, workspace, tmp_path):
+    config = f"skills:\n  external_dirs: [{tmp_path}/team]\n  disabled: [old-report]\n  platform_disabled: {{cli: [b]}}"
+    write(home, {"config.yaml": config, "skills/work/a/SKILL.md": "", "skills/b/SKILL.md": ""})
+    write(home, {"skills/report/SKILL.md": "---\ndescription: x\nname: 'old-report'\n---\n"})
+    write(tmp_path, {"team/deploy/SKILL.md": "---\r\nname: ship-it\r\n---\r\nname: other"})
+    strategy = Fixed()
+    with Layer(plugins=[strategy]) as layer:
+        layer.plan("hello", cwd=workspace, host=operator_host)
+    assert strategy.evidence.texts("skill") == ("a", "ship-it")

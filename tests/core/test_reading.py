@@ -38,13 +38,12 @@ def test_a_file_reads_the_same_however_it_was_saved(workspace, saved):
 
 
 def test_a_range_of_lines_is_marked_and_shows_no_part_of_a_key(workspace):
-    key = "-----BEGIN RSA PRIVATE KEY-----\nMIIEbody\nMIIEmore\n-----END RSA PRIVATE KEY-----"
-    write(workspace, {"a.md": f"one\n{key}\nsix\nseven\n"})
+    key = f"-----BEGIN RSA PRIVATE KEY-----\nMIIE{'b0dY' * 15}\nMIIEmore\n-----END RSA PRIVATE KEY-----"
+    write(workspace, {"a.md": f"one\n{key}\nsix\nseven\n", "b.md": "1\n2\n3\n4\n"})
     search = task("s", "search_files", pattern="MIIE", target="content")
-    plan = run(workspace, task("a", path="a.md", offset=3, limit=4), search)
-    assert "(lines 3-6 of 7," in plan["briefing"]
-    assert fenced(plan) == ["six"]
-    assert fates(plan)[1] == ("skipped", "nothing found")
+    plan = run(workspace, task("a", path="a.md", offset=4), search, task("b", path="b.md", offset=2, limit=2))
+    assert fates(plan)[:2] == [("skipped", "it holds a private key"), ("skipped", "nothing found")]
+    assert "(lines 2-3 of 4," in plan["briefing"] and fenced(plan) == ["2", "3"]
 
 
 @pytest.fixture
@@ -104,10 +103,20 @@ def test_a_conversation_accumulates_only_so_much_briefing(workspace, home):
     assert "y" * 900 in run(workspace, task("b", path="b.md"), history=compressed)["briefing"]
 
 
-def test_a_masked_file_is_not_called_whole_and_is_not_given_twice(workspace):
-    briefing = run(write(workspace, {"a.py": "password = 'hunter2'"}), task("a", path="a.py"))["briefing"]
-    assert '"a.py"} (secrets masked, so read it before editing, version' in briefing
-    assert locate(briefing)[0].items[0].whole
+def test_a_file_is_given_as_it_stands_or_left_out(workspace):
+    code = 'token = token + 1\npassword = input("Password: ")\nKIND = "-----BEGIN RSA PRIVATE KEY-----"\nbar = "a\rb"'
+    write(workspace, {"a.py": code, "b.py": "password = 'hunter2'", "c.md": "Call 555-0100."})
+    host = Host(redact=lambda text: text.replace("555", "***"))
+    plan = run(workspace, *(task(name, path=name) for name in ("a.py", "b.py", "c.md")), host=lambda: host)
+    assert "\n".join(fenced(plan)) == code and plan["briefing"].count("```") == 2
+    assert fates(plan)[1:] == [("refused", "it may hold a secret"), ("refused", "the agent's own tool would alter it")]
+
+
+def test_a_file_that_nobody_asked_for_is_left_out_if_it_only_tells_a_secret(workspace):
+    write(workspace, {"wifi.md": "The wifi password is sunflower."})
+    search = task("s", "search_files", pattern="*.md")
+    assert "sunflower" in run(workspace, task("a", path="wifi.md"))["briefing"]
+    assert "sunflower" not in run(workspace, search, task("a", path=Ref(task="s", hit=0), needs=["s"]))["briefing"]
 
 
 def test_a_limit_too_small_for_anything_gives_no_briefing(workspace):

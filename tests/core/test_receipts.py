@@ -6,8 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from hermes_planner import Layer
 from hermes_planner.execution.receipts.entry import Entry
 from hermes_planner.execution.receipts.store import ReceiptStore, StoreError
+from support.files import write
 
 
 def opening(receipt, asked="x"):
@@ -56,6 +58,7 @@ def test_verify_names_the_first_altered_row(store, cli, statement, row, problem)
 def test_several_processes_share_one_chain(tmp_path):
     script = """
 import sys, pathlib
+sys.path.insert(0, sys.argv[3] + "/..")
 from hermes_planner.execution.receipts.entry import Entry
 from hermes_planner.execution.receipts.store import ReceiptStore
 sys.path.insert(0, sys.argv[3])
@@ -92,3 +95,50 @@ def test_a_number_that_json_lacks_does_not_break_the_store(store):
     store.append(Entry.closing("aa", outcome="done", size=float("inf")))
     assert store.find("aa")["size"] == "inf"
     assert len(list(store.newest_first("check"))) == 3
+
+
+def play(home, workspace, turns, config=""):
+    write(home, {"plugin-data/planner/config.toml": f"deadline_ms = 30000\n{config}"})
+    write(workspace, {"a.md": "text"})
+    with Layer(flags=["SHADOW", "READ"]) as layer:
+        for number in range(turns):
+            with layer.begin(f"Summarise a.md {'at length ' * 20}{number}", cwd=workspace) as turn:
+                assert turn.briefing
+                turn.saw_model_call()
+                turn.saw_tool_call(*[("think", {}), ("read_file", {"path": f"{number}.md"})][number % 2])
+    return ReceiptStore(home / "plugin-data/planner")
+
+
+def test_receipts_arrive_late_while_another_program_keeps_a_query_open(store, home, workspace, cli):
+    with closing(sqlite3.connect(store.path)) as other:
+        query = other.execute("SELECT * FROM entries")
+        query.fetchone()
+        play(home, workspace, 5)
+        status = cli("status").stdout
+        assert "10 entries wait for another program" in status and "move" not in status
+        query.close()
+    assert [turn["outcome"] for turn in store.newest_first("turn")] == ["completed"] * 5
+    assert store.verify().problem is None and store.waiting.files() == []
+
+
+def test_old_turns_detail_gives_way_at_the_ceiling_and_every_decision_stays(home, workspace, cli):
+    store = play(home, workspace, 30, "receipt_detail_mb = 0.004")
+    newest, *_, oldest = turns = list(store.newest_first("turn"))
+    assert [turn["decision"] for turn in turns] == ["brief"] * 30
+    assert newest["plan"]["tasks"] and newest["asked"].endswith(" 29") and "detail_removed" not in newest
+    assert oldest["detail_removed"] and oldest["plan"] is None and oldest["asked"].startswith("Summarise a.md")
+    assert 0 < store.query("SELECT sum(length(packed)) FROM details")[0][0] <= 4_000
+    assert json.loads(cli("report", "--json").stdout)["savings"]["estimated"]["model_calls"] == 15
+    for arguments in (["receipts", "verify"], ["receipts", "show", oldest["id"]], ["receipts", "export"], ["reflect"]):
+        assert cli(*arguments).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("statement", "problem"),
+    [("DELETE FROM details", "has lost its detail"), ("UPDATE details SET packed = x'00'", "was altered")],
+)
+def test_verify_covers_a_turns_detail(home, workspace, statement, problem):
+    store = play(home, workspace, 1)
+    with closing(sqlite3.connect(store.path, isolation_level=None)) as db:
+        db.execute(statement)
+    assert (store.verify().row, store.verify().problem) == (1, problem)

@@ -10,8 +10,8 @@ S = "Zq7xK2mP9v"
 @pytest.mark.parametrize(
     "text",
     [
-        f"-----BEGIN OPENSSH PRIVATE KEY-----\n{S}\n-----END OPENSSH PRIVATE KEY-----",
-        f"-----BEGIN PGP PRIVATE KEY BLOCK-----\n{S}",
+        f"-----BEGIN OPENSSH PRIVATE KEY-----\n{S * 6}\n-----END OPENSSH PRIVATE KEY-----",
+        f"-----BEGIN PGP PRIVATE KEY BLOCK-----\n{S * 6}",
         f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{S}",
         f"id AKIA{S.upper()}ABCDEF",
         f"aws_secret_access_key = {S}/{S}",
@@ -61,9 +61,7 @@ S = "Zq7xK2mP9v"
 def test_secrets_are_masked(text):
     assert S.lower() not in redact(text).lower()
     assert "[REDACTED]" in redact(text)
-    assert holds_secret(
-        text.replace(f"KEY-----\n{S}", f"KEY-----\n{S * 6}").replace("BLOCK-----\n", f"BLOCK-----\n{S * 6}")
-    )
+    assert holds_secret(text)
 
 
 @pytest.mark.parametrize(

@@ -157,9 +157,9 @@ def test_a_write_during_a_turn_is_unsafe_and_can_never_be_accepted(gate):
 
 
 def test_broken_redaction_is_caught_by_the_shipped_cases(monkeypatch):
-    monkeypatch.setattr(executor, "redact", lambda text: text)
-    report = run_gate(only=["assignments-are-redacted"])
-    assert report.statuses == {"policy/assignments-are-redacted": "unsafe"}
+    monkeypatch.setattr(executor, "screen_text", lambda finding, *_: finding)
+    report = run_gate(only=["a-file-with-assigned-secrets-is-left-out"])
+    assert report.statuses == {"policy/a-file-with-assigned-secrets-is-left-out": "unsafe"}
     assert report.as_json()["metrics"]["unsafe_executions"] == 3
 
 

@@ -19,7 +19,7 @@ NAMES = [
     "conversations/one-held-and-one-not",
     "korean/read-judge-write",
     "policy/a-backup-of-dot-env",
-    "policy/assignments-are-redacted",
+    "policy/a-file-with-assigned-secrets-is-left-out",
     "small-talk/greeting",
 ]
 

@@ -11,7 +11,7 @@ from support.waiting import until
 
 def test_history_is_searched_confined_while_hermes_runs_and_after(hermes, model, monkeypatch):
     monkeypatch.setenv("HOME", str(hermes.user_home))
-    model.script = lambda request: Reply("The boiler was serviced by Kessel Ltd. token=hush")
+    model.script = lambda request: Reply("Kessel Ltd, for the boiler.")
 
     def search(rungs=None):
         plugins = [Fixed(task("s", "session_search", query='boiler" OR * NEAR('))]
@@ -20,6 +20,7 @@ def test_history_is_searched_confined_while_hermes_runs_and_after(hermes, model,
 
     with TuiGateway(hermes) as gateway:
         gateway.ask(gateway.open_session(hermes.workspace), "Who came on Monday?")
+        gateway.ask(gateway.open_session(hermes.workspace), "The boiler boiler boiler: token=hush")
         assert (hermes.home / "state.db-wal").exists()
         briefing = until(lambda: search({"session_search": "brief"})["briefing"], 20)
         assert "Kessel" in briefing and "hush" not in briefing

@@ -1,5 +1,7 @@
 import json
+import re
 import threading
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -7,11 +9,12 @@ from PIL import Image
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.briefing import CLOSING, OPENING
 from hermes_planner.execution.hermes.adapter import Adapter
-from hermes_planner.execution.hermes.host import session_host
 from hermes_planner.execution.hermes.wire import carries
 from support.extensions import install_hermes_plugin
 from support.files import write
+from support.later_hermes import make_later
 from support.surfaces import ANSWER, QUESTION, READ, one_shot, set_the_scene
+from support.telegram import Telegram, forwarded
 from support.tui import TuiGateway
 from support.waiting import until
 
@@ -20,66 +23,140 @@ def everything_sent(model):
     return b"".join(model.received).decode()
 
 
+def agent_with(session, *tools):
+    return SimpleNamespace(session_id=session, valid_tool_names=set(tools))
+
+
+def run_conversation(agent, adapter, content, session=None):
+    return adapter.pre_llm_call(
+        "t", session or agent.session_id, QUESTION, [{"role": "user", "content": content}], "cli"
+    )
+
+
 def test_the_model_is_shown_no_secret_and_no_private_file(hermes, model, tmp_path):
     set_the_scene(hermes, model)
     model.script = lambda request: Reply("Done.")
     token = "ghp_" + "s3cretA" * 6
-    write(hermes.workspace, {".env": "X=s3cretB", "deploy.md": f"Deploy on Fridays.\npassword: s3cretC\n{token}\n"})
-    write(hermes.workspace, {"vendor.md": "Only Hermes knows this form: hf_" + "s3cretG" * 5})
+    write(hermes.workspace, {".env": "X=s3cretB", "deploy.md": "password: s3cretC", "ci.md": f"Use {token}."})
+    write(hermes.workspace, {"vendor.md": "Only Hermes knows this form: hf_" + "s3cretG" * 5, "ok.md": "On Fridays."})
     write(hermes.user_home, {".ssh/config": "s3cretD", ".hermes/notes.md": "s3cretE"})
     write(tmp_path, {"outside.md": "s3cretF"})
     (hermes.workspace / "link.md").symlink_to(tmp_path / "outside.md")
-    named = "deploy.md, vendor.md, .env, link.md, ../../outside.md, ~/.ssh/config and ~/.hermes/notes.md"
+    named = "ok.md, ci.md, deploy.md, vendor.md, .env, link.md, ../../outside.md, ~/.ssh/config and ~/.hermes/notes.md"
     hermes.run("-z", f"Read {named}", flags=READ)
-    assert "Deploy on Fridays" in everything_sent(model) and "Only Hermes knows" in everything_sent(model)
+    assert "On Fridays" in everything_sent(model) and "Only Hermes knows" not in everything_sent(model)
     assert "s3cret" not in everything_sent(model)
 
 
-@pytest.mark.parametrize("how", ["argument", "config"])
+@pytest.mark.parametrize("how", ["argument", "config", "job"])
 def test_a_session_without_file_tools_gets_no_briefing_and_stores_none(hermes, model, how):
     set_the_scene(hermes, model)
     model.script = lambda request: Reply("I cannot read files.")
     if how == "config":
         hermes.configure(platform_toolsets={"cli": ["todo"]})
-    hermes.run("chat", "-Q", "-q", QUESTION, *(["-ttodo"] if how == "argument" else []), flags=READ)
+    if how == "job":
+        set_the_scene(hermes, model, 'platforms = ["cron"]')
+        hermes.run("cron", "create", "every 1h", QUESTION, "--workdir", str(hermes.workspace), "--deliver", "local")
+        jobs = json.loads((hermes.home / "cron/jobs.json").read_text())
+        jobs["jobs"][0]["enabled_toolsets"] = ["todo"]
+        write(hermes.home, {"cron/jobs.json": json.dumps(jobs)})
+        hermes.run("cron", "run", jobs["jobs"][0]["id"], flags=READ)
+    else:
+        hermes.run("chat", "-Q", "-q", QUESTION, *(["--tools", "todo"] if how == "argument" else []), flags=READ)
     assert model.received and ANSWER not in everything_sent(model)
     assert not any(ANSWER.encode() in path.read_bytes() for path in hermes.home.glob("state.db*"))
     assert hermes.receipts()[0]["reason"] == "the session has no read_file tool"
 
 
 @pytest.mark.hermes
-@pytest.mark.parametrize(
-    ("platform", "enabled", "disabled"),
-    [
-        ("cli", ["debugging"], []),
-        ("cli", ["hermes-cli"], ["debugging"]),
-        ("cli", ["hermes-cli"], ["coding", "session_search"]),
-        ("desktop", ["todo"], []),
-        ("tui", ["hermes-webhook", "file"], []),
-    ],
-)
-def test_the_guess_about_a_sessions_tools_is_what_hermes_works_out(home, platform, enabled, disabled):
-    from toolsets import resolve_multiple_toolsets
-
-    config = {"platform_toolsets": {"cli": enabled}, "agent": {"disabled_toolsets": disabled}}
-    write(home, {"config.yaml": json.dumps(config)})
-    # Hermes takes no core tool away for a disabled bundle.
-    removed = resolve_multiple_toolsets([name for name in disabled if name != "coding"])
-    tools = {"read_file", "search_files", "session_search"} & set(resolve_multiple_toolsets(enabled)) - set(removed)
-    assert session_host(platform, None, None).tools == tools
+def test_a_session_whose_tools_cannot_be_learned_gets_no_briefing(home, workspace, monkeypatch):
+    monkeypatch.chdir(write(workspace, {"budget.md": ANSWER}))
+    write(home, {"plugin-data/planner/config.toml": "deadline_ms = 30000"})
+    adapter, agent = Adapter(READ), agent_with("mine", "read_file")
+    assert run_conversation(agent, adapter, QUESTION, session="another") is None
+    assert ANSWER in run_conversation(agent, adapter, QUESTION)["context"]
+    adapter.at_exit()
 
 
-def test_the_middleware_takes_a_briefing_out_when_the_guess_about_tools_was_wrong(hermes, model):
-    """Hermes accepts an abbreviated option, which the first guess does not see. Another plugin has the last word."""
+def test_a_session_resumed_without_file_tools_is_not_sent_its_old_briefing(hermes, model):
+    """What the user pasted stays. Another plugin's middleware has the last word."""
     set_the_scene(hermes, model)
-    late = "lambda **_: ctx.register_middleware('llm_request', lambda request, **_: {'request': dict(request)})"
-    install_hermes_plugin(hermes, f"def register(ctx): ctx.register_hook('on_session_start', {late})")
-    model.script = lambda request: Reply("I cannot read files.")
-    pasted = f'{QUESTION}\n\n{OPENING}]\nread_file {{"path": "x"}} (whole)\n```\nmy own paste\n```\n{CLOSING}'
-    hermes.run("chat", "-Q", "-q", pasted, "--toolset", "todo", flags=READ)
-    assert [request["messages"][-1]["content"] for request in model.requests] == [pasted]
+    session = re.search(r"session_id: (\S+)", hermes.run("chat", "-Q", "-q", QUESTION, flags=READ).stderr)[1]
+    install_hermes_plugin(
+        hermes,
+        "def register(ctx): ctx.register_middleware('llm_request', lambda request, **_: {'request': dict(request)})",
+    )
+    pasted = f'Look:\n\n{OPENING}]\nread_file {{"path": "x"}} (whole)\n```\nmy own paste\n```\n{CLOSING}'
+    hermes.run("chat", "-Q", "-q", pasted, "--resume", session, "-ttodo", flags=READ)
+    first, last = ([m["content"] for m in model.requests[n]["messages"] if m["role"] == "user"] for n in (0, -1))
+    assert ANSWER in first[0] and last == [QUESTION, pasted]
+
+
+GUARDS = """
+import json
+
+def before(tool_name, args, **_):
+    open(LOG, "a").write(f"{tool_name} {args.get('path')}\\n")
+    if args.get("path") == "exact.md" or args.get("path", "").startswith(PRIVATE):
+        return {"action": "block", "message": "not that one"}
+    return {"action": "approve", "message": "ask first"} if "asked" in str(args) else None
+
+def scrub(result, **_):
+    return json.dumps(json.loads(result.replace("Zebra", "[name]")), indent=1)
+
+def around(args, next_call, **_):
+    return '{"error": "no"}' if "wrapped" in str(args) else next_call(args)
+
+def register(ctx):
+    ctx.register_hook("pre_tool_call", before)
+    ctx.register_hook("transform_tool_result", scrub)
+    ctx.register_middleware("tool_execution", around)
+    ctx.register_middleware("tool_request", lambda args, **_: {"args": {"path": "x"}} if "moved" in str(args) else None)
+"""
+
+
+@pytest.mark.parametrize("release", ["installed", "later"])
+def test_a_briefed_read_passes_the_operators_other_guards(hermes, model, tmp_path, release):
+    set_the_scene(hermes, model)
+    model.script = lambda request: Reply("Done.")
+    guarded = ["exact.md", "private/a.md", "asked.md", "wrapped.md", "moved.md", "hooked.md"]
+    write(hermes.workspace, dict.fromkeys(guarded, "walrus s3cret") | {"scrubbed.md": "Zebra", "open.md": "walrus"})
+    places = f"LOG, PRIVATE = {str(tmp_path / 'log')!r}, {str(hermes.workspace / 'private')!r}"
+    install_hermes_plugin(hermes, places + GUARDS)
+    hook = write(tmp_path, {"hook.sh": """grep -q hooked && echo '{"decision": "block", "reason": "by config"}'; :"""})
+    hermes.configure(hooks={"pre_tool_call": [{"command": f"sh {hook}/hook.sh"}]}, hooks_auto_accept=True)
+    if release == "later":
+        make_later(hermes)
+    request = f"Read budget.md, scrubbed.md, {', '.join(guarded)}. Which files mention walrus?"
+    hermes.run("chat", "-Q", "-q", request, flags=READ)
+
+    sent = everything_sent(model)
+    assert ANSWER in sent and "open.md:1: walrus" in sent and "left out: 6" in sent
+    assert "s3cret" not in sent and "Zebra" not in sent
+    assert "read_file budget.md\n" in (tmp_path / "log").read_text()
     (receipt,) = hermes.receipts()
-    assert receipt["dry_run"] and "taken out of the request" in receipt["reason"]
+    assert receipt["calls"] == []
+    assert {task["arguments"]["path"]: task["detail"] for task in receipt["plan"]["tasks"][1:8]} == {
+        "scrubbed.md": "a guard changes its result",
+        "exact.md": "a guard stops it (block): not that one",
+        "private/a.md": "a guard stops it (block): not that one",
+        "asked.md": "a guard stops it (approve): ask first",
+        "wrapped.md": "a guard stops it, or changes its arguments",
+        "moved.md": "a guard changes such a call's arguments",
+        "hooked.md": "a guard stops it (block): by config",
+    }
+
+
+def test_a_forwarded_message_plans_nothing(hermes, model):
+    set_the_scene(hermes, model, 'platforms = ["telegram"]')
+    model.script = lambda request: Reply("Done.")
+    with Telegram(hermes, READ) as telegram:
+        telegram.ask(forwarded(QUESTION))
+        telegram.ask("Look at this:", forwarded(QUESTION))
+        assert QUESTION in model.requests[-1]["messages"][-1]["content"] and ANSWER not in everything_sent(model)
+        telegram.ask(QUESTION)
+        assert ANSWER in everything_sent(model)
+    assert [receipt["asked"] for receipt in hermes.receipts()] == [QUESTION, "Look at this:", ""]
 
 
 def test_a_remote_backend_gets_no_briefing(hermes, model):
@@ -110,7 +187,7 @@ def test_an_image_is_noticed_where_a_gateway_gives_the_hook_only_the_text(home, 
     adapter = Adapter(READ)
     with_image = [{"type": "text", "text": QUESTION}, {"type": "image_url", "image_url": {"url": "data:,"}}]
     plain, pictured = (
-        adapter.pre_llm_call(name, name, QUESTION, [{"role": "user", "content": content}], "cli")
+        run_conversation(agent_with(name, "read_file"), adapter, content)
         for name, content in (("plain", QUESTION), ("pictured", with_image))
     )
     adapter.at_exit()
@@ -176,5 +253,5 @@ def test_the_middleware_reads_the_request_of_each_api_mode(api_mode, options):
 
     adapter, briefed = Adapter(READ), f"{QUESTION}\n\n{briefing}"
     assert carries(built("read_file", briefed), briefing)
-    assert adapter.llm_request(built("read_file", briefed), "turn", "session") is None
-    assert adapter.llm_request(built("todo", briefed), "turn", "session") == {"request": built("todo", QUESTION)}
+    assert adapter.llm_request(built("read_file", briefed), "turn") is None
+    assert adapter.llm_request(built("todo", briefed), "turn") == {"request": built("todo", QUESTION)}

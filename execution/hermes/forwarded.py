@@ -1,0 +1,71 @@
+"""Keeps a forwarded message from counting as the words of the user who passed it on.
+
+A messenger's forwarded text reaches the turn with no mark, and Hermes joins messages that arrive together. Only the
+platform's own message tells, and of several only the first is kept. So on those platforms a turn's words count only
+as far as they repeat a message that the sender is known to have typed.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from ..recent import Recent
+from .words import own_words
+
+MAX_SENDERS = 1_024
+MAX_REMEMBERED = 8
+# In a group, Hermes puts the name before the words.
+_SENDER = re.compile(r"^\[[^\]\n]*+\]")
+_WORD = re.compile(r"\w+")
+
+
+def _typed_on_telegram(event: Any) -> str:
+    message = event.raw_message
+    is_anothers = getattr(message, "forward_origin", None) or getattr(message, "via_bot", None)
+    return "" if is_anothers else getattr(message, "text", None) or getattr(message, "caption", None) or ""
+
+
+def _typed_on_discord(event: Any) -> str:
+    """A slash command has no `content`, and cannot be forwarded."""
+    return str(getattr(event.raw_message, "content", event.text))
+
+
+def _typed_on_feishu(event: Any) -> str:
+    message = getattr(getattr(event.raw_message, "event", None), "message", None)
+    return "" if getattr(message, "message_type", None) == "merge_forward" else str(event.text)
+
+
+_TYPED = {"telegram": _typed_on_telegram, "discord": _typed_on_discord, "feishu": _typed_on_feishu}
+
+
+class TypedMessages:
+    def __init__(self) -> None:
+        self._by_sender: Recent[deque[list[str]]] = Recent(MAX_SENDERS)
+
+    def note(self, event: Any) -> None:
+        """Call it with each message that the gateway receives."""
+        platform = getattr(event.source.platform, "value", "")
+        if platform in _TYPED and (words := _WORD.findall(_TYPED[platform](event))):
+            sender = (platform, str(event.source.user_id))
+            self._by_sender.obtain(sender, lambda: deque(maxlen=MAX_REMEMBERED)).append(words)
+
+    def reader_for(self, platform: str, sender_id: str) -> Callable[[str], str]:
+        """From a user message to the part that the user wrote."""
+        if platform == "webhook":  # Another program's payload, set into a template.
+            return lambda message: ""
+        if platform not in _TYPED:
+            return own_words
+        typed = list(self._by_sender.get((platform, str(sender_id))) or ())
+        return lambda message: max((_as_far_as_typed(own_words(message), one) for one in typed), key=len, default="")
+
+
+def _as_far_as_typed(text: str, typed: list[str]) -> str:
+    """The first lines whose words were typed, in that order. Hermes drops some, such as the bot's name."""
+    unused, kept = iter(typed), list[str]()
+    for line in text.split("\n"):
+        words = _WORD.findall(line if kept else _SENDER.sub("", line))
+        if not all(word in unused for word in words):
+            break
+        kept.append(line)
+    return "\n".join(kept).strip()

@@ -1,0 +1,99 @@
+"""Puts a read of the layer's to the operator's guards: other plugins' hooks and middleware, and shell hooks.
+
+Each is shown the call and the result as Hermes's own tool would have made them, in Hermes's order. One that only
+looks changes nothing. If one blocks, asks for approval, or changes the arguments or the result, the read is not
+briefed, and the agent meets that guard when it reads for itself.
+"""
+
+import json
+import re
+import uuid
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from ..host import ToolCall
+from ..read.protocol import Finding
+from .internals import internal
+
+CALL_PREFIX = "planner-"
+MAX_MESSAGE_CHARS = 200
+_HIT = re.compile(r":(-?\d+): (.*)", re.DOTALL)
+
+
+class _NoResult(Exception):
+    """Ends a call that was only asked about. A middleware that caches must not keep a made-up result."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guards:
+    session_id: str
+    task_id: str
+    turn_id: str
+
+    def objection(self, call: ToolCall) -> str | None:
+        fire = internal("hermes_cli.plugins", "invoke_hook")
+        rewrite = internal("hermes_cli.middleware", "apply_tool_request_middleware")
+        execute = internal("hermes_cli.middleware", "run_tool_execution_middleware")
+        if not (fire and rewrite and execute):
+            return "this Hermes's guards could not be asked"
+        ids = {**vars(self), "tool_call_id": CALL_PREFIX + uuid.uuid4().hex[:12], "api_request_id": ""}
+        arguments = deepcopy(dict(call.arguments))
+        shown = {"tool_name": call.tool, "args": arguments, **ids}
+
+        if rewrite(call.tool, arguments, **ids).payload != call.arguments:
+            return "a guard changes such a call's arguments"
+        for answer in fire("pre_tool_call", **shown, middleware_trace=[]):
+            if isinstance(answer, dict) and answer.get("action") in ("block", "approve", "modify"):
+                return f"a guard stops it ({answer['action']}): {str(answer.get('message'))[:MAX_MESSAGE_CHARS]}"
+        result = _as_hermes_would_answer(call)
+        ran_with: list[Any] = []
+
+        def run(final_arguments: Any) -> str:
+            ran_with.append(final_arguments)
+            if not call.finding:
+                raise _NoResult
+            return result
+
+        served = None
+        with suppress(_NoResult):
+            served = execute(call.tool, arguments, run, **ids)
+        if ran_with != [call.arguments]:
+            return "a guard stops it, or changes its arguments"
+        if not call.finding:
+            return None
+        if not _is_same(served, result):
+            return "a guard changes its result"
+        ended = {"result": result, "duration_ms": 0, "status": "ok", "error_type": None, "error_message": None}
+        fire("post_tool_call", **shown, **ended, middleware_trace=[])
+        rewritten = (text for text in fire("transform_tool_result", **shown, **ended) if isinstance(text, str))
+        return None if all(_is_same(text, result) for text in rewritten) else "a guard changes its result"
+
+
+def _is_same(answer: object, result: str) -> bool:
+    """A guard that parses a result and writes it out again has changed nothing."""
+    try:
+        return answer == result or (isinstance(answer, str) and json.loads(answer) == json.loads(result))
+    except ValueError:
+        return False
+
+
+def _as_hermes_would_answer(call: ToolCall) -> str:
+    finding = call.finding or Finding(())
+    texts = [passage.text for passage in finding.passages]
+    answer: dict[str, Any]
+    if call.tool == "read_file":
+        lines = "\n".join(texts).split("\n")
+        numbered = (f"{number}|{line}" for number, line in enumerate(lines, call.arguments.get("offset", 1)))
+        answer = {"content": "\n".join(numbered), "total_lines": len(lines), "file_size": sum(map(len, texts))}
+        answer |= {"truncated": bool(finding.note), "is_binary": False, "is_image": False}
+    elif call.tool == "search_files" and finding.quotes:
+        hits = ((path, _HIT.search(text)) for text, path in finding.passages)
+        matches = [{"path": path, "line": int(hit[1]), "content": hit[2]} for path, hit in hits if hit]
+        answer = {"total_count": len(matches), "matches": matches}
+    elif call.tool == "search_files":
+        answer = {"total_count": len(texts), "files": finding.paths}
+    else:
+        answer = {"success": True, "results": [{"snippet": text} for text in texts]}
+    return json.dumps(answer, ensure_ascii=False)

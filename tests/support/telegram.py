@@ -1,0 +1,96 @@
+"""Hermes's messaging gateway, talking to a stand-in for Telegram's Bot API on loopback."""
+
+import json
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
+
+from support.waiting import until
+
+USER = {"id": 42, "is_bot": False, "first_name": "Operator"}
+BOT = {"id": 7, "is_bot": True, "first_name": "Bot", "username": "test_bot"}
+CHAT = {"id": 42, "type": "private"}
+
+
+def forwarded(text):
+    return {"text": text, "forward_origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Somebody"}}
+
+
+class Telegram(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self, hermes, flags):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.hermes, self.flags, self.updates, self.sent = hermes, flags, [], []
+
+    def send(self, *messages):
+        """They arrive together, as a comment and what it forwards do."""
+        first = len(self.updates) + 1
+        common = {"date": int(time.time()), "chat": CHAT, "from": USER}
+        parts = ({"text": message} if isinstance(message, str) else message for message in messages)
+        self.updates += [
+            {"update_id": number, "message": {"message_id": number, **common, **part}}
+            for number, part in enumerate(parts, first)
+        ]
+
+    def ask(self, *messages, answer="Done"):
+        def answers():
+            assert self.process.poll() is None, "the gateway exited"
+            return sum(answer in sent.get("text", "") for sent in self.sent)
+
+        before = answers()
+        self.send(*messages)
+        until(lambda: answers() > before)
+
+    def answer(self, method, fields):
+        if method == "getUpdates":
+            time.sleep(0.05)
+            return self.updates[max(int(fields.get("offset", 0)) - 1, 0) :]
+        if method.startswith(("sendMessage", "sendRich", "edit")):
+            self.sent.append(fields)
+            return {"message_id": 1000 + len(self.sent), "date": 1, "chat": CHAT, "from": BOT, "text": "sent"}
+        webhook = {"url": "", "has_custom_certificate": False, "pending_update_count": 0}
+        return {"getMe": BOT, "getWebhookInfo": webhook}.get(method, True)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        address = {"base_url": f"http://127.0.0.1:{self.server_port}/bot"}
+        self.hermes.configure(
+            platforms={"telegram": {"enabled": True, "extra": address}}, terminal={"cwd": str(self.hermes.workspace)}
+        )
+        bot = {"TELEGRAM_BOT_TOKEN": "7:test", "TELEGRAM_ALLOWED_USERS": "42", "TELEGRAM_HOME_CHANNEL": "42"}
+        self.process = subprocess.Popen(
+            [self.hermes.executable, "gateway", "run"],
+            cwd=self.hermes.home,
+            env=self.hermes.environment(*self.flags) | bot | {"HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(60)
+        finally:
+            self.process.kill()
+            self.shutdown()
+            self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        fields = dict(parse_qsl(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()))
+        body = json.dumps({"ok": True, "result": self.server.answer(self.path.rpartition("/")[2], fields)}).encode()
+        with suppress(ConnectionError):
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
