@@ -30,6 +30,8 @@ def missing_dependencies() -> str | None:
 
 
 def install_command(*requirements: str) -> str:
+    if sys.flags.isolated:  # A later Hermes runs a bare Python, and installs what plugin.yaml lists by itself.
+        return "hermes plugins update planner"
     # Hermes's install script makes its environment with uv, which leaves pip out.
     has_pip = find_spec("pip") is not None
     install = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]

@@ -12,9 +12,9 @@ from ..execution.hermes.config_file import is_enabled, read_config
 from ..execution.home import data_folder
 from ..execution.receipts.store import Receipt, ReceiptStore
 from ..planner.errors import PlannerError
-from ..policy.flags import Flags
 from ..policy.scope import Scope
 from .parts import part_reports
+from .plugin import current_flags
 from .version import VERSION
 
 RECENT_TURNS = 200
@@ -22,13 +22,14 @@ _COMMON_PLATFORMS = ("cli", "tui", "cron", "telegram", "discord", "slack", "what
 
 
 def gather(home: Path, cwd: str) -> dict[str, Any]:
-    flags = Flags(os.environ)
+    flags = current_flags()
     state: dict[str, Any] = {
         "schema": 1,
         "version": VERSION,
         "home": str(home),
         "enabled": False,
         "shell_flags": flags.in_force(),
+        "gates_all": flags.gates_all,
         "live": None,
         "recent_turns": {},
         "parts": part_reports(home),

@@ -2,14 +2,17 @@
 
 import atexit
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, wraps
+from functools import wraps
+from types import ModuleType
 from typing import Any
 
 from ...planner.graph import Plan
+from ...planner.tool_names import capability_of
 from ...policy.flags import Flags
 from ..context.history import text_of
 from ..host import Host
@@ -34,6 +37,7 @@ HOOKS = (
     "on_session_end",
     "on_session_finalize",
 )
+_SLOT = "_hermes_planner_adapters"
 log = logging.getLogger("hermes_planner")
 
 
@@ -68,12 +72,15 @@ def attach(ctx: Any, flags: Flags) -> "Adapter":
     return adapter
 
 
-@cache
 def _adapter_for(flags: tuple[str, ...]) -> "Adapter":
     """Hermes can register plugins anew, even in the middle of a turn. The open turns and the workers must go on."""
-    adapter = Adapter(flags)
-    atexit.register(_harmless(adapter.at_exit))
-    return adapter
+    # A reload can evict this package from `sys.modules`, so they are kept under a name of their own.
+    kept = vars(sys.modules.setdefault(_SLOT, ModuleType(_SLOT)))
+    adapters: dict[tuple[str, ...], Adapter] = kept.setdefault("adapters", {})
+    if flags not in adapters:
+        adapters[flags] = Adapter(flags)
+        atexit.register(_harmless(adapters[flags].at_exit))
+    return adapters[flags]
 
 
 def _harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -176,7 +183,9 @@ class Adapter:
         self, turn_id: str, tool_name: str, args: Any, status: str = "ok", tool_call_id: str = "", **_: Any
     ) -> None:
         if (current := self._open.get(turn_id)) and not str(tool_call_id).startswith(CALL_PREFIX):
-            current.turn.saw_tool_call(tool_name, args if isinstance(args, Mapping) else {}, status or "ok")
+            current.turn.saw_tool_call(
+                capability_of(tool_name), args if isinstance(args, Mapping) else {}, status or "ok"
+            )
 
     def api_request_error(self, turn_id: str, **_: Any) -> None:
         """Hermes may try again, or may give up and fire no other hook."""

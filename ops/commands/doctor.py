@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--live",
         action="store_true",
-        help="also run this Hermes seven times, in a scratch home against a stand-in model, to prove the promises",
+        help="also run this Hermes eight times, in a scratch home against a stand-in model, to prove the promises",
     )
     add_json_option(parser)
 
@@ -36,7 +36,7 @@ def _live() -> list[Check]:
 
     if missing_dependencies() or hermes_version() is None:
         return [Check("live", "fault", "not run: it needs Hermes and the dependencies; mend the faults above")]
-    print("Running Hermes seven times in a scratch home. This takes about a minute.", file=sys.stderr)
+    print("Running Hermes eight times in a scratch home. This takes about a minute.", file=sys.stderr)
     checks = []
     for check in prove_live():
         checks.append(check)

@@ -28,11 +28,13 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
-    live = state["live"]
+    live, flags = state["live"], list(state["shell_flags"])
+    if state["gates_all"]:
+        flags = [*(name for name in flags if name != "WRITE"), "WRITE=all"]
     rows = [
         ("Planner", state["version"] + ("" if state["enabled"] else f", not enabled in Hermes; run: {_ENABLE}")),
         ("Hermes's home", state["home"]),
-        ("Flags in .env or this shell", ", ".join(state["shell_flags"]) or "none"),
+        ("Flags in .env or this shell", ", ".join(flags) or "none"),
         (
             "Flags of the newest live turn",
             f"{', '.join(live['flags'])} ({live['platform']}, {live['time'][:19]} UTC)"

@@ -64,6 +64,7 @@ def _numbers(version: str) -> list[int]:
 
 def _flags(state: State, home: Path) -> Check:
     here, live = ", ".join(state["shell_flags"]), ", ".join(state["live"]["flags"]) if state["live"] else ""
+    here = here or "WRITE=all" * state["gates_all"]
     if here or live:
         return Check(
             "flags", "ok", f".env or this shell: {here or 'none'}; the newest live turn: {live or 'none on record'}"

@@ -9,6 +9,7 @@ from ...evals.rig.model import ScriptedModel, reads_unless_given
 from ...evals.rig.scratch import ScratchHermes
 from ...execution.hermes.installation import has_entry_point
 from ...execution.receipts.store import Receipt
+from ..hermes_command import hermes_command
 from .checks import Check
 from .live_gate import try_the_gate
 
@@ -29,6 +30,7 @@ def strategies():
 class _Trial:
     def __init__(self, folder: Path, model: ScriptedModel) -> None:
         self.hermes, self._model = ScratchHermes(folder, model.url), model
+        self.hermes.executable = hermes_command(self.hermes.home)[0]
         (self.hermes.workspace / "budget.md").write_text(f"The ceiling is {ANSWER}.\n")
         if not has_entry_point():
             (self.hermes.home / "plugins").mkdir()
