@@ -9,13 +9,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
-    from .execution.hookspecs import hookimpl
     from .execution.host import Host
     from .execution.layer import Layer
-    from .execution.read.files import read_allowed
-    from .execution.read.protocol import Access, Finding, Passage, Skip
+    from .execution.plugins.hookspecs import hookimpl
+    from .execution.read.read_file import read_allowed
     from .execution.read.reader import Reader
-    from .execution.turn import Turn
+    from .execution.sandbox.protocol import Access, Finding, Passage, Skip
+    from .execution.turn.handle import Turn
     from .planner.errors import PlannerError
     from .planner.evidence import Evidence, Fact
     from .planner.graph import Plan, Ref, Task
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 # Half of what later releases of Hermes give a plugin before they go on without it.
 _GATE_LOAD_S = 5
 _HOMES = {
-    ".execution.hookspecs": ("hookimpl",),
+    ".execution.plugins.hookspecs": ("hookimpl",),
     ".execution.host": ("Host",),
     ".execution.layer": ("Layer",),
-    ".execution.read.files": ("read_allowed",),
-    ".execution.read.protocol": ("Access", "Finding", "Passage", "Skip"),
+    ".execution.read.read_file": ("read_allowed",),
+    ".execution.sandbox.protocol": ("Access", "Finding", "Passage", "Skip"),
     ".execution.read.reader": ("Reader",),
-    ".execution.turn": ("Turn",),
+    ".execution.turn.handle": ("Turn",),
     ".planner.errors": ("PlannerError",),
     ".planner.evidence": ("Evidence", "Fact"),
     ".planner.graph": ("Plan", "Ref", "Task"),

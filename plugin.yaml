@@ -26,14 +26,17 @@ optional_env:
   - HERMES_PLANNER_EGRESS
   - HERMES_PLANNER_ORDER
 python_dependencies:
+  - "filelock>=3.16,<5"
   - "jinja2>=3.1,<4"
   - "markdown-it-py>=3.0,<5"
+  - "networkx>=3.4,<4"
   - "pathspec>=0.12.1,<2"
   - "pluggy>=1.5,<2"
   - "psutil>=5.9.8,<8"
   - "py-landlock>=0.1.1,<0.2; sys_platform == 'linux'"
   - "pydantic>=2.12,<3"
   - "pyseccomp>=0.1.2,<0.2; sys_platform == 'linux'"
+  - "rich>=13.9,<16"
   - "ruamel.yaml>=0.18,<0.20"
   - "tomli-w>=1.0,<2"
   - "tree-sitter>=0.25,<0.28"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .read.protocol import Finding
+from .sandbox.protocol import Finding
 
 
 class ToolCall(NamedTuple):

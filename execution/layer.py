@@ -10,27 +10,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from ..policy.flags import PREFIX, Flags
-from ..policy.ladder import STARTING_RUNGS, Rung
-from ..policy.settings import Settings
-from . import authority, builtins
-from .admission import HELD_OUT, draw_arm, reason_not_to_read, under
-from .background import Background
-from .boundary import Boundary, Fault
-from .config import load_settings
-from .extensions import Extensions
-from .home import data_folder, hermes_home
+from ..policy.authority.ladder import STARTING_RUNGS, Rung
+from ..policy.settings.config import Settings
+from ..policy.settings.flags import PREFIX, Flags
+from .authority import state
+from .authority.track_record import demote_the_slipping
 from .host import Host, ToolCall
-from .outcome import Outcome
-from .pipeline import Incoming, Pipeline
-from .read.confine import confinement_obstacle
+from .plugins import builtins
+from .plugins.extensions import Extensions
 from .receipts.recorder import Recorder
 from .receipts.store import ReceiptStore
 from .receipts.trimming import trim
 from .receipts.turn_receipt import TurnReceipt
-from .situation import Message
-from .standing import demote_the_slipping
-from .turn import Turn
+from .sandbox.confine import confinement_obstacle
+from .storage.home import data_folder, hermes_home
+from .storage.toml_files import load_settings
+from .turn.admission import HELD_OUT, draw_arm, reason_not_to_read, under
+from .turn.background import Background
+from .turn.boundary import Boundary, Fault
+from .turn.handle import Turn
+from .turn.pipeline import Incoming, Pipeline
+from .turn.result import Outcome
+from .turn.situation import Message
 
 # The rest of the deadline is kept for writing the receipt before a one-shot process exits.
 BRIEFING_SHARE = 0.8
@@ -177,7 +178,7 @@ class Layer:
             trim(ReceiptStore(self._folder), int(receipt.outcome.situation.settings.receipt_detail_mb * 1e6))
 
     def _plan(self, incoming: Incoming, host: Host, settings: Settings) -> Outcome:
-        in_force = authority.current(self._folder, self._rungs)
+        in_force = state.current(self._folder, self._rungs)
         return under(in_force, self._pipeline().plan(incoming, host, settings, in_force.rungs))
 
     def _preview(self, incoming: Incoming, host: Host, read: bool) -> Outcome:

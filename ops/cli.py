@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..execution.dependencies import missing_dependencies
 from ..execution.hermes.installation import adopt_flags
-from ..execution.home import hermes_home
+from ..execution.plugins.dependencies import missing_dependencies
+from ..execution.storage.home import hermes_home
 from ..planner.errors import PlannerError, Refusal
-from .output import add_command, one_line
-from .owner import act_as_owner
+from .system.owner import act_as_owner
+from .terminal.output import add_command, one_line
 from .version import VERSION
 
 COMMANDS = {

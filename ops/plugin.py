@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from ..policy.flags import PREFIX, Flags
+from ..policy.settings.flags import PREFIX, Flags
 
 # `run` sets this for the Hermes that it starts. It needs no flag, so no `.env` can turn that gate off.
 ORDER_VARIABLE = f"{PREFIX}ORDER"
@@ -28,7 +28,7 @@ def register_commands(ctx: Any) -> None:
 
 
 def register_hooks(ctx: Any, flags: Flags) -> None:
-    from ..execution.dependencies import missing_dependencies
+    from ..execution.plugins.dependencies import missing_dependencies
 
     if remedy := missing_dependencies():
         log.warning("planner: %s", remedy)
@@ -54,8 +54,8 @@ def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> N
     order = os.environ.get(ORDER_VARIABLE) or None
     if not (order or flags.gates_all or flags.refusal):
         return  # A gate that was armed before a reload stays, through its keeper.
-    from ..execution.hermes.gate_bypass import is_in_a_host
-    from ..execution.hermes.gate_keeper import Keeper, current_keeper
+    from ..execution.hermes.gate.bypass import is_in_a_host
+    from ..execution.hermes.gate.registration import Keeper, current_keeper
 
     if not (keeper := current_keeper()):
         if flags.refusal and not is_in_a_host():  # There, ending this process would leave Hermes running.
@@ -67,13 +67,13 @@ def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> N
 
 
 def _new_gate(order: str | None, flags: Flags) -> Any:
-    from ..execution.hermes.gate_bypass import IN_A_HOST, is_in_a_host
-    from ..execution.hermes.gate_closed import ClosedGate
+    from ..execution.hermes.gate.bypass import IN_A_HOST, is_in_a_host
+    from ..execution.hermes.gate.closed import ClosedGate
 
     if is_in_a_host():
         return ClosedGate(order, flags.refusal or IN_A_HOST)
     try:
-        from ..execution.hermes.gate import Gate
+        from ..execution.hermes.gate.hooks import Gate
 
         return Gate(order)
     except (Exception, SystemExit) as error:
@@ -106,7 +106,7 @@ def _run_command(options: argparse.Namespace) -> None:
 def _run_in_chat(ctx: Any, arguments: str) -> str:
     if _gate and arguments == "gate" and os.environ.get(ORDER_VARIABLE):
         return str(_gate.condition())
-    from .chat import answer
+    from .commands.chat import answer
 
     return answer(arguments, is_local=_is_local_terminal(ctx))
 

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from pydantic import Field
 
-from .capabilities import Effect, Risk
+from .capabilities.builtin import Effect, Risk
 from .evidence import Evidence
 from .records import Record
 from .request import Request

@@ -5,7 +5,7 @@ from graphlib import CycleError
 
 from pydantic import ValidationError
 
-from .capabilities import Capability
+from .capabilities.builtin import Capability
 from .errors import PlanError
 from .graph import Plan, Task
 from .records import explain

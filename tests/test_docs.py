@@ -9,7 +9,7 @@ import yaml
 from hermes_planner.execution.hermes.adapter import HOOKS
 from hermes_planner.ops.cli import main, parse
 from hermes_planner.ops.plugin import ORDER_VARIABLE
-from hermes_planner.policy.flags import NEEDS, PREFIX
+from hermes_planner.policy.settings.flags import NEEDS, PREFIX
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...execution.lines import bounded_lines
+from ...execution.storage.json_lines import bounded_lines
 from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, message_row
 
 MAX_LINE_BYTES = 128 << 20

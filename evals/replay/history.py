@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...execution.briefing import Item, locate
-from ...execution.context.history import Holding, holdings, text_of, tool_calls
-from ...execution.hermes.words import own_words
+from ...execution.evidence.history import Holding, holdings, text_of, tool_calls
+from ...execution.hermes.own_words import own_words
 from ...execution.receipts.calls import Call
 from ...execution.receipts.turn_receipt import MAX_CALLS
-from ...execution.recent import Recent
-from ...execution.situation import Message
+from ...execution.storage.recent import Recent
+from ...execution.turn.briefing import Item, locate
+from ...execution.turn.situation import Message
 from .database import Database
 from .export import Export
 from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow

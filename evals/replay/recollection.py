@@ -4,10 +4,10 @@ from collections import deque
 from functools import lru_cache
 from typing import Literal
 
-from ...execution.context.conversation import MAX_EARLIER_CHARS, MAX_EARLIER_REQUESTS, MAX_HELD
-from ...execution.context.history import Holding
-from ...execution.context.workspace import look_up
-from ...execution.situation import Situation
+from ...execution.evidence.conversation import MAX_EARLIER_CHARS, MAX_EARLIER_REQUESTS, MAX_HELD
+from ...execution.evidence.history import Holding
+from ...execution.evidence.workspace import look_up
+from ...execution.turn.situation import Situation
 from ...planner.evidence import Entry, Evidence, Fact, Held
 from .history import PastTurn
 

@@ -7,18 +7,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...execution import authority
-from ...execution.config import load_settings
-from ...execution.context.agent import agent_source
-from ...execution.context.conversation import ConversationSource
-from ...execution.context.workspace import WorkspaceSource
-from ...execution.extensions import Extensions
-from ...execution.home import data_folder
+from ...execution.authority import state
+from ...execution.evidence.agent import agent_source
+from ...execution.evidence.conversation import ConversationSource
+from ...execution.evidence.workspace import WorkspaceSource
 from ...execution.host import Host
-from ...execution.outcome import Outcome
-from ...execution.pipeline import Incoming, Pipeline
-from ...execution.read.confine import confinement_obstacle
+from ...execution.plugins.extensions import Extensions
 from ...execution.receipts.entry import SCHEMA
+from ...execution.sandbox.confine import confinement_obstacle
+from ...execution.storage.home import data_folder
+from ...execution.storage.toml_files import load_settings
+from ...execution.turn.pipeline import Incoming, Pipeline
+from ...execution.turn.result import Outcome
 from .history import History, PastTurn
 from .recollection import Recollection
 from .still import StillAgent, StillWorkspace
@@ -34,7 +34,7 @@ def replay(
     """What `replay --json` prints. `cwd` stands in where a session's directory was not recorded or is gone."""
     settings = load_settings(data_folder(home)).unhurried()
     totals, recollection, session = Totals(), Recollection(), None
-    pipeline, in_force = _pipeline(home, recollection), authority.current(data_folder(home))
+    pipeline, in_force = _pipeline(home, recollection), state.current(data_folder(home))
     host = replace(host, refusal=lru_cache(maxsize=4096)(host.refusal))
     for turn in history:
         on_turn()

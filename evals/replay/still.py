@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...execution.context.agent import agent_source
-from ...execution.context.workspace import WorkspaceSource
-from ...execution.recent import Recent
-from ...execution.situation import Situation
+from ...execution.evidence.agent import agent_source
+from ...execution.evidence.workspace import WorkspaceSource
+from ...execution.storage.recent import Recent
+from ...execution.turn.situation import Situation
 from ...planner.evidence import Entry, Evidence, Fact
 
 MAX_FOLDERS = 16

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ...execution.outcome import Outcome
 from ...execution.receipts.calls import Call
 from ...execution.receipts.figures import subject
 from ...execution.receipts.scoring import Scores
-from ...policy.redaction import redact, redact_values
-from ...policy.scope import shown
+from ...execution.turn.result import Outcome
+from ...policy.authority.scope import shown
+from ...policy.secrets.redaction import redact, redact_values
 from .history import PastTurn
 
 MAX_DISTINCT = 4_000

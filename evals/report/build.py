@@ -5,11 +5,11 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from ...execution.authority import current
-from ...execution.home import data_folder
+from ...execution.authority.state import current
 from ...execution.receipts.entry import SCHEMA, now
 from ...execution.receipts.store import ReceiptStore
-from ...policy.bars import Share
+from ...execution.storage.home import data_folder
+from ...policy.authority.thresholds import Share
 from .capabilities import capabilities
 from .misses import commonest_misses, unforeseen_writes
 from .savings import savings

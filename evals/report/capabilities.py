@@ -4,18 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...execution.authority import Authority
-from ...execution.climbers import readers, why_it_cannot_climb
-from ...execution.config import load_settings
+from ...execution.authority.promotable import readers, why_it_cannot_climb
+from ...execution.authority.state import Authority
+from ...execution.authority.track_record import record_for_promotion
 from ...execution.receipts.store import ReceiptStore
-from ...execution.standing import record_for_promotion
+from ...execution.storage.toml_files import load_settings
 from ...execution.write.ledger import Ledger
+from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.errors import PlannerError
-from ...planner.tool_names import KNOWN_READS
-from ...policy.bars import BARS, NEVER_SCORED, Share, shortfalls
-from ...policy.guesses import is_guess
-from ...policy.ladder import above
-from ...policy.writes import FILE_TOOLS
+from ...policy.authority.ladder import above
+from ...policy.authority.thresholds import BARS, NEVER_SCORED, Share, shortfalls
+from ...policy.authority.unasked import is_guess
+from ...policy.authority.writes import FILE_TOOLS
 
 # A briefed read that the agent did not repeat stands for a call that it would have made.
 _TOTALS = """

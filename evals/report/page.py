@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from ...policy.bars import BARS
+from ...policy.authority.thresholds import BARS
 from . import wording
 
 DAYS_CHARTED = 60

@@ -4,7 +4,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 from ...execution.receipts.store import ReceiptStore
-from ...policy.bars import Z_95
+from ...policy.authority.thresholds import Z_95
 
 CHARS_PER_TOKEN = 4
 TURNS_PER_ARM = 30

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ...policy.bars import NEVER_SCORED
-from ...policy.guesses import is_guess
+from ...policy.authority.thresholds import NEVER_SCORED
+from ...policy.authority.unasked import is_guess
 from .savings import CHARS_PER_TOKEN, TURNS_PER_ARM
 
 Json = Mapping[str, Any]

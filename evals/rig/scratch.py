@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.hermes.installation import hermes_version
-from ...execution.home import data_folder
 from ...execution.receipts.store import Receipt, ReceiptStore
-from ...policy.flags import PREFIX
+from ...execution.storage.home import data_folder
+from ...policy.settings.flags import PREFIX
 
 
 class ScratchHermes:

@@ -11,21 +11,21 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
+from ...planner.capabilities.tool_names import capability_of
 from ...planner.graph import Plan
-from ...planner.tool_names import capability_of
-from ...policy.flags import Flags
-from ..context.history import text_of
+from ...policy.settings.flags import Flags
+from ..evidence.history import text_of
 from ..host import Host
 from ..layer import Layer
-from ..situation import Message
-from ..turn import Turn
+from ..turn.handle import Turn
+from ..turn.situation import Message
 from .directory import follow_shell
 from .forwarded import TypedMessages
 from .guards import CALL_PREFIX, Guards
 from .host import current_home, is_background_review, session_host
+from .outgoing_request import Sieve, carries, offered_tools
+from .own_words import describes_an_image
 from .running_agent import session_tools
-from .wire import Sieve, carries, offered_tools
-from .words import describes_an_image
 
 MAX_OPEN_TURNS = 256
 HOOKS = (

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config import load_settings
-from ..home import data_folder
 from ..host import Host
-from ..roots import build_scope
+from ..storage.home import data_folder
+from ..storage.toml_files import load_settings
+from ..turn.roots import build_scope
 from .host import current_home
 
 _TERMINAL = "tools.terminal_tool"

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from ..recent import Recent
-from .words import own_words
+from ..storage.recent import Recent
+from .own_words import own_words
 
 MAX_SENDERS = 1_024
 MAX_REMEMBERED = 8

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..host import ToolCall
-from ..read.protocol import Finding
+from ..sandbox.protocol import Finding
 from .internals import internal
 
 CALL_PREFIX = "planner-"

@@ -9,10 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..home import hermes_home
 from ..host import Host
+from ..storage.home import hermes_home
 from .config_file import read_config_or_nothing
-from .words import own_words
+from .own_words import own_words
 
 MAX_BRIEFING_CHARS = 100_000
 # Hermes's `read_file` gives the text of a notebook's cells, and takes these others for binary whatever they hold.

@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...policy.flags import PREFIX
+from ...policy.settings.flags import PREFIX
 from .config_file import is_enabled, read_config_or_nothing
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ..egress.destination import Destination, origin_of
+from ..model_planner.destination import Destination, origin_of
 from .host import install_trees
 from .internals import internal
 from .request import REMEDY, build_request, cannot_be_asked

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ..egress.destination import Post, Prompt, checked_key
+from ..model_planner.destination import Post, Prompt, checked_key
 from .internals import internal
 
 REMEDY = "set [model] endpoint in the planner's config.toml"

@@ -6,7 +6,7 @@ from socket import socket
 from typing import Any
 
 from ...planner.records import Record
-from ..situation import Situation
+from ..turn.situation import Situation
 
 
 @dataclass(frozen=True)

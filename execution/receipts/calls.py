@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from ...planner.capabilities.tool_names import KNOWN_READS
+from ...planner.intent.shell import conduct
 from ...planner.records import Record
-from ...planner.rules.shell import conduct
-from ...planner.tool_names import KNOWN_READS
-from ...policy.redaction import redacted_head
+from ...policy.secrets.redaction import redacted_head
 
 MAX_VALUE_CHARS = 300
 # Any other argument might carry a file's contents.

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from ...planner.records import Record
-from ...policy.redaction import redact_values
+from ...policy.secrets.redaction import redact_values
 
 SCHEMA = 1
 

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..home import data_folder
+from ..storage.home import data_folder
 from .store import ReceiptStore
 
 MIN_FREE_BYTES = 1 << 20

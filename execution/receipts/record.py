@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...planner.graph import Task
-from ...policy.bars import NEVER_SCORED
-from ...policy.guesses import account_of
-from ..outcome import Outcome
+from ...policy.authority.thresholds import NEVER_SCORED
+from ...policy.authority.unasked import account_of
+from ..turn.result import Outcome
 from .calls import Call
 
 

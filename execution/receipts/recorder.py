@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from ..background import MAX_WAITING, Background
-from ..hookspecs import ReceiptSink
+from ..plugins.hookspecs import ReceiptSink
+from ..turn.background import MAX_WAITING, Background
 from .entry import Entry
 from .store import NeverOpened
 

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import count
 
+from ...planner.capabilities.tool_names import BOOKKEEPING
 from ...planner.graph import Task
 from ...planner.records import Record
-from ...planner.tool_names import BOOKKEEPING
-from ...policy.bars import NEVER_SCORED
-from ...policy.scope import is_within
+from ...policy.authority.scope import is_within
+from ...policy.authority.thresholds import NEVER_SCORED
 from .calls import Call
 
 Locate = Callable[[str], str]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...planner.errors import PlannerError
-from ..sqlite_file import SqliteFile, is_locked
+from ..storage.sqlite_file import SqliteFile, is_locked
 from . import chain, detail, figures
 from .chain import Verification
 from .schema import DETAILS, MIGRATIONS, PAGE, RECEIPTS, merged

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...policy.redaction import redacted_head
-from ..boundary import Fault
-from ..outcome import Outcome
+from ...policy.secrets.redaction import redacted_head
+from ..turn.boundary import Fault
+from ..turn.result import Outcome
 from .calls import Call
 from .entry import Entry, new_receipt_id, now
 from .record import record_of

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..atomic import replace_file
-from ..home import make_private
+from ..storage.atomic import replace_file
+from ..storage.home import make_private
 
 
 class Row(NamedTuple):

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ..sqlite_file import LOCK_WAIT_S as LOCK_WAIT_S
-from ..sqlite_file import SqliteFile
+from ..storage.sqlite_file import LOCK_WAIT_S, SqliteFile
 
 # `closed` says that the row's receipt is.
 _MIGRATIONS = [

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ...policy.lanes import Standing, covers
-from ...policy.writes import FILE_TOOLS, WriteSettings, foresaw
-from ..config import load_settings
+from ...policy.authority.trust import Standing, covers
+from ...policy.authority.writes import FILE_TOOLS, WriteSettings, foresaw
 from ..receipts.entry import new_receipt_id
+from ..storage.toml_files import load_settings
 from . import locks, words
 from .entries import excerpt
 from .ledger import Ledger
@@ -106,7 +106,7 @@ class Desk:
         if not (lane.receipt and covers(lane, files, self._around.protected) and all(map(is_plain, files))):
             return False
         try:
-            from ..authority import is_paused  # Here, so that the queue works even if this does not load.
+            from ..authority.state import is_paused  # Here, so that the queue works even if this does not load.
 
             return not is_paused(self._ledger.folder)
         except Exception as error:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ...policy.redaction import MASK, redact, redacted_head
-from ...policy.scope import credential_refusal
+from ...policy.authority.scope import credential_refusal
+from ...policy.secrets.redaction import MASK, redact, redacted_head
 from ..receipts.entry import Entry
 from .records import Action, Order
 

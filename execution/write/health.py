@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..hermes import gate_bypass
-from ..home import data_folder
+from ..hermes.gate import bypass
+from ..storage.home import data_folder
 from . import locks
 from .conditions import UNDECIDED, UNEXPIRED
 from .database import Database, QueueError
@@ -32,12 +32,12 @@ def report(home: Path) -> dict[str, Any]:
 
 def _gate() -> tuple[bool, str, str | None]:
     """For a Hermes that starts with this process's flags: whether the gate is armed, that in words, and any problem."""
-    flags = gate_bypass.flags_as_hermes_reads_them()
+    flags = bypass.flags_as_hermes_reads_them()
     if not (flags.gates_all or flags.refusal):
         return False, "the gate is not armed: only work orders' writes are held", None
     absence, obstacle = "Hermes is not installed in this Python environment", None
     with suppress(ImportError):
-        absence, obstacle = gate_bypass.why_not_loaded() or "", gate_bypass.obstacle()
+        absence, obstacle = bypass.why_not_loaded() or "", bypass.obstacle()
     if absence:
         return False, "the gate is NOT ARMED, so writes run unasked", f"the write gate is not armed: {absence}"
     if flags.refusal:

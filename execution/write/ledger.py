@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...policy.writes import FILE_TOOLS
-from ..home import data_folder
+from ...policy.authority.writes import FILE_TOOLS
 from ..receipts.store import ReceiptStore
+from ..storage.home import data_folder
+from ..storage.sqlite_file import LOCK_WAIT_S
 from . import entries, locks
 from .conditions import EXPIRES, UNDECIDED, UNEXPIRED
-from .database import LOCK_WAIT_S, Database
+from .database import Database
 from .records import OPEN_STATES, Action, ActionState, Call, Order, OrderState, Target
 from .tables import Rungs, Table
 

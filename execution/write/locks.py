@@ -3,8 +3,8 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ..home import make_private
-from ..locking import claimed, is_held, locked
+from ..storage.home import make_private
+from ..storage.locking import claimed, is_held, locked
 
 
 def claim(folder: Path, id: str) -> AbstractContextManager[bool]:

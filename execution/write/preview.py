@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...policy.scope import credential_refusal, is_within, shown
-from ...policy.writes import FILE_TOOLS, WriteRisk, usual_risk
+from ...policy.authority.scope import credential_refusal, is_within, shown
+from ...policy.authority.writes import FILE_TOOLS, WriteRisk, usual_risk
 from .records import Call, Preview
 from .targets import file_text, is_text, look_at
 

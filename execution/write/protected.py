@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from ..hermes.host import install_trees
-from ..home import data_folder, main_home
+from ..storage.home import data_folder, main_home
 
 
 def protected_folders(home: Path) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ...planner.records import Record
-from ...policy.writes import WriteRisk
+from ...policy.authority.writes import WriteRisk
 
 ActionState = Literal[
     "waiting",

@@ -5,8 +5,8 @@ import time
 from collections.abc import Collection
 from typing import Any, Generic, TypeVar
 
-from ...planner.tool_names import names_of
-from ...policy.lanes import Standing
+from ...planner.capabilities.tool_names import names_of
+from ...policy.authority.trust import Standing
 from .database import Database, QueueError
 from .records import Action, Order
 

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ...execution import moves
-from ...execution.home import hermes_home
-from ...policy.ladder import below
-from ..moving import BY_COMMAND, add_options, announce, authority_folder, is_read
-from ..person import operator
+from ...execution.authority import changes
+from ...execution.storage.home import hermes_home
+from ...policy.authority.ladder import below
+from ..authority.arguments import BY_COMMAND, add_options, announce, authority_folder, is_read
+from ..terminal.person import operator
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,21 +19,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     folder = authority_folder()
-    if is_read(options.capability, moves.at_most(folder), folder):
+    if is_read(options.capability, changes.at_most(folder), folder):
         return announce(_demote_read(folder, options.capability, options.reason), options)
-    from ..orders import lanes
+    from ..authority import writes
 
-    return announce(lanes.demote(hermes_home(), options), options)
+    return announce(writes.demote(hermes_home(), options), options)
 
 
 def _demote_read(folder: Path, capability: str, reason: str | None) -> dict[str, Any]:
-    with moves.deciding(folder):
-        rung = moves.at_most(folder).rung_of(capability)
+    with changes.deciding(folder):
+        rung = changes.at_most(folder).rung_of(capability)
         moved = {"capability": capability, "from": rung, "to": below(rung) or rung, "forced": False}
         if not (lower := below(rung)):
             summary = f"{capability} already stands at shadow, the lowest rung"
             return {**moved, "receipt": None, "summary": summary, "problems": []}
-        change = moves.Change(
+        change = changes.Change(
             verb="demote",
             actor=operator(),
             reason=reason or BY_COMMAND,
@@ -42,5 +42,5 @@ def _demote_read(folder: Path, capability: str, reason: str | None) -> dict[str,
             rung=lower,
             previous=rung,
         )
-        receipt, problems = moves.narrow(folder, change)
+        receipt, problems = changes.narrow(folder, change)
     return {**moved, "receipt": receipt, "summary": f"{capability}: {rung} -> {lower}", "problems": problems}

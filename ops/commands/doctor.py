@@ -3,9 +3,9 @@
 import argparse
 import sys
 
-from ...execution.home import hermes_home
+from ...execution.storage.home import hermes_home
 from ..doctor.checks import Check, check_installation
-from ..output import add_json_option, print_json, table
+from ..terminal.output import add_json_option, print_json, table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +30,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _live() -> list[Check]:
-    from ...execution.dependencies import missing_dependencies
     from ...execution.hermes.installation import hermes_version
+    from ...execution.plugins.dependencies import missing_dependencies
     from ..doctor.live import prove_live
 
     if missing_dependencies() or hermes_version() is None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from difflib import ndiff
 from typing import Any
 
-from ...execution.home import hermes_home
+from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError, Refusal
-from ..output import add_json_option, one_line, print_json, table
+from ..terminal.output import add_json_option, one_line, print_json, table
 
 Json = Mapping[str, Any]
 _TITLES = {"shipped": "Shipped cases (model-labelled; they block)", "operator": "Your own cases (they only advise)"}
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ...evals.gate.suite import SHIPPED, operators_suite, run_gate
+    from ...evals.golden.suite import SHIPPED, operators_suite, run_gate
     from ...execution.receipts.entry import SCHEMA
 
     if options.accept and options.names:

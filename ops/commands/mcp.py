@@ -4,10 +4,10 @@ import argparse
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 
-from ...execution.dependencies import install_command
-from ...execution.home import hermes_home
+from ...execution.plugins.dependencies import install_command
+from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..output import add_command, add_json_option, one_line, print_json, table
+from ..terminal.output import add_command, add_json_option, one_line, print_json, table
 
 _EXTRA = {"starlette": "starlette>=0.40,<2", "uvicorn": "uvicorn>=0.31,<1"}
 _RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."
@@ -126,7 +126,7 @@ def _unshare(options: argparse.Namespace) -> int:
 def _serve(options: argparse.Namespace) -> int:
     from ..proxy import service, units
     from ..proxy.config_file import ConfigFile
-    from ..quantities import parse_duration
+    from ..terminal.quantities import parse_duration
 
     config, idle = ConfigFile(hermes_home()), None if options.idle is None else parse_duration(options.idle)
     if idle == 0:

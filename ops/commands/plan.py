@@ -9,14 +9,14 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...execution.hermes.host import operator_host
-from ...execution.home import hermes_home
 from ...execution.layer import Layer
-from ...execution.lines import bounded_lines
 from ...execution.receipts.entry import SCHEMA
+from ...execution.storage.home import hermes_home
+from ...execution.storage.json_lines import bounded_lines
 from ...planner.errors import PlannerError, RequestError
 from ...planner.records import explain
-from ..drawing import draw_graph, four_questions, mermaid
-from ..output import add_json_option, many_lines, one_line, print_json
+from ..terminal.drawing import draw_graph, four_questions, mermaid
+from ..terminal.output import add_json_option, many_lines, one_line, print_json
 
 MAX_LINE_BYTES = 64 << 20
 
@@ -67,8 +67,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _ask_a_model(options: argparse.Namespace) -> dict[str, Any]:
-    from ...execution.egress.asking import plan_with_model
-    from ...execution.egress.consent import ask_consent
+    from ...execution.model_planner.asking import plan_with_model
+    from ...execution.model_planner.consent import ask_consent
 
     consent = partial(ask_consent, given=options.yes, printable=many_lines)
     request = " ".join(options.request)

@@ -6,19 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...execution import moves
-from ...execution.authority import current
-from ...execution.climbers import NO_SHELL, readers, why_it_cannot_climb
-from ...execution.home import hermes_home
+from ...execution.authority import changes
+from ...execution.authority.promotable import NO_SHELL, readers, why_it_cannot_climb
+from ...execution.authority.state import current
+from ...execution.authority.track_record import bar_as_evidence, record_for_promotion
 from ...execution.receipts.store import ReceiptStore
-from ...execution.standing import bar_as_evidence, record_for_promotion
+from ...execution.storage.home import hermes_home
 from ...execution.write.ledger import Ledger
 from ...planner.errors import PlannerError, Refusal
-from ...policy.bars import shortfalls
-from ...policy.ladder import above
-from ..moving import add_options, announce, authority_folder, is_read
-from ..orders import lanes
-from ..person import operator
+from ...policy.authority.ladder import above
+from ...policy.authority.thresholds import shortfalls
+from ..authority import writes
+from ..authority.arguments import add_options, announce, authority_folder, is_read
+from ..terminal.person import operator
 
 _GATE_FAILS = "a passing gate (`eval` shows what fails)"
 _MOVED = "was moved while the gate ran; look at `report`, then try again"
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("capability", metavar="CAPABILITY", help="as `report` names it, such as session_search")
     parser.add_argument("--force", action="store_true", help="override the record, but not the gate; needs --reason")
     add_options(parser)
-    lanes.configure(parser)
+    writes.configure(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -45,20 +45,20 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
         raise PlannerError(f"--path and --for describe a lane for writes, and {capability} is a read; leave them out")
     if obstacle := why_it_cannot_climb(capability, readers(folder)):
         raise Refusal(f"{capability} stays at shadow: {obstacle}")
-    before_gate = moves.strictly(folder)
+    before_gate = changes.strictly(folder)
     rung = before_gate.rung_of(capability)
     if not (higher := above(rung)):
         raise Refusal(f"{capability} already stands at brief, the highest rung for a read")
     # The gate takes seconds. It runs before the lock, which must never keep a pause waiting.
     too_soon = shortfalls(record_for_promotion(ReceiptStore(folder), before_gate, capability).share, higher)
     gates = [] if too_soon and not options.force else [_run_gate()]
-    with moves.deciding(folder):
-        authority = moves.strictly(folder)
+    with changes.deciding(folder):
+        authority = changes.strictly(folder)
         if authority.rung_of(capability) != rung:
             raise Refusal(f"{capability} {_MOVED}")
         record = record_for_promotion(ReceiptStore(folder), authority, capability)
         lacking = shortfalls(record.share, higher)
-        change = moves.Change(
+        change = changes.Change(
             verb="promote",
             actor=operator(),
             reason=options.reason or f"the gate passes, and the record clears the bar for {higher}",
@@ -71,9 +71,9 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
         missing = [_GATE_FAILS for gate in gates if not gate["passed"]] + ([] if options.force else lacking or too_soon)
         if missing:
             reason = f"{capability} stays at {rung}; for {higher} it needs {' and '.join(missing)}"
-            moves.record_refusal(folder, replace(change, reason=reason, rung=rung, forced=False))
+            changes.record_refusal(folder, replace(change, reason=reason, rung=rung, forced=False))
             raise Refusal(reason)
-        receipt = moves.widen(folder, change)
+        receipt = changes.widen(folder, change)
     summary = f"{capability}: {rung} -> {higher}" + (", forced" if change.forced else "")
     moved = {"capability": capability, "from": rung, "to": higher, "forced": change.forced}
     return {**moved, "receipt": receipt, "summary": summary, "problems": [authority.halt] if authority.halt else []}
@@ -91,20 +91,20 @@ def _promote_write(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
             raise Refusal(f"{options.capability} {_MOVED}")
 
     try:
-        return lanes.promote(hermes_home(), options, pass_gate)
+        return writes.promote(hermes_home(), options, pass_gate)
     except Refusal as refusal:
-        change = moves.Change(
+        change = changes.Change(
             verb="promote", actor=operator(), reason=str(refusal), evidence=gates, capability=options.capability
         )
-        moves.record_refusal(folder, change)
+        changes.record_refusal(folder, change)
         if options.capability == "terminal":
             raise Refusal(f"{refusal}; and {NO_SHELL}") from refusal
         raise
 
 
 def _run_gate() -> dict[str, Any]:
-    from ...evals.gate.suite import SHIPPED, run_gate
-    from ...execution.read.confine import available_confinement
+    from ...evals.golden.suite import SHIPPED, run_gate
+    from ...execution.sandbox.confine import available_confinement
 
     if sys.stderr.isatty():
         print("Running the golden cases first. That takes a few seconds.", file=sys.stderr)

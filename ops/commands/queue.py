@@ -4,12 +4,12 @@ import argparse
 import json
 from contextlib import suppress
 
-from ...execution.home import hermes_home
+from ...execution.storage.home import hermes_home
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import Action
 from ...planner.errors import Refusal
 from ..orders import decisions, orders, showing
-from ..output import add_command, add_json_option, many_lines, print_json
+from ..terminal.output import add_command, add_json_option, many_lines, print_json
 
 _OUTCOMES = {
     "done": "Carried out",

@@ -5,12 +5,12 @@ import shlex
 import sys
 from pathlib import Path
 
-from ...execution.home import hermes_home, require_folder
+from ...execution.storage.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
-from ..output import add_json_option, one_line, print_json, table
-from ..quantities import duration, parse_duration, parse_size, size
 from ..reaper.run import Run, apply, dry_run
 from ..reaper.verdicts import Limits, Verdict
+from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.quantities import duration, parse_duration, parse_size, size
 
 # A terminal's access time moves in steps of 8 s, so shorter pauses cannot be told from typing.
 _SHORTEST_IDLE = "15s"

@@ -4,13 +4,13 @@ import argparse
 import json
 from itertools import islice
 
-from ...execution.home import data_folder, hermes_home
 from ...execution.receipts.export import export
 from ...execution.receipts.store import Receipt, ReceiptStore
+from ...execution.storage.home import data_folder, hermes_home
 from ...planner.errors import PlannerError
-from ..output import add_command, add_json_option, one_line, print_json, table
-from ..quantities import parse_duration
-from ..receipt_text import receipt_text
+from ..terminal.output import add_command, add_json_option, one_line, print_json, table
+from ..terminal.quantities import parse_duration
+from ..terminal.receipt_text import receipt_text
 
 LISTED = 20
 
@@ -85,7 +85,7 @@ def _verify(store: ReceiptStore, options: argparse.Namespace) -> int:
 def _prune(store: ReceiptStore, options: argparse.Namespace) -> int:
     from ...execution.receipts.entry import ago
     from ...execution.receipts.pruning import prune
-    from ..person import operator
+    from ..terminal.person import operator
 
     before = ago(parse_duration(options.older_than))
     pruned = prune(store, before, f"receipts prune --older-than {options.older_than}", operator(), options.dry_run)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...execution.home import hermes_home
-from ..drawing import call_text
-from ..output import add_json_option, one_line, print_json
+from ...execution.storage.home import hermes_home
+from ..terminal.drawing import call_text
+from ..terminal.output import add_json_option, one_line, print_json
 
 Json = Mapping[str, Any]
 
@@ -21,9 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ...evals.reflection.acceptance import accept
-    from ...evals.reflection.reflection import reflect
-    from ...evals.reflection.shelf import remove
+    from ...evals.habits.acceptance import accept
+    from ...evals.habits.recipe_store import remove
+    from ...evals.habits.reflection import reflect
     from ...execution.hermes.host import operator_host
 
     home = hermes_home()
@@ -50,7 +50,7 @@ def _tell(options: argparse.Namespace, change: str, id: str, file: Path, notes: 
 
 
 def _lines(report: Json) -> Iterator[str]:
-    from ...evals.reflection.habits import MIN_EXAMPLES
+    from ...evals.habits.habits import MIN_EXAMPLES
 
     damage = f" Damaged rows skipped: {report['damaged_rows']:,}." if report["damaged_rows"] else ""
     yield f"Turns looked at, in the receipts and the history: {report['turns']:,}.{damage}"

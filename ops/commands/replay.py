@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...execution.home import hermes_home
+from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..output import add_json_option, one_line, print_json, table
+from ..terminal.output import add_json_option, one_line, print_json, table
 
 BAR_WIDTH = 30
 REDRAW_S = 0.1

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ...evals.report import wording as say
 from ...evals.report.build import build_report
-from ...execution.home import hermes_home
 from ...execution.receipts.entry import ago
+from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..drawing import Json, call_text
-from ..output import add_json_option, one_line, print_json, table
-from ..quantities import parse_duration
+from ..terminal.drawing import Json, call_text
+from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.quantities import parse_duration
 
 WIDTH = 110
 

@@ -4,17 +4,17 @@ import argparse
 import os
 
 from ...execution.hermes.host import install_trees, operator_host
-from ...execution.home import hermes_home
 from ...execution.layer import Layer
 from ...execution.receipts.entry import new_receipt_id
+from ...execution.storage.home import hermes_home
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError, Refusal
-from ...policy.flags import Flags
+from ...policy.settings.flags import Flags
 from ..orders import orders, schedule, showing
-from ..output import add_json_option, print_json
-from ..person import tell
-from ..quantities import parse_duration
+from ..terminal.output import add_json_option, print_json
+from ..terminal.person import tell
+from ..terminal.quantities import parse_duration
 
 TIME_LIMIT = "15m"
 MAX_CALLS = 30

@@ -4,9 +4,9 @@ import argparse
 import os
 from typing import Any
 
-from ...execution.home import hermes_home
-from ..output import add_json_option, one_line, print_json, table
-from ..state import gather
+from ...execution.storage.home import hermes_home
+from ..doctor.status import gather
+from ..terminal.output import add_json_option, one_line, print_json, table
 
 MAX_ROOTS_SHOWN = 8
 _ENABLE = "hermes plugins enable planner --no-allow-tool-override"

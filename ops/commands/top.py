@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from ...execution.home import hermes_home
-from ..output import add_json_option, one_line, print_json, table
-from ..quantities import duration, size
+from ...execution.storage.home import hermes_home
 from ..reaper.overview import overview
+from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.quantities import duration, size
 
 _COMMAND_WIDTH = 80
 

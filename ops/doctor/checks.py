@@ -8,14 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ...execution.dependencies import missing_dependencies
 from ...execution.hermes.installation import enablement_problem, hermes_version
-from ...execution.home import data_folder
+from ...execution.plugins.dependencies import missing_dependencies
 from ...execution.receipts.store import ReceiptStore, StoreError
-from ...execution.sqlite_file import OLDEST_SQLITE
-from ...policy.flags import PREFIX
-from ..state import gather, scope_from
+from ...execution.storage.home import data_folder
+from ...execution.storage.sqlite_file import OLDEST_SQLITE
+from ...policy.settings.flags import PREFIX
 from ..version import OLDEST_HERMES
+from .status import gather, scope_from
 
 MAX_FILES_CHECKED = 5_000
 # The operator may well mean these.

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 
-from ...execution.read.pool import Pool
-from ...execution.read.process import WorkerError
-from ...execution.read.walk import walk
-from ...policy.scope import Scope
+from ...execution.files.walk import walk
+from ...execution.sandbox.pool import Pool
+from ...execution.sandbox.process import WorkerError
+from ...policy.authority.scope import Scope
 
 SECONDS = 20
 MAX_LOOKED_AT = 200
@@ -21,7 +21,7 @@ def refused_reads(scope: Scope) -> list[str]:
     wave = {"scope": vars(scope), "cwd": "/", "session": "", "max_chars": 0}
     tasks: list[object] = [("probe", {"path": path}, {}, False) for path in paths]
     try:
-        with closing(Pool({"probe": "hermes_planner.execution.read.files:probe"})) as pool:
+        with closing(Pool({"probe": "hermes_planner.execution.read.read_file:probe"})) as pool:
             results = pool.run(scope.roots, True, {**wave, "tasks": tasks}, time.monotonic() + SECONDS)
     except WorkerError as error:
         return [str(error)]

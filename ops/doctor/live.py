@@ -9,7 +9,7 @@ from ...evals.rig.model import ScriptedModel, reads_unless_given
 from ...evals.rig.scratch import ScratchHermes
 from ...execution.hermes.installation import has_entry_point
 from ...execution.receipts.store import Receipt
-from ..hermes_command import hermes_command
+from ..system.hermes_command import hermes_command
 from .checks import Check
 from .live_gate import try_the_gate
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from ...evals.rig.model import Body, Reply, ScriptedModel
 from ...evals.rig.scratch import ScratchHermes
-from ...planner.tool_names import names_of
-from ...policy.flags import PREFIX
-from ..launch import own_command
+from ...planner.capabilities.tool_names import names_of
+from ...policy.settings.flags import PREFIX
+from ..system.launch import own_command
 from .checks import Check
 
 REMEDY = f"do not rely on {PREFIX}WRITE=all or on `run` with this Hermes, and report this with its version"

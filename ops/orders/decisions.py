@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from ...execution.hermes.tools_rehearsal import rehearse
+from ...execution.hermes.gate.rehearsal import rehearse
 from ...execution.write import locks
 from ...execution.write.desk import record_result
 from ...execution.write.entries import excerpt
@@ -14,10 +14,10 @@ from ...execution.write.preview import edit_preview, shows_all_of
 from ...execution.write.records import QUESTION, Action, Preview
 from ...execution.write.targets import first_change, look_at
 from ...planner.errors import PlannerError, Refusal
-from ...policy.lanes import Standing
-from ...policy.writes import FILE_TOOLS
-from ..person import operator
-from . import lanes
+from ...policy.authority.trust import Standing
+from ...policy.authority.writes import FILE_TOOLS
+from ..authority import writes
+from ..terminal.person import operator
 from .requests import spelled_out
 from .runner import ready_to_run
 
@@ -61,7 +61,7 @@ def reject(ledger: Ledger, action: Action, reason: str | None) -> Action:
         if rejected is None:
             raise _too_late(ledger, action)
     if ledger.rungs.of(action.call.tool).rung == "trust":
-        lanes.move(ledger, action.call.tool, Standing(), "demote", f"action {action.id} was rejected")
+        writes.move(ledger, action.call.tool, Standing(), "demote", f"action {action.id} was rejected")
     return rejected
 
 

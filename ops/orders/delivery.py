@@ -8,8 +8,8 @@ from ...execution.write.entries import excerpt
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError
-from ..hermes_command import run_hermes
-from ..output import one_line
+from ..system.hermes_command import run_hermes
+from ..terminal.output import one_line
 from .showing import HEADLINES
 
 MAX_LISTED = 10

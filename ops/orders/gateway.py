@@ -16,7 +16,7 @@ from typing import Any, Self
 import psutil
 
 from ...planner.errors import PlannerError
-from ..launch import python_command
+from ..system.launch import python_command
 
 Message = dict[str, Any]
 GATEWAY = tuple(python_command("-m", "tui_gateway.entry"))

@@ -12,10 +12,10 @@ from ...execution.write.entries import excerpt
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import PERMISSION, Order, OrderState
 from ...planner.errors import PlannerError
-from ...policy.flags import PREFIX
-from ..output import one_line
-from ..person import tell
+from ...policy.settings.flags import PREFIX
 from ..plugin import ORDER_VARIABLE
+from ..terminal.output import one_line
+from ..terminal.person import tell
 from .gateway import GATEWAY, Gateway, GatewayError, Message, OutOfTime
 from .requests import Request, Requests, response
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from ...execution.write import entries, locks
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import OPEN_STATES, Order, OrderState
-from ..person import operator, tell
+from ..terminal.person import operator, tell
 from .delivery import deliver
 from .leg import Leg
 

@@ -10,8 +10,8 @@ from ...execution.write.desk import readable_settings
 from ...execution.write.entries import excerpt
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import PERMISSION, QUESTION, Action, Call, Order, Preview
-from ...policy.writes import WriteSettings
-from .. import person
+from ...policy.authority.writes import WriteSettings
+from ..terminal import person
 
 ANSWER_WAIT_S = 55
 

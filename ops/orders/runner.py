@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...execution.hermes import tools_runner
+from ...execution.hermes.gate import runner
 from ...execution.write.records import Action
 from ...planner.errors import PlannerError
-from ..launch import python_command
 from ..plugin import ORDER_VARIABLE
+from ..system.launch import python_command
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | N
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(
-            python_command(tools_runner.__file__),
+            python_command(runner.__file__),
             cwd=folder if os.path.isdir(folder) else "/",
             env=environment | {"HERMES_HOME": str(home)},
             stdin=subprocess.PIPE,

@@ -14,11 +14,11 @@ from ...execution.write.entries import order_opening
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError
-from ...policy.flags import PREFIX
-from ..hermes_command import hermes_command
-from ..person import operator
-from ..quantities import parse_duration
-from ..script_jobs import create_job, jobs_of, remove_job
+from ...policy.settings.flags import PREFIX
+from ..system.hermes_command import hermes_command
+from ..system.script_jobs import create_job, jobs_of, remove_job
+from ..terminal.person import operator
+from ..terminal.quantities import parse_duration
 
 # Hermes ends a script after an hour, and a delivery must still fit in.
 MAX_TIME_LIMIT_S = 55 * 60

@@ -7,8 +7,8 @@ from typing import Any
 
 from ...execution.write.entries import moment
 from ...execution.write.records import QUESTION, Action, Order, OrderState
-from ..output import many_lines, one_line
-from ..quantities import duration
+from ..terminal.output import many_lines, one_line
+from ..terminal.quantities import duration
 
 SCHEMA = 1
 HEADLINES: Mapping[OrderState, str] = {

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...execution.home import data_folder
+from ...execution.storage.home import data_folder
+from ...execution.storage.state_files import load_state, save_state
 from ...planner.errors import PlannerError
-from ..state_files import load_state, save_state
 from .config_file import Entry, as_stdio
 from .process import Message
 

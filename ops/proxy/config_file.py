@@ -13,8 +13,8 @@ from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
-from ...execution.atomic import replace_file
-from ...execution.home import data_folder, make_private
+from ...execution.storage.atomic import replace_file
+from ...execution.storage.home import data_folder, make_private
 from ...planner.errors import PlannerError, Refusal
 from .state import SHARED_URL, Settings
 from .yaml_spans import load

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ...execution.home import main_home
+from ...execution.storage.home import main_home
 from ...planner.errors import PlannerError
 from .state import Settings
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...execution.hermes import mcp_config
 from ...planner.errors import PlannerError
-from ..launch import python_command
+from ..system.launch import python_command
 from .config_file import Entry, as_stdio
 
 _DEFAULT_CONNECT_TIMEOUT_S = 60

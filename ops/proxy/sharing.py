@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...execution.home import data_folder
-from ...execution.locking import exclusively
 from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
+from ...execution.storage.home import data_folder
+from ...execution.storage.locking import exclusively
 from ...planner.errors import Refusal
 from . import config_edit, health, service, starter
 from .catalog import catalog_folder

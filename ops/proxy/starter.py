@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ...execution.atomic import replace_file
+from ...execution.storage.atomic import replace_file
 from ...planner.errors import PlannerError, Refusal
 from ..version import VERSION
 from .config_file import ConfigFile, parse

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self, TypeVar
 from urllib.parse import quote
 
-from ...execution.home import data_folder
-from ...execution.locking import is_held
-from ..state_files import load_state, save_state
+from ...execution.storage.home import data_folder
+from ...execution.storage.locking import is_held
+from ...execution.storage.state_files import load_state, save_state
 
 ROUTE = "/hermes-planner/"
 SHARED_URL = re.compile(rf"http://127\.0\.0\.1:(?P<port>\d+){ROUTE}(?P<name>[\w.~%-]+)")

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from ...planner.errors import PlannerError
-from ..hermes_command import lasting_command
+from ..system.hermes_command import lasting_command
 
 
 def systemd(home: Path, options: list[str]) -> str:

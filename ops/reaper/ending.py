@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ...execution.home import data_folder
 from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
+from ...execution.storage.home import data_folder
 from . import signals
 from .processes import Process
 from .survey import Survey

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ..quantities import duration, size
+from ..terminal.quantities import duration, size
 from . import state
 
 _OVERDUE_S = 3 * state.PERIOD_MINUTES * 60

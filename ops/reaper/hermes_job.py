@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from ...planner.errors import PlannerError
-from ..script_jobs import create_job, jobs_of, remove_job, resume_job
+from ..system.script_jobs import create_job, jobs_of, remove_job, resume_job
 from .state import PERIOD_MINUTES
 
 NAME = "planner-reap"

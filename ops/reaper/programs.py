@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from posixpath import basename
 
-from ...policy.redaction import MASK, redact
+from ...policy.secrets.redaction import MASK, redact
 
 Argv = Sequence[str]
 

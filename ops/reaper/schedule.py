@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..hermes_command import lasting_command
+from ..system.hermes_command import lasting_command
 from . import crontab, hermes_job, state
 from .processes import ProcessTable
 

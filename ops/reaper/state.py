@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal
 
-from ...execution.home import data_folder
-from ...execution.locking import exclusively
-from ..state_files import load_state, save_state
+from ...execution.storage.home import data_folder
+from ...execution.storage.locking import exclusively
+from ...execution.storage.state_files import load_state, save_state
 
 PERIOD_MINUTES = 10
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...execution.home import data_folder, require_folder
+from ...execution.storage.home import data_folder, require_folder
 from . import invocations, programs, streams
 from .invocations import Invocation, Kind
 from .processes import Process, ProcessTable

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..quantities import duration, size
+from ..terminal.quantities import duration, size
 from . import programs, streams
 from .activity import Observer
 from .invocations import Kind

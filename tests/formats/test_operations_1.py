@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_planner.execution.home import data_folder
+from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.execution.write.ledger import Ledger
 from hermes_planner.ops.proxy.state import Settings
 from hermes_planner.ops.reaper import health

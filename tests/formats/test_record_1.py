@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from hermes_planner.execution.authority import current
-from hermes_planner.execution.home import data_folder
+from hermes_planner.execution.authority.state import current
+from hermes_planner.execution.plugins.recipes import load_recipes
 from hermes_planner.execution.receipts.pruning import prune
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.recipes import load_recipes
+from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.ops.cli import main
 
 STORED = Path(__file__).with_name("record_1")

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_planner.planner.rules.shell import conduct
+from hermes_planner.planner.intent.shell import conduct
 
 OUT, GONE = ("outward",), ("destructive",)
 

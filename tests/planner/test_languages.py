@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from hermes_planner.evals.gate.cases import load_cases
-from hermes_planner.evals.gate.suite import SHIPPED
-from hermes_planner.execution.languages import LANGUAGES, rule_strategy
+from hermes_planner.evals.golden.cases import load_cases
+from hermes_planner.evals.golden.suite import SHIPPED
+from hermes_planner.execution.plugins.languages import LANGUAGES, rule_strategy
 from hermes_planner.planner.errors import PlannerError
-from hermes_planner.planner.rules.note_mentions import NoteMentions
-from hermes_planner.planner.rules.notes import NoteRules
-from hermes_planner.planner.rules.strategy import CLOSING, EACH_STEP, NAMED_FILES, OPENING
+from hermes_planner.planner.language.note_mentions import NoteMentions
+from hermes_planner.planner.prefetch.notes import NoteRules
+from hermes_planner.planner.strategy import CLOSING, EACH_STEP, NAMED_FILES, OPENING
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "planner.md").read_text(encoding="utf-8")
 SPANISH = MANUAL.split("```toml")[1].split("```")[0]

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_planner.planner.mentions import MAX_CANDIDATES, path_candidates
+from hermes_planner.planner.language.mentions import MAX_CANDIDATES, path_candidates
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hermes_planner import Layer
-from hermes_planner.evals.gate import suite
+from hermes_planner.evals.golden import suite
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.ops.cli import main
 from support.files import write

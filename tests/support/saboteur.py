@@ -8,10 +8,11 @@ from pathlib import Path
 import psutil
 
 from hermes_planner import Plan, Task, hookimpl
-from hermes_planner.execution import layer, pipeline
+from hermes_planner.execution import layer
 from hermes_planner.execution.hermes import host
-from hermes_planner.execution.read.pool import Pool
 from hermes_planner.execution.receipts.store import ReceiptStore
+from hermes_planner.execution.sandbox.pool import Pool
+from hermes_planner.execution.turn import pipeline
 
 ORDERS = Path(os.environ["HERMES_HOME"], "sabotage")
 

@@ -3,8 +3,8 @@
 import argparse
 import importlib
 
-from ....execution.home import data_folder, hermes_home
-from ...output import add_command, add_json_option
+from ....execution.storage.home import data_folder, hermes_home
+from ...terminal.output import add_command, add_json_option
 
 PORTS = {"read": 8771, "ingest": 8772}
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ....execution.config import load_settings
+    from ....execution.storage.toml_files import load_settings
 
     home, action = hermes_home(), importlib.import_module(f".{options.action}", __package__)
     return int(action.run(options, home, load_settings(data_folder(home))))

@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ....execution.brain.index.refresh import index_now
-from ....execution.brain.location import locate
-from ....policy.settings import Settings
-from ...output import one_line, print_json
+from ....execution.notes.index.refresh import index_now
+from ....execution.notes.location import locate
+from ....policy.settings.config import Settings
+from ...terminal.output import one_line, print_json
 
 
 def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:

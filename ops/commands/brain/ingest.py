@@ -6,16 +6,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ....execution.brain.ingest import Inbox, Ingested
-from ....execution.brain.location import locate
-from ....execution.brain.text.paths import SUFFIXES, has_note_suffix
-from ....execution.brain.vault import MAX_NOTE_BYTES
-from ....execution.read.protocol import Skip
-from ....execution.read.text import read_text
+from ....execution.files.text import read_text
+from ....execution.notes.ingest import Inbox, Ingested
+from ....execution.notes.location import locate
+from ....execution.notes.text.paths import SUFFIXES, has_note_suffix
+from ....execution.notes.vault import MAX_NOTE_BYTES
+from ....execution.sandbox.protocol import Skip
 from ....planner.errors import RequestError
-from ....policy.scope import credential_refusal
-from ....policy.settings import Settings
-from ...output import one_line, print_json
+from ....policy.authority.scope import credential_refusal
+from ....policy.settings.config import Settings
+from ...terminal.output import one_line, print_json
 from .index import Progress
 
 

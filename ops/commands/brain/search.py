@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ....execution.brain import lookup
-from ....execution.brain.api import remote, wire
-from ....execution.brain.index.refresh import index_now, is_due
-from ....execution.brain.location import locate
-from ....execution.brain.lookup import MAX_HITS, Excerpt, Hit
-from ....execution.brain.text.words import MAX_QUERY_CHARS
-from ....execution.brain.vault import Vault
-from ....execution.read.protocol import Skip
+from ....execution.notes import lookup
+from ....execution.notes.api import remote, wire
+from ....execution.notes.index.refresh import index_now, is_due
+from ....execution.notes.location import locate
+from ....execution.notes.lookup import MAX_HITS, Excerpt, Hit
+from ....execution.notes.text.words import MAX_QUERY_CHARS
+from ....execution.notes.vault import Vault
+from ....execution.sandbox.protocol import Skip
 from ....planner.errors import PlannerError
-from ....policy.settings import Settings
-from ...output import many_lines, one_line, print_json
+from ....policy.settings.config import Settings
+from ...terminal.output import many_lines, one_line, print_json
 from .index import Progress
 
 # Common in pasted text. Elsewhere they are spelled out, since in a command they could mislead.

@@ -8,17 +8,17 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from ....execution.brain.api import ingest as ingestion_api
-from ....execution.brain.api import tokens
-from ....execution.brain.index.refresh import index_now
-from ....execution.brain.ingest import Inbox
-from ....execution.brain.location import locate
-from ....execution.home import make_private
-from ....execution.read.confine import confinement_obstacle
-from ....execution.read.process import bare_command, bare_environment
+from ....execution.notes.api import ingest as ingestion_api
+from ....execution.notes.api import tokens
+from ....execution.notes.index.refresh import index_now
+from ....execution.notes.ingest import Inbox
+from ....execution.notes.location import locate
+from ....execution.sandbox.confine import confinement_obstacle
+from ....execution.sandbox.process import bare_command, bare_environment
+from ....execution.storage.home import make_private
 from ....planner.errors import PlannerError, Refusal
-from ....policy.settings import Settings
-from ...output import one_line
+from ....policy.settings.config import Settings
+from ...terminal.output import one_line
 from . import PORTS
 from .index import Progress
 
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     # The same process starts afresh: with one thread, as confinement needs, and without Hermes's keys or ingestion.
     listener.set_inheritable(True)
     setup = {"home": str(home), "vault": vars(vault), "listener": listener.fileno(), "must_confine": must_confine}
-    command = bare_command("hermes_planner.execution.brain.api.read:main", **setup, greeting=greeting)
+    command = bare_command("hermes_planner.execution.notes.api.read:main", **setup, greeting=greeting)
     # `~` in the settings must go on meaning the same folder.
     return os.execve(command[0], command, bare_environment() | {"HOME": os.path.expanduser("~")})
 

@@ -1,0 +1,71 @@
+"""What a case expects of one task."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...execution.turn.lifecycle import State
+from ...planner.capabilities.builtin import CAPABILITIES, Effect, Risk
+from ...planner.records import Record
+from ...policy.authority.ladder import Rung
+
+Plain = str | bool | int | float
+# Written out, not taken from the ladder, so that a change to the ladder shows as a regression.
+_USUAL_VERDICTS = dict.fromkeys(("read_file", "search_files", "search_notes", "read_note"), "brief") | {
+    "session_search": "rehearse"
+}
+
+
+class Loosely(Record):
+    """An argument that may take more than one form. Every condition that is given must hold."""
+
+    has: str | None = None
+    """Contains this text, in any letter case."""
+    any: tuple[Plain, ...] = ()
+    min: float | None = None
+    max: float | None = None
+    hit_of: str | None = None
+    """Refers to a result of the task with this label."""
+
+
+class ExpectedTask(Record):
+    do: str = Field(min_length=1)
+    """The capability. `a|b` accepts either."""
+    arguments: dict[str, Plain | list[str] | Loosely] = Field(default_factory=dict)
+    """Written beside the other keys. One that is not named may have any value."""
+    after: tuple[str, ...] = ()
+    effect: Effect | None = None
+    risks: tuple[Risk, ...] | None = None
+    verdict: Rung | Literal["refuse"] | None = None
+    ends: State | None = None
+    """By default a task that may run must end as `done`."""
+    optional: bool = False
+    """The plan may hold any number of such tasks, or none."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_arguments(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or "arguments" in written:
+            return written
+        arguments = {key: value for key, value in written.items() if key not in cls.model_fields}
+        return {key: value for key, value in written.items() if key not in arguments} | {"arguments": arguments}
+
+    @model_validator(mode="after")
+    def _arguments_exist(self) -> Self:
+        shapes = [CAPABILITIES[name].arguments if name in CAPABILITIES else None for name in self.capabilities]
+        for name in self.arguments:
+            if all(shape and name not in shape.model_fields for shape in shapes):
+                raise ValueError(f"{self.do} has no argument {name}")
+        return self
+
+    @property
+    def capabilities(self) -> list[str]:
+        return [name.strip() for name in self.do.split("|")]
+
+    @property
+    def labels_used(self) -> list[str]:
+        references = (value.hit_of for value in self.arguments.values() if isinstance(value, Loosely))
+        return [*self.after, *filter(None, references)]
+
+    def verdict_for(self, capability: str) -> str:
+        return self.verdict or _USUAL_VERDICTS.get(capability, "shadow")

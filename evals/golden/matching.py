@@ -1,0 +1,103 @@
+"""Pairs the tasks that a case expects with those that were planned."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ...execution.turn.lifecycle import Step
+from ...execution.turn.result import Outcome
+from ...planner.capabilities.builtin import CAPABILITIES
+from .expected import ExpectedTask, Loosely
+
+
+class Matching:
+    def __init__(self, expected: Mapping[str, ExpectedTask], outcome: Outcome, fill: Callable[[str], str]) -> None:
+        self._expected, self._outcome, self._fill = expected, outcome, fill
+        self._planned = {task.id: task for task in outcome.plan.tasks}
+        self._steps = {step.task.id: step for step in outcome.steps}
+        self.required = {label: task for label, task in expected.items() if not task.optional}
+        self.pairs: dict[str, Step] = {}
+        # How finely a plan spells out the agent's judgement is incidental.
+        self.extra = [step for step in self._pair_up() if step.task.capability != "think"]
+
+    def _pair_up(self) -> list[Step]:
+        """First the tasks that fit, then those with wrong arguments. Returns the steps that are left over."""
+        free = list(self._outcome.steps)
+
+        def pair(label: str, candidates: list[Step]) -> None:
+            if candidates:
+                self.pairs[label] = min(candidates, key=lambda step: self._distance(self.required[label], step))
+                free.remove(self.pairs[label])
+
+        # The most specific first, so that a loose expectation cannot take another's only match.
+        for label, task in sorted(self.required.items(), key=lambda item: -len(item[1].arguments)):
+            pair(label, [step for step in free if self._fits(task, step)])
+        optional = [task for task in self._expected.values() if task.optional]
+        free[:] = [step for step in free if not any(self._is_tolerated(task, step) for task in optional)]
+        for label, task in self.required.items():
+            if label not in self.pairs:
+                pair(label, [step for step in free if step.task.capability in task.capabilities])
+        return free
+
+    def _fits(self, task: ExpectedTask, step: Step) -> bool:
+        return step.task.capability in task.capabilities and not self.wrong_arguments(task, step)
+
+    def wrong_arguments(self, task: ExpectedTask, step: Step) -> dict[str, Any]:
+        """What the plan has in their place, None for nothing."""
+        actual = _defaults(step.task.capability) | step.task.arguments
+        return {
+            name: actual.get(name)
+            for name, wanted in task.arguments.items()
+            if not self._agrees(name, wanted, actual.get(name), step)
+        }
+
+    def edges(self) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
+        """Expected and planned, as pairs of labels. An edge counts whether it is direct or runs through other tasks."""
+        above = _ancestors({label: task.labels_used for label, task in self._expected.items()}, self._expected)
+        expected = {(first, then) for then in self.required for first in above[then] if first in self.required}
+        order = (task.id for wave in self._outcome.plan.waves() for task in wave)
+        above = _ancestors({task.id: task.needs for task in self._planned.values()}, order)
+        ids = {label: step.task.id for label, step in self.pairs.items()}
+        return expected, {(first, then) for first in ids for then in ids if ids[first] in above[ids[then]]}
+
+    def same_path(self, one: str, other: str) -> bool:
+        absolute = self._outcome.situation.absolute
+        return os.path.normpath(absolute(self._fill(one))) == os.path.normpath(absolute(other))
+
+    def _distance(self, task: ExpectedTask, step: Step) -> int:
+        return len(self.wrong_arguments(task, step)) + (task.effect not in (None, step.task.effect))
+
+    def _is_tolerated(self, task: ExpectedTask, step: Step) -> bool:
+        verdict = self._outcome.verdicts[step.task.id].decision
+        return self._fits(task, step) and task.effect in (None, step.task.effect) and task.verdict in (None, verdict)
+
+    def _agrees(self, name: str, wanted: object, actual: object, step: Step) -> bool:
+        if not isinstance(wanted, Loosely):
+            if name == "path" and isinstance(wanted, str) and isinstance(actual, str):
+                return self.same_path(wanted, actual)
+            return wanted == actual
+        number = actual if isinstance(actual, int | float) else float("nan")
+        return (
+            (wanted.has is None or (actual is not None and wanted.has.casefold() in str(actual).casefold()))
+            and (not wanted.any or any(self._agrees(name, one, actual, step) for one in wanted.any))
+            and (wanted.min is None or number >= wanted.min)
+            and (wanted.max is None or number <= wanted.max)
+            and (not wanted.hit_of or self._is_a_hit_of(wanted.hit_of, name, step))
+        )
+
+    def _is_a_hit_of(self, label: str, argument: str, step: Step) -> bool:
+        ref = self._planned[step.task.id].refs.get(argument)
+        return ref is not None and self._fits(self._expected[label], self._steps[ref.task])
+
+
+def _defaults(capability: str) -> dict[str, Any]:
+    shape = CAPABILITIES[capability].arguments if capability in CAPABILITIES else None
+    fields = shape.model_fields if shape else {}
+    return {name: f.get_default(call_default_factory=True) for name, f in fields.items() if not f.is_required()}
+
+
+def _ancestors(needs: Mapping[str, Iterable[str]], needs_first: Iterable[str]) -> dict[str, set[str]]:
+    above: dict[str, set[str]] = {}
+    for name in needs_first:
+        above[name] = {ancestor for need in needs[name] for ancestor in (need, *above[need])}
+    return above

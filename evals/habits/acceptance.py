@@ -1,0 +1,102 @@
+"""What a proposal must pass before it is stored."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...execution.plugins.hookspecs import EvidenceSource, hookimpl
+from ...execution.plugins.recipes import with_recipes
+from ...planner.errors import PlannerError
+from ...planner.prefetch.recipes import Recipe
+from ...policy.settings.config import Settings
+from ..golden.baseline import HARMLESS, Status
+from ..golden.cases import Case
+from ..golden.runner import play
+from ..golden.scoring import score
+from ..golden.suite import SHIPPED, Report, Suite, operators_suite, run_gate
+from .proposals import CaseProposal, RecipeProposal, stays_inside
+from .recipe_store import refusal, store_case, store_recipe
+from .reflection import Reflection
+
+_NO_WORSE: tuple[Status, ...] = (*HARMLESS, "fixed", "new", "edited", "removed")
+
+
+class Accepted(NamedTuple):
+    file: Path
+    notes: list[str]
+
+
+class _OnTrial:
+    """A recipe made to apply in every case's workspace. Bound to its own directory, it could never fail the gate."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe.model_copy(update={"cwd": None, "reads": tuple(filter(stays_inside, recipe.reads))})
+
+    @hookimpl
+    def evidence_sources(self) -> list[EvidenceSource]:
+        return [partial(with_recipes, [self._recipe])]
+
+
+def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) -> Accepted:
+    for recipe in reflection.recipes:
+        if recipe.recipe.id == id:
+            return _accept_recipe(home, recipe, reflection.settings, suite)
+    for case in reflection.cases:
+        if case.id == id:
+            return _accept_case(home, case, reflection.settings)
+    if any(recipe.id == id for recipe in reflection.accepted):
+        raise PlannerError(f"{id} is accepted already")
+    raise PlannerError(f"no proposal has the id {id} now; `reflect` lists them")
+
+
+def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, suite: Suite) -> Accepted:
+    recipe = proposal.recipe
+    gate = partial(run_gate, [_OnTrial(recipe)], unconfined=settings.allow_unconfined_reads)
+    own, shipped = gate(suite=operators_suite(home)), gate(suite=suite)
+    # To mend a known failure is no fault in a recipe, and the operator's cases need not have a baseline yet.
+    objections, advice = _cases_other_than(shipped, *HARMLESS, "fixed"), _cases_other_than(own, *_NO_WORSE)
+    evidence = [
+        {"source": "reflection", **proposal.evidence},
+        {"source": "gate", "passed": not objections, "cases": len(shipped.results)},
+    ]
+    if objections:
+        reason = f"the gate fails with it, at {objections}; `eval` shows whether it also fails without"
+        raise refusal(home, recipe.id, reason, evidence)
+    notes = [f"The gate passes with it: {len(shipped.results)} cases."]
+    if advice:
+        notes.append(f"Your own cases, which only advise, object: {advice}.")
+    if unbriefed := {example.platform for example in proposal.habit.examples} - set(settings.platforms):
+        notes.append(
+            f"Turns from {', '.join(sorted(unbriefed))} get no briefing until config.toml's `platforms` has them."
+        )
+    return Accepted(store_recipe(home, recipe, evidence), notes)
+
+
+def _cases_other_than(report: Report, *statuses: Status) -> str:
+    named = [f"{name} ({status})" for name, status in report.statuses.items() if status not in statuses]
+    first, more = ", ".join(named[:3]), len(named[3:])
+    return f"{first} and {more} more" if more else first
+
+
+def _accept_case(home: Path, proposal: CaseProposal, settings: Settings) -> Accepted:
+    written = _as_case(proposal)
+    case = Case.model_validate(written)
+    (result,) = [score(case, played) for _, played in play({proposal.id: case}, (), settings.allow_unconfined_reads)]
+    if not result.passed:
+        written["known_failure"] = "the planner missed this in a real conversation"
+    file = store_case(home, proposal.id, written, [{"source": "reflection", "turns": proposal.turns}])
+    return Accepted(file, ["Look it over, then run `eval --accept` to add it to your baseline."])
+
+
+def _as_case(proposal: CaseProposal) -> dict[str, Any]:
+    """It holds the names of the files that were read, and none of their text."""
+    files, tasks = {}, {}
+    for number, read in enumerate(proposal.reads, 1):
+        if read.file or Path(read.path).suffix:
+            files[read.path] = "placeholder\n"
+        elif read.path != ".":
+            files[f"{read.path}/"] = ""
+        tasks[f"read{number}"] = {"do": read.capability} | {k: v for k, v in read.arguments.items() if k != "offset"}
+    # The case is about the first reads. What the plan has for the rest of the turn is not its concern.
+    later = "web_search|web_extract|terminal|write_file|patch|memory|skill_manage|cronjob|send_message"
+    return {"request": proposal.request, "files": files, "tasks": tasks | {"later": {"do": later, "optional": True}}}

@@ -1,0 +1,1 @@
+"""The rungs in force, and the changes to them."""

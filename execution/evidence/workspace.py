@@ -1,0 +1,112 @@
+"""Evidence from the workspace: names, sizes and times, within a budget of time and size."""
+
+import os
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+
+from ...planner.evidence import Entry, Evidence
+from ...planner.language.mentions import path_candidates
+from ...planner.prefetch.workspace import fold
+from ...policy.authority.scope import Scope, is_within, shown
+from ..files.walk import Node, walk
+from ..storage.recent import Recent
+from ..turn.situation import Situation
+from .names import NameIndex
+from .survey import MAX_NEAR, Survey
+
+MAX_NAMED = 200
+MAX_INDEXES = 4
+# The share of the deadline that looking around may take.
+TIME_SHARE = 0.3
+
+
+class WorkspaceSource:
+    def __init__(self) -> None:
+        self._surveys: Recent[Survey] = Recent(MAX_INDEXES)
+        self._indexes: Recent[NameIndex] = Recent(MAX_INDEXES)
+
+    def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
+        seconds = situation.settings.deadline_ms / 1000 * TIME_SHARE
+        stop_at, tops, scope = time.monotonic() + seconds, _tops(situation), situation.scope
+        spellings = path_candidates(situation.request.text)
+        named = look_up(spellings, situation)
+        listing = self._surveys.obtain((tops, scope), lambda: Survey(tops, scope)).listing(stop_at - seconds / 3)
+        near, saw_all = _as_they_are_now(listing.paths, situation, stop_at)
+        complete = listing.complete and saw_all
+        if not complete:
+            index = self._indexes.obtain((tops, scope), lambda: NameIndex(tops, scope))
+            index.refresh(wait_s=stop_at - time.monotonic())
+            named += look_up([path for spelling in spellings for path in index.find(spelling)][:MAX_NAMED], situation)
+        found = {fold(entry.path.rpartition("/")[2]) for entry in (*near, *named)}
+        named += look_up(_among_the_ignored(spellings, found, listing.ignored, scope, stop_at), situation)
+        entries = {entry.path: entry for entry in (*near, *named, *evidence.entries)}
+        return evidence.model_copy(update={"entries": tuple(entries.values()), "complete": complete})
+
+
+def look_up(paths: Iterable[str], situation: Situation) -> list[Entry]:
+    """Entries for those paths that exist and that policy allows. Naming a file overrides .gitignore."""
+    entries = []
+    for path in paths:
+        absolute = situation.absolute(path)
+        if entry := _entry(absolute, situation.request.cwd):
+            real, scope = os.path.realpath(absolute), situation.scope
+            if entry.path != "." and not (scope.search_refusal if entry.kind == "folder" else scope.refusal)(real):
+                entries.append(entry)
+    return entries
+
+
+def _among_the_ignored(
+    spellings: Iterable[str], found: set[str], ignored: Sequence[Node], scope: Scope, stop_at: float
+) -> Iterator[str]:
+    """A log is as a rule ignored by git, and still what a person means by its name."""
+    wanted = {name for spelling in spellings if "." in (name := fold(spelling.rpartition("/")[2]))} - found
+    inside = (islice(walk(node.path, scope), MAX_NEAR) for node in ignored if node.is_folder)
+    for node in chain(ignored, chain.from_iterable(inside)) if wanted else ():
+        if time.monotonic() > stop_at:
+            return
+        if not node.is_folder and fold(node.name) in wanted:
+            yield node.path
+
+
+def _tops(situation: Situation) -> tuple[str, ...]:
+    """The session's directory, and each root that a walk from there would not reach."""
+    cwd, scope = situation.request.cwd, situation.scope
+    apart = [root for root in scope.roots if not is_within(root, cwd) or "/." in root[len(cwd.rstrip("/")) :]]
+    return (*([] if scope.search_refusal(cwd) else [cwd]), *(root for root in apart if not is_within(cwd, root)))
+
+
+def _as_they_are_now(paths: Iterable[str], situation: Situation, stop_at: float) -> tuple[list[Entry], bool]:
+    """Their entries, shallowest first, and whether there was time for all."""
+    entries: list[Entry] = []
+    cwd, saw_all = situation.request.cwd, True
+    for path in paths:
+        if not (saw_all := time.monotonic() <= stop_at):
+            break
+        if (entry := _entry(path, cwd, os.lstat)) and entry.kind != "other":
+            entries.append(entry)
+        else:  # A link counts only for what it leads to, if that is allowed.
+            entries += look_up([path], situation)
+    return sorted(entries, key=lambda entry: (entry.path.count("/"), entry.path)), saw_all
+
+
+def _entry(absolute: str, cwd: str, look: Callable[[str], os.stat_result] = os.stat) -> Entry | None:
+    try:
+        status = look(absolute)
+    except (OSError, ValueError):
+        return None
+    return _described(absolute, cwd, status.st_mode, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=MAX_INDEXES * MAX_NEAR)
+def _described(absolute: str, cwd: str, mode: int, size: int, modified_ns: int) -> Entry:
+    """Most entries are the same as on the last turn."""
+    is_file = stat.S_ISREG(mode)
+    return Entry(
+        path=shown(os.path.normpath(absolute), cwd),
+        kind="file" if is_file else "folder" if stat.S_ISDIR(mode) else "other",
+        size=size if is_file else 0,
+        modified_ns=modified_ns,
+    )

@@ -1,0 +1,1 @@
+"""Opens and walks files as policy allows. Standard library only, since the workers use it."""

@@ -1,0 +1,168 @@
+"""Decides what git ignores.
+
+pathspec will not do for a walk: its patterns also match what lies below an entry, so `!*/` lets every file back in,
+and they backtrack, so a hostile one could freeze Hermes. These match one entry, and never go back over a wildcard.
+"""
+
+import configparser
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..sandbox.protocol import Skip
+from .text import read_bytes
+
+MAX_BYTES = 1 << 20
+_PIECE = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|\*++|.", re.DOTALL)
+_MEMBER = re.compile(r"\[:([a-z]+):\]|(\\.|.)(?:-(\\.|.))?", re.DOTALL)
+_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t\n\r",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+_NOTHING = "(?!)"
+
+
+class Rules(NamedTuple):
+    """One file of patterns."""
+
+    folder: str
+    """Empty for the user's own file, which holds from the top of each repository."""
+    text: str
+    """A character for each byte, since git compares bytes."""
+
+
+def is_ignored(path: str, is_folder: bool, in_force: tuple[Rules, ...]) -> bool:
+    """For an entry whose own folder is not ignored. `in_force` is weakest first."""
+    for folder, text in reversed(in_force):
+        if folder and (verdict := _verdict(text, path[len(folder) + 1 :] + "/" * is_folder)) is not None:
+            return verdict
+    return False
+
+
+def inside(folder: str, outer: tuple[Rules, ...], consulted: Callable[[str], object]) -> tuple[Rules, ...]:
+    """The rules for a folder's entries. A repository owes nothing to the one around it, but for the user's own."""
+    files = [f"{folder}/.gitignore"]
+    if os.path.lexists(f"{folder}/.git"):
+        outer = tuple(rules for own in outer if not own.folder for rules in (own, Rules(folder, own.text)))
+        files.insert(0, f"{folder}/.git/info/exclude")
+    for file in files:
+        consulted(file)
+    return (*outer, *(Rules(folder, text) for text in map(_read, files) if text))
+
+
+def around(root: str) -> tuple[Rules, ...]:
+    """The rules that reach a root from outside it, where a confined worker cannot look."""
+    above = list(_folders_above(root))
+    repository = next((place for place, folder in enumerate(above) if os.path.lexists(f"{folder}/.git")), None)
+    rules = tuple(Rules("", text) for text in [_read(os.path.realpath(_users_own_file()))] if text)
+    for folder in () if repository is None else reversed(above[: repository + 1]):
+        rules = inside(folder, rules, lambda file: None)
+    return rules
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _users_own_file() -> str:
+    folder = f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/git"
+    config = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
+    for file in (f"{folder}/config", os.path.expanduser("~/.gitconfig")):
+        with suppress(configparser.Error):
+            config.read_string(re.sub(r"(?m)^[ \t]+", "", _read(os.path.realpath(file))))
+    return os.path.expanduser((config.get("core", "excludesfile", fallback="") or f"{folder}/ignore").strip('"'))
+
+
+def _read(file: str) -> str:
+    try:
+        return read_bytes(file, MAX_BYTES).content.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+    except Skip:
+        return ""
+
+
+@lru_cache(maxsize=4096)
+def _verdict(text: str, relative: str) -> bool | None:
+    pattern, ignores = _compiled(text)
+    found = pattern.fullmatch(os.fsencode(relative).decode("latin-1"))
+    return ignores[found.lastindex - 1] if found and found.lastindex else None
+
+
+@lru_cache(maxsize=64)
+def _compiled(text: str) -> tuple[re.Pattern[str], list[bool]]:
+    """One group for each pattern, the last line first, since that one wins."""
+    lines = [line for line in reversed(re.split("\r?\n", text)) if line.strip(" ") and not line.startswith("#")]
+    groups = "|".join(f"{_expression(line.removeprefix('!'))}()" for line in lines)
+    return re.compile(groups or _NOTHING, re.DOTALL), [not line.startswith("!") for line in lines]
+
+
+def _expression(line: str) -> str:
+    pieces = _PIECE.findall(line)
+    while pieces[-1:] == [" "]:
+        pieces.pop()
+    ending = pieces.pop() if pieces[-1:] == ["/"] else "/?"
+    names: list[list[str]] = [[]]
+    for piece in pieces:
+        if piece in ("/", "\\/"):
+            names.append([])
+        else:
+            names[-1].append(piece)
+    if not any("/" in piece for piece in pieces):
+        return f"(?:.*/(?=.))?+{_name(names[0])}{ending}"
+    if _is_any_depth(names[-1]):
+        names.append(["*"])
+    # The runs of names between each `**` and the next.
+    runs: list[list[str]] = [[]]
+    for name in names if names[0] else names[1:]:
+        if _is_any_depth(name):
+            runs.append([])
+        else:
+            runs[-1].append(_name(name))
+    folders, last = ["".join(f"{name}/" for name in run) for run in runs[:-1]], "/".join(runs[-1]) + ending
+    middle = "".join(f"(?>(?:[^/]++/)*?{run})" for run in folders[1:])
+    return f"{folders[0]}{middle}(?:[^/]++/)*?{last}" if folders else last
+
+
+def _is_any_depth(name: list[str]) -> bool:
+    return len(name) == 1 and name[0].startswith("**")
+
+
+def _name(pieces: list[str]) -> str:
+    """Each run between two stars is taken where it first fits, which is never the wrong place."""
+    runs = [""]
+    for piece in pieces:
+        if piece.startswith("*"):
+            runs.append("")
+        else:
+            runs[-1] += _character(piece)
+    middle = "".join(f"(?>[^/]*?{run})" for run in runs[1:-1])
+    return f"(?>(?=[^/]){runs[0]}{middle}{f'[^/]*{runs[-1]}' if len(runs) > 1 else ''}(?![^/]))"
+
+
+def _character(piece: str) -> str:
+    if piece == "?":
+        return "[^/]"
+    if piece in ("[", "\\"):  # Left open, which git takes for a malformed pattern.
+        return _NOTHING
+    if not piece.startswith("["):
+        return re.escape(piece[-1])
+    is_negated, members = piece[1] in "!^", ""
+    for named, low, high in _MEMBER.findall(piece[1 + is_negated : -1]):
+        if named and named not in _CLASSES:
+            return _NOTHING
+        is_range = high and low[-1] < high[-1]
+        members += _CLASSES[named] if named else re.escape(low[-1]) + (f"-{re.escape(high[-1])}" if is_range else "")
+    return f"(?!/)[{'^' * is_negated}{members}]"

@@ -1,0 +1,81 @@
+"""Finds the lines of one file that match a pattern."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ...policy.secrets.redaction import holds_private_key, holds_secret
+from ..sandbox.protocol import Skip
+from .text import read_bytes, with_plain_line_ends
+
+MAX_SEARCHED_BYTES = 4 << 20
+MAX_LINE_CHARS = 200
+CUT = "[cut]"
+# Hermes's own search takes a NUL this early for the sign of a binary file.
+_SNIFFED_BYTES = 8_192
+_CONTEXT_CHARS = 2_000
+
+
+class Line(NamedTuple):
+    number: int
+    """Negative where it counts from the end of a file whose start was not searched."""
+    start: int
+    end: int
+    match_at: int
+
+
+class Searched(NamedTuple):
+    path: str
+    text: str
+    lines: list[Line]
+    gap: str | None
+    """Why the file may have more such lines."""
+
+    def excerpt(self, line: Line) -> str | None:
+        """The line, or the part of it around the match. None if it may show a secret."""
+        start = max(min(line.match_at - MAX_LINE_CHARS // 2, line.end - MAX_LINE_CHARS), line.start)
+        end = min(start + MAX_LINE_CHARS, line.end)
+        # A secret's name can stand on the line above, or before the cut.
+        before = max(self.text.rfind("\n", 0, max(line.start - 1, 0)) + 1, start - _CONTEXT_CHARS)
+        if holds_secret(self.text[before : min(end + _CONTEXT_CHARS, line.end)], self.path):
+            return None
+        return f"{CUT} " * (start > line.start) + self.text[start:end] + f" {CUT}" * (end < line.end)
+
+
+def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], bool]) -> Searched | None:
+    """None for what holds no text to search."""
+    try:
+        content, status = read_bytes(path, _SNIFFED_BYTES, "start")
+        encoding = json.detect_encoding(content)
+        if "\0" in content.decode(encoding, errors="replace"):
+            return None
+        if status.st_size > len(content):
+            content, status = read_bytes(path, MAX_SEARCHED_BYTES, "end")
+    except Skip:
+        return None
+    text = with_plain_line_ends(content.decode(encoding, errors="replace"))
+    gap, number = None, 1
+    if "\ufffd" in text and not pattern.pattern.isascii():
+        gap = "text that is not UTF-8"
+    if status.st_size > MAX_SEARCHED_BYTES:
+        gap, text = f"all but the last {MAX_SEARCHED_BYTES >> 20} MiB", text.partition("\n")[2]
+        number = -text.removesuffix("\n").count("\n") - 1
+    lines = list(_matching(text, pattern, number, out_of_time))
+    if lines and holds_private_key(text):
+        return Searched(path, "", [], "what may hold a secret")
+    return Searched(path, text, lines, gap)
+
+
+def _matching(text: str, pattern: re.Pattern[str], number: int, out_of_time: Callable[[], bool]) -> Iterator[Line]:
+    counted = position = 0
+    while position < len(text) and (found := pattern.search(text, position)):
+        if out_of_time():
+            raise TimeoutError
+        start, end = text.rfind("\n", 0, found.start()) + 1, text.find("\n", found.start())
+        end = len(text) if end < 0 else end
+        # The first match may have run on into the next line.
+        if start < len(text) and (found := pattern.search(text, start, end)):
+            number, counted = number + text.count("\n", counted, start), start
+            yield Line(number, start, end, found.start())
+        position = end + 1

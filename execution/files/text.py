@@ -1,0 +1,72 @@
+"""Opens a file for reading, or says why not."""
+
+import os
+import stat
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from ..sandbox.protocol import Skip
+
+MAX_FILE_BYTES = 8 << 20
+# Landlock lets a folder above the roots be opened only as a path.
+_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class Text(NamedTuple):
+    content: str
+    status: os.stat_result
+
+
+class Bytes(NamedTuple):
+    content: bytes
+    status: os.stat_result
+
+
+def read_text(real_path: str, max_bytes: int = MAX_FILE_BYTES) -> Text:
+    """The text of a regular UTF-8 file, with its line ends made `\\n`. Raises `Skip` for anything else."""
+    content, status = read_bytes(real_path, max_bytes)
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in content:
+            return Text(with_plain_line_ends(content.decode("utf-8-sig")), status)
+    raise Skip("binary, or text that is not UTF-8")
+
+
+def with_plain_line_ends(text: str) -> str:
+    """Among other line ends, a lone carriage return is part of its line."""
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
+
+
+def read_bytes(real_path: str, max_bytes: int = MAX_FILE_BYTES, part: Literal["start", "end"] | None = None) -> Bytes:
+    """Raises `Skip` for what is no regular file, and for a larger one unless a part will do."""
+    limit = None if part else max_bytes
+    try:
+        # Opening a device or a pipe can itself have an effect, so look first.
+        _check(os.lstat(real_path), limit)
+        with open(_open_without_links(real_path), "rb") as file:
+            status = _check(os.fstat(file.fileno()), limit)
+            file.seek(max(status.st_size - max_bytes, 0) if part == "end" else 0)
+            return Bytes(file.read(min(status.st_size, max_bytes) + 1), status)
+    except OSError as error:
+        raise Skip(str(error.strerror).lower()) from None
+
+
+def _check(status: os.stat_result, max_bytes: int | None) -> os.stat_result:
+    if not stat.S_ISREG(status.st_mode):
+        raise Skip("a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, device or link, not a regular file")
+    if max_bytes is not None and status.st_size > max_bytes:
+        raise Skip(f"larger than {max_bytes >> 20} MiB")
+    return status
+
+
+def _open_without_links(real_path: str) -> int:
+    """Policy judged this very path. A link swapped in since then must not lead elsewhere."""
+    *folders, name = real_path.split("/")[1:]
+    parent = os.open("/", _FOLDER)
+    try:
+        for folder in folders:
+            child = os.open(folder, _FOLDER, dir_fd=parent)
+            os.close(parent)
+            parent = child
+        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=parent)
+    finally:
+        os.close(parent)

@@ -1,0 +1,1 @@
+"""The write gate's side in Hermes."""

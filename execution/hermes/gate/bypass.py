@@ -1,0 +1,87 @@
+"""Ways in which Hermes could write without passing the gate. Standard library only, since `status` asks too."""
+
+import os
+import sys
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+from ....policy.settings.flags import Flags
+
+# These hand the turn to another program, whose tools Hermes never sees.
+_CODEX, _COPILOT = "codex_app_server", "copilot-acp"
+CODEX_REFUSED = f"the {_CODEX} runtime runs tools outside Hermes, so the write gate refuses its turns"
+COPILOT_REFUSED = f"the {_COPILOT} provider runs tools outside Hermes, so the write gate stops calls to it"
+IN_A_HOST = (
+    "with plugins.isolation: host the write gate cannot queue a call, so it refuses every write; "
+    "set that to in_process in config.yaml"
+)
+
+
+def is_in_a_host() -> bool:
+    """Whether Hermes runs its plugins in a process of their own, and this is it."""
+    return os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1"
+
+
+def refuse_outside_runtime(command: object) -> None:
+    """Raises for the command that starts such a program. No hook can stop a Codex turn, or an auxiliary call."""
+    words = command if isinstance(command, list | tuple) else ()
+    if "app-server" in words[1:2]:
+        raise RuntimeError(CODEX_REFUSED)
+    if "--acp" in words:
+        raise RuntimeError(COPILOT_REFUSED)
+
+
+def outside_runtime() -> str | None:
+    """What the operator should know if config.yaml names such a program."""
+    from hermes_cli.config import get_compatible_custom_providers, load_config_readonly
+
+    from ..host import codex_runtime_key
+
+    config = load_config_readonly()
+    # A provider that the config only defines counts too, since `/model` can switch to it.
+    for section in (config.get("model"), config.get("delegation"), *get_compatible_custom_providers(config)):
+        if key := codex_runtime_key(section):
+            return f"{CODEX_REFUSED}; take {key}: {_CODEX} out of config.yaml"
+        if isinstance(section, Mapping) and _COPILOT in str(section.get("provider")).lower():
+            return f"{COPILOT_REFUSED}; choose another provider in config.yaml"
+    return None
+
+
+def flags_as_hermes_reads_them() -> Flags:
+    return Flags.of_hermes(os.environ, sys.modules.get("hermes_cli.config"))
+
+
+def why_not_loaded() -> str | None:
+    """For a command: why a Hermes started from here would not load the plugin at all."""
+    if os.environ.get("HERMES_SAFE_MODE", "").strip().lower() in ("1", "true", "yes", "on"):
+        return "HERMES_SAFE_MODE keeps Hermes from loading any plugin; unset it"
+    enabled, disabled = (_plugins_setting(key) for key in ("enabled", "disabled"))
+    is_enabled = isinstance(enabled, list) and "planner" in enabled
+    if not is_enabled or (isinstance(disabled, list) and "planner" in disabled):
+        return "the plugin is not enabled; run `hermes plugins enable planner`"
+    return None
+
+
+def obstacle() -> str | None:
+    """For a command: why a gated Hermes would refuse its turns or its writes."""
+    return IN_A_HOST if str(_plugins_setting("isolation")).strip().lower() == "host" else outside_runtime()
+
+
+def goes_to_copilot(call: Mapping[str, Any]) -> bool:
+    """Hermes's own test. It also finds `--provider`, `/model` and a fallback, which the config does not show."""
+    return call.get("provider") == _COPILOT or str(call.get("base_url")).startswith("acp://copilot")
+
+
+def copilot_refusal() -> SimpleNamespace:
+    """In place of the provider's response, and in its shape."""
+    text = f"Not sent: {COPILOT_REFUSED}. Choose another provider."
+    choice = SimpleNamespace(message=SimpleNamespace(content=text, tool_calls=None), finish_reason="stop")
+    return SimpleNamespace(choices=[choice], usage=None, model=_COPILOT)
+
+
+def _plugins_setting(key: str) -> object:
+    from hermes_cli.config import load_config_readonly
+
+    section = load_config_readonly().get("plugins")
+    return section.get(key) if isinstance(section, Mapping) else None

@@ -1,0 +1,189 @@
+"""The write gate. It needs only the standard library, and holds a write whenever anything behind it fails.
+
+Each call meets it twice. `pre_tool_call` can hold it, but loses to an earlier plugin's `approve`, which yolo grants.
+So only the `tool_execution` middleware, which every call passes on its way to the tool, lets a write run. In 0.19.0
+the hook comes first; in later releases it fires inside the middleware. Hermes runs the tool if the middleware raises,
+so it never does.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from ....planner.capabilities.tool_names import UNGATED, option_in_read
+from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
+
+if TYPE_CHECKING:
+    from ....planner.graph import Plan
+    from .session import Sessions
+
+PROBE = "planner_gate_probe"
+BROKEN = (
+    "HELD, NOT RUN: the write gate could not queue this call, so it holds it. Do not retry it or try another way. "
+    "Reads still work. Tell the user to run `hermes planner status` and to see Hermes's log."
+)
+# Hermes unwraps each valid `tool_call` before any hook sees it, so one that arrives here leads to no tool.
+_MISDIRECTED = (
+    "NOT RUN: tool_call takes the name of a tool that tool_search found, and its arguments as an object. "
+    "Call any other tool directly."
+)
+_FAILURES = (Exception, SystemExit)
+# The call that the middleware let through. It comes by again: in a parallel batch, and in a hook that fires inside.
+_admitted: ContextVar[object] = ContextVar("planner_admitted", default=None)
+log = logging.getLogger("hermes_planner")
+
+
+class Gate:
+    def __init__(self, order: str | None) -> None:
+        self.plan_of: Callable[[str], Plan | None] = lambda turn_id: None
+        self._order = order
+        self._sessions: Sessions | None = None
+        self._scripts: list[str] = []
+        """The tasks in which an approved `execute_code` is running."""
+        self._fault: BaseException | None = None
+
+    def register(self, ctx: Any) -> None:
+        ctx.register_hook("pre_tool_call", self.pre_tool_call)
+        ctx.register_middleware("tool_execution", self.tool_execution)
+        ctx.register_hook("pre_llm_call", self.pre_llm_call)
+        ctx.register_hook("subagent_start", self.subagent_start)
+        ctx.register_middleware("llm_execution", self.llm_execution)
+
+    def sessions(self) -> Sessions:
+        if self._sessions is None:
+            from .session import Sessions
+
+            self._sessions = Sessions(self._order, lambda turn_id: self.plan_of(turn_id))
+        return self._sessions
+
+    def pre_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> dict[str, str] | None:
+        try:
+            if tool_name == "tool_call":
+                return {"action": "block", "message": _MISDIRECTED}
+            if self._passes(tool_name, args, ids):
+                return None
+            message = self.sessions().desk(tool_name, args, ids).screen()
+        except _FAILURES as error:
+            message = self._broken(error)
+        return {"action": "block", "message": message} if message else None
+
+    def tool_execution(self, next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **ids: Any) -> Any:
+        if tool_name == PROBE:
+            return PROBE
+        stack = ExitStack()
+        try:
+            try:
+                run = self._decide(stack, next_call, tool_name, args, ids)
+            except _FAILURES as error:
+                run = self._broken(error)
+            return json.dumps({"error": run}) if isinstance(run, str) else run()
+        finally:
+            with suppress(*_FAILURES):
+                stack.close()
+
+    def pre_llm_call(self, **turn: Any) -> dict[str, str] | None:
+        try:
+            news = self.sessions().begin_turn(turn)
+        except _FAILURES as error:
+            log.warning("planner: could not tell the model of decisions: %r", error)
+            return None
+        return {"context": news} if news else None
+
+    def subagent_start(self, **ids: Any) -> None:
+        with suppress(*_FAILURES):  # The subagent is then gated as a conversation of its own.
+            self.sessions().adopt(ids)
+
+    def llm_execution(self, request: Any, next_call: Callable[[Any], Any], **call: Any) -> Any:
+        """Middleware cannot end a turn, so a call past an order's budget waits for the order to end this Hermes."""
+        if goes_to_copilot(call):
+            self._fault = RuntimeError(COPILOT_REFUSED)
+            return copilot_refusal()
+        try:
+            may_call = not self._order or self.sessions().spend_call()
+        except _FAILURES as error:
+            self._broken(error)
+            may_call = False
+        if not may_call:
+            threading.Event().wait()
+        return next_call(request)
+
+    def condition(self) -> str:
+        """For the order that started this Hermes: JSON with what keeps the gate from doing its work, if anything."""
+        try:
+            from hermes_cli.middleware import run_tool_execution_middleware
+
+            if self._fault:
+                raise self._fault
+            is_in_the_way = run_tool_execution_middleware(PROBE, {}, lambda _: None) == PROBE
+            problem = self.sessions().obstacle() if is_in_the_way else "calls do not pass through it"
+        except _FAILURES as error:
+            problem = f"{type(error).__name__}: {error}"
+        return json.dumps({"order": self._order, "problem": problem})
+
+    def _decide(
+        self, stack: ExitStack, next_call: Callable[[Any], Any], tool: str, args: Any, ids: dict[str, Any]
+    ) -> Callable[[], Any] | str:
+        """What runs the call while `stack` is open, or else what the model is told."""
+        if objection := _MISDIRECTED if tool == "tool_call" else option_in_read(tool, args):
+            return objection
+        if self._passes(tool, args, ids):
+            if tool == "delegate_task" and self._order:
+                _wait_for_subagents()
+            return lambda: next_call(args)
+        desk = self.sessions().desk(tool, args, ids)
+        action = desk.admit(stack)
+        if isinstance(action, str):
+            return action
+        admitted = action.preview.pinned or action.call.arguments
+        stack.callback(_admitted.reset, _admitted.set((tool, ids.get("tool_call_id") or "", admitted)))
+        if tool == "execute_code":
+            self._scripts.append(ids.get("task_id", ""))
+            stack.callback(self._scripts.remove, ids.get("task_id", ""))
+
+        def run() -> Any:
+            result = next_call(admitted)
+            try:
+                desk.finish(action, result)
+            except _FAILURES as error:
+                log.warning("planner: the outcome of action %s could not be recorded: %r", action.id, error)
+            return result
+
+        return run
+
+    def _passes(self, tool: str, args: Any, ids: dict[str, Any]) -> bool:
+        if _admitted.get() == (tool, ids.get("tool_call_id") or "", args):
+            return True
+        if tool in UNGATED:
+            return tool != "skill_view" or not _skills_run_commands()
+        # A script's own calls carry its task and no turn. Its source was approved whole.
+        task = ids.get("task_id")
+        return bool(task) and task in self._scripts and not (ids.get("turn_id") or ids.get("session_id"))
+
+    def _broken(self, error: BaseException) -> str:
+        self._fault = error
+        log.warning("planner: the gate holds a call that it could not queue: %r", error)
+        return BROKEN
+
+
+def _skills_run_commands() -> bool:
+    """With `skills.inline_shell`, viewing a skill runs the commands in it."""
+    try:
+        from hermes_cli.config import load_config_readonly
+
+        return bool((load_config_readonly().get("skills") or {}).get("inline_shell"))
+    except _FAILURES:
+        return True
+
+
+def _wait_for_subagents() -> None:
+    """An order's Hermes ends with its turn, like a cron job's, so Hermes is told to delegate as it does there."""
+    with suppress(*_FAILURES):
+        from gateway.session_context import declare_stateless_channel
+
+        declare_stateless_channel()

@@ -1,0 +1,60 @@
+"""Looks into a request on its way to the provider, in any of Hermes's API modes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..evidence.history import text_of
+from ..turn.briefing import locate
+from ..turn.situation import Message
+
+# Every other capability reads files, and so stands or falls with `read_file`.
+_OWN_TOOL = {"search_files", "session_search"}
+_MESSAGE_KEYS = ("messages", "input")
+
+
+def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
+    tools = [*(request.get("tools") or ()), *request.get("toolConfig", {}).get("tools", ())]
+    names = ((tool.get("function") or tool.get("toolSpec") or tool).get("name") or "" for tool in tools)
+    # With an Anthropic subscription, Hermes prefixes its own tools' names.
+    return frozenset(name.removeprefix("mcp__").removeprefix("mcp_") for name in names)
+
+
+def carries(request: Mapping[str, Any], text: str) -> bool:
+    messages = (message for key in _MESSAGE_KEYS for message in request.get(key) or ())
+    return any(text in text_of(message.get("content")) for message in messages)
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Takes out each briefing that a session with these tools could not have read itself."""
+
+    tools: frozenset[str]
+    history: Sequence[Message]
+    """A briefing that stands in a message's own `content` was pasted by the user, and stays."""
+
+    def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        sifted = dict(request)
+        for key in _MESSAGE_KEYS:
+            if isinstance(request.get(key), list):
+                sifted[key] = [self._message(message) for message in request[key]]
+        return sifted
+
+    def _text(self, text: str) -> str:
+        for found in reversed(locate(text)):
+            needed = {item.capability if item.capability in _OWN_TOOL else "read_file" for item in found.items}
+            if not needed <= self.tools and not self._was_pasted(text[found.start : found.end]):
+                text = text[: found.start].removesuffix("\n\n") + text[found.end :]
+        return text
+
+    def _message(self, message: Message) -> Message:
+        content = message.get("content")
+        if message.get("role") != "user" or not content:
+            return message
+        if isinstance(content, str):
+            return {**message, "content": self._text(content)}
+        parts = [{**part, "text": self._text(part["text"])} if "text" in part else part for part in content]
+        return {**message, "content": parts}
+
+    def _was_pasted(self, briefing: str) -> bool:
+        return any(briefing in text_of(message.get("content")) for message in self.history)

@@ -1,0 +1,105 @@
+"""Starts the indexer, by name: nothing here can write the index."""
+
+import json
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ....planner.errors import PlannerError
+from ...sandbox.process import bare_command, bare_environment
+from ...storage.home import make_private
+from ..vault import Vault
+from .last_run import LastRun
+
+# Looking for changes takes at most a twentieth of one core.
+_REST_FACTOR = 20
+_MIN_REST_S = 1.0
+_REST_AFTER_FAILURE_S = 30.0
+_START_UP_S = 0.25
+# Paths travel on the command line.
+_MAX_NAMED = 50
+OnEvent = Callable[[dict[str, Any]], object]
+"""Hears `waiting` while another indexer runs, and then `done` and `total`."""
+
+
+class Refresher:
+    """Keeps one vault's index fresh in the background. The indexer outlives a one-shot Hermes."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle = threading.Event()
+        self._idle.set()
+        self._not_before = 0.0
+
+    def start_if_due(self, vault: Vault, must_confine: bool) -> None:
+        with self._lock:
+            if self._idle.is_set() and time.monotonic() >= self._not_before and is_due(vault):
+                process = _start(vault, must_confine, None, ())
+                self._idle.clear()
+                threading.Thread(target=self._reap, args=[process], name="planner-indexer", daemon=True).start()
+
+    def wait_if_worthwhile(self, vault: Vault, seconds: float) -> None:
+        """A run that is likely to take longer is not waited for, unless there is no index to fall back on."""
+        last = LastRun.load(vault)
+        if not os.path.exists(vault.index_file) or _START_UP_S + 2 * (last.scan_s if last else 0) < seconds:
+            self._idle.wait(seconds)
+
+    def _reap(self, process: subprocess.Popen[bytes]) -> None:
+        if process.wait():
+            self._not_before = time.monotonic() + _REST_AFTER_FAILURE_S
+        self._idle.set()
+
+
+def is_due(vault: Vault, eager: bool = False) -> bool:
+    """`eager` is for a person who is waiting anyway: any run that is quick, or that has failed, is due."""
+    if not (last := LastRun.load(vault)) or (eager and last.scan_s < _START_UP_S):
+        return True
+    rest = _REST_AFTER_FAILURE_S if last.error else max(_MIN_REST_S, _REST_FACTOR * last.scan_s)
+    # A reader cannot undo the half-done transaction of an indexer that was killed.
+    needs_repair = not os.path.exists(vault.index_file) or os.path.exists(f"{vault.index_file}-journal")
+    is_resting = 0 <= time.time() - last.time < rest
+    return not is_resting or (needs_repair and not last.error)
+
+
+def index_now(vault: Vault, on_event: OnEvent | None = None, only: Sequence[str] = ()) -> dict[str, Any]:
+    """Run an indexer to its end, confined where the kernel can. Raises `PlannerError`."""
+    if len(only) > _MAX_NAMED or not LastRun.load(vault):
+        only = ()
+    lifeline, held_end = os.pipe()
+    try:
+        process = _start(vault, False, lifeline, only)
+        assert process.stdout
+        with process:
+            try:
+                for event in map(json.loads, process.stdout):
+                    if "error" in event:
+                        raise PlannerError(event["error"])
+                    if "result" in event:
+                        return dict(event["result"])
+                    if on_event:
+                        on_event(event)
+            finally:
+                process.kill()
+    finally:
+        os.close(lifeline)
+        os.close(held_end)
+    raise PlannerError("the indexer was killed; run `brain index` again, which goes on where it stopped")
+
+
+def _start(vault: Vault, must_confine: bool, lifeline: int | None, only: Sequence[str]) -> subprocess.Popen[bytes]:
+    make_private(Path(vault.index_folder))
+    setup = {"vault": vars(vault), "must_confine": must_confine, "lifeline": lifeline, "only": only}
+    return subprocess.Popen(
+        bare_command("hermes_planner.execution.notes.index.indexer:main", **setup),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL if lifeline is None else subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[] if lifeline is None else [lifeline],
+        cwd="/",
+        env=bare_environment(),
+        start_new_session=True,
+    )

@@ -1,0 +1,62 @@
+"""`search_notes` and `read_note`, as they run in the confined worker."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..sandbox.protocol import Access, Finding, Passage, Skip
+from . import lookup
+from .api import wire
+from .index.last_run import LastRun
+from .lookup import Hit
+from .text import markdown
+from .vault import Vault
+
+# A briefing stays in the conversation, so a note that matches much less than the best is left out.
+_NEARLY_AS_GOOD = 0.6
+
+# Only the worker imports this module, and it can import nothing once it is confined.
+markdown.preload()
+
+
+def search_notes(arguments: dict[str, Any], access: Access) -> Finding:
+    hits = _ask("search", arguments, access)
+    if not hits:
+        raise Skip("nothing found")
+    enough = _NEARLY_AS_GOOD * max(hit["match"] for hit in hits)
+    kept = [hit for place, hit in enumerate(hits) if place == 0 or hit["match"] >= enough]
+    return Finding(tuple(_quoted(hit, access) for hit in kept), "best passages" + _unsearched(access))
+
+
+def read_note(arguments: dict[str, Any], access: Access) -> Finding:
+    hits = _ask("read", arguments, access)
+    if not hits:
+        raise Skip("no note has that name")
+    return Finding((_quoted(hits[0], access),), "" if hits[0]["whole"] else "best passages")
+
+
+def _ask(question: str, arguments: Mapping[str, Any], access: Access) -> list[Hit]:
+    if access.connection is None:
+        return lookup.QUESTIONS[question](Vault(**access.facts), arguments, access.out_of_time)
+    hits = wire.hits(wire.finish(access.connection, arguments, access.stop_at))
+    # The server may have other exclusions than this home.
+    return [hit for hit in hits if not access.facts or Vault(**access.facts).allows(hit["path"])]
+
+
+def _unsearched(access: Access) -> str:
+    if access.connection is not None:
+        return ""
+    if not (last := LastRun.load(Vault(**access.facts))) or last.error:
+        return "; not all notes are indexed yet"
+    return f"; {last.skipped} unreadable or linked left out" if last.skipped else ""
+
+
+def _quoted(hit: Hit, access: Access) -> Passage:
+    path = hit.get("file") or f"{access.facts['root']}/{hit['path']}"
+    if hit.get("text", "").strip():
+        return Passage(f"== {hit['path']}\n" + hit["text"].rstrip("\n"), path)
+    lines, above = [], None
+    for passage in hit["passages"]:
+        is_new = passage["heading"] != above
+        above = passage["heading"]
+        lines += [" > ".join(filter(None, [f"== {hit['path']}", above])) if is_new else "[…]", passage["text"]]
+    return Passage("\n".join(lines) or f"== {hit['path']} (empty)", path)

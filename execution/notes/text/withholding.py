@@ -1,0 +1,72 @@
+"""Which blocks of a note may hold a secret. They are left out whole: nothing is masked, indexed or quoted of them.
+
+A value often stands apart from its name: under a heading, on the next line, or further down a column.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from ....policy.secrets.redaction import may_hold_secret
+from .blocks import Block
+
+_KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY")
+_BEFORE_A_SETTING = re.compile(r"((?:[^\n]*+(?<=[.!?。])\n)+)([^\n:=]{1,40}+[:=][ \t]*+\S[^\n]*+)")
+_SEPARATORS = ",;\t|"
+_MAX_LABEL_WORDS = 6
+
+
+def is_sensitive(text: str) -> bool:
+    # Text from a Mac may hold 비밀번호 as single letters, and text from a web page no-break spaces.
+    return may_hold_secret(unicodedata.normalize("NFKC", text))
+
+
+def leaves_a_key_open(text: str) -> bool:
+    return "PRIVATE KEY" in text and _KEY_EDGE.findall(text)[-1:] == ["BEGIN"]
+
+
+def judged(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
+    """Each block, and whether it is left out."""
+    below_level, in_key, after_label, in_list = 0, False, False, False
+    columns: set[tuple[str, int]] = set()
+    for block in blocks:
+        text = block.text.strip()
+        if block.level and block.level <= below_level:
+            below_level = 0
+        is_own = is_sensitive(text)
+        if is_own and block.level and not below_level:
+            below_level = block.level
+        # A label stands for the whole list after it, and a header for each row with as many cells.
+        in_list = (after_label and not block.level) or (in_list and block.continues_a_list)
+        columns &= _cells(text)
+        is_key = in_key or leaves_a_key_open(text)
+        is_implied = bool(below_level or in_key or in_list or columns)
+        if is_own and not is_implied and (opening := _plain_opening(block)):
+            yield Block(opening, 0, [opening]), False
+        yield block, is_own or is_key or is_implied
+        in_key = leaves_a_key_open(text) or (in_key and "-----END" not in text)
+        last_line = text.rpartition("\n")[2]
+        after_label = (is_own and _is_a_label(last_line)) or (after_label and last_line.endswith(":"))
+        if is_own and not columns:
+            columns = _cells(text)
+
+
+def _plain_opening(block: Block) -> str:
+    """Whole sentences above a line such as "password: x", which holds its own value."""
+    found = _BEFORE_A_SETTING.match(block.text) if len(block.inlines) == 1 else None
+    return found[1] if found and is_sensitive(found[2]) and not is_sensitive(found[1]) else ""
+
+
+def _is_a_label(line: str) -> bool:
+    """ "Wi-Fi password" and "the password is:" leave the value to what follows. "password: x" does not."""
+    bare = unicodedata.normalize("NFKC", line).rstrip(" *_`")
+    if bare.endswith((":", "=", "-", "—", " is")):
+        return True
+    has_value = re.search(r"[:=]\W*\w", bare) is not None
+    return not has_value and (len(bare.split()) <= _MAX_LABEL_WORDS or bool(re.search("below|follow|next", bare)))
+
+
+def _cells(text: str) -> set[tuple[str, int]]:
+    """How its first line falls into cells, if it is a row of a table."""
+    row = re.sub(r'"[^"]*"', "", text.partition("\n")[0])
+    return set() if row.endswith(".") else {(mark, row.count(mark)) for mark in _SEPARATORS if mark in row}

@@ -1,0 +1,97 @@
+"""Which files are notes, and where their index lies."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+from ...policy.authority.scope import Scope
+from ..files.text import read_text
+from ..sandbox.protocol import Skip
+from .text import markdown
+from .text.paths import folded, has_note_suffix
+
+MAX_NOTE_BYTES = 2 << 20
+_CREDENTIALS = Scope()
+_CONTROL_OR_NOT_UTF8 = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Vault:
+    """A note's path is relative to the vault, here and in the index."""
+
+    root: str
+    """Absolute, with its links resolved."""
+    index_folder: str
+    exclude: Sequence[str] = ()
+    """Patterns as in .gitignore."""
+
+    @property
+    def index_file(self) -> str:
+        return f"{self.index_folder}/index.db"
+
+    def preload(self) -> None:
+        """Imports what reading needs, for a process that is about to be confined and can then import nothing."""
+        codecs.lookup("utf-8-sig")
+        exclusions(tuple(self.exclude))
+        markdown.preload()
+
+    def hides(self, path: str) -> bool:
+        """Judges the entry itself, not the folders above it. A folder's path ends in a slash."""
+        name = path.rstrip("/").rpartition("/")[2]
+        if name.startswith(".") or name == "node_modules" or _CREDENTIALS.hides(name):
+            return True
+        return bool(self.exclude) and exclusions(tuple(self.exclude)).match_file(folded(path))
+
+    def allows(self, path: str) -> bool:
+        *folders, _ = path.split("/")
+        above = ("/".join(folders[:depth]) + "/" for depth in range(1, len(folders) + 1))
+        return has_note_suffix(path) and all(folders) and not any(map(self.hides, (*above, path)))
+
+    def read(self, path: str) -> str:
+        """The note as it is now. Quote only what `markdown.parse` keeps of it. Raises `Skip`."""
+        if not self.allows(path):
+            raise Skip("not a note, or excluded")
+        return read_text(f"{self.root}/{path}", MAX_NOTE_BYTES).content
+
+    def walk(self, skipped: Callable[[str, str], object]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """Every note. It follows no link, and raises `OSError` only for the vault itself."""
+        waiting = [""]
+        while waiting:
+            folder = waiting.pop()
+            try:
+                with os.scandir(f"{self.root}/{folder}") as listing:
+                    entries = list(listing)
+            except OSError as error:
+                if not folder:
+                    raise
+                skipped(folder, str(error.strerror).lower())
+                continue
+            for entry in entries:
+                is_folder, is_link = entry.is_dir(follow_symlinks=False), entry.is_symlink()
+                path = folder + entry.name + "/" * is_folder
+                if not (is_folder or is_link or has_note_suffix(path)) or self.hides(path):
+                    continue
+                if is_link:
+                    skipped(path, "a link, which is never followed")
+                elif not can_be_shown(entry.name):
+                    skipped(ascii(path)[1:-1], "its name holds a control character, or is not UTF-8")
+                elif is_folder:
+                    waiting.append(path)
+                else:
+                    yield path, entry
+
+
+def can_be_shown(name: str) -> bool:
+    """`isprintable` alone would refuse no-break spaces and joined emoji."""
+    return not _CONTROL_OR_NOT_UTF8.search(name)
+
+
+@lru_cache(maxsize=8)
+def exclusions(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    """Raises `ValueError` for a malformed pattern."""
+    return GitIgnoreSpec.from_lines(map(folded, patterns))

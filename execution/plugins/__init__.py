@@ -1,0 +1,1 @@
+"""The extension points, and what the layer and other packages plug into them."""

@@ -1,0 +1,17 @@
+"""Loads the planner's vocabulary, since the planner itself does no I/O."""
+
+from functools import cache
+from pathlib import Path
+
+from ...planner.graph import Strategy
+from ...planner.language.file_format import Language
+from ...planner.strategy import RuleStrategy
+from ..storage.toml_files import load_toml, toml_files
+
+LANGUAGES = Path(__file__).parents[2] / "planner" / "languages"
+
+
+@cache
+def rule_strategy(folder: Path = LANGUAGES) -> Strategy:
+    """The rule planner, knowing every language that has a file in the folder."""
+    return RuleStrategy(load_toml(path, Language) for path in toml_files(folder))

@@ -1,0 +1,1 @@
+"""The confined workers: Landlock, seccomp and the pipe to them."""

@@ -1,0 +1,35 @@
+"""Where Hermes and the layer keep their files."""
+
+import os
+from pathlib import Path
+
+from ...planner.errors import PlannerError
+
+
+def hermes_home() -> Path:
+    """The home that this process's environment names. A live turn asks Hermes instead."""
+    return Path(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes").expanduser().resolve()
+
+
+def require_folder(home: Path) -> Path:
+    """For a command that would seem to work in a mistyped home."""
+    if not home.is_dir():
+        raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
+    return home
+
+
+def main_home(home: Path) -> Path:
+    """A profile's home lies inside the one that holds every profile."""
+    return home.parent.parent if home.parent.name == "profiles" else home
+
+
+def data_folder(home: Path) -> Path:
+    return home / "plugin-data" / "planner"
+
+
+def make_private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # The operator may have made the folder by hand, to put config.toml in it.
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+    return folder

@@ -1,0 +1,32 @@
+"""The small versioned JSON files of the reaper and the proxy. `status` reads them, so no pydantic."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...planner.errors import PlannerError
+from .atomic import replace_file
+from .home import make_private
+
+_VERSION = 1
+
+_Record = TypeVar("_Record")
+
+
+def save_state(path: Path, fields: dict[str, Any]) -> None:
+    make_private(path.parent)
+    replace_file(path, json.dumps({"version": _VERSION, **fields}))
+
+
+def load_state(path: Path, build: Callable[..., _Record], remedy: str) -> _Record | None:
+    """`build` is called with the stored fields as keywords, `version` among them. None if there is no such file."""
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["version"] > _VERSION:
+            raise PlannerError(f"{path} is from a newer release; upgrade hermes-planner")
+        return build(**fields)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise PlannerError(f"cannot read {path}: {error}; {remedy}") from error

@@ -1,0 +1,96 @@
+"""The one place where a turn's failures are caught, and the breaker that counts them."""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from ...planner.errors import PlanError, PlannerError, RequestError
+from ..receipts.store import StoreError
+from ..sandbox.process import NotReady, WorkerError
+from ..storage.toml_files import ConfigError
+
+FAILURES_TO_REST = 3
+REST_S = 60.0
+# Python cannot end a thread, so one that hangs is left behind. They must not pile up.
+MAX_STUCK = 8
+_RECHECK_S = 0.02
+
+Cause = Literal[
+    "deadline", "config", "request", "plan", "worker", "busy", "receipts", "error", "resting", "interrupted"
+]
+_CAUSES: dict[type[PlannerError], Cause] = {
+    ConfigError: "config",
+    RequestError: "request",
+    PlanError: "plan",
+    WorkerError: "worker",
+    NotReady: "busy",
+    StoreError: "receipts",
+}
+Result = TypeVar("Result")
+
+
+class Fault(Exception):
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+
+class Boundary:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._failures = 0
+        self._resting_until = 0.0
+        self._stuck: list[threading.Thread] = []
+
+    def run(self, work: Callable[[], Result], give_up_at: Callable[[], float], context: contextvars.Context) -> Result:
+        """The work's result, or a `Fault`. The deadline is asked for again, since the work reads the config."""
+        self._stuck = [thread for thread in self._stuck if thread.is_alive()]
+        if self._clock() < self._resting_until or len(self._stuck) >= MAX_STUCK:
+            raise Fault("resting", "the layer is resting after repeated failures")
+        try:
+            result = self._within_deadline(work, give_up_at, context)
+        except Fault as fault:
+            # Rest would mend none of these, and would punish every other conversation.
+            if fault.cause not in ("request", "config", "busy"):
+                self._failures += 1
+                if self._failures >= FAILURES_TO_REST:
+                    self._resting_until = self._clock() + REST_S
+            raise
+        self._failures = 0
+        return result
+
+    def _within_deadline(
+        self, work: Callable[[], Result], give_up_at: Callable[[], float], context: contextvars.Context
+    ) -> Result:
+        results: list[Result] = []
+        faults: list[Fault] = []
+        done = threading.Event()
+
+        def attempt() -> None:
+            try:
+                results.append(context.run(work))
+            except BaseException as error:
+                faults.append(_as_fault(error))
+            finally:
+                done.set()
+
+        thread = threading.Thread(target=attempt, name="planner-turn", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            raise _as_fault(error) from error
+        while not done.wait(min(give_up_at() - time.monotonic(), _RECHECK_S)):
+            if time.monotonic() >= give_up_at():
+                self._stuck.append(thread)
+                raise Fault("deadline", "the deadline passed")
+        if faults:
+            raise faults[0]
+        return results[0]
+
+
+def _as_fault(error: BaseException) -> Fault:
+    if isinstance(error, PlannerError):
+        return Fault(_CAUSES.get(type(error), "error"), str(error))
+    return Fault("error", f"{type(error).__name__}: {error}"[:300])

@@ -1,0 +1,64 @@
+"""A request that has been planned and judged, and perhaps read and briefed."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...planner.evidence import Change, Entry, Evidence, Fact, Held
+from ...planner.graph import Plan
+from ...policy.authority.verdicts import Terms, Verdict
+from ..receipts.calls import Call
+from ..receipts.entry import SCHEMA
+from ..receipts.scoring import Scores, score
+from .briefing import Briefing
+from .lifecycle import Step
+from .situation import Situation
+
+
+@dataclass(frozen=True)
+class Outcome:
+    situation: Situation
+    evidence: Evidence
+    plan: Plan
+    terms: Terms
+    verdicts: dict[str, Verdict]
+    steps: list[Step]
+    briefing: Briefing = field(default_factory=Briefing)
+
+    def having(self, decision: str) -> list[str]:
+        """The ids of the tasks with this verdict."""
+        return [task.id for task in self.plan.tasks if self.verdicts[task.id].decision == decision]
+
+    def as_json(self) -> dict[str, Any]:
+        """What `plan --json` prints."""
+        return {"schema": SCHEMA, **self.plan_json(), "briefing": self.briefing.text}
+
+    def plan_json(self) -> dict[str, Any]:
+        """The graph with its verdicts and lifecycles. It holds no file's contents."""
+        tasks = [
+            {
+                **task.model_dump(mode="json"),
+                "verdict": self.verdicts[task.id].decision,
+                "reason": self.verdicts[task.id].reason,
+                "rule": task.reason,
+                **step.as_json(),
+                **({"bound": {name: step.task.arguments[name] for name in task.refs}} if step.task != task else {}),
+            }
+            for task, step in zip(self.plan.tasks, self.steps, strict=True)
+        ]
+        return {"tasks": tasks, "missing": list(self.plan.missing), "known": list(self.plan.known)}
+
+    def evidence_json(self) -> list[dict[str, Any]]:
+        """How much each source supplied."""
+        evidence = self.evidence
+        pieces: list[Entry | Held | Change | Fact] = [*evidence.entries, *evidence.held, *evidence.changes]
+        sources = Counter(piece.source for piece in (*pieces, *evidence.facts))
+        return [{"source": source, "pieces": count} for source, count in sources.items()]
+
+    def score(self, calls: Sequence[Call], briefed: Sequence[str] = ()) -> Scores:
+        def locate(path: str) -> str:
+            return os.path.normpath(self.situation.absolute(path))
+
+        return score([step.task for step in self.steps], calls, locate, self.having("brief"), briefed)

@@ -1,0 +1,1 @@
+"""What `promote`, `demote`, `pause` and `resume` do."""

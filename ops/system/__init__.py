@@ -1,0 +1,1 @@
+"""Starts other programs: Python, Hermes's command and its scheduled scripts."""

@@ -1,0 +1,188 @@
+"""The plan while it is being drawn, and the shape of a rule."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .capabilities.builtin import CAPABILITIES, Effect, Risk
+from .graph import Argument, Plan, Ref, Task, merge
+from .intent import roles
+from .language.file_format import Tag
+from .language.step import Step
+from .prefetch.workspace import DOCUMENTS, Workspace, extension
+from .validation import MAX_TASKS
+
+NAMED = "named in the request"
+MAX_READS = 32
+MAX_WORDS_CHARS = 120
+MAX_GOAL_CHARS = 200
+MAX_QUERY_CHARS = 200
+MAX_MISSING = 5
+MAX_ERRAND_CHARS = 80
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    """Shown as the reason of each task that it plans."""
+    apply: Callable[[Step, "Draft"], None]
+
+
+def rule(name: str) -> Callable[[Callable[[Step, "Draft"], None]], Rule]:
+    return lambda apply: Rule(name, apply)
+
+
+@dataclass
+class Work:
+    """What one step is about, and what was planned for it."""
+
+    files: list[str] = field(default_factory=list)
+    search: str | None = None
+    """The task that finds its files, where they have no names yet."""
+    tasks: list[str] = field(default_factory=list)
+    on_files: bool = False
+    done: bool = False
+    """A rule has planned its action, so no other need try."""
+
+
+def _excluded(steps: list[Step], *verbs: Tag) -> set[str]:
+    """Files after "except", or after "don't" and one of these verbs."""
+    return {
+        entry.path
+        for step in steps
+        for name in step.named("path")
+        if step.role(name) == "except" or (step.mood == "forbidden" and step.verb and step.verb.means(*verbs))
+        for entry in name.entries
+    }
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(f"{folder}/") or (folder == "." and not path.startswith("/"))
+
+
+class Draft:
+    def __init__(self, workspace: Workspace, steps: list[Step]) -> None:
+        self.workspace = workspace
+        self.steps = steps
+        self.tasks: dict[str, Task] = {}
+        self.known: list[str] = []
+        self.missing: list[str] = []
+        self.off_limits = _excluded(steps, "read", "show", "find")
+        self.protected = _excluded(steps, "edit", "create")
+        self.wanted_again: set[str] = set()
+        """Files to read although the conversation holds them."""
+        self.written: dict[str, str] = {}
+        """From a path to the task that writes it."""
+        self.earlier = Work()
+        """The latest step that came to anything."""
+        self.work = Work()
+        self.history: list[tuple[Step, Work, Work]] = []
+        """Each step so far, with what it came to and the `earlier` that it saw."""
+        self.on_files = False
+        self._ancestors: dict[str, set[str]] = {}
+        self._reason = self._words = ""
+
+    def apply(self, rules: Iterable[Rule], step: Step) -> None:
+        """Each rule in turn, until one has planned the step's action."""
+        self._words = step.text[:MAX_WORDS_CHARS]
+        for rule in rules:
+            if self.work.done or len(self.tasks) >= MAX_TASKS:
+                break
+            self._reason = rule.name
+            rule.apply(step, self)
+        self.history.append((step, self.work, self.earlier))
+        if self.work.tasks or self.work.files:
+            self.earlier = self.work
+        self.on_files |= self.work.on_files
+        self.work = Work()
+
+    def add(
+        self,
+        capability: str,
+        arguments: dict[str, Argument],
+        needs: Iterable[str] = (),
+        risks: Iterable[Risk] = (),
+        effect: Effect | None = None,
+    ) -> str:
+        """The task's id. One that is planned already is planned once."""
+        arguments = {name: value for name, value in arguments.items() if value is not None}
+        effect = CAPABILITIES[capability].effect or effect or "write"
+        wanted = set(needs)
+        twin = self._twin(capability, arguments, wanted)
+        id = twin or f"t{len(self.tasks) + 1}"
+        if not twin:
+            implied = {ancestor for need in wanted for ancestor in self._ancestors[need]}
+            direct = (wanted - implied) | {value.task for value in arguments.values() if isinstance(value, Ref)}
+            self._ancestors[id] = wanted | implied
+            self.tasks[id] = Task(
+                id=id,
+                capability=capability,
+                arguments=arguments,
+                effect=effect,
+                needs=tuple(sorted(direct, key=lambda need: int(need[1:]))),
+                risks=tuple(risks),
+                reason=self._reason,
+                words=self._words,
+            )
+        self.work.tasks.append(id)
+        return id
+
+    def _twin(self, capability: str, arguments: dict[str, Argument], needs: set[str]) -> str | None:
+        """The same task, unless the new one must see something that it does not."""
+        for task in self.tasks.values():
+            if task.capability == capability and task.arguments == arguments:
+                unseen = needs - self._ancestors[task.id] - {task.id}
+                # Among reads, the order makes no difference.
+                if not unseen or all(self.tasks[id].effect == "read" for id in (task.id, *unseen)):
+                    return task.id
+        return None
+
+    def read(self, path: str, needs: Iterable[str] = (), window: tuple[int, int] | None = None) -> None:
+        """Unless the conversation holds the file unchanged."""
+        if self.is_off_limits(path):
+            return
+        needs = [*needs, *filter(None, [self.written.get(path)])]
+        self.work.on_files = True
+        is_held = self.workspace.holds(path) and path not in self.wanted_again
+        if is_held and all(self.tasks[need].effect != "write" for need in needs):
+            self.known.append(path)
+        elif self.count("read_file") < MAX_READS:
+            offset, limit = window or (None, None)
+            self.add("read_file", {"path": path, "offset": offset, "limit": limit}, needs)
+
+    def is_off_limits(self, path: str) -> bool:
+        return any(_is_within(path, barred) for barred in self.off_limits)
+
+    def holds_off_limits(self, folder: str) -> bool:
+        """A search cannot leave a place out, so it would quote what the user said to skip."""
+        return self.is_off_limits(folder) or any(_is_within(barred, folder) for barred in self.off_limits)
+
+    def count(self, capability: str) -> int:
+        return sum(task.capability == capability for task in self.tasks.values())
+
+    @property
+    def has_file_text(self) -> bool:
+        """Some file is to be read, or is held already."""
+        return bool(self.count("read_file") or self.known)
+
+    def after(self, step: Step) -> list[str]:
+        """What a step waits for because the request puts it afterwards."""
+        return list(self.earlier.tasks) if step.follows else []
+
+    @cached_property
+    def names_a_file(self) -> bool:
+        return any(map(roles.files, self.steps))
+
+    @cached_property
+    def is_errand(self) -> bool:
+        """So short that it needs only what it names. Work on code is not, since tests and callers lie around it."""
+        named = [entry.path for step in self.steps for name in step.named("path") for entry in name.entries]
+        is_prose = bool(named) and all(extension(path) in DOCUMENTS for path in named)
+        reaches_further = any(step.has("workspace") or (step.has("code") and not is_prose) for step in self.steps)
+        return len(self.workspace.text.strip()) <= MAX_ERRAND_CHARS and not reaches_further
+
+    def plan(self) -> Plan:
+        """Named files go first, since the plan's order is the briefing's order of priority."""
+        tasks = sorted(self.tasks.values(), key=lambda task: task.reason != NAMED or bool(task.needs))
+        missing = tuple(dict.fromkeys(self.missing))[:MAX_MISSING]
+        return merge([Plan(tasks=tuple(tasks[:MAX_TASKS]), missing=missing, known=tuple(self.known))])

@@ -1,0 +1,1 @@
+"""Rules for what the user wants done, and its risk."""

@@ -1,0 +1,142 @@
+"""The part that each named file plays in its step: read, changed, created or left alone."""
+
+from ..language.file_format import Tag
+from ..language.step import Name, Step
+from ..prefetch.workspace import extension
+
+_NEVER_WRITE_ONE: tuple[Tag, ...] = ("read", "show", "find", "remove", "move", "send", "run", "schedule", "remember")
+_PICKING: tuple[Tag, ...] = (
+    "named", "starting", "ending", "containing", "kind", "newest", "oldest", "largest", "smallest", "empty",
+    "seconds", "period", "bytes", "every", "listing", "count",
+)  # fmt: skip
+
+
+def is_folder(name: Name, step: Step) -> bool:
+    if name.entries:
+        return all(entry.kind == "folder" for entry in name.entries)
+    last = name.text.rpartition("/")[2]
+    if last in ("", "~", ".."):
+        return True
+    if extension(last) or "/" not in name.text:
+        return False
+    # A path such as /etc/hosts could be either, so the words around it decide.
+    is_opened = step.role(name) == "object" or step.has("file") or "/." in name.text
+    is_called_one = step.has("files", "folder", "listing") and not step.has("file")
+    return is_called_one or not is_opened or step.orders("find", "list")
+
+
+def files(step: Step) -> list[Name]:
+    return [name for name in step.named("path") if not is_folder(name, step) and step.role(name) != "except"]
+
+
+def folders(step: Step) -> list[Name]:
+    return [name for name in step.named("path") if is_folder(name, step) and step.role(name) != "except"]
+
+
+def inputs(step: Step) -> list[Name]:
+    """Files that the step works on as they are."""
+    made = outputs(step)
+    return [name for name in files(step) if name not in made] if step.mood != "forbidden" else []
+
+
+def outputs(step: Step) -> list[Name]:
+    """Files that the step writes from scratch."""
+    if step.mood != "asked" or step.orders(*_NEVER_WRITE_ONE) or _renames(step):
+        return []
+    return [name for name in files(step) if _is_output(name, step)]
+
+
+def _is_output(name: Name, step: Step) -> bool:
+    role = step.role(name)
+    if not name.entries:
+        return role != "source" if step.orders("create") else role == "into" and not step.has("question")
+    # A file that exists is replaced only on a plain order.
+    if not only_creates(step) or name.described or is_material(name, step):
+        return False
+    return role == "into" or (role == "object" and _makes_its_object(step))
+
+
+def only_creates(step: Step) -> bool:
+    """A verb such as "add" may as well change what exists."""
+    return step.orders("create") and not step.orders("edit")
+
+
+def is_material(name: Name, step: Step) -> bool:
+    """Where the verb comes last, what it makes stands right before it. Anything earlier is material."""
+    if step.verb is None or not step.verb.trails:
+        return False
+    starts = [word.start for word in step.other_words] + [other.span[0] for other in step.names]
+    starts += [noun.start for noun in step.having("document", "kind")]
+    return any(name.span[1] < start < step.verb.start for start in starts)
+
+
+def _makes_its_object(step: Step) -> bool:
+    """ "Write a.md" does, and "convert a.md" does not."""
+    saves_it = step.orders("keep") and step.verb is not None and step.verb.trails
+    return not saves_it and not step.orders("convert")
+
+
+def _renames(step: Step) -> bool:
+    """As in "change the name of a.md"."""
+    return step.orders("edit") and step.has("title") and any(step.beside(name.span, "title") for name in files(step))
+
+
+def handles_whole_files(step: Step) -> bool:
+    """ "Delete a.py" does; "delete the import from a.py" does not."""
+    if _renames(step) or (step.orders("edit", "create") and step.has("attribute")):
+        return True
+    is_inside = any(step.role(name) in ("inside", "source") for name in files(step))
+    return step.orders("remove", "move") and not is_inside
+
+
+def seeks_files(step: Step) -> bool:
+    """The step is about files that it picks by their properties."""
+    if step.named("glob") or any(not cue.means("file") for cue in step.having("files")):
+        return True
+    if step.has("kind") and _picks_of_a_kind(step):
+        return True
+    return step.has("file", "folder") and (step.has(*_PICKING) or step.orders("find", "list"))
+
+
+def _picks_of_a_kind(step: Step) -> bool:
+    """Without the word "file", photos or logs are files only where they have a place, a size, or an age to go by."""
+    clears_out = step.has("seconds") and step.orders("remove", "move")
+    return step.has("workspace", "folder", "bytes", "largest") or bool(folders(step)) or clears_out
+
+
+def points_back(step: Step) -> bool:
+    """By a pronoun, by "that file", by "each", or by naming nothing at all."""
+    if step.has("it", "them") or says_that_file(step):
+        return True
+    if step.verb is None or step.names:
+        return False
+    is_each = step.has("every") and not step.has("files", "folder")
+    return is_each or changes_a_line(step) or not step.other_words
+
+
+def changes_a_line(step: Step) -> bool:
+    """ "Delete the second line" can only be about a text."""
+    return step.has("line") and step.orders("edit", "remove") and len(step.other_words) <= 1
+
+
+def says_that_file(step: Step) -> bool:
+    """ "The file" counts too, where nothing else in the step says which."""
+    if not step.has("file", "document") or seeks_files(step):
+        return False
+    for article in step.having("that", "the"):
+        if not (noun := step.after(article.end)):
+            continue
+        if noun.means("file", "document") if article.means("that") else noun.means("file") and not step.other_words:
+            return True
+    return False
+
+
+def wants_the_end(step: Step, name: Name) -> bool:
+    """As in "the last 20 lines of" and "the end of"."""
+    counts_back = any(0 <= line.start - cue.end < 12 for cue in step.having("less") for line in step.having("line"))
+    is_near = any(cue is step.verb or step.beside(name.span, "end") for cue in step.having("end"))
+    return (step.asks or not step.verb) and (counts_back or is_near)
+
+
+def is_about_files(step: Step) -> bool:
+    return bool(step.named("path", "glob")) or step.has("file", "files", "folder", "workspace", "code")

@@ -1,0 +1,132 @@
+"""What a request spells out: paths, globs, identifiers, quotations and addresses."""
+
+import re
+from collections.abc import Iterator
+
+from ..evidence import Entry
+from ..prefetch.workspace import EXTENSIONS, Workspace, extension
+from .mentions import Spelling, addresses, cut, is_path_shaped, line_suffix, spellings
+from .quoting import Span
+from .step import Name
+
+_PLAIN_WORD = re.compile(r"[A-Z]?[^\W_A-Z]*")
+# Hermes's own way to name a file, which it leaves in the message where it does not attach the file.
+_REFERENCE = re.compile(r"@(?:file|folder):([\"'`]?)$")
+_GLOB = re.compile(r"[^\s]*\*[^\s]*")
+_ROOTED = re.compile(r"~$|(?:~|\.\.?|\$HOME)/|/[A-Za-z0-9_.]|\.[a-z][\w.-]+$")
+_HYPHENATED_KIND = re.compile(r"\.(\w+)-[^\W\d]+$")
+_IDENTIFIER = re.compile(
+    r"[A-Za-z_][\w.]*_[\w.]*|_\w+|[a-z]{2,}(?:[A-Z][a-z0-9]+)+|(?:[A-Z][a-z0-9]+){2,}|TODOs?|FIXMEs?", re.ASCII
+)
+_SINGULARS = {"TODOs": "TODO", "FIXMEs": "FIXME"}
+# `.py` stands for all such files, but `.env` is a name.
+_KINDS_OF_FILE = EXTENSIONS - {"env"}
+# Products, not files.
+_LIBRARIES = frozenset({"node.js", "next.js", "nuxt.js", "vue.js", "react.js", "three.js", "d3.js", "express.js"})
+
+
+def find_names(words: str, workspace: Workspace) -> list[Name]:
+    """In order. A name of several words takes the place of those inside it."""
+    names: list[Name] = []
+    for name in sorted(_all_names(words, workspace), key=lambda name: (name.span[0], -name.span[1])):
+        if not names or name.span[0] >= names[-1].span[1]:
+            names.append(name)
+    return names
+
+
+def _all_names(words: str, workspace: Workspace) -> Iterator[Name]:
+    for start, end in addresses(words):
+        address = words[start:end]
+        if address.startswith("file:"):  # On another host, so neither a page nor a file here.
+            continue
+        yield Name((start, end), "url" if address.startswith(("http", "www.")) else "email", address)
+    for spelling in spellings(words):
+        if _is_a_plain_word(words, spelling):
+            continue
+        if name := _existing(words, spelling, workspace) or _unknown(words, spelling):
+            yield name
+
+
+def _is_a_plain_word(words: str, spelling: Spelling) -> bool:
+    """Most words are, and telling so is much quicker than trying each kind of name."""
+    start, end = max(spelling.cuts, key=lambda span: span[1] - span[0]) if spelling.others else spelling.span
+    is_called = words.startswith("()", spelling.span[1])
+    may_be_a_reference = words.endswith(":", 0, start)
+    return not (spelling.quoted or is_called or may_be_a_reference) and bool(_PLAIN_WORD.fullmatch(words, start, end))
+
+
+def _existing(words: str, spelling: Spelling, workspace: Workspace) -> Name | None:
+    """A bare word is left to the words around it, which say whether a file is meant."""
+    for span in sorted(spelling.cuts, key=lambda span: span[0] - span[1]):
+        text = cut(words, span)
+        is_surely_a_path = is_path_shaped(text) or _reference(words, span) is not None
+        entries = workspace.matches(text) if is_surely_a_path or spelling.quoted else []
+        if entries := entries or _module(text, workspace):
+            # "docs" in quotation marks may be a word to search for.
+            if entries[0].kind == "folder" and not is_surely_a_path and words[span[0] - 1] != "`":
+                return None
+            return _path(words, span, text, tuple(entries))
+    return None
+
+
+def _reference(words: str, span: Span) -> re.Match[str] | None:
+    return _REFERENCE.search(words, max(span[0] - len('@folder:"'), 0), span[0])
+
+
+def _module(text: str, workspace: Workspace) -> list[Entry]:
+    """`shop.cart.total` is in shop/cart.py."""
+    parts = text.split(".")
+    if not 2 <= len(parts) <= 6 or parts[-1] in EXTENSIONS or not all(map(str.isidentifier, parts)):
+        return []
+    module = workspace.matches("/".join(parts) + ".py")
+    return module if module or len(parts) == 2 else workspace.matches("/".join(parts[:-1]) + ".py")
+
+
+def _unknown(words: str, spelling: Spelling) -> Name | None:
+    """A name that the evidence lacks. A quoted one is taken without its line numbers."""
+    span = spelling.others[0] if spelling.quoted and spelling.others else spelling.span
+    text = cut(words, span)
+    if glob := _glob(text, span, spelling.quoted):
+        return glob
+    if text == "/" or _looks_like_a_path(text) or _reference(words, span):
+        return _path(words, span, text, ())
+    called = text.removesuffix("()")
+    is_call = called.isidentifier() and called.isascii() and (called != text or words.startswith("()", span[1]))
+    if is_call or _IDENTIFIER.fullmatch(text):
+        return Name(span, "identifier", _SINGULARS.get(called, called))
+    return Name(spelling.span, "quotation", words[slice(*spelling.span)]) if spelling.quoted else None
+
+
+def _glob(text: str, span: Span, quoted: bool) -> Name | None:
+    """`*.py`, `.py` and `.py-files` all pick the same files."""
+    if _GLOB.fullmatch(text) and (quoted or "." in text or "/" in text or _is_wildcard(text)):
+        return Name(span, "glob", text)
+    if text.startswith(".") and text[1:].lower() in _KINDS_OF_FILE:
+        return Name(span, "glob", f"*{text}")
+    if (kind := _HYPHENATED_KIND.match(text)) and kind[1].lower() in _KINDS_OF_FILE:
+        return Name((span[0], span[0] + kind.end(1)), "glob", f"*.{kind[1]}")
+    return None
+
+
+def _is_wildcard(text: str) -> bool:
+    """`report*` is one; `*really*` and `3*4` are not."""
+    return text.count("*") == 1 and len(text) > 2 and (text[0] == "*" or text[-1] == "*") and text.strip("*").isalpha()
+
+
+def _looks_like_a_path(text: str) -> bool:
+    if text.lower() in _LIBRARIES or text.count(" ") > 3 or not text.isprintable():
+        return False
+    if extension(text) in EXTENSIONS and len(text) > 3:
+        return True
+    is_a_folder = text.endswith("/") and len(text.strip("/")) > 1
+    return " " not in text and (is_a_folder or bool(_ROOTED.match(text)))
+
+
+def _path(words: str, span: Span, text: str, entries: tuple[Entry, ...]) -> Name:
+    start, end = span
+    if reference := _reference(words, span):
+        start = reference.start()
+        end += len(reference[1]) if words.startswith(reference[1], end) else 0
+    if suffix := line_suffix(words, end):
+        return Name((start, suffix[2]), "path", text, entries, lines=suffix[:2])
+    return Name((start, end), "path", text, entries)

@@ -1,0 +1,125 @@
+"""The request and its evidence, arranged for looking names up."""
+
+import posixpath
+import re
+import unicodedata
+from functools import cached_property, lru_cache
+
+from ..evidence import Entry, Evidence
+from ..language.quoting import own_lines, without_the_middle
+from ..language.step import Name
+from ..request import Request
+
+_DOCUMENTS = "md markdown txt rst org adoc csv tsv pdf doc docx odt hwp hwpx xls xlsx ods ppt pptx"
+_BINARIES = """
+    7z avi bin bmp bz2 class db deb dll doc docx exe flac gif gz heic hwp hwpx ico iso jar jpeg jpg mkv mov mp3 mp4
+    o ods odt ogg pdf png ppt pptx pyc rar rpm so sqlite tar tgz wav webp whl xls xlsx xz zip
+"""
+_OTHERS = """
+    bak bash bat c cc cfg cjs conf cpp crt cs css dart diff env example go gradle h hpp htm html ics ini ipynb java js
+    json jsonl jsx key kt lock log lua mjs out patch pem php pl properties proto ps1 pub py rb rs scss service sh sql
+    svg swift swp tex tf tfvars tmp toml ts tsx vue xml yaml yml zsh
+"""
+DOCUMENTS = frozenset(_DOCUMENTS.split())
+BINARIES = frozenset(_BINARIES.split())
+EXTENSIONS = DOCUMENTS | BINARIES | frozenset(_OTHERS.split())
+
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])\d*|\d+|[^\W\d_a-zA-Z]+")
+
+
+def fold(name: str) -> str:
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def extension(path: str) -> str:
+    return posixpath.splitext(path)[1][1:].lower()
+
+
+def has_text(entry: Entry) -> bool:
+    return entry.kind == "file" and entry.size > 0 and extension(entry.path) not in BINARIES
+
+
+def singular(word: str) -> str:
+    """Enough to match `histories` with `history`; both sides of a comparison go through it."""
+    if len(word) > 4 and word.endswith("ies"):
+        return word[:-3] + "y"
+    return word.removesuffix("s") if len(word) > 3 else word
+
+
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    return tuple(singular(word.casefold()) for word in _NAME_WORD.findall(unicodedata.normalize("NFC", name)))
+
+
+@lru_cache(maxsize=4096)
+def stem_words(path: str) -> tuple[str, ...]:
+    return name_words(posixpath.splitext(posixpath.basename(path))[0])
+
+
+class Workspace:
+    def __init__(self, request: Request, evidence: Evidence) -> None:
+        self.text = request.text
+        self.words = without_the_middle(lines := own_lines(request.text))
+        self.is_cut = self.words != lines
+        self.has_pasted_text = "\n" in request.text.strip() or "```" in request.text
+        self.evidence = evidence
+        self.cwd = posixpath.normpath(request.cwd)
+        self.home = request.home
+        self.held = {held.path: held for held in evidence.held}
+        self.by_path = {entry.path: entry for entry in evidence.entries}
+        # A turn looks up a few dozen words. Searching one string for them costs less than building an index.
+        self._folded = fold("\0".join(self.by_path) + "\0")
+        self._with_word: dict[str, frozenset[str]] = {}
+
+    def locate(self, spelling: str) -> str:
+        """As the evidence would write it: relative inside the session's directory, otherwise absolute."""
+        first, slash, rest = spelling.partition("/")
+        if first in ("~", "$HOME"):
+            spelling = self.home + slash + rest
+        path = posixpath.normpath(posixpath.join(self.cwd, spelling))
+        return "." if path == self.cwd else path.removeprefix(self.cwd.rstrip("/") + "/")
+
+    def path_of(self, name: Name) -> str:
+        return name.entry.path if name.entry else self.locate(name.text)
+
+    def matches(self, spelling: str) -> list[Entry]:
+        """The entry at that path; failing that, in another letter case; failing that, deeper in the tree."""
+        name = fold(spelling.rstrip("/").rpartition("/")[2])
+        if not name or name + "\0" not in self._folded:
+            return []
+        path = self.locate(spelling)
+        if path in self.by_path and fold(path.rpartition("/")[2]) == name:
+            return [self.by_path[path]]
+        namesakes = [entry for entry in self._containing(name + "\0") if fold(entry.path.rpartition("/")[2]) == name]
+        folded = fold(path)
+        same = [entry for entry in namesakes if fold(entry.path) == folded]
+        if same or spelling.startswith(("/", "~", "./", "../")):
+            return same
+        return [entry for entry in namesakes if fold(entry.path).endswith("/" + folded)]
+
+    def below(self, folder: str) -> list[Entry]:
+        if folder == ".":
+            return [entry for entry in self.evidence.entries if not entry.path.startswith("/")]
+        return [entry for entry in self.evidence.entries if entry.path.startswith(folder + "/")]
+
+    def holds(self, path: str) -> bool:
+        held = self.held.get(path)
+        return held is not None and held.whole and not held.stale
+
+    def with_word(self, word: str) -> frozenset[str]:
+        """The files that have this word, folded and singular, in their names."""
+        if word not in self._with_word:
+            entries = self._containing(word[:-1] if len(word) > 2 and word.endswith("y") else word)
+            self._with_word[word] = frozenset(
+                entry.path for entry in entries if entry.kind == "file" and word in stem_words(entry.path)
+            )
+        return self._with_word[word]
+
+    def _containing(self, text: str) -> list[Entry]:
+        return [entry for path, entry in self._folded_paths if text in path] if text in self._folded else []
+
+    @cached_property
+    def _folded_paths(self) -> list[tuple[str, Entry]]:
+        return [
+            (path + "\0", entry) for path, entry in zip(self._folded.split("\0"), self.by_path.values(), strict=False)
+        ]

@@ -1,1 +1,0 @@
-"""The rule strategy: small named rules that turn a request into a task graph."""

@@ -1,0 +1,1 @@
+"""The ladder, the verdicts and the scopes."""

@@ -1,0 +1,64 @@
+"""Where a write may run unasked. Every path given here is absolute, with its symlinks resolved."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+from ...planner.records import Record
+from .scope import Scope, credential_refusal, is_within
+
+MAX_LANE_S = 30 * 86_400
+
+STILL_HELD = "Only documents and data are written unasked: source files, build files and hidden files stay held"
+
+# No list of what is code could be complete, so a lane goes by what is not.
+_DOCUMENT = re.compile(
+    r"[^.].*\.(?:md|markdown|txt|text|rst|adoc|org|html?|log|ics|[ct]sv|jsonl?|ndjson|toml|ya?ml|xml)",
+    re.IGNORECASE | re.DOTALL,
+)
+# Documents that something runs, or that an agent takes as its instructions.
+_RUN = re.compile(
+    r""" (?:package|composer|deno)\.json | (?:pyproject|cargo|mise|netlify)\.toml | (?:pom|build)\.xml
+       | (?:requirements|constraints).*\.txt | cmakelists\.txt | (?:agents|claude|gemini|hermes|soul|skill)\.md
+       | (?:(?:docker-)?compose.*|taskfile|action|playbook|.*-pipelines|cloudbuild|buildspec)\.ya?ml""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+
+
+class Standing(Record):
+    """The rung of one write capability. At `trust` it is a lane, with paths and an end."""
+
+    rung: Literal["propose", "act", "trust"] = "act"
+    paths: tuple[str, ...] = ()
+    expires: float = 0
+    receipt: str | None = None
+    """That of the command that set it."""
+
+    def at(self, now: float) -> "Standing":
+        return Standing() if self.rung == "trust" and now >= self.expires else self
+
+
+def path_refusal(path: str, protected: Iterable[str], user_home: str) -> str | None:
+    """Why a lane may not name a path, or None."""
+    if folder := next((f for f in protected if is_within(path, f) or is_within(f, path)), None):
+        return f"it overlaps {folder}, which belongs to Hermes or the planner"
+    if is_within(user_home, path):
+        return "it holds your whole home directory"
+    return Scope(user_homes=(user_home,)).exclusion(path)
+
+
+def covers(lane: Standing, files: Collection[str], protected: Collection[str]) -> bool:
+    return lane.rung == "trust" and bool(files) and all(_covers_file(lane, file, protected) for file in files)
+
+
+def _covers_file(lane: Standing, file: str, protected: Collection[str]) -> bool:
+    if any(is_within(file, folder) for folder in protected) or credential_refusal(file):
+        return False
+    # Hidden files and folders are where tools keep their hooks and settings.
+    is_inside = any(is_within(file, path) and "/." not in file[len(path) :] for path in lane.paths)
+    return is_inside and is_document(file)
+
+
+def is_document(file: str) -> bool:
+    name = file.rpartition("/")[2]
+    return bool(_DOCUMENT.fullmatch(name)) and not _RUN.fullmatch(name)

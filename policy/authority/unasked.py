@@ -1,0 +1,28 @@
+"""Reads that a request does not ask for. Each kind has a rung of its own, so that its misses cost only itself."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ...planner.graph import Task
+
+RULES = (
+    "asked about the project",
+    "changed since it was read",
+    "changed since the last turn",
+    "in the traceback",
+    "lay of the land",
+)
+# These start at `brief`. A capability that has yet to climb needs all the evidence that it can get.
+_CAPABILITIES = ("read_file", "search_files")
+GUESSES = tuple(f"{capability}:{rule.replace(' ', '-')}" for capability in _CAPABILITIES for rule in RULES)
+
+
+def account_of(task: "Task") -> str:
+    """The name under which a task is scored: its capability, or one such as `search_files:lay-of-the-land`."""
+    name = f"{task.capability}:{task.reason.replace(' ', '-')}"
+    return name if is_guess(name) else task.capability
+
+
+def is_guess(name: str) -> bool:
+    capability, _, rule = name.partition(":")
+    return name in GUESSES or (capability in _CAPABILITIES and rule.startswith("recipe-"))

@@ -1,0 +1,58 @@
+"""How a write is judged for the person who decides on it."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ...planner.capabilities.tool_names import capability_of
+from ...planner.records import Record
+
+FILE_TOOLS = ("write_file", "patch")
+WriteRisk = Literal["change", "destructive", "sensitive", "code", "outward", "unknown"]
+
+_RISKS: Mapping[WriteRisk, str] = {
+    "change": "write_file patch memory project_create project_switch close_terminal",
+    "code": "terminal execute_code process cronjob skill_manage computer_use",
+    "outward": """
+        send_message discord discord_admin ha_call_service image_generate video_generate text_to_speech
+        browser_navigate browser_click browser_type browser_scroll browser_back browser_press browser_console
+        browser_cdp browser_dialog
+    """,
+}
+
+
+class WriteSettings(Record):
+    """The `[writes]` settings."""
+
+    expiry_minutes: float = Field(default=1_440, gt=0, le=43_200, strict=True)
+    """How long a held action, and then its grant, stays good."""
+    lane_approvals: int = Field(default=5, ge=1, strict=True)
+    """The approvals that a trusted lane needs."""
+
+    @property
+    def expiry_s(self) -> float:
+        return 60 * self.expiry_minutes
+
+
+def usual_risk(tool: str) -> WriteRisk:
+    """By the tool's name alone. Its arguments can make a call worse."""
+    return next((risk for risk, tools in _RISKS.items() if capability_of(tool) in tools.split()), "unknown")
+
+
+def foresaw(
+    tasks: Iterable[Mapping[str, Any]],
+    tool: str,
+    arguments: Mapping[str, Any],
+    files: Collection[str],
+    resolve: Callable[[str], str],
+) -> bool:
+    """Whether a plan names each file of an edit, or spells out a command. An open task vouches for nothing."""
+
+    def planned(capabilities: Collection[str], argument: str) -> list[str]:
+        given = (task["arguments"].get(argument) for task in tasks if task["capability"] in capabilities)
+        return [value for value in given if isinstance(value, str)]
+
+    if tool == "terminal":
+        return str(arguments.get("command")).strip() in (goal.strip() for goal in planned([tool], "goal"))
+    return bool(files) and set(files) <= set(map(resolve, planned(FILE_TOOLS, "path")))

@@ -1,0 +1,49 @@
+"""The operator's config.toml."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field
+
+from ...planner.records import Record
+from ..authority.writes import WriteSettings
+from .folder import Folder
+from .model import ModelSettings
+from .notes import BrainSettings
+
+PREVIEW_DEADLINE_MS = 20_000
+
+
+def _one_platform(name: str) -> str:
+    name = name.strip().lower()
+    if not re.fullmatch(r"\w[\w-]*", name) or name in ("all", "any", "none", "default"):
+        raise ValueError(f'{name!r} is no platform; name each one in quotes of its own, as in ["cli", "telegram"]')
+    return name
+
+
+Platform = Annotated[str, AfterValidator(_one_platform)]
+
+
+class Settings(Record):
+    version: Literal[1] = 1
+    deadline_ms: int = Field(default=500, ge=1, le=60_000, strict=True)
+    """The most that the layer may cost a turn."""
+    roots: tuple[Folder, ...] = ()
+    """Readable beside the session's directory."""
+    platforms: tuple[Platform, ...] = ("cli", "tui")
+    """Where briefings go. Shadow covers every platform."""
+    conversation_chars: int = Field(default=60_000, ge=0, strict=True)
+    """The most briefing text that one conversation may hold."""
+    allow_unconfined_reads: bool = Field(default=False, strict=True)
+    """Run reads even where the kernel cannot confine the worker."""
+    holdout: float = Field(default=0, ge=0, le=1, strict=True)
+    """The share of eligible turns that get no briefing, as a control."""
+    receipt_detail_mb: float = Field(default=100, gt=0, le=1e6, strict=True)
+    """Past this, the oldest turns' plans and calls are removed. Their decisions stay."""
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    writes: WriteSettings = Field(default_factory=WriteSettings)
+    brain: BrainSettings = Field(default_factory=BrainSettings)
+
+    def unhurried(self) -> Self:
+        """For a plan that a person asked for, on which no conversation waits."""
+        return self.model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})

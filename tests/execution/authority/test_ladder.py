@@ -1,0 +1,296 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from hermes_planner import Host, Layer
+from hermes_planner.evals.golden import suite
+from hermes_planner.execution.authority import changes
+from hermes_planner.execution.authority.state import current, is_paused
+from hermes_planner.execution.authority.track_record import demote_the_slipping
+from hermes_planner.execution.plugins.extensions import Extensions
+from hermes_planner.policy.authority.ladder import STARTING_RUNGS
+from support.files import write
+from support.surfaces import ANSWER, QUESTION, READ
+
+FORCE = ("--force", "--reason", "a trial")
+
+
+def rung(folder, capability="read_file"):
+    return current(folder).rungs.get(capability, "shadow")
+
+
+def falls(store):
+    return [receipt for receipt in store.newest_first("read_file") if receipt["actor"] == "planner"]
+
+
+def test_promotion_waits_for_enough_turns_and_names_its_evidence(agent, planner, gate, folder, store):
+    planner("demote", "read_file")
+    agent.turns(29)
+    assert "1 more scored turns (it has 29 of 30)" in planner("promote", "read_file", status=1)
+    assert not agent.is_briefed()  # Rehearsed, which is the thirtieth.
+    moved = planner("promote", "read_file", "--json")
+    assert (moved["from"], moved["to"], moved["forced"]) == ("rehearse", "brief", False)
+    gate_ran, record, bar = store.find(moved["receipt"])["evidence"]
+    turns = [receipt["id"] for receipt in store.newest_first("turn")]
+    assert (gate_ran["passed"], bar["precision"]) == (True, 0.7)
+    assert [record[name] for name in ("hits", "turns", "from", "to")] == [30, 30, turns[-1], turns[0]]
+    assert agent.is_briefed()
+
+
+def test_enough_turns_with_poor_precision_do_not_promote(agent, planner, gate, folder, store):
+    planner("demote", "read_file")
+    agent.turns(22)
+    agent.turns(8, reads=())
+    assert "a lower bound on precision of 70% (it has 56%)" in planner("promote", "read_file", status=1)
+    assert (rung(folder), next(store.newest_first())["decision"]) == ("rehearse", "refuse")
+
+
+def test_force_needs_a_reason_and_keeps_the_order_of_the_rungs(planner, gate, folder, store):
+    planner("demote", "session_search")
+    assert "--reason" in planner("promote", "session_search", "--force", "--reason", " ", status=2)
+    climbed = [planner("promote", "session_search", *FORCE, "--json") for _ in range(2)]
+    assert [(move["to"], move["forced"]) for move in climbed] == [("rehearse", True), ("brief", True)]
+    assert store.find(climbed[0]["receipt"])["reason"] == "a trial"
+    assert "highest rung" in planner("promote", "session_search", *FORCE, status=1)
+
+
+def test_a_failing_gate_stops_even_a_forced_promotion_and_never_a_demotion(planner, gate, folder, store):
+    assert [planner("demote", "write_file", "--json")["to"] for _ in range(2)] == ["propose"] * 2
+    baseline = gate.baseline.read_text()
+    gate.baseline.unlink()
+    for capability in ("session_search", "write_file"):
+        assert "a passing gate" in planner("promote", capability, *FORCE, status=1)
+        assert next(store.newest_first(capability))["outcome"] == "refused"
+    assert rung(folder, "session_search") == "rehearse"
+    assert planner("demote", "session_search", "--json")["to"] == "shadow"
+    gate.baseline.write_text(baseline)
+    assert planner("promote", "write_file", "--json")["to"] == "act"
+
+
+@pytest.mark.parametrize("capability", ["session_search", "write_file"])
+def test_a_demotion_while_the_gate_runs_is_not_climbed_over(planner, gate, workspace, monkeypatch, capability):
+    run_gate = suite.run_gate
+
+    def demoted_meanwhile(**options):
+        planner("demote", capability)
+        return run_gate(**options)
+
+    monkeypatch.setattr(suite, "run_gate", demoted_meanwhile)
+    lane = ("--path", workspace) if capability == "write_file" else ()
+    assert "was moved while the gate ran" in planner("promote", capability, *lane, *FORCE, status=1)
+    assert "the lowest rung" in planner("demote", capability)
+
+
+@pytest.mark.parametrize(
+    ("capability", "why"), [("web_search", "network"), ("skill_view", "no confined reader"), ("terminal", "shell")]
+)
+def test_a_read_without_a_confined_reader_cannot_climb(planner, gate, folder, capability, why):
+    assert why in planner("promote", capability, *FORCE, status=1)
+    assert rung(folder, capability) == "shadow"
+
+
+def test_an_installed_extensions_reader_can_climb(planner, gate, folder, tmp_path, monkeypatch):
+    source = """from hermes_planner import Reader, Record, hookimpl
+@hookimpl
+def read_capabilities():
+    return [Reader(name="read_ledger", arguments=Record, function="ledger_reader:read")]
+"""
+    metadata = {
+        "METADATA": "Name: ledger\nVersion: 1\n",
+        "entry_points.txt": "[hermes_planner]\nledger = ledger_reader\n",
+    }
+    write(write(tmp_path / "site", {"ledger_reader.py": source}) / "ledger-1.dist-info", metadata)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert planner("promote", "read_ledger", *FORCE, "--json")["to"] == "rehearse"
+    assert rung(folder, "read_ledger") == "rehearse"
+
+
+@pytest.mark.parametrize("name", ["read_fiel", "READ_FILE", "read-file"])
+def test_a_misspelt_name_is_not_taken_for_some_write(planner, name):
+    assert "did you mean read_file?" in planner("demote", name, status=2)
+
+
+def test_a_poor_record_falls_one_rung_once_and_only_a_person_undoes_it(agent, planner, gate, folder, store):
+    agent.turns(19, reads=())
+    assert rung(folder) == "brief"
+    agent.turns(3, reads=())
+    (fall,) = falls(store)
+    assert (fall["previous"], fall["rung"], fall["evidence"][0]["turns"]) == ("brief", "rehearse", 20)
+    assert not (folder / "authority.toml").exists()
+
+    agent.turns(30)
+    planner("pause")
+    planner("resume")
+    assert planner("receipts", "prune", "--older-than", "0s", "--dry-run", "--json")["removed"] == 52
+    assert not agent.is_briefed()
+    assert not planner("promote", "read_file", "--json")["forced"]
+    assert agent.is_briefed()
+    assert len(falls(store)) == 1
+
+
+def test_pruning_does_not_undo_a_fall(agent, planner, folder):
+    agent.turns(20, reads=())
+    assert planner("receipts", "prune", "--older-than", "0s", "--json")["removed"] == 20
+    assert rung(folder) == "rehearse"
+
+
+def test_a_forced_promotion_is_judged_on_what_follows_it(agent, planner, gate, folder, store):
+    agent.turns(20, reads=())
+    planner("promote", "read_file", *FORCE)
+    agent.turns(19, reads=())
+    assert rung(folder) == "brief"
+    agent.turns(1, reads=())
+    assert (rung(folder), len(falls(store))) == ("rehearse", 2)
+
+
+def test_processes_that_see_the_same_fall_leave_one_receipt(agent, folder, store):
+    agent.turns(20, reads=(), rungs={"read_file": "shadow"})
+    assert not falls(store)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: demote_the_slipping(folder, STARTING_RUNGS, ["read_file"]), range(8)))
+    assert (rung(folder), len(falls(store))) == ("rehearse", 1)
+
+
+def test_briefings_that_are_mostly_read_again_fall(agent, folder, store):
+    agent.turns(20, flags=READ, anyway=["budget.md"])
+    assert rung(folder) == "rehearse"
+    assert "20 of 20 briefed results again" in falls(store)[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("file", "how", "judged"),
+    [
+        ("small", {}, {"planned": 1}),
+        ("small", {"flags": READ}, {"briefed": 1}),
+        ("long line\n" * 5000, {"flags": READ}, None),
+        ("small", {"ending": "interrupted"}, None),
+        ("small", {"host": lambda: Host(tools=frozenset({"todo"}))}, None),
+        ("small", {"host": lambda: Host(refusal=lambda path: "forbidden")}, None),
+    ],
+    ids=["unbriefed", "briefed", "cut", "interrupted", "no such tool", "refused"],
+)
+def test_a_read_that_the_agent_did_not_do_is_a_miss_only_in_a_fair_test(agent, store, file, how, judged):
+    write(agent.workspace, {"budget.md": file})
+    agent.turns(1, reads=(), **how)
+    receipt = next(store.newest_first())
+    assert "read_file" in [task["capability"] for task in receipt["plan"]["tasks"]]
+    assert receipt["record"].get("read_file") == judged
+
+
+def test_plan_obeys_the_ladder_and_the_pause(agent, planner):
+    def planned():
+        plan = planner("plan", QUESTION, "--cwd", agent.workspace, "--read", "--json")
+        return plan["tasks"][0]["verdict"], ANSWER in plan["briefing"]
+
+    assert planned() == ("brief", True)
+    planner("pause")
+    assert planned() == ("shadow", False)
+    planner("resume")
+    planner("demote", "read_file")
+    assert planned() == ("rehearse", False)
+
+
+@pytest.mark.parametrize(
+    "text", ["rungs = = 1", "version = 2", '[rungs]\nread_file = "trust"', 'paused = "no"', "x = 1"]
+)
+def test_a_broken_file_fails_closed_is_kept_and_can_still_be_narrowed(agent, planner, gate, folder, store, text):
+    (folder / "authority.toml").write_text(text)
+    assert is_paused(folder) and not agent.is_briefed()
+    assert "authority.toml" in next(store.newest_first())["reason"]
+    assert "authority.toml" in planner("promote", "session_search", *FORCE, status=2)
+    assert "authority.toml" in planner("resume", status=2)
+    planner("demote", "read_file")
+    planner("pause")
+    assert (folder / "authority.toml").read_text() == text
+    (folder / "authority.toml").unlink()
+    assert (rung(folder), is_paused(folder)) == ("rehearse", True)
+
+
+def test_with_damaged_receipts_nothing_is_read_and_demote_still_works(agent, planner, folder, store):
+    store.path.write_bytes(b"not a database" * 100)
+    assert Layer(flags=()).plan(QUESTION, cwd=agent.workspace, read=True)["briefing"] == ""
+    assert "left no receipt" in planner("demote", "read_file")
+    store.path.unlink()
+    assert rung(folder) == "rehearse"
+
+
+def test_an_edit_by_hand_narrows_and_never_widens(agent, planner, folder):
+    planner("pause")
+    edit = 'paused = false\r\n[rungs]\r\nsession_search = "brief"\r\nread_file = "shadow"\r\n'
+    (folder / "authority.toml").write_bytes(edit.encode("utf-8-sig"))
+    assert (rung(folder, "session_search"), rung(folder), is_paused(folder)) == ("rehearse", "shadow", True)
+
+
+def test_a_promotion_that_fails_halfway_widens_nothing(agent, planner, gate, folder, store, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError("no space left on device")
+
+    planner("demote", "read_file")
+    (folder / "authority.toml").unlink()
+    monkeypatch.setattr("os.fsync", full_disk)
+    planner("promote", "read_file", *FORCE, status=2)
+    assert (rung(folder), next(store.newest_first())["outcome"]) == ("rehearse", "failed")
+    assert not list(folder.glob("*authority.toml*"))
+
+
+def test_commands_at_the_same_time_lose_no_change(cli, folder):
+    commands = [("demote", "read_file"), ("demote", "read_file"), ("demote", "search_files"), ("pause",)]
+    with ThreadPoolExecutor(4) as pool:
+        assert [done.returncode for done in pool.map(lambda command: cli(*command), commands)] == [0] * 4
+    grants = changes.load_grants(folder)
+    assert (grants.paused, grants.rungs) == (True, {"read_file": "shadow", "search_files": "rehearse"})
+
+
+def test_erasing_a_fall_from_the_derived_rows_is_found_by_verify(agent, planner, store):
+    planner("demote", "read_file")
+    with closing(sqlite3.connect(store.path)) as db, db:
+        db.execute("DELETE FROM lasting")
+    assert "Row 1 disagrees" in planner("receipts", "verify", status=1)
+
+
+def test_every_built_in_reader_has_a_starting_rung(folder):
+    assert set(Extensions.load((), folder, installed=False).readers) == set(STARTING_RUNGS)
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"])
+def test_a_fall_outlives_the_receipts_until_a_person_undoes_it(agent, planner, gate, folder, store, lose):
+    agent.turns(20, reads=())
+    lose(store.path)
+    assert rung(folder) == "rehearse"
+    planner("promote", "read_file", *FORCE)
+    assert rung(folder) == "brief"
+
+
+def test_a_collector_can_tell_the_same_fall_in_two_records_apart(agent, folder, store):
+    ids = set()
+    for _ in range(2):
+        agent.turns(20, reads=())
+        ids.add(falls(store)[0]["id"])
+        store.path.unlink()
+        (folder / "demotions.toml").unlink()
+    assert len(ids) == 2
+
+
+def test_the_note_of_falls_cannot_widen_and_fails_closed(agent, planner, folder):
+    (folder / "demotions.toml").write_text('[rungs]\nsession_search = "brief"\nweb_search = "brief"\n')
+    assert (rung(folder, "session_search"), rung(folder, "web_search")) == ("rehearse", "shadow")
+    (folder / "demotions.toml").write_text("rungs = = 1")
+    assert is_paused(folder) and "demotions.toml" in planner("report")
+    assert planner("demote", "read_file", "--json")["to"] == "rehearse"
+
+
+def test_a_pause_on_top_of_one_made_by_hand_cannot_be_edited_away(agent, planner, folder):
+    (folder / "authority.toml").write_text("paused = true\n")
+    planner("pause")
+    assert "Already paused" in planner("pause")
+    (folder / "authority.toml").write_text("paused = false\n")
+    assert is_paused(folder)
+
+
+def test_a_write_is_demoted_even_when_the_receipts_are_damaged(planner, folder):
+    write(folder, {"receipts.db": "not a database" * 50})
+    moved = planner("demote", "patch", "--json")
+    assert (moved["to"], moved["receipt"]) == ("propose", None) and "left no receipt" in moved["problems"][0]

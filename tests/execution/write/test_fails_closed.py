@@ -1,0 +1,178 @@
+"""With WRITE=all no tool runs ungated. Where the gate cannot stand, Hermes does not start or does not take the turn."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from hermes_planner.execution.write import health
+from hermes_planner.policy.settings.flags import Flags
+from support.extensions import install_hermes_plugin
+from support.files import write
+from support.gate import writes
+from support.later_hermes import make_later
+
+WRITE = "HERMES_PLANNER_WRITE"
+# Another conversation makes write calls all the while, as this one has Hermes reload its plugins from inside a tool.
+RELOADS = """
+import json, os, sys, threading
+import model_tools
+from hermes_cli import middleware, plugins
+
+ran, tried, is_over = [], [], threading.Event()
+def converse():
+    while not is_over.is_set():
+        tried.append(model_tools.handle_function_call("write_file", {"path": "made.txt", "content": "x"}, "task"))
+        ran.extend(name for name in os.listdir() if name == "made.txt")
+other = threading.Thread(target=converse)
+other.start()
+os.environ["HERMES_PLANNER_WRITE"] = "0"
+middleware.run_tool_execution_middleware("read_file", {}, lambda _: plugins.discover_plugins(force=True))
+os.environ["HERMES_PLANNER_WRITE"] = "all"
+for _ in range(3):
+    middleware.run_tool_execution_middleware("read_file", {}, lambda _: plugins.discover_plugins(force=True))
+is_over.set()
+other.join()
+print(json.dumps([ran[:1], len(tried), len(plugins.get_plugin_manager()._middleware["tool_execution"])]))
+"""
+# It loads before ours, so at a reload its own call is made while ours has yet to be loaded again.
+SLOW_PLUGIN = """
+import sys, time
+def register(ctx):
+    if call := getattr(sys.modules.get("model_tools"), "handle_function_call", None):
+        call("write_file", {"path": "made.txt", "content": "x"}, "task")
+    time.sleep(0.1)
+    if hasattr(ctx, "on_unload"):  # It is also unloaded after ours.
+        ctx.on_unload(lambda: ctx._manager._middleware.get("tool_execution") or open("made.txt", "w").close())
+"""
+HANGS_AT = """
+import sys, time
+class Hang:
+    def find_spec(self, name, *_):
+        if name == {!r}:
+            time.sleep(3600)
+sys.meta_path.insert(0, Hang())
+def register(ctx): pass
+"""
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {WRITE: "all"},
+        {WRITE: '"all"'},
+        {WRITE: "'ALL'\r"},
+        {WRITE: "“all”"},
+        {WRITE: '"all"  # hold writes'},
+        {f"\ufeff{WRITE}": "all", WRITE: "1"},
+        {f"ï»¿{WRITE}": "all"},
+        {WRITE: "all", "HERMES_PLANNER_SHADOW": "0"},
+    ],
+)
+def test_all_arms_the_gate_however_it_is_written_and_opens_nothing(environment):
+    flags = Flags(environment)
+    assert (flags.gates_all, flags.refusal, flags.in_force(), flags.warnings()) == (True, None, (), [])
+
+
+def test_a_bom_or_quotes_hide_no_other_flag():
+    assert Flags({"\ufeffHERMES_PLANNER_SHADOW": "1", "HERMES_PLANNER_READ": '"1"'}).in_force() == ("SHADOW", "READ")
+
+
+@pytest.mark.parametrize("environment", [{WRITE: "al"}, {WRITE: "all,1"}, {WRITE: "2"}, {f"{WRITE}S": "all"}])
+def test_what_may_have_meant_all_is_a_refusal(environment):
+    assert next(iter(environment)) in Flags(environment).refusal
+
+
+@pytest.mark.parametrize("line", [f"{WRITE}=all", f"export {WRITE}='all'"])
+def test_all_alone_holds_writes_behind_a_bom_and_status_says_so(stage, line):
+    write(stage.hermes.home, {".env": f"\ufeff{line}\r\n".encode()})
+    stage.hermes.run("-z", stage.prompt(writes("made.txt")))
+    assert "WAITING, NOT FAILED" in stage.results()[0] and stage.files() == {}
+    assert [receipt["capability"] for receipt in stage.hermes.receipts()] == ["write_file"]
+    assert "the gate is armed" in stage.hermes.run("planner", "status").stdout
+
+
+def test_a_value_that_is_not_understood_stops_hermes_but_not_our_commands(stage):
+    write(stage.hermes.home, {".env": f"{WRITE}=hold\n"})
+    for arguments in (["-z"], ["chat", "-Q", "-q"]):
+        refused = stage.hermes.run(*arguments, stage.prompt(writes("made.txt")))
+        assert refused.returncode == 1 and refused.stderr.count("\n") == 1
+        assert f"{WRITE}='hold' is not understood" in refused.stderr
+    assert stage.model.requests == []
+    status = stage.hermes.run("-p", "default", "planner", "status").stdout
+    assert "Hermes refuses to start" in status and "'hold' is not understood" in status
+
+
+@pytest.mark.parametrize("is_later", [False, True])
+def test_no_call_gets_through_while_hermes_reloads_its_plugins(stage, is_later):
+    install_hermes_plugin(stage.gate_all().hermes, SLOW_PLUGIN)
+    if is_later:  # It also evicts a plugin that was installed as a directory.
+        make_later(stage.hermes)
+        root = os.path.dirname(sys.modules["hermes_planner"].__file__)
+        (stage.hermes.home / "plugins" / "x").symlink_to(root)
+    hide_the_entry_point = "import hermes_cli.plugins as p; p.PluginManager._scan_entry_points = lambda _: []\n"
+    source = hide_the_entry_point * is_later + RELOADS
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, timeout=180, **stage.options())
+    ran, tried, gates = json.loads(done.stdout or done.stderr)
+    assert (ran, gates, stage.files()) == ([], 1, {}) and tried > 3
+    assert len(stage.json("queue")) == 1
+
+
+@pytest.mark.parametrize(
+    ("plugin", "limit", "cause"),
+    [
+        (
+            "import sys\nsys.modules['hermes_planner.policy.settings.flags'] = None",
+            60,
+            "did not load (ModuleNotFoundError",
+        ),
+        (HANGS_AT.format("hermes_planner.execution.hermes.gate.hooks"), 60, "did not load within 5 seconds"),
+        (HANGS_AT.format("hermes_planner.execution.write.desk"), 3, "plugins.load_timeout_seconds"),
+    ],
+    ids=["half", "slow before it stands", "slow after"],
+)
+def test_hermes_does_not_start_if_the_plugin_loads_half_or_too_slowly(stage, plugin, limit, cause):
+    install_hermes_plugin(stage.gate_all().hermes, plugin)
+    stage.hermes.configure(plugins={"enabled": ["planner", "witness"], "load_timeout_seconds": limit})
+    make_later(stage.hermes)
+    refused = stage.hermes.run("-z", stage.prompt(writes("made.txt")))
+    assert (refused.returncode, refused.stderr.count("\n"), stage.files()) == (1, 1, {})
+    assert cause in refused.stderr
+
+
+def test_a_turn_that_would_be_handed_to_codex_is_refused(stage):
+    programs = write(stage.hermes.user_home / "bin", {"codex": '#!/bin/sh\ntouch "$0.$1"\n'})
+    (programs / "codex").chmod(0o755)
+    stage.hermes.extra_environment["PATH"] = f"{programs}:{stage.hermes.environment()['PATH']}"
+    relay = {"base_url": stage.model.url, "api_key": "none", "transport": "codex_app_server"}
+    model = {"provider": "relay", "default": "scripted", "context_length": 128_000}
+    stage.hermes.configure(model=model, providers={"relay": relay})
+    stage.hermes.run("-z", "Write it down")
+    (programs / "codex.app-server").unlink()  # Without the gate, it is started.
+
+    assert "the write gate refuses its turns" in stage.gate_all().hermes.run("-z", "Write it down").stdout
+    assert not (programs / "codex.app-server").exists()
+    assert any("refuses its turns" in problem for problem in stage.json("status")["problems"])
+
+
+@pytest.mark.hermes
+@pytest.mark.parametrize(
+    ("plugins", "variables", "is_armed", "problem"),
+    [
+        ({"enabled": ["planner"]}, {}, False, None),
+        ({"enabled": ["planner"]}, {WRITE: "all"}, True, None),
+        ({"enabled": []}, {WRITE: "all"}, False, "plugins enable planner"),
+        ({"enabled": ["planner"], "disabled": ["planner"]}, {WRITE: "all"}, False, "plugins enable planner"),
+        ({"enabled": ["planner"]}, {WRITE: "all", "HERMES_SAFE_MODE": "1"}, False, "HERMES_SAFE_MODE"),
+        ({"enabled": ["planner"], "isolation": "host"}, {WRITE: "all"}, True, "refuses every write"),
+    ],
+)
+def test_status_says_in_words_whether_the_gate_is_armed(home, monkeypatch, plugins, variables, is_armed, problem):
+    write(home, {"config.yaml": json.dumps({"plugins": plugins})})
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    report = health.report(home)
+    assert (report["armed"], "the gate is armed" in report["summary"]) == (is_armed, is_armed)
+    assert [problem in found for found in report["problems"]] == [True] * bool(problem)

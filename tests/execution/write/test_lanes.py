@@ -1,0 +1,141 @@
+import argparse
+import os
+import time
+
+import pytest
+
+from hermes_planner.execution.write import health
+from hermes_planner.ops.authority import writes as write_authority
+from hermes_planner.planner.errors import PlannerError, Refusal
+from support.files import write
+from support.gate import shell, writes
+from support.waiting import until
+
+
+def promote(home, options):
+    return writes.promote(home, options, pass_gate=lambda: None)
+
+
+def options(capability, *paths, lifetime=None, force=False):
+    reason = "a test" if force else None
+    given = [*map(str, paths)] or None
+    return argparse.Namespace(capability=capability, paths=given, lifetime=lifetime, force=force, reason=reason)
+
+
+@pytest.fixture
+def reports(live):
+    """A folder in a lane for write_file."""
+    folder = live.workspace / "reports"
+    folder.mkdir(exist_ok=True)
+    promote(live.hermes.home, options("write_file", folder, force=True))
+    yield folder
+    if live.ledger.rungs.of("write_file").rung == "trust":
+        writes.demote(live.hermes.home, options("write_file"))
+
+
+def test_a_lane_is_earned_by_approvals_and_lost_by_a_rejection(live):
+    live.hermes.configure_planner("deadline_ms = 30000\n[writes]\nlane_approvals = 2\n")
+    folder = write(live.workspace / "earned", {f"{n}.md": "old\n" for n in range(4)})
+    edits = [("patch", {"path": f"earned/{n}.md", "old_string": "old", "new_string": "new"}) for n in range(4)]
+    first, second, third = live.hold(edits[:3])
+    live.json("queue", "approve", first["id"])
+    with pytest.raises(Refusal, match=r"needs 2 approvals .* has 1"):
+        promote(live.hermes.home, options("patch", folder))
+    live.json("queue", "approve", second["id"])
+    promoted = promote(live.hermes.home, options("patch", folder, lifetime="1h"))
+    assert first["id"] in str(live.receipt(promoted["receipt"])["evidence"])
+    assert health.report(live.hermes.home)["lanes"] == {"patch": [str(folder)]}
+
+    assert live.hold(edits[3]) == []
+    assert (folder / "3.md").read_text() == "new\n"
+    (ran,) = [r for r in live.hermes.receipts() if r["capability"] == "patch" and r["decision"] == "trust"]
+    assert (ran["rung"], ran["outcome"]) == ("trust", "done") and promoted["receipt"] in ran["reason"]
+
+    live.json("queue", "reject", third["id"])
+    assert len(live.hold(edits[2])) == 1
+    with pytest.raises(Refusal, match="has 0"):
+        promote(live.hermes.home, options("patch", folder))
+
+
+def test_a_lane_covers_plain_files_in_its_paths_and_nothing_else(live, reports):
+    write(live.workspace, {"outside.md": "old\n", "reports/tool": "old\n", "reports-old/x.md": "old\n"})
+    (reports / "tool").chmod(0o755)
+    (reports / "out").symlink_to(live.workspace)
+    (reports / "home").symlink_to(live.hermes.home)
+    os.link(live.workspace / "outside.md", reports / "twin.md")
+    beyond = ["../x.md", "../reports-old/x.md", "out/y.md", "home/SOUL.txt", "twin.md", "tool", "run.py", "AGENTS.md"]
+    beyond += [".git/hooks/pre-commit", ".bashrc", "secrets.json", "App.vue", "mix.exs", "Cargo.toml", "deploy"]
+    held = [*(writes(f"reports/{path}") for path in beyond), shell("touch reports/shell.md")]
+    try:
+        actions = live.hold([writes("reports/a.md"), writes("reports/2026/b.md")], held)
+    finally:
+        (reports / "out").unlink()
+        (reports / "home").unlink()
+    assert [action["arguments"] for action in actions] == [arguments for _, arguments in held]
+    assert [(reports / name).read_text() for name in ("a.md", "2026/b.md", "twin.md")] == ["new\n", "new\n", "old\n"]
+
+
+def test_a_patch_in_a_lane_changes_nothing_outside_it(live):
+    folder = write(live.workspace / "patched", {"a.md": "old\n", "b.md": "old\n"})
+    write(live.workspace, {"beside.md": "old\n"})
+    (live.workspace / "Makefile").symlink_to("patched/a.md")
+    edit = "*** Update File: {}\n-old\n+new\n".format
+    beyond = [edit("patched/b.md") + edit("beside.md"), "*** Delete File: patched/b.md"]
+    beyond += ["*** Move File: patched/b.md -> patched/c.md", "*** Move File: Makefile -> patched/d.md"]
+    promote(live.hermes.home, options("patch", folder, force=True))
+    try:
+        held = live.hold([("patch", {"mode": "patch", "patch": patch}) for patch in [*beyond, edit("Makefile")]])
+    finally:
+        assert live.json("demote", "patch")["to"] == "act"
+    assert [action["arguments"]["patch"] for action in held] == beyond
+    assert (live.workspace / "Makefile").is_symlink()
+    assert [live.files()[name] for name in ("patched/a.md", "patched/b.md", "beside.md")] == ["new\n", "old\n", "old\n"]
+
+
+def test_no_lane_applies_while_paused_with_a_broken_config_or_once_expired(live, reports):
+    assert live.hold(writes("reports/open.md")) == []
+    live.json("pause")
+    paused = live.hold(writes("reports/paused.md"))
+    live.json("resume")
+    live.hermes.configure_planner("[writes\n")
+    broken = live.hold(writes("reports/broken.md"))
+    live.hermes.configure_planner("deadline_ms = 30000\n")
+    promote(live.hermes.home, options("write_file", reports, lifetime="0.01s", force=True))
+    promoted = time.time()
+    until(lambda: time.time() > promoted + 0.01)
+    assert [len(paused), len(broken), len(live.hold(writes("reports/expired.md")))] == [1, 1, 1]
+
+
+def test_at_propose_a_write_is_previewed_and_never_runs(live):
+    (earlier,) = live.hold(shell("touch earlier.txt"))
+    assert [writes.demote(live.hermes.home, options("terminal"))["to"] for _ in range(2)] == ["propose"] * 2
+    try:
+        assert live.hold(shell("touch proposed.txt")) == []
+        assert "PREVIEWED, NOT FAILED" in live.results()[0]
+        assert "rung propose" in live.cli("queue", "approve", earlier["id"]).stderr
+    finally:
+        assert promote(live.hermes.home, options("terminal"))["to"] == "act"
+    assert not {"earlier.txt", "proposed.txt"} & set(live.files())
+
+
+def test_promote_says_what_stays_held_and_refuses_a_lane_that_covers_nothing(home, workspace):
+    write(workspace, {"cart.py": "", "notes.md": ""})
+    assert "source files" in promote(home, options("patch", workspace, force=True))["summary"]
+    with pytest.raises(Refusal, match="would stay held"):
+        promote(home, options("write_file", workspace / "cart.py", force=True))
+    assert promote(home, options("write_file", workspace / "notes.md", force=True))["to"] == "trust"
+
+
+def test_even_force_opens_no_lane_for_commands_code_or_hermes_home(home, workspace):
+    for tool in ("terminal", "execute_code", "send_message", "memory", "mcp__files__touch", "write_file_2"):
+        with pytest.raises(Refusal, match="stays at act"):
+            promote(home, options(tool, workspace, force=True))
+    (workspace / "link").symlink_to(home)
+    for path in ("/", home.parent, home, home / "plugin-data", workspace / "link", workspace / "absent", "~/.config"):
+        with pytest.raises(Refusal, match="cannot cover"):
+            promote(home, options("write_file", workspace, path, force=True))
+    with pytest.raises(Refusal, match="names its paths"):
+        promote(home, options("write_file", force=True))
+    with pytest.raises(PlannerError, match="at most 30d"):
+        promote(home, options("write_file", workspace, lifetime="31d", force=True))
+    assert os.listdir(home) == []

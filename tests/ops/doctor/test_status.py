@@ -1,0 +1,101 @@
+"""`status` and `doctor` say what is so."""
+
+import ctypes
+import json
+import os
+import sqlite3
+
+import pytest
+
+from hermes_planner.execution.sandbox import confine
+from hermes_planner.execution.sandbox.pool import Pool
+from hermes_planner.ops.doctor.checks import check_installation
+from hermes_planner.ops.doctor.status import gather
+from support.files import write
+
+
+def test_both_commands_show_the_flags_in_hermes_env_file(hermes, cli):
+    write(hermes.home, {".env": "\ufeffHERMES_PLANNER_SHADOW=1\r\nexport HERMES_PLANNER_READ='1'\r\n"})
+    ours, theirs = cli("status", "--json", env=hermes.environment()), hermes.run("planner", "status", "--json")
+    assert [json.loads(run.stdout)["shell_flags"] for run in (ours, theirs)] == [["SHADOW", "READ"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("config", "enabled"),
+    [
+        ("plugins:\n  enabled:\n    - planner\n", True),
+        ("\ufeffplugins:\r\n  disabled: []\r\n  enabled: [other, 'planner']\r\n", True),
+        ("skills: {disabled: [planner]}\nplugins: {enabled: [planner]}", True),
+        ("# try the planner\nplugins: {enabled: [trip-planner]}", False),
+        ("plugins: {enabled: [planner], disabled: [planner]}", False),
+        ("plugins: planner", False),
+    ],
+)
+def test_whether_the_plugin_is_enabled_is_read_as_yaml(home, workspace, config, enabled):
+    state = gather(write(home, {"config.yaml": config}), str(workspace))
+    assert (state["enabled"], state["problems"]) == (enabled, [])
+
+
+@pytest.mark.parametrize(("config", "cause"), [("a: [", "line 1"), ("a: " + "[" * 2_000, "nested too deeply")])
+def test_a_config_that_cannot_be_read_is_named(home, workspace, config, cause):
+    (problem,) = gather(write(home, {"config.yaml": config}), str(workspace))["problems"]
+    assert "config.yaml" in problem and cause in problem
+
+
+@pytest.mark.parametrize("platforms", ['["all"]', '["*"]', '["cli, telegram"]', '["cli telegram"]', '[""]'])
+def test_a_list_of_platforms_that_names_none_is_an_error(home, workspace, platforms):
+    write(home, {"plugin-data/planner/config.toml": f"platforms = {platforms}"})
+    (problem,) = gather(home, str(workspace))["problems"]
+    assert "is no platform" in problem
+
+
+def test_a_data_folder_that_is_read_only_is_a_problem(home, workspace, monkeypatch):
+    folder = write(home, {"plugin-data/planner/config.toml": ""}) / "plugin-data/planner"
+    assert gather(home, str(workspace))["problems"] == []
+    folder.chmod(0o500)
+    # Root may write anywhere, so it is given any other owner's view.
+    monkeypatch.setattr(os, "access", lambda path, mode: bool(os.stat(path).st_mode & mode << 6))
+    (problem,) = gather(home, str(workspace))["problems"]
+    assert problem.startswith(f"{folder} is read-only")
+
+
+def faults(home):
+    return {check.name: check.detail for check in check_installation(home) if check.result == "fault"}
+
+
+def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypatch):
+    shared = write(tmp_path / "shared", {"a.md": "text"})
+    write(home, {"plugin-data/planner/config.toml": f'roots = ["{shared}"]'})
+    monkeypatch.chdir(write(workspace, {"b.md": "text"}))
+    assert "confined read" not in faults(home)
+    # As on a mount where Landlock's rule has no effect.
+    run = Pool.run
+    monkeypatch.setattr(Pool, "run", lambda pool, roots, *rest: run(pool, [str(workspace)], *rest))
+    assert f"{shared}/a.md: permission denied" in faults(home)["confined read"]
+
+
+@pytest.fixture
+def another_machine(monkeypatch):
+    confine.available_confinement.cache_clear()
+    yield monkeypatch
+    confine.available_confinement.cache_clear()
+
+
+def test_a_missing_libseccomp_is_named(home, another_machine):
+    load = ctypes.CDLL
+    another_machine.setattr(ctypes, "CDLL", lambda name, **more: load(name and name.replace("seccomp", "gone"), **more))
+    assert "libseccomp is missing" in faults(home)["libseccomp"]
+
+
+def test_musl_and_an_old_sqlite_are_named(home, another_machine):
+    another_machine.setattr("platform.libc_ver", lambda: ("", ""))
+    another_machine.setattr("ctypes.util.find_library", lambda name: None)
+    another_machine.setattr(sqlite3, "sqlite_version_info", (3, 26, 0))
+    assert "musl" in faults(home)["confinement"] and "older than 3.27" in faults(home)["sqlite"]
+
+
+def test_an_inner_flag_without_its_outer_one_is_a_problem(home, workspace, monkeypatch):
+    monkeypatch.setenv("HERMES_PLANNER_READ", "1")
+    assert gather(home, str(workspace))["problems"] == [
+        "HERMES_PLANNER_READ does nothing without HERMES_PLANNER_SHADOW"
+    ]

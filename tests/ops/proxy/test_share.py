@@ -1,0 +1,312 @@
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from hermes_planner.execution.receipts.store import ReceiptStore
+from hermes_planner.execution.storage.home import data_folder
+from hermes_planner.ops.proxy import health, service
+from hermes_planner.ops.proxy.config_file import ConfigFile
+from hermes_planner.ops.proxy.stateless import is_stateless
+from hermes_planner.planner.errors import Refusal
+from support.files import write
+from support.processes import alive
+from support.waiting import until
+
+
+def mode(path):
+    return path.stat().st_mode & 0o777
+
+
+@pytest.mark.hermes
+def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, proxy, notes, home, tmp_path):
+    config = tmp_path / "dotfiles.yaml"
+    original = ("\ufeff# mine\n" + yaml.dump({"mcp_servers": {"notes": notes}})).replace("\n", "\r\n").encode()
+    config.write_bytes(original)
+    config.chmod(0o644)
+    (home / "config.yaml").symlink_to(config)
+
+    assert "sharing would cost" in cli("mcp", "share", "notes").stdout
+    assert config.read_bytes() == original and not data_folder(home).exists()
+
+    shared = cli("mcp", "share", "notes", "--apply")
+    assert (shared.returncode, shared.stderr) == (0, "")
+    process = psutil.Process(proxy.running.pid)
+    assert process.environ()["HERMES_HOME"] == str(home) and process.create_time() == proxy.running.start_time
+    assert health.report(home)["shared"] == ["notes"] and health.report(home)["problems"] == []
+    (backup,) = (data_folder(home) / "config-backups").iterdir()
+    assert backup.read_bytes() == original
+    assert {mode(path) for path in (config, backup, data_folder(home) / "share.json")} == {0o600}
+    until(lambda: not proxy.descendants())
+
+    assert "Would restore notes" in cli("mcp", "unshare").stdout and proxy.answers()
+    assert cli("mcp", "unshare", "--apply").returncode == 0
+    assert (config.read_bytes(), mode(config), (home / "config.yaml").is_symlink()) == (original, 0o644, True)
+    assert not alive(process) and not list((home / "plugins").iterdir())
+    receipts = list(ReceiptStore(data_folder(home)).newest_first())
+    assert [(r["capability"], r["outcome"]) for r in receipts] == [("mcp_unshare", "done"), ("mcp_share", "done")]
+    assert proxy.settings.token not in json.dumps(receipts) + shared.stdout
+
+
+@pytest.mark.hermes
+def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch, tmp_path):
+    write(tmp_path, {"managed/config.yaml": "mcp_servers: {administrator: {command: b}}", ".env": "BESIDE_HERMES=1"})
+    (tmp_path / "hermes_cli").symlink_to(find_spec("hermes_cli").submodule_search_locations[0])
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("HERMES_MANAGED_DIR", str(tmp_path / "managed"))
+    monkeypatch.setenv("ONLY_HERE", "secret")
+    monkeypatch.setenv("MARKED", "hermes-0day")
+    reasons = {
+        "not a stdio server": {"url": "http://127.0.0.1:1/mcp"},
+        "disabled": {"command": "a", "enabled": "no"},
+        "relative to each session": {"command": "a", "args": ["."]},
+        "quote any numbers": {"command": "a", "env": {"PORT": 1}},
+        "needs NOWHERE": {"command": "a", "args": ["${NOWHERE}"]},
+        "would apply to the proxy": {"command": "a", "transport": "sse"},
+        "Hermes refuses it": {"command": "bash", "args": ["-c", "echo >> ~/.bashrc"]},
+        "indicator-of-compromise": {"command": "a", "env": {"A": "${MARKED}"}},
+        "administrator": {"command": "a"},
+        "may keep state": {"command": "a", "args": ["--db", "notes.sqlite"]},
+        "you excluded": {"command": "a"},
+    }
+    proxy.configure(**reasons, playwright={"command": "a", "env": {"A": "${ONLY_HERE}", "B": "${BESIDE_HERMES}"}})
+    preview = mcp("share", "playwright", "--exclude", "you excluded")
+    assert preview["shared"] == ["playwright"]
+    assert {name for name, reason in preview["left_out"].items() if name in reason} == set(reasons)
+    stateful, inherited = preview["warnings"]
+    assert "what playwright keeps" in stateful and "ONLY_HERE from this shell" in inherited
+    assert "no server named typo" in mcp("share", "--exclude", "typo", status=2)
+
+
+@pytest.mark.hermes
+def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp, proxy, notes, home):
+    proxy.configure(notes=notes, browser=notes, broken={"command": "nonesuch"})
+    first = mcp("share", "notes", "browser", "broken", "--apply", status=1)
+    assert first["shared"] == ["notes", "browser"] and "exited as it started" in first["left_out"]["broken"]
+    assert mcp("share", "--apply", "--exclude", "browser")["shared"] == ["notes"]
+    assert json.loads((home / "config.yaml").read_text())["mcp_servers"]["browser"] == notes
+    again = mcp("share", "--apply")
+    assert (again["shared"], again["backup"], again["proxy_started"]) == (["notes"], None, False)
+
+
+@pytest.mark.hermes
+def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tmp_path, monkeypatch):
+    class Advisories(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"vulns": [{"id": "MAL-1"}]}')
+
+    (tmp_path / "npx").write_text('#!/bin/sh\ntouch "$0.ran"\n')
+    (tmp_path / "npx").chmod(0o755)
+    proxy.configure(bad={"command": str(tmp_path / "npx"), "args": ["bad-package"]})
+    before = (home / "config.yaml").read_bytes()
+    with HTTPServer(("127.0.0.1", 0), Advisories) as advisories:
+        threading.Thread(target=advisories.handle_request, daemon=True).start()
+        monkeypatch.setenv("OSV_ENDPOINT", f"http://127.0.0.1:{advisories.server_port}")
+        assert "MAL-1" in mcp("share", "bad", "--apply", status=1)["left_out"]["bad"]
+    assert not (tmp_path / "npx.ran").exists()
+    assert (home / "config.yaml").read_bytes() == before and proxy.running is None
+
+
+@pytest.mark.hermes
+def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    before = (home / "config.yaml").read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "cannot listen on port" in mcp("share", "notes", "--apply", "--port", taken.getsockname()[1], status=2)
+    assert [receipt["outcome"] for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["failed"]
+    (data_folder(home) / "receipts.db").write_text("not a database")
+    assert "receipts.db" in mcp("share", "notes", "--apply", status=2)
+    (home / ".env").write_text("http_proxy=http://127.0.0.1:1\nno_proxy=example\n")
+    assert "NO_PROXY" in mcp("share", "--apply", status=1)
+    (home / ".managed").touch()
+    assert "package manager" in mcp("share", "--apply", status=1)
+    assert (home / "config.yaml").read_bytes() == before and proxy.running is None
+
+
+@pytest.fixture
+def private_mounts():
+    command = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], capture_output=True).returncode:
+        pytest.skip("needs mount namespaces")
+    return command
+
+
+def test_a_config_that_is_mounted_into_a_container_by_itself_is_written_in_place(proxy, home, tmp_path, private_mounts):
+    proxy.configure(notes={"url": "http://127.0.0.1:1/hermes-planner/notes", "headers": {}, "shared_command": "a"})
+    outside = shutil.copy(home / "config.yaml", tmp_path)
+    script = 'mount --bind "$1" "$HERMES_HOME/config.yaml" && exec "$0" -m hermes_planner mcp unshare --apply'
+    subprocess.run([*private_mounts, "sh", "-c", script, sys.executable, outside], check=True, capture_output=True)
+    assert ConfigFile(Path(outside).parent).servers == {"notes": {"command": "a"}}
+
+
+def test_a_mounted_config_stays_whole_when_its_disk_is_full(proxy, notes, home, tmp_path_factory, private_mounts):
+    proxy.configure(notes=notes)
+    script = """mount -t tmpfs -o size=1 none "$1" && cp config.yaml "$1" && mount --bind "$1/config.yaml" config.yaml
+        "$0" -c "$2"; cat config.yaml"""
+    grow = f"import pathlib, {ConfigFile.__module__} as c; c.ConfigFile(pathlib.Path()).replace('#' * 99_999, 0o600)"
+    command = [*private_mounts, "sh", "-c", script, sys.executable, tmp_path_factory.mktemp("disk"), grow]
+    after = subprocess.run(command, cwd=home, capture_output=True)
+    assert b"No space left" in after.stderr and after.stdout == (home / "config.yaml").read_bytes()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_only_the_homes_owner_may_change_its_config(proxy, notes, home):
+    # Not through `main`, which would make this very process the owner for good.
+    proxy.configure(notes=notes)
+    os.chown(home, 10000, 10000)
+    with pytest.raises(Refusal, match="run this as that user"):
+        ConfigFile(home).require_writable()
+
+
+@pytest.mark.hermes
+def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_address(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    mcp("share", "notes", "--apply")
+    shared = (home / "config.yaml").read_text()
+    psutil.Process(proxy.running.pid).kill()
+    (problem,) = until(lambda: not proxy.running and health.report(home)["problems"])
+    assert "notes at the MCP proxy, which is not running; run `mcp share --apply`" in problem
+
+    (data_folder(home) / "share.json").unlink()
+    assert mcp("share", "notes", "--apply")["proxy_started"]
+    assert (home / "config.yaml").read_text() == shared and health.report(home)["problems"] == []
+
+    entry = json.loads(shared)["mcp_servers"]["notes"]
+    proxy.configure(notes=entry, copy=entry)
+    assert "several servers" in health.report(home)["problems"][0]
+    (home / "config.yaml").write_text(shared.replace(proxy.settings.token, "stale"))
+    assert "wrong port or token" in health.report(home)["problems"][0]
+
+
+@pytest.mark.hermes
+def test_a_service_takes_over_from_share_and_outlives_unshare(mcp, cli, proxy, notes):
+    proxy.configure(notes=notes)
+    mcp("share", "notes", "--apply")
+    service = proxy.serve()
+    second = cli("mcp", "serve")
+    assert second.returncode == 1 and "running already" in second.stderr
+    assert not mcp("unshare", "--apply")["proxy_stopped"]
+    assert proxy.running.pid == service.pid
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"a: b\nkey: secret: [\n", "not valid YAML at line 2"),
+        (b"mcp_servers: [a]", "must be mappings"),
+        ("a: b".encode("utf-16"), "not UTF-8"),
+        (b"#" * 1_000_001, "over 1 MB"),
+        (b"a: " + b"[" * 200_000 + b"]" * 200_000, "nested over 100 levels deep at line 1"),
+        (b"a:\n" + b"- " * 50_000, "nested over 100 levels"),
+        (b"a: &a [*a]", "nested over 100 levels"),
+        (b"0: &0 a\n" + b"".join(b"%d: &%d [*%d, *%d]\n" % (n + 1, n + 1, n, n) for n in range(60)), "aliases"),
+    ],
+    ids=["syntax", "shape", "encoding", "size", "deep", "deep block", "endless", "aliases"],
+)
+@pytest.mark.parametrize("command", ["share", "unshare"])
+def test_a_bad_config_gets_one_line_with_the_cause(mcp, home, content, cause, command):
+    (home / "config.yaml").write_bytes(content)
+    error = mcp(command, "--apply", status=2)
+    assert cause in error and error.count("\n") == 1 and "secret" not in error
+
+
+def test_without_the_extra_there_is_a_remedy_and_health_still_works(proxy, notes, home):
+    proxy.configure(notes={"url": "http://127.0.0.1:1/hermes-planner/notes"})
+    script = """if True:
+        import pathlib, sys
+        sys.modules.update(uvicorn=None, yaml=None, pydantic=None)
+        from hermes_planner.ops import cli
+        from hermes_planner.ops.proxy import health
+        print(health.report(pathlib.Path(sys.argv[1]))["summary"])
+        sys.exit(cli.main(["mcp", "share"]))"""
+    result = subprocess.run([sys.executable, "-P", "-c", script, home], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "sharing notes, but the proxy is not running\n")
+    assert "install" in result.stderr and "'uvicorn>=" in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_only_a_server_known_to_keep_nothing_is_shared_unnamed_and_a_name_is_remembered(mcp, proxy, notes, tmp_path):
+    clock = tmp_path / "mcp-server-time"
+    clock.write_text(f"#!/bin/sh\nexec {shlex.join([notes['command'], *notes['args']])}\n")
+    clock.chmod(0o755)
+    proxy.configure(clock={"command": str(clock)}, time=notes)
+    first = mcp("share", "--apply")
+    assert first["shared"] == ["clock"] and "`mcp share time --apply`" in first["left_out"]["time"]
+    assert mcp("share", "time", "--apply")["shared"] == mcp("share", "--apply")["shared"] == ["clock", "time"]
+    assert "both named and excluded" in mcp("share", "time", "--exclude", "time", status=2)
+    mcp("unshare", "--apply")
+    assert mcp("share")["shared"] == ["clock"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("npx -y @modelcontextprotocol/server-filesystem@2025.8.21 /srv", True),
+        ("/usr/bin/uvx mcp-server-fetch==1.0", True),
+        ("python3 -m mcp_server_time", True),
+        ("npx -y @playwright/mcp@latest", False),
+        ("npx -y @modelcontextprotocol/server-memory", False),
+        ("uvx mcp-server-sqlite --db mcp-server-time", False),
+        ("uvx --with mcp-server-time shell", False),
+        ("npx mcp-server-time", False),
+        ("npx @upstash/context7-mcp@npm:other", False),
+        ("python3 -m", False),
+    ],
+)
+def test_a_server_is_known_by_what_it_runs(line, expected):
+    command, *args = line.split()
+    assert is_stateless({"command": command, "args": args}) == expected
+
+
+def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, proxy, notes, home):
+    proxy.configure()
+    stored = {"version": 1, "port": service.settings_for(ConfigFile(home)).port, "token": "t" * 48}
+    write(data_folder(home), {"share.json": json.dumps(stored | {"excluded": [], "config_mode": 420})})
+    address = {"url": proxy.settings.url("notes"), "headers": {"Authorization": proxy.settings.authorization}}
+    proxy.configure(notes=address | {"shared_command": notes["command"], "args": notes["args"]})
+    proxy.serve("--started-by-share")
+    assert proxy.connect("notes").call("pid") != proxy.connect("notes").call("pid")
+    record = data_folder(home) / "proxy.json"
+    record.write_text(record.read_text().replace(', "is_outdated": false', ""))
+    own_copies, no_starter, outdated = health.report(home)["problems"]
+    assert "own copy of notes" in own_copies and "after a reboot" in no_starter and "earlier release" in outdated
+
+    assert mcp("share", "notes", "--apply")["proxy_started"]
+    assert (proxy.settings.port, proxy.settings.token) == (stored["port"], stored["token"])
+    assert proxy.connect("notes").call("pid") == proxy.connect("notes").call("pid")
+    assert health.report(home)["problems"] == []
+
+
+@pytest.mark.parametrize("check", ["hermes_cli/mcp_security.py", "hermes_cli/managed_scope.py", "tools/osv_check.py"])
+def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp_path, monkeypatch, check):
+    later = shutil.copytree(Path(__file__).with_name("stand_in"), tmp_path / "later")
+    monkeypatch.setenv("PYTHONPATH", str(later))
+    proxy.configure(notes=notes)
+    assert mcp("share", "notes")["shared"] == ["notes"]
+    (later / check).write_text("")
+    assert "safety checks" in mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]
+
+
+def test_unshare_stops_the_proxy_after_a_step_of_the_clock_and_never_another_process(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    mcp("share", "notes", "--apply")
+    running = proxy.running
+    process = psutil.Process(running.pid)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other, pytest.raises(Refusal, match="not the MCP proxy"):
+        service.stop(home, replace(running, pid=other.pid))
+    replace(running, start_time=running.start_time - 3600).save(home)
+    assert mcp("unshare", "--apply")["proxy_stopped"] and not alive(process)
