@@ -5,7 +5,6 @@ import time
 import pytest
 
 from hermes_planner.execution.write import health
-from hermes_planner.ops.authority import writes as write_authority
 from hermes_planner.planner.errors import PlannerError, Refusal
 from support.files import write
 from support.gate import shell, writes
