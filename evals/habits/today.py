@@ -36,7 +36,7 @@ class Today:
             is_there = os.path.isfile if read.file else os.path.exists
             if not is_there(outcome.situation.absolute(read.path)):
                 return False
-            refused = judge_task(read.as_task("t"), outcome.terms).decision == "refuse"
+            refused = judge_task(read.as_task("t"), outcome.policy).decision == "refuse"
         else:
             refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", read.path)))
         call = Call(tool=read.capability, arguments=read.arguments, round=1)

@@ -32,7 +32,7 @@ def _is_a_fair_test(task: Task, outcome: Outcome, reads_ran: bool) -> bool:
     decision, tools = outcome.verdicts[task.id].decision, outcome.situation.host.tools
     if task.effect == "think" or decision == "refuse" or task.capability in NEVER_SCORED:
         return False
-    if task.capability in outcome.terms.readers and tools is not None and task.capability not in tools:
+    if task.capability in outcome.policy.readers and tools is not None and task.capability not in tools:
         return False
     # Once the reads that succeeded are briefed, those that were cut or found nothing are no sample of the whole.
     return not (reads_ran and decision == "brief")

@@ -10,7 +10,7 @@ from typing import Any
 from ...planner.graph import Plan, Task
 from ...policy.authority.scope import shown
 from ...policy.authority.unasked import account_of, is_guess
-from ...policy.authority.verdicts import Terms, Verdict, judge_task
+from ...policy.authority.verdicts import PolicyContext, Verdict, judge_task
 from ..read.reader import Reader, Supplies
 from ..sandbox.pool import Pool
 from ..sandbox.process import WorkerError
@@ -26,7 +26,7 @@ class ReadExecutor:
     pool: Pool
     readers: Mapping[str, Reader]
     situation: Situation
-    terms: Terms
+    policy: PolicyContext
     give_up_at: float
 
     def run(self, plan: Plan, verdicts: Mapping[str, Verdict]) -> list[Step]:
@@ -67,7 +67,7 @@ class ReadExecutor:
             path = shown(finding.paths[ref.hit], self.situation.request.cwd)
             task = task.model_copy(update={"arguments": task.arguments | {name: "./" * path.startswith("~") + path}})
         step = Step(task, step.wave)
-        verdict = judge_task(task, self.terms) if earlier[task.id].task.refs else None
+        verdict = judge_task(task, self.policy) if earlier[task.id].task.refs else None
         return step.then("refused", verdict.reason) if verdict and not verdict.runs else step.then("ready")
 
     def _read(self, sources: tuple[str, ...], supplied: list[tuple[Step, Supplies]]) -> list[Step]:
@@ -91,7 +91,7 @@ class ReadExecutor:
     def _arguments(self, task: Task) -> dict[str, Any]:
         arguments = self.readers[task.capability].arguments.model_validate(task.arguments).model_dump(mode="json")
         if isinstance(arguments.get("path"), str):
-            arguments["path"] = self.terms.resolve(arguments["path"])
+            arguments["path"] = self.policy.resolve(arguments["path"])
         return arguments
 
     def _finish(self, step: Step, result: dict[str, Any]) -> Step:

@@ -12,7 +12,7 @@ from ...planner.graph import merge
 from ...planner.request import MAX_REQUEST_CHARS, Request
 from ...planner.validation import validate
 from ...policy.authority.ladder import Rung
-from ...policy.authority.verdicts import Terms, judge
+from ...policy.authority.verdicts import PolicyContext, judge
 from ...policy.settings.config import Settings
 from ..evidence.history import briefing_chars
 from ..host import Host
@@ -53,13 +53,13 @@ class Pipeline:
         plans = [validate(strategy(situation.request, evidence), known) for strategy in self.extensions.strategies]
         plan = validate(merge(plans), known)
         readers = {name: _obstacle(reader, situation) for name, reader in self.extensions.readers.items()}
-        terms = Terms(situation.scope, rungs, readers, cache(situation.resolve), cache(host.refusal))
-        verdicts = judge(plan, terms)
-        return Outcome(situation, evidence, plan, terms, verdicts, simulate(plan, verdicts))
+        policy = PolicyContext(situation.scope, rungs, readers, cache(situation.resolve), cache(host.refusal))
+        verdicts = judge(plan, policy)
+        return Outcome(situation, evidence, plan, policy, verdicts, simulate(plan, verdicts))
 
     def read(self, planned: Outcome, give_up_at: float) -> Outcome:
         situation = planned.situation
-        executor = ReadExecutor(self.pool, self.extensions.readers, situation, planned.terms, give_up_at)
+        executor = ReadExecutor(self.pool, self.extensions.readers, situation, planned.policy, give_up_at)
         steps = executor.run(planned.plan, planned.verdicts)
         allowed = planned.having("brief")
         briefable = [step for step in steps if step.task.id in allowed]

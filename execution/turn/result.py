@@ -8,7 +8,7 @@ from typing import Any
 
 from ...planner.evidence import Change, Entry, Evidence, Fact, Held
 from ...planner.graph import Plan
-from ...policy.authority.verdicts import Terms, Verdict
+from ...policy.authority.verdicts import PolicyContext, Verdict
 from ..receipts.calls import Call
 from ..receipts.entry import SCHEMA
 from ..receipts.scoring import Scores, score
@@ -22,7 +22,7 @@ class Outcome:
     situation: Situation
     evidence: Evidence
     plan: Plan
-    terms: Terms
+    policy: PolicyContext
     verdicts: dict[str, Verdict]
     steps: list[Step]
     briefing: Briefing = field(default_factory=Briefing)

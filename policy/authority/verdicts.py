@@ -27,7 +27,7 @@ class Verdict(Record):
 
 
 @dataclass(frozen=True)
-class Terms:
+class PolicyContext:
     """All that a verdict depends on, beside the task."""
 
     scope: Scope
@@ -39,24 +39,24 @@ class Terms:
     host_refusal: Callable[[str], str | None]
 
 
-def judge(plan: Plan, terms: Terms) -> dict[str, Verdict]:
+def judge(plan: Plan, policy: PolicyContext) -> dict[str, Verdict]:
     verdicts: dict[str, Verdict] = {}
     for wave in plan.waves():
         for task in wave:
-            verdicts[task.id] = _no_higher_than_needs(task, judge_task(task, terms), verdicts)
+            verdicts[task.id] = _no_higher_than_needs(task, judge_task(task, policy), verdicts)
     return verdicts
 
 
-def judge_task(task: Task, terms: Terms) -> Verdict:
+def judge_task(task: Task, policy: PolicyContext) -> Verdict:
     if task.effect != "read":
         return Verdict(decision="shadow", reason=_NEVER_RUN[task.effect])
-    if task.capability not in terms.readers:
+    if task.capability not in policy.readers:
         return Verdict(decision="shadow", reason=f"the layer never runs {task.capability}")
-    if refusal := _path_refusal(task, terms):
+    if refusal := _path_refusal(task, policy):
         return Verdict(decision="refuse", reason=refusal)
-    if obstacle := terms.readers[task.capability]:
+    if obstacle := policy.readers[task.capability]:
         return Verdict(decision="shadow", reason=obstacle)
-    return _by_rung(task, terms.rungs)
+    return _by_rung(task, policy.rungs)
 
 
 def _by_rung(task: Task, rungs: Mapping[str, Rung]) -> Verdict:
@@ -68,16 +68,16 @@ def _by_rung(task: Task, rungs: Mapping[str, Rung]) -> Verdict:
     return Verdict(decision=rung, reason=task.reason if explains_itself else f"{task.capability} stands at rung {rung}")
 
 
-def _path_refusal(task: Task, terms: Terms) -> str | None:
+def _path_refusal(task: Task, policy: PolicyContext) -> str | None:
     searches = task.capability == "search_files"
     path = task.arguments.get("path", "." if searches else None)
     if not isinstance(path, str):
         return None  # A reference is judged again once it is bound.
     if "\0" in path:
         return "not a valid path"
-    real = terms.resolve(path)
-    by_place = terms.scope.search_refusal if searches else terms.scope.refusal
-    return credential_refusal(path) or by_place(real) or terms.host_refusal(real)
+    real = policy.resolve(path)
+    by_place = policy.scope.search_refusal if searches else policy.scope.refusal
+    return credential_refusal(path) or by_place(real) or policy.host_refusal(real)
 
 
 def _no_higher_than_needs(task: Task, verdict: Verdict, earlier: Mapping[str, Verdict]) -> Verdict:
