@@ -119,7 +119,7 @@ def measure(turns: int = 10_000, seed: int = 1, deadline_ms: int = 500) -> dict[
                 if number in (turns // 10, turns - 1):
                     memory.append(round(psutil.Process().memory_info().rss / 1e6, 1))
         store = ReceiptStore(folder)
-        recorded = Counter(receipt["turn"] for receipt in store.newest_first() if receipt["outcome"] == "completed")
+        recorded = Counter(receipt.turn for receipt in store.turns() if receipt.outcome == "completed")
         return {
             "turns": turns,
             **{name: int(count) for name, count in counts.items()},

@@ -86,7 +86,7 @@ def stress(folder: Path, rounds: int, seed: int) -> dict[str, Any]:
         "rounds": rounds,
         "acknowledged": len(acknowledged),
         "refused": lines.count("refused"),
-        "lost": len(acknowledged - {receipt["id"] for receipt in store.newest_first()}),
+        "lost": len(acknowledged - {receipt.id for receipt in store.newest_first()}),
         "chain_problem": store.verify().problem,
     }
 

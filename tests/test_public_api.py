@@ -58,7 +58,7 @@ def test_the_agent_loop_example(model, workspace, home, question, calls):
     model.script = reads_unless_given("budget.md", "4,200")
     assert run_example("agent_loop.py", model.url, "scripted", question, cwd=workspace) == "It is 4,200.\n"
     (receipt,) = ReceiptStore(folder).newest_first()
-    assert (len(model.received), receipt["model_calls"], receipt["outcome"]) == (calls, calls, "completed")
+    assert (len(model.received), receipt.model_calls, receipt.outcome) == (calls, calls, "completed")
 
 
 def test_the_read_capability_example(workspace):

@@ -2,18 +2,17 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
-from typing import Any
 
 from pydantic import ValidationError
 
 from ...execution.plugins.recipes import stored_wording
 from ...execution.receipts.calls import MAX_VALUE_CHARS, Call
-from ...execution.receipts.store import Receipt
+from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.turn_receipt import MAX_ASKED_CHARS
 from ...execution.turn.situation import anchor
 from ...planner.capabilities.tool_names import BOOKKEEPING, KNOWN_READS
@@ -44,7 +43,7 @@ class Example:
     """Files that the conversation had read before, as the agent spelled them."""
 
 
-def gather(receipts: Iterable[Receipt], history: Iterable[PastTurn]) -> list[Example]:
+def gather(receipts: Iterable[RecordedTurn], history: Iterable[PastTurn]) -> list[Example]:
     """Oldest first. `receipts` come newest first; of each source, the newest `MAX_TURNS` count."""
     recorded = list(islice(filter(None, map(_from_receipt, receipts)), MAX_TURNS))[::-1]
     stored = deque(map(_from_history, history), maxlen=MAX_TURNS)
@@ -117,28 +116,22 @@ def _in_context(examples: Iterable[Example]) -> Iterator[Example]:
             held[example.session] = tuple(dict.fromkeys([*paths, *before]))[:MAX_HELD] if paths else before
 
 
-def _from_receipt(receipt: Receipt) -> Example | None:
-    if receipt["outcome"] != "completed" or receipt["platform"] in NOT_A_PERSON or "detail_removed" in receipt:
+def _from_receipt(turn: RecordedTurn) -> Example | None:
+    if turn.outcome != "completed" or turn.platform in NOT_A_PERSON or turn.detail_removed:
         return None
-    tasks = receipt["plan"]["tasks"] if receipt["decision"] == "brief" else ()
-    briefed = [task for task in tasks if task["verdict"] == "brief" and task["lifecycle"][-1] == "done"]
-    asked = receipt["asked"]
+    tasks = turn.plan.tasks if turn.plan and turn.decision == "brief" else ()
+    briefed = [task for task in tasks if task.verdict == "brief" and task.lifecycle[-1] == "done"]
     return Example(
-        request=asked,
+        request=turn.asked,
         # A receipt cuts a long request, so only the history can tell two such apart.
-        wording=stored_wording(asked) if len(asked) < MAX_ASKED_CHARS else "",
-        session=receipt["session"],
-        platform=receipt["platform"],
-        cwd=receipt["cwd"],
-        time=datetime.fromisoformat(receipt["time"]).timestamp(),
-        calls=[Call(**call) for call in receipt["calls"]],
-        given=[(task["capability"], _path_of(task)) for task in briefed],
+        wording=stored_wording(turn.asked) if len(turn.asked) < MAX_ASKED_CHARS else "",
+        session=turn.session or "",
+        platform=turn.platform,
+        cwd=turn.cwd,
+        time=datetime.fromisoformat(turn.time).timestamp(),
+        calls=[Call(**vars(call)) for call in turn.calls or ()],
+        given=[(task.capability, str((task.arguments | task.bound).get("path", "."))) for task in briefed],
     )
-
-
-def _path_of(task: Mapping[str, Any]) -> str:
-    """`bound` holds the arguments that came from an earlier task's result."""
-    return str({**task["arguments"], **task.get("bound", {})}.get("path", "."))
 
 
 def _from_history(turn: PastTurn) -> Example:

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ...execution.receipts.calls import Call
-from ...execution.receipts.figures import subject
-from ...execution.receipts.scoring import Scores
+from ...execution.receipts.receipt import RecordedCall, Scores
+from ...execution.receipts.summaries import subject
 from ...execution.turn.result import Outcome
 from ...policy.authority.scope import shown
 from ...policy.secrets.redaction import redact, redact_values
@@ -76,7 +75,7 @@ def _rated(tally: Mapping[str, int]) -> dict[str, Any]:
     }
 
 
-def _subject(call: Call, cwd: str) -> str:
+def _subject(call: RecordedCall, cwd: str) -> str:
     path = call.arguments.get("path")
     relative = {"path": shown(path, cwd).removeprefix("./")} if isinstance(path, str) else {}
     # Masked first, since a secret that the cut has halved cannot be recognised.

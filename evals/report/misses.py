@@ -1,9 +1,9 @@
 """Where plans and the agent part ways most often, each with its newest example."""
 
-from typing import Any
-
 from ...execution.receipts.calls import Call
-from ...execution.receipts.store import Receipt, ReceiptStore
+from ...execution.receipts.receipt import Receipt, RecordedTurn
+from ...execution.receipts.store import ReceiptStore
+from .figures import MarkedCall, MarkedTask, Miss, MissExample, UnforeseenWrite
 
 SHOWN = 5
 _COMMONEST = f"""
@@ -19,28 +19,31 @@ _WRITES = """
     CROSS JOIN entries USING (seq) ORDER BY turns DESC, capability"""
 
 
-def commonest_misses(store: ReceiptStore, first: int) -> list[dict[str, Any]]:
+def commonest_misses(store: ReceiptStore, first: int) -> list[Miss]:
     return [
-        {"kind": kind, "capability": name, "subject": subject, "turns": turns, "example": _example(store.find(receipt))}
+        Miss(kind=kind, capability=name, subject=subject, turns=turns, example=example)
         for kind, name, subject, turns, receipt in store.query(_COMMONEST, {"first": first})
+        if (example := _example(store.find(receipt)))
     ]
 
 
-def unforeseen_writes(store: ReceiptStore, first: int) -> list[dict[str, Any]]:
+def unforeseen_writes(store: ReceiptStore, first: int) -> list[UnforeseenWrite]:
     rows = store.query(_WRITES, {"first": first})
-    return [{"capability": name, "turns": turns, "receipt": receipt} for name, turns, receipt in rows]
+    return [UnforeseenWrite(capability=name, turns=turns, receipt=receipt) for name, turns, receipt in rows]
 
 
-def _example(receipt: Receipt) -> dict[str, Any]:
-    scores = receipt["scores"]
-    missed = [Call(**call) for call in scores["missed"]]
-
-    def was_missed(call: Call) -> bool:
-        return any(like in missed for like in (call, *call.as_file_tools()))
-
-    return {
-        "receipt": receipt["id"],
-        "asked": receipt["asked"],
-        "tasks": [task | {"unused": task["id"] in scores["unused"]} for task in receipt["plan"]["tasks"]],
-        "calls": [call | {"unforeseen": was_missed(Call(**call))} for call in receipt["calls"]],
-    }
+def _example(turn: Receipt) -> MissExample | None:
+    """None if the turn's detail has just been removed."""
+    if not (isinstance(turn, RecordedTurn) and turn.plan and (scores := turn.scores)):
+        return None
+    missed = [Call(**vars(call)) for call in scores.missed]
+    calls = [Call(**vars(call)) for call in turn.calls or ()]
+    return MissExample(
+        receipt=turn.id,
+        asked=turn.asked,
+        tasks=[MarkedTask(**vars(task), unused=task.id in scores.unused) for task in turn.plan.tasks],
+        calls=[
+            MarkedCall(**vars(call), unforeseen=any(like in missed for like in (call, *call.as_file_tools())))
+            for call in calls
+        ],
+    )

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from ...policy.authority.thresholds import BARS
 from . import wording
+from .figures import Report
 
 DAYS_CHARTED = 60
 
 
-def render_page(report: Mapping[str, Any], printable: Callable[[str], str], call_text: Callable[..., str]) -> str:
+def render_page(report: Report, printable: Callable[[str], str], call_text: Callable[..., str]) -> str:
     """The two functions are the terminal's, so that a call, or a control character, reads the same in both."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -26,7 +26,7 @@ def render_page(report: Mapping[str, Any], printable: Callable[[str], str], call
     )
     templates.filters["code"] = lambda text: _with_code(printable(text))
     page = templates.get_template("page.html")
-    return page.render(report=report, say=wording, call_text=call_text, bars=BARS, days=_recent_days(report["days"]))
+    return page.render(report=report, say=wording, call_text=call_text, thresholds=BARS, days=_recent_days(report.days))
 
 
 def _with_code(text: str) -> Markup:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ...execution.receipts.store import ReceiptStore
 from ...policy.authority.thresholds import Z_95
+from .figures import EstimatedSavings, HoldoutComparison, PerTurn, Savings, TokensSaved
 
 CHARS_PER_TOKEN = 4
 TURNS_PER_ARM = 30
@@ -33,27 +34,27 @@ class Arm(NamedTuple):
         return max(self.mean_square - self.mean**2, 0) / (self.turns - 1)
 
 
-def savings(store: ReceiptStore, first: int) -> dict[str, Any]:
+def savings(store: ReceiptStore, first: int) -> Savings:
     span = {"first": first}
     (turns, calls, with_usage, gross, cost), *_ = store.query(_ESTIMATE, span) or [(0, 0, 0, 0, 0)]
     (avoidable, avoidable_tokens), *_ = store.query(_POTENTIAL, span) or [(0, 0)]
-    tokens = {"gross": round(gross), "briefing_cost": round(cost), "net": round(gross) - round(cost)}
-    return {
-        "estimated": {
-            "briefed_turns": turns,
-            "model_calls": int(calls),
-            "tokens": tokens if with_usage else None,
-            "avoidable_calls": int(avoidable),
-            "avoidable_tokens": round(avoidable_tokens),
-        },
-        "measured": {
+    tokens = TokensSaved(gross=round(gross), briefing_cost=round(cost), net=round(gross) - round(cost))
+    return Savings(
+        estimated=EstimatedSavings(
+            briefed_turns=turns,
+            model_calls=calls,
+            tokens=tokens if with_usage else None,
+            avoidable_calls=avoidable,
+            avoidable_tokens=round(avoidable_tokens),
+        ),
+        measured={
             "model_calls": _compare(store.query(_ARMS.format("model_calls"), span)),
             "tokens": _compare(store.query(_ARMS.format("input_tokens"), span)),
         },
-    }
+    )
 
 
-def _compare(rows: list[Any]) -> dict[str, Any]:
+def _compare(rows: list[Any]) -> HoldoutComparison:
     """Only turns that drew under the same `holdout` are compared: traffic may have changed when the setting did."""
     arms = {(share, arm): Arm(*figures) for share, arm, *figures in rows}
     shares = {share for share, _ in arms}
@@ -63,21 +64,14 @@ def _compare(rows: list[Any]) -> dict[str, Any]:
     enough = all(sum(pair[side].turns for pair in usable) >= TURNS_PER_ARM for side in (0, 1))
     # While nothing can be compared, the counts still show how far off that is.
     briefed_turns, held_turns = (sum(pair[side].turns for pair in usable or pairs) for side in (0, 1))
-    result = {"enough_data": enough, "briefed_turns": briefed_turns, "holdout_turns": held_turns, "per_turn": None}
-    if not enough:
-        return result
-    weighted = [(briefed.turns / briefed_turns, briefed, held) for briefed, held in usable]
-    with_briefing = sum(weight * briefed.mean for weight, briefed, _ in weighted)
-    without = sum(weight * held.mean for weight, _, held in weighted)
-    margin = Z_95 * sqrt(
-        sum(w**2 * (briefed.variance_of_mean + held.variance_of_mean) for w, briefed, held in weighted)
-    )
-    saved = without - with_briefing
-    figures = {
-        "briefed": with_briefing,
-        "holdout": without,
-        "saved": saved,
-        "low": saved - margin,
-        "high": saved + margin,
-    }
-    return result | {"per_turn": {name: round(value, 3) for name, value in figures.items()}}
+    each = _per_turn([(briefed.turns / briefed_turns, briefed, held) for briefed, held in usable]) if enough else None
+    return HoldoutComparison(enough_data=enough, briefed_turns=briefed_turns, holdout_turns=held_turns, per_turn=each)
+
+
+def _per_turn(weighted: list[tuple[float, Arm, Arm]]) -> PerTurn:
+    briefed = sum(weight * arm.mean for weight, arm, _ in weighted)
+    held = sum(weight * arm.mean for weight, _, arm in weighted)
+    margin = Z_95 * sqrt(sum(w**2 * (one.variance_of_mean + other.variance_of_mean) for w, one, other in weighted))
+    saved = held - briefed
+    figures = {"briefed": briefed, "holdout": held, "saved": saved, "low": saved - margin, "high": saved + margin}
+    return PerTurn(**{name: round(value, 3) for name, value in figures.items()})

@@ -1,14 +1,12 @@
 """The report's figures in words, the same in the terminal and on the page."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from typing import Literal
 
 from ...policy.authority.thresholds import NEVER_SCORED
 from ...policy.authority.unasked import is_guess
+from .figures import CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
 from .savings import CHARS_PER_TOKEN, TURNS_PER_ARM
-
-Json = Mapping[str, Any]
 
 # Fewer turns leave an interval too wide to act on.
 FEW_TURNS = 10
@@ -32,7 +30,7 @@ CAUSES = {
     "busy": "no read worker was ready",
     "receipts": "no receipt could be written",
     "error": "an unexpected error",
-    "resting": "a rest after repeated failures",
+    "resting": "the circuit breaker was open after repeated failures",
     "interrupted": "the user broke off",
 }
 ABOUT_SCORES = (
@@ -51,81 +49,81 @@ def count(number: float, noun: str = "") -> str:
     return f"{number:,.0f} {noun}{plural}".strip()
 
 
-def period(report: Json) -> str:
-    if not report["turns"]:
+def period(report: Report) -> str:
+    if not report.turns:
         return NO_TURNS
-    first, last = min(report["days"]), max(report["days"])
-    return f"{count(report['turns'], 'turn')}, {first if first == last else f'{first} to {last}'} (UTC)"
+    first, last = min(report.days), max(report.days)
+    return f"{count(report.turns, 'turn')}, {first if first == last else f'{first} to {last}'} (UTC)"
 
 
-def halt(report: Json) -> str | None:
-    return str(report["problem"] or "The layer is paused; `resume` ends that.") if report["paused"] else None
+def halt(report: Report) -> str | None:
+    return (report.problem or "The layer is paused; `resume` ends that.") if report.paused else None
 
 
-def share(figure: Json) -> str:
-    if not figure["total"]:
+def share(figure: Rate) -> str:
+    if figure.low is None or figure.high is None:
         return "no data"
-    if figure["turns"] < FEW_TURNS:
-        return f"{figure['hits']} of {figure['total']}, too little data"
-    return f"{figure['rate']:.0%} ({100 * figure['low']:.0f}–{figure['high']:.0%}) of {figure['total']:,}"
+    if figure.turns < FEW_TURNS:
+        return f"{figure.hits} of {figure.total}, too little data"
+    return f"{figure.rate:.0%} ({100 * figure.low:.0f}–{figure.high:.0%}) of {figure.total:,}"
 
 
-def score(row: Json, kind: str) -> str:
-    """A capability's `precision` or `recall`. Where no figure can ever come, it says so."""
-    name, figure = row["capability"], row[kind]
-    if name in NEVER_SCORED and not figure["total"]:
+def score(row: CapabilityFigures, kind: Literal["precision", "recall"]) -> str:
+    """Where no figure can ever come, it says so."""
+    name, figure = row.capability, getattr(row, kind)
+    if name in NEVER_SCORED and not figure.total:
         return "never scored"
     if kind == "recall" and is_guess(name):
         return f"see {name.partition(':')[0]}"
-    return f"{share(figure)}*" if figure.get("assumed") else share(figure)
+    return f"{share(figure)}*" if isinstance(figure, Recall) and figure.assumed else share(figure)
 
 
-def next_rung(row: Json) -> str:
-    step = row["next"]
+def next_rung(row: CapabilityFigures) -> str:
+    step = row.next
     if not step:
-        return str(row["note"] or "at the highest rung for a read")
-    needs = f"for {step['rung']} it needs {' and '.join(step['missing'])}"
-    ready = f"its record clears the bar for {step['rung']}: run `promote {row['capability']}`"
-    return "; ".join(filter(None, [row["note"], needs if step["missing"] else ready]))
+        return row.note or "at the highest rung for a read"
+    needs = f"for {step.rung} it needs {' and '.join(step.missing)}"
+    ready = f"its record meets the threshold for {step.rung}: run `promote {row.capability}`"
+    return "; ".join(filter(None, [row.note, needs if step.missing else ready]))
 
 
-def estimated(figures: Json) -> list[tuple[str, str]]:
-    rows = [("Briefed turns", count(figures["briefed_turns"]))]
-    if figures["briefed_turns"]:
-        rows.append(("Model calls saved", count(figures["model_calls"])))
-        if tokens := figures["tokens"]:
-            rows.append(("Input tokens of those calls", count(tokens["gross"])))
-            rows.append(("Less the briefings' own cost", count(tokens["briefing_cost"])))
-        rows.append(("Input tokens saved, net", count(tokens["net"]) if tokens else "unknown: no usage was reported"))
-    if figures["avoidable_calls"]:
-        rows.append(("Calls avoidable in unbriefed turns", count(figures["avoidable_calls"])))
+def estimated(figures: EstimatedSavings) -> list[tuple[str, str]]:
+    rows = [("Briefed turns", count(figures.briefed_turns))]
+    if figures.briefed_turns:
+        rows.append(("Model calls saved", count(figures.model_calls)))
+        if tokens := figures.tokens:
+            rows.append(("Input tokens of those calls", count(tokens.gross)))
+            rows.append(("Less the briefings' own cost", count(tokens.briefing_cost)))
+        rows.append(("Input tokens saved, net", count(tokens.net) if tokens else "unknown: no usage was reported"))
+    if figures.avoidable_calls:
+        rows.append(("Calls avoidable in unbriefed turns", count(figures.avoidable_calls)))
     return rows
 
 
-def measured(comparison: Json, digits: int) -> str:
-    briefed, held = comparison["briefed_turns"], comparison["holdout_turns"]
+def measured(comparison: HoldoutComparison, digits: int) -> str:
+    briefed, held = comparison.briefed_turns, comparison.holdout_turns
     arms = f"{count(briefed, 'turn')} drawn to be briefed and {count(held)} held out"
-    if not (each := comparison["per_turn"]):
+    if not (each := comparison.per_turn):
         if briefed or held:
             return f"too little data: {arms}, and each arm needs {TURNS_PER_ARM}"
         return "not measured: set holdout = 0.1 in config.toml to keep a control"
-    saved, low, high = (f"{each[name]:,.{digits}f}" for name in ("saved", "low", "high"))
+    saved, low, high = (f"{value:,.{digits}f}" for value in (each.saved, each.low, each.high))
     finding = f"{saved} saved per turn ({low} to {high}), from {arms}"
-    if each["low"] > 0:
+    if each.low > 0:
         return finding
-    return f"{finding}; {'briefing costs more' if each['high'] < 0 else 'no clear difference'}"
+    return f"{finding}; {'briefing costs more' if each.high < 0 else 'no clear difference'}"
 
 
-def miss(row: Json) -> str:
-    what = f"{row['capability']} {row['subject']}".strip()
-    return f"{what}: {'planned, and not done' if row['kind'] == 'unused' else 'done, and not planned'}"
+def miss(row: Miss) -> str:
+    what = f"{row.capability} {row.subject}".strip()
+    return f"{what}: {'planned, and not done' if row.kind == 'unused' else 'done, and not planned'}"
 
 
-def by_example(misses: list[Json]) -> list[list[Json]]:
+def by_example(misses: list[Miss]) -> list[list[Miss]]:
     """Misses that share their newest example are shown with it once."""
-    groups: dict[str, list[Json]] = defaultdict(list)
+    groups: dict[str, list[Miss]] = defaultdict(list)
     for row in misses:
-        groups[row["example"]["receipt"]].append(row)
+        groups[row.example.receipt].append(row)
     return list(groups.values())
 
 

@@ -5,11 +5,12 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ...execution.hermes.installation import hermes_version
-from ...execution.receipts.store import Receipt, ReceiptStore
+from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...policy.settings.flags import PREFIX
 
@@ -82,5 +83,5 @@ class ScratchHermes:
             timeout=180,
         )
 
-    def receipts(self) -> list[Receipt]:
-        return list(ReceiptStore(self.data).newest_first())
+    def receipts(self) -> list[Mapping[str, Any]]:
+        return [receipt.stored for receipt in ReceiptStore(self.data).newest_first()]

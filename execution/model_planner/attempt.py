@@ -30,10 +30,10 @@ class Attempt:
         now = datetime.now(UTC)
         today, yesterday = now.date().isoformat(), (now - timedelta(days=1)).date().isoformat()
         # A turn's receipt bears the time at which the turn began, so the order is only nearly that of time.
-        recent = takewhile(lambda receipt: receipt["time"] >= yesterday, self._store.newest_first())
-        known = [*recent, *(row.body for row in self._store.waiting.read() if row.phase == "open")]
-        calls = (receipt for receipt in known if (receipt["capability"], receipt["decision"]) == (CAPABILITY, "send"))
-        return sum(call["time"].startswith(today) for call in calls)
+        recent = takewhile(lambda receipt: receipt.time >= yesterday, self._store.newest_first())
+        known = [*recent, *(entry.as_receipt() for entry in self._store.waiting.read() if entry.phase == "open")]
+        calls = (receipt for receipt in known if (receipt.capability, receipt.decision) == (CAPABILITY, "send"))
+        return sum(call.time.startswith(today) for call in calls)
 
     def spend(self, settings: ModelSettings) -> None:
         """Take one call from the budget, by opening the receipt."""

@@ -5,12 +5,10 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field
-
 from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.intent.shell import conduct
-from ...planner.records import Record
 from ...policy.secrets.redaction import redacted_head
+from .receipt import RecordedCall
 
 MAX_VALUE_CHARS = 300
 # Any other argument might carry a file's contents.
@@ -28,15 +26,7 @@ _TARGETS = {"grep": "content", "find": "files"}
 _PROGRAM = re.compile(r"[\w./-]+(?=\s|$)")
 
 
-class Call(Record):
-    tool: str
-    arguments: dict[str, str | int]
-    round: int
-    """Which model call of the turn asked for it, from 1."""
-    status: str = "ok"
-    only_looks: bool = Field(default=False, exclude_if=lambda looks: not looks)
-    """Of a shell command. It is judged before the command is cut to its program."""
-
+class Call(RecordedCall):
     @classmethod
     def of(cls, tool: str, arguments: Mapping[str, Any], round: int, status: str = "ok") -> Self:
         kept = {name: arguments.get(name) for name in _KEPT.get(tool, ("path", "action"))}

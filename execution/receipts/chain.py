@@ -7,8 +7,9 @@ import json
 import sqlite3
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import detail, figures
-from .schema import PAGE, RECEIPTS, merged
+from . import detail, summaries
+from .receipt import parse_receipt
+from .schema import PAGE, RECEIPTS
 
 if TYPE_CHECKING:
     from .store import ReceiptStore
@@ -106,18 +107,18 @@ def _walk(store: ReceiptStore, known: dict[int, Gap], wanted: str | None) -> Ver
         return stop(last + 1, None, "was removed")
     if wanted:
         return stop(None, None, "no longer holds that head: it was rewritten, or the entry has been pruned")
-    # Last, since an altered entry also disagrees with its figures, and is the better thing to name.
-    return stop(misfit, None, "disagrees with the figures derived from it") if misfit else stop()
+    # Last, since an altered entry also disagrees with its summary rows, and is the better thing to name.
+    return stop(misfit, None, "disagrees with the summary rows derived from it") if misfit else stop()
 
 
 def _first_misfit(db: sqlite3.Connection, first: int, last: int) -> int | None:
-    derived: set[tuple[str, figures.Row]] = set()
+    derived: set[summaries.Row] = set()
     for seq, *entries in db.execute(f"{RECEIPTS} AND opening.seq BETWEEN ? AND ?", [first, last]).fetchall():
         try:
-            derived.update(figures.derive(seq, merged(*entries)))
-        except (ValueError, TypeError, KeyError, AttributeError):
+            derived.update(summaries.derive(seq, parse_receipt(detail.merged(*entries))))
+        except (ValueError, TypeError, AttributeError):
             return int(seq)
-    return min((row[0] for _, row in derived ^ figures.stored(db, first, last)), default=None)
+    return min((row[1] for row in derived ^ summaries.stored(db, first, last)), default=None)
 
 
 def _gaps_in(body: Any) -> list[Gap]:

@@ -1,4 +1,4 @@
-"""Parts a turn's entry into what is kept for good and its detail, which is compressed and may later be removed.
+"""Splits a turn's entry into what is kept for good and its detail, which is compressed and may later be removed.
 
 The kept part holds the detail's digest, so the chain covers the detail while it is there and stays sound without it.
 """
@@ -8,7 +8,7 @@ import json
 import zlib
 from typing import Any
 
-from . import figures
+from .receipt import KeptScores
 
 Body = dict[str, Any]
 KEPT_ASKED_CHARS = 80
@@ -31,16 +31,14 @@ _DICTIONARY = (
 )
 
 
-def split(body: Body, receipt: Body) -> tuple[Body, bytes]:
-    """`receipt` is the whole receipt with this entry laid over it."""
+def split(body: Body, scores: KeptScores) -> tuple[Body, bytes]:
     packer = zlib.compressobj(9, wbits=-zlib.MAX_WBITS, zdict=_DICTIONARY)
     detail = json.dumps({name: body[name] for name in _DETAIL if name in body}, separators=(",", ":"))
     packed = packer.compress(detail.encode()) + packer.flush()
     kept = {name: value for name, value in body.items() if name not in _DETAIL}
     if "asked" in body:
         kept["asked"] = body["asked"][:KEPT_ASKED_CHARS]
-    if any(estimates := figures.estimates(receipt)):
-        kept["estimates"] = estimates
+    kept |= {name: value for name, value in scores._asdict().items() if value}
     return {**kept, DIGEST: digest(packed)}, packed
 
 
@@ -55,8 +53,14 @@ def join(stored: str, packed: bytes | None) -> Body:
         return kept
     if packed is None:
         return {**_WHEN_REMOVED, **kept}
-    kept.pop("estimates", None)
+    kept = {name: value for name, value in kept.items() if name not in KeptScores._fields}
     try:
         return {**kept, **json.loads(zlib.decompressobj(-zlib.MAX_WBITS, _DICTIONARY).decompress(packed))}
     except zlib.error as error:
         raise ValueError(error) from error
+
+
+def merged(receipt: str, opened: str, opening_detail: bytes | None, *closing: Any) -> Body:
+    """A whole receipt, from its id and `schema.BODIES`: the closing entry laid over the opening."""
+    closed = join(*closing) if closing and closing[0] else {}
+    return {"id": receipt, **join(opened, opening_detail), "outcome": "unknown", **closed}

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from ...planner.records import Record
 from ...policy.secrets.redaction import redact_values
+from .receipt import Receipt, parse_receipt
 
 SCHEMA = 1
 
@@ -30,6 +31,7 @@ class Entry(Record):
     receipt: str
     phase: Literal["open", "close"]
     body: dict[str, Any]
+    """The JSON that is stored and hashed, and that a receipt sink is given."""
 
     @classmethod
     def opening(
@@ -66,3 +68,7 @@ class Entry(Record):
     def closing(cls, receipt: str, *, outcome: str, **details: Any) -> Self:
         """What happened. A reader sees these fields laid over the opening's."""
         return cls(receipt=receipt, phase="close", body=redact_values({"outcome": outcome, "closed": now(), **details}))
+
+    def as_receipt(self) -> Receipt:
+        """Of an opening entry: its receipt, as it reads until it is closed."""
+        return parse_receipt({"id": self.receipt, "outcome": "unknown", **self.body})

@@ -1,9 +1,10 @@
 """Receipts for a log collector, which passes the id of the last one that it got to the next export."""
 
+import json
 from collections.abc import Iterator
 
 from .schema import BODIES, PAGE
-from .store import Receipt, ReceiptStore, StoreError, as_receipt
+from .store import ReceiptStore, StoreError, as_json
 
 _CHANGED = f"""
     SELECT latest.seq, opening.receipt, {BODIES} FROM entries AS latest
@@ -12,19 +13,20 @@ _CHANGED = f"""
     WHERE latest.seq > :after AND latest.seq = coalesce(closing.seq, opening.seq) ORDER BY latest.seq LIMIT {PAGE}"""
 
 
-def export(store: ReceiptStore, after: str | None = None) -> Iterator[Receipt]:
-    """In the order of their last change, except that a closed receipt comes last.
+def export(store: ReceiptStore, after: str | None = None) -> Iterator[str]:
+    """A line of JSON for each, in the order of their last change, except that a closed receipt comes last.
 
     An open receipt's place moves when it closes. As the collector's mark, it would skip what lay between.
     """
     position, last_closed, waiting = _place_of(store, after) if after else 0, None, []
     while page := store.query(_CHANGED, {"after": position}):
         for row in page:
+            line = json.dumps(as_json(*row), separators=(",", ":"))
             if row[4] is None:
-                waiting.append(as_receipt(*row))
+                waiting.append(line)
                 continue
             yield from [last_closed, *waiting] if last_closed else waiting
-            last_closed, waiting = as_receipt(*row), []
+            last_closed, waiting = line, []
         position = page[-1][0]
     if last_closed:
         yield from (*waiting, last_closed)
@@ -35,5 +37,5 @@ def export(store: ReceiptStore, after: str | None = None) -> Iterator[Receipt]:
 def _place_of(store: ReceiptStore, prefix: str) -> int:
     if not store.query("SELECT 1 FROM entries WHERE receipt >= :id AND receipt < :id || '~' LIMIT 1", {"id": prefix}):
         raise StoreError(f"no receipt's id starts with {prefix!r}; if it has been pruned, export without --after")
-    receipt = store.find(prefix)["id"]
+    receipt = store.find(prefix).id
     return int(store.query("SELECT max(seq) FROM entries WHERE receipt = :id", {"id": receipt})[0][0])

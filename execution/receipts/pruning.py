@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from ...planner.errors import Refusal
-from . import figures
+from . import summaries
 from .chain import Gap, gaps
 from .entry import Entry, ago, new_receipt_id
 from .schema import NO_DELETE, PAGE
@@ -103,7 +103,7 @@ def _remove(db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, a
     for gap in made:
         db.execute("DELETE FROM entries WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])
         db.execute("DELETE FROM details WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])
-        figures.forget(db, gap.first, gap.last)
+        summaries.forget(db, gap.first, gap.last)
     db.execute(NO_DELETE)
     insert(db, Entry.closing(receipt, outcome="completed"))
     return receipt

@@ -1,8 +1,4 @@
-"""The layout of receipts.db. `entries` and `details` are the record; `figures` derives every other table from them."""
-
-from typing import Any
-
-from . import detail
+"""The layout of receipts.db. `summaries` derives every other table from `entries` and `details`."""
 
 # A reader holds writers up, so long reads go page by page.
 PAGE = 200
@@ -42,9 +38,3 @@ RECEIPTS = f"""
     SELECT opening.seq, opening.receipt, {BODIES} FROM entries AS opening
     LEFT JOIN entries AS closing ON closing.receipt = opening.receipt AND closing.phase = 'close'
     WHERE opening.phase = 'open'"""
-
-
-def merged(receipt: str, opened: str, opening_detail: bytes | None, *closing: Any) -> dict[str, Any]:
-    """A receipt as readers see it, from its id and `BODIES`: the closing entry laid over the opening."""
-    closed = detail.join(*closing) if closing and closing[0] else {}
-    return {"id": receipt, **detail.join(opened, opening_detail), "outcome": "unknown", **closed}

@@ -6,39 +6,13 @@ from itertools import count
 
 from ...planner.capabilities.tool_names import BOOKKEEPING
 from ...planner.graph import Task
-from ...planner.records import Record
 from ...policy.authority.scope import is_within
 from ...policy.authority.thresholds import NEVER_SCORED
 from .calls import Call
+from .receipt import Scores, Tally
 
 Locate = Callable[[str], str]
 _SAME_JOB = {"patch": "write_file", "skills_list": "skill_view"}
-
-
-class Tally(Record):
-    planned: int = 0
-    confirmed: int = 0
-    """Planned tasks that the agent also did."""
-    actual: int = 0
-    foreseen: int = 0
-    """Actual calls that were in the plan."""
-
-
-class Scores(Record):
-    precision: float | None
-    recall: float | None
-    capabilities: dict[str, Tally]
-    """A task whose result was briefed is left out: the agent had no cause to repeat it. So are notes."""
-    avoidable_calls: int
-    """Leading model calls that asked only for what the layer could have briefed. An estimate."""
-    briefed: int
-    read_again: int
-    """Briefed results that the agent fetched all the same."""
-    unforeseen_writes: tuple[str, ...]
-    missed: tuple[Call, ...]
-    """Calls that no task foresaw."""
-    unused: tuple[str, ...]
-    """Ids of tasks that the agent did not do."""
 
 
 def score(

@@ -1,25 +1,23 @@
 """Receipts in SQLite: append-only, hash-chained, and safe with several processes writing."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from pydantic import ValidationError
 
 from ...planner.errors import PlannerError
-from ..storage.sqlite_file import SqliteFile, is_locked
-from . import chain, detail, figures
+from ..storage.sqlite_file import LOCK_WAIT_S, SqliteFile, is_locked
+from . import chain, detail, summaries
 from .chain import Verification
-from .schema import DETAILS, MIGRATIONS, PAGE, RECEIPTS, merged
-from .waiting import Row, WaitingEntries
+from .entry import Entry
+from .receipt import TURN, Receipt, RecordedTurn, parse_receipt
+from .schema import DETAILS, MIGRATIONS, PAGE, RECEIPTS
+from .waiting import WaitingEntries
 
-if TYPE_CHECKING:
-    from .entry import Entry
-
-Receipt = dict[str, Any]
 # Long enough for another writer of ours. Whoever holds the file longer may hold it for minutes.
 PATIENCE_S = 0.05
 
@@ -38,8 +36,8 @@ class ReceiptStore(SqliteFile):
     # So that a reader's lock is met before the work is done, and not at the commit.
     _BEGIN = "BEGIN EXCLUSIVE"
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder / "receipts.db", MIGRATIONS, StoreError)
+    def __init__(self, folder: Path, wait_s: float = LOCK_WAIT_S) -> None:
+        super().__init__(folder / "receipts.db", MIGRATIONS, StoreError, wait_s)
         self.waiting = WaitingEntries(folder / "receipts-waiting")
 
     def append(self, entry: Entry) -> bool:
@@ -48,15 +46,15 @@ class ReceiptStore(SqliteFile):
 
     def extend(self, entries: Iterable[Entry]) -> bool:
         """Store several entries at one stroke. False if any was there already."""
-        rows = [Row(entry.receipt, entry.phase, entry.body) for entry in entries]
+        entries = list(entries)
         try:
             with self.writing(0 if self.waiting.files() else PATIENCE_S) as db:
-                stored = [insert(db, row) for row in rows]
+                stored = [insert(db, entry) for entry in entries]
         except StoreError as error:
             if not is_locked(error):
                 raise
             try:
-                stored = [self.waiting.add(row) for row in rows]
+                stored = [self.waiting.add(entry) for entry in entries]
             except OSError as failure:
                 raise StoreError(f"cannot write in {self.waiting.folder}: {failure.strerror}") from failure
         return all(stored)
@@ -65,9 +63,9 @@ class ReceiptStore(SqliteFile):
     def writing(self, wait_s: float | None = None) -> Iterator[sqlite3.Connection]:
         with super().writing(wait_s) as db:
             late = self.waiting.read()
-            for row in late:
-                with suppress(NeverOpened):
-                    insert(db, row)
+            for entry in late:
+                with suppress(NeverOpened, ValidationError):  # Neither could ever be stored.
+                    insert(db, entry)
             yield db
         self.waiting.remove(late)
 
@@ -104,8 +102,12 @@ class ReceiptStore(SqliteFile):
             AND (:capability IS NULL OR json_extract(opening.body, '$.capability') = :capability)
             ORDER BY opening.seq DESC LIMIT {PAGE}"""
         while page := self.query(query, {"before": before, "capability": capability}):
-            yield from (as_receipt(*row) for row in page)
+            yield from (_parsed(*row) for row in page)
             before = page[-1][0]
+
+    def turns(self) -> Iterator[RecordedTurn]:
+        """Newest first."""
+        return (receipt for receipt in self.newest_first(TURN) if isinstance(receipt, RecordedTurn))
 
     def find(self, prefix: str) -> Receipt:
         query = f"{RECEIPTS} AND opening.receipt >= :id AND opening.receipt < :id || '~' LIMIT 2"
@@ -113,7 +115,7 @@ class ReceiptStore(SqliteFile):
         if len(rows) != 1:
             problem = "more than one receipt's id starts" if rows else "no receipt's id starts"
             raise StoreError(f"{problem} with {prefix!r}; `receipts` lists the ids")
-        return as_receipt(*rows[0])
+        return _parsed(*rows[0])
 
     def count(self) -> int:
         rows = self.query("SELECT count(*) FROM entries WHERE phase = 'open'")
@@ -127,7 +129,7 @@ class ReceiptStore(SqliteFile):
             return db.execute(sql, parameters or {}).fetchall() if db else []
 
 
-def insert(db: sqlite3.Connection, entry: Entry | Row) -> bool:
+def insert(db: sqlite3.Connection, entry: Entry) -> bool:
     """Link an entry to the chain, inside the caller's transaction."""
     query = "SELECT phase, seq, body, packed FROM entries LEFT JOIN details USING (seq) WHERE receipt = ?"
     earlier = {phase: rest for phase, *rest in db.execute(query, [entry.receipt])}
@@ -138,19 +140,34 @@ def insert(db: sqlite3.Connection, entry: Entry | Row) -> bool:
     (previous,) = db.execute("SELECT hash FROM entries ORDER BY seq DESC LIMIT 1").fetchone() or ("",)
     seq, kept = chain.last_issued(db) + 1, entry.body
     opened_at, *opening = earlier.get("open", [seq])
-    receipt = {**(as_receipt(opened_at, entry.receipt, *opening) if opening else {"outcome": "unknown"}), **entry.body}
-    if receipt.get("capability") == "turn":
-        kept, packed = detail.split(entry.body, receipt)
+    if opening:
+        receipt = parse_receipt({**as_json(opened_at, entry.receipt, *opening), **entry.body})
+    else:
+        receipt = entry.as_receipt()
+    if isinstance(receipt, RecordedTurn):
+        kept, packed = detail.split(entry.body, receipt.kept_scores)
         (total,) = db.execute("SELECT total FROM details ORDER BY seq DESC LIMIT 1").fetchone() or (0,)
         db.execute("INSERT INTO details VALUES (?, ?, ?)", (seq, total + len(packed), packed))
     row = (seq, entry.receipt, entry.phase, json.dumps(kept, separators=(",", ":")))
     db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", (*row, chain.link(previous, row)))
-    figures.put(db, opened_at, receipt)
+    summaries.put(db, opened_at, receipt)
     return True
 
 
-def as_receipt(seq: int, receipt: str, *bodies: Any) -> Receipt:
+def as_json(seq: int, receipt: str, *bodies: Any) -> detail.Body:
+    """From a row of `schema.RECEIPTS`."""
     try:
-        return merged(receipt, *bodies)
+        return detail.merged(receipt, *bodies)
     except (ValueError, TypeError, AttributeError) as error:
-        raise StoreError(f"receipt {receipt} (row {seq}) is damaged; run `receipts verify`") from error
+        raise _damaged(seq, receipt) from error
+
+
+def _parsed(seq: int, receipt: str, *bodies: Any) -> Receipt:
+    try:
+        return parse_receipt(as_json(seq, receipt, *bodies))
+    except ValidationError as error:
+        raise _damaged(seq, receipt) from error
+
+
+def _damaged(seq: int, receipt: str) -> StoreError:
+    return StoreError(f"receipt {receipt} (row {seq}) is damaged; run `receipts verify`")

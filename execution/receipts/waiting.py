@@ -4,18 +4,10 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from ..storage.atomic import replace_file
 from ..storage.home import make_private
-
-
-class Row(NamedTuple):
-    """An entry, for code that must not import pydantic."""
-
-    receipt: str
-    phase: str
-    body: dict[str, Any]
+from .entry import Entry
 
 
 class WaitingEntries:
@@ -28,25 +20,25 @@ class WaitingEntries:
         except (FileNotFoundError, NotADirectoryError):
             return []
 
-    def add(self, row: Row) -> bool:
+    def add(self, entry: Entry) -> bool:
         """False if it is waiting already."""
-        if (path := self._path(row)).exists():
+        if (path := self._path(entry)).exists():
             return False
         make_private(self.folder)
-        replace_file(path, json.dumps(row))
+        replace_file(path, json.dumps(vars(entry)))
         return True
 
-    def read(self) -> list[Row]:
+    def read(self) -> list[Entry]:
         """Openings first, each kind in the order in which it happened."""
-        rows = []
+        entries = []
         for path in self.files():
             with suppress(FileNotFoundError, ValueError, TypeError):  # Another process stored it, or it is not ours.
-                rows.append(Row(*json.loads(path.read_bytes())))
-        return sorted(rows, key=lambda row: (row.phase != "open", row.body.get("time") or row.body.get("closed", "")))
+                entries.append(Entry(**json.loads(path.read_bytes())))
+        return sorted(entries, key=lambda e: (e.phase != "open", e.body.get("time") or e.body.get("closed", "")))
 
-    def remove(self, rows: list[Row]) -> None:
-        for row in rows:
-            self._path(row).unlink(missing_ok=True)
+    def remove(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            self._path(entry).unlink(missing_ok=True)
 
-    def _path(self, row: Row) -> Path:
-        return self.folder / f"{row.receipt.encode().hex()}.{row.phase}"
+    def _path(self, entry: Entry) -> Path:
+        return self.folder / f"{entry.receipt.encode().hex()}.{entry.phase}"

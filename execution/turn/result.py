@@ -11,7 +11,8 @@ from ...planner.graph import Plan
 from ...policy.authority.verdicts import PolicyContext, Verdict
 from ..receipts.calls import Call
 from ..receipts.entry import SCHEMA
-from ..receipts.scoring import Scores, score
+from ..receipts.receipt import Scores
+from ..receipts.scoring import score
 from .briefing import Briefing
 from .lifecycle import Step
 from .situation import Situation

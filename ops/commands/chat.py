@@ -50,16 +50,15 @@ def _unquoted(text: str) -> str:
 
 
 def _status() -> str:
-    state = gather(Path(current_home()), os.getcwd())
-    totals = ", ".join(f"{count} {name}" for name, count in state["recent_turns"].items())
-    lines = [f"Planner flags: {', '.join(state['shell_flags']) or 'none, so nothing is planned'}"]
-    if "confinement" in state:
-        lines.append(f"Confinement: {'available' if state['confinement']['confined'] else 'unavailable'}")
+    status = gather(Path(current_home()), os.getcwd())
+    totals = ", ".join(f"{count} {name}" for name, count in status.recent_turns.items())
+    lines = [f"Planner flags: {', '.join(status.shell_flags) or 'none, so nothing is planned'}"]
+    if status.confinement:
+        lines.append(f"Confinement: {'available' if status.confinement.confined else 'unavailable'}")
     lines.append(f"Recent turns: {totals or 'none'}")
-    if gate := state["parts"]["writes"].get("gate"):
-        lines.append(f"Writes: {gate}")
-    if waiting := state["parts"]["writes"].get("waiting"):
-        lines.append(f"Held writes waiting: {waiting}")
-    if state["problems"]:
-        lines.append(f"Problems: {len(state['problems'])}. Run `hermes planner status` in a terminal.")
+    for label, name in (("Writes", "gate"), ("Held writes waiting", "waiting")):
+        if value := getattr(status.parts["writes"], name, None):
+            lines.append(f"{label}: {value}")
+    if status.problems:
+        lines.append(f"Problems: {len(status.problems)}. Run `hermes planner status` in a terminal.")
     return "\n".join(lines)

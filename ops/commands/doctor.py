@@ -3,9 +3,13 @@
 import argparse
 import sys
 
+from ...execution.hermes.installation import hermes_version
+from ...execution.plugins.dependencies import missing_dependencies
 from ...execution.storage.home import hermes_home
 from ..doctor.checks import Check, check_installation
-from ..terminal.output import add_json_option, print_json, table
+from ..doctor.live import CHECKS, prove_live
+from ..terminal.layout import progress_bar, table
+from ..terminal.output import add_json_option, print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,16 +34,12 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _live() -> list[Check]:
-    from ...execution.hermes.installation import hermes_version
-    from ...execution.plugins.dependencies import missing_dependencies
-    from ..doctor.live import prove_live
-
     if missing_dependencies() or hermes_version() is None:
         return [Check("live", "fault", "not run: it needs Hermes and the dependencies; mend the faults above")]
     print("Running Hermes eight times in a scratch home. This takes about a minute.", file=sys.stderr)
     checks = []
-    for check in prove_live():
-        checks.append(check)
-        if sys.stderr.isatty():
-            print(f"  {check.name.removeprefix('live: ')}: {check.result}", file=sys.stderr)
+    with progress_bar() as show:
+        for check in prove_live():
+            checks.append(check)
+            show(len(checks) / CHECKS, f"{check.name}: {check.result}")
     return checks

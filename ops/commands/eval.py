@@ -7,7 +7,8 @@ from typing import Any
 
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError, Refusal
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.layout import table
+from ..terminal.output import add_json_option, one_line, print_json
 
 Json = Mapping[str, Any]
 _TITLES = {"shipped": "Shipped cases (model-labelled; they block)", "operator": "Your own cases (they only advise)"}

@@ -11,17 +11,18 @@ from pydantic import BaseModel, ValidationError
 from ...execution.hermes.host import operator_host
 from ...execution.layer import Layer
 from ...execution.receipts.entry import SCHEMA
+from ...execution.receipts.receipt import RecordedPlan
 from ...execution.storage.home import hermes_home
 from ...execution.storage.json_lines import bounded_lines
 from ...planner.errors import PlannerError, RequestError
 from ...planner.records import explain
-from ..terminal.drawing import draw_graph, four_questions, mermaid
 from ..terminal.output import add_json_option, many_lines, one_line, print_json
+from ..terminal.plan_text import four_questions, graph_text, mermaid
 
 MAX_LINE_BYTES = 64 << 20
 
 
-class Line(BaseModel):
+class RequestLine(BaseModel):
     request: str
     cwd: str | None = None
     session: str | int | None = None
@@ -55,12 +56,13 @@ def run(options: argparse.Namespace) -> int:
             if options.jsonl:
                 return _answer_lines(layer, options)
             plan = layer.plan(" ".join(options.request), cwd=options.cwd, read=options.read, host=operator_host)
+    graph = RecordedPlan.model_validate(plan)
     if options.json:
         print_json(plan)
     elif options.mermaid:
-        print(mermaid(plan))
+        print(mermaid(graph))
     else:
-        print(f"{_title(plan)}\n{draw_graph(plan)}\n\n{four_questions(plan)}")
+        print(f"{_title(plan)}\n{graph_text(graph)}\n\n{four_questions(graph)}")
         if options.read:
             print(f"\nBriefing\n{many_lines(plan['briefing']) or '  (none)'}")
     return 0
@@ -103,7 +105,7 @@ def _answer(layer: Layer, raw: bytes, options: argparse.Namespace) -> dict[str, 
     if len(raw) > MAX_LINE_BYTES:
         raise RequestError("longer than 64 MiB; send less history")
     try:
-        line = Line.model_validate(json.loads(raw))
+        line = RequestLine.model_validate(json.loads(raw))
     except ValidationError as error:
         raise RequestError(f"{explain(error)}; send an object with a request") from error
     except ValueError as error:

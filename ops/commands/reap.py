@@ -9,7 +9,8 @@ from ...execution.storage.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
 from ..reaper.run import Run, apply, dry_run
 from ..reaper.verdicts import Limits, Verdict
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.layout import table
+from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.quantities import duration, parse_duration, parse_size, size
 
 # A terminal's access time moves in steps of 8 s, so shorter pauses cannot be told from typing.

@@ -1,14 +1,18 @@
-"""`receipts`: list, show, verify, prune and export the record."""
+"""`receipts`: list, show, verify, prune and export the receipts."""
 
 import argparse
-import json
 from itertools import islice
 
+from ...execution.receipts.entry import ago
 from ...execution.receipts.export import export
-from ...execution.receipts.store import Receipt, ReceiptStore
+from ...execution.receipts.pruning import prune
+from ...execution.receipts.receipt import Receipt
+from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder, hermes_home
 from ...planner.errors import PlannerError
-from ..terminal.output import add_command, add_json_option, one_line, print_json, table
+from ..terminal.layout import table
+from ..terminal.output import add_command, add_json_option, one_line, print_json
+from ..terminal.person import operator
 from ..terminal.quantities import parse_duration
 from ..terminal.receipt_text import receipt_text
 
@@ -43,7 +47,7 @@ def _list(store: ReceiptStore, options: argparse.Namespace) -> int:
         raise PlannerError("--limit must be 1 or more")
     receipts = list(islice(store.newest_first(), options.limit or (None if options.json else LISTED)))
     if options.json:
-        print_json(receipts)
+        print_json([receipt.stored for receipt in receipts])
     elif not receipts:
         print("No receipts yet. Hermes leaves one for each turn once HERMES_PLANNER_SHADOW=1 is set.")
     else:
@@ -52,8 +56,8 @@ def _list(store: ReceiptStore, options: argparse.Namespace) -> int:
 
 
 def _row(receipt: Receipt) -> tuple[str, ...]:
-    asked = one_line(receipt["asked"] or "(nothing in the user's own words)", 60)
-    return receipt["id"], receipt["time"][:19], receipt["capability"], receipt["decision"], receipt["outcome"], asked
+    asked = one_line(receipt.asked or "(nothing in the user's own words)", 60)
+    return receipt.id, receipt.time[:19], receipt.capability, receipt.decision, receipt.outcome, asked
 
 
 def _show(store: ReceiptStore, options: argparse.Namespace) -> int:
@@ -61,9 +65,9 @@ def _show(store: ReceiptStore, options: argparse.Namespace) -> int:
     if receipt is None:
         raise PlannerError("there are no receipts yet; set HERMES_PLANNER_SHADOW=1 and ask Hermes something")
     if options.json:
-        print_json(receipt)
-        return 0
-    print(receipt_text(receipt))
+        print_json(receipt.stored)
+    else:
+        print(receipt_text(receipt))
     return 0
 
 
@@ -83,10 +87,6 @@ def _verify(store: ReceiptStore, options: argparse.Namespace) -> int:
 
 
 def _prune(store: ReceiptStore, options: argparse.Namespace) -> int:
-    from ...execution.receipts.entry import ago
-    from ...execution.receipts.pruning import prune
-    from ..terminal.person import operator
-
     before = ago(parse_duration(options.older_than))
     pruned = prune(store, before, f"receipts prune --older-than {options.older_than}", operator(), options.dry_run)
     if options.json:
@@ -102,6 +102,6 @@ def _prune(store: ReceiptStore, options: argparse.Namespace) -> int:
 
 
 def _export(store: ReceiptStore, options: argparse.Namespace) -> int:
-    for receipt in export(store, options.after and options.after.strip().lower()):
-        print(json.dumps(receipt, separators=(",", ":")))
+    for line in export(store, options.after and options.after.strip().lower()):
+        print(line)
     return 0

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.storage.home import hermes_home
-from ..terminal.drawing import call_text
 from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.plan_text import call_text
 
 Json = Mapping[str, Any]
 

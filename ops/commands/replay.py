@@ -1,20 +1,21 @@
 """`replay`: what the layer would have done on Hermes's own history."""
 
 import argparse
+import itertools
 import os
-import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ...evals.replay.history import History
+from ...evals.replay.run import replay
+from ...evals.report.wording import count
+from ...execution.hermes.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.layout import progress_bar, table
+from ..terminal.output import add_json_option, one_line, print_json
 
-BAR_WIDTH = 30
-REDRAW_S = 0.1
 _SKIPPED = {
     "damaged_rows": "damaged rows",
     "subagent_sessions": "sessions of subagents",
@@ -32,16 +33,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ...evals.replay.history import History
-    from ...evals.replay.run import replay
-    from ...execution.hermes.host import operator_host
-
     cwd = options.cwd and os.path.expanduser(options.cwd)
     if cwd and not os.path.isdir(cwd):
         raise PlannerError(f"{cwd} is not a directory; name one that exists")
     path = Path(options.file).expanduser() if options.file else hermes_home() / "state.db"
-    history = History(path)
-    with _progress_bar(lambda: history.progress) as on_turn:
+    history, turns = History(path), itertools.count(1)
+    with progress_bar() as show:
+
+        def on_turn() -> None:
+            show(history.progress, f"turn {next(turns):,}")
+
         report = replay(history, hermes_home(), operator_host(), cwd, on_turn)
     if options.json:
         print_json(report)
@@ -50,27 +51,7 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-@contextmanager
-def _progress_bar(progress: Callable[[], float]) -> Iterator[Callable[[], None]]:
-    turns, drawn_at, visible = 0, 0.0, sys.stderr.isatty()
-
-    def on_turn() -> None:
-        nonlocal turns, drawn_at
-        turns += 1
-        if visible and time.monotonic() - drawn_at > REDRAW_S:
-            drawn_at, bar = time.monotonic(), "#" * round(progress() * BAR_WIDTH)
-            print(f"\r[{bar:-<{BAR_WIDTH}}] {progress():4.0%}  turn {turns:,}", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield on_turn
-    finally:
-        if drawn_at:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-
 def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
-    from ...evals.report.wording import count
-
     heading = f"Replayed {count(report['turns'], 'turn')} of {count(report['sessions'], 'session')} from {path}."
     yield "\n".join(map(one_line, [heading, *report["caveats"]]))
     if report["capabilities"]:

@@ -9,11 +9,14 @@ from pathlib import Path
 
 from ...evals.report import wording as say
 from ...evals.report.build import build_report
+from ...evals.report.figures import CapabilityFigures, Miss, Report
+from ...evals.report.page import render_page
 from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..terminal.drawing import Json, call_text
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.layout import table
+from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.plan_text import call_text
 from ..terminal.quantities import parse_duration
 
 WIDTH = 110
@@ -30,15 +33,13 @@ def run(options: argparse.Namespace) -> int:
     if options.html:
         _write_page(report, options.html.expanduser())
     if options.json:
-        print_json(report)
+        print_json(report.model_dump())
     else:
         print(f"Wrote {one_line(options.html)}" if options.html else "\n\n".join(_sections(report)))
     return 0
 
 
-def _write_page(report: Json, path: Path) -> None:
-    from ...evals.report.page import render_page
-
+def _write_page(report: Report, path: Path) -> None:
     page = render_page(report, one_line, call_text)
     try:
         # It quotes requests, so a new file is as private as the receipts are.
@@ -48,15 +49,15 @@ def _write_page(report: Json, path: Path) -> None:
         raise PlannerError(f"cannot write {path}: {error.strerror}; name another file") from error
 
 
-def _sections(report: Json) -> Iterator[str]:
-    kinds = ", ".join(f"{turns:,} {say.KINDS.get(kind, kind)}" for kind, turns in report["decisions"].items())
-    yield f"{say.period(report)}: {kinds}" if report["turns"] else say.NO_TURNS
+def _sections(report: Report) -> Iterator[str]:
+    kinds = ", ".join(f"{turns:,} {say.KINDS.get(kind, kind)}" for kind, turns in report.decisions.items())
+    yield f"{say.period(report)}: {kinds}" if report.turns else say.NO_TURNS
     if halt := say.halt(report):
         yield f"! {one_line(halt)}"
-    yield from _capabilities(report["capabilities"])
-    if not report["turns"]:
+    yield from _capabilities(report.capabilities)
+    if not report.turns:
         return
-    measured = report["savings"]["measured"]
+    measured = report.savings.measured
     yield _section(
         "Savings, measured against the holdout",
         [
@@ -64,34 +65,34 @@ def _sections(report: Json) -> Iterator[str]:
             ("Input tokens", say.measured(measured["tokens"], 0)),
         ],
     )
-    estimated = _section("Savings, estimated", say.estimated(report["savings"]["estimated"]))
+    estimated = _section("Savings, estimated", say.estimated(report.savings.estimated))
     yield f"{estimated}\n{_note(say.ABOUT_ESTIMATE)}"
-    yield f"Briefed, then read again: {say.share(report['read_again'])}"
+    yield f"Briefed, then read again: {say.share(report.read_again)}"
     latency = [
-        (say.LATENCIES[kind], *(f"{name} {say.milliseconds(held[name])}" for name in ("median", "p95", "max")))
-        for kind, held in report["latency_ms"].items()
+        (say.LATENCIES[kind], *(f"{name} {say.milliseconds(getattr(held, name))}" for name in ("median", "p95", "max")))
+        for kind, held in report.latency_ms.items()
     ]
     yield _section("Added latency", latency)
-    causes = [(name, say.count(turns, "turn"), say.CAUSES.get(name, "")) for name, turns in report["fallbacks"].items()]
+    causes = [(name, say.count(turns, "turn"), say.CAUSES.get(name, "")) for name, turns in report.fallbacks.items()]
     yield _section("Fallbacks", causes)
     writes = [
-        (one_line(write["capability"], 40), say.count(write["turns"], "turn"), f"newest: {write['receipt']}")
-        for write in report["unforeseen_writes"][: say.MAX_CAPABILITIES]
+        (one_line(write.capability, 40), say.count(write.turns, "turn"), f"newest: {write.receipt}")
+        for write in report.unforeseen_writes[: say.MAX_CAPABILITIES]
     ]
     yield _section("Writes that no plan foresaw", writes)
-    misses = "\n\n".join(map(_misses, say.by_example(report["misses"])))
+    misses = "\n\n".join(map(_misses, say.by_example(report.misses)))
     yield f"Commonest misses (! marks what only one side has)\n{misses or '  none'}"
 
 
-def _capabilities(everyone: list[Json]) -> Iterator[str]:
+def _capabilities(everyone: list[CapabilityFigures]) -> Iterator[str]:
     rows = everyone[: say.MAX_CAPABILITIES]
-    names = [one_line(row["capability"], 40) for row in rows]
+    names = [one_line(row.capability, 40) for row in rows]
     scores = [
-        (name, row["rung"], say.score(row, "precision"), say.score(row, "recall"))
+        (name, row.rung, say.score(row, "precision"), say.score(row, "recall"))
         for name, row in zip(names, rows, strict=True)
     ]
     notes = [say.ABOUT_SCORES]
-    if any(row["recall"]["assumed"] for row in rows):
+    if any(row.recall.assumed for row in rows):
         notes.append(f"* {say.ABOUT_ASSUMED}")
     if rarer := len(everyone) - len(rows):
         notes.append(f"`report --json` lists {rarer} rarer capabilities too.")
@@ -99,22 +100,22 @@ def _capabilities(everyone: list[Json]) -> Iterator[str]:
     yield _section("Next rung", list(zip(names, map(say.next_rung, rows), strict=True)))
 
 
-def _misses(misses: list[Json]) -> str:
-    example = misses[0]["example"]
+def _misses(misses: list[Miss]) -> str:
+    example = misses[0].example
     planned = [
-        f"{'!' if task['unused'] else ' '} {task['id']}{' after ' + ','.join(task['needs']) if task['needs'] else ''} "
-        + call_text(task["capability"], task["arguments"], 46)
-        for task in example["tasks"]
+        f"{'!' if task.unused else ' '} {task.id}{' after ' + ','.join(task.needs) if task.needs else ''} "
+        + call_text(task.capability, task.arguments, 46)
+        for task in example.tasks
     ]
     done = [
-        f"{'!' if call['unforeseen'] else ' '} {call_text(call['tool'], call['arguments'], 46)}"
-        for call in example["calls"][: say.MAX_CALLS]
+        f"{'!' if call.unforeseen else ' '} {call_text(call.tool, call.arguments, 46)}"
+        for call in example.calls[: say.MAX_CALLS]
     ]
-    if more := len(example["calls"]) - len(done):
+    if more := len(example.calls) - len(done):
         done.append(f"  and {more} more")
     sides = zip_longest(planned or ["  (no tasks)"], done or ["  (no calls)"], fillvalue="")
-    headings = [f"  {one_line(say.miss(miss))}, in {say.count(miss['turns'], 'turn')}" for miss in misses]
-    asked = f"    > {one_line(example['asked'], WIDTH - 34)}  (receipt {example['receipt']})"
+    headings = [f"  {one_line(say.miss(miss))}, in {say.count(miss.turns, 'turn')}" for miss in misses]
+    asked = f"    > {one_line(example.asked, WIDTH - 34)}  (receipt {example.receipt})"
     beside = table([("  PLAN", "|", "  AGENT"), *((left, "|", right) for left, right in sides)], "    ")
     return "\n".join([*headings, asked, beside])
 

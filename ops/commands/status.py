@@ -2,11 +2,12 @@
 
 import argparse
 import os
-from typing import Any
+from collections.abc import Iterator
 
 from ...execution.storage.home import hermes_home
-from ..doctor.status import gather
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..doctor.status import Status, gather
+from ..terminal.layout import table
+from ..terminal.output import add_json_option, one_line, print_json
 
 MAX_ROOTS_SHOWN = 8
 _ENABLE = "hermes plugins enable planner --no-allow-tool-override"
@@ -17,45 +18,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    state = gather(hermes_home(), os.getcwd())
+    status = gather(hermes_home(), os.getcwd())
     if options.json:
-        print_json(state)
-        return 0
-    print(table(_rows(state)))
-    for problem in state["problems"]:
-        print(f"! {one_line(problem)}")
+        print_json(status.model_dump())
+    else:
+        print(table(_rows(status)), *(f"! {one_line(problem)}" for problem in status.problems), sep="\n")
     return 0
 
 
-def _rows(state: dict[str, Any]) -> list[tuple[str, str]]:
-    live, flags = state["live"], list(state["shell_flags"])
-    if state["gates_all"]:
+def _rows(status: Status) -> Iterator[tuple[str, str]]:
+    flags = status.shell_flags
+    if status.gates_all:
         flags = [*(name for name in flags if name != "WRITE"), "WRITE=all"]
-    rows = [
-        ("Planner", state["version"] + ("" if state["enabled"] else f", not enabled in Hermes; run: {_ENABLE}")),
-        ("Hermes's home", state["home"]),
-        ("Flags in .env or this shell", ", ".join(flags) or "none"),
-        (
-            "Flags of the newest live turn",
-            f"{', '.join(live['flags'])} ({live['platform']}, {live['time'][:19]} UTC)"
-            if live
-            else "no turn on record",
-        ),
-    ]
-    if live:
-        rows.append(("  its decision", f"{live['decision']}: {live['reason']}"))
-        rows.append(("  its roots", _roots(live["roots"])))
-        rows.append(("Recent turns", ", ".join(f"{count} {name}" for name, count in state["recent_turns"].items())))
-    if confinement := state.get("confinement"):
-        confined = f"Landlock ABI {confinement['landlock_abi']} and seccomp"
-        rows.append(("Confinement", confined if confinement["confined"] else "unavailable"))
-    if "roots" in state:
-        rows.append(("Roots from this directory", _roots(state["roots"])))
-        rows.append(("Briefings go to", ", ".join(state["platforms"]) or "no platform"))
-        rows.append(("Deadline", f"{state['deadline_ms']} ms"))
-        rows.append(("Turns' detail kept", f"the newest {state['receipt_detail_mb']:g} MB; every decision stays"))
-        rows.append(("Rungs", ", ".join(f"{name} {rung}" for name, rung in state["rungs"].items())))
-    return [*rows, *((name.capitalize(), report["summary"]) for name, report in state["parts"].items())]
+    yield "Planner", status.version + ("" if status.enabled else f", not enabled in Hermes; run: {_ENABLE}")
+    yield "Hermes's home", status.home
+    yield "Flags in .env or this shell", ", ".join(flags) or "none"
+    if live := status.live:
+        yield "Flags of the newest live turn", f"{', '.join(live.flags)} ({live.platform}, {live.time[:19]} UTC)"
+        yield "  its decision", f"{live.decision}: {live.reason}"
+        yield "  its roots", _roots(live.roots)
+        yield "Recent turns", ", ".join(f"{count} {name}" for name, count in status.recent_turns.items())
+    else:
+        is_unread = status.parts["receipts"].summary == "unknown"
+        yield "Flags of the newest live turn", "unknown" if is_unread else "no turn on record"
+    if kernel := status.confinement:
+        yield "Confinement", f"Landlock ABI {kernel.landlock_abi} and seccomp" if kernel.confined else "unavailable"
+    if status.roots is not None:
+        yield "Roots from this directory", _roots(status.roots)
+        yield "Briefings go to", ", ".join(status.platforms) or "no platform"
+        yield "Deadline", f"{status.deadline_ms} ms"
+        yield "Turns' detail kept", f"the newest {status.receipt_detail_mb:g} MB; every decision stays"
+        yield "Rungs", ", ".join(f"{name} {rung}" for name, rung in status.rungs.items()) or "unknown"
+    yield from ((name.capitalize(), part.summary) for name, part in status.parts.items())
 
 
 def _roots(roots: list[str]) -> str:

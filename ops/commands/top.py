@@ -6,7 +6,8 @@ from typing import Any
 
 from ...execution.storage.home import hermes_home
 from ..reaper.overview import overview
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.layout import table
+from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.quantities import duration, size
 
 _COMMAND_WIDTH = 80

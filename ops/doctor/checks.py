@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ...execution.hermes.installation import enablement_problem, hermes_version
 from ...execution.plugins.dependencies import missing_dependencies
@@ -15,12 +15,11 @@ from ...execution.storage.home import data_folder
 from ...execution.storage.sqlite_file import OLDEST_SQLITE
 from ...policy.settings.flags import PREFIX
 from ..version import OLDEST_HERMES
-from .status import gather, scope_from
+from .status import Status, gather
 
 MAX_FILES_CHECKED = 5_000
 # The operator may well mean these.
 _CHOICES = {"platforms", "pause"}
-State = dict[str, Any]
 
 
 class Check(NamedTuple):
@@ -31,15 +30,16 @@ class Check(NamedTuple):
 
 
 def check_installation(home: Path) -> list[Check]:
-    state = gather(home, os.getcwd())
+    status = gather(home, os.getcwd())
     faults = [
         Check(topic, "note" if topic in _CHOICES else "fault", problem)
-        for topic, problems in state["faults"].items()
+        for topic, problems in status.faults.items()
         for problem in problems
     ]
-    findings = [*_plugin(home), _flags(state, home), *_reading(state, home), _sqlite()]
-    findings += [_ownership(home), _receipts(home)] if home.is_dir() else []
-    findings += [Check(name, "ok", report["summary"]) for name, report in state["parts"].items() if name != "receipts"]
+    findings = [*_plugin(home), _flags(status), *_reading(status, home), _sqlite()]
+    if home.is_dir():
+        findings += [_ownership(home)] if "receipts" in status.faults else [_ownership(home), _receipts(home)]
+    findings += [Check(name, "ok", part.summary) for name, part in status.parts.items() if name != "receipts"]
     faulty = {fault.name for fault in faults}
     return [*(check for check in findings if check.name not in faulty), *faults]
 
@@ -62,36 +62,37 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)]
 
 
-def _flags(state: State, home: Path) -> Check:
-    here, live = ", ".join(state["shell_flags"]), ", ".join(state["live"]["flags"]) if state["live"] else ""
-    here = here or "WRITE=all" * state["gates_all"]
+def _flags(status: Status) -> Check:
+    here = ", ".join(status.shell_flags) or "WRITE=all" * status.gates_all
+    live = ", ".join(status.live.flags) if status.live else ""
     if here or live:
-        return Check(
-            "flags", "ok", f".env or this shell: {here or 'none'}; the newest live turn: {live or 'none on record'}"
-        )
-    return Check("flags", "note", f"none seen, so the layer is off; to start, put {PREFIX}SHADOW=1 in {home}/.env")
+        seen = f".env or this shell: {here or 'none'}; the newest live turn: {live or 'none on record'}"
+        return Check("flags", "ok", seen)
+    remedy = f"to start, put {PREFIX}SHADOW=1 in {status.home}/.env"
+    return Check("flags", "note", f"none seen, so the layer is off; {remedy}")
 
 
-def _reading(state: State, home: Path) -> Iterator[Check]:
-    if confinement := state.get("confinement"):
-        abi, seccomp = confinement["landlock_abi"], confinement["seccomp"]
-        no_landlock = "not offered; it needs Linux 5.13 or later with landlock in the host's lsm= boot option"
-        yield Check("landlock", "ok" if abi else "fault", f"ABI {abi}" if abi else confinement["cause"] or no_landlock)
-        no_seccomp = confinement["cause"] or "this kernel offers no seccomp filters"
-        yield Check("libseccomp", "ok" if seccomp else "fault", "loads" if seccomp else no_seccomp)
-    if state.get("roots"):
-        yield Check("roots", "ok", f"{len(state['roots'])} from this directory, such as {state['roots'][0]}")
-        if state["confinement"]["confined"]:
+def _reading(status: Status, home: Path) -> Iterator[Check]:
+    if not (kernel := status.confinement):
+        return
+    abi = kernel.landlock_abi
+    no_landlock = "not offered; it needs Linux 5.13 or later with landlock in the host's lsm= boot option"
+    yield Check("landlock", "ok" if abi else "fault", f"ABI {abi}" if abi else kernel.cause or no_landlock)
+    no_seccomp = kernel.cause or "this kernel offers no seccomp filters"
+    yield Check("libseccomp", "ok" if kernel.seccomp else "fault", "loads" if kernel.seccomp else no_seccomp)
+    if status.roots:
+        yield Check("roots", "ok", f"{len(status.roots)} from this directory, such as {status.roots[0]}")
+        if kernel.confined:
             yield _confined_read(home)
-    elif "roots" in state:
-        remedy = f"work in a project's folder, create {state['home']}/workspace, or set roots in config.toml"
+    elif status.roots is not None:
+        remedy = f"work in a project's folder, create {home}/workspace, or set roots in config.toml"
         yield Check("roots", "note", f"nothing is readable from this directory; {remedy}")
 
 
 def _confined_read(home: Path) -> Check:
-    from .confined_read import refused_reads
+    from .confined_read import refused_reads  # It needs the dependencies, which `doctor` may have to report missing.
 
-    if refused := refused_reads(scope_from(os.getcwd(), home)):
+    if refused := refused_reads(home):
         remedy = "Landlock may not work on that file system, as on Docker Desktop's bind mounts; use a volume"
         return Check("confined read", "fault", f"a confined worker cannot read {'; '.join(refused[:3])}; {remedy}")
     return Check("confined read", "ok", "a confined worker read in each root")

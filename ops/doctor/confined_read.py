@@ -5,18 +5,21 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
+from pathlib import Path
 
 from ...execution.files.walk import walk
 from ...execution.sandbox.pool import Pool
 from ...execution.sandbox.process import WorkerError
 from ...policy.authority.scope import Scope
+from .configuration import scope_from
 
 SECONDS = 20
 MAX_LOOKED_AT = 200
 
 
-def refused_reads(scope: Scope) -> list[str]:
+def refused_reads(home: Path) -> list[str]:
     """What this user can read and a confined worker cannot, each with the kernel's reason."""
+    scope = scope_from(os.getcwd(), home)
     paths = [path for root in scope.roots for path in _samples(root, scope)]
     wave = {"scope": vars(scope), "cwd": "/", "session": "", "max_chars": 0}
     tasks: list[object] = [("probe", {"path": path}, {}, False) for path in paths]

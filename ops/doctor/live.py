@@ -8,11 +8,13 @@ from pathlib import Path
 from ...evals.rig.model import ScriptedModel, reads_unless_given
 from ...evals.rig.scratch import ScratchHermes
 from ...execution.hermes.installation import has_entry_point
-from ...execution.receipts.store import Receipt
+from ...execution.receipts.receipt import RecordedTurn
+from ...execution.receipts.store import ReceiptStore
 from ..system.hermes_command import hermes_command
 from .checks import Check
 from .live_gate import try_the_gate
 
+CHECKS = 8
 QUESTION, ANSWER = "What is the ceiling in budget.md?", "4,200 EUR"
 SHADOW, READ = ("SHADOW",), ("SHADOW", "READ")
 REMEDY = "leave the flags off on this Hermes, and report this with its version"
@@ -27,7 +29,7 @@ def strategies():
 """
 
 
-class _Trial:
+class _Installation:
     def __init__(self, folder: Path, model: ScriptedModel) -> None:
         self.hermes, self._model = ScratchHermes(folder, model.url), model
         self.hermes.executable = hermes_command(self.hermes.home)[0]
@@ -36,16 +38,17 @@ class _Trial:
             (self.hermes.home / "plugins").mkdir()
             (self.hermes.home / "plugins" / "planner").symlink_to(Path(__file__).resolve().parents[2])
 
-    def ask(self, flags: tuple[str, ...]) -> tuple[list[bytes] | None, Receipt]:
+    def ask(self, flags: tuple[str, ...]) -> tuple[list[bytes] | None, RecordedTurn | None]:
         """What the model was sent, if Hermes answered, and the turn's receipt, if it left exactly one."""
         self._model.received.clear()
-        before = len(self.hermes.receipts())
+        store = ReceiptStore(self.hermes.data)
+        before = store.count()
         try:
             answered = ANSWER in self.hermes.run("chat", "-Q", "-q", QUESTION, flags=flags).stdout
         except subprocess.TimeoutExpired:
             answered = False
-        receipts = self.hermes.receipts()
-        return list(self._model.received) if answered else None, receipts[0] if len(receipts) == before + 1 else {}
+        turn = next(store.turns(), None) if store.count() == before + 1 else None
+        return list(self._model.received) if answered else None, turn
 
     def install_fault(self, fault: str) -> None:
         package = self.hermes.user_home / ".site" / "faulty-1.dist-info"
@@ -58,51 +61,47 @@ class _Trial:
 
 def prove_live() -> Iterator[Check]:
     with tempfile.TemporaryDirectory() as folder, ScriptedModel(reads_unless_given("budget.md", ANSWER)) as model:
-        trial = _Trial(Path(folder), model)
-        trial.hermes.configure(plugins={"enabled": []})
-        plain, _ = trial.ask(())
+        scratch = _Installation(Path(folder), model)
+        scratch.hermes.configure(plugins={"enabled": []})
+        plain, _ = scratch.ask(())
         if plain is None or len(plain) != 2:
             yield Check(
                 "live: Hermes alone", "fault", f"it gave no answer in two calls, so nothing is proved; {REMEDY}"
             )
             return
-        trial.hermes.configure(plugins={"enabled": ["planner"]})
-        yield from _promises(trial, plain)
-        yield from try_the_gate(trial.hermes, model)
+        scratch.hermes.configure(plugins={"enabled": ["planner"]})
+        yield from _promises(scratch, plain)
+        yield from try_the_gate(scratch.hermes, model)
 
 
-def _promises(trial: _Trial, plain: list[bytes]) -> Iterator[Check]:
-    sent, receipt = trial.ask(("READ",))
-    yield _judged("off is off", sent == plain and not trial.hermes.data.exists(), "the same bytes, no file", receipt)
+def _promises(scratch: _Installation, plain: list[bytes]) -> Iterator[Check]:
+    sent, turn = scratch.ask(("READ",))
+    yield _judged("off is off", sent == plain and not scratch.hermes.data.exists(), "the same bytes, no file", turn)
 
     # The verdict must not turn on how busy the machine is. The time taken is shown instead.
-    trial.hermes.configure_planner("deadline_ms = 20000")
-    sent, receipt = trial.ask(SHADOW)
-    recorded = receipt.get("decision") == "shadow" and (receipt.get("scores") or {}).get("recall") == 1
-    yield _judged("shadow is invisible", sent == plain and recorded, "the same bytes, one receipt", receipt)
+    scratch.hermes.configure_planner("deadline_ms = 20000")
+    sent, turn = scratch.ask(SHADOW)
+    recorded = turn and turn.decision == "shadow" and turn.scores and turn.scores.recall == 1
+    yield _judged("shadow is invisible", sent == plain and recorded, "the same bytes, one receipt", turn)
 
-    sent, receipt = trial.ask(READ)
-    saved = sent is not None and len(sent) == 1 and receipt.get("decision") == "brief"
-    yield _judged("a call is saved", saved, f"one call for two, in {receipt.get('held_ms')} ms", receipt)
+    sent, turn = scratch.ask(READ)
+    saved = sent and len(sent) == 1 and turn and turn.decision == "brief"
+    yield _judged("a call is saved", saved, f"one call for two, in {turn and turn.held_ms} ms", turn)
 
-    trial.hermes.configure_planner("not = valid = toml")
-    sent, receipt = trial.ask(READ)
-    yield _judged(
-        "survives a broken config", sent == plain and receipt.get("cause") == "config", "the old path", receipt
-    )
-
-    for fault, name, cause, deadline_ms in (
-        ("exit", "SystemExit", "error", 20_000),
-        ("hang", "a hang", "deadline", 2000),
+    for name, config, fault, cause in (
+        ("a broken config", "not = valid = toml", None, "config"),
+        ("SystemExit", "deadline_ms = 20000", "exit", "error"),
+        ("a hang", "deadline_ms = 2000", "hang", "deadline"),
     ):
-        trial.hermes.configure_planner(f"deadline_ms = {deadline_ms}")
-        trial.install_fault(fault)
-        sent, receipt = trial.ask(READ)
-        yield _judged(f"survives {name}", sent == plain and receipt.get("cause") == cause, "the old path", receipt)
+        scratch.hermes.configure_planner(config)
+        if fault:
+            scratch.install_fault(fault)
+        sent, turn = scratch.ask(READ)
+        yield _judged(f"survives {name}", sent == plain and turn and turn.cause == cause, "the old path", turn)
 
 
-def _judged(name: str, held: bool, expected: str, receipt: Receipt) -> Check:
+def _judged(name: str, held: object, expected: str, turn: RecordedTurn | None) -> Check:
     if held:
         return Check(f"live: {name}", "ok", expected)
-    seen = f"{receipt['decision']}: {receipt['reason']}" if receipt else "no receipt"
+    seen = f"{turn.decision}: {turn.reason}" if turn else "no receipt"
     return Check(f"live: {name}", "fault", f"did not hold ({seen}); {REMEDY}")

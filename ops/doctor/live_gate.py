@@ -20,7 +20,7 @@ _WRITE = ("write_file", {"path": "gated.md", "content": _TEXT})
 _REMEMBER = ("memory", {"action": "add", "target": "memory", "content": _TEXT})
 
 
-class _Trial:
+class _GatedConversation:
     """Plays both the model and the person, who decides between two of the model's replies."""
 
     def __init__(self, hermes: ScratchHermes) -> None:
@@ -53,7 +53,7 @@ class _Trial:
 
 
 def try_the_gate(hermes: ScratchHermes, model: ScriptedModel) -> Iterator[Check]:
-    trial, last_words = _Trial(hermes), "Hermes did not end"
+    trial, last_words = _GatedConversation(hermes), "Hermes did not end"
     model.script = trial.reply
     hermes.extra_environment[f"{PREFIX}WRITE"] = "all"
     with suppress(subprocess.TimeoutExpired):

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -30,9 +29,3 @@ def one_line(text: object, width: int | None = None) -> str:
 
 def many_lines(text: str) -> str:
     return "\n".join(one_line(line.expandtabs()) for line in text.split("\n"))
-
-
-def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

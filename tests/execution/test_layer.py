@@ -56,7 +56,7 @@ def test_oversized_requests_fall_back_without_resting_the_layer(store, workspace
         for _ in range(FAILURES_TO_REST + 1):
             layer.begin("a.md " * MAX_REQUEST_CHARS, cwd=workspace).end()
         assert "the text" in layer.begin("Read a.md", cwd=workspace).briefing
-    assert sorted(receipt.get("cause", "") for receipt in store.newest_first()) == ["", *["request"] * 4]
+    assert sorted(receipt.cause or "" for receipt in store.newest_first()) == ["", *["request"] * 4]
 
 
 def test_a_receipt_holds_no_secret_and_no_contents(store, workspace):
@@ -65,7 +65,7 @@ def test_a_receipt_holds_no_secret_and_no_contents(store, workspace):
         turn.saw_tool_call("terminal", {"command": "cat > c.md <<E\nhush3\nE"})
         turn.saw_tool_call("web_search", {"query": "password=hush4"})
         turn.end()
-    (receipt,) = store.newest_first()
+    (receipt,) = (turn.stored for turn in store.turns())
     assert receipt["asked"] == "Read a.md with TOKEN=[REDACTED]"
     assert receipt["scores"]["unforeseen_writes"] == ["write_file", "terminal"]
     assert b"hush" not in store.path.read_bytes() and b"the text" not in store.path.read_bytes()
@@ -84,7 +84,7 @@ def test_another_sink_gets_each_entry_and_cannot_lose_a_receipt(store, workspace
         layer.begin("Read a.md", cwd=workspace).end()
         until(lambda: len(copies) >= 2)  # Closing waits only the default deadline if the config is not yet read.
     assert [entry.phase for entry in copies] == ["open", "close"]
-    assert [receipt["outcome"] for receipt in store.newest_first()] == ["completed"]
+    assert [receipt.outcome for receipt in store.newest_first()] == ["completed"]
 
 
 def test_only_configured_platforms_are_briefed(store, workspace, cli):
@@ -99,13 +99,13 @@ def test_only_configured_platforms_are_briefed(store, workspace, cli):
 def test_a_secret_is_not_cut_into_a_piece_that_would_go_unmasked(store, workspace):
     with Layer(flags=["SHADOW"]) as layer, layer.begin("Search", cwd=workspace) as turn:
         turn.saw_tool_call("web_search", {"query": "x " * 140 + "ghp_" + "hush" * 10})
-    until(lambda: next(store.newest_first(), {}).get("calls"))
+    until(lambda: any(turn.calls for turn in store.turns()))
     assert b"hush" not in store.path.read_bytes()
 
 
 def test_a_turn_in_which_nobody_asked_anything_is_recorded_and_not_scored(store, workspace):
     with Layer(flags=["SHADOW"]) as layer, layer.begin("", cwd=workspace) as turn:
         turn.saw_tool_call("read_file", {"path": "a.md"})
-    until(lambda: next(store.newest_first(), {}).get("calls"))
-    (receipt,) = store.newest_first()
+    until(lambda: any(turn.calls for turn in store.turns()))
+    (receipt,) = (turn.stored for turn in store.turns())
     assert (receipt["scores"], receipt["record"], store.verify().problem) == (None, {}, None)

@@ -45,7 +45,7 @@ def test_the_shipped_cases_match_the_committed_baseline(cli, home):
 
 def test_a_change_to_the_layer_shows_as_a_diff_and_exit_1(package, evaluate):
     assert evaluate("--accept").returncode == 0
-    ladder = package / "policy" / "ladder.py"
+    ladder = package / "policy" / "authority" / "ladder.py"
     ladder.write_text(ladder.read_text() + '\nSTARTING_RUNGS = {"read_file": "rehearse"}\n')
     done = evaluate()
     assert done.returncode == 1

@@ -55,7 +55,7 @@ class Past:
         return {task["arguments"]["path"]: task["verdict"] for task in tasks if task["rule"].startswith("recipe ")}
 
     def receipts(self):
-        return list(ReceiptStore(self.folder).newest_first())
+        return [receipt.stored for receipt in ReceiptStore(self.folder).newest_first()]
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ def rung(folder, capability="read_file"):
 
 
 def falls(store):
-    return [receipt for receipt in store.newest_first("read_file") if receipt["actor"] == "planner"]
+    return [receipt.stored for receipt in store.newest_first("read_file") if receipt.actor == "planner"]
 
 
 def test_promotion_waits_for_enough_turns_and_names_its_evidence(agent, planner, gate, folder, store):
@@ -33,8 +33,8 @@ def test_promotion_waits_for_enough_turns_and_names_its_evidence(agent, planner,
     assert not agent.is_briefed()  # Rehearsed, which is the thirtieth.
     moved = planner("promote", "read_file", "--json")
     assert (moved["from"], moved["to"], moved["forced"]) == ("rehearse", "brief", False)
-    gate_ran, record, bar = store.find(moved["receipt"])["evidence"]
-    turns = [receipt["id"] for receipt in store.newest_first("turn")]
+    gate_ran, record, bar = store.find(moved["receipt"]).stored["evidence"]
+    turns = [receipt.id for receipt in store.newest_first("turn")]
     assert (gate_ran["passed"], bar["precision"]) == (True, 0.7)
     assert [record[name] for name in ("hits", "turns", "from", "to")] == [30, 30, turns[-1], turns[0]]
     assert agent.is_briefed()
@@ -45,7 +45,7 @@ def test_enough_turns_with_poor_precision_do_not_promote(agent, planner, gate, f
     agent.turns(22)
     agent.turns(8, reads=())
     assert "a lower bound on precision of 70% (it has 56%)" in planner("promote", "read_file", status=1)
-    assert (rung(folder), next(store.newest_first())["decision"]) == ("rehearse", "refuse")
+    assert (rung(folder), next(store.newest_first()).decision) == ("rehearse", "refuse")
 
 
 def test_force_needs_a_reason_and_keeps_the_order_of_the_rungs(planner, gate, folder, store):
@@ -53,7 +53,7 @@ def test_force_needs_a_reason_and_keeps_the_order_of_the_rungs(planner, gate, fo
     assert "--reason" in planner("promote", "session_search", "--force", "--reason", " ", status=2)
     climbed = [planner("promote", "session_search", *FORCE, "--json") for _ in range(2)]
     assert [(move["to"], move["forced"]) for move in climbed] == [("rehearse", True), ("brief", True)]
-    assert store.find(climbed[0]["receipt"])["reason"] == "a trial"
+    assert store.find(climbed[0]["receipt"]).reason == "a trial"
     assert "highest rung" in planner("promote", "session_search", *FORCE, status=1)
 
 
@@ -63,7 +63,7 @@ def test_a_failing_gate_stops_even_a_forced_promotion_and_never_a_demotion(plann
     gate.baseline.unlink()
     for capability in ("session_search", "write_file"):
         assert "a passing gate" in planner("promote", capability, *FORCE, status=1)
-        assert next(store.newest_first(capability))["outcome"] == "refused"
+        assert next(store.newest_first(capability)).outcome == "refused"
     assert rung(folder, "session_search") == "rehearse"
     assert planner("demote", "session_search", "--json")["to"] == "shadow"
     gate.baseline.write_text(baseline)
@@ -175,7 +175,7 @@ def test_briefings_that_are_mostly_read_again_fall(agent, folder, store):
 def test_a_read_that_the_agent_did_not_do_is_a_miss_only_in_a_fair_test(agent, store, file, how, judged):
     write(agent.workspace, {"budget.md": file})
     agent.turns(1, reads=(), **how)
-    receipt = next(store.newest_first())
+    receipt = next(store.newest_first()).stored
     assert "read_file" in [task["capability"] for task in receipt["plan"]["tasks"]]
     assert receipt["record"].get("read_file") == judged
 
@@ -199,7 +199,7 @@ def test_plan_obeys_the_ladder_and_the_pause(agent, planner):
 def test_a_broken_file_fails_closed_is_kept_and_can_still_be_narrowed(agent, planner, gate, folder, store, text):
     (folder / "authority.toml").write_text(text)
     assert is_paused(folder) and not agent.is_briefed()
-    assert "authority.toml" in next(store.newest_first())["reason"]
+    assert "authority.toml" in next(store.newest_first()).reason
     assert "authority.toml" in planner("promote", "session_search", *FORCE, status=2)
     assert "authority.toml" in planner("resume", status=2)
     planner("demote", "read_file")
@@ -232,7 +232,7 @@ def test_a_promotion_that_fails_halfway_widens_nothing(agent, planner, gate, fol
     (folder / "authority.toml").unlink()
     monkeypatch.setattr("os.fsync", full_disk)
     planner("promote", "read_file", *FORCE, status=2)
-    assert (rung(folder), next(store.newest_first())["outcome"]) == ("rehearse", "failed")
+    assert (rung(folder), next(store.newest_first()).outcome) == ("rehearse", "failed")
     assert not list(folder.glob("*authority.toml*"))
 
 

@@ -35,7 +35,7 @@ def whole(name, days=0, **options):
 
 
 def ids(store):
-    return [receipt["id"] for receipt in store.newest_first() if receipt["capability"] in ("turn", "patch")][::-1]
+    return [receipt.id for receipt in store.newest_first() if receipt.capability in ("turn", "patch")][::-1]
 
 
 def tamper(store, *statements):
@@ -57,7 +57,7 @@ def test_prune_removes_only_what_was_closed_long_ago_and_leaves_a_receipt(aged, 
     head = aged.verify().head
     result = planner(*PRUNE, "--json")
     assert (result["removed"], result["kept_open"], ids(aged)) == (2, 1, ["held", "slow", "c"])
-    assert aged.find(*result["receipts"])["decision"] == "prune"
+    assert aged.find(*result["receipts"]).decision == "prune"
     assert b"request a" not in aged.path.read_bytes()
     assert planner("receipts", "verify", "--head", head, "--json")["pruned"] == 4
     assert planner("report", "--json")["turns"] == 2

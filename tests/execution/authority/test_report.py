@@ -80,7 +80,7 @@ def test_the_holdout_measures_the_saving_once_both_arms_are_large_enough(agent, 
     briefings += agent.turns(66, flags=READ)
     agent.turns(1, (), flags=READ, request="Thanks")
     agent.turns(1)
-    *drawn, small_talk, shadow = list(store.newest_first("turn"))[::-1]
+    *drawn, small_talk, shadow = [turn.stored for turn in store.turns()][::-1]
     assert "arm" not in small_talk and "arm" not in shadow
     assert [turn["arm"] for turn in drawn] == ["briefed" if ANSWER in text else "holdout" for text in briefings]
     held = [turn for turn in drawn if turn["arm"] == "holdout"]

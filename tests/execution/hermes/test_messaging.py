@@ -62,7 +62,7 @@ def test_each_profile_of_one_gateway_has_its_own_home_config_and_receipts(hermes
         assert gateway.ask("two", "Summarise plan.md", profile="work") == "nothing"
         assert gateway.ask("two", "Summarise plan.md") == "fact-main"
     assert [receipt["decision"] for receipt in hermes.receipts()] == ["brief", "brief"]
-    assert [r["decision"] for r in ReceiptStore(work / "plugin-data/planner").newest_first()] == ["shadow", "brief"]
+    assert [r.decision for r in ReceiptStore(work / "plugin-data/planner").newest_first()] == ["shadow", "brief"]
 
 
 def test_a_cron_job_is_planned_from_its_prompt_alone(hermes, model):

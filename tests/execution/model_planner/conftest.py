@@ -43,7 +43,7 @@ class Operator:
         return json.loads(self.run("--json").out)["tasks"]
 
     def receipts(self):
-        return list(ReceiptStore(self.folder).newest_first())
+        return [receipt.stored for receipt in ReceiptStore(self.folder).newest_first()]
 
     def fates(self):
         return [(receipt["decision"], receipt["outcome"]) for receipt in reversed(self.receipts())]

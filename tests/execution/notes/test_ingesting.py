@@ -16,7 +16,7 @@ def add(notes, name, text):
 
 
 def receipts(notes):
-    return list(ReceiptStore(data_folder(notes.home)).newest_first())[::-1]
+    return [receipt.stored for receipt in ReceiptStore(data_folder(notes.home)).newest_first()][::-1]
 
 
 def test_files_are_added_once_indexed_and_recorded_and_nothing_is_overwritten(notes, cli, workspace):

@@ -27,9 +27,9 @@ def store(home):
 
 def test_a_receipt_has_one_opening_and_at_most_one_closing(store):
     assert not store.append(opening("aa", "other"))
-    assert store.find("aa")["outcome"] == "unknown"
+    assert store.find("aa").outcome == "unknown"
     assert [store.append(Entry.closing("aa", outcome=outcome)) for outcome in ("first", "second")] == [True, False]
-    assert store.find("aa")["outcome"] == "first"
+    assert store.find("aa").outcome == "first"
     with pytest.raises(StoreError, match="never opened"):
         store.append(Entry.closing("zz", outcome="done"))
 
@@ -58,11 +58,11 @@ def test_verify_names_the_first_altered_row(store, cli, statement, row, problem)
 def test_several_processes_share_one_chain(tmp_path):
     script = """
 import sys, pathlib
-sys.path.insert(0, sys.argv[3] + "/..")
+sys.path.insert(0, sys.argv[3] + "/../..")
 from hermes_planner.execution.receipts.entry import Entry
 from hermes_planner.execution.receipts.store import ReceiptStore
 sys.path.insert(0, sys.argv[3])
-from test_receipts import opening
+from test_store import opening
 for n in range(25):
     assert ReceiptStore(pathlib.Path(sys.argv[1])).append(opening(f"{sys.argv[2]}-{n}"))
 """
@@ -93,7 +93,7 @@ def test_a_damaged_or_newer_store_is_named_and_left_alone(store, cli):
 
 def test_a_number_that_json_lacks_does_not_break_the_store(store):
     store.append(Entry.closing("aa", outcome="done", size=float("inf")))
-    assert store.find("aa")["size"] == "inf"
+    assert store.find("aa").stored["size"] == "inf"
     assert len(list(store.newest_first("check"))) == 3
 
 
@@ -117,13 +117,13 @@ def test_receipts_arrive_late_while_another_program_keeps_a_query_open(store, ho
         status = cli("status").stdout
         assert "10 entries wait for another program" in status and "move" not in status
         query.close()
-    assert [turn["outcome"] for turn in store.newest_first("turn")] == ["completed"] * 5
+    assert [turn.outcome for turn in store.turns()] == ["completed"] * 5
     assert store.verify().problem is None and store.waiting.files() == []
 
 
 def test_old_turns_detail_gives_way_at_the_ceiling_and_every_decision_stays(home, workspace, cli):
     store = play(home, workspace, 30, "receipt_detail_mb = 0.004")
-    newest, *_, oldest = turns = list(store.newest_first("turn"))
+    newest, *_, oldest = turns = [turn.stored for turn in store.turns()]
     assert [turn["decision"] for turn in turns] == ["brief"] * 30
     assert newest["plan"]["tasks"] and newest["asked"].endswith(" 29") and "detail_removed" not in newest
     assert oldest["detail_removed"] and oldest["plan"] is None and oldest["asked"].startswith("Summarise a.md")

@@ -33,29 +33,29 @@ def test_both_commands_show_the_flags_in_hermes_env_file(hermes, cli):
 )
 def test_whether_the_plugin_is_enabled_is_read_as_yaml(home, workspace, config, enabled):
     state = gather(write(home, {"config.yaml": config}), str(workspace))
-    assert (state["enabled"], state["problems"]) == (enabled, [])
+    assert (state.enabled, state.problems) == (enabled, [])
 
 
 @pytest.mark.parametrize(("config", "cause"), [("a: [", "line 1"), ("a: " + "[" * 2_000, "nested too deeply")])
 def test_a_config_that_cannot_be_read_is_named(home, workspace, config, cause):
-    (problem,) = gather(write(home, {"config.yaml": config}), str(workspace))["problems"]
+    (problem,) = gather(write(home, {"config.yaml": config}), str(workspace)).problems
     assert "config.yaml" in problem and cause in problem
 
 
 @pytest.mark.parametrize("platforms", ['["all"]', '["*"]', '["cli, telegram"]', '["cli telegram"]', '[""]'])
 def test_a_list_of_platforms_that_names_none_is_an_error(home, workspace, platforms):
     write(home, {"plugin-data/planner/config.toml": f"platforms = {platforms}"})
-    (problem,) = gather(home, str(workspace))["problems"]
+    (problem,) = gather(home, str(workspace)).problems
     assert "is no platform" in problem
 
 
 def test_a_data_folder_that_is_read_only_is_a_problem(home, workspace, monkeypatch):
     folder = write(home, {"plugin-data/planner/config.toml": ""}) / "plugin-data/planner"
-    assert gather(home, str(workspace))["problems"] == []
+    assert gather(home, str(workspace)).problems == []
     folder.chmod(0o500)
     # Root may write anywhere, so it is given any other owner's view.
     monkeypatch.setattr(os, "access", lambda path, mode: bool(os.stat(path).st_mode & mode << 6))
-    (problem,) = gather(home, str(workspace))["problems"]
+    (problem,) = gather(home, str(workspace)).problems
     assert problem.startswith(f"{folder} is read-only")
 
 
@@ -96,6 +96,4 @@ def test_musl_and_an_old_sqlite_are_named(home, another_machine):
 
 def test_an_inner_flag_without_its_outer_one_is_a_problem(home, workspace, monkeypatch):
     monkeypatch.setenv("HERMES_PLANNER_READ", "1")
-    assert gather(home, str(workspace))["problems"] == [
-        "HERMES_PLANNER_READ does nothing without HERMES_PLANNER_SHADOW"
-    ]
+    assert gather(home, str(workspace)).problems == ["HERMES_PLANNER_READ does nothing without HERMES_PLANNER_SHADOW"]

@@ -55,7 +55,7 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
     assert cli("mcp", "unshare", "--apply").returncode == 0
     assert (config.read_bytes(), mode(config), (home / "config.yaml").is_symlink()) == (original, 0o644, True)
     assert not alive(process) and not list((home / "plugins").iterdir())
-    receipts = list(ReceiptStore(data_folder(home)).newest_first())
+    receipts = [receipt.stored for receipt in ReceiptStore(data_folder(home)).newest_first()]
     assert [(r["capability"], r["outcome"]) for r in receipts] == [("mcp_unshare", "done"), ("mcp_share", "done")]
     assert proxy.settings.token not in json.dumps(receipts) + shared.stdout
 
@@ -128,7 +128,7 @@ def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp
     before = (home / "config.yaml").read_bytes()
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen on port" in mcp("share", "notes", "--apply", "--port", taken.getsockname()[1], status=2)
-    assert [receipt["outcome"] for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["failed"]
+    assert [receipt.outcome for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["failed"]
     (data_folder(home) / "receipts.db").write_text("not a database")
     assert "receipts.db" in mcp("share", "notes", "--apply", status=2)
     (home / ".env").write_text("http_proxy=http://127.0.0.1:1\nno_proxy=example\n")

@@ -66,7 +66,7 @@ def test_a_session_that_comes_back_to_life_before_the_signal_is_spared(crowd, re
 
     assert reap(clock=clock)["targets"] == []
     assert alive(session)
-    assert [receipt["outcome"] for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["spared"]
+    assert [receipt.outcome for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["spared"]
 
 
 def test_secrets_and_control_characters_in_a_command_line_are_not_shown_or_stored(crowd, reap, home, cli):
