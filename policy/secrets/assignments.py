@@ -48,6 +48,8 @@ _ANY_SECRET_WORD = re.compile("|".join(_SECRET_WORDS), re.IGNORECASE)
 _PLAIN_KEYS = {"sort", "primary", "foreign", "cache", "partition", "group", "row", "lookup", "unique", "index"}
 _KEY_KINDS = ("apikey", "secretkey", "accesskey", "privatekey", "masterkey", "licensekey", "authkey")
 
+Certainty = Literal["sure", "vague", "plain"]
+
 
 class Assignment(NamedTuple):
     name: str
@@ -74,12 +76,12 @@ def _secret_value(found: re.Match[str], text: str) -> re.Match[str] | None:
         return None
     if found["spaced"] and not (name.startswith("--") or lead.endswith("ENV ")):
         return None
-    certainty = _certainty(name)
-    if not certainty or _CODE.match(text, start):
+    sureness = certainty(name)
+    if not sureness or _CODE.match(text, start):
         return None
     head = text[start : start + 60].lstrip("\\\"'`")
-    is_variable = certainty == "vague" and name.isupper() and "=" in found[0] and not head[:1].isdigit()
-    if not (certainty == "sure" or is_variable or _LOOKS_RANDOM.match(head)):
+    is_variable = sureness == "vague" and name.isupper() and "=" in found[0] and not head[:1].isdigit()
+    if not (sureness == "sure" or is_variable or _LOOKS_RANDOM.match(head)):
         return None
     # On a line of its own, an unquoted value may hold spaces.
     opens_line = lead.strip(" \t-*\"'") in ("", "export") and not found["spaced"]
@@ -93,7 +95,7 @@ def name_parts(name: str) -> list[str]:
     return [part.lower() for part in _NAME_PARTS.findall(name)]
 
 
-def _certainty(name: str) -> Literal["sure", "vague", "plain"] | None:
+def certainty(name: str) -> Certainty | None:
     """`api_key` is sure. `token_limit`, `tokens` and `key` are vague: it turns on the value."""
     parts = name_parts(name.rpartition(".")[2] if "self." in name else name)
     *qualifiers, last = parts or [""]

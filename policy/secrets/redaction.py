@@ -10,6 +10,8 @@ from functools import lru_cache
 from typing import Any
 
 from .assignments import Assignment, name_parts, secret_assignments
+from .labels import label_certainties
+from .placeholders import is_a_secrets_name, is_placeholder
 
 MASK = "[REDACTED]"
 _SHORT_CHARS = 100
@@ -41,7 +43,19 @@ _CREDENTIAL_HEADER = re.compile(
         [\w.~+/=-]{6,}+""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,100}+:)[^\s/@]{1,200}+(?=@)")
+# In each, the first group leads up to the password, which is the second.
+_PASSWORDS_BY_PLACE = (
+    re.compile(r"(://[^\s:/@]{0,100}+:)([^\s/@]{1,200}+)(?=@)"),
+    re.compile(
+        r"""\b((?: (?:mysql|mariadb)(?:(?!\ mysql|\ mariadb)[^\n|;&]|(?<=\\)\n){0,200}?[ ]-p
+                 | (?:sshpass|mongo(?:sh|dump|restore)|(?:docker|podman)[ ]login)\b[^\n|;&]{0,200}?(?<=[ ])-p[ ]?
+                 | redis-cli\b[^\n|;&]{0,200}?[ ]-a[ ]
+                 | curl\b(?:(?!\ curl\ )[^\n|;&]|(?<=\\)\n){0,400}?\s
+                   (?:-[A-Za-z]{0,6}?[uU][ ]?|--(?:proxy-)?user[ =])[^\s:]{0,100}+:
+               )["']?)([^\s"'`]{1,200}+)""",
+        re.VERBOSE,
+    ),
+)
 
 # A program may name a key's first line. Only its body makes it a key.
 _KEY_BODY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\s++[\w+/=]{8}|.{0,200}?[A-Za-z0-9+/]{40})", re.DOTALL)
@@ -50,25 +64,16 @@ _SOURCE_CODE = re.compile(
 )
 _PASSWORD_NAME = re.compile(r"pass|pwd|secret|credential|[^\x00-\x7f]", re.IGNORECASE)
 _CREDENTIAL_NAME = re.compile(r"(?:token|(?:api|secret|access|private)[_-]?key)$", re.IGNORECASE)
-# What stands where a secret would: a variable, a template, a setting's value, an example.
-_STAND_IN = re.compile(
-    r"""^[$<{%(\[@&!]\{?[A-Za-z_({ ]|[{}]|%s|\.\.\.|…|\*\*\*|xxx|^\W*$|^(?:https?://|~?/|\./)
-      | ^(?:true|false|yes|no|on|off|none|null|nil|read|write|inherit|required|optional|string|secret|pwd?|p)
-        [,;]?(?:\s+\#|$)
-      | your|example|placeholder|redacted|dummy|change.?me|^(?:my.?)?pass(?:word|wd|phrase)?$""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_NAMES_A_SECRET = re.compile(r"[A-Za-z_ .:-]*(?:passw(?:or)?d|secret|token|key|credential)[A-Za-z_ .:-]*", re.I)
 _RANDOM = re.compile(r"(?<![\w+/=-])(?=[\w+/=!@#$%^&*-]{0,80}?(?:[A-Za-z]\d|\d[A-Za-z]))[\w+/=!@#$%^&*-]{8,}+", re.A)
 _DIGITS_THROUGHOUT = re.compile(r"\d[A-Za-z]++\d++[A-Za-z]++\d|\d{6}")
 _LONG_RANDOM = re.compile(r"(?<![\w+/-])(?=[\w+-]{0,80}?[a-z]\d)(?=[\w+-]{0,80}?[A-Z]\d)[A-Za-z0-9+]{24}", re.A)
 # After these, any word may be the secret.
 _TELLS_A_SECRET = re.compile(
-    r"""(?<![a-z])(?: pass[ -]?(?:word|phrase|code|key)s? | passwd | pwd? | psk | (?-i:PINs?|PUK|CV[VC]2?) | credentials
+    r"""pass(?:words?|wd|phrases?)(?![a-z]) | (?<![a-z])(?: pass[ -]?(?:word|phrase|code|key)s? | pwd? | psk | (?-i:PINs?|PUK|CV[VC]2?) | credentials
           | (?:^|(?<=[|,;\t]))[ "*]{0,4}(?:pass|pin|secret|token)[ "*]{0,4}(?=[|,;\t:]|$) | pin[ ](?:is|for|number)
           | (?:pin|door|gate|alarm|safe|lock|access|entry|security|recovery|backup|2fa|otp)[ _-]?(?:codes?|combination)
           | (?:api|secret|private|access|licen[cs]e|recovery|wi-?fi|wpa2?)[ _-]?key
-          | (?:seed|recovery)[ ](?:phrase|words) | (?:secret|token|combination)[ ]is
+          | (?:seed|recovery)[ ](?:phrase|words) | (?:pass|combination)[ ]is
           | contraseña | passwort | kennwort | mot[ ]de[ ]passe | senha
         )(?![a-z]) | 비밀[ ]?번호 | 비번 | 암호(?!화) | 패스워드
         | 密[码碼钥] | 口令 | パスワード | 暗証番号 | парол | пин-?код""",
@@ -76,7 +81,13 @@ _TELLS_A_SECRET = re.compile(
 )
 # After these, only a word that looks random.
 _HINTS_AT_A_SECRET = re.compile(r"(?<![a-z])(?:secrets?|tokens?|keys?|login|auth|토큰|令牌|токен|ключ)(?![a-z])", re.I)
-_COMMENT = re.compile(r"(?:^|\s)(?:#|//|/\*|\*|--)([^\n]*+)")
+# Comments, docstrings, and lines of plain words, which is how a part of a docstring looks.
+_PROSE_IN_CODE = re.compile(
+    r"""(?<!\S)(?:\#|//|/\*|\*|--)(?P<comment>[^\n]*+)
+      | (?P<quotes>"{3}|'{3})(?P<docstring>.*?)(?:(?P=quotes)|\Z)
+      | ^(?P<words>(?:[ \t]*+[^\s=(){}\[\];"'\#]++){4,}+)(?<![:,])$""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
 _NEAR_CHARS = 120
 
 
@@ -90,9 +101,9 @@ def holds_secret(text: str, path: str = "") -> bool:
     is_code = _SOURCE_CODE.search(path) is not None
     return (
         holds_private_key(text)
-        or any(not _STAND_IN.search(token) and _RANDOM.search(token) for token in _TOKEN.findall(text))
+        or any(not is_placeholder(token) and _RANDOM.search(token) for token in _TOKEN.findall(text))
         or any(_RANDOM.search(found[0]) for found in _CREDENTIAL_HEADER.finditer(text))
-        or any(not _STAND_IN.search(found[0][len(found[1]) :]) for found in _URL_PASSWORD.finditer(text))
+        or any(not is_placeholder(found[2]) for pattern in _PASSWORDS_BY_PLACE for found in pattern.finditer(text))
         or any(_is_literal(assignment, is_code) for assignment in secret_assignments(text))
     )
 
@@ -102,18 +113,20 @@ def may_hold_secret(text: str, path: str = "") -> bool:
     if holds_secret(text, path) or _LONG_RANDOM.search(text):
         return True
     if _SOURCE_CODE.search(path):
-        text = "\n".join(_COMMENT.findall(text))
+        text = "\n".join(
+            part["comment"] or part["docstring"] or part["words"] or "" for part in _PROSE_IN_CODE.finditer(text)
+        )
     elif redact(text) != text:
         return True
-    hints = _HINTS_AT_A_SECRET.finditer(text)
-    return _TELLS_A_SECRET.search(text) is not None or any(
-        _RANDOM.search(text, hint.end(), hint.end() + _NEAR_CHARS) for hint in hints
-    )
+    labels = label_certainties(text)
+    if "sure" in labels or _TELLS_A_SECRET.search(text) or ("vague" in labels and _RANDOM.search(text)):
+        return True
+    return any(_RANDOM.search(text, hint.end(), hint.end() + _NEAR_CHARS) for hint in _HINTS_AT_A_SECRET.finditer(text))
 
 
 def _is_literal(assignment: Assignment, is_code: bool) -> bool:
     value = assignment.value.strip()[:_NEAR_CHARS]
-    if _STAND_IN.search(value) or _NAMES_A_SECRET.fullmatch(value):
+    if is_placeholder(value) or (is_code and is_a_secrets_name(value)):
         return False
     is_password = _PASSWORD_NAME.search((name_parts(assignment.name) or [""])[-1]) is not None
     if not is_code:
@@ -140,7 +153,8 @@ def redact(text: str) -> str:
 def _redact(text: str) -> str:
     text = _TOKEN.sub(MASK, mask_private_keys(text))
     text = _CREDENTIAL_HEADER.sub(rf"\1{MASK}", text)
-    text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
+    for pattern in _PASSWORDS_BY_PLACE:
+        text = pattern.sub(rf"\1{MASK}", text)
     return _mask_assignments(text)
 
 

@@ -162,3 +162,82 @@ def test_only_the_value_is_masked():
 def test_line_numbers_survive(pieces):
     text = "".join(pieces)
     assert redact(text).count("\n") == text.count("\n")
+
+
+NAMES = [
+    "Access token",
+    "Admin secret",
+    "db_pass",
+    "userPassword",
+    "dbpassword",
+    "client_secret",
+    "api_token",
+    "SSH key",
+]
+LABELLED = [
+    *[
+        "| Site | {} |\n|---|---|\n| bank | sunflower |",
+        "site,{},user\nbank,sunflower,me",
+        '"site";"{}"\nbank;sunflower',
+    ],
+    *["site\t{}\nbank\tsunflower", "## {}\n\nsunflower", "## The {} (staging)\n\nsunflower", "**{}**\nsunflower"],
+    *["{}\n---\nsunflower", "For now the {} is sunflower.", "- {} - sunflower", "### {} for the old server\nsunflower"],
+]
+
+
+@pytest.mark.parametrize("form", LABELLED)
+def test_a_label_is_judged_as_a_name_in_an_assignment_is(form):
+    assert [name for name in NAMES if not may_hold_secret(form.format(name), "a.md")] == []
+    assert [name for name in ("Monkey", "Sort key", "Passport", "bypass") if may_hold_secret(form.format(name))] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'def connect():\n    """Log in as root.\n\n    The admin pass is sunflower\n    """',
+        "'''Password: ask for sunflower'''",
+        "    The password for staging is sunflower.",
+    ],
+)
+def test_a_docstring_is_prose(text):
+    assert may_hold_secret(text, "a.py")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *["mysql -u root -p{} shop", "mysqldump -h db \\\n  -p'{}' shop", "sshpass -p {} ssh box", "redis-cli -a {}"],
+        *["curl -u me:{} localhost", "curl -s localhost --user 'me:{}'", "curl -su me:{} x", "docker login -p {}"],
+    ],
+)
+def test_a_password_on_a_command_line_is_found(command):
+    assert holds_secret(command.format("sunflower"), "a.sh")
+    assert redact(command.format("sunflower")) == command.format("[REDACTED]")
+    assert not holds_secret(command.format("$DB_PASS"), "a.sh")
+
+
+@pytest.mark.parametrize("text", ["mysql -u root -p shop", "mysql -P3306", "curl -u me localhost", "mkdir -pv a"])
+def test_a_command_that_asks_for_its_password_holds_none(text):
+    assert not holds_secret(text)
+
+
+PLACES = [("a.yaml", "password: {}"), ("a.py", 'password = "{}"'), ("a.txt", "postgres://app:{}@db/app")]
+REAL = [
+    *["Xk9{2mLq7z", "$uperS3cret9", "$ecret99x", "!Tiger2024", "monkey", "turkey-dinner", "supersecret", "%sunny7"],
+    *["<3you4ever", "(Tiger2024", "yourmom99", "Maxxx2024", "wait...4it", "Xk9{mLq}7z", "example2024!", "&Tiger2024"],
+]
+PLACEHOLDERS = [
+    *["$DB_PASSWORD", "${DB_PASSWORD}", "$password", "{password}", "{{db.password}}", "%s", "%(password)s", "%PASS%"],
+    *["<password>", "[REDACTED]", "****", "xxxx", "...", "your-password-here", "changeme", "CHANGE_ME", "password"],
+]
+
+
+@pytest.mark.parametrize(("path", "form"), PLACES)
+def test_only_a_whole_value_is_a_placeholder(path, form):
+    assert [value for value in REAL + PLACEHOLDERS if holds_secret(form.format(value), path)] == REAL
+
+
+def test_a_value_that_names_a_secret_is_a_name_only_in_code():
+    assert not holds_secret('password = "db-password"', "a.py")
+    assert holds_secret("password: db-password", "a.yaml")
+    assert holds_secret("password = @Tiger2024", "a.ini")
