@@ -50,7 +50,8 @@ _SUBCOMMANDS = {
     "yarn": "info|list|outdated",
     "crontab": "-l$",
 }
-_WRITES_ITS_OUTPUT = re.compile(r"--output(?:=|$)|--(?:log|log-file|open-files-in-pager|ext-diff)\b|-O")
+# These write a file or run a program. Git and others take any start of a long option for the whole.
+_ACTING_OPTIONS = ("--output", "--log", "--log-file", "--open-files-in-pager", "--ext-diff")
 _SED_ADDRESS = r"(?:\d+|\$|/[^/\\\[]*+/)"
 _SED_LOOK = re.compile(
     rf"(?:\s*+(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?)?!?(?:[pdq=]|s/[^/\\\[]*+/[^/\\]*+/[gipI\d]*+)\s*+(?:;|$))++"
@@ -67,8 +68,14 @@ def only_looks(program: str, arguments: Arguments) -> bool:
         return not any(re.match(option, argument) for argument in arguments)
     if subcommand := _SUBCOMMANDS.get(program):
         is_a_look = re.match(rf"--version$|(?:{subcommand})(?: |$)", " ".join(arguments))
-        return bool(is_a_look) and not any(map(_WRITES_ITS_OUTPUT.match, arguments))
+        return bool(is_a_look) and not any(map(_acts, arguments))
     return program in _BY_OPERANDS and _BY_OPERANDS[program](arguments)
+
+
+def _acts(argument: str) -> bool:
+    name = argument.partition("=")[0]
+    is_long = len(name) > 2 and any(option.startswith(name) for option in _ACTING_OPTIONS)
+    return is_long or name.startswith("--log-") or re.match(r"-[A-Za-z]*O", argument) is not None
 
 
 def _operands(arguments: Arguments) -> list[str]:

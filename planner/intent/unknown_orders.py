@@ -22,7 +22,7 @@ _FILE_WORDS: tuple[Tag, ...] = ("file", "files", "folder", "landmark", "workspac
 _MAY_BE_VERBS: frozenset[Tag] = frozenset(
     {"document", "code", "containing", "empty", "kind", "line", "harmful", "alias"}
 )
-_LOOKING: tuple[Verb, ...] = ("read", "show", "find")
+_LOOKING: tuple[Verb, ...] = ("read", "show", "find", "judge")
 
 
 class _Token(NamedTuple):
@@ -37,6 +37,10 @@ class _Token(NamedTuple):
     @property
     def is_name(self) -> bool:
         return self.text.startswith(BLANK)
+
+    @property
+    def is_a_file(self) -> bool:
+        return self.is_name or self.means("landmark")
 
 
 class UnknownOrders:
@@ -63,6 +67,8 @@ class UnknownOrders:
         is_free = any(cue.trails or (cue.is_verb and cue.verb_position == "any") for cue in cues)
         verbs = () if is_free else self._leading(tokens, is_question, on_files)
         found = list(verbs) or list(self._trailing(tokens, is_question) if on_files else ())
+        if not found and names_a_file and not is_free:
+            found = self._unexplained(tokens, is_question)[:1]
         return [(verb.start, verb.end) for verb in found]
 
     def _leading(self, tokens: list[_Token], is_question: bool, on_files: bool) -> Iterator[_Token]:
@@ -88,7 +94,7 @@ class UnknownOrders:
                 opens |= is_requested or (is_told and token.means("and", "then"))
             elif opens and not token.text.isdigit() and token.text not in self._adverbs:
                 may_order = is_requested or is_told or not is_question
-                is_clear = is_requested or (is_first and on_files)
+                is_clear = is_requested or (is_first and (on_files or _is_terse(tokens[place:])))
                 may_order &= is_first or is_requested or not token.cue
                 if may_order and self._may_be_a_verb(token) and self._has_an_object(tokens, place, is_clear):
                     is_told = True
@@ -97,9 +103,21 @@ class UnknownOrders:
                 is_first &= token.text in self._no_order
                 opens = is_requested = False
 
+    def _unexplained(self, tokens: list[_Token], is_question: bool) -> list[_Token]:
+        """The unknown words beside a file's name, where nothing shows the sentence to be a question or a statement."""
+        for token in tokens:
+            is_talk = token.text in self._no_order or token.text in self._statement or token.means("not", "how")
+            is_asking = token.means("question") or (is_question and token.cue)
+            if token.text not in self._requests and (is_talk or is_asking or (token.cue and token.cue.is_verb)):
+                return []
+        unknown = [token for token in tokens if token.text[0].isalpha() and not token.cue]
+        return [] if any(self._is_a_slip(token.text) for token in unknown) else unknown
+
     def _is_a_late_change(self, tokens: list[_Token], place: int) -> bool:
         """A known verb that does not open its clause, as in "in a.md replace the title"."""
         verb, before = tokens[place], tokens[place - 1]
+        if place == 2 and before.is_name and tokens[0].means("filler"):  # "Have a.py use decimals"
+            return not verb.means(*_LOOKING)
         if not verb.means("edit", "remove", "move") or verb.text in self._not_verbs:
             return False
         is_a_noun = before.means("the", "that", "into", "inside", "source", "not") or before.text in self._no_order
@@ -112,10 +130,11 @@ class UnknownOrders:
         return len(token.text) > 1 and " " not in token.text and not is_listed and not self._is_a_slip(token.text)
 
     def _is_a_slip(self, word: str) -> bool:
-        """A verb of looking with two letters swapped, or with one too many."""
+        """A verb of looking with two letters swapped, with one too many, or with an ending."""
+        stems = [word[:-3], f"{word[:-3]}e", word[:-1]] if word in self._not_verbs else []
         swapped = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(1, len(word) - 1))
         shorter = (word[:at] + word[at + 1 :] for at in range(1, len(word) - word.endswith("y")))
-        return len(word) < 12 and not self._looking.isdisjoint([*swapped, *shorter])
+        return not self._looking.isdisjoint([*stems, *swapped, *shorter] if len(word) < 12 else stems)
 
     def _has_an_object(self, tokens: list[_Token], place: int, any_word_will_do: bool) -> bool:
         """And is not itself the subject of a statement, as in "sales are up in a.csv"."""
@@ -139,12 +158,20 @@ class UnknownOrders:
         verbs = (token for before, token in pairwise([*tokens[:1], *tokens]) if not before.means("the"))
         is_understood = any(token.cue and token.cue.is_verb for token in verbs)
         asks = any(token.means("question", "how") for token in tokens)
-        for before, token in pairwise([*tokens[:1], *tokens]):
+        for place, (before, token) in enumerate(pairwise([*tokens[:1], *tokens])):
             is_known = any(word.cue and word.cue.is_verb for word in (before, token))
             is_marked = token.text in self._endings and token.text not in self._no_order and not is_known
-            is_wish = token.text in self._wishes and (before.is_name or before.means("landmark"))
+            # "I want a.md in French" says how it should be, and "I want a.md" does not.
+            rest = [word for word in tokens[place + 1 : place + 6] if word.text not in _BREAKS]
+            rest = [word for word in rest if not word.means("the", "lead", "now", "filler")]
+            is_wish = token.text in self._wishes and (before.is_a_file or (len(rest) > 1 and rest[0].is_a_file))
             if not asks and (is_marked or (is_wish and not (is_understood or is_question))):
                 yield token
+
+
+def _is_terse(tokens: list[_Token]) -> bool:
+    """A few words, none of them known: "harden sshd"."""
+    return 1 < len(tokens) <= 3 and all(token.text.isascii() and not token.cue for token in tokens)
 
 
 class _Words:

@@ -46,7 +46,7 @@ class OrderShapes(Record):
     particle: Terms = ""
     """What follows only a verb: "up", "me"."""
     wish: Terms = ""
-    """After a file's name, these ask for a change: "needs"."""
+    """Beside a file's name, these ask for a change: "needs", "want"."""
     ending: Terms = ""
     """Where verbs come last, what makes a word an order."""
 

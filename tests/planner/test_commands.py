@@ -43,6 +43,7 @@ HIDDEN_WRITES = [
     *["sed -n 'w b' a", "sed 's/a/b/e' a", "sed -ni p a", "sed $how a", "sed p {-i,a}", "sort -ro b a", "uniq a b"],
     *["awk '{print > \"b\"}' a", "awk 'BEGIN {system(\"x\")}'", "awk -f x a", "tree -o a", "rg --pre x a"],
     *["git log --output=a", "git reflog expire", "git branch log", "git stash", "git wipe log", "npm version patch"],
+    *["git show --outp=x", "git diff --ou x", "git grep --open x", "git grep -nOvi x", "git log --ext", "sort --out=a"],
     *["hostname box", "date 01011200", "find . -fls a", "find . -exec ls {} + -delete", "ls | xargs -0 sed -n p"],
     *["sudo -e ls", "time -o a ls", "nohup ls", "sh -c 'ls; touch a'", "env A=b ls", "sudo " * 500 + "ls"],
 ]
@@ -51,6 +52,7 @@ LOOKS = [
     *["for f in *.md; do wc -l $f; done", "[ -f a ] && cat a", "find . -exec grep -l x {} \\;", "sudo df -h"],
     *["awk -F, '$3 > 5 {print $1}' a", "sed 's/a/b/g' a", "git -C src status", "docker image ls", "grep '&' < a"],
     *["find . -print0 | xargs -0 wc -l", "/bin/ls # rm a", "git branch -a", "bash -c 'df -h'", "crontab -l"],
+    *["git log --oneline -- a", "git diff --output-indicator-new=x"],
 ]
 
 

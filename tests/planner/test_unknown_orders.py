@@ -18,6 +18,10 @@ def writes(plan):
         *[(text, "app.py") for text in ("app.py needs a rewrite", "app.py should be shorter", "Spruce up app.py")],
         *[(text, "app.py") for text in ("Repariere app.py", "app.py 다듬어줘", "请精简app.py", "Сократи app.py")],
         *[(text, "README.md") for text in ("Revise the README", "Capitalize headings in README.md")],
+        *[(text, "app.py") for text in ("I want app.py in Rust", "I'd like app.py shorter", "I need app.py typed")],
+        *[(text, "app.py") for text in ("app.py: shorten", "app.py - fewer globals", "Have app.py use decimals")],
+        *[(text, "app.py") for text in ("Can we slim down app.py?", "Mind trimming app.py?", "Raccourcis app.py")],
+        *[(text, "app.py") for text in ("Would you mind tidying app.py?", "Peux-tu raccourcir app.py ?")],
         ("Drop the second paragraph of budget.md", "budget.md"),
     ],
 )
@@ -26,7 +30,8 @@ def test_the_file_is_read_ahead_and_then_written(plan, reads, text, path):
 
 
 @pytest.mark.parametrize(
-    "text", ["Rotate the logs", "Defragment my disk", "please reindex", "Empty the docs folder", "Prune *.log"]
+    "text",
+    ["Rotate the logs", "Defragment my disk", "please reindex", "Empty the docs folder", "Prune *.log", "harden sshd"],
 )
 def test_an_order_that_names_no_file_is_a_write_too(plan, text):
     assert writes(plan(text)) == [None]
@@ -46,6 +51,7 @@ def test_an_order_that_names_no_file_is_a_write_too(plan, text):
         ],
         *["Don't shorten budget.md", "How do I shorten budget.md?", "Who wrote app.py?", "Does app.py need a rewrite?"],
         *["Show the owner and size of app.py", "Compare price and quality in data.csv", "Here's app.py"],
+        *["I want app.py", "I need app.py, please", "Mind explaining app.py?", "Can we look at app.py?", "Never mind"],
         *["Suggest a title for budget.md", "Should I repair app.py?"],
         *["app.py에 뭐가 있는지 말해줘", "Anything odd in app.py", "Thoughts on app.py", "Did Noor repair app.py"],
     ],
