@@ -12,7 +12,7 @@ from .language.step import Step
 from .prefetch.workspace import DOCUMENTS, Workspace, extension
 from .validation import MAX_TASKS
 
-NAMED = "named in the request"
+NAMED = "named-in-the-request"
 MAX_READS = 32
 MAX_WORDS_CHARS = 120
 MAX_GOAL_CHARS = 200
@@ -23,13 +23,15 @@ MAX_ERRAND_CHARS = 80
 
 @dataclass(frozen=True)
 class Rule:
-    name: str
-    """Shown as the reason of each task that it plans."""
+    id: str
+    """Rungs, track records and receipts are stored under it, so it never changes."""
+    reason: str
+    """Shown for each task that it plans, and free to be reworded."""
     apply: Callable[[Step, "Draft"], None]
 
 
-def rule(name: str) -> Callable[[Callable[[Step, "Draft"], None]], Rule]:
-    return lambda apply: Rule(name, apply)
+def rule(id: str, reason: str) -> Callable[[Callable[[Step, "Draft"], None]], Rule]:
+    return lambda apply: Rule(id, reason, apply)
 
 
 @dataclass
@@ -80,7 +82,7 @@ class Draft:
         """Each step so far, with what it came to and the `earlier` that it saw."""
         self.on_files = False
         self._ancestors: dict[str, set[str]] = {}
-        self._reason = self._words = ""
+        self._rule_id = self._reason = self._words = ""
 
     def apply(self, rules: Iterable[Rule], step: Step) -> None:
         """Each rule in turn, until one has planned the step's action."""
@@ -88,7 +90,7 @@ class Draft:
         for rule in rules:
             if self.work.done or len(self.tasks) >= MAX_TASKS:
                 break
-            self._reason = rule.name
+            self._rule_id, self._reason = rule.id, rule.reason
             rule.apply(step, self)
         self.history.append((step, self.work, self.earlier))
         if self.work.tasks or self.work.files:
@@ -121,6 +123,7 @@ class Draft:
                 effect=effect,
                 needs=tuple(sorted(direct, key=lambda need: int(need[1:]))),
                 risks=tuple(risks),
+                rule_id=self._rule_id,
                 reason=self._reason,
                 words=self._words,
             )
@@ -183,6 +186,6 @@ class Draft:
 
     def plan(self) -> Plan:
         """Named files go first, since the plan's order is the briefing's order of priority."""
-        tasks = sorted(self.tasks.values(), key=lambda task: task.reason != NAMED or bool(task.needs))
+        tasks = sorted(self.tasks.values(), key=lambda task: task.rule_id != NAMED or bool(task.needs))
         missing = tuple(dict.fromkeys(self.missing))[:MAX_MISSING]
         return merge([Plan(tasks=tuple(tasks[:MAX_TASKS]), missing=missing, known=tuple(self.known))])

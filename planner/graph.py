@@ -30,8 +30,10 @@ class Task(Record):
     effect: Effect
     needs: tuple[str, ...] = ()
     risks: tuple[Risk, ...] = ()
+    rule_id: str = ""
+    """The stable id of the rule that planned it, such as `named-in-the-request`."""
     reason: str = ""
-    """The name of the rule that planned it, such as "named in the request"."""
+    """Why it was planned, in words for a person."""
     words: str = ""
     """The part of the request that it serves."""
 

@@ -57,4 +57,4 @@ def _task(proposed: _Proposed, restore: Callable[[str], str]) -> Task:
         return restore(value) if isinstance(value, str) else value
 
     arguments = {name: restored(value) for name, value in proposed.arguments.items() if value is not None}
-    return Task(**{**dict(proposed), "arguments": arguments, "reason": REASON})
+    return Task(**{**dict(proposed), "arguments": arguments, "rule_id": "model", "reason": REASON})

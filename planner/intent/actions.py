@@ -47,7 +47,7 @@ def _on_files(step: Step, draft: Draft) -> bool:
     return draft.work.on_files or roles.is_about_files(step) or (draft.earlier.on_files and bool(step.verb))
 
 
-@rule("command in the request")
+@rule("command-in-the-request", "command in the request")
 def command(step: Step, draft: Draft) -> None:
     """One that is merely spoken of is not run, and "show me" runs only what looks."""
     is_alone = step.gives_no_order and not step.has("question") and not step.other_words
@@ -63,7 +63,7 @@ def command(step: Step, draft: Draft) -> None:
             draft.add("terminal", {"goal": name.text[:MAX_GOAL_CHARS]}, _needs(step, draft), risks, effect)
 
 
-@rule("asked for later")
+@rule("asked-for-later", "asked for later")
 def schedule(step: Step, draft: Draft) -> None:
     if step.orders("schedule"):
         _intend("cronjob", step, draft, ["outward"] if step.has("channel") or step.named("email") else [])
@@ -71,13 +71,13 @@ def schedule(step: Step, draft: Draft) -> None:
         _intend("cronjob", step, draft, risks_of(step))
 
 
-@rule("asked to remember")
+@rule("asked-to-remember", "asked to remember")
 def remember(step: Step, draft: Draft) -> None:
     if step.orders("remember") and not step.has("question", "history") and not roles.outputs(step):
         _intend("memory", step, draft)
 
 
-@rule("needs judgement")
+@rule("needs-judgement", "needs judgement")
 def judge(step: Step, draft: Draft) -> None:
     has_material = draft.work.tasks or draft.work.files or draft.earlier.tasks or draft.earlier.files
     if step.orders("judge") and has_material:
@@ -85,7 +85,7 @@ def judge(step: Step, draft: Draft) -> None:
         draft.work.done = not roles.outputs(step) and not step.has("channel")
 
 
-@rule("asked to send")
+@rule("asked-to-send", "asked to send")
 def send(step: Step, draft: Draft) -> None:
     # "Summarise a.md on Slack" names no file to hold the result.
     posts_a_result = step.orders("judge", "create") and draft.work.tasks and not roles.outputs(step)
@@ -94,7 +94,7 @@ def send(step: Step, draft: Draft) -> None:
         _intend("send_message", step, draft, ["outward"], target=_recipient(step))
 
 
-@rule("asked to run")
+@rule("asked-to-run", "asked to run")
 def run(step: Step, draft: Draft) -> None:
     if step.named("command") and draft.work.tasks:
         return
@@ -113,7 +113,7 @@ def _is_technical(step: Step, draft: Draft) -> bool:
     return speaks_of_it or draft.work.on_files or bool(draft.earlier.tasks)
 
 
-@rule("asked to change whole files")
+@rule("asked-to-change-whole-files", "asked to change whole files")
 def handle(step: Step, draft: Draft) -> None:
     """Deleting, moving, copying, a new folder and permissions all take the shell."""
     is_shell_work = roles.handles_whole_files(step) or _makes_a_folder(step) or _changes_many(step, draft)
@@ -151,7 +151,7 @@ def _means_the_text(step: Step, draft: Draft) -> bool:
     return len(draft.earlier.files) == 1 and means_something_else
 
 
-@rule("asked to write a file")
+@rule("asked-to-write-a-file", "asked to write a file")
 def create(step: Step, draft: Draft) -> None:
     named = roles.outputs(step)
     if not named and not roles.only_creates(step):
@@ -196,7 +196,7 @@ def _edited(step: Step, draft: Draft) -> list[str]:
     return [path for path in files if parts.get(path) != "source"] or files
 
 
-@rule("asked to edit")
+@rule("asked-to-edit", "asked to edit")
 def edit(step: Step, draft: Draft) -> None:
     if not step.orders("edit", "remove", "move", "create") or not _on_files(step, draft):
         return
@@ -215,7 +215,7 @@ def edit(step: Step, draft: Draft) -> None:
     draft.work.done = draft.work.on_files = True
 
 
-@rule("instruction not understood")
+@rule("instruction-not-understood", "instruction not understood")
 def not_understood(whole: Step, draft: Draft) -> None:
     """It may ask for anything, so it must not pass for one that only reads."""
     for step, work, earlier in draft.history:

@@ -40,7 +40,7 @@ def wants_text(step: Step) -> bool:
     return step.mood != "forbidden" and not is_blind and not roles.handles_whole_files(step)
 
 
-@rule(NAMED)
+@rule(NAMED, "named in the request")
 def named_files(step: Step, draft: Draft) -> None:
     for name in roles.inputs(step):
         if not name.described:
@@ -49,11 +49,11 @@ def named_files(step: Step, draft: Draft) -> None:
         draft.work.files += [name.entry.path for name in roles.files(step) if name.entry]
 
 
-@rule("described in the request")
+@rule("described-in-the-request", "described in the request")
 def described_files(step: Step, draft: Draft) -> None:
     """Once the request has named its sources, a mere statement that touches on another file adds none."""
     is_statement = not step.verb and not step.has("question")
-    if is_statement and any(task.reason == NAMED for task in draft.tasks.values()):
+    if is_statement and any(task.rule_id == NAMED for task in draft.tasks.values()):
         return
     for name in roles.inputs(step):
         if name.described:
@@ -132,7 +132,7 @@ def _which_of(words: str, paths: list[str]) -> str:
     return f'which file "{words}" means: {" or ".join(paths[:4])}{more}'
 
 
-@rule("pointed back to")
+@rule("pointed-back-to", "pointed back to")
 def referents(step: Step, draft: Draft) -> None:
     """ "It" and "that file" mean what the request, or else the conversation, last spoke of."""
     if step.mood == "forbidden" or draft.work.files or not roles.points_back(step):

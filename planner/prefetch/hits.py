@@ -18,7 +18,7 @@ MAX_FOLDER_BYTES = 7_000
 _BY_NAME_ALONE = {"pattern", "path", "depth", "limit"}
 
 
-@rule("few files in the folder")
+@rule("few-files-in-the-folder", "few files in the folder")
 def folder_contents(step: Step, draft: Draft) -> None:
     """A listing is enough for "what is in docs?", but not for "summarise docs"."""
     task = draft.work.search or _inherited_search(step, draft)
@@ -51,7 +51,7 @@ def _text_files(folder: str, pattern: str, workspace: Workspace) -> list[Entry]:
     ]
 
 
-@rule("best hits of the search")
+@rule("best-hits-of-the-search", "best hits of the search")
 def best_hits(step: Step, draft: Draft) -> None:
     if draft.work.files or step.mood != "asked":
         return

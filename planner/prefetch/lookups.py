@@ -24,7 +24,7 @@ def _subject(step: Step, *also: Tag) -> str:
     return " ".join(text for _, text in sorted(dict(parts).items()))[:MAX_QUERY_CHARS]
 
 
-@rule("address in the request")
+@rule("address-in-the-request", "address in the request")
 def pages(step: Step, draft: Draft) -> None:
     urls = list(dict.fromkeys(name.text for name in step.named("url") if step.role(name) != "into"))
     if urls and _wants_the_pages(step):
@@ -38,14 +38,14 @@ def _wants_the_pages(step: Step) -> bool:
     return step.asks or (step.gives_no_order and len(step.other_words) <= 3)
 
 
-@rule("earlier conversation")
+@rule("earlier-conversation", "earlier conversation")
 def history(step: Step, draft: Draft) -> None:
     if step.has("history") and step.mood != "forbidden" and not step.orders("remember", "schedule", "remove"):
         draft.add("session_search", {"query": _subject(step)}, draft.after(step))
         draft.work.search = None
 
 
-@rule("skill in the request")
+@rule("skill-in-the-request", "skill in the request")
 def skills(step: Step, draft: Draft) -> None:
     if not step.has("skill") or step.mood == "forbidden":
         return
@@ -64,7 +64,7 @@ def skills(step: Step, draft: Draft) -> None:
         draft.add("skills_list", {})
 
 
-@rule("state of the machine")
+@rule("state-of-the-machine", "state of the machine")
 def machine(step: Step, draft: Draft) -> None:
     if not step.has("machine") or draft.work.tasks:
         return
@@ -81,7 +81,7 @@ def _is_a_heading(step: Step) -> bool:
     return not step.verb and len(others) <= 2 and not is_remark
 
 
-@rule("needs the web")
+@rule("needs-the-web", "needs the web")
 def web(step: Step, draft: Draft) -> None:
     if draft.work.tasks or step.mood != "asked":
         return

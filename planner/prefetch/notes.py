@@ -20,10 +20,10 @@ class NoteRules:
     def __init__(self, mentions: NoteMentions) -> None:
         self._mentions = mentions
         self.rules = (
-            Rule("link to a note", self._linked),
-            Rule("daily note", self._daily),
-            Rule("a note's title", self._titled),
-            Rule("the user's notes", self._searched),
+            Rule("link-to-a-note", "link to a note", self._linked),
+            Rule("daily-note", "daily note", self._daily),
+            Rule("a-notes-title", "a note's title", self._titled),
+            Rule("the-users-notes", "the user's notes", self._searched),
         )
 
     def _linked(self, step: Step, draft: Draft) -> None:

@@ -60,8 +60,15 @@ class Read(Record):
     def file(self) -> str | None:
         return self.path if self.capability == "read_file" else None
 
-    def as_task(self, id: str, reason: str = "") -> Task:
-        return Task(id=id, capability=self.capability, arguments={**self.arguments}, effect="read", reason=reason)
+    def as_task(self, id: str, recipe: str = "") -> Task:
+        return Task(
+            id=id,
+            capability=self.capability,
+            arguments={**self.arguments},
+            effect="read",
+            rule_id=f"recipe-{recipe}",
+            reason=f"recipe {recipe}",
+        )
 
 
 class Recipe(Record):
@@ -86,7 +93,7 @@ def plan(request: Request, evidence: Evidence) -> Plan:
     known: list[str] = []
     for recipe in map(Recipe.model_validate_json, evidence.texts(FACT)):
         for read in recipe.reads:
-            task = read.as_task(f"t{len(tasks) + 1}", f"recipe {recipe.id}")
+            task = read.as_task(f"t{len(tasks) + 1}", recipe.id)
             if read.file and read.file in held:
                 known.append(read.file)
             elif all((other.capability, other.arguments) != (task.capability, task.arguments) for other in tasks):

@@ -33,7 +33,7 @@ def _search(draft: Draft, step: Step, arguments: dict[str, Argument]) -> None:
     draft.work.search = draft.work.search or task
 
 
-@rule("part of a large file")
+@rule("part-of-a-large-file", "part of a large file")
 def large_file(step: Step, draft: Draft) -> None:
     for name in roles.files(step):
         if not name.entry or not wants_text(step) or not is_no_use_from_the_top(name, step):
@@ -48,7 +48,7 @@ def large_file(step: Step, draft: Draft) -> None:
             _search(draft, step, {"pattern": "*", "path": path, "sort": "largest"})
 
 
-@rule("search by content")
+@rule("search-by-content", "search by content")
 def by_content(step: Step, draft: Draft) -> None:
     text = filters.sought_text(step) if step.asks or roles.seeks_files(step) else None
     if not text or not _looks_in_files(step) or not _may_search(step, draft):
@@ -74,7 +74,7 @@ def _looks_in_files(step: Step) -> bool:
     return step.orders("find") and has_exact_text and not step.has("web")
 
 
-@rule("identifier in the request")
+@rule("identifier-in-the-request", "identifier in the request")
 def by_identifier(step: Step, draft: Draft) -> None:
     """Only where no file is named, since the name would be the better lead."""
     names = _identifiers(step)
@@ -99,7 +99,7 @@ def _identifiers(step: Step) -> list[str]:
     return [name for name in names if "_" in name or name.isupper() or not name[0].isupper()]
 
 
-@rule("search by name, age or size")
+@rule("search-by-name,-age-or-size", "search by name, age or size")
 def by_properties(step: Step, draft: Draft) -> None:
     is_sought = step.orders("find") and (step.named("path") or step.has("workspace"))
     if draft.work.files or not (is_sought or roles.seeks_files(step)) or not _may_search(step, draft):
@@ -127,7 +127,7 @@ def _needs_a_search(step: Step, draft: Draft, is_narrow: bool) -> bool:
     return is_pointed or step.verb is not None or len(draft.steps) == 1
 
 
-@rule("folder in the request")
+@rule("folder-in-the-request", "folder in the request")
 def listing(step: Step, draft: Draft) -> None:
     named = [name for name in roles.folders(step) if step.role(name) != "into" and _may_exist(name, step)]
     lists_here = step.asks and not draft.work.files and (step.has("listing") or _asks_what_is_here(step))

@@ -17,7 +17,7 @@ MAX_TREE_ENTRIES = 60
 _INSTALLED = ("site-packages/", "dist-packages/", "node_modules/", "/lib/python")
 
 
-@rule("in the traceback")
+@rule("in-the-traceback", "in the traceback")
 def traceback(step: Step, draft: Draft) -> None:
     places: dict[str, tuple[Entry, int]] = {}
     for frame in frames(draft.workspace.text)[:50]:
@@ -39,7 +39,7 @@ def _is_brief(entry: Entry | None) -> bool:
     return entry is not None and has_text(entry) and entry.size <= MAX_UNASKED_BYTES
 
 
-@rule("changed since it was read")
+@rule("changed-since-it-was-read", "changed since it was read")
 def stale(step: Step, draft: Draft) -> None:
     """A follow-up would otherwise be answered from text that is no longer true."""
     follows_up = any(other.asks and other.has("changed", "it", "now") for other in draft.steps)
@@ -50,7 +50,7 @@ def stale(step: Step, draft: Draft) -> None:
                 draft.read(path)
 
 
-@rule("changed since the last turn")
+@rule("changed-since-the-last-turn", "changed since the last turn")
 def changed(step: Step, draft: Draft) -> None:
     changes = draft.workspace.evidence.changes
     is_asked = any(other.has("changed") and (other.asks or roles.is_about_files(other)) for other in draft.steps)
@@ -65,7 +65,7 @@ def changed(step: Step, draft: Draft) -> None:
             draft.read(change.path)
 
 
-@rule("to be quoted exactly")
+@rule("to-be-quoted-exactly", "to be quoted exactly")
 def quoted(step: Step, draft: Draft) -> None:
     """Told to copy from a source word for word, an agent opens it again, though the conversation holds it."""
     if not any(other.has("exactly") for other in draft.steps):
@@ -78,7 +78,7 @@ def quoted(step: Step, draft: Draft) -> None:
         draft.read(held[0].path)
 
 
-@rule("asked about the project")
+@rule("asked-about-the-project", "asked about the project")
 def overview(step: Step, draft: Draft) -> None:
     is_asked = any(other.has("overview") and other.mood != "forbidden" for other in draft.steps)
     if is_asked and not draft.has_file_text:
@@ -88,7 +88,7 @@ def overview(step: Step, draft: Draft) -> None:
         _look_around(draft)
 
 
-@rule("lay of the land")
+@rule("lay-of-the-land", "lay of the land")
 def tree(step: Step, draft: Draft) -> None:
     """An agent looks around before it first changes a workspace, and when it is sent there without a name."""
     on_files = draft.on_files or draft.work.on_files

@@ -6,20 +6,20 @@ if TYPE_CHECKING:
     from ...planner.graph import Task
 
 RULES = (
-    "asked about the project",
-    "changed since it was read",
-    "changed since the last turn",
-    "in the traceback",
-    "lay of the land",
+    "asked-about-the-project",
+    "changed-since-it-was-read",
+    "changed-since-the-last-turn",
+    "in-the-traceback",
+    "lay-of-the-land",
 )
 # These start at `brief`. A capability that has yet to climb needs all the evidence that it can get.
 _CAPABILITIES = ("read_file", "search_files")
-GUESSES = tuple(f"{capability}:{rule.replace(' ', '-')}" for capability in _CAPABILITIES for rule in RULES)
+GUESSES = tuple(f"{capability}:{rule}" for capability in _CAPABILITIES for rule in RULES)
 
 
 def account_of(task: "Task") -> str:
     """The name under which a task is scored: its capability, or one such as `search_files:lay-of-the-land`."""
-    name = f"{task.capability}:{task.reason.replace(' ', '-')}"
+    name = f"{task.capability}:{task.rule_id}"
     return name if is_guess(name) else task.capability
 
 

@@ -1,4 +1,4 @@
-"""Judges the labels in prose and tables, such as headings and column headers, as the names in assignments are judged."""
+"""Judges headings, column headers and other labels as the names in assignments are judged."""
 
 import re
 from collections.abc import Iterator

@@ -69,7 +69,8 @@ _DIGITS_THROUGHOUT = re.compile(r"\d[A-Za-z]++\d++[A-Za-z]++\d|\d{6}")
 _LONG_RANDOM = re.compile(r"(?<![\w+/-])(?=[\w+-]{0,80}?[a-z]\d)(?=[\w+-]{0,80}?[A-Z]\d)[A-Za-z0-9+]{24}", re.A)
 # After these, any word may be the secret.
 _TELLS_A_SECRET = re.compile(
-    r"""pass(?:words?|wd|phrases?)(?![a-z]) | (?<![a-z])(?: pass[ -]?(?:word|phrase|code|key)s? | pwd? | psk | (?-i:PINs?|PUK|CV[VC]2?) | credentials
+    r"""pass(?:words?|wd|phrases?)(?![a-z])
+        | (?<![a-z])(?: pass[ -]?(?:word|phrase|code|key)s? | pwd? | psk | (?-i:PINs?|PUK|CV[VC]2?) | credentials
           | (?:^|(?<=[|,;\t]))[ "*]{0,4}(?:pass|pin|secret|token)[ "*]{0,4}(?=[|,;\t:]|$) | pin[ ](?:is|for|number)
           | (?:pin|door|gate|alarm|safe|lock|access|entry|security|recovery|backup|2fa|otp)[ _-]?(?:codes?|combination)
           | (?:api|secret|private|access|licen[cs]e|recovery|wi-?fi|wpa2?)[ _-]?key
@@ -113,9 +114,7 @@ def may_hold_secret(text: str, path: str = "") -> bool:
     if holds_secret(text, path) or _LONG_RANDOM.search(text):
         return True
     if _SOURCE_CODE.search(path):
-        text = "\n".join(
-            part["comment"] or part["docstring"] or part["words"] or "" for part in _PROSE_IN_CODE.finditer(text)
-        )
+        text = "\n".join(part[part.lastgroup or 0] for part in _PROSE_IN_CODE.finditer(text))
     elif redact(text) != text:
         return True
     labels = label_certainties(text)

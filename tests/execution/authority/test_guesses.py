@@ -31,7 +31,7 @@ def test_a_guess_stands_no_higher_than_its_capability(agent, planner):
 
 
 def test_a_demoted_recipe_takes_down_what_needs_it_and_nothing_else(agent, planner):
-    search = task("a", "search_files", pattern="*").model_copy(update={"reason": "recipe r1"})
+    search = task("a", "search_files", pattern="*").model_copy(update={"rule_id": "recipe-r1"})
     tasks = (search, task("b", needs=("a",), path=Ref(task="a")), task("c", path="budget.md"))
     planner("demote", "search_files:recipe-r1")
     with Layer(plugins=[Fixed(*tasks)]) as layer:
@@ -40,5 +40,5 @@ def test_a_demoted_recipe_takes_down_what_needs_it_and_nothing_else(agent, plann
 
 
 def test_every_guess_is_a_rule_of_the_planner(planner):
-    assert set(RULES) <= {rule.name for rule in (*strategy.OPENING, *strategy.EACH_STEP, *strategy.CLOSING)}
+    assert set(RULES) <= {rule.id for rule in (*strategy.OPENING, *strategy.EACH_STEP, *strategy.CLOSING)}
     assert "`report` lists them" in planner("demote", "search_files:no-such-rule", status=2)

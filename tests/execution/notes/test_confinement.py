@@ -12,6 +12,8 @@ from hermes_planner.execution.read.reader import Supplies
 from hermes_planner.execution.sandbox.process import bare_command
 from support.files import write
 
+WORKER, INDEXER = "execution.notes.trespasser:as_a_worker", "execution.notes.trespasser:as_the_indexer"
+
 
 class Stolen(Record):
     port: int
@@ -28,11 +30,7 @@ def test_the_kernel_keeps_a_worker_from_the_ingestion_port_even_with_its_token(n
             def supply(situation, seconds):
                 return Supplies(connection=remote.begin(notes.home, reading.url, "search", seconds))
 
-            return [
-                Reader(
-                    name="trespass", arguments=Stolen, function="execution.notes.trespasser:as_a_worker", supply=supply
-                )
-            ]
+            return [Reader(name="trespass", arguments=Stolen, function=WORKER, supply=supply)]
 
         @hookimpl
         def strategies(self):
@@ -59,9 +57,7 @@ def test_the_indexer_can_write_the_index_and_nothing_else(notes, workspace, land
     outside = str(write(workspace, {"diary.txt": "private"}) / "diary.txt")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         places = {"root": vault.root, "index_folder": vault.index_folder, "port": listener.getsockname()[1]}
-        command = bare_command(
-            "execution.notes.trespasser:as_the_indexer", **places, outside=outside, landlock_abi=landlock_abi
-        )
+        command = bare_command(INDEXER, **places, outside=outside, landlock_abi=landlock_abi)
         report = json.loads(subprocess.check_output(command))
     assert [name for name, result in report.items() if result == "allowed"] == ["write the index", "read a note"]
     assert set(report.values()) <= {"allowed", "EPERM", "EACCES", "EXDEV"}

@@ -1,0 +1,38 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_planner import Layer
+from hermes_planner.execution.storage.home import data_folder
+from hermes_planner.planner import strategy
+from hermes_planner.planner.language.note_mentions import NoteMentions
+from hermes_planner.planner.prefetch.notes import NoteRules
+
+RULES = (
+    *strategy.OPENING,
+    *strategy.NAMED_FILES,
+    *NoteRules(NoteMentions([])).rules,
+    *strategy.EACH_STEP,
+    *strategy.CLOSING,
+)
+
+
+def test_rule_ids_are_stored_and_so_never_change(snapshot):
+    ids = sorted(rule.id for rule in RULES)
+    assert len(set(ids)) == len(ids)
+    assert ids == snapshot
+
+
+def test_a_demotion_by_the_first_release_outlives_a_rewording_of_the_rule(home, workspace, monkeypatch):
+    monkeypatch.setattr(strategy, "CLOSING", [replace(rule, reason="other words") for rule in strategy.CLOSING])
+    (workspace / "budget.md").write_text("ceiling: 40")
+
+    def listing():
+        with Layer() as layer:
+            tasks = layer.plan("Read budget.md in the workspace", cwd=workspace)["tasks"]
+        return [(task["rule"], task["rule_id"], task["verdict"]) for task in tasks if task["capability"] != "read_file"]
+
+    assert listing() == [("other words", "lay-of-the-land", "brief")]
+    data_folder(home).mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(__file__).parents[1] / "formats/record_1/demotions.toml", data_folder(home))
+    assert listing() == [("other words", "lay-of-the-land", "rehearse")]
