@@ -125,7 +125,7 @@ def test_a_process_that_denies_access_is_spared(crowd, home):
 
 
 def test_top_counts_read_workers_as_the_layers_share_and_measures_pss(crowd, cli):
-    path, wait = crowd.script("execution/read/boot.py", "ballast = b'x' * 50 * 2**20")
+    path, wait = crowd.script("execution/sandbox/boot.py", "ballast = b'x' * 50 * 2**20")
     session = crowd.stand_in(setup=f"child(sys.executable, {str(path)!r})")
     wait()
     memory = json.loads(cli("top", "--json").stdout)["memory"]

@@ -156,7 +156,7 @@ def test_a_gateway_or_a_persons_browser_below_a_server_saves_the_whole_tree(crow
 
 
 def test_language_servers_read_workers_and_automated_browsers_are_no_sign_of_work(crowd, reap):
-    worker, worker_wait = crowd.script("execution/read/boot.py")
+    worker, worker_wait = crowd.script("execution/sandbox/boot.py")
     chrome = [crowd.program("chrome", "/bin/sh"), "-c", "sleep 600; :", "--headless"]
     path, wait = crowd.script("server.py", f"child(*{chrome!r})")
     session = crowd.stand_in(
