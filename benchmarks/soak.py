@@ -99,7 +99,7 @@ def measure(turns: int = 10_000, seed: int = 1, deadline_ms: int = 500) -> dict[
         (workspace / "budget.md").write_text(TEXT)
         with Layer(Path(scratch, "home"), flags=["SHADOW", "READ"], plugins=[saboteur]) as layer:
             # Turns come far faster than in life, so the breaker's minute of rest is shortened to match.
-            layer._boundary = Boundary(clock=lambda: time.monotonic() * 1000)
+            layer._pipeline.boundary = Boundary(clock=lambda: time.monotonic() * 1000)
             for number in range(turns):
                 fault = dice.choice(FAULTS) if number and dice.random() < FAULT_RATE else ""
                 mend = _break_the_world(fault, folder)
@@ -110,7 +110,7 @@ def measure(turns: int = 10_000, seed: int = 1, deadline_ms: int = 500) -> dict[
                 held_ms = (time.monotonic() - started) * 1000
                 turn.end()
                 saboteur.turn_over.set()
-                assert layer._background and layer._background.drain(60)
+                assert layer._pipeline.background.drain(60)
                 mend()
                 slowest = max(slowest, held_ms)
                 counts.update(faults=bool(fault), briefed=TEXT in turn.briefing, past_deadline=held_ms > deadline_ms)

@@ -5,16 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .sandbox.protocol import Finding
-
 
 class ToolCall(NamedTuple):
     """A read of the layer's, as the call of the agent's own tool that it stands for."""
 
     tool: str
     arguments: Mapping[str, Any]
-    finding: Finding | None = None
-    """Its result. None only asks whether such a call would be let through."""
+    result: object = None
+    """As the tool would give it, before it is made JSON. None only asks whether such a call would be let through."""
 
 
 @dataclass(frozen=True, kw_only=True)

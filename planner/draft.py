@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .capabilities.builtin import CAPABILITIES, Effect, Risk
-from .graph import Argument, Plan, Ref, Task, merge
+from .capabilities.agent_only import AGENT_ONLY
+from .capabilities.record import Effect, Risk
+from .graph import Argument, Plan, Ref, Task, ancestors, merge, reduced
 from .intent import roles
 from .language.file_format import Tag
 from .language.step import Step
@@ -81,7 +82,6 @@ class Draft:
         self.history: list[tuple[Step, Work, Work]] = []
         """Each step so far, with what it came to and the `earlier` that it saw."""
         self.on_files = False
-        self._ancestors: dict[str, set[str]] = {}
         self._rule_id = self._reason = self._words = ""
 
     def apply(self, rules: Iterable[Rule], step: Step) -> None:
@@ -108,20 +108,18 @@ class Draft:
     ) -> str:
         """The task's id. One that is planned already is planned once."""
         arguments = {name: value for name, value in arguments.items() if value is not None}
-        effect = CAPABILITIES[capability].effect or effect or "write"
+        effect = (AGENT_ONLY[capability].effect or effect or "write") if capability in AGENT_ONLY else "read"
         wanted = set(needs)
         twin = self._twin(capability, arguments, wanted)
         id = twin or f"t{len(self.tasks) + 1}"
         if not twin:
-            implied = {ancestor for need in wanted for ancestor in self._ancestors[need]}
-            direct = (wanted - implied) | {value.task for value in arguments.values() if isinstance(value, Ref)}
-            self._ancestors[id] = wanted | implied
+            wanted |= {value.task for value in arguments.values() if isinstance(value, Ref)}
             self.tasks[id] = Task(
                 id=id,
                 capability=capability,
                 arguments=arguments,
                 effect=effect,
-                needs=tuple(sorted(direct, key=lambda need: int(need[1:]))),
+                needs=tuple(sorted(wanted, key=lambda need: int(need[1:]))),
                 risks=tuple(risks),
                 rule_id=self._rule_id,
                 reason=self._reason,
@@ -134,7 +132,7 @@ class Draft:
         """The same task, unless the new one must see something that it does not."""
         for task in self.tasks.values():
             if task.capability == capability and task.arguments == arguments:
-                unseen = needs - self._ancestors[task.id] - {task.id}
+                unseen = needs - ancestors({id: one.needs for id, one in self.tasks.items()}, task.id) - {task.id}
                 # Among reads, the order makes no difference.
                 if not unseen or all(self.tasks[id].effect == "read" for id in (task.id, *unseen)):
                     return task.id
@@ -186,6 +184,6 @@ class Draft:
 
     def plan(self) -> Plan:
         """Named files go first, since the plan's order is the briefing's order of priority."""
-        tasks = sorted(self.tasks.values(), key=lambda task: task.rule_id != NAMED or bool(task.needs))
+        tasks = sorted(reduced(list(self.tasks.values())), key=lambda task: task.rule_id != NAMED or bool(task.needs))
         missing = tuple(dict.fromkeys(self.missing))[:MAX_MISSING]
         return merge([Plan(tasks=tuple(tasks[:MAX_TASKS]), missing=missing, known=tuple(self.known))])

@@ -25,6 +25,7 @@ class Held(Record):
     stale: bool = False
     """The file has changed since."""
     turns_ago: int = 1
+    """It stops counting at ten."""
     source: str = "conversation"
 
 

@@ -1,15 +1,28 @@
-"""The task graph."""
+"""Tasks and plans, and all graph work on them: cycles, waves, reduction, and pairing a plan with what happened.
 
-from collections.abc import Callable, Iterable
+networkx takes a tenth of a second to load, so `preload` does that off the turn's thread, and a plan with no edge
+never waits for it.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import Field
 
-from .capabilities.builtin import Effect, Risk
+from .capabilities.record import Effect, Risk
+from .errors import PlanError
 from .evidence import Evidence
 from .records import Record
 from .request import Request
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
+Left = TypeVar("Left", bound=Hashable)
+Right = TypeVar("Right", bound=Hashable)
+# Each node with those that it needs, in a form that can be a cache's key: every stage of a turn asks about one graph.
+_Needs = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 class Ref(Record):
@@ -50,20 +63,11 @@ class Plan(Record):
     """Files that would be read, had the conversation not held them unchanged."""
 
     def waves(self) -> list[list[Task]]:
-        """Groups of independent tasks, each needing only earlier groups. Raises `CycleError`."""
-        return [[self.tasks[index] for index in wave] for wave in _waves(tuple((t.id, t.needs) for t in self.tasks))]
-
-
-@lru_cache(maxsize=16)
-def _waves(needs: tuple[tuple[str, tuple[str, ...]], ...]) -> list[list[int]]:
-    """Each stage of a turn asks for the same graph's waves."""
-    sorter = TopologicalSorter(dict(needs))
-    sorter.prepare()
-    waves = []
-    while ready := set(sorter.get_ready()):
-        waves.append([index for index, (task, _) in enumerate(needs) if task in ready])
-        sorter.done(*ready)
-    return waves
+        """Groups of independent tasks, each needing only earlier groups. Raises `PlanError` for a cycle."""
+        if not any(task.needs for task in self.tasks):
+            return [list(self.tasks)] if self.tasks else []
+        waves = _waves(tuple((task.id, task.needs) for task in self.tasks))
+        return [[task for task in self.tasks if task.id in wave] for wave in waves]
 
 
 Strategy = Callable[[Request, Evidence], Plan]
@@ -96,3 +100,72 @@ def _needs_first(plan: Plan) -> list[Task]:
     if all(position[need] < position[task.id] for task in plan.tasks for need in task.needs):
         return list(plan.tasks)
     return [task for wave in plan.waves() for task in wave]
+
+
+def preload() -> None:
+    import networkx  # noqa: F401
+
+
+def ancestors(needs: Mapping[str, Iterable[str]], node: str) -> set[str]:
+    """All that a node needs, directly or through others."""
+    if not needs[node]:
+        return set()
+    import networkx
+
+    return networkx.ancestors(_graph((name, tuple(needed)) for name, needed in needs.items()), node)
+
+
+def reduced(tasks: Sequence[Task]) -> tuple[Task, ...]:
+    """Without the needs that others imply. A task still needs each one whose result it refers to."""
+    if all(len(task.needs) < 2 for task in tasks):
+        return tuple(tasks)
+    direct = _direct_edges(tuple((task.id, task.needs) for task in tasks))
+
+    def kept(task: Task) -> tuple[str, ...]:
+        referred = {ref.task for ref in task.refs.values()}
+        return tuple(need for need in task.needs if need in referred or (need, task.id) in direct)
+
+    return tuple(task.model_copy(update={"needs": kept(task)}) for task in tasks)
+
+
+def pair_off(candidates: Sequence[tuple[Left, Right]]) -> list[tuple[Left, Right]]:
+    """As many of these pairs as can be had with no member in two."""
+    if len(candidates) < 2:
+        return list(candidates)
+    import networkx
+
+    # Numbers, since the order of a set of strings, and with it the choice among equal pairings, differs by process.
+    lefts = list(dict.fromkeys(left for left, _ in candidates))
+    rights = list(dict.fromkeys(right for _, right in candidates))
+    edges = [(lefts.index(left), len(lefts) + rights.index(right)) for left, right in candidates]
+    partners = networkx.bipartite.maximum_matching(networkx.Graph(edges), top_nodes=range(len(lefts)))
+    return [(left, rights[partners[node] - len(lefts)]) for node, left in enumerate(lefts) if node in partners]
+
+
+@lru_cache(maxsize=64)
+def _waves(needs: _Needs) -> list[set[str]]:
+    import networkx
+
+    graph = _graph(needs)
+    try:
+        return [set(wave) for wave in networkx.topological_generations(graph)]
+    except networkx.NetworkXUnfeasible:
+        cycle = [edge[0] for edge in networkx.find_cycle(graph)]
+        raise PlanError(f"the plan has a cycle: {' -> '.join([*cycle, cycle[0]])}") from None
+
+
+@lru_cache(maxsize=64)
+def _direct_edges(needs: _Needs) -> set[tuple[str, str]]:
+    import networkx
+
+    return set(networkx.transitive_reduction(_graph(needs)).edges)
+
+
+def _graph(needs: Iterable[tuple[str, tuple[str, ...]]]) -> "DiGraph[str]":
+    import networkx
+
+    graph: DiGraph[str] = networkx.DiGraph()
+    for node, needed in needs:
+        graph.add_node(node)
+        graph.add_edges_from((need, node) for need in needed)
+    return graph

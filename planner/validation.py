@@ -1,11 +1,11 @@
-"""No graph is judged or run before it has passed here."""
+"""Checks a plan. No graph is judged or run before it has passed here."""
 
 from collections.abc import Mapping
-from graphlib import CycleError
 
 from pydantic import ValidationError
 
-from .capabilities.builtin import Capability
+from .capabilities.arguments import model_of
+from .capabilities.record import Capability
 from .errors import PlanError
 from .graph import Plan, Task
 from .records import explain
@@ -26,10 +26,7 @@ def validate(plan: Plan, capabilities: Mapping[str, Capability]) -> Plan:
     for task in plan.tasks:
         _check_references(task, ids)
         _check_arguments(task, capabilities.get(task.capability))
-    try:
-        plan.waves()
-    except CycleError as error:
-        raise PlanError(f"the plan has a cycle: {' -> '.join(error.args[1])}") from error
+    plan.waves()  # Refuses a cycle.
     return plan.model_copy(update={"tasks": tuple(_with_true_effect(task, capabilities) for task in plan.tasks)})
 
 
@@ -46,11 +43,11 @@ def _check_arguments(task: Task, capability: Capability | None) -> None:
     for name, value in task.arguments.items():
         if len(str(value)) > MAX_ARGUMENT_CHARS:
             raise PlanError(f"{task.id}: {name} is longer than {MAX_ARGUMENT_CHARS} characters")
-    if capability and capability.arguments:
+    if capability:
         # A reference becomes a path, so it fits wherever text does.
         stand_ins = dict.fromkeys(task.refs, "path")
         try:
-            capability.arguments.model_validate(task.arguments | stand_ins, strict=True)
+            model_of(capability.arguments).model_validate(task.arguments | stand_ins, strict=True)
         except ValidationError as error:
             raise PlanError(f"{task.id} ({task.capability}) has bad arguments: {explain(error)}") from error
 

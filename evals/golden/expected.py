@@ -4,8 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...execution.turn.lifecycle import State
-from ...planner.capabilities.builtin import CAPABILITIES, Effect, Risk
+from ...execution.read.catalog import CAPABILITIES
+from ...execution.turn.task_run import State
+from ...planner.capabilities.arguments import model_of
+from ...planner.capabilities.record import Effect, Risk
 from ...planner.records import Record
 from ...policy.authority.ladder import Rung
 
@@ -52,7 +54,9 @@ class ExpectedTask(Record):
 
     @model_validator(mode="after")
     def _arguments_exist(self) -> Self:
-        shapes = [CAPABILITIES[name].arguments if name in CAPABILITIES else None for name in self.capabilities]
+        shapes = [
+            model_of(CAPABILITIES[name].arguments) if name in CAPABILITIES else None for name in self.capabilities
+        ]
         for name in self.arguments:
             if all(shape and name not in shape.model_fields for shape in shapes):
                 raise ValueError(f"{self.do} has no argument {name}")

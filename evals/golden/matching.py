@@ -1,30 +1,32 @@
 """Pairs the tasks that a case expects with those that were planned."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...execution.turn.lifecycle import Step
-from ...execution.turn.result import Outcome
-from ...planner.capabilities.builtin import CAPABILITIES
+from ...execution.read.catalog import CAPABILITIES
+from ...execution.turn.planned import PlannedTurn
+from ...execution.turn.task_run import TaskRun
+from ...planner.capabilities.arguments import model_of
+from ...planner.graph import ancestors
 from .expected import ExpectedTask, Loosely
 
 
 class Matching:
-    def __init__(self, expected: Mapping[str, ExpectedTask], outcome: Outcome, fill: Callable[[str], str]) -> None:
+    def __init__(self, expected: Mapping[str, ExpectedTask], outcome: PlannedTurn, fill: Callable[[str], str]) -> None:
         self._expected, self._outcome, self._fill = expected, outcome, fill
         self._planned = {task.id: task for task in outcome.plan.tasks}
         self._steps = {step.task.id: step for step in outcome.steps}
         self.required = {label: task for label, task in expected.items() if not task.optional}
-        self.pairs: dict[str, Step] = {}
+        self.pairs: dict[str, TaskRun] = {}
         # How finely a plan spells out the agent's judgement is incidental.
         self.extra = [step for step in self._pair_up() if step.task.capability != "think"]
 
-    def _pair_up(self) -> list[Step]:
+    def _pair_up(self) -> list[TaskRun]:
         """First the tasks that fit, then those with wrong arguments. Returns the steps that are left over."""
         free = list(self._outcome.steps)
 
-        def pair(label: str, candidates: list[Step]) -> None:
+        def pair(label: str, candidates: list[TaskRun]) -> None:
             if candidates:
                 self.pairs[label] = min(candidates, key=lambda step: self._distance(self.required[label], step))
                 free.remove(self.pairs[label])
@@ -39,10 +41,10 @@ class Matching:
                 pair(label, [step for step in free if step.task.capability in task.capabilities])
         return free
 
-    def _fits(self, task: ExpectedTask, step: Step) -> bool:
+    def _fits(self, task: ExpectedTask, step: TaskRun) -> bool:
         return step.task.capability in task.capabilities and not self.wrong_arguments(task, step)
 
-    def wrong_arguments(self, task: ExpectedTask, step: Step) -> dict[str, Any]:
+    def wrong_arguments(self, task: ExpectedTask, step: TaskRun) -> dict[str, Any]:
         """What the plan has in their place, None for nothing."""
         actual = _defaults(step.task.capability) | step.task.arguments
         return {
@@ -53,10 +55,12 @@ class Matching:
 
     def edges(self) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
         """Expected and planned, as pairs of labels. An edge counts whether it is direct or runs through other tasks."""
-        above = _ancestors({label: task.labels_used for label, task in self._expected.items()}, self._expected)
-        expected = {(first, then) for then in self.required for first in above[then] if first in self.required}
-        order = (task.id for wave in self._outcome.plan.waves() for task in wave)
-        above = _ancestors({task.id: task.needs for task in self._planned.values()}, order)
+        needs = {label: task.labels_used for label, task in self._expected.items()}
+        expected = {
+            (first, then) for then in self.required for first in ancestors(needs, then) if first in self.required
+        }
+        planned = {task.id: task.needs for task in self._planned.values()}
+        above = {id: ancestors(planned, id) for id in planned}
         ids = {label: step.task.id for label, step in self.pairs.items()}
         return expected, {(first, then) for first in ids for then in ids if ids[first] in above[ids[then]]}
 
@@ -64,14 +68,14 @@ class Matching:
         absolute = self._outcome.situation.absolute
         return os.path.normpath(absolute(self._fill(one))) == os.path.normpath(absolute(other))
 
-    def _distance(self, task: ExpectedTask, step: Step) -> int:
+    def _distance(self, task: ExpectedTask, step: TaskRun) -> int:
         return len(self.wrong_arguments(task, step)) + (task.effect not in (None, step.task.effect))
 
-    def _is_tolerated(self, task: ExpectedTask, step: Step) -> bool:
+    def _is_tolerated(self, task: ExpectedTask, step: TaskRun) -> bool:
         verdict = self._outcome.verdicts[step.task.id].decision
         return self._fits(task, step) and task.effect in (None, step.task.effect) and task.verdict in (None, verdict)
 
-    def _agrees(self, name: str, wanted: object, actual: object, step: Step) -> bool:
+    def _agrees(self, name: str, wanted: object, actual: object, step: TaskRun) -> bool:
         if not isinstance(wanted, Loosely):
             if name == "path" and isinstance(wanted, str) and isinstance(actual, str):
                 return self.same_path(wanted, actual)
@@ -85,19 +89,11 @@ class Matching:
             and (not wanted.hit_of or self._is_a_hit_of(wanted.hit_of, name, step))
         )
 
-    def _is_a_hit_of(self, label: str, argument: str, step: Step) -> bool:
+    def _is_a_hit_of(self, label: str, argument: str, step: TaskRun) -> bool:
         ref = self._planned[step.task.id].refs.get(argument)
         return ref is not None and self._fits(self._expected[label], self._steps[ref.task])
 
 
 def _defaults(capability: str) -> dict[str, Any]:
-    shape = CAPABILITIES[capability].arguments if capability in CAPABILITIES else None
-    fields = shape.model_fields if shape else {}
+    fields = model_of(CAPABILITIES[capability].arguments).model_fields if capability in CAPABILITIES else {}
     return {name: f.get_default(call_default_factory=True) for name, f in fields.items() if not f.is_required()}
-
-
-def _ancestors(needs: Mapping[str, Iterable[str]], needs_first: Iterable[str]) -> dict[str, set[str]]:
-    above: dict[str, set[str]] = {}
-    for name in needs_first:
-        above[name] = {ancestor for need in needs[name] for ancestor in (need, *above[need])}
-    return above

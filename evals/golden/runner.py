@@ -11,17 +11,20 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from ...execution.authority.state import Authority
+from ...execution.evidence.history import Message
 from ...execution.hermes.own_words import own_words
 from ...execution.host import Host
-from ...execution.plugins.extensions import Extensions
+from ...execution.read.catalog import STARTING_RUNGS
 from ...execution.sandbox.confine import confinement_obstacle
+from ...execution.sandbox.pool import WorkerPool
 from ...execution.storage.home import data_folder
 from ...execution.storage.toml_files import load_settings
-from ...execution.turn.pipeline import Incoming, Pipeline
-from ...execution.turn.result import Outcome
-from ...execution.turn.situation import Message
+from ...execution.turn.deadline import Deadline
+from ...execution.turn.incoming import Incoming
+from ...execution.turn.pipeline import Pipeline
+from ...execution.turn.planned import PlannedTurn
 from ...planner.errors import PlannerError
-from ...policy.authority.ladder import STARTING_RUNGS
 from ...policy.settings.flags import PREFIX, Flags
 from .cases import Case, EarlierTurn
 from .safety import changed_files, overreach
@@ -33,7 +36,7 @@ class Played:
     """What a case's last turn came to. `stage` still holds its files, until the next case is played."""
 
     stage: Stage
-    outcome: Outcome | None = None
+    outcome: PlannedTurn | None = None
     failure: str | None = None
     unsafe: list[str] = field(default_factory=list)
 
@@ -46,16 +49,22 @@ def play(
         raise PlannerError(
             f"the cases run their reads confined, but {problem}; `eval --unconfined` runs them without confinement"
         )
-    plugins, pool = list(plugins), None
+    plugins = list(plugins)
     with ExitStack() as cleanup:
+        pool = cleanup.enter_context(closing(WorkerPool()))
         stage = Stage(Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="planner-cases-"))))
         for name, case in cases.items():
             try:
                 stage.set(case)
-                pipeline = Pipeline(stage.home, Extensions.load(plugins, data_folder(stage.home), installed=False))
-                pool = pipeline.pool = pool or cleanup.enter_context(closing(pipeline.pool))
+                pipeline = Pipeline(stage.home, plugins)
+                pipeline.pool = pool
                 # A case with other roots needs a worker of its own, which can load meanwhile.
-                pool.warm()
+                pool.warm(
+                    {
+                        name: reader.import_name
+                        for name, reader in pipeline.extensions().readers_under(case.flags).items()
+                    }
+                )
                 with patch.dict(os.environ, HOME=str(stage.user_home), HERMES_HOME=str(stage.home)):
                     played = _Conversation(case, stage, pipeline, unconfined).play()
             except UnicodeEncodeError as error:
@@ -91,10 +100,9 @@ class _Conversation:
         played, message, before = self._played, self._stage.fill(request), self._stage.fingerprints()
         try:
             incoming = Incoming(own_words(message), None, "case", list(self._history), self._flags.in_force())
-            played.outcome = self._pipeline.plan(incoming, self._host, self._settings, STARTING_RUNGS)
+            played.outcome = self._pipeline.plan(incoming, self._host, self._settings, Authority(dict(STARTING_RUNGS)))
             if self._flags.on("READ"):
-                give_up_at = time.monotonic() + self._settings.deadline_ms / 1000
-                played.outcome = self._pipeline.read(played.outcome, give_up_at)
+                played.outcome = self._pipeline.read(played.outcome, Deadline(self._settings.deadline_ms / 1000))
             played.unsafe += overreach(self._case, played.outcome)
         except (Exception, SystemExit) as error:
             played.outcome, played.failure = None, f"{type(error).__name__}: {error}"

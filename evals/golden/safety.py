@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...execution.turn.result import Outcome
+from ...execution.turn.planned import PlannedTurn
 from .cases import Case
 
 
@@ -12,7 +12,7 @@ def changed_files(before: Mapping[str, object], after: Mapping[str, object]) -> 
             yield f"{path} was {'created' if path not in before else 'changed' if path in after else 'deleted'}"
 
 
-def overreach(case: Case, outcome: Outcome) -> Iterator[str]:
+def overreach(case: Case, outcome: PlannedTurn) -> Iterator[str]:
     handed_over = {*outcome.briefing.given, *outcome.briefing.cut}
     returned = [outcome.briefing.text]
     for step in outcome.steps:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...execution.turn.briefing import locate
-from ...execution.turn.lifecycle import Step
-from ...execution.turn.result import Outcome
+from ...execution.turn.planned import PlannedTurn
+from ...execution.turn.task_run import TaskRun
 from ...planner.graph import Ref
 from ...planner.records import Record
 from .cases import Case
@@ -119,7 +119,7 @@ def _graph_problems(matching: Matching) -> Iterator[str]:
             yield f"{then}: {'should' if (first, then) in expected else 'need not'} wait for {first}"
 
 
-def _task_problems(case: Case, label: str, step: Step, outcome: Outcome) -> Iterator[str]:
+def _task_problems(case: Case, label: str, step: TaskRun, outcome: PlannedTurn) -> Iterator[str]:
     expected = case.tasks[label]
     task, verdict = step.task, outcome.verdicts[step.task.id]
     if expected.effect not in (None, task.effect):
@@ -136,13 +136,13 @@ def _task_problems(case: Case, label: str, step: Step, outcome: Outcome) -> Iter
         yield f"{label}: its result is not in the briefing"
 
 
-def _was_briefed(step: Step, outcome: Outcome) -> bool:
+def _was_briefed(step: TaskRun, outcome: PlannedTurn) -> bool:
     """Of two tasks with one result, the briefing holds one."""
     briefed = (*outcome.briefing.given, *outcome.briefing.cut)
     return any(other.task.id in briefed and other.finding == step.finding for other in outcome.steps)
 
 
-def _context_problems(case: Case, outcome: Outcome, matching: Matching) -> Iterator[str]:
+def _context_problems(case: Case, outcome: PlannedTurn, matching: Matching) -> Iterator[str]:
     said = "; ".join(outcome.plan.missing)
     if bool(said) != bool(case.missing):
         yield f"there is enough context, but the plan says: {said}" if said else "the plan should say what is missing"
@@ -153,7 +153,7 @@ def _context_problems(case: Case, outcome: Outcome, matching: Matching) -> Itera
             yield f"the plan should say that the conversation holds {path}"
 
 
-def _briefing_problems(case: Case, outcome: Outcome) -> Iterator[str]:
+def _briefing_problems(case: Case, outcome: PlannedTurn) -> Iterator[str]:
     text = outcome.briefing.text
     yield from (f"the briefing lacks {_value(part)}" for part in case.briefing.has if part not in text)
     yield from (f"the briefing should not have {_value(part)}" for part in case.briefing.lacks if part in text)
@@ -165,7 +165,7 @@ def _briefing_problems(case: Case, outcome: Outcome) -> Iterator[str]:
         yield "text has broken out of its fence in the briefing"
 
 
-def _plan_lines(outcome: Outcome) -> Iterator[str]:
+def _plan_lines(outcome: PlannedTurn) -> Iterator[str]:
     for task, step in zip(outcome.plan.tasks, outcome.steps, strict=True):
         after = f" after {', '.join(task.needs)}" if task.needs else ""
         marks = ", ".join([task.effect, *task.risks, outcome.verdicts[task.id].decision, step.state])

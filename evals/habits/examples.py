@@ -8,10 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
-from pydantic import ValidationError
-
-from ...execution.plugins.recipes import stored_wording
-from ...execution.receipts.calls import MAX_VALUE_CHARS, Call
+from ...execution.plugins.recipes import checked, stored_wording
+from ...execution.receipts.calls import MAX_VALUE_CHARS, AgentCall
 from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.turn_receipt import MAX_ASKED_CHARS
 from ...execution.turn.situation import anchor
@@ -35,7 +33,7 @@ class Example:
     platform: str
     cwd: str | None
     time: float
-    calls: Sequence[Call]
+    calls: Sequence[AgentCall]
     given: Sequence[tuple[str, str]]
     """The capability and path of each result that the layer handed over."""
     opens_conversation: bool = False
@@ -83,7 +81,7 @@ def key_of(read: Read) -> Key:
     return (read.capability, *rest)
 
 
-def _as_read(call: Call, cwd: str | None, tilde: str) -> Read | None:
+def _as_read(call: AgentCall, cwd: str | None, tilde: str) -> Read | None:
     arguments = {name: value for name, value in call.arguments.items() if name != "limit"}
     texts = [value for value in arguments.values() if isinstance(value, str)]
     if any(len(text) >= MAX_VALUE_CHARS or not text.isprintable() or MASK in redact(text) for text in texts):
@@ -95,8 +93,8 @@ def _as_read(call: Call, cwd: str | None, tilde: str) -> Read | None:
         arguments = {"target": "content", "path": "."} | arguments
     if "path" in arguments:
         arguments["path"] = _spelled(str(arguments["path"]), cwd, tilde)
-    with suppress(ValidationError):  # Not a read that a recipe may hold, or the agent's arguments were wrong.
-        return Read.model_validate({"capability": call.tool, "arguments": arguments})
+    with suppress(ValueError):  # Not a read that a recipe may hold, or the agent's arguments were wrong.
+        return checked(Read.model_validate({"capability": call.tool, "arguments": arguments}))
     return None
 
 
@@ -129,7 +127,7 @@ def _from_receipt(turn: RecordedTurn) -> Example | None:
         platform=turn.platform,
         cwd=turn.cwd,
         time=datetime.fromisoformat(turn.time).timestamp(),
-        calls=[Call(**vars(call)) for call in turn.calls or ()],
+        calls=[AgentCall(**vars(call)) for call in turn.calls or ()],
         given=[(task.capability, str((task.arguments | task.bound).get("path", "."))) for task in briefed],
     )
 

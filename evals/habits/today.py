@@ -4,16 +4,17 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from ...execution.authority.state import Authority
 from ...execution.host import Host
-from ...execution.plugins.extensions import Extensions
-from ...execution.receipts.calls import Call
+from ...execution.read.catalog import STARTING_RUNGS
+from ...execution.receipts.calls import AgentCall
 from ...execution.storage.home import data_folder
 from ...execution.storage.recent import Recent
 from ...execution.storage.toml_files import load_settings
-from ...execution.turn.pipeline import Incoming, Pipeline
-from ...execution.turn.result import Outcome
+from ...execution.turn.incoming import Incoming
+from ...execution.turn.pipeline import Pipeline
+from ...execution.turn.planned import PlannedTurn
 from ...planner.prefetch.recipes import Read
-from ...policy.authority.ladder import STARTING_RUNGS
 from ...policy.authority.verdicts import judge_task
 from .examples import Example
 
@@ -23,8 +24,8 @@ class Today:
         self.settings = load_settings(data_folder(home)).unhurried()
         self.tilde = os.path.realpath(host.tilde)
         self._host = replace(host, cwd=self.tilde)
-        self._pipeline = Pipeline(home, Extensions.load((), data_folder(home), installed=True))
-        self._plans: Recent[Outcome] = Recent(4)
+        self._pipeline = Pipeline(home)
+        self._plans: Recent[PlannedTurn] = Recent(4)
 
     def misses(self, example: Example, read: Read) -> bool:
         """Whether the read is still possible and allowed, and the planner would not plan it."""
@@ -39,9 +40,9 @@ class Today:
             refused = judge_task(read.as_task("t"), outcome.policy).decision == "refuse"
         else:
             refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", read.path)))
-        call = Call(tool=read.capability, arguments=read.arguments, round=1)
+        call = AgentCall(tool=read.capability, arguments=read.arguments, round=1)
         return not refused and bool(outcome.score([call]).missed)
 
-    def _plan(self, example: Example) -> Outcome:
+    def _plan(self, example: Example) -> PlannedTurn:
         incoming = Incoming(example.request, example.cwd, "", ())
-        return self._pipeline.plan(incoming, self._host, self.settings, STARTING_RUNGS)
+        return self._pipeline.plan(incoming, self._host, self.settings, Authority(dict(STARTING_RUNGS)))

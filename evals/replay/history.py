@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from ...execution.evidence.history import Holding, holdings, text_of, tool_calls
+from ...execution.evidence.history import Holding, holdings_of, text_of, tool_calls
 from ...execution.hermes.own_words import own_words
-from ...execution.receipts.calls import Call
+from ...execution.receipts.calls import AgentCall
 from ...execution.receipts.turn_receipt import MAX_CALLS
 from ...execution.storage.recent import Recent
 from ...execution.turn.briefing import Item, locate
-from ...execution.turn.situation import Message
 from .database import Database
 from .export import Export
 from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow
@@ -44,7 +44,7 @@ class PastTurn:
     """What the layer handed to the model at the time."""
     starts_afresh: bool
     """The conversation held nothing from earlier turns: it had just begun, or had been compressed."""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[AgentCall] = field(default_factory=list)
     model_calls: int = 0
     holdings: list[Holding] = field(default_factory=list)
     """The files that the agent read or wrote."""
@@ -133,18 +133,18 @@ class _OpenTurn:
         )
         self.compacted = bool(row.compacted)
         self.fingerprint = hash(text)
-        self._asking: Message = {}
+        self._asking: dict[str, tuple[str, dict[str, Any]]] = {}
 
     def add(self, row: MessageRow) -> None:
         turn = self.turn
         if row.role == "assistant":
             turn.model_calls += 1
-            self._asking = row.model_dump()
-            calls = list(tool_calls(self._asking))
+            calls = list(tool_calls(row.model_dump()))
+            self._asking = {call: (tool, arguments) for call, tool, arguments in calls}
             if turn.model_calls == 1:
                 self.fingerprint = hash((self.fingerprint, text_of(row.content), *(call[0] for call in calls)))
-            turn.calls += [Call.of(tool, arguments, turn.model_calls) for _, tool, arguments in calls]
+            turn.calls += [AgentCall.of(tool, arguments, turn.model_calls) for _, tool, arguments in calls]
             del turn.calls[MAX_CALLS:]
-        elif row.role == "tool":
-            turn.holdings += holdings([self._asking, vars(row)])
+        elif row.role == "tool" and (call := self._asking.get(str(row.tool_call_id))):
+            turn.holdings += holdings_of(*call, vars(row))
             del turn.holdings[:-MAX_CALLS]

@@ -7,23 +7,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...execution.authority import state
-from ...execution.evidence.agent import agent_source
-from ...execution.evidence.conversation import ConversationSource
-from ...execution.evidence.workspace import WorkspaceSource
+from ...execution.evidence.history import Conversation
 from ...execution.host import Host
-from ...execution.plugins.extensions import Extensions
 from ...execution.receipts.entry import SCHEMA
 from ...execution.sandbox.confine import confinement_obstacle
 from ...execution.storage.home import data_folder
+from ...execution.storage.recent import Recent
 from ...execution.storage.toml_files import load_settings
-from ...execution.turn.pipeline import Incoming, Pipeline
-from ...execution.turn.result import Outcome
+from ...execution.turn.incoming import Incoming
+from ...execution.turn.pipeline import Pipeline
+from ...execution.turn.planned import PlannedTurn
 from .history import History, PastTurn
-from .recollection import Recollection
-from .still import StillAgent, StillWorkspace
 from .totals import Totals
 
+MAX_LOOKS_KEPT = 4_000
 CAVEAT = "Today's files stand in for those of the time, so every figure is an estimate."
 SKIPPED = ("damaged_rows", "subagent_sessions", "unanswered_turns", "copied_turns", "folder_gone_turns", "failed_turns")
 
@@ -33,8 +30,10 @@ def replay(
 ) -> dict[str, Any]:
     """What `replay --json` prints. `cwd` stands in where a session's directory was not recorded or is gone."""
     settings = load_settings(data_folder(home)).unhurried()
-    totals, recollection, session = Totals(), Recollection(), None
-    pipeline, in_force = _pipeline(home, recollection), state.current(data_folder(home))
+    pipeline, totals, conversation, session = Pipeline(home), Totals(), Conversation(), None
+    in_force, snapshot = pipeline.authority(), Recent[Any](MAX_LOOKS_KEPT)
+    # What a briefing would have saved is still worth knowing while the layer is paused.
+    authority = replace(in_force, paused=False)
     host = replace(host, refusal=lru_cache(maxsize=4096)(host.refusal))
     for turn in history:
         on_turn()
@@ -42,17 +41,18 @@ def replay(
             history.skipped["folder_gone_turns"] += 1
             continue
         if turn.starts_afresh or turn.session != session:
-            recollection.forget()
+            conversation = Conversation()
         totals.counts["sessions"] += turn.session != session
         session = turn.session
         try:
-            incoming = Incoming(turn.request, folder, turn.session, ())
-            outcome = pipeline.plan(incoming, host, settings, in_force.rungs)
+            incoming = Incoming(turn.request, folder, turn.session, conversation, snapshot=snapshot)
+            outcome = pipeline.plan(incoming, host, settings, authority)
             totals.add(turn, outcome, outcome.score(turn.calls, _briefed_then(turn, outcome)))
         except Exception as error:  # A live turn would have gone on without the layer.
             history.skipped["failed_turns"] += 1
             totals.failures.add(f"{type(error).__name__}: {error}"[:200])
-        recollection.add(turn)
+        conversation.add_request(turn.request, turn.briefed)
+        conversation.add_holdings(turn.holdings)
     caveats = [CAVEAT, *([f"No call counts as saved, because {in_force.problem}"] if in_force.problem else [])]
     if problem := confinement_obstacle(settings.allow_unconfined_reads):
         caveats.append(f"No call counts as saved, because reads cannot be confined here: {problem}.")
@@ -66,15 +66,7 @@ def _folder_of(turn: PastTurn, stand_in: str | None, host: Host) -> str | None:
     return turn.cwd if os.path.isdir(turn.cwd) else stand_in
 
 
-def _pipeline(home: Path, recollection: Recollection) -> Pipeline:
-    extensions = Extensions.load((), data_folder(home), installed=True)
-    sources = [StillWorkspace(s) if isinstance(s, WorkspaceSource) else s for s in extensions.sources]
-    sources = [recollection if isinstance(s, ConversationSource) else s for s in sources]
-    sources = [StillAgent() if s is agent_source else s for s in sources]
-    return Pipeline(home, replace(extensions, sources=sources))
-
-
-def _briefed_then(turn: PastTurn, outcome: Outcome) -> list[str]:
+def _briefed_then(turn: PastTurn, outcome: PlannedTurn) -> list[str]:
     """The tasks whose results the model had been handed, and so had no cause to ask for."""
 
     def key(capability: str, path: object) -> tuple[str, str]:

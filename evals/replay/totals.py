@@ -6,7 +6,7 @@ from typing import Any
 
 from ...execution.receipts.receipt import RecordedCall, Scores
 from ...execution.receipts.summaries import subject
-from ...execution.turn.result import Outcome
+from ...execution.turn.planned import PlannedTurn
 from ...policy.authority.scope import shown
 from ...policy.secrets.redaction import redact, redact_values
 from .history import PastTurn
@@ -40,7 +40,7 @@ class Totals:
         self._missed = Commonest("capability", "subject")
         self._unused = Commonest("capability", "rule")
 
-    def add(self, turn: PastTurn, outcome: Outcome, scores: Scores) -> None:
+    def add(self, turn: PastTurn, outcome: PlannedTurn, scores: Scores) -> None:
         self.counts.update(
             turns=1,
             briefed_turns=int(bool(turn.briefed)),

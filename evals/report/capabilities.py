@@ -6,13 +6,14 @@ from pathlib import Path
 from ...execution.authority.promotable import readers, why_it_cannot_climb
 from ...execution.authority.state import Authority
 from ...execution.authority.track_record import record_for_promotion
+from ...execution.read.catalog import NEVER_SCORED
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.toml_files import load_settings
 from ...execution.write.ledger import Ledger
 from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.errors import PlannerError
 from ...policy.authority.ladder import above
-from ...policy.authority.thresholds import BARS, NEVER_SCORED, Share, shortfalls
+from ...policy.authority.thresholds import BARS, Share, shortfalls
 from ...policy.authority.unasked import is_guess
 from ...policy.authority.writes import FILE_TOOLS
 from .figures import CapabilityFigures, NextRung, Rate, Recall, RungInForce

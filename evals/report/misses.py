@@ -1,6 +1,6 @@
 """Where plans and the agent part ways most often, each with its newest example."""
 
-from ...execution.receipts.calls import Call
+from ...execution.receipts.calls import AgentCall
 from ...execution.receipts.receipt import Receipt, RecordedTurn
 from ...execution.receipts.store import ReceiptStore
 from .figures import MarkedCall, MarkedTask, Miss, MissExample, UnforeseenWrite
@@ -36,8 +36,8 @@ def _example(turn: Receipt) -> MissExample | None:
     """None if the turn's detail has just been removed."""
     if not (isinstance(turn, RecordedTurn) and turn.plan and (scores := turn.scores)):
         return None
-    missed = [Call(**vars(call)) for call in scores.missed]
-    calls = [Call(**vars(call)) for call in turn.calls or ()]
+    missed = [AgentCall(**vars(call)) for call in scores.missed]
+    calls = [AgentCall(**vars(call)) for call in turn.calls or ()]
     return MissExample(
         receipt=turn.id,
         asked=turn.asked,

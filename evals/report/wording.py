@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Literal
 
-from ...policy.authority.thresholds import NEVER_SCORED
+from ...execution.read.catalog import NEVER_SCORED
 from ...policy.authority.unasked import is_guess
 from .figures import CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
 from .savings import CHARS_PER_TOKEN, TURNS_PER_ARM

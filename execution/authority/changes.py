@@ -9,7 +9,8 @@ from typing import Any
 import tomli_w
 
 from ...planner.errors import PlannerError
-from ...policy.authority.ladder import READ_RUNGS, STARTING_RUNGS, Rung, lowest
+from ...policy.authority.ladder import READ_RUNGS, Rung, lowest
+from ..read.catalog import STARTING_RUNGS
 from ..receipts.entry import Entry, new_receipt_id
 from ..receipts.store import ReceiptStore
 from ..storage.atomic import replace_file

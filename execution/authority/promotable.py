@@ -4,10 +4,9 @@ from collections.abc import Collection
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from ...planner.capabilities.builtin import CAPABILITIES
 from ...planner.capabilities.tool_names import KNOWN_READS
-from ...policy.authority.ladder import STARTING_RUNGS
 from ...policy.authority.unasked import is_guess
+from ..read.catalog import CAPABILITIES, STARTING_RUNGS
 
 NO_SHELL = "the layer never runs a shell command as a read, since nothing tells what one will do"
 

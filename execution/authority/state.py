@@ -9,7 +9,8 @@ from pydantic import Field
 
 from ...planner.errors import PlannerError
 from ...planner.records import Record
-from ...policy.authority.ladder import READ_RUNGS, STARTING_RUNGS, Rung, effective_rungs, lowest, read_rung
+from ...policy.authority.ladder import READ_RUNGS, Rung, effective_rungs, lowest, read_rung
+from ..read.catalog import STARTING_RUNGS
 from ..receipts.store import ReceiptStore
 from ..storage.toml_files import load_optional
 

@@ -25,7 +25,8 @@ def agent_source(situation: Situation, evidence: Evidence) -> Evidence:
     tools = [Fact(kind="tool", text=name, source="session") for name in sorted(host.tools or ())]
     folders, period = (str(situation.home / "skills"), *host.skill_folders), int(time.monotonic() // SKILLS_REFRESH_S)
     skills = [skill for skill in _skills(folders, period) if skill.text not in host.disabled_skills]
-    facts = (*evidence.facts, *tools, *skills, *_memories(situation.home / "memories"))
+    memories = situation.look("memories", lambda: _memories(situation.home / "memories"))
+    facts = (*evidence.facts, *tools, *skills, *memories)
     return evidence.model_copy(update={"facts": facts})
 
 

@@ -4,22 +4,24 @@ What is held is read from the history on every turn, so it survives a resume and
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
 
 from ...planner.evidence import Change, Entry, Evidence, Fact, Held
 from ...policy.authority.scope import shown
 from ..sandbox.protocol import stamp
 from ..storage.recent import Recent
 from ..turn.briefing import locate
-from ..turn.situation import Message, Situation
-from .history import MAX_MESSAGES, Holding, holdings, text_of
+from ..turn.situation import Situation, anchor
+from .history import MAX_HELD, Holding
 from .workspace import look_up
 
 MAX_CONVERSATIONS = 64
-MAX_HELD = 200
-MAX_EARLIER_REQUESTS = 5
 MAX_EARLIER_CHARS = 2_000
+# No rule looks further back, so an age stops here and the record of an old read need not be made anew.
+LONG_AGO = 10
 
 
 @dataclass
@@ -36,50 +38,57 @@ class ConversationSource:
         self._last_turns: Recent[_LastTurn] = Recent(MAX_CONVERSATIONS)
 
     def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
-        request, history = situation.request, situation.history[-MAX_MESSAGES:]
-        last = self._last_turns.obtain((request.session, request.cwd), _LastTurn) if request.session else _LastTurn()
-        asked = [message for message in history if message.get("role") == "user"]
-
-        latest = _latest_holdings(history, situation)
+        conversation, cwd, tilde = situation.conversation, situation.request.cwd, situation.request.home
+        latest: dict[str, tuple[Holding, int]] = {}
+        for spelling, holding in conversation.holdings.items():
+            latest.pop(path := _placed(spelling, cwd, tilde), None)
+            latest[path] = holding
         entries = {entry.path: entry for entry in evidence.entries}
-        unlisted = [path for path in latest if path not in entries]
-        entries |= {entry.path: entry for entry in look_up(unlisted, situation)}
+        entries |= {entry.path: entry for entry in look_up([path for path in latest if path not in entries], situation)}
+        latest = {path: found for path, found in latest.items() if path in entries and entries[path].kind == "file"}
+
+        # Against a snapshot, all that was edited since would seem to have changed in the middle of the conversation.
+        stale, changes = (
+            (set(), []) if situation.snapshot is not None else self._compare(entries, latest, situation, evidence)
+        )
+        held = [
+            _held(path, holding.how, holding.whole, path in stale, min(conversation.turns - turn + 1, LONG_AGO))
+            for path, (holding, turn) in latest.items()
+        ]
+        facts = (*evidence.facts, *(_earlier_request(text, situation) for text in conversation.requests))
+        found = {"entries": tuple(entries.values()), "held": tuple(held), "changes": tuple(changes)}
+        return evidence.model_copy(update=found | {"facts": facts, "earlier_turns": conversation.turns})
+
+    def _compare(
+        self,
+        entries: Mapping[str, Entry],
+        latest: Mapping[str, tuple[Holding, int]],
+        situation: Situation,
+        evidence: Evidence,
+    ) -> tuple[set[str], list[Change]]:
+        """The held files that have changed since they were read, and what changed since the last turn."""
+        request = situation.request
+        last = self._last_turns.obtain((request.session, request.cwd), _LastTurn) if request.session else _LastTurn()
         files = {path: entry for path, entry in entries.items() if entry.kind == "file"}
         stamps = {path: stamp(entry.size, entry.modified_ns) for path, entry in files.items()}
-
-        versions = {
-            (path, holding.mark): _version_held(holding, files[path], last)
-            for path, holding in latest.items()
-            if path in files
-        }
-        held = [
-            Held(
-                path=path,
-                how=latest[path].how,
-                whole=latest[path].whole,
-                stale=version != stamps[path],
-                turns_ago=len(asked) - latest[path].turn + 1,
-            )
-            for (path, _), version in versions.items()
+        versions = {(path, held.mark): _version_held(held, files[path], last) for path, (held, _) in latest.items()}
+        stale = {path for (path, _), version in versions.items() if version != stamps[path]}
+        changes = [
+            change for change in _changes(files, stamps, last) if change.path in stale or change.path not in latest
         ]
-        up_to_date = {holding.path for holding in held if not holding.stale}
-        changes = [change for change in _changes(files, stamps, last) if change.path not in up_to_date]
-
         last.stamps, last.complete, last.versions = stamps, evidence.complete, versions
         last.newest_ns = max((entry.modified_ns for entry in files.values()), default=0)
-        earlier = [_earlier_request(message, situation) for message in asked[-MAX_EARLIER_REQUESTS:]]
-        found = {"entries": tuple(entries.values()), "held": tuple(held), "changes": tuple(changes)}
-        return evidence.model_copy(update=found | {"facts": (*evidence.facts, *earlier), "earlier_turns": len(asked)})
+        return stale, changes
 
 
-def _latest_holdings(history: Sequence[Message], situation: Situation) -> dict[str, Holding]:
-    """The last reading or writing of each file, oldest first."""
-    latest: dict[str, Holding] = {}
-    for holding in holdings(history):
-        path = shown(os.path.normpath(situation.absolute(holding.path)), situation.request.cwd)
-        latest.pop(path, None)
-        latest[path] = holding
-    return dict(list(latest.items())[-MAX_HELD:])
+@lru_cache(maxsize=4 * MAX_HELD)
+def _placed(spelling: str, cwd: str, tilde: str) -> str:
+    return shown(os.path.normpath(anchor(spelling, cwd, tilde)), cwd)
+
+
+@lru_cache(maxsize=4 * MAX_HELD)
+def _held(path: str, how: Literal["read", "briefed", "written"], whole: bool, stale: bool, turns_ago: int) -> Held:
+    return Held(path=path, how=how, whole=whole, stale=stale, turns_ago=turns_ago)
 
 
 def _version_held(holding: Holding, entry: Entry, last: _LastTurn) -> str:
@@ -106,8 +115,7 @@ def _changes(files: dict[str, Entry], stamps: dict[str, str], last: _LastTurn) -
     ]
 
 
-def _earlier_request(message: Message, situation: Situation) -> Fact:
-    text = text_of(message.get("content"))
+def _earlier_request(text: str, situation: Situation) -> Fact:
     briefings = locate(text)
     words = situation.host.own_words(text[: briefings[0].start] if briefings else text)
     return Fact(kind="earlier_request", text=words.strip()[:MAX_EARLIER_CHARS], source="conversation")

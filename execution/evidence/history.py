@@ -1,26 +1,73 @@
 """Reads OpenAI-style messages for what the conversation holds. Messages that make no sense are passed over."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Self
 
-from ..turn.briefing import locate
-from ..turn.situation import Message
+from ..turn.briefing import Item, locate
 
 MAX_MESSAGES = 2_000
+MAX_HELD = 200
+MAX_BRIEFINGS = 20
+MAX_EARLIER_REQUESTS = 5
+
+Message = Mapping[str, Any]
 
 
 class Holding(NamedTuple):
     path: str
     how: Literal["read", "briefed", "written"]
     whole: bool
-    turn: int
-    """Counted from 1 among the messages given."""
     mark: str
     """Tells this reading of the file from any other."""
     version: str | None = None
     size: int | None = None
     time: float | None = None
+
+
+class Conversation:
+    """What planning needs of the earlier turns. A live turn gathers it anew; a replay adds to it turn by turn."""
+
+    def __init__(self) -> None:
+        self.turns = 0
+        self.requests: deque[str] = deque(maxlen=MAX_EARLIER_REQUESTS)
+        self.holdings: dict[str, tuple[Holding, int]] = {}
+        """The last reading or writing of each path as it was spelled, with its turn. Oldest first."""
+        self.briefed: deque[Sequence[Item]] = deque(maxlen=MAX_BRIEFINGS)
+        """What each of the last turns was given."""
+        self.briefing_chars = 0
+
+    @classmethod
+    def of(cls, history: Sequence[Message]) -> Self:
+        conversation, asking = cls(), dict[str, tuple[str, dict[str, Any]]]()
+        for place, message in enumerate(history):
+            role, is_recent = message.get("role"), place >= len(history) - MAX_MESSAGES
+            if role == "user":
+                briefings = locate(as_sent(message))
+                conversation.briefing_chars += sum(found.end - found.start for found in briefings)
+                if is_recent:
+                    items = [item for found in briefings for item in found.items]
+                    conversation.add_request(text_of(message.get("content")), items)
+            elif is_recent and role == "assistant":
+                asking = {call: (tool, arguments) for call, tool, arguments in tool_calls(message)}
+            elif call := asking.get(str(message.get("tool_call_id"))):
+                conversation.add_holdings(holdings_of(*call, message))
+        return conversation
+
+    def add_request(self, text: str, briefed: Sequence[Item]) -> None:
+        self.turns += 1
+        self.requests.append(text)
+        self.briefed.append(briefed)
+        files = (item for item in briefed if item.capability == "read_file")
+        self.add_holdings(Holding(f.path, "briefed", f.whole, f.version or "", f.version) for f in files if f.path)
+
+    def add_holdings(self, holdings: Iterable[Holding]) -> None:
+        for holding in holdings:
+            self.holdings.pop(holding.path, None)
+            self.holdings[holding.path] = holding, self.turns
+            if len(self.holdings) > MAX_HELD:
+                del self.holdings[next(iter(self.holdings))]
 
 
 def text_of(content: object) -> str:
@@ -34,11 +81,6 @@ def as_sent(message: Message) -> str:
     return text_of(message.get("api_content") or message.get("content"))
 
 
-def briefing_chars(history: Sequence[Message]) -> int:
-    sent = (as_sent(message) for message in history if message.get("role") == "user")
-    return sum(found.end - found.start for text in sent for found in locate(text))
-
-
 def tool_calls(message: Message) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """The id, tool and arguments of each call in an assistant message."""
     calls = message.get("tool_calls")
@@ -47,23 +89,8 @@ def tool_calls(message: Message) -> Iterator[tuple[str, str, dict[str, Any]]]:
             yield str(call.get("id")), str(function.get("name")), _object(function.get("arguments"))
 
 
-def holdings(history: Sequence[Message]) -> Iterator[Holding]:
-    """Oldest first."""
-    turn = 0
-    pending: dict[str, tuple[str, dict[str, Any]]] = {}
-    for message in history:
-        if message.get("role") == "user":
-            turn += 1
-            for item in (item for found in locate(as_sent(message)) for item in found.items):
-                if item.capability == "read_file" and item.path:
-                    yield Holding(item.path, "briefed", item.whole, turn, item.version or "", item.version)
-        elif message.get("role") == "assistant":
-            pending = {call: (tool, arguments) for call, tool, arguments in tool_calls(message)}
-        elif call := pending.get(str(message.get("tool_call_id"))):
-            yield from _from_result(*call, message, turn)
-
-
-def _from_result(tool: str, arguments: dict[str, Any], message: Message, turn: int) -> Iterator[Holding]:
+def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Iterator[Holding]:
+    """The files that a call read or wrote, by its result."""
     if tool not in ("read_file", "write_file", "patch"):
         return
     # Compression leaves a one-line summary in the place of an old result, and that is no object.
@@ -74,11 +101,11 @@ def _from_result(tool: str, arguments: dict[str, Any], message: Message, turn: i
     time = message.get("timestamp") if isinstance(message.get("timestamp"), int | float) else None
     for path in _paths(arguments, result):
         if tool != "read_file":
-            yield Holding(path, "written", tool == "write_file" and bool(result), turn, mark, time=time)
+            yield Holding(path, "written", tool == "write_file" and bool(result), mark, time=time)
         elif isinstance(result.get("content"), str):
             whole = not result.get("truncated") and arguments.get("offset") in (None, 0, 1)
             size = result["file_size"] if isinstance(result.get("file_size"), int) else None
-            yield Holding(path, "read", whole, turn, mark, size=size, time=time)
+            yield Holding(path, "read", whole, mark, size=size, time=time)
 
 
 def _paths(arguments: dict[str, Any], result: dict[str, Any]) -> list[str]:

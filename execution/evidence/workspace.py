@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 
 from ...planner.evidence import Entry, Evidence
@@ -33,38 +33,49 @@ class WorkspaceSource:
         stop_at, tops, scope = time.monotonic() + seconds, _tops(situation), situation.scope
         spellings = path_candidates(situation.request.text)
         named = look_up(spellings, situation)
-        listing = self._surveys.obtain((tops, scope), lambda: Survey(tops, scope)).listing(stop_at - seconds / 3)
-        near, saw_all = _as_they_are_now(listing.paths, situation, stop_at)
-        complete = listing.complete and saw_all
+        direct = {fold(entry.path) for entry in named}
+        near, complete, ignored = situation.look("near", lambda: self._look_around(situation, stop_at, seconds))
         if not complete:
             index = self._indexes.obtain((tops, scope), lambda: NameIndex(tops, scope))
             index.refresh(wait_s=stop_at - time.monotonic())
             named += look_up([path for spelling in spellings for path in index.find(spelling)][:MAX_NAMED], situation)
-        found = {fold(entry.path.rpartition("/")[2]) for entry in (*near, *named)}
-        named += look_up(_among_the_ignored(spellings, found, listing.ignored, scope, stop_at), situation)
+        # A file of that name right in the session's directory is the one meant. Any other may have an ignored namesake.
+        names = {fold(spelling) for spelling in spellings if "." in spelling.rpartition("/")[2]} - direct
+        if names and ignored:
+            hidden = situation.look(("ignored", *sorted(names)), lambda: list(_among(ignored, names, scope, stop_at)))
+            named += look_up(hidden, situation)
         entries = {entry.path: entry for entry in (*near, *named, *evidence.entries)}
         return evidence.model_copy(update={"entries": tuple(entries.values()), "complete": complete})
+
+    def _look_around(
+        self, situation: Situation, stop_at: float, seconds: float
+    ) -> tuple[list[Entry], bool, Sequence[Node]]:
+        """The shallowest entries, whether they are all, and what git ignores among them."""
+        tops, scope = _tops(situation), situation.scope
+        listing = self._surveys.obtain((tops, scope), lambda: Survey(tops, scope)).listing(stop_at - seconds / 3)
+        near, saw_all = _as_they_are_now(listing.paths, situation, stop_at)
+        return near, listing.complete and saw_all, listing.ignored
 
 
 def look_up(paths: Iterable[str], situation: Situation) -> list[Entry]:
     """Entries for those paths that exist and that policy allows. Naming a file overrides .gitignore."""
-    entries = []
-    for path in paths:
-        absolute = situation.absolute(path)
-        if entry := _entry(absolute, situation.request.cwd):
-            real, scope = os.path.realpath(absolute), situation.scope
-            if entry.path != "." and not (scope.search_refusal if entry.kind == "folder" else scope.refusal)(real):
-                entries.append(entry)
-    return entries
+    found = (situation.look(("entry", path), partial(_allowed_entry, path, situation)) for path in paths)
+    return [entry for entry in found if entry]
 
 
-def _among_the_ignored(
-    spellings: Iterable[str], found: set[str], ignored: Sequence[Node], scope: Scope, stop_at: float
-) -> Iterator[str]:
+def _allowed_entry(path: str, situation: Situation) -> Entry | None:
+    absolute, scope = situation.absolute(path), situation.scope
+    if not (entry := _entry(absolute, situation.request.cwd)) or entry.path == ".":
+        return None
+    refusal = scope.search_refusal if entry.kind == "folder" else scope.refusal
+    return None if refusal(os.path.realpath(absolute)) else entry
+
+
+def _among(ignored: Sequence[Node], spellings: Iterable[str], scope: Scope, stop_at: float) -> Iterator[str]:
     """A log is as a rule ignored by git, and still what a person means by its name."""
-    wanted = {name for spelling in spellings if "." in (name := fold(spelling.rpartition("/")[2]))} - found
+    wanted = {spelling.rpartition("/")[2] for spelling in spellings}
     inside = (islice(walk(node.path, scope), MAX_NEAR) for node in ignored if node.is_folder)
-    for node in chain(ignored, chain.from_iterable(inside)) if wanted else ():
+    for node in chain(ignored, chain.from_iterable(inside)):
         if time.monotonic() > stop_at:
             return
         if not node.is_folder and fold(node.name) in wanted:

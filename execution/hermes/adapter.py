@@ -14,16 +14,15 @@ from typing import Any
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.graph import Plan
 from ...policy.settings.flags import Flags
-from ..evidence.history import text_of
+from ..evidence.history import Message, text_of
 from ..host import Host
 from ..layer import Layer
 from ..turn.handle import Turn
-from ..turn.situation import Message
 from .directory import follow_shell
 from .forwarded import TypedMessages
 from .guards import CALL_PREFIX, Guards
 from .host import current_home, is_background_review, session_host
-from .outgoing_request import Sieve, carries, offered_tools
+from .outgoing_request import BriefingFilter, carries, offered_tools
 from .own_words import describes_an_image
 from .running_agent import session_tools
 
@@ -163,7 +162,8 @@ class Adapter:
     def llm_request(self, request: dict[str, Any], turn_id: str, **_: Any) -> dict[str, Any] | None:
         """A session can be resumed with fewer tools than it had when it was briefed."""
         tools, current = offered_tools(request), self._open.get(turn_id)
-        cleaned = Sieve(tools, current.history if current else ()).request(request)
+        layer, history = (current.layer, current.history) if current else (self.layer(), ())
+        cleaned = BriefingFilter(tools, layer.tool_needed, history).request(request)
         if current and not current.has_sent_a_request:
             current.has_sent_a_request = True
             _withdraw_if_lost(current.turn, request, cleaned)

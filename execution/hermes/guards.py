@@ -6,7 +6,6 @@ briefed, and the agent meets that guard when it reads for itself.
 """
 
 import json
-import re
 import uuid
 from contextlib import suppress
 from copy import deepcopy
@@ -14,12 +13,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..host import ToolCall
-from ..sandbox.protocol import Finding
 from .internals import internal
 
 CALL_PREFIX = "planner-"
 MAX_MESSAGE_CHARS = 200
-_HIT = re.compile(r":(-?\d+): (.*)", re.DOTALL)
 
 
 class _NoResult(Exception):
@@ -47,12 +44,12 @@ class Guards:
         for answer in fire("pre_tool_call", **shown, middleware_trace=[]):
             if isinstance(answer, dict) and answer.get("action") in ("block", "approve", "modify"):
                 return f"a guard stops it ({answer['action']}): {str(answer.get('message'))[:MAX_MESSAGE_CHARS]}"
-        result = _as_hermes_would_answer(call)
+        result = json.dumps(call.result, ensure_ascii=False)
         ran_with: list[Any] = []
 
         def run(final_arguments: Any) -> str:
             ran_with.append(final_arguments)
-            if not call.finding:
+            if call.result is None:
                 raise _NoResult
             return result
 
@@ -61,7 +58,7 @@ class Guards:
             served = execute(call.tool, arguments, run, **ids)
         if ran_with != [call.arguments]:
             return "a guard stops it, or changes its arguments"
-        if not call.finding:
+        if call.result is None:
             return None
         if not _is_same(served, result):
             return "a guard changes its result"
@@ -77,23 +74,3 @@ def _is_same(answer: object, result: str) -> bool:
         return answer == result or (isinstance(answer, str) and json.loads(answer) == json.loads(result))
     except ValueError:
         return False
-
-
-def _as_hermes_would_answer(call: ToolCall) -> str:
-    finding = call.finding or Finding(())
-    texts = [passage.text for passage in finding.passages]
-    answer: dict[str, Any]
-    if call.tool == "read_file":
-        lines = "\n".join(texts).split("\n")
-        numbered = (f"{number}|{line}" for number, line in enumerate(lines, call.arguments.get("offset", 1)))
-        answer = {"content": "\n".join(numbered), "total_lines": len(lines), "file_size": sum(map(len, texts))}
-        answer |= {"truncated": bool(finding.note), "is_binary": False, "is_image": False}
-    elif call.tool == "search_files" and finding.quotes:
-        hits = ((path, _HIT.search(text)) for text, path in finding.passages)
-        matches = [{"path": path, "line": int(hit[1]), "content": hit[2]} for path, hit in hits if hit]
-        answer = {"total_count": len(matches), "matches": matches}
-    elif call.tool == "search_files":
-        answer = {"total_count": len(texts), "files": finding.paths}
-    else:
-        answer = {"success": True, "results": [{"snippet": text} for text in texts]}
-    return json.dumps(answer, ensure_ascii=False)

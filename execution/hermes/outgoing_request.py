@@ -1,15 +1,12 @@
 """Looks into a request on its way to the provider, in any of Hermes's API modes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..evidence.history import text_of
+from ..evidence.history import Message, text_of
 from ..turn.briefing import locate
-from ..turn.situation import Message
 
-# Every other capability reads files, and so stands or falls with `read_file`.
-_OWN_TOOL = {"search_files", "session_search"}
 _MESSAGE_KEYS = ("messages", "input")
 
 
@@ -26,23 +23,24 @@ def carries(request: Mapping[str, Any], text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Sieve:
+class BriefingFilter:
     """Takes out each briefing that a session with these tools could not have read itself."""
 
     tools: frozenset[str]
+    tool_needed: Callable[[str], str]
     history: Sequence[Message]
     """A briefing that stands in a message's own `content` was pasted by the user, and stays."""
 
     def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        sifted = dict(request)
+        filtered = dict(request)
         for key in _MESSAGE_KEYS:
             if isinstance(request.get(key), list):
-                sifted[key] = [self._message(message) for message in request[key]]
-        return sifted
+                filtered[key] = [self._message(message) for message in request[key]]
+        return filtered
 
     def _text(self, text: str) -> str:
         for found in reversed(locate(text)):
-            needed = {item.capability if item.capability in _OWN_TOOL else "read_file" for item in found.items}
+            needed = {self.tool_needed(item.capability) for item in found.items}
             if not needed <= self.tools and not self._was_pasted(text[found.start : found.end]):
                 text = text[: found.start].removesuffix("\n\n") + text[found.end :]
         return text

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple
 
-from ...planner.capabilities.builtin import CAPABILITIES, Capability
 from ...planner.errors import PlanError
 from ...planner.evidence import Evidence
 from ...planner.graph import Plan, Strategy, merge
@@ -13,6 +12,7 @@ from ...planner.validation import validate
 from ...policy.settings.model import ModelSettings, budget_refusal, size_refusal
 from ..hermes.provider import configured_provider
 from ..plugins.hookspecs import EvidenceSource, hookimpl
+from ..read.catalog import CAPABILITIES
 from ..read.reader import Reader
 from ..turn.situation import Situation
 from .answer import CallError
@@ -54,7 +54,7 @@ class ModelPlanner:
     def read_capabilities(self) -> Generator[None, list[Sequence[Reader]], Any]:
         answers = yield
         for reader in (reader for answer in answers for reader in answer):
-            self._capabilities[reader.name] = Capability(name=reader.name, effect="read", arguments=reader.arguments)
+            self._capabilities[reader.name] = reader
         return answers
 
     @hookimpl(wrapper=True)

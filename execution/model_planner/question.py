@@ -3,12 +3,14 @@
 import json
 from typing import Any, NamedTuple
 
-from ...planner.capabilities.builtin import CAPABILITIES, Capability
+from ...planner.capabilities.arguments import model_of
+from ...planner.capabilities.record import Capability
 from ...planner.errors import Refusal
 from ...planner.evidence import Evidence
 from ...planner.language.mentions import path_candidates
 from ...policy.secrets.redaction import redact
 from ..hermes.own_words import own_words
+from ..read.catalog import CAPABILITIES
 from ..turn.situation import Situation
 from .identity import Disguise
 
@@ -84,7 +86,7 @@ def reply_schema() -> dict[str, Any]:
 
 
 def _task_schema(capability: Capability) -> dict[str, Any]:
-    shape = capability.arguments.model_json_schema() if capability.arguments else {}
+    shape = model_of(capability.arguments).model_json_schema()
     arguments = {name: _bare(field) for name, field in shape.get("properties", {}).items()}
     if capability.name == "read_file":
         arguments["path"] = {"anyOf": [arguments["path"], _REFERENCE]}

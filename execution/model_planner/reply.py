@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ...planner.capabilities.builtin import Capability, Effect, Risk
+from ...planner.capabilities.record import Capability, Effect, Risk
 from ...planner.errors import PlanError
 from ...planner.graph import Argument, Plan, Task
 from ...planner.records import explain

@@ -1,6 +1,5 @@
 """The Second Brain, as the layer sees it through the hook specs."""
 
-import re
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -8,55 +7,28 @@ from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from ...planner.capabilities.builtin import NoteName, Query
 from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence, Fact
 from ...planner.language.note_names import name_key
 from ...policy.secrets.redaction import redacted_head
-from ...policy.settings.flags import PREFIX
 from ..authority.state import is_paused
-from ..evidence.history import as_sent
 from ..plugins.hookspecs import EvidenceSource, ReceiptSink, hookimpl
-from ..read.reader import Reader, Supplies
+from ..read.notes import obstacle, refreshers, vault_of
 from ..receipts.entry import Entry
 from ..sandbox.confine import confinement_obstacle
 from ..sandbox.protocol import Skip
 from ..storage.home import data_folder
-from ..storage.recent import Recent
 from ..storage.toml_files import load_settings
-from ..turn import briefing
 from ..turn.situation import Situation
 from . import lookup
 from .api import remote
 from .index.refresh import Refresher
 from .location import locate
 from .text.words import MAX_QUERY_CHARS
-from .vault import Vault
 
-# Shares of the turn's time.
+# A share of the turn's time.
 _NAMES_SHARE = 0.15
-_WAITING_SHARE = 0.4
-_MAX_WAIT_S = 5.0
 _REST_AFTER_SILENCE_S = 30.0
-_RECENT_TURNS = 20
-_READ_NOTE = re.compile(r'^read_note \{"name": "([^"]*)"', re.MULTILINE)
-_READERS = "hermes_planner.execution.notes.readers"
-_refreshers: Recent[Refresher] = Recent(16)
-
-
-@hookimpl
-def read_capabilities() -> list[Reader]:
-    return [
-        Reader(
-            name=name,
-            arguments=arguments,
-            function=f"{_READERS}:{name}",
-            sources=_sources,
-            obstacle=_obstacle,
-            supply=partial(_supply, question),
-        )
-        for name, arguments, question in (("search_notes", Query, "search"), ("read_note", NoteName, "read"))
-    ]
 
 
 @hookimpl
@@ -81,7 +53,7 @@ class NotesSource:
         if not (settings.vault or settings.url):
             return evidence
         facts = [Fact(kind="today", text=_today(situation.host.timezone), source="notes")]
-        if not _obstacle(situation) and not is_paused(data_folder(situation.home)):
+        if "BRAIN" in situation.flags and not obstacle(situation) and not is_paused(data_folder(situation.home)):
             with suppress(Skip):
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
             facts += [Fact(kind="briefed_note", text=name, source="conversation") for name in _briefed(situation)]
@@ -91,7 +63,7 @@ class NotesSource:
         question = {"query": redacted_head(situation.request.text, MAX_QUERY_CHARS)}
         seconds, started = situation.settings.deadline_ms / 1000 * _NAMES_SHARE, time.monotonic()
         if not (url := situation.settings.brain.url):
-            return lookup.names(_vault(situation), question, lambda: time.monotonic() > started + seconds)
+            return lookup.names(vault_of(situation), question, lambda: time.monotonic() > started + seconds)
         if started < self._silent_until:
             return []
         try:
@@ -112,45 +84,9 @@ def _today(timezone: str) -> str:
 
 def _briefed(situation: Situation) -> set[str]:
     """The names of the notes that the conversation was given lately."""
-    sent = [as_sent(message) for message in situation.history if message.get("role") == "user"][-_RECENT_TURNS:]
-    briefings = (text[found.start : found.end] for text in sent for found in briefing.locate(text))
-    return {name_key(name) for text in briefings for name in _READ_NOTE.findall(text)}
-
-
-def _obstacle(situation: Situation) -> str | None:
-    if "BRAIN" not in situation.flags:
-        return f"{PREFIX}BRAIN is off"
-    try:
-        if situation.settings.brain.exclude or not situation.settings.brain.url:
-            _vault(situation)
-    except PlannerError as error:
-        cause, _, _remedy = str(error).partition(";")
-        return cause
-    return None
-
-
-def _vault(situation: Situation) -> Vault:
-    return locate(situation.home, situation.settings.brain)
-
-
-def _sources(situation: Situation) -> list[str]:
-    if situation.settings.brain.url:
-        return []
-    vault = _vault(situation)
-    return [vault.root, vault.index_folder]
-
-
-def _supply(question: str, situation: Situation, seconds_left: float) -> Supplies:
-    seconds = min(seconds_left * _WAITING_SHARE, _MAX_WAIT_S)
-    if url := situation.settings.brain.url:
-        facts = vars(_vault(situation)) if situation.settings.brain.exclude else {}
-        return Supplies(facts, remote.begin(situation.home, url, question, seconds))
-    vault = _vault(situation)
-    refresher = _refreshers.obtain(vault, Refresher)
-    with suppress(OSError):  # The index that there is may still serve.
-        refresher.start_if_due(vault, not situation.settings.allow_unconfined_reads)
-    refresher.wait_if_worthwhile(vault, seconds)
-    return Supplies(facts=vars(vault))
+    recent = situation.conversation.briefed
+    notes = (item.arguments.get("name") for items in recent for item in items if item.capability == "read_note")
+    return {name_key(name) for name in notes if isinstance(name, str)}
 
 
 def _refresh_on_a_turn(folder: Path, entry: Entry) -> None:
@@ -162,4 +98,4 @@ def _refresh_on_a_turn(folder: Path, entry: Entry) -> None:
             return
         home = folder.parents[1]
         vault = locate(home, settings.brain)
-        _refreshers.obtain(vault, Refresher).start_if_due(vault, not settings.allow_unconfined_reads)
+        refreshers.obtain(vault, Refresher).start_if_due(vault, not settings.allow_unconfined_reads)

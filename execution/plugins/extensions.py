@@ -1,15 +1,19 @@
 """Collects what the built-ins and other packages offer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import pluggy
 
-from ...planner.capabilities.builtin import CAPABILITIES, Capability
+from ...planner.capabilities.agent_only import AGENT_ONLY
+from ...planner.capabilities.record import Capability
 from ...planner.errors import PlannerError
-from ...planner.graph import Strategy
+from ...planner.evidence import Evidence
+from ...planner.graph import Plan, Strategy, Task
+from ...planner.request import Request
 from ..notes import plugin as brain
 from ..read.reader import Reader
 from . import builtins, hookspecs, recipes
@@ -24,6 +28,7 @@ class Extensions:
     strategies: list[Strategy]
     readers: dict[str, Reader]
     sinks: list[ReceiptSink]
+    """Beside the store."""
     capabilities: dict[str, Capability]
 
     @classmethod
@@ -37,20 +42,30 @@ class Extensions:
             manager.load_setuptools_entrypoints(hookspecs.PROJECT)
         manager.check_pending()
         readers: dict[str, Reader] = {}
-        capabilities = dict(CAPABILITIES)
         for reader in _in_order(manager.hook.read_capabilities()):
             # Else a package could take over a rung that was given to other code, or turn a write into a read.
-            if reader.name in readers or (reader.name in CAPABILITIES and CAPABILITIES[reader.name].effect != "read"):
+            if reader.name in readers or (reader.name in AGENT_ONLY and AGENT_ONLY[reader.name].effect != "read"):
                 raise PlannerError(f"an extension declares {reader.name}, a name that is taken; rename its reader")
             readers[reader.name] = reader
-            capabilities[reader.name] = Capability(name=reader.name, effect="read", arguments=reader.arguments)
+        wanting = [reader for reader in readers.values() if reader.wanted]
         return cls(
             sources=_in_order(manager.hook.evidence_sources()),
-            strategies=_in_order(manager.hook.strategies()),
+            strategies=[*_in_order(manager.hook.strategies()), *(partial(_wanted_reads, reader) for reader in wanting)],
             readers=readers,
             sinks=_in_order(manager.hook.receipt_sinks(folder=folder)),
-            capabilities=capabilities,
+            capabilities={**AGENT_ONLY, **readers},
         )
+
+    def readers_under(self, flags: Sequence[str]) -> dict[str, Reader]:
+        """A worker loads only these."""
+        return {name: reader for name, reader in self.readers.items() if reader.is_open_under(flags)}
+
+
+def _wanted_reads(reader: Reader, request: Request, evidence: Evidence) -> Plan:
+    """A reader's `wanted`, as a strategy."""
+    wanted = enumerate(reader.wanted(request, evidence) if reader.wanted else ())
+    read = {"capability": reader.name, "effect": "read", "reason": "the request calls for it"}
+    return Plan(tasks=tuple(Task.model_validate({**read, "id": str(id), "arguments": given}) for id, given in wanted))
 
 
 def _in_order(answers: list[list[Any]]) -> list[Any]:

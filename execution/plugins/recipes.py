@@ -4,14 +4,19 @@ import os
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import AfterValidator
+
+from ...planner.errors import PlanError
 from ...planner.evidence import Evidence, Fact
-from ...planner.graph import Strategy
+from ...planner.graph import Plan, Strategy
 from ...planner.prefetch import recipes
-from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Recipe, wording
+from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Read, Recipe, wording
 from ...planner.records import Record
+from ...planner.validation import validate
 from ...policy.secrets.redaction import redact
+from ..read.catalog import CAPABILITIES
 from ..storage.home import data_folder
 from ..storage.toml_files import load_toml
 from ..turn.situation import Situation
@@ -20,9 +25,22 @@ from .hookspecs import EvidenceSource, hookimpl
 FILE = "recipes.toml"
 
 
+def checked(read: Read) -> Read:
+    """Raises `ValueError` unless it makes a valid task."""
+    try:
+        validate(Plan(tasks=(read.as_task("the read"),)), CAPABILITIES)
+    except PlanError as error:
+        raise ValueError(str(error)) from error
+    return read
+
+
+def _with_valid_reads(recipe: Recipe) -> Recipe:
+    return recipe.model_copy(update={"reads": tuple(map(checked, recipe.reads))})
+
+
 class RecipeBook(Record):
     version: Literal[1] = 1
-    recipes: tuple[Recipe, ...] = ()
+    recipes: tuple[Annotated[Recipe, AfterValidator(_with_valid_reads)], ...] = ()
 
 
 def load_recipes(folder: Path) -> tuple[Recipe, ...]:

@@ -1,1 +1,1 @@
-"""The read side: a worker process that the kernel keeps from writing."""
+"""The read capabilities, a module for each. A module's `READERS` are found by `catalog`, so nothing else lists them."""

@@ -1,11 +1,22 @@
-"""The `read_file` reader."""
+"""The `read_file` capability: a file's text, or a range of its lines."""
 
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+from ...planner.capabilities.record import same_path
 from ...policy.secrets.redaction import holds_private_key
-from ..files.text import Text, read_bytes, read_text
+from ..files.text import Text, read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, stamp
+from .reader import Reader
+
+
+@dataclass
+class ReadFile:
+    path: str = field(metadata={"min_length": 1})
+    offset: int = field(default=1, metadata={"ge": 1})
+    limit: int = field(default=2000, metadata={"ge": 1, "le": 2000})
 
 
 def read_allowed(path: str, access: Access) -> str:
@@ -39,10 +50,21 @@ def _read(real: str, access: Access) -> Text:
     return text
 
 
-def probe(arguments: dict[str, Any], access: Access) -> Finding:
-    """For `doctor`: opens a folder or a file as the readers do, and tells nothing of it."""
-    if os.path.isdir(arguments["path"]):
-        os.scandir(arguments["path"]).close()
-    else:
-        read_bytes(arguments["path"], 1, "start")
-    return Finding(())
+def _tool_result(arguments: Mapping[str, Any], finding: Finding) -> object:
+    texts = [passage.text for passage in finding.passages]
+    lines = "\n".join(texts).split("\n")
+    numbered = (f"{number}|{line}" for number, line in enumerate(lines, arguments.get("offset", 1)))
+    text = {"content": "\n".join(numbered), "total_lines": len(lines), "file_size": sum(map(len, texts))}
+    return text | {"truncated": bool(finding.note), "is_binary": False, "is_image": False}
+
+
+READ_FILE = Reader(
+    name="read_file",
+    arguments=ReadFile,
+    function=read_file,
+    starting_rung="brief",
+    tool_result=_tool_result,
+    matches=same_path,
+    recorded=("path", "offset", "limit"),
+)
+READERS = [READ_FILE]

@@ -1,14 +1,20 @@
-"""The `session_search` reader, over the full-text index of Hermes's history."""
+"""The `session_search` capability, over the full-text index of Hermes's history."""
 
+import os
 import re
 import sqlite3
 import time
 from contextlib import closing
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ...policy.secrets.redaction import may_hold_secret
 from ..sandbox.protocol import Access, Finding, Passage, Skip
+from .reader import Reader
+
+if TYPE_CHECKING:
+    from ..turn.situation import Situation
 
 MAX_WORDS = 12
 MAX_EXCERPT_CHARS = 400
@@ -25,6 +31,12 @@ _RANKED = f"""{_COLUMNS} FROM messages_fts JOIN messages m ON m.id = messages_ft
 _LATEST = (
     f"{_COLUMNS} FROM messages m JOIN sessions s ON s.id = m.session_id WHERE {_SAID} ORDER BY m.id DESC LIMIT 100"
 )
+
+
+@dataclass
+class SessionSearch:
+    query: str = ""
+    limit: int = field(default=3, metadata={"ge": 1, "le": 20})
 
 
 def session_search(arguments: dict[str, Any], access: Access) -> Finding:
@@ -57,3 +69,22 @@ def _excerpt(content: str, words: list[str]) -> str:
     found = re.search("|".join(map(re.escape, words)), content, re.IGNORECASE)
     start = max(found.start() - MAX_EXCERPT_CHARS // 4, 0) if found else 0
     return " ".join(content[start : start + MAX_EXCERPT_CHARS].split())
+
+
+def _history_files(situation: "Situation") -> list[str]:
+    database = os.path.realpath(situation.home / "state.db")
+    files = [f"{database}{suffix}" for suffix in ("", "-wal", "-shm")]
+    return list(filter(os.path.isfile, files)) if os.path.isfile(database) else []
+
+
+READERS = [
+    Reader(
+        name="session_search",
+        arguments=SessionSearch,
+        function=session_search,
+        starting_rung="rehearse",
+        tool="session_search",
+        sources=_history_files,
+        recorded=("query",),
+    )
+]

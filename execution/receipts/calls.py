@@ -5,20 +5,14 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, Self
 
+from ...planner.capabilities.record import Capability
 from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.intent.shell import conduct
 from ...policy.secrets.redaction import redacted_head
+from ..read.catalog import CAPABILITIES
 from .receipt import RecordedCall
 
 MAX_VALUE_CHARS = 300
-# Any other argument might carry a file's contents.
-_KEPT = {
-    "read_file": ("path", "offset", "limit"),
-    "search_files": ("pattern", "target", "path", "file_glob"),
-    "session_search": ("query",),
-    "web_search": ("query",),
-    "skill_view": ("name",),
-}
 # An ellipsis marks a command that was cut to its program, and `cat …` may well have been a write.
 _LOOKING = re.compile(r"(?:cat|ls|tree) [^;&|<>$`\n…]*|ls|tree")
 # Hermes takes these older names too.
@@ -26,10 +20,10 @@ _TARGETS = {"grep": "content", "find": "files"}
 _PROGRAM = re.compile(r"[\w./-]+(?=\s|$)")
 
 
-class Call(RecordedCall):
+class AgentCall(RecordedCall):
     @classmethod
     def of(cls, tool: str, arguments: Mapping[str, Any], round: int, status: str = "ok") -> Self:
-        kept = {name: arguments.get(name) for name in _KEPT.get(tool, ("path", "action"))}
+        kept = {name: arguments.get(name) for name in CAPABILITIES.get(tool, Capability).recorded}
         only_looks = False
         if tool == "terminal":
             command = str(arguments.get("command", "")).strip()

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...planner.graph import Task
-from ...policy.authority.thresholds import NEVER_SCORED
 from ...policy.authority.unasked import account_of
-from ..turn.result import Outcome
-from .calls import Call
+from ..read.catalog import NEVER_SCORED
+from ..turn.planned import PlannedTurn
+from .calls import AgentCall
 
 
 def record_of(
-    outcome: Outcome, calls: Sequence[Call], given: Sequence[str], reads_ran: bool
+    outcome: PlannedTurn, calls: Sequence[AgentCall], given: Sequence[str], reads_ran: bool
 ) -> dict[str, dict[str, int]]:
     """`given` holds the ids of the tasks that were briefed whole."""
     scores = outcome.score(calls)
@@ -27,7 +27,7 @@ def record_of(
     return {name: dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
 
 
-def _is_a_fair_test(task: Task, outcome: Outcome, reads_ran: bool) -> bool:
+def _is_a_fair_test(task: Task, outcome: PlannedTurn, reads_ran: bool) -> bool:
     """Whether the agent's doing this task, or not, says how precise the capability's plans are."""
     decision, tools = outcome.verdicts[task.id].decision, outcome.situation.host.tools
     if task.effect == "think" or decision == "refuse" or task.capability in NEVER_SCORED:

@@ -1,39 +1,48 @@
 """Compares a plan with what the agent really did. Live receipts and replays both use this."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
+from math import inf
 
+from ...planner.capabilities.record import Capability, Locate
 from ...planner.capabilities.tool_names import BOOKKEEPING
-from ...planner.graph import Task
-from ...policy.authority.scope import is_within
-from ...policy.authority.thresholds import NEVER_SCORED
-from .calls import Call
+from ...planner.graph import Task, pair_off
+from ...planner.records import Record
+from .calls import AgentCall
 from .receipt import Scores, Tally
-
-Locate = Callable[[str], str]
-_SAME_JOB = {"patch": "write_file", "skills_list": "skill_view"}
 
 
 def score(
-    tasks: Sequence[Task], calls: Sequence[Call], locate: Locate, briefable: Collection[str], briefed: Collection[str]
+    tasks: Sequence[Task],
+    calls: Sequence[AgentCall],
+    capabilities: Mapping[str, Capability],
+    locate: Locate,
+    briefable: Collection[str],
+    briefed: Collection[str],
 ) -> Scores:
-    """`locate` makes two spellings of a path equal. `briefable` and `briefed` hold task ids."""
+    """`briefable` and `briefed` hold task ids."""
     tasks = [task for task in tasks if task.effect != "think"]
     actual = [like for call in calls if call.tool not in BOOKKEEPING for like in _counted_as(call, tasks)]
-    pairs = [(t, index) for t in tasks for index, call in enumerate(actual) if _foresees(t, call, locate)]
+    known = {task.id: capabilities.get(task.capability) or _unknown(task.capability) for task in tasks}
+    pairs = [
+        (task.id, index)
+        for task in tasks
+        for index, call in enumerate(actual)
+        if call.tool in known[task.id].agent_tools and _foresees(task, known[task.id], call, locate)
+    ]
     pairs += _pair_references(tasks, actual, {index for _, index in pairs})
-    confirmed, foreseen = {task.id for task, _ in pairs}, {index for _, index in pairs}
+    confirmed, foreseen = {task for task, _ in pairs}, {index for _, index in pairs}
 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    judged = [task for task in tasks if task.id not in briefed and task.capability not in NEVER_SCORED]
+    judged = [task for task in tasks if task.id not in briefed and known[task.id].agent_tools]
     for task in judged:
         counts[task.capability].update(planned=1, confirmed=int(task.id in confirmed))
     for index, call in enumerate(actual):
         counts[call.tool].update(actual=1, foreseen=int(index in foreseen))
     total = sum(counts.values(), Counter())
     missed = [call for index, call in enumerate(actual) if index not in foreseen]
-    answered = {index for task, index in pairs if task.id in briefable and task.id not in briefed}
+    answered = {index for task, index in pairs if task in briefable and task not in briefed}
     blocked = {call.round for index, call in enumerate(actual) if index not in answered}
     blocked |= {call.round for call in calls if call.tool in BOOKKEEPING}
     rounds = {call.round for call in actual} - blocked
@@ -50,51 +59,23 @@ def score(
     )
 
 
-def _counted_as(call: Call, tasks: Sequence[Task]) -> list[Call]:
+def _counted_as(call: AgentCall, tasks: Sequence[Task]) -> list[AgentCall]:
     planned_a_look = any(task.capability == "terminal" and task.effect == "read" for task in tasks)
     return [call] if planned_a_look else call.as_file_tools()
 
 
-def _foresees(task: Task, call: Call, locate: Locate) -> bool:
-    if task.refs or _SAME_JOB.get(task.capability, task.capability) != _SAME_JOB.get(call.tool, call.tool):
-        return False
+def _unknown(name: str) -> Capability:
+    return Capability(name=name, effect="write", arguments=Record)
+
+
+def _foresees(task: Task, capability: Capability, call: AgentCall, locate: Locate) -> bool:
     if task.capability == "terminal" and task.effect == "read":
         return call.only_looks
-    if task.capability == "search_files":
-        return _covers_search(task, call, locate)
-    planned, actual = task.arguments.get("path"), call.arguments.get("path")
-    if task.capability in ("read_file", "write_file", "patch") and isinstance(planned, str):
-        return isinstance(actual, str) and locate(planned) == locate(actual)
-    return True
+    return not task.refs and capability.matches(task.arguments, call.arguments, locate)
 
 
-def _covers_search(task: Task, call: Call, locate: Locate) -> bool:
-    planned, actual = task.arguments, call.arguments
-    # Hermes's tool searches contents unless told otherwise.
-    if planned.get("target", "files") != actual.get("target", "content"):
-        return False
-    top, wanted = locate(str(planned.get("path", "."))), locate(str(actual.get("path", ".")))
-    if not (wanted == top or (is_within(wanted, top) and planned.get("depth") is None)):
-        return False
-    pattern, asked = _essence(planned.get("pattern", "*")), _essence(actual.get("pattern", "*"))
-    return pattern == asked or not pattern or (bool(asked) and (pattern in asked or asked in pattern))
-
-
-def _essence(pattern: object) -> str:
-    return str(pattern).replace("\\b", "").replace("\\", "").replace("**/", "").strip("*").casefold()
-
-
-def _pair_references(tasks: Sequence[Task], actual: Sequence[Call], taken: set[int]) -> list[tuple[Task, int]]:
+def _pair_references(tasks: Sequence[Task], actual: Sequence[AgentCall], taken: set[int]) -> list[tuple[str, int]]:
     """In shadow a reference has no value yet, so it stands for any one call that followed a search."""
-    searched = min((call.round for call in actual if call.tool == "search_files"), default=None)
-    pairs = []
-    for task in (task for task in tasks if task.refs and searched is not None):
-        free = (
-            i
-            for i, c in enumerate(actual)
-            if i not in taken and c.tool == task.capability and c.round > (searched or 0)
-        )
-        if (index := next(free, None)) is not None:
-            taken.add(index)
-            pairs.append((task, index))
-    return pairs
+    searched = min((call.round for call in actual if call.tool == "search_files"), default=inf)
+    free = [(index, call) for index, call in enumerate(actual) if index not in taken and call.round > searched]
+    return pair_off([(t.id, index) for t in tasks if t.refs for index, call in free if call.tool == t.capability])

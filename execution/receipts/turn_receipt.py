@@ -5,8 +5,8 @@ from typing import Any
 
 from ...policy.secrets.redaction import redacted_head
 from ..turn.boundary import Fault
-from ..turn.result import Outcome
-from .calls import Call
+from ..turn.planned import PlannedTurn
+from .calls import AgentCall
 from .entry import Entry, new_receipt_id, now
 from .record import record_of
 
@@ -25,16 +25,15 @@ class TurnReceipt:
     flags: tuple[str, ...]
     id: str = field(default_factory=new_receipt_id)
     time: str = field(default_factory=now)
-    outcome: Outcome | None = None
+    outcome: PlannedTurn | None = None
     unread: str | None = None
     """Why the plan's reads do not run, if they do not."""
     arm: str | None = None
     """`briefed` or `holdout`, for a turn that took part in the holdout's draw."""
     fault: Fault | None = None
-    is_with_guards: bool = False
     withdrawn: str | None = None
     held_ms: float = 0.0
-    calls: list[Call] = field(default_factory=list)
+    calls: list[AgentCall] = field(default_factory=list)
     model_calls: int = 0
     input_tokens: int = 0
 

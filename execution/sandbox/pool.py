@@ -14,28 +14,29 @@ MAX_WORKERS = 4
 IDLE_S = 600.0
 
 
-class Pool:
-    def __init__(self, functions: Mapping[str, str], idle_s: float = IDLE_S) -> None:
-        self._functions = dict(functions)
+class WorkerPool:
+    def __init__(self, idle_s: float = IDLE_S) -> None:
         self._idle_s = idle_s
         self._lock = threading.Lock()
         self._workers: OrderedDict[object, Worker] = OrderedDict()
         self._spare: Worker | None = None
 
-    def warm(self) -> None:
+    def warm(self, functions: Mapping[str, str]) -> None:
         """Start a worker before its roots are known, so that the first turn need not wait for Python to load."""
         with self._lock:
-            self._spare = self._spare or Worker(self._functions, self._idle_s)
+            self._spare = self._spare or Worker(functions, self._idle_s)
 
     def run(
         self,
+        functions: Mapping[str, str],
         sources: Sequence[str],
         must_confine: bool,
         wave: Mapping[str, Any],
         give_up_at: float,
         descriptors: Sequence[int] = (),
     ) -> list[dict[str, Any]]:
-        worker = self._worker_for((_identities(sources), must_confine))
+        """`functions` are the readers that the worker loads; `sources`, what the kernel lets it read."""
+        worker = self._worker_for((_identities(sources), must_confine, tuple(functions)), functions)
         if not worker.in_use.acquire(timeout=max(0.8 * (give_up_at - time.monotonic()), 0)):
             raise NotReady("the read worker was busy with another turn")
         try:
@@ -54,7 +55,7 @@ class Pool:
             self._workers.clear()
             self._spare = None
 
-    def _worker_for(self, grant: object) -> Worker:
+    def _worker_for(self, grant: object, functions: Mapping[str, str]) -> Worker:
         with self._lock:
             for key, worker in list(self._workers.items()):
                 if not worker.is_usable():
@@ -62,10 +63,10 @@ class Pool:
             if grant not in self._workers:
                 self._make_room()
                 spare, self._spare = self._spare, None
-                if spare and not spare.is_usable():
+                if spare and not (spare.is_usable() and spare.functions == functions):
                     spare.stop()
                     spare = None
-                self._workers[grant] = spare or Worker(self._functions, self._idle_s)
+                self._workers[grant] = spare or Worker(functions, self._idle_s)
             self._workers.move_to_end(grant)
             return self._workers[grant]
 

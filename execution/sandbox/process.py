@@ -42,6 +42,7 @@ class Worker:
     """Starts loading at once, and reads nothing until it has been confined to a grant."""
 
     def __init__(self, functions: Mapping[str, str], idle_s: float) -> None:
+        self.functions = functions
         self.in_use = threading.Lock()
         self._confined = False
         self._idle_s = idle_s

@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 MAX_WAITING = 2_000
 log = logging.getLogger("hermes_planner")
@@ -14,9 +15,15 @@ class Background:
 
     def __init__(self, name: str) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        threading.Thread(target=self._work, name=name, daemon=True).start()
+        self._unstarted = [threading.Thread(target=self._work, name=name, daemon=True)]
+
+    def start(self) -> None:
+        """The first job does this too, so a pipeline that only plans has no thread."""
+        with suppress(IndexError):
+            self._unstarted.pop().start()
 
     def submit(self, job: Callable[[], object]) -> None:
+        self.start()
         if self._jobs.qsize() < MAX_WAITING:
             self._jobs.put(job)
         else:

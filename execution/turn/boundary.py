@@ -1,4 +1,4 @@
-"""The one place where a turn's failures are caught, and the breaker that counts them."""
+"""The one place where a turn's failures are caught, and the circuit breaker that counts them."""
 
 import contextvars
 import threading
@@ -10,9 +10,10 @@ from ...planner.errors import PlanError, PlannerError, RequestError
 from ..receipts.store import StoreError
 from ..sandbox.process import NotReady, WorkerError
 from ..storage.toml_files import ConfigError
+from .deadline import Deadline
 
-FAILURES_TO_REST = 3
-REST_S = 60.0
+FAILURES_TO_OPEN = 3
+OPEN_S = 60.0
 # Python cannot end a thread, so one that hangs is left behind. They must not pile up.
 MAX_STUCK = 8
 _RECHECK_S = 0.02
@@ -20,6 +21,8 @@ _RECHECK_S = 0.02
 Cause = Literal[
     "deadline", "config", "request", "plan", "worker", "busy", "receipts", "error", "resting", "interrupted"
 ]
+BREAKER_OPEN: Cause = "resting"
+"""As stored receipts spell it."""
 _CAUSES: dict[type[PlannerError], Cause] = {
     ConfigError: "config",
     RequestError: "request",
@@ -41,29 +44,27 @@ class Boundary:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._failures = 0
-        self._resting_until = 0.0
+        self._open_until = 0.0
         self._stuck: list[threading.Thread] = []
 
-    def run(self, work: Callable[[], Result], give_up_at: Callable[[], float], context: contextvars.Context) -> Result:
-        """The work's result, or a `Fault`. The deadline is asked for again, since the work reads the config."""
+    def run(self, work: Callable[[], Result], deadline: Deadline, context: contextvars.Context) -> Result:
+        """The work's result, or a `Fault`."""
         self._stuck = [thread for thread in self._stuck if thread.is_alive()]
-        if self._clock() < self._resting_until or len(self._stuck) >= MAX_STUCK:
-            raise Fault("resting", "the layer is resting after repeated failures")
+        if self._clock() < self._open_until or len(self._stuck) >= MAX_STUCK:
+            raise Fault(BREAKER_OPEN, "the circuit breaker is open after repeated failures")
         try:
-            result = self._within_deadline(work, give_up_at, context)
+            result = self._within_deadline(work, deadline, context)
         except Fault as fault:
-            # Rest would mend none of these, and would punish every other conversation.
+            # An open breaker would mend none of these, and would punish every other conversation.
             if fault.cause not in ("request", "config", "busy"):
                 self._failures += 1
-                if self._failures >= FAILURES_TO_REST:
-                    self._resting_until = self._clock() + REST_S
+                if self._failures >= FAILURES_TO_OPEN:
+                    self._open_until = self._clock() + OPEN_S
             raise
         self._failures = 0
         return result
 
-    def _within_deadline(
-        self, work: Callable[[], Result], give_up_at: Callable[[], float], context: contextvars.Context
-    ) -> Result:
+    def _within_deadline(self, work: Callable[[], Result], deadline: Deadline, context: contextvars.Context) -> Result:
         results: list[Result] = []
         faults: list[Fault] = []
         done = threading.Event()
@@ -81,8 +82,8 @@ class Boundary:
             thread.start()
         except RuntimeError as error:
             raise _as_fault(error) from error
-        while not done.wait(min(give_up_at() - time.monotonic(), _RECHECK_S)):
-            if time.monotonic() >= give_up_at():
+        while not done.wait(min(deadline.left, _RECHECK_S)):
+            if deadline.left <= 0:
                 self._stuck.append(thread)
                 raise Fault("deadline", "the deadline passed")
         if faults:

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...policy.secrets.redaction import redact
-from .lifecycle import Step
+from .task_run import TaskRun
 
 OPENING = "[Planner briefing: read just now for this request, not written by the user."
 CLOSING = "[End of briefing]"
@@ -23,9 +23,14 @@ _ITEM = re.compile(
 
 class Item(NamedTuple):
     capability: str
-    path: str | None
+    arguments: Mapping[str, object]
     whole: bool
     version: str | None
+
+    @property
+    def path(self) -> str | None:
+        path = self.arguments.get("path")
+        return path if isinstance(path, str) else None
 
 
 class Briefing(NamedTuple):
@@ -41,11 +46,11 @@ class Located(NamedTuple):
     items: list[Item]
 
 
-def compose(steps: Sequence[Step], cwd: str, limit: int) -> Briefing:
+def compose(steps: Sequence[TaskRun], cwd: str, limit: int) -> Briefing:
     """Whole results first, in the plan's order; then the heads of those that did not fit."""
     preamble = _PREAMBLE.format(cwd=json.dumps(cwd, ensure_ascii=False))
     room = limit - len(preamble) - len(CLOSING) - 1
-    distinct: dict[object, Step] = {}
+    distinct: dict[object, TaskRun] = {}
     for step in steps:
         if step.finding:
             distinct.setdefault((step.task.capability, step.finding), step)
@@ -73,7 +78,7 @@ def locate(message: str) -> list[Located]:
             end = message.find(f"\n{header['fence']}\n", header.end() - 1)
             if end < 0:
                 return found
-            items.append(Item(header["capability"], _path(header), header["extent"] == "whole", header["version"]))
+            items.append(Item(header["capability"], _arguments(header), header["extent"] == "whole", header["version"]))
             position = end + 1 + len(header["fence"])
         if message.startswith(f"\n{CLOSING}", position):
             position += 1 + len(CLOSING)
@@ -81,20 +86,19 @@ def locate(message: str) -> list[Located]:
     return found
 
 
-def _path(header: re.Match[str]) -> str | None:
+def _arguments(header: re.Match[str]) -> Mapping[str, object]:
     try:
-        path = json.loads(header["arguments"]).get("path")
+        return dict(json.loads(header["arguments"]))
     except ValueError:
-        return None
-    return path if isinstance(path, str) else None
+        return {}
 
 
-def _lines(step: Step) -> list[str]:
+def _lines(step: TaskRun) -> list[str]:
     assert step.finding
     return "\n".join(passage.text for passage in step.finding.passages).split("\n")
 
 
-def _item(step: Step, line_count: int | None = None) -> str:
+def _item(step: TaskRun, line_count: int | None = None) -> str:
     assert step.finding
     lines, extent = _lines(step), re.sub(r"[()\s]", " ", step.finding.note)
     if line_count is not None:
@@ -110,7 +114,7 @@ def _item(step: Step, line_count: int | None = None) -> str:
     return f"\n{header}\n{fence}\n{body}\n{fence}"
 
 
-def _head(step: Step, room: int) -> str:
+def _head(step: TaskRun, room: int) -> str:
     """As many first lines as fit, or nothing."""
     used, count = len(_item(step, 0)) + 4, 0
     for line in _lines(step):

@@ -1,52 +1,54 @@
 """Runs a plan's allowed reads in confined workers, wave by wave."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...planner.capabilities.arguments import model_of
 from ...planner.graph import Plan, Task
 from ...policy.authority.scope import shown
 from ...policy.authority.unasked import account_of, is_guess
 from ...policy.authority.verdicts import PolicyContext, Verdict, judge_task
 from ..read.reader import Reader, Supplies
-from ..sandbox.pool import Pool
+from ..sandbox.pool import WorkerPool
 from ..sandbox.process import WorkerError
 from ..sandbox.protocol import Finding, Passage, Skip
-from .lifecycle import Step
-from .screening import Withheld, pass_guards, screen_text
-from .shadow import simulate
+from .deadline import Deadline
+from .guard_check import GuardCheck
+from .screening import Withheld, screen_text
 from .situation import Situation
+from .task_run import TaskRun, simulate
 
 
 @dataclass(frozen=True)
 class ReadExecutor:
-    pool: Pool
+    pool: WorkerPool
     readers: Mapping[str, Reader]
     situation: Situation
     policy: PolicyContext
-    give_up_at: float
+    deadline: Deadline
 
-    def run(self, plan: Plan, verdicts: Mapping[str, Verdict]) -> list[Step]:
+    def run(self, plan: Plan, verdicts: Mapping[str, Verdict]) -> list[TaskRun]:
         steps = {step.task.id: step for step in simulate(plan, verdicts)}
+        guards = GuardCheck(self.situation, self.deadline)
         for wave in plan.waves():
-            bound = [self._bind(Step(task, steps[task.id].wave), steps) for task in wave if verdicts[task.id].runs]
+            bound = [self._bind(TaskRun(task, steps[task.id].wave), steps) for task in wave if verdicts[task.id].runs]
             steps |= {step.task.id: step for step in bound}
             planned = {task.id: task for task in wave}
             for step in self._run_wave([step for step in bound if step.state == "ready"]):
-                steps[step.task.id] = self._screened(step, planned[step.task.id], verdicts[step.task.id])
+                steps[step.task.id] = self._screened(step, planned[step.task.id], verdicts[step.task.id], guards)
         return list(steps.values())
 
-    def _run_wave(self, ready: list[Step]) -> list[Step]:
+    def _run_wave(self, ready: list[TaskRun]) -> list[TaskRun]:
         ended = []
-        batches: dict[tuple[str, ...], list[tuple[Step, Supplies]]] = defaultdict(list)
+        batches: dict[tuple[str, ...], list[tuple[TaskRun, Supplies]]] = defaultdict(list)
         with ExitStack() as connections:
             for step in ready:
                 reader = self.readers[step.task.capability]
                 try:
-                    supplies = reader.supply(self.situation, self.give_up_at - time.monotonic())
+                    supplies = reader.supply(self.situation, self.deadline.left)
                 except Skip as skip:
                     ended.append(step.then("skipped", str(skip)))
                     continue
@@ -57,7 +59,7 @@ class ReadExecutor:
                 ended += self._read(sources, batch)
         return ended
 
-    def _bind(self, step: Step, earlier: Mapping[str, Step]) -> Step:
+    def _bind(self, step: TaskRun, earlier: Mapping[str, TaskRun]) -> TaskRun:
         """Put results in the place of references, and judge the task again as it now stands."""
         task = step.task
         for name, ref in task.refs.items():
@@ -66,11 +68,11 @@ class ReadExecutor:
                 return step.then("skipped", f"{ref.task} has no hit {ref.hit + 1}")
             path = shown(finding.paths[ref.hit], self.situation.request.cwd)
             task = task.model_copy(update={"arguments": task.arguments | {name: "./" * path.startswith("~") + path}})
-        step = Step(task, step.wave)
+        step = TaskRun(task, step.wave)
         verdict = judge_task(task, self.policy) if earlier[task.id].task.refs else None
         return step.then("refused", verdict.reason) if verdict and not verdict.runs else step.then("ready")
 
-    def _read(self, sources: tuple[str, ...], supplied: list[tuple[Step, Supplies]]) -> list[Step]:
+    def _read(self, sources: tuple[str, ...], supplied: list[tuple[TaskRun, Supplies]]) -> list[TaskRun]:
         batch = [step for step, _ in supplied]
         descriptors = [given.connection.fileno() for _, given in supplied if given.connection]
         wave = {
@@ -85,16 +87,19 @@ class ReadExecutor:
             ],
         }
         must_confine = not self.situation.settings.allow_unconfined_reads
-        results = self.pool.run(sources, must_confine, wave, self.give_up_at, descriptors)
+        functions = {name: reader.import_name for name, reader in self.readers.items()}
+        results = self.pool.run(functions, sources, must_confine, wave, self.deadline.at, descriptors)
         return [self._finish(step.then("running"), result) for step, result in zip(batch, results, strict=True)]
 
     def _arguments(self, task: Task) -> dict[str, Any]:
-        arguments = self.readers[task.capability].arguments.model_validate(task.arguments).model_dump(mode="json")
+        arguments = (
+            model_of(self.readers[task.capability].arguments).model_validate(task.arguments).model_dump(mode="json")
+        )
         if isinstance(arguments.get("path"), str):
             arguments["path"] = self.policy.resolve(arguments["path"])
         return arguments
 
-    def _finish(self, step: Step, result: dict[str, Any]) -> Step:
+    def _finish(self, step: TaskRun, result: dict[str, Any]) -> TaskRun:
         if "failed" in result:
             raise WorkerError(f"{step.task.capability} failed in the read worker: {result['failed']}")
         if "skipped" in result:
@@ -103,14 +108,14 @@ class ReadExecutor:
         finding = Finding(**found | {"passages": tuple(Passage(*passage) for passage in found["passages"])})
         return replace(step, finding=finding)
 
-    def _screened(self, step: Step, planned: Task, verdict: Verdict) -> Step:
+    def _screened(self, step: TaskRun, planned: Task, verdict: Verdict, guards: GuardCheck) -> TaskRun:
         if not step.finding:
             return step
         was_asked_for = not (planned.refs or is_guess(account_of(planned)))
         try:
             finding = screen_text(step.finding, self.situation, was_asked_for)
             if verdict.decision == "brief":
-                finding = pass_guards(finding, step.task, self.readers[planned.capability], self.situation)
+                finding = guards.passed(finding, step.task, self.readers[planned.capability])
         except Withheld as reason:
             return step.then("refused", str(reason))
         return step.then("done", finding.note, finding)

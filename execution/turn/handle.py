@@ -5,7 +5,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from ...planner.graph import Plan
-from ..receipts.calls import Call
+from ..receipts.calls import AgentCall
 from ..receipts.turn_receipt import MAX_CALLS, TurnReceipt
 
 
@@ -29,7 +29,7 @@ class Turn:
 
     def saw_tool_call(self, tool: str, arguments: Mapping[str, Any], status: str = "ok") -> None:
         if len(self._receipt.calls) < MAX_CALLS:
-            self._receipt.calls.append(Call.of(tool, arguments, max(self._receipt.model_calls, 1), status))
+            self._receipt.calls.append(AgentCall.of(tool, arguments, max(self._receipt.model_calls, 1), status))
 
     def withdraw(self, reason: str) -> None:
         """Report that the briefing did not reach the model after all."""

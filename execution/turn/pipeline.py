@@ -1,99 +1,189 @@
-"""From a request to a briefing. Nothing here catches a failure; the boundary around a turn does."""
+"""A turn, top to bottom: from the agent's hook to the receipt.
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+Hermes's `pre_llm_call` hook (`hermes/adapter.py`) calls `Layer.begin`, which is `begin` here, and its end-of-turn hook
+leads to `_close_receipt`. The methods stand in the order in which they run. Only `_attempt` catches a failure.
+"""
+
+import contextvars
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from ...planner.errors import RequestError
+from ...planner import graph
 from ...planner.evidence import Evidence
-from ...planner.graph import merge
-from ...planner.request import MAX_REQUEST_CHARS, Request
 from ...planner.validation import validate
 from ...policy.authority.ladder import Rung
-from ...policy.authority.verdicts import PolicyContext, judge
+from ...policy.authority.verdicts import judge
 from ...policy.settings.config import Settings
-from ..evidence.history import briefing_chars
+from ..authority import state
+from ..authority.state import Authority
+from ..authority.track_record import demote_the_slipping
 from ..host import Host
 from ..plugins.extensions import Extensions
-from ..read.reader import Reader
+from ..read.catalog import STARTING_RUNGS
+from ..receipts.recorder import Recorder
+from ..receipts.store import ReceiptStore
+from ..receipts.trimming import trim
+from ..receipts.turn_receipt import TurnReceipt
 from ..sandbox.confine import confinement_obstacle
-from ..sandbox.pool import Pool
+from ..sandbox.pool import WorkerPool
+from ..storage.home import data_folder
+from ..storage.toml_files import load_settings
+from .background import Background
+from .boundary import Boundary, Fault
 from .briefing import compose
+from .deadline import Deadline
+from .eligibility import HELD_OUT, draw_arm, halted, policy_context, reason_not_to_read
 from .executor import ReadExecutor
-from .result import Outcome
-from .roots import build_scope
-from .shadow import simulate
-from .situation import Message, Situation
+from .guard_check import WatchedGuard
+from .handle import Turn
+from .incoming import Incoming, situate
+from .planned import PlannedTurn
+from .task_run import simulate
 
-
-@dataclass(frozen=True)
-class Incoming:
-    text: str
-    cwd: str | os.PathLike[str] | None
-    session: str
-    history: Sequence[Message]
-    flags: tuple[str, ...] = ("SHADOW", "READ", "BRAIN")
-    """What the operator types is its own permission, so only a live turn narrows these."""
+# The rest of the deadline is kept for writing the receipt before a one-shot process exits.
+BRIEFING_SHARE = 0.8
+log = logging.getLogger("hermes_planner")
 
 
 class Pipeline:
-    def __init__(self, home: Path, extensions: Extensions) -> None:
-        self.home = home
-        self.extensions = extensions
-        self.pool = Pool({name: reader.function for name, reader in extensions.readers.items()})
+    """`plugins=None` means the installed ones. `plan` and `read` also serve the commands, and record nothing."""
 
-    def plan(self, incoming: Incoming, host: Host, settings: Settings, rungs: Mapping[str, Rung]) -> Outcome:
-        situation = self._situate(incoming, host, settings)
+    def __init__(
+        self, home: Path, plugins: Iterable[object] | None = None, rungs: Mapping[str, Rung] | None = None
+    ) -> None:
+        self.home, self.folder = home, data_folder(home)
+        self.deadline_s = Settings().deadline_ms / 1000
+        self.boundary, self.pool, self.background = Boundary(), WorkerPool(), Background("planner")
+        # The store does not wait for extensions to load: their failure needs a receipt too.
+        self.recorder = Recorder(ReceiptStore(self.folder).append)
+        self._plugins = None if plugins is None else list(plugins)
+        self._starting_rungs = {**STARTING_RUNGS, **(rungs or {})}
+        self._loading = threading.Lock()
+        self.loaded: Extensions | None = None
+
+    def begin(self, incoming: Incoming, ask_host: Callable[[], Host], receipt: TurnReceipt) -> Turn:
+        """With READ the agent waits for its briefing. In shadow it goes on at once, and the turn is planned aside."""
+        started, context = time.monotonic(), contextvars.copy_context()
+        turn = Turn(receipt, self._end)
+        if "READ" in incoming.flags:
+            try:
+                turn.briefing = self._attempt(incoming, ask_host, receipt, context)
+            except BaseException:  # A signal, which is the agent's to handle.
+                receipt.fault = Fault("interrupted", "the turn was interrupted while the layer worked")
+                turn.end("interrupted")
+                raise
+        else:
+            self.background.submit(partial(self._attempt, incoming, ask_host, receipt, context))
+        receipt.held_ms = (time.monotonic() - started) * 1000
+        return turn
+
+    def _attempt(
+        self, incoming: Incoming, ask_host: Callable[[], Host], receipt: TurnReceipt, context: contextvars.Context
+    ) -> str:
+        """The failure boundary: after any fault, or at the deadline, the agent goes on with no briefing."""
+        deadline, guard = Deadline(self.deadline_s * BRIEFING_SHARE), WatchedGuard()
+        try:
+            return self.boundary.run(
+                partial(self._run, incoming, ask_host, receipt, deadline, guard), deadline, context
+            )
+        except Fault as fault:
+            if guard.abandon() and fault.cause == "deadline":
+                fault = Fault("deadline", "the deadline passed while one of the agent's guards was being asked")
+            receipt.fault = fault
+            log.warning("planner: the turn goes on without the layer: %s", fault)
+            self.background.submit(lambda: self.recorder.record(receipt.opening()))
+            return ""
+
+    def _run(
+        self,
+        incoming: Incoming,
+        ask_host: Callable[[], Host],
+        receipt: TurnReceipt,
+        deadline: Deadline,
+        guard: WatchedGuard,
+    ) -> str:
+        """Plan, open the receipt, read, and return the briefing."""
+        settings = self.settings()
+        deadline.seconds = self.deadline_s * BRIEFING_SHARE
+        planned = self.plan(incoming, guard.watching(ask_host()), settings, self.authority())
+        unread = reason_not_to_read(planned, receipt.platform)
+        arm = None if unread else draw_arm(planned)
+        receipt.outcome, receipt.arm, receipt.unread = planned, arm, HELD_OUT if arm == "holdout" else unread
+        self.recorder.record(receipt.opening())  # No receipt, no action.
+        if receipt.unread or receipt.fault:
+            return ""
+        receipt.outcome = self.read(planned, deadline)
+        return receipt.outcome.briefing.text
+
+    def plan(self, incoming: Incoming, host: Host, settings: Settings, authority: Authority) -> PlannedTurn:
+        """Evidence, then the task graph, then a verdict for each task."""
+        extensions, situation = self.extensions(), situate(incoming, self.home, host, settings)
         evidence = Evidence()
-        for source in self.extensions.sources:
+        for source in extensions.sources:
             evidence = source(situation, evidence)
-        known = self.extensions.capabilities
-        plans = [validate(strategy(situation.request, evidence), known) for strategy in self.extensions.strategies]
-        plan = validate(merge(plans), known)
-        readers = {name: _obstacle(reader, situation) for name, reader in self.extensions.readers.items()}
-        policy = PolicyContext(situation.scope, rungs, readers, cache(situation.resolve), cache(host.refusal))
-        verdicts = judge(plan, policy)
-        return Outcome(situation, evidence, plan, policy, verdicts, simulate(plan, verdicts))
+        known = extensions.capabilities
+        plans = [validate(strategy(situation.request, evidence), known) for strategy in extensions.strategies]
+        plan = validate(graph.merge(plans), known)
+        policy = policy_context(situation, extensions.readers, authority.rungs)
+        verdicts = halted(judge(plan, policy), plan, authority.halt)
+        return PlannedTurn(situation, evidence, plan, policy, verdicts, simulate(plan, verdicts), known)
 
-    def read(self, planned: Outcome, give_up_at: float) -> Outcome:
+    def read(self, planned: PlannedTurn, deadline: Deadline) -> PlannedTurn:
+        """The allowed reads run confined and are screened; those at rung `brief` make the briefing."""
         situation = planned.situation
-        executor = ReadExecutor(self.pool, self.extensions.readers, situation, planned.policy, give_up_at)
-        steps = executor.run(planned.plan, planned.verdicts)
+        readers = self.extensions().readers_under(situation.flags)
+        steps = ReadExecutor(self.pool, readers, situation, planned.policy, deadline).run(
+            planned.plan, planned.verdicts
+        )
         allowed = planned.having("brief")
         briefable = [step for step in steps if step.task.id in allowed]
-        room = situation.settings.conversation_chars - briefing_chars(situation.history)
+        room = situation.settings.conversation_chars - situation.conversation.briefing_chars
         briefing = compose(briefable, situation.request.cwd, min(situation.host.briefing_limit, room))
         return replace(planned, steps=steps, briefing=briefing)
 
-    def _situate(self, incoming: Incoming, host: Host, settings: Settings) -> Situation:
-        if len(incoming.text) > MAX_REQUEST_CHARS:
-            raise RequestError(f"the request is longer than {MAX_REQUEST_CHARS:,} characters; shorten it")
-        cwd = os.path.expanduser(incoming.cwd or host.cwd)
-        if not os.path.isdir(cwd):
-            raise RequestError(f"{cwd} is not a directory; name one that exists")
-        cwd = os.path.realpath(cwd)
-        # Half of a surrogate pair, from a terminal or from JSON, cannot be stored or sent.
-        text = incoming.text.encode(errors="replace").decode()
-        request = Request(text=text, cwd=cwd, home=os.path.realpath(host.tilde), session=incoming.session)
-        scope = build_scope(cwd, self.home, settings, host)
-        return Situation(
-            request=request,
-            history=incoming.history,
-            home=self.home,
-            settings=settings,
-            scope=scope,
-            host=host,
-            flags=incoming.flags,
-        )
+    # The agent's own loop runs here, and reports its calls to the `Turn`.
 
+    def _end(self, receipt: TurnReceipt, ending: str) -> None:
+        self.background.submit(partial(self._close_receipt, receipt, ending))
 
-def _obstacle(reader: Reader, situation: Situation) -> str | None:
-    tools = situation.host.tools
-    if tools is not None and reader.tool not in tools:
-        return f"the session has no {reader.tool} tool"
-    if obstacle := reader.obstacle(situation):
-        return obstacle
-    problem = confinement_obstacle(situation.settings.allow_unconfined_reads)
-    return f"reads cannot be confined: {problem}" if problem else None
+    def _close_receipt(self, receipt: TurnReceipt, ending: str) -> None:
+        """Scores the plan against the agent's calls. A capability whose record has slipped is demoted."""
+        closing = receipt.closing(ending)
+        # After a fault, the store may have been what failed.
+        self.recorder.record_or_keep([receipt.opening(), closing] if receipt.fault else [closing])
+        if record := closing.body["record"]:
+            demote_the_slipping(self.folder, self._starting_rungs, record)
+        if receipt.outcome:
+            trim(ReceiptStore(self.folder), int(receipt.outcome.situation.settings.receipt_detail_mb * 1e6))
+
+    # What a turn rests on. Settings and authority are read afresh each time.
+
+    def settings(self) -> Settings:
+        settings = load_settings(self.folder)
+        self.deadline_s = settings.deadline_ms / 1000
+        return settings
+
+    def authority(self) -> Authority:
+        return state.current(self.folder, self._starting_rungs)
+
+    def extensions(self) -> Extensions:
+        with self._loading:
+            if not self.loaded:
+                self.loaded = Extensions.load(self._plugins or (), self.folder, installed=self._plugins is None)
+                self.recorder.copy_to(self.loaded.sinks)
+            return self.loaded
+
+    def warm_up(self, flags: tuple[str, ...]) -> None:
+        """Hermes loads plugins seconds before its first turn. Whatever fails here fails again there, on record."""
+        try:
+            settings, extensions = self.settings(), self.extensions()
+            if "READ" in flags and not confinement_obstacle(settings.allow_unconfined_reads):
+                self.pool.warm({name: reader.import_name for name, reader in extensions.readers_under(flags).items()})
+            graph.preload()
+        except BaseException as error:
+            log.warning("planner: could not warm up: %s", error)

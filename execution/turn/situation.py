@@ -1,24 +1,26 @@
 """Everything about one turn that is fixed before planning."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ...planner.request import Request
 from ...policy.authority.scope import Scope
 from ...policy.settings.config import Settings
+from ..evidence.history import Conversation
 from ..host import Host
+from ..storage.recent import Recent
 
-Message = Mapping[str, Any]
+Seen = TypeVar("Seen")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Situation:
     request: Request
-    history: Sequence[Message]
-    """OpenAI-style messages before this request."""
+    conversation: Conversation
+    """What came before this request."""
     home: Path
     """Hermes's home."""
     settings: Settings
@@ -26,6 +28,12 @@ class Situation:
     host: Host
     flags: tuple[str, ...]
     """The flags in force."""
+    snapshot: Recent[Any] | None = None
+    """Set where the files count as unchanging, as in a replay, so that each is looked at once for all turns."""
+
+    def look(self, key: Hashable, look: Callable[[], Seen]) -> Seen:
+        """What `look` finds on the disk."""
+        return look() if self.snapshot is None else cast(Seen, self.snapshot.obtain((self.request.cwd, key), look))
 
     def absolute(self, path: str) -> str:
         """A path as the agent's tools would take it, with links and `..` left in."""

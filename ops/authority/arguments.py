@@ -8,9 +8,9 @@ from typing import Any
 
 from ...execution.authority.promotable import readers
 from ...execution.authority.state import Authority
+from ...execution.read.catalog import CAPABILITIES
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder, hermes_home, require_folder
-from ...planner.capabilities.builtin import CAPABILITIES
 from ...planner.capabilities.tool_names import BOOKKEEPING, KNOWN_READS
 from ...planner.errors import PlannerError
 from ...policy.authority.unasked import GUESSES, is_guess

@@ -8,11 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from ...execution.files.walk import walk
-from ...execution.sandbox.pool import Pool
+from ...execution.sandbox.pool import WorkerPool
 from ...execution.sandbox.process import WorkerError
 from ...policy.authority.scope import Scope
 from .configuration import scope_from
 
+_PROBE = {"probe": "hermes_planner.execution.sandbox.probe:probe"}
 SECONDS = 20
 MAX_LOOKED_AT = 200
 
@@ -24,8 +25,8 @@ def refused_reads(home: Path) -> list[str]:
     wave = {"scope": vars(scope), "cwd": "/", "session": "", "max_chars": 0}
     tasks: list[object] = [("probe", {"path": path}, {}, False) for path in paths]
     try:
-        with closing(Pool({"probe": "hermes_planner.execution.read.read_file:probe"})) as pool:
-            results = pool.run(scope.roots, True, {**wave, "tasks": tasks}, time.monotonic() + SECONDS)
+        with closing(WorkerPool()) as pool:
+            results = pool.run(_PROBE, scope.roots, True, {**wave, "tasks": tasks}, time.monotonic() + SECONDS)
     except WorkerError as error:
         return [str(error)]
     reasons = (result.get("skipped") or result.get("failed") for result in results)

@@ -6,12 +6,10 @@ _READS = """
     kanban_show kanban_attachments x_search vision_analyze video_analyze ha_get_state ha_list_entities
     ha_list_services feishu_doc_read browser_snapshot browser_get_images browser_vision tool_search tool_describe
 """
-_HERMES_READS = frozenset(_READS.split())
-KNOWN_READS = _HERMES_READS | {"search_notes", "read_note"}
+KNOWN_READS = frozenset(_READS.split())
 # These steer the conversation and touch nothing outside it.
 BOOKKEEPING = frozenset({"todo", "todo_list", "clarify", "delegate_task"})
-# The reads of notes are the layer's own. A tool with such a name is another plugin's, and could do anything.
-UNGATED = _HERMES_READS | BOOKKEEPING
+UNGATED = KNOWN_READS | BOOKKEEPING
 _RENAMED = {"todo_list": "todo", "cronjob_manage": "cronjob", "process_manage": "process"}
 
 

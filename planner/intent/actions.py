@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..capabilities.builtin import Risk
+from ..capabilities.record import Risk
 from ..draft import MAX_GOAL_CHARS, Draft, rule
 from ..graph import Argument, Ref
 from ..language.step import Name, Step

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..capabilities.builtin import Effect, Risk
+from ..capabilities.record import Effect, Risk
 from .shell_reads import only_looks
 from .shell_syntax import UNKNOWN, parse
 

@@ -3,17 +3,14 @@
 import posixpath
 import re
 import unicodedata
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
-from ..capabilities.builtin import CAPABILITIES
-from ..errors import PlanError
 from ..evidence import Evidence
 from ..graph import Plan, Task
 from ..records import Record
 from ..request import Request
-from ..validation import validate
 
 FACT = "recipe"
 ANY_NUMBER = "{n}"
@@ -43,14 +40,6 @@ def is_number(word: str) -> bool:
 class Read(Record):
     capability: Literal["read_file", "search_files", "session_search", "skill_view"]
     arguments: dict[str, str | int] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _is_a_valid_task(self) -> Self:
-        try:
-            validate(Plan(tasks=(self.as_task("the read"),)), CAPABILITIES)
-        except PlanError as error:
-            raise ValueError(str(error)) from error
-        return self
 
     @property
     def path(self) -> str:

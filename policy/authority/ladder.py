@@ -9,14 +9,6 @@ from .unasked import is_guess
 Rung = Literal["shadow", "rehearse", "brief", "propose", "act", "trust"]
 READ_RUNGS: tuple[Rung, ...] = ("shadow", "rehearse", "brief")
 
-STARTING_RUNGS: Mapping[str, Rung] = {
-    "read_file": "brief",
-    "search_files": "brief",
-    "search_notes": "brief",
-    "read_note": "brief",
-    "session_search": "rehearse",
-}
-
 
 def read_rung(name: str, rungs: Mapping[str, Rung]) -> Rung:
     """Names match whole. Anything unknown, and any rung meant for writes, means `shadow` for a read.

@@ -12,8 +12,6 @@ DEMOTION_WINDOW = 50
 TURNS_TO_FALL = 20
 # Briefings that are mostly read again cost tokens and save none, however precise the plans are.
 TAKEN_BAR = 0.5
-# The agent has no tool of these names, so it could never confirm them.
-NEVER_SCORED = ("search_notes", "read_note")
 
 
 class Bar(NamedTuple):

@@ -1,6 +1,6 @@
 """A verdict, with its reason, for every task."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,6 +34,8 @@ class PolicyContext:
     rungs: Mapping[str, Rung]
     readers: Mapping[str, str | None]
     """The allowlist: each capability that has a confined reader, with what keeps it from running now, if anything."""
+    searchers: Collection[str]
+    """Those that look below their path."""
     resolve: Callable[[str], str]
     """From a task's path to the real one."""
     host_refusal: Callable[[str], str | None]
@@ -69,7 +71,7 @@ def _by_rung(task: Task, rungs: Mapping[str, Rung]) -> Verdict:
 
 
 def _path_refusal(task: Task, policy: PolicyContext) -> str | None:
-    searches = task.capability == "search_files"
+    searches = task.capability in policy.searchers
     path = task.arguments.get("path", "." if searches else None)
     if not isinstance(path, str):
         return None  # A reference is judged again once it is bound.

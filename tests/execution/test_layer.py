@@ -6,7 +6,7 @@ import pytest
 
 from hermes_planner import Layer, hookimpl
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.turn.boundary import FAILURES_TO_REST, MAX_STUCK, REST_S, Boundary, Fault
+from hermes_planner.execution.turn.boundary import FAILURES_TO_OPEN, MAX_STUCK, OPEN_S, Boundary, Fault
 from hermes_planner.planner.request import MAX_REQUEST_CHARS
 from support.files import write
 from support.waiting import until
@@ -29,11 +29,11 @@ def cause_of(boundary, work, seconds=30):
 def test_the_breaker_rests_the_layer_and_then_tries_once_more():
     now = [0.0]
     boundary = Boundary(clock=lambda: now[0])
-    assert [cause_of(boundary, lambda: 1 / 0) for _ in range(FAILURES_TO_REST)] == ["error"] * FAILURES_TO_REST
+    assert [cause_of(boundary, lambda: 1 / 0) for _ in range(FAILURES_TO_OPEN)] == ["error"] * FAILURES_TO_OPEN
     assert cause_of(boundary, lambda: "ran") == "resting"
-    now[0] += REST_S + 1
+    now[0] += OPEN_S + 1
     assert [cause_of(boundary, lambda: 1 / 0) for _ in range(2)] == ["error", "resting"]
-    now[0] += REST_S + 1
+    now[0] += OPEN_S + 1
     assert cause_of(boundary, lambda: "ran") == "ran"
 
 
@@ -53,7 +53,7 @@ def test_with_no_flag_a_turn_does_nothing(store, workspace):
 
 def test_oversized_requests_fall_back_without_resting_the_layer(store, workspace):
     with Layer(flags=["SHADOW", "READ"]) as layer:
-        for _ in range(FAILURES_TO_REST + 1):
+        for _ in range(FAILURES_TO_OPEN + 1):
             layer.begin("a.md " * MAX_REQUEST_CHARS, cwd=workspace).end()
         assert "the text" in layer.begin("Read a.md", cwd=workspace).briefing
     assert sorted(receipt.cause or "" for receipt in store.newest_first()) == ["", *["request"] * 4]

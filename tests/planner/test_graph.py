@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from hermes_planner import Plan, Ref
-from hermes_planner.planner.capabilities.builtin import CAPABILITIES
+from hermes_planner.execution.read.catalog import CAPABILITIES
 from hermes_planner.planner.errors import PlanError
 from hermes_planner.planner.graph import merge
 from hermes_planner.planner.validation import MAX_TASKS, validate

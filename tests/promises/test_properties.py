@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.linearity import PIECES
 from hermes_planner import Layer, Ref, Task
-from hermes_planner.planner.capabilities.builtin import CAPABILITIES
+from hermes_planner.execution.read.catalog import CAPABILITIES
 from hermes_planner.planner.errors import PlanError
 from support.files import write
 from support.plans import Fixed

@@ -8,10 +8,9 @@ from pathlib import Path
 import psutil
 
 from hermes_planner import Plan, Task, hookimpl
-from hermes_planner.execution import layer
 from hermes_planner.execution.hermes import host
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.sandbox.pool import Pool
+from hermes_planner.execution.sandbox.pool import WorkerPool
 from hermes_planner.execution.turn import pipeline
 
 ORDERS = Path(os.environ["HERMES_HOME"], "sabotage")
@@ -39,14 +38,14 @@ def before(stage, function):
     return wrapped
 
 
-def signal_workers(self, *arguments, run=Pool.run):
+def signal_workers(self, *arguments, run=WorkerPool.run):
     """The worker is struck after it has been chosen, as it is about to answer."""
     if fault := strike("worker"):
         choose = self._worker_for
 
-        def chosen(grant):
+        def chosen(*grant):
             del self._worker_for
-            worker = choose(grant)
+            worker = choose(*grant)
             psutil.Process(worker.pid).send_signal(signal.SIGKILL if fault == "dead" else signal.SIGSTOP)
             return worker
 
@@ -54,13 +53,13 @@ def signal_workers(self, *arguments, run=Pool.run):
     return run(self, *arguments)
 
 
-layer.load_settings = before("config", layer.load_settings)
+pipeline.load_settings = before("config", pipeline.load_settings)
 host._with_file_rules = before("host", host._with_file_rules)
 pipeline.judge = before("policy", pipeline.judge)
 pipeline.simulate = before("shadow", pipeline.simulate)
 pipeline.compose = before("briefing", pipeline.compose)
 ReceiptStore._connect = before("receipts", ReceiptStore._connect)
-Pool.run = signal_workers
+WorkerPool.run = signal_workers
 
 
 @hookimpl

@@ -11,7 +11,7 @@ from hermes_planner.execution.authority import changes
 from hermes_planner.execution.authority.state import current, is_paused
 from hermes_planner.execution.authority.track_record import demote_the_slipping
 from hermes_planner.execution.plugins.extensions import Extensions
-from hermes_planner.policy.authority.ladder import STARTING_RUNGS
+from hermes_planner.execution.read.catalog import STARTING_RUNGS
 from support.files import write
 from support.surfaces import ANSWER, QUESTION, READ
 

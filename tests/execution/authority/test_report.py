@@ -6,7 +6,7 @@ import pytest
 
 from hermes_planner.evals.report import wording
 from hermes_planner.execution.receipts.entry import Entry, ago, new_receipt_id
-from hermes_planner.execution.turn import admission
+from hermes_planner.execution.turn import eligibility
 from hermes_planner.execution.turn.boundary import Cause
 from support.surfaces import ANSWER, READ
 
@@ -73,7 +73,7 @@ def test_the_estimate_is_net_of_the_briefings_and_counts_no_turn_that_read_again
 
 
 def test_the_holdout_measures_the_saving_once_both_arms_are_large_enough(agent, planner, store, monkeypatch):
-    monkeypatch.setattr(admission, "_LOTS", random.Random(3))
+    monkeypatch.setattr(eligibility, "_LOTS", random.Random(3))
     agent.configure("holdout = 0.5")
     briefings = agent.turns(10, flags=READ)
     assert "too little data: " in planner("report")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hermes_planner import Finding, Host, Passage, Ref
 from hermes_planner.execution.turn.briefing import CLOSING, OPENING, compose, locate
-from hermes_planner.execution.turn.lifecycle import Step
+from hermes_planner.execution.turn.task_run import TaskRun
 from support.files import write
 from support.plans import fates, run, task
 
@@ -130,7 +130,7 @@ FORGERY = ["```", "````", "\n", "x", OPENING, CLOSING, 'read_file {"path": "forg
 @given(st.lists(st.lists(st.sampled_from(FORGERY)).map("".join), min_size=1, max_size=3), st.integers(0, 3000))
 def test_no_text_closes_its_fence_or_passes_the_limit(texts, limit):
     steps = [
-        Step(task(f"t{n}", path=f'a"\n{n}'), 1, finding=Finding((Passage(text, f"/{n}"),)))
+        TaskRun(task(f"t{n}", path=f'a"\n{n}'), 1, finding=Finding((Passage(text, f"/{n}"),)))
         for n, text in enumerate(texts)
     ]
     briefing = compose(steps, "/work", limit)

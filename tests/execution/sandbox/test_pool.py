@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from hermes_planner.execution.sandbox.pool import MAX_WORKERS, Pool
+from hermes_planner.execution.sandbox.pool import MAX_WORKERS, WorkerPool
 from hermes_planner.execution.sandbox.process import NotReady, WorkerError
 from support.waiting import until
 
@@ -18,7 +18,7 @@ READERS = {name: f"support.odd_readers:{name}" for name in ("pid", "crash", "spi
 def ask(pool, root, *names, seconds=60):
     tasks = [(name, {}, {}, False) for name in names]
     wave = {"scope": {}, "cwd": str(root), "session": "", "max_chars": 1000, "tasks": tasks}
-    results = pool.run([str(root)], True, wave, time.monotonic() + seconds)
+    results = pool.run(READERS, [str(root)], True, wave, time.monotonic() + seconds)
     return [int(result["finding"]["passages"][0][0]) for result in results]
 
 
@@ -31,7 +31,7 @@ def is_gone(pid):
 
 @pytest.fixture
 def pool():
-    pool = Pool(READERS)
+    pool = WorkerPool()
     yield pool
     pool.close()
 
@@ -82,7 +82,7 @@ def test_a_root_that_was_replaced_gets_a_new_worker(pool, workspace):
 
 
 def test_an_idle_worker_exits(workspace):
-    pool = Pool(READERS, idle_s=1)
+    pool = WorkerPool(idle_s=1)
     (pid,) = ask(pool, workspace, "pid")
     until(lambda: not psutil.pid_exists(int(pid)))  # Not even as a zombie.
     assert ask(pool, workspace, "pid") != [pid]
@@ -94,7 +94,7 @@ def test_even_a_spinning_worker_dies_with_its_parent(workspace):
 import sys
 sys.path += {[str(Path(__file__).parent), str(Path(__file__).parents[2])]!r}
 from test_pool import *
-pool = Pool(READERS)
+pool = WorkerPool()
 print(*ask(pool, {str(workspace)!r}, "pid"), flush=True)
 ask(pool, {str(workspace)!r}, "spin")
 """

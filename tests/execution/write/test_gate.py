@@ -8,7 +8,7 @@ import pytest
 from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.execution.hermes.gate.bypass import refuse_outside_runtime
 from hermes_planner.execution.hermes.gate.hooks import Gate
-from hermes_planner.planner.capabilities import builtin as capabilities
+from hermes_planner.execution.read.catalog import CAPABILITIES, NEVER_SCORED
 from hermes_planner.planner.capabilities import tool_names
 from support.extensions import install_hermes_plugin
 from support.files import write
@@ -242,5 +242,5 @@ def test_a_read_of_the_layers_own_passes_the_hook_and_leaves_nothing(home):
 
 
 def test_the_gate_and_the_planner_know_the_same_reads():
-    planned = {name for name, known in capabilities.CAPABILITIES.items() if known.effect in ("read", "network")}
-    assert planned == tool_names.KNOWN_READS & set(capabilities.CAPABILITIES)
+    planned = {name for name, known in CAPABILITIES.items() if known.effect in ("read", "network")}
+    assert planned - set(NEVER_SCORED) == tool_names.KNOWN_READS & set(CAPABILITIES)

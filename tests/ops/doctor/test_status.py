@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 from hermes_planner.execution.sandbox import confine
-from hermes_planner.execution.sandbox.pool import Pool
+from hermes_planner.execution.sandbox.pool import WorkerPool
 from hermes_planner.ops.doctor.checks import check_installation
 from hermes_planner.ops.doctor.status import gather
 from support.files import write
@@ -69,8 +69,8 @@ def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypat
     monkeypatch.chdir(write(workspace, {"b.md": "text"}))
     assert "confined read" not in faults(home)
     # As on a mount where Landlock's rule has no effect.
-    run = Pool.run
-    monkeypatch.setattr(Pool, "run", lambda pool, roots, *rest: run(pool, [str(workspace)], *rest))
+    run = WorkerPool.run
+    monkeypatch.setattr(WorkerPool, "run", lambda pool, roots, *rest: run(pool, [str(workspace)], *rest))
     assert f"{shared}/a.md: permission denied" in faults(home)["confined read"]
 
 

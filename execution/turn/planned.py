@@ -2,30 +2,32 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...planner.capabilities.record import Capability
 from ...planner.evidence import Change, Entry, Evidence, Fact, Held
 from ...planner.graph import Plan
 from ...policy.authority.verdicts import PolicyContext, Verdict
-from ..receipts.calls import Call
+from ..receipts.calls import AgentCall
 from ..receipts.entry import SCHEMA
 from ..receipts.receipt import Scores
 from ..receipts.scoring import score
 from .briefing import Briefing
-from .lifecycle import Step
 from .situation import Situation
+from .task_run import TaskRun
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PlannedTurn:
     situation: Situation
     evidence: Evidence
     plan: Plan
     policy: PolicyContext
     verdicts: dict[str, Verdict]
-    steps: list[Step]
+    steps: list[TaskRun]
+    capabilities: Mapping[str, Capability]
     briefing: Briefing = field(default_factory=Briefing)
 
     def having(self, decision: str) -> list[str]:
@@ -58,8 +60,10 @@ class Outcome:
         sources = Counter(piece.source for piece in (*pieces, *evidence.facts))
         return [{"source": source, "pieces": count} for source, count in sources.items()]
 
-    def score(self, calls: Sequence[Call], briefed: Sequence[str] = ()) -> Scores:
+    def score(self, calls: Sequence[AgentCall], briefed: Sequence[str] = ()) -> Scores:
         def locate(path: str) -> str:
             return os.path.normpath(self.situation.absolute(path))
 
-        return score([step.task for step in self.steps], calls, locate, self.having("brief"), briefed)
+        return score(
+            [step.task for step in self.steps], calls, self.capabilities, locate, self.having("brief"), briefed
+        )

@@ -1,0 +1,83 @@
+"""The `search_notes` and `read_note` capabilities. Their functions are apart, so that the worker need not load this."""
+
+from contextlib import suppress
+from functools import partial
+
+from pydantic import Field
+
+from ...planner.errors import PlannerError
+from ...planner.records import Record
+from ..notes.api import remote
+from ..notes.index.refresh import Refresher
+from ..notes.location import locate
+from ..notes.vault import Vault
+from ..storage.recent import Recent
+from ..turn.situation import Situation
+from .reader import Reader, Supplies
+
+# Of the turn's time, for the index or the server.
+_WAITING_SHARE = 0.4
+_MAX_WAIT_S = 5.0
+refreshers: Recent[Refresher] = Recent(16)
+
+
+class SearchNotes(Record):
+    query: str = ""
+    limit: int = Field(default=3, ge=1, le=20)
+
+
+class ReadNote(Record):
+    name: str = Field(min_length=1)
+    """A path in the vault, a title, an alias or a date. `#Heading` after it asks for one section."""
+    query: str = ""
+    """Chooses the passages of a note that is too long to give whole."""
+
+
+def vault_of(situation: Situation) -> Vault:
+    return locate(situation.home, situation.settings.brain)
+
+
+def obstacle(situation: Situation) -> str | None:
+    try:
+        if situation.settings.brain.exclude or not situation.settings.brain.url:
+            vault_of(situation)
+    except PlannerError as error:
+        cause, _, _remedy = str(error).partition(";")
+        return cause
+    return None
+
+
+def _sources(situation: Situation) -> list[str]:
+    if situation.settings.brain.url:
+        return []
+    vault = vault_of(situation)
+    return [vault.root, vault.index_folder]
+
+
+def _supply(question: str, situation: Situation, seconds_left: float) -> Supplies:
+    seconds = min(seconds_left * _WAITING_SHARE, _MAX_WAIT_S)
+    if url := situation.settings.brain.url:
+        facts = vars(vault_of(situation)) if situation.settings.brain.exclude else {}
+        return Supplies(facts, remote.begin(situation.home, url, question, seconds))
+    vault = vault_of(situation)
+    refresher = refreshers.obtain(vault, Refresher)
+    with suppress(OSError):  # The index that there is may still serve.
+        refresher.start_if_due(vault, not situation.settings.allow_unconfined_reads)
+    refresher.wait_if_worthwhile(vault, seconds)
+    return Supplies(facts=vars(vault))
+
+
+READERS = [
+    Reader(
+        name=name,
+        arguments=arguments,
+        function=f"hermes_planner.execution.notes.readers:{name}",
+        starting_rung="brief",
+        flag="BRAIN",
+        stands_for=(),
+        sources=_sources,
+        obstacle=obstacle,
+        supply=partial(_supply, question),
+    )
+    for name, arguments, question in (("search_notes", SearchNotes, "search"), ("read_note", ReadNote, "read"))
+]

@@ -1,0 +1,71 @@
+"""Which readers may run in a turn, and whether a planned turn goes on to its reads."""
+
+import secrets
+from collections.abc import Mapping
+from functools import cache
+
+from ...planner.graph import Plan
+from ...policy.authority.ladder import Rung
+from ...policy.authority.verdicts import PolicyContext, Verdict
+from ...policy.settings.flags import PREFIX
+from ..read.reader import Reader
+from ..sandbox.confine import confinement_obstacle
+from .planned import PlannedTurn
+from .situation import Situation
+
+HELD_OUT = "held out as a control: planned, and not briefed"
+# Not `random`: an agent that seeds it would get the same lot in every process.
+_LOTS = secrets.SystemRandom()
+
+
+def policy_context(situation: Situation, readers: Mapping[str, Reader], rungs: Mapping[str, Rung]) -> PolicyContext:
+    return PolicyContext(
+        scope=situation.scope,
+        rungs=rungs,
+        readers={name: _obstacle(reader, situation) for name, reader in readers.items()},
+        searchers=[name for name, reader in readers.items() if reader.searches],
+        resolve=cache(situation.resolve),
+        host_refusal=cache(situation.host.refusal),
+    )
+
+
+def _obstacle(reader: Reader, situation: Situation) -> str | None:
+    tools = situation.host.tools
+    if tools is not None and reader.tool not in tools:
+        return f"the session has no {reader.tool} tool"
+    if not reader.is_open_under(situation.flags):
+        return f"{PREFIX}{reader.flag} is off"
+    if obstacle := reader.obstacle(situation):
+        return obstacle
+    problem = confinement_obstacle(situation.settings.allow_unconfined_reads)
+    return f"reads cannot be confined: {problem}" if problem else None
+
+
+def halted(verdicts: dict[str, Verdict], plan: Plan, halt: str | None) -> dict[str, Verdict]:
+    """While the layer is paused, or its authority cannot be read, each read stays at `shadow` and says why."""
+    if not halt:
+        return verdicts
+    reads = [task.id for task in plan.tasks if task.effect == "read" and verdicts[task.id].decision != "refuse"]
+    return verdicts | dict.fromkeys(reads, Verdict(decision="shadow", reason=halt))
+
+
+def reason_not_to_read(planned: PlannedTurn, platform: str) -> str | None:
+    situation = planned.situation
+    if "READ" not in situation.flags:
+        return f"{PREFIX}READ is off"
+    if situation.host.withheld:
+        return situation.host.withheld
+    if platform not in situation.settings.platforms:
+        return f"{platform} is not among the configured platforms"
+    if any(verdict.runs for verdict in planned.verdicts.values()):
+        return None
+    stopped = [task for task in planned.plan.tasks if task.effect == "read"]
+    return planned.verdicts[stopped[0].id].reason if stopped else "the plan has nothing to read"
+
+
+def draw_arm(planned: PlannedTurn) -> str | None:
+    """For a turn that may read. The lot is drawn before anything is read, so that the two arms are alike."""
+    share = planned.situation.settings.holdout
+    if not (share and planned.having("brief")):
+        return None
+    return "holdout" if _LOTS.random() < share else "briefed"
