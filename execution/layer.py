@@ -77,11 +77,6 @@ class Layer:
         planned = pipeline.plan(incoming, host(), settings, pipeline.authority())
         return (pipeline.read(planned, Deadline(settings.deadline_ms / 1000)) if read else planned).as_json()
 
-    def tool_needed(self, capability: str) -> str:
-        """The tool without which a session must not be sent this capability's results."""
-        readers = self._pipeline.loaded.readers if self._pipeline.loaded else BUILT_IN_READERS
-        return readers[capability].tool if capability in readers else "read_file"
-
     def flush(self, already_waited_s: float = 0.0) -> None:
         """Wait for receipts to be written, within what is left of the deadline. Call it before `os._exit`."""
         deadline = Deadline(self._pipeline.deadline_s - already_waited_s)
@@ -100,3 +95,9 @@ class Layer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def tool_needed(layer: Layer, capability: str) -> str:
+    """The tool without which a session must not be sent a capability's results. Not part of the public API."""
+    readers = layer._pipeline.loaded.readers if layer._pipeline.loaded else BUILT_IN_READERS
+    return readers[capability].tool if capability in readers else "read_file"

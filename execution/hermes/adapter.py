@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
@@ -16,7 +16,7 @@ from ...planner.graph import Plan
 from ...policy.settings.flags import Flags
 from ..evidence.history import Message, text_of
 from ..host import Host
-from ..layer import Layer
+from ..layer import Layer, tool_needed
 from ..turn.handle import Turn
 from .directory import follow_shell
 from .forwarded import TypedMessages
@@ -163,7 +163,7 @@ class Adapter:
         """A session can be resumed with fewer tools than it had when it was briefed."""
         tools, current = offered_tools(request), self._open.get(turn_id)
         layer, history = (current.layer, current.history) if current else (self.layer(), ())
-        cleaned = BriefingFilter(tools, layer.tool_needed, history).request(request)
+        cleaned = BriefingFilter(tools, partial(tool_needed, layer), history).request(request)
         if current and not current.has_sent_a_request:
             current.has_sent_a_request = True
             _withdraw_if_lost(current.turn, request, cleaned)

@@ -6,7 +6,8 @@ import pytest
 
 from hermes_planner import Layer, hookimpl
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.turn.boundary import FAILURES_TO_OPEN, MAX_STUCK, OPEN_S, Boundary, Fault
+from hermes_planner.execution.turn.deadline import Deadline
+from hermes_planner.execution.turn.boundary import BREAKER_OPEN, FAILURES_TO_OPEN, MAX_STUCK, OPEN_S, Boundary, Fault
 from hermes_planner.planner.request import MAX_REQUEST_CHARS
 from support.files import write
 from support.waiting import until
@@ -19,20 +20,19 @@ def store(home, workspace):
 
 
 def cause_of(boundary, work, seconds=30):
-    give_up_at = time.monotonic() + seconds
     try:
-        return boundary.run(work, lambda: give_up_at, contextvars.copy_context())
+        return boundary.run(work, Deadline(seconds), contextvars.copy_context())
     except Fault as fault:
         return fault.cause
 
 
-def test_the_breaker_rests_the_layer_and_then_tries_once_more():
+def test_the_breaker_opens_and_then_tries_once_more():
     now = [0.0]
     boundary = Boundary(clock=lambda: now[0])
     assert [cause_of(boundary, lambda: 1 / 0) for _ in range(FAILURES_TO_OPEN)] == ["error"] * FAILURES_TO_OPEN
-    assert cause_of(boundary, lambda: "ran") == "resting"
+    assert cause_of(boundary, lambda: "ran") == BREAKER_OPEN
     now[0] += OPEN_S + 1
-    assert [cause_of(boundary, lambda: 1 / 0) for _ in range(2)] == ["error", "resting"]
+    assert [cause_of(boundary, lambda: 1 / 0) for _ in range(2)] == ["error", BREAKER_OPEN]
     now[0] += OPEN_S + 1
     assert cause_of(boundary, lambda: "ran") == "ran"
 
@@ -41,7 +41,7 @@ def test_hung_threads_do_not_pile_up():
     released, boundary = threading.Event(), Boundary(clock=iter(range(0, 10**9, 1000)).__next__)
     causes = [cause_of(boundary, released.wait, 0.01) for _ in range(MAX_STUCK + 1)]
     released.set()
-    assert causes == ["deadline"] * MAX_STUCK + ["resting"]
+    assert causes == ["deadline"] * MAX_STUCK + [BREAKER_OPEN]
     until(lambda: cause_of(boundary, lambda: "ran") == "ran")
 
 
@@ -51,7 +51,7 @@ def test_with_no_flag_a_turn_does_nothing(store, workspace):
     assert not store.path.exists()
 
 
-def test_oversized_requests_fall_back_without_resting_the_layer(store, workspace):
+def test_oversized_requests_fall_back_without_opening_the_breaker(store, workspace):
     with Layer(flags=["SHADOW", "READ"]) as layer:
         for _ in range(FAILURES_TO_OPEN + 1):
             layer.begin("a.md " * MAX_REQUEST_CHARS, cwd=workspace).end()

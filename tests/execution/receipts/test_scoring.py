@@ -1,6 +1,7 @@
 import posixpath
 
 from hermes_planner import Ref, Task
+from hermes_planner.execution.read.catalog import CAPABILITIES
 from hermes_planner.execution.receipts.calls import AgentCall
 from hermes_planner.execution.receipts.scoring import score
 from support.plans import task
@@ -9,7 +10,7 @@ from support.plans import task
 def scored(tasks, *rounds, briefed=()):
     calls = [AgentCall.of(tool, arguments, n) for n, calls in enumerate(rounds, 1) for tool, arguments in calls]
     briefable = [task.id for task in tasks if task.effect == "read"]
-    return score(tasks, calls, lambda path: posixpath.normpath(posixpath.join("/w", path)), briefable, briefed)
+    return score(tasks, calls, CAPABILITIES, lambda path: posixpath.normpath(posixpath.join("/w", path)), briefable, briefed)
 
 
 def read(path):
