@@ -10,7 +10,9 @@ from support.plans import task
 def scored(tasks, *rounds, briefed=()):
     calls = [AgentCall.of(tool, arguments, n) for n, calls in enumerate(rounds, 1) for tool, arguments in calls]
     briefable = [task.id for task in tasks if task.effect == "read"]
-    return score(tasks, calls, CAPABILITIES, lambda path: posixpath.normpath(posixpath.join("/w", path)), briefable, briefed)
+    return score(
+        tasks, calls, CAPABILITIES, lambda path: posixpath.normpath(posixpath.join("/w", path)), briefable, briefed
+    )
 
 
 def read(path):
