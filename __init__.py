@@ -1,6 +1,7 @@
 """A planner layer for Hermes Agent. Everything is imported lazily, so that off costs nothing."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # Half of what later releases of Hermes give a plugin before they go on without it.
 _GATE_LOAD_S = 5
+_ASKS_FOR_THE_GATE = re.compile(r"[^#]*(?<!_)hermes.planner.write\W+all", re.IGNORECASE)
 _HOMES = {
     ".execution.plugins.hookspecs": ("hookimpl",),
     ".execution.host": ("Host",),
@@ -70,10 +72,12 @@ def __getattr__(name: str) -> Any:
 
 def register(ctx: Any) -> None:
     """Hermes calls this when it loads the plugin."""
-    with _gate_or_no_hermes():
+    env_file = _env_file()
+    with _gate_or_no_hermes(env_file):
         from .ops import plugin
+        from .policy.settings.flags import Flags
 
-        flags = plugin.current_flags()
+        flags = Flags(os.environ, env_file)
         plugin.arm_gate(ctx, flags, _end_hermes)
     plugin.register_commands(ctx)
     plugin.prepare_gate()
@@ -81,12 +85,20 @@ def register(ctx: Any) -> None:
         plugin.register_hooks(ctx, flags)
 
 
+def _env_file() -> bytes:
+    """Hermes's `.env`, for the flags in it. No function of Hermes's tells of a line that it could not parse."""
+    try:
+        path = sys.modules["hermes_cli.config"].get_env_path()
+        return bytes(path.read_bytes()) if path.is_file() else b""
+    except (KeyError, AttributeError, OSError):
+        return b""
+
+
 @contextmanager
-def _gate_or_no_hermes() -> Iterator[None]:
+def _gate_or_no_hermes(env_file: bytes) -> Iterator[None]:
     """Hermes goes on without a plugin that fails or is late. This needs no other file, since any may be broken."""
-    is_asked_for = os.environ.get("HERMES_PLANNER_ORDER") or any(
-        name.endswith("HERMES_PLANNER_WRITE") and "all" in value.lower() for name, value in os.environ.items()
-    )
+    lines = [*map("=".join, os.environ.items()), *env_file.decode(errors="ignore").splitlines()]
+    is_asked_for = os.environ.get("HERMES_PLANNER_ORDER") or any(map(_ASKS_FOR_THE_GATE.match, lines))
     if not is_asked_for or sys.argv[1:2] == ["planner"]:
         yield
         return

@@ -8,16 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from ..policy.settings.flags import PREFIX, Flags
+from ..policy.settings.flags import ORDER_VARIABLE, Flags
 
-# `run` sets this for the Hermes that it starts. It needs no flag, so no `.env` can turn that gate off.
-ORDER_VARIABLE = f"{PREFIX}ORDER"
 log = logging.getLogger("hermes_planner")
 _gate: Any = None
-
-
-def current_flags() -> Flags:
-    return Flags.of_hermes(os.environ, sys.modules.get("hermes_cli.config"))
 
 
 def register_commands(ctx: Any) -> None:

@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...policy.settings.flags import PREFIX
+from ...policy.settings.flags import flags_in_env_file
 from .config_file import is_enabled, read_config_or_nothing
 
 
@@ -33,7 +33,5 @@ def enablement_problem(home: Path) -> str | None:
 
 def adopt_flags(home: Path) -> None:
     """Take on the flags in Hermes's `.env`, which override the shell's, as they do under `hermes planner`."""
-    if (home / ".env").is_file() and find_spec("hermes_constants"):
-        from hermes_cli.config import load_env
-
-        os.environ.update({name: value for name, value in load_env().items() if name.startswith(PREFIX)})
+    if (env_file := home / ".env").is_file():
+        os.environ.update(flags_in_env_file(env_file.read_bytes()))

@@ -1,11 +1,13 @@
 """The gate, the queue and the lanes, for `status`. It only reads."""
 
 import json
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ...policy.settings.flags import Flags
 from ..hermes.gate import bypass
 from ..storage.home import data_folder
 from . import locks
@@ -32,7 +34,7 @@ def report(home: Path) -> dict[str, Any]:
 
 def _gate() -> tuple[bool, str, str | None]:
     """For a Hermes that starts with this process's flags: whether the gate is armed, that in words, and any problem."""
-    flags = bypass.flags_as_hermes_reads_them()
+    flags = Flags(os.environ)
     if not (flags.gates_all or flags.refusal):
         return False, "the gate is not armed: only work orders' writes are held", None
     absence, obstacle = "Hermes is not installed in this Python environment", None

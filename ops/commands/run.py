@@ -48,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
     asked = _order(options, flags)
     if asked.dry_run and not options.dry_run:
         lacking = " and ".join(f"{variable}=1" for variable in flags.lacking("WRITE"))
-        tell(f"This is a dry run: a real one needs {lacking}. Only `hermes planner run` sees the flags in .env.")
+        tell(f"This is a dry run: a real one needs {lacking}.")
     if every:
         return _install(ledger, asked, every, flags, options)
     orders.tidy(ledger)

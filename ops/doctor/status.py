@@ -16,7 +16,7 @@ from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.write import health as writes
 from ...planner.errors import PlannerError
-from ..plugin import current_flags
+from ...policy.settings.flags import Flags
 from ..proxy import health as proxy
 from ..reaper import health as reaper
 from ..version import VERSION
@@ -85,7 +85,7 @@ class Status(BaseModel, serialize_by_alias=True):
 
 def gather(home: Path, cwd: str) -> Status:
     """One broken part hides no other."""
-    flags = current_flags()
+    flags = Flags(os.environ)
     status = Status(home=str(home), shell_flags=list(flags.in_force()), gates_all=flags.gates_all)
     status.add_faults("flags", flags.warnings())
     if not home.is_dir():

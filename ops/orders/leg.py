@@ -12,8 +12,7 @@ from ...execution.write.entries import excerpt
 from ...execution.write.ledger import Ledger
 from ...execution.write.records import PERMISSION, Order, OrderState
 from ...planner.errors import PlannerError
-from ...policy.settings.flags import PREFIX
-from ..plugin import ORDER_VARIABLE
+from ...policy.settings.flags import ORDER_VARIABLE, PREFIX
 from ..terminal.output import one_line
 from ..terminal.person import tell
 from .gateway import GATEWAY, Gateway, GatewayError, Message, OutOfTime

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...execution.hermes.gate import runner
 from ...execution.write.records import Action
 from ...planner.errors import PlannerError
-from ..plugin import ORDER_VARIABLE
+from ...policy.settings.flags import ORDER_VARIABLE
 from ..system.launch import python_command
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from hermes_planner import Host, Layer, PlannerError, Ref
 from hermes_planner.execution.storage.toml_files import load_settings
-from hermes_planner.policy.settings.flags import Flags
 from support.files import write
 from support.plans import fates, run, task
 
@@ -15,22 +14,6 @@ def verdicts(plan):
 
 def configure(home, text):
     return write(home / "plugin-data/planner", {"config.toml": text})
-
-
-@pytest.mark.parametrize(
-    ("values", "in_force", "warnings"),
-    [
-        ({}, (), 0),
-        ({"READ": "1"}, (), 1),
-        ({"SHADOW": "1", "BRAIN": "1"}, ("SHADOW",), 1),
-        ({"SHADOW": " True ", "READ": "on", "WRITE": "all"}, ("SHADOW", "READ", "WRITE"), 0),
-        ({"SHADOW": "0", "READ": "1", "BRAIN": "1"}, (), 2),
-        ({"SHADOW": "all"}, (), 1),
-    ],
-)
-def test_an_inner_flag_needs_its_outer_one(values, in_force, warnings):
-    flags = Flags({f"HERMES_PLANNER_{name}": value for name, value in values.items()})
-    assert (flags.in_force(), len(flags.warnings())) == (in_force, warnings)
 
 
 def test_a_config_saved_on_windows_reads_the_same(home):

@@ -1,12 +1,9 @@
 """Ways in which Hermes could write without passing the gate. Standard library only, since `status` asks too."""
 
 import os
-import sys
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
-
-from ....policy.settings.flags import Flags
 
 # These hand the turn to another program, whose tools Hermes never sees.
 _CODEX, _COPILOT = "codex_app_server", "copilot-acp"
@@ -46,10 +43,6 @@ def outside_runtime() -> str | None:
         if isinstance(section, Mapping) and _COPILOT in str(section.get("provider")).lower():
             return f"{COPILOT_REFUSED}; choose another provider in config.yaml"
     return None
-
-
-def flags_as_hermes_reads_them() -> Flags:
-    return Flags.of_hermes(os.environ, sys.modules.get("hermes_cli.config"))
 
 
 def why_not_loaded() -> str | None:

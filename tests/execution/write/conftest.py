@@ -14,7 +14,7 @@ from support.tui import TuiGateway
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name == "writes" and {"stage", "live", "tried"} & set(item.fixturenames):
+        if {"stage", "live", "tried"} & set(item.fixturenames):
             item.add_marker("hermes")
 
 

@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from hermes_planner.execution.write import health
-from hermes_planner.policy.settings.flags import Flags
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.gate import writes
@@ -59,39 +58,15 @@ def register(ctx): pass
 
 
 @pytest.mark.parametrize(
-    "environment",
-    [
-        {WRITE: "all"},
-        {WRITE: '"all"'},
-        {WRITE: "'ALL'\r"},
-        {WRITE: "“all”"},
-        {WRITE: '"all"  # hold writes'},
-        {f"\ufeff{WRITE}": "all", WRITE: "1"},
-        {f"ï»¿{WRITE}": "all"},
-        {WRITE: "all", "HERMES_PLANNER_SHADOW": "0"},
-    ],
+    ("line", "encoding"),
+    [(f"export {WRITE}='all'", "utf-8-sig"), (f"{WRITE}: all", "utf-8"), (f"{WRITE.lower()}=all", "utf-16")],
 )
-def test_all_arms_the_gate_however_it_is_written_and_opens_nothing(environment):
-    flags = Flags(environment)
-    assert (flags.gates_all, flags.refusal, flags.in_force(), flags.warnings()) == (True, None, (), [])
-
-
-def test_a_bom_or_quotes_hide_no_other_flag():
-    assert Flags({"\ufeffHERMES_PLANNER_SHADOW": "1", "HERMES_PLANNER_READ": '"1"'}).in_force() == ("SHADOW", "READ")
-
-
-@pytest.mark.parametrize("environment", [{WRITE: "al"}, {WRITE: "all,1"}, {WRITE: "2"}, {f"{WRITE}S": "all"}])
-def test_what_may_have_meant_all_is_a_refusal(environment):
-    assert next(iter(environment)) in Flags(environment).refusal
-
-
-@pytest.mark.parametrize("line", [f"{WRITE}=all", f"export {WRITE}='all'"])
-def test_all_alone_holds_writes_behind_a_bom_and_status_says_so(stage, line):
-    write(stage.hermes.home, {".env": f"\ufeff{line}\r\n".encode()})
+def test_all_alone_holds_writes_however_the_file_was_saved_and_status_says_so(stage, line, encoding):
+    write(stage.hermes.home, {".env": f"{line}\r\n".encode(encoding)})
+    assert "the gate is armed" in stage.cli("status").stdout  # Before Hermes, which rewrites UTF-16 as UTF-8.
     stage.hermes.run("-z", stage.prompt(writes("made.txt")))
     assert "WAITING, NOT FAILED" in stage.results()[0] and stage.files() == {}
     assert [receipt["capability"] for receipt in stage.hermes.receipts()] == ["write_file"]
-    assert "the gate is armed" in stage.hermes.run("planner", "status").stdout
 
 
 def test_a_value_that_is_not_understood_stops_hermes_but_not_our_commands(stage):

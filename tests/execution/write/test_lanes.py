@@ -5,6 +5,7 @@ import time
 import pytest
 
 from hermes_planner.execution.write import health
+from hermes_planner.ops.authority import writes as lanes
 from hermes_planner.planner.errors import PlannerError, Refusal
 from support.files import write
 from support.gate import shell, writes
@@ -12,7 +13,7 @@ from support.waiting import until
 
 
 def promote(home, options):
-    return writes.promote(home, options, pass_gate=lambda: None)
+    return lanes.promote(home, options, pass_gate=lambda: None)
 
 
 def options(capability, *paths, lifetime=None, force=False):
@@ -29,7 +30,7 @@ def reports(live):
     promote(live.hermes.home, options("write_file", folder, force=True))
     yield folder
     if live.ledger.rungs.of("write_file").rung == "trust":
-        writes.demote(live.hermes.home, options("write_file"))
+        lanes.demote(live.hermes.home, options("write_file"))
 
 
 def test_a_lane_is_earned_by_approvals_and_lost_by_a_rejection(live):
@@ -107,7 +108,7 @@ def test_no_lane_applies_while_paused_with_a_broken_config_or_once_expired(live,
 
 def test_at_propose_a_write_is_previewed_and_never_runs(live):
     (earlier,) = live.hold(shell("touch earlier.txt"))
-    assert [writes.demote(live.hermes.home, options("terminal"))["to"] for _ in range(2)] == ["propose"] * 2
+    assert [lanes.demote(live.hermes.home, options("terminal"))["to"] for _ in range(2)] == ["propose"] * 2
     try:
         assert live.hold(shell("touch proposed.txt")) == []
         assert "PREVIEWED, NOT FAILED" in live.results()[0]
