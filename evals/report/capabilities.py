@@ -3,18 +3,18 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ...execution.authority.promotable import readers, why_it_cannot_climb
+from ...execution.authority.promotable import readers, why_not_promotable
 from ...execution.authority.state import Authority
 from ...execution.authority.track_record import record_for_promotion
 from ...execution.read.catalog import NEVER_SCORED
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.toml_files import load_settings
-from ...execution.write.ledger import Ledger
+from ...execution.write.queue import WriteQueue
 from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.errors import PlannerError
 from ...policy.authority.ladder import above
-from ...policy.authority.thresholds import BARS, Share, shortfalls
-from ...policy.authority.unasked import is_guess
+from ...policy.authority.thresholds import THRESHOLDS, Share, shortfalls
+from ...policy.authority.unasked import is_unasked_read
 from ...policy.authority.writes import FILE_TOOLS
 from .figures import CapabilityFigures, NextRung, Rate, Recall, RungInForce
 
@@ -29,15 +29,15 @@ _TOTALS = """
 def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: int) -> list[CapabilityFigures]:
     """Reads that can be promoted come first, with the unrequested ones after them; in each group, the busiest."""
     totals = {name: counts for name, *counts in store.query(_TOTALS, {"first": first})}
-    promotable = {*authority.rungs, *readers(store.path.parent), *filter(is_guess, totals)}
+    promotable = {*authority.rungs, *readers(store.path.parent), *filter(is_unasked_read, totals)}
     rows = []
     for name in {*totals, *promotable}:
         counts = totals.get(name, [0] * 9)
         precision, recall, read_again = Share(*counts[:3]), Share(*counts[3:6]), Share(*counts[6:])
-        if is_guess(name):  # The agent's calls are counted under the capability.
+        if is_unasked_read(name):  # The agent's calls are counted under the capability.
             recall = Share()
         is_read = name in promotable or name in KNOWN_READS
-        obstacle = why_it_cannot_climb(name, promotable)
+        obstacle = why_not_promotable(name, promotable)
         in_force = _as_a_read(name, obstacle, store, authority) if is_read else _as_a_write(name, home)
         rows.append(
             CapabilityFigures(
@@ -51,7 +51,7 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
 
     def place(row: CapabilityFigures) -> tuple[bool, bool, int, str]:
         name = row.capability
-        return name not in promotable, is_guess(name), -row.precision.total - row.recall.total, name
+        return name not in promotable, is_unasked_read(name), -row.precision.total - row.recall.total, name
 
     return sorted(rows, key=place)
 
@@ -66,15 +66,15 @@ def _as_a_read(name: str, obstacle: str | None, store: ReceiptStore, authority: 
     if name in NEVER_SCORED:
         note = f"it is never scored, so {higher} needs `promote {name} --force --reason TEXT`"
         return RungInForce(rung=rung, note=note)
-    record, threshold = record_for_promotion(store, authority, name).share, BARS[higher]._asdict()
+    record, threshold = record_for_promotion(store, authority, name).share, THRESHOLDS[higher]._asdict()
     step = NextRung(rung=higher, threshold=threshold, record=Rate.of(record), missing=shortfalls(record, higher))
     return RungInForce(rung=rung, next=step, note=note)
 
 
 def _as_a_write(name: str, home: Path) -> RungInForce:
-    ledger = Ledger(home)
+    queue = WriteQueue(home)
     try:
-        rung = ledger.rungs.of(name).rung
+        rung = queue.rungs.of(name).rung
     except PlannerError as error:
         return RungInForce(rung="unknown", note=str(error))
     note = {"propose": "previewed and never run", "act": "held for approval", "trust": "runs unasked in its lane"}[rung]
@@ -83,5 +83,5 @@ def _as_a_write(name: str, home: Path) -> RungInForce:
         note += "; act needs only `promote`"
     elif rung == "act" and name in FILE_TOOLS:
         with suppress(PlannerError):  # A broken config.toml is when the report is needed most.
-            note += f"; trust needs {load_settings(ledger.folder).writes.lane_approvals} approvals in one folder"
+            note += f"; trust needs {load_settings(queue.folder).writes.lane_approvals} approvals in one folder"
     return RungInForce(rung=rung, note=note)

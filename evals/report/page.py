@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from ...policy.authority.thresholds import BARS
+from ...policy.authority.thresholds import THRESHOLDS
 from . import wording
 from .figures import Report
 
@@ -26,7 +26,9 @@ def render_page(report: Report, printable: Callable[[str], str], call_text: Call
     )
     templates.filters["code"] = lambda text: _with_code(printable(text))
     page = templates.get_template("page.html")
-    return page.render(report=report, say=wording, call_text=call_text, thresholds=BARS, days=_recent_days(report.days))
+    return page.render(
+        report=report, say=wording, call_text=call_text, thresholds=THRESHOLDS, days=_recent_days(report.days)
+    )
 
 
 def _with_code(text: str) -> Markup:

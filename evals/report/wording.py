@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Literal
 
 from ...execution.read.catalog import NEVER_SCORED
-from ...policy.authority.unasked import is_guess
+from ...policy.authority.unasked import is_unasked_read
 from .figures import CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
 from .savings import CHARS_PER_TOKEN, TURNS_PER_ARM
 
@@ -73,7 +73,7 @@ def score(row: CapabilityFigures, kind: Literal["precision", "recall"]) -> str:
     name, figure = row.capability, getattr(row, kind)
     if name in NEVER_SCORED and not figure.total:
         return "never scored"
-    if kind == "recall" and is_guess(name):
+    if kind == "recall" and is_unasked_read(name):
         return f"see {name.partition(':')[0]}"
     return f"{share(figure)}*" if isinstance(figure, Recall) and figure.assumed else share(figure)
 

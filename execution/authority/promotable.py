@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from ...planner.capabilities.tool_names import KNOWN_READS
-from ...policy.authority.unasked import is_guess
+from ...policy.authority.unasked import is_unasked_read
 from ..read.catalog import CAPABILITIES, STARTING_RUNGS
 
 NO_SHELL = "the layer never runs a shell command as a read, since nothing tells what one will do"
@@ -23,8 +23,8 @@ def readers(folder: Path) -> list[str]:
         return list(STARTING_RUNGS)
 
 
-def why_it_cannot_climb(capability: str, readers: Collection[str]) -> str | None:
-    if capability in readers or is_guess(capability):
+def why_not_promotable(capability: str, readers: Collection[str]) -> str | None:
+    if capability in readers or is_unasked_read(capability):
         return None
     if capability == "terminal":
         return NO_SHELL

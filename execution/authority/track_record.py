@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from ...policy.authority.ladder import Rung, below
-from ...policy.authority.thresholds import BARS, DEMOTION_WINDOW, PROMOTION_WINDOW, Share, reason_to_fall
+from ...policy.authority.thresholds import DEMOTION_WINDOW, PROMOTION_WINDOW, THRESHOLDS, Share, demotion_reason
 from ..receipts.entry import Entry
 from ..receipts.store import ReceiptStore
 from ..storage.atomic import replace_file
@@ -41,7 +41,7 @@ def record_for_promotion(store: ReceiptStore, authority: Authority, capability: 
     return _sample(store, capability, "precision", fall.seq if fall else 0, PROMOTION_WINDOW)
 
 
-def demote_the_slipping(folder: Path, starting: Mapping[str, Rung], capabilities: Iterable[str]) -> None:
+def demote_automatically(folder: Path, starting: Mapping[str, Rung], capabilities: Iterable[str]) -> None:
     """The receipt is the demotion: `current` reads it, and no file that grants authority is touched."""
     store, authority = ReceiptStore(folder), current(folder, starting)
     for capability in capabilities:
@@ -50,14 +50,14 @@ def demote_the_slipping(folder: Path, starting: Mapping[str, Rung], capabilities
             continue
         since = move.seq if move else 0
         precision, taken = (_sample(store, capability, measure, since, DEMOTION_WINDOW) for measure in _MEASURES)
-        if reason := reason_to_fall(precision.share, taken.share, rung):
+        if reason := demotion_reason(precision.share, taken.share, rung):
             opening = Entry.opening(
                 _id_of_fall(store, capability, since),
                 actor="planner",
                 capability=capability,
                 asked=f"demote {capability}",
                 rung=lower,
-                evidence=[precision.as_evidence(), taken.as_evidence(), bar_as_evidence(rung)],
+                evidence=[precision.as_evidence(), taken.as_evidence(), threshold_as_evidence(rung)],
                 decision="demote",
                 reason=reason,
                 dry_run=False,
@@ -80,8 +80,8 @@ def _note_fall(folder: Path, capability: str, rung: Rung) -> None:
     replace_file(folder / FALLS_FILE, _HEADER + tomli_w.dumps(falls))
 
 
-def bar_as_evidence(rung: Rung) -> dict[str, Any]:
-    return {"source": "bar", "rung": rung, **BARS[rung]._asdict()}
+def threshold_as_evidence(rung: Rung) -> dict[str, Any]:
+    return {"source": "bar", "rung": rung, **THRESHOLDS[rung]._asdict()}
 
 
 def _sample(store: ReceiptStore, capability: str, measure: str, after: int, window: int) -> Sample:

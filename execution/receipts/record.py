@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...planner.graph import Task
-from ...policy.authority.unasked import account_of
+from ...policy.authority.unasked import authority_key
 from ..read.catalog import NEVER_SCORED
 from ..turn.planned import PlannedTurn
 from .calls import AgentCall
@@ -21,9 +21,9 @@ def record_of(
     for task in outcome.plan.tasks:
         done = int(task.id not in scores.unused and task.capability not in NEVER_SCORED)
         if task.id in given:
-            record[account_of(task)].update(briefed=1, read_again=done)
+            record[authority_key(task)].update(briefed=1, read_again=done)
         elif _is_a_fair_test(task, outcome, reads_ran):
-            record[account_of(task)].update(planned=1, confirmed=done)
+            record[authority_key(task)].update(planned=1, confirmed=done)
     return {name: dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
 
 

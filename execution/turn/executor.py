@@ -9,7 +9,7 @@ from typing import Any
 from ...planner.capabilities.arguments import model_of
 from ...planner.graph import Plan, Task
 from ...policy.authority.scope import shown
-from ...policy.authority.unasked import account_of, is_guess
+from ...policy.authority.unasked import authority_key, is_unasked_read
 from ...policy.authority.verdicts import PolicyContext, Verdict, judge_task
 from ..read.reader import Reader, Supplies
 from ..sandbox.pool import WorkerPool
@@ -111,7 +111,7 @@ class ReadExecutor:
     def _screened(self, step: TaskRun, planned: Task, verdict: Verdict, guards: GuardCheck) -> TaskRun:
         if not step.finding:
             return step
-        was_asked_for = not (planned.refs or is_guess(account_of(planned)))
+        was_asked_for = not (planned.refs or is_unasked_read(authority_key(planned)))
         try:
             finding = screen_text(step.finding, self.situation, was_asked_for)
             if verdict.decision == "brief":

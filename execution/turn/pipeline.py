@@ -21,7 +21,7 @@ from ...policy.authority.verdicts import judge
 from ...policy.settings.config import Settings
 from ..authority import state
 from ..authority.state import Authority
-from ..authority.track_record import demote_the_slipping
+from ..authority.track_record import demote_automatically
 from ..host import Host
 from ..plugins.extensions import Extensions
 from ..read.catalog import STARTING_RUNGS
@@ -157,7 +157,7 @@ class Pipeline:
         # After a fault, the store may have been what failed.
         self.recorder.record_or_keep([receipt.opening(), closing] if receipt.fault else [closing])
         if record := closing.body["record"]:
-            demote_the_slipping(self.folder, self._starting_rungs, record)
+            demote_automatically(self.folder, self._starting_rungs, record)
         if receipt.outcome:
             trim(ReceiptStore(self.folder), int(receipt.outcome.situation.settings.receipt_detail_mb * 1e6))
 

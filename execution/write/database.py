@@ -26,7 +26,7 @@ class QueueError(PlannerError):
     pass
 
 
-class Database(SqliteFile):
+class QueueDatabase(SqliteFile):
     """Not for sharing between threads. Statements inside `transaction` use its connection."""
 
     def __init__(self, folder: Path, wait_s: float = LOCK_WAIT_S) -> None:

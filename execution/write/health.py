@@ -12,7 +12,7 @@ from ..hermes.gate import bypass
 from ..storage.home import data_folder
 from . import locks
 from .conditions import UNDECIDED, UNEXPIRED
-from .database import Database, QueueError
+from .database import QueueDatabase, QueueError
 
 _WEEK_S = 7 * 86_400
 _IDLE_ORDERS = f"""
@@ -23,7 +23,7 @@ _ENDED_ORDERS = "SELECT id FROM orders WHERE state = ? AND json_extract(body, '$
 
 def report(home: Path) -> dict[str, Any]:
     try:
-        found = _report(Database(data_folder(home), wait_s=1), time.time())
+        found = _report(QueueDatabase(data_folder(home), wait_s=1), time.time())
     except (QueueError, ValueError, KeyError) as error:
         found = {"summary": "the queue is unreadable, so gated writes are held unqueued", "problems": [str(error)]}
     is_armed, sentence, problem = _gate()
@@ -47,7 +47,7 @@ def _gate() -> tuple[bool, str, str | None]:
     return True, "the gate is armed: writes in every conversation are held", obstacle
 
 
-def _report(db: Database, now: float) -> dict[str, Any]:
+def _report(db: QueueDatabase, now: float) -> dict[str, Any]:
     def ids(sql: str, *parameters: object) -> list[str]:
         return [id for (id,) in db.query(sql, *parameters)]
 

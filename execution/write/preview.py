@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...policy.authority.scope import credential_refusal, is_within, shown
 from ...policy.authority.writes import FILE_TOOLS, WriteRisk, usual_risk
-from .records import Call, Preview
+from .records import GatedCall, Preview
 from .targets import file_text, is_text, look_at
 
 
@@ -38,7 +38,7 @@ class Surroundings:
     """Hermes's objection to a command, if it has one."""
 
 
-def preview(call: Call, around: Surroundings) -> Preview:
+def preview(call: GatedCall, around: Surroundings) -> Preview:
     arguments = call.arguments
     if call.tool == "terminal" and isinstance(arguments.get("command"), str):
         return _command(call, around)
@@ -57,7 +57,7 @@ def preview(call: Call, around: Surroundings) -> Preview:
     )
 
 
-def _command(call: Call, around: Surroundings) -> Preview:
+def _command(call: GatedCall, around: Surroundings) -> Preview:
     command, workdir = call.arguments["command"], call.arguments.get("workdir")
     folder = around.locate(str(workdir)) if workdir else call.cwd
     others = {name: value for name, value in call.arguments.items() if name not in ("command", "workdir")}
@@ -76,7 +76,7 @@ def _command(call: Call, around: Surroundings) -> Preview:
     )
 
 
-def edit_preview(call: Call, edit: Edit, protected: Collection[str]) -> Preview:
+def edit_preview(call: GatedCall, edit: Edit, protected: Collection[str]) -> Preview:
     targets, warning = tuple(map(look_at, edit.paths)), edit.warning
     risk: WriteRisk = "destructive" if None in edit.after.values() else "change"
     diffs = []

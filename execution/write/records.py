@@ -44,7 +44,7 @@ QUESTION = "clarify"
 PERMISSION = "hermes_approval"
 
 
-class Call(Record):
+class GatedCall(Record):
     """A tool call as the gate saw it."""
 
     tool: str
@@ -63,7 +63,7 @@ class Call(Record):
         return hashlib.sha256(json.dumps([self.tool, self.arguments, self.cwd], sort_keys=True).encode()).hexdigest()
 
 
-class Target(Record):
+class FileState(Record):
     path: str
     real: str
     content: str
@@ -75,7 +75,7 @@ class Preview(Record):
     text: str
     risk: WriteRisk
     warning: str | None = None
-    targets: tuple[Target, ...] = ()
+    targets: tuple[FileState, ...] = ()
     pinned: dict[str, Any] | None = None
     """The arguments with every path made absolute, which is what runs. None where approval stores a grant."""
     refusal: str | None = None
@@ -84,7 +84,7 @@ class Preview(Record):
 
 class Action(Record):
     id: str
-    call: Call
+    call: GatedCall
     digest: str
     preview: Preview
     foreseen: bool | None
@@ -100,7 +100,7 @@ class Action(Record):
     hermes_asked: str | None = None
     """Hermes's own request for approval, which approving this action answers."""
     result: str = ""
-    left: tuple[Target, ...] = ()
+    left: tuple[FileState, ...] = ()
     """Its files as it left them, once an edit is done."""
     reported: bool = False
     """Whether the model knows how it stands."""

@@ -6,15 +6,15 @@ from collections.abc import Collection
 from typing import Any, Generic, TypeVar
 
 from ...planner.capabilities.tool_names import names_of
-from ...policy.authority.trust import Standing
-from .database import Database, QueueError
+from ...policy.authority.trust import WriteRung
+from .database import QueueDatabase, QueueError
 from .records import Action, Order
 
 Row = TypeVar("Row", Action, Order)
 
 
 class Table(Generic[Row]):
-    def __init__(self, db: Database, name: str, shape: type[Row]) -> None:
+    def __init__(self, db: QueueDatabase, name: str, shape: type[Row]) -> None:
         self._db, self._name = db, name
         self._shape: type[Row] = shape
 
@@ -64,17 +64,17 @@ class Table(Generic[Row]):
 
 
 class Rungs:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: QueueDatabase) -> None:
         self._db = db
 
-    def of(self, capability: str) -> Standing:
+    def of(self, capability: str) -> WriteRung:
         """The lowest that it has under any of its names."""
         sql = "SELECT body FROM rungs WHERE capability = ?"
         bodies = [body for name in names_of(capability) for (body,) in self._db.query(sql, name)]
-        found = [Standing.model_validate(json.loads(body)).at(time.time()) for body in bodies]
-        return min(found, key=lambda standing: standing.rung != "propose", default=Standing())
+        found = [WriteRung.model_validate(json.loads(body)).at(time.time()) for body in bodies]
+        return min(found, key=lambda standing: standing.rung != "propose", default=WriteRung())
 
-    def set(self, capability: str, standing: Standing) -> None:
+    def set(self, capability: str, standing: WriteRung) -> None:
         with self._db.transaction():
             for name in names_of(capability):
                 self._db.execute("DELETE FROM rungs WHERE capability = ?", name)

@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Iterable
 
-from .records import Target
+from .records import FileState
 
 ABSENT = "absent"
 MAX_HASHED_BYTES = 64 << 20
@@ -14,13 +14,13 @@ MAX_SHOWN_BYTES = 1 << 20
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-def look_at(path: str) -> Target:
+def look_at(path: str) -> FileState:
     # Hermes resolves a path before it writes, so `absent/../x` is x, although the kernel finds nothing there.
     real = os.path.realpath(path)
-    return Target(path=path, real=real, content=_fingerprint(real))
+    return FileState(path=path, real=real, content=_fingerprint(real))
 
 
-def first_change(targets: Iterable[Target]) -> str | None:
+def first_change(targets: Iterable[FileState]) -> str | None:
     for then in targets:
         now = look_at(then.path)
         if now.real != then.real:

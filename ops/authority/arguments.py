@@ -13,7 +13,7 @@ from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder, hermes_home, require_folder
 from ...planner.capabilities.tool_names import BOOKKEEPING, KNOWN_READS
 from ...planner.errors import PlannerError
-from ...policy.authority.unasked import GUESSES, is_guess
+from ...policy.authority.unasked import UNASKED_READS, is_unasked_read
 from ...policy.authority.writes import usual_risk
 from ..terminal.output import add_json_option, one_line, print_json
 
@@ -32,7 +32,7 @@ def authority_folder() -> Path:
 
 def is_read(capability: str, authority: Authority, folder: Path) -> bool:
     """Any other name counts as a write, so a slip of the pen is caught before it moves the wrong thing."""
-    if capability in KNOWN_READS or capability in authority.rungs or is_guess(capability):
+    if capability in KNOWN_READS or capability in authority.rungs or is_unasked_read(capability):
         return True
     if capability in BOOKKEEPING or capability == "think":
         raise PlannerError(f"{capability} stands on no rung: it touches nothing outside the conversation")
@@ -40,7 +40,9 @@ def is_read(capability: str, authority: Authority, folder: Path) -> bool:
         return False
     if capability in (installed := readers(folder)):
         return True
-    if meant := get_close_matches(capability.strip().lower(), [*CAPABILITIES, *installed, *GUESSES], n=1, cutoff=0.85):
+    if meant := get_close_matches(
+        capability.strip().lower(), [*CAPABILITIES, *installed, *UNASKED_READS], n=1, cutoff=0.85
+    ):
         raise PlannerError(f"no capability is named {capability!r}; did you mean {meant[0]}?")
     if capability.partition(":")[0] in KNOWN_READS or not _may_be_a_tool(capability, folder):
         raise PlannerError(f"no capability is named {capability!r}; `report` lists them, and `pause` stops all reads")

@@ -12,13 +12,13 @@ from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.receipts.store import StoreError
 from ...execution.storage.toml_files import load_settings
 from ...execution.write.entries import moment
-from ...execution.write.ledger import Ledger
 from ...execution.write.protected import protected_folders
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Action
 from ...execution.write.targets import is_plain
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.scope import is_within
-from ...policy.authority.trust import MAX_LANE_S, STILL_HELD, Standing, is_document, path_refusal
+from ...policy.authority.trust import MAX_TRUST_S, STILL_HELD, WriteRung, is_document, path_refusal
 from ...policy.authority.writes import FILE_TOOLS
 from ..terminal.person import operator
 from ..terminal.quantities import parse_duration
@@ -35,19 +35,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def promote(home: Path, options: argparse.Namespace, pass_gate: Callable[[], object]) -> dict[str, Any]:
     """`pass_gate` takes seconds, so it is called last. It raises if the gate fails."""
-    ledger, capability = Ledger(home), options.capability
+    queue, capability = WriteQueue(home), options.capability
     if options.force and not (options.reason or "").strip():
         raise PlannerError("--force needs --reason, which goes on record")
-    if ledger.rungs.of(capability).rung == "propose":
+    if queue.rungs.of(capability).rung == "propose":
         if options.paths:
             raise Refusal(f"{capability} stands at propose, and climbs one rung at a time; promote it without --path")
         pass_gate()
-        return move(ledger, capability, Standing(), "promote", options.reason or "the operator's command")
+        return move(queue, capability, WriteRung(), "promote", options.reason or "the operator's command")
     if capability not in FILE_TOOLS:
         raise Refusal(f"{capability} stays at act: a trusted lane covers only {' and '.join(FILE_TOOLS)}")
-    lane = Standing(rung="trust", paths=_paths(home, options.paths), expires=time.time() + _seconds(options.lifetime))
-    approvals = _approvals(ledger, capability, lane.paths)
-    needed = load_settings(ledger.folder).writes.lane_approvals
+    lane = WriteRung(rung="trust", paths=_paths(home, options.paths), expires=time.time() + _seconds(options.lifetime))
+    approvals = _approvals(queue, capability, lane.paths)
+    needed = load_settings(queue.folder).writes.lane_approvals
     unproven = [path for path, ids in approvals.items() if len(ids) < needed]
     if unproven and not options.force:
         raise Refusal(
@@ -55,34 +55,34 @@ def promote(home: Path, options: argparse.Namespace, pass_gate: Callable[[], obj
             f"and the record has {len(approvals[unproven[0]])}"
         )
     pass_gate()
-    if _approvals(ledger, capability, lane.paths) != approvals:
+    if _approvals(queue, capability, lane.paths) != approvals:
         raise Refusal(f"a call of {capability} was decided while the gate ran; look at `receipts`, then try again")
     evidence = [f"approved in {path}: {', '.join(ids[:20]) or 'nothing'}" for path, ids in approvals.items()]
     reason = options.reason or "a record of approvals without a rejection"
-    return move(ledger, capability, lane, "promote", reason, evidence, forced=bool(unproven))
+    return move(queue, capability, lane, "promote", reason, evidence, forced=bool(unproven))
 
 
 def demote(home: Path, options: argparse.Namespace) -> dict[str, Any]:
-    ledger = Ledger(home)
-    rung = ledger.rungs.of(options.capability).rung
+    queue = WriteQueue(home)
+    rung = queue.rungs.of(options.capability).rung
     if rung == "propose":
         summary = f"{options.capability} already stands at propose, the lowest rung for a write"
         unmoved = {"capability": options.capability, "from": rung, "to": rung, "forced": False}
         return {**unmoved, "receipt": None, "summary": summary}
-    lower = Standing(rung="act" if rung == "trust" else "propose")
-    return move(ledger, options.capability, lower, "demote", options.reason or "the operator's command")
+    lower = WriteRung(rung="act" if rung == "trust" else "propose")
+    return move(queue, options.capability, lower, "demote", options.reason or "the operator's command")
 
 
 def move(
-    ledger: Ledger,
+    queue: WriteQueue,
     capability: str,
-    standing: Standing,
+    standing: WriteRung,
     verb: str,
     reason: str,
     evidence: list[str] | None = None,
     forced: bool = False,
 ) -> dict[str, Any]:
-    receipt, before = new_receipt_id(), ledger.rungs.of(capability).rung
+    receipt, before = new_receipt_id(), queue.rungs.of(capability).rung
     change: dict[str, Any] = {"from": before, "to": standing.rung, "forced": forced}
     summary = f"{capability}: {before} -> {standing.rung}"
     if standing.rung == "trust":
@@ -103,11 +103,11 @@ def move(
     )
     # Authority widens only on record, and narrows even when the record cannot be written.
     if verb == "promote":
-        ledger.receipts.append(opening)
-    ledger.rungs.set(capability, standing.model_copy(update={"receipt": receipt}))
+        queue.receipts.append(opening)
+    queue.rungs.set(capability, standing.model_copy(update={"receipt": receipt}))
     moved = {"capability": capability, **change, "receipt": receipt, "summary": summary}
     try:
-        ledger.receipts.settle(opening, "done")
+        queue.receipts.settle(opening, "done")
     except StoreError as error:
         if verb == "promote":
             return moved | {"problems": [f"its receipt stays open: {error}"]}
@@ -130,14 +130,14 @@ def _paths(home: Path, given: list[str] | None) -> tuple[str, ...]:
 
 def _seconds(lifetime: str | None) -> float:
     seconds = parse_duration(lifetime or DEFAULT_LIFETIME)
-    if not 0 < seconds <= MAX_LANE_S:
+    if not 0 < seconds <= MAX_TRUST_S:
         raise PlannerError("--for must be above zero and at most 30d")
     return seconds
 
 
-def _approvals(ledger: Ledger, capability: str, paths: tuple[str, ...]) -> dict[str, list[str]]:
+def _approvals(queue: WriteQueue, capability: str, paths: tuple[str, ...]) -> dict[str, list[str]]:
     """For each path, the approved writes in it since the capability was last rejected anywhere."""
-    streak = list(takewhile(lambda action: action.state == "done", ledger.decisions_on(capability)))
+    streak = list(takewhile(lambda action: action.state == "done", queue.decisions_on(capability)))
     return {path: [action.id for action in streak if _wrote_in(path, action)] for path in paths}
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.authority import changes
-from ...execution.authority.promotable import NO_SHELL, readers, why_it_cannot_climb
+from ...execution.authority.promotable import NO_SHELL, readers, why_not_promotable
 from ...execution.authority.state import current
-from ...execution.authority.track_record import bar_as_evidence, record_for_promotion
+from ...execution.authority.track_record import record_for_promotion, threshold_as_evidence
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import hermes_home
-from ...execution.write.ledger import Ledger
+from ...execution.write.queue import WriteQueue
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.ladder import above
 from ...policy.authority.thresholds import shortfalls
@@ -43,7 +43,7 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     capability = options.capability
     if options.paths or options.lifetime:
         raise PlannerError(f"--path and --for describe a lane for writes, and {capability} is a read; leave them out")
-    if obstacle := why_it_cannot_climb(capability, readers(folder)):
+    if obstacle := why_not_promotable(capability, readers(folder)):
         raise Refusal(f"{capability} stays at shadow: {obstacle}")
     before_gate = changes.strictly(folder)
     rung = before_gate.rung_of(capability)
@@ -62,7 +62,7 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
             verb="promote",
             actor=operator(),
             reason=options.reason or f"the gate passes, and the record clears the bar for {higher}",
-            evidence=[*gates, record.as_evidence(), bar_as_evidence(higher)],
+            evidence=[*gates, record.as_evidence(), threshold_as_evidence(higher)],
             capability=capability,
             rung=higher,
             previous=rung,
@@ -80,7 +80,7 @@ def _promote_read(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _promote_write(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
-    gates, rungs = [], Ledger(hermes_home()).rungs
+    gates, rungs = [], WriteQueue(hermes_home()).rungs
     standing = rungs.of(options.capability)
 
     def pass_gate() -> None:

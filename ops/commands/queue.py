@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 
 from ...execution.storage.home import hermes_home
-from ...execution.write.ledger import Ledger
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Action
 from ...planner.errors import Refusal
 from ..orders import decisions, orders, showing
@@ -36,41 +36,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    ledger = Ledger(hermes_home())
+    queue = WriteQueue(hermes_home())
     try:
-        orders.tidy(ledger)
-        return _decide(ledger, options) if options.decision else _list(ledger, options)
+        orders.tidy(queue)
+        return _decide(queue, options) if options.decision else _list(queue, options)
     finally:
-        orders.tell_problems(ledger)
+        orders.tell_problems(queue)
 
 
-def _list(ledger: Ledger, options: argparse.Namespace) -> int:
-    waiting = ledger.waiting()
+def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
+    waiting = queue.waiting()
     if options.json:
         print_json([showing.action_json(action) for action in waiting])
         return 0
     print("\n\n".join(map(showing.action_text, waiting)) or "No action is waiting.")
-    for order in filter(ledger.can_resume, ledger.orders.where("state = 'waiting'")):
+    for order in filter(queue.can_resume, queue.orders.where("state = 'waiting'")):
         print(f"Order {order.id} is decided but has not gone on; run `run --resume {order.id}`.")
     return 0
 
 
-def _decide(ledger: Ledger, options: argparse.Namespace) -> int:
-    held = ledger.actions.find(options.id)
+def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
+    held = queue.actions.find(options.id)
     if options.decision == "approve":
-        action = decisions.approve(ledger, held, options.answer)
+        action = decisions.approve(queue, held, options.answer)
     else:
-        action = decisions.reject(ledger, held, options.reason)
+        action = decisions.reject(queue, held, options.reason)
     did_not_run = action.state in ("stale", "refused")
     if not options.json and not did_not_run:
         print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
-    if not ledger.problems:
-        ledger.close_actions()
+    if not queue.problems:
+        queue.close_actions()
     order, actions, is_stuck = None, [], bool(action.call.order)
     if action.call.order:
-        with ledger.deferring(f"order {action.call.order} could not go on; see `queue`"):
-            order = orders.go_on(ledger, action.call.order)
-            actions, is_stuck = ledger.actions_of(action.call.order), False
+        with queue.deferring(f"order {action.call.order} could not go on; see `queue`"):
+            order = orders.go_on(queue, action.call.order)
+            actions, is_stuck = queue.actions_of(action.call.order), False
     if options.json:
         shown = action.model_copy(update={"call": held.call, "preview": held.preview})
         print_json({**showing.action_json(shown), "resumed": order and showing.order_json(order, actions)})

@@ -7,7 +7,7 @@ from ...execution.hermes.host import install_trees, operator_host
 from ...execution.layer import Layer
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.storage.home import hermes_home
-from ...execution.write.ledger import Ledger
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
@@ -41,22 +41,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if not install_trees():
         raise PlannerError("an order needs Hermes; install hermes-planner into Hermes's own Python environment")
-    ledger, flags = Ledger(hermes_home()), Flags(os.environ)
+    queue, flags = WriteQueue(hermes_home()), Flags(os.environ)
     if options.resume is not None:
-        return _resume(ledger, options)
+        return _resume(queue, options)
     every = None if options.every is None else schedule.hermes_schedule(options.every)
     asked = _order(options, flags)
     if asked.dry_run and not options.dry_run:
         lacking = " and ".join(f"{variable}=1" for variable in flags.lacking("WRITE"))
         tell(f"This is a dry run: a real one needs {lacking}.")
     if every:
-        return _install(ledger, asked, every, flags, options)
-    orders.tidy(ledger)
-    order = orders.start(ledger, asked, flags.in_force())
+        return _install(queue, asked, every, flags, options)
+    orders.tidy(queue)
+    order = orders.start(queue, asked, flags.in_force())
     if order.id != asked.id:
         other = "" if order.request == asked.request else ", for a different request"
         tell(f"The key was already used by order {order.id}{other}, so nothing was started.")
-    return _show(ledger, order, options, is_repeat=order.id != asked.id)
+    return _show(queue, order, options, is_repeat=order.id != asked.id)
 
 
 def _order(options: argparse.Namespace, flags: Flags) -> Order:
@@ -84,8 +84,8 @@ def _order(options: argparse.Namespace, flags: Flags) -> Order:
     )
 
 
-def _install(ledger: Ledger, order: Order, every: str, flags: Flags, options: argparse.Namespace) -> int:
-    job = schedule.install(ledger, order, every, flags.in_force())
+def _install(queue: WriteQueue, order: Order, every: str, flags: Flags, options: argparse.Namespace) -> int:
+    job = schedule.install(queue, order, every, flags.in_force())
     if options.json:
         print_json(job)
     elif order.dry_run:
@@ -96,19 +96,19 @@ def _install(ledger: Ledger, order: Order, every: str, flags: Flags, options: ar
     return 0
 
 
-def _resume(ledger: Ledger, options: argparse.Namespace) -> int:
+def _resume(queue: WriteQueue, options: argparse.Namespace) -> int:
     if options.request or options.dry_run or options.every or options.key or options.notify:
         raise PlannerError("--resume takes no request and no other option: an order keeps those that it was given")
-    orders.tidy(ledger)
-    found = ledger.orders.find(options.resume)
-    if not (order := orders.go_on(ledger, found.id)):
+    orders.tidy(queue)
+    found = queue.orders.find(options.resume)
+    if not (order := orders.go_on(queue, found.id)):
         raise Refusal(f"order {found.id} {showing.HEADLINES[found.state]}, and cannot be resumed now; see `queue`")
-    return _show(ledger, order, options)
+    return _show(queue, order, options)
 
 
-def _show(ledger: Ledger, order: Order, options: argparse.Namespace, is_repeat: bool = False) -> int:
-    orders.tell_problems(ledger)
-    actions = ledger.actions_of(order.id)
+def _show(queue: WriteQueue, order: Order, options: argparse.Namespace, is_repeat: bool = False) -> int:
+    orders.tell_problems(queue)
+    actions = queue.actions_of(order.id)
     if options.json:
         print_json({**showing.order_json(order, actions), "repeated": is_repeat})
     else:

@@ -7,14 +7,14 @@ from typing import Any
 
 from ...execution.hermes.gate.rehearsal import rehearse
 from ...execution.write import locks
-from ...execution.write.desk import record_result
+from ...execution.write.admission import record_result
 from ...execution.write.entries import excerpt
-from ...execution.write.ledger import Ledger
 from ...execution.write.preview import edit_preview, shows_all_of
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import QUESTION, Action, Preview
 from ...execution.write.targets import first_change, look_at
 from ...planner.errors import PlannerError, Refusal
-from ...policy.authority.trust import Standing
+from ...policy.authority.trust import WriteRung
 from ...policy.authority.writes import FILE_TOOLS
 from ..authority import writes
 from ..terminal.person import operator
@@ -37,60 +37,60 @@ _PAST_DECIDING = {
 }
 
 
-def approve(ledger: Ledger, action: Action, answer: str | None) -> Action:
+def approve(queue: WriteQueue, action: Action, answer: str | None) -> Action:
     """The action as it then stands: if `stale` or `refused`, nothing has run."""
-    with _deciding(ledger, action, ["waiting"]):
+    with _deciding(queue, action, ["waiting"]):
         if (action.call.tool == QUESTION) != bool(answer and answer.strip()):
             needs = "is a question; give --answer TEXT" if action.call.tool == QUESTION else "takes no --answer"
             raise PlannerError(f"action {action.id} {needs}")
         if answer:
             text = spelled_out(answer.strip(), tuple(action.call.arguments["choices"]))
-            return _decide(ledger, action, state="answered", result=excerpt(text))
-        if ledger.rungs.of(action.call.tool).rung == "propose":
+            return _decide(queue, action, state="answered", result=excerpt(text))
+        if queue.rungs.of(action.call.tool).rung == "propose":
             raise Refusal(f"{action.call.tool} stands at rung propose, so nothing of it runs; `promote` it first")
         if action.preview.pinned is None:
-            return _decide(ledger, action, state="granted", expires=time.time() + action.expires - action.created)
-        return _carry_out(ledger, action)
+            return _decide(queue, action, state="granted", expires=time.time() + action.expires - action.created)
+        return _carry_out(queue, action)
 
 
-def reject(ledger: Ledger, action: Action, reason: str | None) -> Action:
+def reject(queue: WriteQueue, action: Action, reason: str | None) -> Action:
     """A grant that is not used yet can be taken back. A rejection also closes its tool's lane."""
-    with _deciding(ledger, action, ["waiting", "granted"]):
+    with _deciding(queue, action, ["waiting", "granted"]):
         decided = {"decided": time.time(), "decided_by": operator(), "result": excerpt(reason or "")}
-        rejected = ledger.actions.change(action.id, ["waiting", "granted"], state="rejected", reported=False, **decided)
+        rejected = queue.actions.change(action.id, ["waiting", "granted"], state="rejected", reported=False, **decided)
         if rejected is None:
-            raise _too_late(ledger, action)
-    if ledger.rungs.of(action.call.tool).rung == "trust":
-        writes.move(ledger, action.call.tool, Standing(), "demote", f"action {action.id} was rejected")
+            raise _too_late(queue, action)
+    if queue.rungs.of(action.call.tool).rung == "trust":
+        writes.move(queue, action.call.tool, WriteRung(), "demote", f"action {action.id} was rejected")
     return rejected
 
 
 @contextmanager
-def _deciding(ledger: Ledger, action: Action, states: list[str]) -> Iterator[None]:
+def _deciding(queue: WriteQueue, action: Action, states: list[str]) -> Iterator[None]:
     if action.state not in states:
-        raise _too_late(ledger, action)
-    with locks.claim(ledger.folder, action.id) as is_ours:
+        raise _too_late(queue, action)
+    with locks.claim(queue.folder, action.id) as is_ours:
         if not is_ours:
             raise Refusal(f"action {action.id} is being decided by another process")
         yield
 
 
-def _carry_out(ledger: Ledger, action: Action) -> Action:
+def _carry_out(queue: WriteQueue, action: Action) -> Action:
     is_edit = action.call.tool in FILE_TOOLS
     # Loading the tools takes seconds, so the target is looked at after it, just before the call.
-    with ready_to_run(ledger.home, action) as run, locks.editing(ledger.folder) if is_edit else nullcontext():
+    with ready_to_run(queue.home, action) as run, locks.editing(queue.folder) if is_edit else nullcontext():
         fresh = _previewed_again(action) if is_edit else action.preview
-        if cause := _why_stale(ledger, action, fresh) or fresh.refusal:
+        if cause := _why_stale(queue, action, fresh) or fresh.refusal:
             state = "refused" if cause == fresh.refusal else "stale"
-            if stopped := ledger.actions.change(action.id, ["waiting"], state=state, result=excerpt(cause)):
+            if stopped := queue.actions.change(action.id, ["waiting"], state=state, result=excerpt(cause)):
                 return stopped
-            raise _too_late(ledger, action)
+            raise _too_late(queue, action)
         shown = action.preview.model_copy(update={"targets": fresh.targets})
-        running = _decide(ledger, action, state="running", preview=shown)
+        running = _decide(queue, action, state="running", preview=shown)
         if (result := run()) is not None:
-            return record_result(ledger, running, result)
+            return record_result(queue, running, result)
     died = "the tool's process ended without a result; check the target, since it is never retried"
-    return ledger.actions.change(action.id, state="unknown", result=died) or running
+    return queue.actions.change(action.id, state="unknown", result=died) or running
 
 
 def _previewed_again(action: Action) -> Preview:
@@ -98,27 +98,27 @@ def _previewed_again(action: Action) -> Preview:
     return edit_preview(action.call, rehearse(str, action.call.tool, action.preview.pinned or {}), ())
 
 
-def _why_stale(ledger: Ledger, action: Action, fresh: Preview) -> str | None:
+def _why_stale(queue: WriteQueue, action: Action, fresh: Preview) -> str | None:
     """An edit outlives other edits that passed the gate, as long as it still does just what the person saw."""
     change = first_change(action.preview.targets)
     if not change or action.call.tool not in FILE_TOOLS:
         return change
-    if not all(ledger.was_edited_only_by_us(then, look_at(then.path)) for then in action.preview.targets):
+    if not all(queue.was_edited_only_by_us(then, look_at(then.path)) for then in action.preview.targets):
         return change
     if fresh.refusal or not shows_all_of(action.preview, fresh):
         return "another approved edit changed its file, so it would no longer do what its preview showed"
     return None
 
 
-def _decide(ledger: Ledger, action: Action, **fields: Any) -> Action:
-    ledger.confirm_receipt(action)
+def _decide(queue: WriteQueue, action: Action, **fields: Any) -> Action:
+    queue.confirm_receipt(action)
     if time.time() >= action.expires:
         raise Refusal(f"action {action.id} {_PAST_DECIDING['expired']}")
-    decided = ledger.actions.change(action.id, ["waiting"], decided=time.time(), decided_by=operator(), **fields)
+    decided = queue.actions.change(action.id, ["waiting"], decided=time.time(), decided_by=operator(), **fields)
     if decided is None:
-        raise _too_late(ledger, action)
+        raise _too_late(queue, action)
     return decided
 
 
-def _too_late(ledger: Ledger, action: Action) -> Refusal:
-    return Refusal(f"action {action.id} {_PAST_DECIDING[ledger.actions.find(action.id).state]}")
+def _too_late(queue: WriteQueue, action: Action) -> Refusal:
+    return Refusal(f"action {action.id} {_PAST_DECIDING[queue.actions.find(action.id).state]}")

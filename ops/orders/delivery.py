@@ -5,7 +5,7 @@ from typing import Any
 
 from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.write.entries import excerpt
-from ...execution.write.ledger import Ledger
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError
 from ..system.hermes_command import run_hermes
@@ -16,9 +16,9 @@ MAX_LISTED = 10
 _ATTACHMENT = re.compile(r"(media):", re.IGNORECASE)
 
 
-def deliver(ledger: Ledger, order: Order) -> dict[str, Any]:
+def deliver(queue: WriteQueue, order: Order) -> dict[str, Any]:
     """A delivery has a receipt of its own, since that of a waiting order is still open."""
-    receipt, message = new_receipt_id(), without_attachments(_message(ledger, order), order.notify or "")
+    receipt, message = new_receipt_id(), without_attachments(_message(queue, order), order.notify or "")
     opening = Entry.opening(
         receipt,
         actor="planner",
@@ -33,13 +33,13 @@ def deliver(ledger: Ledger, order: Order) -> dict[str, Any]:
         message=message,
     )
     try:
-        ledger.receipts.append(opening)
-        status, said = run_hermes(ledger.home, "send", f"--to={order.notify}", text=message)
+        queue.receipts.append(opening)
+        status, said = run_hermes(queue.home, "send", f"--to={order.notify}", text=message)
     except (PlannerError, OSError) as error:
         status, said = 1, str(error)
     outcome, result = "failed" if status else "sent", excerpt(said)
-    with ledger.deferring("the outcome of a delivery is missing from its receipt"):
-        ledger.receipts.append(Entry.closing(receipt, outcome=outcome, result=result))
+    with queue.deferring("the outcome of a delivery is missing from its receipt"):
+        queue.receipts.append(Entry.closing(receipt, outcome=outcome, result=result))
     return {"receipt": receipt, "target": order.notify, "about": order.state, "outcome": outcome, "result": result}
 
 
@@ -51,11 +51,11 @@ def without_attachments(text: str, target: str) -> str:
     return _ATTACHMENT.sub(r"\1 :", text)
 
 
-def _message(ledger: Ledger, order: Order) -> str:
+def _message(queue: WriteQueue, order: Order) -> str:
     """Summaries only. A preview may hold what should not leave the machine."""
     lines = [f"Order {order.id} {HEADLINES[order.state]}: {one_line(excerpt(order.request), 200)}"]
     lines += [excerpt(text, 2_500) for text in (order.reason, order.answer) if text]
-    listed = ledger.actions_of(order.id, "waiting", "proposed")
+    listed = queue.actions_of(order.id, "waiting", "proposed")
     for action in listed[:MAX_LISTED]:
         lines.append(f"- {action.id} ({action.preview.risk}): {one_line(excerpt(action.preview.summary), 160)}")
     if len(listed) > MAX_LISTED:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...execution.receipts.entry import new_receipt_id
-from ...execution.write.desk import readable_settings
+from ...execution.write.admission import readable_settings
 from ...execution.write.entries import excerpt
-from ...execution.write.ledger import Ledger
-from ...execution.write.records import PERMISSION, QUESTION, Action, Call, Order, Preview
+from ...execution.write.queue import WriteQueue
+from ...execution.write.records import PERMISSION, QUESTION, Action, GatedCall, Order, Preview
 from ...policy.authority.writes import WriteSettings
 from ..terminal import person
 
@@ -17,14 +17,14 @@ ANSWER_WAIT_S = 55
 
 
 @dataclass(frozen=True)
-class Request:
+class HermesRequest:
     kind: str
     """`QUESTION` or `PERMISSION`."""
     text: str
     choices: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, event: str, payload: Mapping[str, Any]) -> "list[Request]":
+    def read(cls, event: str, payload: Mapping[str, Any]) -> "list[HermesRequest]":
         """Empty for one that we do not understand. Later releases ask several questions at once."""
         if event == "approval.request" and isinstance(payload.get("command"), str):
             description = payload.get("description") or "Hermes asks for approval"
@@ -35,12 +35,14 @@ class Request:
         return []
 
     @classmethod
-    def _question(cls, question: str, choices: tuple[str, ...]) -> "Request":
+    def _question(cls, question: str, choices: tuple[str, ...]) -> "HermesRequest":
         lines = [f"  {number}. {choice}" for number, choice in enumerate(choices, 1)]
         return cls(QUESTION, "\n".join([question, *lines]), choices)
 
 
-def response(payload: Mapping[str, Any], requests: Sequence[Request], answers: Sequence[str | None]) -> dict[str, Any]:
+def response(
+    payload: Mapping[str, Any], requests: Sequence[HermesRequest], answers: Sequence[str | None]
+) -> dict[str, Any]:
     """The answers in the shape that Hermes asked in."""
     if requests[0].kind == PERMISSION:
         return {"choice": answers[0]}
@@ -55,46 +57,46 @@ def spelled_out(answer: str, choices: tuple[str, ...]) -> str:
     return answer if answer in choices else by_number.get(answer, answer)
 
 
-class Requests:
-    def __init__(self, ledger: Ledger, order: Order) -> None:
-        self._ledger, self._order = ledger, order
+class RequestRelay:
+    def __init__(self, queue: WriteQueue, order: Order) -> None:
+        self._queue, self._order = queue, order
         self._relayed: set[str] = set()
-        self._unanswered: list[tuple[Request, list[Action]]] = []
+        self._unanswered: list[tuple[HermesRequest, list[Action]]] = []
 
-    def answer(self, request: Request, give_up_at: float) -> str | None:
+    def answer(self, request: HermesRequest, give_up_at: float) -> str | None:
         """A person's answer. Without one, the request is kept for `queue_the_rest`."""
         if request.kind == PERMISSION and self._was_approved(request):
             return "once"
         if person.is_at_terminal() and (answer := self._ask(request, give_up_at)):
             return answer
-        self._unanswered.append((request, self._ledger.actions_of(self._order.id, "running")))
+        self._unanswered.append((request, self._queue.actions_of(self._order.id, "running")))
         return None
 
     def queue_the_rest(self) -> None:
         """Call it once Hermes has ended, when it is known what became of the calls that were running."""
         for request, running in self._unanswered:
             action = self._draft(request)
-            stopped = self._ledger.actions.find(running[0].id) if len(running) == 1 else None
+            stopped = self._queue.actions.find(running[0].id) if len(running) == 1 else None
             if request.kind == PERMISSION and stopped and stopped.state == "failed" and not stopped.lane:
                 # The request stopped a granted call. One approval covers both, or the two would ask in turns.
                 shown = running[0].preview.model_copy(update={"warning": f"Hermes itself asks: {request.text}"})
                 action = action.model_copy(update={"call": running[0].call, "digest": stopped.digest, "preview": shown})
-            self._ledger.enter(action)
+            self._queue.enter(action)
 
-    def _was_approved(self, request: Request) -> bool:
-        ledger = self._ledger
-        for action in ledger.actions_of(self._order.id, "granted", "running"):
+    def _was_approved(self, request: HermesRequest) -> bool:
+        queue = self._queue
+        for action in queue.actions_of(self._order.id, "granted", "running"):
             if action.hermes_asked != request.text or action.id in self._relayed:
                 continue
             if action.state == "running":
                 self._relayed.add(action.id)
                 return True
             if action.call.tool == PERMISSION and action.expires > time.time():
-                ledger.actions.change(action.id, state="done", result="passed on to Hermes", reported=True)
+                queue.actions.change(action.id, state="done", result="passed on to Hermes", reported=True)
                 return True
         return False
 
-    def _ask(self, request: Request, give_up_at: float) -> str | None:
+    def _ask(self, request: HermesRequest, give_up_at: float) -> str | None:
         prompt = "Allow it once? [y/n]" if request.kind == PERMISSION else "Your answer:"
         typed = person.ask(f"Hermes asks: {request.text}\n{prompt}", min(ANSWER_WAIT_S, give_up_at - time.monotonic()))
         if typed is None:
@@ -104,14 +106,14 @@ class Requests:
         else:
             state, answer = ("done", "once") if typed.lower() in ("y", "yes") else ("rejected", "deny")
         decided = {"decided": time.time(), "decided_by": f"{person.operator()} at the terminal", "reported": True}
-        self._ledger.enter(
+        self._queue.enter(
             self._draft(request).model_copy(update={"state": state, "result": excerpt(answer), **decided})
         )
         return answer
 
-    def _draft(self, request: Request) -> Action:
+    def _draft(self, request: HermesRequest) -> Action:
         order, now = self._order, time.time()
-        call = Call(
+        call = GatedCall(
             tool=request.kind,
             arguments={"text": request.text, "choices": list(request.choices)},
             cwd=order.cwd,
@@ -128,7 +130,7 @@ class Requests:
             preview=Preview(summary=f"{verb}: {first_line}", text=request.text, risk="unknown"),
             foreseen=None,
             created=now,
-            expires=now + (readable_settings(self._ledger.folder) or WriteSettings()).expiry_s,
+            expires=now + (readable_settings(self._queue.folder) or WriteSettings()).expiry_s,
             state="proposed" if order.dry_run else "waiting",
             result="this is a dry run" if order.dry_run else "",
             hermes_asked=request.text if request.kind == PERMISSION else None,

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...execution.receipts.entry import Entry, new_receipt_id
 from ...execution.write.entries import order_opening
-from ...execution.write.ledger import Ledger
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import PREFIX
@@ -41,7 +41,7 @@ def hermes_schedule(text: str) -> str:
     return f"every {minutes:.0f}m"
 
 
-def install(ledger: Ledger, order: Order, schedule: str, flags: Sequence[str]) -> dict[str, Any]:
+def install(queue: WriteQueue, order: Order, schedule: str, flags: Sequence[str]) -> dict[str, Any]:
     """The key, or else the request and its directory, names the job. Installing it again replaces it."""
     if order.time_limit_s > MAX_TIME_LIMIT_S:
         raise PlannerError("Hermes ends a cron job's script after an hour; give a --time-limit of at most 55m")
@@ -51,8 +51,8 @@ def install(ledger: Ledger, order: Order, schedule: str, flags: Sequence[str]) -
     if order.dry_run:
         return shown
     opening = order_opening(order, operator(), flags).body | {"capability": "schedule", "schedule": schedule}
-    with ledger.receipts.around(Entry(receipt=new_receipt_id(), phase="open", body=opening), "done") as closing:
-        closing["job"] = _create(ledger.home, name, order, schedule, flags)
+    with queue.receipts.around(Entry(receipt=new_receipt_id(), phase="open", body=opening), "done") as closing:
+        closing["job"] = _create(queue.home, name, order, schedule, flags)
     return shown | {"job": closing["job"]}
 
 

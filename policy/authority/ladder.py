@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Literal
 
-from .unasked import is_guess
+from .unasked import is_unasked_read
 
 Rung = Literal["shadow", "rehearse", "brief", "propose", "act", "trust"]
 READ_RUNGS: tuple[Rung, ...] = ("shadow", "rehearse", "brief")
@@ -15,7 +15,7 @@ def read_rung(name: str, rungs: Mapping[str, Rung]) -> Rung:
 
     A guess that was never moved stands at the top, since its capability's rung holds for it too.
     """
-    rung = rungs.get(name, "brief" if is_guess(name) else "shadow")
+    rung = rungs.get(name, "brief" if is_unasked_read(name) else "shadow")
     return rung if rung in READ_RUNGS else "shadow"
 
 

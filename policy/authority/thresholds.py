@@ -1,4 +1,4 @@
-"""What a capability's record must show to climb, and what makes it fall."""
+"""What a capability's record must show for a promotion, and what demotes it."""
 
 from collections.abc import Mapping
 from math import sqrt
@@ -9,17 +9,17 @@ from .ladder import Rung
 Z_95 = 1.96
 PROMOTION_WINDOW = 100
 DEMOTION_WINDOW = 50
-TURNS_TO_FALL = 20
+MIN_DEMOTION_TURNS = 20
 # Briefings that are mostly read again cost tokens and save none, however precise the plans are.
-TAKEN_BAR = 0.5
+TAKEN_THRESHOLD = 0.5
 
 
-class Bar(NamedTuple):
+class Threshold(NamedTuple):
     turns: int
     precision: float
 
 
-BARS: Mapping[Rung, Bar] = {"rehearse": Bar(20, 0.5), "brief": Bar(30, 0.7)}
+THRESHOLDS: Mapping[Rung, Threshold] = {"rehearse": Threshold(20, 0.5), "brief": Threshold(30, 0.7)}
 
 
 class Share(NamedTuple):
@@ -33,7 +33,7 @@ class Share(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, at 95%. A turn's tasks stand or fall together, so the sample's size is the number of turns."""
+        """Wilson's, at 95%. A turn's tasks hit or miss together, so the sample's size is the number of turns."""
         if not self.total:
             return 0.0, 1.0
         rate, spread = self.rate, Z_95**2 / self.turns
@@ -46,31 +46,33 @@ class Share(NamedTuple):
 
 
 def shortfalls(precision: Share, rung: Rung) -> list[str]:
-    """What a record lacks for this rung. Empty means that it clears the bar."""
-    bar, low = BARS[rung], precision.interval[0]
+    """What a record lacks for this rung. Empty means that it meets the threshold."""
+    threshold, low = THRESHOLDS[rung], precision.interval[0]
     missing = []
-    if precision.turns < bar.turns:
-        missing.append(f"{bar.turns - precision.turns} more scored turns (it has {precision.turns} of {bar.turns})")
-    if low < bar.precision:
-        # Rounding must not make it look as if the bar were met.
-        has = f" (it has {min(low, bar.precision - 0.01):.0%})" if precision.total else ""
-        missing.append(f"a lower bound on precision of {bar.precision:.0%}{has}")
+    if precision.turns < threshold.turns:
+        missing.append(
+            f"{threshold.turns - precision.turns} more scored turns (it has {precision.turns} of {threshold.turns})"
+        )
+    if low < threshold.precision:
+        # Rounding must not make it look as if the threshold were met.
+        has = f" (it has {min(low, threshold.precision - 0.01):.0%})" if precision.total else ""
+        missing.append(f"a lower bound on precision of {threshold.precision:.0%}{has}")
     return missing
 
 
-def reason_to_fall(precision: Share, taken: Share, rung: Rung) -> str | None:
-    """Climbing asks the interval's lower end to clear the bar and falling its upper end to miss it: no rung flaps."""
-    if rung in BARS and _clearly_below(precision, BARS[rung].precision):
+def demotion_reason(precision: Share, taken: Share, rung: Rung) -> str | None:
+    """Promotion goes by the interval's lower end and demotion by its upper end, so no rung flaps."""
+    if rung in THRESHOLDS and _clearly_below(precision, THRESHOLDS[rung].precision):
         return (
             f"the agent did {precision.hits} of {precision.total} planned reads in the last {precision.turns} scored "
-            f"turns, clearly below the {BARS[rung].precision:.0%} that {rung} asks for"
+            f"turns, clearly below the {THRESHOLDS[rung].precision:.0%} that {rung} asks for"
         )
-    if rung == "brief" and _clearly_below(taken, TAKEN_BAR):
+    if rung == "brief" and _clearly_below(taken, TAKEN_THRESHOLD):
         return (
             f"the agent read {taken.total - taken.hits} of {taken.total} briefed results again, in {taken.turns} turns"
         )
     return None
 
 
-def _clearly_below(share: Share, bar: float) -> bool:
-    return share.turns >= TURNS_TO_FALL and share.interval[1] < bar
+def _clearly_below(share: Share, threshold: float) -> bool:
+    return share.turns >= MIN_DEMOTION_TURNS and share.interval[1] < threshold

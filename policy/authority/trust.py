@@ -7,7 +7,7 @@ from typing import Literal
 from ...planner.records import Record
 from .scope import Scope, credential_refusal, is_within
 
-MAX_LANE_S = 30 * 86_400
+MAX_TRUST_S = 30 * 86_400
 
 STILL_HELD = "Only documents and data are written unasked: source files, build files and hidden files stay held"
 
@@ -25,7 +25,7 @@ _RUN = re.compile(
 )
 
 
-class Standing(Record):
+class WriteRung(Record):
     """The rung of one write capability. At `trust` it is a lane, with paths and an end."""
 
     rung: Literal["propose", "act", "trust"] = "act"
@@ -34,8 +34,8 @@ class Standing(Record):
     receipt: str | None = None
     """That of the command that set it."""
 
-    def at(self, now: float) -> "Standing":
-        return Standing() if self.rung == "trust" and now >= self.expires else self
+    def at(self, now: float) -> "WriteRung":
+        return WriteRung() if self.rung == "trust" and now >= self.expires else self
 
 
 def path_refusal(path: str, protected: Iterable[str], user_home: str) -> str | None:
@@ -47,11 +47,11 @@ def path_refusal(path: str, protected: Iterable[str], user_home: str) -> str | N
     return Scope(user_homes=(user_home,)).exclusion(path)
 
 
-def covers(lane: Standing, files: Collection[str], protected: Collection[str]) -> bool:
+def covers(lane: WriteRung, files: Collection[str], protected: Collection[str]) -> bool:
     return lane.rung == "trust" and bool(files) and all(_covers_file(lane, file, protected) for file in files)
 
 
-def _covers_file(lane: Standing, file: str, protected: Collection[str]) -> bool:
+def _covers_file(lane: WriteRung, file: str, protected: Collection[str]) -> bool:
     if any(is_within(file, folder) for folder in protected) or credential_refusal(file):
         return False
     # Hidden files and folders are where tools keep their hooks and settings.

@@ -12,17 +12,17 @@ RULES = (
     "in-the-traceback",
     "lay-of-the-land",
 )
-# These start at `brief`. A capability that has yet to climb needs all the evidence that it can get.
+# These start at `brief`. A capability that has yet to be promoted needs all the evidence that it can get.
 _CAPABILITIES = ("read_file", "search_files")
-GUESSES = tuple(f"{capability}:{rule}" for capability in _CAPABILITIES for rule in RULES)
+UNASKED_READS = tuple(f"{capability}:{rule}" for capability in _CAPABILITIES for rule in RULES)
 
 
-def account_of(task: "Task") -> str:
+def authority_key(task: "Task") -> str:
     """The name under which a task is scored: its capability, or one such as `search_files:lay-of-the-land`."""
     name = f"{task.capability}:{task.rule_id}"
-    return name if is_guess(name) else task.capability
+    return name if is_unasked_read(name) else task.capability
 
 
-def is_guess(name: str) -> bool:
+def is_unasked_read(name: str) -> bool:
     capability, _, rule = name.partition(":")
-    return name in GUESSES or (capability in _CAPABILITIES and rule.startswith("recipe-"))
+    return name in UNASKED_READS or (capability in _CAPABILITIES and rule.startswith("recipe-"))

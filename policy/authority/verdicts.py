@@ -8,7 +8,7 @@ from ...planner.graph import Plan, Task
 from ...planner.records import Record
 from .ladder import Rung, lowest, read_rung
 from .scope import Scope, credential_refusal
-from .unasked import account_of
+from .unasked import authority_key
 
 _NEVER_RUN = {
     "write": "the layer only records writes",
@@ -62,8 +62,8 @@ def judge_task(task: Task, policy: PolicyContext) -> Verdict:
 
 
 def _by_rung(task: Task, rungs: Mapping[str, Rung]) -> Verdict:
-    """A guess has a rung of its own, and stands no higher than its capability."""
-    rung, account = read_rung(task.capability, rungs), account_of(task)
+    """A read that nobody asked for has a rung of its own, which counts only where it is the lower."""
+    rung, account = read_rung(task.capability, rungs), authority_key(task)
     if (own := lowest(rung, read_rung(account, rungs))) != rung:
         return Verdict(decision=own, reason=f"{account} stands at rung {own}")
     explains_itself = task.reason and rung == "brief"

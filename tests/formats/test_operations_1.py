@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hermes_planner.execution.storage.home import data_folder
-from hermes_planner.execution.write.ledger import Ledger
+from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.ops.proxy.state import Settings
 from hermes_planner.ops.reaper import health
 
@@ -23,15 +23,15 @@ def stored(home):
 
 
 def test_the_queue_keeps_its_actions_orders_and_rungs(home):
-    ledger = Ledger(home)
-    order = ledger.orders.find("4cd5")
+    queue = WriteQueue(home)
+    order = queue.orders.find("4cd5")
     assert (order.key, order.state, order.model_calls) == ("nightly", "waiting", 2)
-    assert [(action.call.tool, action.state) for action in ledger.actions_of(order.id)] == [
+    assert [(action.call.tool, action.state) for action in queue.actions_of(order.id)] == [
         ("write_file", "waiting"),
         ("terminal", "rejected"),
     ]
-    assert ledger.waiting()[0].preview.pinned == {"path": "/srv/example/project/summary.md", "content": "new\n"}
-    assert ledger.rungs.of("patch").rung == "propose"
+    assert queue.waiting()[0].preview.pinned == {"path": "/srv/example/project/summary.md", "content": "new\n"}
+    assert queue.rungs.of("patch").rung == "propose"
 
 
 def test_the_reaper_keeps_its_schedule_and_last_run(home):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hermes_planner.policy.authority.thresholds import BARS, Share, reason_to_fall, shortfalls
+from hermes_planner.policy.authority.thresholds import THRESHOLDS, Share, demotion_reason, shortfalls
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_a_rate_above_the_bar_is_not_enough_while_its_lower_bound_is_below():
     assert shortfalls(Share(80, 100, 100), "brief") == []
 
 
-@given(st.integers(0, 100), st.integers(0, 100), st.sampled_from(list(BARS)))
+@given(st.integers(0, 100), st.integers(0, 100), st.sampled_from(list(THRESHOLDS)))
 def test_no_record_both_climbs_to_a_rung_and_falls_from_it(hits, misses, rung):
     record = Share(hits, hits + misses, hits + misses)
-    assert shortfalls(record, rung) or not reason_to_fall(record, Share(), rung)
+    assert shortfalls(record, rung) or not demotion_reason(record, Share(), rung)

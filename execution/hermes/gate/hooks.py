@@ -68,7 +68,7 @@ class Gate:
                 return {"action": "block", "message": _MISDIRECTED}
             if self._passes(tool_name, args, ids):
                 return None
-            message = self.sessions().desk(tool_name, args, ids).screen()
+            message = self.sessions().admission(tool_name, args, ids).screen()
         except _FAILURES as error:
             message = self._broken(error)
         return {"action": "block", "message": message} if message else None
@@ -136,8 +136,8 @@ class Gate:
             if tool == "delegate_task" and self._order:
                 _wait_for_subagents()
             return lambda: next_call(args)
-        desk = self.sessions().desk(tool, args, ids)
-        action = desk.admit(stack)
+        admission = self.sessions().admission(tool, args, ids)
+        action = admission.admit(stack)
         if isinstance(action, str):
             return action
         admitted = action.preview.pinned or action.call.arguments
@@ -149,7 +149,7 @@ class Gate:
         def run() -> Any:
             result = next_call(admitted)
             try:
-                desk.finish(action, result)
+                admission.finish(action, result)
             except _FAILURES as error:
                 log.warning("planner: the outcome of action %s could not be recorded: %r", action.id, error)
             return result

@@ -10,11 +10,11 @@ from typing import Any
 from ....planner.graph import Plan
 from ...evidence.history import text_of
 from ...storage.recent import Recent
-from ...write import words
-from ...write.desk import Desk
+from ...write import notices
+from ...write.admission import Admission
 from ...write.entries import excerpt
-from ...write.ledger import Ledger
-from ...write.records import Call
+from ...write.queue import WriteQueue
+from ...write.records import GatedCall
 from ..host import context_limit, current_home, is_background_review
 from ..own_words import own_words
 from .bypass import outside_runtime
@@ -50,13 +50,13 @@ class Sessions:
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None
-        ledger = Ledger(Path(current_home()), NEWS_WAIT_S)
-        if not (decided := ledger.news(session)):
+        queue = WriteQueue(Path(current_home()), NEWS_WAIT_S)
+        if not (decided := queue.news(session)):
             return None
         from hermes_cli.config import load_config_readonly
 
-        news, told = words.news_within(context_limit(load_config_readonly()), decided)
-        ledger.mark_reported(told)
+        news, told = notices.news_within(context_limit(load_config_readonly()), decided)
+        queue.mark_reported(told)
         return news
 
     def adopt(self, ids: Mapping[str, Any]) -> None:
@@ -64,13 +64,13 @@ class Sessions:
         origin = self._origins.get(parent) or _Origin(parent)
         self._origins.obtain(ids["child_session_id"], lambda: copy.copy(origin))
 
-    def desk(self, tool: str, arguments: Any, ids: Mapping[str, Any]) -> Desk:
+    def admission(self, tool: str, arguments: Any, ids: Mapping[str, Any]) -> Admission:
         home, session = Path(current_home()).resolve(), ids.get("session_id") or ""
         origin = self._origins.get(session) or _Origin(session, ids.get("turn_id") or "")
         around = surroundings(home, ids.get("task_id") or "default")
         is_review = is_background_review()
         in_conversation = "agent" if origin.conversation == session else "subagent"
-        call = Call(
+        call = GatedCall(
             tool=tool,
             arguments=_as_the_tool_gets_them(tool, arguments),
             cwd=around.locate("."),
@@ -79,18 +79,18 @@ class Sessions:
             session=session,
             turn=ids.get("turn_id") or "",
             actor="background review" if is_review else in_conversation,
-            asked=Ledger(home).orders.find(self._order).request if self._order else origin.asked,
+            asked=WriteQueue(home).orders.find(self._order).request if self._order else origin.asked,
         )
         plan = None if is_review else self._plan_of(origin.turn)
-        return Desk(home, call, around, plan.model_dump(mode="json")["tasks"] if plan else None)
+        return Admission(home, call, around, plan.model_dump(mode="json")["tasks"] if plan else None)
 
     def spend_call(self) -> bool:
         """A review would outlive the order, so it gets none of the budget."""
-        return not is_background_review() and Ledger(Path(current_home())).spend_call(self._order or "")
+        return not is_background_review() and WriteQueue(Path(current_home())).spend_call(self._order or "")
 
     def obstacle(self) -> str | None:
         """Raises if this Hermes cannot find the order, as with another home."""
-        Ledger(Path(current_home())).orders.find(self._order or "")
+        WriteQueue(Path(current_home())).orders.find(self._order or "")
         return outside_runtime()
 
 

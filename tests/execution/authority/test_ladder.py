@@ -9,7 +9,7 @@ from hermes_planner import Host, Layer
 from hermes_planner.evals.golden import suite
 from hermes_planner.execution.authority import changes
 from hermes_planner.execution.authority.state import current, is_paused
-from hermes_planner.execution.authority.track_record import demote_the_slipping
+from hermes_planner.execution.authority.track_record import demote_automatically
 from hermes_planner.execution.plugins.extensions import Extensions
 from hermes_planner.execution.read.catalog import STARTING_RUNGS
 from support.files import write
@@ -150,7 +150,7 @@ def test_processes_that_see_the_same_fall_leave_one_receipt(agent, folder, store
     agent.turns(20, reads=(), rungs={"read_file": "shadow"})
     assert not falls(store)
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda _: demote_the_slipping(folder, STARTING_RUNGS, ["read_file"]), range(8)))
+        list(pool.map(lambda _: demote_automatically(folder, STARTING_RUNGS, ["read_file"]), range(8)))
     assert (rung(folder), len(falls(store))) == ("rehearse", 1)
 
 

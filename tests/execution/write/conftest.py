@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from hermes_planner.evals.rig.model import ScriptedModel
-from hermes_planner.execution.write.ledger import Ledger
+from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.ops.orders.showing import action_json
 from support.files import write
 from support.gate import Stage
@@ -29,14 +29,14 @@ class Live(Stage):
     def start(self, gateway):
         self.gateway = gateway
         self.session = gateway.open_session(self.workspace)
-        self.ledger = Ledger(self.hermes.home)
+        self.queue = WriteQueue(self.hermes.home)
         self.hold()  # The first turn fixes the session's settings, before any test changes them.
 
     def hold(self, *rounds, words="Do", session=None):
         """Have the model make the calls. Gives the actions that are waiting because of them."""
-        before = {action.id for action in self.ledger.waiting()}
+        before = {action.id for action in self.queue.waiting()}
         self.gateway.ask(session or self.session, self.prompt(*rounds, words=words))
-        return [action_json(action) for action in self.ledger.waiting() if action.id not in before]
+        return [action_json(action) for action in self.queue.waiting() if action.id not in before]
 
     @contextmanager
     def configured(self, **sections):

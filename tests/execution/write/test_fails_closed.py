@@ -104,7 +104,7 @@ def test_no_call_gets_through_while_hermes_reloads_its_plugins(stage, is_later):
             "did not load (ModuleNotFoundError",
         ),
         (HANGS_AT.format("hermes_planner.execution.hermes.gate.hooks"), 60, "did not load within 5 seconds"),
-        (HANGS_AT.format("hermes_planner.execution.write.desk"), 3, "plugins.load_timeout_seconds"),
+        (HANGS_AT.format("hermes_planner.execution.write.admission"), 3, "plugins.load_timeout_seconds"),
     ],
     ids=["half", "slow before it stands", "slow after"],
 )

@@ -136,11 +136,11 @@ def test_each_call_is_given_its_risk(tried):
 
 def test_a_background_review_is_gated(live):
     live.on("Review the conversation", ("memory", {"action": "add", "target": "memory", "content": "Noted."}))
-    before = live.ledger.waiting()
+    before = live.queue.waiting()
     with live.configured(memory={"nudge_interval": 1}):
         live.gateway.ask(live.gateway.open_session(live.workspace), "Hello")
     until(lambda: "WAITING" in "".join(live.results()))
-    held = [(action.call.tool, action.call.actor) for action in live.ledger.waiting() if action not in before]
+    held = [(action.call.tool, action.call.actor) for action in live.queue.waiting() if action not in before]
     assert held == [("memory", "background review")]
     assert not (live.hermes.home / "memories" / "MEMORY.md").exists()
 
@@ -206,7 +206,7 @@ def test_a_damaged_store_holds_writes_and_lets_reads_go_on(live, store):
     held, read = live.results()
     assert "HELD, NOT RUN" in held and "notes.md" in read
     assert "unsaved.txt" not in live.files()
-    assert not any("unsaved" in action.preview.summary for action in live.ledger.waiting())
+    assert not any("unsaved" in action.preview.summary for action in live.queue.waiting())
 
 
 def test_neither_a_broken_config_nor_pause_disarms_the_gate(live):

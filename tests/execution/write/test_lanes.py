@@ -29,7 +29,7 @@ def reports(live):
     folder.mkdir(exist_ok=True)
     promote(live.hermes.home, options("write_file", folder, force=True))
     yield folder
-    if live.ledger.rungs.of("write_file").rung == "trust":
+    if live.queue.rungs.of("write_file").rung == "trust":
         lanes.demote(live.hermes.home, options("write_file"))
 
 

@@ -1,8 +1,8 @@
 """The gate and orders on a stand-in for the releases after 0.19.0."""
 
-from hermes_planner.execution.write.ledger import Ledger
-from hermes_planner.ops.orders.requests import Request, response
-from hermes_planner.policy.authority.trust import Standing
+from hermes_planner.execution.write.queue import WriteQueue
+from hermes_planner.ops.orders.requests import HermesRequest, response
+from hermes_planner.policy.authority.trust import WriteRung
 from hermes_planner.policy.authority.writes import usual_risk
 from support.files import write
 from support.gate import RESUMED, WRITE, shell, writes
@@ -34,9 +34,9 @@ def test_an_order_is_carried_through_from_a_bare_python(stage):
 
 def test_a_lane_and_a_demotion_hold_with_the_hook_inside_the_middleware(stage):
     make_later(stage.gate_all().hermes)
-    rungs = Ledger(stage.hermes.home).rungs
-    rungs.set("write_file", Standing(rung="trust", paths=(str(stage.workspace),), expires=2e9, receipt="r"))
-    rungs.set("process", Standing(rung="propose"))
+    rungs = WriteQueue(stage.hermes.home).rungs
+    rungs.set("write_file", WriteRung(rung="trust", paths=(str(stage.workspace),), expires=2e9, receipt="r"))
+    rungs.set("process", WriteRung(rung="propose"))
     stage.hermes.run("-z", stage.prompt(writes("trusted.md"), shell("touch no"), ("process", {"action": "list"})))
     _, held, proposed = stage.results()
     assert "WAITING" in held and "process_manage stands at rung propose" in proposed
@@ -60,6 +60,6 @@ def test_several_questions_at_once_are_each_put_and_answered_under_their_ids():
     payload = {
         "questions": [{"qid": "a", "question": "Colour?", "choices": ["red"]}, {"qid": "b", "question": "Size?"}]
     }
-    requests = Request.read("clarify.request", payload)
+    requests = HermesRequest.read("clarify.request", payload)
     assert [request.text for request in requests] == ["Colour?\n  1. red", "Size?"]
     assert response(payload, requests, ["red", "L"]) == {"answers": {"a": "red", "b": "L"}}

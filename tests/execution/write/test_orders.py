@@ -13,11 +13,11 @@ from ptyprocess import PtyProcessUnicode
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.write import health
-from hermes_planner.execution.write.ledger import Ledger
+from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import PERMISSION, QUESTION, Order
 from hermes_planner.ops.orders.delivery import without_attachments
-from hermes_planner.ops.orders.leg import Leg
-from hermes_planner.ops.orders.requests import Request, Requests
+from hermes_planner.ops.orders.order_run import OrderRun
+from hermes_planner.ops.orders.requests import HermesRequest, RequestRelay
 from hermes_planner.ops.orders.schedule import hermes_schedule
 from hermes_planner.ops.terminal import person
 from hermes_planner.planner.errors import PlannerError
@@ -85,9 +85,9 @@ def inbox(stage):
         server.shutdown()
 
 
-def an_order(ledger, workspace, **fields):
+def an_order(queue, workspace, **fields):
     usual = {"id": "1" * 16, "request": "Go", "dry_run": False, "time_limit_s": 90, "max_calls": 5}
-    ledger.orders.add(order := Order(cwd=str(workspace), **usual | fields))
+    queue.orders.add(order := Order(cwd=str(workspace), **usual | fields))
     return order
 
 
@@ -130,12 +130,12 @@ def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage,
 
 
 def test_an_order_that_expires_says_so_once(stage, inbox):
-    ledger = Ledger(stage.hermes.home)
-    order = an_order(ledger, stage.workspace, state="waiting", notify="ntfy", answer="It is waiting.")
-    requests = Requests(ledger, order)
-    requests.answer(Request(QUESTION, "Which colour?"), 0)
+    queue = WriteQueue(stage.hermes.home)
+    order = an_order(queue, stage.workspace, state="waiting", notify="ntfy", answer="It is waiting.")
+    requests = RequestRelay(queue, order)
+    requests.answer(HermesRequest(QUESTION, "Which colour?"), 0)
     requests.queue_the_rest()
-    ledger.actions.change(ledger.waiting()[0].id, expires=0)
+    queue.actions.change(queue.waiting()[0].id, expires=0)
     assert [stage.json("queue"), stage.json("queue")] == [[], []]
     (message,) = inbox.messages
     assert f"Order {order.id} expired" in message and "It is waiting." not in message
@@ -211,7 +211,7 @@ def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decide
 
 
 def test_status_goes_on_showing_a_killed_order_once_it_is_closed(home, workspace, cli):
-    order = an_order(Ledger(home), workspace)
+    order = an_order(WriteQueue(home), workspace)
     for _ in range(2):
         (problem,) = health.report(home)["problems"]
         assert f"order {order.id} was killed" in problem
@@ -266,28 +266,28 @@ def test_hermes_own_requests_go_to_the_queue_or_to_the_person_at_the_terminal(st
     ("form", "state", "name"), [("call", "completed", "approval"), ("event", "failed", "consent.request")]
 )
 def test_a_request_that_we_do_not_understand_is_declined(home, workspace, form, state, name):
-    ledger = Ledger(home)
-    order = an_order(ledger, workspace)
-    ending = Leg(ledger, order, [sys.executable, "-c", LATER_GATEWAY, form]).run()
+    queue = WriteQueue(home)
+    order = an_order(queue, workspace)
+    ending = OrderRun(queue, order, [sys.executable, "-c", LATER_GATEWAY, form]).run()
     said = ending.answer + ending.reason
     assert ending.state == state and name in said and "decline" in said
-    assert ledger.orders.find(order.id).declined == (name,)
+    assert queue.orders.find(order.id).declined == (name,)
 
 
 def test_a_person_is_not_asked_for_longer_than_hermes_waits(home, workspace, monkeypatch):
     waits = []
     monkeypatch.setattr(person, "is_at_terminal", lambda: True)
     monkeypatch.setattr(person, "ask", lambda question, seconds: waits.append(seconds))
-    ledger = Ledger(home)
-    Leg(ledger, an_order(ledger, workspace), [sys.executable, "-c", LATER_GATEWAY, "approval"]).run()
-    assert waits[0] < 20 and [action.call.tool for action in ledger.waiting()] == [PERMISSION]
+    queue = WriteQueue(home)
+    OrderRun(queue, an_order(queue, workspace), [sys.executable, "-c", LATER_GATEWAY, "approval"]).run()
+    assert waits[0] < 20 and [action.call.tool for action in queue.waiting()] == [PERMISSION]
 
 
 def test_the_time_limit_covers_every_leg_and_ends_a_turn_that_hangs(home, workspace):
-    ledger = Ledger(home)
-    order = an_order(ledger, workspace, time_limit_s=3_600, spent_s=3_599)
-    assert Leg(ledger, order, [sys.executable, "-c", LATER_GATEWAY, "hang"]).run().state == "out_of_time"
-    assert ledger.orders.find(order.id).spent_s >= 3_600
+    queue = WriteQueue(home)
+    order = an_order(queue, workspace, time_limit_s=3_600, spent_s=3_599)
+    assert OrderRun(queue, order, [sys.executable, "-c", LATER_GATEWAY, "hang"]).run().state == "out_of_time"
+    assert queue.orders.find(order.id).spent_s >= 3_600
 
 
 def test_every_installs_a_job_that_runs_the_same_order(stage):

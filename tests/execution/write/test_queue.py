@@ -55,7 +55,7 @@ def test_many_long_results_reach_the_model_and_are_not_moved_to_a_file(live):
     session = live.gateway.open_session(live.workspace)
     actions = live.hold([writes(f"long-{n}.md") for n in range(8)], session=session)
     for action in actions:
-        decisions.reject(live.ledger, live.ledger.actions.find(action["id"]), "Not this one. " * 200)
+        decisions.reject(live.queue, live.queue.actions.find(action["id"]), "Not this one. " * 200)
     live.hold(session=session)
     assert [action["id"] in live.last_heard() for action in actions] == [True] * 8
 
@@ -115,7 +115,7 @@ def test_a_rejected_or_expired_action_never_runs_and_its_secrets_are_erased(live
     (expired,) = live.hold(writes("late.txt"))
     live.hermes.configure_planner("deadline_ms = 30000\n")
     assert "not today" in live.last_heard()
-    until(lambda: time.time() > live.ledger.actions.find(expired["id"]).expires)
+    until(lambda: time.time() > live.queue.actions.find(expired["id"]).expires)
     for action, outcome in ((rejected, "rejected"), (expired, "expired")):
         result = live.cli("queue", "approve", action["id"])
         assert result.returncode == 1 and outcome in result.stderr
@@ -190,18 +190,18 @@ def test_no_receipt_no_action(live):
         path.rmdir()
         path.with_suffix(".kept").replace(path)
     assert "unrecorded.txt" not in live.files()
-    assert live.ledger.actions.find(action["id"]).state == "waiting"
+    assert live.queue.actions.find(action["id"]).state == "waiting"
 
 
 def test_a_kill_at_any_step_of_an_approval_never_runs_it_twice(live):
     outcomes = []
     for commits in itertools.count():
         (action,) = live.hold(shell(f"echo ran >> step{commits}.txt"))
-        live.ledger.tidy()
+        live.queue.tidy()
         command = [sys.executable, "-c", DIES_AT_A_COMMIT, str(commits), "queue", "approve", action["id"]]
         status = subprocess.run(command, **live.options()).returncode
-        live.ledger.tidy()
-        outcomes.append((live.ledger.actions.find(action["id"]).state, live.files().get(f"step{commits}.txt")))
+        live.queue.tidy()
+        outcomes.append((live.queue.actions.find(action["id"]).state, live.files().get(f"step{commits}.txt")))
         if outcomes[-1][0] != "waiting":
             assert live.cli("queue", "approve", action["id"]).returncode == 1
             assert live.files()[f"step{commits}.txt"] == "ran\n"

@@ -16,8 +16,8 @@ from ..storage.home import data_folder
 from ..storage.sqlite_file import LOCK_WAIT_S
 from . import entries, locks
 from .conditions import EXPIRES, UNDECIDED, UNEXPIRED
-from .database import Database
-from .records import OPEN_STATES, Action, ActionState, Call, Order, OrderState, Target
+from .database import QueueDatabase
+from .records import OPEN_STATES, Action, ActionState, FileState, GatedCall, Order, OrderState
 from .tables import Rungs, Table
 
 KEPT_S = 90 * 86_400
@@ -28,13 +28,13 @@ _LATE = "a receipt is late, and the next `queue` or `run` writes it"
 log = logging.getLogger("hermes_planner")
 
 
-class Ledger:
+class WriteQueue:
     """Cheap to make, and not for sharing between threads."""
 
     def __init__(self, home: Path, wait_s: float = LOCK_WAIT_S) -> None:
         self.home = home
         self.folder = data_folder(home)
-        self.db = Database(self.folder, wait_s)
+        self.db = QueueDatabase(self.folder, wait_s)
         self.actions = Table(self.db, "actions", Action)
         self.orders = Table(self.db, "orders", Order)
         self.rungs = Rungs(self.db)
@@ -70,7 +70,7 @@ class Ledger:
         in_states = f"AND state IN ({', '.join('?' for _ in states)})" if states else ""
         return self.actions.where(f"owner = ? {in_states}", conversation, *states)
 
-    def twins_of(self, call: Call, state: ActionState) -> list[Action]:
+    def twins_of(self, call: GatedCall, state: ActionState) -> list[Action]:
         """The unexpired actions for the same call in the same conversation."""
         same = f"owner = ? AND state = ? AND json_extract(body, '$.digest') = ? AND {UNEXPIRED}"
         return self.actions.where(same, call.conversation, state, call.digest, time.time())
@@ -85,7 +85,7 @@ class Ledger:
         by_a_person = [action for action in ended if action.decided]
         return sorted(by_a_person, key=lambda action: action.decided or 0, reverse=True)
 
-    def was_edited_only_by_us(self, then: Target, now: Target) -> bool:
+    def was_edited_only_by_us(self, then: FileState, now: FileState) -> bool:
         """Whether approved or trusted edits account for all that became of a file."""
         edits = "state = 'done' AND json_extract(body, '$.left[0]') IS NOT NULL AND instr(body, ?)"
         steps = [

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...execution.write import words
+from ...execution.write import notices
 from ...execution.write.entries import excerpt
-from ...execution.write.ledger import Ledger
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import PERMISSION, Order, OrderState
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import ORDER_VARIABLE, PREFIX
 from ..terminal.output import one_line
 from ..terminal.person import tell
 from .gateway import GATEWAY, Gateway, GatewayError, Message, OutOfTime
-from .requests import Request, Requests, response
+from .requests import HermesRequest, RequestRelay, response
 
 POLL_S = 0.25
 STOP_WAIT_S = 15
@@ -24,55 +24,55 @@ HERMES_APPROVAL_WAIT_S = 60
 RELAY_MARGIN_S = 5
 
 
-class Ending(NamedTuple):
+class RunResult(NamedTuple):
     state: OrderState
     reason: str = ""
     answer: str = ""
 
 
-class Leg:
-    def __init__(self, ledger: Ledger, order: Order, command: Sequence[str] = GATEWAY) -> None:
-        self._ledger, self._order, self._command = ledger, order, command
-        self._requests = Requests(ledger, order)
+class OrderRun:
+    def __init__(self, queue: WriteQueue, order: Order, command: Sequence[str] = GATEWAY) -> None:
+        self._queue, self._order, self._command = queue, order, command
+        self._requests = RequestRelay(queue, order)
         self._started = time.monotonic()
         self._give_up_at = self._started + order.time_limit_s - order.spent_s
         self._session = ""
         self._is_submitted = False
-        self._announced = {action.id for action in ledger.actions_of(order.id)}
+        self._announced = {action.id for action in queue.actions_of(order.id)}
         self._declined: list[str] = []
 
-    def run(self) -> Ending:
+    def run(self) -> RunResult:
         """`refused` means that Hermes was given no work."""
         if self._order.model_calls >= self._order.max_calls:
             return self._out_of_calls()
         # Not in the order's directory: Hermes's helpers would import modules from there.
-        with Gateway(self._ledger.folder, self._environment(), self._command) as self._hermes:
+        with Gateway(self._queue.folder, self._environment(), self._command) as self._hermes:
             ending = self._attempt()
         if ending.state == "completed":
             try:
                 self._requests.queue_the_rest()
             except PlannerError as error:
-                ending = Ending("failed", f"Hermes's question could not be queued: {error}")
+                ending = RunResult("failed", f"Hermes's question could not be queued: {error}")
         declined = (*self._order.declined, *self._declined)
         spent_s = self._order.spent_s + time.monotonic() - self._started
-        self._ledger.orders.change(self._order.id, spent_s=spent_s, declined=declined)
+        self._queue.orders.change(self._order.id, spent_s=spent_s, declined=declined)
         return ending
 
-    def _attempt(self) -> Ending:
+    def _attempt(self) -> RunResult:
         try:
             if problem := self._gate_problem():
-                return Ending("refused", f"the write gate is not alive in Hermes: {problem}")
+                return RunResult("refused", f"the write gate is not alive in Hermes: {problem}")
             self._submit()
             ending = self._follow()
             if ending.state == "completed" and (problem := self._gate_problem()):
-                return Ending("failed", f"the write gate broke, and held writes unqueued: {problem}", ending.answer)
+                return RunResult("failed", f"the write gate broke, and held writes unqueued: {problem}", ending.answer)
             return ending
         except OutOfTime:
-            return Ending("out_of_time", f"it reached its time limit of {self._order.time_limit_s:g} seconds")
+            return RunResult("out_of_time", f"it reached its time limit of {self._order.time_limit_s:g} seconds")
         except KeyboardInterrupt:
-            return Ending("interrupted", "it was interrupted")
+            return RunResult("interrupted", "it was interrupted")
         except PlannerError as error:
-            return Ending("failed" if self._is_submitted else "refused", str(error))
+            return RunResult("failed" if self._is_submitted else "refused", str(error))
 
     def _environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("HERMES_SESSION_")}
@@ -82,7 +82,7 @@ class Leg:
         ours = {f"{PREFIX}SHADOW": "1", f"{PREFIX}READ": "1", ORDER_VARIABLE: self._order.id}
         # With `dashboard.turn_isolation`, turns would otherwise run in a second process, which we cannot question.
         in_one_process = {"HERMES_COMPUTE_HOST_CHILD": "1"}
-        place = {"HERMES_HOME": str(self._ledger.home), "TERMINAL_CWD": self._order.cwd}
+        place = {"HERMES_HOME": str(self._queue.home), "TERMINAL_CWD": self._order.cwd}
         return inherited | ours | in_one_process | place
 
     def _call(self, method: str, **params: Any) -> Message:
@@ -98,21 +98,21 @@ class Leg:
             return "it did not answer; see Hermes's log, and run `hermes planner doctor`"
 
     def _submit(self) -> None:
-        order, news = self._order, self._ledger.news(self._order.id)
+        order, news = self._order, self._queue.news(self._order.id)
         if not os.path.isdir(order.cwd):
             raise GatewayError(f"{order.cwd} is no longer a directory")
         with suppress(GatewayError):  # 0.19.0 has no such method, and asks by events.
             self._call("client.capabilities", server_requests=True)
         if order.session:
-            opened, text = self._call("session.resume", session_id=order.session), words.news(news)
+            opened, text = self._call("session.resume", session_id=order.session), notices.news(news)
         else:
             opened, text = self._call("session.create", cwd=order.cwd), order.request
-            self._ledger.orders.change(order.id, session=opened["stored_session_id"])
+            self._queue.orders.change(order.id, session=opened["stored_session_id"])
         self._session, self._is_submitted = opened["session_id"], True
-        self._ledger.mark_reported(news)
+        self._queue.mark_reported(news)
         self._call("prompt.submit", session_id=self._session, text=text)
 
-    def _follow(self) -> Ending:
+    def _follow(self) -> RunResult:
         checked = 0.0
         while time.monotonic() < self._give_up_at:
             event = self._hermes.next_event(POLL_S)
@@ -122,11 +122,11 @@ class Leg:
             if time.monotonic() - checked >= POLL_S:
                 checked = time.monotonic()
                 self._announce()
-                if self._ledger.orders.find(self._order.id).wants_more_calls:
+                if self._queue.orders.find(self._order.id).wants_more_calls:
                     return self._out_of_calls()
         raise OutOfTime
 
-    def _handle(self, event: Message) -> Ending | None:
+    def _handle(self, event: Message) -> RunResult | None:
         kind, payload = str(event.get("type")), event.get("payload") or {}
         if kind.endswith(".request"):
             return self._relay(kind, payload, event.get("reply_to"))
@@ -136,17 +136,17 @@ class Leg:
             said = " ".join(str(payload[key]) for key in ("name", "context", "goal", "text") if payload.get(key))
             tell(f"  {one_line(excerpt(said), 110)}")
         elif kind == "error":
-            return Ending("failed", f"Hermes failed: {payload.get('message')}")
+            return RunResult("failed", f"Hermes failed: {payload.get('message')}")
         elif kind == "message.complete" and payload.get("status", "complete") != "complete":
-            return Ending("failed", f"Hermes's turn ended with {payload['status']}: {payload.get('text')}")
+            return RunResult("failed", f"Hermes's turn ended with {payload['status']}: {payload.get('text')}")
         elif kind == "message.complete" and not (payload.get("usage") or {}).get("active_subagents"):
-            return Ending("completed", answer=str(payload.get("text") or ""))
+            return RunResult("completed", answer=str(payload.get("text") or ""))
         return None
 
-    def _relay(self, kind: str, payload: Message, reply_to: object) -> Ending | None:
+    def _relay(self, kind: str, payload: Message, reply_to: object) -> RunResult | None:
         """`reply_to` is the id of a JSON-RPC request, and None for an event, which is answered by a call of ours."""
         method = kind.removesuffix(".request")
-        requests = Request.read(kind, payload)
+        requests = HermesRequest.read(kind, payload)
         if not requests:
             self._declined.append(method if reply_to else kind)
         if method == "secret":
@@ -156,14 +156,14 @@ class Leg:
             answers = [self._requests.answer(request, self._answer_by(request)) for request in requests]
             if None in answers:
                 self._stop()
-                return Ending("completed")
+                return RunResult("completed")
             self._respond(method, payload, reply_to, response(payload, requests, answers))
         elif reply_to and method != "sudo":
             tell(f"Declined Hermes's {method} request, which this release of the planner does not understand.")
             self._hermes.decline(reply_to, method)
         else:
             self._stop()
-            return Ending("failed", f"Hermes sent a {kind}, which an order cannot answer, so it was declined")
+            return RunResult("failed", f"Hermes sent a {kind}, which an order cannot answer, so it was declined")
         return None
 
     def _respond(self, method: str, payload: Message, reply_to: object, result: Message) -> None:
@@ -174,7 +174,7 @@ class Leg:
         else:
             self._call(f"{method}.respond", request_id=payload.get("request_id"), **result)
 
-    def _answer_by(self, request: Request) -> float:
+    def _answer_by(self, request: HermesRequest) -> float:
         """An approval names no request, so one that came after Hermes had given up would answer its next."""
         if request.kind != PERMISSION:
             return self._give_up_at
@@ -193,11 +193,11 @@ class Leg:
                     return
 
     def _announce(self) -> None:
-        for action in self._ledger.actions_of(self._order.id):
+        for action in self._queue.actions_of(self._order.id):
             if action.id not in self._announced:
                 self._announced.add(action.id)
                 how = "trusted" if action.lane else {"waiting": "held"}.get(action.state, action.state)
                 tell(f"  {how}: {one_line(excerpt(action.preview.summary), 100)}")
 
-    def _out_of_calls(self) -> Ending:
-        return Ending("out_of_calls", f"it used up its budget of {self._order.max_calls} model calls")
+    def _out_of_calls(self) -> RunResult:
+        return RunResult("out_of_calls", f"it used up its budget of {self._order.max_calls} model calls")

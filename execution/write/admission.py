@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ...policy.authority.trust import Standing, covers
+from ...policy.authority.trust import WriteRung, covers
 from ...policy.authority.writes import FILE_TOOLS, WriteSettings, foresaw
 from ..receipts.entry import new_receipt_id
 from ..storage.toml_files import load_settings
-from . import locks, words
+from . import locks, notices
 from .entries import excerpt
-from .ledger import Ledger
 from .preview import Surroundings, preview
-from .records import Action, Call, Order
+from .queue import WriteQueue
+from .records import Action, GatedCall, Order
 from .targets import first_change, is_plain, look_at
 
 MAX_WAITING = 200
@@ -26,18 +26,20 @@ MAX_ARGUMENT_CHARS = 4 << 20
 log = logging.getLogger("hermes_planner")
 
 
-class Desk:
+class Admission:
     """One for each call. Whatever it raises, the gate answers by holding the call."""
 
-    def __init__(self, home: Path, call: Call, around: Surroundings, tasks: Sequence[Mapping[str, Any]] | None) -> None:
+    def __init__(
+        self, home: Path, call: GatedCall, around: Surroundings, tasks: Sequence[Mapping[str, Any]] | None
+    ) -> None:
         # 1e999 reads as infinity. Stored, that is no JSON, and SQLite would fail on every later query.
         if len(json.dumps(call.arguments, allow_nan=False)) > MAX_ARGUMENT_CHARS:
             raise PlannerError("the call's arguments are larger than 4 MiB")
-        self._ledger = Ledger(home)
+        self._queue = WriteQueue(home)
         self._call, self._around = call, around
-        self._order: Order | None = self._ledger.orders.find(call.order) if call.order else None
+        self._order: Order | None = self._queue.orders.find(call.order) if call.order else None
         self._tasks = self._order.tasks if self._order else tasks
-        self._standing = self._ledger.rungs.of(call.tool)
+        self._rung = self._queue.rungs.of(call.tool)
 
     def screen(self) -> str | None:
         """Hold the call and say so, unless `admit` would let it run."""
@@ -49,35 +51,35 @@ class Desk:
     def admit(self, stack: ExitStack) -> Action | str:
         """The action, now running for as long as `stack` is open; or, for a call that is held, what to say."""
         grant = self._grant()
-        if grant and stack.enter_context(locks.claim(self._ledger.folder, grant.id)):
-            self._ledger.confirm_receipt(grant)
-            if taken := self._ledger.actions.change(grant.id, ["granted"], state="running", reported=True):
+        if grant and stack.enter_context(locks.claim(self._queue.folder, grant.id)):
+            self._queue.confirm_receipt(grant)
+            if taken := self._queue.actions.change(grant.id, ["granted"], state="running", reported=True):
                 return taken
         action = self._draft()
         if not action.lane:
             return self._hold(action)
-        stack.enter_context(locks.claim(self._ledger.folder, action.id))
-        self._ledger.enter(action)
+        stack.enter_context(locks.claim(self._queue.folder, action.id))
+        self._queue.enter(action)
         return action
 
     def finish(self, action: Action, result: object) -> None:
-        record_result(self._ledger, action, result)
+        record_result(self._queue, action, result)
 
     def _why_only_proposed(self) -> str | None:
         if self._order and self._order.dry_run:
             return "this is a dry run"
-        return f"{self._call.tool} stands at rung propose" if self._standing.rung == "propose" else None
+        return f"{self._call.tool} stands at rung propose" if self._rung.rung == "propose" else None
 
     def _grant(self) -> Action | None:
         if self._why_only_proposed():
             return None
-        grants = self._ledger.twins_of(self._call, "granted")
+        grants = self._queue.twins_of(self._call, "granted")
         return next((grant for grant in grants if not first_change(grant.preview.targets)), None)
 
     def _draft(self) -> Action:
         call, shown, now = self._call, preview(self._call, self._around), time.time()
         files = [target.real for target in shown.targets] if call.tool in FILE_TOOLS else []
-        settings = readable_settings(self._ledger.folder)
+        settings = readable_settings(self._queue.folder)
         action = Action(
             id=new_receipt_id(),
             call=call,
@@ -92,8 +94,8 @@ class Desk:
         if reason := self._why_only_proposed():
             return action.model_copy(update={"state": "proposed", "result": reason})
         is_plain_change = shown.risk == "change" and not shown.warning
-        if settings and is_plain_change and self._is_in_lane(self._standing, files):
-            return action.model_copy(update={"state": "running", "lane": self._standing.receipt, "reported": True})
+        if settings and is_plain_change and self._is_in_lane(self._rung, files):
+            return action.model_copy(update={"state": "running", "lane": self._rung.receipt, "reported": True})
         return action
 
     def _foresaw(self, tasks: Sequence[Mapping[str, Any]], files: list[str]) -> bool:
@@ -102,29 +104,29 @@ class Desk:
     def _resolve(self, path: str) -> str:
         return realpath(self._around.locate(path))
 
-    def _is_in_lane(self, lane: Standing, files: list[str]) -> bool:
+    def _is_in_lane(self, lane: WriteRung, files: list[str]) -> bool:
         if not (lane.receipt and covers(lane, files, self._around.protected) and all(map(is_plain, files))):
             return False
         try:
             from ..authority.state import is_paused  # Here, so that the queue works even if this does not load.
 
-            return not is_paused(self._ledger.folder)
+            return not is_paused(self._queue.folder)
         except Exception as error:
             log.warning("planner: no lane applies, since it is unknown whether the layer is paused: %r", error)
             return False
 
     def _hold(self, action: Action) -> str:
-        ledger = self._ledger
-        with ledger.db.transaction():
-            for twin in ledger.twins_of(action.call, action.state):
+        queue = self._queue
+        with queue.db.transaction():
+            for twin in queue.twins_of(action.call, action.state):
                 if twin.preview.targets == action.preview.targets:
-                    return words.held(twin)
-            if ledger.count_held(action.owner) >= MAX_WAITING:
+                    return notices.held(twin)
+            if queue.count_held(action.owner) >= MAX_WAITING:
                 raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
-            ledger.enter(action)
+            queue.enter(action)
         if action.state != "waiting":
-            ledger.close_action(action)
-        return words.held(action)
+            queue.close_action(action)
+        return notices.held(action)
 
 
 def readable_settings(folder: Path) -> WriteSettings | None:
@@ -136,15 +138,15 @@ def readable_settings(folder: Path) -> WriteSettings | None:
         return None
 
 
-def record_result(ledger: Ledger, action: Action, result: object) -> Action:
+def record_result(queue: WriteQueue, action: Action, result: object) -> Action:
     """End a running action with what Hermes's tool returned. It has run, whether or not that can be stored."""
     text = result if isinstance(result, str) else json.dumps(result, default=str)
     outcome: dict[str, Any] = {"state": "failed" if _is_failure(text) else "done", "result": excerpt(text)}
     if action.call.tool in FILE_TOOLS:
         outcome["left"] = tuple(look_at(target.path) for target in action.preview.targets)
     ended = action.model_copy(update=outcome)
-    with ledger.deferring(f"the queue could not store this outcome, and will call action {action.id} unknown"):
-        ledger.close_action(ledger.actions.change(action.id, ["running"], **outcome) or ended)
+    with queue.deferring(f"the queue could not store this outcome, and will call action {action.id} unknown"):
+        queue.close_action(queue.actions.change(action.id, ["running"], **outcome) or ended)
     return ended
 
 

@@ -9,7 +9,7 @@ from .records import PERMISSION, QUESTION, Action
 
 MAX_RESULT_CHARS = 2_000
 MAX_TOLD_AT_ONCE = 20
-_STANDING = {
+_STATUS = {
     "done": "approved and carried out; do not repeat it",
     "failed": "approved and tried, but it reported a failure",
     "granted": "approved, but not run yet: make the same call again now, with exactly the same arguments",
@@ -58,7 +58,7 @@ def _item(action: Action, result_chars: int) -> dict[str, Any]:
     item: dict[str, Any] = {
         "action": action.id,
         "call": excerpt(action.preview.summary, 300),
-        "status": _STANDING.get(action.state, "it did not run"),
+        "status": _STATUS.get(action.state, "it did not run"),
         "result": excerpt(action.result, result_chars),
     }
     if action.state == "granted" and call.tool not in (PERMISSION, QUESTION):
