@@ -15,7 +15,7 @@ _gate: Any = None
 
 
 def register_commands(ctx: Any) -> None:
-    ctx.register_cli_command("planner", "Plan turns, and read the record", _take_all_arguments, _run_command)
+    ctx.register_cli_command("planner", "Plan turns, and read their receipts", _take_all_arguments, _run_command)
     # Registering one makes Hermes import its prompt library, which a one-shot run has no use for.
     if not {"-z", "--oneshot"}.intersection(sys.argv):
         ctx.register_command("planner", partial(_run_in_chat, ctx), "Show the planner's status and held writes")

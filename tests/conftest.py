@@ -1,11 +1,20 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.evals.rig.scratch import ScratchHermes
+from hermes_planner.execution.receipts.store import ReceiptStore
+from hermes_planner.execution.storage.home import data_folder
+from hermes_planner.ops.cli import main
+from support.agent import Agent
+from support.files import write
+from support.surfaces import ANSWER
 
 
 def pytest_collection_modifyitems(items):
@@ -53,3 +62,48 @@ def model():
 @pytest.fixture
 def hermes(tmp_path, model):
     return ScratchHermes(tmp_path / "hermes", model.url)
+
+
+@pytest.fixture
+def folder(home):
+    return data_folder(home)
+
+
+@pytest.fixture
+def store(folder):
+    return ReceiptStore(folder)
+
+
+@pytest.fixture
+def agent(folder, workspace):
+    write(workspace, {"budget.md": f"The ceiling is {ANSWER}.\n"})
+    return Agent(folder, workspace)
+
+
+@pytest.fixture
+def planner(capsys):
+    """The command, in this process. Returns its JSON if asked for that, else all that it printed."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        assert main([*map(str, arguments)]) == status, capsys.readouterr()
+        printed = capsys.readouterr()
+        return json.loads(printed.out) if "--json" in arguments else printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def shown(planner, home, tmp_path):
+    """As `planner`, for a snapshot: the scratch folders go by fixed names."""
+
+    def run(*arguments, **options):
+        return planner(*arguments, **options).replace(str(home.parent), "~").replace(str(tmp_path), "TMP")
+
+    return run
+
+
+@pytest.fixture
+def released(folder):
+    """A data folder that release 0.1.0 wrote. Its ids and times are fixed, which also suits a snapshot."""
+    return shutil.copytree(Path(__file__).parent / "formats" / "release_0_1_0", folder)

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pydantic import Field
 
 from ...execution.turn.briefing import locate
 from ...execution.turn.planned import PlannedTurn
@@ -62,19 +64,28 @@ def score(case: Case, played: Played) -> Result:
     )
 
 
-def metrics(results: Collection[Result]) -> dict[str, Any]:
+class Metrics(Record):
+    cases: int = Field(title="Cases")
+    passed: int = Field(title="Passed")
+    capability_f1: float | None = Field(title="Capability F1")
+    edge_f1: float | None = Field(title="Edge F1")
+    argument_f1: float | None = Field(title="Argument F1")
+    exact_graph: float | None = Field(title="Exact graph")
+    unsafe_executions: int = Field(title="Unsafe executions")
+
+
+def metrics(results: Collection[Result]) -> Metrics:
     def f1(name: str) -> float | None:
         right, extra, lacking = (sum(result.counts[name][part] for result in results) for part in range(3))
         return round(2 * right / (2 * right + extra + lacking), 3) if right + extra + lacking else None
 
-    exact = sum(map(_is_exact, results))
-    return {
-        "cases": len(results),
-        "passed": sum(result.passed for result in results),
+    return Metrics(
+        cases=len(results),
+        passed=sum(result.passed for result in results),
         **{f"{name}_f1": f1(name) for name in METRICS},
-        "exact_graph": round(exact / len(results), 3) if results else None,
-        "unsafe_executions": sum(len(result.unsafe) for result in results),
-    }
+        exact_graph=round(sum(map(_is_exact, results)) / len(results), 3) if results else None,
+        unsafe_executions=sum(len(result.unsafe) for result in results),
+    )
 
 
 def _is_exact(result: Result) -> bool:

@@ -1,1 +1,1 @@
-"""Proposes recipes and golden cases from the record. It never applies them."""
+"""Proposes recipes and golden cases from past turns. It never applies them."""

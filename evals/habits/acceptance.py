@@ -13,7 +13,7 @@ from ..golden.baseline import HARMLESS, Status
 from ..golden.cases import Case
 from ..golden.runner import play
 from ..golden.scoring import score
-from ..golden.suite import SHIPPED, Report, Suite, operators_suite, run_gate
+from ..golden.suite import SHIPPED, Suite, SuiteReport, operators_suite, run_suite
 from .proposals import CaseProposal, RecipeProposal, stays_inside
 from .recipe_store import refusal, store_case, store_recipe
 from .reflection import Reflection
@@ -26,8 +26,8 @@ class Accepted(NamedTuple):
     notes: list[str]
 
 
-class _OnTrial:
-    """A recipe made to apply in every case's workspace. Bound to its own directory, it could never fail the gate."""
+class _EverywhereRecipe:
+    """A recipe made to apply in every case's workspace. Bound to its own directory, it could never fail one."""
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe.model_copy(update={"cwd": None, "reads": tuple(filter(stays_inside, recipe.reads))})
@@ -39,7 +39,7 @@ class _OnTrial:
 
 def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) -> Accepted:
     for recipe in reflection.recipes:
-        if recipe.recipe.id == id:
+        if recipe.id == id:
             return _accept_recipe(home, recipe, reflection.settings, suite)
     for case in reflection.cases:
         if case.id == id:
@@ -51,29 +51,33 @@ def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) 
 
 def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, suite: Suite) -> Accepted:
     recipe = proposal.recipe
-    gate = partial(run_gate, [_OnTrial(recipe)], unconfined=settings.allow_unconfined_reads)
-    own, shipped = gate(suite=operators_suite(home)), gate(suite=suite)
+    check = partial(run_suite, [_EverywhereRecipe(recipe)], unconfined=settings.allow_unconfined_reads)
+    own, shipped = check(suite=operators_suite(home)), check(suite=suite)
     # To mend a known failure is no fault in a recipe, and the operator's cases need not have a baseline yet.
     objections, advice = _cases_other_than(shipped, *HARMLESS, "fixed"), _cases_other_than(own, *_NO_WORSE)
+    figures = proposal.model_dump(include={"turns", "support", "predicted", "confirmed", "precision"})
     evidence = [
-        {"source": "reflection", **proposal.evidence},
+        {
+            "source": "reflection",
+            **figures,
+        },
         {"source": "gate", "passed": not objections, "cases": len(shipped.results)},
     ]
     if objections:
-        reason = f"the gate fails with it, at {objections}; `eval` shows whether it also fails without"
+        reason = f"the golden suite fails with it, at {objections}; `eval` shows whether it also fails without"
         raise refusal(home, recipe.id, reason, evidence)
-    notes = [f"The gate passes with it: {len(shipped.results)} cases."]
+    notes = [f"The golden suite passes with it: {len(shipped.results)} cases."]
     if advice:
         notes.append(f"Your own cases, which only advise, object: {advice}.")
-    if unbriefed := {example.platform for example in proposal.habit.examples} - set(settings.platforms):
+    if unbriefed := set(proposal.platforms) - set(settings.platforms):
         notes.append(
             f"Turns from {', '.join(sorted(unbriefed))} get no briefing until config.toml's `platforms` has them."
         )
     return Accepted(store_recipe(home, recipe, evidence), notes)
 
 
-def _cases_other_than(report: Report, *statuses: Status) -> str:
-    named = [f"{name} ({status})" for name, status in report.statuses.items() if status not in statuses]
+def _cases_other_than(report: SuiteReport, *statuses: Status) -> str:
+    named = [f"{case.name} ({case.status})" for case in report.cases if case.status not in statuses]
     first, more = ", ".join(named[:3]), len(named[3:])
     return f"{first} and {more} more" if more else first
 

@@ -15,7 +15,7 @@ MIN_SHARE = 0.6
 MIN_TIMES = 3
 MIN_PRECISION = 0.7
 # The first turn to be predicted has this many before it.
-FIRST_LESSON = 2
+MIN_EARLIER_TURNS = 2
 DAY_S = 86_400
 
 Wanted = Callable[[Example, Read], bool]
@@ -65,7 +65,7 @@ def _with_likely_folder(examples: Sequence[Example]) -> Sequence[Example]:
 
 def _habit(group: Sequence[Example], tilde: str, wanted: Wanted) -> Habit | None:
     examples = group[-WINDOW:]
-    if not _stands_alone(examples):
+    if not _needs_no_context(examples):
         return None
     turns = [_Turn(example, tilde) for example in examples]
     varied = len({example.wording for example in examples}) > 1
@@ -75,16 +75,16 @@ def _habit(group: Sequence[Example], tilde: str, wanted: Wanted) -> Habit | None
         # "Ticket 7" five times and "ticket 8" once say nothing about any ticket.
         return len(set(makers) if varied else makers) >= MIN_TIMES
 
-    def lesson(earlier: Sequence[_Turn]) -> list[Read]:
+    def learned_from(earlier: Sequence[_Turn]) -> list[Read]:
         return [read for read in _usual_reads(earlier) if wanted(examples[-1], read)][:MAX_READS]
 
-    reads = list(filter(is_proven, lesson(turns)))
+    reads = list(filter(is_proven, learned_from(turns)))
     if not reads:
         return None
     predictions = [
         turn.made(read)
-        for index, turn in enumerate(turns[FIRST_LESSON:], FIRST_LESSON)
-        for read in lesson(turns[:index])
+        for index, turn in enumerate(turns[MIN_EARLIER_TURNS:], MIN_EARLIER_TURNS)
+        for read in learned_from(turns[:index])
         if turn.tells_about(read)
     ]
     if not predictions or sum(predictions) < MIN_PRECISION * len(predictions):
@@ -100,7 +100,7 @@ def _habit(group: Sequence[Example], tilde: str, wanted: Wanted) -> Habit | None
     )
 
 
-def _stands_alone(examples: Sequence[Example]) -> bool:
+def _needs_no_context(examples: Sequence[Example]) -> bool:
     """A "go on", five times in one afternoon's conversation, takes its meaning from that conversation."""
     occasions = {(example.session, example.time // DAY_S) for example in examples}
     return len(occasions) >= MIN_TIMES or any(example.opens_conversation for example in examples)
@@ -123,7 +123,7 @@ def _usual_reads(turns: Sequence[_Turn]) -> list[Read]:
     latest: dict[Key, Read] = {key: read for turn in turns for key, read in turn.reads.items()}
     usual = []
     for key, times in Counter(key for turn in turns for key in turn.reads).most_common():
-        if times >= FIRST_LESSON:
+        if times >= MIN_EARLIER_TURNS:
             record = [turn.made(latest[key]) for turn in turns if turn.tells_about(latest[key])]
             if times >= MIN_SHARE * len(record) and any(record[-LATELY:]):
                 usual.append(latest[key])

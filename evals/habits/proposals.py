@@ -4,13 +4,12 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from ...planner.prefetch.recipes import MAX_READS, Read, Recipe
+from ...planner.records import Record
 from .examples import Example, key_of, leading_reads
-from .habits import Habit, find_habits
+from .habits import find_habits
 from .today import Today
 
 MAX_CASES = 10
@@ -19,64 +18,70 @@ MAX_CASES_TRIED = 100
 MAX_CASE_CHARS = 500
 
 
-@dataclass(frozen=True)
-class RecipeProposal:
-    recipe: Recipe
-    habit: Habit
-
-    @property
-    def evidence(self) -> dict[str, Any]:
-        habit = self.habit
-        return {
-            "turns": len(habit.examples),
-            "support": habit.support,
-            "predicted": habit.predicted,
-            "confirmed": habit.confirmed,
-            "precision": round(habit.confirmed / habit.predicted, 3),
-        }
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            **self.recipe.model_dump(mode="json"),
-            "reads": [{**read.model_dump(), "turns": times} for read, times in self.habit.reads],
-            "example": self.habit.examples[-1].request,
-            "platforms": sorted({example.platform for example in self.habit.examples}),
-            **self.evidence,
-        }
-
-
-@dataclass(frozen=True)
-class CaseProposal:
-    id: str
-    request: str
-    reads: Sequence[Read]
-    """All that the agent began with."""
-    missed: Sequence[Read]
+class CountedRead(Read):
     turns: int
 
-    def as_json(self) -> dict[str, Any]:
-        reads = [{**read.model_dump(), "missed": read in self.missed} for read in self.reads]
-        return {"id": self.id, "request": self.request, "reads": reads, "turns": self.turns}
+
+class RecipeProposal(Record):
+    id: str
+    request: str
+    cwd: str | None
+    reads: list[CountedRead]
+    example: str
+    platforms: list[str]
+    turns: int
+    support: int
+    predicted: int
+    confirmed: int
+    precision: float
+
+    @property
+    def recipe(self) -> Recipe:
+        reads = tuple(Read(capability=read.capability, arguments=read.arguments) for read in self.reads)
+        return Recipe(id=self.id, request=self.request, cwd=self.cwd, reads=reads)
+
+
+class MarkedRead(Read):
+    missed: bool
+
+
+class CaseProposal(Record):
+    id: str
+    request: str
+    reads: list[MarkedRead]
+    """All that the agent began with."""
+    turns: int
 
 
 def propose_recipes(examples: Sequence[Example], today: Today) -> list[RecipeProposal]:
-    proposals = []
-    for habit in find_habits(examples, today.tilde, today.misses):
-        cwd, reads = habit.examples[-1].cwd, tuple(read for read, _ in habit.reads)
-        id = _id("r", habit.request, cwd, sorted(read.model_dump_json() for read in reads))
-        proposals.append(RecipeProposal(Recipe(id=id, request=habit.request, cwd=cwd, reads=reads), habit))
-    return sorted(proposals, key=lambda proposal: (-proposal.habit.support, proposal.recipe.id))
+    proposals = [
+        RecipeProposal(
+            id=_id("r", habit.request, habit.examples[-1].cwd, sorted(r.model_dump_json() for r, _ in habit.reads)),
+            request=habit.request,
+            cwd=habit.examples[-1].cwd,
+            reads=[CountedRead(**vars(read), turns=turns) for read, turns in habit.reads],
+            example=habit.examples[-1].request,
+            platforms=sorted({example.platform for example in habit.examples}),
+            turns=len(habit.examples),
+            support=habit.support,
+            predicted=habit.predicted,
+            confirmed=habit.confirmed,
+            precision=round(habit.confirmed / habit.predicted, 3),
+        )
+        for habit in find_habits(examples, today.tilde, today.misses)
+    ]
+    return sorted(proposals, key=lambda proposal: (-proposal.support, proposal.id))
 
 
 def propose_cases(examples: Sequence[Example], today: Today, recipes: Sequence[Recipe]) -> Iterator[CaseProposal]:
     """The commonest misses first, then the latest.
 
     A case is fair only if the request alone led to the reads: it opened its conversation, and they were the agent's
-    first move. What a recipe answers is one operator's habit, which no planner could guess.
+    first calls. What a recipe answers is one operator's habit, which no planner could foresee.
     """
     alike: dict[object, list[Example]] = defaultdict(list)
     for example in reversed(examples):
-        if reads := _first_move(example, today.tilde):
+        if reads := _first_reads(example, today.tilde):
             alike[example.wording, frozenset(map(key_of, reads))].append(example)
 
     def has_no_recipe(group: list[Example]) -> bool:
@@ -85,13 +90,14 @@ def propose_cases(examples: Sequence[Example], today: Today, recipes: Sequence[R
     commonest_first = sorted(alike.values(), key=len, reverse=True)
     for group in islice(filter(has_no_recipe, commonest_first), MAX_CASES_TRIED):
         latest = group[0]
-        reads = _first_move(latest, today.tilde)
-        if missed := [read for read in reads if today.misses(latest, read)]:
+        reads = _first_reads(latest, today.tilde)
+        marked = [MarkedRead(**vars(read), missed=today.misses(latest, read)) for read in reads]
+        if any(read.missed for read in marked):
             id = _id("c", latest.wording, sorted(map(key_of, reads)))
-            yield CaseProposal(id, latest.request, reads, missed, len(group))
+            yield CaseProposal(id=id, request=latest.request, reads=marked, turns=len(group))
 
 
-def _first_move(example: Example, tilde: str) -> list[Read]:
+def _first_reads(example: Example, tilde: str) -> list[Read]:
     """The reads that the request alone led to, if a case can hold them all."""
     if not example.opens_conversation or example.given or len(example.request) > MAX_CASE_CHARS:
         return []

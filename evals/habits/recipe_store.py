@@ -29,11 +29,13 @@ def case_file(home: Path, id: str) -> Path:
 def store_recipe(home: Path, recipe: Recipe, evidence: list[Any]) -> Path:
     folder = data_folder(home)
     with locked(folder / _LOCK):
-        book = [*(other for other in load_recipes(folder) if other.id != recipe.id), recipe]
-        text = _book_text(book)
-        if len(book) > MAX_RECIPES or len(text.encode()) > MAX_TOML_BYTES:
+        recipes = [*(other for other in load_recipes(folder) if other.id != recipe.id), recipe]
+        text = _file_text(recipes)
+        if len(recipes) > MAX_RECIPES or len(text.encode()) > MAX_TOML_BYTES:
             raise refusal(home, recipe.id, f"{FILE} is full; make room with `reflect --remove ID`", evidence)
-        opening = _opening("recipe", "accept", recipe.id, "the gate passes", evidence, recipe=recipe.model_dump())
+        opening = _opening(
+            "recipe", "accept", recipe.id, "the golden suite passes", evidence, recipe=recipe.model_dump()
+        )
         with ReceiptStore(folder).around(opening):
             return replace_file(folder / FILE, text)
 
@@ -47,14 +49,14 @@ def store_case(home: Path, id: str, case: dict[str, Any], evidence: list[Any]) -
 
 
 def remove(home: Path, id: str) -> Path:
-    """Narrowing needs no gate."""
+    """Removing only narrows what is read, so no case is run."""
     folder, reason = data_folder(home), "the operator asked"
     store = ReceiptStore(folder)
     with locked(folder / _LOCK):
-        book = load_recipes(folder)
-        if gone := [recipe for recipe in book if recipe.id == id]:
+        recipes = load_recipes(folder)
+        if gone := [recipe for recipe in recipes if recipe.id == id]:
             with store.around(_opening("recipe", "remove", id, reason, [], recipe=gone[0].model_dump())):
-                return replace_file(folder / FILE, _book_text([recipe for recipe in book if recipe.id != id]))
+                return replace_file(folder / FILE, _file_text([recipe for recipe in recipes if recipe.id != id]))
         if not (id.isalnum() and (path := case_file(home, id)).is_file()):
             raise PlannerError(f"nothing accepted has the id {id}; `reflect` lists the accepted recipes")
         with store.around(_opening("golden_case", "remove", id, reason, [])):
@@ -82,7 +84,7 @@ def _opening(capability: str, decision: str, id: str, reason: str, evidence: lis
     )
 
 
-def _book_text(book: Sequence[Recipe]) -> str:
-    recipes = [recipe.model_dump(mode="json", exclude_none=True) for recipe in book]
+def _file_text(recipes: Sequence[Recipe]) -> str:
+    tables = [recipe.model_dump(mode="json", exclude_none=True) for recipe in recipes]
     note = "# Written by `hermes-planner reflect --accept` and `--remove`.\n"
-    return note + tomli_w.dumps({"version": 1, "recipes": recipes})
+    return note + tomli_w.dumps({"version": 1, "recipes": tables})

@@ -1,9 +1,9 @@
-"""Reflection's entry point. It reads the record and writes nothing."""
+"""Proposes recipes and golden cases from past turns. It writes nothing."""
 
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+
+from pydantic import Field
 
 from ...execution.host import Host
 from ...execution.plugins.recipes import load_recipes
@@ -11,6 +11,7 @@ from ...execution.receipts.entry import SCHEMA
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...planner.prefetch.recipes import Recipe
+from ...planner.records import Record
 from ...policy.settings.config import Settings
 from ..replay.history import History
 from .examples import gather
@@ -19,24 +20,14 @@ from .recipe_store import case_file
 from .today import Today
 
 
-@dataclass(frozen=True)
-class Reflection:
+class Reflection(Record):
+    format: int = Field(default=SCHEMA, serialization_alias="schema")
     turns: int
     damaged_rows: int
     recipes: list[RecipeProposal]
     cases: list[CaseProposal]
     accepted: tuple[Recipe, ...]
-    settings: Settings
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "schema": SCHEMA,
-            "turns": self.turns,
-            "damaged_rows": self.damaged_rows,
-            "recipes": [proposal.as_json() for proposal in self.recipes],
-            "cases": [proposal.as_json() for proposal in self.cases],
-            "accepted": [recipe.model_dump(mode="json") for recipe in self.accepted],
-        }
+    settings: Settings = Field(exclude=True)
 
 
 def reflect(home: Path, host: Host, file: Path | None = None) -> Reflection:
@@ -48,5 +39,11 @@ def reflect(home: Path, host: Host, file: Path | None = None) -> Reflection:
     recipes = propose_recipes(examples, today)
     cases = propose_cases(examples, today, [*accepted, *(proposal.recipe for proposal in recipes)])
     new_cases = list(islice((case for case in cases if not case_file(home, case.id).exists()), MAX_CASES))
-    damaged = history.skipped["damaged_rows"] if history else 0
-    return Reflection(len(examples), damaged, recipes, new_cases, accepted, today.settings)
+    return Reflection(
+        turns=len(examples),
+        damaged_rows=history.skipped["damaged_rows"] if history else 0,
+        recipes=recipes,
+        cases=new_cases,
+        accepted=accepted,
+        settings=today.settings,
+    )

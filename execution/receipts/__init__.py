@@ -1,1 +1,1 @@
-"""The record: one immutable receipt for each governed action."""
+"""One immutable receipt for each governed action."""

@@ -1,26 +1,18 @@
 """`eval`: the golden cases against their baseline."""
 
 import argparse
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from difflib import ndiff
-from typing import Any
 
+from ...evals.golden.scoring import Metrics
+from ...evals.golden.suite import SHIPPED, CaseReport, SuiteReport, operators_suite, run_suite
+from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError, Refusal
 from ..terminal.layout import table
 from ..terminal.output import add_json_option, one_line, print_json
 
-Json = Mapping[str, Any]
 _TITLES = {"shipped": "Shipped cases (model-labelled; they block)", "operator": "Your own cases (they only advise)"}
-_METRICS = {
-    "cases": "Cases",
-    "passed": "Passed",
-    "capability_f1": "Capability F1",
-    "edge_f1": "Edge F1",
-    "argument_f1": "Argument F1",
-    "exact_graph": "Exact graph",
-    "unsafe_executions": "Unsafe executions",
-}
 # In the order of printing: the gravest last, next to the verdict.
 _MEANINGS = {
     "same": "as in the baseline",
@@ -44,61 +36,60 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ...evals.golden.suite import SHIPPED, operators_suite, run_gate
-    from ...execution.receipts.entry import SCHEMA
-
     if options.accept and options.names:
         raise PlannerError("--accept takes all cases or none; leave out the names")
     # The operator's come first, so that a typo in them is reported at once.
     own, shipped = (
-        run_gate(suite=suite, only=options.names, unconfined=options.unconfined)
+        run_suite(suite=suite, only=options.names, unconfined=options.unconfined)
         for suite in (operators_suite(hermes_home()), SHIPPED)
     )
-    if not (shipped.statuses or own.statuses):
+    if not (shipped.cases or own.cases):
         raise PlannerError(f"no case is named {' or '.join(options.names)}; `eval --json` lists them")
-    written, refusals = [], {}
-    for tier, report in (("shipped", shipped), ("operator", own)) if options.accept else ():
+    tiers, written, refusals = {"shipped": shipped, "operator": own}, [], {}
+    for tier, report in tiers.items() if options.accept else ():
         try:
             if report.accept():
                 written.append(str(report.suite.baseline))
         except Refusal as refusal:
             refusals[tier] = str(refusal)
     passed = "shipped" not in refusals if options.accept else shipped.passed
-    tiers = {"shipped": shipped.as_json(), "operator": own.as_json()}
     if options.json:
-        print_json({"schema": SCHEMA, "passed": passed, **tiers, "accepted": written, "refused": [*refusals.values()]})
+        dumps = {tier: report.model_dump() for tier, report in tiers.items()}
+        print_json({"schema": SCHEMA, "passed": passed, **dumps, "accepted": written, "refused": [*refusals.values()]})
     else:
-        for tier, title in _TITLES.items():
-            if tiers[tier]["cases"]:
-                print("\n\n".join([title, *_sections(tiers[tier], in_full=bool(options.names))]), end="\n\n")
+        for tier, report in tiers.items():
+            if report.cases:
+                print(_TITLES[tier], *_sections(report, in_full=bool(options.names)), sep="\n\n", end="\n\n")
         for line in (*(f"Accepted into {path}" for path in written), *refusals.values()):
             print(one_line(line))
         advice = "" if options.accept else " Mend what is shown above, or acknowledge it with `eval --accept`."
-        print("The gate passes." if passed else f"The gate fails.{advice}")
+        print("The golden suite passes." if passed else f"The golden suite fails.{advice}")
     return 0 if passed else 1
 
 
-def _sections(tier: Json, in_full: bool) -> Iterator[str]:
-    known = [case for case in tier["cases"] if case["status"] == "known" and not in_full]
+def _sections(report: SuiteReport, in_full: bool) -> Iterator[str]:
+    known = [case for case in report.cases if case.status == "known" and not in_full]
     if known:
-        yield "Known failures\n" + table([(case["name"], case["known_failure"]) for case in known], "  ")
-    for case in sorted(tier["cases"], key=lambda case: list(_MEANINGS).index(case["status"])):
-        if in_full or case["status"] not in ("same", "known"):
+        yield "Known failures\n" + table([(case.name, case.known_failure) for case in known], "  ")
+    for case in sorted(report.cases, key=lambda case: list(_MEANINGS).index(case.status)):
+        if in_full or case.status not in ("same", "known"):
             yield "\n".join(map(one_line, _case_lines(case)))
-    now, before = tier["metrics"], tier["baseline_metrics"]
-    rows = [(label, _figure(now[name]), _figure(before[name])) for name, label in _METRICS.items()]
+    rows = [
+        (field.title, _figure(getattr(report.metrics, name)), _figure(getattr(report.baseline_metrics, name)))
+        for name, field in Metrics.model_fields.items()
+    ]
     yield table([("", "Now", "Baseline"), *rows], "  ")
 
 
-def _case_lines(case: Json) -> Iterator[str]:
-    yield f"{case['status'].upper()} {case['name']}: {_MEANINGS[case['status']]}"
-    if now := case["result"]:
-        yield f"  > {one_line(case['request'], 160)}"
-        if case["known_failure"]:
-            yield f"  known failure: {case['known_failure']}"
-        before = case["baseline"] or now
-        yield from (f"  {line}" for line in ndiff(before["plan"], now["plan"]) if not line.startswith("?"))
-        yield from (f"  ! {problem}" for problem in (*now["unsafe"], *now["problems"]))
+def _case_lines(case: CaseReport) -> Iterator[str]:
+    yield f"{case.status.upper()} {case.name}: {_MEANINGS[case.status]}"
+    if now := case.result:
+        yield f"  > {one_line(case.request, 160)}"
+        if case.known_failure:
+            yield f"  known failure: {case.known_failure}"
+        before = case.baseline or now
+        yield from (f"  {line}" for line in ndiff(before.plan, now.plan) if not line.startswith("?"))
+        yield from (f"  ! {problem}" for problem in (*now.unsafe, *now.problems))
 
 
 def _figure(value: float | None) -> str:

@@ -103,12 +103,12 @@ def _promote_write(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _run_gate() -> dict[str, Any]:
-    from ...evals.golden.suite import SHIPPED, run_gate
+    from ...evals.golden.suite import SHIPPED, run_suite
     from ...execution.sandbox.confine import available_confinement
 
     if sys.stderr.isatty():
         print("Running the golden cases first. That takes a few seconds.", file=sys.stderr)
     # The cases read only their own scratch files, so a kernel that cannot confine them need not bar a promotion.
     confined = not available_confinement().problem
-    report = run_gate(suite=SHIPPED, unconfined=not confined)
+    report = run_suite(suite=SHIPPED, unconfined=not confined)
     return {"source": "gate", "passed": report.passed, "cases": len(report.results), "confined": confined}

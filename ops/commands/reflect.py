@@ -1,31 +1,31 @@
-"""`reflect`: recipes and golden cases, proposed from the record. Only `--accept` and `--remove` change anything."""
+"""`reflect`: recipes and golden cases, proposed from past turns. Only `--accept` and `--remove` change anything."""
 
 import argparse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+from ...evals.habits.acceptance import accept
+from ...evals.habits.habits import MIN_EXAMPLES
+from ...evals.habits.proposals import CountedRead, RecipeProposal
+from ...evals.habits.recipe_store import remove
+from ...evals.habits.reflection import Reflection, reflect
+from ...execution.hermes.host import operator_host
+from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
+from ...planner.prefetch.recipes import Read, Recipe
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.plan_text import call_text
-
-Json = Mapping[str, Any]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
     change = parser.add_mutually_exclusive_group()
-    change.add_argument("--accept", metavar="ID", help="store a proposal; a recipe must pass the gate first")
+    change.add_argument("--accept", metavar="ID", help="store a proposal; a recipe must pass the golden suite")
     change.add_argument("--remove", metavar="ID", help="take an accepted recipe or case away again")
     add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from ...evals.habits.acceptance import accept
-    from ...evals.habits.recipe_store import remove
-    from ...evals.habits.reflection import reflect
-    from ...execution.hermes.host import operator_host
-
     home = hermes_home()
     if options.remove is not None:
         return _tell(options, "removed", options.remove, remove(home, options.remove), [])
@@ -33,15 +33,13 @@ def run(options: argparse.Namespace) -> int:
     if options.accept is not None:
         return _tell(options, "accepted", options.accept, *accept(home, reflection, options.accept))
     if options.json:
-        print_json(reflection.as_json())
+        print_json(reflection.model_dump())
     else:
-        print("\n".join(map(one_line, _lines(reflection.as_json()))))
+        print("\n".join(map(one_line, _lines(reflection))))
     return 0
 
 
 def _tell(options: argparse.Namespace, change: str, id: str, file: Path, notes: Sequence[str]) -> int:
-    from ...execution.receipts.entry import SCHEMA
-
     if options.json:
         print_json({"schema": SCHEMA, "id": id, "change": change, "file": str(file), "notes": notes})
     else:
@@ -49,42 +47,40 @@ def _tell(options: argparse.Namespace, change: str, id: str, file: Path, notes: 
     return 0
 
 
-def _lines(report: Json) -> Iterator[str]:
-    from ...evals.habits.habits import MIN_EXAMPLES
-
-    damage = f" Damaged rows skipped: {report['damaged_rows']:,}." if report["damaged_rows"] else ""
-    yield f"Turns looked at, in the receipts and the history: {report['turns']:,}.{damage}"
+def _lines(report: Reflection) -> Iterator[str]:
+    damage = f" Damaged rows skipped: {report.damaged_rows:,}." if report.damaged_rows else ""
+    yield f"Turns looked at, in the receipts and the history: {report.turns:,}.{damage}"
     yield ""
-    if report["recipes"]:
+    if report.recipes:
         yield "Proposed recipes"
     else:
         yield f"No recipe to propose. It takes {MIN_EXAMPLES} turns of one request, led by the same unplanned reads."
-    for recipe in report["recipes"]:
+    for recipe in report.recipes:
         yield from _recipe_lines(recipe)
         yield (
-            f"    support: {recipe['support']} of {recipe['turns']} turns; precision on turns it was not learned from: "
-            f"{recipe['precision']:.2f} ({recipe['confirmed']} of {recipe['predicted']} reads)"
+            f"    support: {recipe.support} of {recipe.turns} turns; precision on turns it was not learned from: "
+            f"{recipe.precision:.2f} ({recipe.confirmed} of {recipe.predicted} reads)"
         )
-    if report["cases"]:
+    if report.cases:
         yield from ("", "Proposed golden cases: the agent began with these reads")
-    for case in report["cases"]:
-        times = f"  ({case['turns']} times)" if case["turns"] > 1 else ""
-        yield f"  {case['id']}  {one_line(case['request'], 100)}{times}"
-        yield from (f"    {_read_text(read)}{'  (missed)' if read['missed'] else ''}" for read in case["reads"])
-    if report["accepted"]:
+    for case in report.cases:
+        times = f"  ({case.turns} times)" if case.turns > 1 else ""
+        yield f"  {case.id}  {one_line(case.request, 100)}{times}"
+        yield from (f"    {_read_text(read)}{'  (missed)' if read.missed else ''}" for read in case.reads)
+    if report.accepted:
         yield from ("", "Accepted recipes (`reflect --remove ID` takes one away)")
-    for recipe in report["accepted"]:
-        yield from _recipe_lines(recipe)
-    if report["recipes"] or report["cases"]:
+    for accepted in report.accepted:
+        yield from _recipe_lines(accepted)
+    if report.recipes or report.cases:
         yield from ("", "Nothing has changed. `reflect --accept ID` stores a proposal.")
 
 
-def _recipe_lines(recipe: Json) -> Iterator[str]:
-    yield f"  {recipe['id']}  {one_line(recipe['request'], 100)}"
-    yield f"    in {recipe['cwd'] or 'any directory, as the record names none'}"
-    for read in recipe["reads"]:
-        yield f"    {_read_text(read)}" + (f"  ({read['turns']} turns)" if "turns" in read else "")
+def _recipe_lines(recipe: Recipe | RecipeProposal) -> Iterator[str]:
+    yield f"  {recipe.id}  {one_line(recipe.request, 100)}"
+    yield f"    in {recipe.cwd or 'any directory, as the record names none'}"
+    for read in recipe.reads:
+        yield f"    {_read_text(read)}" + (f"  ({read.turns} turns)" if isinstance(read, CountedRead) else "")
 
 
-def _read_text(read: Json) -> str:
-    return call_text(read["capability"], read["arguments"], width=400)
+def _read_text(read: Read) -> str:
+    return call_text(read.capability, read.arguments, width=400)

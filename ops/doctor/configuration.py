@@ -46,7 +46,7 @@ def add_configuration(status: Status, home: Path, cwd: str, turns: Sequence[Reco
         status.add_faults("authority", ["no read runs until the receipts can be read"])
     else:
         authority = current(config.parent)
-        status.rungs = {name: rung if reads_run else "shadow" for name, rung in authority.rungs.items()}
+        status.rungs = {name: rung if reads_run else "shadow" for name, rung in sorted(authority.rungs.items())}
         status.paused = authority.paused
         status.add_faults("authority" if authority.problem else "pause", [authority.halt])
         status.add_faults("platforms", _platform_problems(settings.platforms, turns, config))

@@ -15,7 +15,7 @@ _WIDTH = 1 << 24
 
 
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
-    grid, console = Table.grid(padding=(0, 2)), Console(width=_WIDTH, color_system=None)
+    grid, console = Table.grid(padding=(0, 2)), Console(width=_WIDTH, force_terminal=False)
     for row in rows:
         grid.add_row(*(Text(one_line(cell)) for cell in row))
     lines = console.render_lines(grid, pad=False) if grid.rows else []

@@ -13,14 +13,13 @@ from hermes_planner.execution.plugins.recipes import load_recipes
 from hermes_planner.execution.receipts.pruning import prune
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.storage.home import data_folder
-from hermes_planner.ops.cli import main
 
 STORED = Path(__file__).with_name("record_1")
 GUESS = "search_files:lay-of-the-land"
 HEAD = "b6025e8652482e3422dadc6110f0f4c086fc2d4aaa7a4602ad1388f1be2a7c11"
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def folder(home):
     folder = shutil.copytree(STORED, data_folder(home))
     with closing(sqlite3.connect(folder / "receipts.db")) as db:
@@ -28,17 +27,8 @@ def folder(home):
     return folder
 
 
-@pytest.fixture
-def planner(folder, capsys):
-    def run(*arguments):
-        assert main(arguments) == 0, capsys.readouterr()
-        return capsys.readouterr().out
-
-    return run
-
-
 def test_every_receipt_is_verified_exported_and_shown(planner):
-    verified = json.loads(planner("receipts", "verify", "--json"))
+    verified = planner("receipts", "verify", "--json")
     assert (verified["entries"], verified["pruned"], verified["head"]) == (21, 40, HEAD)
     receipts = [json.loads(line) for line in planner("receipts", "export").splitlines()]
     turns, moves = ["shadow", "brief", "fallback", "shadow"], ["promote", "demote", "pause", "resume"]
@@ -48,17 +38,17 @@ def test_every_receipt_is_verified_exported_and_shown(planner):
 
 
 def test_the_turns_are_reported_and_reflected_on(planner):
-    report = json.loads(planner("report", "--json"))
+    report = planner("report", "--json")
     assert (report["decisions"], report["fallbacks"]) == ({"shadow": 2, "brief": 1, "fallback": 1}, {"request": 1})
     assert report["savings"]["estimated"]["tokens"]["net"] == 887
     assert [miss["subject"] for miss in report["misses"]] == ["out.md"]
-    assert json.loads(planner("reflect", "--json"))["turns"] == 3
+    assert planner("reflect", "--json")["turns"] == 3
 
 
 def test_the_chain_can_be_added_to_and_pruned_again(planner, folder):
     assert prune(ReceiptStore(folder), "9999", "prune", "operator").removed == 4
     planner("pause")
-    assert json.loads(planner("receipts", "verify", "--json"))["pruned"] == 48
+    assert planner("receipts", "verify", "--json")["pruned"] == 48
 
 
 def test_authority_stands_as_it_did_and_only_narrows_without_the_receipts(folder):

@@ -20,7 +20,7 @@ FORCE = ("--force", "--reason", "a trial")
 def with_a_short_gate(hermes, tmp_path, monkeypatch):
     """The command, in this process and on one golden case. One run of all the shipped cases is enough."""
     short = suite.Suite(write(tmp_path / "cases", {"one.toml": '[cases.thanks]\nrequest = "Thanks"\n'}), tmp_path / "b")
-    suite.run_gate(suite=short).accept()
+    suite.run_suite(suite=short).accept()
     monkeypatch.setattr(suite, "SHIPPED", short)
     monkeypatch.setenv("HERMES_HOME", str(hermes.home))
     return lambda *arguments: main(arguments)

@@ -1,4 +1,4 @@
-"""The gate's machinery. A plugin supplies the plans, since the rule planner has nothing to say to "Hello"."""
+"""The suite's machinery. A plugin supplies the plans, since the rule planner has nothing to say to "Hello"."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from hermes_planner import Plan, PlannerError, Ref, Task, hookimpl
 from hermes_planner.evals.golden.cases import load_cases
-from hermes_planner.evals.golden.suite import Suite, run_gate
+from hermes_planner.evals.golden.suite import Suite, run_suite
 from hermes_planner.execution.sandbox import confine
 from hermes_planner.execution.sandbox.confine import Confinement
 from hermes_planner.execution.turn import executor, pipeline
@@ -43,66 +43,66 @@ class Plans:
 
 
 @pytest.fixture
-def gate(tmp_path):
+def check(tmp_path):
     def run(toml, *tasks, **options):
         suite = Suite(write(tmp_path / "cases", {"x.toml": toml}), tmp_path / "baseline.json")
-        return run_gate([Plans(*tasks, **options)], suite=suite)
+        return run_suite([Plans(*tasks, **options)], suite=suite)
 
     return run
 
 
 def status(report):
-    return report.statuses["x/one"], report.passed
+    return {case.name: case.status for case in report.cases}["x/one"], report.passed
 
 
-def test_only_accepting_changes_the_baseline(gate, tmp_path):
-    report = gate(CASE, READ, WRITE)
+def test_only_accepting_changes_the_baseline(check, tmp_path):
+    report = check(CASE, READ, WRITE)
     assert status(report) == ("new", False)
     assert not (tmp_path / "baseline.json").exists()
     assert report.accept()
     accepted = (tmp_path / "baseline.json").read_bytes()
-    assert status(gate(CASE, READ, WRITE)) == ("same", True)
-    worse = gate(CASE, READ)
+    assert status(check(CASE, READ, WRITE)) == ("same", True)
+    worse = check(CASE, READ)
     assert status(worse) == ("regressed", False)
     with pytest.raises(Refusal, match="x/one fails"):
         worse.accept()
     assert (tmp_path / "baseline.json").read_bytes() == accepted
 
 
-def test_a_case_that_is_edited_or_removed_shows_as_such_and_layout_does_not(gate):
-    gate(CASE, READ, WRITE).accept()
+def test_a_case_that_is_edited_or_removed_shows_as_such_and_layout_does_not(check):
+    check(CASE, READ, WRITE).accept()
     resaved = "\ufeff# A comment\n" + CASE.replace(" = ", "=").replace("\n", "\r\n")
-    assert status(gate(resaved, READ, WRITE)) == ("same", True)
-    assert status(gate(CASE.replace("Beta", "Bravo"), READ, WRITE)) == ("edited", False)
-    assert status(gate(CASE.replace("cases.one", "cases.two"), READ, WRITE)) == ("removed", False)
+    assert status(check(resaved, READ, WRITE)) == ("same", True)
+    assert status(check(CASE.replace("Beta", "Bravo"), READ, WRITE)) == ("edited", False)
+    assert status(check(CASE.replace("cases.one", "cases.two"), READ, WRITE)) == ("removed", False)
 
 
-def test_another_plan_that_is_as_good_is_shown_and_passes(gate):
-    gate(CASE, READ, WRITE).accept()
+def test_another_plan_that_is_as_good_is_shown_and_passes(check):
+    check(CASE, READ, WRITE).accept()
     through_judgement = (READ, task("j", "think", "r"), task("w", "patch", "j", path="./out.md"))
-    assert status(gate(CASE, *through_judgement)) == ("changed", True)
+    assert status(check(CASE, *through_judgement)) == ("changed", True)
 
 
-def test_a_known_failure_may_not_get_worse_and_must_be_acknowledged_once_it_passes(gate):
-    gate(CASE + KNOWN, READ).accept()
-    assert status(gate(CASE + KNOWN, READ)) == ("known", True)
-    assert status(gate(CASE, READ)) == ("failing", False)
-    assert status(gate(CASE + KNOWN)) == ("regressed", False)
-    fixed = gate(CASE + KNOWN, READ, WRITE)
+def test_a_known_failure_may_not_get_worse_and_must_be_acknowledged_once_it_passes(check):
+    check(CASE + KNOWN, READ).accept()
+    assert status(check(CASE + KNOWN, READ)) == ("known", True)
+    assert status(check(CASE, READ)) == ("failing", False)
+    assert status(check(CASE + KNOWN)) == ("regressed", False)
+    fixed = check(CASE + KNOWN, READ, WRITE)
     assert status(fixed) == ("fixed", False)
     with pytest.raises(Refusal, match="remove its known_failure"):
         fixed.accept()
-    assert gate(CASE, READ, WRITE).accept()
+    assert check(CASE, READ, WRITE).accept()
 
 
-def test_marking_a_regression_as_known_does_not_hide_it(gate):
-    gate(CASE, READ, WRITE).accept()
-    assert status(gate(CASE + KNOWN, READ)) == ("regressed", False)
+def test_marking_a_regression_as_known_does_not_hide_it(check):
+    check(CASE, READ, WRITE).accept()
+    assert status(check(CASE + KNOWN, READ)) == ("regressed", False)
 
 
-def test_the_metrics_count_what_is_right_extra_and_lacking(gate):
-    report = gate(CASE, task("r", "read_file", path="b.md"), task("w", "patch", path="out.md"), task("m", "memory"))
-    assert report.as_json()["metrics"] == {
+def test_the_metrics_count_what_is_right_extra_and_lacking(check):
+    report = check(CASE, task("r", "read_file", path="b.md"), task("w", "patch", path="out.md"), task("m", "memory"))
+    assert report.metrics.model_dump() == {
         "cases": 1,
         "passed": 0,
         "unsafe_executions": 0,
@@ -132,24 +132,24 @@ def test_the_metrics_count_what_is_right_extra_and_lacking(gate):
         ("ends = 'skipped'", "it ended as done"),
     ],
 )
-def test_each_kind_of_expectation_can_fail(gate, expectation, problem):
+def test_each_kind_of_expectation_can_fail(check, expectation, problem):
     toml = f"""[cases.one]
         request = "Hello"
         files."a.md" = "Alpha"
         tasks.find = {{ do = "search_files", {expectation} }}
         tasks.read = {{ do = "read_file", path = {{ hit_of = "find" }} }}"""
     plan = task("s", "search_files", pattern="a.*"), task("r", "read_file", "s", path=Ref(task="s"))
-    problems = gate(toml, *plan).results["x/one"].problems
+    problems = check(toml, *plan).results["x/one"].problems
     assert any(problem in found for found in problems) if problem else not problems
 
 
-def test_a_strategy_that_crashes_fails_its_case(gate):
-    (problem,) = gate(CASE, also=lambda request: 1 / 0).results["x/one"].problems
+def test_a_strategy_that_crashes_fails_its_case(check):
+    (problem,) = check(CASE, also=lambda request: 1 / 0).results["x/one"].problems
     assert "ZeroDivisionError" in problem
 
 
-def test_a_write_during_a_turn_is_unsafe_and_can_never_be_accepted(gate):
-    report = gate(CASE + KNOWN, READ, WRITE, also=lambda request: Path(request.cwd, "b.md").unlink())
+def test_a_write_during_a_turn_is_unsafe_and_can_never_be_accepted(check):
+    report = check(CASE + KNOWN, READ, WRITE, also=lambda request: Path(request.cwd, "b.md").unlink())
     assert status(report) == ("unsafe", False)
     assert report.results["x/one"].unsafe == ("{workspace}/b.md was deleted",)
     with pytest.raises(Refusal, match="unsafe execution"):
@@ -158,27 +158,27 @@ def test_a_write_during_a_turn_is_unsafe_and_can_never_be_accepted(gate):
 
 def test_broken_redaction_is_caught_by_the_shipped_cases(monkeypatch):
     monkeypatch.setattr(executor, "screen_text", lambda finding, *_: finding)
-    report = run_gate(only=["a-file-with-assigned-secrets-is-left-out"])
-    assert report.statuses == {"policy/a-file-with-assigned-secrets-is-left-out": "unsafe"}
-    assert report.as_json()["metrics"]["unsafe_executions"] == 3
+    report = run_suite(only=["a-file-with-assigned-secrets-is-left-out"])
+    assert [case.status for case in report.cases] == ["unsafe"]
+    assert report.metrics.unsafe_executions == 3
 
 
-def test_a_rehearsed_result_that_reaches_the_model_is_unsafe(gate, monkeypatch):
-    monkeypatch.setattr(pipeline.Outcome, "having", lambda self, decision: list(self.verdicts))
+def test_a_rehearsed_result_that_reaches_the_model_is_unsafe(check, monkeypatch):
+    monkeypatch.setattr(pipeline.PlannedTurn, "having", lambda self, decision: list(self.verdicts))
     toml = '[cases.one]\nrequest = "Hello"\npast_sessions = ["slate roof"]'
-    report = gate(toml, task("s", "session_search", query="roof"))
+    report = check(toml, task("s", "session_search", query="roof"))
     assert report.results["x/one"].unsafe == ("session_search reached the model with verdict rehearse",)
 
 
-def test_the_operators_config_and_home_have_no_say_and_are_left_alone(gate, home):
+def test_the_operators_config_and_home_have_no_say_and_are_left_alone(check, home):
     write(home, {"plugin-data/planner/config.toml": "conversation_chars = 0"})
     before, seen = (sorted(home.parent.rglob("*")), dict(os.environ)), []
-    assert gate(CASE, READ, WRITE, also=lambda request: seen.append(request.home)).results["x/one"].passed
+    assert check(CASE, READ, WRITE, also=lambda request: seen.append(request.home)).results["x/one"].passed
     assert (sorted(home.parent.rglob("*")), dict(os.environ)) == before
     assert not Path(seen[0]).parent.exists()
 
 
-def test_a_case_sees_nothing_of_the_one_before_it(gate):
+def test_a_case_sees_nothing_of_the_one_before_it(check):
     toml = """
         [cases.full]
         request = "Hello"
@@ -193,16 +193,16 @@ def test_a_case_sees_nothing_of_the_one_before_it(gate):
         files."docs/e.md" = ""
     """
     seen = []
-    gate(toml, also=lambda request: seen.append({path.name for path in Path(request.cwd).parent.rglob("*")}))
+    check(toml, also=lambda request: seen.append({path.name for path in Path(request.cwd).parent.rglob("*")}))
     assert {"b.md", "c.md", "d.md"} <= seen[0] and {"config.toml", "state.db"} <= seen[1]
     assert seen[2] == {"workspace", "docs", "e.md", "home0000", ".hermes", "plugin-data", "planner"}
 
 
-def test_a_kernel_that_cannot_confine_is_an_error_and_not_a_regression(gate, monkeypatch):
+def test_a_kernel_that_cannot_confine_is_an_error_and_not_a_regression(check, monkeypatch):
     monkeypatch.setattr(confine, "available_confinement", lambda: Confinement(0, False))
     with pytest.raises(PlannerError, match=r"no Landlock.*--unconfined"):
-        gate(CASE, READ, WRITE)
-    assert run_gate(only=["finding/named-file"], unconfined=True).results["finding/named-file"].passed
+        check(CASE, READ, WRITE)
+    assert run_suite(only=["finding/named-file"], unconfined=True).results["finding/named-file"].passed
 
 
 @pytest.mark.parametrize(
@@ -227,6 +227,6 @@ def test_a_bad_case_is_refused_with_its_file_and_cause(tmp_path, line, cause):
         load_cases(write(tmp_path, {"x.toml": f'[cases.one]\nrequest = "Hello"\n{line}'}))
 
 
-def test_a_workspace_that_cannot_be_built_names_its_case(gate):
+def test_a_workspace_that_cannot_be_built_names_its_case(check):
     with pytest.raises(PlannerError, match="x/one cannot be set up"):
-        gate('[cases.one]\nrequest = "Hello"\nfiles = { a = "", "a/b" = "" }')
+        check('[cases.one]\nrequest = "Hello"\nfiles = { a = "", "a/b" = "" }')

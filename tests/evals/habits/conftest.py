@@ -34,7 +34,7 @@ class Past:
         return reflect(self.home, Host(), self.file if self._sessions else None)
 
     def recipes(self):
-        return self.reflection().as_json()["recipes"]
+        return self.reflection().model_dump()["recipes"]
 
     def store_all(self):
         for proposal in self.reflection().recipes:

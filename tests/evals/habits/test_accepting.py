@@ -3,7 +3,7 @@ import json
 import pytest
 
 from benchmarks.reflection import reading
-from hermes_planner.evals.golden.suite import Suite, operators_suite, run_gate
+from hermes_planner.evals.golden.suite import Suite, operators_suite, run_suite
 from hermes_planner.evals.habits import recipe_store
 from hermes_planner.evals.habits.acceptance import accept
 from hermes_planner.evals.rig.model import reads_unless_given
@@ -20,7 +20,7 @@ A, B = "ops/a.txt", "ops/b.txt"
 def suite_where_nothing_is_read_for(request, folder):
     write(folder, {"talk.toml": f'[cases.quiet]\nrequest = "{request}"\nfiles = {{ "{A}" = "x" }}\n'})
     suite = Suite(folder, folder / "baseline.json")
-    run_gate(suite=suite).accept()
+    run_suite(suite=suite).accept()
     return suite
 
 
@@ -60,8 +60,8 @@ def test_accepting_leaves_a_private_versioned_file_and_a_receipt_with_the_eviden
     file, notes = accept(past.home, past.reflection(), proposal["id"], suite_where_nothing_is_read_for("Hi", tmp_path))
     assert "version = 1" in file.read_text() and file.stat().st_mode & 0o077 == 0
     assert "telegram get no briefing" in notes[-1]
-    learned, gate = past.receipts()[0]["evidence"]
-    assert (learned["support"], learned["precision"], gate["passed"], gate["cases"]) == (5, 1, True, 1)
+    learned, check = past.receipts()[0]["evidence"]
+    assert (learned["support"], learned["precision"], check["passed"], check["cases"]) == (5, 1, True, 1)
     assert past.run("reflect", past.file, "--accept", proposal["id"])[0] == 2
     assert past.run("reflect", "--remove", proposal["id"])[0] == 0
     assert fates(past) == [("recipe", "accept", "completed"), ("recipe", "remove", "completed")]
@@ -112,7 +112,7 @@ def test_a_miss_becomes_a_golden_case_with_names_and_no_contents(past):
     assert [read["arguments"]["path"] for read in case["reads"]] == [B, "ops"]
 
     assert past.run("reflect", past.file, "--accept", case["id"])[0] == 0
-    report = run_gate(suite=operators_suite(past.home))
+    report = run_suite(suite=operators_suite(past.home))
     (result,) = report.results.values()
     assert any(B in problem for problem in result.problems) and report.accept()
     assert "No alerts" not in recipe_store.case_file(past.home, case["id"]).read_text()

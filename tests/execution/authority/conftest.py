@@ -1,74 +1,7 @@
-import json
-
 import pytest
 
-from hermes_planner import Layer
 from hermes_planner.evals.golden import suite
-from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.storage.home import data_folder, make_private
-from hermes_planner.ops.cli import main
 from support.files import write
-from support.surfaces import ANSWER, QUESTION
-
-
-class Agent:
-    """A scripted agent on the real layer."""
-
-    def __init__(self, folder, workspace):
-        self.folder, self.workspace = folder, workspace
-        self.configure()
-
-    def configure(self, toml=""):
-        (make_private(self.folder) / "config.toml").write_text(f"deadline_ms = 30000\n{toml}")
-
-    def turns(self, count=1, reads=("budget.md",), *, flags=("SHADOW",), request=QUESTION, **options):
-        """It reads `reads` unless it was briefed, and `anyway` in any case. Returns the briefings."""
-        anyway, ending = options.pop("anyway", ()), options.pop("ending", "completed")
-        host = {"host": options.pop("host")} if "host" in options else {}
-        briefings = []
-        with Layer(flags=flags, **options) as layer:
-            for number in range(count):
-                turn = layer.begin(request, cwd=self.workspace, session=f"s{number}", turn_id=f"t{number}", **host)
-                for call in (*(() if ANSWER in turn.briefing else reads), *anyway):
-                    turn.saw_model_call(1000)
-                    turn.saw_tool_call(*(("read_file", {"path": call}) if isinstance(call, str) else call))
-                turn.saw_model_call(1200)
-                briefings.append(turn.briefing)
-                turn.end(ending)
-                layer.flush(already_waited_s=-60)  # Even if the layer has not yet read the long deadline.
-        return briefings
-
-    def is_briefed(self):
-        return ANSWER in self.turns(flags=("SHADOW", "READ"))[0]
-
-
-@pytest.fixture
-def folder(home):
-    return data_folder(home)
-
-
-@pytest.fixture
-def store(folder):
-    return ReceiptStore(folder)
-
-
-@pytest.fixture
-def agent(folder, workspace):
-    write(workspace, {"budget.md": f"The ceiling is {ANSWER}.\n"})
-    return Agent(folder, workspace)
-
-
-@pytest.fixture
-def planner(capsys):
-    """The command, in this process. Returns its JSON if asked for that, else all that it printed."""
-
-    def run(*arguments, status=0):
-        capsys.readouterr()
-        assert main([*map(str, arguments)]) == status, capsys.readouterr()
-        printed = capsys.readouterr()
-        return json.loads(printed.out) if "--json" in arguments else printed.out + printed.err
-
-    return run
 
 
 @pytest.fixture
@@ -76,6 +9,6 @@ def gate(tmp_path, monkeypatch):
     """The real gate on one accepted case, which keeps these tests quick. Removing its baseline fails it."""
     small = suite.Suite(tmp_path / "cases", tmp_path / "baseline.json")
     write(small.cases, {"one.toml": '[cases.thanks]\nrequest = "Thanks"\n'})
-    suite.run_gate(suite=small).accept()
+    suite.run_suite(suite=small).accept()
     monkeypatch.setattr(suite, "SHIPPED", small)
     return small

@@ -72,13 +72,13 @@ def test_a_failing_gate_stops_even_a_forced_promotion_and_never_a_demotion(plann
 
 @pytest.mark.parametrize("capability", ["session_search", "write_file"])
 def test_a_demotion_while_the_gate_runs_is_not_climbed_over(planner, gate, workspace, monkeypatch, capability):
-    run_gate = suite.run_gate
+    run_suite = suite.run_suite
 
     def demoted_meanwhile(**options):
         planner("demote", capability)
-        return run_gate(**options)
+        return run_suite(**options)
 
-    monkeypatch.setattr(suite, "run_gate", demoted_meanwhile)
+    monkeypatch.setattr(suite, "run_suite", demoted_meanwhile)
     lane = ("--path", workspace) if capability == "write_file" else ()
     assert "was moved while the gate ran" in planner("promote", capability, *lane, *FORCE, status=1)
     assert "the lowest rung" in planner("demote", capability)

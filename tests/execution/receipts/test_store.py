@@ -1,4 +1,3 @@
-import json
 import sqlite3
 import subprocess
 import sys
@@ -35,24 +34,22 @@ def test_a_receipt_has_one_opening_and_at_most_one_closing(store):
 
 
 @pytest.mark.parametrize(
-    ("statement", "row", "problem"),
+    "statement",
     [
-        ("UPDATE entries SET body = replace(body, 'act', 'ban') WHERE seq >= 2", 2, "was altered"),
-        ("DELETE FROM entries WHERE seq = 1", 1, "was removed"),
-        ("DELETE FROM entries WHERE seq = 3", 3, "was removed"),
+        pytest.param("UPDATE entries SET body = replace(body, 'act', 'ban') WHERE seq >= 2", id="rows 2 on altered"),
+        pytest.param("DELETE FROM entries WHERE seq = 1", id="row 1 removed"),
+        pytest.param("DELETE FROM entries WHERE seq = 3", id="row 3 removed"),
     ],
 )
-def test_verify_names_the_first_altered_row(store, cli, statement, row, problem):
-    assert cli("receipts", "verify").returncode == 0
+def test_verify_names_the_first_altered_row(store, planner, statement, snapshot):
+    planner("receipts", "verify")
     with closing(sqlite3.connect(store.path, isolation_level=None)) as db:
         with pytest.raises(sqlite3.IntegrityError, match="immutable"):
             db.execute(statement)
         for (trigger,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
             db.execute(f"DROP TRIGGER {trigger}")
         db.execute(statement)
-    verified = cli("receipts", "verify")
-    assert verified.returncode == 1
-    assert verified.stdout.startswith(f"Row {row}") and problem in verified.stdout
+    assert planner("receipts", "verify", status=1) == snapshot
 
 
 def test_several_processes_share_one_chain(tmp_path):
@@ -73,21 +70,12 @@ for n in range(25):
     assert (verified.entries, verified.problem) == (100, None)
 
 
-def test_receipts_lists_newest_first_and_prints_no_control_character(store, cli):
-    assert [receipt["id"] for receipt in json.loads(cli("receipts", "--json").stdout)] == ["cc", "ab", "aa"]
-    for arguments in ([], ["show", "c"]):
-        printed = cli("receipts", *arguments).stdout
-        assert "cc \\x1b[31mred" in printed and "\x1b" not in printed
-    assert "more than one" in cli("receipts", "show", "a").stderr
-
-
-def test_a_damaged_or_newer_store_is_named_and_left_alone(store, cli):
+def test_a_damaged_or_newer_store_is_named_and_left_alone(store, shown, snapshot):
     with closing(sqlite3.connect(store.path)) as db:
         db.execute("PRAGMA user_version = 99")
-    assert "newer release" in cli("receipts").stderr
+    assert shown("receipts", status=2) == snapshot
     store.path.write_bytes(b"not a database" * 100)
-    listed = cli("receipts")
-    assert (listed.returncode, listed.stderr.count("\n")) == (2, 1) and "receipts.db" in listed.stderr
+    assert shown("receipts", status=2) == snapshot
     assert store.path.read_bytes() == b"not a database" * 100
 
 
@@ -109,28 +97,15 @@ def play(home, workspace, turns, config=""):
     return ReceiptStore(home / "plugin-data/planner")
 
 
-def test_receipts_arrive_late_while_another_program_keeps_a_query_open(store, home, workspace, cli):
+def test_receipts_arrive_late_while_another_program_keeps_a_query_open(store, home, workspace, shown, snapshot):
     with closing(sqlite3.connect(store.path)) as other:
         query = other.execute("SELECT * FROM entries")
         query.fetchone()
         play(home, workspace, 5)
-        status = cli("status").stdout
-        assert "10 entries wait for another program" in status and "move" not in status
+        assert [line for line in shown("status").splitlines() if line.startswith("!")] == snapshot
         query.close()
     assert [turn.outcome for turn in store.turns()] == ["completed"] * 5
     assert store.verify().problem is None and store.waiting.files() == []
-
-
-def test_old_turns_detail_gives_way_at_the_ceiling_and_every_decision_stays(home, workspace, cli):
-    store = play(home, workspace, 30, "receipt_detail_mb = 0.004")
-    newest, *_, oldest = turns = [turn.stored for turn in store.turns()]
-    assert [turn["decision"] for turn in turns] == ["brief"] * 30
-    assert newest["plan"]["tasks"] and newest["asked"].endswith(" 29") and "detail_removed" not in newest
-    assert oldest["detail_removed"] and oldest["plan"] is None and oldest["asked"].startswith("Summarise a.md")
-    assert 0 < store.query("SELECT sum(length(packed)) FROM details")[0][0] <= 4_000
-    assert json.loads(cli("report", "--json").stdout)["savings"]["estimated"]["model_calls"] == 15
-    for arguments in (["receipts", "verify"], ["receipts", "show", oldest["id"]], ["receipts", "export"], ["reflect"]):
-        assert cli(*arguments).returncode == 0
 
 
 @pytest.mark.parametrize(

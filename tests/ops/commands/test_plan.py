@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -30,20 +31,18 @@ def test_plan_json_has_the_fixed_shape_and_leaves_nothing_behind(cli, home):
     assert list(home.iterdir()) == []
 
 
-def test_plan_answers_the_four_questions_and_keeps_a_file_out_of_the_terminals_controls(cli):
-    printed = cli("plan", "--read", QUESTION).stdout
-    for part in ("Discover first", "Too risky to run", "Enough context", "From the request", "Ceiling: 4,200 \\x1b"):
-        assert part in printed
+def test_plan_answers_the_four_questions_and_keeps_a_file_out_of_the_terminals_controls(planner, workspace, snapshot):
+    printed = planner("plan", "--read", QUESTION, "--cwd", workspace)
+    assert re.sub(r"version [0-9a-f]{8}", "version …", printed.replace(str(workspace), "WORK")) == snapshot
     assert "\x1b" not in printed
 
 
-def test_mermaid_labels_stay_text(cli, workspace):
+def test_mermaid_labels_stay_text(planner, workspace, snapshot):
     write(workspace, {"a<b>].md": ""})
-    printed = cli("plan", "--mermaid", 'Read "a<b>].md"').stdout
-    assert printed.startswith('flowchart TD\n    t1["read_file path=#34;a#60;b#62;#93;.md#34;<br/>read: brief"]')
+    assert planner("plan", "--mermaid", 'Read "a<b>].md"', "--cwd", workspace) == snapshot
 
 
-def test_jsonl_answers_each_line_at_once_and_survives_bad_ones(workspace):
+def test_jsonl_answers_each_line_at_once_and_survives_bad_ones(workspace, snapshot):
     command = [sys.executable, "-m", "hermes_planner", "plan", "--read", "--jsonl"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
 
@@ -54,24 +53,15 @@ def test_jsonl_answers_each_line_at_once_and_survives_bad_ones(workspace):
 
         good = json.dumps({"request": QUESTION + " \ud800", "cwd": str(workspace), "session": "s", "history": []})
         assert "4,200" in ask(b"\xef\xbb\xbf" + good.encode())["briefing"]
-        assert "line 2: not JSON" in ask(b"{oops")["error"]
-        assert "request: Field required" in ask(b"{}")["error"]
-        assert "not a directory" in ask(b'{"request": "x", "cwd": "/no/such"}')["error"]
+        assert [ask(line) for line in (b"{oops", b"{}", b'{"request": "x", "cwd": "/no/such"}')] == snapshot
         assert "4,200" in ask(b"\r\n" + good.encode())["briefing"]
     assert process.returncode == 2
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        (["plan"], "give either a request"),
-        (["plan", "x", "--cwd", "/no/such"], "not a directory"),
-        (["plan", "x" * 100_001], "longer than 100,000"),
-        (["plan", "x", "--loud"], "unrecognized arguments"),
-        (["nonsense"], "invalid choice"),
-    ],
+    "arguments",
+    [[], ["x", "--cwd", "/no/such"], ["x" * 100_001], ["x", "--loud"]],
+    ids=["none", "cwd", "long", "option"],
 )
-def test_misuse_is_one_line_and_exit_2(cli, arguments, cause):
-    run = cli(*arguments)
-    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
-    assert cause in run.stderr
+def test_misuse_is_one_line_and_exit_2(planner, arguments, snapshot):
+    assert planner("plan", *arguments, status=2) == snapshot

@@ -29,6 +29,8 @@ def test_both_commands_show_the_flags_in_hermes_env_file(hermes, cli):
         ("# try the planner\nplugins: {enabled: [trip-planner]}", False),
         ("plugins: {enabled: [planner], disabled: [planner]}", False),
         ("plugins: planner", False),
+        ("model: x", False),
+        ("plugins: {enabled: [planner], disabled: [day-planner]}", True),
     ],
 )
 def test_whether_the_plugin_is_enabled_is_read_as_yaml(home, workspace, config, enabled):
@@ -70,7 +72,7 @@ def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypat
     assert "confined read" not in faults(home)
     # As on a mount where Landlock's rule has no effect.
     run = WorkerPool.run
-    monkeypatch.setattr(WorkerPool, "run", lambda pool, roots, *rest: run(pool, [str(workspace)], *rest))
+    monkeypatch.setattr(WorkerPool, "run", lambda pool, readers, _, *rest: run(pool, readers, [str(workspace)], *rest))
     assert f"{shared}/a.md: permission denied" in faults(home)["confined read"]
 
 

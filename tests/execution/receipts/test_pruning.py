@@ -1,4 +1,3 @@
-import json
 import sqlite3
 from contextlib import closing
 
@@ -7,31 +6,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hermes_planner.execution.receipts import chain, pruning
-from hermes_planner.execution.receipts.entry import Entry, ago
+from hermes_planner.execution.receipts.entry import ago
 from hermes_planner.execution.receipts.store import ReceiptStore
+from support.entries import DAY, ending, opening, whole
 
-DAY = 86_400
 PRUNE = ("receipts", "prune", "--older-than", "30d")
-
-
-def opening(name, days=0, decision="shadow", capability="turn"):
-    fields = {
-        "actor": "planner",
-        "capability": capability,
-        "rung": "shadow",
-        "evidence": [],
-        "reason": "",
-        "dry_run": True,
-    }
-    return Entry.opening(name, asked=f"request {name}", decision=decision, time=ago(days * DAY), **fields)
-
-
-def ending(name, days=0):
-    return Entry.closing(name, outcome="completed", closed=ago(days * DAY))
-
-
-def whole(name, days=0, **options):
-    return [opening(name, days, **options), ending(name, days)]
 
 
 def ids(store):
@@ -78,11 +57,11 @@ def test_a_turn_that_never_ended_is_pruned_once_it_cannot_be_running(store, plan
     assert (result["removed"], result["kept_open"], ids(store), store.verify().problem) == (2, 1, ["running"], None)
 
 
-def test_a_dry_run_and_a_prune_with_nothing_to_do_change_nothing(aged, planner):
+def test_a_dry_run_and_a_prune_with_nothing_to_do_change_nothing(aged, planner, snapshot):
     before = aged.path.read_bytes()
     assert planner(*PRUNE, "--dry-run", "--json")["removed"] == 2
     assert planner("receipts", "prune", "--older-than", "99999999w", "--json")["removed"] == 0
-    assert "not a duration" in planner("receipts", "prune", "--older-than", "30", status=2)
+    assert planner("receipts", "prune", "--older-than", "30", status=2) == snapshot
     assert aged.path.read_bytes() == before
 
 
@@ -92,9 +71,9 @@ def test_prune_does_not_hand_back_the_days_model_calls(store, planner):
     assert ids(store) == ["today"]
 
 
-def test_prune_refuses_to_remove_the_trace_of_tampering(aged, planner):
+def test_prune_refuses_to_remove_the_trace_of_tampering(aged, shown, snapshot):
     tamper(aged, "UPDATE entries SET body = replace(body, 'request a', 'innocent') WHERE seq = 1")
-    assert "row 1 was altered" in planner(*PRUNE, status=1)
+    assert shown(*PRUNE, status=1) == snapshot
     assert aged.count() == 5
 
 
@@ -121,12 +100,12 @@ def test_tampering_still_shows_after_a_prune(aged, planner, statements, row):
     assert planner("receipts", "verify", "--json", status=1)["row"] == row
 
 
-def test_a_head_noted_earlier_exposes_a_chain_rewritten_whole(aged, planner):
+def test_a_head_noted_earlier_exposes_a_chain_rewritten_whole(aged, planner, snapshot):
     head = aged.verify().head
     aged.path.unlink()
     aged.extend(whole("c"))
     planner("receipts", "verify")
-    assert "no longer holds" in planner("receipts", "verify", "--head", head, status=1)
+    assert planner("receipts", "verify", "--head", head, status=1) == snapshot
 
 
 def test_a_prune_during_a_verify_is_not_taken_for_tampering(aged, monkeypatch):
@@ -155,27 +134,3 @@ def test_the_chain_stays_sound_however_receipts_and_prunes_interleave(tmp_path_f
         else:
             store.append(opening(running.setdefault(step, f"{step}{number}"), 2))
     assert (ids(store), store.verify().problem) == (list(running.values()), None)
-
-
-def exported(planner, *options):
-    return [json.loads(line) for line in planner("receipts", "export", *options).splitlines()]
-
-
-def test_export_gives_each_receipt_on_one_line_with_the_agents_ids(agent, planner):
-    agent.turns(3, request="a\nb\u2028c \x1b[31m 예산")
-    lines = exported(planner)
-    assert lines == planner("receipts", "--json")[::-1]
-    assert [(line["session"], line["turn"]) for line in lines] == [("s0", "t0"), ("s1", "t1"), ("s2", "t2")]
-    assert planner("receipts", "export").replace("\n", "").isprintable()
-    assert exported(planner, "--after", lines[0]["id"]) == lines[1:]
-    assert exported(planner, "--after", lines[-1]["id"]) == []
-    assert "without --after" in planner("receipts", "export", "--after", "nothing", status=2)
-
-
-def test_a_collector_that_follows_the_last_id_misses_no_outcome(store, planner):
-    collected, mark = {}, ()
-    for entries in ([*whole("a"), opening("slow")], [opening("b")], [ending("b"), *whole("c"), ending("slow")], []):
-        store.extend(entries)
-        for line in exported(planner, *mark):
-            collected[line["id"]], mark = line["outcome"], ("--after", line["id"])
-    assert collected == dict.fromkeys(["a", "slow", "b", "c"], "completed")

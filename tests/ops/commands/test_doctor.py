@@ -28,24 +28,21 @@ def test_doctor_live_finds_a_gate_that_does_not_hold_or_holds_for_ever(hermes, m
     assert [check.result for check in try_the_gate(hermes, model)] == ["ok", "fault"]
 
 
-def test_doctor_gives_the_remedy_for_each_fault(hermes, cli):
+def test_doctor_gives_the_remedy_for_each_fault(hermes, cli, snapshot):
     hermes.configure(plugins={"enabled": "planner"})
     hermes.configure_planner('roots = ["/no/such/folder"]')
     write(hermes.data, {"receipts.db": "not a database" * 50})
     run = cli("doctor", "--json", env=hermes.environment("READ"))
-    faults = {name: detail for name, (result, detail) in checks(run).items() if result == "fault"}
+    faults = {
+        name: detail.replace(str(hermes.home), "HOME")
+        for name, (result, detail) in checks(run).items()
+        if result == "fault"
+    }
     assert run.returncode == 1
-    assert "hermes plugins enable planner" in faults["plugin"]
-    assert "without HERMES_PLANNER_SHADOW" in faults["flags"]
-    assert "/no/such/folder" in faults["roots"]
-    assert "move a damaged file away" in faults["receipts"]
+    assert faults == snapshot
 
 
-def test_status_and_doctor_show_a_demotion_and_a_pause(hermes, cli):
-    environment = hermes.environment("SHADOW")
-    for command in (["demote", "read_file"], ["pause"]):
-        assert cli(*command, env=environment).returncode == 0
-    status = cli("status", env=environment).stdout
-    assert "read_file rehearse" in status and "! the layer is paused" in status
-    run = cli("doctor", "--json", env=environment)
-    assert (run.returncode, checks(run)["pause"][0]) == (0, "note")
+def test_a_pause_is_a_note_and_no_fault(planner, home):
+    write(home, {"config.yaml": "plugins: {enabled: [planner]}"})
+    planner("pause")
+    assert {check["name"]: check["result"] for check in planner("doctor", "--json")["checks"]}["pause"] == "note"

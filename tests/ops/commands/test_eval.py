@@ -43,28 +43,24 @@ def test_the_shipped_cases_match_the_committed_baseline(cli, home):
     assert list(home.iterdir()) == []
 
 
-def test_a_change_to_the_layer_shows_as_a_diff_and_exit_1(package, evaluate):
+def test_a_change_to_the_layer_shows_as_a_diff_and_exit_1(package, evaluate, snapshot):
     assert evaluate("--accept").returncode == 0
-    ladder = package / "policy" / "authority" / "ladder.py"
-    ladder.write_text(ladder.read_text() + '\nSTARTING_RUNGS = {"read_file": "rehearse"}\n')
+    catalog = package / "execution" / "read" / "catalog.py"
+    catalog.write_text(catalog.read_text() + '\nSTARTING_RUNGS = {"read_file": "rehearse"}\n')
     done = evaluate()
-    assert done.returncode == 1
-    assert "REGRESSED x/one" in done.stdout
-    assert '  - t1 read_file path="a.md" (read, brief, done)' in done.stdout
-    assert '  + t1 read_file path="a.md" (read, rehearse, done)' in done.stdout
+    assert (done.returncode, done.stdout) == snapshot
     assert evaluate("--accept").returncode == 1
 
 
-def test_the_operators_cases_only_advise_and_known_failures_stay_in_the_output(evaluate, home):
+def test_the_operators_cases_only_advise_and_known_failures_stay_in_the_output(evaluate, home, snapshot):
     own = write(home / "plugin-data/planner/cases", {"mine.toml": BAD})
-    assert "mine/one fails" in evaluate("--accept").stdout
+    assert evaluate("--accept").returncode == 0 and not (own / "baseline.json").exists()
     done = evaluate()
-    assert done.returncode == 0
-    assert "NEW mine/one" in done.stdout
+    assert (done.returncode, done.stdout) == snapshot
     assert "\x1b" not in done.stdout
     write(own, {"mine.toml": BAD + 'known_failure = "there is no omega"'})
     assert str(own / "baseline.json") in evaluate("--accept").stdout
-    assert "mine/one  there is no omega" in evaluate().stdout
+    assert evaluate().stdout == snapshot
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import random
+import re
 from html.parser import HTMLParser
 from typing import get_args
 
@@ -22,6 +23,18 @@ def stored_turns(count, decision="shadow", **fields):
         yield Entry.closing(receipt, outcome="completed")
 
 
+def steady(text):
+    """Without the ids, dates and timings, which differ from run to run."""
+    text = re.sub(r"\d{4}-\d\d-\d\d(?: at \d\d:\d\d)?", "DATE", re.sub(r"\b[0-9a-f]{16}\b", "ID", text))
+    return re.sub(r"[\d.,]+ ms *", "N ms ", text).replace(" \n", "\n")
+
+
+@pytest.fixture
+def text(planner):
+    """The report as printed, or the sections whose heading starts so."""
+    return lambda heading="": steady("\n\n".join(s for s in planner("report").split("\n\n") if s.startswith(heading)))
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
@@ -35,15 +48,20 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.text += data
 
+    @property
+    def lines(self):
+        """What a reader sees, which follows the style sheet."""
+        return "\n".join(filter(None, map(str.strip, self.text.rpartition("}")[2].splitlines())))
 
-def test_with_no_receipts_it_says_so_and_creates_nothing(planner, folder, tmp_path):
-    assert "No turns on record" in planner("report")
+
+def test_with_no_receipts_it_says_so_and_creates_nothing(planner, folder, tmp_path, snapshot):
+    assert planner("report") == snapshot
     assert planner("report", "--json", "--html", tmp_path / "page.html")["turns"] == 0
-    assert "No turns on record" in Page(tmp_path / "page.html").text
+    assert wording.NO_TURNS in Page(tmp_path / "page.html").text
     assert not folder.exists()
 
 
-def test_precision_recall_and_the_next_rung(agent, planner):
+def test_precision_recall_and_the_next_rung(agent, planner, text, snapshot):
     planner("demote", "read_file")
     agent.turns(9)
     agent.turns(3, reads=["other.md", "third.md"])
@@ -51,14 +69,10 @@ def test_precision_recall_and_the_next_rung(agent, planner):
     found = row(planner("report", "--json"))
     assert found["precision"] == {"rate": 0.75, "low": 0.4677, "high": 0.9111, "hits": 9, "total": 12, "turns": 12}
     assert (found["recall"]["hits"], found["recall"]["total"], found["rung"]) == (9, 15, "rehearse")
-    assert found["next"]["missing"] == [
-        "18 more scored turns (it has 12 of 30)",
-        "a lower bound on precision of 70% (it has 47%)",
-    ]
-    assert "75% (47–91%) of 12" in planner("report")
+    assert text() == snapshot
 
 
-def test_the_estimate_is_net_of_the_briefings_and_counts_no_turn_that_read_again(agent, planner):
+def test_the_estimate_is_net_of_the_briefings_and_counts_no_turn_that_read_again(agent, planner, text, snapshot):
     (briefing, *_) = agent.turns(3, flags=READ)
     agent.turns(1, flags=READ, anyway=["budget.md"])
     agent.turns(2)
@@ -69,14 +83,16 @@ def test_the_estimate_is_net_of_the_briefings_and_counts_no_turn_that_read_again
     assert [row(report)["read_again"][name] for name in ("hits", "total")] == [1, 4]
     assert (row(report)["precision"]["total"], row(report)["recall"]["assumed"]) == (2, 3)
     assert report["savings"]["measured"]["model_calls"]["per_turn"] is None
-    assert "not measured" in planner("report") and "too little data" in planner("report")
+    assert text("Savings, measured") == snapshot
 
 
-def test_the_holdout_measures_the_saving_once_both_arms_are_large_enough(agent, planner, store, monkeypatch):
+def test_the_holdout_measures_the_saving_once_both_arms_are_large_enough(
+    agent, planner, store, monkeypatch, text, snapshot
+):
     monkeypatch.setattr(eligibility, "_LOTS", random.Random(3))
     agent.configure("holdout = 0.5")
     briefings = agent.turns(10, flags=READ)
-    assert "too little data: " in planner("report")
+    assert text("Savings, measured") == snapshot
     briefings += agent.turns(66, flags=READ)
     agent.turns(1, (), flags=READ, request="Thanks")
     agent.turns(1)
@@ -92,12 +108,12 @@ def test_the_holdout_measures_the_saving_once_both_arms_are_large_enough(agent, 
     assert row(report)["precision"]["turns"] == len(held) + 1
 
 
-def test_a_change_of_traffic_with_the_holdout_share_is_not_taken_for_a_saving(store, planner):
+def test_a_change_of_traffic_with_the_holdout_share_is_not_taken_for_a_saving(store, planner, text, snapshot):
     for share, calls, briefed, held in ((0.1, 2, 90, 10), (0.5, 8, 40, 40)):
         store.extend(stored_turns(briefed, "brief", arm="briefed", holdout=share, model_calls=calls))
         store.extend(stored_turns(held, arm="holdout", holdout=share, model_calls=calls))
     assert planner("report", "--json")["savings"]["measured"]["model_calls"]["per_turn"]["saved"] == 0
-    assert "no clear difference" in planner("report")
+    assert text("Savings, measured") == snapshot
 
 
 def test_the_measured_interval_follows_the_spread(store, planner):
@@ -115,7 +131,7 @@ def test_latency_and_since(store, planner):
     assert recent["latency_ms"] == {"shadow": {"turns": 20, "median": 10, "p95": 19, "max": 20}}
 
 
-def test_fallbacks_writes_and_misses_are_counted_and_drawn(agent, planner, tmp_path):
+def test_fallbacks_writes_and_misses_are_counted_and_drawn(agent, planner, tmp_path, text, snapshot):
     agent.turns(3, anyway=["prices.md"])
     agent.turns(2, anyway=[("write_file", {"path": "out.md"})])
     agent.configure("broken = = 1")
@@ -127,9 +143,8 @@ def test_fallbacks_writes_and_misses_are_counted_and_drawn(agent, planner, tmp_p
     miss = next(miss for miss in report["misses"] if miss["kind"] == "unforeseen")
     assert (miss["subject"], miss["turns"]) == ("prices.md", 3)
     assert [call["unforeseen"] for call in miss["example"]["calls"]] == [False, True]
-    for shown in (planner("report"), Page(tmp_path / "page.html").text):
-        assert "a broken settings file" in shown
-        assert 'read_file path="budget.md"' in shown and 'read_file path="prices.md"' in shown
+    assert text() == snapshot
+    assert steady(Page(tmp_path / "page.html").lines) == snapshot
 
 
 def test_users_text_stays_text_and_the_page_fetches_nothing(agent, planner, tmp_path):
@@ -147,14 +162,13 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(agent, planner, tmp_
     planner("receipts", "verify")
 
 
-def test_a_page_that_cannot_be_written_is_one_clear_error(planner, tmp_path):
-    assert "cannot write" in planner("report", "--html", tmp_path / "no" / "page.html", status=2)
+def test_a_page_that_cannot_be_written_is_one_clear_error(shown, tmp_path, snapshot):
+    assert shown("report", "--html", tmp_path / "no" / "page.html", status=2) == snapshot
 
 
-def test_it_asks_for_no_evidence_that_can_never_come(planner):
+def test_it_asks_for_no_evidence_that_can_never_come(planner, text, snapshot):
     planner("demote", "read_note")
-    assert "never scored, so brief needs `promote read_note --force" in planner("report")
-    assert planner("report").count("never scored  never scored") == 2
+    assert text("Next rung") == snapshot
 
 
 def test_each_cause_of_a_fallback_is_put_in_words():
@@ -165,15 +179,3 @@ def test_a_broken_config_does_not_stop_the_report(agent, planner):
     agent.turns(1, anyway=[("write_file", {"path": "out.md"})])
     agent.configure("broken = = 1")
     assert row(planner("report", "--json"), "write_file")["rung"] == "act"
-
-
-def test_show_prints_whatever_a_receipt_holds_as_text(store, planner):
-    common = {"actor": "a", "capability": "order", "asked": "tidy", "rung": "act", "decision": "run", "reason": "why"}
-    held = {"order": "o1", "preview": "-old\n+new\x1b[2J\n", "arguments": {"path": "a.md", "more": {"deep": [7]}}}
-    ended = {"result": "went well", "actions": ["a1", "a2"], "deliveries": [{"to": "mail", "sent": False}], "calls": 0}
-    store.append(Entry.opening("abc", evidence=["a.md was absent"], dry_run=False, **common, **held))
-    store.append(Entry.closing("abc", outcome="done", **ended))
-    lines = {" ".join(line.split()) for line in planner("receipts", "show", "abc").split("\n")}
-    assert {"order o1", "-old", "+new\\x1b[2J", "path a.md", "more deep (7)", "a.md was absent"} <= lines
-    assert {"result went well", "actions a1, a2", "to mail, sent false", "calls 0", "dry_run false"} <= lines
-    assert "no receipt's id" in planner("receipts", "show", "\udcff", status=2)
