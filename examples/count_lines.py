@@ -5,7 +5,7 @@ The worker imports this module before it is confined, and calls `count_lines` af
 
 import sys
 
-from hermes_planner import Finding, Layer, Passage, Plan, Reader, Record, Task, hookimpl, read_allowed
+from hermes_planner import Finding, Layer, Passage, Reader, Record, hookimpl, read_allowed
 
 
 class Arguments(Record):
@@ -17,24 +17,14 @@ def count_lines(arguments, access):
     return Finding((Passage(f"{len(lines)} lines", arguments["path"]),))
 
 
-def plan_counts(request, evidence):
+def wanted(request, evidence):
     asked = "how many lines" in request.text.lower()
-    paths = [entry.path for entry in evidence.entries if asked and entry.kind == "file" and entry.path in request.text]
-    tasks = [
-        Task(id=path, capability="count_lines", arguments={"path": path}, effect="read", reason="a count was asked for")
-        for path in paths
-    ]
-    return Plan(tasks=tasks)
+    return [{"path": entry.path} for entry in evidence.entries if asked and entry.path in request.text]
 
 
 @hookimpl
 def read_capabilities():
-    return [Reader(name="count_lines", arguments=Arguments, function="count_lines:count_lines")]
-
-
-@hookimpl
-def strategies():
-    return [plan_counts]
+    return [Reader(name="count_lines", arguments=Arguments, function="count_lines:count_lines", wanted=wanted)]
 
 
 if __name__ == "__main__":

@@ -33,14 +33,14 @@ class WorkspaceSource:
         stop_at, tops, scope = time.monotonic() + seconds, _tops(situation), situation.scope
         spellings = path_candidates(situation.request.text)
         named = look_up(spellings, situation)
-        direct = {fold(entry.path) for entry in named}
+        exact = {_name(entry.path) for entry in named}
         near, complete, ignored = situation.look("near", lambda: self._look_around(situation, stop_at, seconds))
         if not complete:
             index = self._indexes.obtain((tops, scope), lambda: NameIndex(tops, scope))
             index.refresh(wait_s=stop_at - time.monotonic())
             named += look_up([path for spelling in spellings for path in index.find(spelling)][:MAX_NAMED], situation)
-        # A file of that name right in the session's directory is the one meant. Any other may have an ignored namesake.
-        names = {fold(spelling) for spelling in spellings if "." in spelling.rpartition("/")[2]} - direct
+        # A path that exists as it is spelled is the one meant. Any other name may have an ignored namesake.
+        names = {name for name in map(_name, spellings) if "." in name} - exact
         if names and ignored:
             hidden = situation.look(("ignored", *sorted(names)), lambda: list(_among(ignored, names, scope, stop_at)))
             named += look_up(hidden, situation)
@@ -71,15 +71,18 @@ def _allowed_entry(path: str, situation: Situation) -> Entry | None:
     return None if refusal(os.path.realpath(absolute)) else entry
 
 
-def _among(ignored: Sequence[Node], spellings: Iterable[str], scope: Scope, stop_at: float) -> Iterator[str]:
+def _among(ignored: Sequence[Node], wanted: set[str], scope: Scope, stop_at: float) -> Iterator[str]:
     """A log is as a rule ignored by git, and still what a person means by its name."""
-    wanted = {spelling.rpartition("/")[2] for spelling in spellings}
     inside = (islice(walk(node.path, scope), MAX_NEAR) for node in ignored if node.is_folder)
     for node in chain(ignored, chain.from_iterable(inside)):
         if time.monotonic() > stop_at:
             return
         if not node.is_folder and fold(node.name) in wanted:
             yield node.path
+
+
+def _name(path: str) -> str:
+    return fold(path.rpartition("/")[2])
 
 
 def _tops(situation: Situation) -> tuple[str, ...]:

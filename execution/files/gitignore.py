@@ -16,7 +16,8 @@ from ..sandbox.protocol import Skip
 from .text import read_bytes
 
 MAX_BYTES = 1 << 20
-_PIECE = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|\*++|.", re.DOTALL)
+# A bracket that is left open takes the rest of its line, as an empty piece, so that no later one is scanned again.
+_PIECE = re.compile(r"(\\.|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|\*++|[^\[])|\[.*", re.DOTALL)
 _MEMBER = re.compile(r"\[:([a-z]+):\]|(\\.|.)(?:-(\\.|.))?", re.DOTALL)
 _CLASSES = {
     "alnum": "0-9A-Za-z",
@@ -155,7 +156,7 @@ def _name(pieces: list[str]) -> str:
 def _character(piece: str) -> str:
     if piece == "?":
         return "[^/]"
-    if piece in ("[", "\\"):  # Left open, which git takes for a malformed pattern.
+    if piece in ("", "\\"):  # Left open, which git takes for a malformed pattern.
         return _NOTHING
     if not piece.startswith("["):
         return re.escape(piece[-1])

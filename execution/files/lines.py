@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
 from typing import NamedTuple
 
-from ...policy.secrets.redaction import holds_private_key, holds_secret
+from ...policy.secrets.redaction import holds_private_key, holds_secret, may_hold_secret
 from ..sandbox.protocol import Skip
 from .text import read_bytes, with_plain_line_ends
 
@@ -15,6 +16,9 @@ CUT = "[cut]"
 # Hermes's own search takes a NUL this early for the sign of a binary file.
 _SNIFFED_BYTES = 8_192
 _CONTEXT_CHARS = 2_000
+_TABLE_FILE = re.compile(r"\.[ct]sv$", re.IGNORECASE)
+_HEADING = re.compile(r"#{1,6}[ \t]")
+_MAX_ROWS = 1_000
 
 
 class Line(NamedTuple):
@@ -41,6 +45,25 @@ class Searched(NamedTuple):
         if holds_secret(self.text[before : min(end + _CONTEXT_CHARS, line.end)], self.path):
             return None
         return f"{CUT} " * (start > line.start) + self.text[start:end] + f" {CUT}" * (end < line.end)
+
+    def may_tell_a_secret(self, line: Line) -> bool:
+        """For a file that nobody named: the line with its column headers, its heading and the line above."""
+        start, end = max(line.start, line.match_at - _CONTEXT_CHARS), min(line.end, line.match_at + _CONTEXT_CHARS)
+        if _TABLE_FILE.search(self.path):
+            if line.number < 0:  # The headers were not read.
+                return True
+            labels = [self.text[:_CONTEXT_CHARS].lstrip().partition("\n")[0]]
+        else:
+            above = list(islice(self._lines_above(line.start), _MAX_ROWS))
+            rows = list(takewhile(lambda row: "|" in row, above)) if "|" in self.text[start:end] else []
+            headings = filter(_HEADING.match, above) if self.path.lower().endswith((".md", ".txt")) else ()
+            labels = [*islice(headings, 1), *rows[-1:], *islice(filter(str.strip, above), 1)]
+        return may_hold_secret("\n".join([*labels, self.text[start:end]]), self.path)
+
+    def _lines_above(self, start: int) -> Iterator[str]:
+        while start > 0:
+            end, start = start - 1, self.text.rfind("\n", 0, start - 1) + 1
+            yield self.text[max(start, end - _CONTEXT_CHARS) : end]
 
 
 def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], bool]) -> Searched | None:

@@ -19,6 +19,7 @@ from .walk import Node, walk
 
 MAX_LINES_PER_FILE = 8
 MAX_GAPS_NAMED = 3
+WITHHELD = "[not shown]"
 _LOG = re.compile(r"\.(?:log|out|err|jsonl)(?:[.-][\d-]+)?$|(?:^|/)logs?/", re.IGNORECASE)
 _DEFINITION = re.compile(r"\s*(?:(?:export|async|pub|public|static)\s+)*(?:def|class|function|func|fn|type|struct)\b")
 
@@ -105,6 +106,9 @@ class Search:
             if (excerpt := file.excerpt(line)) is None:
                 self._leave_out("what may hold a secret")
                 continue
+            if file.path != self.top and file.may_tell_a_secret(line):
+                excerpt = WITHHELD
+                self.remarks["a line that may tell a secret is given by its place alone"] = None
             if CUT in excerpt:
                 self.remarks["long lines are cut"] = None
             if line.number < 0:
@@ -118,6 +122,8 @@ class Search:
             return file.lines
         if _LOG.search(name) or (file.path == self.top and len(file.lines) > most):
             self.remarks["last lines first"] = None
+            if file.path == self.top and not file.gap and len(file.lines) > most:
+                self.remarks[f"the first match is on line {file.lines[0].number}"] = None
             return file.lines[: -most - 1 : -1]
         return file.lines[:most]
 

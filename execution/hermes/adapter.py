@@ -134,7 +134,8 @@ class Adapter:
         is_review = platform == "curator" or is_background_review()
         session = None if is_review else session_id
         self._end_forgotten(session)
-        tools, own_words = session_tools(session_id, turn_id), self._typed.reader_for(platform, sender_id)
+        tools = session_tools(session_id, turn_id)
+        request, own_words = self._typed.take(platform, sender_id, "" if is_review else text_of(user_message))
 
         def host() -> Host:
             withheld = _withheld(is_review, platform, conversation_history[-1].get("content"))
@@ -144,7 +145,7 @@ class Adapter:
             )
 
         turn = layer.begin(
-            "" if is_review else own_words(text_of(user_message)),
+            request,
             session=session or "",
             history=() if is_review else conversation_history[:-1],
             turn_id=turn_id,

@@ -2,12 +2,13 @@
 
 A messenger's forwarded text reaches the turn with no mark, and Hermes joins messages that arrive together. Only the
 platform's own message tells, and of several only the first is kept. So on those platforms a turn's words count only
-as far as they repeat a message that the sender is known to have typed.
+as far as they repeat a message that the sender is known to have typed, and that no turn has used.
 """
 
 import re
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from ..storage.recent import Recent
@@ -39,25 +40,46 @@ def _typed_on_feishu(event: Any) -> str:
 _TYPED = {"telegram": _typed_on_telegram, "discord": _typed_on_discord, "feishu": _typed_on_feishu}
 
 
+class _Sender:
+    def __init__(self) -> None:
+        self.unused: deque[list[str]] = deque(maxlen=MAX_REMEMBERED)
+        self.used: deque[list[str]] = deque(maxlen=MAX_REMEMBERED)
+
+
 class TypedMessages:
     def __init__(self) -> None:
-        self._by_sender: Recent[deque[list[str]]] = Recent(MAX_SENDERS)
+        self._senders: Recent[_Sender] = Recent(MAX_SENDERS)
 
     def note(self, event: Any) -> None:
         """Call it with each message that the gateway receives."""
         platform = getattr(event.source.platform, "value", "")
-        if platform in _TYPED and (words := _WORD.findall(_TYPED[platform](event))):
-            sender = (platform, str(event.source.user_id))
-            self._by_sender.obtain(sender, lambda: deque(maxlen=MAX_REMEMBERED)).append(words)
+        if platform in _TYPED:
+            sender = self._senders.obtain((platform, str(event.source.user_id)), _Sender)
+            if words := _WORD.findall(_TYPED[platform](event)):
+                sender.unused.append(words)
+            else:  # What was typed before and started no turn must not vouch for this.
+                sender.unused.clear()
 
-    def reader_for(self, platform: str, sender_id: str) -> Callable[[str], str]:
-        """From a user message to the part that the user wrote."""
+    def take(self, platform: str, sender_id: str, message: str) -> tuple[str, Callable[[str], str]]:
+        """The part of a turn's message that the user wrote, and a function that finds it in earlier messages."""
         if platform == "webhook":  # Another program's payload, set into a template.
-            return lambda message: ""
+            return "", lambda message: ""
         if platform not in _TYPED:
-            return own_words
-        typed = list(self._by_sender.get((platform, str(sender_id))) or ())
-        return lambda message: max((_as_far_as_typed(own_words(message), one) for one in typed), key=len, default="")
+            return own_words(message), own_words
+        sender = self._senders.obtain((platform, str(sender_id)), _Sender)
+        request, words = _best_match(message, list(sender.unused))
+        if request:
+            with suppress(ValueError):
+                sender.unused.remove(words)
+            sender.used.append(words)
+        used = list(sender.used)
+        return request, lambda earlier: _best_match(earlier, used)[0]
+
+
+def _best_match(message: str, typed: list[list[str]]) -> tuple[str, list[str]]:
+    text = own_words(message)
+    matches = ((_as_far_as_typed(text, words), words) for words in typed)
+    return max(matches, key=lambda match: (len(match[0]), -len(match[1])), default=("", []))
 
 
 def _as_far_as_typed(text: str, typed: list[str]) -> str:

@@ -1,6 +1,7 @@
 """Asks Hermes what a session may do."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Mapping
@@ -15,8 +16,9 @@ from .config_file import read_config_or_nothing
 from .own_words import own_words
 
 MAX_BRIEFING_CHARS = 100_000
-# Hermes's `read_file` gives the text of a notebook's cells, and takes these others for binary whatever they hold.
-_NOT_SHOWN_AS_TEXT = (".ipynb", ".dat", ".data", ".eps", ".fig", ".idx", ".lib", ".obj", ".ai", ".app", ".bin", ".db")
+# Hermes takes a file for binary if more than this share of its start is control characters.
+_MAX_CONTROL_SHARE = 0.3
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _MAX_LINE_CHARS = 2_000
 _MAX_READ_CHARS = 100_000
 
@@ -83,16 +85,20 @@ def _with_file_rules(host: Host, config: Mapping[str, Any]) -> Host:
     from agent.file_safety import get_read_block_error
     from agent.redact import redact_sensitive_text
     from hermes_constants import get_subprocess_home
+    from tools.binary_extensions import has_binary_extension
 
     line_chars = _positive(_setting(config, "tool_output", "max_line_length")) or _MAX_LINE_CHARS
     read_chars = _positive(config.get("file_read_max_chars")) or _MAX_READ_CHARS
 
     def refusal(path: str) -> str | None:
-        if path.lower().endswith(_NOT_SHOWN_AS_TEXT) and not os.path.isdir(path):
+        # Of a notebook, it gives the text of the cells.
+        if (has_binary_extension(path) or path.lower().endswith(".ipynb")) and not os.path.isdir(path):
             return "Hermes does not show such a file as it stands"
         return "Hermes refuses to read it" if get_read_block_error(path) else None
 
     def as_shown(text: str) -> str:
+        if len(_CONTROL.findall(head := text[:1_000])) > _MAX_CONTROL_SHARE * len(head):
+            return ""
         cut = "\n".join(line[:line_chars] for line in text[:read_chars].split("\n"))
         return str(redact_sensitive_text(cut, file_read=True))
 

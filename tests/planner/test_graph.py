@@ -4,7 +4,7 @@ from pydantic import ValidationError
 from hermes_planner import Plan, Ref
 from hermes_planner.execution.read.catalog import CAPABILITIES
 from hermes_planner.planner.errors import PlanError
-from hermes_planner.planner.graph import merge
+from hermes_planner.planner.graph import merge, pair_off, reduced
 from hermes_planner.planner.validation import MAX_TASKS, validate
 from support.plans import task
 
@@ -32,6 +32,16 @@ def test_a_bad_graph_is_refused_with_its_cause(tasks, problem):
 def test_waves_hold_independent_tasks():
     plan = Plan(tasks=[task("d", needs=["b", "c"]), task("a"), task("b", needs=["a"]), task("c")])
     assert [[task.id for task in wave] for wave in plan.waves()] == [["a", "c"], ["b"], ["d"]]
+
+
+def test_a_need_that_others_imply_goes_unless_its_result_is_used():
+    first = [task("a"), task("b", needs=["a"])]
+    tasks = reduced([*first, task("c", needs=["a", "b"]), task("d", path=Ref(task="a"), needs=["a", "b"])])
+    assert [task.needs for task in tasks] == [(), ("a",), ("b",), ("a", "b")]
+
+
+def test_pairing_leaves_no_task_without_a_call_that_it_could_have():
+    assert pair_off([("a", 1), ("a", 2), ("b", 1)]) == [("a", 2), ("b", 1)]
 
 
 def test_merging_renumbers_references_and_plans_a_shared_task_once():

@@ -156,7 +156,8 @@ def test_a_forwarded_message_plans_nothing(hermes, model):
         assert QUESTION in model.requests[-1]["messages"][-1]["content"] and ANSWER not in everything_sent(model)
         telegram.ask(QUESTION)
         assert ANSWER in everything_sent(model)
-    assert [receipt["asked"] for receipt in hermes.receipts()] == [QUESTION, "Look at this:", ""]
+        telegram.ask(forwarded(QUESTION))
+    assert [receipt["asked"] for receipt in hermes.receipts()] == ["", QUESTION, "Look at this:", ""]
 
 
 def test_a_remote_backend_gets_no_briefing(hermes, model):

@@ -51,6 +51,17 @@ def test_a_gitignore_pattern_with_many_wildcards_is_matched_at_once(look, worksp
     assert paths(look()) == [".gitignore", names[0], names[2]]
 
 
+def test_a_gitignore_line_of_open_brackets_ignores_nothing_and_is_read_at_once(look, workspace):
+    write(workspace, {".gitignore": "[" * 500_000 + "\nb.md\n", "[": "", "b.md": ""})
+    assert paths(look()) == [".gitignore", "["]
+
+
+def test_an_ignored_file_counts_beside_its_namesake_elsewhere(look, workspace):
+    write(workspace, {".gitignore": "logs/", "logs/app.log": "", "docs/app.log": ""})
+    assert {"logs/app.log", "docs/app.log"} <= set(paths(look("Any errors in app.log?")))
+    assert "logs/app.log" not in paths(look("Any errors in docs/app.log?"))
+
+
 def test_a_large_workspace_gives_bounded_evidence_that_still_has_what_is_named(look, workspace):
     deep = "z/y/x/" + unicodedata.normalize("NFD", "Résumé.md")
     write(workspace, {f"d{n % 30}/f{n}.txt": "" for n in range(3000)} | {deep: ""})

@@ -89,11 +89,27 @@ def test_the_errors_of_a_log_are_its_newest(workspace, padding, newest):
         briefing = layer.plan("Search app.log for ERROR", cwd=workspace, read=True)["briefing"]
     assert f"```\n{newest}: ERROR in job 299\n" in briefing and "job 0\n" not in briefing
     assert "last lines first" in briefing and ("all but the last 4 MiB" in briefing) == (padding > 10)
+    assert ("the first match is on line 2" in briefing) == (padding == 10)
 
 
 def test_a_line_that_holds_a_secret_is_left_out_and_that_is_said(workspace):
     write(workspace, {"a.yaml": "db: main\n\ndb_password: sunflower\n\n- name: DB_PASSWORD\n  value: db5unflower\n"})
     assert search(workspace, "db") == (["a.yaml:1: db: main"], "1 of 3; left out: what may hold a secret")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("users.csv", "user,password\nann,x\nmarta,sunflower\n", 3),
+        ("users.md", "| User | Access token |\n|---|---|\n| ann | x |\n| marta | sunflower |\n", 4),
+        ("notes.md", "## Passwords\n\nann: x\nmarta: sunflower\n", 4),
+        ("notes.txt", "The password of marta is sunflower.\n", 1),
+    ],
+)
+def test_a_hit_that_may_tell_a_secret_is_given_by_its_place_in_a_file_that_nobody_named(workspace, name, text, line):
+    write(workspace, {name: text, "z.md": "Call marta"})
+    lines, note = search(workspace, "marta")
+    assert lines == [f"{name}:{line}: [not shown]", "z.md:1: Call marta"] and note
 
 
 SAVED = {
