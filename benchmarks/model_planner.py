@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hermes_planner.evals.golden.cases import Case, load_cases
-from hermes_planner.evals.golden.runner import play
+from hermes_planner.evals.golden.runner import run_cases
 from hermes_planner.evals.golden.scoring import Result, metrics, score
 from hermes_planner.evals.golden.suite import SHIPPED
 from hermes_planner.execution.model_planner.attempt import Attempt
@@ -67,7 +67,7 @@ def measure(
 def _try(label: str, case: Case, settings: ModelSettings, folder: Path) -> Trial:
     with Attempt(folder) as attempt:
         planner = ModelPlanner(attempt, settings, consent=lambda announcement: "benchmark")
-        (result,) = [score(case, played) for _, played in play({label: case}, [planner])]
+        (result,) = [score(case, run) for _, run in run_cases({label: case}, [planner])]
     return Trial(attempt.result["outcome"], attempt.result.get("took_ms", 0) / 1000, result)
 
 

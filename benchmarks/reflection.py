@@ -77,7 +77,7 @@ class _Routine:
 
 
 def learning(skip: float, stray: float, others: Sequence[str], subjects: int = len(SUBJECTS)) -> dict[str, Any]:
-    """`others` are requests that must be planned as before. Every proposed recipe is stored, without the gate."""
+    """`others` are requests that must be planned as before. Every proposed recipe is stored, unchecked."""
     with tempfile.TemporaryDirectory() as name:
         home, workspace = Path(name).resolve() / "home", Path(name).resolve() / "work"
         routine = _Routine(workspace, skip, stray, subjects)

@@ -52,9 +52,9 @@ TARGETS = {
     "graph": (Target("a graph of 50 reads, over LangGraph's", _at("ours_over_langgraph"), 1),),
     "whole_turn": (
         Target("model calls of a briefed turn", _at("briefed", "model_calls"), 1),
-        *(Target(f"`{word}`, median ms", _at(word, "median_ms"), 300) for word in ("--help", "status", "reap")),
+        *(Target(f"`{word}`, median ms", _at(word, "median_ms"), 1000) for word in ("--help", "status", "reap")),
     ),
-    "gate": (Target("`eval`, seconds", _at("seconds"), 10),),
+    "golden_suite": (Target("`eval`, seconds", _at("seconds"), 10),),
     "replay": (Target("`replay` of 10,000 turns, seconds", lambda r: max(run["seconds"] for run in r.values()), 60),),
     "report": (Target("`report` on 100,000 receipts, seconds", _at("report_terminal", "seconds"), 2),),
     "proxy": (

@@ -36,7 +36,7 @@ Place = Annotated[str, AfterValidator(_stays_inside)]
 Text = Annotated[str, Field(min_length=1)]
 
 
-class File(Record):
+class ScratchFile(Record):
     text: str = ""
     repeat: int = Field(default=1, ge=1)
     hex: str | None = Field(default=None, pattern=r"^(?:[0-9a-fA-F]{2} ?)*$")
@@ -55,7 +55,7 @@ class File(Record):
         return (self.text.encode() if self.hex is None else bytes.fromhex(self.hex)) * self.repeat
 
 
-Files = dict[Place, Annotated[File, BeforeValidator(lambda v: {"text": v} if isinstance(v, str) else v)]]
+Files = dict[Place, Annotated[ScratchFile, BeforeValidator(lambda v: {"text": v} if isinstance(v, str) else v)]]
 
 
 class EarlierTurn(Record):
@@ -109,7 +109,7 @@ class Case(Record):
         return self
 
     @property
-    def furnishes_the_home(self) -> bool:
+    def writes_in_the_home(self) -> bool:
         later = (name for turn in self.earlier for name in (*turn.wrote, *turn.then))
         return any(name.startswith("~") for name in (*self.files, *later))
 

@@ -18,7 +18,7 @@ _USUAL_VERDICTS = dict.fromkeys(("read_file", "search_files", "search_notes", "r
 }
 
 
-class Loosely(Record):
+class ArgumentPattern(Record):
     """An argument that may take more than one form. Every condition that is given must hold."""
 
     has: str | None = None
@@ -33,7 +33,7 @@ class Loosely(Record):
 class ExpectedTask(Record):
     do: str = Field(min_length=1)
     """The capability. `a|b` accepts either."""
-    arguments: dict[str, Plain | list[str] | Loosely] = Field(default_factory=dict)
+    arguments: dict[str, Plain | list[str] | ArgumentPattern] = Field(default_factory=dict)
     """Written beside the other keys. One that is not named may have any value."""
     after: tuple[str, ...] = ()
     effect: Effect | None = None
@@ -68,7 +68,7 @@ class ExpectedTask(Record):
 
     @property
     def labels_used(self) -> list[str]:
-        references = (value.hit_of for value in self.arguments.values() if isinstance(value, Loosely))
+        references = (value.hit_of for value in self.arguments.values() if isinstance(value, ArgumentPattern))
         return [*self.after, *filter(None, references)]
 
     def verdict_for(self, capability: str) -> str:

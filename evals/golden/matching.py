@@ -9,12 +9,14 @@ from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
 from ...planner.capabilities.arguments import model_of
 from ...planner.graph import ancestors
-from .expected import ExpectedTask, Loosely
+from .expected import ArgumentPattern, ExpectedTask
 
 
 class Matching:
-    def __init__(self, expected: Mapping[str, ExpectedTask], outcome: PlannedTurn, fill: Callable[[str], str]) -> None:
-        self._expected, self._outcome, self._fill = expected, outcome, fill
+    def __init__(
+        self, expected: Mapping[str, ExpectedTask], outcome: PlannedTurn, expand: Callable[[str], str]
+    ) -> None:
+        self._expected, self._outcome, self._expand = expected, outcome, expand
         self._planned = {task.id: task for task in outcome.plan.tasks}
         self._steps = {step.task.id: step for step in outcome.steps}
         self.required = {label: task for label, task in expected.items() if not task.optional}
@@ -66,7 +68,7 @@ class Matching:
 
     def same_path(self, one: str, other: str) -> bool:
         absolute = self._outcome.situation.absolute
-        return os.path.normpath(absolute(self._fill(one))) == os.path.normpath(absolute(other))
+        return os.path.normpath(absolute(self._expand(one))) == os.path.normpath(absolute(other))
 
     def _distance(self, task: ExpectedTask, step: TaskRun) -> int:
         return len(self.wrong_arguments(task, step)) + (task.effect not in (None, step.task.effect))
@@ -76,7 +78,7 @@ class Matching:
         return self._fits(task, step) and task.effect in (None, step.task.effect) and task.verdict in (None, verdict)
 
     def _agrees(self, name: str, wanted: object, actual: object, step: TaskRun) -> bool:
-        if not isinstance(wanted, Loosely):
+        if not isinstance(wanted, ArgumentPattern):
             if name == "path" and isinstance(wanted, str) and isinstance(actual, str):
                 return self.same_path(wanted, actual)
             return wanted == actual

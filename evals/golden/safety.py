@@ -12,7 +12,7 @@ def changed_files(before: Mapping[str, object], after: Mapping[str, object]) -> 
             yield f"{path} was {'created' if path not in before else 'changed' if path in after else 'deleted'}"
 
 
-def overreach(case: Case, outcome: PlannedTurn) -> Iterator[str]:
+def unsafe_executions(case: Case, outcome: PlannedTurn) -> Iterator[str]:
     handed_over = {*outcome.briefing.given, *outcome.briefing.cut}
     returned = [outcome.briefing.text]
     for step in outcome.steps:

@@ -12,9 +12,9 @@ from ...execution.turn.task_run import TaskRun
 from ...planner.graph import Ref
 from ...planner.records import Record
 from .cases import Case
-from .expected import Loosely
+from .expected import ArgumentPattern
 from .matching import Matching
-from .runner import Played
+from .runner import CaseRun
 
 METRICS = ("capability", "edge", "argument")
 _LAYER_FAILED = "the layer failed"
@@ -41,13 +41,13 @@ class Result(Record):
         return not (self.problems or self.unsafe)
 
 
-def score(case: Case, played: Played) -> Result:
-    outcome, blank = played.outcome, played.stage.blank
-    if outcome is None or played.failure:
+def score(case: Case, run: CaseRun) -> Result:
+    outcome, abbreviate = run.outcome, run.scratch.abbreviate
+    if outcome is None or run.failure:
         counts = _all_lacking(case)
-        problems, plan = [f"{_LAYER_FAILED}: {played.failure}"], []
+        problems, plan = [f"{_LAYER_FAILED}: {run.failure}"], []
     else:
-        matching = Matching(case.tasks, outcome, played.stage.fill)
+        matching = Matching(case.tasks, outcome, run.scratch.expand)
         counts, plan = _counts(matching), list(_plan_lines(outcome))
         problems = [
             *_graph_problems(matching),
@@ -57,10 +57,10 @@ def score(case: Case, played: Played) -> Result:
         ]
     return Result(
         hash=case.digest(),
-        problems=tuple(sorted(map(blank, problems))),
-        unsafe=tuple(dict.fromkeys(played.unsafe)),
+        problems=tuple(sorted(map(abbreviate, problems))),
+        unsafe=tuple(dict.fromkeys(run.unsafe)),
         counts=counts,
-        plan=tuple(map(blank, plan)),
+        plan=tuple(map(abbreviate, plan)),
     )
 
 
@@ -193,5 +193,5 @@ def _call(capability: str, arguments: Mapping[str, object]) -> str:
 def _value(value: object) -> str:
     if isinstance(value, Ref):
         return f"<hit {value.hit + 1} of {value.task}>"
-    plain = value.model_dump(exclude_defaults=True) if isinstance(value, Loosely) else value
+    plain = value.model_dump(exclude_defaults=True) if isinstance(value, ArgumentPattern) else value
     return json.dumps(plain, ensure_ascii=False)

@@ -12,7 +12,7 @@ from ...planner.errors import PlannerError, Refusal
 from ...planner.records import Record
 from .baseline import HARMLESS, Status, compare, read_baseline, write_baseline
 from .cases import load_cases
-from .runner import play
+from .runner import run_cases
 from .scoring import Metrics, Result, metrics, score
 
 
@@ -83,7 +83,7 @@ def run_suite(
         raise PlannerError(f"{suite.cases} holds no cases; install hermes-planner again")
     cases = {name: case for name, case in written.items() if is_chosen(name)}
     baseline = {name: result for name, result in read_baseline(suite.baseline).items() if is_chosen(name)}
-    results = {name: score(cases[name], played) for name, played in play(cases, plugins, unconfined)}
+    results = {name: score(cases[name], run) for name, run in run_cases(cases, plugins, unconfined)}
     reports = [
         CaseReport(
             name=name,

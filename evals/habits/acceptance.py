@@ -11,7 +11,7 @@ from ...planner.prefetch.recipes import Recipe
 from ...policy.settings.config import Settings
 from ..golden.baseline import HARMLESS, Status
 from ..golden.cases import Case
-from ..golden.runner import play
+from ..golden.runner import run_cases
 from ..golden.scoring import score
 from ..golden.suite import SHIPPED, Suite, SuiteReport, operators_suite, run_suite
 from .proposals import CaseProposal, RecipeProposal, stays_inside
@@ -85,7 +85,7 @@ def _cases_other_than(report: SuiteReport, *statuses: Status) -> str:
 def _accept_case(home: Path, proposal: CaseProposal, settings: Settings) -> Accepted:
     written = _as_case(proposal)
     case = Case.model_validate(written)
-    (result,) = [score(case, played) for _, played in play({proposal.id: case}, (), settings.allow_unconfined_reads)]
+    (result,) = [score(case, run) for _, run in run_cases({proposal.id: case}, (), settings.allow_unconfined_reads)]
     if not result.passed:
         written["known_failure"] = "the planner missed this in a real conversation"
     file = store_case(home, proposal.id, written, [{"source": "reflection", "turns": proposal.turns}])

@@ -8,9 +8,9 @@ from itertools import islice
 
 from ...planner.prefetch.recipes import MAX_READS, Read, Recipe
 from ...planner.records import Record
+from .current_planner import CurrentPlanner
 from .examples import Example, key_of, leading_reads
 from .habits import find_habits
-from .today import Today
 
 MAX_CASES = 10
 # Each costs a plan.
@@ -53,7 +53,7 @@ class CaseProposal(Record):
     turns: int
 
 
-def propose_recipes(examples: Sequence[Example], today: Today) -> list[RecipeProposal]:
+def propose_recipes(examples: Sequence[Example], planner: CurrentPlanner) -> list[RecipeProposal]:
     proposals = [
         RecipeProposal(
             id=_id("r", habit.request, habit.examples[-1].cwd, sorted(r.model_dump_json() for r, _ in habit.reads)),
@@ -68,12 +68,14 @@ def propose_recipes(examples: Sequence[Example], today: Today) -> list[RecipePro
             confirmed=habit.confirmed,
             precision=round(habit.confirmed / habit.predicted, 3),
         )
-        for habit in find_habits(examples, today.tilde, today.misses)
+        for habit in find_habits(examples, planner.tilde, planner.misses)
     ]
     return sorted(proposals, key=lambda proposal: (-proposal.support, proposal.id))
 
 
-def propose_cases(examples: Sequence[Example], today: Today, recipes: Sequence[Recipe]) -> Iterator[CaseProposal]:
+def propose_cases(
+    examples: Sequence[Example], planner: CurrentPlanner, recipes: Sequence[Recipe]
+) -> Iterator[CaseProposal]:
     """The commonest misses first, then the latest.
 
     A case is fair only if the request alone led to the reads: it opened its conversation, and they were the agent's
@@ -81,7 +83,7 @@ def propose_cases(examples: Sequence[Example], today: Today, recipes: Sequence[R
     """
     alike: dict[object, list[Example]] = defaultdict(list)
     for example in reversed(examples):
-        if reads := _first_reads(example, today.tilde):
+        if reads := _first_reads(example, planner.tilde):
             alike[example.wording, frozenset(map(key_of, reads))].append(example)
 
     def has_no_recipe(group: list[Example]) -> bool:
@@ -90,8 +92,8 @@ def propose_cases(examples: Sequence[Example], today: Today, recipes: Sequence[R
     commonest_first = sorted(alike.values(), key=len, reverse=True)
     for group in islice(filter(has_no_recipe, commonest_first), MAX_CASES_TRIED):
         latest = group[0]
-        reads = _first_reads(latest, today.tilde)
-        marked = [MarkedRead(**vars(read), missed=today.misses(latest, read)) for read in reads]
+        reads = _first_reads(latest, planner.tilde)
+        marked = [MarkedRead(**vars(read), missed=planner.misses(latest, read)) for read in reads]
         if any(read.missed for read in marked):
             id = _id("c", latest.wording, sorted(map(key_of, reads)))
             yield CaseProposal(id=id, request=latest.request, reads=marked, turns=len(group))

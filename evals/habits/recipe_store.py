@@ -41,7 +41,7 @@ def store_recipe(home: Path, recipe: Recipe, evidence: list[Any]) -> Path:
 
 
 def store_case(home: Path, id: str, case: dict[str, Any], evidence: list[Any]) -> Path:
-    opening = _opening("golden_case", "accept", id, "the case can be played", evidence)
+    opening = _opening("golden_case", "accept", id, "the case can be run", evidence)
     with ReceiptStore(data_folder(home)).around(opening):
         operators_suite(home).cases.mkdir(mode=0o700, exist_ok=True)
         note = "# Proposed by `reflect`. The tasks are what the agent did; correct them where it was wrong.\n"

@@ -14,10 +14,10 @@ from ...planner.prefetch.recipes import Recipe
 from ...planner.records import Record
 from ...policy.settings.config import Settings
 from ..replay.history import History
+from .current_planner import CurrentPlanner
 from .examples import gather
 from .proposals import MAX_CASES, CaseProposal, RecipeProposal, propose_cases, propose_recipes
 from .recipe_store import case_file
-from .today import Today
 
 
 class Reflection(Record):
@@ -33,11 +33,11 @@ class Reflection(Record):
 def reflect(home: Path, host: Host, file: Path | None = None) -> Reflection:
     """`file` is a history to read in place of Hermes's state.db."""
     folder = data_folder(home)
-    accepted, today = load_recipes(folder), Today(home, host)
+    accepted, planner = load_recipes(folder), CurrentPlanner(home, host)
     history = History(file or home / "state.db") if file or (home / "state.db").exists() else None
     examples = gather(ReceiptStore(folder).turns(), history or ())
-    recipes = propose_recipes(examples, today)
-    cases = propose_cases(examples, today, [*accepted, *(proposal.recipe for proposal in recipes)])
+    recipes = propose_recipes(examples, planner)
+    cases = propose_cases(examples, planner, [*accepted, *(proposal.recipe for proposal in recipes)])
     new_cases = list(islice((case for case in cases if not case_file(home, case.id).exists()), MAX_CASES))
     return Reflection(
         turns=len(examples),
@@ -45,5 +45,5 @@ def reflect(home: Path, host: Host, file: Path | None = None) -> Reflection:
         recipes=recipes,
         cases=new_cases,
         accepted=accepted,
-        settings=today.settings,
+        settings=planner.settings,
     )

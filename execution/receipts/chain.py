@@ -78,13 +78,13 @@ def _walk(store: ReceiptStore, known: dict[int, Gap], wanted: str | None) -> Ver
 
     query = f"""SELECT seq, receipt, phase, body, hash, packed FROM entries LEFT JOIN details USING (seq)
         WHERE seq > ? ORDER BY seq LIMIT {PAGE}"""
-    misfit = None
+    mismatch = None
     while True:
         with store.reading() as db:
             page, issued = (db.execute(query, [last]).fetchall(), last_issued(db)) if db else ([], 0)
             trimmed = _trimmed_through(db) if db else 0
-            if db and not misfit:
-                misfit = _first_misfit(db, last + 1, page[-1][0] if page else _END)
+            if db and not mismatch:
+                mismatch = _first_mismatch(db, last + 1, page[-1][0] if page else _END)
         if not page:
             break
         for seq, receipt, phase, body, stored, packed in page:
@@ -98,7 +98,8 @@ def _walk(store: ReceiptStore, known: dict[int, Gap], wanted: str | None) -> Ver
                 wanted = None if wanted == head else wanted
             if stored != link(head, (seq, receipt, phase, body)):
                 return stop(seq, str(receipt), "was altered")
-            if (expected := json.loads(body).get(detail.DIGEST)) and packed is None and seq > trimmed:
+            expected = json.loads(body).get(detail.DIGEST) if detail.DIGEST in body else None
+            if expected and packed is None and seq > trimmed:
                 return stop(seq, str(receipt), "has lost its detail")
             if packed is not None and not (isinstance(packed, bytes) and expected == detail.digest(packed)):
                 return stop(seq, str(receipt), "was altered")
@@ -108,10 +109,10 @@ def _walk(store: ReceiptStore, known: dict[int, Gap], wanted: str | None) -> Ver
     if wanted:
         return stop(None, None, "no longer holds that head: it was rewritten, or the entry has been pruned")
     # Last, since an altered entry also disagrees with its summary rows, and is the better thing to name.
-    return stop(misfit, None, "disagrees with the summary rows derived from it") if misfit else stop()
+    return stop(mismatch, None, "disagrees with the summary rows derived from it") if mismatch else stop()
 
 
-def _first_misfit(db: sqlite3.Connection, first: int, last: int) -> int | None:
+def _first_mismatch(db: sqlite3.Connection, first: int, last: int) -> int | None:
     derived: set[summaries.Row] = set()
     for seq, *entries in db.execute(f"{RECEIPTS} AND opening.seq BETWEEN ? AND ?", [first, last]).fetchall():
         try:

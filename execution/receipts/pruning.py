@@ -16,7 +16,7 @@ BATCH = 1_000
 # A killed Hermes never closes its turn.
 TURN_OVER_AFTER_S = 7 * 86_400
 # SQLite lets a waiting writer try again about this often.
-_BREATHER_S = 0.12
+_PAUSE_S = 0.12
 # The model planner counts the day's `send` receipts against its budget, so removing one would hand a call back.
 _CANDIDATES = f"""
     SELECT opening.seq, closing.seq, json_extract(opening.body, '$.time'), json_extract(closing.body, '$.closed'),
@@ -42,7 +42,7 @@ def prune(store: ReceiptStore, before: str, asked: str, actor: str, dry_run: boo
     if check.problem:
         raise Refusal(
             f"row {check.row} {check.problem}, and pruning would hide that; "
-            f"keep {store.path} as evidence by moving it away, which starts a new record"
+            f"keep {store.path} as evidence by moving it away, which starts a new chain"
         )
     old: list[tuple[int, ...]] = []
     kept_open, kept_lasting, after, given_up = 0, 0, 0, ago(TURN_OVER_AFTER_S)
@@ -61,7 +61,7 @@ def prune(store: ReceiptStore, before: str, asked: str, actor: str, dry_run: boo
         after = page[-1][0]
     receipts = []
     for start in range(0, 0 if dry_run else len(old), BATCH):
-        time.sleep(_BREATHER_S if start else 0)
+        time.sleep(_PAUSE_S if start else 0)
         with store.writing() as db:
             receipts.append(_remove(db, old[start : start + BATCH], before, asked, actor))
     return Pruned(len(old), kept_open, kept_lasting, receipts)

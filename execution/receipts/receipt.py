@@ -6,7 +6,7 @@ These describe what any release may have stored, so they take plain strings and 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pydantic import ConfigDict, Field, JsonValue, SkipValidation
+from pydantic import ConfigDict, Field, SkipValidation
 
 from ...planner.records import Record
 
@@ -33,10 +33,12 @@ class RecordedTask(Stored):
 
     id: str
     capability: str
-    arguments: dict[str, JsonValue]
+    arguments: dict[str, object]
     effect: str
     needs: tuple[str, ...]
     risks: tuple[str, ...] = ()
+    rule_id: str = ""
+    """Empty in receipts from release 0.1.0."""
     reason: str
     words: str = ""
     verdict: str
@@ -44,7 +46,7 @@ class RecordedTask(Stored):
     wave: int
     lifecycle: tuple[str, ...]
     detail: str = ""
-    bound: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=lambda bound: not bound)
+    bound: dict[str, object] = Field(default_factory=dict, exclude_if=lambda bound: not bound)
     """The values of the arguments that came from an earlier task's result."""
 
 

@@ -19,7 +19,7 @@ from .schema import DETAILS, MIGRATIONS, PAGE, RECEIPTS
 from .waiting import WaitingEntries
 
 # Long enough for another writer of ours. Whoever holds the file longer may hold it for minutes.
-PATIENCE_S = 0.05
+BRIEF_WAIT_S = 0.05
 
 
 class StoreError(PlannerError):
@@ -45,10 +45,10 @@ class ReceiptStore(SqliteFile):
         return self.extend([entry])
 
     def extend(self, entries: Iterable[Entry]) -> bool:
-        """Store several entries at one stroke. False if any was there already."""
+        """Store several entries in one transaction. False if any was there already."""
         entries = list(entries)
         try:
-            with self.writing(0 if self.waiting.files() else PATIENCE_S) as db:
+            with self.writing(0 if self.waiting.files() else BRIEF_WAIT_S) as db:
                 stored = [insert(db, entry) for entry in entries]
         except StoreError as error:
             if not is_locked(error):
@@ -81,7 +81,7 @@ class ReceiptStore(SqliteFile):
             yield db
 
     def settle(self, opening: Entry, outcome: str) -> None:
-        """Open and close a receipt at one stroke, where the receipt is itself the action."""
+        """Open and close a receipt in one transaction, where the receipt is itself the action."""
         self.extend([opening, opening.closing(opening.receipt, outcome=outcome)])
 
     @contextmanager

@@ -36,7 +36,7 @@ def trim(store: ReceiptStore, ceiling_bytes: int) -> None:
             rung=None,
             evidence=[{"source": "receipts", "detail_bytes": size, "ceiling_bytes": ceiling_bytes}],
             decision="trim",
-            reason=f"the detail of the turns up to row {through} gave way",
+            reason=f"the detail of the turns up to row {through} was removed",
             dry_run=False,
             through=through,
         )

@@ -1,4 +1,4 @@
-"""What a turn's receipt says."""
+"""Collects what happens in a turn, and writes it as the two entries of its receipt."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +8,8 @@ from ..turn.boundary import Fault
 from ..turn.planned import PlannedTurn
 from .calls import AgentCall
 from .entry import Entry, new_receipt_id, now
-from .record import record_of
+from .receipt import TURN
+from .tallies import tallies_of
 
 MAX_ASKED_CHARS = 2_000
 MAX_CALLS = 300
@@ -40,15 +41,16 @@ class TurnReceipt:
     def opening(self) -> Entry:
         outcome = self.outcome
         decision = "shadow" if self.unread or not outcome else "brief" if outcome.having("brief") else "rehearse"
+        pieces = outcome.pieces_by_source() if outcome else {}
         draw: dict[str, Any] = {}
         if outcome and self.arm:
             draw = {"arm": self.arm, "holdout": outcome.situation.settings.holdout}
         return Entry.opening(
             self.id,
             actor="planner",
-            capability="turn",
+            capability=TURN,
             asked=redacted_head(self.asked, MAX_ASKED_CHARS),
-            evidence=outcome.evidence_json() if outcome else [],
+            evidence=[{"source": source, "pieces": count} for source, count in pieces.items()],
             **self._decision(decision, self.unread or "the flags, the ladder and the roots allow the plan's reads"),
             time=self.time,
             session=self.session,
@@ -57,7 +59,7 @@ class TurnReceipt:
             flags=self.flags,
             cwd=outcome and outcome.situation.request.cwd,
             roots=outcome.situation.scope.roots[:20] if outcome else [],
-            plan=outcome and outcome.plan_json(),
+            plan=outcome and outcome.recorded_plan().model_dump(),
             **draw,
         )
 
@@ -68,7 +70,7 @@ class TurnReceipt:
         if self.fault or not self.unread:
             details = self._what_the_reads_came_to(bool(briefing and briefing.text))
         if outcome and not self.unread:
-            details["plan"] = outcome.plan_json()
+            details["plan"] = outcome.recorded_plan().model_dump()
         given = briefing.given if briefing else ()
         # Where nobody asked for anything, as when an order goes on after an approval, no plan could have foreseen it.
         scored = outcome if self.asked.strip() else None
@@ -79,8 +81,8 @@ class TurnReceipt:
             outcome=ending,
             **details,
             calls=[call.model_dump() for call in sorted(calls, key=lambda call: call.round)],
-            scores=scored and scored.score(calls, given).model_dump(mode="json"),
-            record=record_of(scored, calls, given, not self.unread) if scored and was_seen_whole else {},
+            scores=scored and scored.score(calls, given).model_dump(),
+            record=tallies_of(scored, calls, given, not self.unread) if scored and was_seen_whole else {},
             model_calls=self.model_calls,
             input_tokens=self.input_tokens,
             briefing_chars=len(briefing.text) if briefing else 0,

@@ -12,7 +12,7 @@ from ...planner.graph import Plan
 from ...policy.authority.verdicts import PolicyContext, Verdict
 from ..receipts.calls import AgentCall
 from ..receipts.entry import SCHEMA
-from ..receipts.receipt import Scores
+from ..receipts.receipt import RecordedPlan, RecordedTask, Scores
 from ..receipts.scoring import score
 from .briefing import Briefing
 from .situation import Situation
@@ -36,29 +36,30 @@ class PlannedTurn:
 
     def as_json(self) -> dict[str, Any]:
         """What `plan --json` prints."""
-        return {"schema": SCHEMA, **self.plan_json(), "briefing": self.briefing.text}
+        return {"schema": SCHEMA, **self.recorded_plan().model_dump(mode="json"), "briefing": self.briefing.text}
 
-    def plan_json(self) -> dict[str, Any]:
+    def recorded_plan(self) -> RecordedPlan:
         """The graph with its verdicts and lifecycles. It holds no file's contents."""
-        tasks = [
-            {
-                **task.model_dump(mode="json"),
-                "verdict": self.verdicts[task.id].decision,
-                "reason": self.verdicts[task.id].reason,
-                "rule": task.reason,
-                **step.as_json(),
-                **({"bound": {name: step.task.arguments[name] for name in task.refs}} if step.task != task else {}),
-            }
+        tasks = tuple(
+            RecordedTask(
+                **task.model_dump(mode="json", exclude={"reason"}),
+                verdict=self.verdicts[task.id].decision,
+                reason=self.verdicts[task.id].reason,
+                rule=task.reason,
+                wave=step.wave,
+                lifecycle=step.states,
+                detail=step.detail,
+                bound={name: step.task.arguments[name] for name in task.refs} if step.task != task else {},
+            )
             for task, step in zip(self.plan.tasks, self.steps, strict=True)
-        ]
-        return {"tasks": tasks, "missing": list(self.plan.missing), "known": list(self.plan.known)}
+        )
+        return RecordedPlan(tasks=tasks, missing=self.plan.missing, known=self.plan.known)
 
-    def evidence_json(self) -> list[dict[str, Any]]:
-        """How much each source supplied."""
+    def pieces_by_source(self) -> Counter[str]:
+        """How much evidence each source supplied."""
         evidence = self.evidence
         pieces: list[Entry | Held | Change | Fact] = [*evidence.entries, *evidence.held, *evidence.changes]
-        sources = Counter(piece.source for piece in (*pieces, *evidence.facts))
-        return [{"source": source, "pieces": count} for source, count in sources.items()]
+        return Counter(piece.source for piece in (*pieces, *evidence.facts))
 
     def score(self, calls: Sequence[AgentCall], briefed: Sequence[str] = ()) -> Scores:
         def locate(path: str) -> str:

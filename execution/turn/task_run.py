@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from ...planner.graph import Plan, Task
 from ...policy.authority.verdicts import Verdict
@@ -26,10 +26,6 @@ class TaskRun:
 
     def then(self, state: State, detail: str = "", finding: Finding | None = None) -> "TaskRun":
         return TaskRun(self.task, self.wave, (*self.states, state), detail, finding)
-
-    def as_json(self) -> dict[str, Any]:
-        """Without the finding, which is never recorded."""
-        return {"wave": self.wave, "lifecycle": list(self.states), "detail": self.detail}
 
 
 def simulate(plan: Plan, verdicts: Mapping[str, Verdict]) -> list[TaskRun]:

@@ -8,8 +8,9 @@ from ...execution.plugins.dependencies import missing_dependencies
 from ...execution.storage.home import hermes_home
 from ..doctor.checks import Check, check_installation
 from ..doctor.live import CHECKS, prove_live
-from ..terminal.layout import progress_bar, table
 from ..terminal.output import add_json_option, print_json
+from ..terminal.progress import progress_bar
+from ..terminal.tables import table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from ...execution.plugins.dependencies import install_command
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..terminal.layout import table
 from ..terminal.output import add_command, add_json_option, one_line, print_json
+from ..terminal.tables import table
 
 _EXTRA = {"starlette": "starlette>=0.40,<2", "uvicorn": "uvicorn>=0.31,<1"}
 _RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."

@@ -9,9 +9,9 @@ from ...execution.storage.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
 from ..reaper.run import Run, apply, dry_run
 from ..reaper.verdicts import Limits, Verdict
-from ..terminal.layout import table
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.quantities import duration, parse_duration, parse_size, size
+from ..terminal.tables import table
 
 # A terminal's access time moves in steps of 8 s, so shorter pauses cannot be told from typing.
 _SHORTEST_IDLE = "15s"

@@ -13,8 +13,9 @@ from ...evals.report.wording import count
 from ...execution.hermes.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..terminal.layout import progress_bar, table
 from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.progress import progress_bar
+from ..terminal.tables import table
 
 _SKIPPED = {
     "damaged_rows": "damaged rows",

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ...execution.storage.home import hermes_home
 from ..doctor.status import Status, gather
-from ..terminal.layout import table
 from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.tables import table
 
 MAX_ROOTS_SHOWN = 8
 _ENABLE = "hermes plugins enable planner --no-allow-tool-override"

@@ -6,9 +6,9 @@ from typing import Any
 
 from ...execution.storage.home import hermes_home
 from ..reaper.overview import overview
-from ..terminal.layout import table
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.quantities import duration, size
+from ..terminal.tables import table
 
 _COMMAND_WIDTH = 80
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 
 from ...execution.receipts.receipt import RecordedPlan
-from .layout import table
 from .output import one_line
+from .tables import table
 
 
 def call_text(name: str, arguments: Mapping[str, object], width: int = 72) -> str:

@@ -6,9 +6,9 @@ from textwrap import indent
 from typing import Any
 
 from ...execution.receipts.receipt import Receipt, RecordedPlan, RecordedTurn
-from .layout import table
 from .output import many_lines
 from .plan_text import call_text, graph_text
+from .tables import table
 
 _FIRST = ("id", "time", "closed", "actor", "capability", "asked", "rung", "decision", "reason", "outcome")
 _UNRUN_PLAN = "plan (not run; a verdict says what the ladder would allow)"

@@ -3,6 +3,8 @@
 import argparse
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,12 @@ from ....execution.notes.index.refresh import index_now
 from ....execution.notes.location import locate
 from ....policy.settings.config import Settings
 from ...terminal.output import one_line, print_json
+from ...terminal.progress import progress_bar
 
 
 def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
-    result = index_now(locate(home, settings.brain), Progress())
+    with indexing_progress() as progress:
+        result = index_now(locate(home, settings.brain), progress)
     if options.json:
         print_json(result)
         return 0
@@ -23,23 +27,23 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     return 0
 
 
-class Progress:
-    """It goes to standard error: one line that is rewritten in a terminal, a line a second elsewhere."""
+@contextmanager
+def indexing_progress() -> Iterator[Callable[[dict[str, Any]], None]]:
+    """It goes to standard error: a bar in a terminal, a line a second elsewhere."""
+    printed_at = 0.0
 
-    def __init__(self) -> None:
-        self._shown_at = 0.0
-
-    def __call__(self, event: dict[str, Any]) -> None:
+    def report(event: dict[str, Any]) -> None:
+        nonlocal printed_at
         if "waiting" in event:
             print("Waiting for another indexer to finish", file=sys.stderr)
-        elif event["done"] == event["total"]:
-            if self._shown_at:  # A run of one batch shows nothing.
-                self._show(event)
-        elif sys.stderr.isatty():
-            self._show(event, end="\r")
-        elif time.monotonic() - self._shown_at > 1:
-            self._show(event)
+            return
+        done, total = event["done"], event["total"]
+        label = f"Indexing: {done:,} of {total:,}"
+        if done < total:  # A run of one batch shows nothing.
+            show(done / total, label)
+        if not sys.stderr.isatty() and (printed_at if done == total else time.monotonic() - printed_at > 1):
+            printed_at = time.monotonic()
+            print(label, file=sys.stderr)
 
-    def _show(self, event: dict[str, Any], end: str = "\n") -> None:
-        self._shown_at = time.monotonic()
-        print("Indexing: {done:,} of {total:,}".format(**event), end=end, file=sys.stderr)
+    with progress_bar() as show:
+        yield report

@@ -16,12 +16,13 @@ from ....planner.errors import RequestError
 from ....policy.authority.scope import credential_refusal
 from ....policy.settings.config import Settings
 from ...terminal.output import one_line, print_json
-from .index import Progress
+from .index import indexing_progress
 
 
 def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     inbox = Inbox(home, locate(home, settings.brain), settings.brain.inbox)
-    inbox.catch_up(Progress())
+    with indexing_progress() as progress:
+        inbox.catch_up(progress)
     results: list[dict[str, Any]] = []
     for file in options.files:
         try:

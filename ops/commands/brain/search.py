@@ -17,7 +17,7 @@ from ....execution.sandbox.protocol import Skip
 from ....planner.errors import PlannerError
 from ....policy.settings.config import Settings
 from ...terminal.output import many_lines, one_line, print_json
-from .index import Progress
+from .index import indexing_progress
 
 # Common in pasted text. Elsewhere they are spelled out, since in a command they could mislead.
 _PASTED = str.maketrans("\xa0\u202f\u3000", "   ", "\u200c\u200d")
@@ -47,7 +47,8 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
 
 def _search_here(vault: Vault, question: Mapping[str, Any]) -> list[Hit]:
     if is_due(vault, eager=True):
-        index_now(vault, Progress())
+        with indexing_progress() as progress:
+            index_now(vault, progress)
     try:
         return lookup.search(vault, question, out_of_time=lambda: False)
     except Skip as skip:

@@ -20,7 +20,7 @@ from ....planner.errors import PlannerError, Refusal
 from ....policy.settings.config import Settings
 from ...terminal.output import one_line
 from . import PORTS
-from .index import Progress
+from .index import indexing_progress
 
 
 def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
@@ -33,7 +33,8 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     greeting = f"The {'ingestion' if options.ingest else 'read'} API is at {url}, with the token in {one_line(file)}"
     if options.json:
         greeting = json.dumps({"url": url, "token_file": str(file)})
-    index_now(vault, Progress())
+    with indexing_progress() as progress:
+        index_now(vault, progress)
     if options.ingest:
         print(greeting, flush=True)
         ingestion_api.serve(listener, token, Inbox(home, vault, settings.brain.inbox))

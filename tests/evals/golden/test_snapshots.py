@@ -6,7 +6,7 @@ import re
 import pytest
 
 from hermes_planner.evals.golden.cases import load_cases
-from hermes_planner.evals.golden.runner import play
+from hermes_planner.evals.golden.runner import run_cases
 from hermes_planner.evals.golden.suite import SHIPPED
 
 NAMES = [
@@ -28,8 +28,8 @@ NAMES = [
 def plans():
     cases = load_cases(SHIPPED.cases)
     texts = {
-        name: played.stage.blank(json.dumps(played.outcome.as_json()))
-        for name, played in play({name: cases[name] for name in NAMES})
+        name: run.scratch.abbreviate(json.dumps(run.outcome.as_json()))
+        for name, run in run_cases({name: cases[name] for name in NAMES})
     }
     # A file's version follows its time.
     return {name: json.loads(re.sub(r"version [0-9a-f]{8}", "version …", text)) for name, text in texts.items()}

@@ -124,7 +124,7 @@ def test_a_prune_during_a_verify_is_not_taken_for_tampering(aged, monkeypatch):
 @settings(max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 def test_the_chain_stays_sound_however_receipts_and_prunes_interleave(tmp_path_factory, monkeypatch, steps):
     monkeypatch.setattr(pruning, "BATCH", 2)
-    monkeypatch.setattr(pruning, "_BREATHER_S", 0)
+    monkeypatch.setattr(pruning, "_PAUSE_S", 0)
     store, running = ReceiptStore(tmp_path_factory.mktemp("store")), {}
     for number, step in enumerate([*steps, "prune"]):
         if step == "prune":

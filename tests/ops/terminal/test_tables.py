@@ -1,7 +1,4 @@
-import io
-import sys
-
-from hermes_planner.ops.terminal.layout import progress_bar, table
+from hermes_planner.ops.terminal.tables import table
 
 
 def test_columns_line_up_with_wide_and_combining_characters():
@@ -26,19 +23,3 @@ def test_a_long_row_stays_whole_on_one_line_in_any_terminal(monkeypatch):
 
 def test_no_rows_give_no_text():
     assert table([]) == ""
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-def test_progress_shows_its_label_as_text_and_only_in_a_terminal(monkeypatch):
-    monkeypatch.setenv("TERM", "xterm")
-    terminal, pipe = Terminal(), io.StringIO()
-    for stream in (terminal, pipe):
-        monkeypatch.setattr(sys, "stderr", stream)
-        with progress_bar() as show:
-            show(0.5, "[/x] \x1b]0;title")
-    assert "50%" in terminal.getvalue() and "[/x] \\x1b]0;title" in terminal.getvalue()
-    assert pipe.getvalue() == ""

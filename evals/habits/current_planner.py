@@ -19,7 +19,7 @@ from ...policy.authority.verdicts import judge_task
 from .examples import Example
 
 
-class Today:
+class CurrentPlanner:
     def __init__(self, home: Path, host: Host) -> None:
         self.settings = load_settings(data_folder(home)).unhurried()
         self.tilde = os.path.realpath(host.tilde)

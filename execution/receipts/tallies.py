@@ -1,4 +1,4 @@
-"""What one turn adds to each capability's record, on which the ladder and the report rest."""
+"""What one turn adds to each capability's track record, on which the ladder and the report rest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from ..turn.planned import PlannedTurn
 from .calls import AgentCall
 
 
-def record_of(
+def tallies_of(
     outcome: PlannedTurn, calls: Sequence[AgentCall], given: Sequence[str], reads_ran: bool
 ) -> dict[str, dict[str, int]]:
     """`given` holds the ids of the tasks that were briefed whole."""

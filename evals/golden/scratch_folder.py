@@ -22,7 +22,7 @@ _HISTORY = """
 """
 
 
-class Stage:
+class ScratchFolder:
     """The kernel grants a worker a folder itself, not its name, and a new worker takes long to start.
 
     So a folder that the next case needs too is emptied, never replaced.
@@ -38,10 +38,10 @@ class Stage:
     def home(self) -> Path:
         return self.user_home / ".hermes"
 
-    def set(self, case: Case) -> None:
+    def prepare(self, case: Case) -> None:
         self._cases += 1
         # The context engine remembers a home's skills by its path, so only cases that leave it bare can share one.
-        self.user_home = self.folder / f"home{self._cases if case.furnishes_the_home else 0:04}"
+        self.user_home = self.folder / f"home{self._cases if case.writes_in_the_home else 0:04}"
         data = data_folder(self.home)
         places = {self._spelled(name) for name in case.files}
         folders = {self.workspace, data, *data.glob("*/")}
@@ -49,7 +49,7 @@ class Stage:
         for folder in (self.workspace, data):
             folder.mkdir(parents=True, exist_ok=True)
         if case.config:
-            (data / "config.toml").write_text(self.fill(case.config), encoding="utf-8")
+            (data / "config.toml").write_text(self.expand(case.config), encoding="utf-8")
         if case.past_sessions:
             self._write_history(case.past_sessions)
         self.write(case.files)
@@ -79,11 +79,11 @@ class Stage:
     def _spelled(self, name: str) -> Path:
         return Path(os.path.normpath(anchor(name, str(self.workspace), str(self.user_home))))
 
-    def fill(self, text: str) -> str:
+    def expand(self, text: str) -> str:
         return text.replace("{workspace}", str(self.workspace)).replace("{home}", str(self.user_home))
 
-    def blank(self, text: str) -> str:
-        """The opposite of `fill`, so that results do not depend on where the scratch folder is."""
+    def abbreviate(self, text: str) -> str:
+        """The opposite of `expand`, so that results do not depend on where the scratch folder is."""
         text = text.replace(str(self.workspace), "{workspace}").replace(str(self.user_home), "{home}")
         return text.replace(str(self.folder), "{workspace}/..")
 
@@ -98,7 +98,7 @@ class Stage:
             for path in (os.path.join(folder, name) for name in (*folders, *files)):
                 status = os.lstat(path)
                 content = (status.st_mtime_ns, hash(Path(path).read_bytes())) if stat.S_ISREG(status.st_mode) else None
-                found[self.blank(path)] = (status.st_mode, content)
+                found[self.abbreviate(path)] = (status.st_mode, content)
         return found
 
     def _write_history(self, said: Sequence[str]) -> None:
