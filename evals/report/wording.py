@@ -56,6 +56,11 @@ def period(report: Report) -> str:
     return f"{count(report.turns, 'turn')}, {first if first == last else f'{first} to {last}'} (UTC)"
 
 
+def cause(stored: str) -> str:
+    """Receipts keep the released spelling of an open circuit breaker."""
+    return "breaker" if stored == "resting" else stored
+
+
 def halt(report: Report) -> str | None:
     return (report.problem or "The layer is paused; `resume` ends that.") if report.paused else None
 

@@ -73,7 +73,10 @@ def _sections(report: Report) -> Iterator[str]:
         for kind, held in report.latency_ms.items()
     ]
     yield _section("Added latency", latency)
-    causes = [(name, say.count(turns, "turn"), say.CAUSES.get(name, "")) for name, turns in report.fallbacks.items()]
+    causes = [
+        (say.cause(name), say.count(turns, "turn"), say.CAUSES.get(name, ""))
+        for name, turns in report.fallbacks.items()
+    ]
     yield _section("Fallbacks", causes)
     writes = [
         (one_line(write.capability, 40), say.count(write.turns, "turn"), f"newest: {write.receipt}")

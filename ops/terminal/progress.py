@@ -15,6 +15,9 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
     console = Console(stderr=True)
     columns = (BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
     hidden = not console.file.isatty()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as bar:
+    # Other output is left alone: passed through rich, its escapes would be interpreted.
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False, disable=hidden
+    ) as bar:
         task = bar.add_task("", total=1, visible=False)
         yield lambda share, label: bar.update(task, completed=share, description=one_line(label), visible=True)
