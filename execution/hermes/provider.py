@@ -87,3 +87,9 @@ def token_parameter(url: str, model: str) -> str | None:
         return None
     is_openai = origin_of(url).endswith((".openai.com", ".openai.azure.com", ".githubcopilot.com"))
     return "max_completion_tokens" if is_openai or is_newer(model) else "max_tokens"
+
+
+def masked_by_hermes(text: str) -> str:
+    """Not `Host.redact`, which also cuts long lines, as `read_file` does."""
+    mask = internal("agent.redact", "redact_sensitive_text") if install_trees() else None
+    return str(mask(text, file_read=True)) if mask else text

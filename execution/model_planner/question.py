@@ -10,6 +10,7 @@ from ...planner.evidence import Evidence
 from ...planner.language.mentions import path_candidates
 from ...policy.secrets.redaction import redact
 from ..hermes.own_words import own_words
+from ..hermes.provider import masked_by_hermes
 from ..read.catalog import CAPABILITIES
 from ..turn.situation import Situation
 from .identity import Disguise
@@ -63,7 +64,7 @@ def pose(situation: Situation, evidence: Evidence, disguise: Disguise) -> Questi
     """Memory entries stay behind: they are the text of files, and they describe the user."""
 
     def clean(text: str) -> str:
-        return disguise.put_on(situation.host.redact(redact(text)))
+        return disguise.put_on(masked_by_hermes(redact(text)))
 
     # Not the host's: a pasted attachment is a file's contents even where Hermes is not installed.
     if not (request := own_words(situation.request.text)):
