@@ -87,7 +87,7 @@ class Inbox:
                         os.mkdir(name, dir_fd=folder)
                     folder = os.open(name, _FOLDER, dir_fd=folder)
                     held.callback(os.close, folder)
-                fcntl.flock(folder, fcntl.LOCK_EX)
+                fcntl.flock(folder, fcntl.LOCK_EX)  # The folder itself, so that no lock file is left in the vault.
                 yield folder
         except OSError as error:
             problem = f"cannot write to {self.vault.root}/{self.folder}: {error.strerror}"

@@ -1,12 +1,9 @@
 """Lets processes take turns. The kernel frees a lock when its holder dies, so one that was killed blocks nobody."""
 
 import fcntl
-import os
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from ...planner.errors import Refusal
 from .home import make_private
@@ -16,46 +13,38 @@ _PATIENCE_S = 0.5
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Waits for as long as it takes."""
-    with _lock_file(path) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def claimed(path: Path, wait_s: float = 0) -> Iterator[bool]:
+    """Whether this process now holds the lock. A negative `wait_s` has no limit."""
+    from filelock import FileLock, Timeout  # Its import adds audit hooks, which a Hermes that only reads is spared.
+
+    lock = FileLock(make_private(path.parent) / path.name, mode=0o600, thread_local=False)
+    with ExitStack() as held:
+        with suppress(Timeout):
+            held.enter_context(lock.acquire(wait_s, poll_interval=0.01))
+        yield lock.is_locked
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[bool]:
-    """Whether this process now holds the lock. It never waits."""
-    with _lock_file(path) as lock:
-        yield try_lock(lock.fileno())
+def locked(path: Path) -> Iterator[None]:
+    """Waits for as long as it takes."""
+    with claimed(path, wait_s=-1):
+        yield
 
 
 @contextmanager
 def exclusively(path: Path, otherwise: str) -> Iterator[None]:
     """Holds the lock or refuses."""
-    give_up = time.monotonic() + _PATIENCE_S
-    with _lock_file(path) as lock:
-        while not try_lock(lock.fileno()):
-            if time.monotonic() > give_up:
-                raise Refusal(otherwise)
-            time.sleep(0.025)
+    with claimed(path, _PATIENCE_S) as is_ours:
+        if not is_ours:
+            raise Refusal(otherwise)
         yield
 
 
 def is_held(path: Path) -> bool:
-    with suppress(FileNotFoundError), path.open() as lock:
-        return not try_lock(lock.fileno(), fcntl.LOCK_SH)
-    return False
-
-
-def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+    """Not through filelock, which would create the file, and make two that ask take each other for the holder."""
     try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        with suppress(FileNotFoundError), path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
-        return False
-    return True
-
-
-def _lock_file(path: Path) -> IO[str]:
-    make_private(path.parent)
-    return open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w")
+        return True
+    return False

@@ -15,7 +15,6 @@ from typing import Any
 
 from ...sandbox import confine
 from ...sandbox.worker import die_with_parent
-from ...storage.locking import try_lock
 from ..vault import Vault
 from . import last_run
 from .last_run import LastRun
@@ -54,9 +53,11 @@ def restrict(vault: Vault, must_confine: bool) -> None:
 
 
 def _take_lock(vault: Vault, wait: bool) -> bool:
-    """The kernel frees it when this process ends, however that happens."""
+    """The kernel frees it when this process ends. Not filelock, whose import would slow every turn that waits here."""
     folder = os.open(vault.index_folder, os.O_RDONLY)
-    if not try_lock(folder):
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
         if not wait:
             return False
         _say(waiting=True)
