@@ -9,8 +9,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import yaml
 
-from hermes_planner.execution.plugins.dependencies import LINUX_REQUIREMENTS, REQUIREMENTS
+from hermes_planner.execution.plugins.dependencies import missing_dependencies, requirements
+from hermes_planner.ops.commands.mcp import PROXY_EXTRA
 from support.surfaces import ANSWER, READ, one_shot, set_the_scene
 
 ROOT = Path(__file__).parents[1]
@@ -98,8 +100,8 @@ def test_without_its_dependencies_it_says_what_to_run_and_stays_off(hermes, mode
     assert remedy in status.stdout and remedy in plan.stderr
 
 
-def test_the_three_lists_of_dependencies_agree():
-    manifest = (ROOT / "plugin.yaml").read_text().partition("python_dependencies:\n")[2]
-    assert [line.strip(' -"') for line in manifest.splitlines()] == PROJECT["dependencies"]
-    checked = sorted((REQUIREMENTS | LINUX_REQUIREMENTS).values())
-    assert checked == sorted(requirement.partition(";")[0] for requirement in PROJECT["dependencies"])
+def test_pyproject_copies_the_manifests_dependencies():
+    assert yaml.safe_load((ROOT / "plugin.yaml").read_text())["python_dependencies"] == PROJECT["dependencies"]
+    assert requirements() == [requirement.partition(";")[0] for requirement in PROJECT["dependencies"]]
+    assert missing_dependencies() is None
+    assert set(PROXY_EXTRA) <= set(PROJECT["optional-dependencies"]["proxy"])

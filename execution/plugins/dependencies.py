@@ -1,32 +1,30 @@
-"""`hermes plugins install` installs no dependencies, so the layer checks for them itself."""
+"""Checks for the dependencies that plugin.yaml lists, since `hermes plugins install` may install none."""
 
+import re
 import shlex
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
-# Module name to requirement. A test holds this to pyproject.toml and plugin.yaml.
-REQUIREMENTS = {
-    "filelock": "filelock>=3.16,<5",
-    "jinja2": "jinja2>=3.1,<4",
-    "markdown_it": "markdown-it-py>=3.0,<5",
-    "networkx": "networkx>=3.4,<4",
-    "pathspec": "pathspec>=0.12.1,<2",
-    "pluggy": "pluggy>=1.5,<2",
-    "psutil": "psutil>=5.9.8,<8",
-    "pydantic": "pydantic>=2.12,<3",
-    "rich": "rich>=13.9,<16",
-    "ruamel": "ruamel.yaml>=0.18,<0.20",
-    "tomli_w": "tomli-w>=1.0,<2",
-    "tree_sitter": "tree-sitter>=0.25,<0.28",
-    "tree_sitter_bash": "tree-sitter-bash>=0.25,<0.26",
-}
-LINUX_REQUIREMENTS = {"py_landlock": "py-landlock>=0.1.1,<0.2", "pyseccomp": "pyseccomp>=0.1.2,<0.2"}
+# No YAML library is used here, since it may be what is missing.
+_LISTED = re.compile(r"""^  - "([^";]+)(?:; sys_platform == '(\w+)')?"$""", re.MULTILINE)
+
+
+def requirements() -> list[str]:
+    """Those of this platform."""
+    manifest = (Path(__file__).parents[2] / "plugin.yaml").read_text(encoding="utf-8")
+    listed = _LISTED.findall(manifest.partition("python_dependencies:")[2])
+    return [requirement for requirement, platform in listed if platform in ("", sys.platform)]
+
+
+def is_installed(requirement: str) -> bool:
+    module = re.split(r"[^\w-]", requirement)[0].replace("-", "_").removesuffix("_py")
+    return find_spec(module) is not None
 
 
 def missing_dependencies() -> str | None:
     """One line with the command that installs what is missing, or None."""
-    needed = REQUIREMENTS | (LINUX_REQUIREMENTS if sys.platform == "linux" else {})
-    missing = [requirement for module, requirement in needed.items() if find_spec(module) is None]
+    missing = [requirement for requirement in requirements() if not is_installed(requirement)]
     if not missing:
         return None
     return f"dependencies are missing, so the planner stays off; run: {install_command(*missing)}"

@@ -2,15 +2,14 @@
 
 import argparse
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 
-from ...execution.plugins.dependencies import install_command
+from ...execution.plugins.dependencies import install_command, is_installed
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
 from ..terminal.output import add_command, add_json_option, one_line, print_json
 from ..terminal.tables import table
 
-_EXTRA = {"starlette": "starlette>=0.40,<2", "uvicorn": "uvicorn>=0.31,<1"}
+PROXY_EXTRA = ("starlette>=0.40,<2", "uvicorn>=0.31,<1")
 _RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."
 
 
@@ -32,14 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     serve.add_argument("--detach", action="store_true", help=argparse.SUPPRESS)
     for action in (share, serve):
         action.add_argument("--port", type=_port, help="the port on 127.0.0.1; by default one is chosen and kept")
-    share.set_defaults(action=_share, needs=list(_EXTRA))
-    serve.set_defaults(action=_serve, needs=list(_EXTRA))
+    share.set_defaults(action=_share, needs=PROXY_EXTRA)
+    serve.set_defaults(action=_serve, needs=PROXY_EXTRA)
     # The way back must stay open when a new container has lost the extra.
     unshare.set_defaults(action=_unshare, needs=[])
 
 
 def run(options: argparse.Namespace) -> int:
-    if missing := [_EXTRA[module] for module in options.needs if find_spec(module) is None]:
+    if missing := [requirement for requirement in options.needs if not is_installed(requirement)]:
         raise PlannerError(f"the `proxy` extra is not installed; run: {install_command(*missing)}")
     return int(options.action(options))
 

@@ -1,4 +1,4 @@
--- A notes index of format 4, as the indexer writes it.
+-- A notes index of format 5, as the indexer writes it.
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL,
     changed_ns INTEGER NOT NULL, digest INTEGER NOT NULL);
@@ -6,7 +6,7 @@ CREATE TABLE keys (
     key TEXT NOT NULL, kind INTEGER NOT NULL, note INTEGER NOT NULL, PRIMARY KEY (key, kind, note)) WITHOUT ROWID;
 CREATE INDEX keys_of_note ON keys (note);
 CREATE VIRTUAL TABLE words USING fts5(title, aliases, headings, tags, body, tokenize = 'porter unicode61 remove_diacritics 2');
-PRAGMA user_version = 4;
+PRAGMA user_version = 5;
 INSERT INTO notes VALUES (1, '2026-03-09.md', 26, 1798207483098639759, 1798207483098639759, 1128176606);
 INSERT INTO notes VALUES (2, 'Home/Boiler.md', 81, 1798207483098590499, 1798207483098590499, 3176895689);
 INSERT INTO keys VALUES ('2026 03 09', 0, 1);
