@@ -57,7 +57,7 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
 
 
 def _as_a_read(name: str, obstacle: str | None, store: ReceiptStore, authority: Authority) -> RungInForce:
-    rung, move = authority.rung_of(name), authority.moves.get(name)
+    rung, move = authority.rung_of(name), authority.changes.get(name)
     note = obstacle and f"stays at shadow: {obstacle}"
     if move and move.actor == "planner":
         note = f"demoted itself on {move.time[:10]}"
@@ -77,7 +77,11 @@ def _as_a_write(name: str, home: Path) -> RungInForce:
         rung = queue.rungs.of(name).rung
     except PlannerError as error:
         return RungInForce(rung="unknown", note=str(error))
-    note = {"propose": "previewed and never run", "act": "held for approval", "trust": "runs unasked in its lane"}[rung]
+    note = {
+        "propose": "previewed and never run",
+        "act": "held for approval",
+        "trust": "runs unasked in its trusted paths",
+    }[rung]
     note = f"where writes are gated, {note}"
     if rung == "propose":
         note += "; act needs only `promote`"

@@ -1,4 +1,4 @@
-"""Decides on each call that is not a read: a grant or a lane lets it run, and otherwise it is held."""
+"""Decides on each call that is not a read: a grant or trust lets it run, and otherwise it is held."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ...policy.authority.trust import WriteRung, covers
+from ...policy.authority.trust import covers
 from ...policy.authority.writes import FILE_TOOLS, WriteSettings, foresaw
 from ..receipts.entry import new_receipt_id
 from ..storage.toml_files import load_settings
@@ -46,7 +46,7 @@ class Admission:
         if self._grant():
             return None
         action = self._draft()
-        return None if action.lane else self._hold(action)
+        return None if action.trusted_by else self._hold(action)
 
     def admit(self, stack: ExitStack) -> Action | str:
         """The action, now running for as long as `stack` is open; or, for a call that is held, what to say."""
@@ -56,7 +56,7 @@ class Admission:
             if taken := self._queue.actions.change(grant.id, ["granted"], state="running", reported=True):
                 return taken
         action = self._draft()
-        if not action.lane:
+        if not action.trusted_by:
             return self._hold(action)
         stack.enter_context(locks.claim(self._queue.folder, action.id))
         self._queue.enter(action)
@@ -94,8 +94,8 @@ class Admission:
         if reason := self._why_only_proposed():
             return action.model_copy(update={"state": "proposed", "result": reason})
         is_plain_change = shown.risk == "change" and not shown.warning
-        if settings and is_plain_change and self._is_in_lane(self._rung, files):
-            return action.model_copy(update={"state": "running", "lane": self._rung.receipt, "reported": True})
+        if settings and is_plain_change and self._is_trusted(files):
+            return action.model_copy(update={"state": "running", "trusted_by": self._rung.receipt, "reported": True})
         return action
 
     def _foresaw(self, tasks: Sequence[Mapping[str, Any]], files: list[str]) -> bool:
@@ -104,15 +104,15 @@ class Admission:
     def _resolve(self, path: str) -> str:
         return realpath(self._around.locate(path))
 
-    def _is_in_lane(self, lane: WriteRung, files: list[str]) -> bool:
-        if not (lane.receipt and covers(lane, files, self._around.protected) and all(map(is_plain, files))):
+    def _is_trusted(self, files: list[str]) -> bool:
+        if not (self._rung.receipt and covers(self._rung, files, self._around.protected) and all(map(is_plain, files))):
             return False
         try:
             from ..authority.state import is_paused  # Here, so that the queue works even if this does not load.
 
             return not is_paused(self._queue.folder)
         except Exception as error:
-            log.warning("planner: no lane applies, since it is unknown whether the layer is paused: %r", error)
+            log.warning("planner: no write is trusted, since it is unknown whether the layer is paused: %r", error)
             return False
 
     def _hold(self, action: Action) -> str:
@@ -130,7 +130,7 @@ class Admission:
 
 
 def readable_settings(folder: Path) -> WriteSettings | None:
-    """None for a broken config, which closes the lanes and must not keep a call from the queue."""
+    """None for a broken config, which suspends all trust and must not keep a call from the queue."""
     try:
         return load_settings(folder).writes
     except PlannerError as error:

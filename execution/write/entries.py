@@ -25,8 +25,8 @@ def excerpt(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 def action_opening(action: Action) -> Entry:
     call, preview = action.call, action.preview
-    if action.lane:
-        rung, decision, reason = "trust", "trust", f"inside the lane that receipt {action.lane} opened"
+    if action.trusted_by:
+        rung, decision, reason = "trust", "trust", f"inside the paths that receipt {action.trusted_by} trusted"
     elif action.state == "proposed":
         rung, decision, reason = "propose", "propose", action.result
     elif preview.refusal:

@@ -1,35 +1,42 @@
-"""The gate, the queue and the lanes, for `status`. It only reads."""
+"""What `status` says of the write gate, the queue and the rungs of writes. It only reads."""
 
-import json
 import os
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, Field
+
 from ...policy.settings.flags import Flags
 from ..hermes.gate import bypass
-from ..storage.home import data_folder
 from . import locks
-from .conditions import UNDECIDED, UNEXPIRED
-from .database import QueueDatabase, QueueError
+from .database import QueueError
+from .queue import UNEXPIRED, WriteQueue
+from .tables import Table
 
 _WEEK_S = 7 * 86_400
-_IDLE_ORDERS = f"""
-    SELECT id FROM orders WHERE state = 'waiting'
-    AND NOT EXISTS (SELECT 1 FROM actions WHERE owner = orders.id AND {UNDECIDED})"""
-_ENDED_ORDERS = "SELECT id FROM orders WHERE state = ? AND json_extract(body, '$.ended') > ?"
+_ENDED = "state = ? AND json_extract(body, '$.ended') > ?"
 
 
-def report(home: Path) -> dict[str, Any]:
-    try:
-        found = _report(QueueDatabase(data_folder(home), wait_s=1), time.time())
-    except (QueueError, ValueError, KeyError) as error:
-        found = {"summary": "the queue is unreadable, so gated writes are held unqueued", "problems": [str(error)]}
+class WriteStatus(BaseModel, serialize_by_alias=True):
+    armed: bool
+    gate: str
+    summary: str
+    problems: list[str]
+    waiting: int | None = None
+    trusted: dict[str, tuple[str, ...]] = Field(default={}, serialization_alias="lanes")
+
+
+def report(home: Path) -> WriteStatus:
     is_armed, sentence, problem = _gate()
-    problems = [*([problem] if problem else []), *found["problems"]]
-    summary = f"{sentence}; {found['summary']}"
-    return found | {"armed": is_armed, "gate": sentence, "summary": summary, "problems": problems}
+    status = WriteStatus(armed=is_armed, gate=sentence, summary=sentence, problems=[problem] if problem else [])
+    try:
+        _add_queue(status, WriteQueue(home, wait_s=1), time.time())
+    except (QueueError, ValueError) as error:
+        status.summary += "; the queue is unreadable, so gated writes are held unqueued"
+        status.problems.append(str(error))
+    return status
 
 
 def _gate() -> tuple[bool, str, str | None]:
@@ -47,35 +54,27 @@ def _gate() -> tuple[bool, str, str | None]:
     return True, "the gate is armed: writes in every conversation are held", obstacle
 
 
-def _report(db: QueueDatabase, now: float) -> dict[str, Any]:
-    def ids(sql: str, *parameters: object) -> list[str]:
-        return [id for (id,) in db.query(sql, *parameters)]
-
-    def actions(state: str, expiring_after: float) -> list[str]:
-        return ids(f"SELECT id FROM actions WHERE state = ? AND {UNEXPIRED}", state, expiring_after)
-
-    def abandoned(table: str) -> list[str]:
+def _add_queue(status: WriteStatus, queue: WriteQueue, now: float) -> None:
+    def abandoned(table: Table[Any]) -> list[str]:
         """Asked twice, since work that ends in between also lets its lock go."""
-        running = f"SELECT id FROM {table} WHERE state = 'running'"
-        unlocked = {id for id in ids(running) if not locks.is_claimed(db.path.parent, id)}
-        return [id for id in ids(running) if id in unlocked]
+        unlocked = {id for id in table.ids("state = 'running'") if not locks.is_claimed(queue.folder, id)}
+        return [id for id in table.ids("state = 'running'") if id in unlocked]
 
-    standings = {name: json.loads(body) for name, body in db.query("SELECT capability, body FROM rungs")}
-    lanes = {name: s["paths"] for name, s in standings.items() if s["rung"] == "trust" and s["expires"] > now}
-    proposed = sorted(name for name, standing in standings.items() if standing["rung"] == "propose")
-    waiting = len(actions("waiting", now))
-    parts = [f"{waiting or 'no'} action{'' if waiting == 1 else 's'} waiting"]
-    parts += [f"order {id} was interrupted" for id in ids(_ENDED_ORDERS, "interrupted", now - _WEEK_S)[-3:]]
-    parts += [f"{name} trusted in {', '.join(paths)}" for name, paths in lanes.items()]
-    parts += [f"{name} at propose" for name in proposed]
-    problems = [
-        f"the outcome of action {id} is unknown; see `receipts show {id}` and check its target"
-        for id in [*abandoned("actions"), *actions("unknown", now - _WEEK_S)]
-    ]
-    problems += [f"order {id} was killed; run `queue` to see what it left" for id in abandoned("orders")]
-    problems += [
-        f"order {id} was killed, or an action of it was; see `receipts show {id}` and check its work"
-        for id in ids(_ENDED_ORDERS, "unknown", now - _WEEK_S)
-    ]
-    problems += [f"order {id} is decided but has not gone on; run `run --resume {id}`" for id in ids(_IDLE_ORDERS)]
-    return {"summary": "; ".join(parts), "waiting": waiting, "lanes": lanes, "problems": problems}
+    rungs, week_ago, unexpired = queue.rungs.all(), now - _WEEK_S, f"state = ? AND {UNEXPIRED}"
+    status.trusted = {name: stored.paths for name, stored in rungs.items() if stored.rung == "trust"}
+    status.waiting = waiting = queue.actions.count(unexpired, "waiting", now)
+    parts = [status.gate, f"{waiting or 'no'} action{'' if waiting == 1 else 's'} waiting"]
+    parts += [f"order {id} was interrupted" for id in queue.orders.ids(_ENDED, "interrupted", week_ago)[-3:]]
+    parts += [f"{name} trusted in {', '.join(paths)}" for name, paths in status.trusted.items()]
+    parts += [f"{name} at propose" for name, stored in rungs.items() if stored.rung == "propose"]
+    for id in (*abandoned(queue.actions), *queue.actions.ids(unexpired, "unknown", week_ago)):
+        status.problems.append(f"the outcome of action {id} is unknown; see `receipts show {id}` and check its target")
+    for id in abandoned(queue.orders):
+        status.problems.append(f"order {id} was killed; run `queue` to see what it left")
+    for id in queue.orders.ids(_ENDED, "unknown", week_ago):
+        killed = f"order {id} was killed, or an action of it was"
+        status.problems.append(f"{killed}; see `receipts show {id}` and check its work")
+    for order in queue.orders.where("state = 'waiting'"):
+        if not queue.has_undecided(order):
+            status.problems.append(f"order {order.id} is decided but has not gone on; run `run --resume {order.id}`")
+    status.summary = "; ".join(parts)

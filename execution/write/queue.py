@@ -15,12 +15,14 @@ from ..receipts.store import ReceiptStore
 from ..storage.home import data_folder
 from ..storage.sqlite_file import LOCK_WAIT_S
 from . import entries, locks
-from .conditions import EXPIRES, UNDECIDED, UNEXPIRED
 from .database import QueueDatabase
 from .records import OPEN_STATES, Action, ActionState, FileState, GatedCall, Order, OrderState
-from .tables import Rungs, Table
+from .tables import RungTable, Table
 
 KEPT_S = 90 * 86_400
+EXPIRES = "json_extract(body, '$.expires')"
+UNEXPIRED = f"{EXPIRES} > ?"
+UNDECIDED = "state IN ('waiting', 'running')"
 _IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
 _CRASHED = "its process ended before the outcome was recorded; check the target, since it is never retried"
 _ENDINGS: tuple[OrderState, ...] = ("unknown", "rejected", "stale", "expired")
@@ -37,7 +39,7 @@ class WriteQueue:
         self.db = QueueDatabase(self.folder, wait_s)
         self.actions = Table(self.db, "actions", Action)
         self.orders = Table(self.db, "orders", Order)
-        self.rungs = Rungs(self.db)
+        self.rungs = RungTable(self.db)
         self.receipts = ReceiptStore(self.folder)
         self.problems: list[str] = []
         """What could not be put on record after it had happened."""

@@ -95,7 +95,7 @@ class Action(Record):
     decided: float | None = None
     """When a person approved or rejected it."""
     decided_by: str | None = None
-    lane: str | None = None
+    trusted_by: str | None = Field(default=None, alias="lane")
     """The receipt of the promotion that let it run unasked."""
     hermes_asked: str | None = None
     """Hermes's own request for approval, which approving this action answers."""

@@ -26,9 +26,11 @@ class Table(Generic[Row]):
         rows = self._db.query(f"SELECT id, body FROM {self._name} WHERE {condition} ORDER BY rowid", *parameters)
         return [self._parse(*row) for row in rows]
 
+    def ids(self, condition: str, *parameters: object) -> list[str]:
+        return [id for (id,) in self._db.query(f"SELECT id FROM {self._name} WHERE {condition}", *parameters)]
+
     def count(self, condition: str, *parameters: object) -> int:
-        rows = self._db.query(f"SELECT count(*) FROM {self._name} WHERE {condition}", *parameters)
-        return int(rows[0][0]) if rows else 0
+        return len(self.ids(condition, *parameters))
 
     def find(self, prefix: str) -> Row:
         start, noun = prefix.strip().lower(), self._name.removesuffix("s")
@@ -63,7 +65,7 @@ class Table(Generic[Row]):
             raise QueueError(f"row {id} of {self._db.path} is damaged; move the file away to start anew") from error
 
 
-class Rungs:
+class RungTable:
     def __init__(self, db: QueueDatabase) -> None:
         self._db = db
 
@@ -72,10 +74,14 @@ class Rungs:
         sql = "SELECT body FROM rungs WHERE capability = ?"
         bodies = [body for name in names_of(capability) for (body,) in self._db.query(sql, name)]
         found = [WriteRung.model_validate(json.loads(body)).at(time.time()) for body in bodies]
-        return min(found, key=lambda standing: standing.rung != "propose", default=WriteRung())
+        return min(found, key=lambda stored: stored.rung != "propose", default=WriteRung())
 
-    def set(self, capability: str, standing: WriteRung) -> None:
+    def all(self) -> dict[str, WriteRung]:
+        """Those that a command has set."""
+        return {name: self.of(name) for (name,) in self._db.query("SELECT capability FROM rungs ORDER BY 1")}
+
+    def set(self, capability: str, stored: WriteRung) -> None:
         with self._db.transaction():
             for name in names_of(capability):
                 self._db.execute("DELETE FROM rungs WHERE capability = ?", name)
-            self._db.execute("INSERT INTO rungs VALUES (?, ?)", capability, json.dumps(standing.model_dump()))
+            self._db.execute("INSERT INTO rungs VALUES (?, ?)", capability, json.dumps(stored.model_dump()))

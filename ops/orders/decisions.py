@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from ...execution.authority import ladder
 from ...execution.hermes.gate.rehearsal import rehearse
 from ...execution.write import locks
 from ...execution.write.admission import record_result
@@ -14,9 +15,7 @@ from ...execution.write.queue import WriteQueue
 from ...execution.write.records import QUESTION, Action, Preview
 from ...execution.write.targets import first_change, look_at
 from ...planner.errors import PlannerError, Refusal
-from ...policy.authority.trust import WriteRung
 from ...policy.authority.writes import FILE_TOOLS
-from ..authority import writes
 from ..terminal.person import operator
 from .requests import spelled_out
 from .runner import ready_to_run
@@ -54,14 +53,13 @@ def approve(queue: WriteQueue, action: Action, answer: str | None) -> Action:
 
 
 def reject(queue: WriteQueue, action: Action, reason: str | None) -> Action:
-    """A grant that is not used yet can be taken back. A rejection also closes its tool's lane."""
+    """A grant that is not used yet can be taken back. A rejection also ends the trust in its tool."""
     with _deciding(queue, action, ["waiting", "granted"]):
         decided = {"decided": time.time(), "decided_by": operator(), "result": excerpt(reason or "")}
         rejected = queue.actions.change(action.id, ["waiting", "granted"], state="rejected", reported=False, **decided)
         if rejected is None:
             raise _too_late(queue, action)
-    if queue.rungs.of(action.call.tool).rung == "trust":
-        writes.move(queue, action.call.tool, WriteRung(), "demote", f"action {action.id} was rejected")
+    ladder.revoke_trust(queue.home, action.call.tool, operator(), f"action {action.id} was rejected")
     return rejected
 
 

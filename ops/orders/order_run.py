@@ -1,4 +1,4 @@
-"""One stretch of an order: a Hermes is started, works until it is done or must wait, and is ended."""
+"""One run of an order: a Hermes is started, works until it is done or must wait, and is ended."""
 
 import json
 import os
@@ -196,7 +196,7 @@ class OrderRun:
         for action in self._queue.actions_of(self._order.id):
             if action.id not in self._announced:
                 self._announced.add(action.id)
-                how = "trusted" if action.lane else {"waiting": "held"}.get(action.state, action.state)
+                how = "trusted" if action.trusted_by else {"waiting": "held"}.get(action.state, action.state)
                 tell(f"  {how}: {one_line(excerpt(action.preview.summary), 100)}")
 
     def _out_of_calls(self) -> RunResult:

@@ -1,4 +1,4 @@
-"""An order's life: it is opened, runs in one leg or several, and is closed."""
+"""An order's life: it is opened, is worked on by one Hermes or by several in turn, and is closed."""
 
 import signal
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ def start(queue: WriteQueue, order: Order, flags: Sequence[str]) -> Order:
 def go_on(queue: WriteQueue, order_id: str) -> Order | None:
     """Resume or end an order whose actions are all decided. None if it is not for this process to do so now."""
     latest = None
-    # Asked again after each leg, with the lock let go: a decision made meanwhile found the lock taken.
+    # Asked again after each run, with the lock let go: a decision made meanwhile found the lock taken.
     while (order := queue.orders.find(order_id)).state == "waiting" and not queue.has_undecided(order):
         with locks.claim(queue.folder, order_id) as is_ours:
             if not is_ours:

@@ -77,7 +77,7 @@ class RequestRelay:
         for request, running in self._unanswered:
             action = self._draft(request)
             stopped = self._queue.actions.find(running[0].id) if len(running) == 1 else None
-            if request.kind == PERMISSION and stopped and stopped.state == "failed" and not stopped.lane:
+            if request.kind == PERMISSION and stopped and stopped.state == "failed" and not stopped.trusted_by:
                 # The request stopped a granted call. One approval covers both, or the two would ask in turns.
                 shown = running[0].preview.model_copy(update={"warning": f"Hermes itself asks: {request.text}"})
                 action = action.model_copy(update={"call": running[0].call, "digest": stopped.digest, "preview": shown})

@@ -66,7 +66,7 @@ def action_text(action: Action) -> str:
         lines.append(f"  {one_line(owner)}; expires in {left}; {_APPROVALS[_approval(action)]}")
     if preview.warning:
         lines.append(f"  ! {one_line(preview.warning)}")
-    # The bar keeps a preview from passing itself off as another action.
+    # The margin keeps a preview from passing itself off as another action.
     return "\n".join([*lines, textwrap.indent(many_lines(preview.text), "  | ", lambda line: True)])
 
 

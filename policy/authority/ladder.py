@@ -1,4 +1,4 @@
-"""How far each capability is trusted."""
+"""The rungs of the ladder, which say how far each capability is trusted."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -8,12 +8,15 @@ from .unasked import is_unasked_read
 
 Rung = Literal["shadow", "rehearse", "brief", "propose", "act", "trust"]
 READ_RUNGS: tuple[Rung, ...] = ("shadow", "rehearse", "brief")
+WRITE_RUNGS: tuple[Rung, ...] = ("propose", "act", "trust")
+# No step leads from a read's rungs to a write's.
+_STEPS = (*pairwise(READ_RUNGS), *pairwise(WRITE_RUNGS))
 
 
 def read_rung(name: str, rungs: Mapping[str, Rung]) -> Rung:
     """Names match whole. Anything unknown, and any rung meant for writes, means `shadow` for a read.
 
-    A guess that was never moved stands at the top, since its capability's rung holds for it too.
+    A read that nobody asked for starts at the top, since its capability's rung holds for it too.
     """
     rung = rungs.get(name, "brief" if is_unasked_read(name) else "shadow")
     return rung if rung in READ_RUNGS else "shadow"
@@ -24,11 +27,16 @@ def lowest(*rungs: Rung) -> Rung:
 
 
 def above(rung: Rung) -> Rung | None:
-    return dict(pairwise(READ_RUNGS)).get(rung)
+    return dict(_STEPS).get(rung)
 
 
 def below(rung: Rung) -> Rung | None:
-    return dict(pairwise(reversed(READ_RUNGS))).get(rung)
+    return {higher: lower for lower, higher in _STEPS}.get(rung)
+
+
+def label(rung: str) -> str:
+    """A rung as people are shown it. The bare name `act` would suggest that a write runs."""
+    return "act (held for approval)" if rung == "act" else rung
 
 
 def effective_rungs(

@@ -7,11 +7,12 @@ from typing import Literal
 from ...planner.records import Record
 from .scope import Scope, credential_refusal, is_within
 
+DEFAULT_TRUST_S = 7 * 86_400
 MAX_TRUST_S = 30 * 86_400
 
-STILL_HELD = "Only documents and data are written unasked: source files, build files and hidden files stay held"
+STAYS_HELD = "Only documents and data are written unasked: source files, build files and hidden files stay held"
 
-# No list of what is code could be complete, so a lane goes by what is not.
+# No list of what is code could be complete, so trust goes by what is not.
 _DOCUMENT = re.compile(
     r"[^.].*\.(?:md|markdown|txt|text|rst|adoc|org|html?|log|ics|[ct]sv|jsonl?|ndjson|toml|ya?ml|xml)",
     re.IGNORECASE | re.DOTALL,
@@ -26,7 +27,7 @@ _RUN = re.compile(
 
 
 class WriteRung(Record):
-    """The rung of one write capability. At `trust` it is a lane, with paths and an end."""
+    """The rung of one write capability. At `trust` it has paths and an end."""
 
     rung: Literal["propose", "act", "trust"] = "act"
     paths: tuple[str, ...] = ()
@@ -39,7 +40,7 @@ class WriteRung(Record):
 
 
 def path_refusal(path: str, protected: Iterable[str], user_home: str) -> str | None:
-    """Why a lane may not name a path, or None."""
+    """Why a path may not be trusted, or None."""
     if folder := next((f for f in protected if is_within(path, f) or is_within(f, path)), None):
         return f"it overlaps {folder}, which belongs to Hermes or the planner"
     if is_within(user_home, path):
@@ -47,15 +48,15 @@ def path_refusal(path: str, protected: Iterable[str], user_home: str) -> str | N
     return Scope(user_homes=(user_home,)).exclusion(path)
 
 
-def covers(lane: WriteRung, files: Collection[str], protected: Collection[str]) -> bool:
-    return lane.rung == "trust" and bool(files) and all(_covers_file(lane, file, protected) for file in files)
+def covers(trust: WriteRung, files: Collection[str], protected: Collection[str]) -> bool:
+    return trust.rung == "trust" and bool(files) and all(_covers_file(trust, file, protected) for file in files)
 
 
-def _covers_file(lane: WriteRung, file: str, protected: Collection[str]) -> bool:
+def _covers_file(trust: WriteRung, file: str, protected: Collection[str]) -> bool:
     if any(is_within(file, folder) for folder in protected) or credential_refusal(file):
         return False
     # Hidden files and folders are where tools keep their hooks and settings.
-    is_inside = any(is_within(file, path) and "/." not in file[len(path) :] for path in lane.paths)
+    is_inside = any(is_within(file, path) and "/." not in file[len(path) :] for path in trust.paths)
     return is_inside and is_document(file)
 
 

@@ -28,7 +28,7 @@ class WriteSettings(Record):
     expiry_minutes: float = Field(default=1_440, gt=0, le=43_200, strict=True)
     """How long a held action, and then its grant, stays good."""
     lane_approvals: int = Field(default=5, ge=1, strict=True)
-    """The approvals that a trusted lane needs."""
+    """The approvals that a path needs before it can be trusted."""
 
     @property
     def expiry_s(self) -> float:

@@ -1,1 +1,0 @@
-"""What `promote`, `demote`, `pause` and `resume` do."""

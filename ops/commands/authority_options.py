@@ -1,0 +1,51 @@
+"""The options and the output that `promote`, `demote`, `pause` and `resume` share."""
+
+import argparse
+
+from ...execution.authority.records import ChangeResult
+from ...policy.authority.ladder import label
+from ...policy.authority.trust import STAYS_HELD
+from ..terminal.output import add_json_option, one_line, print_json
+
+MAX_REASON_CHARS = 2_000
+BY_COMMAND = "the operator's command"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--reason", type=_reason, metavar="TEXT", help="why; it goes into the receipt")
+    add_json_option(parser)
+
+
+def announce(result: ChangeResult, options: argparse.Namespace) -> int:
+    change, summary = result.change, _summary(result)
+    if not options.json:
+        print(one_line(summary) + (f" (receipt {result.receipt})" if result.receipt else ""))
+        for problem in result.problems:
+            print(f"! {one_line(problem)}")
+        return 0
+    rungs = {"capability": change.capability, "from": change.previous, "to": change.rung}
+    scope = change.model_dump(include={"forced", "paths", "expires"}, exclude_none=True)
+    facts = rungs | scope if change.rung else {"paused": change.decision == "pause"}
+    print_json({**facts, "receipt": result.receipt, "summary": summary, "problems": result.problems})
+    return 0
+
+
+def _summary(result: ChangeResult) -> str:
+    change = result.change
+    if not (change.rung and change.previous):
+        if not result.was_needed:
+            return "Already paused" if change.decision == "pause" else "Not paused"
+        if change.decision == "pause":
+            return "Paused: from their next turn, running agents get no briefing"
+        return "Resumed: from their next turn, running agents follow the ladder again"
+    if not result.was_needed:
+        return f"{change.capability} is already at {label(change.rung)}, the lowest rung for it"
+    forced = ", forced" if change.forced else ""
+    scope = f", in {', '.join(change.paths)} until {change.expires}. {STAYS_HELD}" if change.paths else ""
+    return f"{change.capability}: {label(change.previous)} -> {label(change.rung)}{forced}{scope}"
+
+
+def _reason(text: str) -> str:
+    if len(text) > MAX_REASON_CHARS:
+        raise argparse.ArgumentTypeError(f"at most {MAX_REASON_CHARS:,} characters")
+    return text.strip()
