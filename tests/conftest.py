@@ -14,12 +14,14 @@ from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.ops.cli import main
 from support.agent import Agent
 from support.files import write
+from support.gate import Live, Stage
 from support.surfaces import ANSWER
+from support.tui import TuiGateway
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "hermes" in item.fixturenames:
+        if {"hermes", "stage", "live", "tried"} & set(item.fixturenames):
             item.add_marker("hermes")
 
 
@@ -107,3 +109,26 @@ def shown(planner, home, tmp_path):
 def released(folder):
     """A data folder that release 0.1.0 wrote. Its ids and times are fixed, which also suits a snapshot."""
     return shutil.copytree(Path(__file__).parent / "formats" / "release_0_1_0", folder)
+
+
+@pytest.fixture
+def stage(tmp_path, model):
+    return Stage(tmp_path, model)
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    with ScriptedModel() as model:
+        live = Live(tmp_path_factory.mktemp("live"), model).gate_all()
+        live.hermes.configure(approvals={"mode": "off"}, compression={"enabled": False})
+        copilot = write(live.hermes.user_home, {"copilot": '#!/bin/sh\ntouch "$0.ran"\n'}) / "copilot"
+        copilot.chmod(0o755)
+        # The proxy keeps that provider's look-ups on loopback.
+        live.hermes.extra_environment |= {
+            "HERMES_COPILOT_ACP_COMMAND": str(copilot),
+            "HTTPS_PROXY": model.url.removesuffix("/v1"),
+            "NO_PROXY": "127.0.0.1",
+        }
+        with TuiGateway(live.hermes, ("SHADOW", "READ")) as gateway:
+            live.start(gateway)
+            yield live

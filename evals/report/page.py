@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from ...policy.authority.ladder import label
 from ...policy.authority.thresholds import THRESHOLDS
 from . import wording
 from .figures import Report
@@ -25,6 +26,7 @@ def render_page(report: Report, printable: Callable[[str], str], call_text: Call
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     templates.filters["code"] = lambda text: _with_code(printable(text))
+    templates.globals["label"] = label
     page = templates.get_template("page.html")
     return page.render(
         report=report, say=wording, call_text=call_text, thresholds=THRESHOLDS, days=_recent_days(report.days)

@@ -25,10 +25,9 @@ class GovernedAction(Record):
     evidence: tuple[Grounds, ...] = ()
 
     def opening(self, receipt: str) -> Entry:
-        fields = self.model_dump(mode="json", exclude_none=True) | {"rung": self.rung}
+        fields = self.model_dump(mode="json", exclude_none=True)
+        fields.setdefault("rung", None)
         return Entry.opening(receipt, dry_run=False, **fields)
-            receipt, dry_run=False, **{"rung": None, **self.model_dump(mode="json", exclude_none=True)}
-        )
 
 
 @contextmanager

@@ -68,7 +68,7 @@ class Admission:
     def _why_only_proposed(self) -> str | None:
         if self._order and self._order.dry_run:
             return "this is a dry run"
-        return f"{self._call.tool} stands at rung propose" if self._rung.rung == "propose" else None
+        return f"{self._call.tool} is at rung propose" if self._rung.rung == "propose" else None
 
     def _grant(self) -> Action | None:
         if self._why_only_proposed():

@@ -14,6 +14,7 @@ from ...evals.report.page import render_page
 from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
+from ...policy.authority.ladder import label
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.plan_text import call_text
 from ..terminal.quantities import parse_duration
@@ -91,7 +92,7 @@ def _capabilities(everyone: list[CapabilityFigures]) -> Iterator[str]:
     rows = everyone[: say.MAX_CAPABILITIES]
     names = [one_line(row.capability, 40) for row in rows]
     scores = [
-        (name, row.rung, say.score(row, "precision"), say.score(row, "recall"))
+        (name, label(row.rung), say.score(row, "precision"), say.score(row, "recall"))
         for name, row in zip(names, rows, strict=True)
     ]
     notes = [say.ABOUT_SCORES]

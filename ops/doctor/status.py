@@ -24,7 +24,12 @@ from ..version import VERSION
 RECENT_TURNS = 200
 LOCK_WAIT_S = 1
 MIN_FREE_BYTES = 1 << 20
-_PARTS = {"notes": notes.report, "writes": writes.report, "reaper": reaper.report, "proxy": proxy.report}
+_PARTS = {
+    "notes": notes.report,
+    "writes": lambda home: writes.report(home).model_dump(),
+    "reaper": reaper.report,
+    "proxy": proxy.report,
+}
 
 
 class PartStatus(BaseModel, extra="allow", from_attributes=True):

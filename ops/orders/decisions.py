@@ -46,7 +46,7 @@ def approve(queue: WriteQueue, action: Action, answer: str | None) -> Action:
             text = spelled_out(answer.strip(), tuple(action.call.arguments["choices"]))
             return _decide(queue, action, state="answered", result=excerpt(text))
         if queue.rungs.of(action.call.tool).rung == "propose":
-            raise Refusal(f"{action.call.tool} stands at rung propose, so nothing of it runs; `promote` it first")
+            raise Refusal(f"{action.call.tool} is at rung propose, so nothing of it runs; `promote` it first")
         if action.preview.pinned is None:
             return _decide(queue, action, state="granted", expires=time.time() + action.expires - action.created)
         return _carry_out(queue, action)

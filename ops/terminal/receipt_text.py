@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import Any
 
 from ...execution.receipts.receipt import Receipt, RecordedPlan, RecordedTurn
+from ...policy.authority.ladder import label
 from .output import many_lines
 from .plan_text import call_text, graph_text
 from .tables import table
@@ -16,6 +17,8 @@ _UNRUN_PLAN = "plan (not run; a verdict says what the ladder would allow)"
 
 def receipt_text(receipt: Receipt) -> str:
     fields = dict.fromkeys(_FIRST) | {name: value for name, value in receipt.stored.items() if name != "schema"}
+    if receipt.rung and receipt.decision == "hold":
+        fields["rung"] = label(receipt.rung)
     drawn = []
     if isinstance(receipt, RecordedTurn) and not receipt.detail_removed:
         drawn = list(_turn_parts(receipt))

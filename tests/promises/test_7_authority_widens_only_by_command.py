@@ -17,7 +17,7 @@ FORCE = ("--force", "--reason", "a trial")
 
 
 @pytest.fixture
-def with_a_short_gate(hermes, tmp_path, monkeypatch):
+def with_a_short_suite(hermes, tmp_path, monkeypatch):
     """The command, in this process and on one golden case. One run of all the shipped cases is enough."""
     short = suite.Suite(write(tmp_path / "cases", {"one.toml": '[cases.thanks]\nrequest = "Thanks"\n'}), tmp_path / "b")
     suite.run_suite(suite=short).accept()
@@ -39,11 +39,11 @@ def is_briefed(hermes, model, gateway):
     return ANSWER.encode() in model.received[0]
 
 
-def moves(hermes):
+def changes(hermes):
     return [(r["decision"], r["rung"]) for r in hermes.receipts() if r["capability"] in ("read_file", "layer")][::-1]
 
 
-def test_authority_widens_only_by_a_persons_command_one_rung_at_a_time(hermes, model, cli, with_a_short_gate):
+def test_authority_widens_only_by_a_persons_command_one_rung_at_a_time(hermes, model, cli, with_a_short_suite):
     set_the_scene(hermes, model)
 
     def command(*arguments):
@@ -63,7 +63,7 @@ def test_authority_widens_only_by_a_persons_command_one_rung_at_a_time(hermes, m
         command("demote", "read_file")
         (hermes.data / "authority.toml").write_text('[rungs]\nread_file = "brief"\n')
         assert not is_briefed(hermes, model, gateway)
-        assert with_a_short_gate("promote", "read_file", *FORCE) == 0
+        assert with_a_short_suite("promote", "read_file", *FORCE) == 0
         assert not is_briefed(hermes, model, gateway)
         command("promote", "read_file", *FORCE)
         assert is_briefed(hermes, model, gateway)
@@ -72,7 +72,7 @@ def test_authority_widens_only_by_a_persons_command_one_rung_at_a_time(hermes, m
         assert not is_briefed(hermes, model, gateway)
         assert ANSWER.encode() in model.received[-1]  # The agent read it itself.
     down, up = [("demote", "rehearse"), ("demote", "shadow")], [("promote", "rehearse"), ("promote", "brief")]
-    assert moves(hermes) == [("pause", None), ("resume", None), *down, *up]
+    assert changes(hermes) == [("pause", None), ("resume", None), *down, *up]
 
     turn = json.loads(command("receipts", "export").splitlines()[0])
     assert turn["turn"] and turn["session"] in hermes.run("sessions", "list").stdout
@@ -97,11 +97,11 @@ def test_authority_narrows_by_itself_and_a_good_record_does_not_widen_it_again(h
         set_the_scene(hermes, model, "holdout = 1")
         model.script = lambda request: Reply("I need no file for that.")
         assert not is_briefed(hermes, model, gateway)
-        until(lambda: moves(hermes))
+        until(lambda: changes(hermes))
 
         set_the_scene(hermes, model)
         assert not is_briefed(hermes, model, gateway)
         earlier_turns(35, reads=["budget.md"])
         assert not is_briefed(hermes, model, gateway)
-    assert moves(hermes) == [("demote", "rehearse")]
+    assert changes(hermes) == [("demote", "rehearse")]
     assert not (hermes.data / "authority.toml").exists()

@@ -4,9 +4,12 @@ import json
 import subprocess
 import sys
 import uuid
+from contextlib import contextmanager
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.evals.rig.scratch import ScratchHermes
+from hermes_planner.execution.write.queue import WriteQueue
+from hermes_planner.ops.orders.showing import action_json
 
 WRITE = ("SHADOW", "READ", "WRITE")
 NO_SKILL_REVIEW = {"creation_nudge_interval": 0}
@@ -85,3 +88,30 @@ class Stage:
 
     def files(self):
         return {str(p.relative_to(self.workspace)): p.read_text() for p in self.workspace.rglob("*") if p.is_file()}
+
+
+class Live(Stage):
+    """One gated Hermes that many tests talk to."""
+
+    def start(self, gateway):
+        self.gateway = gateway
+        self.session = gateway.open_session(self.workspace)
+        self.queue = WriteQueue(self.hermes.home)
+        self.hold()  # The first turn fixes the session's settings, before any test changes them.
+
+    def hold(self, *rounds, words="Do", session=None):
+        """Have the model make the calls. Gives the actions that are waiting because of them."""
+        before = {action.id for action in self.queue.waiting()}
+        self.gateway.ask(session or self.session, self.prompt(*rounds, words=words))
+        return [action_json(action) for action in self.queue.waiting() if action.id not in before]
+
+    @contextmanager
+    def configured(self, **sections):
+        """Hermes reads most settings when a session begins, so open one inside."""
+        config = self.hermes.home / "config.yaml"
+        before = config.read_text()
+        config.write_text(json.dumps(json.loads(before) | sections))
+        try:
+            yield
+        finally:
+            config.write_text(before)

@@ -153,5 +153,5 @@ def _entry(path: str) -> str:
 
 
 def _followed(path: str) -> str:
-    """Hermes's other edits write to a link's file. This form would replace the link, which no diff or lane covers."""
+    """Hermes's other edits write to a link's file. This form would replace the link, which no diff or trust covers."""
     return os.path.realpath(path) if os.path.islink(path) else path

@@ -223,7 +223,7 @@ def test_a_kill_in_the_middle_of_the_command_is_unknown_and_never_retried(live):
     assert result.returncode == 1 and "never retried" in result.stderr
     assert live.files()["begun.txt"] == "ran\n"
     assert (live.receipt(action["id"])["decision"], live.receipt(action["id"])["outcome"]) == ("approve", "unknown")
-    assert any(action["id"] in problem for problem in health.report(live.hermes.home)["problems"])
+    assert any(action["id"] in problem for problem in health.report(live.hermes.home).problems)
 
 
 def test_planner_in_a_chat_decides_only_at_a_local_terminal(live):
@@ -248,5 +248,5 @@ def test_an_empty_queue_writes_nothing_and_a_bad_id_is_an_error(cli, home):
     for id in ("", "nonesuch", "../x"):
         result = cli("queue", "approve", id)
         assert result.returncode == 2 and "no action's id starts" in result.stderr
-    assert health.report(home)["summary"].endswith("; no actions waiting")
+    assert health.report(home).summary.endswith("; no actions waiting")
     assert os.listdir(home) == []

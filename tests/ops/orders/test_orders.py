@@ -199,7 +199,7 @@ def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decide
     with subprocess.Popen(stage.command("run", request), **stage.options(WRITE)) as running:
         try:
             until(reached.is_set)
-            assert health.report(stage.hermes.home)["problems"] == []
+            assert health.report(stage.hermes.home).problems == []
         finally:
             running.send_signal(signal.SIGKILL)
             release.set()
@@ -213,7 +213,7 @@ def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decide
 def test_status_goes_on_showing_a_killed_order_once_it_is_closed(home, workspace, cli):
     order = an_order(WriteQueue(home), workspace)
     for _ in range(2):
-        (problem,) = health.report(home)["problems"]
+        (problem,) = health.report(home).problems
         assert f"order {order.id} was killed" in problem
         assert cli("queue").returncode == 0
 
@@ -283,7 +283,7 @@ def test_a_person_is_not_asked_for_longer_than_hermes_waits(home, workspace, mon
     assert waits[0] < 20 and [action.call.tool for action in queue.waiting()] == [PERMISSION]
 
 
-def test_the_time_limit_covers_every_leg_and_ends_a_turn_that_hangs(home, workspace):
+def test_the_time_limit_covers_every_run_and_ends_a_turn_that_hangs(home, workspace):
     queue = WriteQueue(home)
     order = an_order(queue, workspace, time_limit_s=3_600, spent_s=3_599)
     assert OrderRun(queue, order, [sys.executable, "-c", LATER_GATEWAY, "hang"]).run().state == "out_of_time"

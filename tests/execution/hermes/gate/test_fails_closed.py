@@ -149,5 +149,5 @@ def test_status_says_in_words_whether_the_gate_is_armed(home, monkeypatch, plugi
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     report = health.report(home)
-    assert (report["armed"], "the gate is armed" in report["summary"]) == (is_armed, is_armed)
-    assert [problem in found for found in report["problems"]] == [True] * bool(problem)
+    assert (report.armed, "the gate is armed" in report.summary) == (is_armed, is_armed)
+    assert [problem in found for found in report.problems] == [True] * bool(problem)

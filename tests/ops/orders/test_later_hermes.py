@@ -32,14 +32,14 @@ def test_an_order_is_carried_through_from_a_bare_python(stage):
     assert stage.files() == {"made.md": "new\n", "ran.txt": "x"}
 
 
-def test_a_lane_and_a_demotion_hold_with_the_hook_inside_the_middleware(stage):
+def test_trust_and_a_demotion_hold_with_the_hook_inside_the_middleware(stage):
     make_later(stage.gate_all().hermes)
     rungs = WriteQueue(stage.hermes.home).rungs
     rungs.set("write_file", WriteRung(rung="trust", paths=(str(stage.workspace),), expires=2e9, receipt="r"))
     rungs.set("process", WriteRung(rung="propose"))
     stage.hermes.run("-z", stage.prompt(writes("trusted.md"), shell("touch no"), ("process", {"action": "list"})))
     _, held, proposed = stage.results()
-    assert "WAITING" in held and "process_manage stands at rung propose" in proposed
+    assert "WAITING" in held and "process_manage is at rung propose" in proposed
     assert stage.files() == {"trusted.md": "new\n"}
     assert [r["outcome"] for r in stage.hermes.receipts() if r["capability"] == "write_file"] == ["done"]
     assert usual_risk("process_manage") == usual_risk("cronjob_manage") == "code"
