@@ -16,7 +16,7 @@ from typing import Any
 from hermes_planner.execution.authority.state import current
 from hermes_planner.execution.layer import Layer
 from hermes_planner.execution.plugins.hookspecs import hookimpl
-from hermes_planner.execution.receipts.entry import Entry, ago, new_receipt_id
+from hermes_planner.execution.receipts.entry import ReceiptEntry, ago, new_receipt_id
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.storage.home import data_folder, make_private
 
@@ -55,7 +55,7 @@ def generate(scratch: Path, receipts: int) -> Path:
     turns = _play(scratch, chance)
     ages = sorted((chance.triangular(0, DAYS, 0) * 86_400 for _ in range(receipts)), reverse=True)
 
-    def entries() -> Iterator[Entry]:
+    def entries() -> Iterator[ReceiptEntry]:
         for number, age in enumerate(ages):
             receipt, when = new_receipt_id(), ago(age)
             for entry in turns[number % len(turns)]:
@@ -66,8 +66,8 @@ def generate(scratch: Path, receipts: int) -> Path:
     return home
 
 
-def _play(scratch: Path, chance: random.Random) -> list[list[Entry]]:
-    work, entries = scratch / "work", list[Entry]()
+def _play(scratch: Path, chance: random.Random) -> list[list[ReceiptEntry]]:
+    work, entries = scratch / "work", list[ReceiptEntry]()
     work.mkdir()
     for name in _FILES:
         (work / name).write_text(f"A line of {name}.\n" * chance.randint(10, 120))
@@ -91,7 +91,7 @@ def _play(scratch: Path, chance: random.Random) -> list[list[Entry]]:
                     turn.saw_tool_call(tool, arguments)
                     tokens += 400
                 turn.saw_model_call(tokens)
-    turns: dict[str, list[Entry]] = {}
+    turns: dict[str, list[ReceiptEntry]] = {}
     for entry in entries:
         turns.setdefault(entry.receipt, []).append(entry)
     return list(turns.values())

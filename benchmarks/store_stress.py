@@ -17,7 +17,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from hermes_planner.execution.receipts.entry import Entry, new_receipt_id
+from hermes_planner.execution.receipts.entry import ReceiptEntry, new_receipt_id
 from hermes_planner.execution.receipts.store import ReceiptStore, StoreError
 
 PROCESSES, THREADS = 4, 32
@@ -32,7 +32,7 @@ def write_until_killed(folder: Path) -> None:
         while True:
             receipt = new_receipt_id()
             fields: dict[str, Any] = {"actor": "stress", "capability": "stress", "rung": None, "evidence": []}
-            entry = Entry.opening(receipt, asked="x " * 200, decision="act", reason="", dry_run=False, **fields)
+            entry = ReceiptEntry.opening(receipt, asked="x " * 200, decision="act", reason="", dry_run=False, **fields)
             try:
                 ReceiptStore(folder).append(entry)
             except StoreError:

@@ -61,7 +61,7 @@ def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, sui
             "source": "reflection",
             **figures,
         },
-        {"source": "gate", "passed": not objections, "cases": len(shipped.results)},
+        {"source": "golden suite", "passed": not objections, "cases": len(shipped.results)},
     ]
     if objections:
         reason = f"the golden suite fails with it, at {objections}; `eval` shows whether it also fails without"

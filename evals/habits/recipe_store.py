@@ -7,7 +7,7 @@ from typing import Any
 import tomli_w
 
 from ...execution.plugins.recipes import FILE, load_recipes
-from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder
@@ -69,8 +69,8 @@ def refusal(home: Path, id: str, reason: str, evidence: list[Any]) -> Refusal:
     return Refusal(f"{id} was not accepted: {reason}")
 
 
-def _opening(capability: str, decision: str, id: str, reason: str, evidence: list[Any], **details: Any) -> Entry:
-    return Entry.opening(
+def _opening(capability: str, decision: str, id: str, reason: str, evidence: list[Any], **details: Any) -> ReceiptEntry:
+    return ReceiptEntry.opening(
         new_receipt_id(),
         actor="operator",
         capability=capability,

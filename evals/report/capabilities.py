@@ -57,10 +57,10 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
 
 
 def _as_a_read(name: str, obstacle: str | None, store: ReceiptStore, authority: Authority) -> RungInForce:
-    rung, move = authority.rung_of(name), authority.changes.get(name)
+    rung, change = authority.rung_of(name), authority.changes.get(name)
     note = obstacle and f"stays at shadow: {obstacle}"
-    if move and move.actor == "planner":
-        note = f"demoted itself on {move.time[:10]}"
+    if change and change.actor == "planner":
+        note = f"demoted itself on {change.time[:10]}"
     if obstacle or not (higher := above(rung)):
         return RungInForce(rung=rung, note=note)
     if name in NEVER_SCORED:

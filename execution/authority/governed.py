@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from ...planner.records import Record
 from ...policy.authority.ladder import Rung
-from ..receipts.entry import Entry, new_receipt_id
+from ..receipts.entry import ReceiptEntry, new_receipt_id
 from ..receipts.store import ReceiptStore
 
 Grounds = dict[str, JsonValue]
@@ -24,10 +24,10 @@ class GovernedAction(Record):
     reason: str
     evidence: tuple[Grounds, ...] = ()
 
-    def opening(self, receipt: str) -> Entry:
+    def opening(self, receipt: str) -> ReceiptEntry:
         fields = self.model_dump(mode="json", exclude_none=True)
         fields.setdefault("rung", None)
-        return Entry.opening(receipt, dry_run=False, **fields)
+        return ReceiptEntry.opening(receipt, dry_run=False, **fields)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from ...planner.errors import Refusal
 from ...policy.settings.model import ModelSettings, budget_refusal
-from ..receipts.entry import Entry, new_receipt_id
+from ..receipts.entry import ReceiptEntry, new_receipt_id
 from ..receipts.store import ReceiptStore
 from ..storage.locking import locked
 
@@ -54,13 +54,13 @@ class Attempt:
         if not self._spent:
             # Only a refusal's words are the layer's own. Another error may quote the request or a path.
             self._open("refuse", str(error) if isinstance(error, Refusal) else f"stopped by {type(error).__name__}", [])
-            self._store.append(Entry.closing(self.id, outcome="refused", sent=False))
+            self._store.append(ReceiptEntry.closing(self.id, outcome="refused", sent=False))
         else:
             result = self.result | ({"outcome": "interrupted"} if kind is KeyboardInterrupt else {})
-            self._store.append(Entry.closing(self.id, **result))
+            self._store.append(ReceiptEntry.closing(self.id, **result))
 
     def _open(self, decision: str, reason: str, evidence: list[Any]) -> None:
-        entry = Entry.opening(
+        entry = ReceiptEntry.opening(
             self.id,
             actor="operator",
             capability=CAPABILITY,

@@ -12,7 +12,7 @@ from typing import TypedDict
 
 from ...planner.errors import PlannerError, RequestError
 from ..files.text import read_text
-from ..receipts.entry import Entry, new_receipt_id
+from ..receipts.entry import ReceiptEntry, new_receipt_id
 from ..receipts.store import ReceiptStore
 from ..sandbox.protocol import Skip
 from ..storage.home import data_folder
@@ -48,7 +48,7 @@ class Inbox:
     def add(self, name: str, text: str, actor: str, allowed_by: str) -> Ingested:
         """Raises `RequestError` for a note that is not acceptable, before anything has happened."""
         title, text = _title(name), _checked(text)
-        opening = Entry.opening(
+        opening = ReceiptEntry.opening(
             new_receipt_id(),
             actor=actor,
             capability="ingest_note",

@@ -14,7 +14,7 @@ from ...policy.secrets.redaction import redacted_head
 from ..authority.state import is_paused
 from ..plugins.hookspecs import EvidenceSource, ReceiptSink, hookimpl
 from ..read.notes import obstacle, refreshers, vault_of
-from ..receipts.entry import Entry
+from ..receipts.entry import ReceiptEntry
 from ..sandbox.confine import confinement_obstacle
 from ..sandbox.protocol import Skip
 from ..storage.home import data_folder
@@ -89,7 +89,7 @@ def _briefed(situation: Situation) -> set[str]:
     return {name_key(name) for name in notes if isinstance(name, str)}
 
 
-def _refresh_on_a_turn(folder: Path, entry: Entry) -> None:
+def _refresh_on_a_turn(folder: Path, entry: ReceiptEntry) -> None:
     if entry.body.get("capability") != "turn" or "BRAIN" not in entry.body.get("flags", ()) or is_paused(folder):
         return
     with suppress(PlannerError):  # The turn's own receipt and `status` say what is wrong.

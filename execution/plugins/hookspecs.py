@@ -8,7 +8,7 @@ import pluggy
 from ...planner.evidence import Evidence
 from ...planner.graph import Strategy
 from ..read.reader import Reader
-from ..receipts.entry import Entry
+from ..receipts.entry import ReceiptEntry
 from ..turn.situation import Situation
 
 PROJECT = "hermes_planner"
@@ -16,7 +16,7 @@ hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
 
 EvidenceSource = Callable[[Situation, Evidence], Evidence]
-ReceiptSink = Callable[[Entry], object]
+ReceiptSink = Callable[[ReceiptEntry], object]
 
 
 @hookspec

@@ -25,7 +25,7 @@ def ago(seconds: float) -> str:
     return datetime.fromtimestamp(max(time.time() - seconds, 0), UTC).isoformat(timespec="milliseconds")
 
 
-class Entry(Record):
+class ReceiptEntry(Record):
     """Built through `opening` and `closing`, which redact every string."""
 
     receipt: str

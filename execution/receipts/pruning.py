@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...planner.errors import Refusal
 from . import summaries
 from .chain import Gap, gaps
-from .entry import Entry, ago, new_receipt_id
+from .entry import ReceiptEntry, ago, new_receipt_id
 from .schema import NO_DELETE, PAGE
 from .store import ReceiptStore, insert
 
@@ -83,7 +83,7 @@ def _remove(db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, a
         else:
             made.append(Gap(seq, seq, stored_hash(seq - 1) or hashes[seq - 1], own))
     receipt = new_receipt_id()
-    opening = Entry.opening(
+    opening = ReceiptEntry.opening(
         receipt,
         actor=actor,
         capability="receipts",
@@ -105,5 +105,5 @@ def _remove(db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, a
         db.execute("DELETE FROM details WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])
         summaries.forget(db, gap.first, gap.last)
     db.execute(NO_DELETE)
-    insert(db, Entry.closing(receipt, outcome="completed"))
+    insert(db, ReceiptEntry.closing(receipt, outcome="completed"))
     return receipt

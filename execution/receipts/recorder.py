@@ -7,7 +7,7 @@ from functools import partial
 
 from ..plugins.hookspecs import ReceiptSink
 from ..turn.background import MAX_WAITING, Background
-from .entry import Entry
+from .entry import ReceiptEntry
 from .store import NeverOpened
 
 
@@ -16,20 +16,20 @@ class Recorder:
         self._store = store
         self._others: Sequence[ReceiptSink] = ()
         self._copying: Background | None = None
-        self._unstored: deque[Entry] = deque(maxlen=MAX_WAITING)
+        self._unstored: deque[ReceiptEntry] = deque(maxlen=MAX_WAITING)
 
     def copy_to(self, sinks: Sequence[ReceiptSink]) -> None:
         """These run on a thread of their own, so that none can delay or lose a receipt."""
         self._others = sinks
         self._copying = Background("planner-sinks") if sinks else None
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: ReceiptEntry) -> None:
         """Raises unless the entry is now in the store."""
         if self._store(entry) and self._copying:
             for sink in self._others:
                 self._copying.submit(partial(sink, entry))
 
-    def record_or_keep(self, entries: Sequence[Entry]) -> None:
+    def record_or_keep(self, entries: Sequence[ReceiptEntry]) -> None:
         """What a full disk refuses is offered again with the next. For one thread only."""
         self._unstored += entries
         while self._unstored:

@@ -13,7 +13,7 @@ from ...planner.errors import PlannerError
 from ..storage.sqlite_file import LOCK_WAIT_S, SqliteFile, is_locked
 from . import chain, detail, summaries
 from .chain import Verification
-from .entry import Entry
+from .entry import ReceiptEntry
 from .receipt import TURN, Receipt, RecordedTurn, parse_receipt
 from .schema import DETAILS, MIGRATIONS, PAGE, RECEIPTS
 from .waiting import WaitingEntries
@@ -40,11 +40,11 @@ class ReceiptStore(SqliteFile):
         super().__init__(folder / "receipts.db", MIGRATIONS, StoreError, wait_s)
         self.waiting = WaitingEntries(folder / "receipts-waiting")
 
-    def append(self, entry: Entry) -> bool:
+    def append(self, entry: ReceiptEntry) -> bool:
         """Store an entry durably. False if its receipt already has an entry of that phase."""
         return self.extend([entry])
 
-    def extend(self, entries: Iterable[Entry]) -> bool:
+    def extend(self, entries: Iterable[ReceiptEntry]) -> bool:
         """Store several entries in one transaction. False if any was there already."""
         entries = list(entries)
         try:
@@ -80,12 +80,12 @@ class ReceiptStore(SqliteFile):
                 db.execute(f"CREATE TEMP {DETAILS}")
             yield db
 
-    def settle(self, opening: Entry, outcome: str) -> None:
+    def settle(self, opening: ReceiptEntry, outcome: str) -> None:
         """Open and close a receipt in one transaction, where the receipt is itself the action."""
         self.extend([opening, opening.closing(opening.receipt, outcome=outcome)])
 
     @contextmanager
-    def around(self, opening: Entry, outcome: str = "completed") -> Iterator[dict[str, Any]]:
+    def around(self, opening: ReceiptEntry, outcome: str = "completed") -> Iterator[dict[str, Any]]:
         """No receipt, no action. The block may add to the closing entry, whose outcome is `failed` if it raises."""
         self.append(opening)
         result: dict[str, Any] = {"outcome": outcome}
@@ -129,7 +129,7 @@ class ReceiptStore(SqliteFile):
             return db.execute(sql, parameters or {}).fetchall() if db else []
 
 
-def insert(db: sqlite3.Connection, entry: Entry) -> bool:
+def insert(db: sqlite3.Connection, entry: ReceiptEntry) -> bool:
     """Link an entry to the chain, inside the caller's transaction."""
     query = "SELECT phase, seq, body, packed FROM entries LEFT JOIN details USING (seq) WHERE receipt = ?"
     earlier = {phase: rest for phase, *rest in db.execute(query, [entry.receipt])}

@@ -1,6 +1,6 @@
 """Removes the detail of the oldest turns once all the detail passes its ceiling."""
 
-from .entry import Entry, new_receipt_id
+from .entry import ReceiptEntry, new_receipt_id
 from .store import ReceiptStore, insert
 
 # Each trim leaves a receipt, so it makes room for many turns. It must also be short enough for a turn to wait for.
@@ -28,7 +28,7 @@ def trim(store: ReceiptStore, ceiling_bytes: int) -> None:
         if size <= ceiling_bytes:  # Another process was quicker.
             return
         (through,) = db.execute(_OLDEST, [total - SHARE_KEPT * ceiling_bytes]).fetchone()
-        opening = Entry.opening(
+        opening = ReceiptEntry.opening(
             new_receipt_id(),
             actor="planner",
             capability="receipts",
@@ -43,4 +43,4 @@ def trim(store: ReceiptStore, ceiling_bytes: int) -> None:
         insert(db, opening)
         db.execute(_FORGET_MISSES, [through])
         db.execute("DELETE FROM details WHERE seq <= ?", [through])
-        insert(db, Entry.closing(opening.receipt, outcome="completed"))
+        insert(db, ReceiptEntry.closing(opening.receipt, outcome="completed"))

@@ -7,7 +7,7 @@ from ...policy.secrets.redaction import redacted_head
 from ..turn.boundary import Fault
 from ..turn.planned import PlannedTurn
 from .calls import AgentCall
-from .entry import Entry, new_receipt_id, now
+from .entry import ReceiptEntry, new_receipt_id, now
 from .receipt import TURN
 from .tallies import tallies_of
 
@@ -38,14 +38,14 @@ class TurnReceipt:
     model_calls: int = 0
     input_tokens: int = 0
 
-    def opening(self) -> Entry:
+    def opening(self) -> ReceiptEntry:
         outcome = self.outcome
         decision = "shadow" if self.unread or not outcome else "brief" if outcome.having("brief") else "rehearse"
         pieces = outcome.pieces_by_source() if outcome else {}
         draw: dict[str, Any] = {}
         if outcome and self.arm:
             draw = {"arm": self.arm, "holdout": outcome.situation.settings.holdout}
-        return Entry.opening(
+        return ReceiptEntry.opening(
             self.id,
             actor="planner",
             capability=TURN,
@@ -63,7 +63,7 @@ class TurnReceipt:
             **draw,
         )
 
-    def closing(self, ending: str) -> Entry:
+    def closing(self, ending: str) -> ReceiptEntry:
         outcome, calls = self.outcome, self.calls[:MAX_CALLS]
         briefing = outcome.briefing if outcome and not (self.fault or self.withdrawn) else None
         details: dict[str, Any] = {}
@@ -76,7 +76,7 @@ class TurnReceipt:
         scored = outcome if self.asked.strip() else None
         # A turn that was cut short, or whose agent reported nothing, shows nothing about the plan.
         was_seen_whole = ending == "completed" and (self.model_calls or calls) and len(calls) < MAX_CALLS
-        return Entry.closing(
+        return ReceiptEntry.closing(
             self.id,
             outcome=ending,
             **details,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..storage.atomic import replace_file
 from ..storage.home import make_private
-from .entry import Entry
+from .entry import ReceiptEntry
 
 
 class WaitingEntries:
@@ -20,7 +20,7 @@ class WaitingEntries:
         except (FileNotFoundError, NotADirectoryError):
             return []
 
-    def add(self, entry: Entry) -> bool:
+    def add(self, entry: ReceiptEntry) -> bool:
         """False if it is waiting already."""
         if (path := self._path(entry)).exists():
             return False
@@ -28,17 +28,17 @@ class WaitingEntries:
         replace_file(path, json.dumps(vars(entry)))
         return True
 
-    def read(self) -> list[Entry]:
+    def read(self) -> list[ReceiptEntry]:
         """Openings first, each kind in the order in which it happened."""
         entries = []
         for path in self.files():
             with suppress(FileNotFoundError, ValueError, TypeError):  # Another process stored it, or it is not ours.
-                entries.append(Entry(**json.loads(path.read_bytes())))
+                entries.append(ReceiptEntry(**json.loads(path.read_bytes())))
         return sorted(entries, key=lambda e: (e.phase != "open", e.body.get("time") or e.body.get("closed", "")))
 
-    def remove(self, entries: list[Entry]) -> None:
+    def remove(self, entries: list[ReceiptEntry]) -> None:
         for entry in entries:
             self._path(entry).unlink(missing_ok=True)
 
-    def _path(self, entry: Entry) -> Path:
+    def _path(self, entry: ReceiptEntry) -> Path:
         return self.folder / f"{entry.receipt.encode().hex()}.{entry.phase}"

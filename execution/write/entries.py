@@ -6,7 +6,7 @@ from typing import Any
 
 from ...policy.authority.scope import credential_refusal
 from ...policy.secrets.redaction import MASK, redact, redacted_head
-from ..receipts.entry import Entry
+from ..receipts.entry import ReceiptEntry
 from .records import Action, Order
 
 MAX_TEXT_CHARS = 8_000
@@ -23,7 +23,7 @@ def excerpt(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     return f"{redacted_head(text, limit)}… [cut; {len(text):,} characters in all]"
 
 
-def action_opening(action: Action) -> Entry:
+def action_opening(action: Action) -> ReceiptEntry:
     call, preview = action.call, action.preview
     if action.trusted_by:
         rung, decision, reason = "trust", "trust", f"inside the paths that receipt {action.trusted_by} trusted"
@@ -34,7 +34,7 @@ def action_opening(action: Action) -> Entry:
     else:
         rung, decision, reason = "act", "hold", "it waits for a person's decision"
     is_secret = _touches_credentials(action)
-    return Entry.opening(
+    return ReceiptEntry.opening(
         action.id,
         actor=call.actor,
         capability=call.tool,
@@ -59,17 +59,17 @@ def action_opening(action: Action) -> Entry:
     )
 
 
-def action_closing(action: Action) -> Entry:
+def action_closing(action: Action) -> ReceiptEntry:
     decided: dict[str, Any] = {}
     if action.decided:
         decision, verb = ("reject", "rejected") if action.state == "rejected" else ("approve", "approved")
         decided = {"decision": decision, "reason": f"{verb} by {action.decided_by} at {moment(action.decided)}"}
     is_secret = action.state == "done" and _touches_credentials(action)
-    return Entry.closing(action.id, outcome=action.state, result=MASK if is_secret else action.result, **decided)
+    return ReceiptEntry.closing(action.id, outcome=action.state, result=MASK if is_secret else action.result, **decided)
 
 
-def order_opening(order: Order, actor: str, flags: Sequence[str]) -> Entry:
-    return Entry.opening(
+def order_opening(order: Order, actor: str, flags: Sequence[str]) -> ReceiptEntry:
+    return ReceiptEntry.opening(
         order.id,
         actor=actor,
         capability="order",
@@ -88,8 +88,8 @@ def order_opening(order: Order, actor: str, flags: Sequence[str]) -> Entry:
     )
 
 
-def order_closing(order: Order, actions: Sequence[Action]) -> Entry:
-    return Entry.closing(
+def order_closing(order: Order, actions: Sequence[Action]) -> ReceiptEntry:
+    return ReceiptEntry.closing(
         order.id,
         outcome=order.state,
         result=excerpt(order.reason),

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
@@ -19,7 +19,7 @@ _ATTACHMENT = re.compile(r"(media):", re.IGNORECASE)
 def deliver(queue: WriteQueue, order: Order) -> dict[str, Any]:
     """A delivery has a receipt of its own, since that of a waiting order is still open."""
     receipt, message = new_receipt_id(), without_attachments(_message(queue, order), order.notify or "")
-    opening = Entry.opening(
+    opening = ReceiptEntry.opening(
         receipt,
         actor="planner",
         capability="notify",
@@ -39,7 +39,7 @@ def deliver(queue: WriteQueue, order: Order) -> dict[str, Any]:
         status, said = 1, str(error)
     outcome, result = "failed" if status else "sent", excerpt(said)
     with queue.deferring("the outcome of a delivery is missing from its receipt"):
-        queue.receipts.append(Entry.closing(receipt, outcome=outcome, result=result))
+        queue.receipts.append(ReceiptEntry.closing(receipt, outcome=outcome, result=result))
     return {"receipt": receipt, "target": order.notify, "about": order.state, "outcome": outcome, "result": result}
 
 

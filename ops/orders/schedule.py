@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import order_opening
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
@@ -51,7 +51,7 @@ def install(queue: WriteQueue, order: Order, schedule: str, flags: Sequence[str]
     if order.dry_run:
         return shown
     opening = order_opening(order, operator(), flags).body | {"capability": "schedule", "schedule": schedule}
-    with queue.receipts.around(Entry(receipt=new_receipt_id(), phase="open", body=opening), "done") as closing:
+    with queue.receipts.around(ReceiptEntry(receipt=new_receipt_id(), phase="open", body=opening), "done") as closing:
         closing["job"] = _create(queue.home, name, order, schedule, flags)
     return shown | {"job": closing["job"]}
 

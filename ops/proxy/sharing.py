@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import exclusively
@@ -76,7 +76,7 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tup
     config.require_writable()
     folder = data_folder(config.home)
     with exclusively(folder / "share.lock", "another `mcp share` or `mcp unshare` is at work; wait for it"):
-        opening = Entry.opening(
+        opening = ReceiptEntry.opening(
             new_receipt_id(),
             actor="operator",
             capability=f"mcp_{verb}",

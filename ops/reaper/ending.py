@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ...execution.receipts.entry import Entry, new_receipt_id
+from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from . import signals
@@ -48,10 +48,10 @@ def end(home: Path, targets: list[Verdict], limits: Limits, asked: str, clock: C
     return endings
 
 
-def _closing(ending: Ending) -> Entry:
+def _closing(ending: Ending) -> ReceiptEntry:
     if not ending.verdict.reap:
-        return Entry.closing(ending.receipt, outcome="spared", spared_because=ending.verdict.reason)
-    return Entry.closing(
+        return ReceiptEntry.closing(ending.receipt, outcome="spared", spared_because=ending.verdict.reason)
+    return ReceiptEntry.closing(
         ending.receipt,
         outcome="survived" if ending.survivors else "ended",
         signalled=[{"pid": pid, "signals": names} for pid, names in ending.sent.items()],
@@ -60,8 +60,8 @@ def _closing(ending: Ending) -> Entry:
     )
 
 
-def _opening(ending: Ending, asked: str) -> Entry:
-    return Entry.opening(
+def _opening(ending: Ending, asked: str) -> ReceiptEntry:
+    return ReceiptEntry.opening(
         ending.receipt,
         actor="reaper",
         capability="reap",

@@ -1,6 +1,6 @@
 """Receipts' entries, written directly and with any age."""
 
-from hermes_planner.execution.receipts.entry import Entry, ago
+from hermes_planner.execution.receipts.entry import ReceiptEntry, ago
 
 DAY = 86_400
 
@@ -14,11 +14,11 @@ def opening(name, days=0, decision="shadow", capability="turn"):
         "reason": "",
         "dry_run": True,
     }
-    return Entry.opening(name, asked=f"request {name}", decision=decision, time=ago(days * DAY), **fields)
+    return ReceiptEntry.opening(name, asked=f"request {name}", decision=decision, time=ago(days * DAY), **fields)
 
 
 def ending(name, days=0):
-    return Entry.closing(name, outcome="completed", closed=ago(days * DAY))
+    return ReceiptEntry.closing(name, outcome="completed", closed=ago(days * DAY))
 
 
 def whole(name, days=0, **options):

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from hermes_planner.evals.report import wording
-from hermes_planner.execution.receipts.entry import Entry, ago, new_receipt_id
+from hermes_planner.execution.receipts.entry import ReceiptEntry, ago, new_receipt_id
 from hermes_planner.execution.turn import eligibility
 from hermes_planner.execution.turn.boundary import Cause
 from support.surfaces import ANSWER, READ
@@ -19,8 +19,8 @@ def row(report, capability="read_file"):
 def stored_turns(count, decision="shadow", **fields):
     opening = {"actor": "planner", "capability": "turn", "asked": "", "rung": None, "evidence": [], "reason": ""}
     for receipt in (new_receipt_id() for _ in range(count)):
-        yield Entry.opening(receipt, decision=decision, dry_run=True, **opening, **fields)
-        yield Entry.closing(receipt, outcome="completed")
+        yield ReceiptEntry.opening(receipt, decision=decision, dry_run=True, **opening, **fields)
+        yield ReceiptEntry.closing(receipt, outcome="completed")
 
 
 def steady(text):

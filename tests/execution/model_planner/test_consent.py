@@ -12,7 +12,7 @@ import pytest
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.model_planner import consent
 from hermes_planner.execution.model_planner.attempt import Attempt
-from hermes_planner.execution.receipts.entry import Entry
+from hermes_planner.execution.receipts.entry import ReceiptEntry
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.planner.errors import Refusal
 from hermes_planner.policy.settings.model import ModelSettings
@@ -130,7 +130,7 @@ def test_failed_calls_spend_the_budget_and_refusals_and_yesterdays_do_not(operat
     operator.configure("daily_calls = 2")
     yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()
     said = {"actor": "operator", "asked": "", "rung": None, "evidence": [], "reason": "", "dry_run": False}
-    old = Entry.opening("old", capability="model_plan", decision="send", time=yesterday, **said)
+    old = ReceiptEntry.opening("old", capability="model_plan", decision="send", time=yesterday, **said)
     ReceiptStore(operator.folder).append(old)
     operator.run("--model")
     operator.plan()

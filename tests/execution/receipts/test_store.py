@@ -6,14 +6,14 @@ from contextlib import closing
 import pytest
 
 from hermes_planner import Layer
-from hermes_planner.execution.receipts.entry import Entry
+from hermes_planner.execution.receipts.entry import ReceiptEntry
 from hermes_planner.execution.receipts.store import ReceiptStore, StoreError
 from support.files import write
 
 
 def opening(receipt, asked="x"):
     fields = {"actor": "test", "capability": "check", "rung": None, "decision": "act", "reason": "", "dry_run": False}
-    return Entry.opening(receipt, asked=asked, evidence=[], **fields)
+    return ReceiptEntry.opening(receipt, asked=asked, evidence=[], **fields)
 
 
 @pytest.fixture
@@ -27,10 +27,13 @@ def store(home):
 def test_a_receipt_has_one_opening_and_at_most_one_closing(store):
     assert not store.append(opening("aa", "other"))
     assert store.find("aa").outcome == "unknown"
-    assert [store.append(Entry.closing("aa", outcome=outcome)) for outcome in ("first", "second")] == [True, False]
+    assert [store.append(ReceiptEntry.closing("aa", outcome=outcome)) for outcome in ("first", "second")] == [
+        True,
+        False,
+    ]
     assert store.find("aa").outcome == "first"
     with pytest.raises(StoreError, match="never opened"):
-        store.append(Entry.closing("zz", outcome="done"))
+        store.append(ReceiptEntry.closing("zz", outcome="done"))
 
 
 @pytest.mark.parametrize(
@@ -56,7 +59,7 @@ def test_several_processes_share_one_chain(tmp_path):
     script = """
 import sys, pathlib
 sys.path.insert(0, sys.argv[3] + "/../..")
-from hermes_planner.execution.receipts.entry import Entry
+from hermes_planner.execution.receipts.entry import ReceiptEntry
 from hermes_planner.execution.receipts.store import ReceiptStore
 sys.path.insert(0, sys.argv[3])
 from test_store import opening
@@ -80,7 +83,7 @@ def test_a_damaged_or_newer_store_is_named_and_left_alone(store, shown, snapshot
 
 
 def test_a_number_that_json_lacks_does_not_break_the_store(store):
-    store.append(Entry.closing("aa", outcome="done", size=float("inf")))
+    store.append(ReceiptEntry.closing("aa", outcome="done", size=float("inf")))
     assert store.find("aa").stored["size"] == "inf"
     assert len(list(store.newest_first("check"))) == 3
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_planner.execution.receipts.entry import Entry
+from hermes_planner.execution.receipts.entry import ReceiptEntry
 from support.entries import opening
 
 
@@ -32,8 +32,10 @@ def test_whatever_a_receipt_holds_is_shown_as_text(store, planner, snapshot):
     held = {"order": "o1", "preview": "-old\n+new\x1b[2J\n", "arguments": {"path": "a.md", "more": {"deep": [7]}}}
     ended = {"result": "went well", "actions": ["a1", "a2"], "deliveries": [{"to": "mail", "sent": False}], "calls": 0}
     asked = "tidy \x1b[31m[red]up[/red]"
-    store.append(Entry.opening("abc", asked=asked, evidence=["a.md was absent"], dry_run=False, **common, **held))
-    store.append(Entry.closing("abc", outcome="done", closed="dusk", **ended))
+    store.append(
+        ReceiptEntry.opening("abc", asked=asked, evidence=["a.md was absent"], dry_run=False, **common, **held)
+    )
+    store.append(ReceiptEntry.closing("abc", outcome="done", closed="dusk", **ended))
     printed = planner("receipts") + planner("receipts", "show", "abc")
     assert "\x1b" not in printed
     assert printed == snapshot
