@@ -116,7 +116,7 @@ def stage(tmp_path, model):
     return Stage(tmp_path, model)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def live(tmp_path_factory):
     with ScriptedModel() as model:
         live = Live(tmp_path_factory.mktemp("live"), model).gate_all()

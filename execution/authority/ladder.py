@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.ladder import below, label
@@ -21,25 +22,25 @@ from .reads import ReadAuthority
 from .records import AuthorityChange, ChangeResult, Promotion
 from .writes import WriteAuthority
 
-Kept = ReadAuthority | WriteAuthority
+RungKeeper = ReadAuthority | WriteAuthority
 """Where a capability's rung is kept, and how its next one is earned."""
 
 
 def promote(home: Path, asked: Promotion, run_suite: Callable[[], Grounds]) -> ChangeResult:
     """One rung up. `run_suite` runs the golden suite, and says whether it `passed`. A refusal leaves a receipt too."""
     folder, name = data_folder(home), asked.capability
-    kept = _authority_of(home, name)
-    rung = kept.rung(name)
+    rungs = _authority_of(home, name)
+    rung = rungs.rung(name)
     change = partial(AuthorityChange, actor=asked.actor, capability=name, asked=f"promote {name}", previous=rung)
     evidence: tuple[Grounds, ...] = ()
     try:
-        before, early = kept.last_change(name), kept.next_step(asked)
+        before, early = rungs.last_change(name), rungs.next_step(asked)
         # The suite takes seconds. It runs before the lock, which must never keep a pause waiting.
         suites = [run_suite()] if asked.force or not early.missing else []
         with _one_at_a_time(folder):
-            if (kept.rung(name), kept.last_change(name)) != (rung, before):
+            if (rungs.rung(name), rungs.last_change(name)) != (rung, before):
                 raise Refusal(f"the rung of {name} changed while the golden suite ran; see `report`, then try again")
-            step = kept.next_step(asked) if suites else early
+            step = rungs.next_step(asked) if suites else early
             evidence = (*suites, *step.evidence)
             missing = ["a passing golden suite (`eval` shows what fails)" for suite in suites if not suite["passed"]]
             if missing := [*missing, *(() if asked.force else step.missing)]:
@@ -47,7 +48,7 @@ def promote(home: Path, asked: Promotion, run_suite: Callable[[], Grounds]) -> C
             reason = asked.reason or f"the golden suite passes, and its track record is enough for {step.rung}"
             scope = step.model_dump(include={"rung", "paths", "expires"})
             promotion = change(decision="promote", reason=reason, evidence=evidence, forced=bool(step.missing), **scope)
-            return _widen(folder, kept, promotion)
+            return _widen(folder, rungs, promotion)
     except Refusal as refusal:
         refused = change(decision="refuse", reason=str(refusal), evidence=evidence, rung=rung, forced=False)
         ReceiptStore(folder).settle(refused.opening(new_receipt_id()), "refused")
@@ -56,24 +57,20 @@ def promote(home: Path, asked: Promotion, run_suite: Callable[[], Grounds]) -> C
 
 def demote(home: Path, name: str, actor: str, reason: str) -> ChangeResult:
     """One rung down. It needs no evidence and no sound config."""
-    folder, kept = data_folder(home), _authority_of(home, name)
+    folder, rungs = data_folder(home), _authority_of(home, name)
     with _one_at_a_time(folder):
-        return _demote(folder, kept, name, actor, reason)
+        return _demote(folder, rungs, name, actor, reason)
 
 
 def revoke_trust(home: Path, tool: str, actor: str, reason: str) -> None:
-    folder, kept = data_folder(home), WriteAuthority(home)
+    folder, rungs = data_folder(home), WriteAuthority(home)
     with _one_at_a_time(folder):
-        if kept.rung(tool) == "trust":
-            _demote(folder, kept, tool, actor, reason)
+        if rungs.rung(tool) == "trust":
+            _demote(folder, rungs, tool, actor, reason)
 
 
 def pause(home: Path, actor: str, reason: str) -> ChangeResult:
-    folder = data_folder(home)
-    evidence = (_command("pause"),)
-    change = AuthorityChange(
-        actor=actor, capability="layer", asked="pause", decision="pause", reason=reason, evidence=evidence
-    )
+    folder, change = data_folder(home), _commanded("pause", actor, reason)
     with _one_at_a_time(folder):
         if state.is_firmly_paused(folder):
             return ChangeResult(change, was_needed=False)
@@ -84,16 +81,13 @@ def resume(home: Path, actor: str, reason: str) -> ChangeResult:
     folder = data_folder(home)
     with _one_at_a_time(folder):
         authority = state.load(folder)
-        evidence: tuple[Grounds, ...] = (_command("resume"), {"source": "ladder", **authority.rungs})
-        change = AuthorityChange(
-            actor=actor, capability="layer", asked="resume", decision="resume", reason=reason, evidence=evidence
-        )
+        change = _commanded("resume", actor, reason, {"source": "ladder", **authority.rungs})
         if not authority.paused:
             return ChangeResult(change, was_needed=False)
         return _widen(folder, ReadAuthority(folder), change)
 
 
-def _authority_of(home: Path, name: str) -> Kept:
+def _authority_of(home: Path, name: str) -> RungKeeper:
     folder = data_folder(home)
     return ReadAuthority(folder) if is_read(name, folder) else WriteAuthority(home)
 
@@ -103,45 +97,37 @@ def _one_at_a_time(folder: Path) -> AbstractContextManager[None]:
     return locked(folder / "authority.lock")
 
 
-def _command(name: str) -> Grounds:
-    return {"source": "operator", "command": name}
+def _commanded(verb: Literal["demote", "pause", "resume"], actor: str, reason: str, *more: Grounds) -> AuthorityChange:
+    evidence: tuple[Grounds, ...] = ({"source": "operator", "command": verb}, *more)
+    return AuthorityChange(actor=actor, capability="layer", asked=verb, decision=verb, reason=reason, evidence=evidence)
 
 
-def _demote(folder: Path, kept: Kept, name: str, actor: str, reason: str) -> ChangeResult:
-    rung = kept.rung(name)
-    change = AuthorityChange(
-        actor=actor,
-        capability=name,
-        asked=f"demote {name}",
-        decision="demote",
-        reason=reason,
-        evidence=(_command("demote"),),
-        previous=rung,
-        rung=below(rung) or rung,
-        forced=False,
-    )
-    return _narrow(folder, kept, change) if below(rung) else ChangeResult(change, was_needed=False)
+def _demote(folder: Path, rungs: RungKeeper, name: str, actor: str, reason: str) -> ChangeResult:
+    rung = rungs.rung(name)
+    step = {"capability": name, "asked": f"demote {name}", "previous": rung, "rung": below(rung) or rung}
+    change = _commanded("demote", actor, reason).model_copy(update=step | {"forced": False})
+    return _narrow(folder, rungs, change) if below(rung) else ChangeResult(change, was_needed=False)
 
 
-def _widen(folder: Path, kept: Kept, change: AuthorityChange) -> ChangeResult:
+def _widen(folder: Path, rungs: RungKeeper, change: AuthorityChange) -> ChangeResult:
     """It takes effect only after the closing entry, so a failure at any step leaves authority as it was."""
-    with kept.transaction(), recorded(folder, change) as receipt:
-        kept.save(change, receipt)
-    halt = state.current(folder).halt if isinstance(kept, ReadAuthority) else None
+    with rungs.transaction(), recorded(folder, change) as receipt:
+        rungs.save(change, receipt)
+    halt = state.current(folder).halt if isinstance(rungs, ReadAuthority) else None
     return ChangeResult(change, receipt, (halt,) if halt else ())
 
 
-def _narrow(folder: Path, kept: Kept, change: AuthorityChange) -> ChangeResult:
+def _narrow(folder: Path, rungs: RungKeeper, change: AuthorityChange) -> ChangeResult:
     problems: tuple[str, ...] = ()
     try:
         with recorded(folder, change) as receipt:
             try:
-                kept.save(change, receipt)
+                rungs.save(change, receipt)
             except (PlannerError, OSError) as error:
-                if not isinstance(kept, ReadAuthority):  # Only a read's rung follows the receipts too.
+                if not isinstance(rungs, ReadAuthority):  # Only a read's rung follows the receipts too.
                     raise
                 problems = (f"it is recorded in the receipts alone: {error}",)
     except StoreError as error:
-        kept.save(change, None)
+        rungs.save(change, None)
         return ChangeResult(change, None, (f"it left no receipt, or only an open one: {error}",))
     return ChangeResult(change, receipt, problems)

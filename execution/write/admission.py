@@ -2,17 +2,16 @@
 
 import json
 import logging
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from os.path import realpath
 from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
 from ...policy.authority.trust import covers
-from ...policy.authority.writes import FILE_TOOLS, WriteSettings, foresaw
-from ..receipts.entry import new_receipt_id
+from ...policy.authority.writes import FILE_TOOLS, PlannedCall, WriteSettings, foresaw
 from ..storage.toml_files import load_settings
 from . import locks, notices
 from .entries import excerpt
@@ -29,9 +28,7 @@ log = logging.getLogger("hermes_planner")
 class Admission:
     """One for each call. Whatever it raises, the gate answers by holding the call."""
 
-    def __init__(
-        self, home: Path, call: GatedCall, around: Surroundings, tasks: Sequence[Mapping[str, Any]] | None
-    ) -> None:
+    def __init__(self, home: Path, call: GatedCall, around: Surroundings, tasks: Sequence[PlannedCall] | None) -> None:
         # 1e999 reads as infinity. Stored, that is no JSON, and SQLite would fail on every later query.
         if len(json.dumps(call.arguments, allow_nan=False)) > MAX_ARGUMENT_CHARS:
             raise PlannerError("the call's arguments are larger than 4 MiB")
@@ -77,29 +74,18 @@ class Admission:
         return next((grant for grant in grants if not first_change(grant.preview.targets)), None)
 
     def _draft(self) -> Action:
-        call, shown, now = self._call, preview(self._call, self._around), time.time()
+        call, shown = self._call, preview(self._call, self._around)
         files = [target.real for target in shown.targets] if call.tool in FILE_TOOLS else []
-        settings = readable_settings(self._queue.folder)
-        action = Action(
-            id=new_receipt_id(),
-            call=call,
-            digest=call.digest,
-            preview=shown,
-            foreseen=None if self._tasks is None else self._foresaw(self._tasks, files),
-            created=now,
-            expires=now + (settings or WriteSettings()).expiry_s,
-        )
+        settings, tasks = readable_settings(self._queue.folder), self._tasks
+        foreseen = None if tasks is None else foresaw(tasks, call.tool, call.arguments, files, self._resolve)
+        action = partial(Action.new, call, shown, (settings or WriteSettings()).expiry_s, foreseen=foreseen)
         if shown.refusal:
-            return action.model_copy(update={"state": "refused", "result": excerpt(shown.refusal), "reported": True})
+            return action(state="refused", result=excerpt(shown.refusal), reported=True)
         if reason := self._why_only_proposed():
-            return action.model_copy(update={"state": "proposed", "result": reason})
-        is_plain_change = shown.risk == "change" and not shown.warning
-        if settings and is_plain_change and self._is_trusted(files):
-            return action.model_copy(update={"state": "running", "trusted_by": self._rung.receipt, "reported": True})
-        return action
-
-    def _foresaw(self, tasks: Sequence[Mapping[str, Any]], files: list[str]) -> bool:
-        return foresaw(tasks, self._call.tool, self._call.arguments, files, self._resolve)
+            return action(state="proposed", result=reason)
+        if settings and shown.risk == "change" and not shown.warning and self._is_trusted(files):
+            return action(state="running", trusted_by=self._rung.receipt, reported=True)
+        return action()
 
     def _resolve(self, path: str) -> str:
         return realpath(self._around.locate(path))

@@ -1,14 +1,20 @@
-"""The SQLite file that holds actions, orders and the rungs of writes. Standard library only."""
+"""queue.db: its layout, and the tables of actions, orders and the rungs of writes."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from ...planner.capabilities.tool_names import names_of
 from ...planner.errors import PlannerError
+from ...policy.authority.trust import WriteRung
 from ..storage.sqlite_file import LOCK_WAIT_S, SqliteFile
+from .records import Action, Order
 
+Row = TypeVar("Row", Action, Order)
 # `closed` says that the row's receipt is.
 _MIGRATIONS = [
     [
@@ -51,3 +57,77 @@ class QueueDatabase(SqliteFile):
                 yield
         finally:
             self._open = None
+
+
+class Table(Generic[Row]):
+    def __init__(self, db: QueueDatabase, name: str, shape: type[Row]) -> None:
+        self._db, self._name = db, name
+        self._shape: type[Row] = shape
+
+    def add(self, row: Row) -> None:
+        sql = f"INSERT INTO {self._name} (owner, state, body, id) VALUES (?, ?, ?, ?)"
+        self._db.execute(sql, *self._columns(row))
+
+    def where(self, condition: str, *parameters: object) -> list[Row]:
+        rows = self._db.query(f"SELECT id, body FROM {self._name} WHERE {condition} ORDER BY rowid", *parameters)
+        return [self._parse(*row) for row in rows]
+
+    def ids(self, condition: str, *parameters: object) -> list[str]:
+        return [id for (id,) in self._db.query(f"SELECT id FROM {self._name} WHERE {condition}", *parameters)]
+
+    def count(self, condition: str, *parameters: object) -> int:
+        return len(self.ids(condition, *parameters))
+
+    def find(self, prefix: str) -> Row:
+        start, noun = prefix.strip().lower(), self._name.removesuffix("s")
+        found = self.where("id >= ? AND id < ?", start, start + "~") if start.isascii() and start else []
+        if len(found) != 1:
+            problem = f"more than one {noun}'s id starts" if found else f"no {noun}'s id starts"
+            raise QueueError(f"{problem} with {prefix!r}; `queue` lists the ids")
+        return found[0]
+
+    def change(self, id: str, states: Collection[str] | None = None, **fields: Any) -> Row | None:
+        """Atomic. None, and no change, unless the row is in one of `states`."""
+        with self._db.transaction():
+            row = self.find(id)
+            if states is not None and row.state not in states:
+                return None
+            row = row.model_copy(update=fields)
+            self._db.execute(
+                f"UPDATE {self._name} SET owner = ?, state = ?, body = ? WHERE id = ?", *self._columns(row)
+            )
+            return row
+
+    def mark_closed(self, id: str) -> None:
+        self._db.execute(f"UPDATE {self._name} SET closed = 1 WHERE id = ?", id)
+
+    def _columns(self, row: Row) -> tuple[object, ...]:
+        return row.owner, row.state, json.dumps(row.model_dump()), row.id
+
+    def _parse(self, id: str, body: str) -> Row:
+        try:
+            return self._shape.model_validate(json.loads(body))
+        except (ValueError, TypeError) as error:
+            raise QueueError(f"row {id} of {self._db.path} is damaged; move the file away to start anew") from error
+
+
+class RungTable:
+    def __init__(self, db: QueueDatabase) -> None:
+        self._db = db
+
+    def of(self, capability: str) -> WriteRung:
+        """The lowest that it has under any of its names."""
+        sql = "SELECT body FROM rungs WHERE capability = ?"
+        bodies = [body for name in names_of(capability) for (body,) in self._db.query(sql, name)]
+        found = [WriteRung.model_validate(json.loads(body)).at(time.time()) for body in bodies]
+        return min(found, key=lambda stored: stored.rung != "propose", default=WriteRung())
+
+    def all(self) -> dict[str, WriteRung]:
+        """Those that a command has set."""
+        return {name: self.of(name) for (name,) in self._db.query("SELECT capability FROM rungs ORDER BY 1")}
+
+    def set(self, capability: str, stored: WriteRung) -> None:
+        with self._db.transaction():
+            for name in names_of(capability):
+                self._db.execute("DELETE FROM rungs WHERE capability = ?", name)
+            self._db.execute("INSERT INTO rungs VALUES (?, ?)", capability, json.dumps(stored.model_dump()))

@@ -1,4 +1,4 @@
-"""What the receipts of actions and orders say."""
+"""Builds the receipts of actions and orders."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -82,7 +82,7 @@ def order_opening(order: Order, actor: str, flags: Sequence[str]) -> ReceiptEntr
         cwd=order.cwd,
         key=order.key,
         notify=order.notify,
-        plan={"tasks": order.tasks},
+        plan=order.model_dump(mode="json", include={"tasks"}),
         time_limit_s=order.time_limit_s,
         max_calls=order.max_calls,
     )
@@ -99,7 +99,7 @@ def order_closing(order: Order, actions: Sequence[Action]) -> ReceiptEntry:
         model_calls=order.model_calls,
         spent_s=round(order.spent_s, 1),
         declined=order.declined,
-        deliveries=order.deliveries,
+        deliveries=[delivery.model_dump() for delivery in order.deliveries],
     )
 
 

@@ -11,9 +11,8 @@ from pydantic import BaseModel, Field
 from ...policy.settings.flags import Flags
 from ..hermes.gate import bypass
 from . import locks
-from .database import QueueError
+from .database import QueueError, Table
 from .queue import UNEXPIRED, WriteQueue
-from .tables import Table
 
 _WEEK_S = 7 * 86_400
 _ENDED = "state = ? AND json_extract(body, '$.ended') > ?"

@@ -1,4 +1,4 @@
-"""The queue, the orders and their receipts, kept in step.
+"""The queue of held actions and work orders, kept in step with their receipts.
 
 A change of state is stored first and its receipt closed after, so whoever comes next can finish what a crash left.
 """
@@ -15,9 +15,8 @@ from ..receipts.store import ReceiptStore
 from ..storage.home import data_folder
 from ..storage.sqlite_file import LOCK_WAIT_S
 from . import entries, locks
-from .database import QueueDatabase
+from .database import QueueDatabase, RungTable, Table
 from .records import OPEN_STATES, Action, ActionState, FileState, GatedCall, Order, OrderState
-from .tables import RungTable, Table
 
 KEPT_S = 90 * 86_400
 EXPIRES = "json_extract(body, '$.expires')"

@@ -1,13 +1,19 @@
-"""An action and an order. Each shares its id with its receipt; times are epoch seconds."""
+"""The queue's records: an action, which is one gated call, and a work order.
+
+Each shares its id with its receipt; times are epoch seconds.
+"""
 
 import hashlib
 import json
-from typing import Any, Literal
+import time
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from ...planner.records import Record
 from ...policy.authority.writes import WriteRisk
+from ..receipts.entry import new_receipt_id
+from ..receipts.receipt import RecordedTask
 
 ActionState = Literal[
     "waiting",
@@ -87,7 +93,7 @@ class Action(Record):
     call: GatedCall
     digest: str
     preview: Preview
-    foreseen: bool | None
+    foreseen: bool | None = None
     """None where there was no plan."""
     created: float
     expires: float
@@ -105,9 +111,25 @@ class Action(Record):
     reported: bool = False
     """Whether the model knows how it stands."""
 
+    @classmethod
+    def new(cls, call: GatedCall, preview: Preview, expiry_s: float, **fields: Any) -> Self:
+        now = time.time()
+        identity = {"id": new_receipt_id(), "digest": call.digest, "created": now, "expires": now + expiry_s}
+        return cls.model_validate({"call": call, "preview": preview, **identity, **fields})
+
     @property
     def owner(self) -> str:
         return self.call.conversation
+
+
+class Delivery(Record):
+    """One message that `--notify` sent, or failed to."""
+
+    receipt: str
+    target: str
+    about: OrderState
+    outcome: Literal["sent", "failed"]
+    result: str
 
 
 class Order(Record):
@@ -117,7 +139,7 @@ class Order(Record):
     dry_run: bool
     key: str | None = None
     notify: str | None = None
-    tasks: list[dict[str, Any]] = Field(default_factory=list)
+    tasks: tuple[RecordedTask, ...] = ()
     time_limit_s: float
     max_calls: int
     state: OrderState = "running"
@@ -129,7 +151,7 @@ class Order(Record):
     answer: str = ""
     reason: str = ""
     declined: tuple[str, ...] = ()
-    deliveries: tuple[dict[str, Any], ...] = ()
+    deliveries: tuple[Delivery, ...] = ()
 
     @property
     def owner(self) -> str | None:

@@ -87,12 +87,12 @@ def _order(options: argparse.Namespace, flags: Flags) -> Order:
 def _install(queue: WriteQueue, order: Order, every: str, flags: Flags, options: argparse.Namespace) -> int:
     job = schedule.install(queue, order, every, flags.in_force())
     if options.json:
-        print_json(job)
+        print_json({"schema": showing.SCHEMA, **job._asdict()})
     elif order.dry_run:
-        print(f"It would be installed as the Hermes cron job {job['name']} ({every}). Nothing was changed.")
+        print(f"It would be installed as the Hermes cron job {job.name} ({every}). Nothing was changed.")
     else:
-        print(f"Installed as Hermes cron job {job['job']} ({every}).")
-        print(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job['job']}`.")
+        print(f"Installed as Hermes cron job {job.job} ({every}).")
+        print(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job.job}`.")
     return 0
 
 

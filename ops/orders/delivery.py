@@ -1,12 +1,11 @@
 """`--notify`: an order's result, or its request for a decision, through `hermes send`."""
 
 import re
-from typing import Any
 
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue
-from ...execution.write.records import Order
+from ...execution.write.records import Delivery, Order
 from ...planner.errors import PlannerError
 from ..system.hermes_command import run_hermes
 from ..terminal.output import one_line
@@ -16,9 +15,10 @@ MAX_LISTED = 10
 _ATTACHMENT = re.compile(r"(media):", re.IGNORECASE)
 
 
-def deliver(queue: WriteQueue, order: Order) -> dict[str, Any]:
+def deliver(queue: WriteQueue, order: Order) -> Delivery:
     """A delivery has a receipt of its own, since that of a waiting order is still open."""
-    receipt, message = new_receipt_id(), without_attachments(_message(queue, order), order.notify or "")
+    receipt, target = new_receipt_id(), order.notify or ""
+    message = without_attachments(_message(queue, order), target)
     opening = ReceiptEntry.opening(
         receipt,
         actor="planner",
@@ -37,10 +37,12 @@ def deliver(queue: WriteQueue, order: Order) -> dict[str, Any]:
         status, said = run_hermes(queue.home, "send", f"--to={order.notify}", text=message)
     except (PlannerError, OSError) as error:
         status, said = 1, str(error)
-    outcome, result = "failed" if status else "sent", excerpt(said)
+    sent = Delivery(
+        receipt=receipt, target=target, about=order.state, outcome="failed" if status else "sent", result=excerpt(said)
+    )
     with queue.deferring("the outcome of a delivery is missing from its receipt"):
-        queue.receipts.append(ReceiptEntry.closing(receipt, outcome=outcome, result=result))
-    return {"receipt": receipt, "target": order.notify, "about": order.state, "outcome": outcome, "result": result}
+        queue.receipts.append(ReceiptEntry.closing(receipt, outcome=sent.outcome, result=sent.result))
+    return sent
 
 
 def without_attachments(text: str, target: str) -> str:

@@ -59,7 +59,7 @@ def tell_problems(queue: WriteQueue) -> None:
 
 
 def has_failed(order: Order) -> bool:
-    is_undelivered = bool(order.deliveries) and order.deliveries[-1]["outcome"] != "sent"
+    is_undelivered = bool(order.deliveries) and order.deliveries[-1].outcome != "sent"
     is_stuck = order.state == "waiting" and bool(order.reason)
     return is_undelivered or is_stuck or order.state not in ("completed", "waiting", "rejected")
 
@@ -108,4 +108,4 @@ def _is_worth_telling(queue: WriteQueue, order: Order) -> bool:
     """An ending is told once, and a wait only if the order is not about to go on by itself."""
     if order.state in OPEN_STATES:
         return bool(order.reason) or not queue.can_resume(order)
-    return all(delivery["about"] != order.state for delivery in order.deliveries)
+    return all(delivery.about != order.state for delivery in order.deliveries)

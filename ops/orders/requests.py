@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...execution.receipts.entry import new_receipt_id
 from ...execution.write.admission import readable_settings
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue
@@ -112,7 +111,7 @@ class RequestRelay:
         return answer
 
     def _draft(self, request: HermesRequest) -> Action:
-        order, now = self._order, time.time()
+        order = self._order
         call = GatedCall(
             tool=request.kind,
             arguments={"text": request.text, "choices": list(request.choices)},
@@ -123,14 +122,10 @@ class RequestRelay:
             asked=order.request,
         )
         verb, first_line = "answer" if request.kind == QUESTION else "allow", request.text.partition("\n")[0]
-        return Action(
-            id=new_receipt_id(),
-            call=call,
-            digest=call.digest,
-            preview=Preview(summary=f"{verb}: {first_line}", text=request.text, risk="unknown"),
-            foreseen=None,
-            created=now,
-            expires=now + (readable_settings(self._queue.folder) or WriteSettings()).expiry_s,
+        return Action.new(
+            call,
+            Preview(summary=f"{verb}: {first_line}", text=request.text, risk="unknown"),
+            (readable_settings(self._queue.folder) or WriteSettings()).expiry_s,
             state="proposed" if order.dry_run else "waiting",
             result="this is a dry run" if order.dry_run else "",
             hermes_asked=request.text if request.kind == PERMISSION else None,

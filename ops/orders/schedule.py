@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import order_opening
@@ -26,6 +26,14 @@ _CRON_FIELDS = re.compile(r"(?:[\d*,/-]+ +){4}[\d*,/-]+")
 _NICKNAMES = {"hourly": "hour", "daily": "day", "weekly": "week"}
 
 
+class ScheduledOrder(NamedTuple):
+    job: str | None
+    """Hermes's id of the cron job. A dry run has none."""
+    name: str
+    schedule: str
+    dry_run: bool
+
+
 def hermes_schedule(text: str) -> str:
     """Hermes would take a bare "30m" to mean once, in half an hour."""
     written = text.strip().lower().removeprefix("every ").strip()
@@ -41,19 +49,18 @@ def hermes_schedule(text: str) -> str:
     return f"every {minutes:.0f}m"
 
 
-def install(queue: WriteQueue, order: Order, schedule: str, flags: Sequence[str]) -> dict[str, Any]:
+def install(queue: WriteQueue, order: Order, schedule: str, flags: Sequence[str]) -> ScheduledOrder:
     """The key, or else the request and its directory, names the job. Installing it again replaces it."""
     if order.time_limit_s > MAX_TIME_LIMIT_S:
         raise PlannerError("Hermes ends a cron job's script after an hour; give a --time-limit of at most 55m")
     identity = json.dumps(order.key or [order.request, order.cwd])
     name = f"planner-order-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
-    shown = {"schema": 1, "job": None, "name": name, "schedule": schedule, "dry_run": order.dry_run}
     if order.dry_run:
-        return shown
+        return ScheduledOrder(None, name, schedule, dry_run=True)
     opening = order_opening(order, operator(), flags).body | {"capability": "schedule", "schedule": schedule}
     with queue.receipts.around(ReceiptEntry(receipt=new_receipt_id(), phase="open", body=opening), "done") as closing:
         closing["job"] = _create(queue.home, name, order, schedule, flags)
-    return shown | {"job": closing["job"]}
+    return ScheduledOrder(closing["job"], name, schedule, dry_run=False)
 
 
 def _create(home: Path, name: str, order: Order, schedule: str, flags: Sequence[str]) -> str:

@@ -87,8 +87,8 @@ def order_text(order: Order, actions: Sequence[Action]) -> str:
     elif open_ones:
         action = open_ones[0].id if len(open_ones) == 1 else "ACTION"
         last += f" Decide with `hermes planner queue approve {action}`, or `queue reject {action}`."
-    if order.deliveries and (sent := order.deliveries[-1])["outcome"] != "sent":
-        last += f"\nThe delivery to {one_line(sent['target'])} failed: {one_line(sent['result'])}"
+    if order.deliveries and (sent := order.deliveries[-1]).outcome != "sent":
+        last += f"\nThe delivery to {one_line(sent.target)} failed: {one_line(sent.result)}"
     return "\n\n".join([*parts, last])
 
 

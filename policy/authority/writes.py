@@ -1,7 +1,7 @@
 """How a write is judged for the person who decides on it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from pydantic import Field
 
@@ -35,13 +35,22 @@ class WriteSettings(Record):
         return 60 * self.expiry_minutes
 
 
+class PlannedCall(Protocol):
+    """A task, of a live plan or of a stored one."""
+
+    @property
+    def capability(self) -> str: ...
+    @property
+    def arguments(self) -> Mapping[str, object]: ...
+
+
 def usual_risk(tool: str) -> WriteRisk:
     """By the tool's name alone. Its arguments can make a call worse."""
     return next((risk for risk, tools in _RISKS.items() if capability_of(tool) in tools.split()), "unknown")
 
 
 def foresaw(
-    tasks: Iterable[Mapping[str, Any]],
+    tasks: Iterable[PlannedCall],
     tool: str,
     arguments: Mapping[str, Any],
     files: Collection[str],
@@ -50,7 +59,7 @@ def foresaw(
     """Whether a plan names each file of an edit, or spells out a command. An open task vouches for nothing."""
 
     def planned(capabilities: Collection[str], argument: str) -> list[str]:
-        given = (task["arguments"].get(argument) for task in tasks if task["capability"] in capabilities)
+        given = (task.arguments.get(argument) for task in tasks if task.capability in capabilities)
         return [value for value in given if isinstance(value, str)]
 
     if tool == "terminal":

@@ -52,3 +52,8 @@ def test_the_queue_reads_as_it_did(planner, home, folder):
     trusted = queue.rungs.of("write_file").receipt
     actions = [(action.state, action.trusted_by) for action in queue.actions_of(order.id)]
     assert (order.key, actions) == ("nightly", [("done", trusted), ("waiting", None), ("rejected", None)])
+
+
+def test_what_a_person_is_shown_of_the_queue(planner, snapshot):
+    (held,) = planner("queue", "--json")
+    assert planner("queue") + planner("receipts", "show", held["id"]) == snapshot

@@ -82,7 +82,7 @@ class Sessions:
             asked=WriteQueue(home).orders.find(self._order).request if self._order else origin.asked,
         )
         plan = None if is_review else self._plan_of(origin.turn)
-        return Admission(home, call, around, plan.model_dump(mode="json")["tasks"] if plan else None)
+        return Admission(home, call, around, plan.tasks if plan else None)
 
     def spend_call(self) -> bool:
         """A review would outlive the order, so it gets none of the budget."""
