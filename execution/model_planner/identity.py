@@ -24,7 +24,7 @@ def local_names() -> list[str]:
     return names
 
 
-class Disguise:
+class Pseudonyms:
     def __init__(self, cwd: str, home: str, names: list[str]) -> None:
         folders = {cwd: ".", home: "~"}
         self._folders = [(path, folders[path]) for path in sorted(folders, key=len, reverse=True) if path != "/"]
@@ -34,14 +34,14 @@ class Disguise:
         self._names = re.compile(rf"(?<![a-z])(?:{either})(?![a-z])", re.IGNORECASE)
         self._stand_ins: dict[str, str] = {}
 
-    def put_on(self, text: str) -> str:
+    def mask(self, text: str) -> str:
         for folder, short in self._folders:
             text = re.sub(rf"(?<![\w./~-]){re.escape(folder)}(?![\w-]|\.\w)", short, text)
         for kind, pattern in (("EMAIL", _EMAIL), ("PHONE", _PHONE), ("NAME", self._names)):
             text = self._replace(kind, pattern, text)
         return text
 
-    def take_off(self, text: str) -> str:
+    def restore(self, text: str) -> str:
         originals = {stand_in: original for original, stand_in in self._stand_ins.items()}
         return _STAND_IN.sub(lambda found: originals.get(found[0], found[0]), text)
 

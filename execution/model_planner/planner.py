@@ -19,8 +19,8 @@ from .answer import CallError
 from .attempt import Attempt, refuse_if
 from .destination import Destination, Prompt
 from .endpoint import chat_body, named_destination
-from .identity import Disguise, local_names
-from .question import INSTRUCTIONS, Question, pose, reply_schema
+from .identity import Pseudonyms, local_names
+from .question import INSTRUCTIONS, Question, build_question, reply_schema
 from .reply import read_reply
 from .wire import ModelCall
 
@@ -67,11 +67,11 @@ class ModelPlanner:
         return evidence
 
     def _plan(self, request: Request, evidence: Evidence) -> Plan:
-        disguise = Disguise(request.cwd, request.home, local_names())
-        call = self._authorised_call(pose(self._situation, evidence, disguise))
+        pseudonyms = Pseudonyms(request.cwd, request.home, local_names())
+        call = self._authorised_call(build_question(self._situation, evidence, pseudonyms))
         result, started = self._attempt.result, time.monotonic()
         try:
-            plan = read_reply(call.answer(), self._capabilities, disguise.take_off)
+            plan = read_reply(call.answer(), self._capabilities, pseudonyms.restore)
             result.update(outcome="planned", tasks=len(plan.tasks))
             return plan
         except CallError as error:

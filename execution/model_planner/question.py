@@ -13,7 +13,7 @@ from ..hermes.own_words import own_words
 from ..hermes.provider import masked_by_hermes
 from ..read.catalog import CAPABILITIES
 from ..turn.situation import Situation
-from .identity import Disguise
+from .identity import Pseudonyms
 
 MAX_NAMES = 150
 
@@ -60,11 +60,11 @@ class Question(NamedTuple):
     skills: int
 
 
-def pose(situation: Situation, evidence: Evidence, disguise: Disguise) -> Question:
+def build_question(situation: Situation, evidence: Evidence, pseudonyms: Pseudonyms) -> Question:
     """Memory entries stay behind: they are the text of files, and they describe the user."""
 
     def clean(text: str) -> str:
-        return disguise.put_on(masked_by_hermes(redact(text)))
+        return pseudonyms.mask(masked_by_hermes(redact(text)))
 
     # Not the host's: a pasted attachment is a file's contents even where Hermes is not installed.
     if not (request := own_words(situation.request.text)):

@@ -31,7 +31,7 @@ class Excerpt(TypedDict):
     text: str
 
 
-class Hit(TypedDict):
+class NoteHit(TypedDict):
     path: str
     title: str
     passages: list[Excerpt]
@@ -44,7 +44,7 @@ class Hit(TypedDict):
     """Its absolute path, in an answer of the read API."""
 
 
-def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[Hit]:
+def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[NoteHit]:
     query, limit = parse_query(question["query"]), question["limit"]
     with opened(vault, out_of_time) as known:
         # A note whose very name was typed comes first.
@@ -52,7 +52,7 @@ def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) ->
         ranked, weights = known.best(query, limit + _SPARE)
     paths = dict.fromkeys([*named[:1], *ranked])
     marks = [*(f"#{tag}" for tag in query.tags), *(f"[[{link}" for link in query.links)]
-    hits: list[Hit] = []
+    hits: list[NoteHit] = []
     for path, note in _as_they_are_now(vault, paths, [*marks, *(term.needle for term in query.terms)]):
         passages, weight = choose(path, note, weights, PASSAGES_PER_HIT, marks)
         match = weight / sum(weights.values()) if weights else 1
@@ -63,7 +63,7 @@ def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) ->
     return hits
 
 
-def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[Hit]:
+def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[NoteHit]:
     """The note with this path, title, alias or date, if there is one. `Name#Heading` asks for one section.
 
     Raises `Skip` where several notes have the name, or all of the note may be secret.
@@ -150,7 +150,7 @@ def _as_they_are_now(vault: Vault, paths: Iterable[str], needles: Sequence[str])
         yield path, parse(*narrow(needles, text), path=path)
 
 
-def _excerpted(path: str, note: Note, heading: str, weights: Mapping[Term, float], marks: Sequence[str]) -> Hit:
+def _excerpted(path: str, note: Note, heading: str, weights: Mapping[Term, float], marks: Sequence[str]) -> NoteHit:
     """The section with this heading, or else a short note whole, or else the best passages."""
     passages, wanted = note.passages(), name_key(heading)
     if not passages and note.text is None:
@@ -165,8 +165,8 @@ def _excerpted(path: str, note: Note, heading: str, weights: Mapping[Term, float
     return hit
 
 
-def _hit(path: str, note: Note, passages: list[Section], match: float) -> Hit:
-    return Hit(
+def _hit(path: str, note: Note, passages: list[Section], match: float) -> NoteHit:
+    return NoteHit(
         path=path,
         title=note.titles[0] if note.titles else stem(path),
         passages=[Excerpt(heading=" > ".join(passage.headings), text=passage.text) for passage in passages],

@@ -28,7 +28,7 @@ from .text.words import MAX_QUERY_CHARS
 
 # A share of the turn's time.
 _NAMES_SHARE = 0.15
-_REST_AFTER_SILENCE_S = 30.0
+_RETRY_AFTER_TIMEOUT_S = 30.0
 
 
 @hookimpl
@@ -71,7 +71,7 @@ class NotesSource:
         finally:
             # A server that hangs must not slow down every turn.
             if time.monotonic() - started >= seconds:
-                self._silent_until = time.monotonic() + _REST_AFTER_SILENCE_S
+                self._silent_until = time.monotonic() + _RETRY_AFTER_TIMEOUT_S
 
 
 def _today(timezone: str) -> str:

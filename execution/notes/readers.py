@@ -7,7 +7,7 @@ from ..sandbox.protocol import Access, Finding, Passage, Skip
 from . import lookup
 from .api import wire
 from .index.last_run import LastRun
-from .lookup import Hit
+from .lookup import NoteHit
 from .text import markdown
 from .vault import Vault
 
@@ -34,7 +34,7 @@ def read_note(arguments: dict[str, Any], access: Access) -> Finding:
     return Finding((_quoted(hits[0], access),), "" if hits[0]["whole"] else "best passages")
 
 
-def _ask(question: str, arguments: Mapping[str, Any], access: Access) -> list[Hit]:
+def _ask(question: str, arguments: Mapping[str, Any], access: Access) -> list[NoteHit]:
     if access.connection is None:
         return lookup.QUESTIONS[question](Vault(**access.facts), arguments, access.out_of_time)
     hits = wire.hits(wire.finish(access.connection, arguments, access.stop_at))
@@ -50,7 +50,7 @@ def _unsearched(access: Access) -> str:
     return f"; {last.skipped} unreadable or linked left out" if last.skipped else ""
 
 
-def _quoted(hit: Hit, access: Access) -> Passage:
+def _quoted(hit: NoteHit, access: Access) -> Passage:
     path = hit.get("file") or f"{access.facts['root']}/{hit['path']}"
     if hit.get("text", "").strip():
         return Passage(f"== {hit['path']}\n" + hit["text"].rstrip("\n"), path)

@@ -61,7 +61,7 @@ def _share(options: argparse.Namespace) -> int:
     selection = select(config, settings, [*options.names, *options.exclude])
     estimate = saving.estimate(config.home, selection.launches) if selection.launches else None
     applied = options.apply and bool(selection.launches or config.shared)
-    changes = sharing.share(config, settings, selection) if applied else sharing.Changes()
+    changes = sharing.share(config, settings, selection) if applied else sharing.SharingResult()
     fell_short = names - set(selection.launches) or not (selection.launches or changes.backup)
     status = 1 if options.apply and fell_short else 0
     if options.json:
@@ -94,15 +94,15 @@ def _share(options: argparse.Namespace) -> int:
 def _unshare(options: argparse.Namespace) -> int:
     from ..proxy import config_edit, homes, sharing, starter
     from ..proxy.config_file import ConfigFile
-    from ..proxy.state import RunningProxy, Settings
+    from ..proxy.state import RunningProxy, ShareSettings
 
     config = ConfigFile(hermes_home())
     needs_edit = starter.disabled(config_edit.unshare(config.text)) != config.text
-    proxy, settings = RunningProxy.load(config.home), Settings.load(config.home)
+    proxy, settings = RunningProxy.load(config.home), ShareSettings.load(config.home)
     is_ours = bool(proxy and proxy.started_by_share)
     has_leftovers = bool(settings and (settings.excluded or settings.named)) or starter.is_installed(config.home)
     applied = options.apply and (needs_edit or is_ours or has_leftovers)
-    changes = sharing.unshare(config) if applied else sharing.Changes()
+    changes = sharing.unshare(config) if applied else sharing.SharingResult()
     if options.json:
         print_json({"applied": applied, "restored": config.shared, **asdict(changes)})
         return 0

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...execution.storage.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
-from ..reaper.run import Run, apply, dry_run
-from ..reaper.verdicts import Limits, Verdict
+from ..reaper.decisions import Limits, ReapDecision
+from ..reaper.run import ReapRun, apply, dry_run
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.quantities import duration, parse_duration, parse_size, size
 from ..terminal.tables import table
@@ -78,10 +78,10 @@ def _idle_time(option: str, text: str) -> float:
     return seconds
 
 
-def _show(result: Run) -> None:
-    for title, verdicts in (("Ended" if result.applied else "Would end", result.targets), ("Spared", result.spared)):
-        if verdicts:
-            print(f"{title}:\n{table(map(_row, verdicts), indent='  ')}")
+def _show(result: ReapRun) -> None:
+    for title, decisions in (("Ended" if result.applied else "Would end", result.targets), ("Spared", result.spared)):
+        if decisions:
+            print(f"{title}:\n{table(map(_row, decisions), indent='  ')}")
     freed = size(sum(target.pss for target in result.targets))
     if not result.targets:
         print(f"Nothing to end at --idle {duration(result.limits.idle)}.")
@@ -93,9 +93,9 @@ def _show(result: Run) -> None:
         print(f"What is spared is still {size(result.over_limit)} over --max-memory.")
 
 
-def _row(verdict: Verdict) -> tuple[object, ...]:
-    below = len(verdict.processes) - 1
-    return verdict.head.pid, verdict.kind, f"+{below} below" if below else "", size(verdict.pss), verdict.reason
+def _row(decision: ReapDecision) -> tuple[object, ...]:
+    below = len(decision.processes) - 1
+    return decision.head.pid, decision.kind, f"+{below} below" if below else "", size(decision.pss), decision.reason
 
 
 def _schedule(home: Path, arguments: list[str], as_json: bool) -> int:

@@ -18,10 +18,10 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from .config_file import ConfigFile
-from .pool import Pool
+from .pool import ServerPool
 from .process import Message, encode, parse_message
-from .session import Session
-from .state import ROUTE, Settings
+from .session import ProxySession
+from .state import ROUTE, ShareSettings
 
 _SESSION_HEADER = "mcp-session-id"
 # Hermes drops a connection that is silent for 300 s, whatever the server's `timeout`.
@@ -30,11 +30,11 @@ _INVALID_REQUEST, _METHOD_NOT_FOUND = -32600, -32601
 
 
 class App:
-    def __init__(self, pool: Pool, settings: Settings) -> None:
+    def __init__(self, pool: ServerPool, settings: ShareSettings) -> None:
         self._pool = pool
         self._authorization = settings.authorization.encode()
         self._origins = {None, f"http://127.0.0.1:{settings.port}", f"http://localhost:{settings.port}"}
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, ProxySession] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):
@@ -63,7 +63,7 @@ class App:
             return Response()
         return _error(405, "a session begins with a POST")
 
-    async def _post(self, request: Request, session: Session | None) -> Response:
+    async def _post(self, request: Request, session: ProxySession | None) -> Response:
         message = parse_message(await request.body())
         if message is None:
             return _error(400, "the body is not a JSON-RPC message")
@@ -72,7 +72,7 @@ class App:
             if not is_request or message["method"] != "initialize":
                 # A 2.x client tries a sessionless protocol first, and falls back on this answer.
                 return _error(400, "a session begins with `initialize`", _METHOD_NOT_FOUND, message.get("id"))
-            session = Session(self._pool, request.scope["path"].removeprefix(ROUTE), request.scope.get("client"))
+            session = ProxySession(self._pool, request.scope["path"].removeprefix(ROUTE), request.scope.get("client"))
             self._sessions[session.id] = session
         if not is_request:
             session.notify(message)
@@ -92,12 +92,12 @@ class App:
         for session in list(self._sessions.values()):
             self._end(session)
 
-    def _end(self, session: Session) -> None:
+    def _end(self, session: ProxySession) -> None:
         del self._sessions[session.id]
         session.close()
 
 
-async def _answer(session: Session, request: Message) -> AsyncIterator[bytes]:
+async def _answer(session: ProxySession, request: Message) -> AsyncIterator[bytes]:
     answer = asyncio.create_task(session.answer(request))
     try:
         while not (await asyncio.wait([answer], timeout=_KEEP_ALIVE_S))[0]:
@@ -107,7 +107,7 @@ async def _answer(session: Session, request: Message) -> AsyncIterator[bytes]:
         answer.cancel()  # If it is not done, the client has hung up.
 
 
-async def _events(session: Session) -> AsyncIterator[bytes]:
+async def _events(session: ProxySession) -> AsyncIterator[bytes]:
     """All that is not an answer: notifications, and the server's own requests."""
     session.listeners += 1
     try:
@@ -132,11 +132,11 @@ class _WebServer(uvicorn.Server):
         yield
 
 
-async def run(listener: socket.socket, config: ConfigFile, settings: Settings, idle: float | None) -> None:
+async def run(listener: socket.socket, config: ConfigFile, settings: ShareSettings, idle: float | None) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    app = App(Pool(config, settings, idle), settings)
+    app = App(ServerPool(config, settings, idle), settings)
     # The client reuses a connection for 5 s, which is also uvicorn's default; closing at that moment would lose a call.
     options = uvicorn.Config(
         app,

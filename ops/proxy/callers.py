@@ -9,7 +9,7 @@ import psutil
 
 from ...planner.errors import Refusal
 from ..reaper.processes import Process
-from ..reaper.survey import homes_in_use
+from ..reaper.scan import homes_in_use
 from .homes import clones, holds_token
 
 

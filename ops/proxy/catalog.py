@@ -14,12 +14,12 @@ from pathlib import Path
 from ...execution.storage.home import data_folder
 from ...execution.storage.state_files import load_state, save_state
 from ...planner.errors import PlannerError
-from .config_file import Entry, as_stdio
+from .config_file import ServerEntry, as_stdio
 from .process import Message
 
 
 @dataclass(frozen=True)
-class Listing:
+class Catalog:
     greeting: Message
     tools: list[Message] | None
     """None if the server has none, or would not list them."""
@@ -29,27 +29,27 @@ def catalog_folder(home: Path) -> Path:
     return data_folder(home) / "proxy-tools"
 
 
-class StoredListing:
+class StoredCatalog:
     """Of one entry of one home's config. It is void once the entry runs something else."""
 
-    def __init__(self, folder: Path, home: Path, name: str, entry: Entry, protocol: str) -> None:
+    def __init__(self, folder: Path, home: Path, name: str, entry: ServerEntry, protocol: str) -> None:
         self._path = folder / f"{_digest(str(home), name, protocol)}.json"
         self._runs = _digest(as_stdio(entry)["command"], entry.get("args"), entry.get("env"))
 
-    def load(self) -> Listing | None:
-        def build(version: int, runs: str, greeting: Message, tools: list[Message] | None) -> Listing | None:
-            return Listing(greeting, tools) if runs == self._runs else None
+    def load(self) -> Catalog | None:
+        def build(version: int, runs: str, greeting: Message, tools: list[Message] | None) -> Catalog | None:
+            return Catalog(greeting, tools) if runs == self._runs else None
 
         with suppress(PlannerError):
             return load_state(self._path, build, "it is written anew")
         return None
 
-    def save(self, listing: Listing | None) -> None:
+    def save(self, catalog: Catalog | None) -> None:
         try:
-            if listing is None:
+            if catalog is None:
                 self._path.unlink(missing_ok=True)
-            elif listing != self.load():
-                save_state(self._path, {"runs": self._runs, **vars(listing)})
+            elif catalog != self.load():
+                save_state(self._path, {"runs": self._runs, **vars(catalog)})
         except OSError as error:
             logging.getLogger(__name__).warning("cannot store a list of tools: %s", error)
 

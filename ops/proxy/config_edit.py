@@ -11,11 +11,11 @@ from typing import Any
 from ...planner.errors import PlannerError
 from .config_file import ADDED_KEYS, SHARED_COMMAND, as_stdio, is_shared, parse, servers_in
 from .splices import Splice, line_end, line_start, removing_key, spliced
-from .state import SHARED_URL, Settings
+from .state import SHARED_URL, ShareSettings
 from .yaml_spans import Span, spans
 
 
-def share(text: str, names: list[str], settings: Settings) -> tuple[str, list[str]]:
+def share(text: str, names: list[str], settings: ShareSettings) -> tuple[str, list[str]]:
     """The text with these servers shared, and those of them that cannot be edited without changing something else."""
     meaning, entries = _meaning(parse(text)), _entries(text)
     splices: list[Splice] = []

@@ -16,32 +16,32 @@ from ruamel.yaml.error import YAMLError
 from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder, make_private
 from ...planner.errors import PlannerError, Refusal
-from .state import SHARED_URL, Settings
+from .state import SHARED_URL, ShareSettings
 from .yaml_spans import load
 
-Entry = dict[str, Any]
+ServerEntry = dict[str, Any]
 
 SHARED_COMMAND = "shared_command"
 ADDED_KEYS = ("url", "headers")
 _MAX_BYTES = 1_000_000
 
 
-def shared_url(entry: Entry) -> re.Match[str] | None:
+def shared_url(entry: ServerEntry) -> re.Match[str] | None:
     return SHARED_URL.fullmatch(str(entry.get("url")))
 
 
-def is_shared(entry: Entry) -> bool:
+def is_shared(entry: ServerEntry) -> bool:
     return shared_url(entry) is not None
 
 
-def address_of(entry: Entry) -> Settings | None:
+def address_of(entry: ServerEntry) -> ShareSettings | None:
     """The port and token that a shared entry holds."""
     url, headers = shared_url(entry), entry.get("headers")
     token = str(headers.get("Authorization", "")).removeprefix("Bearer ") if isinstance(headers, dict) else ""
-    return Settings(int(url["port"]), token) if url and token else None
+    return ShareSettings(int(url["port"]), token) if url and token else None
 
 
-def as_stdio(entry: Entry) -> Entry:
+def as_stdio(entry: ServerEntry) -> ServerEntry:
     """The entry as it would be if it were not shared."""
     plain = {key: value for key, value in entry.items() if not (key in ADDED_KEYS and is_shared(entry))}
     if SHARED_COMMAND in plain:
@@ -62,7 +62,7 @@ def parse(text: str) -> dict[Any, Any]:
     return document
 
 
-def servers_in(document: dict[Any, Any]) -> dict[str, Entry]:
+def servers_in(document: dict[Any, Any]) -> dict[str, ServerEntry]:
     return {str(name): entry for name, entry in (document.get("mcp_servers") or {}).items() if isinstance(entry, dict)}
 
 
@@ -93,7 +93,7 @@ class ConfigFile:
         return [name for name, entry in self.servers.items() if is_shared(entry)]
 
     @property
-    def address(self) -> Settings | None:
+    def address(self) -> ShareSettings | None:
         found = filter(None, map(address_of, self.servers.values()))
         return next((each for each in found if len(each.token) >= 32 and each.token.isalnum()), None)
 

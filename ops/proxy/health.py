@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 from ...planner.errors import PlannerError
-from .state import ROUTE, RunningProxy, Settings
+from .state import ROUTE, RunningProxy, ShareSettings
 
 if TYPE_CHECKING:
     from .config_file import ConfigFile
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _REMEDY = "run `mcp share --apply` to start it, or `mcp unshare --apply` to do without"
 
 
-class Condition(NamedTuple):
+class ProxyStatus(NamedTuple):
     servers: list[dict[str, Any]]
     """Those that run now."""
     failures: dict[str, str]
@@ -29,7 +29,7 @@ def report(home: Path) -> dict[str, Any]:
         return _result("state unknown", [f"cannot check the MCP proxy: {error}"], [], None, [])
 
 
-def ask(settings: Settings, seconds: float = 2) -> Condition | None:
+def ask(settings: ShareSettings, seconds: float = 2) -> ProxyStatus | None:
     """None if the proxy does not answer."""
     from http.client import HTTPConnection, HTTPException
 
@@ -37,7 +37,7 @@ def ask(settings: Settings, seconds: float = 2) -> Condition | None:
     try:
         connection.request("GET", "/health", headers={"Authorization": settings.authorization})
         answer = json.load(connection.getresponse())
-        return Condition(list(answer["servers"]), dict(answer.get("failures", {})))
+        return ProxyStatus(list(answer["servers"]), dict(answer.get("failures", {})))
     except (OSError, HTTPException, ValueError, KeyError, TypeError):
         return None
     finally:
@@ -46,7 +46,7 @@ def ask(settings: Settings, seconds: float = 2) -> Condition | None:
 
 def _report(home: Path) -> dict[str, Any]:
     path, proxy = home / "config.yaml", RunningProxy.load(home)
-    config, settings = None, Settings.load(home) if proxy else None
+    config, settings = None, ShareSettings.load(home) if proxy else None
     if path.exists() and ROUTE.encode() in path.read_bytes():
         from .config_file import ConfigFile
 
@@ -93,7 +93,7 @@ def _config_problems(config: "ConfigFile") -> list[str]:
     from .launch import obstacle
     from .stateless import is_stateless
 
-    settings, proxy = Settings.load(config.home), RunningProxy.load(config.home)
+    settings, proxy = ShareSettings.load(config.home), RunningProxy.load(config.home)
     entries = {name: config.servers[name] for name in config.shared}
     routes = Counter(unquote(url["name"]) for url in map(shared_url, entries.values()) if url)
     problems = [
@@ -101,7 +101,9 @@ def _config_problems(config: "ConfigFile") -> list[str]:
         for name, count in routes.items()
         if count > 1
     ]
-    if settings and any(address_of(entry) != Settings(settings.port, settings.token) for entry in entries.values()):
+    if settings and any(
+        address_of(entry) != ShareSettings(settings.port, settings.token) for entry in entries.values()
+    ):
         problems.append("config.yaml has the wrong port or token for the MCP proxy; run `mcp share --apply`")
     named = settings.named if settings else []
     if unsure := [

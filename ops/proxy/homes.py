@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...execution.storage.home import main_home
 from ...planner.errors import PlannerError
-from .state import Settings
+from .state import ShareSettings
 
 
 def clones(home: Path, token: str) -> list[Path]:
@@ -15,12 +15,12 @@ def clones(home: Path, token: str) -> list[Path]:
 
 def original_of(home: Path, token: str) -> Path | None:
     """The home that this one was cloned from, if the token is that one's."""
-    own = Settings.load(home)
+    own = ShareSettings.load(home)
     if own and own.token == token and Path(own.home or main_home(home)) == home:
         return None
     for other in _relatives(home):
         with suppress(PlannerError):
-            theirs = Settings.load(other)
+            theirs = ShareSettings.load(other)
             if theirs and theirs.token == token and theirs.home in (None, str(other)):
                 return other
     return None

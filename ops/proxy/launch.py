@@ -10,7 +10,7 @@ from typing import Any
 from ...execution.hermes import mcp_config
 from ...planner.errors import PlannerError
 from ..system.launch import python_command
-from .config_file import Entry, as_stdio
+from .config_file import ServerEntry, as_stdio
 
 _DEFAULT_CONNECT_TIMEOUT_S = 60
 _DEFAULT_CALL_TIMEOUT_S = 300
@@ -27,7 +27,7 @@ class Launch:
     """Variables that came from the caller's environment, and not from Hermes's own files."""
 
 
-def obstacle(entry: Entry) -> str | None:
+def obstacle(entry: ServerEntry) -> str | None:
     """Why the proxy cannot run this entry, as far as the entry itself shows."""
     entry = as_stdio(entry)
     args, env = entry.get("args") or [], entry.get("env") or {}
@@ -41,15 +41,15 @@ def obstacle(entry: Entry) -> str | None:
     return None
 
 
-def connect_timeout(entry: Entry) -> float:
+def connect_timeout(entry: ServerEntry) -> float:
     return _positive(entry.get("connect_timeout")) or _DEFAULT_CONNECT_TIMEOUT_S
 
 
-def call_timeout(entry: Entry) -> float:
+def call_timeout(entry: ServerEntry) -> float:
     return _positive(entry.get("timeout")) or _DEFAULT_CALL_TIMEOUT_S
 
 
-def lifecycle_seconds(entry: Entry, key: str) -> float | None:
+def lifecycle_seconds(entry: ServerEntry, key: str) -> float | None:
     """A limit on idleness or age, which Hermes takes from the entry or else from its `lifecycle` section."""
     section = entry.get("lifecycle")
     return _positive(section.get(key) if entry.get(key) is None and isinstance(section, dict) else entry.get(key))
@@ -63,7 +63,7 @@ def _positive(value: Any) -> float | None:
 
 
 def resolve(
-    home: Path, entries: dict[str, Entry], check_malware: bool, environment: dict[str, str] | None = None
+    home: Path, entries: dict[str, ServerEntry], check_malware: bool, environment: dict[str, str] | None = None
 ) -> tuple[dict[str, Launch], bool]:
     """Each entry's launch, and whether Hermes would send a request for 127.0.0.1 through a web proxy."""
     servers = {

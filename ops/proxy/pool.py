@@ -10,30 +10,30 @@ from urllib.parse import unquote
 
 from ...planner.errors import PlannerError
 from .callers import Caller, identify
-from .catalog import StoredListing, catalog_folder
-from .config_file import ConfigFile, Entry, is_shared, shared_url
+from .catalog import StoredCatalog, catalog_folder
+from .config_file import ConfigFile, ServerEntry, is_shared, shared_url
 from .launch import Launch, obstacle, resolve
 from .process import Message
-from .server import Member, SharedServer, Sharing
-from .state import Settings
+from .server import ServerClient, SharedServer, Sharing
+from .state import ShareSettings
 from .stateless import is_stateless
 
 _RECHECK_S = 3600
 
 
 @dataclass(frozen=True)
-class Target:
+class RequestedServer:
     """What one client asked for."""
 
     caller: Caller
     name: str
-    entry: Entry
+    entry: ServerEntry
     hello: Message
-    stored: StoredListing
+    stored: StoredCatalog
 
 
-class Pool:
-    def __init__(self, config: ConfigFile, settings: Settings, idle: float | None) -> None:
+class ServerPool:
+    def __init__(self, config: ConfigFile, settings: ShareSettings, idle: float | None) -> None:
         self.failures: dict[str, str] = {}
         """Why each server that did not start for its latest client failed."""
         self.is_closing = False
@@ -42,7 +42,7 @@ class Pool:
         self._launches: dict[tuple[Path, str], tuple[object, asyncio.Task[Launch]]] = {}
         self._servers: dict[object, SharedServer] = {}
 
-    async def find(self, route: str, address: tuple[str, int] | None, hello: Message) -> Target:
+    async def find(self, route: str, address: tuple[str, int] | None, hello: Message) -> RequestedServer:
         caller = await asyncio.to_thread(identify, self._home, self._settings.token, address)
         entries = self._config(caller.home).servers
         renamed = (name for name, entry in entries.items() if _route(entry) == route)
@@ -51,10 +51,10 @@ class Pool:
             raise PlannerError(f"config.yaml has no server named {route}")
         if problem := obstacle(entries[name]):
             raise PlannerError(problem)
-        stored = StoredListing(catalog_folder(self._home), caller.home, name, entries[name], hello["protocolVersion"])
-        return Target(caller, name, entries[name], hello, stored)
+        stored = StoredCatalog(catalog_folder(self._home), caller.home, name, entries[name], hello["protocolVersion"])
+        return RequestedServer(caller, name, entries[name], hello, stored)
 
-    async def join(self, client: Member, target: Target) -> SharedServer:
+    async def join(self, client: ServerClient, target: RequestedServer) -> SharedServer:
         launch, sharing, home = await self._launch(target), self._sharing(target), target.caller.home
         if self.is_closing:
             raise PlannerError("the shared proxy is stopping")
@@ -67,7 +67,7 @@ class Pool:
         server.clients.add(client)
         return server
 
-    def note(self, target: Target, failure: str | None) -> None:
+    def note(self, target: RequestedServer, failure: str | None) -> None:
         if target.caller.home == self._home:
             self.failures.pop(target.name, None)
             self.failures |= {target.name: failure} if failure else {}
@@ -100,14 +100,14 @@ class Pool:
                 self._configs[home] = ConfigFile(home)
         return self._configs[home]
 
-    def _sharing(self, target: Target) -> Sharing:
+    def _sharing(self, target: RequestedServer) -> Sharing:
         if is_stateless(target.entry):
             return "stateless"
         with suppress(PlannerError):
-            self._settings = Settings.load(self._home) or self._settings
+            self._settings = ShareSettings.load(self._home) or self._settings
         return "private" if is_shared(target.entry) and target.name not in self._settings.named else "named"
 
-    async def _launch(self, target: Target) -> Launch:
+    async def _launch(self, target: RequestedServer) -> Launch:
         """Hermes is asked again when the entry or its secrets have changed, and every hour for its malware check."""
         key, secrets = (target.caller.home, target.name), target.caller.home / ".env"
         inputs = (target.entry, secrets.exists() and secrets.stat().st_mtime_ns, time.monotonic() // _RECHECK_S)
@@ -119,7 +119,7 @@ class Pool:
             self._launches.pop(key, None)
             raise
 
-    def _resolve(self, target: Target) -> Launch:
+    def _resolve(self, target: RequestedServer) -> Launch:
         home, process = target.caller.home, target.caller.process
         # The proxy's own environment may hold its home's secrets, so a clone's server starts from the clone's.
         environment = None if home == self._home else process.environment if process else {}
@@ -129,6 +129,6 @@ class Pool:
         return launches[target.name]
 
 
-def _route(entry: Entry) -> str | None:
+def _route(entry: ServerEntry) -> str | None:
     url = shared_url(entry)
     return unquote(url["name"]) if url else None

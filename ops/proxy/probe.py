@@ -7,11 +7,11 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
-from .config_file import Entry
+from .config_file import ServerEntry
 from .launch import connect_timeout
 from .process import Message, encode
 from .server import PROBE
-from .state import Settings
+from .state import ShareSettings
 
 # Starting every server at once could exhaust the very machine that is short of memory.
 _AT_ONCE = 3
@@ -19,14 +19,14 @@ _AT_ONCE = 3
 _PROTOCOL = "2025-11-25"
 
 
-def failures(settings: Settings, entries: dict[str, Entry]) -> dict[str, str]:
+def failures(settings: ShareSettings, entries: dict[str, ServerEntry]) -> dict[str, str]:
     """Why each server that does not work through the proxy failed."""
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         reasons = list(threads.map(lambda name: _failure(settings, name, entries[name]), entries))
     return {name: reason for name, reason in zip(entries, reasons, strict=True) if reason}
 
 
-def _failure(settings: Settings, name: str, entry: Entry) -> str | None:
+def _failure(settings: ShareSettings, name: str, entry: ServerEntry) -> str | None:
     path = urlsplit(settings.url(name)).path
     headers = {"Authorization": settings.authorization, "Content-Type": "application/json"}
     with closing(HTTPConnection("127.0.0.1", settings.port, timeout=connect_timeout(entry) + 30)) as connection:
@@ -52,7 +52,7 @@ def _failure(settings: Settings, name: str, entry: Entry) -> str | None:
     return None
 
 
-def _hello(entry: Entry) -> Message:
+def _hello(entry: ServerEntry) -> Message:
     """With Hermes's capabilities, since a server's tools may depend on them."""
     offered: Message = {"sampling": {"tools": {}}, "elicitation": {"form": {}, "url": {}}}
     off = [name for name in offered if isinstance(entry.get(name), dict) and not entry[name].get("enabled", True)]

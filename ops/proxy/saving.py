@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from ..reaper.survey import Survey
+from ..reaper.scan import ProcessScan
 from ..reaper.trees import Branch
 from .launch import Launch
 
@@ -38,7 +38,7 @@ def estimate(home: Path, launches: dict[str, Launch]) -> Saving | None:
     """None where processes cannot be measured."""
     if sys.platform != "linux":
         return None
-    found = Survey(home).hermes
+    found = ProcessScan(home).hermes
     proxies = [hermes for hermes in found if hermes.kind == "proxy"]
     users = [
         (hermes, branch)

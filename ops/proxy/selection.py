@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from ...planner.errors import PlannerError, Refusal
 from . import config_edit, starter
-from .config_file import ConfigFile, Entry, as_stdio
+from .config_file import ConfigFile, ServerEntry, as_stdio
 from .launch import Launch, obstacle, resolve
-from .state import Settings
+from .state import ShareSettings
 from .stateless import is_stateless
 
 _RELATIVE = re.compile(r"(?:^|=)\.\.?(?:/|$)")
@@ -27,7 +27,7 @@ class Selection:
         self.left_out |= reasons
         self.launches = {name: launch for name, launch in self.launches.items() if name not in reasons}
 
-    def edit(self, config: ConfigFile, settings: Settings) -> str:
+    def edit(self, config: ConfigFile, settings: ShareSettings) -> str:
         """The config's text with just the selected servers shared. Those that cannot be edited are left out."""
         text, entangled = config_edit.share(config_edit.unshare(config.text), list(self.launches), settings)
         reason = "editing it would change another entry too; write it out without YAML anchors"
@@ -47,7 +47,7 @@ class Selection:
         return warnings
 
 
-def select(config: ConfigFile, settings: Settings, mentioned: list[str]) -> Selection:
+def select(config: ConfigFile, settings: ShareSettings, mentioned: list[str]) -> Selection:
     if (config.home / ".managed").exists():
         raise Refusal("a package manager writes this config.yaml, and would undo the sharing; it cannot be shared")
     if unknown := [name for name in mentioned if name not in config.servers]:
@@ -70,7 +70,7 @@ def select(config: ConfigFile, settings: Settings, mentioned: list[str]) -> Sele
     return selection
 
 
-def _would_differ(entry: Entry) -> str | None:
+def _would_differ(entry: ServerEntry) -> str | None:
     if "headers" in entry or entry.get("auth") or entry.get("transport") == "sse":
         return "its `headers`, `auth` or `transport` would apply to the proxy's URL; remove that key"
     if "cwd" in entry:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from ...planner.errors import PlannerError
-from .catalog import Listing
-from .config_file import Entry
+from .catalog import Catalog
+from .config_file import ServerEntry
 from .launch import Launch, call_timeout, connect_timeout, lifecycle_seconds
 from .process import Message, ServerProcess
 from .relay import Client, Relay
@@ -26,17 +26,17 @@ _MAX_PAGES = 50
 _log = logging.getLogger(__name__)
 
 
-class Member(Client, Protocol):
-    def update(self, listing: Listing) -> None:
+class ServerClient(Client, Protocol):
+    def update(self, catalog: Catalog) -> None:
         """Hears what the server offers now."""
 
 
 class SharedServer:
     def __init__(self, name: str, launch: Launch, hello: Message, sharing: Sharing, log: Path) -> None:
         self.name = name
-        self.entry: Entry = {}
-        self.clients: set[Member] = set()
-        self.listing: Listing | None = None
+        self.entry: ServerEntry = {}
+        self.clients: set[ServerClient] = set()
+        self.catalog: Catalog | None = None
         self.relay: Relay | None = None
         self._launch, self._hello, self._sharing, self._log = launch, hello, sharing, log
         self._starting: asyncio.Task[Relay] | None = None
@@ -71,7 +71,7 @@ class SharedServer:
         # One client that hangs up must not end the start for the others.
         return await asyncio.shield(self._starting)
 
-    def leave(self, client: Member) -> None:
+    def leave(self, client: ServerClient) -> None:
         self.clients.discard(client)
         is_for_one = self._sharing == "private" or self._hello["clientInfo"].get("name") == PROBE
         if self.relay:
@@ -111,7 +111,7 @@ class SharedServer:
         try:
             if self._is_retired:
                 raise PlannerError("the shared proxy is stopping")
-            greeting, is_restart = await self._greet(relay), self.listing is not None
+            greeting, is_restart = await self._greet(relay), self.catalog is not None
             await self._list(relay, greeting)
         except BaseException:
             relay.process.close()
@@ -139,10 +139,10 @@ class SharedServer:
         if "tools" in greeting["capabilities"]:
             with suppress(TimeoutError, KeyError, TypeError):
                 tools = await asyncio.wait_for(_all_tools(relay), connect_timeout(self.entry))
-        if relay.process.is_open or self.listing is None:
-            self.listing = Listing(greeting, tools)
+        if relay.process.is_open or self.catalog is None:
+            self.catalog = Catalog(greeting, tools)
             for client in self.clients:
-                client.update(self.listing)
+                client.update(self.catalog)
 
     def _broadcast(self, message: Message) -> None:
         if message["method"] == "notifications/tools/list_changed":
@@ -155,8 +155,8 @@ class SharedServer:
         """The stored list is renewed first, since the clients that hear the news may be answered from it."""
         if before := [task for task in (earlier, self._starting) if task]:
             await asyncio.wait(before)
-        if self.relay and self.listing and self.is_running:
-            await self._list(self.relay, self.listing.greeting)
+        if self.relay and self.catalog and self.is_running:
+            await self._list(self.relay, self.catalog.greeting)
         for client in self.clients:
             client.deliver(news)
 

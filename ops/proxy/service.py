@@ -20,20 +20,20 @@ from ..system.launch import own_command
 from . import health
 from .config_file import ConfigFile
 from .homes import original_of
-from .state import RunningProxy, Settings, serving_lock
+from .state import RunningProxy, ShareSettings, serving_lock
 
 # Below the ports that the kernel hands to outgoing connections, so that it is still free after a reboot.
 _PORTS = range(20000, 32000)
 
 
-def settings_for(config: ConfigFile, port: int | None = None) -> Settings:
+def settings_for(config: ConfigFile, port: int | None = None) -> ShareSettings:
     """The stored settings; or those that a shared config shows, as after restoring a backup; or new ones."""
-    settings = Settings.load(config.home) or config.address
+    settings = ShareSettings.load(config.home) or config.address
     if settings is None:
-        settings = Settings(_free_port(), secrets.token_hex(24))
+        settings = ShareSettings(_free_port(), secrets.token_hex(24))
     elif original := original_of(config.home, settings.token):
         # A clone keeps the operator's choices, and gets an address of its own.
-        settings = replace(Settings.load(original) or settings, port=_free_port(), token=secrets.token_hex(24))
+        settings = replace(ShareSettings.load(original) or settings, port=_free_port(), token=secrets.token_hex(24))
     return replace(settings, port=port) if port else settings
 
 
@@ -59,7 +59,7 @@ def serve(config: ConfigFile, port: int | None, idle: float | None, started_by_s
         settings = settings_for(config, port)
         # Listening comes before the slow imports: at boot, a Hermes that is refused goes minutes without its tools.
         with _listen(settings.port) as listener:
-            if settings != Settings.load(home):
+            if settings != ShareSettings.load(home):
                 settings.save(home)
             started = psutil.Process().create_time()
             RunningProxy(os.getpid(), started, settings.port, started_by_share, is_outdated=False).save(home)
@@ -74,7 +74,7 @@ def serve(config: ConfigFile, port: int | None, idle: float | None, started_by_s
                 RunningProxy.forget(home)
 
 
-def start(home: Path, settings: Settings) -> None:
+def start(home: Path, settings: ShareSettings) -> None:
     """Start the proxy in the background, and return once it answers."""
     require_free(settings.port)
     settings.save(home)

@@ -7,8 +7,8 @@ import time
 from typing import Any
 
 from ...planner.errors import PlannerError
-from .catalog import Listing
-from .pool import Pool, Target
+from .catalog import Catalog
+from .pool import RequestedServer, ServerPool
 from .process import Message
 from .relay import failure
 from .server import PROBE, SharedServer
@@ -21,8 +21,8 @@ _HEAD_START_S = 0.05
 _log = logging.getLogger(__name__)
 
 
-class Session:
-    def __init__(self, pool: Pool, name: str, address: tuple[str, int] | None) -> None:
+class ProxySession:
+    def __init__(self, pool: ServerPool, name: str, address: tuple[str, int] | None) -> None:
         self.id = secrets.token_hex(16)
         self.name = name
         self.events: asyncio.Queue[Message | None] = asyncio.Queue()
@@ -30,9 +30,9 @@ class Session:
         self.listeners = 0
         self._pool, self._address = pool, address
         self._last_heard, self._last_event = time.monotonic(), 0.0
-        self._target: Target | None = None
+        self._target: RequestedServer | None = None
         self._server: SharedServer | None = None
-        self._listing: Listing | None = None
+        self._catalog: Catalog | None = None
         self._tools_given: list[Message] | None = None
         self._warming: asyncio.Task[Any] | None = None
         self._is_over = False
@@ -55,11 +55,11 @@ class Session:
             self._last_event = time.monotonic()
             self.events.put_nowait(message)
 
-    def update(self, listing: Listing) -> None:
-        self._listing = listing
+    def update(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         if self._target:
-            self._target.stored.save(listing)
-        if self._tools_given not in (None, listing.tools):
+            self._target.stored.save(catalog)
+        if self._tools_given not in (None, catalog.tools):
             self._tools_given = None
             self.deliver({"method": "notifications/tools/list_changed"})
 
@@ -79,7 +79,7 @@ class Session:
         except Exception as error:
             answer = failure(self._explain(error))
         finally:
-            self._is_over |= self._listing is None  # It was never greeted.
+            self._is_over |= self._catalog is None  # It was never greeted.
         if time.monotonic() - self._last_event < _HEAD_START_S:
             await asyncio.sleep(_HEAD_START_S)
         return answer | {"id": request["id"]}
@@ -91,8 +91,8 @@ class Session:
             return {"result": {}}
         if method == "initialize":
             return {"result": await self._initialize(params)}
-        if method == "tools/list" and self._listing and not params.get("cursor"):
-            self._tools_given = self._listing.tools
+        if method == "tools/list" and self._catalog and not params.get("cursor"):
+            self._tools_given = self._catalog.tools
             if self._tools_given is not None and not (self._server and self._server.is_free):
                 return {"result": {"tools": self._tools_given}}
         server = await self._join()
@@ -103,14 +103,14 @@ class Session:
         if self._target or not all(isinstance(hello.get(key), kind) for key, kind in shape.items()):
             raise PlannerError("a session must begin with one valid initialize request")
         self._target = await self._pool.find(self.name, self._address, hello)
-        self._listing = None if hello["clientInfo"].get("name") == PROBE else self._target.stored.load()
+        self._catalog = None if hello["clientInfo"].get("name") == PROBE else self._target.stored.load()
         self._warming = asyncio.create_task(self._warm(self._target))
-        if self._listing is None and (reason := await asyncio.shield(self._warming)):
+        if self._catalog is None and (reason := await asyncio.shield(self._warming)):
             raise PlannerError(reason)
-        assert self._listing
-        return self._listing.greeting
+        assert self._catalog
+        return self._catalog.greeting
 
-    async def _warm(self, target: Target) -> str | None:
+    async def _warm(self, target: RequestedServer) -> str | None:
         """Has the server running, as it would be without the proxy. Returns why not."""
         try:
             server = await self._join()
@@ -121,8 +121,8 @@ class Session:
                 target.stored.save(None)
                 self._pool.note(target, reason)
             return reason
-        assert server.listing
-        self.update(server.listing)
+        assert server.catalog
+        self.update(server.catalog)
         self._pool.note(target, None)
         return None
 

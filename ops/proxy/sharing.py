@@ -17,19 +17,19 @@ from .catalog import catalog_folder
 from .config_file import ConfigFile
 from .probe import failures
 from .selection import Selection
-from .state import RunningProxy, Settings
+from .state import RunningProxy, ShareSettings
 
 _OWNER_ONLY = 0o700
 
 
 @dataclass
-class Changes:
+class SharingResult:
     backup: str | None = None
     proxy_started: bool = False
     proxy_stopped: bool = False
 
 
-def share(config: ConfigFile, settings: Settings, selection: Selection) -> Changes:
+def share(config: ConfigFile, settings: ShareSettings, selection: Selection) -> SharingResult:
     """Servers that fail through the proxy are moved to `selection.left_out`."""
     home = config.home
     with _governed(config, "share", list(selection.launches)) as (changes, details):
@@ -58,10 +58,10 @@ def share(config: ConfigFile, settings: Settings, selection: Selection) -> Chang
     return changes
 
 
-def unshare(config: ConfigFile) -> Changes:
+def unshare(config: ConfigFile) -> SharingResult:
     home, text = config.home, starter.disabled(config_edit.unshare(config.text))
     with _governed(config, "unshare", config.shared) as (changes, _):
-        settings = Settings.load(home)
+        settings = ShareSettings.load(home)
         if text != config.text:
             changes.backup = str(config.replace(text, _restored_mode(config, settings)))
         changes.proxy_stopped = _clear_up(home)
@@ -71,7 +71,7 @@ def unshare(config: ConfigFile) -> Changes:
 
 
 @contextmanager
-def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tuple[Changes, dict[str, Any]]]:
+def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tuple[SharingResult, dict[str, Any]]]:
     """One such command at a time, and none without its receipt."""
     config.require_writable()
     folder = data_folder(config.home)
@@ -87,7 +87,7 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tup
             reason="the operator's own command",
             dry_run=False,
         )
-        changes = Changes()
+        changes = SharingResult()
         with ReceiptStore(folder).around(opening, "done") as details:
             try:
                 yield changes, details
@@ -95,7 +95,7 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tup
                 details |= vars(changes)
 
 
-def _ensure_proxy(home: Path, settings: Settings) -> bool:
+def _ensure_proxy(home: Path, settings: ShareSettings) -> bool:
     """Whether it had to be started."""
     running = RunningProxy.load(home)
     if running and running.is_outdated and not running.started_by_share:
@@ -132,7 +132,7 @@ def _stop_if_ours(home: Path) -> bool:
     return True
 
 
-def _restored_mode(config: ConfigFile, settings: Settings | None) -> int:
+def _restored_mode(config: ConfigFile, settings: ShareSettings | None) -> int:
     """The mode from before the sharing, unless someone has set another since."""
     before = settings.config_mode if settings else None
     return before if before is not None and config.mode == before & _OWNER_ONLY else config.mode

@@ -17,7 +17,7 @@ _Stored = TypeVar("_Stored")
 
 
 @dataclass(frozen=True)
-class Settings:
+class ShareSettings:
     """What must outlive a reboot."""
 
     port: int

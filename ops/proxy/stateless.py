@@ -3,7 +3,7 @@
 import re
 from os.path import basename
 
-from .config_file import Entry, as_stdio
+from .config_file import ServerEntry, as_stdio
 
 _PACKAGES = {
     "npx": {
@@ -24,7 +24,7 @@ _PLAIN_OPTIONS = ("-y", "--yes", "-q", "--quiet")
 _VERSION = re.compile(r"(?<=.)(@|==)[\w.^~-]+$")
 
 
-def is_stateless(entry: Entry) -> bool:
+def is_stateless(entry: ServerEntry) -> bool:
     """By what the entry runs, never by what it is called. The entry must be well formed."""
     program, arguments = basename(as_stdio(entry)["command"].strip()), entry.get("args") or []
     if program.startswith("python"):

@@ -4,9 +4,9 @@ from math import inf
 from typing import NamedTuple
 
 from . import programs, sockets
-from .history import LONGEST_STEP_S, Conversation, History, HistoryError
+from .history import LONGEST_STEP_S, Conversation, SessionHistory, UnreadableHistory
 from .processes import Process
-from .survey import Survey
+from .scan import ProcessScan
 from .terminal import last_input
 from .trees import Hermes
 
@@ -20,13 +20,13 @@ class Activity(NamedTuple):
     """Why it must be left alone, however long it has been idle."""
 
 
-class Observer:
-    def __init__(self, survey: Survey, now: float) -> None:
-        self._survey = survey
+class ActivityCheck:
+    def __init__(self, scan: ProcessScan, now: float) -> None:
+        self._scan = scan
         self._now = now
-        since = min((each.process.started for each in survey.hermes), default=now)
-        backends = {each.process.environment.get("TERMINAL_ENV") or "local" for each in survey.hermes}
-        self._history = History(survey.home, since, backends)
+        since = min((each.process.started for each in scan.hermes), default=now)
+        backends = {each.process.environment.get("TERMINAL_ENV") or "local" for each in scan.hermes}
+        self._history = SessionHistory(scan.home, since, backends)
 
     def activity(self, session: Hermes) -> Activity:
         typed = last_input(session.process)
@@ -34,7 +34,7 @@ class Observer:
             return Activity(None, "", "it has no terminal that would show its input")
         try:
             conversations = self._history.conversations_of(session, typed)
-        except HistoryError as error:
+        except UnreadableHistory as error:
             return Activity(None, "", str(error))
         stored = max((conversation.last_message for conversation in conversations), default=0)
         idle = max(self._now - max(typed, stored), 0)
@@ -57,12 +57,12 @@ class Observer:
         return Activity(idle, last, busy)
 
     def _working_child(self, session: Hermes) -> str | None:
-        survey = self._survey
+        scan = self._scan
         heads = {branch.head.pid for branch in session.branches}
-        children = [child for own in session.own_processes for child in survey.table.children(own)]
+        children = [child for own in session.own_processes for child in scan.table.children(own)]
         working = [
             *(branch.head if branch.role == "work" else branch.keeps for branch in session.branches),
-            *(child for child in children if child.pid not in heads and not survey.is_proxy(child)),
+            *(child for child in children if child.pid not in heads and not scan.is_proxy(child)),
         ]
         child = next(filter(None, working), None)
         return f"at work: it runs pid {child.pid} ({programs.shown(child.argv)[:60]})" if child else None
@@ -78,7 +78,7 @@ class Observer:
         return [
             each.quiet_since_answer() if each.address == each.remote_address else None
             for each in connections
-            if each.inode in held and each.remote_port != self._survey.proxy_record.get("port")
+            if each.inode in held and each.remote_port != self._scan.proxy_record.get("port")
         ]
 
 

@@ -34,7 +34,7 @@ _BACKGROUND_STARTS = """
     WHERE timestamp >= ? AND role = 'tool' AND content LIKE '%"Background process started"%' GROUP BY session_id"""
 
 
-class HistoryError(Exception):
+class UnreadableHistory(Exception):
     pass
 
 
@@ -56,7 +56,7 @@ class Conversation(NamedTuple):
         return self.root.startswith("bg_")
 
 
-class History:
+class SessionHistory:
     def __init__(self, home: Path, since: float, backends: set[str]) -> None:
         """`backends` are the terminal backends that the sessions' environments name."""
         self._home, self._backends = home, backends
@@ -113,7 +113,7 @@ class History:
                 for id, began, at, is_open in latest
             }
         except (sqlite3.Error, ValueError) as error:
-            raise HistoryError(f"Hermes's history cannot be read ({error})") from error
+            raise UnreadableHistory(f"Hermes's history cannot be read ({error})") from error
 
     def _may_be_remote(self) -> bool:
         try:

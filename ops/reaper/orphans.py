@@ -14,7 +14,7 @@ from .terminal import terminal_of
 from .trees import Branch
 
 
-class Strays:
+class OrphanCheck:
     def __init__(self, home: Path) -> None:
         self._home = home
 

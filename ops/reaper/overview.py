@@ -5,36 +5,36 @@ from pathlib import Path
 from typing import Any
 
 from . import programs
-from .activity import Observer
+from .activity import ActivityCheck
+from .decisions import surplus_copies
 from .memory import tightest_limit
-from .survey import Survey
+from .scan import ProcessScan
 from .terminal import terminal_of
 from .trees import Branch, Hermes
-from .verdicts import surplus_copies
 
 
 def overview(home: Path) -> dict[str, Any]:
-    survey = Survey(home)
-    observer = Observer(survey, time.time())
-    groups = [Path("/proc/self/cgroup").read_text(), *(hermes.process.text("cgroup") for hermes in survey.hermes)]
-    branches = [branch for hermes in survey.hermes for branch in hermes.branches]
+    scan = ProcessScan(home)
+    activity_check = ActivityCheck(scan, time.time())
+    groups = [Path("/proc/self/cgroup").read_text(), *(hermes.process.text("cgroup") for hermes in scan.hermes)]
+    branches = [branch for hermes in scan.hermes for branch in hermes.branches]
     return {
         "schema": 1,
-        "processes": [_describe(hermes, observer) for hermes in survey.hermes],
-        "strays": [_describe_branch(stray) for stray in survey.strays],
-        "unreadable": [process.pid for process in survey.unreadable],
+        "processes": [_describe(hermes, activity_check) for hermes in scan.hermes],
+        "strays": [_describe_branch(stray) for stray in scan.strays],
+        "unreadable": [process.pid for process in scan.unreadable],
         "memory": {
-            "hermes": survey.pss,
-            "mcp": sum(branch.pss for branch in (*branches, *survey.strays) if branch.role == "mcp"),
+            "hermes": scan.pss,
+            "mcp": sum(branch.pss for branch in (*branches, *scan.strays) if branch.role == "mcp"),
             "layer": sum(branch.pss for branch in branches if branch.role == "read worker"),
-            "proxy": sum(hermes.process.pss or 0 for hermes in survey.hermes if hermes.kind == "proxy"),
+            "proxy": sum(hermes.process.pss or 0 for hermes in scan.hermes if hermes.kind == "proxy"),
             "limit": tightest_limit(groups)._asdict(),
         },
     }
 
 
-def _describe(hermes: Hermes, observer: Observer) -> dict[str, Any]:
-    idle, _, busy = observer.activity(hermes) if hermes.kind == "session" else (None, "", None)
+def _describe(hermes: Hermes, activity_check: ActivityCheck) -> dict[str, Any]:
+    idle, _, busy = activity_check.activity(hermes) if hermes.kind == "session" else (None, "", None)
     surplus = [server for server, _ in surplus_copies(hermes)]
     return {
         "pid": hermes.process.pid,

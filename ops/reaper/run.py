@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from . import state
+from .decisions import Limits, ReapDecision, judge, remaining_pss
 from .processes import total_pss
-from .survey import Survey
-from .verdicts import Limits, Verdict, judge, remaining_pss
+from .scan import ProcessScan
 
 
 @dataclass(frozen=True)
-class Run:
-    verdicts: list[Verdict]
+class ReapRun:
+    decisions: list[ReapDecision]
     limits: Limits
     applied: bool = False
     receipts: dict[int, str] = field(default_factory=dict)
@@ -23,34 +23,34 @@ class Run:
     survivors: list[int] = field(default_factory=list)
 
     @property
-    def targets(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.reap]
+    def targets(self) -> list[ReapDecision]:
+        return [decision for decision in self.decisions if decision.reap]
 
     @property
-    def spared(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if not verdict.reap]
+    def spared(self) -> list[ReapDecision]:
+        return [decision for decision in self.decisions if not decision.reap]
 
     @property
     def over_limit(self) -> int:
         """Bytes by which what is spared exceeds `--max-memory`."""
-        return max(remaining_pss(self.verdicts) - self.limits.max_memory, 0) if self.limits.max_memory else 0
+        return max(remaining_pss(self.decisions) - self.limits.max_memory, 0) if self.limits.max_memory else 0
 
     def as_json(self) -> dict[str, Any]:
-        targets = [entry for verdict in self.targets for entry in verdict.entries()]
+        targets = [entry for decision in self.targets for entry in decision.entries()]
         if self.applied:
             for entry in targets:
                 entry["outcome"] = "survived" if entry["pid"] in self.survivors else "ended"
                 entry["receipt"] = self.receipts[entry["root"]]
-        spared = [entry for verdict in self.spared for entry in verdict.entries()]
+        spared = [entry for decision in self.spared for entry in decision.entries()]
         report = {"schema": 1, "dry_run": not self.applied, "targets": targets, "spared": spared}
         return report | {"over_limit": self.over_limit} if self.limits.max_memory else report
 
 
-def dry_run(home: Path, limits: Limits, clock: Callable[[], float] = time.time) -> Run:
-    return Run(judge(Survey(home), limits, clock()), limits)
+def dry_run(home: Path, limits: Limits, clock: Callable[[], float] = time.time) -> ReapRun:
+    return ReapRun(judge(ProcessScan(home), limits, clock()), limits)
 
 
-def apply(home: Path, limits: Limits, asked: str, clock: Callable[[], float] = time.time) -> Run:
+def apply(home: Path, limits: Limits, asked: str, clock: Callable[[], float] = time.time) -> ReapRun:
     with state.only_run(home):
         try:
             run = _carry_out(home, dry_run(home, limits, clock), asked, clock)
@@ -64,16 +64,16 @@ def apply(home: Path, limits: Limits, asked: str, clock: Callable[[], float] = t
     return run
 
 
-def _carry_out(home: Path, planned: Run, asked: str, clock: Callable[[], float]) -> Run:
+def _carry_out(home: Path, planned: ReapRun, asked: str, clock: Callable[[], float]) -> ReapRun:
     if not planned.targets:
-        return Run(planned.verdicts, planned.limits, applied=True)
-    from .ending import end  # Receipts need pydantic, and most runs find nothing.
+        return ReapRun(planned.decisions, planned.limits, applied=True)
+    from .termination import end  # Receipts need pydantic, and most runs find nothing.
 
-    endings = end(home, planned.targets, planned.limits, asked, clock)
-    return Run(
-        [*(ending.verdict for ending in endings), *planned.spared],
+    terminations = end(home, planned.targets, planned.limits, asked, clock)
+    return ReapRun(
+        [*(termination.decision for termination in terminations), *planned.spared],
         planned.limits,
         applied=True,
-        receipts={ending.verdict.head.pid: ending.receipt for ending in endings},
-        survivors=[pid for ending in endings for pid in ending.survivors],
+        receipts={termination.decision.head.pid: termination.receipt for termination in terminations},
+        survivors=[pid for termination in terminations for pid in termination.survivors],
     )

@@ -1,4 +1,4 @@
-"""What a survey finds: Hermes processes, and the branches of processes below them."""
+"""What a scan finds: Hermes processes, and the branches of processes below them."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ..records import Record
 from .note_words import NoteWords
-from .terms import Terms
+from .terms import TermList
 
 Verb = Literal[
     "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
@@ -33,21 +33,21 @@ Tag = Verb | Grammar | Topic | Filter | Measure | Literal["kind", "alias"]
 class OrderShapes(Record):
     """What tells an order whose verb is not listed. `-ing` is an ending, and `!ring` an exception to the endings."""
 
-    no_order: Terms = ""
+    no_order: TermList = ""
     """Words that may open a sentence and ask for no change: "hello", "my", "recommend"."""
-    no_verb: Terms = ""
+    no_verb: TermList = ""
     """Forms that no order has."""
-    adverb: Terms = ""
+    adverb: TermList = ""
     """What may stand before the verb."""
-    statement: Terms = ""
+    statement: TermList = ""
     """Pronouns and verbs that make their clause a statement: "I", "is"."""
-    request: Terms = ""
+    request: TermList = ""
     """The `lead` words after which any word is a verb."""
-    particle: Terms = ""
+    particle: TermList = ""
     """What follows only a verb: "up", "me"."""
-    wish: Terms = ""
+    wish: TermList = ""
     """Beside a file's name, these ask for a change: "needs", "want"."""
-    ending: Terms = ""
+    ending: TermList = ""
     """Where verbs come last, what makes a word an order."""
 
 
@@ -55,14 +55,14 @@ class Language(Record):
     version: Literal[1]
     verb_position: Literal["first", "last", "any"]
     """Where in its clause a verb stands when it gives an order."""
-    verbs: dict[Verb, Terms]
-    endings: dict[Grammar, Terms] = Field(default_factory=dict)
+    verbs: dict[Verb, TermList]
+    endings: dict[Grammar, TermList] = Field(default_factory=dict)
     """What may follow a verb. Where verbs come last, only a verb with an ending gives an order."""
-    words: dict[Grammar | Topic | Filter, Terms] = Field(default_factory=dict)
-    measures: dict[Measure, dict[int, Terms]] = Field(default_factory=dict)
-    kinds: dict[str, Terms] = Field(default_factory=dict)
+    words: dict[Grammar | Topic | Filter, TermList] = Field(default_factory=dict)
+    measures: dict[Measure, dict[int, TermList]] = Field(default_factory=dict)
+    kinds: dict[str, TermList] = Field(default_factory=dict)
     """From extensions, separated by spaces, to the words for such files."""
-    aliases: dict[str, Terms] = Field(default_factory=dict)
+    aliases: dict[str, TermList] = Field(default_factory=dict)
     """From a word that file names often hold to other words for it."""
     orders: OrderShapes = Field(default_factory=OrderShapes)
     notes: NoteWords = Field(default_factory=NoteWords)

@@ -3,13 +3,13 @@
 import re
 import unicodedata
 
-Terms = str
+TermList = str
 """Separated by commas. `delet*` matches any ending, and `-에서` only the end of a word."""
 
 _COMMA = re.compile("[,，、]")
 
 
-def listed(terms: Terms) -> list[str]:
+def listed(terms: TermList) -> list[str]:
     """Each term in the form that a request's words are brought into."""
     return [
         term for part in _COMMA.split(lowered(unicodedata.normalize("NFC", terms))) if (term := " ".join(part.split()))

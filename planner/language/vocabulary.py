@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 from .file_format import Language, Tag, Verb
 from .mentions import is_syllable, is_unspaced
 from .quoting import Span
-from .terms import Terms, listed, lowered
+from .terms import TermList, listed, lowered
 
 VERBS: frozenset[Tag] = frozenset(get_args(Verb))
 
@@ -55,7 +55,7 @@ class _Term:
     open_ended: bool
     suffix: bool
     verb_position: str
-    endings: "_Terms | None"
+    endings: "_TermIndex | None"
     tags: set[Tag] = field(default_factory=set)
     amount: int = 0
     extensions: tuple[str, ...] = ()
@@ -74,14 +74,14 @@ class _Term:
         return starts_word and (ends_word or self.open_ended or bool(self.tags & VERBS))
 
 
-class _Terms:
-    """Terms by their first three characters. Compiling them into a pattern would take longer than loading them."""
+class _TermIndex:
+    """TermList by their first three characters. Compiling them into a pattern would take longer than loading them."""
 
     def __init__(self) -> None:
         self._by_spelling: dict[tuple[str, str], _Term] = {}
         self._by_start: dict[str, list[_Term]] = {}
 
-    def add(self, terms: Terms, tag: Tag, language: Language, endings: "_Terms | None" = None) -> list[_Term]:
+    def add(self, terms: TermList, tag: Tag, language: Language, endings: "_TermIndex | None" = None) -> list[_Term]:
         added = []
         for spelling in _spellings(terms):
             term = self._by_spelling.get((spelling, language.verb_position))
@@ -110,13 +110,13 @@ class Vocabulary:
     """The terms of languages that cannot be taken for one another, all at once."""
 
     def __init__(self, languages: Iterable[Language]) -> None:
-        self._terms = _Terms()
+        self._terms = _TermIndex()
         for language in languages:
             self._learn(language)
         self._terms.sort()
 
     def _learn(self, language: Language) -> None:
-        endings = _Terms()
+        endings = _TermIndex()
         for grammar, terms in language.endings.items():
             endings.add(terms, grammar, language)
         endings.sort()
@@ -171,7 +171,7 @@ def _with_ending(text: str, end: int, tags: frozenset[Tag], verb: _Term) -> tupl
     return end, tags if is_order else tags - VERBS
 
 
-def _spellings(terms: Terms) -> Iterator[str]:
+def _spellings(terms: TermList) -> Iterator[str]:
     """Korean phrases are written with or without their spaces."""
     for term in listed(terms):
         yield term

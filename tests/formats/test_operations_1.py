@@ -9,7 +9,7 @@ import pytest
 
 from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.execution.write.queue import WriteQueue
-from hermes_planner.ops.proxy.state import Settings
+from hermes_planner.ops.proxy.state import ShareSettings
 from hermes_planner.ops.reaper import health
 
 STORED = Path(__file__).with_name("operations_1")
@@ -41,4 +41,4 @@ def test_the_reaper_keeps_its_schedule_and_last_run(home):
 
 
 def test_the_proxy_keeps_its_port_token_and_exclusions(home):
-    assert Settings.load(home) == Settings(41234, "an-example", ["browser"], 0o644)
+    assert ShareSettings.load(home) == ShareSettings(41234, "an-example", ["browser"], 0o644)

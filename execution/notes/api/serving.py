@@ -34,7 +34,7 @@ class Api(socketserver.ThreadingMixIn, socketserver.BaseServer):
     daemon_threads = True
 
     def __init__(self, listener: socket.socket, token: str, routes: Mapping[str, Route], max_bytes: int) -> None:
-        super().__init__(listener.getsockname(), _Handler)
+        super().__init__(listener.getsockname(), _JsonHandler)
         self.listener, self.token, self.routes, self.max_bytes = listener, token, routes, max_bytes
         self._room = threading.Semaphore(MAX_CONNECTIONS)
 
@@ -55,7 +55,7 @@ class Api(socketserver.ThreadingMixIn, socketserver.BaseServer):
         """A client that hangs up or falls silent is no news."""
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _JsonHandler(BaseHTTPRequestHandler):
     server: Api
     timeout = _SILENCE_S
     wbufsize = -1

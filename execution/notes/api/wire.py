@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...sandbox.protocol import Skip
-from ..lookup import Excerpt, Hit
+from ..lookup import Excerpt, NoteHit
 
 MAX_ANSWER_BYTES = 1 << 20
 _NOT_THE_API = "what answers at the notes' url is not the read API"
@@ -38,7 +38,7 @@ def finish(connection: int, question: Mapping[str, Any], stop_at: float) -> list
         raise Skip(_NOT_THE_API) from None
 
 
-def hits(results: list[Any]) -> list[Hit]:
+def hits(results: list[Any]) -> list[NoteHit]:
     """Another machine's answer is checked, so that a wrong one costs the turn only its notes."""
     try:
         return [_hit(hit) for hit in results]
@@ -46,8 +46,8 @@ def hits(results: list[Any]) -> list[Hit]:
         raise Skip(_NOT_THE_API) from None
 
 
-def _hit(sent: Mapping[str, Any]) -> Hit:
-    hit = Hit(
+def _hit(sent: Mapping[str, Any]) -> NoteHit:
+    hit = NoteHit(
         path=_text(sent["path"]),
         title=_text(sent["title"]),
         passages=[Excerpt(heading=_text(p["heading"]), text=_text(p["text"])) for p in sent["passages"]],

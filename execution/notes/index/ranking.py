@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, combinations
 
-from ..text.words import Query, Term
+from ..text.words import SearchQuery, Term
 from .schema import having_keys
 
 _BM25 = "-bm25(words, 10, 8, 4, 3, 1)"
@@ -25,7 +25,7 @@ Scores = dict[int, float]
 
 
 class Ranking:
-    def __init__(self, db: sqlite3.Connection, query: Query) -> None:
+    def __init__(self, db: sqlite3.Connection, query: SearchQuery) -> None:
         self._db = db
         self._having, self._keys = having_keys(query, "+rowid")
         # Near enough to the number of notes, and found without counting them.

@@ -9,7 +9,7 @@ from os.path import exists
 from urllib.parse import quote
 
 from ...sandbox.protocol import Skip
-from ..text.words import Query, Term
+from ..text.words import SearchQuery, Term
 from ..vault import Vault
 from .ranking import Ranking
 from .schema import VERSION, Kind, having_keys
@@ -41,7 +41,7 @@ class Index:
     def __init__(self, db: sqlite3.Connection, vault: Vault) -> None:
         self._db, self._allows = db, vault.allows
 
-    def best(self, query: Query, limit: int) -> tuple[list[str], dict[Term, float]]:
+    def best(self, query: SearchQuery, limit: int) -> tuple[list[str], dict[Term, float]]:
         """Paths, best first, and each word's rarity. Where only tags or links are asked for, newest first."""
         if not query.terms:
             having, keys = having_keys(query, "id")

@@ -16,9 +16,9 @@ from ..vault import Vault
 from .last_run import LastRun
 
 # Looking for changes takes at most a twentieth of one core.
-_REST_FACTOR = 20
-_MIN_REST_S = 1.0
-_REST_AFTER_FAILURE_S = 30.0
+_INTERVAL_FACTOR = 20
+_MIN_INTERVAL_S = 1.0
+_RETRY_AFTER_FAILURE_S = 30.0
 _START_UP_S = 0.25
 # Paths travel on the command line.
 _MAX_NAMED = 50
@@ -50,7 +50,7 @@ class Refresher:
 
     def _reap(self, process: subprocess.Popen[bytes]) -> None:
         if process.wait():
-            self._not_before = time.monotonic() + _REST_AFTER_FAILURE_S
+            self._not_before = time.monotonic() + _RETRY_AFTER_FAILURE_S
         self._idle.set()
 
 
@@ -58,11 +58,11 @@ def is_due(vault: Vault, eager: bool = False) -> bool:
     """`eager` is for a person who is waiting anyway: any run that is quick, or that has failed, is due."""
     if not (last := LastRun.load(vault)) or (eager and last.scan_s < _START_UP_S):
         return True
-    rest = _REST_AFTER_FAILURE_S if last.error else max(_MIN_REST_S, _REST_FACTOR * last.scan_s)
+    interval = _RETRY_AFTER_FAILURE_S if last.error else max(_MIN_INTERVAL_S, _INTERVAL_FACTOR * last.scan_s)
     # A reader cannot undo the half-done transaction of an indexer that was killed.
     needs_repair = not os.path.exists(vault.index_file) or os.path.exists(f"{vault.index_file}-journal")
-    is_resting = 0 <= time.time() - last.time < rest
-    return not is_resting or (needs_repair and not last.error)
+    is_recent = 0 <= time.time() - last.time < interval
+    return not is_recent or (needs_repair and not last.error)
 
 
 def index_now(vault: Vault, on_event: OnEvent | None = None, only: Sequence[str] = ()) -> dict[str, Any]:

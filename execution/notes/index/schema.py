@@ -7,7 +7,7 @@ from enum import IntEnum
 from ....planner.language.note_names import name_key, tag_key
 from ..text.markdown import Note
 from ..text.paths import date_key, link_key, stem, without_suffix
-from ..text.words import TOKENIZER, Query
+from ..text.words import TOKENIZER, SearchQuery
 
 VERSION = 5
 """Raise it also when a note would be parsed, withheld or split into words differently."""
@@ -54,11 +54,11 @@ def digest_of(text: str) -> int:
     return zlib.crc32(unicodedata.normalize("NFC", text).strip().encode())
 
 
-def required_keys(query: Query) -> set[tuple[str, Kind]]:
+def required_keys(query: SearchQuery) -> set[tuple[str, Kind]]:
     return {(tag, Kind.TAG) for tag in query.tags} | {(link, Kind.LINK) for link in query.links}
 
 
-def having_keys(query: Query, note: str) -> tuple[str, list[object]]:
+def having_keys(query: SearchQuery, note: str) -> tuple[str, list[object]]:
     """An SQL condition, with its parameters, that the column `note` names a note with the query's tags and links."""
     keys = required_keys(query)
     conditions = [f"{note} IN (SELECT note FROM keys WHERE key = ? AND kind = ?)" for _ in keys]

@@ -58,7 +58,7 @@ class Term(NamedTuple):
         return self.spellings[-1].split()[0].strip('"*')[:5]
 
 
-class Query(NamedTuple):
+class SearchQuery(NamedTuple):
     terms: tuple[Term, ...]
     tags: tuple[str, ...]
     links: tuple[str, ...]
@@ -80,7 +80,7 @@ def _pairs(run: str) -> Iterator[str]:
     return map(add, run, run[1:])
 
 
-def parse_query(text: str) -> Query:
+def parse_query(text: str) -> SearchQuery:
     text = unicodedata.normalize("NFKC", text[:MAX_QUERY_CHARS].encode(errors="replace").decode())
     links = [link_key(target) for target, _ in LINK.findall(text)]
     text = LINK.sub(" ", text)
@@ -89,7 +89,7 @@ def parse_query(text: str) -> Query:
     text = TAG.sub(" ", text).replace("İ", "I").lower()
     weighed = list(_terms(_CHINESE_ASKING.sub(" ", text))) or list(_terms(text))
     terms = [term for term, is_slight in weighed if not is_slight] or [term for term, _ in weighed]
-    return Query(tuple(dict.fromkeys(terms))[:MAX_TERMS], tuple(tags[:MAX_TERMS]), tuple(links[:MAX_TERMS]))
+    return SearchQuery(tuple(dict.fromkeys(terms))[:MAX_TERMS], tuple(tags[:MAX_TERMS]), tuple(links[:MAX_TERMS]))
 
 
 def _terms(text: str) -> Iterator[tuple[Term, bool]]:

@@ -10,7 +10,7 @@ from ....execution.notes import lookup
 from ....execution.notes.api import remote, wire
 from ....execution.notes.index.refresh import index_now, is_due
 from ....execution.notes.location import locate
-from ....execution.notes.lookup import MAX_HITS, Excerpt, Hit
+from ....execution.notes.lookup import MAX_HITS, Excerpt, NoteHit
 from ....execution.notes.text.words import MAX_QUERY_CHARS
 from ....execution.notes.vault import Vault
 from ....execution.sandbox.protocol import Skip
@@ -45,7 +45,7 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     return 0
 
 
-def _search_here(vault: Vault, question: Mapping[str, Any]) -> list[Hit]:
+def _search_here(vault: Vault, question: Mapping[str, Any]) -> list[NoteHit]:
     if is_due(vault, eager=True):
         with indexing_progress() as progress:
             index_now(vault, progress)
@@ -55,7 +55,7 @@ def _search_here(vault: Vault, question: Mapping[str, Any]) -> list[Hit]:
         raise PlannerError(f"{skip}; try again, and if it lasts delete {vault.index_file}") from None
 
 
-def _search_remote(home: Path, url: str, question: Mapping[str, Any]) -> list[Hit]:
+def _search_remote(home: Path, url: str, question: Mapping[str, Any]) -> list[NoteHit]:
     try:
         return wire.hits(remote.ask(home, url, "search", question, _REMOTE_WAIT_S))
     except Skip as skip:

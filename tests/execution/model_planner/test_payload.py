@@ -1,7 +1,7 @@
 import json
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.model_planner.identity import Disguise
+from hermes_planner.execution.model_planner.identity import Pseudonyms
 from support.files import write
 
 TOKEN = "ghp_" + "k7" * 18
@@ -40,7 +40,7 @@ def test_a_masked_name_comes_back_in_the_plan(operator, monkeypatch):
 
 def test_ordinary_words_and_longer_paths_are_left_alone():
     text = "the root folder in Canada, react@18.2.0, /srv/app2 and /data/srv/app"
-    assert Disguise("/srv/app", "/root", ["root", "ada", ""]).put_on(text) == text
+    assert Pseudonyms("/srv/app", "/root", ["root", "ada", ""]).mask(text) == text
 
 
 def test_the_limit_is_60000_bytes_on_the_wire_and_nothing_is_cut(operator):

@@ -72,9 +72,9 @@ def test_a_remote_vault_is_read_like_a_local_one_and_keeps_itself_fresh(notes, s
 
     notes.write({"new.md": "kettle"})
     until(lambda: reading.post("/v1/search", {"query": "kettle"})[1].get("results"))
-    keeper = psutil.Process(reading.process.pid).children()[0]
+    settings_process = psutil.Process(reading.process.pid).children()[0]
     reading.process.kill()
-    until(lambda: not keeper.is_running() or keeper.status() == psutil.STATUS_ZOMBIE)
+    until(lambda: not settings_process.is_running() or settings_process.status() == psutil.STATUS_ZOMBIE)
 
 
 @pytest.mark.parametrize(

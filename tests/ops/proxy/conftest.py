@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from hermes_planner.ops.cli import main
 from hermes_planner.ops.proxy import health, service
-from hermes_planner.ops.proxy.state import RunningProxy, Settings
+from hermes_planner.ops.proxy.state import RunningProxy, ShareSettings
 from hermes_planner.ops.system.launch import own_command
 from support.mcp_sdk import http
 from support.waiting import until
@@ -47,7 +47,7 @@ class Proxy:
 
     @property
     def settings(self):
-        return Settings.load(self.home)
+        return ShareSettings.load(self.home)
 
     @property
     def running(self):

@@ -5,10 +5,10 @@ import yaml
 
 from hermes_planner.ops.proxy import starter
 from hermes_planner.ops.proxy.config_edit import share, unshare
-from hermes_planner.ops.proxy.state import Settings
+from hermes_planner.ops.proxy.state import ShareSettings
 from hermes_planner.planner.errors import PlannerError
 
-SETTINGS = Settings(20001, "t" * 48)
+SETTINGS = ShareSettings(20001, "t" * 48)
 PLAIN = """\
 # 내 설정 🙂
 model:   {default: x}   # spacing is mine

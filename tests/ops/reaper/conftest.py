@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from hermes_planner.ops.reaper.decisions import Limits
 from hermes_planner.ops.reaper.run import apply
-from hermes_planner.ops.reaper.verdicts import Limits
 from support.processes import Crowd, alive, in_a_day, reasons, tree
 
 

@@ -15,7 +15,7 @@ from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.ops.cli import main
 from hermes_planner.ops.reaper import health, programs, state
 from hermes_planner.ops.reaper.memory import tightest_limit
-from hermes_planner.ops.reaper.survey import Survey
+from hermes_planner.ops.reaper.scan import ProcessScan
 from hermes_planner.ops.terminal.quantities import parse_duration, parse_size
 from support.files import write
 from support.processes import alive, in_a_day, reasons
@@ -32,7 +32,7 @@ def test_over_the_memory_limit_the_longest_idle_go_first_until_hermes_fits(crowd
     for session, idle in zip(sessions, (600, 3000, 1200, 0), strict=True):
         type_at(session, in_a_day() - idle)
     assert reap(max_memory=1024 * MB, min_idle=15)["targets"] == []
-    report = reap(max_memory=Survey(home).pss - 90 * MB, min_idle=15)
+    report = reap(max_memory=ProcessScan(home).pss - 90 * MB, min_idle=15)
     assert list(map(alive, sessions)) == [True, False, False, True]
     assert all("over its limit" in reason for reason in reasons(report["targets"]).values())
 

@@ -19,7 +19,7 @@ _OWN_FILE = re.compile(r"(.*)/(?:logs/agent\.log(?:\.\d+)?|state\.db)", re.DOTAL
 _MCP_LOG = re.compile(r"(.*)/logs/mcp-stderr\.log(?:[.-][\d-]+)?", re.DOTALL)
 
 
-class Survey:
+class ProcessScan:
     """One look at the machine. Only processes of the home's owner are examined."""
 
     def __init__(self, home: Path) -> None:
@@ -35,7 +35,7 @@ class Survey:
         """They look like Hermes, but do not let us see which home they use."""
         owned = [process for process in self.table.by_pid.values() if process.uid == self.owner]
         self._invocations = {process.pid: found for process in owned if (found := self._recognise(process))}
-        self._placed = {os.getpid()}  # Run as `hermes planner`, we would count our own memory.
+        self._placed = {os.getpid()}  # ReapRun as `hermes planner`, we would count our own memory.
         for process in owned:
             if process.pid not in self._placed and process.pid in self._invocations and self.stands_alone(process):
                 self._place_hermes(process, self._invocations[process.pid])

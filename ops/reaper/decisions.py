@@ -1,4 +1,4 @@
-"""Decides what to end and what to spare, and says why. Where evidence is missing, the verdict is to spare."""
+"""Decides what to end and what to spare, and says why. Where evidence is missing, the decision is to spare."""
 
 import os
 from collections import defaultdict
@@ -8,12 +8,12 @@ from typing import Any
 
 from ..terminal.quantities import duration, size
 from . import programs, streams
-from .activity import Observer
+from .activity import ActivityCheck
 from .invocations import Kind
-from .orphans import Strays
+from .orphans import OrphanCheck
 from .processes import Process, total_pss
+from .scan import ProcessScan
 from .services import service_role, session_service_role
-from .survey import Survey
 from .trees import Branch, Hermes
 
 _NEVER_REAPED: dict[Kind, str] = {
@@ -40,7 +40,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ReapDecision:
     kind: str
     processes: tuple[Process, ...]
     """The process that was judged, then its tree."""
@@ -72,22 +72,22 @@ class Verdict:
             }
 
 
-def judge(survey: Survey, limits: Limits, now: float) -> list[Verdict]:
-    """A verdict for every tree of the survey. No process is in two of them."""
-    observer, strays = Observer(survey, now), Strays(survey.home)
-    verdicts = [_judge_stray(stray, survey, strays) for stray in survey.strays]
-    for hermes in survey.hermes:
-        verdict = _judge_hermes(hermes, survey, observer, limits)
-        copies = [] if verdict.reap else list(_judge_copies(hermes, survey, limits))
+def judge(scan: ProcessScan, limits: Limits, now: float) -> list[ReapDecision]:
+    """A decision for every tree of the scan. No process is in two of them."""
+    activity_check, strays = ActivityCheck(scan, now), OrphanCheck(scan.home)
+    decisions = [_judge_stray(stray, scan, strays) for stray in scan.strays]
+    for hermes in scan.hermes:
+        decision = _judge_hermes(hermes, scan, activity_check, limits)
+        copies = [] if decision.reap else list(_judge_copies(hermes, scan, limits))
         apart = {process for copy in copies for process in copy.processes}
-        verdicts += [replace(verdict, processes=tuple(p for p in verdict.processes if p not in apart)), *copies]
+        decisions += [replace(decision, processes=tuple(p for p in decision.processes if p not in apart)), *copies]
     denied = "access is denied, so its home is unknown"
-    verdicts += [Verdict("unknown", (process,), False, denied) for process in survey.unreadable]
-    return verdicts if limits.max_memory is None else _fit(verdicts, limits.max_memory, limits.min_idle)
+    decisions += [ReapDecision("unknown", (process,), False, denied) for process in scan.unreadable]
+    return decisions if limits.max_memory is None else _fit(decisions, limits.max_memory, limits.min_idle)
 
 
-def remaining_pss(verdicts: list[Verdict]) -> int:
-    return sum(verdict.pss for verdict in verdicts if not verdict.reap)
+def remaining_pss(decisions: list[ReapDecision]) -> int:
+    return sum(decision.pss for decision in decisions if not decision.reap)
 
 
 def surplus_copies(hermes: Hermes) -> Iterator[tuple[Branch, Branch]]:
@@ -104,63 +104,63 @@ def surplus_copies(hermes: Hermes) -> Iterator[tuple[Branch, Branch]]:
             yield from ((server, kept) for server in surplus)
 
 
-def _judge_hermes(hermes: Hermes, survey: Survey, observer: Observer, limits: Limits) -> Verdict:
+def _judge_hermes(hermes: Hermes, scan: ProcessScan, activity_check: ActivityCheck, limits: Limits) -> ReapDecision:
     processes = tuple(hermes.processes)
     spared = (
         _NEVER_REAPED.get(hermes.kind)
-        or _out_of_reach(hermes.process, survey)
-        or session_service_role(hermes.process, survey.table)
-        or _managed_by_another(hermes, survey)
+        or _out_of_reach(hermes.process, scan)
+        or session_service_role(hermes.process, scan.table)
+        or _managed_by_another(hermes, scan)
     )
     if spared:
-        return Verdict(hermes.kind, processes, False, spared)
-    idle, last, busy = observer.activity(hermes)
+        return ReapDecision(hermes.kind, processes, False, spared)
+    idle, last, busy = activity_check.activity(hermes)
     if busy or idle is None:
-        return Verdict(hermes.kind, processes, False, busy or "its idle time is unknown")
+        return ReapDecision(hermes.kind, processes, False, busy or "its idle time is unknown")
     reap = idle >= limits.idle
     reason = f"idle for {duration(idle)}" if reap else f"in use: {last} {duration(idle)} ago"
-    return Verdict(hermes.kind, processes, reap, reason, idle, tuple(hermes.own_processes))
+    return ReapDecision(hermes.kind, processes, reap, reason, idle, tuple(hermes.own_processes))
 
 
-def _judge_stray(stray: Branch, survey: Survey, strays: Strays) -> Verdict:
-    spared = service_role(stray.head, survey.table) or strays.reason_to_spare(stray) or _must_stay(stray, survey)
+def _judge_stray(stray: Branch, scan: ProcessScan, strays: OrphanCheck) -> ReapDecision:
+    spared = service_role(stray.head, scan.table) or strays.reason_to_spare(stray) or _must_stay(stray, scan)
     if spared:
-        return Verdict("stray", stray.processes, False, spared)
-    return Verdict("orphan", stray.processes, True, "an MCP server whose Hermes is gone")
+        return ReapDecision("stray", stray.processes, False, spared)
+    return ReapDecision("orphan", stray.processes, True, "an MCP server whose Hermes is gone")
 
 
-def _judge_copies(hermes: Hermes, survey: Survey, limits: Limits) -> Iterator[Verdict]:
+def _judge_copies(hermes: Hermes, scan: ProcessScan, limits: Limits) -> Iterator[ReapDecision]:
     for server, kept in surplus_copies(hermes):
         reason = f"a surplus copy of pid {kept.head.pid} under pid {hermes.process.pid}"
-        spared = _must_stay(server, survey) or (None if limits.surplus else "--surplus ends it")
-        yield Verdict("surplus", server.processes, not spared, f"{reason}; {spared}" if spared else reason)
+        spared = _must_stay(server, scan) or (None if limits.surplus else "--surplus ends it")
+        yield ReapDecision("surplus", server.processes, not spared, f"{reason}; {spared}" if spared else reason)
 
 
-def _must_stay(branch: Branch, survey: Survey) -> str | None:
+def _must_stay(branch: Branch, scan: ProcessScan) -> str | None:
     if branch.keeps:
         return f"pid {branch.keeps.pid} ({branch.keeps.name}) is no part of an MCP server, and would end with it"
-    return _out_of_reach(branch.head, survey)
+    return _out_of_reach(branch.head, scan)
 
 
-def _out_of_reach(head: Process, survey: Survey) -> str | None:
-    we = survey.table.by_pid.get(os.getpid())
-    if we and head in (we, *survey.table.ancestors(we)):
+def _out_of_reach(head: Process, scan: ProcessScan) -> str | None:
+    we = scan.table.by_pid.get(os.getpid())
+    if we and head in (we, *scan.table.ancestors(we)):
         return "this command runs inside it"
     return None if head.is_in_our_container() else "it runs in another container; run `reap` there"
 
 
-def _managed_by_another(session: Hermes, survey: Survey) -> str | None:
-    above = set(survey.table.ancestors(session.process))
-    owner = next((hermes for hermes in survey.hermes if hermes.process in above), None)
+def _managed_by_another(session: Hermes, scan: ProcessScan) -> str | None:
+    above = set(scan.table.ancestors(session.process))
+    owner = next((hermes for hermes in scan.hermes if hermes.process in above), None)
     return f"started by pid {owner.process.pid} ({owner.kind}), which manages it" if owner else None
 
 
-def _fit(verdicts: list[Verdict], limit: int, min_idle: float) -> list[Verdict]:
+def _fit(decisions: list[ReapDecision], limit: int, min_idle: float) -> list[ReapDecision]:
     """Turns spared sessions into targets, longest idle first, until the rest is within the limit."""
-    spared = [verdict for verdict in verdicts if not verdict.reap]
+    spared = [decision for decision in decisions if not decision.reap]
     pauses = [(each.idle, each) for each in spared if each.idle is not None and each.idle >= min_idle]
-    excess = remaining_pss(verdicts) - limit
-    ended: dict[Process, Verdict] = {}
+    excess = remaining_pss(decisions) - limit
+    ended: dict[Process, ReapDecision] = {}
     for idle, session in sorted(pauses, key=lambda pause: -pause[0]):
         if excess <= 0:
             break
@@ -173,4 +173,4 @@ def _fit(verdicts: list[Verdict], limit: int, min_idle: float) -> list[Verdict]:
             if copy.kind == "surplus" and copy.head.parent in own_pids:
                 ended[copy.head] = replace(copy, reap=True, reason=f"in the tree of pid {session.head.pid}")
                 excess -= copy.pss
-    return [ended.get(verdict.head, verdict) for verdict in verdicts]
+    return [ended.get(decision.head, decision) for decision in decisions]

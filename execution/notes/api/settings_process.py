@@ -17,13 +17,13 @@ from ..index.refresh import Refresher
 from ..vault import Vault
 
 
-class Keeper:
+class SettingsProcess:
     def __init__(self, home: Path, vault: Vault, must_confine: bool, listener: int) -> None:
-        (heard, self._bell), (answers, answer) = os.pipe(), os.pipe()
+        (heard, self._requests), (answers, answer) = os.pipe(), os.pipe()
         if os.fork() == 0:
-            for descriptor in (self._bell, answers, listener):
+            for descriptor in (self._requests, answers, listener):
                 os.close(descriptor)
-            _keep(home, vault, must_confine, heard, answer)
+            _answer_requests(home, vault, must_confine, heard, answer)
         os.close(heard)
         os.close(answer)
         self._answers, self._vault, self._lock = os.fdopen(answers, "rb"), vault, threading.Lock()
@@ -32,7 +32,7 @@ class Keeper:
         """Raises `Skip` where it is not known what is excluded."""
         try:
             with self._lock:
-                os.write(self._bell, b".")
+                os.write(self._requests, b".")
                 answer = json.loads(self._answers.readline())
         except (OSError, ValueError):
             raise Skip("the server cannot read its settings any more; restart `brain serve`") from None
@@ -41,7 +41,7 @@ class Keeper:
         return replace(self._vault, exclude=answer["exclude"])
 
 
-def _keep(home: Path, served: Vault, must_confine: bool, heard: int, answer: int) -> NoReturn:
+def _answer_requests(home: Path, served: Vault, must_confine: bool, heard: int, answer: int) -> NoReturn:
     try:
         # After the fork, so that the server itself never loads them.
         from ...storage.home import data_folder
