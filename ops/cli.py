@@ -35,8 +35,9 @@ COMMANDS = {
     "reap": "end abandoned sessions and their MCP servers",
     "mcp": "share MCP servers between Hermes processes",
 }
+_FOR_SCRIPTS = {"opening": "run a scheduled job's accepted opening; the job's script calls this"}
 # With `plan --model`. The others are spared loading Hermes's config code.
-_HEED_FLAGS = ("status", "doctor", "run", "queue")
+_HEED_FLAGS = ("status", "doctor", "run", "queue", "reflect", "opening")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -74,7 +75,7 @@ def parse(arguments: list[str], program: str) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"hermes-planner {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     chosen: argparse.ArgumentParser = parser
-    for name, summary in COMMANDS.items():
+    for name, summary in (_FOR_SCRIPTS if _FOR_SCRIPTS.keys() & arguments[:1] else COMMANDS).items():
         command = add_command(commands, name, summary)
         if arguments[:1] == [name]:
             module = importlib.import_module(f".commands.{name}", __package__)

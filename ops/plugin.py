@@ -32,6 +32,10 @@ def register_hooks(ctx: Any, flags: Flags) -> None:
             from ..execution.hermes.adapter import attach
 
             adapter = attach(ctx, flags)
+            if flags.on("READ"):
+                from .jobs.hooks import attach_jobs
+
+                attach_jobs(ctx)
         except (Exception, SystemExit) as error:
             # Hermes may unload a plugin whose `register` raises, and the gate with it.
             log.warning("planner: the layer stays off: %r", error)

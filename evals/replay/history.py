@@ -50,15 +50,19 @@ class PastTurn:
     """The files that the agent read or wrote."""
 
 
+def open_history(path: Path) -> Database | Export:
+    if not path.is_file():
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise HistoryError(f"{path} {problem}; name Hermes's state.db or a file from `hermes sessions export`")
+    with path.open("rb") as file:
+        return Database(path) if file.read(16) == b"SQLite format 3\0" else Export(path)
+
+
 class History:
     """Iterate over it for the turns of a state.db or an export, in order within each session."""
 
     def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            problem = "is not a regular file" if path.exists() else "does not exist"
-            raise HistoryError(f"{path} {problem}; name Hermes's state.db or a file from `hermes sessions export`")
-        with path.open("rb") as file:
-            self._source = Database(path) if file.read(16) == b"SQLite format 3\0" else Export(path)
+        self._source = open_history(path)
         self.skipped: Counter[str] = Counter()
         self.damage: list[str] = []
         """Where the first few damaged rows are."""

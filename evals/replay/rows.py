@@ -29,6 +29,13 @@ class SessionRow(BaseModel):
     source: str | None = None
     cwd: str | None = None
     parent_session_id: str | None = None
+    started_at: float | None = None
+    system_prompt: str | bytes | None = Field(default=None, repr=False)
+    api_call_count: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class _Function(BaseModel):

@@ -1,13 +1,17 @@
 """Builds the report from the summary rows of the receipts."""
 
+import sys
 from collections import Counter, defaultdict
+from datetime import datetime
 from math import ceil
 from pathlib import Path
 
 from ...execution.authority.state import current
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
+from ...planner.errors import PlannerError
 from ...policy.authority.thresholds import Share
+from ..jobs.costs import JobCost, job_costs
 from .capabilities import capabilities
 from .figures import Latency, Rate, Report
 from .misses import commonest_misses, unforeseen_writes
@@ -43,7 +47,16 @@ def build_report(home: Path, since: str = "") -> Report:
         latency_ms=_latency(store, first),
         unforeseen_writes=unforeseen_writes(store, first),
         misses=commonest_misses(store, first),
+        jobs=_jobs(home, since),
     )
+
+
+def _jobs(home: Path, since: str) -> list[JobCost]:
+    try:
+        return job_costs(home, since=datetime.fromisoformat(since).timestamp() if since else 0)
+    except PlannerError as error:  # These come from Hermes's own files, and the rest of the report needs none of them.
+        print(f"The scheduled jobs are left out: {error}", file=sys.stderr)
+        return []
 
 
 def _read_again(store: ReceiptStore, first: int) -> Rate:

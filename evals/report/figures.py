@@ -8,6 +8,7 @@ from ...execution.receipts.entry import SCHEMA, now
 from ...execution.receipts.receipt import RecordedCall, RecordedTask
 from ...planner.records import Record
 from ...policy.authority.thresholds import Share
+from ..jobs.costs import JobCost
 
 
 class Rate(Record):
@@ -136,3 +137,4 @@ class Report(Record):
     latency_ms: dict[str, Latency]
     unforeseen_writes: list[UnforeseenWrite]
     misses: list[Miss]
+    jobs: list[JobCost]

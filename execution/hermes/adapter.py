@@ -64,10 +64,10 @@ def attach(ctx: Any, flags: Flags) -> "Adapter":
     adapter = _adapter_for(flags.in_force())
     adapter.layer()
     for name in HOOKS:
-        ctx.register_hook(name, _harmless(getattr(adapter, name)))
+        ctx.register_hook(name, harmless(getattr(adapter, name)))
     # Any middleware makes Hermes copy each request twice, which shadow must not cost.
     if flags.on("READ"):
-        ctx.register_middleware("llm_request", _harmless(adapter.llm_request))
+        ctx.register_middleware("llm_request", harmless(adapter.llm_request))
     return adapter
 
 
@@ -78,11 +78,11 @@ def _adapter_for(flags: tuple[str, ...]) -> "Adapter":
     adapters: dict[tuple[str, ...], Adapter] = kept.setdefault("adapters", {})
     if flags not in adapters:
         adapters[flags] = Adapter(flags)
-        atexit.register(_harmless(adapters[flags].at_exit))
+        atexit.register(harmless(adapters[flags].at_exit))
     return adapters[flags]
 
 
-def _harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
+def harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
     """Hermes itself lets SystemExit through."""
 
     @wraps(hook)

@@ -139,6 +139,8 @@ class Order(Record):
     dry_run: bool
     key: str | None = None
     notify: str | None = None
+    opening: str = ""
+    """What a scheduled order's opening gave, for the model."""
     tasks: tuple[RecordedTask, ...] = ()
     time_limit_s: float
     max_calls: int

@@ -1,6 +1,7 @@
-"""`reflect`: recipes and golden cases, proposed from past turns. Only `--accept` and `--remove` change anything."""
+"""`reflect`: proposes what past turns and runs teach. Only `--accept` and `--remove` change anything."""
 
 import argparse
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,10 +10,15 @@ from ...evals.habits.habits import MIN_EXAMPLES
 from ...evals.habits.proposals import CountedRead, RecipeProposal
 from ...evals.habits.recipe_store import remove
 from ...evals.habits.reflection import Reflection, reflect
+from ...evals.jobs.study import propose_job_changes
 from ...execution.hermes.host import operator_host
+from ...execution.jobs.job import model_jobs
 from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
 from ...planner.prefetch.recipes import Read, Recipe
+from ...policy.settings.flags import Flags
+from ..jobs import changes, offers
+from ..jobs.health import accepted_changes
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.plan_text import call_text
 
@@ -21,21 +27,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
     change = parser.add_mutually_exclusive_group()
     change.add_argument("--accept", metavar="ID", help="store a proposal; a recipe must pass the golden suite")
-    change.add_argument("--remove", metavar="ID", help="take an accepted recipe or case away again")
+    change.add_argument("--remove", metavar="ID", help="take back what was accepted")
     add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    home = hermes_home()
+    home, file = hermes_home(), Path(options.file).expanduser() if options.file else None
+    if options.remove is not None and (changed := changes.find(home, options.remove)):
+        gone = changes.remove(home, changed.job, options.remove)
+        notes = [f"{change.id} rested on it, and went too" for change in gone if change.id != options.remove]
+        return _tell(options, "removed", options.remove, home / "cron" / "jobs.json", notes)
     if options.remove is not None:
         return _tell(options, "removed", options.remove, remove(home, options.remove), [])
-    reflection = reflect(home, operator_host(), Path(options.file).expanduser() if options.file else None)
+    jobs = propose_job_changes(home, file)
+    if chosen := [proposal for proposal in jobs if proposal.change.id == options.accept]:
+        changes.accept(home, chosen[0], Flags(os.environ))
+        return _tell(options, "accepted", options.accept, home / "cron" / "jobs.json", [])
+    reflection = reflect(home, operator_host(), file)
     if options.accept is not None:
         return _tell(options, "accepted", options.accept, *accept(home, reflection, options.accept))
+    offered, made = [offers.offer_of(home, proposal) for proposal in jobs], list(accepted_changes(home))
     if options.json:
-        print_json(reflection.model_dump())
+        of_jobs = {"jobs": [job.model_dump() for job in offered], "accepted_jobs": [job.model_dump() for job in made]}
+        print_json(reflection.model_dump() | of_jobs)
     else:
-        print("\n".join(map(one_line, _lines(reflection))))
+        lines = [*_lines(reflection), *offers.offer_lines(offered, made, bool(model_jobs(home)))]
+        if reflection.recipes or reflection.cases or offered:
+            lines += ["", "Nothing has changed. `reflect --accept ID` stores a proposal."]
+        print("\n".join(map(one_line, lines)))
     return 0
 
 
@@ -71,8 +90,6 @@ def _lines(report: Reflection) -> Iterator[str]:
         yield from ("", "Accepted recipes (`reflect --remove ID` takes one away)")
     for accepted in report.accepted:
         yield from _recipe_lines(accepted)
-    if report.recipes or report.cases:
-        yield from ("", "Nothing has changed. `reflect --accept ID` stores a proposal.")
 
 
 def _recipe_lines(recipe: Recipe | RecipeProposal) -> Iterator[str]:

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ...evals.jobs.costs import job_costs
 from ...evals.replay.history import History
 from ...evals.replay.run import replay
 from ...evals.report.wording import count
 from ...execution.hermes.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
+from ..jobs.cost_text import job_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.progress import progress_bar
 from ..terminal.tables import table
@@ -45,10 +47,11 @@ def run(options: argparse.Namespace) -> int:
             show(history.progress, f"turn {next(turns):,}")
 
         report = replay(history, hermes_home(), operator_host(), cwd, on_turn)
+    jobs = job_costs(hermes_home(), path)
     if options.json:
-        print_json(report)
+        print_json(report | {"jobs": [job.model_dump() for job in jobs]})
     else:
-        print("\n\n".join(_sections(report, path)))
+        print("\n\n".join([*_sections(report, path), *job_sections(jobs)]))
     return 0
 
 

@@ -15,6 +15,7 @@ from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
 from ...policy.authority.ladder import label
+from ..jobs.cost_text import job_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.plan_text import call_text
 from ..terminal.quantities import parse_duration
@@ -55,6 +56,7 @@ def _sections(report: Report) -> Iterator[str]:
     yield f"{say.period(report)}: {kinds}" if report.turns else say.NO_TURNS
     if halt := say.halt(report):
         yield f"! {one_line(halt)}"
+    yield from job_sections(report.jobs)
     yield from _capabilities(report.capabilities)
     if not report.turns:
         return

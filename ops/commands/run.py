@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from ...execution.hermes.cron import DO_NOT_WAKE
 from ...execution.hermes.host import install_trees, operator_host
 from ...execution.layer import Layer
 from ...execution.receipts.entry import new_receipt_id
@@ -11,6 +12,7 @@ from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
+from ..jobs.order_opening import with_opening
 from ..orders import orders, schedule, showing
 from ..terminal.output import add_json_option, print_json
 from ..terminal.person import tell
@@ -35,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--every", metavar="SCHEDULE", help="install it as a Hermes cron job: 6h, 1d or '0 9 * * 1'")
     parser.add_argument("--notify", metavar="TARGET", help="send the result, or what is waiting, with `hermes send`")
     parser.add_argument("--resume", metavar="ORDER", help="go on with a decided order that could not be resumed")
+    parser.add_argument("--job", help=argparse.SUPPRESS)  # The scheduled job whose accepted changes apply.
     add_json_option(parser)
 
 
@@ -52,6 +55,11 @@ def run(options: argparse.Namespace) -> int:
     if every:
         return _install(queue, asked, every, flags, options)
     orders.tidy(queue)
+    if options.job and not asked.dry_run:
+        if not (opened := with_opening(queue.home, options.job, asked)):
+            print(DO_NOT_WAKE)
+            return 0
+        asked = opened
     order = orders.start(queue, asked, flags.in_force())
     if order.id != asked.id:
         other = "" if order.request == asked.request else ", for a different request"

@@ -17,6 +17,7 @@ from ...execution.storage.home import data_folder
 from ...execution.write import health as writes
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
+from ..jobs import health as jobs
 from ..proxy import health as proxy
 from ..reaper import health as reaper
 from ..version import VERSION
@@ -27,6 +28,7 @@ MIN_FREE_BYTES = 1 << 20
 _PARTS = {
     "notes": notes.report,
     "writes": lambda home: writes.report(home).model_dump(),
+    "jobs": jobs.report,
     "reaper": reaper.report,
     "proxy": proxy.report,
 }

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ...execution.hermes.cron import with_script_output
 from ...execution.write import notices
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue
@@ -107,6 +108,7 @@ class OrderRun:
             opened, text = self._call("session.resume", session_id=order.session), notices.news(news)
         else:
             opened, text = self._call("session.create", cwd=order.cwd), order.request
+            text = with_script_output(order.opening, text) if order.opening else text
             self._queue.orders.change(order.id, session=opened["stored_session_id"])
         self._session, self._is_submitted = opened["session_id"], True
         self._queue.mark_reported(news)

@@ -1,9 +1,9 @@
 """Script-only jobs in Hermes's own scheduler. `hermes cron` exits 0 even when it fails, so its store is the proof."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
+from ...execution.hermes.cron import read_jobs
 from ...planner.errors import PlannerError
 from .hermes_command import run_hermes
 
@@ -15,16 +15,7 @@ class Job(NamedTuple):
 
 def jobs_of(script: Path) -> list[Job]:
     """The jobs that run this script, which lies in the `scripts` folder of a Hermes home."""
-    path = _home(script) / "cron" / "jobs.json"
-    try:
-        # As lenient as Hermes, which takes control characters and a bare list.
-        stored = json.loads(path.read_bytes(), strict=False)
-        jobs = stored.get("jobs", []) if isinstance(stored, dict) else stored
-        return [Job(str(job["id"]), job.get("enabled", True)) for job in jobs if job.get("script") == script.name]
-    except FileNotFoundError:
-        return []
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise PlannerError(f"cannot read {path}: {error}; see `hermes cron list`") from error
+    return [Job(job.id, job.enabled) for job in read_jobs(_home(script)) if job.script == script.name]
 
 
 def create_job(script: Path, schedule: str) -> Job:

@@ -62,6 +62,10 @@ class Flags:
     def on(self, name: str) -> bool:
         return not self.lacking(name)
 
+    def is_turned_off(self, name: str) -> bool:
+        """By a value that says so, and not merely by being unset."""
+        return PREFIX + name in self._turned_off
+
     def in_force(self) -> tuple[str, ...]:
         return tuple(name for name in NEEDS if self.on(name))
 

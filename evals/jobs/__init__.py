@@ -1,0 +1,1 @@
+"""What the past runs of scheduled jobs cost, and which changes would make them cheaper."""

@@ -1,0 +1,1 @@
+"""Makes and undoes changes to scheduled jobs, and connects them to Hermes."""
