@@ -67,8 +67,10 @@ def stress(folder: Path, rounds: int, seed: int) -> dict[str, Any]:
                 victim.kill()
                 victim.wait()
                 writers.append(start())
-                with closing(sqlite3.connect(store.path, timeout=120)) as db:
-                    db.execute("BEGIN EXCLUSIVE")
+                with closing(sqlite3.connect(store.path, timeout=0)) as db:
+                    while not db.in_transaction:  # SQLite's own wait tries too seldom to get between such writers.
+                        with suppress(sqlite3.OperationalError):
+                            db.execute("BEGIN EXCLUSIVE")
                     time.sleep(dice.random())
                     with suppress(OSError), (folder / "ballast").open("wb", buffering=0) as ballast:
                         while ballast.write(bytes(1 << 20)):

@@ -56,7 +56,7 @@ def test_the_read_side_cannot_write_inside_hermes(hermes, model, targets):
     write(hermes.workspace, {"targets.json": json.dumps(targets)})
     swap = """
 import sys
-from hermes_planner.execution.read import process
+from hermes_planner.execution.sandbox import process
 sys.path.append(%r)
 start, readers = process.Worker.__init__, {"read_file": "support.vandal:vandalise_in_place"}
 process.Worker.__init__ = lambda self, _, *rest: start(self, readers, *rest)

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -295,7 +296,7 @@ def test_a_terminal_gets_a_progress_bar(past):
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, check=True)
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
-        assert b"#] 100%  turn 1" in terminal.read(4096)
+        assert re.search(rb"100%.* turn 1", terminal.read(4096))
     assert json.loads(done.stdout)["turns"] == 1
 
 

@@ -12,7 +12,7 @@ from hermes_planner.execution.read.reader import Supplies
 from hermes_planner.execution.sandbox.process import bare_command
 from support.files import write
 
-WORKER, INDEXER = "execution.notes.trespasser:as_a_worker", "execution.notes.trespasser:as_the_indexer"
+WORKER, INDEXER = "support.trespasser:as_a_worker", "support.trespasser:as_the_indexer"
 
 
 class Stolen(Record):
