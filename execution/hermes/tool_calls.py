@@ -11,6 +11,7 @@ from .config_file import is_enabled
 from .host import terminal_backend
 from .internals import internal
 
+_COMMAND_LIMIT_S = 180
 _MODULES = {
     "terminal": "tools.terminal_tool",
     "read_file": "tools.file_tools",
@@ -71,6 +72,12 @@ class HermesTools:
 
     def _has_guards(self) -> bool:
         return bool(self._config.get("hooks") or set(self._config["plugins"]["enabled"]) - {"planner"})
+
+
+def command_limit_s(config: Mapping[str, Any]) -> int:
+    terminal = config.get("terminal")
+    limit = terminal.get("timeout") if isinstance(terminal, Mapping) else None
+    return limit if isinstance(limit, int) and limit > 0 else _COMMAND_LIMIT_S
 
 
 def load_guards() -> None:

@@ -30,7 +30,8 @@ class JobStore:
         except FileNotFoundError:
             return None
         except ValidationError as error:
-            raise PlannerError(f"{path} is damaged, so that job runs unchanged: {explain(error)}") from error
+            remedy = f"delete it, and restore the job's script with `hermes cron edit {job} --script`"
+            raise PlannerError(f"{path} is damaged ({explain(error)}); {remedy}") from error
 
     def save(self, changed: ChangedJob) -> None:
         if changed.changes:

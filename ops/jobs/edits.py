@@ -3,6 +3,8 @@
 import shlex
 from pathlib import Path
 
+from ...execution.hermes.config_file import read_config_or_nothing
+from ...execution.hermes.tool_calls import command_limit_s
 from ...execution.jobs.job import ModelJob, model_jobs, script_name
 from ...execution.jobs.records import ChangedJob
 from ...execution.storage.atomic import replace_file
@@ -10,7 +12,6 @@ from ...planner.errors import PlannerError
 from ..system.hermes_command import lasting_command, run_hermes
 from . import job_script
 
-HERMES_COMMAND_LIMIT_S = 180
 # Hermes ends a script after an hour.
 _MAX_LIMIT_S = 55 * 60
 _MARGIN_S = 60
@@ -62,10 +63,11 @@ def opening_command(home: Path, job: str) -> list[str]:
     return [*lasting_command(home), "opening", job]
 
 
-def opening_limit_s(changed: ChangedJob) -> float:
+def opening_limit_s(home: Path, changed: ChangedJob) -> float:
+    """Hermes's tool ends a command that hangs. This is for the planner itself hanging."""
     opening = changed.the("opening")
-    waits = len(opening.calls) * (opening.timeout_s or HERMES_COMMAND_LIMIT_S) if opening else 0
-    return min(waits + _MARGIN_S, _MAX_LIMIT_S)
+    each_s = (opening and opening.timeout_s) or command_limit_s(read_config_or_nothing(home))
+    return min(len(opening.calls if opening else ()) * each_s + _MARGIN_S, _MAX_LIMIT_S)
 
 
 def _script_text(home: Path, changed: ChangedJob) -> str:
@@ -73,7 +75,7 @@ def _script_text(home: Path, changed: ChangedJob) -> str:
     settings = {
         'OWN_SCRIPT = ""': f"OWN_SCRIPT = {changed.own_script!a}",
         "PLANNER: list[str] = []": f"PLANNER = {command!a}",
-        "LIMIT_S = 0.0": f"LIMIT_S = {opening_limit_s(changed)}",
+        "LIMIT_S = 0.0": f"LIMIT_S = {opening_limit_s(home, changed)}",
     }
     lines = Path(job_script.__file__).read_text(encoding="utf-8").split("\n")
     return "\n".join(settings.get(line, line) for line in lines)

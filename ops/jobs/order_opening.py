@@ -23,7 +23,8 @@ def with_opening(home: Path, job_id: str, order: Order) -> Order | None:
         if not (job and changed and changed.has_pre_run and (job.prompt, job.workdir) == (order.request, order.cwd)):
             return order
         command = [*own_command(), "opening", job_id]
-        done = subprocess.run(command, input=b"", capture_output=True, timeout=opening_limit_s(changed), check=True)
+        limit_s = opening_limit_s(home, changed)
+        done = subprocess.run(command, input=b"", capture_output=True, timeout=limit_s, check=True)
     except (PlannerError, OSError, subprocess.SubprocessError) as error:
         tell(f"The order's opening did not run: {error}")
         return order
