@@ -49,6 +49,12 @@ TARGETS = {
         Target("MB added to Hermes", _at("briefed_2000_files", "added_mb"), 30),
         Target("MB of a worker", lambda turn: max(turn["briefed_2000_files"]["workers_mb"]), 40),
     ),
+    "jobs": (
+        Target("share of repeated opening calls still made", lambda r: round(1 - r["opening_calls_saved"], 3), 0.15),
+        Target("share of eligible quiet runs woken", lambda r: round(1 - r["eligible_quiet_runs_skipped"], 3), 0.1),
+        Target("alerts missed", _at("missed"), 0),
+        Target("a job's script, seconds", _at("script", "seconds"), 0.5),
+    ),
     "graph": (Target("a graph of 50 reads, over LangGraph's", _at("ours_over_langgraph"), 1),),
     "whole_turn": (
         Target("model calls of a briefed turn", _at("briefed", "model_calls"), 1),

@@ -11,7 +11,6 @@ from pydantic import Field
 from ...planner.errors import PlannerError
 from ...planner.records import Record
 from ...policy.authority.ladder import READ_RUNGS, Rung, effective_rungs, lowest, read_rung
-from ..read.catalog import STARTING_RUNGS
 from ..receipts.store import ReceiptStore
 from ..storage.toml_files import load_optional
 
@@ -66,8 +65,9 @@ class Authority:
         return self.problem or ("the layer is paused; `resume` ends that" if self.paused else None)
 
 
-def current(folder: Path, starting: Mapping[str, Rung] = STARTING_RUNGS) -> Authority:
+def current(folder: Path, starting: Mapping[str, Rung] | None = None) -> Authority:
     """Read afresh, so that a command reaches every running process. It fails closed and does not raise."""
+    starting = _built_in_rungs() if starting is None else starting
     try:
         return load(folder, starting)
     except (PlannerError, OSError) as error:
@@ -76,11 +76,12 @@ def current(folder: Path, starting: Mapping[str, Rung] = STARTING_RUNGS) -> Auth
 
 def is_paused(folder: Path) -> bool:
     """True also when authority cannot be read."""
-    return current(folder).paused
+    return current(folder, {}).paused
 
 
-def load(folder: Path, starting: Mapping[str, Rung] = STARTING_RUNGS) -> Authority:
+def load(folder: Path, starting: Mapping[str, Rung] | None = None) -> Authority:
     """Raises if any part of authority cannot be read."""
+    starting = _built_in_rungs() if starting is None else starting
     return _combine(load_grants(folder), load_changes(folder), load_demotions(folder), starting)
 
 
@@ -94,18 +95,18 @@ def at_most(folder: Path) -> Authority:
     with suppress(PlannerError):
         changes = load_changes(folder)
     if grants and changes is not None:
-        return _combine(grants, changes, demotions)
+        return _combine(grants, changes, demotions, _built_in_rungs())
     known = {change.capability: change.rung for change in changes or () if change.rung in READ_RUNGS}
     if grants:  # A self-demotion is not in authority.toml.
         demoted = {name: lowest(rung, grants.rungs.get(name, rung)) for name, rung in demotions.rungs.items()}
         known = {**grants.rungs, **demoted}
-    return Authority({**STARTING_RUNGS, **known})
+    return Authority({**_built_in_rungs(), **known})
 
 
 def is_firmly_paused(folder: Path) -> bool:
     """In both the file and the receipts, so that neither an edit nor a lost store ends the pause."""
     with suppress(PlannerError):
-        return load_grants(folder).paused and _combine(Grants(), load_changes(folder), Demotions()).paused
+        return load_grants(folder).paused and _combine(Grants(), load_changes(folder), Demotions(), {}).paused
     return False
 
 
@@ -121,8 +122,14 @@ def load_changes(folder: Path) -> list[RecordedChange]:
     return [RecordedChange(*row) for row in ReceiptStore(folder).query(_CHANGES)]
 
 
+def _built_in_rungs() -> Mapping[str, Rung]:
+    from ..read.catalog import STARTING_RUNGS  # Whoever asks only about the pause is spared loading every reader.
+
+    return STARTING_RUNGS
+
+
 def _combine(
-    grants: Grants, changes: list[RecordedChange], demotions: Demotions, starting: Mapping[str, Rung] = STARTING_RUNGS
+    grants: Grants, changes: list[RecordedChange], demotions: Demotions, starting: Mapping[str, Rung]
 ) -> Authority:
     switches = [change.decision for change in changes if change.decision in ("pause", "resume")]
     steps = [change for change in changes if change.decision in ("promote", "demote") and change.rung in READ_RUNGS]
