@@ -10,7 +10,8 @@ from .graph import Argument, Plan, Ref, Task, ancestors, merge, reduced
 from .intent import roles
 from .language.file_format import Tag
 from .language.step import Step
-from .prefetch.workspace import DOCUMENTS, Workspace, extension
+from .prefetch.candidates import Candidate
+from .prefetch.workspace import Workspace
 from .validation import MAX_TASKS
 
 NAMED = "named-in-the-request"
@@ -19,7 +20,6 @@ MAX_WORDS_CHARS = 120
 MAX_GOAL_CHARS = 200
 MAX_QUERY_CHARS = 200
 MAX_MISSING = 5
-MAX_ERRAND_CHARS = 80
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,17 @@ def _is_within(path: str, folder: str) -> bool:
 
 
 class Draft:
-    def __init__(self, workspace: Workspace, steps: list[Step]) -> None:
+    def __init__(self, workspace: Workspace, steps: list[Step], chosen: list[Candidate]) -> None:
         self.workspace = workspace
+        self.chosen = chosen
+        """What is worth reading ahead."""
+        self.whole = Step(workspace.words, (0, len(workspace.words)), [], [])
         self.steps = steps
         self.tasks: dict[str, Task] = {}
         self.known: list[str] = []
         self.missing: list[str] = []
         self.off_limits = _excluded(steps, "read", "show", "find")
         self.protected = _excluded(steps, "edit", "create")
-        self.wanted_again: set[str] = set()
-        """Files to read although the conversation holds them."""
         self.written: dict[str, str] = {}
         """From a path to the task that writes it."""
         self.earlier = Work()
@@ -81,7 +82,6 @@ class Draft:
         self.work = Work()
         self.history: list[tuple[Step, Work, Work]] = []
         """Each step so far, with what it came to and the `earlier` that it saw."""
-        self.on_files = False
         self._rule_id = self._reason = self._words = ""
 
     def apply(self, rules: Iterable[Rule], step: Step) -> None:
@@ -95,7 +95,6 @@ class Draft:
         self.history.append((step, self.work, self.earlier))
         if self.work.tasks or self.work.files:
             self.earlier = self.work
-        self.on_files |= self.work.on_files
         self.work = Work()
 
     def add(
@@ -144,7 +143,7 @@ class Draft:
             return
         needs = [*needs, *filter(None, [self.written.get(path)])]
         self.work.on_files = True
-        is_held = self.workspace.holds(path) and path not in self.wanted_again
+        is_held = self.workspace.holds(path)
         if is_held and all(self.tasks[need].effect != "write" for need in needs):
             self.known.append(path)
         elif self.count("read_file") < MAX_READS:
@@ -161,10 +160,10 @@ class Draft:
     def count(self, capability: str) -> int:
         return sum(task.capability == capability for task in self.tasks.values())
 
-    @property
-    def has_file_text(self) -> bool:
-        """Some file is to be read, or is held already."""
-        return bool(self.count("read_file") or self.known)
+    def reads_of(self, path: str) -> list[str]:
+        """Those that still tell what the file holds."""
+        reads = (task for task in self.tasks.values() if task.capability == "read_file" and path not in self.written)
+        return [task.id for task in reads if task.arguments["path"] == path]
 
     def after(self, step: Step) -> list[str]:
         """What a step waits for because the request puts it afterwards."""
@@ -173,14 +172,6 @@ class Draft:
     @cached_property
     def names_a_file(self) -> bool:
         return any(map(roles.files, self.steps))
-
-    @cached_property
-    def is_errand(self) -> bool:
-        """So short that it needs only what it names. Work on code is not, since tests and callers lie around it."""
-        named = [entry.path for step in self.steps for name in step.named("path") for entry in name.entries]
-        is_prose = bool(named) and all(extension(path) in DOCUMENTS for path in named)
-        reaches_further = any(step.has("workspace") or (step.has("code") and not is_prose) for step in self.steps)
-        return len(self.workspace.text.strip()) <= MAX_ERRAND_CHARS and not reaches_further
 
     def plan(self) -> Plan:
         """Named files go first, since the plan's order is the briefing's order of priority."""

@@ -1,5 +1,6 @@
 """What is known before planning. File contents are not evidence; reading them is a task."""
 
+from datetime import date
 from typing import Literal
 
 from .records import Record
@@ -54,6 +55,8 @@ class Evidence(Record):
     changes: tuple[Change, ...] = ()
     facts: tuple[Fact, ...] = ()
     earlier_turns: int = 0
+    today: date | None = None
+    """In the zone that the agent is told the date in."""
 
     def texts(self, kind: str) -> tuple[str, ...]:
         return tuple(fact.text for fact in self.facts if fact.kind == kind)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from .draft import Draft
 from .evidence import Evidence
 from .graph import Plan
-from .intent import actions
+from .intent import actions, subjects
 from .intent.unknown_orders import UnknownOrders
 from .language.commands import with_commands
 from .language.file_format import Language
@@ -14,26 +14,34 @@ from .language.names import find_names
 from .language.note_mentions import NoteMentions
 from .language.splitting import split
 from .language.step import Step
-from .prefetch import files, hits, lookups, searches, unasked
+from .prefetch import hits, lookups, searches
+from .prefetch.candidates import Candidate, gather
 from .prefetch.descriptions import with_descriptions
+from .prefetch.files import reading
+from .prefetch.gain import Weights, choose
 from .prefetch.namesakes import folders_in_reply, with_choice
 from .prefetch.notes import NoteRules
+from .prefetch.weights import WEIGHTS
 from .prefetch.workspace import Workspace
 from .request import Request
 
-MAX_STEPS = 120
+MAX_STEPS = 81
 
-OPENING = (unasked.traceback, unasked.quoted)
-NAMED_FILES = (actions.command, files.named_files, files.described_files)
+OPENING = reading("in-the-traceback")
+NAMED_FILES = (
+    actions.command,
+    *reading("named-in-the-request", "described-in-the-request", "like-the-last-file"),
+    subjects.named_files,
+)
 EACH_STEP = (
     searches.large_file,
     lookups.pages,
-    files.referents,
+    subjects.referents,
     searches.by_content,
     searches.by_identifier,
     searches.by_properties,
     searches.listing,
-    hits.folder_contents,
+    *reading("few-files-in-the-folder"),
     hits.best_hits,
     lookups.history,
     lookups.skills,
@@ -48,11 +56,17 @@ EACH_STEP = (
     actions.create,
     actions.edit,
 )
-CLOSING = (unasked.stale, unasked.changed, unasked.overview, unasked.tree, actions.not_understood)
+CLOSING = (
+    *reading("test-of-a-named-module", "changed-since-it-was-read", "changed-since-the-last-turn"),
+    *reading("words-of-its-name", "asked-about-the-project", "lay-of-the-land"),
+    searches.newest,
+    actions.not_understood,
+)
 
 
 class RuleStrategy:
-    def __init__(self, languages: Iterable[Language]) -> None:
+    def __init__(self, languages: Iterable[Language], weights: Weights = WEIGHTS) -> None:
+        self._weights = weights
         languages = list(languages)
         self._lexicon = Lexicon(languages)
         self._unknown = UnknownOrders(languages)
@@ -69,6 +83,11 @@ class RuleStrategy:
                 return self._plan(earlier, settled)
         return self._plan(workspace, steps)
 
+    def candidates(self, request: Request, evidence: Evidence) -> list[Candidate]:
+        """All that a plan would choose from, for fitting the weights."""
+        workspace = Workspace(request, evidence)
+        return gather(self._steps(workspace), workspace)
+
     def _steps(self, workspace: Workspace) -> list[Step]:
         words = workspace.words
         names = self._mentions.added_to(find_names(words, workspace), words, workspace)
@@ -79,12 +98,11 @@ class RuleStrategy:
         return [with_descriptions(clause, workspace) for clause in clauses]
 
     def _plan(self, workspace: Workspace, steps: list[Step]) -> Plan:
-        draft = Draft(workspace, steps)
+        draft = Draft(workspace, steps, choose(gather(steps, workspace), self._weights))
         if workspace.is_cut:
             draft.missing.append("what the middle of this long request asks for: only its start and end were planned")
-        whole = Step(workspace.words, (0, len(workspace.words)), [], [])
-        draft.apply(OPENING, whole)
+        draft.apply(OPENING, draft.whole)
         for step in steps:
             draft.apply(self._each_step, step)
-        draft.apply(CLOSING, whole)
+        draft.apply(CLOSING, draft.whole)
         return draft.plan()

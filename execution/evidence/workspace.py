@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
 from functools import lru_cache, partial
 from itertools import chain, islice
 
@@ -14,6 +15,7 @@ from ...policy.authority.scope import Scope, is_within, shown
 from ..files.walk import Node, walk
 from ..storage.recent import Recent
 from ..turn.situation import Situation
+from .dates import day_of
 from .names import NameIndex
 from .survey import MAX_NEAR, Survey
 
@@ -31,21 +33,24 @@ class WorkspaceSource:
     def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
         seconds = situation.settings.deadline_ms / 1000 * TIME_SHARE
         stop_at, tops, scope = time.monotonic() + seconds, _tops(situation), situation.scope
-        spellings = path_candidates(situation.request.text)
+        spellings, today = path_candidates(situation.request.text), day_of(situation.host.timezone)
         named = look_up(spellings, situation)
         exact = {_name(entry.path) for entry in named}
         near, complete, ignored = situation.look("near", lambda: self._look_around(situation, stop_at, seconds))
         if not complete:
             index = self._indexes.obtain((tops, scope), lambda: NameIndex(tops, scope))
             index.refresh(wait_s=stop_at - time.monotonic())
-            named += look_up([path for spelling in spellings for path in index.find(spelling)][:MAX_NAMED], situation)
+            daily = [(today - timedelta(days)).isoformat() for days in (0, 1)]
+            named += look_up(
+                [path for spelling in (*spellings, *daily) for path in index.find(spelling)][:MAX_NAMED], situation
+            )
         # A path that exists as it is spelled is the one meant. Any other name may have an ignored namesake.
         names = {name for name in map(_name, spellings) if "." in name} - exact
         if names and ignored:
             hidden = situation.look(("ignored", *sorted(names)), lambda: list(_among(ignored, names, scope, stop_at)))
             named += look_up(hidden, situation)
         entries = {entry.path: entry for entry in (*near, *named, *evidence.entries)}
-        return evidence.model_copy(update={"entries": tuple(entries.values()), "complete": complete})
+        return evidence.model_copy(update={"entries": tuple(entries.values()), "complete": complete, "today": today})
 
     def _look_around(
         self, situation: Situation, stop_at: float, seconds: float

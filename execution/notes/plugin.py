@@ -2,16 +2,15 @@
 
 import time
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence, Fact
 from ...planner.language.note_names import name_key
 from ...policy.secrets.redaction import redacted_head
 from ..authority.state import is_paused
+from ..evidence.dates import day_of
 from ..plugins.hookspecs import EvidenceSource, ReceiptSink, hookimpl
 from ..read.notes import obstacle, refreshers, vault_of
 from ..receipts.entry import ReceiptEntry
@@ -52,7 +51,7 @@ class NotesSource:
         settings = situation.settings.brain
         if not (settings.vault or settings.url):
             return evidence
-        facts = [Fact(kind="today", text=_today(situation.host.timezone), source="notes")]
+        facts = [Fact(kind="today", text=day_of(situation.host.timezone).isoformat(), source="notes")]
         if "BRAIN" in situation.flags and not obstacle(situation) and not is_paused(data_folder(situation.home)):
             with suppress(Skip):
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
@@ -72,14 +71,6 @@ class NotesSource:
             # A server that hangs must not slow down every turn.
             if time.monotonic() - started >= seconds:
                 self._silent_until = time.monotonic() + _RETRY_AFTER_TIMEOUT_S
-
-
-def _today(timezone: str) -> str:
-    """In the zone that Hermes tells the model the date in. Like Hermes, it passes over a name that is no zone."""
-    zone = None
-    with suppress(KeyError, ValueError, OSError):
-        zone = ZoneInfo(timezone) if timezone else None
-    return datetime.now(zone).date().isoformat()
 
 
 def _briefed(situation: Situation) -> set[str]:

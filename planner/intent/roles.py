@@ -1,9 +1,12 @@
 """The part that each named file plays in its step: read, changed, created or left alone."""
 
+from ..evidence import Entry
 from ..language.file_format import Tag
 from ..language.step import Name, Step
 from ..prefetch.workspace import extension
 
+MAX_ALIKE = 3
+SMALL_FILE_BYTES = 4_000
 _NEVER_WRITE_ONE: tuple[Tag, ...] = ("read", "show", "find", "remove", "move", "send", "run", "schedule", "remember")
 _PICKING: tuple[Tag, ...] = (
     "named", "starting", "ending", "containing", "kind", "newest", "oldest", "largest", "smallest", "empty",
@@ -140,3 +143,58 @@ def wants_the_end(step: Step, name: Name) -> bool:
 
 def is_about_files(step: Step) -> bool:
     return bool(step.named("path", "glob")) or step.has("file", "files", "folder", "workspace", "code")
+
+
+def meant(name: Name, step: Step) -> list[Entry]:
+    """The existing files that a name stands for. None, if it could be any of several."""
+    entries = [entry for entry in name.entries if entry.kind != "folder"]
+    return entries if len(entries) <= (MAX_ALIKE if step.has("every") else 1) else []
+
+
+def is_sought(name: Name, step: Step) -> bool:
+    """ "Find notes.md" asks where it is."""
+    if not step.orders("find") or step.role(name) in ("inside", "source") or step.named("identifier", "quotation"):
+        return False
+    return seeks_files(step) or not step.other_words
+
+
+def wants_text(step: Step) -> bool:
+    """Whether the step is any the easier for the text of the files that it is about."""
+    is_blind = step.orders("run", "operate", "publish", "destroy", "schedule", "remember") or step.has("attribute")
+    return step.mood != "forbidden" and not is_blind and not handles_whole_files(step)
+
+
+def needs_the_text(name: Name, step: Step) -> bool:
+    """A verb is easily mistaken, so an existing file goes unread only where its clause says little else."""
+    is_in_doubt = bool(name.entries) and len(step.other_words) > 2 and not step.orders("schedule")
+    is_searched = _is_large(name) and step.orders("find") and step.named("identifier", "quotation")
+    if is_searched or is_sought(name, step) or is_no_use_from_the_top(name, step):
+        return False
+    return wants_text(step) or (is_in_doubt and step.mood != "forbidden")
+
+
+def works_on_contents(step: Step) -> bool:
+    """A listing is enough for "what is in docs?", but not for "summarise docs"."""
+    if not wants_text(step) or step.has("count") or step.orders("find", "show", "send"):
+        return False
+    if only_creates(step):
+        return any(step.role(name) == "source" for name in step.names)
+    if step.verb:
+        return step.has("every") or all(step.role(name) != "object" for name in files(step))
+    has_subject = len(step.other_words) > 1 or bool(step.named("identifier"))
+    return step.has("question") and has_subject and not step.has("files", "used")
+
+
+def is_no_use_from_the_top(name: Name, step: Step) -> bool:
+    """A briefing would hold only the head of this file, and the question is about something else."""
+    if not _is_large(name):
+        return False
+    return wants_the_end(step, name) or (step.asks and step.has("size")) or seeks_trouble(name, step)
+
+
+def seeks_trouble(name: Name, step: Step) -> bool:
+    return step.has("trouble") and name.entry is not None and extension(name.entry.path) == "log"
+
+
+def _is_large(name: Name) -> bool:
+    return name.entry is not None and name.entry.size > SMALL_FILE_BYTES

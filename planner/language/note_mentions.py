@@ -67,12 +67,21 @@ class NoteMentions:
             for particle in ("", *language.particles)
         )
 
+    def _daily_files(self, words: str, workspace: Workspace) -> Iterator[Name]:
+        """Without a vault, "today's note" is the workspace's file that has the date for its name."""
+        if today := workspace.evidence.today:
+            for span, day in (found for language in self.languages for found in language.daily(words, today)):
+                dated = (entry for entry in workspace.files if entry.path.rpartition(".")[0].endswith(str(day)))
+                if entries := tuple(dated):
+                    yield Name(span, "path", words[slice(*span)], entries, described=True)
+
     def _names(self, words: str, workspace: Workspace) -> Iterator[Name]:
         for link in LINK.finditer(words):
             is_code = _NOT_A_NAME.search(link[1]) or (link.start() and _BEFORE_CODE.match(words, link.start() - 1))
             if not is_code and len(link[0]) <= MAX_LINK_CHARS:
                 yield Name(link.span(), "link", "#".join(filter(None, link.groups())))
         if not has_vault(workspace):
+            yield from self._daily_files(words, workspace)
             return
         today = date.fromisoformat(workspace.evidence.texts("today")[0])
         for language in self.languages:

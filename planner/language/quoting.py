@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,11 +13,11 @@ BLANK = "\ufffc"
 """Stands for each character of a name or a quotation while the words around it are read."""
 
 # What is asked of a long text stands before it or after it.
-HEAD_CHARS = 8_000
-TAIL_CHARS = 4_000
+HEAD_CHARS = 4_000
+TAIL_CHARS = 2_000
 # A punctuation mark or line break may open a name or a sentence, which takes time. Prose has far fewer than this.
-HEAD_MARKS = 800
-TAIL_MARKS = 400
+HEAD_MARKS = 600
+TAIL_MARKS = 300
 
 FILE_ADDRESS = re.compile(r"""(?<![\w@])file:(?://(?:localhost)?)?(?P<path>/(?!/)[^\s<>"`?#\ufffc]*+)""", re.IGNORECASE)
 _ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
@@ -45,6 +46,7 @@ def without_pasted(text: str) -> str:
     return without_the_middle(own_lines(text))
 
 
+@lru_cache(maxsize=2)  # The evidence and each strategy ask about the same text.
 def own_lines(text: str) -> str:
     """The text in composed form, without code fences, `>` quotes and tracebacks."""
     kept = []

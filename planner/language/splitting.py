@@ -12,7 +12,7 @@ from .quoting import BLANK, Span, blank
 from .step import Mood, Name, Step
 from .vocabulary import Cue
 
-MAX_NAMES_PER_STEP = 40
+MAX_NAMES_PER_STEP = 32
 MAX_LEAD_TERMS = 8
 
 _SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|[.!?](?![\s.!?]|$)|(?<=\d)\.(?= \D))+[.!?;。！？；]*")

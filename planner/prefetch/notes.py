@@ -33,7 +33,9 @@ class NoteRules:
 
     def _daily(self, step: Step, draft: Draft) -> None:
         for name in step.named("day"):
-            if _consults(step, name.span) or _is_alone(step):
+            is_changed = step.orders("edit") and step.role(name) in ("into", "inside", "object")
+            draft.work.on_files |= is_changed
+            if _consults(step, name.span) or _is_alone(step) or is_changed:
                 self._read(name.text, name.span, step, draft)
 
     def _titled(self, step: Step, draft: Draft) -> None:

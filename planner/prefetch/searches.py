@@ -6,8 +6,9 @@ from ..intent import roles
 from ..language import filters
 from ..language.note_mentions import KINDS
 from ..language.step import Name, Step
-from .files import SMALL_FILE_BYTES, is_no_use_from_the_top, seeks_trouble, wants_text
+from .candidates import MAX_CHANGED
 
+MAX_NEWEST = 20
 MAX_LISTED = 100
 MAX_SEARCHES = 8
 TROUBLE = "error|exception|fatal|fail|traceback|warn"
@@ -36,13 +37,13 @@ def _search(draft: Draft, step: Step, arguments: dict[str, Argument]) -> None:
 @rule("part-of-a-large-file", "part of a large file")
 def large_file(step: Step, draft: Draft) -> None:
     for name in roles.files(step):
-        if not name.entry or not wants_text(step) or not is_no_use_from_the_top(name, step):
+        if not name.entry or not roles.wants_text(step) or not roles.is_no_use_from_the_top(name, step):
             continue
         path = name.entry.path
         if roles.wants_the_end(step, name):
             # `read_file` counts from the top, and the evidence has no line counts.
             draft.add("terminal", {"goal": step.text[:MAX_WORDS_CHARS], "path": path}, draft.after(step), effect="read")
-        elif seeks_trouble(name, step):
+        elif roles.seeks_trouble(name, step):
             _search(draft, step, {"pattern": TROUBLE, "target": "content", "path": path, "ignore_case": True})
         else:
             _search(draft, step, {"pattern": "*", "path": path, "sort": "largest"})
@@ -55,7 +56,7 @@ def by_content(step: Step, draft: Draft) -> None:
         return
     inside = [name.entry for name in roles.files(step) if name.entry]
     # Small files are read whole instead.
-    if roles.files(step) and all(entry.size <= SMALL_FILE_BYTES for entry in inside):
+    if roles.files(step) and all(entry.size <= roles.SMALL_FILE_BYTES for entry in inside):
         return
     for place in [entry.path for entry in inside] or filters.places(step, draft.workspace):
         for glob in ["*"] if inside else filters.globs(step):
@@ -132,9 +133,7 @@ def listing(step: Step, draft: Draft) -> None:
     named = [name for name in roles.folders(step) if step.role(name) != "into" and _may_exist(name, step)]
     lists_here = step.asks and not draft.work.files and (step.has("listing") or _asks_what_is_here(step))
     is_destination = step.orders("create") and all(step.role(name) == "inside" for name in named)
-    if is_destination and (draft.workspace.evidence.earlier_turns or draft.is_errand):
-        return
-    if (named or lists_here) and _may_search(step, draft):
+    if (named or lists_here) and not is_destination and _may_search(step, draft):
         depth = None if step.has("tree") else 1
         for place in filters.places(step, draft.workspace):
             _search(draft, step, {"pattern": "*", "path": place, "depth": depth, "limit": MAX_LISTED})
@@ -147,3 +146,11 @@ def _may_exist(folder: Name, step: Step) -> bool:
 def _asks_what_is_here(step: Step) -> bool:
     is_about_here = step.has("files") or (step.has("workspace", "home", "folder") and not step.has("machine"))
     return is_about_here and len(step.other_words) <= 1 and not roles.says_that_file(step)
+
+
+@rule("changed-since-the-last-turn", "changed since the last turn")
+def newest(whole: Step, draft: Draft) -> None:
+    """Their names, where they are too many to read."""
+    count = len(draft.workspace.evidence.changes)
+    if count > MAX_CHANGED and any(step.asks and step.has("changed") for step in draft.steps):
+        draft.add("search_files", {"pattern": "*", "path": ".", "sort": "newest", "limit": min(count, MAX_NEWEST)})

@@ -3,10 +3,13 @@
 import posixpath
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from ..evidence import Entry, Evidence
-from ..language.quoting import own_lines, without_the_middle
+from ..language.mentions import cut, is_path_shaped, spellings
+from ..language.quoting import own_lines, without_pasted, without_the_middle
 from ..language.step import Name
 from ..request import Request
 
@@ -23,6 +26,9 @@ _OTHERS = """
 DOCUMENTS = frozenset(_DOCUMENTS.split())
 BINARIES = frozenset(_BINARIES.split())
 EXTENSIONS = DOCUMENTS | BINARIES | frozenset(_OTHERS.split())
+
+_SETTINGS = frozenset({"cfg", "conf", "ini", "toml", "yaml", "yml"})
+MAX_TURNS_AGO = 3
 
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])\d*|\d+|[^\W\d_a-zA-Z]+")
 
@@ -56,6 +62,13 @@ def stem_words(path: str) -> tuple[str, ...]:
     return name_words(posixpath.splitext(posixpath.basename(path))[0])
 
 
+@lru_cache(maxsize=4096)
+def path_words(path: str) -> frozenset[str]:
+    """The words of its name and of its folder's, and what its extension says."""
+    folder = posixpath.basename(posixpath.dirname(path))
+    return frozenset((*stem_words(path), *name_words(folder), *["config"] * (extension(path) in _SETTINGS)))
+
+
 class Workspace:
     def __init__(self, request: Request, evidence: Evidence) -> None:
         self.text = request.text
@@ -69,7 +82,6 @@ class Workspace:
         self.by_path = {entry.path: entry for entry in evidence.entries}
         # A turn looks up a few dozen words. Searching one string for them costs less than building an index.
         self._folded = fold("\0".join(self.by_path) + "\0")
-        self._with_word: dict[str, frozenset[str]] = {}
 
     def locate(self, spelling: str) -> str:
         """As the evidence would write it: relative inside the session's directory, otherwise absolute."""
@@ -106,14 +118,38 @@ class Workspace:
         held = self.held.get(path)
         return held is not None and held.whole and not held.stale
 
-    def with_word(self, word: str) -> frozenset[str]:
-        """The files that have this word, folded and singular, in their names."""
-        if word not in self._with_word:
-            entries = self._containing(word[:-1] if len(word) > 2 and word.endswith("y") else word)
-            self._with_word[word] = frozenset(
-                entry.path for entry in entries if entry.kind == "file" and word in stem_words(entry.path)
-            )
-        return self._with_word[word]
+    @cached_property
+    def files(self) -> list[Entry]:
+        """Those that have text."""
+        return [entry for entry in self.evidence.entries if has_text(entry)]
+
+    @cached_property
+    def said(self) -> frozenset[str]:
+        """The request's words, in the form that those of a name have."""
+        return frozenset(name_words.__wrapped__(self.words))
+
+    @cached_property
+    def spoken_of(self) -> list[str]:
+        """The files that the last request named, or else those that the last turn handled."""
+        for words in map(without_pasted, self.evidence.texts("earlier_request")[-1:]):
+            spelled = (cut(words, span) for spelling in spellings(words) for span in spelling.cuts)
+            found = (self.matches(name) for name in spelled if is_path_shaped(name))
+            if named := [entries[0].path for entries in found if len(entries) == 1]:
+                return list(dict.fromkeys(named))
+        latest = min((held.turns_ago for held in self.evidence.held), default=0)
+        return [held.path for held in self.evidence.held if held.turns_ago == latest <= MAX_TURNS_AGO]
+
+    def with_any(self, words: Iterable[str]) -> frozenset[str]:
+        """The paths that have one of these words, which are folded and singular."""
+        return frozenset[str]().union(*(self._by_word.get(word, ()) for word in words))
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[str]]:
+        paths = defaultdict(list)
+        for path in self.by_path:
+            for word in path_words(path):
+                paths[word].append(path)
+        return paths
 
     def _containing(self, text: str) -> list[Entry]:
         return [entry for path, entry in self._folded_paths if text in path] if text in self._folded else []

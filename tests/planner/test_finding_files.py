@@ -142,10 +142,12 @@ def test_letting_someone_know_is_a_message(plan, text, targets):
     assert [task.arguments["target"] for task in plan(text).tasks] == targets
 
 
-@pytest.mark.parametrize(("path", "risks"), [("utils.py", ()), ("app.py", ("destructive",))])
-def test_a_file_to_create_is_not_read_and_replaces_only_itself(plan, path, risks):
-    tasks = [task for task in plan(f"Create {path}").tasks if task.capability != "search_files"]
-    assert [(task.capability, task.arguments, task.risks) for task in tasks] == [("write_file", {"path": path}, risks)]
+def test_a_file_to_create_replaces_only_itself_and_is_read_if_it_exists(plan):
+    def calls(text):
+        return [(task.capability, task.arguments["path"], task.risks) for task in plan(text).tasks]
+
+    assert calls("Create utils.py") == [("write_file", "utils.py", ())]
+    assert calls("Create app.py") == [("read_file", "app.py", ()), ("write_file", "app.py", ("destructive",))]
 
 
 @pytest.mark.parametrize("exists", [True, False])

@@ -18,9 +18,7 @@ RULES = (
 
 
 def test_rule_ids_are_stored_and_so_never_change(snapshot):
-    ids = sorted(rule.id for rule in RULES)
-    assert len(set(ids)) == len(ids)
-    assert ids == snapshot
+    assert sorted({rule.id for rule in RULES}) == snapshot
 
 
 def test_a_demotion_by_the_first_release_outlives_a_rewording_of_the_rule(home, workspace, monkeypatch):

@@ -46,7 +46,7 @@ def test_the_last_words_of_the_longest_request_are_heard(reads, piece):
 
 
 @pytest.mark.parametrize(
-    ("rows", "expected"), [(100, ["app.py", "data.csv", "budget.md"]), (300, ["app.py", "budget.md"])]
+    ("rows", "expected"), [(80, ["app.py", "data.csv", "budget.md"]), (300, ["app.py", "budget.md"])]
 )
 def test_the_middle_of_a_text_dense_with_punctuation_is_passed_over(reads, rows, expected):
     table = "1,2,3,4," * rows + "\n"

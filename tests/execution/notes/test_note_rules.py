@@ -38,10 +38,13 @@ def test_a_day_in_words_is_a_date(text, day):
     assert planned(text) == [("read_note", day)]
 
 
+def test_a_daily_note_is_read_before_it_is_added_to():
+    assert planned("Add this to today's note") == [("read_note", "2026-03-11")]
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        "Add this to today's note",
         "Save that to my notes",
         "I lost my notes",
         "Don't read [[Boiler]]",
