@@ -11,8 +11,8 @@ WEIGHTS = {
     "named": 4.97,
     "shared_words": -0.55,
     "test": -1.21,
-    "tree": -3.74,
-    "tree_at_the_start": 3.05,
-    "tree_has_new_files": 1.8,
-    "tree_workspace": 1.19,
+    "tree": -3.32,
+    "tree_at_the_start": 2.64,
+    "tree_has_new_files": 1.69,
+    "tree_workspace": 0.89,
 }
