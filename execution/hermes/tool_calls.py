@@ -36,8 +36,9 @@ class HermesTools:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if clean_up := getattr(sys.modules.get("tools.terminal_tool"), "cleanup_vm", None):
-            clean_up(self._task)
+        find_shell = getattr(sys.modules.get("tools.terminal_tool"), "get_active_env", None)
+        if shell := find_shell and find_shell(self._task):
+            shell.cleanup()
 
     @cached_property
     def _config(self) -> dict[str, Any]:

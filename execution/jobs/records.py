@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 from collections.abc import Mapping
 from typing import Literal, Self
 
@@ -129,6 +130,11 @@ class SavedResult(Record):
     result: str
     moved_to: str | None = None
     """Where the call left the shell, if not in the job's directory."""
+
+    @property
+    def change_of_directory(self) -> OpeningCall | None:
+        arguments: dict[str, str | int] = {"command": f"cd {shlex.quote(self.moved_to or '')}"}
+        return OpeningCall(tool="terminal", arguments=arguments) if self.moved_to else None
 
 
 class LastOpening(Record):

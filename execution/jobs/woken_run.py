@@ -30,7 +30,7 @@ class WokenRun:
         saved = next((saved for saved in self._saved if saved.call == call), None)
         if saved:
             self._saved.remove(saved)
-            self._served.append(saved.call)
+            self._served += filter(None, (saved.call, saved.change_of_directory))
         return saved
 
     def saw(self, tool: str, arguments: Mapping[str, object]) -> None:

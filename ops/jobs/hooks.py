@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -67,8 +66,8 @@ class JobHooks:
         run = self._run_of(session_id, ids)
         if not (saved := run and isinstance(args, Mapping) and run.saved_for(tool_name, args)):
             return next_call(args)
-        if saved.moved_to:  # The model's next command counts on its `cd`.
-            next_call({"command": f"cd {shlex.quote(saved.moved_to)}"})
+        if cd := saved.change_of_directory:  # The model's next command counts on it.
+            next_call(dict(cd.arguments))
         try:
             return json.dumps({**json.loads(saved.result), "note": _NOTE}, ensure_ascii=False)
         except (ValueError, TypeError):

@@ -58,7 +58,8 @@ def quiet(past):
 
 
 def test_only_the_known_output_is_skipped_and_each_run_leaves_a_receipt(quiet, store):
-    assert quiet.skips()
+    (scratch := quiet.workspace / "tmp").mkdir()
+    assert quiet.skips(TMPDIR=str(scratch)) and not list(scratch.iterdir())
     for news in ("unwell", "", f"well\n{DO_NOT_WAKE}", "well\nsince 2020-01-01"):
         write(quiet.workspace, {"state": news})
         assert not quiet.skips()
