@@ -2,8 +2,9 @@
 
 import argparse
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar, get_args
 
 from ...evals.habits.acceptance import accept
 from ...evals.habits.habits import MIN_EXAMPLES
@@ -11,51 +12,101 @@ from ...evals.habits.proposals import CountedRead, RecipeProposal
 from ...evals.habits.recipe_store import remove
 from ...evals.habits.reflection import Reflection, reflect
 from ...evals.jobs.study import propose_job_changes
+from ...evals.memories.acceptance import accept_lesson, accepted_lessons, remove_lesson
+from ...evals.memories.proposals import propose_memories
 from ...execution.hermes.host import operator_host
 from ...execution.jobs.job import model_jobs
+from ...execution.jobs.records import ChangeKind
 from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
+from ...planner.errors import PlannerError
 from ...planner.prefetch.recipes import Read, Recipe
+from ...planner.records import Record
 from ...policy.settings.flags import Flags
 from ..jobs import changes, offers
 from ..jobs.health import accepted_changes
+from ..terminal.memory_text import memory_lines
 from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.person import operator
 from ..terminal.plan_text import call_text
+
+_Item = TypeVar("_Item")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
     change = parser.add_mutually_exclusive_group()
-    change.add_argument("--accept", metavar="ID", help="store a proposal; a recipe must pass the golden suite")
+    change.add_argument("--accept", metavar="ID", help="accept a proposal, or `all` that need no reading first")
     change.add_argument("--remove", metavar="ID", help="take back what was accepted")
     add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     home, file = hermes_home(), Path(options.file).expanduser() if options.file else None
-    if options.remove is not None and (changed := changes.find(home, options.remove)):
-        gone = changes.remove(home, changed.job, options.remove)
-        notes = [f"{change.id} rested on it, and went too" for change in gone if change.id != options.remove]
-        return _tell(options, "removed", options.remove, home / "cron" / "jobs.json", notes)
     if options.remove is not None:
-        return _tell(options, "removed", options.remove, remove(home, options.remove), [])
-    jobs = propose_job_changes(home, file)
-    if chosen := [proposal for proposal in jobs if proposal.change.id == options.accept]:
-        changes.accept(home, chosen[0], Flags(os.environ))
-        return _tell(options, "accepted", options.accept, home / "cron" / "jobs.json", [])
-    reflection = reflect(home, operator_host(), file)
+        return _tell(options, "removed", options.remove, *_remove(home, options.remove))
+    if options.accept == "all":
+        return _accept_all(options, home, file)
     if options.accept is not None:
-        return _tell(options, "accepted", options.accept, *accept(home, reflection, options.accept))
-    offered, made = [offers.offer_of(home, proposal) for proposal in jobs], list(accepted_changes(home))
+        return _tell(options, "accepted", options.accept, *_accept(home, file, options.accept))
+    reflection = reflect(home, operator_host(), file)
+    jobs = [offers.offer_of(home, proposal) for proposal in propose_job_changes(home, file)]
+    changed, lessons, remembered = list(accepted_changes(home)), propose_memories(home, file), accepted_lessons(home)
     if options.json:
-        of_jobs = {"jobs": [job.model_dump() for job in offered], "accepted_jobs": [job.model_dump() for job in made]}
-        print_json(reflection.model_dump() | of_jobs)
+        lists: dict[str, Sequence[Record]]
+        lists = {"jobs": jobs, "accepted_jobs": changed, "memories": lessons, "accepted_memories": remembered}
+        print_json(reflection.model_dump() | {key: [item.model_dump() for item in of] for key, of in lists.items()})
+        return 0
+    lines = [*_lines(reflection), *offers.offer_lines(jobs, changed, bool(model_jobs(home)))]
+    lines += memory_lines(lessons, remembered)
+    if reflection.recipes or reflection.cases or jobs or lessons:
+        lines += ["", "Nothing has changed. `reflect --accept ID` stores a proposal."]
+    print("\n".join(map(one_line, lines)))
+    return 0
+
+
+def _accept(home: Path, file: Path | None, id: str) -> tuple[Path, Sequence[str]]:
+    """The file that changed, and what else there is to say."""
+    kind = id.partition("-")[0]
+    if kind in get_args(ChangeKind):
+        changes.accept(
+            home, _one(id, {job.change.id: job for job in propose_job_changes(home, file)}), Flags(os.environ)
+        )
+        return home / "cron" / "jobs.json", []
+    if kind == "memory":
+        lesson = _one(id, {lesson.id: lesson for lesson in propose_memories(home, file)})
+        accept_lesson(home, lesson, operator())
+        return home / "memories" / lesson.file, ["Hermes reads it at the start of its next conversation."]
+    return accept(home, reflect(home, operator_host(), file), id)
+
+
+def _accept_all(options: argparse.Namespace, home: Path, file: Path | None) -> int:
+    accepted, left = offers.accept_all(home, propose_job_changes(home, file), Flags(os.environ))
+    if options.json:
+        print_json({"schema": SCHEMA, "id": "all", "change": "accepted", "accepted": accepted, "notes": left})
     else:
-        lines = [*_lines(reflection), *offers.offer_lines(offered, made, bool(model_jobs(home)))]
-        if reflection.recipes or reflection.cases or offered:
-            lines += ["", "Nothing has changed. `reflect --accept ID` stores a proposal."]
+        lines = [f"Accepted {', '.join(accepted) or 'nothing'}.", *(f"Left: {note}" for note in left)]
         print("\n".join(map(one_line, lines)))
     return 0
+
+
+def _remove(home: Path, id: str) -> tuple[Path, Sequence[str]]:
+    kind = id.partition("-")[0]
+    if kind in get_args(ChangeKind):
+        others = [change.id for change in changes.remove(home, id) if change.id != id]
+        return home / "cron" / "jobs.json", [f"{other} depends on it, and went too" for other in others]
+    if kind == "memory":
+        lesson = _one(id, {lesson.id: lesson for lesson in accepted_lessons(home)})
+        was_there = remove_lesson(home, lesson, operator())
+        notes = [] if was_there else ["It had been reworded or removed since, so the memory was left as it is."]
+        return home / "memories" / lesson.file, notes
+    return remove(home, id), []
+
+
+def _one(id: str, by_id: Mapping[str, _Item]) -> _Item:
+    if id not in by_id:
+        raise PlannerError(f"there is no {id!r}; `reflect` lists what can be accepted and removed")
+    return by_id[id]
 
 
 def _tell(options: argparse.Namespace, change: str, id: str, file: Path, notes: Sequence[str]) -> int:

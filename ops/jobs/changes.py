@@ -11,7 +11,7 @@ from ...execution.jobs.job import model_jobs, script_name, why_lapsed
 from ...execution.jobs.records import ChangedJob, ChangeState, JobChange, LastOpening
 from ...execution.jobs.store import JobStore
 from ...execution.storage.home import data_folder
-from ...planner.errors import Refusal
+from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
 from ..terminal.person import operator
 from . import edits
@@ -71,19 +71,16 @@ def accept(home: Path, proposal: JobProposal, flags: Flags) -> None:
                 store.save_opening(job.id, LastOpening())
 
 
-def find(home: Path, id: str) -> ChangedJob | None:
+def remove(home: Path, id: str) -> list[JobChange]:
+    """Returns what went: the skipping of quiet runs goes with its opening."""
     store = JobStore(home)
     stored = filter(None, map(store.load, store.ids()))
-    return next((changed for changed in stored if id in [change.id for change in changed.changes]), None)
-
-
-def remove(home: Path, job_id: str, id: str) -> list[JobChange]:
-    """Returns what went: the skipping of quiet runs goes with the opening that it rests on."""
-    store = JobStore(home)
+    job_id = next((changed.job for changed in stored if id in [change.id for change in changed.changes]), None)
+    if not job_id:
+        raise PlannerError(f"no job has the change {id!r}; `reflect` lists those that were accepted")
     end_if_lapsed(home, job_id)
     with store.changing():
-        before = store.load(job_id)
-        if not before:
+        if not (before := store.load(job_id)):
             return []
         gone = [change for change in before.changes if change.id == id]
         if before.the("opening") in gone:

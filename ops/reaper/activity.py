@@ -4,7 +4,7 @@ from math import inf
 from typing import NamedTuple
 
 from . import programs, sockets
-from .history import LONGEST_STEP_S, Conversation, SessionHistory, UnreadableHistory
+from .history import LONGEST_STEP_S, SessionHistory, SessionRecord, UnreadableHistory
 from .processes import Process
 from .scan import ProcessScan
 from .terminal import last_input
@@ -82,7 +82,7 @@ class ActivityCheck:
         ]
 
 
-def _remote_command(session: Hermes, conversations: list[Conversation]) -> str | None:
+def _remote_command(session: Hermes, conversations: list[SessionRecord]) -> str | None:
     """With a terminal backend such as Docker or SSH, a background command is no child of the session."""
     if any(each.remote_command_started >= session.process.started for each in conversations):
         return "at work: a background command may still run in its terminal backend"

@@ -38,7 +38,7 @@ class UnreadableHistory(Exception):
     pass
 
 
-class Conversation(NamedTuple):
+class SessionRecord(NamedTuple):
     id: str
     first_message: float
     last_message: float
@@ -68,7 +68,7 @@ class SessionHistory:
     def exists(self) -> bool:
         return self._database.exists()
 
-    def conversations_of(self, session: Hermes, last_input: float) -> list[Conversation]:
+    def conversations_of(self, session: Hermes, last_input: float) -> list[SessionRecord]:
         position = max(map(self._log_position, session.own_processes))
         mentions = self._last_mentions
         possible = [
@@ -86,7 +86,7 @@ class SessionHistory:
         beside = {each for each in in_a_terminal if each.is_background_task or each.remote_command_started}
         return [each for each in possible if each.root == own.root or each in beside]
 
-    def _begun_in_time(self, possible: list[Conversation], last_sign: float) -> list[Conversation]:
+    def _begun_in_time(self, possible: list[SessionRecord], last_sign: float) -> list[SessionRecord]:
         """A session begins a conversation after input, or after the work that the input waited for. Never by itself."""
         begun: set[str] = set()
         for each in sorted(possible, key=lambda each: each.first_message):
@@ -98,7 +98,7 @@ class SessionHistory:
         return [each for each in possible if each.id in begun]
 
     @cached_property
-    def _conversations(self) -> dict[str, Conversation]:
+    def _conversations(self) -> dict[str, SessionRecord]:
         if not self.exists():
             return {}
         try:
@@ -109,7 +109,7 @@ class SessionHistory:
             # Every Hermes of a home overwrites one list of running commands, so one that is missing may still run.
             remote = self._remote_commands() | (started if started and self._may_be_remote() else {})
             return {
-                id: Conversation(id, float(began), float(at), bool(is_open), *_root(id, origins), remote.get(id, 0))
+                id: SessionRecord(id, float(began), float(at), bool(is_open), *_root(id, origins), remote.get(id, 0))
                 for id, began, at, is_open in latest
             }
         except (sqlite3.Error, ValueError) as error:

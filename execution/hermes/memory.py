@@ -1,0 +1,62 @@
+"""Hermes's MEMORY.md and USER.md, changed only through its own store, with its lock, its limit and its scan."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from ...planner.errors import PlannerError, Refusal
+from .config_file import read_config_or_nothing
+from .internals import internal
+
+MemoryFile = Literal["MEMORY.md", "USER.md"]
+SEPARATOR = "\n§\n"
+_TARGETS = {"MEMORY.md": "memory", "USER.md": "user"}
+_SWITCHES = {"MEMORY.md": "memory_enabled", "USER.md": "user_profile_enabled"}
+
+
+def read_entries(home: Path, file: MemoryFile) -> list[str]:
+    """Hermes takes a file that it cannot read for an empty one, and would overwrite it."""
+    path = home / "memories" / file
+    try:
+        return [entry.strip() for entry in path.read_text(encoding="utf-8-sig").split(SEPARATOR) if entry.strip()]
+    except FileNotFoundError:
+        return []
+    except UnicodeDecodeError as error:
+        raise PlannerError(f"{path} is not UTF-8, so Hermes cannot read it either; save it as UTF-8") from error
+
+
+def is_in_use(home: Path, file: MemoryFile) -> bool:
+    settings = read_config_or_nothing(home).get("memory")
+    return not isinstance(settings, dict) or bool(settings.get(_SWITCHES[file], True))
+
+
+def passes_scan(text: str) -> bool:
+    scan = internal("tools.memory_tool", "_scan_memory_content")
+    return not (scan and scan(text))  # Without it, the store still scans what it is given.
+
+
+def add_entry(home: Path, file: MemoryFile, text: str) -> None:
+    read_entries(home, file)
+    answer = _store().add(_TARGETS[file], text)
+    if not answer.get("success") and "usage" in answer:
+        raise Refusal(
+            f"{file} is full ({answer['usage']} characters) and this entry has {len(text)}; "
+            "ask Hermes to tidy its memory, or raise its limit under `memory` in config.yaml"
+        )
+    if not answer.get("success"):
+        raise Refusal(f"Hermes's memory refused the entry: {answer.get('error')}")
+
+
+def remove_entry(home: Path, file: MemoryFile, text: str) -> bool:
+    """False if no entry is that very text. Hermes would also remove one that merely contains it."""
+    if text not in read_entries(home, file):
+        return False
+    answer = _store().remove(_TARGETS[file], text)
+    if not answer.get("success"):
+        raise Refusal(f"Hermes's memory kept the entry ({answer.get('error')}); take it out of {file} by hand")
+    return True
+
+
+def _store() -> Any:
+    if not (load := internal("tools.memory_tool", "load_on_disk_store")):
+        raise PlannerError("Hermes's memory store cannot be found; run this from Hermes's own Python environment")
+    return load()
