@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..planner.capabilities.tool_names import names_of
+
 
 class ToolCall(NamedTuple):
     """A read of the layer's, as the call of the agent's own tool that it stands for."""
@@ -39,5 +41,11 @@ class Host:
     skill_folders: tuple[str, ...] = ()
     """Beside `skills` in Hermes's home."""
     disabled_skills: frozenset[str] = frozenset()
+    loaded_skills: frozenset[str] = frozenset()
+    """Those that this very message or the system prompt holds."""
     own_words: Callable[[str], str] = lambda message: message
     """From a user message to the part that the user wrote."""
+
+    def name_of(self, tool: str) -> str | None:
+        """What the session calls a tool that later releases renamed. None if it lacks the tool."""
+        return next((name for name in names_of(tool) if self.tools is None or name in self.tools), None)

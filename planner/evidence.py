@@ -43,6 +43,8 @@ class Fact(Record):
     """Built in: `skill`, `memory`, `tool`, and `earlier_request` (the user's own words, oldest first)."""
     text: str
     source: str
+    detail: str = ""
+    """Of a skill, its description; of a job, its id."""
 
 
 class Evidence(Record):

@@ -9,7 +9,7 @@ SHOWN = 5
 _COMMONEST = f"""
     SELECT kind, capability, subject, turns, receipt FROM (
         SELECT kind, capability, subject, count(*) AS turns, max(seq) AS seq FROM misses
-        WHERE seq >= :first AND kind != 'write' GROUP BY kind, capability, subject
+        WHERE seq >= :first AND kind IN ('unforeseen', 'unused') GROUP BY kind, capability, subject
         ORDER BY turns DESC, seq DESC LIMIT {SHOWN})
     CROSS JOIN entries USING (seq) ORDER BY turns DESC, seq DESC"""
 _WRITES = """
@@ -43,7 +43,7 @@ def _example(turn: Receipt) -> MissExample | None:
         asked=turn.asked,
         tasks=[MarkedTask(**vars(task), unused=task.id in scores.unused) for task in turn.plan.tasks],
         calls=[
-            MarkedCall(**vars(call), unforeseen=any(like in missed for like in (call, *call.as_file_tools())))
+            MarkedCall(**vars(call), unforeseen=any(like in missed for like in (call, *call.as_reads())))
             for call in calls
         ],
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from ..turn.briefing import Item, locate
+from .held_skills import skills_in
 
 MAX_MESSAGES = 2_000
 MAX_HELD = 200
@@ -24,6 +25,8 @@ class Holding(NamedTuple):
     version: str | None = None
     size: int | None = None
     time: float | None = None
+    is_skill: bool = False
+    """Then `path` is the skill's name."""
 
 
 class Conversation:
@@ -37,6 +40,8 @@ class Conversation:
         self.briefed: deque[Sequence[Item]] = deque(maxlen=MAX_BRIEFINGS)
         """What each of the last turns was given."""
         self.briefing_chars = 0
+        self.skills: set[str] = set()
+        """Those that were loaded, by `/SKILL`, by the agent or in a briefing."""
 
     @classmethod
     def of(cls, history: Sequence[Message]) -> Self:
@@ -59,11 +64,15 @@ class Conversation:
         self.turns += 1
         self.requests.append(text)
         self.briefed.append(briefed)
+        self.skills |= skills_in(text) | {str(i.arguments.get("name")) for i in briefed if i.capability == "skill_view"}
         files = (item for item in briefed if item.capability == "read_file")
         self.add_holdings(Holding(f.path, "briefed", f.whole, f.version or "", f.version) for f in files if f.path)
 
     def add_holdings(self, holdings: Iterable[Holding]) -> None:
         for holding in holdings:
+            if holding.is_skill:
+                self.skills.add(holding.path)
+                continue
             self.holdings.pop(holding.path, None)
             self.holdings[holding.path] = holding, self.turns
             if len(self.holdings) > MAX_HELD:
@@ -91,6 +100,10 @@ def tool_calls(message: Message) -> Iterator[tuple[str, str, dict[str, Any]]]:
 
 def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Iterator[Holding]:
     """The files that a call read or wrote, by its result."""
+    if tool == "skill_view" and not arguments.get("file_path"):
+        loaded = _object(text_of(message.get("content")))
+        if loaded.get("content"):
+            yield Holding(str(loaded.get("name") or arguments.get("name")), "read", True, "", is_skill=True)
     if tool not in ("read_file", "write_file", "patch"):
         return
     # Compression leaves a one-line summary in the place of an old result, and that is no object.

@@ -2,8 +2,9 @@
 
 import os
 import stat
-from contextlib import suppress
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, Literal, NamedTuple
 
 from ..sandbox.protocol import Skip
 
@@ -39,13 +40,19 @@ def with_plain_line_ends(text: str) -> str:
 def read_bytes(real_path: str, max_bytes: int = MAX_FILE_BYTES, part: Literal["start", "end"] | None = None) -> Bytes:
     """Raises `Skip` for what is no regular file, and for a larger one unless a part will do."""
     limit = None if part else max_bytes
+    with opened(real_path, limit) as (file, status):
+        file.seek(max(status.st_size - max_bytes, 0) if part == "end" else 0)
+        return Bytes(file.read(min(status.st_size, max_bytes) + 1), status)
+
+
+@contextmanager
+def opened(real_path: str, max_bytes: int | None = None) -> Iterator[tuple[BinaryIO, os.stat_result]]:
+    """A regular file and its status. Raises `Skip` for anything else, and if reading fails."""
     try:
         # Opening a device or a pipe can itself have an effect, so look first.
-        _check(os.lstat(real_path), limit)
+        _check(os.lstat(real_path), max_bytes)
         with open(_open_without_links(real_path), "rb") as file:
-            status = _check(os.fstat(file.fileno()), limit)
-            file.seek(max(status.st_size - max_bytes, 0) if part == "end" else 0)
-            return Bytes(file.read(min(status.st_size, max_bytes) + 1), status)
+            yield file, _check(os.fstat(file.fileno()), max_bytes)
     except OSError as error:
         raise Skip(str(error.strerror).lower()) from None
 

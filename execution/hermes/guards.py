@@ -8,6 +8,7 @@ briefed, and the agent meets that guard when it reads for itself.
 import json
 import uuid
 from contextlib import suppress
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,12 @@ from .internals import internal
 
 CALL_PREFIX = "planner-"
 MAX_MESSAGE_CHARS = 200
+_question: ContextVar[str | None] = ContextVar("planner_question", default=None)
+
+
+def is_question(tool_call_id: object) -> bool:
+    """Whether this call is only being asked about, and so leads to no tool. A model could imitate the id alone."""
+    return tool_call_id is not None and tool_call_id == _question.get()
 
 
 class _NoResult(Exception):
@@ -30,12 +37,19 @@ class Guards:
     turn_id: str
 
     def objection(self, call: ToolCall) -> str | None:
+        asking = _question.set(CALL_PREFIX + uuid.uuid4().hex[:12])
+        try:
+            return self._objection(call)
+        finally:
+            _question.reset(asking)
+
+    def _objection(self, call: ToolCall) -> str | None:
         fire = internal("hermes_cli.plugins", "invoke_hook")
         rewrite = internal("hermes_cli.middleware", "apply_tool_request_middleware")
         execute = internal("hermes_cli.middleware", "run_tool_execution_middleware")
         if not (fire and rewrite and execute):
             return "this Hermes's guards could not be asked"
-        ids = {**vars(self), "tool_call_id": CALL_PREFIX + uuid.uuid4().hex[:12], "api_request_id": ""}
+        ids = {**vars(self), "tool_call_id": _question.get(), "api_request_id": ""}
         arguments = deepcopy(dict(call.arguments))
         shown = {"tool_name": call.tool, "args": arguments, **ids}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...planner.capabilities.tool_names import capability_of
 from ..evidence.history import Message, text_of
 from ..turn.briefing import locate
 
@@ -14,7 +15,7 @@ def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
     tools = [*(request.get("tools") or ()), *request.get("toolConfig", {}).get("tools", ())]
     names = ((tool.get("function") or tool.get("toolSpec") or tool).get("name") or "" for tool in tools)
     # With an Anthropic subscription, Hermes prefixes its own tools' names.
-    return frozenset(name.removeprefix("mcp__").removeprefix("mcp_") for name in names)
+    return frozenset(capability_of(name.removeprefix("mcp__").removeprefix("mcp_")) for name in names)
 
 
 def carries(request: Mapping[str, Any], text: str) -> bool:

@@ -5,6 +5,7 @@ from functools import partial
 
 from pydantic import Field
 
+from ...planner.capabilities.record import Arguments
 from ...planner.errors import PlannerError
 from ...planner.records import Record
 from ..notes.api import remote
@@ -54,7 +55,7 @@ def _sources(situation: Situation) -> list[str]:
     return [vault.root, vault.index_folder]
 
 
-def _supply(question: str, situation: Situation, seconds_left: float) -> Supplies:
+def _supply(question: str, situation: Situation, seconds_left: float, arguments: Arguments) -> Supplies:
     seconds = min(seconds_left * _WAITING_SHARE, _MAX_WAIT_S)
     if url := situation.settings.brain.url:
         facts = vars(vault_of(situation)) if situation.settings.brain.exclude else {}

@@ -21,17 +21,25 @@ class ReadFile:
 
 def read_allowed(path: str, access: Access) -> str:
     """The text of a file that policy allows, for any reader. Raises `Skip` otherwise."""
-    return _read(os.path.realpath(os.path.join(access.cwd, path)), access).content
+    content = _read(os.path.realpath(os.path.join(access.cwd, path)), access).content
+    if holds_private_key(content):
+        raise Skip("it holds a private key")
+    return content
 
 
 def read_file(arguments: dict[str, Any], access: Access) -> Finding:
     path = arguments["path"]  # It arrives resolved, and no link is followed in opening it.
-    content, status = _read(path, access)
+    return lines_of(path, _read(path, access), access, arguments["offset"], arguments["limit"])
+
+
+def lines_of(path: str, file: Text, access: Access, first: int = 1, limit: int = 2000) -> Finding:
+    content, status = file
+    if holds_private_key(content):
+        raise Skip("it holds a private key")
     lines = content.removesuffix("\n").split("\n")
-    first = arguments["offset"]
     if first > len(lines):
         raise Skip(f"it has only {len(lines)} lines")
-    text = "\n".join(lines[first - 1 : first - 1 + arguments["limit"]])
+    text = "\n".join(lines[first - 1 : first - 1 + limit])
     if len(text) > access.max_chars:
         text = text[: access.max_chars].rpartition("\n")[0]
         if not text:
@@ -44,10 +52,12 @@ def read_file(arguments: dict[str, Any], access: Access) -> Finding:
 def _read(real: str, access: Access) -> Text:
     if refusal := access.scope.refusal(real):
         raise Skip(refusal)
-    text = read_text(real)
-    if holds_private_key(text.content):
-        raise Skip("it holds a private key")
-    return text
+    return read_text(real)
+
+
+def file_read(arguments: Mapping[str, Any], finding: Finding) -> dict[str, Any]:
+    """The `tool_arguments` of a read that quotes one file."""
+    return {"path": arguments.get("path") or next(iter(finding.paths), "")}
 
 
 def _tool_result(arguments: Mapping[str, Any], finding: Finding) -> object:

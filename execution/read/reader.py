@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from socket import socket
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ...planner.capabilities.record import Arguments, Capability
+from ...planner.capabilities.record import Arguments, Capability, Locate
 from ..sandbox.protocol import Access, Finding
 
 if TYPE_CHECKING:
@@ -24,6 +25,39 @@ class Supplies:
 
     facts: dict[str, Any] = field(default_factory=dict)
     connection: socket | None = None
+
+
+class AgentUse(NamedTuple):
+    """One call of the agent's, or one program of a shell command that only looks."""
+
+    tool: str
+    arguments: Arguments
+    words: Sequence[str] = ()
+    """The program and its arguments, unquoted."""
+    folder: str = "."
+    """Where the program runs, after any `cd` in the same command."""
+
+    @property
+    def program(self) -> str:
+        return os.path.basename(self.words[0]) if self.words else ""
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that a call reads. Of a program, each word that may be one."""
+        if self.tool in ("read_file", "search_files"):
+            return [str(self.arguments.get("path", "."))]
+        shows_files = self.program in ("cat", "egrep", "grep", "head", "less", "rg", "tac", "tail")
+        words = [word for word in self.words[1:] if shows_files and not word.startswith("-")]
+        return [word if word.startswith("~") else os.path.normpath(os.path.join(self.folder, word)) for word in words]
+
+
+def same(*names: str) -> Callable[[Arguments, Arguments, Locate], bool]:
+    """A `matches` that goes by these arguments."""
+    return lambda planned, actual, locate: all(planned.get(name) == actual.get(name) for name in names)
+
+
+def as_shell_output(arguments: Arguments, finding: Finding) -> object:
+    return {"output": finding.text, "exit_code": 0, "error": None}
 
 
 def _as_snippets(arguments: Arguments, finding: Finding) -> object:
@@ -47,13 +81,19 @@ class Reader(Capability):
     """The tool that the session must have, so that it could have read the same itself."""
     tool_result: Callable[[Arguments, Finding], object] = _as_snippets
     """A finding as that tool would show it, which is what the operator's guards are given."""
+    tool_arguments: Callable[[Arguments, Finding], Arguments] | None = None
+    """The call of that tool which the guards are asked about, where its arguments are not the read's own."""
+    covers: Callable[[AgentUse], Iterable[Arguments]] = lambda use: ()
+    """The arguments of each read that gives what a call of the agent's gives, such as `df -h` in its shell."""
     searches: bool = False
     """It looks below `path`, so that may be a folder above the roots, and is the session's directory by default."""
     sources: Callable[[Situation], Sequence[str]] = lambda situation: situation.scope.roots
     """What the kernel lets its worker read."""
+    program: Callable[[], str | None] = lambda: None
+    """The one program that the kernel lets its worker start."""
     obstacle: Callable[[Situation], str | None] = lambda situation: None
     """Why it must stay at `shadow` in this turn, if it must."""
-    supply: Callable[[Situation, float], Supplies] = lambda situation, seconds_left: Supplies()
+    supply: Callable[[Situation, float, Arguments], Supplies] = lambda situation, seconds_left, arguments: Supplies()
     """Called in the parent, just before a task runs. It may raise `Skip`."""
 
     def is_open_under(self, flags: Sequence[str]) -> bool:

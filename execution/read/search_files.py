@@ -52,7 +52,7 @@ def search_files(arguments: dict[str, Any], access: Access) -> Finding:
     return Finding(tuple(passages), "; ".join(search.notes(len(passages))), quotes=by_content)
 
 
-def _ignore_rules(situation: "Situation", seconds_left: float) -> Supplies:
+def _ignore_rules(situation: "Situation", seconds_left: float, arguments: Arguments) -> Supplies:
     root = situation.scope.root_of(situation.request.cwd) or situation.request.cwd
     return Supplies({root: gitignore.around(root)})
 

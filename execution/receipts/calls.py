@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ...planner.capabilities.record import Capability
-from ...planner.capabilities.tool_names import KNOWN_READS
+from ...planner.capabilities.tool_names import KNOWN_READS, capability_of
 from ...planner.intent.shell import conduct
 from ...policy.secrets.redaction import redacted_head
-from ..read.catalog import CAPABILITIES
-from .receipt import RecordedCall
+from ..read.catalog import BUILT_IN_READERS, CAPABILITIES
+from .covering import covering_reads
+from .receipt import CoveringRead, RecordedCall
 
 MAX_VALUE_CHARS = 300
 # An ellipsis marks a command that was cut to its program, and `cat …` may well have been a write.
@@ -23,23 +24,36 @@ _PROGRAM = re.compile(r"[\w./-]+(?=\s|$)")
 class AgentCall(RecordedCall):
     @classmethod
     def of(cls, tool: str, arguments: Mapping[str, Any], round: int, status: str = "ok") -> Self:
+        tool = capability_of(tool)
         kept = {name: arguments.get(name) for name in CAPABILITIES.get(tool, Capability).recorded}
-        only_looks = False
+        only_looks = tool == "cronjob" and arguments.get("action") == "list"
         if tool == "terminal":
             command = str(arguments.get("command", "")).strip()
             kept, only_looks = {"command": _outline(command)}, conduct(command).effect == "read"
         if tool == "search_files":
             kept["target"] = _TARGETS.get(str(kept["target"]), kept["target"])
-        plain = {
-            name: _cut(value) if isinstance(value, str) else value
-            for name, value in kept.items()
-            if isinstance(value, str | int)
-        }
-        return cls(tool=tool, arguments=plain, round=round, status=status, only_looks=only_looks)
+        found, does_more = covering_reads(tool, arguments) if only_looks or tool in KNOWN_READS else ([], False)
+        reads = tuple(CoveringRead(capability=name, arguments=_plain(given)) for name, given in found)
+        return cls(
+            tool=tool,
+            arguments=_plain(kept),
+            round=round,
+            status=status,
+            only_looks=only_looks,
+            reads=reads,
+            does_more=does_more,
+        )
 
     @property
     def may_write(self) -> bool:
-        return self.tool not in KNOWN_READS and not self.only_looks
+        return not (self.only_looks or self.tool in KNOWN_READS or self.tool in BUILT_IN_READERS)
+
+    def as_reads(self) -> list[Self]:
+        """The call as the layer's own reads that give the same, and as itself for whatever else it does."""
+        if not self.reads:
+            return self.as_file_tools()
+        rest = [self.model_copy(update={"reads": (), "does_more": False})] if self.does_more else []
+        return [*(self._as(read.capability, **read.arguments) for read in self.reads), *rest]
 
     def as_file_tools(self) -> list[Self]:
         """`cat` and `ls` as the file tools that do the same; any other call as it is."""
@@ -57,7 +71,15 @@ class AgentCall(RecordedCall):
         return [self._as("search_files", pattern="*", target="files", path=path, **depth) for path in paths or ["."]]
 
     def _as(self, tool: str, **arguments: str | int) -> Self:
-        return self.model_copy(update={"tool": tool, "arguments": arguments})
+        return self.model_copy(update={"tool": tool, "arguments": arguments, "reads": (), "does_more": False})
+
+
+def _plain(arguments: Mapping[str, object]) -> dict[str, str | int]:
+    return {
+        name: _cut(value) if isinstance(value, str) else value
+        for name, value in arguments.items()
+        if isinstance(value, str | int)
+    }
 
 
 def _cut(value: str) -> str:

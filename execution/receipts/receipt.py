@@ -18,6 +18,11 @@ class Stored(Record):
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
 
+class CoveringRead(Stored):
+    capability: str
+    arguments: dict[str, str | int]
+
+
 class RecordedCall(Stored):
     tool: str
     arguments: dict[str, str | int]
@@ -26,6 +31,10 @@ class RecordedCall(Stored):
     status: str = "ok"
     only_looks: bool = Field(default=False, exclude_if=lambda looks: not looks)
     """Of a shell command. It is judged before the command is cut to its program."""
+    reads: tuple[CoveringRead, ...] = Field(default=(), exclude_if=lambda reads: not reads)
+    """The layer's reads that give the same, such as `machine_state` for `df -h`."""
+    does_more: bool = Field(default=False, exclude_if=lambda more: not more)
+    """Those reads give only a part of what it does."""
 
 
 class RecordedTask(Stored):
@@ -87,6 +96,8 @@ class Scores(Stored):
     """Calls that no task foresaw."""
     unused: tuple[str, ...]
     """Ids of tasks that the agent did not do."""
+    opening: dict[str, bool] = Field(default_factory=dict)
+    """The kinds of read that the turn opened with, and whether the layer covered all of each."""
 
     @property
     def saved_calls(self) -> int:

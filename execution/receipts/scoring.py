@@ -29,7 +29,7 @@ def score(
         (task.id, index)
         for task in tasks
         for index, call in enumerate(actual)
-        if call.tool in known[task.id].agent_tools and _foresees(task, known[task.id], call, locate)
+        if _foresees(task, known[task.id], call, locate)
     ]
     pairs += _pair_references(tasks, actual, {index for _, index in pairs})
     confirmed, foreseen = {task for task, _ in pairs}, {index for _, index in pairs}
@@ -46,6 +46,7 @@ def score(
     blocked = {call.round for index, call in enumerate(actual) if index not in answered}
     blocked |= {call.round for call in calls if call.tool in BOOKKEEPING}
     rounds = {call.round for call in actual} - blocked
+    taken = [task.capability for task in tasks if task.id in briefed and task.id not in confirmed]
     return Scores(
         precision=round(total["confirmed"] / total["planned"], 3) if total["planned"] else None,
         recall=round(total["foreseen"] / total["actual"], 3) if total["actual"] else None,
@@ -56,12 +57,25 @@ def score(
         unforeseen_writes=tuple(dict.fromkeys(call.tool for call in missed if call.may_write)),
         missed=tuple(missed),
         unused=tuple(task.id for task in judged if task.id not in confirmed),
+        opening=_opening(actual, {index for task, index in pairs if task in briefable}, taken),
     )
 
 
+def _opening(actual: Sequence[AgentCall], covered: set[int], taken: Sequence[str]) -> dict[str, bool]:
+    """The first round's reads. A briefed read that the agent did not repeat stands for one."""
+    kinds = dict.fromkeys(taken, True)
+    for index, call in enumerate(actual):
+        if call.round == 1 and not call.may_write:
+            kinds[call.tool] = kinds.get(call.tool, True) and index in covered
+    return dict(sorted(kinds.items()))
+
+
 def _counted_as(call: AgentCall, tasks: Sequence[Task]) -> list[AgentCall]:
-    planned_a_look = any(task.capability == "terminal" and task.effect == "read" for task in tasks)
-    return [call] if planned_a_look else call.as_file_tools()
+    planned = {task.capability for task in tasks if task.effect == "read"}
+    is_foreseen_as_a_read = any(read.capability in planned for read in call.reads)
+    return (
+        [call] if call.tool == "terminal" and "terminal" in planned and not is_foreseen_as_a_read else call.as_reads()
+    )
 
 
 def _unknown(name: str) -> Capability:
@@ -70,7 +84,9 @@ def _unknown(name: str) -> Capability:
 
 def _foresees(task: Task, capability: Capability, call: AgentCall, locate: Locate) -> bool:
     if task.capability == "terminal" and task.effect == "read":
-        return call.only_looks
+        return call.tool == "terminal" and call.only_looks
+    if call.tool not in (task.capability, *capability.agent_tools):
+        return False
     return not task.refs and capability.matches(task.arguments, call.arguments, locate)
 
 

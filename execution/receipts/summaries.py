@@ -64,6 +64,8 @@ def _misses(turn: RecordedTurn) -> Iterator[tuple[str, str, str]]:
         return
     for call in turn.scores.missed:
         yield "unforeseen", call.tool, subject(call.arguments)
+    for kind, is_covered in turn.scores.opening.items():
+        yield "opening", kind, "covered" if is_covered else "missed"
     for task in turn.plan.tasks if turn.plan else ():
         if task.id in turn.scores.unused:
             yield "unused", task.capability, subject(task.arguments)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ...planner.graph import Task
 from ...policy.authority.unasked import authority_key
 from ..read.catalog import NEVER_SCORED
+from ..read.reader import Reader
 from ..turn.planned import PlannedTurn
 from .calls import AgentCall
 
@@ -29,10 +30,10 @@ def tallies_of(
 
 def _is_a_fair_test(task: Task, outcome: PlannedTurn, reads_ran: bool) -> bool:
     """Whether the agent's doing this task, or not, says how precise the capability's plans are."""
-    decision, tools = outcome.verdicts[task.id].decision, outcome.situation.host.tools
+    decision, reader = outcome.verdicts[task.id].decision, outcome.capabilities.get(task.capability)
     if task.effect == "think" or decision == "refuse" or task.capability in NEVER_SCORED:
         return False
-    if task.capability in outcome.policy.readers and tools is not None and task.capability not in tools:
+    if isinstance(reader, Reader) and not outcome.situation.host.name_of(reader.tool):
         return False
     # Once the reads that succeeded are briefed, those that were cut or found nothing are no sample of the whole.
     return not (reads_ran and decision == "brief")

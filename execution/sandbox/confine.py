@@ -8,6 +8,7 @@ import ctypes
 import ctypes.util
 import errno
 import fcntl
+import glob
 import os
 import platform
 import resource
@@ -23,7 +24,7 @@ LOW_PRIORITY = 10
 
 _HARMLESS_CALLS = """
     read readv pread64 write writev lseek _llseek close getdents64 getcwd readlink readlinkat
-    stat stat64 lstat lstat64 fstat fstat64 newfstatat fstatat64 statx access faccessat faccessat2
+    stat stat64 lstat lstat64 fstat fstat64 newfstatat fstatat64 statx statfs statfs64 access faccessat faccessat2
     brk mmap mmap2 munmap mremap mprotect madvise
     futex futex_time64 set_robust_list rseq sched_yield sched_getaffinity exit exit_group restart_syscall
     rt_sigaction rt_sigprocmask rt_sigreturn sigreturn sigaltstack
@@ -32,10 +33,16 @@ _HARMLESS_CALLS = """
 """
 # Landlock decides where these may act.
 _WRITING_CALLS = "pwrite64 ftruncate ftruncate64 fsync fdatasync unlink unlinkat rename renameat renameat2"
+# To start a program and wait for it, and what its loader needs.
+_PROGRAM_CALLS = """
+    execve vfork wait4 pipe2 dup2 dup3 chdir arch_prctl set_tid_address set_tls getrlimit ugetrlimit uname sysinfo time
+"""
+_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache")
 # SQLite takes read locks. F_SETOWN and F_SETLEASE would send signals.
 _HARMLESS_FCNTLS = (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_GETLK, fcntl.F_SETLK)
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _CLONE_THREAD = 0x10000
+_CLONE_VFORK = 0x4000
 _PR_GET_SECCOMP = 21
 
 
@@ -56,7 +63,7 @@ class Confinement(NamedTuple):
 
 
 class Extras(NamedTuple):
-    """What one kind of process needs beyond reading. None of them lets it open a socket or start a process."""
+    """What one kind of process needs beyond reading. None of them lets it open a socket or send a signal."""
 
     hatch: int | None = None
     """A Unix socket on which it may receive descriptors."""
@@ -64,6 +71,8 @@ class Extras(NamedTuple):
     """A socket on which it may accept connections, to answer them."""
     writable: str | None = None
     """The one folder in which it may make, write and remove files. It may also step down to `LOW_PRIORITY`."""
+    program: str | None = None
+    """The one program that it may start, with `os.posix_spawn`. That inherits these limits, and cannot fork."""
 
 
 _NO_EXTRAS = Extras()
@@ -113,21 +122,25 @@ def _confine(load_filter: Callable[[], None] | None, extras: Extras, readable: I
         limit = MEMORY_LIMIT if inherited == resource.RLIM_INFINITY else min(inherited, MEMORY_LIMIT)
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     if available.landlock_abi:
-        _restrict_files(readable, extras.writable)
+        _restrict_files(readable, extras.writable, extras.program)
     if load_filter:
         load_filter()
 
 
-def _restrict_files(readable: Iterable[str], writable: str | None) -> None:
+def _restrict_files(readable: Iterable[str], writable: str | None, program: str | None = None) -> None:
     from py_landlock import AccessFs, Landlock
 
     rules = Landlock(strict=False)
-    for path in filter(os.path.exists, readable):
+    for path in filter(os.path.exists, [*readable, *(_LIBRARIES if program else ())]):
         access = AccessFs.READ_FILE | AccessFs.READ_DIR if os.path.isdir(path) else AccessFs.READ_FILE
         rules.add_path_rule(path, access=access)
     if writable:
         changing = AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.MAKE_REG | AccessFs.REMOVE_FILE
         rules.add_path_rule(writable, access=AccessFs.READ_FILE | AccessFs.READ_DIR | changing)
+    if program:
+        for path in (program, *glob.glob("/lib*/ld-*.so*")):
+            rules.add_path_rule(path, access=AccessFs.READ_FILE | AccessFs.EXECUTE)
+        rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
     rules.apply()
 
 
@@ -139,6 +152,8 @@ def _build_filter(extras: Extras) -> Callable[[], None]:
         calls.add_rule(seccomp.ALLOW, name)
     # Before ABI 3, Landlock lets O_TRUNC empty any file that may be read.
     refused_flags = os.O_TRUNC if extras.writable else _WRITING_FLAGS
+    if extras.program:  # Git does not start unless it can open /dev/null so. Landlock allows no other file.
+        refused_flags &= ~os.O_RDWR
     for name, flags_position in (("open", 1), ("openat", 2)):
         calls.add_rule(seccomp.ALLOW, name, seccomp.Arg(flags_position, seccomp.MASKED_EQ, refused_flags, 0))
     for command in _HARMLESS_FCNTLS:
@@ -152,7 +167,7 @@ def _build_filter(extras: Extras) -> Callable[[], None]:
 
 
 def _allow_extras(calls: Any, extras: Extras) -> None:
-    from pyseccomp import ALLOW, EQ, Arg
+    from pyseccomp import ALLOW, EQ, MASKED_EQ, Arg
 
     if extras.hatch is not None:
         calls.add_rule(ALLOW, "recvmsg", Arg(0, EQ, extras.hatch))
@@ -163,6 +178,11 @@ def _allow_extras(calls: Any, extras: Extras) -> None:
         # With an address, TCP Fast Open would make this a way to connect.
         calls.add_rule(ALLOW, "sendto", Arg(4, EQ, 0))
         calls.add_rule(ALLOW, "ioctl", Arg(1, EQ, termios.FIONBIO))
+    if extras.program:
+        for name in _PROGRAM_CALLS.split():
+            calls.add_rule(ALLOW, name)
+        calls.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_VFORK, _CLONE_VFORK))
+        calls.add_rule(ALLOW, "prlimit64", Arg(2, EQ, 0))
     if extras.writable:
         for name in _WRITING_CALLS.split():
             calls.add_rule(ALLOW, name)

@@ -10,7 +10,7 @@ from typing import Any
 
 from .process import NotReady, Worker
 
-MAX_WORKERS = 4
+MAX_WORKERS = 6
 IDLE_S = 600.0
 
 
@@ -26,6 +26,12 @@ class WorkerPool:
         with self._lock:
             self._spare = self._spare or Worker(functions, self._idle_s)
 
+    def start(
+        self, functions: Mapping[str, str], sources: Sequence[str], must_confine: bool, program: str | None
+    ) -> Worker:
+        """The worker for a grant. A turn that needs several starts them all first, so that they load side by side."""
+        return self._worker_for((_identities([*sources, program or ""]), must_confine, tuple(functions)), functions)
+
     def run(
         self,
         functions: Mapping[str, str],
@@ -34,13 +40,14 @@ class WorkerPool:
         wave: Mapping[str, Any],
         give_up_at: float,
         descriptors: Sequence[int] = (),
+        program: str | None = None,
     ) -> list[dict[str, Any]]:
         """`functions` are the readers that the worker loads; `sources`, what the kernel lets it read."""
-        worker = self._worker_for((_identities(sources), must_confine, tuple(functions)), functions)
+        worker = self.start(functions, sources, must_confine, program)
         if not worker.in_use.acquire(timeout=max(0.8 * (give_up_at - time.monotonic()), 0)):
             raise NotReady("the read worker was busy with another turn")
         try:
-            worker.confine({"sources": sources, "must_confine": must_confine}, give_up_at)
+            worker.confine({"sources": sources, "must_confine": must_confine, "program": program}, give_up_at)
             # Half of the time is kept for later waves and the briefing.
             seconds = (give_up_at - time.monotonic()) / 2
             results: list[dict[str, Any]] = worker.ask({**wave, "seconds": seconds}, give_up_at, descriptors)["results"]

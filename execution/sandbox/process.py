@@ -104,11 +104,13 @@ class Worker:
         except BaseException:
             self.stop()
             raise
+        if reply.get("stuck"):
+            self.stop()
         return reply
 
     def stop(self) -> None:
+        self._lifeline.close()  # First, since that also ends a program that the worker started.
         self._process.kill()
-        self._lifeline.close()
         self._hatch.close()
 
     def _has_loaded(self, give_up_at: float) -> bool:

@@ -27,6 +27,14 @@ class Finding:
     """For a file, the stamp that shows a later turn whether it has changed."""
     quotes: bool = True
     """False where the passages hold only names, and nothing from inside a file."""
+    indivisible: bool = False
+    """Its first lines alone would mislead, so a briefing holds all of it or none."""
+    instructs: bool = False
+    """It is a skill, which the model is to follow. All else is data."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(passage.text for passage in self.passages)
 
     @property
     def paths(self) -> list[str]:

@@ -45,6 +45,8 @@ def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float
     print(end=" ", file=replies, flush=True)  # Loaded.
     grant = _receive(idle_s)
     try:
+        if grant["program"]:
+            lock_down = confine.prepare(confine.Extras(hatch=hatch, program=grant["program"]))
         lock_down(grant["sources"], grant["must_confine"])
     except Exception as error:
         print(json.dumps({"error": f"it could not confine itself: {error}"}), file=replies, flush=True)
@@ -58,7 +60,17 @@ def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float
         results = _side_by_side(threads, list(_jobs(wave, readers, tuple(grant["sources"]), iter(descriptors))))
         for descriptor in descriptors:
             os.close(descriptor)
-        print(json.dumps({"results": results}), file=replies, flush=True)
+        is_stuck = bool(grant["program"]) and _has_a_running_child()
+        print(json.dumps({"results": results, "stuck": is_stuck}), file=replies, flush=True)
+
+
+def _has_a_running_child() -> bool:
+    """The worker can signal nothing, so the parent ends both."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return True
+    return False
 
 
 def _jobs(
@@ -92,10 +104,11 @@ def die_with_parent(lifeline: int) -> None:
     """The kernel sends SIGIO, which is fatal, when the parent's end of this pipe closes.
 
     That works even while a reader holds the GIL. PR_SET_PDEATHSIG would fire when the spawning *thread* ends.
+    A process that leads its group takes the programs that it started with it.
     """
     signal.signal(signal.SIGIO, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGIO])
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid() if os.getpgrp() == os.getpid() else os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 

@@ -30,8 +30,7 @@ def policy_context(situation: Situation, readers: Mapping[str, Reader], rungs: M
 
 
 def _obstacle(reader: Reader, situation: Situation) -> str | None:
-    tools = situation.host.tools
-    if tools is not None and reader.tool not in tools:
+    if not situation.host.name_of(reader.tool):
         return f"the session has no {reader.tool} tool"
     if not reader.is_open_under(situation.flags):
         return f"{PREFIX}{reader.flag} is off"

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...planner.capabilities.arguments import model_of
 from ...planner.graph import Plan, Task
@@ -12,14 +12,19 @@ from ...policy.authority.scope import shown
 from ...policy.authority.unasked import authority_key, is_unasked_read
 from ...policy.authority.verdicts import PolicyContext, Verdict, judge_task
 from ..read.reader import Reader, Supplies
-from ..sandbox.pool import WorkerPool
-from ..sandbox.process import WorkerError
+from ..sandbox.pool import MAX_WORKERS, WorkerPool
+from ..sandbox.process import NotReady, WorkerError
 from ..sandbox.protocol import Finding, Passage, Skip
 from .deadline import Deadline
 from .guard_check import GuardCheck
 from .screening import Withheld, screen_text
 from .situation import Situation
 from .task_run import TaskRun, simulate
+
+
+class _Grant(NamedTuple):
+    sources: tuple[str, ...]
+    program: str | None
 
 
 @dataclass(frozen=True)
@@ -43,21 +48,37 @@ class ReadExecutor:
 
     def _run_wave(self, ready: list[TaskRun]) -> list[TaskRun]:
         ended = []
-        batches: dict[tuple[str, ...], list[tuple[TaskRun, Supplies]]] = defaultdict(list)
+        batches: dict[_Grant, list[tuple[TaskRun, Supplies]]] = defaultdict(list)
         with ExitStack() as connections:
             for step in ready:
                 reader = self.readers[step.task.capability]
                 try:
-                    supplies = reader.supply(self.situation, self.deadline.left)
+                    supplies = reader.supply(self.situation, self.deadline.left, step.task.arguments)
                 except Skip as skip:
                     ended.append(step.then("skipped", str(skip)))
                     continue
                 if supplies.connection:
                     connections.enter_context(supplies.connection)
-                batches[tuple(reader.sources(self.situation))].append((step, supplies))
-            for sources, batch in batches.items():
-                ended += self._read(sources, batch)
+                batches[_Grant(tuple(reader.sources(self.situation)), reader.program())].append((step, supplies))
+            for grant in list(batches)[:MAX_WORKERS] if len(batches) > 1 else ():
+                with suppress(NotReady):
+                    self.pool.start(self._functions, grant.sources, self._must_confine, grant.program)
+            for place, (grant, batch) in enumerate(batches.items()):
+                try:
+                    ended += self._read(grant, batch)
+                except NotReady as reason:
+                    if not place:
+                        raise
+                    ended += [step.then("skipped", str(reason)) for step, _ in batch]  # What was read still serves.
         return ended
+
+    @property
+    def _functions(self) -> dict[str, str]:
+        return {name: reader.import_name for name, reader in self.readers.items()}
+
+    @property
+    def _must_confine(self) -> bool:
+        return not self.situation.settings.allow_unconfined_reads
 
     def _bind(self, step: TaskRun, earlier: Mapping[str, TaskRun]) -> TaskRun:
         """Put results in the place of references, and judge the task again as it now stands."""
@@ -72,7 +93,7 @@ class ReadExecutor:
         verdict = judge_task(task, self.policy) if earlier[task.id].task.refs else None
         return step.then("refused", verdict.reason) if verdict and not verdict.runs else step.then("ready")
 
-    def _read(self, sources: tuple[str, ...], supplied: list[tuple[TaskRun, Supplies]]) -> list[TaskRun]:
+    def _read(self, grant: _Grant, supplied: list[tuple[TaskRun, Supplies]]) -> list[TaskRun]:
         batch = [step for step, _ in supplied]
         descriptors = [given.connection.fileno() for _, given in supplied if given.connection]
         wave = {
@@ -86,9 +107,9 @@ class ReadExecutor:
                 for step, given in supplied
             ],
         }
-        must_confine = not self.situation.settings.allow_unconfined_reads
-        functions = {name: reader.import_name for name, reader in self.readers.items()}
-        results = self.pool.run(functions, sources, must_confine, wave, self.deadline.at, descriptors)
+        results = self.pool.run(
+            self._functions, grant.sources, self._must_confine, wave, self.deadline.at, descriptors, grant.program
+        )
         return [self._finish(step.then("running"), result) for step, result in zip(batch, results, strict=True)]
 
     def _arguments(self, task: Task) -> dict[str, Any]:

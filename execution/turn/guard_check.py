@@ -32,6 +32,8 @@ class GuardCheck:
         if not self._situation.host.guard:
             return finding
         arguments = model_of(reader.arguments).model_validate(task.arguments).model_dump(exclude_none=True)
+        if reader.tool_arguments:
+            return self._passed_as_another_call(finding, arguments, reader)
         own = arguments if task.capability == reader.tool else {}
         # A guard goes by a call's arguments, so it is asked about a path by its relative and its real name.
         real = self._situation.resolve(arguments["path"]) if "path" in arguments else None
@@ -48,6 +50,19 @@ class GuardCheck:
             return finding
         calls = (_with_result(READ_FILE, {"path": one.path or ""}, Finding((one,))) for one in finding.passages)
         return without(finding, [self._ask(call) for call in calls])
+
+    def _passed_as_another_call(self, finding: Finding, arguments: dict[str, Any], reader: Reader) -> Finding:
+        """Each file that it quotes must be readable, and the call that it stands for must pass with its result."""
+        if finding.quotes:
+            finding = without(
+                finding, [passage.path and self._about_file(passage.path) for passage in finding.passages]
+            )
+        assert reader.tool_arguments
+        tool = self._situation.host.name_of(reader.tool) or reader.tool
+        call = ToolCall(tool, reader.tool_arguments(arguments, finding), reader.tool_result(arguments, finding))
+        if reason := self._ask(call):
+            raise Withheld(reason)
+        return finding
 
     def _about_file(self, real: str) -> str | None:
         """Whether a file that a result quotes could be read. The result itself must still be asked about."""

@@ -34,7 +34,7 @@ def without(finding: Finding, objections: list[str | None]) -> Finding:
     kept = tuple(passage for passage, objection in zip(finding.passages, objections, strict=True) if not objection)
     if len(kept) == len(finding.passages):
         return finding
-    if not kept:
-        raise Withheld(objections[0])
+    if not kept or finding.instructs:
+        raise Withheld(next(filter(None, objections)))
     note = f"left out: {len(finding.passages) - len(kept)} that only your own tool may show"
     return replace(finding, passages=kept, note="; ".join(filter(None, [finding.note, note])))

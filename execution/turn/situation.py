@@ -31,6 +31,10 @@ class Situation:
     snapshot: Recent[Any] | None = None
     """Set where the files count as unchanging, as in a replay, so that each is looked at once for all turns."""
 
+    @property
+    def loaded_skills(self) -> frozenset[str]:
+        return self.host.loaded_skills | self.conversation.skills
+
     def look(self, key: Hashable, look: Callable[[], Seen]) -> Seen:
         """What `look` finds on the disk."""
         return look() if self.snapshot is None else cast(Seen, self.snapshot.obtain((self.request.cwd, key), look))

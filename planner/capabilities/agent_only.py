@@ -37,7 +37,6 @@ AGENT_ONLY = {
     capability.name: capability
     for capability in (
         Capability(name="skills_list", effect="read", arguments=SkillName, stands_for=_SKILLS),
-        Capability(name="skill_view", effect="read", arguments=SkillName, stands_for=_SKILLS, recorded=("name",)),
         Capability(name="web_search", effect="network", arguments=WebQuery, recorded=("query",)),
         Capability(name="web_extract", effect="network", arguments=Pages),
         Capability(name="terminal", effect=None, arguments=Intent),

@@ -7,6 +7,7 @@ from pydantic import Field
 from ..records import Record
 from .note_words import NoteWords
 from .terms import TermList
+from .topic_words import TopicWord
 
 Verb = Literal[
     "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
@@ -65,4 +66,6 @@ class Language(Record):
     aliases: dict[str, TermList] = Field(default_factory=dict)
     """From a word that file names often hold to other words for it."""
     orders: OrderShapes = Field(default_factory=OrderShapes)
+    topics: dict[TopicWord, TermList] = Field(default_factory=dict)
+    """The words that ask for logs, the machine, jobs, skills and git."""
     notes: NoteWords = Field(default_factory=NoteWords)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Literal
 
-from .unasked import is_unasked_read
+from .unasked import RANKED_SKILL, is_unasked_read
 
 Rung = Literal["shadow", "rehearse", "brief", "propose", "act", "trust"]
 READ_RUNGS: tuple[Rung, ...] = ("shadow", "rehearse", "brief")
@@ -16,9 +16,9 @@ _STEPS = (*pairwise(READ_RUNGS), *pairwise(WRITE_RUNGS))
 def read_rung(name: str, rungs: Mapping[str, Rung]) -> Rung:
     """Names match whole. Anything unknown, and any rung meant for writes, means `shadow` for a read.
 
-    A read that nobody asked for starts at the top, since its capability's rung holds for it too.
+    A read that nobody asked for starts at the top as a rule, since its capability's rung holds for it too.
     """
-    rung = rungs.get(name, "brief" if is_unasked_read(name) else "shadow")
+    rung = rungs.get(name, "rehearse" if name == RANKED_SKILL else "brief" if is_unasked_read(name) else "shadow")
     return rung if rung in READ_RUNGS else "shadow"
 
 

@@ -14,7 +14,15 @@ RULES = (
 )
 # These start at `brief`. A capability that has yet to be promoted needs all the evidence that it can get.
 _CAPABILITIES = ("read_file", "search_files")
-UNASKED_READS = tuple(f"{capability}:{rule}" for capability in _CAPABILITIES for rule in RULES)
+TROUBLE = "trouble-in-the-request"
+RANKED_SKILL = "skill_view:ranked-by-description"
+"""A wrong skill misleads, so this one starts at `rehearse`."""
+UNASKED_READS = (
+    *(f"{capability}:{rule}" for capability in _CAPABILITIES for rule in RULES),
+    *(f"{capability}:{TROUBLE}" for capability in ("read_log", "hermes_log", "machine_state")),
+    "git_state:before-a-commit",
+    RANKED_SKILL,
+)
 
 
 def authority_key(task: "Task") -> str:

@@ -17,6 +17,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from ....planner.capabilities.tool_names import UNGATED, option_in_read
+from ..guards import is_question
 from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 
 if TYPE_CHECKING:
@@ -157,7 +158,7 @@ class Gate:
         return run
 
     def _passes(self, tool: str, args: Any, ids: dict[str, Any]) -> bool:
-        if _admitted.get() == (tool, ids.get("tool_call_id") or "", args):
+        if _admitted.get() == (tool, ids.get("tool_call_id") or "", args) or is_question(ids.get("tool_call_id")):
             return True
         if tool in UNGATED:
             return tool != "skill_view" or not _skills_run_commands()

@@ -27,7 +27,7 @@ def test_the_kernel_keeps_a_worker_from_the_ingestion_port_even_with_its_token(n
     class Trespasser:
         @hookimpl
         def read_capabilities(self):
-            def supply(situation, seconds):
+            def supply(situation, seconds, arguments):
                 return Supplies(connection=remote.begin(notes.home, reading.url, "search", seconds))
 
             return [Reader(name="trespass", arguments=Stolen, function=WORKER, supply=supply)]

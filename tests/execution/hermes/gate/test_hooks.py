@@ -243,4 +243,5 @@ def test_a_read_of_the_layers_own_passes_the_hook_and_leaves_nothing(home):
 
 def test_the_gate_and_the_planner_know_the_same_reads():
     planned = {name for name, known in CAPABILITIES.items() if known.effect in ("read", "network")}
-    assert planned - set(NEVER_SCORED) == tool_names.KNOWN_READS & set(CAPABILITIES)
+    the_layers_own = {name for name, known in CAPABILITIES.items() if name not in known.agent_tools}
+    assert planned - set(NEVER_SCORED) - the_layers_own == tool_names.KNOWN_READS & set(CAPABILITIES)

@@ -1,0 +1,215 @@
+"""Reads a log from its end, at a cost that does not grow with its size."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import BinaryIO, NamedTuple
+
+from ...policy.secrets.redaction import holds_private_key, holds_secret
+from ..sandbox.protocol import Access, Finding, Passage, Skip
+from .lines import CUT
+from .text import opened
+
+BLOCK_BYTES = 128 << 10
+MAX_SEARCHED_BYTES = 32 << 20
+MAX_END_CHARS = 2_600
+MAX_ERROR_CHARS = 1_800
+MAX_ERRORS = 6
+MAX_LINE_CHARS = 400
+MAX_RECORD_LINES = 14
+DEFAULT_LINES = 30
+# How far above a line its record may start.
+_RECORD_BYTES = 16 << 10
+_MAX_CANDIDATES = 200
+_TIME = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3}"
+)
+_CONTINUES = re.compile(
+    r"[ \t]|Traceback \(|Caused by|During handling|The above exception|[\w.]+(?:Error|Exception)\b|$"
+)
+# Found with `bytes.rfind`, which is many times faster than a pattern. `_ERROR` then judges the line.
+_ERROR_MARKS = (b"error", b"exception", b"traceback", b"fatal", b"crit", b"panic", b"fail", b"killed", b"segfault")
+_ERROR = re.compile(
+    r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])(?i:error|fatal|crit|critical|panic|failed|failure|killed|segfault|traceback|exception)
+        (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [a-z](?:Error|Exception)\b""",
+    re.VERBOSE,
+)
+_UNREADABLE = re.compile("[\0\udc80-\udcff]")
+
+Shown = Callable[[list[str]], list[str]]
+"""From a record's lines to those of them that may be shown."""
+
+
+class LogRecord(NamedTuple):
+    start: int
+    """In bytes."""
+    lines: list[str]
+
+
+def log_end(path: str, access: Access, lines: int | None, errors: bool, shown: Shown = list) -> Finding:
+    """Its last lines, and the newest errors before them. With `errors`, it goes further back until it finds one."""
+    with opened(path) as (file, status):  # One descriptor, so a rotation meanwhile cannot mix two files.
+        start, block = _block_before(file, status.st_size)
+        if not block.strip():
+            raise Skip("its last line is too long" if status.st_size > BLOCK_BYTES else "it is empty")
+        if b"\0" in block[-512:] or holds_private_key(block.decode("latin-1")):
+            raise Skip("it is binary, or holds a private key")
+        excerpt = _Excerpt(shown)
+        room = access.max_chars // 3 if lines else min(MAX_END_CHARS, access.max_chars // 6)
+        end, reached = excerpt.last(_records_backwards(block, start, len(block)), lines or DEFAULT_LINES, room)
+        if not end:
+            raise Skip("none of its last lines may be shown")
+        found, searched_from = excerpt.errors(file, reached, start, block, access, errors)
+    notes = [_span(end, reached, status.st_size)] if reached or excerpt.gaps else []
+    if reached:
+        where = f"the last {size(status.st_size - searched_from)}" if searched_from else "the whole log"
+        notes.append(f"{'newest errors' if found else 'no earlier error'} in {where}")
+    texts = ["[Earlier errors]", *found, "[The end of the log]", *end] if found else end
+    return Finding(tuple(Passage(text, path) for text in texts), "; ".join([*notes, *excerpt.gaps]), indivisible=True)
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:.{int(unit != 'B' and count < 100)}f} {unit}"
+        count /= 1024
+    return f"{count:.1f} TiB"
+
+
+class _Excerpt:
+    """Chooses the records to give, and remembers what it left out of them."""
+
+    def __init__(self, shown: Shown) -> None:
+        self._shown = shown
+        self.gaps: dict[str, None] = {}
+
+    def last(self, records: Iterator[LogRecord], count: int, room: int) -> tuple[list[str], int]:
+        """Oldest first, with the offset at which they start."""
+        texts: list[str] = []
+        reached = 0
+        for record in islice(records, 10 * count + _MAX_CANDIDATES):
+            text = self._text(record)
+            if texts and (count <= 0 or len(text) > room):
+                break
+            reached = record.start
+            if text:
+                texts.append(text)
+                count, room = count - text.count("\n") - 1, room - len(text) - 1
+        return texts[::-1], reached
+
+    def errors(
+        self, file: BinaryIO, before: int, start: int, block: bytes, access: Access, go_back: bool
+    ) -> tuple[list[str], int]:
+        """Oldest first, with the offset from which the log was searched. Of an error that repeats, the newest."""
+        found: dict[str, str] = {}
+        room, limit = min(MAX_ERROR_CHARS, access.max_chars // 10), before - MAX_SEARCHED_BYTES
+        while True:
+            for record in _error_records(block, start, before - start):
+                text = self._text(record)
+                if len(found) == MAX_ERRORS or (found and len(text) > room):
+                    return list(found.values())[::-1], before
+                before, kind = record.start, re.sub(r"\d+", "", text)
+                if kind in found:
+                    self.gaps["an error that repeats is given once"] = None
+                elif text:
+                    found[kind], room = text, room - len(text)
+            if found or not (go_back and start) or start < limit or access.out_of_time():
+                return list(found.values())[::-1], start
+            before = start
+            start, block = _block_before(file, before)
+            if holds_private_key(block.decode("latin-1")):
+                block = b""
+                self.gaps["left out: what may hold a secret"] = None
+
+    def _text(self, record: LogRecord) -> str:
+        if (lines := self._shown(record.lines)) != record.lines:
+            self.gaps["left out: lines that may quote a conversation"] = None
+        if len(lines) > MAX_RECORD_LINES:
+            lines = [lines[0], CUT, *lines[2 - MAX_RECORD_LINES :]]
+            self.gaps["long entries are cut"] = None
+        # Judged before the cut, which could leave half of a secret.
+        text = "\n".join(line[: 4 * MAX_LINE_CHARS] for line in lines)
+        if _UNREADABLE.search(text):
+            self.gaps["left out: lines that are not UTF-8"] = None
+            return ""
+        if any(len(line) > MAX_LINE_CHARS for line in lines):
+            self.gaps["left out: what may hold a secret" if holds_secret(text) else "long entries are cut"] = None
+            cut = (f"{line[:MAX_LINE_CHARS]} {CUT}" if len(line) > MAX_LINE_CHARS else line for line in lines)
+            return "" if holds_secret(text) else "\n".join(cut)
+        return text
+
+
+def _block_before(file: BinaryIO, end: int) -> tuple[int, bytes]:
+    """It starts with a record where it can: the rest of one could not be judged without its first line."""
+    start = max(end - BLOCK_BYTES, 0)
+    block = os.pread(file.fileno(), end - start, start)
+    if len(block) < end - start:
+        raise Skip("it was truncated while it was read")
+    skipped = 0
+    if start:
+        first = skipped = block.find(b"\n") + 1
+        if not 0 < first < len(block):
+            return start, b""
+        while skipped < min(first + _RECORD_BYTES, len(block)) and not _TIME.search(
+            _line(block[skipped : skipped + 80])
+        ):
+            skipped = block.find(b"\n", skipped) + 1 or len(block)
+        skipped = skipped if skipped < min(first + _RECORD_BYTES, len(block)) else first
+    return start + skipped, block[skipped:]
+
+
+def _line(raw: bytes) -> str:
+    return raw.partition(b"\n")[0].decode(errors="surrogateescape").removeprefix("\ufeff").removesuffix("\r")
+
+
+def _starts_record(line: str, is_timed: bool) -> bool:
+    return bool(_TIME.search(line, 0, 80)) if is_timed else not _CONTINUES.match(line)
+
+
+def _is_timed(block: bytes) -> bool:
+    return all(_TIME.search(part.decode("latin-1")) for part in (block[:_RECORD_BYTES], block[-_RECORD_BYTES:]))
+
+
+def _records_backwards(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
+    """A record is a line with those that continue it, such as a traceback's."""
+    lines: list[str] = []
+    is_timed = _is_timed(block)
+    while end > 0:
+        start = block.rfind(b"\n", 0, end - 1) + 1
+        lines.append(_line(block[start:end]))
+        if not start or _starts_record(lines[-1], is_timed):
+            yield LogRecord(offset + start, lines[::-1])
+            lines = []
+        end = start
+
+
+def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
+    """Newest first."""
+    lowered = block.lower()
+    marks = {mark: lowered.rfind(mark, 0, end) for mark in _ERROR_MARKS}
+    while (at := max(marks.values())) >= 0:
+        start = block.rfind(b"\n", 0, at) + 1
+        if _ERROR.search(_line(block[start : at + MAX_LINE_CHARS])):
+            record = next(_records_backwards(block, offset, _record_end(block, at, end)))
+            yield record
+            start = min(start, record.start - offset)
+        end = start
+        marks = {mark: place if place < end else lowered.rfind(mark, 0, end) for mark, place in marks.items()}
+
+
+def _record_end(block: bytes, inside: int, limit: int) -> int:
+    end, is_timed = block.find(b"\n", inside) + 1 or limit, _is_timed(block)
+    while end < limit and not _starts_record(_line(block[end : end + 200]), is_timed):
+        end = block.find(b"\n", end) + 1 or limit
+    return min(end, limit)
+
+
+def _span(texts: list[str], start: int, total: int) -> str:
+    count = sum(text.count("\n") + 1 for text in texts)
+    span = f"the last {count} lines of {size(total)}" if start else f"{count} lines of {size(total)}"
+    with suppress(ValueError):
+        first, *later = (found[0] for text in texts if (found := _TIME.search(text, 0, 80)))
+        span += f", {first} to {later[-1] if later else first}"
+    return span

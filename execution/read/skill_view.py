@@ -1,0 +1,69 @@
+"""The `skill_view` capability: a skill, whole or not at all."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ...planner.capabilities.record import Arguments, Locate
+from ...policy.authority.scope import credential_refusal, is_within
+from ..files.skill_index import as_loaded, installed_skills, skill_folders
+from ..files.text import read_text
+from ..sandbox.protocol import Access, Finding, Passage, Skip
+from .reader import Reader, Supplies
+
+if TYPE_CHECKING:
+    from ..turn.situation import Situation
+
+
+@dataclass
+class SkillView:
+    name: str = field(metadata={"min_length": 1})
+
+
+def skill_view(arguments: dict[str, Any], access: Access) -> Finding:
+    folder = access.facts["folder"]
+    text = as_loaded(arguments["name"], folder, read_text(f"{folder}/SKILL.md").content)
+    if 2 * len(text) > access.max_chars:
+        raise Skip("it is longer than a briefing may be")
+    return Finding((Passage(text),), indivisible=True, instructs=True)
+
+
+def _sources(situation: "Situation") -> list[str]:
+    """The kernel grants what a link leads to only by its own name."""
+    tops = skill_folders(situation.home, situation.host)
+    skills = installed_skills(situation.home, situation.host).values()
+    linked = [skill.folder for skill in skills if not skill.folder.startswith(tops)]
+    homes = (*situation.scope.hermes_homes, *situation.scope.user_homes)
+    return [folder for folder in (*tops, *linked) if not any(is_within(home, folder) for home in homes)]
+
+
+def _supply(situation: "Situation", seconds_left: float, arguments: Arguments) -> Supplies:
+    if not (skill := installed_skills(situation.home, situation.host).get(str(arguments["name"]))):
+        raise Skip("no such skill is in use")
+    if skill.is_ambiguous:
+        raise Skip("two skills have this name")
+    if skill.name in situation.loaded_skills:
+        raise Skip("the conversation holds it")
+    if refusal := credential_refusal(manifest := f"{skill.folder}/SKILL.md") or situation.host.refusal(manifest):
+        raise Skip(refusal)
+    return Supplies({"folder": skill.folder})
+
+
+def _same_skill(planned: Arguments, actual: Arguments, locate: Locate) -> bool:
+    """Hermes also takes `category/name`. A call for one of a skill's files is another read."""
+    return str(actual.get("name")).rpartition("/")[2] == planned.get("name") and not actual.get("file_path")
+
+
+READERS = [
+    Reader(
+        name="skill_view",
+        arguments=SkillView,
+        function=skill_view,
+        starting_rung="brief",
+        tool="skill_view",
+        tool_result=lambda arguments, finding: {"success": True, "name": arguments["name"], "content": finding.text},
+        sources=_sources,
+        supply=_supply,
+        matches=_same_skill,
+        recorded=("name", "file_path"),
+    )
+]

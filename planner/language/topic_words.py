@@ -1,0 +1,130 @@
+"""Sorts the words of a request into the classes that `[topics]` in the language files lists.
+
+Most of these words have other senses: a log, a branch, memory. So what counts beside the listed words of a clause is
+how many of its words are not listed.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from .terms import TermList, listed, lowered
+
+TopicWord = Literal[
+    "small", "ask", "when", "and", "never", "dont", "other", "why", "own",
+    "machine", "bot", "hermes", "agent", "service", "amount", "hog", "health", "slow", "running",
+    "disk", "space", "ram", "memory", "cpu", "uptime", "processes", "clock", "date",
+    "log", "end", "lines", "trouble", "crash", "cron", "job", "ran", "manage", "script", "skill", "use", "author",
+    "git", "uncommitted", "changes", "diff", "review", "commit", "commits", "commit_message", "branch",
+]  # fmt: skip
+
+MAX_SENTENCES = 12
+MAX_TOKENS = 60
+MAX_NAME_TOKENS = 8
+_NONE = frozenset[str]()
+_SEPARATOR = re.compile("[-_]")
+_HAN, _HANGUL = "\u3400-\u9fff", "가-힣"
+_TOKEN = re.compile(rf"[{_HAN}{_HANGUL}]|[~/.]*[a-z0-9_]+(?:(?:[./'-]|/\.)[a-z0-9_]+)*|[^\W{_HAN}{_HANGUL}a-z0-9]+")
+_IS_HANGUL = re.compile(f"[{_HANGUL}]").match
+_PARTICLES_ONLY = re.compile(f"[이가은는을를도에의야요지로]{{0,2}}(?![{_HANGUL}])")
+_SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|[.!?](?=[\w/]))+[.!?;。！？；]?")
+_COMMA = re.compile(r"[,，、]|:\s|\s[-–—]\s")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?[a-z]{0,3}")
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+    classes: frozenset[str]
+    """Empty for a word that is not listed."""
+
+
+class Phrase(NamedTuple):
+    """A sentence, or a clause of one."""
+
+    words: tuple[Word, ...]
+    classes: frozenset[str]
+    is_question: bool
+
+    def having(self, name: str) -> list[Word]:
+        return [word for word in self.words if name in word.classes]
+
+
+class TopicWords:
+    def __init__(self, tables: Iterable[Mapping[TopicWord, TermList]]) -> None:
+        self._terms: dict[str, frozenset[str]] = {}
+        self._stems: dict[str, frozenset[str]] = {}
+        self._openings: set[str] = set()
+        """How the terms of several tokens start."""
+        for name, terms in (entry for table in tables for entry in table.items()):
+            for term in listed(terms):
+                tokens = _TOKEN.findall(term.replace("ё", "е"))
+                known, key = self._stems if term.endswith("*") else self._terms, " ".join(tokens)
+                known[key] = known.get(key, frozenset()) | {name}
+                self._openings.update(" ".join(tokens[:count]) for count in range(1, len(tokens)))
+
+    def sentences(self, text: str, names: Mapping[str, frozenset[str]]) -> Iterator[list[Phrase]]:
+        """Each sentence whole, then its clauses. `names` gives classes to what the evidence names, by `key_of`."""
+        text = lowered(text).replace("ё", "е")
+        found = list(_SENTENCE.finditer(text))
+        del found[MAX_SENTENCES // 2 : -MAX_SENTENCES // 2]
+        for sentence in found:
+            tokens = list(_TOKEN.finditer(text, *sentence.span()))
+            if not 0 < len(tokens) <= MAX_TOKENS:
+                continue
+            words = list(self._words(text, tokens, names))
+            clauses: list[list[Word]] = [[]]
+            for before, word in zip([None, *words], words, strict=False):
+                if "and" in word.classes or (before and _COMMA.search(text, before.end, word.start)):
+                    clauses.append([])
+                clauses[-1].append(word)
+            parts = [words, *filter(None, clauses if len(clauses) > 1 else [])]
+            yield [_phrase(part, sentence[0][-1] in "?？") for part in parts]
+
+    def _words(self, text: str, tokens: list[re.Match[str]], names: Mapping[str, frozenset[str]]) -> Iterator[Word]:
+        """The longest term first. What follows a term in a Korean word is its ending, and adds no word."""
+        spelled = [token[0] for token in tokens]
+        place, is_ending = 0, False
+        while place < len(tokens):
+            start = tokens[place].start()
+            is_inside = place > 0 and tokens[place - 1].end() == start and bool(_IS_HANGUL(spelled[place]))
+            count, classes = self._longest(spelled, place, names)
+            end = tokens[place + count - 1].end()
+            if is_inside and (not is_ending or (count == 1 and "ask" not in classes)):
+                count, classes = 1, frozenset()
+            elif count == 1 and _IS_HANGUL(spelled[place]) and not _PARTICLES_ONLY.match(text, end):
+                classes = frozenset()  # One syllable is too often the start of another word.
+            if classes or not is_inside:
+                yield Word(text[start:end], start, end, classes)
+                is_ending = bool(classes) or not _IS_HANGUL(spelled[place])
+            place += count
+
+    def _longest(
+        self, tokens: list[str], place: int, names: Mapping[str, frozenset[str]]
+    ) -> tuple[int, frozenset[str]]:
+        best = (1, frozenset({"small", "number"} if _NUMBER.fullmatch(tokens[place]) else ()))
+        key, is_open = "", True
+        for count, token in enumerate(tokens[place : place + MAX_NAME_TOKENS], 1):
+            key = f"{key} {token}" if key else token
+            classes = names.get(_SEPARATOR.sub(" ", key.removesuffix("'s")), _NONE) if names else _NONE
+            if is_open:
+                classes |= self._terms.get(key) or self._terms.get(key.removesuffix("'s")) or self._stem(key, token)
+            if classes:
+                best = count, classes
+            if not (is_open := is_open and key in self._openings) and not names:
+                break
+        return best
+
+    def _stem(self, key: str, last: str) -> frozenset[str]:
+        stems = (key[: len(key) - cut] for cut in range(min(len(last) - 1, 8)))
+        return next(filter(None, map(self._stems.get, stems)), _NONE) if last.isalpha() else _NONE
+
+
+def key_of(name: str) -> str:
+    """A name as a request's words spell it, whatever stands between them."""
+    return _SEPARATOR.sub(" ", " ".join(_TOKEN.findall(lowered(name).replace("ё", "е"))))
+
+
+def _phrase(words: list[Word], is_question: bool) -> Phrase:
+    return Phrase(tuple(words), _NONE.union(*(word.classes for word in words)), is_question)
