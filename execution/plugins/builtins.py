@@ -3,6 +3,7 @@
 from ...planner.graph import Strategy
 from ..evidence.agent import agent_source
 from ..evidence.conversation import ConversationSource
+from ..evidence.surroundings import SurroundingsSource
 from ..evidence.workspace import WorkspaceSource
 from ..read.catalog import BUILT_IN_READERS
 from ..read.reader import Reader
@@ -12,7 +13,7 @@ from .languages import rule_strategy
 
 @hookimpl
 def evidence_sources() -> list[EvidenceSource]:
-    return [WorkspaceSource(), ConversationSource(), agent_source]
+    return [WorkspaceSource(), ConversationSource(), agent_source, SurroundingsSource(rule_strategy().words)]
 
 
 @hookimpl

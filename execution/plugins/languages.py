@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from ...planner.graph import Strategy
 from ...planner.language.file_format import Language
+from ...planner.prefetch.topics import TopicStrategy
 from ...planner.strategy import RuleStrategy
 from ..storage.toml_files import load_toml, toml_files
 
@@ -12,6 +12,7 @@ LANGUAGES = Path(__file__).parents[2] / "planner" / "languages"
 
 
 @cache
-def rule_strategy(folder: Path = LANGUAGES) -> Strategy:
+def rule_strategy(folder: Path = LANGUAGES) -> TopicStrategy:
     """The rule planner, knowing every language that has a file in the folder."""
-    return RuleStrategy(load_toml(path, Language) for path in toml_files(folder))
+    languages = [load_toml(path, Language) for path in toml_files(folder)]
+    return TopicStrategy(languages, RuleStrategy(languages))

@@ -8,14 +8,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from ..capabilities.log_names import is_log
 from .terms import TermList, listed, lowered
 
 TopicWord = Literal[
-    "small", "ask", "when", "and", "never", "dont", "other", "why", "own",
-    "machine", "bot", "hermes", "agent", "service", "amount", "hog", "health", "slow", "running",
-    "disk", "space", "ram", "memory", "cpu", "uptime", "processes", "clock", "date",
-    "log", "end", "lines", "trouble", "crash", "cron", "job", "ran", "manage", "script", "skill", "use", "author",
-    "git", "uncommitted", "changes", "diff", "review", "commit", "commits", "commit_message", "branch",
+    "small", "ask", "when", "and", "never", "dont", "other", "why", "own", "past", "next", "mend",
+    "machine", "bot", "app", "hermes", "gateway", "agent", "service", "amount", "hog", "health", "slow", "running",
+    "disk", "drive", "space", "ram", "memory", "cpu", "uptime", "processes", "process", "clock", "date",
+    "log", "end", "lines", "trouble", "crash", "stopped", "cron", "job", "jobs", "task", "ran", "manage",
+    "script", "skill", "use", "author",
+    "git", "place", "uncommitted", "changes", "diff", "review", "commit", "commits", "commit_message",
+    "branch",
 ]  # fmt: skip
 
 MAX_SENTENCES = 12
@@ -29,6 +32,8 @@ _IS_HANGUL = re.compile(f"[{_HANGUL}]").match
 _PARTICLES_ONLY = re.compile(f"[이가은는을를도에의야요지로]{{0,2}}(?![{_HANGUL}])")
 _SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|[.!?](?=[\w/]))+[.!?;。！？；]?")
 _COMMA = re.compile(r"[,，、]|:\s|\s[-–—]\s")
+_PATH = re.compile(r"/|\w\.[a-z]")
+_PROGRAM = re.compile(r"\.(?:py|js|ts|sh|rb|jar)$")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?[a-z]{0,3}")
 
 
@@ -45,7 +50,7 @@ class Phrase(NamedTuple):
 
     words: tuple[Word, ...]
     classes: frozenset[str]
-    is_question: bool
+    """Those of its words, and `question` if its sentence ends in a question mark."""
 
     def having(self, name: str) -> list[Word]:
         return [word for word in self.words if name in word.classes]
@@ -103,22 +108,23 @@ class TopicWords:
     def _longest(
         self, tokens: list[str], place: int, names: Mapping[str, frozenset[str]]
     ) -> tuple[int, frozenset[str]]:
-        best = (1, frozenset({"small", "number"} if _NUMBER.fullmatch(tokens[place]) else ()))
+        best = 1, _by_shape(tokens[place])
         key, is_open = "", True
         for count, token in enumerate(tokens[place : place + MAX_NAME_TOKENS], 1):
             key = f"{key} {token}" if key else token
-            classes = names.get(_SEPARATOR.sub(" ", key.removesuffix("'s")), _NONE) if names else _NONE
+            name = _SEPARATOR.sub(" ", key.removesuffix("'s").rpartition("/")[2]) if names else ""
+            classes = names.get(name, _NONE)
             if is_open:
                 classes |= self._terms.get(key) or self._terms.get(key.removesuffix("'s")) or self._stem(key, token)
             if classes:
-                best = count, classes
+                best = count, classes | (best[1] if count == 1 else _NONE)
             if not (is_open := is_open and key in self._openings) and not names:
                 break
         return best
 
     def _stem(self, key: str, last: str) -> frozenset[str]:
         stems = (key[: len(key) - cut] for cut in range(min(len(last) - 1, 8)))
-        return next(filter(None, map(self._stems.get, stems)), _NONE) if last.isalpha() else _NONE
+        return next(filter(None, map(self._stems.get, stems)), _NONE)
 
 
 def key_of(name: str) -> str:
@@ -126,5 +132,15 @@ def key_of(name: str) -> str:
     return _SEPARATOR.sub(" ", " ".join(_TOKEN.findall(lowered(name).replace("ё", "е"))))
 
 
+def _by_shape(token: str) -> frozenset[str]:
+    if _NUMBER.fullmatch(token):
+        return frozenset({"small", "number"})
+    if not _PATH.search(token):
+        return _NONE
+    return frozenset(
+        {"log_file"} if is_log(token) else {"path", "program_file"} if _PROGRAM.search(token) else {"path"}
+    )
+
+
 def _phrase(words: list[Word], is_question: bool) -> Phrase:
-    return Phrase(tuple(words), _NONE.union(*(word.classes for word in words)), is_question)
+    return Phrase(tuple(words), _NONE.union(*(word.classes for word in words), ["question"] * is_question))

@@ -1,0 +1,104 @@
+"""Evidence about logs, repositories, and Hermes's jobs and scripts. It is gathered only for a request that may need it."""
+
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from ...planner.capabilities.log_names import HERMES_LOGS, is_log
+from ...planner.evidence import Evidence, Fact
+from ...planner.language.quoting import without_pasted
+from ...planner.language.topic_words import TopicWords
+from ...policy.authority.scope import credential_refusal, shown
+from ..files.git import work_tree
+from ..files.job_list import jobs_in
+from ..sandbox.protocol import Skip
+from ..turn.situation import Situation
+
+MAX_LISTED = 200
+MAX_FOLDERS = 150
+MAX_ENTRIES = 500
+MAX_DEPTH = 2
+# The share of the deadline that looking for logs may take.
+TIME_SHARE = 0.1
+_ABOUT_LOGS = frozenset({"log", "log_file", "crash", "stopped", "trouble"})
+_ABOUT_GIT = frozenset({"git", "uncommitted", "changes", "diff", "commit", "commits", "commit_message", "branch"})
+_NOT_OWN = ("node_modules", "site-packages", "venv", "vendor", "__pycache__")
+_ROTATED = re.compile(r"\.log\.\d{1,2}$")
+
+
+class SurroundingsSource:
+    def __init__(self, words: TopicWords) -> None:
+        self._words = words
+
+    def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
+        sentences = self._words.sentences(without_pasted(situation.request.text), {})
+        said = {name for phrases in sentences for name in phrases[0].classes}
+        facts = list(situation.look("jobs", lambda: list(_jobs_and_scripts(situation))))
+        if said & _ABOUT_LOGS:
+            facts += situation.look("logs", lambda: list(_logs(situation)))
+        if said & _ABOUT_GIT:
+            facts += _repositories(situation, evidence)
+        return evidence.model_copy(update={"facts": (*evidence.facts, *facts)}) if facts else evidence
+
+
+def _jobs_and_scripts(situation: Situation) -> Iterator[Fact]:
+    jobs = []
+    with suppress(Skip):
+        jobs = jobs_in(os.path.realpath(situation.home / "cron"))[:MAX_LISTED]
+    yield from (Fact(kind="job", text=job["name"], source="jobs", detail=str(job.get("id"))) for job in jobs)
+    run_by = {os.path.basename(str(job.get("script"))): str(job.get("id")) for job in jobs}
+    with suppress(OSError), os.scandir(situation.home / "scripts") as entries:
+        for name in sorted(entry.name for entry in islice(entries, MAX_LISTED) if entry.is_file()):
+            if "." in name[1:] and not credential_refusal(name):
+                yield Fact(kind="script", text=name, source="scripts", detail=run_by.get(name, ""))
+
+
+def _logs(situation: Situation) -> Iterator[Fact]:
+    """Newest first, whether git ignores them or not."""
+    for _, path in sorted(_log_files(situation), reverse=True)[:MAX_LISTED]:
+        yield Fact(kind="log", text=shown(path, situation.request.cwd), source="logs")
+    for name in HERMES_LOGS:
+        with suppress(OSError):
+            if (situation.home / "logs" / f"{name}.log").stat().st_size:
+                yield Fact(kind="hermes_log", text=name, source="logs")
+
+
+def _log_files(situation: Situation) -> Iterator[tuple[float, str]]:
+    scope, cwd = situation.scope, situation.request.cwd
+    stop_at = time.monotonic() + situation.settings.deadline_ms / 1000 * TIME_SHARE
+    folders = deque((root, 0) for root in sorted(scope.roots, key=lambda root: root != scope.root_of(cwd)))
+    for _ in range(MAX_FOLDERS):
+        if not folders or time.monotonic() > stop_at:
+            return
+        folder, depth = folders.popleft()
+        with suppress(OSError):
+            if not os.path.isdir(folder):  # A root can be a single file.
+                yield from [(os.stat(folder).st_mtime, folder)] if is_log(folder) else []
+                continue
+            with os.scandir(folder) as listing:
+                entries = [entry for entry in islice(listing, MAX_ENTRIES) if not entry.name.startswith(".")]
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_OWN and not scope.hides(entry.path):
+                    if entry.name in ("log", "logs"):
+                        folders.appendleft((entry.path, depth))
+                    elif depth < MAX_DEPTH:
+                        folders.append((entry.path, depth + 1))
+                elif is_log(entry.path) and not _ROTATED.search(entry.name) and entry.is_file(follow_symlinks=False):
+                    status = entry.stat()
+                    yield from [(status.st_mtime, entry.path)] if status.st_size and not scope.hides(entry.path) else []
+
+
+def _repositories(situation: Situation, evidence: Evidence) -> Iterator[Fact]:
+    """The one that the session is in, and those that the request names."""
+    scope, cwd, text = situation.scope, situation.request.cwd, situation.request.text.lower()
+    here = scope.workspace if scope.is_too_wide(cwd) else cwd
+    if here and work_tree(here, scope):
+        yield Fact(kind="repository", text=shown(here, cwd), source="git", detail="here")
+    for entry in evidence.entries:
+        is_named = entry.kind == "folder" and os.path.basename(entry.path).lower() in text
+        if is_named and (path := situation.absolute(entry.path)) != here and os.path.lexists(f"{path}/.git"):
+            yield Fact(kind="repository", text=entry.path, source="git")

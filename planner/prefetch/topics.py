@@ -1,0 +1,183 @@
+"""Plans the reads of logs, the machine, Hermes's state, skills and git, on top of another strategy's plan.
+
+That strategy knows files and steps. Where it took "the gateway log" for `gateway.py`, or left "how much disk" to the
+agent's shell, these reads take the place of its tasks.
+"""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..capabilities.log_names import is_log
+from ..evidence import Evidence
+from ..graph import Plan, Strategy, Task, merge
+from ..language.file_format import Language
+from ..language.quoting import Span, blank, overlap, quotations, without_pasted
+from ..language.terms import lowered
+from ..language.topic_words import Phrase, TopicWords
+from ..request import Request
+from ..validation import MAX_TASKS
+from .skills import DescribedSkill, clear_winner, rank_skills
+from .topic_patterns import topics_of
+from .topic_reads import LOG, RANKED, Surroundings, TopicRead
+
+SHORT_REQUEST_CHARS = 300
+MAX_READS = 8
+MAX_WORDS_CHARS = 120
+# A log up to this size is given whole, like any other file.
+SMALL_LOG_BYTES = 8_000
+_NO_SUBJECT = frozenset({"small", "ask", "when", "and"})
+
+
+class Asked(NamedTuple):
+    read: TopicRead
+    span: Span
+    """The words that ask for it."""
+
+
+class TopicStrategy:
+    def __init__(self, languages: Iterable[Language], underlying: Strategy) -> None:
+        self.words = TopicWords(language.topics for language in languages)
+        self._underlying = underlying
+
+    def __call__(self, request: Request, evidence: Evidence) -> Plan:
+        plan, around = self._underlying(request, evidence), Surroundings(evidence)
+        text = without_pasted(request.text)
+        # A quoted sentence is spoken of, and a quoted name or command is meant.
+        spoken_of = [span for span in quotations(text) if text[span[0] - 1] != "`" and text.count(" ", *span) > 1]
+        sentences = list(self.words.sentences(blank(text, spoken_of), around.names))
+        is_short = len(request.text) <= SHORT_REQUEST_CHARS
+        asked = [*_skills(sentences, around), *_long_logs(plan, around)]
+        for phrases in (*self.words.sentences(blank(text, spoken_of), {}), *(sentences if around.names else ())):
+            asked += _topics(phrases, around, is_short)
+        asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, around)][:MAX_READS]
+        return _laid_over(plan, asked, text)
+
+
+def _span(phrase: Phrase) -> Span:
+    return phrase.words[0].start, phrase.words[-1].end
+
+
+def _allowed(phrases: list[Phrase]) -> list[Phrase]:
+    """The clauses first, since they say more closely where a read is asked for."""
+    return [phrase for phrase in (*phrases[1:], phrases[0]) if "dont" not in phrase.classes]
+
+
+def _topics(phrases: list[Phrase], around: Surroundings, is_short: bool) -> Iterator[Asked]:
+    for phrase in () if "never" in phrases[0].classes else _allowed(phrases):
+        for topic in dict.fromkeys(topics_of(phrase, is_short)):
+            yield from (Asked(read, _span(phrase)) for read in around.reads(topic, phrase))
+
+
+def _skills(sentences: list[list[Phrase]], around: Surroundings) -> list[Asked]:
+    clauses = [phrase for phrases in sentences for phrase in phrases[1:] or phrases]
+    asked = [Asked(read, _span(one)) for one in clauses if "dont" not in one.classes for read in around.skills(one)]
+    if not asked and around.facts("skill") and not any(one.having("skill") for one in clauses):
+        words = (word for one in clauses if "dont" not in one.classes for word in one.words)
+        # Words that touch are joined again, as Chinese is ranked by pairs of characters.
+        said, reached = "", 0
+        for word in (word for word in words if word.classes.isdisjoint(_NO_SUBJECT)):
+            said, reached = said + " " * (word.start > reached) + word.text, word.end
+        skills = tuple(DescribedSkill(fact.text, fact.detail) for fact in around.facts("skill"))
+        if said and (name := clear_winner(rank_skills(said, skills))):
+            asked = [Asked(TopicRead("skill_view", {"name": name}, RANKED), (0, 0))]
+    return [one for one in asked if one.read.arguments["name"] not in around.texts("loaded_skill")]
+
+
+def _long_logs(plan: Plan, around: Surroundings) -> Iterator[Asked]:
+    """The start of a long log is of no use, whatever is asked about it."""
+    for task in plan.tasks:
+        path = task.arguments.get("path")
+        is_from_the_top = task.capability == "read_file" and not task.needs and "limit" not in task.arguments
+        if is_from_the_top and isinstance(path, str) and is_log(path) and _size(path, around) > SMALL_LOG_BYTES:
+            yield Asked(TopicRead("read_log", {"path": path}, LOG), (0, 0))
+
+
+def _size(path: object, around: Surroundings) -> int:
+    return next((entry.size for entry in around.evidence.entries if entry.path == path), 0)
+
+
+def _distinct(asked: list[Asked]) -> list[Asked]:
+    """Of two reads of one thing, the one that says more about what is wanted."""
+    chosen: dict[object, Asked] = {}
+    for one in asked:
+        arguments = one.read.arguments
+        subject = [arguments.get(name) for name in ("path", "view", "job_id")]
+        key = (one.read.capability, arguments.get("part") or arguments.get("name"), *subject)
+        if key not in chosen or len(arguments) > len(chosen[key].read.arguments):
+            chosen[key] = one
+    return list(chosen.values())
+
+
+def _is_given_already(read: TopicRead, plan: Plan, around: Surroundings) -> bool:
+    """A small log that is read whole or held, or one of which the request names the lines."""
+    if read.capability != "read_log":
+        return False
+    path = read.arguments["path"]
+    reads = [task for task in plan.tasks if task.capability == "read_file" and task.arguments.get("path") == path]
+    is_small = _size(path, around) <= SMALL_LOG_BYTES
+    return path in plan.known or any(is_small or "limit" in task.arguments for task in reads)
+
+
+def _laid_over(plan: Plan, asked: list[Asked], text: str) -> Plan:
+    if not asked and all(task.capability != "skill_view" for task in plan.tasks):
+        return plan
+    spans = {task.id: _place_of(task, text) for task in plan.tasks}
+    added: list[Task] = []
+    replaced: dict[str, list[Task]] = {task.id: [] for task in plan.tasks if task.capability == "skill_view"}
+    for number, (read, span) in enumerate(asked):
+        # "Restart it and check the log" asks for the log as it is afterwards.
+        writes = (task.id for task in plan.tasks if task.effect == "write" and 0 < spans[task.id][1] <= span[0])
+        new = Task(
+            id=f"topic{number}",
+            capability=read.capability,
+            arguments=read.arguments,
+            effect="read",
+            needs=() if read.capability == "skill_view" else tuple(writes),
+            rule_id=read.rule.id,
+            reason=read.rule.reason,
+            words=text[slice(*span)][:MAX_WORDS_CHARS],
+        )
+        added.append(new)
+        for task in plan.tasks:
+            if read.rule != RANKED and _gives_way(task, new, overlap(span, spans[task.id]), text):
+                replaced.setdefault(task.id, []).append(new)
+    kept = list(_without(plan.tasks, replaced))
+    # The order is the briefing's order of priority, and a skill comes whole or not at all.
+    tasks = sorted([*kept, *added[: MAX_TASKS - len(kept)]], key=lambda task: task.capability != "skill_view")
+    there = {task.id for task in tasks}
+    tasks = [task.model_copy(update={"needs": tuple(filter(there.__contains__, task.needs))}) for task in tasks]
+    missing = () if any(new.rule_id != RANKED.id for new in added) and not kept else plan.missing
+    return merge([Plan(tasks=tuple(tasks), missing=missing, known=plan.known)])
+
+
+def _place_of(task: Task, text: str) -> Span:
+    start = lowered(text).find(lowered(task.words)) if task.words else -1
+    return (start, start + len(task.words)) if start >= 0 else (0, 0)
+
+
+def _gives_way(task: Task, new: Task, has_the_same_words: bool, text: str) -> bool:
+    path = task.arguments.get("path")
+    if task.effect != "read" or task.capability not in ("terminal", "read_file", "search_files", "skills_list"):
+        return False
+    if new.capability == "read_log" and path == new.arguments["path"]:
+        # A search for words that the request spells out is still needed.
+        return task.capability != "search_files" or "|" in str(task.arguments.get("pattern"))
+    if not has_the_same_words:
+        return False
+    name = posixpath.basename(path).lower() if isinstance(path, str) else ""
+    if new.capability in ("hermes_log", "hermes_script") and name.startswith(str(new.arguments["name"]).lower()):
+        return True
+    if new.capability == "skill_view":
+        return task.capability == "skills_list" or (task.capability == "read_file" and name not in text.lower())
+    return task.capability == "terminal" or len(name) < 2 or name not in text.lower() or "." not in name
+
+
+def _without(tasks: Iterable[Task], replaced: dict[str, list[Task]]) -> Iterator[Task]:
+    """What needed a replaced task needs those in its place, and what used its hits goes with it."""
+    for task in tasks:
+        if any(ref.task in replaced for ref in task.refs.values()):
+            replaced.setdefault(task.id, [])
+        if task.id not in replaced:
+            instead = (new.id for need in task.needs for new in replaced.get(need, ()) if not new.needs)
+            yield task.model_copy(update={"needs": tuple(dict.fromkeys([*task.needs, *instead]))})
