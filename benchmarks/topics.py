@@ -22,6 +22,7 @@ READS = (
     "git_state",
     "skill_view",
 )
+TUNED_ON, HELD_OUT = 0, 1
 SKILLS = {
     "server-health": "Check disks, memory and services, and report what needs attention.",
     "weekly-review": "Walk through the week's notes and open tasks.",
@@ -81,16 +82,18 @@ def judged(half: int) -> Iterator[tuple[str, str, set[str]]]:
                 yield label, request, {":".join(filter(None, kind)) for kind in kinds}
 
 
-def main() -> None:
-    for half, title in enumerate(("Tuned on", "Held out")):
-        counts: Counter[str] = Counter()
-        for label, request, reads in judged(half):
-            is_right = not reads if label == "nothing" else label in reads
-            kind = "left alone" if label == "nothing" else "given their read"
-            counts.update(
-                {kind: is_right, f"all {kind}": 1, "wrong": label != "nothing" and bool(reads) and not is_right}
-            )
-            if not is_right and not half and "--misses" in sys.argv:
-                print(f"  {label}: {request} {sorted(reads)}")
-        shares = (f"{counts[kind]} of {counts[f'all {kind}']} {kind}" for kind in ("given their read", "left alone"))
-        print(f"{title}: {', '.join(shares)}; {counts['wrong']} given only another read")
+def measure(half: int) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for label, request, reads in judged(half):
+        is_right = not reads if label == "nothing" else label in reads
+        if label == "nothing":
+            counts.update(negatives=1, left_alone=is_right)
+        else:
+            counts.update(requests=1, given_their_read=is_right, given_only_another=bool(reads) and not is_right)
+        if not is_right and half == TUNED_ON:
+            print(f"{label}: {request} {sorted(reads)}", file=sys.stderr)
+    return {name: int(count) for name, count in counts.items()}
+
+
+if __name__ == "__main__":
+    print(json.dumps({"tuned_on": measure(TUNED_ON), "held_out": measure(HELD_OUT)}))

@@ -5,7 +5,8 @@ import re
 _BANNER = re.compile(
     r"""\[IMPORTANT:[ ]The[ ](?:user[ ]has[ ]invoked[ ]the[ ]|user[ ]launched[ ]this[ ]CLI[ ]session[ ]with[ ]the[ ])?
             "([^"\n]{1,200})"[ ]skill
-        | \[Loaded[ ]as[ ]part[ ]of[ ]the[ ][^\n]{1,300}\]\s+---\s(?:(?!---).*\n){0,40}?name:[ \t]*["']?([^"'\r\n]{1,200})""",
+        | \[Loaded[ ]as[ ]part[ ]of[ ]the[ ][^\n]{1,300}\]\s+---\s
+            (?:(?!---).*\n){0,40}?name:[ \t]*["']?([^"'\r\n]{1,200})""",
     re.VERBOSE,
 )
 

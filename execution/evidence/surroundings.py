@@ -1,4 +1,4 @@
-"""Evidence about logs, repositories, and Hermes's jobs and scripts. It is gathered only for a request that may need it."""
+"""Evidence about logs, repositories, and Hermes's jobs and scripts. The first two only where asked about."""
 
 import os
 import re

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..turn.situation import Situation
 
 
+@cache
 def only(folder: str) -> Callable[["Situation"], list[str]]:
     """A reader's `sources`: this one folder of Hermes's home."""
 

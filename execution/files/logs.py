@@ -24,7 +24,8 @@ DEFAULT_LINES = 30
 _RECORD_BYTES = 16 << 10
 _MAX_CANDIDATES = 200
 _TIME = re.compile(
-    r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3}"
+    r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d"
+    r"|\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3}"
 )
 _CONTINUES = re.compile(
     r"[ \t]|Traceback \(|Caused by|During handling|The above exception|[\w.]+(?:Error|Exception)\b|$"
@@ -32,7 +33,8 @@ _CONTINUES = re.compile(
 # Found with `bytes.rfind`, which is many times faster than a pattern. `_ERROR` then judges the line.
 _ERROR_MARKS = (b"error", b"exception", b"traceback", b"fatal", b"crit", b"panic", b"fail", b"killed", b"segfault")
 _ERROR = re.compile(
-    r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])(?i:error|fatal|crit|critical|panic|failed|failure|killed|segfault|traceback|exception)
+    r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])
+        (?i:error|fatal|crit|critical|panic|failed|failure|killed|segfault|traceback|exception)
         (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [a-z](?:Error|Exception)\b""",
     re.VERBOSE,
 )

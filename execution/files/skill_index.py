@@ -28,7 +28,8 @@ _NO_SKILLS = ("node_modules", "site-packages", "venv", "__pycache__")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)(?:\n---|\Z)", re.DOTALL)
 # Loading such a skill makes Hermes ask for secrets, pass them on to the shell or quote its config.
 _NEEDS_HERMES = re.compile(
-    r"""\b(?:required_environment_variables|required_credential_files|collect_secrets|env_vars|config)["']?[ \t]*:(?![ \t]*\[\])"""
+    r"\b(?:required_environment_variables|required_credential_files|collect_secrets|env_vars|config)"
+    r"""["']?[ \t]*:(?![ \t]*\[\])"""
 )
 _INLINE_SHELL = re.compile(r"!`[^`\n]+`")
 
@@ -43,7 +44,7 @@ class InstalledSkill(NamedTuple):
 
 
 def skill_folders(home: Path, host: "Host") -> tuple[str, ...]:
-    return tuple(os.path.realpath(folder) for folder in (home / "skills", *host.skill_folders))
+    return tuple(os.path.realpath(folder) for folder in (str(home / "skills"), *host.skill_folders))
 
 
 def installed_skills(home: Path, host: "Host") -> Mapping[str, InstalledSkill]:

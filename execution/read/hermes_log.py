@@ -7,6 +7,7 @@ is left out whole.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal
 
 from ...planner.capabilities.log_names import HERMES_LOGS
@@ -18,13 +19,14 @@ from .read_file import READ_FILE, file_read
 from .reader import AgentUse, Reader, same
 
 _RECORD = re.compile(
-    r".{0,40}?\b(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)\b\W(?:\[[^\]]*\] )?(?:(?P<logger>[\w.]+): )?(?P<message>.*)"
+    r".{0,40}?\b(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)\b\W"
+    r"(?:\[[^\]]*\] )?(?:(?P<logger>[\w.]+): )?(?P<message>.*)"
 )
 _QUOTES = re.compile(
     r"""(?: msg | text | content | preview | prompt | reasoning | refusal | response | command | cmd | args | arguments
           | query | transcript | caption | title | subject | body | payload | input | said | says )["']?[ ]?[=:]
-        | \bmessage(?:=|[ ]from\b|:?[ ]["']) | inbound[ ]message | outbound | returned[ ]error | tool.call | slash[ ]command
-        | (?:parse|invalid)[ ]JSON""",
+        | \bmessage(?:=|[ ]from\b|:?[ ]["']) | inbound[ ]message | outbound | returned[ ]error | tool.call
+        | slash[ ]command | (?:parse|invalid)[ ]JSON""",
     re.VERBOSE | re.IGNORECASE,
 )
 _WORKS_FOR_A_CONVERSATION = re.compile(r"(?:agent|tools|run_agent|model_tools|cli)\b")
@@ -57,7 +59,7 @@ def _without_conversations(lines: list[str]) -> list[str]:
     if not lines[1:] or not lines[1].startswith("Traceback ("):
         return lines[:1]
     # Of what is no frame, only the line that names the exception.
-    named = (line for above, line in zip(lines, lines[1:], strict=False) if _FRAME.match(line) or above.startswith(" "))
+    named = (line for above, line in pairwise(lines) if _FRAME.match(line) or above.startswith(" "))
     return [lines[0], *(line for line in named if line.startswith("  File ") or not _QUOTES.search(line))]
 
 

@@ -1,4 +1,4 @@
-"""The `machine_state` capability: disks, memory, load, processes and the clock. It asks the kernel, and runs nothing."""
+"""The `machine_state` capability: disks, memory, load, processes and the clock. It runs no program."""
 
 import os
 import re

@@ -96,7 +96,7 @@ class Scores(Stored):
     """Calls that no task foresaw."""
     unused: tuple[str, ...]
     """Ids of tasks that the agent did not do."""
-    opening: dict[str, bool] = Field(default_factory=dict)
+    opening: dict[str, bool] = Field(default_factory=dict, exclude_if=lambda kinds: not kinds)
     """The kinds of read that the turn opened with, and whether the layer covered all of each."""
 
     @property

@@ -70,7 +70,7 @@ class WorkerPool:
             if grant not in self._workers:
                 self._make_room()
                 spare, self._spare = self._spare, None
-                if spare and not (spare.is_usable() and spare.functions == functions):
+                if spare and not (spare.is_usable() and functions.items() <= spare.functions.items()):
                     spare.stop()
                     spare = None
                 self._workers[grant] = spare or Worker(functions, self._idle_s)

@@ -78,7 +78,7 @@ def frame_chars(cwd: str, with_skill: bool) -> int:
 
 
 def _preamble(cwd: str, with_skill: bool) -> str:
-    return _PREAMBLE.format(cwd=json.dumps(cwd, ensure_ascii=False), but=_BUT_SKILLS * with_skill)
+    return OPENING + _PREAMBLE.format(cwd=json.dumps(cwd, ensure_ascii=False), but=_BUT_SKILLS * with_skill)
 
 
 def locate(message: str) -> list[Located]:

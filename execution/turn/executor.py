@@ -25,6 +25,8 @@ from .task_run import TaskRun, simulate
 class _Grant(NamedTuple):
     sources: tuple[str, ...]
     program: str | None
+    readers: tuple[str, ...]
+    """Those with the same sources. A worker loads no other, since it must start within the turn."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,10 @@ class ReadExecutor:
                     continue
                 if supplies.connection:
                     connections.enter_context(supplies.connection)
-                batches[_Grant(tuple(reader.sources(self.situation)), reader.program())].append((step, supplies))
+                batches[self._grant_for(reader)].append((step, supplies))
             for grant in list(batches)[:MAX_WORKERS] if len(batches) > 1 else ():
                 with suppress(NotReady):
-                    self.pool.start(self._functions, grant.sources, self._must_confine, grant.program)
+                    self.pool.start(self._functions(grant), grant.sources, self._must_confine, grant.program)
             for place, (grant, batch) in enumerate(batches.items()):
                 try:
                     ended += self._read(grant, batch)
@@ -72,9 +74,12 @@ class ReadExecutor:
                     ended += [step.then("skipped", str(reason)) for step, _ in batch]  # What was read still serves.
         return ended
 
-    @property
-    def _functions(self) -> dict[str, str]:
-        return {name: reader.import_name for name, reader in self.readers.items()}
+    def _grant_for(self, reader: Reader) -> _Grant:
+        alike = tuple(name for name, other in self.readers.items() if other.sources is reader.sources)
+        return _Grant(tuple(reader.sources(self.situation)), reader.program(), alike)
+
+    def _functions(self, grant: _Grant) -> dict[str, str]:
+        return {name: self.readers[name].import_name for name in grant.readers}
 
     @property
     def _must_confine(self) -> bool:
@@ -108,7 +113,13 @@ class ReadExecutor:
             ],
         }
         results = self.pool.run(
-            self._functions, grant.sources, self._must_confine, wave, self.deadline.at, descriptors, grant.program
+            self._functions(grant),
+            grant.sources,
+            self._must_confine,
+            wave,
+            self.deadline.at,
+            descriptors,
+            grant.program,
         )
         return [self._finish(step.then("running"), result) for step, result in zip(batch, results, strict=True)]
 

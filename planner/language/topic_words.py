@@ -21,6 +21,8 @@ TopicWord = Literal[
     "branch",
 ]  # fmt: skip
 
+Names = Mapping[str, frozenset[str]]
+
 MAX_SENTENCES = 12
 MAX_TOKENS = 60
 MAX_NAME_TOKENS = 8
@@ -69,7 +71,7 @@ class TopicWords:
                 known[key] = known.get(key, frozenset()) | {name}
                 self._openings.update(" ".join(tokens[:count]) for count in range(1, len(tokens)))
 
-    def sentences(self, text: str, names: Mapping[str, frozenset[str]]) -> Iterator[list[Phrase]]:
+    def sentences(self, text: str, names: Names) -> Iterator[list[Phrase]]:
         """Each sentence whole, then its clauses. `names` gives classes to what the evidence names, by `key_of`."""
         text = lowered(text).replace("ё", "е")
         found = list(_SENTENCE.finditer(text))
@@ -87,7 +89,7 @@ class TopicWords:
             parts = [words, *filter(None, clauses if len(clauses) > 1 else [])]
             yield [_phrase(part, sentence[0][-1] in "?？") for part in parts]
 
-    def _words(self, text: str, tokens: list[re.Match[str]], names: Mapping[str, frozenset[str]]) -> Iterator[Word]:
+    def _words(self, text: str, tokens: list[re.Match[str]], names: Names) -> Iterator[Word]:
         """The longest term first. What follows a term in a Korean word is its ending, and adds no word."""
         spelled = [token[0] for token in tokens]
         place, is_ending = 0, False
@@ -112,8 +114,8 @@ class TopicWords:
         key, is_open = "", True
         for count, token in enumerate(tokens[place : place + MAX_NAME_TOKENS], 1):
             key = f"{key} {token}" if key else token
-            name = _SEPARATOR.sub(" ", key.removesuffix("'s").rpartition("/")[2]) if names else ""
-            classes = names.get(name, _NONE)
+            name = _SEPARATOR.sub(" ", key.removesuffix("'s")) if names else ""
+            classes = names.get(name.rpartition("/")[2] if count == 1 else name, _NONE)
             if is_open:
                 classes |= self._terms.get(key) or self._terms.get(key.removesuffix("'s")) or self._stem(key, token)
             if classes:

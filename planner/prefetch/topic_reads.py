@@ -14,6 +14,7 @@ from ..language.topic_words import Phrase, Word, key_of
 
 MAX_LOGS = 2
 MAX_LINES = 500
+_OWN_LOGS: tuple[str, ...] = ("gateway", "agent")
 _MACHINE_PARTS = {
     "disk": ("disk",),
     "memory": ("memory",),
@@ -138,13 +139,13 @@ class Surroundings:
             found = [self.files_called(word) for word in named if word not in own]
             names = [_stem(word.text) for word in own if re.fullmatch(r"(?:.*\.hermes/)?(?:logs/)?\w+\.log", word.text)]
             return [paths[0] for paths in found if len(paths) == 1], [name for name in names if name in HERMES_LOGS]
-        usual = [name for name in ("gateway", "agent") if name in there][:1]
+        usual = [name for name in _OWN_LOGS if name in there][:1]
         if classes & {"hermes", "own"} and not classes & {"gateway", "agent"}:
             return [], ["errors"] if "trouble" in classes and "errors" in there else usual
         stems = {_key_of(word.text) for word in phrase.words if not word.classes & {"log", "small", "trouble"}}
         if "hermes" not in classes and (called := [path for path in logs if _key_of(_stem(path)) in stems]):
             return called[:MAX_LOGS], []
-        if own_names := [name for name in ("gateway", "agent") if name in classes]:
+        if own_names := [name for name in _OWN_LOGS if name in classes]:
             return [], own_names
         if classes & {"service", "program_file"} or any(not word.classes for word in phrase.words):
             # The log of something else, unless a path holds its name.
@@ -205,7 +206,7 @@ class Surroundings:
             yield TopicRead("git_state", {"view": view, **path}, COMMIT if topic == "commit" else GIT)
 
     def skills(self, phrase: Phrase) -> Iterator[TopicRead]:
-        """Those that the phrase calls skills, or tells the agent to do. A name alone is as a rule no more than a word."""
+        """Those that the phrase calls skills, or tells the agent to do. A name alone is as a rule a mere word."""
         words = phrase.words
         for place, word in enumerate(words):
             if "skill_name" not in word.classes:

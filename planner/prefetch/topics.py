@@ -19,7 +19,7 @@ from ..request import Request
 from ..validation import MAX_TASKS
 from .skills import DescribedSkill, clear_winner, rank_skills
 from .topic_patterns import topics_of
-from .topic_reads import LOG, RANKED, Surroundings, TopicRead
+from .topic_reads import LOG, RANKED, SKILL, Surroundings, TopicRead
 
 SHORT_REQUEST_CHARS = 300
 MAX_READS = 8
@@ -45,10 +45,12 @@ class TopicStrategy:
         text = without_pasted(request.text)
         # A quoted sentence is spoken of, and a quoted name or command is meant.
         spoken_of = [span for span in quotations(text) if text[span[0] - 1] != "`" and text.count(" ", *span) > 1]
-        sentences = list(self.words.sentences(blank(text, spoken_of), around.names))
+        own = blank(text, spoken_of)
+        sentences = list(self.words.sentences(own, around.names))
         is_short = len(request.text) <= SHORT_REQUEST_CHARS
         asked = [*_skills(sentences, around), *_long_logs(plan, around)]
-        for phrases in (*self.words.sentences(blank(text, spoken_of), {}), *(sentences if around.names else ())):
+        # Without the names too: a skill called `server-health` must not hide those two words.
+        for phrases in (*sentences, *(self.words.sentences(own, {}) if around.names else ())):
             asked += _topics(phrases, around, is_short)
         asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, around)][:MAX_READS]
         return _laid_over(plan, asked, text)
@@ -58,15 +60,17 @@ def _span(phrase: Phrase) -> Span:
     return phrase.words[0].start, phrase.words[-1].end
 
 
-def _allowed(phrases: list[Phrase]) -> list[Phrase]:
-    """The clauses first, since they say more closely where a read is asked for."""
-    return [phrase for phrase in (*phrases[1:], phrases[0]) if "dont" not in phrase.classes]
-
-
 def _topics(phrases: list[Phrase], around: Surroundings, is_short: bool) -> Iterator[Asked]:
-    for phrase in () if "never" in phrases[0].classes else _allowed(phrases):
-        for topic in dict.fromkeys(topics_of(phrase, is_short)):
-            yield from (Asked(read, _span(phrase)) for read in around.reads(topic, phrase))
+    """By clause. The sentence as a whole adds what no clause says alone, as in "check disk and memory"."""
+    sentence, *clauses = phrases
+    found: set[str] = set()
+    for phrase in () if "never" in sentence.classes else (*clauses, sentence):
+        topics = [] if "dont" in phrase.classes else list(dict.fromkeys(topics_of(phrase, is_short)))
+        span = _span(phrase)
+        if phrase is sentence and clauses:
+            topics, span = [topic for topic in topics if topic not in found], _span(clauses[-1])
+        yield from (Asked(read, span) for topic in topics for read in around.reads(topic, phrase))
+        found.update(topics, ["crash"] * ("log" in topics))
 
 
 def _skills(sentences: list[list[Phrase]], around: Surroundings) -> list[Asked]:
@@ -144,7 +148,7 @@ def _laid_over(plan: Plan, asked: list[Asked], text: str) -> Plan:
                 replaced.setdefault(task.id, []).append(new)
     kept = list(_without(plan.tasks, replaced))
     # The order is the briefing's order of priority, and a skill comes whole or not at all.
-    tasks = sorted([*kept, *added[: MAX_TASKS - len(kept)]], key=lambda task: task.capability != "skill_view")
+    tasks = sorted([*kept, *added[: MAX_TASKS - len(kept)]], key=lambda task: task.rule_id != SKILL.id)
     there = {task.id for task in tasks}
     tasks = [task.model_copy(update={"needs": tuple(filter(there.__contains__, task.needs))}) for task in tasks]
     missing = () if any(new.rule_id != RANKED.id for new in added) and not kept else plan.missing
