@@ -1,7 +1,7 @@
 """Plans each past turn and scores it as a shadow turn's receipt would. It reads no file and records nothing."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +21,7 @@ from .history import History, PastTurn
 from .totals import Totals
 
 MAX_LOOKS_KEPT = 4_000
+_FILE_TOOLS = ("read_file", "search_files")
 CAVEAT = "Today's files stand in for those of the time, so every figure is an estimate."
 SKIPPED = ("damaged_rows", "subagent_sessions", "unanswered_turns", "copied_turns", "folder_gone_turns", "failed_turns")
 
@@ -69,10 +70,14 @@ def _folder_of(turn: PastTurn, stand_in: str | None, host: Host) -> str | None:
 def _briefed_then(turn: PastTurn, outcome: PlannedTurn) -> list[str]:
     """The tasks whose results the model had been handed, and so had no cause to ask for."""
 
-    def key(capability: str, path: object) -> tuple[str, str]:
-        return capability, os.path.normpath(outcome.situation.absolute(str(path or ".")))
+    def key(capability: str, arguments: Mapping[str, object]) -> tuple[object, ...]:
+        path = os.path.normpath(outcome.situation.absolute(str(arguments.get("path") or ".")))
+        return capability, path, *(str(arguments.get(name)) for name in ("name", "part", "view", "job_id"))
 
-    given = {key(item.capability, item.path) for item in turn.briefed if item.whole}
-    return [
-        task.id for task in outcome.plan.tasks if given and key(task.capability, task.arguments.get("path")) in given
-    ]
+    # A log's end, or a list of processes, is never whole and is all the same what was asked for.
+    given = {
+        key(item.capability, item.arguments)
+        for item in turn.briefed
+        if item.whole or item.capability not in _FILE_TOOLS
+    }
+    return [task.id for task in outcome.plan.tasks if given and key(task.capability, task.arguments) in given]

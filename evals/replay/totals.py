@@ -9,6 +9,7 @@ from ...execution.receipts.summaries import subject
 from ...execution.turn.planned import PlannedTurn
 from ...policy.authority.scope import shown
 from ...policy.secrets.redaction import redact, redact_values
+from ..report.openings import commonest_first
 from .history import PastTurn
 
 MAX_DISTINCT = 4_000
@@ -37,6 +38,8 @@ class Totals:
         self.counts: Counter[str] = Counter()
         self.failures = Commonest("reason")
         self._capabilities: dict[str, Counter[str]] = defaultdict(Counter)
+        self._opened: Counter[str] = Counter()
+        self._covered: Counter[str] = Counter()
         self._missed = Commonest("capability", "subject")
         self._unused = Commonest("capability", "rule")
 
@@ -49,6 +52,8 @@ class Totals:
         )
         for name, tally in scores.capabilities.items():
             self._capabilities[name].update(vars(tally))
+        self._opened.update(scores.opening.keys())
+        self._covered.update(kind for kind, is_covered in scores.opening.items() if is_covered)
         for call in scores.missed:
             self._missed.add(call.tool, _subject(call, outcome.situation.request.cwd))
         for task in outcome.plan.tasks:
@@ -61,6 +66,7 @@ class Totals:
             **{name: self.counts[name] for name in names},
             **_rated(sum(self._capabilities.values(), Counter())),
             "capabilities": {name: _rated(tally) for name, tally in sorted(self._capabilities.items())},
+            "openings": [kind.model_dump() for kind in commonest_first(self._opened, self._covered)],
             "missed": self._missed.as_json(),
             "unused": self._unused.as_json(),
             "failures": self.failures.as_json(),

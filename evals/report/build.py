@@ -15,6 +15,7 @@ from ..jobs.costs import JobCost, job_costs
 from .capabilities import capabilities
 from .figures import Latency, Rate, Report
 from .misses import commonest_misses, unforeseen_writes
+from .openings import recorded_openings
 from .savings import savings
 
 _NO_ROW = 2**63 - 1
@@ -47,6 +48,7 @@ def build_report(home: Path, since: str = "") -> Report:
         latency_ms=_latency(store, first),
         unforeseen_writes=unforeseen_writes(store, first),
         misses=commonest_misses(store, first),
+        openings=recorded_openings(store, first),
         jobs=_jobs(home, since),
     )
 

@@ -121,6 +121,13 @@ class Miss(Record):
     example: MissExample
 
 
+class OpeningKind(Record):
+    capability: str
+    turns: int
+    """Those whose first round had such a read, or whose briefing took its place."""
+    covered: int
+
+
 class Report(Record):
     format: int = Field(default=SCHEMA, serialization_alias="schema")
     generated: str = Field(default_factory=now)
@@ -137,4 +144,5 @@ class Report(Record):
     latency_ms: dict[str, Latency]
     unforeseen_writes: list[UnforeseenWrite]
     misses: list[Miss]
+    openings: list[OpeningKind]
     jobs: list[JobCost]

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from ...policy.authority.ladder import label
 from ...policy.authority.thresholds import THRESHOLDS
-from . import wording
+from . import openings, wording
 from .figures import Report
 
 DAYS_CHARTED = 60
@@ -27,6 +27,7 @@ def render_page(report: Report, printable: Callable[[str], str], call_text: Call
     )
     templates.filters["code"] = lambda text: _with_code(printable(text))
     templates.globals["label"] = label
+    templates.globals["openings"] = openings
     page = templates.get_template("page.html")
     return page.render(
         report=report, say=wording, call_text=call_text, thresholds=THRESHOLDS, days=_recent_days(report.days)

@@ -154,11 +154,10 @@ def _block_before(file: BinaryIO, end: int) -> tuple[int, bytes]:
         first = skipped = block.find(b"\n") + 1
         if not 0 < first < len(block):
             return start, b""
-        while skipped < min(first + _RECORD_BYTES, len(block)) and not _TIME.search(
-            _line(block[skipped : skipped + 80])
-        ):
-            skipped = block.find(b"\n", skipped) + 1 or len(block)
-        skipped = skipped if skipped < min(first + _RECORD_BYTES, len(block)) else first
+        limit, is_timed = min(first + _RECORD_BYTES, len(block)), _is_timed(block)
+        while skipped < limit and not _starts_record(_line(block[skipped : skipped + 200]), is_timed):
+            skipped = block.find(b"\n", skipped) + 1 or limit
+        skipped = skipped if skipped < limit else first
     return start + skipped, block[skipped:]
 
 

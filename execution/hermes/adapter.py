@@ -14,6 +14,7 @@ from typing import Any
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.graph import Plan
 from ...policy.settings.flags import Flags
+from ..evidence.held_skills import skills_in
 from ..evidence.history import Message, text_of
 from ..host import Host
 from ..layer import Layer, tool_needed
@@ -24,7 +25,8 @@ from .guards import CALL_PREFIX, Guards
 from .host import current_home, is_background_review, session_host
 from .outgoing_request import BriefingFilter, carries, offered_tools
 from .own_words import describes_an_image
-from .running_agent import session_tools
+from .running_agent import added_system_prompt, session_tools
+from .skill_use import count_uses
 
 MAX_OPEN_TURNS = 256
 HOOKS = (
@@ -134,15 +136,15 @@ class Adapter:
         is_review = platform == "curator" or is_background_review()
         session = None if is_review else session_id
         self._end_forgotten(session)
-        tools = session_tools(session_id, turn_id)
+        tools, prompt = session_tools(session_id, turn_id), added_system_prompt(session_id, turn_id)
         request, own_words = self._typed.take(platform, sender_id, "" if is_review else text_of(user_message))
 
         def host() -> Host:
             withheld = _withheld(is_review, platform, conversation_history[-1].get("content"))
             guard = Guards(session_id=session_id, task_id=task_id, turn_id=turn_id).objection
-            return follow_shell(
-                replace(session_host(platform, tools, withheld), guard=guard, own_words=own_words), task_id
-            )
+            loaded = skills_in(f"{prompt}\n{text_of(user_message)}")
+            told = session_host(platform, tools, withheld)
+            return follow_shell(replace(told, guard=guard, own_words=own_words, loaded_skills=loaded), task_id)
 
         turn = layer.begin(
             request,
@@ -202,6 +204,7 @@ class Adapter:
             current.turn.end("interrupted" if interrupted else "completed" if completed else "failed")
             if current.may_exit_at_once:
                 current.flush()
+            count_uses(current.turn.briefing)
 
     def on_session_finalize(self, session_id: str | None = None, **_: Any) -> None:
         """The gateways can exit without running atexit."""

@@ -38,8 +38,14 @@ def install_trees() -> tuple[str, ...]:
 def operator_host() -> Host:
     """For a command. Where Hermes is installed, its rules for files hold there too."""
     config = read_config_or_nothing(hermes_home())
-    host = _with_skills(Host(own_words=own_words, timezone=_timezone(config)), config, hermes_home(), "cli")
+    host = host_with_skills(config, hermes_home())
     return _with_file_rules(host, config) if install_trees() else host
+
+
+def host_with_skills(config: Mapping[str, Any], home: Path) -> Host:
+    """What the config alone tells."""
+    host = Host(own_words=own_words, timezone=_timezone(config), briefing_limit=context_limit(config))
+    return _with_skills(host, config, home, "cli")
 
 
 def session_host(platform: str, tools: frozenset[str] | None, withheld: str | None) -> Host:

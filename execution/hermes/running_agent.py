@@ -12,10 +12,20 @@ from typing import Any
 
 def session_tools(session_id: str, turn_id: str) -> frozenset[str] | None:
     """None if they cannot be known."""
+    agent = _agent_of(session_id, turn_id)
+    return frozenset(agent.valid_tool_names) if agent else None
+
+
+def added_system_prompt(session_id: str, turn_id: str) -> str:
+    """It holds the skills that `hermes --skills` preloads."""
+    return str(getattr(_agent_of(session_id, turn_id), "ephemeral_system_prompt", None) or "")
+
+
+def _agent_of(session_id: str, turn_id: str) -> Any:
     for agent in _running_agents():
         is_this_turn = getattr(agent, "_current_turn_id", turn_id) == turn_id
         if is_this_turn and getattr(agent, "session_id", None) == session_id and hasattr(agent, "valid_tool_names"):
-            return frozenset(agent.valid_tool_names)
+            return agent
     return None
 
 

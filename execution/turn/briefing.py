@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ...planner.graph import Argument, Task
 from ...policy.secrets.redaction import redact
+from ..sandbox.protocol import Finding
 from .task_run import TaskRun
 
 OPENING = "[Planner briefing: read just now for this request, not written by the user."
@@ -52,7 +54,7 @@ class Located(NamedTuple):
 def compose(steps: Sequence[TaskRun], cwd: str, limit: int) -> Briefing:
     """Whole results first, in the plan's order; then the heads of those that did not fit."""
     skills = {step.task.id for step in steps if step.finding and step.finding.instructs}
-    room = limit - frame_chars(cwd, with_skill=bool(skills))
+    room = limit - _frame_chars(cwd, with_skill=bool(skills))
     distinct: dict[object, TaskRun] = {}
     for step in steps:
         if step.finding:
@@ -72,7 +74,13 @@ def compose(steps: Sequence[TaskRun], cwd: str, limit: int) -> Briefing:
     return Briefing(f"{preamble}{items}\n{CLOSING}" if items else "", tuple(whole), tuple(cut))
 
 
-def frame_chars(cwd: str, with_skill: bool) -> int:
+def chars_alone(capability: str, arguments: dict[str, Argument], finding: Finding, cwd: str) -> int:
+    """The length of a briefing that holds nothing else."""
+    step = TaskRun(Task(id="t", capability=capability, arguments=arguments, effect="read"), 1, finding=finding)
+    return _frame_chars(cwd, finding.instructs) + len(_item(step))
+
+
+def _frame_chars(cwd: str, with_skill: bool) -> int:
     """What a briefing takes beside its items."""
     return len(_preamble(cwd, with_skill)) + len(CLOSING) + 1
 

@@ -65,6 +65,7 @@ class PlannedTurn:
         def locate(path: str) -> str:
             return os.path.normpath(self.situation.absolute(path))
 
-        return score(
-            [step.task for step in self.steps], calls, self.capabilities, locate, self.having("brief"), briefed
-        )
+        # A read that was tried and left out of the briefing answers nothing.
+        failed = {step.task.id for step in self.steps if step.state in ("skipped", "refused", "done")}
+        briefable = [id for id in self.having("brief") if id not in failed or id in self.briefing.given]
+        return score([step.task for step in self.steps], calls, self.capabilities, locate, briefable, briefed)

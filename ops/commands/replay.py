@@ -10,6 +10,8 @@ from typing import Any
 from ...evals.jobs.costs import job_costs
 from ...evals.replay.history import History
 from ...evals.replay.run import replay
+from ...evals.report import openings
+from ...evals.report.figures import OpeningKind
 from ...evals.report.wording import count
 from ...execution.hermes.host import operator_host
 from ...execution.storage.home import hermes_home
@@ -64,6 +66,8 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
             for name, tally in (*report["capabilities"].items(), ("all", report))
         ]
         yield table([("Capability", "Planned", "Precision", "Actual", "Recall"), *rows])
+    if kinds := [OpeningKind(**kind) for kind in report["openings"]]:
+        yield f"{openings.TITLE}\n{table(openings.opening_rows(kinds), '  ')}\n  {openings.ABOUT}"
     if calls := report["model_calls"]:
         saved, briefed = report["avoidable_calls"], report["briefed_turns"]
         already = f", beside those saved in {count(briefed, 'briefed turn')}" if briefed else ""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from ...evals.report import openings
 from ...evals.report import wording as say
 from ...evals.report.build import build_report
 from ...evals.report.figures import CapabilityFigures, Miss, Report
@@ -60,6 +61,8 @@ def _sections(report: Report) -> Iterator[str]:
     yield from _capabilities(report.capabilities)
     if not report.turns:
         return
+    if report.openings:
+        yield f"{_section(openings.TITLE, list(openings.opening_rows(report.openings)))}\n{_note(openings.ABOUT)}"
     measured = report.savings.measured
     yield _section(
         "Savings, measured against the holdout",

@@ -16,6 +16,7 @@ from ...execution.storage.toml_files import load_settings
 from ...execution.turn.roots import build_scope
 from ...planner.errors import PlannerError
 from ...policy.authority.scope import Scope
+from .skills import skills_status
 from .status import KernelSupport, Status
 
 _COMMON_PLATFORMS = ("cli", "tui", "cron", "telegram", "discord", "slack", "whatsapp", "signal", "matrix", "email")
@@ -32,6 +33,7 @@ def add_configuration(status: Status, home: Path, cwd: str, turns: Sequence[Reco
         status.enabled = is_enabled(read_config(home))
     except PlannerError as error:
         status.add_faults("plugin", [str(error)])
+    status.parts["skills"] = skills_status(home, cwd)
     kernel, config = available_confinement(), data_folder(home) / "config.toml"
     status.confinement = KernelSupport(confined=not kernel.problem, **kernel._asdict())
     try:

@@ -95,7 +95,8 @@ class TopicWords:
         place, is_ending = 0, False
         while place < len(tokens):
             start = tokens[place].start()
-            is_inside = place > 0 and tokens[place - 1].end() == start and bool(_IS_HANGUL(spelled[place]))
+            is_attached = place > 0 and tokens[place - 1].end() == start and not spelled[place - 1].isdigit()
+            is_inside = is_attached and bool(_IS_HANGUL(spelled[place]))
             count, classes = self._longest(spelled, place, names)
             end = tokens[place + count - 1].end()
             if is_inside and (not is_ending or (count == 1 and "ask" not in classes)):

@@ -8,7 +8,7 @@ OUT, GONE = ("outward",), ("destructive",)
 @pytest.mark.parametrize(
     ("command", "effect", "risks"),
     [
-        *[(text, "read", ()) for text in ("git status", "df -h", "sed -n 1,5p app.py", "grep x app.py | wc -l")],
+        *[(text, "read", ()) for text in ("git status", "du -sh", "sed -n 1,5p app.py", "grep x app.py | wc -l")],
         *[(text, "read", ()) for text in ("du -sh . 2>/dev/null", "git stash list", "echo 'a > b; rm c' | wc")],
         *[(text, "write", ()) for text in ("npm install", "cat app.py > b.txt", "sed -i s/a/b/ app.py")],
         *[(text, "write", ()) for text in ("docker compose up -d", "ps aux | unheard-of", "sudo chmod +x app.py")],

@@ -85,7 +85,7 @@ def test_a_demotion_while_the_suite_runs_is_not_undone(planner, small_suite, wor
     assert "the lowest rung" in planner("demote", capability)
 
 
-@pytest.mark.parametrize("capability", ["web_search", "skill_view", "terminal"])
+@pytest.mark.parametrize("capability", ["web_search", "skills_list", "terminal"])
 def test_a_read_without_a_confined_reader_cannot_be_promoted(planner, small_suite, folder, capability):
     planner("promote", capability, *FORCE, status=1)
     assert rung(folder, capability) == "shadow"
@@ -334,7 +334,7 @@ def test_what_the_commands_print(shown, small_suite, workspace, snapshot):
         (1, "promote", "read_file"),
         (2, "promote", "read_file", "--path", workspace),
         (1, "promote", "web_search"),
-        (1, "promote", "skill_view"),
+        (1, "promote", "skills_list"),
         (1, "promote", "terminal"),
         (0, "demote", "patch"),
         (0, "demote", "patch"),
