@@ -13,9 +13,11 @@ from ...policy.authority.ladder import Rung
 
 Plain = str | bool | int | float
 # Written out, not taken from the ladder, so that a change to the ladder shows as a regression.
-_USUAL_VERDICTS = dict.fromkeys(("read_file", "search_files", "search_notes", "read_note"), "brief") | {
-    "session_search": "rehearse"
-}
+_BRIEFED = """
+    read_file search_files search_notes read_note read_log hermes_log hermes_script list_jobs job_output machine_state
+    git_state skill_view
+"""
+_USUAL_VERDICTS = dict.fromkeys(_BRIEFED.split(), "brief") | {"session_search": "rehearse"}
 
 
 class ArgumentPattern(Record):

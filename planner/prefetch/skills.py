@@ -10,7 +10,7 @@ from typing import NamedTuple
 MAX_QUERY_TERMS = 60
 NAME_WEIGHT = 2
 # One shared word, even the skill's name, is as a rule chance.
-MIN_SCORE = 1.6
+MAX_WORD_SCORE, MIN_SCORE = 1.4, 1.6
 MIN_LEAD = 1.25
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.5
 _TERM = re.compile(r"[\u3400-\u9fff가-힣]+|[^\W_\u3400-\u9fff가-힣]{2,}")
@@ -54,7 +54,7 @@ def _postings(skills: tuple[DescribedSkill, ...]) -> dict[str, list[tuple[str, f
         damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * terms.total() / usual_length)
         for term, count in terms.items():
             weight = rarity[holders[term]] / rarity[1] * count * (_SATURATION + 1) / (count + damping)
-            postings[term].append((name, weight))
+            postings[term].append((name, min(weight, MAX_WORD_SCORE)))
     return postings
 
 

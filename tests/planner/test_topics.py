@@ -1,0 +1,26 @@
+import pytest
+
+from hermes_planner.planner.prefetch.skills import DescribedSkill, clear_winner, rank_skills
+
+SKILLS = (
+    DescribedSkill("pdf-forms", "Fill in and merge PDF forms."),
+    DescribedSkill("pdf-scans", "Read scanned PDF pages."),
+    DescribedSkill("notes", "Write notes about meetings."),
+    DescribedSkill("kimchi", "김치 담그는 순서와 재료"),
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "winner"),
+    [("merging two forms", "pdf-forms"), ("김치를 담그려고", "kimchi"), ("pdf", None), ("notes", None), ("", None)],
+)
+def test_a_skill_wins_by_several_shared_words_and_never_by_its_name_alone(text, winner):
+    assert clear_winner(rank_skills(text, SKILLS)) == winner
+
+
+def test_the_requests_that_the_vocabulary_was_tuned_on(monkeypatch, request):
+    monkeypatch.syspath_prepend(request.config.rootpath)
+    from benchmarks.topics import TUNED_ON, judged
+
+    wrong = [(text, reads) for label, text, reads in judged(TUNED_ON) if label not in (reads or {"nothing"})]
+    assert wrong == []
