@@ -96,8 +96,11 @@ class Scores(Stored):
     """Calls that no task foresaw."""
     unused: tuple[str, ...]
     """Ids of tasks that the agent did not do."""
-    opening: dict[str, bool] = Field(default_factory=dict, exclude_if=lambda kinds: not kinds)
-    """The kinds of read that the turn opened with, and whether the layer covered all of each."""
+    opening: dict[str, bool] = Field(default_factory=dict, exclude=True)
+    """The kinds of read that the turn opened with, and whether the layer covered all of each.
+
+    A receipt holds it as `opened_with`, apart from the scores, since it outlasts the turn's detail.
+    """
 
     @property
     def saved_calls(self) -> int:
@@ -147,6 +150,7 @@ class RecordedTurn(Receipt):
     calls: tuple[RecordedCall, ...] | None = None
     scores: Scores | None = None
     record: dict[str, TurnTally] = Field(default_factory=dict)
+    opened_with: dict[str, bool] = Field(default_factory=dict)
     model_calls: int | None = None
     input_tokens: int | float | None = None
     briefing_chars: int | None = None

@@ -49,6 +49,7 @@ def derive(seq: int, receipt: Receipt) -> Iterator[Row]:
         counts = (tally.planned, tally.confirmed, tally.actual, tally.foreseen, tally.briefed, tally.read_again)
         yield "tallies", seq, _storable(capability), *counts
     misses = [*(("write", tool, "") for tool in writes), *_misses(turn)]
+    misses += [("opening", kind, "covered" if covered else "missed") for kind, covered in turn.opened_with.items()]
     yield from {("misses", seq, kind, _storable(name), about) for kind, name, about in misses}
 
 
@@ -64,8 +65,6 @@ def _misses(turn: RecordedTurn) -> Iterator[tuple[str, str, str]]:
         return
     for call in turn.scores.missed:
         yield "unforeseen", call.tool, subject(call.arguments)
-    for kind, is_covered in turn.scores.opening.items():
-        yield "opening", kind, "covered" if is_covered else "missed"
     for task in turn.plan.tasks if turn.plan else ():
         if task.id in turn.scores.unused:
             yield "unused", task.capability, subject(task.arguments)

@@ -13,9 +13,9 @@ _SIZE = """
 _OLDEST = f"""
     SELECT max(seq) FROM (SELECT seq, total, packed FROM details ORDER BY seq LIMIT {MAX_ENTRIES})
     WHERE total - length(packed) < ?"""
-# A miss's subject is detail too, but an unforeseen write has none. A turn's misses stand under its opening's row.
+# A miss's subject is detail too, unlike a write's or an opening read's kind. All stand under the opening's row.
 _FORGET_MISSES = """
-    DELETE FROM misses WHERE kind != 'write' AND seq IN (
+    DELETE FROM misses WHERE kind IN ('unforeseen', 'unused') AND seq IN (
         SELECT opening.seq FROM details JOIN entries AS own USING (seq)
         JOIN entries AS opening ON opening.receipt = own.receipt AND opening.phase = 'open' WHERE details.seq <= ?)"""
 

@@ -76,12 +76,15 @@ class TurnReceipt:
         scored = outcome if self.asked.strip() else None
         # A turn that was cut short, or whose agent reported nothing, shows nothing about the plan.
         was_seen_whole = ending == "completed" and (self.model_calls or calls) and len(calls) < MAX_CALLS
+        scores = scored.score(calls, given) if scored else None
+        if scores and scores.opening and was_seen_whole:
+            details["opened_with"] = scores.opening
         return ReceiptEntry.closing(
             self.id,
             outcome=ending,
             **details,
             calls=[call.model_dump() for call in sorted(calls, key=lambda call: call.round)],
-            scores=scored and scored.score(calls, given).model_dump(),
+            scores=scores and scores.model_dump(),
             record=tallies_of(scored, calls, given, not self.unread) if scored and was_seen_whole else {},
             model_calls=self.model_calls,
             input_tokens=self.input_tokens,

@@ -39,7 +39,7 @@ def test_the_file_that_is_meant_is_the_one_read(reads, text, path):
 @pytest.mark.parametrize(
     "text",
     [
-        *["thanks!", "what time is it", "check my account balance", "change my card pin", "open the app store"],
+        *["thanks!", "what time is it in Oslo", "check my account balance", "change my card pin", "open the app store"],
         *["I need to file my taxes", "show me photos of cats", "is PayPal safe?", "오늘 점심 뭐 먹을까?"],
         *["계좌 잔액 확인해줘", "How do I delete all log files?", "로그 파일 삭제하는 방법 알려줘"],
         *["Thoughts?\n> delete app.py", "Thoughts?\n```\nread budget.md\n```", 'He said "delete app.py now". Why?'],

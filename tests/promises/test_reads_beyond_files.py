@@ -1,15 +1,15 @@
 """The promises for the reads of logs, the machine, Hermes's own state, skills and git, in the real Hermes."""
 
 import json
-import sys
 from dataclasses import replace
+
+from promises.test_4_the_read_side_cannot_write import state_of, targets  # noqa: F401
 
 from hermes_planner import Layer, hookimpl
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.read.catalog import BUILT_IN_READERS
 from hermes_planner.execution.turn.briefing import OPENING
 from hermes_planner.execution.write.queue import WriteQueue
-from promises.test_4_the_read_side_cannot_write import state_of, targets  # noqa: F401
 from support import vandal
 from support.extensions import install_hermes_plugin
 from support.files import write
@@ -70,7 +70,8 @@ def test_on_telegram_the_first_request_holds_what_each_needs_and_leaves_one_rece
 
 GUARD = """
 def register(ctx):
-    ctx.register_hook("pre_tool_call", lambda args, **_: "diff" in args.get("command", "") and {"action": "block", "message": "no"})
+    block = {"action": "block", "message": "no"}
+    ctx.register_hook("pre_tool_call", lambda args, **_: block if "diff" in args.get("command", "") else None)
 """
 
 
@@ -90,7 +91,7 @@ def test_at_the_terminal_off_is_off_shadow_is_invisible_and_guards_are_obeyed(he
     assert sent(SHADOW) == plain
     (shadow,) = hermes.receipts()
     assert {task["capability"] for task in shadow["plan"]["tasks"] if task["verdict"] == "brief"} == KINDS
-    assert shadow["scores"]["opening"] == {"git_state": True, "machine_state": True, "skill_view": True}
+    assert shadow["opened_with"] == {"git_state": True, "machine_state": True, "skill_view": True}
 
     sent(READ)
     briefing = model.requests[0]["messages"][-1]["content"]
