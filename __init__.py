@@ -81,6 +81,7 @@ def register(ctx: Any) -> None:
         plugin.arm_gate(ctx, flags, _end_hermes)
     plugin.register_commands(ctx)
     plugin.prepare_gate()
+    plugin.note_senders(ctx, flags)
     if flags.on("SHADOW"):
         plugin.register_hooks(ctx, flags)
 

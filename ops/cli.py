@@ -32,6 +32,7 @@ COMMANDS = {
     "brain": "index, search, serve and add to your notes",
     "run": "carry out a work order behind the write gate",
     "queue": "list, approve and reject held writes",
+    "undo": "show or take back what approved work did to the files",
     "reap": "end abandoned sessions and their MCP servers",
     "mcp": "share MCP servers between Hermes processes",
 }

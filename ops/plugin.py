@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
@@ -12,6 +13,8 @@ from ..policy.settings.flags import ORDER_VARIABLE, Flags
 
 log = logging.getLogger("hermes_planner")
 _gate: Any = None
+# The gateway calls its hook and then a command's handler in one task.
+_message: ContextVar[Any] = ContextVar("planner_message", default=None)
 
 
 def register_commands(ctx: Any) -> None:
@@ -19,6 +22,16 @@ def register_commands(ctx: Any) -> None:
     # Registering one makes Hermes import its prompt library, which a one-shot run has no use for.
     if not {"-z", "--oneshot"}.intersection(sys.argv):
         ctx.register_command("planner", partial(_run_in_chat, ctx), "Show the planner's status and held writes")
+
+
+def note_senders(ctx: Any, flags: Flags) -> None:
+    """So that `/planner approve` in a chat knows who sent it."""
+
+    def note(event: Any = None, **_: Any) -> None:
+        _message.set(event)
+
+    if _gate or flags.on("SHADOW"):
+        ctx.register_hook("pre_gateway_dispatch", note)
 
 
 def register_hooks(ctx: Any, flags: Flags) -> None:
@@ -51,17 +64,17 @@ def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> N
         return
     order = os.environ.get(ORDER_VARIABLE) or None
     if not (order or flags.gates_all or flags.refusal):
-        return  # A gate that was armed before a reload stays, through its keeper.
+        return  # A gate that was armed before a reload stays, through its registration.
     from ..execution.hermes.gate.bypass import is_in_a_host
-    from ..execution.hermes.gate.registration import Keeper, current_keeper
+    from ..execution.hermes.gate.registration import GateRegistration, current_registration
 
-    if not (keeper := current_keeper()):
+    if not (registration := current_registration()):
         if flags.refusal and not is_in_a_host():  # There, ending this process would leave Hermes running.
             end_hermes(flags.refusal)
-        keeper = Keeper(_new_gate(order, flags), end_hermes)
-        keeper.gate.register(keeper)
-    keeper.attach(ctx)
-    _gate = keeper.gate
+        registration = GateRegistration(_new_gate(order, flags), end_hermes)
+        registration.gate.register(registration)
+    registration.attach(ctx)
+    _gate = registration.gate
 
 
 def _new_gate(order: str | None, flags: Flags) -> Any:
@@ -73,10 +86,16 @@ def _new_gate(order: str | None, flags: Flags) -> Any:
     try:
         from ..execution.hermes.gate.hooks import Gate
 
-        return Gate(order)
+        return Gate(order, _carry_out)
     except (Exception, SystemExit) as error:
         log.warning("planner: the write gate did not load, so every write is refused: %r", error)
         return ClosedGate(order, f"the write gate did not load ({error!r}), so it refuses every write")
+
+
+def _carry_out(home: Any, action: str, choice: Any) -> None:
+    from .orders.from_chat import carry_out
+
+    log.info("planner: %s", carry_out(home, action, choice))
 
 
 def prepare_gate() -> None:
@@ -101,12 +120,12 @@ def _run_command(options: argparse.Namespace) -> None:
     sys.exit(main(options.planner_arguments, "hermes planner"))
 
 
-def _run_in_chat(ctx: Any, arguments: str) -> str:
+def _run_in_chat(ctx: Any, arguments: str) -> object:
     if _gate and arguments == "gate" and os.environ.get(ORDER_VARIABLE):
         return str(_gate.condition())
     from .commands.chat import answer
 
-    return answer(arguments, is_local=_is_local_terminal(ctx))
+    return answer(arguments, _is_local_terminal(ctx), _message.get())
 
 
 def _is_local_terminal(ctx: Any) -> bool:

@@ -87,5 +87,5 @@ def _as_a_write(name: str, home: Path) -> RungInForce:
         note += "; act needs only `promote`"
     elif rung == "act" and name in FILE_TOOLS:
         with suppress(PlannerError):  # A broken config.toml is when the report is needed most.
-            note += f"; trust needs {load_settings(queue.folder).writes.lane_approvals} approvals in one folder"
+            note += f"; trust needs {load_settings(queue.folder).writes.trust_approvals} approvals in one folder"
     return RungInForce(rung=rung, note=note)

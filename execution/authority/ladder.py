@@ -22,7 +22,7 @@ from .reads import ReadAuthority
 from .records import AuthorityChange, ChangeResult, Promotion
 from .writes import WriteAuthority
 
-RungKeeper = ReadAuthority | WriteAuthority
+RungStore = ReadAuthority | WriteAuthority
 """Where a capability's rung is kept, and how its next one is earned."""
 
 
@@ -87,7 +87,7 @@ def resume(home: Path, actor: str, reason: str) -> ChangeResult:
         return _widen(folder, ReadAuthority(folder), change)
 
 
-def _authority_of(home: Path, name: str) -> RungKeeper:
+def _authority_of(home: Path, name: str) -> RungStore:
     folder = data_folder(home)
     return ReadAuthority(folder) if is_read(name, folder) else WriteAuthority(home)
 
@@ -102,14 +102,14 @@ def _commanded(verb: Literal["demote", "pause", "resume"], actor: str, reason: s
     return AuthorityChange(actor=actor, capability="layer", asked=verb, decision=verb, reason=reason, evidence=evidence)
 
 
-def _demote(folder: Path, rungs: RungKeeper, name: str, actor: str, reason: str) -> ChangeResult:
+def _demote(folder: Path, rungs: RungStore, name: str, actor: str, reason: str) -> ChangeResult:
     rung = rungs.rung(name)
     step = {"capability": name, "asked": f"demote {name}", "previous": rung, "rung": below(rung) or rung}
     change = _commanded("demote", actor, reason).model_copy(update=step | {"forced": False})
     return _narrow(folder, rungs, change) if below(rung) else ChangeResult(change, was_needed=False)
 
 
-def _widen(folder: Path, rungs: RungKeeper, change: AuthorityChange) -> ChangeResult:
+def _widen(folder: Path, rungs: RungStore, change: AuthorityChange) -> ChangeResult:
     """It takes effect only after the closing entry, so a failure at any step leaves authority as it was."""
     with rungs.transaction(), recorded(folder, change) as receipt:
         rungs.save(change, receipt)
@@ -117,7 +117,7 @@ def _widen(folder: Path, rungs: RungKeeper, change: AuthorityChange) -> ChangeRe
     return ChangeResult(change, receipt, (halt,) if halt else ())
 
 
-def _narrow(folder: Path, rungs: RungKeeper, change: AuthorityChange) -> ChangeResult:
+def _narrow(folder: Path, rungs: RungStore, change: AuthorityChange) -> ChangeResult:
     problems: tuple[str, ...] = ()
     try:
         with recorded(folder, change) as receipt:

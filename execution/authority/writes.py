@@ -47,7 +47,7 @@ class WriteAuthority:
         lifetime_s = DEFAULT_TRUST_S if asked.lifetime_s is None else asked.lifetime_s
         if not 0 < lifetime_s <= MAX_TRUST_S:
             raise PlannerError("--for must be above zero and at most 30d")
-        paths, needed = self._trustable(asked.paths), load_settings(self._queue.folder).writes.lane_approvals
+        paths, needed = self._trustable(asked.paths), load_settings(self._queue.folder).writes.trust_approvals
         evidence: list[Grounds] = []
         missing = []
         for path in paths:

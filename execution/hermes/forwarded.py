@@ -40,6 +40,12 @@ def _typed_on_feishu(event: Any) -> str:
 _TYPED = {"telegram": _typed_on_telegram, "discord": _typed_on_discord, "feishu": _typed_on_feishu}
 
 
+def typed_text(event: Any) -> str:
+    """Of a message that the gateway received, what its sender typed and did not forward."""
+    typed = _TYPED.get(getattr(event.source.platform, "value", ""))
+    return typed(event) if typed else str(event.text)
+
+
 class _Sender:
     def __init__(self) -> None:
         self.unused: deque[list[str]] = deque(maxlen=MAX_REMEMBERED)

@@ -1,84 +1,178 @@
-"""Decides on each call that is not a read: a grant or trust lets it run, and otherwise it is held."""
+"""Decides on each call that is not a read: it runs confined, runs on an approval or on trust, or is held."""
 
 import json
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from os.path import realpath
 from pathlib import Path
-from typing import Any
 
 from ...planner.errors import PlannerError
+from ...policy.authority.commands import only_reads
 from ...policy.authority.trust import covers
-from ...policy.authority.writes import FILE_TOOLS, PlannedCall, WriteSettings, foresaw
-from ..storage.toml_files import load_settings
-from . import locks, notices
+from ...policy.authority.writes import FILE_TOOLS, PlannedCall, WriteSettings, foresaw, planned_writes
+from . import locks, notices, prompting, workspace
+from .confinement import command as confinement
 from .entries import excerpt
-from .preview import Surroundings, preview
+from .preview import Surroundings, after_refusal, preview
 from .queue import WriteQueue
 from .records import Action, GatedCall, Order
-from .targets import first_change, is_plain, look_at
+from .running import ActionRun, ReadOnlyRun, output_of
+from .settings import is_paused, readable_settings
+from .targets import first_change, is_plain
+from .undo.versions import CannotSave
 
 MAX_WAITING = 200
 MAX_ARGUMENT_CHARS = 4 << 20
-log = logging.getLogger("hermes_planner")
 
 
 class Admission:
     """One for each call. Whatever it raises, the gate answers by holding the call."""
 
-    def __init__(self, home: Path, call: GatedCall, around: Surroundings, tasks: Sequence[PlannedCall] | None) -> None:
+    def __init__(
+        self,
+        home: Path,
+        call: GatedCall,
+        around: Surroundings,
+        tasks: Sequence[PlannedCall] | None,
+        prompt: prompting.Prompt | None,
+        on_hold: Callable[[], None],
+    ) -> None:
         # 1e999 reads as infinity. Stored, that is no JSON, and SQLite would fail on every later query.
         if len(json.dumps(call.arguments, allow_nan=False)) > MAX_ARGUMENT_CHARS:
             raise PlannerError("the call's arguments are larger than 4 MiB")
         self._queue = WriteQueue(home)
-        self._call, self._around = call, around
+        self.call, self._around, self._prompt, self._on_hold = call, around, prompt, on_hold
         self._order: Order | None = self._queue.orders.find(call.order) if call.order else None
         self._tasks = self._order.tasks if self._order else tasks
         self._rung = self._queue.rungs.of(call.tool)
+        self.note: str | None = None
+        """For the model, beside the call's result."""
 
     def screen(self) -> str | None:
-        """Hold the call and say so, unless `admit` would let it run."""
+        """Hold the call and say so, unless `admit` would let it run or ask about it."""
         if self._grant():
             return None
         action = self._draft()
-        return None if action.trusted_by else self._hold(action)
+        may_run = action.state == "waiting" and (self._prompt or workspace.covering(self._queue, action))
+        return None if may_run or action.trusted_by or self._only_reads(action) else notices.held(self._hold(action))
 
-    def admit(self, stack: ExitStack) -> Action | str:
-        """The action, now running for as long as `stack` is open; or, for a call that is held, what to say."""
-        grant = self._grant()
-        if grant and stack.enter_context(locks.claim(self._queue.folder, grant.id)):
-            self._queue.confirm_receipt(grant)
-            if taken := self._queue.actions.change(grant.id, ["granted"], state="running", reported=True):
-                return taken
+    def admit(self, stack: ExitStack) -> ActionRun | ReadOnlyRun | str:
+        """The call, free to run for as long as `stack` is open; or, for one that is not, what the model is told."""
+        if (grant := self._grant()) and (run := self._use(grant, stack)):
+            return run
         action = self._draft()
-        if not action.trusted_by:
-            return self._hold(action)
-        stack.enter_context(locks.claim(self._queue.folder, action.id))
-        self._queue.enter(action)
+        if self._only_reads(action):
+            return ReadOnlyRun(self._queue, self.call, stack)
+        if action.trusted_by:
+            return self._start(ActionRun(self._queue, action, stack), stack)
+        # One at a time, so that the rest of a parallel batch meets the answer to its first call.
+        with locks.asking(self._queue.folder, action.owner):
+            if action.state == "waiting" and (run := self._run_covered(action, stack)):
+                return run
+            action = self._decided(self._hold(action))
+        if action.state != "granted":
+            return self._told(action)
+        if change := first_change(action.preview.targets):
+            return self._told(
+                self._queue.actions.change(action.id, ["granted"], state="stale", result=change) or action
+            )
+        return self._use(action, stack) or self._told(action)
+
+    def hold_refused(self, refusal: str, result: object) -> str:
+        """For a command that ran confined and needed more. Hermes runs a call once, so an approval is a grant."""
+        action = self._draft()
+        action = action.model_copy(update={"preview": after_refusal(action.preview, refusal)})
+        with locks.asking(self._queue.folder, action.owner):
+            told = self._told(self._decided(self._hold(action)))
+        return f"{told}\n{notices.cut_short(refusal, output_of(result))}"
+
+    def _only_reads(self, action: Action) -> bool:
+        if not (action.command and action.preview.targets) or action.preview.risk != "code":
+            return False
+        is_allowed = self._rung.rung != "propose" and not (confinement.obstacle() or is_paused(self._queue.folder))
+        expand = workspace.expander(action.preview.targets[0].real)
+        return is_allowed and only_reads(action.command, expand) and not self._is_held()
+
+    def _is_held(self) -> bool:
+        """A command that the kernel refused once is not tried again while it waits."""
+        return bool(self._queue.twins_of(self.call, "waiting"))
+
+    def _run_covered(self, action: Action, stack: ExitStack) -> ActionRun | None:
+        if not workspace.covering(self._queue, action) or self._is_held():
+            return None
+        with ExitStack() as attempt:
+            attempt.enter_context(locks.working(self._queue.folder, action.owner))
+            action = self._draft()  # The command that it waited for may have changed its files, or ended the approval.
+            if not (approval := workspace.covering(self._queue, action)):
+                return None
+            covered = {"state": "running", "task": approval.id, "is_covered": True, "decided_by": approval.decided_by}
+            action = action.model_copy(update={**covered, "reported": True})
+            try:
+                run = self._start(ActionRun(self._queue, action, attempt, approval), attempt)
+            except CannotSave as error:
+                self._queue.end_approval(approval, f"its files can no longer be saved: {error}")
+                self.note = f"The task's approval has ended, since its files can no longer be saved: {error}."
+                return None
+            stack.push(attempt.pop_all())
+            return run
+
+    def _start(self, run: ActionRun, stack: ExitStack) -> ActionRun:
+        stack.enter_context(locks.claim(self._queue.folder, run.action.id))
+        self._queue.enter(run.action)
+        return run
+
+    def _use(self, grant: Action, stack: ExitStack) -> ActionRun | None:
+        queue = self._queue
+        if not stack.enter_context(locks.claim(queue.folder, grant.id)):
+            return None
+        queue.confirm_receipt(grant)
+        approval = next(iter(workspace.approvals_for(queue, grant)), None)
+        if approval:
+            stack.enter_context(locks.working(queue.folder, grant.owner))
+        taken = queue.actions.change(
+            grant.id, ["granted"], state="running", reported=True, task=approval and approval.id
+        )
+        return ActionRun(queue, taken, stack, approval) if taken else None
+
+    def _decided(self, action: Action) -> Action:
+        if action.state == "waiting" and self._prompt:
+            action, note = prompting.ask(self._queue, action, self._prompt)
+            self.note = note or self.note
         return action
 
-    def finish(self, action: Action, result: object) -> None:
-        record_result(self._queue, action, result)
+    def _told(self, action: Action) -> str:
+        if action.state in ("waiting", "proposed") or action.preview.refusal:
+            return notices.held(action)
+        self._queue.mark_reported([action])
+        self._queue.close_actions()
+        return notices.decided(action)
 
     def _why_only_proposed(self) -> str | None:
         if self._order and self._order.dry_run:
             return "this is a dry run"
-        return f"{self._call.tool} is at rung propose" if self._rung.rung == "propose" else None
+        return f"{self.call.tool} is at rung propose" if self._rung.rung == "propose" else None
 
     def _grant(self) -> Action | None:
         if self._why_only_proposed():
             return None
-        grants = self._queue.twins_of(self._call, "granted")
+        grants = self._queue.twins_of(self.call, "granted")
         return next((grant for grant in grants if not first_change(grant.preview.targets)), None)
 
     def _draft(self) -> Action:
-        call, shown = self._call, preview(self._call, self._around)
+        call, around, shown = self.call, self._around, preview(self.call, self._around)
         files = [target.real for target in shown.targets] if call.tool in FILE_TOOLS else []
         settings, tasks = readable_settings(self._queue.folder), self._tasks
-        foreseen = None if tasks is None else foresaw(tasks, call.tool, call.arguments, files, self._resolve)
-        action = partial(Action.new, call, shown, (settings or WriteSettings()).expiry_s, foreseen=foreseen)
+        directory = self._order.cwd if self._order else around.directory
+        action = partial(
+            Action.new,
+            call,
+            shown,
+            (settings or WriteSettings()).expiry_s,
+            foreseen=None if tasks is None else foresaw(tasks, call.tool, call.arguments, files, self._resolve),
+            plan=tuple(excerpt(step, 200) for step in planned_writes(tasks or ())),
+            workspace=workspace.folder_for(self._queue.home, directory, shown) if around.backend == "local" else None,
+        )
         if shown.refusal:
             return action(state="refused", result=excerpt(shown.refusal), reported=True)
         if reason := self._why_only_proposed():
@@ -91,56 +185,20 @@ class Admission:
         return realpath(self._around.locate(path))
 
     def _is_trusted(self, files: list[str]) -> bool:
-        if not (self._rung.receipt and covers(self._rung, files, self._around.protected) and all(map(is_plain, files))):
-            return False
-        try:
-            from ..authority.state import is_paused  # Here, so that the queue works even if this does not load.
+        is_covered = self._rung.receipt and covers(self._rung, files, self._around.protected)
+        return bool(is_covered) and all(map(is_plain, files)) and not is_paused(self._queue.folder)
 
-            return not is_paused(self._queue.folder)
-        except Exception as error:
-            log.warning("planner: no write is trusted, since it is unknown whether the layer is paused: %r", error)
-            return False
-
-    def _hold(self, action: Action) -> str:
+    def _hold(self, action: Action) -> Action:
         queue = self._queue
         with queue.db.transaction():
             for twin in queue.twins_of(action.call, action.state):
                 if twin.preview.targets == action.preview.targets:
-                    return notices.held(twin)
+                    return queue.actions.change(twin.id, call=action.call) or twin  # It now belongs to this turn.
             if queue.count_held(action.owner) >= MAX_WAITING:
                 raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
             queue.enter(action)
-        if action.state != "waiting":
+        if action.state == "waiting":
+            self._on_hold()
+        else:
             queue.close_action(action)
-        return notices.held(action)
-
-
-def readable_settings(folder: Path) -> WriteSettings | None:
-    """None for a broken config, which suspends all trust and must not keep a call from the queue."""
-    try:
-        return load_settings(folder).writes
-    except PlannerError as error:
-        log.warning("planner: %s", error)
-        return None
-
-
-def record_result(queue: WriteQueue, action: Action, result: object) -> Action:
-    """End a running action with what Hermes's tool returned. It has run, whether or not that can be stored."""
-    text = result if isinstance(result, str) else json.dumps(result, default=str)
-    outcome: dict[str, Any] = {"state": "failed" if _is_failure(text) else "done", "result": excerpt(text)}
-    if action.call.tool in FILE_TOOLS:
-        outcome["left"] = tuple(look_at(target.path) for target in action.preview.targets)
-    ended = action.model_copy(update=outcome)
-    with queue.deferring(f"the queue could not store this outcome, and will call action {action.id} unknown"):
-        queue.close_action(queue.actions.change(action.id, ["running"], **outcome) or ended)
-    return ended
-
-
-def _is_failure(text: str) -> bool:
-    try:
-        result = json.loads(text)
-    except ValueError:
-        return False
-    if not isinstance(result, dict):
-        return False
-    return bool(result.get("error") or result.get("exit_code")) or result.get("success") is False
+        return action

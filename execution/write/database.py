@@ -1,4 +1,4 @@
-"""queue.db: its layout, and the tables of actions, orders and the rungs of writes."""
+"""queue.db: its layout, and the tables of actions, approvals, orders and the rungs of writes."""
 
 import json
 import sqlite3
@@ -12,9 +12,10 @@ from ...planner.capabilities.tool_names import names_of
 from ...planner.errors import PlannerError
 from ...policy.authority.trust import WriteRung
 from ..storage.sqlite_file import LOCK_WAIT_S, SqliteFile
-from .records import Action, Order
+from .records import Action, Order, WorkspaceApproval
 
-Row = TypeVar("Row", Action, Order)
+Row = TypeVar("Row", Action, Order, WorkspaceApproval)
+_APPROVALS = "TABLE approvals (id TEXT PRIMARY KEY, owner TEXT, state TEXT, closed INTEGER DEFAULT 0, body TEXT)"
 # `closed` says that the row's receipt is.
 _MIGRATIONS = [
     [
@@ -24,6 +25,10 @@ _MIGRATIONS = [
         "CREATE INDEX actions_by_owner ON actions (owner)",
         "CREATE INDEX actions_by_state ON actions (state)",
         "CREATE INDEX actions_by_closed ON actions (closed)",
+    ],
+    [
+        f"CREATE {_APPROVALS}",
+        "CREATE INDEX approvals_by_owner ON approvals (owner)",
     ],
 ]
 
@@ -38,6 +43,13 @@ class QueueDatabase(SqliteFile):
     def __init__(self, folder: Path, wait_s: float = LOCK_WAIT_S) -> None:
         super().__init__(folder / "queue.db", _MIGRATIONS, QueueError, wait_s)
         self._open: sqlite3.Connection | None = None
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection | None]:
+        with super().reading() as db:
+            if db and self._version(db) == 1:  # Only a writer migrates.
+                db.execute(f"CREATE TEMP {_APPROVALS}")
+            yield db
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         with nullcontext(self._open) if self._open else self.reading() as db:
@@ -78,9 +90,12 @@ class Table(Generic[Row]):
     def count(self, condition: str, *parameters: object) -> int:
         return len(self.ids(condition, *parameters))
 
+    def starting_with(self, prefix: str) -> list[Row]:
+        start = prefix.strip().lower()
+        return self.where("id >= ? AND id < ?", start, start + "~") if start.isascii() and start else []
+
     def find(self, prefix: str) -> Row:
-        start, noun = prefix.strip().lower(), self._name.removesuffix("s")
-        found = self.where("id >= ? AND id < ?", start, start + "~") if start.isascii() and start else []
+        found, noun = self.starting_with(prefix), self._name.removesuffix("s")
         if len(found) != 1:
             problem = f"more than one {noun}'s id starts" if found else f"no {noun}'s id starts"
             raise QueueError(f"{problem} with {prefix!r}; `queue` lists the ids")

@@ -1,4 +1,4 @@
-"""Builds the receipts of actions and orders."""
+"""Builds the receipts of actions, confined commands, approvals and orders."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -7,7 +7,7 @@ from typing import Any
 from ...policy.authority.scope import credential_refusal
 from ...policy.secrets.redaction import MASK, redact, redacted_head
 from ..receipts.entry import ReceiptEntry
-from .records import Action, Order
+from .records import Action, GatedCall, Order, WorkspaceApproval
 
 MAX_TEXT_CHARS = 8_000
 
@@ -27,12 +27,14 @@ def action_opening(action: Action) -> ReceiptEntry:
     call, preview = action.call, action.preview
     if action.trusted_by:
         rung, decision, reason = "trust", "trust", f"inside the paths that receipt {action.trusted_by} trusted"
+    elif action.is_covered:
+        rung, decision, reason = "trust", "approve", _covered(action)
     elif action.state == "proposed":
         rung, decision, reason = "propose", "propose", action.result
     elif preview.refusal:
-        rung, decision, reason = "act", "refuse", excerpt(preview.refusal)
+        rung, decision, reason = "propose", "refuse", excerpt(preview.refusal)
     else:
-        rung, decision, reason = "act", "hold", "it waits for a person's decision"
+        rung, decision, reason = "propose", "hold", "it waits for a person's decision"
     is_secret = _touches_credentials(action)
     return ReceiptEntry.opening(
         action.id,
@@ -61,11 +63,62 @@ def action_opening(action: Action) -> ReceiptEntry:
 
 def action_closing(action: Action) -> ReceiptEntry:
     decided: dict[str, Any] = {}
-    if action.decided:
+    if action.is_covered:
+        decided = {"rung": "trust", "decision": "approve", "reason": _covered(action), "approval": action.task}
+        decided |= {"decided_by": action.decided_by, "confined": action.call.tool == "terminal"}
+    elif action.decided:
         decision, verb = ("reject", "rejected") if action.state == "rejected" else ("approve", "approved")
         decided = {"decision": decision, "reason": f"{verb} by {action.decided_by} at {moment(action.decided)}"}
+        decided |= {"rung": "propose" if action.state == "rejected" else "act", "decided_by": action.decided_by}
     is_secret = action.state == "done" and _touches_credentials(action)
     return ReceiptEntry.closing(action.id, outcome=action.state, result=MASK if is_secret else action.result, **decided)
+
+
+def read_only_opening(receipt: str, call: GatedCall) -> ReceiptEntry:
+    return ReceiptEntry.opening(
+        receipt,
+        actor=call.actor,
+        capability=call.tool,
+        asked=excerpt(call.asked, 200),
+        rung=None,
+        evidence=[],
+        decision="confine",
+        reason="it only reads, so the gate lets it run unasked where it can change nothing",
+        dry_run=False,
+        order=call.order,
+        session=call.session,
+        turn=call.turn,
+        cwd=call.cwd,
+        arguments=_without_secrets(call.arguments),
+        confined=True,
+    )
+
+
+def read_only_closing(receipt: str, outcome: str, refusal: str | None) -> ReceiptEntry:
+    return ReceiptEntry.closing(receipt, outcome=outcome, result=refusal or "")
+
+
+def approval_opening(approval: WorkspaceApproval) -> ReceiptEntry:
+    scope = "order" if approval.order else "turn"
+    return ReceiptEntry.opening(
+        approval.id,
+        actor=approval.decided_by,
+        capability="workspace",
+        asked=approval.asked,
+        rung="trust",
+        evidence=[f"given on action {approval.action}, after the folder's files were saved"],
+        decision="approve",
+        reason=f"{approval.decided_by} let the rest of the {scope} edit files and run commands in {approval.folder}",
+        dry_run=False,
+        order=approval.order,
+        action=approval.action,
+        paths=[approval.folder],
+        expires=moment(approval.expires),
+    )
+
+
+def approval_closing(approval: WorkspaceApproval) -> ReceiptEntry:
+    return ReceiptEntry.closing(approval.id, outcome="completed", result=approval.reason)
 
 
 def order_opening(order: Order, actor: str, flags: Sequence[str]) -> ReceiptEntry:
@@ -101,6 +154,10 @@ def order_closing(order: Order, actions: Sequence[Action]) -> ReceiptEntry:
         declined=order.declined,
         deliveries=[delivery.model_dump() for delivery in order.deliveries],
     )
+
+
+def _covered(action: Action) -> str:
+    return f"approved with its task by {action.decided_by}, in receipt {action.task}"
 
 
 def _touches_credentials(action: Action) -> bool:

@@ -1,5 +1,7 @@
 """Tells work in progress from work whose process died. The kernel drops a lock with its holder; a pid gets reused."""
 
+import zlib
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -19,6 +21,39 @@ def is_claimed(folder: Path, id: str) -> bool:
 def editing(folder: Path) -> AbstractContextManager[None]:
     """Approved edits take turns: two at once could each write a file back without the other's change."""
     return locked(make_private(folder) / "locks" / "edits")
+
+
+def asking(folder: Path, conversation: str) -> AbstractContextManager[None]:
+    """A conversation's person is asked one thing at a time, since a button does not say what it answers."""
+    return locked(_of_conversation(folder, "asking", conversation))
+
+
+def working(folder: Path, conversation: str) -> AbstractContextManager[None]:
+    """The calls of an approved task take turns, so that each change to its files has one author."""
+    return locked(_of_conversation(folder, "working", conversation))
+
+
+def deciding(folder: Path, conversation: str) -> AbstractContextManager[None]:
+    """The conversation goes on only when all that one command approved has run."""
+    return locked(_of_conversation(folder, "deciding", conversation))
+
+
+def is_being_decided(folder: Path, conversation: str) -> bool:
+    return is_held(_of_conversation(folder, "deciding", conversation))
+
+
+def in_order(conversations: Iterable[str]) -> list[str]:
+    """One for each lock, in the order in which every process takes them."""
+    return [conversation for _, conversation in sorted({_slot(each): each for each in conversations}.items())]
+
+
+def _slot(conversation: str) -> int:
+    """Conversations never end, so their locks cannot be removed. They share a few thousand names instead."""
+    return zlib.crc32(conversation.encode()) % 4_096
+
+
+def _of_conversation(folder: Path, purpose: str, conversation: str) -> Path:
+    return make_private(folder) / "locks" / f"{purpose}-{_slot(conversation)}"
 
 
 def forget(folder: Path, id: str) -> None:

@@ -25,17 +25,26 @@ class Edit(NamedTuple):
     """Why it must not run: it would fail, cannot be shown, or would change more than was asked."""
 
 
+class Objection(NamedTuple):
+    """Hermes's own, to a command."""
+
+    text: str
+    is_final: bool
+    """Whether it holds against an approval."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Surroundings:
     """What only the agent's own process knows."""
 
     backend: str
+    directory: str
+    """Where the conversation began, wherever its shell has gone since."""
     protected: tuple[str, ...]
     locate: Callable[[str], str]
     """From a path as the model wrote it to an absolute one."""
     rehearse: Callable[[str, dict[str, Any]], Edit]
-    verdict: Callable[[str], str | None]
-    """Hermes's objection to a command, if it has one."""
+    verdict: Callable[[str], Objection | None]
 
 
 def preview(call: GatedCall, around: Surroundings) -> Preview:
@@ -61,7 +70,7 @@ def _command(call: GatedCall, around: Surroundings) -> Preview:
     command, workdir = call.arguments["command"], call.arguments.get("workdir")
     folder = around.locate(str(workdir)) if workdir else call.cwd
     others = {name: value for name, value in call.arguments.items() if name not in ("command", "workdir")}
-    objection = around.verdict(command)
+    objection, is_final = around.verdict(command) or (None, False)
     notes = [f"in {folder}", *([f"with {json.dumps(others)}"] if others else [])]
     notes.append(objection or "Hermes does not flag it as dangerous")
     # A background process, like another backend's container, belongs to the conversation's own Hermes.
@@ -73,6 +82,14 @@ def _command(call: GatedCall, around: Surroundings) -> Preview:
         warning=objection or _elsewhere(around),
         targets=(look_at(folder),) if runs_here else (),
         pinned={**call.arguments, "workdir": folder} if runs_here else None,
+        needs_a_person=is_final,
+    )
+
+
+def after_refusal(command: Preview, refusal: str) -> Preview:
+    warning = f"it was tried confined, and {refusal}; approval runs all of it again, unconfined"
+    return command.model_copy(
+        update={"warning": "; ".join(filter(None, [command.warning, warning])), "needs_a_person": True}
     )
 
 
@@ -111,6 +128,11 @@ def shows_all_of(seen: Preview, fresh: Preview) -> bool:
     return changes(fresh) <= changes(seen)
 
 
+def diff_lines(before: str | None, after: str | None) -> list[str]:
+    old, new = _lines(before, after)
+    return list(difflib.unified_diff(old, new, lineterm=""))[2:]
+
+
 def _diff(path: str, after: str | None) -> tuple[str, bool]:
     """And whether it shows all that the file holds now."""
     try:
@@ -124,8 +146,7 @@ def _diff(path: str, after: str | None) -> tuple[str, bool]:
         header.append("(all that it holds now goes: it is not UTF-8 text of at most 1 MiB)")
     if not is_text(after or ""):
         return "\n".join([*header, "(it is moved here as it is)"]), is_whole
-    old, new = _lines(before, after)
-    hunks = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+    hunks = diff_lines(before, after)
     return "\n".join([*header, *(hunks or ["(no line changes)"])]), is_whole
 
 

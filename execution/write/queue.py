@@ -5,6 +5,7 @@ A change of state is stored first and its receipt closed after, so whoever comes
 
 import json
 import logging
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,12 +17,13 @@ from ..storage.home import data_folder
 from ..storage.sqlite_file import LOCK_WAIT_S
 from . import entries, locks
 from .database import QueueDatabase, RungTable, Table
-from .records import OPEN_STATES, Action, ActionState, FileState, GatedCall, Order, OrderState
+from .records import OPEN_STATES, Action, ActionState, FileState, GatedCall, Order, OrderState, WorkspaceApproval
 
 KEPT_S = 90 * 86_400
 EXPIRES = "json_extract(body, '$.expires')"
 UNEXPIRED = f"{EXPIRES} > ?"
 UNDECIDED = "state IN ('waiting', 'running')"
+WENT_AHEAD = ("done", "failed", "granted", "answered")
 _IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
 _CRASHED = "its process ended before the outcome was recorded; check the target, since it is never retried"
 _ENDINGS: tuple[OrderState, ...] = ("unknown", "rejected", "stale", "expired")
@@ -38,6 +40,7 @@ class WriteQueue:
         self.db = QueueDatabase(self.folder, wait_s)
         self.actions = Table(self.db, "actions", Action)
         self.orders = Table(self.db, "orders", Order)
+        self.approvals = Table(self.db, "approvals", WorkspaceApproval)
         self.rungs = RungTable(self.db)
         self.receipts = ReceiptStore(self.folder)
         self.problems: list[str] = []
@@ -83,8 +86,21 @@ class WriteQueue:
     def decisions_on(self, tool: str) -> list[Action]:
         """The calls of a tool that a person rejected, or approved and that then succeeded. The latest comes first."""
         ended = self.actions.where("state IN ('done', 'rejected') AND json_extract(body, '$.call.tool') = ?", tool)
-        by_a_person = [action for action in ended if action.decided]
+        by_a_person = [action for action in ended if action.decided and not action.is_covered]
         return sorted(by_a_person, key=lambda action: action.decided or 0, reverse=True)
+
+    def active_approvals(self, conversation: str) -> list[WorkspaceApproval]:
+        return self.approvals.where("owner = ? AND state = 'granted'", conversation)
+
+    def end_approval(self, approval: WorkspaceApproval, reason: str) -> None:
+        if ended := self.approvals.change(approval.id, ["granted"], state="ended", reason=entries.excerpt(reason)):
+            self._close_approval(ended)
+
+    def _close_approval(self, approval: WorkspaceApproval) -> None:
+        shutil.rmtree(approval.temporary, ignore_errors=True)
+        with self.deferring():
+            self.receipts.extend([entries.approval_opening(approval), entries.approval_closing(approval)])
+            self.approvals.mark_closed(approval.id)
 
     def was_edited_only_by_us(self, then: FileState, now: FileState) -> bool:
         """Whether approved or trusted edits account for all that became of a file."""
@@ -120,16 +136,18 @@ class WriteQueue:
         for action in actions:
             self.actions.change(action.id, [action.state], reported=True)
 
+    def undecided(self, conversation: str) -> list[str]:
+        return self.actions.ids(f"owner = ? AND {UNDECIDED} AND {UNEXPIRED}", conversation, time.time())
+
     def has_undecided(self, order: Order) -> bool:
         return self.actions.count(f"owner = ? AND {UNDECIDED}", order.id) > 0
 
     def can_resume(self, order: Order) -> bool:
-        """Whether every held action is decided, and a person let at least one go ahead."""
+        """Whether every held action is decided, and the model has something to go on with."""
         return order.state == "waiting" and not self.has_undecided(order) and self.has_more_to_do(order)
 
     def has_more_to_do(self, order: Order) -> bool:
-        went_ahead = any(action.state in ("done", "failed", "granted", "answered") for action in self.news(order.id))
-        return went_ahead or self.has_undecided(order)
+        return any(map(calls_for_a_turn, self.news(order.id))) or self.has_undecided(order)
 
     def spend_call(self, order_id: str) -> bool:
         """Count one model call, unless the order's budget is used up."""
@@ -157,7 +175,12 @@ class WriteQueue:
                 with locks.claim(self.folder, order.id) as is_unattended:
                     if is_unattended:
                         self.settle(order.id)
+        for approval in self.approvals.where(f"state = 'granted' AND NOT {UNEXPIRED}", now):
+            self.end_approval(approval, "it expired")
+        for approval in self.approvals.where(_IS_OVER):
+            self._close_approval(approval)
         self.close_actions()
+        self.db.execute(f"DELETE FROM approvals WHERE closed = 1 AND {EXPIRES} < ?", now - KEPT_S)
         old = f"(state = 'proposed' AND {EXPIRES} < ?) OR {EXPIRES} < ?"
         self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
 
@@ -173,6 +196,8 @@ class WriteQueue:
         for action in self.actions_of(order.id, "waiting", "granted"):
             result = f"its order ended ({order.state}) first"
             self.actions.change(action.id, [action.state], state="withdrawn", result=result)
+        for approval in self.active_approvals(order.id):
+            self.end_approval(approval, f"its order ended ({order.state})")
         if order.ended is None:
             self.orders.change(order.id, ended=time.time())
         self.close_actions()
@@ -215,9 +240,15 @@ class WriteQueue:
                 self.orders.change(order.id, state=ending, reason=reason, answer="")
 
 
+def calls_for_a_turn(news: Action) -> bool:
+    """It went ahead, or the person said why not, which the model can answer with a changed plan."""
+    return news.state in WENT_AHEAD or (news.state == "rejected" and bool(news.result))
+
+
 def _makes_up_for(later: Action, earlier: Action) -> bool:
     """It was asked for once the earlier one's fate could be known, and is the same call or edits the same files."""
     files = [{target.real for target in action.preview.targets} for action in (earlier, later)]
     edits_them = {earlier.call.tool, later.call.tool} <= set(FILE_TOOLS) and files[0] <= files[1]
-    is_retry = later.call.turn != earlier.call.turn and later.state in ("done", "rejected")
+    is_known = later.call.turn != earlier.call.turn or earlier.is_covered
+    is_retry = is_known and later.state in ("done", "rejected")
     return is_retry and (edits_them or later.digest == earlier.digest)

@@ -1,4 +1,4 @@
-"""The queue's records: an action, which is one gated call, and a work order.
+"""The queue's records: an action, which is one gated call, the approval of a task, and a work order.
 
 Each shares its id with its receipt; times are epoch seconds.
 """
@@ -50,6 +50,16 @@ QUESTION = "clarify"
 PERMISSION = "hermes_approval"
 
 
+class Surface(Record):
+    """Where a conversation's person is."""
+
+    kind: Literal["terminal", "tui", "chat"]
+    key: str
+    """Hermes's key for the session there."""
+    platform: str = ""
+    chat: str = ""
+
+
 class GatedCall(Record):
     """A tool call as the gate saw it."""
 
@@ -63,6 +73,9 @@ class GatedCall(Record):
     turn: str = ""
     actor: str = "agent"
     asked: str = ""
+    origin_turn: str = ""
+    """The conversation's turn, which for a subagent's call is its parent's."""
+    surface: Surface | None = None
 
     @property
     def digest(self) -> str:
@@ -86,6 +99,8 @@ class Preview(Record):
     """The arguments with every path made absolute, which is what runs. None where approval stores a grant."""
     refusal: str | None = None
     """Why the edit must not run, whoever approves it."""
+    needs_a_person: bool = False
+    """Whether no approval of a task covers it: Hermes forbids the command, or the kernel refused it confined."""
 
 
 class Action(Record):
@@ -95,6 +110,10 @@ class Action(Record):
     preview: Preview
     foreseen: bool | None = None
     """None where there was no plan."""
+    plan: tuple[str, ...] = ()
+    """The writes that the plan names."""
+    workspace: str | None = None
+    """The folder that approving its task would open."""
     created: float
     expires: float
     state: ActionState = "waiting"
@@ -103,6 +122,10 @@ class Action(Record):
     decided_by: str | None = None
     trusted_by: str | None = Field(default=None, alias="lane")
     """The receipt of the promotion that let it run unasked."""
+    task: str | None = None
+    """The approval of a task under which it ran. `undo` takes back all of a task's actions together."""
+    is_covered: bool = False
+    """Whether that approval is what let it run. A person may also have approved it singly."""
     hermes_asked: str | None = None
     """Hermes's own request for approval, which approving this action answers."""
     result: str = ""
@@ -120,6 +143,36 @@ class Action(Record):
     @property
     def owner(self) -> str:
         return self.call.conversation
+
+    @property
+    def command(self) -> str:
+        """Empty for any other call."""
+        command = self.call.arguments.get("command")
+        return command if self.call.tool == "terminal" and isinstance(command, str) else ""
+
+
+class WorkspaceApproval(Record):
+    """A person's approval of the rest of an order, or of a conversation's turn, inside one folder."""
+
+    id: str
+    action: str
+    """The held action that it was given on."""
+    conversation: str
+    order: str | None
+    asked: str
+    turn: str
+    folder: str
+    temporary: str
+    decided_by: str
+    created: float
+    expires: float
+    state: Literal["granted", "ended"] = "granted"
+    reason: str = ""
+    """Why it ended."""
+
+    @property
+    def owner(self) -> str:
+        return self.conversation
 
 
 class Delivery(Record):

@@ -1,23 +1,33 @@
-"""`/planner` in a chat. It does not know its sender, so only a local terminal gets more than status and totals."""
+"""`/planner` in a conversation. Anyone gets the status and totals; only a known person decides on held writes."""
 
+import asyncio
 import os
-import subprocess
+import re
+from collections.abc import Awaitable
 from pathlib import Path
+from typing import Any
 
 from ...execution.hermes.host import current_home
 from ..cli import COMMANDS
 from ..doctor.status import gather
-from ..system.launch import own_command
 
 _QUEUE_WORDS = ("queue", "approve", "reject")
 
 
-def answer(arguments: str, is_local: bool = False) -> str:
+def answer(arguments: str, is_local: bool = False, message: Any = None) -> str | Awaitable[str]:
+    """`message` is the messaging gateway's event for the command, where that is known."""
     words = arguments.split()
     first = words[0].lower() if words else "status"
-    if first in _QUEUE_WORDS and is_local:
-        return _queue(words[1:] if first == "queue" else [first, *words[1:]])
-    if first in _QUEUE_WORDS:
+    if first in _QUEUE_WORDS or (first == "undo" and is_local):
+        from ...execution.hermes.gate.sender import allowed_sender
+        from ..orders import from_chat
+
+        home, rest = Path(current_home()), _with_text_joined(words[1:] if first == "queue" else [first, *words[1:]])
+        if is_local:
+            return from_chat.run_command(home, rest if first == "undo" else ["queue", *rest])
+        if message and (sender := allowed_sender(message, arguments)):
+            # An approved order may work for minutes, and this is the gateway's event loop.
+            return asyncio.to_thread(from_chat.answer, home, rest, sender)
         return "Held writes are shown and decided only on Hermes's own machine. Run `hermes planner queue` there."
     if first in COMMANDS.keys() - {"status"}:
         return f"Nothing was done: a chat cannot tell who is asking. Run `hermes planner {first}` in a terminal."
@@ -27,21 +37,12 @@ def answer(arguments: str, is_local: bool = False) -> str:
     return _status()
 
 
-def _queue(words: list[str]) -> str:
-    """As a process of its own, so that it prints nothing into Hermes and reads nothing from its prompt."""
+def _with_text_joined(words: list[str]) -> list[str]:
+    words = [re.sub("^\N{EM DASH}(?=[a-z])", "--", word) for word in words]  # Phones make one of two hyphens.
     for start, word in enumerate(words[:-1]):
         if word in ("--answer", "--reason"):
-            words = [*words[:start], f"{word}={_unquoted(' '.join(words[start + 1 :]))}"]
-            break
-    result = subprocess.run(
-        [*own_command(), "queue", *words],
-        env={**os.environ, "HERMES_HOME": current_home(), "PYTHONIOENCODING": "utf-8"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    )
-    return result.stdout.strip()
+            return [*words[:start], f"{word}={_unquoted(' '.join(words[start + 1 :]))}"]
+    return words
 
 
 def _unquoted(text: str) -> str:

@@ -2,14 +2,20 @@
 
 import argparse
 import json
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 
 from ...execution.storage.home import hermes_home
+from ...execution.write import locks, workspace
+from ...execution.write.confinement.command import obstacle
+from ...execution.write.decisions import reject
 from ...execution.write.queue import WriteQueue
-from ...execution.write.records import Action
-from ...planner.errors import Refusal
+from ...execution.write.records import Action, Order, WorkspaceApproval
+from ...planner.errors import PlannerError, Refusal
 from ..orders import decisions, orders, showing
-from ..terminal.output import add_command, add_json_option, many_lines, print_json
+from ..orders.decisions import Decided
+from ..terminal.output import add_command, add_json_option, many_lines, one_line, print_json
+from ..terminal.person import operator
 
 _OUTCOMES = {
     "done": "Carried out",
@@ -23,15 +29,19 @@ _OUTCOMES = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
-    parser.set_defaults(decision=None)
+    parser.set_defaults(decision=None, workspace=False)
     commands = parser.add_subparsers(metavar="DECISION")
-    approve = add_command(commands, "approve", "carry out a held action, once, and resume its order")
+    approve = add_command(commands, "approve", "carry out held actions, once, and let their work go on")
+    approve.add_argument(
+        "--workspace", action="store_true", help="also let the rest of the task edit and run commands in its folder"
+    )
     approve.add_argument("--answer", metavar="TEXT", help="your answer, where the action is a question")
-    reject = add_command(commands, "reject", "refuse a held action, or take back an unused grant")
-    reject.add_argument("--reason", metavar="TEXT", help="why, for the record and the model")
-    for name, command in (("approve", approve), ("reject", reject)):
-        command.add_argument("id", metavar="ID", help="its id, or the start of it")
+    refuse = add_command(commands, "reject", "refuse held actions, or take back an unused grant")
+    refuse.add_argument("--reason", metavar="TEXT", help="why; the model hears it, and can offer a changed plan")
+    for name, command in (("approve", approve), ("reject", refuse)):
+        command.add_argument("ids", nargs="+", metavar="ID", help="an action's id or its start; or an order's, for all")
         command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+        command.add_argument("--chosen-by", help=argparse.SUPPRESS)  # Set by `/planner`, which has checked the sender.
         command.set_defaults(decision=name)
 
 
@@ -49,37 +59,98 @@ def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
     if options.json:
         print_json([showing.action_json(action) for action in waiting])
         return 0
-    print("\n\n".join(map(showing.action_text, waiting)) or "No action is waiting.")
+    print(showing.queue_text(waiting))
     for order in filter(queue.can_resume, queue.orders.where("state = 'waiting'")):
         print(f"Order {order.id} is decided but has not gone on; run `run --resume {order.id}`.")
     return 0
 
 
 def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
-    held = queue.actions.find(options.id)
-    if options.decision == "approve":
-        action = decisions.approve(queue, held, options.answer)
-    else:
-        action = decisions.reject(queue, held, options.reason)
-    did_not_run = action.state in ("stale", "refused")
-    if not options.json and not did_not_run:
-        print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
+    actions, singly = decisions.named(queue, options.ids)
+    decided: list[Decided] = []
+    with ExitStack() as stack:
+        for conversation in locks.in_order({action.owner for action in actions}):
+            stack.enter_context(locks.deciding(queue.folder, conversation))
+        approval, deciding = _deciding(queue, [queue.actions.find(action.id) for action in actions], singly, options)
+        for each in deciding:
+            decided.append(each)
+            if not options.json:
+                _print(each)
     if not queue.problems:
         queue.close_actions()
-    order, actions, is_stuck = None, [], bool(action.call.order)
-    if action.call.order:
-        with queue.deferring(f"order {action.call.order} could not go on; see `queue`"):
-            order = orders.go_on(queue, action.call.order)
-            actions, is_stuck = queue.actions_of(action.call.order), False
-    if options.json:
-        shown = action.model_copy(update={"call": held.call, "preview": held.preview})
-        print_json({**showing.action_json(shown), "resumed": order and showing.order_json(order, actions)})
-    elif order:
-        print(showing.order_text(order, actions))
-    if did_not_run:
-        remedy = "; ask for the work again" if action.state == "stale" else ""
-        raise Refusal(f"action {action.id} did not run: {action.result}{remedy}")
-    return int(action.state in ("failed", "unknown") or is_stuck or bool(order and orders.has_failed(order)))
+    resumed, is_stuck = _go_on(queue, actions)
+    _report(queue, decided or [Decided(actions[0], actions[0])], approval, resumed, options.json)
+    for _, action in decided:
+        if action.state in ("stale", "refused") and not action.is_covered:
+            remedy = "; ask for the work again" if action.state == "stale" else ""
+            raise Refusal(f"action {action.id} did not run: {action.result}{remedy}")
+    # A task goes on after a command of its own fails, as a test does before the fix.
+    has_failed = any(each.state == "unknown" or (each.state == "failed" and not each.is_covered) for _, each in decided)
+    return int(has_failed or is_stuck or any(map(orders.has_failed, resumed)))
+
+
+def _deciding(
+    queue: WriteQueue, actions: Sequence[Action], singly: set[str], options: argparse.Namespace
+) -> tuple[WorkspaceApproval | None, Iterator[Decided]]:
+    person = options.chosen_by or operator()
+    if options.decision == "reject":
+        return None, (Decided(action, reject(queue, action, person, options.reason)) for action in actions)
+    if not options.workspace:
+        decisions.check(queue, actions, options.answer)
+        return None, decisions.approve(queue, actions, person, options.answer)
+    if len({(action.owner, action.workspace) for action in actions}) > 1 or options.answer:
+        raise PlannerError("--workspace approves one task: name actions of one order or conversation, and no --answer")
+    # Named by its order, an action that reaches further than the folder stays held.
+    chosen = [action for action in actions if action.id in singly]
+    decisions.check(queue, chosen, None)
+    approval = workspace.approve(queue, (chosen or actions)[0], person)
+    if not options.json:
+        commands = f"commands stay held, since {cause}" if (cause := obstacle()) else "run commands, with no network"
+        print(one_line(f"Saved {approval.folder}. The task may edit files there and {commands}."), flush=True)
+    return approval, decisions.approve_task(queue, approval, chosen)
+
+
+def _go_on(queue: WriteQueue, actions: Sequence[Action]) -> tuple[list[Order], bool]:
+    """The orders that went on, and whether any could not."""
+    resumed: list[Order] = []
+    left = dict.fromkeys(action.call.order for action in actions if action.call.order)
+    for id in list(left):
+        with queue.deferring(f"order {id} could not go on; see `queue`"):
+            resumed += filter(None, [orders.go_on(queue, id)])
+            del left[id]
+    return resumed, bool(left)
+
+
+def _report(
+    queue: WriteQueue,
+    decided: Sequence[Decided],
+    approval: WorkspaceApproval | None,
+    resumed: list[Order],
+    as_json: bool,
+) -> None:
+    if as_json:
+        first, *others = (
+            showing.action_json(action.model_copy(update={"call": held.call, "preview": held.preview}))
+            for held, action in decided
+        )
+        order = showing.order_json(resumed[0], queue.actions_of(resumed[0].id)) if resumed else None
+        task = approval and {"id": approval.id, "folder": approval.folder}
+        print_json({**first, "others": others, "task": task, "resumed": order})
+        return
+    for each in resumed:
+        print(showing.order_text(each, queue.actions_of(each.id)))
+    if approval:
+        if not resumed and (held := queue.actions_of(approval.conversation, "waiting")):
+            print(f"Still held:\n\n{showing.queue_text(held)}")
+        print(f"To take the task back, run `hermes planner undo {approval.id}`.")
+
+
+def _print(decided: Decided) -> None:
+    held, action = decided
+    if action.state in _OUTCOMES:
+        print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
+    elif action.is_covered:
+        print(one_line(f"Held again: {held.preview.summary}, since {action.result}"), flush=True)
 
 
 def _said(action: Action) -> str:

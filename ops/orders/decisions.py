@@ -1,94 +1,135 @@
-"""A person's yes or no to one held action."""
+"""Carries out a person's approval from the queue: of one held action, of several, or of a whole task."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
 
-from ...execution.authority import ladder
 from ...execution.hermes.gate.rehearsal import rehearse
-from ...execution.write import locks
-from ...execution.write.admission import record_result
+from ...execution.write import decisions, locks, workspace
 from ...execution.write.entries import excerpt
-from ...execution.write.preview import edit_preview, shows_all_of
-from ...execution.write.queue import WriteQueue
-from ...execution.write.records import QUESTION, Action, Preview
+from ...execution.write.preview import after_refusal, edit_preview, shows_all_of
+from ...execution.write.queue import WENT_AHEAD, WriteQueue
+from ...execution.write.records import QUESTION, Action, Preview, WorkspaceApproval
+from ...execution.write.running import ActionRun
 from ...execution.write.targets import first_change, look_at
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.writes import FILE_TOOLS
-from ..terminal.person import operator
 from .requests import spelled_out
 from .runner import ready_to_run
 
-_PAST_DECIDING = {
-    "done": "was already approved and carried out",
-    "failed": "was already approved and tried",
-    "granted": "was already approved",
-    "answered": "was already answered",
-    "running": "is being carried out now",
-    "unknown": "was started once and its outcome is unknown, so it is never retried; check its target",
-    "rejected": "was already rejected",
-    "expired": "has expired; ask for the work again",
-    "stale": "is out of date, since its target changed; ask for the work again",
-    "withdrawn": "was withdrawn when its order ended",
-    "refused": "was refused, and never runs",
-    "proposed": "is only a preview, and never runs",
-}
+
+class Decided(NamedTuple):
+    held: Action
+    """As it was. Its arguments and preview are erased once it is over."""
+    action: Action
+    """As it now stands: if `stale` or `refused`, it did not do its work."""
 
 
-def approve(queue: WriteQueue, action: Action, answer: str | None) -> Action:
-    """The action as it then stands: if `stale` or `refused`, nothing has run."""
-    with _deciding(queue, action, ["waiting"]):
+def named(queue: WriteQueue, ids: Sequence[str]) -> tuple[list[Action], set[str]]:
+    """The actions, oldest first, and which were named singly. An order's id stands for all that it has waiting."""
+    found: dict[str, Action] = {}
+    singly = set()
+    for id in ids:
+        if queue.orders.starting_with(id) and not queue.actions.starting_with(id):
+            order = queue.orders.find(id)
+            if not (waiting := queue.actions_of(order.id, "waiting")):
+                raise Refusal(f"order {order.id} has no action waiting")
+            found |= {action.id: action for action in waiting}
+        else:
+            action = queue.actions.find(id)
+            found[action.id] = action
+            singly.add(action.id)
+    return sorted(found.values(), key=lambda action: action.created), singly
+
+
+def check(queue: WriteQueue, actions: Sequence[Action], answer: str | None) -> None:
+    """Raises, before anything runs, unless each can be approved."""
+    for action in actions:
+        if action.state != "waiting":
+            raise decisions.too_late(queue, action)
         if (action.call.tool == QUESTION) != bool(answer and answer.strip()):
             needs = "is a question; give --answer TEXT" if action.call.tool == QUESTION else "takes no --answer"
             raise PlannerError(f"action {action.id} {needs}")
+        if not answer and queue.rungs.of(action.call.tool).rung == "propose":
+            raise Refusal(f"{action.call.tool} is at rung propose, so nothing of it runs; `promote` it first")
+
+
+def approve(queue: WriteQueue, actions: Sequence[Action], person: str, answer: str | None = None) -> Iterator[Decided]:
+    """It stops at one that did not run, since the later ones may depend on it."""
+    for held in actions:
+        yield Decided(held, action := _approve(queue, held, person, answer))
+        if action.state not in WENT_AHEAD:
+            return
+
+
+def approve_task(queue: WriteQueue, approval: WorkspaceApproval, chosen: Sequence[Action]) -> Iterator[Decided]:
+    """The chosen actions, and in their turn the others that wait and that the approval covers."""
+    went_ahead, chosen_ids = False, {action.id for action in chosen}
+    try:
+        for held in queue.actions_of(approval.conversation, "waiting"):
+            if (is_covered := held.id not in chosen_ids) and not workspace.covering(queue, held):
+                continue
+            action = _approve(queue, held, approval.decided_by, None, approval, is_covered)
+            went_ahead |= action.state in WENT_AHEAD
+            yield Decided(held, action)
+            if action.state not in WENT_AHEAD:
+                break
+    finally:
+        if chosen and not went_ahead:
+            queue.end_approval(approval, "the action that it was given on did not run")
+
+
+def _approve(
+    queue: WriteQueue,
+    action: Action,
+    person: str,
+    answer: str | None,
+    approval: WorkspaceApproval | None = None,
+    is_covered: bool = False,
+) -> Action:
+    with decisions.deciding(queue, queue.actions.find(action.id), ["waiting"]):
         if answer:
             text = spelled_out(answer.strip(), tuple(action.call.arguments["choices"]))
-            return _decide(queue, action, state="answered", result=excerpt(text))
-        if queue.rungs.of(action.call.tool).rung == "propose":
-            raise Refusal(f"{action.call.tool} is at rung propose, so nothing of it runs; `promote` it first")
+            return decisions.decide(queue, action, person, state="answered", result=excerpt(text))
         if action.preview.pinned is None:
-            return _decide(queue, action, state="granted", expires=time.time() + action.expires - action.created)
-        return _carry_out(queue, action)
+            return decisions.grant(queue, action, person)
+        approval = approval or next(iter(workspace.approvals_for(queue, action)), None)
+        return _carry_out(queue, action, person, approval, is_covered)
 
 
-def reject(queue: WriteQueue, action: Action, reason: str | None) -> Action:
-    """A grant that is not used yet can be taken back. A rejection also ends the trust in its tool."""
-    with _deciding(queue, action, ["waiting", "granted"]):
-        decided = {"decided": time.time(), "decided_by": operator(), "result": excerpt(reason or "")}
-        rejected = queue.actions.change(action.id, ["waiting", "granted"], state="rejected", reported=False, **decided)
-        if rejected is None:
-            raise _too_late(queue, action)
-    ladder.revoke_trust(queue.home, action.call.tool, operator(), f"action {action.id} was rejected")
-    return rejected
-
-
-@contextmanager
-def _deciding(queue: WriteQueue, action: Action, states: list[str]) -> Iterator[None]:
-    if action.state not in states:
-        raise _too_late(queue, action)
-    with locks.claim(queue.folder, action.id) as is_ours:
-        if not is_ours:
-            raise Refusal(f"action {action.id} is being decided by another process")
-        yield
-
-
-def _carry_out(queue: WriteQueue, action: Action) -> Action:
+def _carry_out(
+    queue: WriteQueue, action: Action, person: str, approval: WorkspaceApproval | None, is_covered: bool
+) -> Action:
     is_edit = action.call.tool in FILE_TOOLS
     # Loading the tools takes seconds, so the target is looked at after it, just before the call.
-    with ready_to_run(queue.home, action) as run, locks.editing(queue.folder) if is_edit else nullcontext():
+    with ready_to_run(queue.home, action) as call_tool, ExitStack() as stack:
+        if approval:
+            stack.enter_context(locks.working(queue.folder, action.owner))
+        if is_edit:
+            stack.enter_context(locks.editing(queue.folder))
         fresh = _previewed_again(action) if is_edit else action.preview
         if cause := _why_stale(queue, action, fresh) or fresh.refusal:
             state = "refused" if cause == fresh.refusal else "stale"
             if stopped := queue.actions.change(action.id, ["waiting"], state=state, result=excerpt(cause)):
                 return stopped
-            raise _too_late(queue, action)
+            raise decisions.too_late(queue, action)
+        run = ActionRun(queue, action.model_copy(update={"is_covered": is_covered}), stack, approval)
         shown = action.preview.model_copy(update={"targets": fresh.targets})
-        running = _decide(queue, action, state="running", preview=shown)
-        if (result := run()) is not None:
-            return record_result(queue, running, result)
+        task = {"task": approval and approval.id, "is_covered": is_covered}
+        run.action = decisions.decide(queue, action, person, state="running", preview=shown, **task)
+        if (result := call_tool(run.arguments)) is not None:
+            if refusal := run.finish(result).refusal:
+                _hold_again(queue, action, refusal)
+            return run.action
     died = "the tool's process ended without a result; check the target, since it is never retried"
-    return queue.actions.change(action.id, state="unknown", result=died) or running
+    return queue.actions.change(action.id, state="unknown", result=died) or run.action
+
+
+def _hold_again(queue: WriteQueue, action: Action, refusal: str) -> None:
+    known = action.model_dump(include={"foreseen", "plan", "workspace"})
+    queue.enter(
+        Action.new(action.call, after_refusal(action.preview, refusal), action.expires - action.created, **known)
+    )
 
 
 def _previewed_again(action: Action) -> Preview:
@@ -106,17 +147,3 @@ def _why_stale(queue: WriteQueue, action: Action, fresh: Preview) -> str | None:
     if fresh.refusal or not shows_all_of(action.preview, fresh):
         return "another approved edit changed its file, so it would no longer do what its preview showed"
     return None
-
-
-def _decide(queue: WriteQueue, action: Action, **fields: Any) -> Action:
-    queue.confirm_receipt(action)
-    if time.time() >= action.expires:
-        raise Refusal(f"action {action.id} {_PAST_DECIDING['expired']}")
-    decided = queue.actions.change(action.id, ["waiting"], decided=time.time(), decided_by=operator(), **fields)
-    if decided is None:
-        raise _too_late(queue, action)
-    return decided
-
-
-def _too_late(queue: WriteQueue, action: Action) -> Refusal:
-    return Refusal(f"action {action.id} {_PAST_DECIDING[queue.actions.find(action.id).state]}")

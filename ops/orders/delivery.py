@@ -63,5 +63,8 @@ def _message(queue: WriteQueue, order: Order) -> str:
     if len(listed) > MAX_LISTED:
         lines.append(f"- and {len(listed) - MAX_LISTED} more")
     if order.state == "waiting":
-        lines.append("See them with `hermes planner queue`, then `queue approve ID` or `queue reject ID`.")
+        lines.append(
+            f"Send `/planner queue` to see them, then `/planner approve {order.id[:8]} --workspace` for all, "
+            "`/planner approve ID` or `/planner reject ID`. In a terminal, use `hermes planner queue`."
+        )
     return "\n".join(lines)

@@ -105,7 +105,8 @@ class OrderRun:
         with suppress(GatewayError):  # 0.19.0 has no such method, and asks by events.
             self._call("client.capabilities", server_requests=True)
         if order.session:
-            opened, text = self._call("session.resume", session_id=order.session), notices.news(news)
+            folders = [approval.folder for approval in self._queue.active_approvals(order.id)]
+            opened, text = self._call("session.resume", session_id=order.session), notices.news(news, folders)
         else:
             opened, text = self._call("session.create", cwd=order.cwd), order.request
             text = with_script_output(order.opening, text) if order.opening else text
@@ -198,7 +199,8 @@ class OrderRun:
         for action in self._queue.actions_of(self._order.id):
             if action.id not in self._announced:
                 self._announced.add(action.id)
-                how = "trusted" if action.trusted_by else {"waiting": "held"}.get(action.state, action.state)
+                unasked = "trusted" if action.trusted_by else "approved with the task" if action.is_covered else None
+                how = unasked or {"waiting": "held"}.get(action.state, action.state)
                 tell(f"  {how}: {one_line(excerpt(action.preview.summary), 100)}")
 
     def _out_of_calls(self) -> RunResult:

@@ -1,11 +1,13 @@
 """An order's life: it is opened, is worked on by one Hermes or by several in turn, and is closed."""
 
 import signal
+import time
 from collections.abc import Mapping, Sequence
 
 from ...execution.write import entries, locks
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import OPEN_STATES, Order, OrderState
+from ...execution.write.undo.journal import Journal
 from ..terminal.person import operator, tell
 from .delivery import deliver
 from .order_run import OrderRun
@@ -16,6 +18,8 @@ _ENDING_AFTER: Mapping[str, OrderState] = {"stale": "stale", "expired": "expired
 def tidy(queue: WriteQueue) -> None:
     """Finish what time or a crash left undone. An order that has ended unattended is reported now."""
     queue.tidy()
+    with queue.deferring("old saved files could not be removed"):
+        Journal(queue.folder).prune(time.time())
     for order in queue.orders_to_close():
         with locks.claim(queue.folder, order.id) as is_unattended:
             if is_unattended:
@@ -89,6 +93,12 @@ def _work(queue: WriteQueue, order: Order) -> bool:
     elif state == "completed" and (undone := queue.left_undone(order)):
         state = _ENDING_AFTER.get(undone.state, "failed")
         reason = f"its work may be half done: action {undone.id} ({undone.preview.summary}) ended as {undone.state}"
+    elif (
+        state == "completed"
+        and {action.state for action in queue.actions_of(order.id)} == {"rejected"}
+        and order.session
+    ):
+        state, reason = "rejected", "none of its held actions ran"
     queue.orders.change(order.id, state=state, reason=reason, answer=ending.answer)
     _report(queue, order.id)
     return ending.state != "refused"

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...execution.write.admission import readable_settings
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import PERMISSION, QUESTION, Action, GatedCall, Order, Preview
-from ...policy.authority.writes import WriteSettings
+from ...execution.write.settings import settings_or_defaults
 from ..terminal import person
 
 ANSWER_WAIT_S = 55
@@ -125,7 +124,7 @@ class RequestRelay:
         return Action.new(
             call,
             Preview(summary=f"{verb}: {first_line}", text=request.text, risk="unknown"),
-            (readable_settings(self._queue.folder) or WriteSettings()).expiry_s,
+            settings_or_defaults(self._queue.folder).expiry_s,
             state="proposed" if order.dry_run else "waiting",
             result="this is a dry run" if order.dry_run else "",
             hermes_asked=request.text if request.kind == PERMISSION else None,

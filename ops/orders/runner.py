@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ...execution.hermes.gate import runner
 from ...execution.write.records import Action
@@ -16,13 +17,12 @@ from ..system.launch import python_command
 
 
 @contextmanager
-def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | None]]:
+def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[dict[str, Any]], object | None]]:
     """Yields, once Hermes's tools are loaded, the function that runs the call. That gives None if its process dies."""
     environment = {name: value for name, value in os.environ.items() if name != ORDER_VARIABLE}
-    arguments, folder = dict(action.preview.pinned or {}), action.call.cwd
     # Hermes refuses a `workdir` with anything but plain ASCII in it, so a command starts in its folder instead.
-    if action.call.tool == "terminal" and os.path.isdir(arguments["workdir"]):
-        folder = arguments.pop("workdir")
+    folder = str((action.preview.pinned or {})["workdir"]) if action.command else action.call.cwd
+    place = {} if os.path.isdir(folder) or not action.command else {"workdir": folder}
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(
@@ -41,7 +41,8 @@ def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[], object | N
             cause = errors.read().strip().rpartition("\n")[2][-300:]
             raise PlannerError(f"Hermes's tools did not load, so {action.id} is still waiting: {cause}")
 
-        def run() -> object | None:
+        def run(given: dict[str, Any]) -> object | None:
+            arguments = {name: value for name, value in given.items() if name != "workdir"} | place
             call = {"id": f"planner-{action.id}", "tool": action.call.tool, "arguments": arguments}
             call |= {"session": action.call.session, "as_held": action.call.arguments}
             answer, _ = process.communicate(json.dumps(call) + "\n")

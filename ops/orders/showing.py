@@ -3,8 +3,11 @@
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
+from ...execution.storage.home import hermes_home
+from ...execution.write import workspace
 from ...execution.write.entries import moment
 from ...execution.write.records import QUESTION, Action, Order, OrderState
 from ..terminal.output import many_lines, one_line
@@ -48,6 +51,8 @@ def action_json(action: Action) -> dict[str, Any]:
         "warning": preview.warning,
         "foreseen": action.foreseen,
         "approval": _approval(action),
+        "workspace": action.workspace,
+        "plan": action.plan,
         "actor": call.actor,
         "session": call.session,
         "order": call.order,
@@ -76,10 +81,36 @@ def order_json(order: Order, actions: Sequence[Action]) -> dict[str, Any]:
     return {"schema": SCHEMA, **fields, "actions": [action_json(action) for action in actions]}
 
 
+def queue_text(actions: Sequence[Action], command: str = "hermes planner queue") -> str:
+    """Each task's plan, its held actions, and how to approve them at once."""
+    parts = []
+    for _, group in groupby(sorted(actions, key=lambda action: action.owner), lambda action: action.owner):
+        held = list(group)
+        parts.append((held[0].created, "\n\n".join([*_held_text(held), *_task_hint(held, command)])))
+    return "\n\n".join(text for _, text in sorted(parts)) or "No action is waiting."
+
+
+def _held_text(actions: Sequence[Action]) -> list[str]:
+    plan = dict.fromkeys(step for action in actions for step in action.plan)
+    return [*([one_line(f"Planned: {'; '.join(plan)}")] if plan else []), *map(action_text, actions)]
+
+
+def _task_hint(actions: Sequence[Action], command: str) -> list[str]:
+    inside = (
+        a
+        for a in actions
+        if a.state == "waiting" and not (a.preview.needs_a_person or workspace.obstacle(hermes_home(), a))
+    )
+    first = next((action for action in inside if workspace.covers(action.workspace or "", action)), None)
+    if not first:
+        return []
+    return [one_line(f"To approve the whole task in {first.workspace}: `{command} approve {first.id} --workspace`")]
+
+
 def order_text(order: Order, actions: Sequence[Action]) -> str:
     open_ones = [action for action in actions if action.state in ("waiting", "proposed")]
     parts = [many_lines(order.answer)] if order.answer else []
-    parts += map(action_text, open_ones)
+    parts += [*_held_text(open_ones), *_task_hint(open_ones, "hermes planner queue")]
     last = f"Order {order.id} {HEADLINES[order.state]}{f': {one_line(order.reason)}' if order.reason else ''}."
     if order.dry_run:
         count = "1 call was" if len(open_ones) == 1 else f"{len(open_ones)} calls were"

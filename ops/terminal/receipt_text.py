@@ -18,7 +18,7 @@ _UNRUN_PLAN = "plan (not run; a verdict says what the ladder would allow)"
 def receipt_text(receipt: Receipt) -> str:
     fields = dict.fromkeys(_FIRST) | {name: value for name, value in receipt.stored.items() if name != "schema"}
     if receipt.rung and receipt.decision == "hold":
-        fields["rung"] = label(receipt.rung)
+        fields["rung"] = label("act")
     drawn = []
     if isinstance(receipt, RecordedTurn) and not receipt.detail_removed:
         drawn = list(_turn_parts(receipt))

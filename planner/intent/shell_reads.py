@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from .shell_syntax import UNKNOWN
 
@@ -11,10 +12,15 @@ _WHATEVER_THE_ARGUMENTS = """
     basename cat cd cmp column comm cut df diff dig dirname du echo egrep false fgrep free grep head htop id jq ls
     lsblk lscpu lsof md5sum netstat nl nproc od paste pgrep printenv ps pwd readlink realpath rev seq sha1sum sha256sum
     sleep stat strings tac tail top tr true type uname uptime wc which who whoami zcat zgrep
+    : [ test arch b2sum base32 base64 bzcat cal cksum dpkg-query expand expr findmnt fmt fold getconf getent groups
+    hexdump iostat join last locale logname lsb_release lsmod lspci lsusb mpstat namei ncal numfmt objdump pidof
+    pstree readelf sha224sum sha384sum sha512sum tty ulimit unexpand users vmstat w whereis xzcat zipinfo zstdcat
 """
 # The options with which a program writes a file, changes the system or runs another program.
 _UNLESS_GIVEN = {
     "date": r"-[uR]*s|--s|\d",
+    "fd": r"-[A-Za-z]*[xX]|--exec",
+    "fdfind": r"-[A-Za-z]*[xX]|--exec",
     "file": r"-[A-Za-z]*C|--co",
     "find": r"-(?:delete|fprint|fls|ok)",
     "hostname": r"[^-]|-[A-Za-z]*[Fb]|--(?:fi|b)",
@@ -24,9 +30,25 @@ _UNLESS_GIVEN = {
     "sort": r"-[A-Za-z]*o|--(?:o|co)",
     "ss": r"-[A-Za-z]*[KD]|--(?:k|di)",
     "tree": r"-[A-Za-z]*[oR]",
+    "yq": r"-[A-Za-z]*[is]|--(?:in|sp)",
 }
+_SAYS_ITS_VERSION = """
+    bash cargo cc clang cmake curl deno g++ gcc go java javac make mypy nginx node npm openssl perl php pnpm psql pytest
+    python python3 ruby ruff rustc sqlite3 tar tsc uv yarn
+"""
+_VERSION_OPTIONS = {"go": "version", "java": "-version", "openssl": "version", "python": "-V", "python3": "-V"}
+_VERSION_OPTIONS |= dict.fromkeys(("nginx", "node", "npm", "perl", "php", "pnpm", "ruby", "yarn"), "-v")
+_GIT_LOOKS = (
+    "blame|cat-file|check-attr|check-ignore|cherry|count-objects|describe|diff|diff-files|diff-index|diff-tree"
+    "|for-each-ref|grep|log|ls-files|ls-tree|merge-base|name-rev|range-diff|rev-list|rev-parse|shortlog|show"
+    "|show-branch|show-ref|status|version|whatchanged"
+)
+# With any other word, `branch` and `tag` would make or change one.
+_GIT_LISTING = r"-[arv]+|-n\d*|--(?:all|remotes|verbose|show-current|(?:no-)?color|(?:sort|format)=\S+)"
+_GIT_FILTER = r"(?:-l|--list|--(?:no-)?(?:merged|contains)|--points-at)(?: [^-\s]\S*)?"
 _DOCKER = "diff|images|info|inspect|logs|ps|search|stats|top|version"
 _PIP = "freeze|list|show"
+_PYTHON = rf"-m (?:pip (?:{_PIP})|json\.tool(?: [^-\s]\S*)?$)"
 _NPM = "info|list|ls|outdated|search|view"
 # What a program with subcommands may be followed by.
 _SUBCOMMANDS = {
@@ -35,9 +57,16 @@ _SUBCOMMANDS = {
     "cargo": "info|search|version",
     "docker": f"(?:(?:compose|container|image|network|system|volume) )?(?:{_DOCKER}|ls|df)",
     "gh": r"status|search|(?:pr|issue|run|repo|release|workflow) (?:list|status|view|diff)",
-    "git": r"(?:(?:--no-pager|-C \S+) )*(?:blame|describe|diff|grep|log|ls-files|rev-parse|shortlog|show|status|version"
-    r"|(?:stash|worktree) list|(?:stash|remote|reflog) show|config (?:--get|--list|-l)"
-    r"|(?:branch|tag|remote|reflog)(?: (?:-[alrv]+|--all|--list|--show-current))*$)",
+    "git": rf"(?:(?:--no-pager|-P|-C \S+) )*(?:{_GIT_LOOKS}|(?:stash|worktree) list|(?:stash|remote|reflog) show"
+    r"|remote get-url|submodule status|remote(?: -v)?$|reflog(?: -\S+| \d+)*$"
+    r"|config(?: --(?:global|local|system|show-origin))* (?:--get(?:-all|-regexp)?|--list|-l|\w+\.[\w.-]+$)"
+    rf"|(?:branch|tag)(?: (?:{_GIT_LISTING}|{_GIT_FILTER}))*$)",
+    "command": "-[vV]",
+    "dpkg": "-[lLsS]|--(?:list|listfiles|status|search|get-selections|print-architecture)",
+    "mount": "$",
+    "python": _PYTHON,
+    "python3": _PYTHON,
+    "unzip": "-[lpvZ]",
     "helm": "get|list|ls|search|show|status|version",
     "kubectl": "describe|diff|get|logs|top|version",
     "npm": _NPM,
@@ -52,10 +81,10 @@ _SUBCOMMANDS = {
 }
 # These write a file or run a program. Git and others take any start of a long option for the whole.
 _ACTING_OPTIONS = ("--output", "--log", "--log-file", "--open-files-in-pager", "--ext-diff")
-_SED_ADDRESS = r"(?:\d+|\$|/[^/\\\[]*+/)"
-_SED_LOOK = re.compile(
-    rf"(?:\s*+(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?)?!?(?:[pdq=]|s/[^/\\\[]*+/[^/\\]*+/[gipI\d]*+)\s*+(?:;|$))++"
-)
+_SED_PATTERN = r"(?:[^/\\\[]|\\.|\[[^/\\\[\]]++\])*+"
+_SED_ADDRESS = rf"(?:\d+|\$|/{_SED_PATTERN}/)"
+_SED_REPLACE = rf"s/{_SED_PATTERN}/(?:[^/\\]|\\.)*+/[gipI\d]*+"
+_SED_LOOK = re.compile(rf"(?:\s*+(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?)?!?(?:[pdq=]|{_SED_REPLACE})\s*+(?:;|$))++")
 _AWK_ACTS = re.compile(r"system|[|@]|print.*>", re.DOTALL)
 
 
@@ -64,6 +93,8 @@ def only_looks(program: str, arguments: Arguments) -> bool:
         return True
     if UNKNOWN in arguments:  # It may turn out to be any option.
         return False
+    if program in _SAYS_ITS_VERSION.split() and list(arguments) in (["--version"], [_VERSION_OPTIONS.get(program)]):
+        return True
     if option := _UNLESS_GIVEN.get(program):
         return not any(re.match(option, argument) for argument in arguments)
     if subcommand := _SUBCOMMANDS.get(program):
@@ -88,7 +119,13 @@ def _has_only(options: str, arguments: Arguments) -> bool:
 
 def _sed_looks(arguments: Arguments) -> bool:
     """A script can write files and run commands, so only the plainest are known."""
-    return _has_only("-[nEr]+", arguments) and bool(_SED_LOOK.fullmatch("".join(_operands(arguments)[:1])))
+    given = [script for option, script in pairwise(arguments) if re.fullmatch("-[nEr]*e", option)]
+    scripts = given or _operands(arguments)[:1]
+    return _has_only("-[nEr]+|-[nEr]*e", arguments) and bool(scripts) and all(map(_SED_LOOK.fullmatch, scripts))
+
+
+def _tar_looks(arguments: Arguments) -> bool:
+    return bool(re.fullmatch("-?[vzjJ]*t[vzjJ]*f", "".join(arguments[:1]))) and _has_only("-", arguments[1:])
 
 
 def _awk_looks(arguments: Arguments) -> bool:
@@ -98,6 +135,8 @@ def _awk_looks(arguments: Arguments) -> bool:
 _BY_OPERANDS: dict[str, Callable[[Arguments], bool]] = {
     "sed": _sed_looks,
     "awk": _awk_looks,
-    # Its second operand is where it writes.
+    "tar": _tar_looks,
+    # Their second operand is where they write.
+    "xxd": lambda arguments: len([word for word in _operands(arguments) if not word.isdigit()]) < 2,
     "uniq": lambda arguments: len(_operands(arguments)) < 2,
 }

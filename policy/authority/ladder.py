@@ -35,8 +35,8 @@ def below(rung: Rung) -> Rung | None:
 
 
 def label(rung: str) -> str:
-    """A rung as people are shown it. The bare name `act` would suggest that a write runs."""
-    return "act (held for approval)" if rung == "act" else rung
+    """A rung as people are shown it. The name `act` would suggest that a write runs."""
+    return "held for approval" if rung == "act" else rung
 
 
 def effective_rungs(

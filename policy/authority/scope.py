@@ -17,6 +17,9 @@ _CREDENTIAL_FILE = re.compile(
         )(?:\.(?:bak|old|orig|backup)[^/]*|~)?""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
+_SECRET_FOLDERS = "|".join(map(re.escape, sorted(_CREDENTIAL_FOLDERS - {".git"})))
+CREDENTIAL_PATH = rf"(?ix:(?:^|/)(?:(?:{_SECRET_FOLDERS})(?:/|$)|(?=[^/]*$){_CREDENTIAL_FILE.pattern}$))"
+"""The same names as one pattern for a path, without `.git`, which a command such as `git log` has to read."""
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, Protocol
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.records import Record
@@ -27,8 +27,15 @@ class WriteSettings(Record):
 
     expiry_minutes: float = Field(default=1_440, gt=0, le=43_200, strict=True)
     """How long a held action, and then its grant, stays good."""
-    lane_approvals: int = Field(default=5, ge=1, strict=True)
-    """The approvals that a path needs before it can be trusted."""
+    trust_approvals: int = Field(
+        default=5, ge=1, strict=True, validation_alias=AliasChoices("trust_approvals", "lane_approvals")
+    )
+    """The approvals that a path needs before it can be trusted. Release 0.1.0's config.toml has the other name."""
+    go_on: bool = Field(default=True, strict=True)
+    """Whether an idle conversation takes a turn by itself once one of its held calls is decided."""
+    undo_days: int = Field(default=14, ge=1, le=90, strict=True)
+    max_saved_mb: int = Field(default=2_048, ge=1, strict=True)
+    """The largest workspace that is saved, and so the largest that a task can be approved for."""
 
     @property
     def expiry_s(self) -> float:
@@ -47,6 +54,13 @@ class PlannedCall(Protocol):
 def usual_risk(tool: str) -> WriteRisk:
     """By the tool's name alone. Its arguments can make a call worse."""
     return next((risk for risk, tools in _RISKS.items() if capability_of(tool) in tools.split()), "unknown")
+
+
+def planned_writes(tasks: Iterable[PlannedCall]) -> list[str]:
+    """The edits and commands that a plan names, in a few words each."""
+    writes = (task for task in tasks if task.capability in (*FILE_TOOLS, "terminal"))
+    named = ((task.capability, task.arguments.get("path") or task.arguments.get("goal")) for task in writes)
+    return [f"{'run' if tool == 'terminal' else 'edit'} {what}" for tool, what in named if isinstance(what, str)]
 
 
 def foresaw(

@@ -95,6 +95,14 @@ class Live(Stage):
 
     def start(self, gateway):
         self.gateway = gateway
+        # Each test starts the turns that it wants, so no decision may start one.
+        configure = self.hermes.configure_planner
+        self.hermes.configure_planner = lambda toml: configure(
+            toml.replace("[writes]", "[writes]\ngo_on = false")
+            if "[writes]" in toml
+            else f"writes.go_on = false\n{toml}"
+        )
+        self.hermes.configure_planner("deadline_ms = 30000\n")
         self.session = gateway.open_session(self.workspace)
         self.queue = WriteQueue(self.hermes.home)
         self.hold()  # The first turn fixes the session's settings, before any test changes them.

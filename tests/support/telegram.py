@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 from support.waiting import until
 
 USER = {"id": 42, "is_bot": False, "first_name": "Operator"}
+STRANGER = {"id": 99, "is_bot": False, "first_name": "Stranger"}
 BOT = {"id": 7, "is_bot": True, "first_name": "Bot", "username": "test_bot"}
 CHAT = {"id": 42, "type": "private"}
 
@@ -25,6 +26,7 @@ class Telegram(ThreadingHTTPServer):
     def __init__(self, hermes, flags):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.hermes, self.flags, self.updates, self.sent = hermes, flags, [], []
+        self.toasts = []
 
     def send(self, *messages):
         """They arrive together, as a comment and what it forwards do."""
@@ -35,6 +37,19 @@ class Telegram(ThreadingHTTPServer):
             {"update_id": number, "message": {"message_id": number, **common, **part}}
             for number, part in enumerate(parts, first)
         ]
+
+    def prompts(self):
+        """The messages that came with buttons."""
+        return [sent for sent in self.sent if "inline_keyboard" in sent.get("reply_markup", "")]
+
+    def press(self, prompt, choice, user=USER):
+        """Gives what the person is told."""
+        number = json.loads(prompt["reply_markup"])["inline_keyboard"][0][0]["callback_data"].rpartition(":")[2]
+        message = {"message_id": 1001 + self.sent.index(prompt), "date": 1, "chat": CHAT, "from": BOT, "text": "sent"}
+        query = {"id": "1", "from": user, "chat_instance": "1", "message": message, "data": f"ea:{choice}:{number}"}
+        before = len(self.toasts)
+        self.updates.append({"update_id": len(self.updates) + 1, "callback_query": query})
+        return until(lambda: self.toasts[before:])[0]
 
     def ask(self, *messages, answer="Done"):
         def answers():
@@ -49,6 +64,8 @@ class Telegram(ThreadingHTTPServer):
         if method == "getUpdates":
             time.sleep(0.05)
             return self.updates[max(int(fields.get("offset", 0)) - 1, 0) :]
+        if method == "answerCallbackQuery":
+            self.toasts.append(fields.get("text", ""))
         if method.startswith(("sendMessage", "sendRich", "edit")):
             self.sent.append(fields)
             return {"message_id": 1000 + len(self.sent), "date": 1, "chat": CHAT, "from": BOT, "text": "sent"}

@@ -39,6 +39,11 @@ class TuiGateway:
         events = [message["params"] for message in self._messages if message.get("method") == "event"]
         return [e["payload"]["text"] for e in events if e["type"] == "message.complete" and e["session_id"] == session]
 
+    def prompts(self):
+        """Hermes's requests for approval, as 0.19.0 sends them."""
+        events = [message["params"] for message in self._messages if message.get("method") == "event"]
+        return [event["payload"] for event in events if event["type"] == "approval.request"]
+
     def ask(self, session, text):
         before = len(self.answers(session))
         self.call("prompt.submit", session_id=session, text=text)

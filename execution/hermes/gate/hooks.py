@@ -11,7 +11,8 @@ from __future__ import annotations
 import json
 import logging
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,9 @@ from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 
 if TYPE_CHECKING:
     from ....planner.graph import Plan
+    from .in_progress import CallInProgress
     from .session import Sessions
+    from .waking import Decide
 
 PROBE = "planner_gate_probe"
 BROKEN = (
@@ -36,14 +39,16 @@ _MISDIRECTED = (
 )
 _FAILURES = (Exception, SystemExit)
 # The call that the middleware let through. It comes by again: in a parallel batch, and in a hook that fires inside.
-_admitted: ContextVar[object] = ContextVar("planner_admitted", default=None)
+_admitted: ContextVar[tuple[object, Sequence[object]]] = ContextVar("planner_admitted", default=(None, ()))
 log = logging.getLogger("hermes_planner")
 
 
 class Gate:
-    def __init__(self, order: str | None) -> None:
+    def __init__(self, order: str | None, decide: Decide = lambda home, action, choice: None) -> None:
         self.plan_of: Callable[[str], Plan | None] = lambda turn_id: None
-        self._order = order
+        self._order, self._decide_later = order, decide
+        self._screened: deque[object] = deque(maxlen=256)
+        """The latest calls that met the hook, and so the other guards, before the middleware."""
         self._sessions: Sessions | None = None
         self._scripts: list[str] = []
         """The tasks in which an approved `execute_code` is running."""
@@ -53,6 +58,7 @@ class Gate:
         ctx.register_hook("pre_tool_call", self.pre_tool_call)
         ctx.register_middleware("tool_execution", self.tool_execution)
         ctx.register_hook("pre_llm_call", self.pre_llm_call)
+        ctx.register_hook("on_session_end", self.on_session_end)
         ctx.register_hook("subagent_start", self.subagent_start)
         ctx.register_middleware("llm_execution", self.llm_execution)
 
@@ -60,7 +66,7 @@ class Gate:
         if self._sessions is None:
             from .session import Sessions
 
-            self._sessions = Sessions(self._order, lambda turn_id: self.plan_of(turn_id))
+            self._sessions = Sessions(self._order, lambda turn_id: self.plan_of(turn_id), self._decide_later)
         return self._sessions
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> dict[str, str] | None:
@@ -69,6 +75,7 @@ class Gate:
                 return {"action": "block", "message": _MISDIRECTED}
             if self._passes(tool_name, args, ids):
                 return None
+            self._screened.append((ids.get("api_request_id"), _key(tool_name, ids)))
             message = self.sessions().admission(tool_name, args, ids).screen()
         except _FAILURES as error:
             message = self._broken(error)
@@ -95,6 +102,10 @@ class Gate:
             log.warning("planner: could not tell the model of decisions: %r", error)
             return None
         return {"context": news} if news else None
+
+    def on_session_end(self, **turn: Any) -> None:
+        with suppress(*_FAILURES):  # An approval covers no other turn, and the next one ends it.
+            self.sessions().end_turn(turn)
 
     def subagent_start(self, **ids: Any) -> None:
         with suppress(*_FAILURES):  # The subagent is then gated as a conversation of its own.
@@ -137,28 +148,33 @@ class Gate:
             if tool == "delegate_task" and self._order:
                 _wait_for_subagents()
             return lambda: next_call(args)
-        admission = self.sessions().admission(tool, args, ids)
-        action = admission.admit(stack)
-        if isinstance(action, str):
-            return action
-        admitted = action.preview.pinned or action.call.arguments
-        stack.callback(_admitted.reset, _admitted.set((tool, ids.get("tool_call_id") or "", admitted)))
-        if tool == "execute_code":
+        return self._admit(stack, next_call, self.sessions().call_in_progress(tool, args, ids, stack), ids)
+
+    def _admit(
+        self, stack: ExitStack, next_call: Callable[[Any], Any], admitted: CallInProgress, ids: dict[str, Any]
+    ) -> Callable[[], Any] | str:
+        call, key = admitted.call, _key(admitted.call.tool, ids)
+        if isinstance(arguments := admitted.arguments, str):
+            return arguments
+        stack.callback(_admitted.reset, _admitted.set((key, [arguments, call.arguments])))
+        if call.tool == "execute_code":
             self._scripts.append(ids.get("task_id", ""))
             stack.callback(self._scripts.remove, ids.get("task_id", ""))
+        block = None if (ids.get("api_request_id"), key) in self._screened else admitted.other_guards_block(ids)
 
         def run() -> Any:
-            result = next_call(admitted)
+            result = json.dumps({"error": block}) if block else next_call(arguments)
             try:
-                admission.finish(action, result)
+                return admitted.finish(result)
             except _FAILURES as error:
-                log.warning("planner: the outcome of action %s could not be recorded: %r", action.id, error)
-            return result
+                log.warning("planner: the outcome of a %s call could not be recorded: %r", call.tool, error)
+                return json.dumps({"error": self._broken(error)}) if admitted.is_confined else result
 
         return run
 
     def _passes(self, tool: str, args: Any, ids: dict[str, Any]) -> bool:
-        if _admitted.get() == (tool, ids.get("tool_call_id") or "", args) or is_question(ids.get("tool_call_id")):
+        key, forms = _admitted.get()
+        if (key == _key(tool, ids) and args in forms) or is_question(ids.get("tool_call_id")):
             return True
         if tool in UNGATED:
             return tool != "skill_view" or not _skills_run_commands()
@@ -170,6 +186,10 @@ class Gate:
         self._fault = error
         log.warning("planner: the gate holds a call that it could not queue: %r", error)
         return BROKEN
+
+
+def _key(tool: str, ids: dict[str, Any]) -> tuple[str, str]:
+    return tool, ids.get("tool_call_id") or ""
 
 
 def _skills_run_commands() -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ...write.preview import Surroundings
+from ...write.preview import Objection, Surroundings
 from ...write.protected import protected_folders
 from ..host import terminal_backend
 from ..internals import internal
@@ -16,11 +16,13 @@ from .rehearsal import rehearse
 
 
 def surroundings(home: Path, task_id: str) -> Surroundings:
+    from agent.runtime_cwd import resolve_agent_cwd
     from hermes_cli.config import load_config_readonly
 
     locate = _locator(task_id)
     return Surroundings(
         backend=terminal_backend(load_config_readonly()),
+        directory=str(resolve_agent_cwd()),
         protected=protected_folders(home),
         locate=locate,
         rehearse=partial(rehearse, locate),
@@ -43,13 +45,15 @@ def _locator(task_id: str) -> Callable[[str], str]:
     return locate
 
 
-def _verdict(command: str) -> str | None:
+def _verdict(command: str) -> Objection | None:
     hardline, dangerous = (internal("tools.approval", f"detect_{kind}_command") for kind in ("hardline", "dangerous"))
     if not (hardline and dangerous):
-        return "this release of Hermes gives no verdict on commands"
+        return Objection("this release of Hermes gives no verdict on commands", is_final=True)
     if (found := hardline(command))[0]:
-        return f"Hermes will refuse it as dangerous, even if approved: {found[-1]}"
+        return Objection(f"Hermes will refuse it as dangerous, even if approved: {found[-1]}", is_final=True)
     denied = internal("tools.approval", "_match_user_deny_rule")
     if denied and (rule := denied(command)):
-        return f"Hermes will refuse it, even if approved: it matches your rule {rule!r} in approvals.deny"
-    return f"Hermes flags it as dangerous: {found[-1]}" if (found := dangerous(command))[0] else None
+        return Objection(
+            f"Hermes will refuse it, even if approved: it matches your rule {rule!r} in approvals.deny", True
+        )
+    return Objection(f"Hermes flags it as dangerous: {found[-1]}", False) if (found := dangerous(command))[0] else None

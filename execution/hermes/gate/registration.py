@@ -1,9 +1,9 @@
 """Keeps the write gate registered for as long as its process lives. Standard library only.
 
 Hermes drops a plugin's callbacks when it reloads its plugins, and later releases also when one loads too slowly. Other
-conversations go on meanwhile. The keeper learns of it from `on_unload` where Hermes has that, from a callback that only
-Hermes holds being freed, and failing those from Python's audit hook, which fires at nearly anything that a thread does
-next. It then registers the gate again, or ends the process.
+conversations go on meanwhile. This module learns of it from `on_unload` where Hermes has that, from a callback that
+only Hermes holds being freed, and failing those from Python's audit hook, which fires at nearly anything that a thread
+does next. It then registers the gate again, or ends the process.
 """
 
 import sys
@@ -15,17 +15,32 @@ from typing import Any, NoReturn
 
 from .bypass import refuse_outside_runtime
 
-# A reload can evict this package from `sys.modules`, so the process's keeper is kept under a name of its own.
+# A reload can evict this package from `sys.modules`, so the registration is kept under a name of its own.
 _SLOT = "_hermes_planner_gate"
 _DROPPED = "Hermes unloaded the write gate, as it does if a plugin outlasts plugins.load_timeout_seconds; raise that"
 Callback = Callable[..., Any]
 
 
-def current_keeper() -> "Keeper | None":
-    return getattr(sys.modules.get(_SLOT), "keeper", None)
+def current_registration() -> "GateRegistration | None":
+    return getattr(sys.modules.get(_SLOT), "registration", None)
 
 
-class Keeper:
+class _MiddlewareTable(dict[str, list[Callback]]):
+    """Hermes's table of middleware, from which the gate's cannot be missing even for an instant.
+
+    The hook lets a call by that the middleware is to confine or ask about. Without that, it would simply run.
+    """
+
+    def __init__(self, table: dict[str, list[Callback]], gate: Callback) -> None:
+        super().__init__(table)
+        self._gate = gate
+
+    def get(self, kind: str, default: Any = None) -> Any:
+        found = list(super().get(kind, ()))
+        return [self._gate, *found] if kind == "tool_execution" and self._gate not in found else found or default
+
+
+class GateRegistration:
     """The gate registers with it as with Hermes's `ctx`. `attach` passes that on."""
 
     def __init__(self, gate: Any, end_process: Callable[[str], NoReturn]) -> None:
@@ -48,11 +63,13 @@ class Keeper:
         if manager is None:  # In a plugin host, Hermes's registry is out of sight.
             self._register(ctx, None)
             return
+        if not hasattr(manager._middleware, "_gate"):
+            manager._middleware = _MiddlewareTable(manager._middleware, self._middleware["tool_execution"])
         self._contexts = self._contexts | {manager: ctx}
         self._restore()
-        if current_keeper() is None:
+        if current_registration() is None:
             sys.modules[_SLOT] = slot = ModuleType(_SLOT)
-            vars(slot)["keeper"] = self
+            vars(slot)["registration"] = self
             sys.addaudithook(self._audit)
         self._watch_for_reload(ctx)
 
@@ -77,7 +94,7 @@ class Keeper:
                 self._restore()
 
     def _stands_in(self, manager: Any) -> bool:
-        hooks, middleware = manager._hooks.get("pre_tool_call", ()), manager._middleware.get("tool_execution", ())
+        hooks, middleware = manager._hooks.get("pre_tool_call", ()), dict.get(manager._middleware, "tool_execution", ())
         return self._hooks["pre_tool_call"] in hooks and self._middleware["tool_execution"] in middleware
 
     def _restore(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
@@ -120,4 +137,4 @@ class Keeper:
 
 
 def _missing(ours: dict[str, Callback], registry: dict[str, list[Callback]]) -> Iterator[tuple[str, Callback]]:
-    return ((name, callback) for name, callback in ours.items() if callback not in registry.get(name, ()))
+    return ((name, callback) for name, callback in ours.items() if callback not in dict.get(registry, name, ()))

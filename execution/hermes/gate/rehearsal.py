@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ...write.preview import Edit
-from ...write.targets import file_text, is_text
+from ...write.targets import entry_path, file_text, is_text
 from ..internals import internal
 
 _WRITE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*(?:Update|Add)[^\S\n]+File:)(.+)$", re.MULTILINE)
@@ -46,14 +46,14 @@ class _Draft:
         self._read: set[str] = set()
 
     def text(self, path: str) -> str | None:
-        return self.after[_entry(path)] if _entry(path) in self.after else file_text(path)
+        return self.after[entry_path(path)] if entry_path(path) in self.after else file_text(path)
 
     def overwrite(self, path: str, text: str | None) -> SimpleNamespace:
-        self.after[_entry(path)] = text
+        self.after[entry_path(path)] = text
         return SimpleNamespace(error=None)
 
     def read_file_raw(self, path: str) -> SimpleNamespace:
-        self._read.add(_entry(path))
+        self._read.add(entry_path(path))
         text = self.text(path)
         return SimpleNamespace(content=text, error="there is no such file" if text is None else None)
 
@@ -63,7 +63,7 @@ class _Draft:
         except (ValueError, OSError):  # It is replaced whole, and the preview says so.
             before = ""
         ending = "\r\n" if _ending_of(before) == "\r\n" else None
-        if _entry(path) in self._read:
+        if entry_path(path) in self._read:
             self.damage = self.damage or _damage(path, before, ending)
             if _DROPPED.search(before):
                 self.damage = f"{path} holds terminal control characters, which this form of patch would drop"
@@ -144,12 +144,6 @@ def _ending_of(text: str) -> str | None:
 
 def _with_ending(text: str, ending: str | None) -> str:
     return _LINE_END.sub(ending, text) if ending else text
-
-
-def _entry(path: str) -> str:
-    """One spelling for a file, however its folder is reached."""
-    folder, name = os.path.split(path)
-    return os.path.join(os.path.realpath(folder), name)
 
 
 def _followed(path: str) -> str:

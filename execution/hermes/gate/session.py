@@ -2,11 +2,14 @@
 
 import copy
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ....planner.errors import PlannerError
 from ....planner.graph import Plan
 from ...evidence.history import text_of
 from ...storage.recent import Recent
@@ -14,11 +17,15 @@ from ...write import notices
 from ...write.admission import Admission
 from ...write.entries import excerpt
 from ...write.queue import WriteQueue
-from ...write.records import GatedCall
+from ...write.records import Action, GatedCall, Surface
 from ..host import context_limit, current_home, is_background_review
 from ..own_words import own_words
+from . import surfaces
 from .bypass import outside_runtime
+from .in_progress import CallInProgress
 from .preview import surroundings
+from .prompt import HermesPrompt, LateButtons, can_ask
+from .waking import Decide, Waker
 
 MAX_REMEMBERED = 1_024
 # A turn does not wait long for news; it comes with the next one.
@@ -32,12 +39,19 @@ class _Origin:
     conversation: str = ""
     turn: str = ""
     asked: str = ""
+    surface: Surface | None = None
+    is_unattended: bool = False
+    """Whether a prompt of this turn timed out. Its other calls then go straight to the queue."""
 
 
 class Sessions:
-    def __init__(self, order: str | None, plan_of: Callable[[str], Plan | None]) -> None:
+    def __init__(self, order: str | None, plan_of: Callable[[str], Plan | None], decide: Decide) -> None:
         self._order, self._plan_of = order, plan_of
         self._origins: Recent[_Origin] = Recent(MAX_REMEMBERED)
+        self._waker = Waker(decide)
+        if "gateway" in sys.argv[1:]:
+            with suppress(PlannerError):
+                self._watch_waiting_chats(WriteQueue(Path(current_home()).resolve()))
 
     def begin_turn(self, turn: Mapping[str, Any]) -> str | None:
         """What the model has yet to hear of its held calls. An order tells it that in its own prompt."""
@@ -46,18 +60,30 @@ class Sessions:
         session = turn.get("session_id") or ""
         origin = self._origins.obtain(session, _Origin)
         origin.conversation, origin.turn = session, turn.get("turn_id") or ""
+        origin.is_unattended = False
         origin.asked = excerpt(own_words(text_of(turn.get("user_message"))), 2_000)
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None
         queue = WriteQueue(Path(current_home()), NEWS_WAIT_S)
-        if not (decided := queue.news(session)):
+        decided = queue.news(session)
+        folders = _carry_approvals_over(queue, origin, decided)
+        if not decided:
             return None
         from hermes_cli.config import load_config_readonly
 
-        news, told = notices.news_within(context_limit(load_config_readonly()), decided)
+        news, told = notices.news_within(context_limit(load_config_readonly()), decided, folders)
         queue.mark_reported(told)
         return news
+
+    def end_turn(self, turn: Mapping[str, Any]) -> None:
+        """An approval ends with its turn, unless the model has yet to hear of it."""
+        if self._order or is_background_review():
+            return
+        queue, session = WriteQueue(Path(current_home()), NEWS_WAIT_S), turn.get("session_id") or ""
+        for approval in queue.active_approvals(session):
+            if approval.turn == turn.get("turn_id") and queue.actions.find(approval.action).reported:
+                queue.end_approval(approval, "its turn ended")
 
     def adopt(self, ids: Mapping[str, Any]) -> None:
         parent = ids["parent_session_id"]
@@ -70,6 +96,9 @@ class Sessions:
         around = surroundings(home, ids.get("task_id") or "default")
         is_review = is_background_review()
         in_conversation = "agent" if origin.conversation == session else "subagent"
+        if not (self._order or is_review) and origin.conversation == session:
+            origin.surface = surfaces.current_surface()
+        surface = None if is_review else origin.surface
         call = GatedCall(
             tool=tool,
             arguments=_as_the_tool_gets_them(tool, arguments),
@@ -80,9 +109,31 @@ class Sessions:
             turn=ids.get("turn_id") or "",
             actor="background review" if is_review else in_conversation,
             asked=WriteQueue(home).orders.find(self._order).request if self._order else origin.asked,
+            origin_turn=origin.turn,
+            surface=surface,
         )
         plan = None if is_review else self._plan_of(origin.turn)
-        return Admission(home, call, around, plan.tasks if plan else None)
+        prompt = None
+        # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.
+        if surface and call.actor == "agent" and can_ask():
+            prompt = HermesPrompt(surface, partial(self._note_silence, home, origin), lambda: origin.is_unattended)
+        on_hold = partial(self._waker.watch, home, call.conversation, surface) if surface else lambda: None
+        return Admission(home, call, around, plan.tasks if plan else None, prompt, on_hold)
+
+    def call_in_progress(self, tool: str, arguments: Any, ids: Mapping[str, Any], stack: ExitStack) -> CallInProgress:
+        return CallInProgress(self.admission(tool, arguments, ids), stack)
+
+    def _note_silence(self, home: Path, origin: _Origin, action: str, buttons: LateButtons | None) -> None:
+        if WriteQueue(home).actions.find(action).state == "waiting":
+            origin.is_unattended = True
+        if buttons:
+            self._waker.watch_buttons(home, action, buttons)
+
+    def _watch_waiting_chats(self, queue: WriteQueue) -> None:
+        """A chat outlives a restart of the gateway."""
+        for call in (action.call for action in queue.waiting()):
+            if call.surface and call.surface.kind == "chat":
+                self._waker.watch(queue.home, call.conversation, call.surface)
 
     def spend_call(self) -> bool:
         """A review would outlive the order, so it gets none of the budget."""
@@ -92,6 +143,18 @@ class Sessions:
         """Raises if this Hermes cannot find the order, as with another home."""
         WriteQueue(Path(current_home())).orders.find(self._order or "")
         return outside_runtime()
+
+
+def _carry_approvals_over(queue: WriteQueue, origin: _Origin, news: Sequence[Action]) -> list[str]:
+    """A task that was approved after its turn goes on in the turn that hears of it. Gives the folders."""
+    folders = []
+    for approval in queue.active_approvals(origin.conversation):
+        if any(action.id == approval.action for action in news):
+            queue.approvals.change(approval.id, turn=origin.turn)
+            folders.append(approval.folder)
+        elif queue.actions.find(approval.action).reported:
+            queue.end_approval(approval, "its turn ended")
+    return folders
 
 
 def _as_the_tool_gets_them(tool: str, arguments: Any) -> dict[str, Any]:

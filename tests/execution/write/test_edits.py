@@ -20,7 +20,7 @@ def patches(path, old, new):
 
 
 def approve(live, action):
-    return decisions.approve(live.queue, live.queue.actions.find(action["id"]), None).state
+    return next(decisions.approve(live.queue, [live.queue.actions.find(action["id"])], "operator")).action.state
 
 
 def test_held_edits_to_different_lines_all_apply_even_when_approved_at_once(live):

@@ -9,8 +9,7 @@ import time
 import psutil
 import pytest
 
-from hermes_planner.execution.write import health
-from hermes_planner.ops.orders import decisions
+from hermes_planner.execution.write import decisions, health
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.gate import shell, writes
@@ -55,7 +54,7 @@ def test_many_long_results_reach_the_model_and_are_not_moved_to_a_file(live):
     session = live.gateway.open_session(live.workspace)
     actions = live.hold([writes(f"long-{n}.md") for n in range(8)], session=session)
     for action in actions:
-        decisions.reject(live.queue, live.queue.actions.find(action["id"]), "Not this one. " * 200)
+        decisions.reject(live.queue, live.queue.actions.find(action["id"]), "operator", "Not this one. " * 200)
     live.hold(session=session)
     assert [action["id"] in live.last_heard() for action in actions] == [True] * 8
 
@@ -140,7 +139,7 @@ def test_a_grant_is_good_once_for_that_call_in_that_conversation(live):
 def test_the_queue_says_whether_the_plan_foresaw_a_call_and_keeps_text_as_text(live):
     write(live.workspace, {"plan.md": "old\n"})
     actions = live.hold(
-        writes("plan.md", "\x1b[2Jgone\u202e\n"), shell("true"), words="Edit plan.md to say new. This is"
+        writes("plan.md", "\x1b[2Jgone\u202e\n"), shell("make"), words="Edit plan.md to say new. This is"
     )
     assert [action["foreseen"] for action in actions] == [True, False]
     listing = live.cli("queue").stdout

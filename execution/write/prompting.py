@@ -1,0 +1,78 @@
+"""Puts a held call to the person in the conversation, and stores the answer."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from ...planner.errors import Refusal
+from ...policy.authority.scope import credential_refusal
+from . import decisions, locks, notices, workspace
+from .queue import WriteQueue
+from .records import Action
+
+_POLL_S = 0.1
+
+
+class PromptText(NamedTuple):
+    action: str
+    summary: str
+    preview: str
+    choices: str
+    """What Once and Session would do."""
+
+
+class Choice(NamedTuple):
+    answer: Literal["once", "session", "deny"]
+    person: str
+    reason: str | None = None
+
+
+Prompt = Callable[[PromptText, Callable[[], bool]], Choice | None]
+"""Gives a choice only if an allowed person made it. It stops waiting once its second argument returns true."""
+
+
+def ask(queue: WriteQueue, action: Action, prompt: Prompt) -> tuple[Action, str | None]:
+    """The action as it then stands, and what the model should know if the person chose to approve its task."""
+
+    def is_decided() -> bool:  # Asked on another thread.
+        return WriteQueue(queue.home).actions.find(action.id).state != "waiting"
+
+    choice, note = prompt(_text(queue, action), is_decided), None
+    if choice and not is_decided():
+        with suppress(Refusal):  # It was decided in the queue at the same moment.
+            note = _store(queue, action, choice)
+    while locks.is_being_decided(queue.folder, action.owner):
+        time.sleep(_POLL_S)
+    return queue.actions.find(action.id), note
+
+
+def _store(queue: WriteQueue, action: Action, choice: Choice) -> str | None:
+    if choice.answer == "deny":
+        queue.close_action(decisions.reject(queue, action, choice.person, choice.reason))
+        return None
+    with decisions.deciding(queue, action, ["waiting"]):
+        decisions.grant(queue, action, choice.person)
+        try:
+            if choice.answer == "session":
+                return notices.task_approved(workspace.approve(queue, action, choice.person).folder)
+        except Refusal as refusal:
+            return f"Only this call was approved, because {refusal}. Tell the user."
+    return None
+
+
+def _text(queue: WriteQueue, action: Action) -> PromptText:
+    preview = action.preview
+    # A prompt may go to a messenger's servers.
+    is_secret = any(credential_refusal(target.real) for target in preview.targets)
+    shown = "Its content may hold credentials. See it with `hermes planner queue`." if is_secret else preview.text
+    if obstacle := workspace.obstacle(queue.home, action):
+        task = f"So does Session: {obstacle}."
+    else:
+        task = (
+            f"Session also lets the rest of this turn edit files and run commands in {action.workspace}, "
+            f"with no network. `hermes planner undo {action.id[:8]}` takes that back."
+        )
+    lines = [preview.summary.partition("\n")[0][:200], *(f"! {text}" for text in (preview.warning,) if text)]
+    plan = [f"Planned: {'; '.join(action.plan)}"] if action.plan else []
+    return PromptText(action.id, "\n".join(lines), "\n".join([*plan, shown]), f"Once runs this call. {task}")

@@ -1,0 +1,147 @@
+"""What each action did to the files. Their earlier state is on the disk before the action starts."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from ....planner.errors import PlannerError
+from ...storage.atomic import replace_file
+from ...storage.home import make_private
+from ...storage.locking import locked
+from ..confinement.command import read_log
+from ..settings import settings_or_defaults
+from .versions import Version, Versions, VersionStore, sync, version_at
+
+FORMAT = 1
+_DAY_S = 86_400
+_CHANGED_LATER = Version("file", "changed after the command had ended", 0, 0, 0)
+
+
+class Step(NamedTuple):
+    """One action. A path that `before` or `after` lacks did not exist then."""
+
+    action: str
+    began: float
+    before: Versions
+    paths: list[str]
+    """What it may change or, once `after` is known, did change."""
+    folder: str | None = None
+    """In place of `paths`, while a command runs."""
+    log: str | None = None
+    """That of the confined command, which tells its changes from those of others."""
+    after: Versions | None = None
+
+
+class Journal:
+    def __init__(self, data_folder: Path) -> None:
+        settings = settings_or_defaults(data_folder)
+        self.folder, self._kept_s = data_folder / "undo", settings.undo_days * _DAY_S
+        self.versions = VersionStore(self.folder, settings.max_saved_mb << 20)
+        self._steps, self.set_aside = self.folder / "steps", self.folder / "set-aside"
+
+    def save(self, folder: str) -> Versions:
+        with self._lock():
+            return self.versions.save_folder(folder)
+
+    def keep(self, paths: Collection[str]) -> None:
+        if paths:
+            with self._lock():
+                self.versions.save_paths(paths)
+
+    def begin_command(self, action: str, folder: str) -> Step:
+        with self._lock():
+            return self.write(Step(action, time.time(), self.versions.save_folder(folder), [], folder))
+
+    def begin_edit(self, action: str, files: Iterable[str]) -> Step:
+        paths = sorted({path for file in files for path in (file, *_missing_folders(file))})
+        with self._lock():
+            return self.write(Step(action, time.time(), self.versions.save_paths(paths), paths))
+
+    def changes(self, step: Step) -> Step:
+        """The step with all that differs by now, whoever changed it."""
+        if step.folder:
+            now = self.versions.look_at_folder(step.folder)
+        else:
+            now = {path: version for path in step.paths if (version := version_at(path))}
+        changed = [path for path in step.before.keys() | now.keys() if step.before.get(path) != now.get(path)]
+        return _only(step._replace(after=now, folder=None), changed)
+
+    def end(self, changes: Step, but: Collection[str] = ()) -> None:
+        own = _its_own(changes)
+        self.write(_only(own, set(own.paths) - set(but)))
+
+    def actions(self) -> set[str]:
+        return {path.stem for path in self._steps.glob("*.json")}
+
+    def read(self, action: str) -> Step | None:
+        path = self._steps / f"{action}.json"
+        if not path.exists():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored.pop("format") != FORMAT:
+                raise PlannerError(f"{path} is from a newer release; upgrade hermes-planner")
+            for side in filter(stored.get, ("before", "after")):
+                stored[side] = {file: Version(*version) for file, version in stored[side].items()}
+            return Step(**stored)
+        except (ValueError, KeyError, TypeError) as error:
+            raise PlannerError(f"{path} is damaged, so that action cannot be undone; remove the file") from error
+
+    def after_a_crash(self, step: Step) -> Step:
+        """For a step that never ended. A confined command's launcher outlives Hermes, and notes when it is over."""
+        changes = _its_own(self.changes(step))
+        if not (step.log and read_log(Path(step.log)).ended):
+            return changes
+        ended = os.stat(step.log).st_mtime_ns
+        after = (changes.after or {}).items()
+        later = [path for path, version in after if version.kind != "folder" and os.lstat(path).st_ctime_ns > ended]
+        return changes._replace(after=dict(after) | dict.fromkeys(later, _CHANGED_LATER))
+
+    def write(self, step: Step) -> Step:
+        replace_file(
+            make_private(self._steps) / f"{step.action}.json", json.dumps({"format": FORMAT, **step._asdict()})
+        )
+        sync(self._steps)
+        return step
+
+    def prune(self, now: float) -> None:
+        """Once a day, forget what is too old to be undone."""
+        marker, since = self.folder / "pruned", now - self._kept_s
+        if not self.folder.exists() or (marker.exists() and marker.stat().st_mtime > now - _DAY_S):
+            return
+        with self._lock():
+            for old in [
+                path for path in (*self._steps.glob("*"), *self.set_aside.glob("*")) if path.stat().st_mtime < since
+            ]:
+                shutil.rmtree(old) if old.is_dir() else old.unlink()
+            steps = filter(None, map(self.read, self.actions()))
+            sides = (side for step in steps for side in (step.before, step.after or {}))
+            self.versions.keep_only({version.content for side in sides for version in side.values()}, since)
+            marker.touch()
+
+    def _lock(self) -> AbstractContextManager[None]:
+        return locked(self.folder / "lock")
+
+
+def _only(step: Step, paths: Iterable[str]) -> Step:
+    kept = sorted(set(paths) & (step.before.keys() | (step.after or {}).keys()))
+    before, after = ({path: side[path] for path in kept if path in side} for side in (step.before, step.after or {}))
+    return step._replace(before=before, after=after, paths=kept)
+
+
+def _its_own(changes: Step) -> Step:
+    """Without what a person or another program changed while the command ran."""
+    if not (changes.log and (log := read_log(Path(changes.log))).started):
+        return changes
+    touched = set(log.touched)
+    own = [path for path in changes.paths if path in touched or not touched.isdisjoint(map(str, Path(path).parents))]
+    return _only(changes, own)
+
+
+def _missing_folders(file: str) -> Iterator[str]:
+    return (str(folder) for folder in Path(file).parents if not os.path.lexists(folder))

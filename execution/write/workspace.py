@@ -1,0 +1,159 @@
+"""One approval for a task: which folder it is for, which calls it covers, and its beginning."""
+
+import glob
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from ...planner.errors import Refusal
+from ...policy.authority.commands import Expand, reaches_further
+from ...policy.authority.scope import is_within
+from ...policy.authority.workspace import folder_refusal, guarded_pattern
+from ...policy.authority.writes import FILE_TOOLS
+from ..receipts.entry import new_receipt_id
+from . import entries
+from .confinement import command as confinement
+from .protected import protected_folders
+from .queue import WriteQueue
+from .records import Action, Preview, WorkspaceApproval
+from .settings import is_paused
+from .targets import entry_path
+from .undo.journal import Journal
+from .undo.versions import CannotSave, Versions
+
+_MAX_MATCHES = 2_000
+_RUN_BY_GIT = r"^(core\.(hookspath|fsmonitor)|include\.path)$"
+
+
+def folder_for(home: Path, directory: str, preview: Preview) -> str:
+    """The conversation's directory. A chat usually starts in a home folder: then the repository that the call is in."""
+    directory = os.path.realpath(directory)
+    if not (_refusal(home, directory) and preview.targets):
+        return directory
+    target = Path(preview.targets[0].real)
+    project = next((str(folder) for folder in (target, *target.parents) if os.path.exists(folder / ".git")), None)
+    return project if project and not _refusal(home, project) else directory
+
+
+def obstacle(home: Path, action: Action) -> str | None:
+    """Why the action's task cannot be approved as a whole, as far as is known before its files are saved."""
+    if not action.workspace:
+        return "its files cannot be inspected from here"
+    if not os.path.isdir(action.workspace) or os.path.realpath(action.workspace) != action.workspace:
+        return f"{action.workspace} is no longer a folder"
+    refusal = _refusal(home, action.workspace)
+    return refusal and f"{action.workspace} cannot be a workspace, since {refusal}"
+
+
+def approve(queue: WriteQueue, action: Action, person: str) -> WorkspaceApproval:
+    """Saves the files first. It raises `Refusal`, and nothing is approved, if that cannot be done."""
+    if cause := obstacle(queue.home, action) or ("the layer is paused" if is_paused(queue.folder) else None):
+        raise Refusal(f"the task was not approved: {cause}")
+    folder, journal, now = action.workspace or "", Journal(queue.folder), time.time()
+    with queue.deferring("old saved files could not be removed"):
+        journal.prune(now)
+    try:
+        journal.save(folder)
+    except CannotSave as error:
+        raise Refusal(f"the task was not approved, since {folder} cannot be saved for `undo`: {error}") from error
+    approval = WorkspaceApproval(
+        id=new_receipt_id(),
+        action=action.id,
+        conversation=action.call.conversation,
+        order=action.call.order,
+        asked=entries.excerpt(action.call.asked, 2_000),
+        turn=action.call.origin_turn,
+        folder=folder,
+        temporary=os.path.realpath(tempfile.mkdtemp(prefix="hermes-planner-task-")),
+        decided_by=person,
+        created=now,
+        expires=now + action.expires - action.created,
+    )
+    with queue.db.transaction():
+        queue.approvals.add(approval)
+        queue.receipts.append(entries.approval_opening(approval))
+    return approval
+
+
+def covering(queue: WriteQueue, action: Action) -> WorkspaceApproval | None:
+    """The approval that lets this call run, if one does."""
+    approvals = approvals_for(queue, action)
+    if not approvals or action.preview.refusal or action.preview.needs_a_person or is_paused(queue.folder):
+        return None
+    return next((approval for approval in approvals if covers(approval.folder, action)), None)
+
+
+def approvals_for(queue: WriteQueue, action: Action) -> list[WorkspaceApproval]:
+    """Those in force for the action's order, or for its turn of a conversation."""
+    call, now = action.call, time.time()
+    if call.actor == "background review" or queue.rungs.of(call.tool).rung == "propose":
+        return []
+    active = queue.active_approvals(call.conversation)
+    return [each for each in active if each.expires > now and (call.order or each.turn == call.origin_turn != "")]
+
+
+def covers(folder: str, action: Action) -> bool:
+    call, targets = action.call, action.preview.targets
+    paths = {path for target in targets for path in (entry_path(target.path), os.path.realpath(target.path))}
+    if not paths or not all(is_within(path, folder) for path in paths):
+        return False
+    if call.tool == "terminal":
+        expand = expander(targets[0].real)
+        return not (confinement.obstacle() or call.arguments.get("pty") or reaches_further(action.command, expand))
+    is_guarded = re.compile(guarded_pattern(folder, _run_from(folder))).search
+    has_second_name = any(os.path.isfile(path) and os.stat(path).st_nlink > 1 for path in paths)
+    return call.tool in FILE_TOOLS and not (has_second_name or any(is_guarded(p[len(folder) + 1 :]) for p in paths))
+
+
+def writable(approval: WorkspaceApproval, files: Versions) -> confinement.WritableFolder:
+    """For a command that starts now, while the folder holds these files."""
+    folder = approval.folder
+    pattern = guarded_pattern(folder, _run_from(folder))
+    is_guarded = re.compile(pattern).search
+    guarded = {path for path in files if is_guarded(path[len(folder) + 1 :])}
+    # Git has to write in its folder. Only its name is guarded.
+    guarded -= {path for path in guarded if path.endswith("/.git") and files[path].kind == "folder"}
+    outermost = [path for path in guarded if os.path.dirname(path) not in guarded and files[path].kind != "link"]
+    os.makedirs(approval.temporary, 0o700, exist_ok=True)  # A restart may have emptied /tmp.
+    if os.lstat(approval.temporary).st_uid != os.geteuid() or os.path.islink(approval.temporary):
+        raise CannotSave(f"{approval.temporary} is no longer the task's own folder")
+    return confinement.WritableFolder(folder, approval.temporary, pattern, sorted(outermost))
+
+
+def expander(cwd: str) -> Expand:
+    return partial(_expand, cwd)
+
+
+def _expand(cwd: str, word: str) -> Iterator[str]:
+    path = os.path.expanduser(word.replace("${HOME}", "~").replace("$HOME", "~"))
+    is_pattern = glob.has_magic(path)
+    # `*` stands for whatever is there and names no file. The supervisor keeps credentials among them unread.
+    if is_pattern and not os.path.basename(path).strip("*"):
+        path, is_pattern = os.path.dirname(path), glob.has_magic(os.path.dirname(path))
+    for match in islice(glob.iglob(path, root_dir=cwd), _MAX_MATCHES) if is_pattern else [path]:
+        # A word such as `process.env` is a pattern or code, unless there is such a file.
+        if os.path.lexists(found := os.path.join(cwd, match)) or "/" in match or match.startswith(".env"):
+            yield from (found, os.path.realpath(found))
+
+
+def _refusal(home: Path, folder: str) -> str | None:
+    homes = {os.path.realpath(path) for path in (Path.home(), "/root", home / "home")}
+    own_workspace, temporary = os.path.realpath(home / "workspace"), os.path.realpath(tempfile.gettempdir())
+    return folder_refusal(folder, protected_folders(home), homes, own_workspace, temporary)
+
+
+def _run_from(folder: str) -> list[str]:
+    """Hermes's own shell starts programs from PATH, and git from where its settings and its hooks' links lead."""
+    paths = [*os.get_exec_path(), f"{folder}/.git/hooks", *glob.glob(f"{glob.escape(folder)}/.git/hooks/*")]
+    if shutil.which("git") and os.path.isfile(config := f"{folder}/.git/config"):
+        found = subprocess.run(["git", "config", "-zf", config, "--get-regexp", _RUN_BY_GIT], capture_output=True)
+        for key, _, value in (entry.partition("\n") for entry in os.fsdecode(found.stdout).split("\0")):
+            paths.append(os.path.join(folder, ".git" if key == "include.path" else "", value))
+    return [os.path.realpath(path) for path in paths if os.path.isabs(path)]

@@ -1,0 +1,126 @@
+"""`undo`: show, and take back, what approved work did to the files."""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+from ...execution.storage.home import hermes_home
+from ...execution.write.preview import diff_lines
+from ...execution.write.queue import WriteQueue
+from ...execution.write.targets import file_text, is_text
+from ...execution.write.undo.journal import Journal
+from ...execution.write.undo.restoring import Restoration
+from ...execution.write.undo.versions import Version
+from ...planner.errors import PlannerError, Refusal
+from ..orders import orders, undo
+from ..orders.showing import SCHEMA
+from ..terminal.output import add_json_option, many_lines, one_line, print_json
+from ..terminal.person import operator
+from ..terminal.quantities import duration
+
+MAX_LISTED = 20
+MAX_DIFFS = 200
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "id", nargs="?", metavar="ID", help="an action, a task or an order; without it, list the latest"
+    )
+    parser.add_argument("--apply", action="store_true", help="restore the files")
+    parser.add_argument("--skip-changed", action="store_true", help="leave those that changed since; restore the rest")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    queue = WriteQueue(hermes_home())
+    try:
+        orders.tidy(queue)
+        if options.id is not None:
+            return _undo(queue, options)
+        if options.apply:
+            raise PlannerError("give the id of what to take back; `undo` lists them")
+        return _list(queue, options)
+    finally:
+        orders.tell_problems(queue)
+
+
+def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
+    """A task is listed once, by its first action."""
+    saved = Journal(queue.folder).actions()
+    ran = [action for action in queue.actions.where("state IN ('done', 'failed', 'unknown')") if action.id in saved]
+    first = {action.task or action.id: action for action in reversed(ran)}
+    latest = sorted(first.values(), key=lambda action: -action.created)[:MAX_LISTED]
+    if options.json:
+        print_json([{"schema": SCHEMA, "id": a.id, "summary": a.preview.summary, "task": a.task} for a in latest])
+        return 0
+    for action in latest:
+        age, rest = duration(time.time() - action.created), ", and the rest of its task" if action.task else ""
+        print(f"{action.id}  {age} ago  {one_line(action.preview.summary, 80)}{rest}")
+    if not latest:
+        print("There is nothing to take back.")
+    return 0
+
+
+def _undo(queue: WriteQueue, options: argparse.Namespace) -> int:
+    undoable, receipt = undo.find(queue, options.id), None
+    if options.apply:
+        found, receipt = undo.apply(queue, undoable.id, operator(), options.skip_changed)
+    else:
+        found = undo.plan(queue, undoable)
+    changed = [file for file in found.files if file.is_changed_since]
+    journal, named = Journal(queue.folder), [file for file in found.files if not file.is_incidental]
+    diffs = {} if options.apply else {file.path: _diff(file, journal) for file in named[:MAX_DIFFS]}
+    if options.json:
+        files = [
+            {"path": f.path, "change": _verb(f), "changed_since": f.is_changed_since, "diff": diffs.get(f.path)}
+            for f in found.files
+        ]
+        result = {"id": undoable.id, "applied": bool(receipt), "receipt": receipt, "files": files}
+        print_json({"schema": SCHEMA, **result, "irreversible": [each._asdict() for each in found.irreversible]})
+    else:
+        _print(undoable.id, found, diffs, is_applied=bool(receipt), is_preview=not options.apply)
+    if options.apply and changed and not options.skip_changed:
+        more = f" and {len(changed) - 1} more" if changed[1:] else ""
+        raise Refusal(f"nothing was restored: {changed[0].path}{more} changed since; --skip-changed restores the rest")
+    return int(options.apply and not found.files and bool(found.irreversible))
+
+
+def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: bool, is_preview: bool) -> None:
+    free = [file for file in found.files if not file.is_changed_since]
+    if is_preview or is_applied:
+        for file in (file for file in free if not file.is_incidental):
+            print(one_line(f"{_verb(file)}{'d' * is_applied} {file.path}"))
+            for line in many_lines(diffs[file.path]).split("\n") if diffs.get(file.path) else ():
+                print(f"  | {line}")
+        if any("/.git/" in file.path for file in free):
+            print(f"restore{'d' * is_applied} git's branches and staged changes")
+    for file in (file for file in found.files if file.is_changed_since):
+        print(one_line(f"changed since, and left alone: {file.path}"))
+    for each in found.irreversible:
+        print(one_line(f"cannot take back {each.action} ({one_line(each.summary, 80)}): {each.reason}"))
+    if not found.files:
+        print("No file needs restoring.")
+    elif is_preview:
+        skip = " --skip-changed" if len(free) < len(found.files) else ""
+        print(f"Nothing was changed. To restore these files, run `hermes planner undo {id} --apply{skip}`.")
+
+
+def _verb(file: Restoration) -> str:
+    return "remove" if not file.wanted else "restore" if file.now else "recreate"
+
+
+def _diff(file: Restoration, journal: Journal) -> str:
+    """From what is there now to what was saved. It is empty for anything but text."""
+
+    def text(version: Version | None, place: Path | str) -> str | None:
+        if version and (version.kind != "file" or not os.path.exists(place)):
+            raise ValueError(place)
+        return file_text(str(place)) if version else None
+
+    try:
+        now = text(file.now, file.path)
+        wanted = text(file.wanted, journal.versions.content(file.wanted) if file.wanted else "")
+    except (ValueError, OSError):
+        return ""
+    return "\n".join(diff_lines(now, wanted)) if is_text(f"{now}{wanted}") else ""

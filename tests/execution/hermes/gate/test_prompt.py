@@ -1,0 +1,144 @@
+"""Approval where the conversation is, in the real Hermes: Telegram, the classic prompt and the TUI."""
+
+import json
+
+from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.write.notices import WAKE
+from hermes_planner.execution.write.queue import WriteQueue
+from support.extensions import install_hermes_plugin
+from support.gate import RESUMED, WRITE, shell, writes
+from support.later_hermes import make_later
+from support.project import CHECK, LOOK, THE_REST, TWO_EDITS, make_project, state
+from support.telegram import STRANGER, Telegram, forwarded
+from support.terminal import Terminal
+from support.tui import TuiGateway
+from support.waiting import until
+
+
+def test_telegram(stage):
+    here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
+    before = state(here)
+
+    def prompted(*rounds):
+        count = len(chat.prompts())
+        chat.send(stage.prompt(*rounds))
+        return until(lambda: chat.prompts()[count:])[0]
+
+    def says(text):
+        return until(lambda: [sent["text"] for sent in chat.sent if text in sent.get("text", "")])[-1]
+
+    with Telegram(stage.hermes, ()) as chat:
+        # One press fixes a bug, and one command takes it back.
+        prompt = prompted(LOOK, TWO_EDITS, CHECK, *THE_REST, Reply("Fixed"))
+        assert "+    return a + b" in prompt["text"] or "+RATE = 5" in prompt["text"]
+        assert "not authorized" in chat.press(prompt, "session", STRANGER)
+        assert state(here) == before
+        chat.press(prompt, "always")
+        says("Fixed")
+        looked, _, _, failed, _, passed, _ = stage.results()
+        assert "?? untracked.txt" in looked and "wrong rate" in failed and "passed" in passed
+        assert len(chat.prompts()) == 1 and "made.txt" in state(here) and "untracked.txt" not in state(here)
+        (task,) = [receipt for receipt in stage.hermes.receipts() if receipt["capability"] == "workspace"]
+        assert task["actor"] == "telegram user 42 (Operator)"
+        assert "allowlist" not in (stage.hermes.home / "config.yaml").read_text()
+        stage.json("undo", task["action"], "--apply")
+        assert state(here) == before
+
+        # The next turn is asked again. A long diff comes whole, and a reason reaches the model.
+        prompted(writes("long.txt", "".join(f"line{n}\n" for n in range(900))), Reply("Understood"))
+        assert says("line0") != says("line899")
+        chat.send("/deny too long")
+        says("Understood")
+        assert "too long" in stage.results()[0] and state(here) == before
+
+        # With no answer it waits. Its buttons still answer it, and the work goes on by itself.
+        stage.hermes.configure(approvals={"mode": "manual", "timeout": 1})
+        stage.on(WAKE, writes("after.txt"), Reply("Resumed"))
+        prompt = prompted(writes("late.txt"), writes("second.txt"), Reply("Waiting"))
+        says("Waiting")
+        assert len(queue.waiting()) == 2 and prompt == chat.prompts()[-1]
+        chat.press(prompt, "session")
+        says("Resumed")
+        assert {"late.txt", "second.txt", "after.txt"} <= set(state(here))
+
+        # An order is approved from the chat that it notified, by a command that the person typed.
+        stage.hermes.extra_environment |= {"TELEGRAM_BOT_TOKEN": "7:test", "TELEGRAM_HOME_CHANNEL": "42"}
+        stage.on(RESUMED, writes("ordered-2.txt"), Reply("Delivered"))
+        order = json.loads(stage.cli("run", stage.prompt(writes("ordered.txt")), "--json", flags=WRITE).stdout)
+        command = f"/planner approve {order['id']} --workspace"
+        chat.ask(command, answer="Nothing was done")
+        queue.orders.change(order["id"], notify="telegram")
+        chat.ask(forwarded(command), answer="own machine")
+        chat.ask("/planner queue", answer="+new")
+        assert "ordered.txt" not in state(here)
+        chat.ask(command, answer="is completed")
+        assert {"ordered.txt", "ordered-2.txt"} <= set(state(here))
+        assert stage.receipt(order["actions"][0]["id"])["decided_by"] == "telegram user 42 (Operator)"
+
+
+def test_the_classic_prompt_of_a_later_hermes(stage):
+    here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
+    make_later(stage.hermes)
+    block = (
+        "lambda args, **_: {'action': 'block', 'message': 'Not that.'} if 'tax.py' in args.get('command', '') else None"
+    )
+    install_hermes_plugin(stage.hermes, f"def register(ctx): ctx.register_hook('pre_tool_call', {block})")
+    stage.hermes.configure(approvals={"mode": "manual", "timeout": 4})
+
+    def choose(key, summary):
+        until(lambda: "Allow once" in terminal.screen.partition(summary)[2])
+        terminal.process.write(key)
+
+    with Terminal(stage.hermes) as terminal:
+        calls = [shell("cat tax.py"), shell("rm -rf ignored.log"), writes("no.txt"), *TWO_EDITS, CHECK]
+        terminal.type(stage.prompt(*calls, Reply("First answer")))
+        choose(b"1", "run rm -rf ignored.log")  # Hermes does not ask again, although it flags the command.
+        choose(b"3", "write no.txt")
+        choose(b"2", "patch cart.py")
+        terminal.wait_for("First answer")
+        guarded, _, denied, _, _, checked = stage.results()
+        assert "Not that." in guarded and "rejected" in denied and "wrong rate" in checked
+        assert not {"no.txt", "ignored.log"} & set(state(here)) and "+    return a + b" in terminal.screen
+
+        stage.on(WAKE, Reply("Third answer"))
+        terminal.type(stage.prompt(writes("silent.txt"), Reply("Second answer")))
+        terminal.wait_for("Second answer")
+        (action,) = queue.waiting()
+        stage.json("queue", "approve", action.id)
+        terminal.wait_for("Third answer")
+        assert "carried out" in stage.last_heard()
+
+
+def test_the_tui(stage):
+    here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
+    outside = here.parent / "outside.txt"
+
+    def prompted(number):
+        return until(lambda: tui.prompts()[number - 1 :])[0]
+
+    with TuiGateway(stage.hermes) as tui:
+        session = tui.open_session(here)
+        reaching = shell(f"echo x > {outside} 2>/dev/null; true")
+        calls = [shell("mkdir sub"), shell("cd sub"), shell("pwd"), reaching, reaching, shell("git push")]
+        tui.call("prompt.submit", session_id=session, text=stage.prompt(*calls))
+        assert prompted(1)["choices"] == ["once", "session", "deny"]
+        tui.call("approval.respond", session_id=session, choice="session")
+        # What the kernel refuses is asked about, although the command exits 0.
+        assert f"refused to let it change {outside}" in prompted(2)["command"] and not outside.exists()
+        tui.call("approval.respond", session_id=session, choice="once")
+        # A decision in the queue ends the prompt, and the turn goes on.
+        assert "git push" in prompted(3)["command"] and outside.exists()
+        stage.json("queue", "reject", queue.waiting()[0].id, "--reason", "not yet")
+        until(lambda: tui.answers(session))
+        _, _, where, refused, _, pushed = stage.results()
+        assert f"{here}/sub" in where and "DID NOT WORK" in refused and "not yet" in pushed
+        assert [approval.reason for approval in queue.approvals.where("1")] == ["its turn ended"]
+
+        # Under yolo nobody is asked, and the call is held. Its approval starts the next turn.
+        stage.hermes.configure(approvals={"mode": "off"})
+        stage.on(WAKE, writes("b.txt"), Reply("Resumed"))
+        tui.ask(session, stage.prompt(writes("a.txt")))
+        assert len(tui.prompts()) == 3 and not (here / "sub/a.txt").exists()
+        stage.json("queue", "approve", queue.waiting()[0].id, "--workspace")
+        until(lambda: "Resumed" in tui.answers(session))
+        assert {"sub/a.txt", "sub/b.txt"} <= set(state(here)) and len(tui.answers(session)) == 3
