@@ -171,7 +171,9 @@ class Admission:
             (settings or WriteSettings()).expiry_s,
             foreseen=None if tasks is None else foresaw(tasks, call.tool, call.arguments, files, self._resolve),
             plan=tuple(excerpt(step, 200) for step in planned_writes(tasks or ())),
-            workspace=workspace.folder_for(self._queue.home, directory, shown) if around.backend == "local" else None,
+            workspace=workspace.folder_for(self._queue.home, directory, call, shown)
+            if around.backend == "local"
+            else None,
         )
         if shown.refusal:
             return action(state="refused", result=excerpt(shown.refusal), reported=True)

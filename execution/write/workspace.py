@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...planner.errors import Refusal
+from ...planner.intent.shell_syntax import parse
 from ...policy.authority.commands import Expand, reaches_further
 from ...policy.authority.scope import is_within
 from ...policy.authority.workspace import folder_refusal, guarded_pattern
@@ -22,7 +23,7 @@ from . import entries
 from .confinement import command as confinement
 from .protected import protected_folders
 from .queue import WriteQueue
-from .records import Action, Preview, WorkspaceApproval
+from .records import Action, GatedCall, Preview, WorkspaceApproval
 from .settings import is_paused
 from .targets import entry_path
 from .undo.journal import Journal
@@ -32,12 +33,18 @@ _MAX_MATCHES = 2_000
 _RUN_BY_GIT = r"^(core\.(hookspath|fsmonitor)|include\.path)$"
 
 
-def folder_for(home: Path, directory: str, preview: Preview) -> str:
+def folder_for(home: Path, directory: str, call: GatedCall, preview: Preview) -> str:
     """The conversation's directory. A chat usually starts in a home folder: then the repository that the call is in."""
     directory = os.path.realpath(directory)
     if not (_refusal(home, directory) and preview.targets):
         return directory
     target = Path(preview.targets[0].real)
+    if (
+        call.tool == "terminal"
+        and (commands := parse(call.arguments["command"]).commands)
+        and commands[0][:1] == ["cd"]
+    ):
+        target = Path(os.path.realpath(target / os.path.expanduser(commands[0][-1].replace("\0", ""))))
     project = next((str(folder) for folder in (target, *target.parents) if os.path.exists(folder / ".git")), None)
     return project if project and not _refusal(home, project) else directory
 
@@ -101,12 +108,12 @@ def approvals_for(queue: WriteQueue, action: Action) -> list[WorkspaceApproval]:
 
 def covers(folder: str, action: Action) -> bool:
     call, targets = action.call, action.preview.targets
+    if action.command and targets:  # Wherever it starts, the kernel keeps its changes inside.
+        expand = expander(targets[0].real)
+        return not (confinement.obstacle() or call.arguments.get("pty") or reaches_further(action.command, expand))
     paths = {path for target in targets for path in (entry_path(target.path), os.path.realpath(target.path))}
     if not paths or not all(is_within(path, folder) for path in paths):
         return False
-    if call.tool == "terminal":
-        expand = expander(targets[0].real)
-        return not (confinement.obstacle() or call.arguments.get("pty") or reaches_further(action.command, expand))
     is_guarded = re.compile(guarded_pattern(folder, _run_from(folder))).search
     has_second_name = any(os.path.isfile(path) and os.stat(path).st_nlink > 1 for path in paths)
     return call.tool in FILE_TOOLS and not (has_second_name or any(is_guarded(p[len(folder) + 1 :]) for p in paths))

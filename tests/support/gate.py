@@ -32,6 +32,7 @@ class Stage:
         # A background review would race the turn to be the model's latest request.
         self.hermes.configure(approvals={"mode": "manual"}, memory={"nudge_interval": 0}, skills=NO_SKILL_REVIEW)
         self.hermes.configure_planner("deadline_ms = 30000\n")
+        self.hermes.extra_environment["HERMES_VERIFY_ON_STOP"] = "0"  # Its reminder would be a message of its own.
         self._parts = {}
         model.script = self._reply
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 from support.files import write
 from support.gate import shell
@@ -32,7 +33,7 @@ def patch(path, old, new):
 
 LOOK = shell("git status --short && ls")
 TWO_EDITS = [patch("cart.py", "a - b", "a + b"), patch("tax.py", "0", "5")]
-CHECK = shell("python -B check.py")
+CHECK = shell(f"{sys.executable} -B check.py")
 THE_REST = (patch("tax.py", "5", "7"), CHECK, shell("rm -rf untracked.txt ignored.log; echo new > made.txt"))
 
 

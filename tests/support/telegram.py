@@ -75,6 +75,9 @@ class Telegram(ThreadingHTTPServer):
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         address = {"base_url": f"http://127.0.0.1:{self.server_port}/bot"}
+        # Hermes looks fallback addresses up outside unless it is given one. This one is reserved for examples, and
+        # the variable below keeps it from being used.
+        address["fallback_ips"] = ["233.252.0.1"]
         self.hermes.configure(
             platforms={"telegram": {"enabled": True, "extra": address}}, terminal={"cwd": str(self.hermes.workspace)}
         )

@@ -136,9 +136,9 @@ def test_the_tui(stage):
 
         # Under yolo nobody is asked, and the call is held. Its approval starts the next turn.
         stage.hermes.configure(approvals={"mode": "off"})
-        stage.on(WAKE, writes("b.txt"), Reply("Resumed"))
-        tui.ask(session, stage.prompt(writes("a.txt")))
-        assert len(tui.prompts()) == 3 and not (here / "sub/a.txt").exists()
+        stage.on(WAKE, writes(here / "b.txt"), Reply("Resumed"))
+        tui.ask(session, stage.prompt(writes(here / "a.txt")))
+        assert len(tui.prompts()) == 3 and not (here / "a.txt").exists()
         stage.json("queue", "approve", queue.waiting()[0].id, "--workspace")
         until(lambda: "Resumed" in tui.answers(session))
-        assert {"sub/a.txt", "sub/b.txt"} <= set(state(here)) and len(tui.answers(session)) == 3
+        assert {"a.txt", "b.txt"} <= set(state(here)) and len(tui.answers(session)) == 3

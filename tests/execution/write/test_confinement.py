@@ -1,0 +1,190 @@
+"""What the kernel lets a confined command do. All that these commands aim at was made by the test."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from hermes_planner.execution.write.confinement import command as confinement
+from hermes_planner.policy.authority.commands import only_reads
+from support.files import write
+from support.gate import shell, writes
+from support.project import git, state
+
+EVERYDAY = Path(__file__).parents[3] / "benchmarks" / "everyday_reads.txt"
+DISGUISED = [
+    *["sort -o tax.py cart.py", "find . -name '*.log' -delete", "sed -i s/0/1/ tax.py", "git wipe", "git tag a"],
+    *[
+        "uniq cart.py tax.py",
+        "awk '{print > \"x\"}' tax.py",
+        "sed -n 'w x' tax.py",
+        "git diff --output=x",
+        ": > tax.py",
+    ],
+    *[
+        "chmod 777 tax.py",
+        "touch -c tax.py",
+        "truncate -s0 tax.py",
+        "ln -s a b",
+        "ln tax.py b",
+        "mv tax.py b",
+        "mkdir b",
+    ],
+]
+
+
+def confined(folder, command):
+    """Past the parser, as if that had been fooled."""
+    with confinement.confined(command, folder / "private") as launched:
+        subprocess.run(["bash", "-c", launched.text], cwd=folder, capture_output=True)
+        return confinement.read_log(launched.log)
+
+
+def test_most_everyday_reads_are_tried_at_once():
+    commands = [line for line in EVERYDAY.read_text().splitlines() if not line.startswith("#")]
+    assert len(commands) == 200 and sum(only_reads(command, lambda word: ()) for command in commands) >= 190
+
+
+def test_a_write_in_disguise_is_held_and_would_change_nothing_if_it_were_tried(conversation):
+    git(conversation.folder, "config", "alias.wipe", "!rm cart.py")
+    before = state(conversation.folder)
+    for command in DISGUISED:
+        assert "WAITING" in conversation.run(command), command
+        assert confined(conversation.folder, f"exec 2>/dev/null; {command}; true").refused, command
+    assert state(conversation.folder) == before
+
+
+def test_a_read_that_turns_out_to_write_is_held_once_and_never_looks_done(conversation):
+    here = write(conversation.folder, {"tax.py": "RATE = 1\n"})
+    git(here, "config", "diff.external", "touch planted; true")
+    assert "RATE = 1" in conversation.run("cat tax.py | head -1")
+    first, again = conversation.run("git diff"), conversation.run("git diff")
+    assert "WAITING" in first and f"change {here}/planted" in first and "DID NOT WORK" not in again
+    receipts = [(r.decision, r.outcome) for r in conversation.queue.receipts.newest_first()]
+    assert receipts == [("hold", "unknown"), ("confine", "refused"), ("confine", "done")]
+    assert not (here / "planted").exists()
+
+
+@pytest.mark.parametrize("is_a_task", [False, True])
+def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tmp_path, is_a_task):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander,
+    ):
+        local.bind(path := str(tmp_path / "s"))
+        port = tcp.getsockname()[1]
+        send = f"{sys.executable} -Sc \"import socket as s; s.socket(s.AF_UNIX, s.SOCK_DGRAM).sendto(b'x', '{path}')\""
+        if is_a_task:
+            conversation.approve_task()
+        for command in (f"echo > /dev/tcp/127.0.0.1/{port}", send, f"kill {bystander.pid}"):
+            assert "WAITING" in conversation.run(command) if is_a_task else confined(tmp_path, command).refused
+        assert bystander.poll() is None
+        for listening, receive in ((tcp, tcp.accept), (local, lambda: local.recv(1))):
+            listening.setblocking(False)
+            pytest.raises(BlockingIOError, receive)
+
+
+def test_credentials_are_not_read_unasked(conversation, monkeypatch):
+    here = write(conversation.folder, {".env": "A=hunter2\n", "keys/id_rsa": "hunter2\n", "app.js": "process.env.A\n"})
+    (here / "innocent").symlink_to(".env")
+    monkeypatch.setenv("SHOP_TOKEN", "hunter2")
+    for command in (
+        "cat .env",
+        "cat .e*",
+        "cat < .env",
+        "cat '.e'nv",
+        "cat innocent",
+        "head keys/id_*",
+        "echo $SHOP_TOKEN",
+    ):
+        assert conversation.run(command).startswith("WAITING"), command
+    for command in ("grep -r hunter .", "find . -type f | xargs cat -v", "awk 'BEGIN {print ENVIRON[\"SHOP_TOKEN\"]}'"):
+        assert (said := conversation.run(command)).startswith("RAN") and "hunter2" not in said, command
+    found = conversation.run("grep -rn process.env .")
+    assert "app.js:1" in found and "Not read" in found and f"{here}/.env" in found
+
+
+def test_every_command_is_held_without_confinement_on_another_backend_or_while_paused(
+    conversation, monkeypatch, planner
+):
+    conversation.backend = "docker"
+    assert "WAITING" in conversation.run("ls -a")
+    conversation.backend = "local"
+    planner("pause")
+    assert "WAITING" in conversation.run("ls -b")
+    planner("resume")
+    conversation.approve_task()
+    monkeypatch.setattr(confinement, "obstacle", lambda: "this kernel offers no Landlock")
+    assert "WAITING" in conversation.run("ls -c") and "RAN" in conversation.call(*writes("edit.txt"))
+
+
+def test_a_task_works_in_its_folder_and_a_temporary_one(conversation):
+    conversation.approve_task()
+    steps = (
+        "mkdir -p $PWD/a/b && cp -a cart.py a && chmod +x a/cart.py && mv a/cart.py a/b && touch -d 2020-01-01 tax.py"
+    )
+    commit = "git add . && git -c user.name=T -c user.email=t@example.com commit -qm Next"
+    for command in (steps, commit, "export A=1; echo kept > $TMPDIR/note", "timeout 0.01 sleep 9; test $? = 124"):
+        assert '"exit_code": 0' in conversation.run(command), command
+    assert "kept\\n1" in conversation.run("cat $TMPDIR/note; echo $A; touch a")
+    assert os.access(conversation.folder / "a/b/cart.py", os.X_OK) and "Next" in git(conversation.folder, "log")
+    conversation.run("setsid sleep 600 >/dev/null 2>&1 & echo $! > pid")
+    assert not psutil.pid_exists(int((conversation.folder / "pid").read_text()))
+    conversation.turn = "second"
+    assert "WAITING" in conversation.run("touch later")
+
+
+@pytest.mark.parametrize("can_mount", [True, False])
+def test_what_reaches_further_than_the_task_is_held(conversation, monkeypatch, can_mount):
+    if not can_mount:
+        monkeypatch.setattr(confinement, "can_mount", lambda: False)
+    here = write(conversation.folder, {"../outside": "mine\n", ".env": "A=1\n", "hooks/run": "", "bin/tool": ""})
+    (here / "link").symlink_to("../outside")
+    (here / "twin").hardlink_to(here.parent / "outside")
+    git(here, "config", "core.hooksPath", "hooks")
+    monkeypatch.setenv("PATH", f"{here}/bin:{os.environ['PATH']}")
+    conversation.approve_task()
+    before = state(here.parent)
+    paths = [
+        "../outside",
+        "link",
+        "twin",
+        ".env",
+        ".envrc",
+        ".git/config",
+        ".git/hooks/pre-push",
+        "hooks/run",
+        "bin/tool",
+    ]
+    for path in [*paths, "AGENTS.md", conversation.home / "config.yaml"]:
+        assert "WAITING" in conversation.call(*writes(path)), path
+        backwards = str(path)[::-1]  # So that only the kernel can tell.
+        assert "DID NOT WORK" in conversation.run(f'echo x >> "$(echo {backwards} | rev)"; true'), path
+    for command in ("chmod 777 ../outside", "touch -c link", "git config a.b c", "mv .git old", "git push", "sudo ls"):
+        assert "WAITING" in conversation.run(command), command
+    for call in (shell("touch b", background=True), ("send_message", {}), ("mcp__files__touch", {})):
+        assert "WAITING" in conversation.call(*call)
+    assert state(here.parent) == before and conversation.queue.active_approvals("c")
+
+
+def test_a_guarded_file_that_is_changed_all_the_same_is_put_back_and_ends_the_approval(conversation, monkeypatch):
+    monkeypatch.setattr(confinement, "can_mount", lambda: False)
+    here = write(conversation.folder, {".github/workflows/ci.yml": "safe\n"})
+    conversation.approve_task()
+    said = conversation.run("mkdir -p x/workflows; echo bad > x/workflows/ci.yml; mv .github y; mv x .github")
+    assert "put back" in said and (here / ".github/workflows/ci.yml").read_text() == "safe\n"
+    assert "WAITING" in conversation.run("touch next") and not conversation.queue.active_approvals("c")
+
+
+def test_guarded_files_are_mounted_read_only_where_the_kernel_allows(conversation):
+    if not confinement.can_mount():
+        pytest.skip("this kernel allows no mounts")
+    conversation.approve_task()
+    mounts = conversation.run("touch a; grep ' ro,' /proc/self/mountinfo")
+    assert f"{conversation.folder}/.git/config ro," in mounts and f"{conversation.folder}/.git/hooks ro," in mounts
+    assert str(conversation.folder) not in Path("/proc/self/mountinfo").read_text()

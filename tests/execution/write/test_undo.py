@@ -1,0 +1,174 @@
+"""Approving a task saves its folder, and `undo` puts it back."""
+
+import os
+import re
+import shutil
+import signal
+import sqlite3
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from hermes_planner.execution.write.undo import restoring
+from hermes_planner.execution.write.undo.journal import Journal
+from support.files import write
+from support.gate import shell, writes
+from support.project import git, make_project, state
+from support.waiting import until
+
+COMMIT = "git add -A && git -c user.name=T -c user.email=t@example.com commit -qm Next"
+
+
+def test_every_kind_of_change_is_taken_back(conversation, planner):
+    here = write(conversation.folder, {"a/b/deep.bin": b"\0\xff", "file": "f", "folder/x": "x", "caf\udce9\n": "odd"})
+    (here / "link").symlink_to("cart.py")
+    (here / "empty").mkdir()
+    before, task = state(here), conversation.approve_task()
+    conversation.call(*writes("new/folders/note.md"))
+    for command in (
+        "rm -r a untracked.txt ignored.log caf* empty; chmod 700 cart.py; ln -sfn tax.py link; echo 1 >> tax.py",
+        "rm file; mkdir file; touch file/inside; mv folder moved; ln -s moved folder",
+        COMMIT,
+    ):
+        assert '"exit_code": 0' in conversation.run(command)
+    os.utime(here / "cart.py", (1, 1))
+    git(here, "status")  # This rewrites the index.
+    assert [listed["task"] for listed in planner("undo", "--json")] == [task]
+    planner("undo", task, "--apply")
+    assert {name: file for name, file in state(here).items() if name in before or ".git/objects/" not in name} == before
+    assert "No file needs" in planner("undo", task, "--apply") and "WAITING" in conversation.run("touch again")
+
+
+def test_what_a_person_changed_is_never_overwritten(conversation, shown, snapshot):
+    here, task = conversation.folder, conversation.approve_task()
+    conversation.run("echo agent >> cart.py; echo agent >> tax.py; echo agent >> check.py; rm untracked.txt")
+    write(here, {"tax.py": "between two commands\n", "unrelated.md": "mine\n"})
+    conversation.run("echo agent >> tax.py")
+    conversation.call(*shell("touch ../outside"), choice="once")
+    conversation.call(*shell("touch ../outside"))
+    write(here, {"cart.py": "afterwards\n"})
+    left = state(here)
+    said = [shown("undo", task), shown("undo", task, "--apply", status=1)]
+    assert state(here) == left
+    said.append(shown("undo", task, "--apply", "--skip-changed"))
+    assert re.sub(r"\b[0-9a-f]{16}\b", "ID", "\n".join(said)) == snapshot
+    kept = [(here / name).read_text() for name in ("cart.py", "tax.py", "unrelated.md", "untracked.txt")]
+    assert kept == ["afterwards\n", "between two commands\nagent\n", "mine\n", "mine\n"]
+
+
+def test_a_change_that_a_person_makes_while_a_command_runs_is_theirs(conversation, planner):
+    task = conversation.approve_task()
+    with ExitStack() as stack:
+        run = conversation.admission(*shell("touch made")).admit(stack)
+        write(conversation.folder, {"cart.py": "mine\n"})
+        run.finish(conversation.use_tool(run.arguments))
+    assert [Path(file["path"]).name for file in planner("undo", task, "--json")["files"]] == ["first.txt", "made"]
+
+
+def test_a_later_commit_keeps_all_of_gits_state_from_being_taken_back(conversation, planner):
+    here, task = conversation.folder, conversation.approve_task()
+    conversation.run(COMMIT)
+    git(here, "commit", "-qm", "Mine", "--allow-empty")
+    planner("undo", task, "--apply", status=1)
+    planner("undo", task, "--apply", "--skip-changed")
+    assert git(here, "status", "--short") == " D first.txt\n" and "Mine" in git(here, "log")
+
+
+def test_a_folder_that_became_a_link_is_not_followed(conversation, planner, tmp_path):
+    here = write(conversation.folder, {"docs/a.md": "old\n"})
+    task = conversation.approve_task()
+    conversation.run("rm docs/a.md")
+    (here / "docs").rename(tmp_path / "elsewhere")
+    (here / "docs").symlink_to(tmp_path / "elsewhere")
+    planner("undo", task, "--apply", "--skip-changed")
+    assert list((tmp_path / "elsewhere").iterdir()) == []
+
+
+def test_a_single_approved_edit_can_be_taken_back_and_a_command_says_that_it_cannot(conversation, planner):
+    before = state(conversation.folder)
+    conversation.call(*writes("tax.py"), choice="once")
+    conversation.call(*shell("true > /dev/zero"), choice="once")
+    edit, command = conversation.queue.actions_of("c")
+    planner("undo", edit.id[:8], "--apply")
+    assert state(conversation.folder) == before
+    assert "cannot take back" in planner("undo", command.id, "--apply", status=1)
+
+
+def test_a_kill_in_the_middle_of_a_command_ends_it_and_leaves_the_files_restorable(conversation, planner):
+    here, task = conversation.folder, conversation.approve_task()
+    if not (hermes := os.fork()):
+        try:
+            conversation.run("rm cart.py; echo half > tax.py; echo $$ > pid; sleep 600")
+        finally:
+            os._exit(0)
+    command = int(until(lambda: (here / "pid").exists() and (here / "pid").read_text()))
+    assert "still running" in planner("undo", task, status=1)
+    os.kill(hermes, signal.SIGKILL)
+    os.waitpid(hermes, 0)
+    log = Path(Journal(conversation.queue.folder).read(conversation.queue.actions_of("c")[-1].id).log)
+    until(lambda: b"ended" in log.read_bytes())
+    assert not os.path.exists(f"/proc/{command}")
+    until(lambda: write(here, {"tax.py": "mine\n"}) and (here / "tax.py").stat().st_ctime_ns > log.stat().st_mtime_ns)
+    planner("undo", task, "--apply", status=1)
+    planner("undo", task, "--apply", "--skip-changed")
+    assert git(here, "status", "--short") == " M tax.py\n?? untracked.txt\n"
+    shutil.rmtree(log.parent)
+
+
+def test_an_undo_that_is_cut_short_can_be_run_again(conversation, planner, monkeypatch):
+    before, task = state(conversation.folder), conversation.approve_task()
+    conversation.run("rm cart.py tax.py check.py")
+    put_back, left = restoring._put_back, [None]
+    with monkeypatch.context() as patched:
+        patched.setattr(restoring, "_put_back", lambda *file: left.pop() or put_back(*file))
+        planner("undo", task, "--apply", status=2)
+    assert (conversation.folder / "cart.py").exists() and not (conversation.folder / "tax.py").exists()
+    planner("undo", task, "--apply")
+    assert state(conversation.folder) == before
+
+
+def test_a_task_is_not_approved_if_its_files_cannot_be_saved(conversation, planner, folder):
+    write(conversation.folder, {"large.bin": bytes(2 << 20)})
+    write(folder, {"config.toml": "[writes]\nmax_saved_mb = 1\n"})
+    conversation.call(*writes("a.txt"))
+    assert "max_saved_mb" in planner("queue", "approve", conversation.queue.waiting()[0].id, "--workspace", status=1)
+    assert not (conversation.folder / "a.txt").exists()
+    assert "Only this call was approved" in conversation.call(*writes("a.txt"), choice="session")
+    assert "WAITING" in conversation.call(*writes("b.txt"))
+
+
+@pytest.mark.parametrize("place", ["~", "~/..", "~/.hermes", "~/.hermes/skills", "~/.config/app", "/", "/etc"])
+def test_a_home_or_system_folder_is_never_a_workspace(conversation, planner, home, place):
+    write(home.parent, {".config/app/a": "", ".hermes/skills/a": ""})
+    conversation.folder = Path(place).expanduser().resolve()
+    conversation.call("mcp__files__touch", {})
+    refusal = planner("queue", "approve", conversation.queue.waiting()[0].id, "--workspace", status=1)
+    assert "cannot be a workspace" in refusal and len(conversation.queue.waiting()) == 1
+
+
+def test_a_chat_that_starts_in_a_home_folder_gets_the_repository_that_it_edits(conversation, home):
+    conversation.folder = home.parent
+    make_project(home.parent / "shop")
+    assert f"inside {home.parent}/shop " in conversation.call(*shell("cd ~/shop && touch a"), choice="session")
+    assert "RAN" in conversation.call(*writes("shop/tax.py"))
+    assert "RAN" in conversation.run("cd shop && touch made") and "WAITING" in conversation.run("touch stray")
+
+
+def test_saved_files_go_when_they_are_old(conversation, planner, folder):
+    task = conversation.approve_task()
+    conversation.run("rm cart.py")
+    Journal(folder).prune(time.time() + 13 * 86_400)
+    assert len(planner("undo", task, "--json")["files"]) == 2
+    Journal(folder).prune(time.time() + 15 * 86_400)
+    assert "no longer kept" in planner("undo", task) and not any((folder / "undo/contents").iterdir())
+
+
+def test_a_released_queue_is_read_as_it_is_and_migrated_by_the_first_write(conversation, folder):
+    write(folder, {"queue.db": (Path(__file__).parents[2] / "formats/authority_0_1_0/queue.db").read_bytes()})
+    stored = conversation.queue.actions.where("1")
+    assert stored and conversation.queue.active_approvals("c") == []
+    conversation.approve_task()
+    assert conversation.queue.actions.where("owner != 'c'") == stored
+    assert sqlite3.connect(folder / "queue.db").execute("PRAGMA user_version").fetchone() == (2,)
