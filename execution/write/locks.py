@@ -1,8 +1,9 @@
 """Tells work in progress from work whose process died. The kernel drops a lock with its holder; a pid gets reused."""
 
+import os
 import zlib
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from ..storage.home import make_private
@@ -33,27 +34,25 @@ def working(folder: Path, conversation: str) -> AbstractContextManager[None]:
     return locked(_of_conversation(folder, "working", conversation))
 
 
-def deciding(folder: Path, conversation: str) -> AbstractContextManager[None]:
-    """The conversation goes on only when all that one command approved has run."""
-    return locked(_of_conversation(folder, "deciding", conversation))
+@contextmanager
+def deciding(folder: Path, conversation: str) -> Iterator[None]:
+    """The conversation goes on only when all that one command approved has run. It keeps no other command waiting."""
+    mark = Path(f"{_of_conversation(folder, 'deciding', conversation)}-{os.getpid()}")
+    with claimed(mark, wait_s=1):
+        try:
+            yield
+        finally:
+            mark.unlink(missing_ok=True)
 
 
 def is_being_decided(folder: Path, conversation: str) -> bool:
-    return is_held(_of_conversation(folder, "deciding", conversation))
-
-
-def in_order(conversations: Iterable[str]) -> list[str]:
-    """One for each lock, in the order in which every process takes them."""
-    return [conversation for _, conversation in sorted({_slot(each): each for each in conversations}.items())]
-
-
-def _slot(conversation: str) -> int:
-    """Conversations never end, so their locks cannot be removed. They share a few thousand names instead."""
-    return zlib.crc32(conversation.encode()) % 4_096
+    start = _of_conversation(folder, "deciding", conversation)
+    return any(map(is_held, start.parent.glob(f"{start.name}-*")))
 
 
 def _of_conversation(folder: Path, purpose: str, conversation: str) -> Path:
-    return make_private(folder) / "locks" / f"{purpose}-{_slot(conversation)}"
+    """Conversations never end, so their locks cannot be removed. They share a few thousand names instead."""
+    return make_private(folder) / "locks" / f"{purpose}-{zlib.crc32(conversation.encode()) % 4_096}"
 
 
 def forget(folder: Path, id: str) -> None:

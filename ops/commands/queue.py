@@ -69,7 +69,7 @@ def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
     actions, singly = decisions.named(queue, options.ids)
     decided: list[Decided] = []
     with ExitStack() as stack:
-        for conversation in locks.in_order({action.owner for action in actions}):
+        for conversation in {action.owner for action in actions}:
             stack.enter_context(locks.deciding(queue.folder, conversation))
         approval, deciding = _deciding(queue, [queue.actions.find(action.id) for action in actions], singly, options)
         for each in deciding:

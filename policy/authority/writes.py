@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, Protocol
 
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.records import Record
@@ -27,9 +27,7 @@ class WriteSettings(Record):
 
     expiry_minutes: float = Field(default=1_440, gt=0, le=43_200, strict=True)
     """How long a held action, and then its grant, stays good."""
-    trust_approvals: int = Field(
-        default=5, ge=1, strict=True, validation_alias=AliasChoices("trust_approvals", "lane_approvals")
-    )
+    trust_approvals: int = Field(default=5, ge=1, strict=True, alias="lane_approvals")
     """The approvals that a path needs before it can be trusted. Release 0.1.0's config.toml has the other name."""
     go_on: bool = Field(default=True, strict=True)
     """Whether an idle conversation takes a turn by itself once one of its held calls is decided."""

@@ -33,7 +33,7 @@ def reports(live):
 
 
 def test_trust_is_earned_by_approvals_and_lost_by_a_rejection(live):
-    live.hermes.configure_planner("deadline_ms = 30000\n[writes]\nlane_approvals = 2\n")
+    live.hermes.configure_planner("deadline_ms = 30000\n[writes]\ntrust_approvals = 2\n")
     folder = write(live.workspace / "earned", {f"{n}.md": "old\n" for n in range(4)})
     edits = [("patch", {"path": f"earned/{n}.md", "old_string": "old", "new_string": "new"}) for n in range(4)]
     first, second, third = live.hold(edits[:3])
@@ -125,7 +125,7 @@ def test_a_single_file_can_be_trusted_only_if_it_is_a_document(home, workspace):
 
 def test_even_force_trusts_no_commands_code_or_hermes_home(home, workspace):
     for tool in ("terminal", "execute_code", "send_message", "memory", "mcp__files__touch", "write_file_to_disk"):
-        with pytest.raises(Refusal, match="stays at act"):
+        with pytest.raises(Refusal, match="stays at held for approval"):
             promote(home, tool, workspace, force=True)
     (workspace / "link").symlink_to(home)
     for path in ("/", home.parent, home, home / "plugin-data", workspace / "link", workspace / "absent", "~/.config"):

@@ -17,7 +17,7 @@ from support.project import make_project
 
 
 class Conversation:
-    """The gate's decisions with the real kernel and stores, and with bash and a plain write in place of Hermes's tools."""
+    """The gate with the real kernel and stores. Bash and a plain write stand in for Hermes's tools."""
 
     def __init__(self, home, folder):
         self.home, self.folder, self.queue = home, folder, WriteQueue(home)

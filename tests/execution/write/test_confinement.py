@@ -86,7 +86,8 @@ def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tm
         assert bystander.poll() is None
         for listening, receive in ((tcp, tcp.accept), (local, lambda: local.recv(1))):
             listening.setblocking(False)
-            pytest.raises(BlockingIOError, receive)
+            with pytest.raises(BlockingIOError):
+                receive()
 
 
 def test_credentials_are_not_read_unasked(conversation, monkeypatch):
