@@ -14,7 +14,7 @@ from ...policy.authority.writes import FILE_TOOLS, PlannedCall, WriteSettings, f
 from . import locks, notices, prompting, workspace
 from .confinement import command as confinement
 from .entries import excerpt
-from .preview import Surroundings, after_refusal, preview
+from .preview import AgentEnvironment, after_refusal, preview
 from .queue import WriteQueue
 from .records import Action, GatedCall, Order
 from .running import ActionRun, ReadOnlyRun, output_of
@@ -33,7 +33,7 @@ class Admission:
         self,
         home: Path,
         call: GatedCall,
-        around: Surroundings,
+        around: AgentEnvironment,
         tasks: Sequence[PlannedCall] | None,
         prompt: prompting.Prompt | None,
         on_hold: Callable[[], None],

@@ -127,7 +127,7 @@ def order_opening(order: Order, actor: str, flags: Sequence[str]) -> ReceiptEntr
         actor=actor,
         capability="order",
         asked=excerpt(order.request),
-        rung="propose" if order.dry_run else "act",
+        rung="propose",
         evidence=[f"flags in force: {', '.join(flags) or 'none'}"],
         decision="propose" if order.dry_run else "run",
         reason="a dry run: writes are only previewed" if order.dry_run else "WRITE is on, and writes wait at the gate",
@@ -145,6 +145,7 @@ def order_closing(order: Order, actions: Sequence[Action]) -> ReceiptEntry:
     return ReceiptEntry.closing(
         order.id,
         outcome=order.state,
+        rung="act" if any(action.state in ("done", "failed", "unknown") for action in actions) else "propose",
         result=excerpt(order.reason),
         answer=excerpt(order.answer),
         session=order.session,

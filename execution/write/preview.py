@@ -34,7 +34,7 @@ class Objection(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surroundings:
+class AgentEnvironment:
     """What only the agent's own process knows."""
 
     backend: str
@@ -47,7 +47,7 @@ class Surroundings:
     verdict: Callable[[str], Objection | None]
 
 
-def preview(call: GatedCall, around: Surroundings) -> Preview:
+def preview(call: GatedCall, around: AgentEnvironment) -> Preview:
     arguments = call.arguments
     if call.tool == "terminal" and isinstance(arguments.get("command"), str):
         return _command(call, around)
@@ -66,7 +66,7 @@ def preview(call: GatedCall, around: Surroundings) -> Preview:
     )
 
 
-def _command(call: GatedCall, around: Surroundings) -> Preview:
+def _command(call: GatedCall, around: AgentEnvironment) -> Preview:
     command, workdir = call.arguments["command"], call.arguments.get("workdir")
     folder = around.locate(str(workdir)) if workdir else call.cwd
     others = {name: value for name, value in call.arguments.items() if name not in ("command", "workdir")}
@@ -164,5 +164,5 @@ def _as_text(arguments: Mapping[str, Any]) -> str:
     return json.dumps(arguments, indent=2, ensure_ascii=False)
 
 
-def _elsewhere(around: Surroundings) -> str | None:
+def _elsewhere(around: AgentEnvironment) -> str | None:
     return None if around.backend == "local" else f"it acts on the {around.backend} backend, which cannot be inspected"

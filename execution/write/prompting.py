@@ -22,13 +22,13 @@ class PromptText(NamedTuple):
     """What Once and Session would do."""
 
 
-class Choice(NamedTuple):
+class PersonsChoice(NamedTuple):
     answer: Literal["once", "session", "deny"]
     person: str
     reason: str | None = None
 
 
-Prompt = Callable[[PromptText, Callable[[], bool]], Choice | None]
+Prompt = Callable[[PromptText, Callable[[], bool]], PersonsChoice | None]
 """Gives a choice only if an allowed person made it. It stops waiting once its second argument returns true."""
 
 
@@ -47,7 +47,7 @@ def ask(queue: WriteQueue, action: Action, prompt: Prompt) -> tuple[Action, str 
     return queue.actions.find(action.id), note
 
 
-def _store(queue: WriteQueue, action: Action, choice: Choice) -> str | None:
+def _store(queue: WriteQueue, action: Action, choice: PersonsChoice) -> str | None:
     if choice.answer == "deny":
         queue.close_action(decisions.reject(queue, action, choice.person, choice.reason))
         return None

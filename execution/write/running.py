@@ -16,7 +16,7 @@ from .confinement.command import CommandLog, ConfinedCommand, confined, read_log
 from .queue import WriteQueue
 from .records import Action, GatedCall, WorkspaceApproval
 from .targets import entry_path, look_at
-from .undo.journal import Journal, Step
+from .undo.journal import Journal, JournalEntry
 from .undo.restoring import Restoration, restore
 from .undo.versions import CannotSave
 
@@ -66,7 +66,7 @@ class ActionRun:
     ) -> None:
         self._queue, self.action, self._approval = queue, action, approval
         self._journal = Journal(queue.folder)
-        self._step: Step | None = None
+        self._step: JournalEntry | None = None
         self._command: ConfinedCommand | None = None
         self._guarded = ""
         is_edit, is_covered = action.call.tool in FILE_TOOLS, action.is_covered
@@ -135,7 +135,7 @@ def output_of(result: object) -> str:
     return str(_fields(result).get("output") or "")
 
 
-def _put_back(changes: Step, guarded: list[str], aside: Path, journal: Journal) -> list[str]:
+def _put_back(changes: JournalEntry, guarded: list[str], aside: Path, journal: Journal) -> list[str]:
     """With the folders that lead to them. What is there now is kept, in case a person wrote it meanwhile."""
     after = changes.after or {}
     folders = {str(folder) for path in guarded if path in changes.before for folder in Path(path).parents}

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...execution.hermes.gate.sender import ChatSender
-from ...execution.write.prompting import Choice
+from ...execution.write.prompting import PersonsChoice
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Action
 from ...planner.errors import PlannerError
@@ -36,7 +36,7 @@ def run_command(home: Path, words: Sequence[str]) -> str:
     return result.stdout.strip()
 
 
-def carry_out(home: Path, action: str, choice: Choice) -> str:
+def carry_out(home: Path, action: str, choice: PersonsChoice) -> str:
     """For a button that was pressed after its prompt had timed out. Session falls back to Once, as it does in time."""
     words = ["queue", "reject" if choice.answer == "deny" else "approve", action, f"--chosen-by={choice.person}"]
     if choice.answer == "session":

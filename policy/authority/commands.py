@@ -12,7 +12,7 @@ _NAMES_A_SECRET_VARIABLE = re.compile(rf"\$\{{?(?=[A-Z_])\w*{SECRET_VARIABLE}")
 _SYSTEM_SECRETS = r"^/etc/g?shadow-?$|^/etc/ssh/ssh_host_\w+_key$|^/proc/.+/environ$"
 _NEEDS_PRIVILEGES = frozenset({"sudo", "su", "doas", "pkexec"})
 # Confined, these would leave things out without a word, or never end.
-_MISLEADS = frozenset({"htop", "lsof", "netstat", "printenv"})
+_MISLEADS = frozenset({"htop", "lsof", "netstat", "printenv", "ss"})
 _WORD = re.compile(r"""[^\s'"`;&|<>()=:,]+""")
 _EXCLUSION = re.compile(r"--exclude(?:-dir)?[= ]\S+")
 

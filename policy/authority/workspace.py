@@ -18,6 +18,8 @@ _RUN_OUTSIDE = r"""(?ix:(?:^|/)(?:
     | \.vscode | \.idea | \.devcontainer | \.direnv | \.?mise\.toml | \.(?:bash|zsh|vim|ex)rc | \.(?:bash_)?profile
     | \.hermes | \.claude | \.codex | \.cursor | \.cursorrules | \.mcp\.json | \.?(?:agents|claude|gemini|hermes)\.md
 )(?:/|$)|(?:^|/)\.git$)"""
+# Hermes checks a TypeScript file with this after each edit.
+_RUN_BY_HERMES = r"(?:^|/)node_modules/(?:\.bin/tsc|typescript)(?:/|$)"
 # Installed packages hold such names by the hundred, as samples that nothing runs.
 _NOT_IN_A_PACKAGE = r"^(?!(?:.*/)?(?:node_modules|site-packages)/)"
 
@@ -50,4 +52,4 @@ def guarded_pattern(folder: str, run_from: Iterable[str]) -> str:
     """
     inside = [re.escape(path[len(folder) + 1 :]) for path in run_from if path.startswith(f"{folder}/")]
     named = f"{_NOT_IN_A_PACKAGE}.*?(?:{_RUN_OUTSIDE}|{CREDENTIAL_PATH})"
-    return "(?s)" + "|".join([named, *(f"^{path}(?:/|$)" for path in inside)])
+    return "(?s)" + "|".join([named, _RUN_BY_HERMES, *(f"^{path}(?:/|$)" for path in inside)])

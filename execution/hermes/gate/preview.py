@@ -8,19 +8,19 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ...write.preview import Objection, Surroundings
+from ...write.preview import AgentEnvironment, Objection
 from ...write.protected import protected_folders
 from ..host import terminal_backend
 from ..internals import internal
 from .rehearsal import rehearse
 
 
-def surroundings(home: Path, task_id: str) -> Surroundings:
+def surroundings(home: Path, task_id: str) -> AgentEnvironment:
     from agent.runtime_cwd import resolve_agent_cwd
     from hermes_cli.config import load_config_readonly
 
     locate = _locator(task_id)
-    return Surroundings(
+    return AgentEnvironment(
         backend=terminal_backend(load_config_readonly()),
         directory=str(resolve_agent_cwd()),
         protected=protected_folders(home),

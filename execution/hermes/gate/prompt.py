@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ...write.prompting import Choice, PromptText
+from ...write.prompting import PersonsChoice, PromptText
 from ...write.records import Surface
 from ..internals import internal
 from . import surfaces
@@ -39,7 +39,7 @@ class HermesPrompt:
     ) -> None:
         self._surface, self._on_silence, self._is_unattended = surface, on_silence, is_unattended
 
-    def __call__(self, text: PromptText, is_decided: Callable[[], bool]) -> Choice | None:
+    def __call__(self, text: PromptText, is_decided: Callable[[], bool]) -> PersonsChoice | None:
         if self._is_unattended():
             return None
         ask = self._at_the_terminal if self._surface.kind == "terminal" else self._through_the_gateway
@@ -110,7 +110,7 @@ class LateButtons:
         internal("tools.approval", "_gateway_queues")[key] = [entry]
         return cls(surface, key, entry)
 
-    def choice(self) -> Choice | None:
+    def choice(self) -> PersonsChoice | None:
         return _choice(self._entry.result, None, self._surface)
 
     def close(self) -> None:
@@ -139,12 +139,12 @@ def not_asked_again(command: str) -> Iterator[None]:
         approved -= added
 
 
-def _choice(answer: str | None, reason: str | None, surface: Surface) -> Choice | None:
+def _choice(answer: str | None, reason: str | None, surface: Surface) -> PersonsChoice | None:
     if answer in ("session", "always"):
-        return Choice("session", surfaces.person_at(surface))
+        return PersonsChoice("session", surfaces.person_at(surface))
     if answer == "once":
-        return Choice("once", surfaces.person_at(surface))
-    return Choice("deny", surfaces.person_at(surface), reason) if answer == "deny" else None
+        return PersonsChoice("once", surfaces.person_at(surface))
+    return PersonsChoice("deny", surfaces.person_at(surface), reason) if answer == "deny" else None
 
 
 @contextmanager

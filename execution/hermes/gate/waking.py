@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...write import locks, notices
-from ...write.prompting import Choice
+from ...write.prompting import PersonsChoice
 from ...write.queue import WriteQueue, calls_for_a_turn
 from ...write.records import Surface
 from ...write.settings import settings_or_defaults
@@ -16,7 +16,7 @@ from . import surfaces
 from .prompt import LateButtons
 
 POLL_S = 1.0
-Decide = Callable[[Path, str, Choice], object]
+Decide = Callable[[Path, str, PersonsChoice], object]
 """Carries out a choice on an action of the queue in a home, as the `queue` command does."""
 log = logging.getLogger("hermes_planner")
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ....policy.authority.commands import SECRET_VARIABLE, unreadable_pattern
 from ...sandbox.confine import available_confinement
 from . import seccomp_filter
-from .limits import ENDED, REFUSED, STARTED, TOUCHED, WITHHELD, Limits
+from .limits import ENDED, REFUSED, STARTED, TOUCHED, WITHHELD, CommandLimits
 
 _START = "import sys; sys.path.append(sys.argv[1]); from confinement import launcher; launcher.{}(sys.argv[2])"
 # Hermes's shell sources this, so that a `cd` in the command lasts.
@@ -71,7 +71,7 @@ def confined(command: str, private: Path, writable: WritableFolder | None = None
     with tempfile.TemporaryDirectory(prefix="hermes-planner-") as name:
         folder = Path(name).resolve()
         (folder / "tmp").mkdir()
-        limits = Limits(
+        limits = CommandLimits(
             command=command,
             shell=shutil.which("bash") or "/bin/bash",
             owner=os.getpid(),

@@ -11,7 +11,7 @@ import re
 import struct
 import sys
 
-from .limits import REFUSED, STARTED, Limits
+from .limits import REFUSED, STARTED, CommandLimits
 from .supervisor import DEVICES, Supervisor, checked, libc
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -36,7 +36,7 @@ eval "set --; $1"
 def main(folder: str) -> None:
     """`folder` holds the limits, and takes the log and the command's last directory."""
     with open(f"{folder}/limits", "rb") as file:
-        limits = Limits(**marshal.load(file))
+        limits = CommandLimits(**marshal.load(file))
     supervisor = Supervisor(limits, os.open(f"{folder}/log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
     try:
         if limits.read_only is not None:
@@ -72,7 +72,7 @@ def mount_read_only(paths: list[str]) -> None:
     os.chdir(cwd)  # It may lie under one of the new mounts.
 
 
-def _become_the_command(limits: Limits, folder: str, supervisor: Supervisor, channel: _socket.socket) -> None:
+def _become_the_command(limits: CommandLimits, folder: str, supervisor: Supervisor, channel: _socket.socket) -> None:
     environment = _environment(limits)
     os.dup2(os.open(f"{folder}/cwd", os.O_WRONLY | os.O_CREAT, 0o600), _CWD_DESCRIPTOR)
     checked(libc.prctl(_NO_NEW_PRIVILEGES, 1, 0, 0, 0))
@@ -86,7 +86,7 @@ def _become_the_command(limits: Limits, folder: str, supervisor: Supervisor, cha
     os.execve(limits.shell, ["bash", "-c", _SCRIPT, "bash", limits.command], environment)
 
 
-def _environment(limits: Limits) -> dict[str, str]:
+def _environment(limits: CommandLimits) -> dict[str, str]:
     inherited = dict(os.environ)
     if not limits.workspace:
         is_secret = re.compile(limits.secret_variable).search
@@ -115,7 +115,7 @@ def _drop_capabilities() -> None:
     checked(libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
 
 
-def _load_filter(limits: Limits) -> int:
+def _load_filter(limits: CommandLimits) -> int:
     """The descriptor on which the kernel asks the supervisor."""
     seccomp = next(number for number, name in limits.call_names.items() if name == "seccomp")
     code = ctypes.create_string_buffer(limits.seccomp_filter)

@@ -4,7 +4,7 @@
 STARTED, ENDED, REFUSED, WITHHELD, TOUCHED = "started", "ended", "refused", "withheld", "touched"
 
 
-class Limits:
+class CommandLimits:
     """Not a dataclass, whose import would add a third to the launcher's time."""
 
     def __init__(

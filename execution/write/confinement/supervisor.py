@@ -16,7 +16,7 @@ import select
 import stat
 import struct
 
-from .limits import ENDED, REFUSED, TOUCHED, WITHHELD, Limits
+from .limits import ENDED, REFUSED, TOUCHED, WITHHELD, CommandLimits
 
 libc = ctypes.CDLL(None, use_errno=True)
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
@@ -26,7 +26,7 @@ _GO_ON, _DONE = -1, 0
 _AT_CWD, _NO_FOLLOW = -100, 0x100
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Programs try these as a matter of course, and do as well without.
-_OPTIONAL_FILES, _OPTIONAL_FOLDER = ("/dev/tty", "/index.lock"), "/__pycache__"
+_OPTIONAL_FILES, _OPTIONAL_FOLDER = ("/dev/tty", "/index.lock", "/.config", "/.config/procps"), "/__pycache__"
 _NAME_SERVICES = (b"/nscd/", b"/systemd/userdb/", b"/sss/pipes/")
 _OWN_FILES = {"/proc/self/": "", "/proc/thread-self/": "", "/dev/fd/": "fd/"}
 _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
@@ -85,7 +85,7 @@ class SystemCall:
 
 
 class Supervisor:
-    def __init__(self, limits: Limits, log: int) -> None:
+    def __init__(self, limits: CommandLimits, log: int) -> None:
         self._limits, self._log = limits, log
         self._noted: set[tuple[str, str]] = set()
         self.scratch = [limits.temporary]
@@ -232,7 +232,7 @@ class Supervisor:
             is_tcp = family in (_socket.AF_INET, _socket.AF_INET6) and kind == _socket.SOCK_STREAM
             if is_local or (is_tcp and protocol in (0, _socket.IPPROTO_TCP)):
                 return _GO_ON
-            if family == _socket.AF_NETLINK and self._limits.workspace:  # The C library asks before any look-up.
+            if family == _socket.AF_NETLINK:  # The C library asks before any look-up.
                 return errno.EACCES
         return self._refuse("use the network")
 

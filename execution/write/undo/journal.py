@@ -22,7 +22,7 @@ _DAY_S = 86_400
 _CHANGED_LATER = Version("file", "changed after the command had ended", 0, 0, 0)
 
 
-class Step(NamedTuple):
+class JournalEntry(NamedTuple):
     """One action. A path that `before` or `after` lacks did not exist then."""
 
     action: str
@@ -53,16 +53,16 @@ class Journal:
             with self._lock():
                 self.versions.save_paths(paths)
 
-    def begin_command(self, action: str, folder: str) -> Step:
+    def begin_command(self, action: str, folder: str) -> JournalEntry:
         with self._lock():
-            return self.write(Step(action, time.time(), self.versions.save_folder(folder), [], folder))
+            return self.write(JournalEntry(action, time.time(), self.versions.save_folder(folder), [], folder))
 
-    def begin_edit(self, action: str, files: Iterable[str]) -> Step:
+    def begin_edit(self, action: str, files: Iterable[str]) -> JournalEntry:
         paths = sorted({path for file in files for path in (file, *_missing_folders(file))})
         with self._lock():
-            return self.write(Step(action, time.time(), self.versions.save_paths(paths), paths))
+            return self.write(JournalEntry(action, time.time(), self.versions.save_paths(paths), paths))
 
-    def changes(self, step: Step) -> Step:
+    def changes(self, step: JournalEntry) -> JournalEntry:
         """The step with all that differs by now, whoever changed it."""
         if step.folder:
             now = self.versions.look_at_folder(step.folder)
@@ -71,14 +71,14 @@ class Journal:
         changed = [path for path in step.before.keys() | now.keys() if step.before.get(path) != now.get(path)]
         return _only(step._replace(after=now, folder=None), changed)
 
-    def end(self, changes: Step, but: Collection[str] = ()) -> None:
+    def end(self, changes: JournalEntry, but: Collection[str] = ()) -> None:
         own = _its_own(changes)
         self.write(_only(own, set(own.paths) - set(but)))
 
     def actions(self) -> set[str]:
         return {path.stem for path in self._steps.glob("*.json")}
 
-    def read(self, action: str) -> Step | None:
+    def read(self, action: str) -> JournalEntry | None:
         path = self._steps / f"{action}.json"
         if not path.exists():
             return None
@@ -88,11 +88,11 @@ class Journal:
                 raise PlannerError(f"{path} is from a newer release; upgrade hermes-planner")
             for side in filter(stored.get, ("before", "after")):
                 stored[side] = {file: Version(*version) for file, version in stored[side].items()}
-            return Step(**stored)
+            return JournalEntry(**stored)
         except (ValueError, KeyError, TypeError) as error:
             raise PlannerError(f"{path} is damaged, so that action cannot be undone; remove the file") from error
 
-    def after_a_crash(self, step: Step) -> Step:
+    def after_a_crash(self, step: JournalEntry) -> JournalEntry:
         """For a step that never ended. A confined command's launcher outlives Hermes, and notes when it is over."""
         changes = _its_own(self.changes(step))
         if not (step.log and read_log(Path(step.log)).ended):
@@ -102,7 +102,7 @@ class Journal:
         later = [path for path, version in after if version.kind != "folder" and os.lstat(path).st_ctime_ns > ended]
         return changes._replace(after=dict(after) | dict.fromkeys(later, _CHANGED_LATER))
 
-    def write(self, step: Step) -> Step:
+    def write(self, step: JournalEntry) -> JournalEntry:
         replace_file(
             make_private(self._steps) / f"{step.action}.json", json.dumps({"format": FORMAT, **step._asdict()})
         )
@@ -128,13 +128,13 @@ class Journal:
         return locked(self.folder / "lock")
 
 
-def _only(step: Step, paths: Iterable[str]) -> Step:
+def _only(step: JournalEntry, paths: Iterable[str]) -> JournalEntry:
     kept = sorted(set(paths) & (step.before.keys() | (step.after or {}).keys()))
     before, after = ({path: side[path] for path in kept if path in side} for side in (step.before, step.after or {}))
     return step._replace(before=before, after=after, paths=kept)
 
 
-def _its_own(changes: Step) -> Step:
+def _its_own(changes: JournalEntry) -> JournalEntry:
     """Without what a person or another program changed while the command ran."""
     if not (changes.log and (log := read_log(Path(changes.log))).started):
         return changes

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .journal import Step
+from .journal import JournalEntry
 from .versions import Version, VersionStore, sync, version_at
 
 # Tools write these again whenever they run, so a later change is nobody's work.
@@ -32,7 +32,7 @@ class Restoration(NamedTuple):
         return "/.git/" in self.path or bool(_CACHE.search(self.path))
 
 
-def restorations(steps: Iterable[Step], store: VersionStore) -> list[Restoration]:
+def restorations(steps: Iterable[JournalEntry], store: VersionStore) -> list[Restoration]:
     """For the steps that have ended. A file that already is as it was needs none, so an undo can be run again."""
     first: dict[str, Version | None] = {}
     last: dict[str, Version | None] = {}

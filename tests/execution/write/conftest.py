@@ -8,8 +8,8 @@ import pytest
 
 from hermes_planner.execution.hermes.gate.rehearsal import rehearse
 from hermes_planner.execution.write.admission import Admission
-from hermes_planner.execution.write.preview import Surroundings
-from hermes_planner.execution.write.prompting import Choice
+from hermes_planner.execution.write.preview import AgentEnvironment
+from hermes_planner.execution.write.prompting import PersonsChoice
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import GatedCall
 from support.gate import shell, writes
@@ -38,7 +38,7 @@ class Conversation:
             return str(self.folder / path)
 
         call = GatedCall(tool=tool, arguments=arguments, cwd=str(self.folder), conversation="c", origin_turn=self.turn)
-        around = Surroundings(
+        around = AgentEnvironment(
             backend=self.backend,
             directory=str(self.folder),
             protected=(str(self.home),),
@@ -46,7 +46,7 @@ class Conversation:
             rehearse=partial(rehearse, locate),
             verdict=lambda command: None,
         )
-        prompt = choice and (lambda text, is_decided: Choice(choice, "a tester"))
+        prompt = choice and (lambda text, is_decided: PersonsChoice(choice, "a tester"))
         return Admission(self.home, call, around, None, prompt, lambda: None)
 
     def use_tool(self, arguments):

@@ -1,0 +1,122 @@
+"""What confinement adds to a command, how long saving a workspace takes, and how many everyday reads run unasked."""
+
+import json
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from hermes_planner.execution.write import workspace
+from hermes_planner.execution.write.admission import Admission
+from hermes_planner.execution.write.confinement.command import obstacle
+from hermes_planner.execution.write.preview import AgentEnvironment, Edit
+from hermes_planner.execution.write.queue import WriteQueue
+from hermes_planner.execution.write.records import GatedCall
+from hermes_planner.execution.write.undo.journal import Journal
+
+RUNS = 40
+FILES = 10_000
+# These would ask a service of this machine, which the kernel refuses. They are counted as held, and not tried.
+_ASK_A_SERVICE = ("docker ", "systemctl ")
+
+
+class _GatedShell:
+    """The gate's whole work on a command, its receipts included, with bash in place of Hermes's tool."""
+
+    def __init__(self, home: Path, folder: Path) -> None:
+        self._home, self._folder = home, folder
+
+    def plain(self, command: str) -> str:
+        options: dict[str, Any] = {"cwd": self._folder, "stdin": subprocess.DEVNULL, "capture_output": True}
+        return json.dumps({"exit_code": subprocess.run(["bash", "-c", command], **options).returncode})
+
+    def gated(self, command: str) -> bool:
+        """Whether it ran with nothing refused."""
+        folder = str(self._folder)
+        call = GatedCall(
+            tool="terminal", arguments={"command": command}, cwd=folder, conversation=folder, origin_turn="1"
+        )
+        around = AgentEnvironment(
+            backend="local",
+            directory=folder,
+            protected=(),
+            locate=lambda path: os.path.join(folder, path),
+            rehearse=lambda tool, arguments: Edit(arguments, [], {}),
+            verdict=lambda command: None,
+        )
+        with ExitStack() as stack:
+            run = Admission(self._home, call, around, None, None, lambda: None).admit(stack)
+            return not (isinstance(run, str) or run.finish(self.plain(run.arguments["command"])).refusal)
+
+    def approve_task(self) -> None:
+        self.gated("touch approved")
+        queue = WriteQueue(self._home)
+        workspace.approve(queue, queue.waiting()[-1], "the benchmark")
+
+    def added_ms(self, command: str, runs: int = RUNS) -> dict[str, float]:
+        if not self.gated(command):
+            raise RuntimeError(f"{command} was held")
+        pairs = [(_cost(lambda: self.gated(command)), _cost(lambda: self.plain(command))) for _ in range(runs)]
+        return {key: round(statistics.median(a[key] - b[key] for a, b in pairs), 1) for key in ("wall", "cpu")}
+
+
+def measure() -> dict[str, Any]:
+    if cause := obstacle():
+        raise RuntimeError(f"no command can be confined here: {cause}")
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name).resolve()
+        small, large = (_GatedShell(root / "home", _project(root / str(count), count)) for count in (20, FILES))
+        result: dict[str, Any] = {"everyday": _everyday(small)}
+        result["read_added_ms"] = {command: small.added_ms(command) for command in ("ls -l", "git status")}
+        journal, folder = Journal(WriteQueue(root / "home").folder), str(root / str(FILES))
+        result["save_10000_files_ms"] = {which: _cost(lambda: journal.save(folder)) for which in ("first", "second")}
+        for shell in (small, large):
+            shell.approve_task()
+        result["task_command_added_ms"] = {
+            "20 files": small.added_ms("touch made"),
+            "10000 files": large.added_ms("touch made", 5),
+        }
+    return result
+
+
+def _everyday(shell: _GatedShell) -> dict[str, Any]:
+    lines = Path(__file__).with_name("everyday_reads.txt").read_text(encoding="utf-8").splitlines()
+    commands = [line for line in lines if not line.startswith("#")]
+    held = [command for command in commands if command.startswith(_ASK_A_SERVICE) or not shell.gated(command)]
+    programs = {command.split()[0] for command in commands} - {"cd", "command", "for", "type", "ulimit"}
+    absent = sorted(program for program in programs if "=" not in program and not shutil.which(program))
+    return {"commands": len(commands), "held": held, "percent_held": len(held) / len(commands) * 100, "absent": absent}
+
+
+def _project(folder: Path, files: int) -> Path:
+    for number in range(files):
+        (path := folder / "src" / str(number // 100) / f"{number}.py").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"VALUE = {number}\n" * 150)
+    if files < FILES:
+        git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
+        for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
+            subprocess.run([*git, *words], cwd=folder, check=True)
+    return folder
+
+
+def _cost(work: Callable[[], object]) -> dict[str, float]:
+    """In milliseconds. The CPU time is that of this process and of those that it started."""
+
+    def cpu() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    wall, used = time.perf_counter(), cpu()
+    work()
+    return {"wall": round((time.perf_counter() - wall) * 1000, 1), "cpu": round((cpu() - used) * 1000, 1)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(), indent=2))
