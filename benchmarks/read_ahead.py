@@ -14,10 +14,8 @@ from hermes_planner.evals.golden.cases import load_cases
 from hermes_planner.evals.golden.matching import Matching
 from hermes_planner.evals.golden.runner import run_cases
 from hermes_planner.evals.golden.suite import SHIPPED
-from hermes_planner.execution.plugins.languages import LANGUAGES
-from hermes_planner.execution.storage.toml_files import load_toml, toml_files
+from hermes_planner.execution.plugins.languages import LANGUAGES, languages
 from hermes_planner.execution.turn.pipeline import Pipeline
-from hermes_planner.planner.language.file_format import Language
 from hermes_planner.planner.prefetch import weights as shipped
 from hermes_planner.planner.prefetch.candidates import TREE
 from hermes_planner.planner.prefetch.gain import probability
@@ -30,13 +28,9 @@ BINS = 5
 _HEADER = '"""Written by `python -m benchmarks.read_ahead --write`. `candidates.py` says what each feature is."""\n\n'
 
 
-def languages() -> list[Language]:
-    return [load_toml(path, Language) for path in toml_files(LANGUAGES)]
-
-
 @cache
 def rule_strategy() -> RuleStrategy:
-    return RuleStrategy(languages())
+    return RuleStrategy(languages(LANGUAGES))
 
 
 def observed(recording: Recording, pipeline: Pipeline) -> Iterator[Observation]:
@@ -86,7 +80,7 @@ def cross_validate(recordings: Sequence[Recording], others: Sequence[Observation
             for each in held_out:
                 chance = probability(each.features, weights)
                 bins[min(int(chance * BINS), BINS - 1)].append((chance, each.happened))
-            strategy = RuleStrategy(languages(), weights)
+            strategy = RuleStrategy(languages(LANGUAGES), weights)
             for recording in (recording for recording in recordings if recording.scenario == scenario):
                 for counts in map(judge, play(recording, strategy, pipeline, read=True)):
                     totals[recording.source].update(counts)

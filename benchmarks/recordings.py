@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from hermes_planner.execution.host import Host
+from hermes_planner.execution.plugins.languages import LANGUAGES, languages
 from hermes_planner.execution.turn.briefing import locate
 from hermes_planner.execution.turn.deadline import Deadline
 from hermes_planner.execution.turn.incoming import Incoming
 from hermes_planner.execution.turn.pipeline import Pipeline
 from hermes_planner.execution.turn.planned import PlannedTurn
+from hermes_planner.planner.prefetch.topics import TopicStrategy
 from hermes_planner.planner.strategy import RuleStrategy
 
 TASK_GROUPS = 6
@@ -72,7 +74,9 @@ def load(path: Path) -> list[Recording]:
 def play(recording: Recording, strategy: RuleStrategy, pipeline: Pipeline, read: bool) -> Iterator[Played]:
     """`read` briefs each turn, as a live one would be, and later turns see that briefing."""
     extensions = pipeline.extensions()
-    pipeline.loaded = replace(extensions, strategies=[strategy, *extensions.strategies[1:]])
+    pipeline.loaded = replace(
+        extensions, strategies=[TopicStrategy(languages(LANGUAGES), strategy), *extensions.strategies[1:]]
+    )
     settings, files, history = pipeline.settings().unhurried(), dict[str, str](), list[dict[str, Any]]()
     with tempfile.TemporaryDirectory() as workspace:
         for exchange in recording.turns:

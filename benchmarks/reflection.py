@@ -1,11 +1,14 @@
-"""How much of a recurring request's leading reads is planned after five examples, on a generated history."""
+"""How much of a habit's reads is planned for a new wording after five examples, and what learning costs."""
 
 import json
 import random
 import statistics
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +18,16 @@ from hermes_planner.evals.habits.recipe_store import MAX_RECIPES, store_recipe
 from hermes_planner.evals.habits.reflection import reflect
 from hermes_planner.execution.host import Host
 from hermes_planner.execution.layer import Layer
+from hermes_planner.execution.receipts.calls import AgentCall
 from hermes_planner.planner.prefetch.recipes import Read, Recipe
 
-SEED = 7
+from .timing import run_command
+
 EXAMPLES = 5
-LATER_TURNS = 10
+SEEDS = 10
 STRAY_FILES = 40
-OPENINGS = ("how's {} doing", "morning report on {}", "anything new with {}", "run the check on {} for 2026-03-{:02}")
-SUBJECTS = ("the server", "the shop", "billing", "the garden", "our backups", "the newsletter", "payroll", "the fleet")
-# Each names the same subject, and must be planned as before.
-NEAR_MISSES = ("restart {}", "how's {} doing compared with last year", "no morning report on {}", "{}")
+START = 1.7e9
+WORDINGS = tomllib.loads(Path(__file__).with_name("habit_wordings.toml").read_text(encoding="utf-8"))
 
 Step = Sequence[tuple[str, dict[str, Any]]]
 
@@ -33,7 +36,7 @@ def session(number: int, cwd: Path | None, *turns: tuple[str, Sequence[Step]], s
     """A conversation as Hermes exports it. A turn is a request, and the tool calls of each model call."""
     messages: list[dict[str, Any]] = []
     for request, steps in turns:
-        messages.append({"role": "user", "content": request, "timestamp": 1.7e9 + number * 86_400 + len(messages)})
+        messages.append({"role": "user", "content": request, "timestamp": START + number * 86_400 + len(messages)})
         for step in filter(None, steps):
             calls = [
                 {"id": f"c{number}-{len(messages)}-{n}", "function": {"name": name, "arguments": json.dumps(arguments)}}
@@ -54,101 +57,147 @@ def reading(*paths: str) -> Step:
     return [("read_file", {"path": path}) for path in paths]
 
 
-class _Routine:
-    """Recurring requests, each with one to four files. The agent skips a file, or strays to another, by chance."""
+class _Operator:
+    """Has the habits of `WORDINGS`. The agent skips a usual read, or strays to another, by chance."""
 
-    def __init__(self, workspace: Path, skip: float, stray: float, subjects: int) -> None:
-        self._chance, self._skip, self._stray = random.Random(SEED), skip, stray
-        habits = [(opening, subject) for subject in SUBJECTS[:subjects] for opening in OPENINGS]
-        self.files = {habit: [f"d{n}/f{k}.txt" for k in range(1 + n % 7 % 4)] for n, habit in enumerate(habits)}
-        self._strays = [f"other/o{n}.txt" for n in range(STRAY_FILES)]
-        for name in (*self._strays, *(name for names in self.files.values() for name in names)):
-            (workspace / name).parent.mkdir(parents=True, exist_ok=True)
-            (workspace / name).write_text("fine\n")
+    def __init__(self, scratch: Path, seed: int, skip: float, stray: float) -> None:
+        self.home, self.workspace = scratch.resolve() / "home", scratch.resolve() / "work"
+        self.chance, self._skip, self._stray = random.Random(seed), skip, stray
 
-    def turn(self, habit: tuple[str, str], day: int) -> tuple[str, list[str]]:
-        chance, words = self._chance, habit[0].format(habit[1], day)
-        typed = chance.choice([words, f"{words.capitalize()}?", f"{words}, please", f"Hey, {words}."])
-        paths = [path for path in self.files[habit] if chance.random() >= self._skip]
-        return typed, paths + [chance.choice(self._strays)] * (chance.random() < self._stray)
+    def calls(self, habit: dict[str, Any], name: str, day: date) -> Step:
+        usual = [call for call in habit["calls"] if self.chance.random() >= self._skip]
+        strays = [self.stray_file()] * (self.chance.random() < self._stray)
+        return [self._call(call.format(name=name.replace(" ", "-"), day=day)) for call in (*usual, *strays)]
 
-    def one_off(self, request: str) -> tuple[str, list[str]]:
-        return request, [self._chance.choice(self._strays)]
+    def stray_file(self) -> str:
+        return _made(self.workspace, f"other/o{self.chance.randrange(STRAY_FILES)}.txt")
+
+    def _call(self, spelled: str) -> tuple[str, dict[str, Any]]:
+        if spelled.startswith("$ "):
+            return "terminal", {"command": spelled[2:]}
+        if spelled.startswith("@"):
+            _made(self.home, f"skills/{spelled[1:]}/SKILL.md")
+            return "skill_view", {"name": spelled[1:]}
+        return "read_file", {"path": _made(self.workspace, spelled)}
 
 
-def learning(skip: float, stray: float, others: Sequence[str], subjects: int = len(SUBJECTS)) -> dict[str, Any]:
-    """`others` are requests that must be planned as before. Every proposed recipe is stored, unchecked."""
-    with tempfile.TemporaryDirectory() as name:
-        home, workspace = Path(name).resolve() / "home", Path(name).resolve() / "work"
-        routine = _Routine(workspace, skip, stray, subjects)
-        others = [*others, *(near.format(subject) for near in NEAR_MISSES for subject in SUBJECTS[:subjects])]
-        past = [routine.turn(habit, day) for day in range(1, EXAMPLES + 1) for habit in routine.files]
-        past += map(routine.one_off, others)
-        sessions = (session(n, workspace, (request, [reading(*paths)])) for n, (request, paths) in enumerate(past))
-        proposals = reflect(home, Host(), export(Path(name) / "history.jsonl", sessions)).recipes
-        later = [routine.turn(habit, 10 + day) for day in range(LATER_TURNS) for habit in routine.files]
-        with Layer(home, flags=(), plugins=()) as layer:
+def _made(folder: Path, name: str) -> str:
+    if not (folder / name).exists():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("fine\n")
+    return name
 
-            def planned(request: str) -> set[object]:
-                tasks = layer.plan(request, cwd=workspace)["tasks"]
-                return {str(task["arguments"]["path"]) for task in tasks if task["capability"] == "read_file"}
 
-            before = [layer.plan(request, cwd=workspace) for request in others]
-            foreseen_before = sum(len(planned(request) & {*paths}) for request, paths in later)
-            for proposal in proposals:
-                store_recipe(home, proposal.recipe, [])
-            changed = sum(
-                layer.plan(request, cwd=workspace) != plan for request, plan in zip(others, before, strict=True)
+def _day(number: int) -> date:
+    return date.fromtimestamp(START + number * 86_400)
+
+
+def trial(seed: int, skip: float, stray: float, others: Sequence[str]) -> Counter[str]:
+    """Five wordings of each habit are learned from, and the rest asked, of other names. `others` must not change."""
+    with tempfile.TemporaryDirectory() as scratch:
+        operator, counts = _Operator(Path(scratch), seed, skip, stray), Counter[str]()
+        chance, workspace, names = operator.chance, operator.workspace, WORDINGS["names"]
+        past: list[tuple[str, str, dict[str, Any] | None]] = [
+            (r, "", None) for r in chance.sample(others, len(others) // 2)
+        ]
+        later = []
+        for habit in WORDINGS["habits"]:
+            shuffled = zip(
+                chance.sample(habit["wordings"], len(habit["wordings"])), chance.sample(names, len(names)), strict=False
             )
-            pairs = [(planned(request), set(paths)) for request, paths in later]
-    foreseen, made = sum(len(plan & paths) for plan, paths in pairs), sum(len(paths) for _, paths in pairs)
+            turns = [(wording.format(name=name), name, habit) for wording, name in shuffled]
+            past += turns[:EXAMPLES]
+            later += [(request, operator.calls(habit, name, date.today())) for request, name, _ in turns[EXAMPLES:]]
+        chance.shuffle(past)
+        sessions = [
+            session(
+                n,
+                workspace,
+                (request, [operator.calls(habit, name, _day(n)) if habit else reading(operator.stray_file())]),
+            )
+            for n, (request, name, habit) in enumerate(past)
+        ]
+        proposals = reflect(operator.home, Host(), export(Path(scratch, "history.jsonl"), sessions)).recipes
+        near = [request for habit in WORDINGS["habits"] for request in habit["near"]]
+        with Layer(operator.home, flags=(), plugins=()) as layer:
+            for proposal in (proposal for proposal in proposals if proposal.clears_the_bar):
+                store_recipe(operator.home, proposal.recipe, [])
+
+            def learned(request: str) -> list[dict[str, Any]]:
+                tasks = layer.plan(request, cwd=workspace)["tasks"]
+                return [task for task in tasks if task["rule_id"].startswith("recipe-")]
+
+            for request, calls in later:
+                made = [(read.tool, read.arguments) for call in calls for read in AgentCall.of(*call, 1).as_reads()]
+                tasks = layer.plan(request, cwd=workspace)["tasks"]
+                planned = [(task["capability"], task["arguments"]) for task in tasks if task["verdict"] == "brief"]
+                counts.update(made=len(made), planned=len(planned), right=sum(read in made for read in planned))
+            counts.update(unrelated=len(others), unrelated_changed=sum(map(bool, map(learned, others))))
+            counts.update(near=len(near), near_changed=sum(map(bool, map(learned, near))))
+    return counts
+
+
+def learning(skip: float, stray: float, others: Sequence[str], seeds: int = SEEDS) -> dict[str, float]:
+    counts = sum((trial(seed, skip, stray, others) for seed in range(seeds)), Counter[str]())
     return {
         "skip": skip,
         "stray": stray,
-        "recurring_requests": len(routine.files),
-        "recipes": len(proposals),
-        "leading_reads": made,
-        "planned_before": round(foreseen_before / made, 3),
-        "planned_after": round(foreseen / made, 3),
-        "precision": round(foreseen / max(sum(len(plan) for plan, _ in pairs), 1), 3),
-        "other_requests": len(others),
-        "other_plans_changed": changed,
+        "leading_reads": counts["made"],
+        "planned": round(counts["right"] / counts["made"], 3),
+        "precision": round(counts["right"] / max(counts["planned"], 1), 3),
+        **{name: counts[name] for name in ("unrelated", "unrelated_changed", "near", "near_changed")},
     }
 
 
-def costs() -> dict[str, float]:
-    """In processor time, which a busy machine disturbs least."""
-    with tempfile.TemporaryDirectory() as name:
-        home, workspace = Path(name).resolve() / "home", Path(name).resolve() / "work"
-        routine = _Routine(workspace, 0.1, 0.1, len(SUBJECTS))
-        habits = list(routine.files)
-        turns = [
-            routine.turn(habits[n % 32], n % 28) if n % 5 == 0 else routine.one_off(f"x{n}") for n in range(20_000)
+def _long_history(operator: _Operator, turns: int) -> Iterator[dict[str, Any]]:
+    """A fifth are habits. The rest have 5 to 40 words of a skewed vocabulary, and read a few of 2,000 files."""
+    chance = operator.chance
+    vocabulary = ["".join(chance.choices("abcdefghiklmnoprstu", k=6)) for _ in range(8_000)]
+
+    def turn(day: date) -> tuple[str, Sequence[Step]]:
+        if chance.random() < 0.2:
+            habit, name = chance.choice(WORDINGS["habits"]), chance.choice(WORDINGS["names"])
+            return chance.choice(habit["wordings"]).format(name=name), [operator.calls(habit, name, day)]
+        words = (vocabulary[int(len(vocabulary) ** chance.random()) - 1] for _ in range(chance.randint(5, 40)))
+        paths = [
+            _made(operator.workspace, f"p{n % 40}/m{n}.py") for n in (int(2_000 ** chance.random()) for _ in range(3))
         ]
-        sessions = (session(n, workspace, (request, [reading(*paths)])) for n, (request, paths) in enumerate(turns))
-        history = export(Path(name) / "history.jsonl", sessions)
-        started = time.process_time()
-        reflect(home, Host(), history)
-        figures = {"reflect_20000_turns_s": round(time.process_time() - started, 1)}
-        reads = (Read(capability="read_file", arguments={"path": "d0/f0.txt"}),)
+        return " ".join(words), [reading(*paths[:2]), reading(paths[2]), [("patch", {"path": paths[0]})]]
+
+    return (session(n, operator.workspace, *(turn(_day(n)) for _ in range(20))) for n in range(turns // 20))
+
+
+def costs() -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        operator = _Operator(Path(scratch), 0, 0.05, 0.1)
+        home, workspace = operator.home, operator.workspace
+        run = run_command(
+            home, "reflect", str(export(Path(scratch, "history.jsonl"), _long_history(operator, 20_000))), "--json"
+        )
+        found = json.loads(run.output)
+        reads = (Read(capability="read_file", arguments={"path": "ops/pulse.txt"}),)
         for number in range(MAX_RECIPES):
-            store_recipe(
-                home / "full", Recipe(id=f"r{number}", request=f"how is unit u{number} doing", reads=reads), []
+            examples = tuple(f"{opening} unit u{number} doing" for opening in ("how is", "say how", "is the"))
+            recipe = Recipe(
+                id=f"r{number}", request=examples[0], reads=reads, keywords=(f"u{number}",), examples=examples
             )
-        times: dict[Path, list[float]] = {home: [], home / "full": []}
+            store_recipe(home / "full", recipe, [])
+        times: list[list[float]] = [[], []]
         with Layer(home, flags=(), plugins=()) as bare, Layer(home / "full", flags=(), plugins=()) as full:
-            for layer, spent in list(zip((bare, full), times.values(), strict=True)) * 300:
+            for layer, spent in list(zip((bare, full), times, strict=True)) * 300:
                 started = time.process_time()
-                layer.plan("how is the server doing", cwd=workspace / "d0")
+                layer.plan("how is the garden doing", cwd=workspace / "ops")
                 spent.append(time.process_time() - started)
-    without, with_all = map(statistics.median, times.values())
-    return figures | {f"turn_cost_of_{MAX_RECIPES}_recipes_ms": round((with_all - without) * 1000, 2)}
+    without, with_all = map(statistics.median, times)
+    return {
+        "reflect": {"turns": found["turns"], "recipes": len(found["recipes"]), **run.times, "peak_mb": run.peak_mb},
+        f"turn_cost_of_{MAX_RECIPES}_recipes_ms": round((with_all - without) * 1000, 2),
+    }
 
 
 def measure() -> dict[str, Any]:
     others = sorted({case.request for case in load_cases(SHIPPED.cases).values()})
-    noise = ((0, 0), (0.05, 0.1), (0.1, 0.2), (0.25, 0.5))
-    return {"seed": SEED, "learning": [learning(skip, stray, others) for skip, stray in noise], **costs()}
+    return {"learning": [learning(skip, stray, others) for skip, stray in ((0, 0), (0.05, 0.1))], **costs()}
 
 
 if __name__ == "__main__":

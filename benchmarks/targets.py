@@ -62,6 +62,17 @@ TARGETS = {
     ),
     "golden_suite": (Target("`eval`, seconds", _at("seconds"), 10),),
     "replay": (Target("`replay` of 10,000 turns, seconds", lambda r: max(run["seconds"] for run in r.values()), 60),),
+    "reflection": (
+        Target(
+            "share of a habit's reads that a new wording misses",
+            lambda r: round(1 - r["learning"][0]["planned"], 3),
+            0.15,
+        ),
+        Target("share of its planned reads that are wrong", lambda r: round(1 - r["learning"][0]["precision"], 3), 0.1),
+        Target("unrelated requests that a habit changed", lambda r: r["learning"][0]["unrelated_changed"], 0),
+        Target("`reflect` on 20,000 turns, seconds", _at("reflect", "seconds"), 60),
+        Target("MB of that", _at("reflect", "peak_mb"), 200),
+    ),
     "report": (Target("`report` on 100,000 receipts, seconds", _at("report_terminal", "seconds"), 2),),
     "proxy": (
         Target("MCP memory, shared over unshared", lambda r: round(1 - r["memory_saved_percent"] / 100, 2), 0.4),
@@ -90,6 +101,7 @@ TARGETS = {
     # Linear time grows 10-fold and quadratic time 100-fold. The rest is room for noise.
     "linearity": (
         Target("growth of time for ten times the text", lambda r: max(s["steepest_growth"][0] for s in r.values()), 25),
+        Target("the slowest request's plan, ms", lambda r: r["turn"]["slowest_ms"][0], 100),
     ),
 }
 

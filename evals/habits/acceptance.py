@@ -1,13 +1,16 @@
 """What a proposal must pass before it is stored."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...execution.plugins.hookspecs import EvidenceSource, hookimpl
 from ...execution.plugins.recipes import with_recipes
-from ...planner.errors import PlannerError
-from ...planner.prefetch.recipes import Recipe
+from ...execution.turn.situation import Situation
+from ...planner.errors import PlannerError, Refusal
+from ...planner.evidence import Evidence
+from ...planner.prefetch.recipes import FACT, Recipe
 from ...policy.settings.config import Settings
 from ..golden.baseline import HARMLESS, Status
 from ..golden.cases import Case
@@ -26,21 +29,38 @@ class Accepted(NamedTuple):
     notes: list[str]
 
 
-class _EverywhereRecipe:
-    """A recipe made to apply in every case's workspace. Bound to its own directory, it could never fail one."""
+class _EverywhereRecipes:
+    """Recipes made to apply in every case's workspace. Bound to its own directory, none could ever fail a case."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe.model_copy(update={"cwd": None, "reads": tuple(filter(stays_inside, recipe.reads))})
+    def __init__(self, recipes: Iterable[Recipe]) -> None:
+        self._recipes = [
+            recipe.model_copy(update={"cwd": None, "reads": tuple(filter(stays_inside, recipe.reads))})
+            for recipe in recipes
+        ]
+        self.applied: set[str] = set()
+
+    def _source(self, situation: Situation, evidence: Evidence) -> Evidence:
+        evidence = with_recipes(self._recipes, situation, evidence)
+        self.applied |= {Recipe.model_validate_json(text).id for text in evidence.texts(FACT)}
+        return evidence
 
     @hookimpl
     def evidence_sources(self) -> list[EvidenceSource]:
-        return [partial(with_recipes, [self._recipe])]
+        return [self._source]
+
+
+class _Check(NamedTuple):
+    objections: str
+    advice: str
+    cases: int
+    applied: set[str]
 
 
 def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) -> Accepted:
     for recipe in reflection.recipes:
         if recipe.id == id:
-            return _accept_recipe(home, recipe, reflection.settings, suite)
+            check = _check(home, [recipe], reflection.settings, suite)
+            return _accept_recipe(home, recipe, reflection.settings, check)
     for case in reflection.cases:
         if case.id == id:
             return _accept_case(home, case, reflection.settings)
@@ -49,31 +69,58 @@ def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) 
     raise PlannerError(f"no proposal has the id {id} now; `reflect` lists them")
 
 
-def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, suite: Suite) -> Accepted:
-    recipe = proposal.recipe
-    check = partial(run_suite, [_EverywhereRecipe(recipe)], unconfined=settings.allow_unconfined_reads)
-    own, shipped = check(suite=operators_suite(home)), check(suite=suite)
+def accept_all(home: Path, reflection: Reflection, suite: Suite = SHIPPED) -> dict[str, Accepted | Refusal]:
+    """Every recipe that clears the bar, by id. The suite runs once, and again only to find which of them fail it."""
+    proposals, settings = [recipe for recipe in reflection.recipes if recipe.clears_the_bar], reflection.settings
+    outcomes: dict[str, Accepted | Refusal] = {}
+    for proposal, check in _checks(home, proposals, settings, suite):
+        try:
+            outcomes[proposal.id] = _accept_recipe(home, proposal, settings, check)
+        except Refusal as refused:
+            outcomes[proposal.id] = refused
+    return outcomes
+
+
+def _checks(
+    home: Path, proposals: list[RecipeProposal], settings: Settings, suite: Suite
+) -> Iterator[tuple[RecipeProposal, _Check]]:
+    if not proposals:
+        return
+    together = _check(home, proposals, settings, suite)
+    suspects = [proposal for proposal in proposals if together.objections and proposal.id in together.applied]
+    if not suspects or len(proposals) == 1:
+        yield from ((proposal, together) for proposal in proposals)
+        return
+    yield from _checks(home, [proposal for proposal in proposals if proposal not in suspects], settings, suite)
+    yield from ((suspect, _check(home, [suspect], settings, suite)) for suspect in suspects)
+
+
+def _check(home: Path, proposals: list[RecipeProposal], settings: Settings, suite: Suite) -> _Check:
+    recipes = _EverywhereRecipes(proposal.recipe for proposal in proposals)
+    run = partial(run_suite, [recipes], unconfined=settings.allow_unconfined_reads)
+    own, shipped = run(suite=operators_suite(home)), run(suite=suite)
     # To mend a known failure is no fault in a recipe, and the operator's cases need not have a baseline yet.
     objections, advice = _cases_other_than(shipped, *HARMLESS, "fixed"), _cases_other_than(own, *_NO_WORSE)
+    return _Check(objections, advice, len(shipped.results), recipes.applied)
+
+
+def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, check: _Check) -> Accepted:
     figures = proposal.model_dump(include={"turns", "support", "predicted", "confirmed", "precision"})
     evidence = [
-        {
-            "source": "reflection",
-            **figures,
-        },
-        {"source": "golden suite", "passed": not objections, "cases": len(shipped.results)},
+        {"source": "reflection", **figures},
+        {"source": "golden suite", "passed": not check.objections, "cases": check.cases},
     ]
-    if objections:
-        reason = f"the golden suite fails with it, at {objections}; `eval` shows whether it also fails without"
-        raise refusal(home, recipe.id, reason, evidence)
-    notes = [f"The golden suite passes with it: {len(shipped.results)} cases."]
-    if advice:
-        notes.append(f"Your own cases, which only advise, object: {advice}.")
+    if check.objections:
+        reason = f"the golden suite fails with it, at {check.objections}; `eval` shows whether it also fails without"
+        raise refusal(home, proposal.id, reason, evidence)
+    notes = [f"The golden suite passes with it: {check.cases} cases."]
+    if check.advice:
+        notes.append(f"Your own cases, which only advise, object: {check.advice}.")
     if unbriefed := set(proposal.platforms) - set(settings.platforms):
         notes.append(
             f"Turns from {', '.join(sorted(unbriefed))} get no briefing until config.toml's `platforms` has them."
         )
-    return Accepted(store_recipe(home, recipe, evidence), notes)
+    return Accepted(store_recipe(home, proposal.recipe, evidence), notes)
 
 
 def _cases_other_than(report: SuiteReport, *statuses: Status) -> str:

@@ -1,21 +1,24 @@
-"""What `reflect` proposes. An id is a hash of the proposal, so accepting one stores exactly what was shown."""
+"""What `reflect` proposes. An id is a hash of the proposal, so accepting one stores what was shown."""
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from ...planner.prefetch.recipes import MAX_READS, Read, Recipe
+from ...execution.plugins.recipes import MAX_WORDING_CHARS
+from ...planner.prefetch.recipes import MAX_READS, Read, Recipe, plain_text
 from ...planner.records import Record
 from .current_planner import CurrentPlanner
-from .examples import Example, key_of, leading_reads
-from .habits import find_habits
+from .examples import Example, ReadKey, leading_reads
+from .habits import Habit
 
+# What `--accept all` asks of a proposal's precision.
+BAR = 0.8
 MAX_CASES = 10
 # Each costs a plan.
 MAX_CASES_TRIED = 100
-MAX_CASE_CHARS = 500
+_IN_A_CASE = ("read_file", "search_files", "session_search")
 
 
 class CountedRead(Read):
@@ -27,6 +30,10 @@ class RecipeProposal(Record):
     request: str
     cwd: str | None
     reads: list[CountedRead]
+    keywords: tuple[str, ...]
+    examples: tuple[str, ...]
+    similarity: float
+    is_whole_opening: bool
     example: str
     platforms: list[str]
     turns: int
@@ -34,11 +41,12 @@ class RecipeProposal(Record):
     predicted: int
     confirmed: int
     precision: float
+    clears_the_bar: bool
 
     @property
     def recipe(self) -> Recipe:
         reads = tuple(Read(capability=read.capability, arguments=read.arguments) for read in self.reads)
-        return Recipe(id=self.id, request=self.request, cwd=self.cwd, reads=reads)
+        return Recipe(reads=reads, **self.model_dump(include=Recipe.model_fields.keys() - {"reads"}))
 
 
 class MarkedRead(Read):
@@ -53,24 +61,36 @@ class CaseProposal(Record):
     turns: int
 
 
-def propose_recipes(examples: Sequence[Example], planner: CurrentPlanner) -> list[RecipeProposal]:
-    proposals = [
-        RecipeProposal(
-            id=_id("r", habit.request, habit.examples[-1].cwd, sorted(r.model_dump_json() for r, _ in habit.reads)),
-            request=habit.request,
-            cwd=habit.examples[-1].cwd,
-            reads=[CountedRead(**vars(read), turns=turns) for read, turns in habit.reads],
-            example=habit.examples[-1].request,
-            platforms=sorted({example.platform for example in habit.examples}),
-            turns=len(habit.examples),
-            support=habit.support,
-            predicted=habit.predicted,
-            confirmed=habit.confirmed,
-            precision=round(habit.confirmed / habit.predicted, 3),
-        )
-        for habit in find_habits(examples, planner.tilde, planner.misses)
-    ]
-    return sorted(proposals, key=lambda proposal: (-proposal.support, proposal.id))
+def proposal_of(habit: Habit) -> RecipeProposal:
+    trigger, latest = habit.trigger, habit.examples[-1]
+    spelled = {
+        stem: word for each in trigger.examples[::-1] for stem, word in zip(each.words, each.spellings, strict=True)
+    }
+    reads = sorted(read.model_dump_json() for read, _ in habit.reads)
+    return RecipeProposal(
+        id=_id("r", sorted(trigger.keywords), latest.cwd, reads),
+        request=plain_text(trigger.examples[-1].text),
+        cwd=latest.cwd,
+        reads=[CountedRead(**vars(read), turns=turns) for read, turns in habit.reads],
+        keywords=tuple(word for stem, word in spelled.items() if stem in trigger.keywords),
+        examples=tuple(example.text for example in trigger.examples),
+        similarity=trigger.threshold,
+        is_whole_opening=habit.is_whole_opening,
+        example=latest.request,
+        platforms=sorted({example.platform for example in habit.examples}),
+        turns=len(habit.examples),
+        support=habit.support,
+        predicted=habit.predicted,
+        confirmed=habit.confirmed,
+        precision=round(habit.confirmed / habit.predicted, 3),
+        clears_the_bar=habit.confirmed >= BAR * habit.predicted,
+    )
+
+
+def best_first(habits: Iterable[Habit]) -> list[RecipeProposal]:
+    """Where two would have one id, the better stands."""
+    proposals = sorted(map(proposal_of, habits), key=lambda proposal: (-proposal.support, proposal.id))
+    return list({proposal.id: proposal for proposal in reversed(proposals)}.values())[::-1]
 
 
 def propose_cases(
@@ -83,31 +103,32 @@ def propose_cases(
     """
     alike: dict[object, list[Example]] = defaultdict(list)
     for example in reversed(examples):
-        if reads := _first_reads(example, planner.tilde):
-            alike[example.wording, frozenset(map(key_of, reads))].append(example)
-
-    def has_no_recipe(group: list[Example]) -> bool:
-        return not any(recipe.answers_to(group[0].wording.split(" "), group[0].cwd or "") for recipe in recipes)
+        if first := _first_reads(example, planner.tilde):
+            alike[plain_text(example.request), frozenset(first)].append(example)
 
     commonest_first = sorted(alike.values(), key=len, reverse=True)
-    for group in islice(filter(has_no_recipe, commonest_first), MAX_CASES_TRIED):
+    for group in islice(
+        (group for group in commonest_first if not planner.answers(group[0], recipes)), MAX_CASES_TRIED
+    ):
         latest = group[0]
-        reads = _first_reads(latest, planner.tilde)
+        reads = [read.as_read() for read in _first_reads(latest, planner.tilde)]
         marked = [MarkedRead(**vars(read), missed=planner.misses(latest, read)) for read in reads]
         if any(read.missed for read in marked):
-            id = _id("c", latest.wording, sorted(map(key_of, reads)))
+            keys = [(read.capability, *(f"{name}={value}" for name, value in read.arguments.items())) for read in reads]
+            id = _id("c", plain_text(latest.request), sorted(keys))
             yield CaseProposal(id=id, request=latest.request, reads=marked, turns=len(group))
 
 
-def _first_reads(example: Example, tilde: str) -> list[Read]:
+def _first_reads(example: Example, tilde: str) -> list[ReadKey]:
     """The reads that the request alone led to, if a case can hold them all."""
-    if not example.opens_conversation or example.given or len(example.request) > MAX_CASE_CHARS:
+    if not example.opens_conversation or example.given or len(example.request) >= MAX_WORDING_CHARS:
         return []
-    reads = list(leading_reads(example, tilde, first_round_only=True).values())
-    return reads if len(reads) <= MAX_READS and all(map(stays_inside, reads)) else []
+    reads = leading_reads(example, tilde, first_round_only=True)
+    fit = all(read.capability in _IN_A_CASE and stays_inside(read) for read in reads)
+    return reads if fit and len(reads) <= MAX_READS else []
 
 
-def stays_inside(read: Read) -> bool:
+def stays_inside(read: Read | ReadKey) -> bool:
     """Whether it means the same in a case's scratch workspace as in the session's directory."""
     return not read.path.startswith(("/", "~", ".."))
 

@@ -18,7 +18,7 @@ from ...planner.prefetch.recipes import Recipe
 from ..golden.suite import operators_suite
 
 # A turn compares its request with each.
-MAX_RECIPES = 100
+MAX_RECIPES = 200
 _LOCK = "recipes.lock"
 
 
@@ -85,6 +85,6 @@ def _opening(capability: str, decision: str, id: str, reason: str, evidence: lis
 
 
 def _file_text(recipes: Sequence[Recipe]) -> str:
-    tables = [recipe.model_dump(mode="json", exclude_none=True) for recipe in recipes]
+    tables = [recipe.model_dump(mode="json", exclude_defaults=True) for recipe in recipes]
     note = "# Written by `hermes-planner reflect --accept` and `--remove`.\n"
     return note + tomli_w.dumps({"version": 1, "recipes": tables})

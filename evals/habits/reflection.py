@@ -1,5 +1,6 @@
 """Proposes recipes and golden cases from past turns. It writes nothing."""
 
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from ...execution.storage.home import data_folder
 from ...planner.prefetch.recipes import Recipe
 from ...planner.records import Record
 from ...policy.settings.config import Settings
-from ..replay.history import History
+from ..replay.history import History, PastTurn
 from .current_planner import CurrentPlanner
-from .examples import gather
-from .proposals import MAX_CASES, CaseProposal, RecipeProposal, propose_cases, propose_recipes
+from .examples import Example, gather
+from .habits import find_habits
+from .proposals import MAX_CASES, CaseProposal, RecipeProposal, best_first, propose_cases
 from .recipe_store import case_file
+from .studied import studied
 
 
 class Reflection(Record):
@@ -30,13 +33,19 @@ class Reflection(Record):
     settings: Settings = Field(exclude=True)
 
 
-def reflect(home: Path, host: Host, file: Path | None = None) -> Reflection:
+Progress = Callable[[float, str], object]
+_READING_SHARE = 0.6
+
+
+def reflect(home: Path, host: Host, file: Path | None = None, show: Progress = lambda share, label: None) -> Reflection:
     """`file` is a history to read in place of Hermes's state.db."""
     folder = data_folder(home)
     accepted, planner = load_recipes(folder), CurrentPlanner(home, host)
     history = History(file or home / "state.db") if file or (home / "state.db").exists() else None
-    examples = gather(ReceiptStore(folder).turns(), history or ())
-    recipes = propose_recipes(examples, planner)
+    examples = gather(ReceiptStore(folder).turns(), _shown(history, show) if history else ())
+    recipes = propose_recipes(
+        examples, planner, lambda share: show(_READING_SHARE + (1 - _READING_SHARE) * share, "learning")
+    )
     cases = propose_cases(examples, planner, [*accepted, *(proposal.recipe for proposal in recipes)])
     new_cases = list(islice((case for case in cases if not case_file(home, case.id).exists()), MAX_CASES))
     return Reflection(
@@ -47,3 +56,16 @@ def reflect(home: Path, host: Host, file: Path | None = None) -> Reflection:
         accepted=accepted,
         settings=planner.settings,
     )
+
+
+def propose_recipes(
+    examples: Sequence[Example], planner: CurrentPlanner, on_progress: Callable[[float], object] = lambda share: None
+) -> list[RecipeProposal]:
+    turns = [studied(example, planner.host) for example in examples]
+    return best_first(find_habits(turns, planner.tilde, planner.misses, on_progress))
+
+
+def _shown(history: History, show: Progress) -> Iterator[PastTurn]:
+    for number, turn in enumerate(history, 1):
+        show(_READING_SHARE * history.progress, f"turn {number:,}")
+        yield turn

@@ -63,6 +63,7 @@ class History:
 
     def __init__(self, path: Path) -> None:
         self._source = open_history(path)
+        self.path = path
         self.skipped: Counter[str] = Counter()
         self.damage: list[str] = []
         """Where the first few damaged rows are."""

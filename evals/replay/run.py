@@ -10,6 +10,7 @@ from typing import Any
 from ...execution.evidence.history import Conversation
 from ...execution.host import Host
 from ...execution.receipts.entry import SCHEMA
+from ...execution.receipts.receipt import Scores
 from ...execution.sandbox.confine import confinement_obstacle
 from ...execution.storage.home import data_folder
 from ...execution.storage.recent import Recent
@@ -18,6 +19,7 @@ from ...execution.turn.incoming import Incoming
 from ...execution.turn.pipeline import Pipeline
 from ...execution.turn.planned import PlannedTurn
 from .history import History, PastTurn
+from .learning import Learning
 from .totals import Totals
 
 MAX_LOOKS_KEPT = 4_000
@@ -36,6 +38,8 @@ def replay(
     # What a briefing would have saved is still worth knowing while the layer is paused.
     authority = replace(in_force, paused=False)
     host = replace(host, refusal=lru_cache(maxsize=4096)(host.refusal))
+    placed = (replace(turn, cwd=_folder_of(turn, cwd, host)) for turn in History(history.path))
+    learning = Learning((turn for turn in placed if turn.cwd), replace(host, tilde=os.path.realpath(host.tilde)))
     for turn in history:
         on_turn()
         if not (folder := _folder_of(turn, cwd, host)):
@@ -48,7 +52,9 @@ def replay(
         try:
             incoming = Incoming(turn.request, folder, turn.session, conversation, snapshot=snapshot)
             outcome = pipeline.plan(incoming, host, settings, authority)
-            totals.add(turn, outcome, outcome.score(turn.calls, _briefed_then(turn, outcome)))
+            scores = _scored(turn, outcome)
+            totals.add(turn, outcome, scores)
+            learning.add(turn, outcome, scores, _scored, authority.halt)
         except Exception as error:  # A live turn would have gone on without the layer.
             history.skipped["failed_turns"] += 1
             totals.failures.add(f"{type(error).__name__}: {error}"[:200])
@@ -58,13 +64,18 @@ def replay(
     if problem := confinement_obstacle(settings.allow_unconfined_reads):
         caveats.append(f"No call counts as saved, because reads cannot be confined here: {problem}.")
     skipped = {name: history.skipped[name] for name in SKIPPED}
-    return {"schema": SCHEMA, "caveats": caveats, **totals.as_json(), "skipped": skipped, "damage": history.damage}
+    figures = totals.as_json() | {"learning": learning.figures().model_dump()}
+    return {"schema": SCHEMA, "caveats": caveats, **figures, "skipped": skipped, "damage": history.damage}
 
 
 def _folder_of(turn: PastTurn, stand_in: str | None, host: Host) -> str | None:
     if not turn.cwd:
         return stand_in or host.tilde
     return turn.cwd if os.path.isdir(turn.cwd) else stand_in
+
+
+def _scored(turn: PastTurn, outcome: PlannedTurn) -> Scores:
+    return outcome.score(turn.calls, _briefed_then(turn, outcome))
 
 
 def _briefed_then(turn: PastTurn, outcome: PlannedTurn) -> list[str]:

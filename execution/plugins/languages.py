@@ -12,7 +12,11 @@ LANGUAGES = Path(__file__).parents[2] / "planner" / "languages"
 
 
 @cache
+def languages(folder: Path) -> tuple[Language, ...]:
+    return tuple(load_toml(path, Language) for path in toml_files(folder))
+
+
+@cache
 def rule_strategy(folder: Path = LANGUAGES) -> TopicStrategy:
     """The rule planner, knowing every language that has a file in the folder."""
-    languages = [load_toml(path, Language) for path in toml_files(folder)]
-    return TopicStrategy(languages, RuleStrategy(languages))
+    return TopicStrategy(languages(folder), RuleStrategy(languages(folder)))

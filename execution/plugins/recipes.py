@@ -1,8 +1,10 @@
 """Accepted recipes, as the layer sees them through the hook specs. Nothing here writes."""
 
 import os
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from datetime import date
+from functools import cache, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,22 +13,33 @@ from pydantic import AfterValidator
 from ...planner.errors import PlanError
 from ...planner.evidence import Evidence, Fact
 from ...planner.graph import Plan, Strategy
+from ...planner.language.quoting import own_lines
 from ...planner.prefetch import recipes
-from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Read, Recipe, wording
+from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Read, Recipe, plain_text
+from ...planner.prefetch.slots import names_for
+from ...planner.prefetch.triggers import Trigger
+from ...planner.prefetch.wording import SLOT, Wording, WordingParser, stem
 from ...planner.records import Record
 from ...planner.validation import validate
-from ...policy.secrets.redaction import redact
-from ..read.catalog import CAPABILITIES
+from ...policy.secrets.redaction import redact, redacted_head
+from ..evidence.dates import day_of
+from ..read.catalog import BUILT_IN_READERS, CAPABILITIES
 from ..storage.home import data_folder
 from ..storage.toml_files import load_toml
 from ..turn.situation import Situation
 from .hookspecs import EvidenceSource, hookimpl
+from .languages import LANGUAGES, languages
 
 FILE = "recipes.toml"
+MAX_WORDING_CHARS = 400
+MAX_WORDINGS_KEPT = 2_048
+MAX_NAMES = 5_000
 
 
 def checked(read: Read) -> Read:
     """Raises `ValueError` unless it makes a valid task."""
+    if read.capability not in BUILT_IN_READERS:
+        raise ValueError(f"the capability {read.capability} is no read of the layer's")
     try:
         validate(Plan(tasks=(read.as_task("the read"),)), CAPABILITIES)
     except PlanError as error:
@@ -57,22 +70,56 @@ def _parsed(path: Path, _stamp: tuple[int, int, int]) -> tuple[Recipe, ...]:
     return load_toml(path, RecipeBook).recipes
 
 
-def stored_wording(text: str) -> str:
-    """A recipe holds no secret, so a request is compared in its redacted form. Empty if it is too long to match."""
-    return wording(redact(text)) if len(text) <= MAX_REQUEST_CHARS else ""
+def own_words(request: str) -> str:
+    """The part of a request that habits go by. A recipe holds no secret, so it is compared in its redacted form."""
+    return redacted_head(own_lines(request), MAX_WORDING_CHARS)
+
+
+@cache
+def wording_parser() -> Callable[[str], Wording]:
+    return lru_cache(maxsize=MAX_WORDINGS_KEPT)(WordingParser(languages(LANGUAGES)))
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry.name for entry in islice(entries, MAX_NAMES)]
+    except (OSError, ValueError):
+        return []
 
 
 def with_recipes(book: Iterable[Recipe], situation: Situation, evidence: Evidence) -> Evidence:
-    """Adds the recipes that answer to this request, less their files that are gone."""
-    words = stored_wording(situation.request.text).split(" ")
+    """Adds the recipes that answer to this request, with their slots filled, less their files that are gone."""
+    text, today = situation.request.text, evidence.today or day_of(situation.host.timezone)
+    wording = wording_parser()(own_words(text))
+    exact = cache(lambda: plain_text(redact(text)).split(" ") if len(text) <= MAX_REQUEST_CHARS else [])
     facts = []
-    for recipe in book:
-        if recipe.answers_to(words, situation.request.cwd):
-            reads = tuple(r for r in recipe.reads if not r.file or os.path.isfile(situation.absolute(r.file)))
-            if reads:
-                text = recipe.model_copy(update={"reads": reads}).model_dump_json()
-                facts.append(Fact(kind=recipes.FACT, text=text, source=FILE))
+    for recipe in (recipe for recipe in book if recipe.cwd in (None, situation.request.cwd)):
+        if not recipe.examples:
+            reads = recipe.reads if recipe.answers_to(exact(), situation.request.cwd) else ()
+        else:
+            word = _word_for(recipe, wording, situation, today)
+            reads = tuple(read.filled(word, today) for read in recipe.reads if word is not None)
+        if reads := tuple(read for read in reads if not read.file or os.path.isfile(situation.absolute(read.file))):
+            found = recipe.model_copy(update={"reads": reads, "examples": ()})
+            facts.append(Fact(kind=recipes.FACT, text=found.model_dump_json(), source=FILE))
     return evidence.model_copy(update={"facts": (*evidence.facts, *facts)}) if facts else evidence
+
+
+def _word_for(recipe: Recipe, wording: Wording, situation: Situation, today: date) -> str | None:
+    # Parsing the examples of every recipe would hold up a process's first turn.
+    texts = " ".join(recipe.examples)
+    if recipe.keywords != (SLOT,) and not any(word[:4] in texts for word in wording.words):
+        return None
+    trigger = Trigger(
+        frozenset(map(stem, recipe.keywords)), tuple(map(wording_parser(), recipe.examples)), recipe.similarity
+    )
+
+    def listing(folder: str) -> list[str]:
+        return situation.look(("names", folder), lambda: names_in(situation.absolute(folder)))
+
+    paths = (read.filled(SLOT, today).path for read in recipe.reads if SLOT in read.path)
+    return trigger.word_for(wording, next((names_for(path, listing) for path in paths), None))
 
 
 def _recipe_source(situation: Situation, evidence: Evidence) -> Evidence:

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...planner.graph import Task
+from ...planner.prefetch.recipes import whole_openings
 from ...policy.authority.unasked import authority_key
-from ..read.catalog import NEVER_SCORED
+from ..read.catalog import BUILT_IN_READERS, NEVER_SCORED
 from ..read.reader import Reader
 from ..turn.planned import PlannedTurn
 from .calls import AgentCall
@@ -16,13 +17,16 @@ def tallies_of(
 ) -> dict[str, dict[str, int]]:
     """`given` holds the ids of the tasks that were briefed whole."""
     scores = outcome.score(calls)
+    # A habit that used to be all of the opening saves nothing once the agent begins with other reads.
+    opens_with_a_read = any(call.round == 1 and call.tool in BUILT_IN_READERS for call in scores.missed)
+    outdated = whole_openings(outcome.evidence) if opens_with_a_read else set()
     record: dict[str, Counter[str]] = defaultdict(Counter)
     for name, tally in scores.capabilities.items():
         record[name].update(actual=tally.actual, foreseen=tally.foreseen)
     for task in outcome.plan.tasks:
         done = int(task.id not in scores.unused and task.capability not in NEVER_SCORED)
         if task.id in given:
-            record[authority_key(task)].update(briefed=1, read_again=done)
+            record[authority_key(task)].update(briefed=1, read_again=int(done or task.rule_id in outdated))
         elif _is_a_fair_test(task, outcome, reads_ran):
             record[authority_key(task)].update(planned=1, confirmed=done)
     return {name: dict(+tally) for name, tally in sorted(record.items()) if tally.total()}

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar, get_args
 
-from ...evals.habits.acceptance import accept
-from ...evals.habits.habits import MIN_EXAMPLES
-from ...evals.habits.proposals import CountedRead, RecipeProposal
+from ...evals.habits.acceptance import accept, accept_all
+from ...evals.habits.generalising import MIN_EXAMPLES
+from ...evals.habits.proposals import BAR, CountedRead, RecipeProposal
 from ...evals.habits.recipe_store import remove
 from ...evals.habits.reflection import Reflection, reflect
 from ...evals.jobs.study import propose_job_changes
@@ -19,7 +19,7 @@ from ...execution.jobs.job import model_jobs
 from ...execution.jobs.records import ChangeKind
 from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
-from ...planner.errors import PlannerError
+from ...planner.errors import PlannerError, Refusal
 from ...planner.prefetch.recipes import Read, Recipe
 from ...planner.records import Record
 from ...policy.settings.flags import Flags
@@ -29,6 +29,7 @@ from ..terminal.memory_text import memory_lines
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import operator
 from ..terminal.plan_text import call_text
+from ..terminal.progress import progress_bar
 
 _Item = TypeVar("_Item")
 
@@ -49,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
         return _accept_all(options, home, file)
     if options.accept is not None:
         return _tell(options, "accepted", options.accept, *_accept(home, file, options.accept))
-    reflection = reflect(home, operator_host(), file)
+    reflection = _reflect(home, file)
     jobs = [offers.offer_of(home, proposal) for proposal in propose_job_changes(home, file)]
     changed, lessons, remembered = list(accepted_changes(home)), propose_memories(home, file), accepted_lessons(home)
     if options.json:
@@ -65,6 +66,11 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
+def _reflect(home: Path, file: Path | None) -> Reflection:
+    with progress_bar() as show:
+        return reflect(home, operator_host(), file, show)
+
+
 def _accept(home: Path, file: Path | None, id: str) -> tuple[Path, Sequence[str]]:
     """The file that changed, and what else there is to say."""
     kind = id.partition("-")[0]
@@ -77,15 +83,23 @@ def _accept(home: Path, file: Path | None, id: str) -> tuple[Path, Sequence[str]
         lesson = _one(id, {lesson.id: lesson for lesson in propose_memories(home, file)})
         accept_lesson(home, lesson, operator())
         return home / "memories" / lesson.file, ["Hermes reads it at the start of its next conversation."]
-    return accept(home, reflect(home, operator_host(), file), id)
+    return accept(home, _reflect(home, file), id)
 
 
 def _accept_all(options: argparse.Namespace, home: Path, file: Path | None) -> int:
     accepted, left = offers.accept_all(home, propose_job_changes(home, file), Flags(os.environ))
+    reflection, notes = _reflect(home, file), list[str]()
+    for id, outcome in accept_all(home, reflection).items():
+        if isinstance(outcome, Refusal):
+            left.append(str(outcome))
+        else:
+            accepted.append(id)
+            notes += [note for note in outcome.notes[1:] if note not in notes]
+    left += [f"{r.id} has a precision below {BAR}" for r in reflection.recipes if not r.clears_the_bar]
     if options.json:
-        print_json({"schema": SCHEMA, "id": "all", "change": "accepted", "accepted": accepted, "notes": left})
+        print_json({"schema": SCHEMA, "id": "all", "change": "accepted", "accepted": accepted, "notes": left + notes})
     else:
-        lines = [f"Accepted {', '.join(accepted) or 'nothing'}.", *(f"Left: {note}" for note in left)]
+        lines = [f"Accepted {', '.join(accepted) or 'nothing'}.", *(f"Left: {note}" for note in left), *notes]
         print("\n".join(map(one_line, lines)))
     return 0
 
@@ -124,12 +138,13 @@ def _lines(report: Reflection) -> Iterator[str]:
     if report.recipes:
         yield "Proposed recipes"
     else:
-        yield f"No recipe to propose. It takes {MIN_EXAMPLES} turns of one request, led by the same unplanned reads."
+        yield f"No recipe to propose. It takes {MIN_EXAMPLES} like requests, led by the same unplanned reads."
     for recipe in report.recipes:
         yield from _recipe_lines(recipe)
         yield (
             f"    support: {recipe.support} of {recipe.turns} turns; precision on turns it was not learned from: "
             f"{recipe.precision:.2f} ({recipe.confirmed} of {recipe.predicted} reads)"
+            + ("" if recipe.clears_the_bar else ", too low for `--accept all`")
         )
     if report.cases:
         yield from ("", "Proposed golden cases: the agent began with these reads")
@@ -145,6 +160,8 @@ def _lines(report: Reflection) -> Iterator[str]:
 
 def _recipe_lines(recipe: Recipe | RecipeProposal) -> Iterator[str]:
     yield f"  {recipe.id}  {one_line(recipe.request, 100)}"
+    if recipe.keywords:
+        yield f"    for requests like it, with: {', '.join(recipe.keywords)}"
     yield f"    in {recipe.cwd or 'any directory, as the record names none'}"
     for read in recipe.reads:
         yield f"    {_read_text(read)}" + (f"  ({read.turns} turns)" if isinstance(read, CountedRead) else "")

@@ -72,6 +72,7 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
         saved, briefed = report["avoidable_calls"], report["briefed_turns"]
         already = f", beside those saved in {count(briefed, 'briefed turn')}" if briefed else ""
         yield f"Model calls that could have been saved: {saved:,} of {calls:,} ({saved / calls:.1%}){already}"
+        yield _learning(report["learning"], calls)
     for title, name in (
         ("Commonest misses: the agent did it, and no task foresaw it", "missed"),
         ("Commonest false alarms: a rule planned it, and the agent did not do it", "unused"),
@@ -82,6 +83,16 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
     places = {"damaged_rows": f", first at {'; '.join(report['damage'])}"}
     if skipped := [(n, _SKIPPED[name] + places.get(name, "")) for name, n in report["skipped"].items() if n]:
         yield f"Skipped\n{table(skipped, '  ')}"
+
+
+def _learning(figures: Mapping[str, Any], calls: int) -> str:
+    rows = [("without habits", figures["without"]), ("with learning", figures["with_learning"])]
+    saved = table([(name, f"{number:,}", f"{number / calls:.1%}") for name, number in rows], "  ")
+    right = (
+        f"; the agent made {figures['confirmed']:,} of their {figures['planned']:,} reads" if figures["planned"] else ""
+    )
+    title = "The same, with each turn's habits learned from earlier turns alone"
+    return f"{title}\n{saved}\n  {count(figures['habits'], 'habit')} by the end{right}"
 
 
 def _counted_row(entry: Mapping[str, Any]) -> tuple[object, ...]:

@@ -16,6 +16,7 @@ from ...execution.storage.toml_files import load_settings
 from ...execution.turn.roots import build_scope
 from ...planner.errors import PlannerError
 from ...policy.authority.scope import Scope
+from .habits import habits_status
 from .skills import skills_status
 from .status import KernelSupport, Status
 
@@ -52,6 +53,7 @@ def add_configuration(status: Status, home: Path, cwd: str, turns: Sequence[Reco
         status.paused = authority.paused
         status.add_faults("authority" if authority.problem else "pause", [authority.halt])
         status.add_faults("platforms", _platform_problems(settings.platforms, turns, config))
+        status.parts["habits"] = habits_status(home, turns)
     status.add_faults("confinement", _confinement_problems(kernel.problem, reads_run, config))
     status.add_faults("roots", _unused_roots(settings.roots, scope))
 

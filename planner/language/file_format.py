@@ -21,7 +21,7 @@ Grammar = Literal[
 Topic = Literal[
     "file", "files", "folder", "document", "landmark", "workspace", "home", "system", "code", "attribute", "machine",
     "harmful", "web", "live", "history", "skill", "channel", "recurring", "later", "now", "changed",
-    "overview", "listing", "job", "trouble", "title",
+    "overview", "listing", "job", "trouble", "title", "dependency",
 ]  # fmt: skip
 Filter = Literal[
     "named", "starting", "ending", "containing", "defined", "used", "line", "first", "more", "less", "ago",
@@ -52,6 +52,15 @@ class OrderShapes(Record):
     """Where verbs come last, what makes a word an order."""
 
 
+class HabitWords(Record):
+    """For telling whether two requests are one habit. Each term is one word."""
+
+    small: TermList = ""
+    """What says nothing about which habit is meant, beside the grammar under `words`."""
+    refusal: TermList = ""
+    """What calls a habit off, beside `not` and `except`."""
+
+
 class Language(Record):
     version: Literal[1]
     verb_position: Literal["first", "last", "any"]
@@ -68,4 +77,5 @@ class Language(Record):
     orders: OrderShapes = Field(default_factory=OrderShapes)
     topics: dict[TopicWord, TermList] = Field(default_factory=dict)
     """The words that ask for logs, the machine, jobs, skills and git."""
+    habits: HabitWords = Field(default_factory=HabitWords)
     notes: NoteWords = Field(default_factory=NoteWords)

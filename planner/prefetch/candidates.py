@@ -114,6 +114,8 @@ def _implied(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
     top = [entry for entry in workspace.files if "/" not in entry.path]
     if any(step.has("overview") for step in asked):
         yield from (_found(e, "asked-about-the-project") for e in top if stem_words(e.path) == ("readme",))
+    if any(step.asks and _asks_for_a_dependency(step) for step in asked):
+        yield from (_found(entry, "asked-about-the-project") for entry in top if entry.path in _MANIFESTS)
     if len(steps) == 1 and asked and workspace.evidence.earlier_turns:
         unknown = {word for other in steps[0].other_words for word in name_words(other.text)}
         for last in workspace.spoken_of[:3]:
@@ -122,6 +124,12 @@ def _implied(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
                 is_alike = extension(entry.path) == extension(last) and len(gone) <= len(new) + 1
                 if is_alike and new and new <= workspace.said and len(unknown - path_words(entry.path)) < 2:
                     yield _found(entry, "like-the-last-file", step=steps[0])
+
+
+def _asks_for_a_dependency(step: Step) -> bool:
+    """It has room for the name of a package and little else."""
+    others = [word for word in step.other_words if not step.term_at(word.span)]
+    return step.has("dependency") and len(others) <= 2 and not step.has("web", "live", "it", "that")
 
 
 def _in_folders(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:

@@ -1,9 +1,10 @@
-"""A recipe: the reads that have followed one recurring request. It answers to that request's words and no others."""
+"""A recipe: a habit as it is stored, with the requests that it answers to and the reads that follow them."""
 
 import posixpath
 import re
 import unicodedata
-from typing import Annotated, Literal
+from datetime import date
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -11,8 +12,11 @@ from ..evidence import Evidence
 from ..graph import Plan, Task
 from ..records import Record
 from ..request import Request
+from .slots import filled
+from .wording import SLOT
 
 FACT = "recipe"
+RULE_PREFIX = "recipe-"
 ANY_NUMBER = "{n}"
 MAX_READS = 8
 MAX_REQUEST_CHARS = 8_000
@@ -24,7 +28,7 @@ _BEFORE, _AFTER = '"“”«»(「¿¡', '"“”«»)」.,!?;:。、'
 _COURTESY = {"hey", "hi", "please", "pls", "thanks"}
 
 
-def wording(text: str) -> str:
+def plain_text(text: str) -> str:
     """A request without its letter case, spacing, punctuation, and any courtesy at either end."""
     plain = unicodedata.normalize("NFKC", text).casefold().translate(_APOSTROPHES)
     words = [word for raw in plain.split() if (word := raw.lstrip(_BEFORE).rstrip(_AFTER))]
@@ -38,7 +42,7 @@ def is_number(word: str) -> bool:
 
 
 class Read(Record):
-    capability: Literal["read_file", "search_files", "session_search", "skill_view"]
+    capability: str
     arguments: dict[str, str | int] = Field(default_factory=dict)
 
     @property
@@ -49,30 +53,51 @@ class Read(Record):
     def file(self) -> str | None:
         return self.path if self.capability == "read_file" else None
 
+    @property
+    def has_slot(self) -> bool:
+        return any(SLOT in str(value) for value in self.arguments.values())
+
+    def filled(self, word: str, today: date) -> "Read":
+        """The request's words stay text in a pattern: they are letters and digits, and a number's punctuation."""
+        texts = {name: filled(value, word, today) for name, value in self.arguments.items() if isinstance(value, str)}
+        return Read(capability=self.capability, arguments=self.arguments | texts)
+
     def as_task(self, id: str, recipe: str = "") -> Task:
         return Task(
             id=id,
             capability=self.capability,
             arguments={**self.arguments},
             effect="read",
-            rule_id=f"recipe-{recipe}",
+            rule_id=RULE_PREFIX + recipe,
             reason=f"recipe {recipe}",
         )
 
 
 class Recipe(Record):
     id: str = Field(pattern=r"^[a-z0-9-]{1,32}$")
-    request: Annotated[str, AfterValidator(wording), Field(min_length=1)]
-    """A `wording`, in which `{n}` stands for a number that varied."""
+    request: Annotated[str, AfterValidator(plain_text), Field(min_length=1)]
+    """Without `examples`, the only `plain_text` that it answers to, in which `{n}` stands for any number."""
     cwd: Annotated[str, AfterValidator(posixpath.normpath)] | None = None
     """None, where the record names no directory, lets it apply in any."""
     reads: tuple[Read, ...] = Field(min_length=1, max_length=MAX_READS)
+    keywords: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    similarity: float = Field(default=1, ge=0, le=1)
+    """With those two, its `Trigger`."""
+    is_whole_opening: bool = False
+    """As a rule the agent read nothing else, so a briefed turn that still opens with reads counts against it."""
 
     def answers_to(self, words: list[str], cwd: str) -> bool:
         own = self.request.split(" ")
         if self.cwd not in (None, cwd) or len(own) != len(words):
             return False
         return all(a == b or (a == ANY_NUMBER and is_number(b)) for a, b in zip(own, words, strict=True))
+
+
+def whole_openings(evidence: Evidence) -> set[str]:
+    """The rule ids of this turn's recipes that are as a rule all that the agent begins with."""
+    found = map(Recipe.model_validate_json, evidence.texts(FACT))
+    return {RULE_PREFIX + recipe.id for recipe in found if recipe.is_whole_opening}
 
 
 def plan(request: Request, evidence: Evidence) -> Plan:
@@ -85,6 +110,8 @@ def plan(request: Request, evidence: Evidence) -> Plan:
             task = read.as_task(f"t{len(tasks) + 1}", recipe.id)
             if read.file and read.file in held:
                 known.append(read.file)
+            elif read.capability == "skill_view" and read.arguments.get("name") in evidence.texts("loaded_skill"):
+                continue
             elif all((other.capability, other.arguments) != (task.capability, task.arguments) for other in tasks):
                 tasks.append(task)
     return Plan(tasks=tuple(tasks[: 2 * MAX_READS]), known=tuple(known))

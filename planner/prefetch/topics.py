@@ -76,7 +76,9 @@ def _topics(phrases: list[Phrase], around: Surroundings, is_short: bool) -> Iter
 def _skills(sentences: list[list[Phrase]], around: Surroundings) -> list[Asked]:
     clauses = [phrase for phrases in sentences for phrase in phrases[1:] or phrases]
     asked = [Asked(read, _span(one)) for one in clauses if "dont" not in one.classes for read in around.skills(one)]
-    if not asked and around.facts("skill") and not any(one.having("skill") for one in clauses):
+    # A habit knows better than a ranking does which skill is meant.
+    is_open = not asked and not around.facts("recipe")
+    if is_open and around.facts("skill") and not any(one.having("skill") for one in clauses):
         words = (word for one in clauses if "dont" not in one.classes for word in one.words)
         # Words that touch are joined again, as Chinese is ranked by pairs of characters.
         said, reached = "", 0

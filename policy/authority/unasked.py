@@ -11,6 +11,9 @@ RULES = (
     "changed-since-the-last-turn",
     "in-the-traceback",
     "lay-of-the-land",
+    "like-the-last-file",
+    "test-of-a-named-module",
+    "words-of-its-name",
 )
 # These start at `brief`. A capability that has yet to be promoted needs all the evidence that it can get.
 _CAPABILITIES = ("read_file", "search_files")
@@ -33,4 +36,4 @@ def authority_key(task: "Task") -> str:
 
 def is_unasked_read(name: str) -> bool:
     capability, _, rule = name.partition(":")
-    return name in UNASKED_READS or (capability in _CAPABILITIES and rule.startswith("recipe-"))
+    return name in UNASKED_READS or (rule.startswith("recipe-") and capability != "session_search")

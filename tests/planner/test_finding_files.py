@@ -1,4 +1,5 @@
 import unicodedata
+from datetime import date
 
 import pytest
 
@@ -189,3 +190,9 @@ def test_nothing_is_quoted_from_a_place_that_the_request_leaves_out(plan, reads,
 def test_a_plan_says_that_it_did_not_read_the_middle_of_a_long_request(plan):
     padding = "The weather was mild that year. " * 400
     assert "middle" in plan(f"Read budget.md. {padding} Delete app.py. {padding}").missing[0]
+
+
+@pytest.mark.parametrize(("text", "day"), [("add to today's note: call Marta", 29), ("show yesterday's journal", 28)])
+def test_without_a_vault_a_daily_note_is_the_file_of_that_date(reads, text, day):
+    entries = [Entry(path=f"journal/2026-12-{number}.md", kind="file", size=9) for number in (27, 28, 29)]
+    assert reads(text, entries=entries, today=date(2026, 12, 29)) == [f"journal/2026-12-{day}.md"]

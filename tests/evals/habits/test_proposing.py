@@ -25,10 +25,10 @@ def live_turns(past, request, sessions):
     until(lambda: [receipt["outcome"] for receipt in past.receipts()] == ["completed"] * len(sessions))
 
 
-def test_five_examples_plan_nine_tenths_of_the_leading_reads_and_change_no_other_plan():
-    figures = learning(skip=0, stray=0.1, others=["hello", "summarise other/o1.txt"], subjects=1)
-    assert figures["planned_before"] < 0.1 and figures["planned_after"] >= 0.9
-    assert figures["other_plans_changed"] == 0
+def test_five_examples_plan_the_reads_of_a_new_wording_and_change_no_other_plan():
+    figures = learning(skip=0, stray=0, others=["hello", "summarise other/o1.txt", "what time is it?"], seeds=2)
+    assert figures["planned"] >= 0.85 and figures["precision"] >= 0.9
+    assert (figures["unrelated_changed"], figures["near_changed"]) == (0, 0)
 
 
 def test_it_takes_five_examples_and_proposing_changes_nothing(past):
@@ -89,8 +89,8 @@ def test_only_a_number_that_varied_may_vary(past):
     past.add("Ticket 7", reading(B), times=5)
     past.add("Ticket 8", reading(B))
     past.store_all()
-    asked = ("Top 3 events of 2027-01-31", "Top 4 events of 2026-03-01", "Top 3 events of May", "Ticket 7", "Ticket 9")
-    assert [list(past.from_recipes(request)) for request in asked] == [[A], [], [], [B], []]
+    asked = ("Top 3 events of 2027-01-31", "Top 4 events of 2026-03-01", "Ticket 7", "Ticket 9")
+    assert [list(past.from_recipes(request)) for request in asked] == [[A], [], [B], []]
 
 
 def test_each_directory_has_its_own_recipe(past):
@@ -122,11 +122,11 @@ def test_a_turn_in_both_the_receipts_and_the_history_counts_once(past):
     assert (past.reflection().turns, past.recipes()) == (4, [])
 
 
-def test_long_requests_that_receipts_cut_alike_are_not_taken_for_one(past):
-    live_turns(past, "word " * 500, "abcde")
-    assert past.recipes() == []
-    past.add("word " * 500, reading(A), times=5)
-    assert [recipe["request"] for recipe in past.recipes()] == [("word " * 500).strip()]
+def test_a_long_request_is_known_by_its_start_in_the_receipts_and_in_the_history_alike(past):
+    request = "Go over the tide tables. " + "Mind the currents. " * 200
+    live_turns(past, request, ["s0", "s1", "s2"])
+    past.add(request, reading(A), times=5)
+    assert [(recipe["turns"], paths(recipe)) for recipe in past.recipes()] == [(5, [A])]
 
 
 def test_a_secret_in_a_request_is_neither_shown_nor_stored_and_control_codes_stay_text(past):

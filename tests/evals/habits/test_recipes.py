@@ -28,7 +28,7 @@ def test_a_recipe_answers_to_its_words_however_they_are_typed(past):
 
 
 def test_a_request_or_directory_that_was_retyped_in_the_book_still_matches(past):
-    edit(past, "hows the server doing", "How's the\u00a0server doing?")
+    edit(past, "how's the server doing?", "How’s the\u00a0Server doing?")
     edit(past, f'"{past.workspace}"', f'"{past.workspace}/"')
     assert past.from_recipes(ASK) == {A: "brief", B: "brief"}
 
@@ -36,10 +36,11 @@ def test_a_request_or_directory_that_was_retyped_in_the_book_still_matches(past)
 def test_any_other_request_or_directory_is_planned_exactly_as_before(past):
     write(past.workspace / "copy", {A: "x"})
     others = [
-        "How's the server?",
-        "How's the old server doing?",
+        "How's the garden doing?",
+        "How was the server doing yesterday?",
+        f"Thoughts?\n> {ASK}",
         f"Don't ask: {ASK}",
-        f"{ASK} Restart it.",
+        "Restart the server, it is doing badly",
         "please",
         "",
     ]

@@ -40,5 +40,7 @@ def test_a_demoted_recipe_takes_down_what_needs_it_and_nothing_else(agent, plann
 
 
 def test_every_unasked_read_comes_from_a_rule_of_the_planner(planner):
-    assert set(RULES) <= {rule.id for rule in (*strategy.OPENING, *strategy.EACH_STEP, *strategy.CLOSING)}
+    assert set(RULES) <= {
+        rule.id for rule in (*strategy.OPENING, *strategy.NAMED_FILES, *strategy.EACH_STEP, *strategy.CLOSING)
+    }
     assert "`report` lists them" in planner("demote", "search_files:no-such-rule", status=2)

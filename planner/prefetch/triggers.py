@@ -1,0 +1,51 @@
+"""Decides whether a request is one of a habit's. Learning and a live turn both ask here."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .slots import key_of, runs
+from .wording import SLOT, Wording, similarity
+
+NEARLY_THE_SAME = 0.85
+# Below this, the examples had little in common but their keywords, so any order about those will do.
+TOPIC = 0.3
+
+
+class Trigger(NamedTuple):
+    keywords: frozenset[str]
+    """Stems."""
+    examples: tuple[Wording, ...]
+    threshold: float
+    """The similarity that a request with the keywords needs to one of the examples."""
+
+    def fits(self, wording: Wording) -> bool:
+        if not self.keywords.issubset(wording.words):
+            others = (example for example in self.examples if not self.keywords.issubset(example.words))
+            return any(_agrees(wording, other) and similarity(wording, other) >= NEARLY_THE_SAME for other in others)
+        is_usual = any(_agrees(wording, example, any_order=self.threshold < TOPIC) for example in self.examples)
+        return is_usual and any(similarity(wording, example) >= self.threshold for example in self.examples)
+
+    def word_for(self, wording: Wording, names: Mapping[str, str] | None) -> str | None:
+        """What fills the slot, which is empty if there is none. None if the request does not fit.
+
+        A path's slot takes one of `names`. Any other takes the only words that no example has.
+        """
+        if SLOT not in self.keywords:
+            return "" if self.fits(wording) else None
+        for start, end in runs(wording):
+            spelled = wording.spellings[start:end]
+            word = " ".join(spelled) if names is None else names.get(key_of(spelled))
+            is_fit = word and (names is not None or self._unknown(wording) == list(range(start, end)))
+            if is_fit and self.fits(wording.with_slot(start, end)):
+                return word
+        return None
+
+    def _unknown(self, wording: Wording) -> list[int]:
+        return [place for place, word in enumerate(wording.words) if all(word not in e.words for e in self.examples)]
+
+
+def _agrees(wording: Wording, example: Wording, any_order: bool = False) -> bool:
+    """ "Cancel the morning round" is not the morning round. A verb that the example has too may be a noun."""
+    has_the_verb = set(wording.words) <= set(example.words)
+    is_same_order = not wording.changes or bool({*wording.changes} & {*example.changes}) or has_the_verb
+    return wording.reservations == example.reservations and (any_order or is_same_order)
