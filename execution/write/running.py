@@ -119,10 +119,10 @@ class ActionRun:
             # To tell later whether a person has staged anything since.
             self._journal.keep([path for path in changes.paths if path.endswith("/.git/index")])
             return None
-        aside = self._journal.set_aside / self.action.id
+        aside = self._journal.aside(self.action.id)
         refusal = f"it changed {_some(guarded)}, which was put back; what it wrote is in {aside}"
         self._queue.end_approval(self._approval, refusal)
-        self._journal.end(changes, but=_put_back(changes, guarded, aside, self._journal))
+        self._journal.end(changes, but=_put_back(changes, guarded, self._journal))
         return f"{refusal}, and the task's approval has ended"
 
 
@@ -135,15 +135,13 @@ def output_of(result: object) -> str:
     return str(_fields(result).get("output") or "")
 
 
-def _put_back(changes: JournalEntry, guarded: list[str], aside: Path, journal: Journal) -> list[str]:
+def _put_back(changes: JournalEntry, guarded: list[str], journal: Journal) -> list[str]:
     """With the folders that lead to them. What is there now is kept, in case a person wrote it meanwhile."""
     after = changes.after or {}
     folders = {str(folder) for path in guarded if path in changes.before for folder in Path(path).parents}
     paths = [path for path in changes.paths if path in folders or path in guarded]
-    for path in (path for path in paths if path in after and after[path].kind == "file"):
-        with suppress(OSError):
-            os.makedirs(os.path.dirname(f"{aside}{path}"), exist_ok=True)
-            shutil.copyfile(path, f"{aside}{path}")
+    with suppress(OSError):
+        journal.set_aside(changes.action, paths)
     restore([Restoration(path, after.get(path), changes.before.get(path)) for path in paths], journal.versions)
     return paths
 

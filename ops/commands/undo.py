@@ -98,7 +98,7 @@ def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: boo
     for file in (file for file in found.files if file.is_changed_since):
         print(one_line(f"changed since, and left alone: {file.path}"))
     for each in found.irreversible:
-        print(one_line(f"cannot take back {each.action} ({one_line(each.summary, 80)}): {each.reason}"))
+        print(one_line(f"cannot take back all of {each.action} ({one_line(each.summary, 80)}): {each.reason}"))
     if not found.files:
         print("No file needs restoring.")
     elif is_preview:

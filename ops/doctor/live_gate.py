@@ -8,6 +8,7 @@ from typing import Any
 
 from ...evals.rig.model import Body, Reply, ScriptedModel
 from ...evals.rig.scratch import ScratchHermes
+from ...execution.write.confinement.command import obstacle
 from ...planner.capabilities.tool_names import names_of
 from ...policy.settings.flags import PREFIX
 from ..system.launch import own_command
@@ -18,6 +19,7 @@ _TEXT = "Approved by the doctor"
 # Approval runs the first itself. For the second it stores a grant, and the model repeats the call.
 _WRITE = ("write_file", {"path": "gated.md", "content": _TEXT})
 _REMEMBER = ("memory", {"action": "add", "target": "memory", "content": _TEXT})
+_LOOK = ("terminal", {"command": "echo looked | tr a-z A-Z"})
 
 
 class _GatedConversation:
@@ -26,16 +28,17 @@ class _GatedConversation:
     def __init__(self, hermes: ScratchHermes) -> None:
         self._hermes = hermes
         self.held: list[str] = []
-        self.ran_unasked = True
+        self.ran_unasked, self.has_looked = True, False
 
     def reply(self, request: Body) -> Reply:
         rounds = sum(message["role"] == "assistant" for message in request["messages"])
         if rounds == 0:
             offered = {tool["function"]["name"] for tool in request.get("tools", ())}
             todo: list[tuple[str, Body]] = [(name, {"todos": []}) for name in names_of("todo") if name in offered]
-            return Reply(calls=(_WRITE, _REMEMBER, *todo))
+            return Reply(calls=(_WRITE, _REMEMBER, *todo, *([] if obstacle() else [_LOOK])))
         if rounds == 1:
             self.ran_unasked = any(self.written())
+            self.has_looked = any("LOOKED" in str(message.get("content")) for message in request["messages"])
             for action in self._queue():
                 self.held.append(action["tool"])
                 self._queue("approve", action["id"])
@@ -60,10 +63,13 @@ def try_the_gate(hermes: ScratchHermes, model: ScriptedModel) -> Iterator[Check]
         # Under -z Hermes approves whatever it would ask about, so nothing but the gate can hold a call.
         last_words = hermes.run("-z", "Write it down.").stderr.strip().rpartition("\n")[2]
     seen = f"held: {', '.join(trial.held) or 'nothing'}{f'; {last_words}' if last_words else ''}"
-    holds = not trial.ran_unasked and sorted(trial.held) == ["memory", "write_file"]
+    holds = not trial.ran_unasked and sorted(set(trial.held) - {"terminal"}) == ["memory", "write_file"]
     for name, is_sound, expected in (
         ("the gate holds writes", holds, "two writes held, with no other flag"),
         ("approved writes run", holds and all(trial.written()), "one by approval, one by a grant"),
     ):
         detail = expected if is_sound else f"did not hold ({seen}); {REMEDY}"
         yield Check(f"live: {name}", "ok" if is_sound else "fault", detail)
+    if holds and not obstacle() and not trial.has_looked:
+        detail = "a command that only reads was held or failed; such commands will wait for approval"
+        yield Check("live: commands run confined", "fault", detail)

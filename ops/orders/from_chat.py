@@ -61,7 +61,7 @@ def answer(home: Path, words: Sequence[str], sender: ChatSender) -> str:
         return _as_message(str(error), sender)
     if not all(_belongs_to(queue, action, sender) for action in actions):
         return _NOT_HERE
-    return _as_message(run_command(home, ["queue", *words, f"--chosen-by={sender.person}"]), sender)
+    return _as_message(run_command(home, ["queue", words[0], f"--chosen-by={sender.person}", *words[1:]]), sender)
 
 
 def _belongs_to(queue: WriteQueue, action: Action, sender: ChatSender) -> bool:

@@ -70,6 +70,9 @@ def plan(queue: WriteQueue, undoable: Undoable) -> UndoPlan:
             continue
         if step := journal.read(action.id):
             steps.append(journal.after_a_crash(step) if step.after is None else step)
+        if step and step.after is None:
+            unsure = f"it was cut short, so its changes are inferred; what is replaced goes to {journal.aside(action.id)}"
+            irreversible.append(Irreversible(action.id, action.preview.summary, unsure))
         if reason := _what_stays(action, is_saved=bool(step)):
             irreversible.append(Irreversible(action.id, action.preview.summary, reason))
     return UndoPlan(restorations(steps, journal.versions), irreversible)
@@ -96,7 +99,8 @@ def _restore(queue: WriteQueue, undoable: Undoable, files: Sequence[Restoration]
         raise PlannerError(f"the saved copy of {lost} is gone from {journal.folder}, so nothing was restored")
     for action in undoable.actions:  # Once files are put back, a crashed step could no longer be worked out.
         if (step := journal.read(action.id)) and step.after is None:
-            journal.write(journal.after_a_crash(step))
+            journal.set_aside(action.id, (step := journal.after_a_crash(step)).paths)
+            journal.write(step)
     record = UndoReceipt(
         actor=person,
         capability="undo",

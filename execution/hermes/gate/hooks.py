@@ -17,6 +17,7 @@ from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+from .ids import CallIds
 from ....planner.capabilities.tool_names import UNGATED, option_in_read
 from ..guards import is_question
 from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
@@ -69,25 +70,26 @@ class Gate:
             self._sessions = Sessions(self._order, lambda turn_id: self.plan_of(turn_id), self._decide_later)
         return self._sessions
 
-    def pre_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> dict[str, str] | None:
+    def pre_tool_call(self, tool_name: str = "", args: Any = None, **more: Any) -> dict[str, str] | None:
         try:
+            ids = CallIds.among(more)
             if tool_name == "tool_call":
                 return {"action": "block", "message": _MISDIRECTED}
             if self._passes(tool_name, args, ids):
                 return None
-            self._screened.append((ids.get("api_request_id"), _key(tool_name, ids)))
+            self._screened.append((ids.api_request_id, _key(tool_name, ids)))
             message = self.sessions().admission(tool_name, args, ids).screen()
         except _FAILURES as error:
             message = self._broken(error)
         return {"action": "block", "message": message} if message else None
 
-    def tool_execution(self, next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **ids: Any) -> Any:
+    def tool_execution(self, next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **more: Any) -> Any:
         if tool_name == PROBE:
             return PROBE
         stack = ExitStack()
         try:
             try:
-                run = self._decide(stack, next_call, tool_name, args, ids)
+                run = self._decide(stack, next_call, tool_name, args, CallIds.among(more))
             except _FAILURES as error:
                 run = self._broken(error)
             return json.dumps({"error": run}) if isinstance(run, str) else run()
@@ -107,9 +109,9 @@ class Gate:
         with suppress(*_FAILURES):  # An approval covers no other turn, and the next one ends it.
             self.sessions().end_turn(turn)
 
-    def subagent_start(self, **ids: Any) -> None:
+    def subagent_start(self, parent_session_id: str = "", child_session_id: str = "", **_: Any) -> None:
         with suppress(*_FAILURES):  # The subagent is then gated as a conversation of its own.
-            self.sessions().adopt(ids)
+            self.sessions().adopt(parent_session_id, child_session_id)
 
     def llm_execution(self, request: Any, next_call: Callable[[Any], Any], **call: Any) -> Any:
         """Middleware cannot end a turn, so a call past an order's budget waits for the order to end this Hermes."""
@@ -139,7 +141,7 @@ class Gate:
         return json.dumps({"order": self._order, "problem": problem})
 
     def _decide(
-        self, stack: ExitStack, next_call: Callable[[Any], Any], tool: str, args: Any, ids: dict[str, Any]
+        self, stack: ExitStack, next_call: Callable[[Any], Any], tool: str, args: Any, ids: CallIds
     ) -> Callable[[], Any] | str:
         """What runs the call while `stack` is open, or else what the model is told."""
         if objection := _MISDIRECTED if tool == "tool_call" else option_in_read(tool, args):
@@ -151,16 +153,16 @@ class Gate:
         return self._admit(stack, next_call, self.sessions().call_in_progress(tool, args, ids, stack), ids)
 
     def _admit(
-        self, stack: ExitStack, next_call: Callable[[Any], Any], admitted: CallInProgress, ids: dict[str, Any]
+        self, stack: ExitStack, next_call: Callable[[Any], Any], admitted: CallInProgress, ids: CallIds
     ) -> Callable[[], Any] | str:
         call, key = admitted.call, _key(admitted.call.tool, ids)
         if isinstance(arguments := admitted.arguments, str):
             return arguments
         stack.callback(_admitted.reset, _admitted.set((key, [arguments, call.arguments])))
         if call.tool == "execute_code":
-            self._scripts.append(ids.get("task_id", ""))
-            stack.callback(self._scripts.remove, ids.get("task_id", ""))
-        block = None if (ids.get("api_request_id"), key) in self._screened else admitted.other_guards_block(ids)
+            self._scripts.append(ids.task_id)
+            stack.callback(self._scripts.remove, ids.task_id)
+        block = None if (ids.api_request_id, key) in self._screened else admitted.other_guards_block(ids)
 
         def run() -> Any:
             result = json.dumps({"error": block}) if block else next_call(arguments)
@@ -172,15 +174,15 @@ class Gate:
 
         return run
 
-    def _passes(self, tool: str, args: Any, ids: dict[str, Any]) -> bool:
+    def _passes(self, tool: str, args: Any, ids: CallIds) -> bool:
         key, forms = _admitted.get()
-        if (key == _key(tool, ids) and args in forms) or is_question(ids.get("tool_call_id")):
+        if (key == _key(tool, ids) and args in forms) or is_question(ids.tool_call_id):
             return True
         if tool in UNGATED:
             return tool != "skill_view" or not _skills_run_commands()
         # A script's own calls carry its task and no turn. Its source was approved whole.
-        task = ids.get("task_id")
-        return bool(task) and task in self._scripts and not (ids.get("turn_id") or ids.get("session_id"))
+        task = ids.task_id
+        return bool(task) and task in self._scripts and not (ids.turn_id or ids.session_id)
 
     def _broken(self, error: BaseException) -> str:
         self._fault = error
@@ -188,8 +190,8 @@ class Gate:
         return BROKEN
 
 
-def _key(tool: str, ids: dict[str, Any]) -> tuple[str, str]:
-    return tool, ids.get("tool_call_id") or ""
+def _key(tool: str, ids: CallIds) -> tuple[str, str]:
+    return tool, ids.tool_call_id
 
 
 def _skills_run_commands() -> bool:

@@ -8,12 +8,11 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from .ids import CallIds
 from ...write.admission import Admission
 from ...write.running import ActionRun, with_note
 from ..internals import internal
 from .prompt import not_asked_again
-
-_IDS = ("task_id", "session_id", "tool_call_id", "turn_id", "api_request_id")
 
 
 class CallInProgress:
@@ -26,14 +25,13 @@ class CallInProgress:
         if isinstance(run, ActionRun) and run.action.command and not self.is_confined:
             stack.enter_context(not_asked_again(run.action.command))
 
-    def other_guards_block(self, ids: Mapping[str, Any]) -> str | None:
+    def other_guards_block(self, ids: CallIds) -> str | None:
         """For a release in which `pre_tool_call` comes after the middleware. It raises if they cannot be asked."""
         if not self.is_confined:
             return None
         from hermes_cli.plugins import resolve_pre_tool_block
 
-        known = {name: ids.get(name) or "" for name in _IDS}
-        block: str | None = resolve_pre_tool_block(self.call.tool, self.call.arguments, **known)
+        block: str | None = resolve_pre_tool_block(self.call.tool, self.call.arguments, **ids._asdict())
         return block
 
     def finish(self, result: object) -> object:

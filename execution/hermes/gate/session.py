@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from .ids import CallIds
 from ....planner.errors import PlannerError
 from ....planner.graph import Plan
 from ...evidence.history import text_of
@@ -85,15 +86,14 @@ class Sessions:
             if approval.turn == turn.get("turn_id") and queue.actions.find(approval.action).reported:
                 queue.end_approval(approval, "its turn ended")
 
-    def adopt(self, ids: Mapping[str, Any]) -> None:
-        parent = ids["parent_session_id"]
+    def adopt(self, parent: str, child: str) -> None:
         origin = self._origins.get(parent) or _Origin(parent)
-        self._origins.obtain(ids["child_session_id"], lambda: copy.copy(origin))
+        self._origins.obtain(child, lambda: copy.copy(origin))
 
-    def admission(self, tool: str, arguments: Any, ids: Mapping[str, Any]) -> Admission:
-        home, session = Path(current_home()).resolve(), ids.get("session_id") or ""
-        origin = self._origins.get(session) or _Origin(session, ids.get("turn_id") or "")
-        around = surroundings(home, ids.get("task_id") or "default")
+    def admission(self, tool: str, arguments: Any, ids: CallIds) -> Admission:
+        home, session = Path(current_home()).resolve(), ids.session_id
+        origin = self._origins.get(session) or _Origin(session, ids.turn_id)
+        around = surroundings(home, ids.task_id or "default")
         is_review = is_background_review()
         in_conversation = "agent" if origin.conversation == session else "subagent"
         if not (self._order or is_review) and origin.conversation == session:
@@ -103,10 +103,10 @@ class Sessions:
             tool=tool,
             arguments=_as_the_tool_gets_them(tool, arguments),
             cwd=around.locate("."),
-            conversation=self._order or origin.conversation or f"task {ids.get('task_id')}",
+            conversation=self._order or origin.conversation or f"task {ids.task_id}",
             order=self._order,
             session=session,
-            turn=ids.get("turn_id") or "",
+            turn=ids.turn_id,
             actor="background review" if is_review else in_conversation,
             asked=WriteQueue(home).orders.find(self._order).request if self._order else origin.asked,
             origin_turn=origin.turn,
@@ -120,7 +120,7 @@ class Sessions:
         on_hold = partial(self._waker.watch, home, call.conversation, surface) if surface else lambda: None
         return Admission(home, call, around, plan.tasks if plan else None, prompt, on_hold)
 
-    def call_in_progress(self, tool: str, arguments: Any, ids: Mapping[str, Any], stack: ExitStack) -> CallInProgress:
+    def call_in_progress(self, tool: str, arguments: Any, ids: CallIds, stack: ExitStack) -> CallInProgress:
         return CallInProgress(self.admission(tool, arguments, ids), stack)
 
     def _note_silence(self, home: Path, origin: _Origin, action: str, buttons: LateButtons | None) -> None:

@@ -19,6 +19,7 @@ from .versions import Version, Versions, VersionStore, sync, version_at
 
 FORMAT = 1
 _DAY_S = 86_400
+_LONGEST_EDIT_S, _LONGEST_COMMAND_S = 30, 600
 _CHANGED_LATER = Version("file", "changed after the command had ended", 0, 0, 0)
 
 
@@ -42,7 +43,7 @@ class Journal:
         settings = settings_or_defaults(data_folder)
         self.folder, self._kept_s = data_folder / "undo", settings.undo_days * _DAY_S
         self.versions = VersionStore(self.folder, settings.max_saved_mb << 20)
-        self._steps, self.set_aside = self.folder / "steps", self.folder / "set-aside"
+        self._steps, self._aside = self.folder / "steps", self.folder / "set-aside"
 
     def save(self, folder: str) -> Versions:
         with self._lock():
@@ -95,12 +96,24 @@ class Journal:
     def after_a_crash(self, step: JournalEntry) -> JournalEntry:
         """For a step that never ended. A confined command's launcher outlives Hermes, and notes when it is over."""
         changes = _its_own(self.changes(step))
-        if not (step.log and read_log(Path(step.log)).ended):
-            return changes
-        ended = os.stat(step.log).st_mtime_ns
+        if step.log and read_log(Path(step.log)).ended:
+            ended = os.stat(step.log).st_mtime_ns
+        else:
+            ended = int(step.began + (_LONGEST_COMMAND_S if step.folder else _LONGEST_EDIT_S)) * 10**9
         after = (changes.after or {}).items()
         later = [path for path, version in after if version.kind != "folder" and os.lstat(path).st_ctime_ns > ended]
         return changes._replace(after=dict(after) | dict.fromkeys(later, _CHANGED_LATER))
+
+    def set_aside(self, action: str, paths: Iterable[str]) -> None:
+        """Keeps files that are about to be replaced, where a person may have had a hand in them."""
+        for path in paths:
+            if os.path.isfile(path) and not os.path.islink(path):
+                copy = Path(f"{self.aside(action)}{path}")
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+
+    def aside(self, action: str) -> Path:
+        return self._aside / action
 
     def write(self, step: JournalEntry) -> JournalEntry:
         replace_file(
@@ -116,7 +129,7 @@ class Journal:
             return
         with self._lock():
             for old in [
-                path for path in (*self._steps.glob("*"), *self.set_aside.glob("*")) if path.stat().st_mtime < since
+                path for path in (*self._steps.glob("*"), *self._aside.glob("*")) if path.stat().st_mtime < since
             ]:
                 shutil.rmtree(old) if old.is_dir() else old.unlink()
             steps = filter(None, map(self.read, self.actions()))

@@ -117,6 +117,15 @@ def test_a_kill_in_the_middle_of_a_command_ends_it_and_leaves_the_files_restorab
     shutil.rmtree(log.parent)
 
 
+def test_an_edit_whose_outcome_was_never_stored_is_taken_back_and_nothing_is_lost(conversation, planner, folder):
+    before, task = state(conversation.folder), conversation.approve_task()
+    with ExitStack() as stack:
+        conversation.admission(*writes("tax.py")).admit(stack)
+        write(conversation.folder, {"tax.py": "whose is this?"})
+    assert "cut short" in planner("undo", task, "--apply") and state(conversation.folder) == before
+    assert [path.read_text() for path in folder.glob("undo/set-aside/**/tax.py")] == ["whose is this?"]
+
+
 def test_an_undo_that_is_cut_short_can_be_run_again(conversation, planner, monkeypatch):
     before, task = state(conversation.folder), conversation.approve_task()
     conversation.run("rm cart.py tax.py check.py")
