@@ -63,7 +63,7 @@ class Admission:
             return run
         action = self._draft()
         if self._only_reads(action):
-            return ReadOnlyRun(self._queue, self.call, stack)
+            return ReadOnlyRun(self._queue, self.call, stack, workspace.approval_for(self._queue, action))
         if action.trusted_by:
             return self._start(ActionRun(self._queue, action, stack), stack)
         # One at a time, so that the rest of a parallel batch meets the answer to its first call.
@@ -127,7 +127,7 @@ class Admission:
         if not stack.enter_context(locks.claim(queue.folder, grant.id)):
             return None
         queue.confirm_receipt(grant)
-        approval = next(iter(workspace.approvals_for(queue, grant)), None)
+        approval = workspace.approval_for(queue, grant)
         if approval:
             stack.enter_context(locks.working(queue.folder, grant.owner))
         taken = queue.actions.change(

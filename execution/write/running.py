@@ -2,9 +2,7 @@
 
 import json
 import logging
-import os
 import re
-import shutil
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,9 +32,12 @@ class CallOutcome(NamedTuple):
 class ReadOnlyRun:
     """A command that runs unasked, where it can change nothing. It has a receipt, and no place in the queue."""
 
-    def __init__(self, queue: WriteQueue, call: GatedCall, stack: ExitStack) -> None:
+    def __init__(
+        self, queue: WriteQueue, call: GatedCall, stack: ExitStack, approval: WorkspaceApproval | None
+    ) -> None:
         self._queue, self._receipt = queue, new_receipt_id()
-        self._command = stack.enter_context(confined(call.arguments["command"], queue.folder))
+        temporary = workspace.temporary_folder(approval) if approval else None
+        self._command = stack.enter_context(confined(call.arguments["command"], queue.folder, None, temporary))
         self.arguments = {**call.arguments, "command": self._command.text}
         queue.receipts.append(entries.read_only_opening(self._receipt, call))
 
@@ -78,8 +79,8 @@ class ActionRun:
             elif approval and action.preview.targets:
                 self._step = self._journal.begin_command(action.id, approval.folder)
         if approval and is_covered and self._step and not is_edit:
-            writable = workspace.writable(approval, self._step.before)
-            self._command = stack.enter_context(confined(action.command, queue.folder, writable))
+            writable, temporary = workspace.writable(approval, self._step.before), workspace.temporary_folder(approval)
+            self._command = stack.enter_context(confined(action.command, queue.folder, writable, temporary))
             self._step = self._journal.write(self._step._replace(log=str(self._command.log)))
             self._guarded, self.arguments = writable.guarded, {**self.arguments, "command": self._command.text}
 

@@ -91,14 +91,19 @@ def approve(queue: WriteQueue, action: Action, person: str) -> WorkspaceApproval
 
 def covering(queue: WriteQueue, action: Action) -> WorkspaceApproval | None:
     """The approval that lets this call run, if one does."""
-    approvals = approvals_for(queue, action)
+    approvals = _in_force(queue, action)
     if not approvals or action.preview.refusal or action.preview.needs_a_person or is_paused(queue.folder):
         return None
     return next((approval for approval in approvals if covers(approval.folder, action)), None)
 
 
-def approvals_for(queue: WriteQueue, action: Action) -> list[WorkspaceApproval]:
-    """Those in force for the action's order, or for its turn of a conversation."""
+def approval_for(queue: WriteQueue, action: Action) -> WorkspaceApproval | None:
+    """That of the task which the action is part of, whether or not it covers the action."""
+    return next(iter(_in_force(queue, action)), None)
+
+
+def _in_force(queue: WriteQueue, action: Action) -> list[WorkspaceApproval]:
+    """The approvals for the action's order, or for its turn of a conversation."""
     call, now = action.call, time.time()
     if call.actor == "background review" or queue.rungs.of(call.tool).rung == "propose":
         return []
@@ -128,10 +133,14 @@ def writable(approval: WorkspaceApproval, files: Versions) -> confinement.Writab
     # Git has to write in its folder. Only its name is guarded.
     guarded -= {path for path in guarded if path.endswith("/.git") and files[path].kind == "folder"}
     outermost = [path for path in guarded if os.path.dirname(path) not in guarded and files[path].kind != "link"]
+    return confinement.WritableFolder(folder, pattern, sorted(outermost))
+
+
+def temporary_folder(approval: WorkspaceApproval) -> str:
     os.makedirs(approval.temporary, 0o700, exist_ok=True)  # A restart may have emptied /tmp.
     if os.lstat(approval.temporary).st_uid != os.geteuid() or os.path.islink(approval.temporary):
         raise CannotSave(f"{approval.temporary} is no longer the task's own folder")
-    return confinement.WritableFolder(folder, approval.temporary, pattern, sorted(outermost))
+    return approval.temporary
 
 
 def expander(cwd: str) -> Expand:

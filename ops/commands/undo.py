@@ -3,6 +3,8 @@
 import argparse
 import os
 import time
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from ...execution.storage.home import hermes_home
@@ -20,7 +22,6 @@ from ..terminal.person import operator
 from ..terminal.quantities import duration
 
 MAX_LISTED = 20
-MAX_DIFFS = 200
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,8 +70,8 @@ def _undo(queue: WriteQueue, options: argparse.Namespace) -> int:
     else:
         found = undo.plan(queue, undoable)
     changed = [file for file in found.files if file.is_changed_since]
-    journal, named = Journal(queue.folder), [file for file in found.files if not file.is_incidental]
-    diffs = {} if options.apply else {file.path: _diff(file, journal) for file in named[:MAX_DIFFS]}
+    journal, named = Journal(queue.folder), [file for file, _ in _summed_up(found.files) if not file.is_incidental]
+    diffs = {} if options.apply else {file.path: _diff(file, journal) for file in named}
     if options.json:
         files = [
             {"path": f.path, "change": _verb(f), "changed_since": f.is_changed_since, "diff": diffs.get(f.path)}
@@ -89,8 +90,9 @@ def _undo(queue: WriteQueue, options: argparse.Namespace) -> int:
 def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: bool, is_preview: bool) -> None:
     free = [file for file in found.files if not file.is_changed_since]
     if is_preview or is_applied:
-        for file in (file for file in free if not file.is_incidental):
-            print(one_line(f"{_verb(file)}{'d' * is_applied} {file.path}"))
+        for file, inside in _summed_up([file for file in free if not file.is_incidental]):
+            rest = f", with the {inside:,} files and folders in it" if inside else ""
+            print(one_line(f"{_verb(file)}{'d' * is_applied} {file.path}{rest}"))
             for line in many_lines(diffs[file.path]).split("\n") if diffs.get(file.path) else ():
                 print(f"  | {line}")
         if any("/.git/" in file.path for file in free):
@@ -104,6 +106,15 @@ def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: boo
     elif is_preview:
         skip = " --skip-changed" if len(free) < len(found.files) else ""
         print(f"Nothing was changed. To restore these files, run `hermes planner undo {id} --apply{skip}`.")
+
+
+def _summed_up(files: list[Restoration]) -> Iterator[tuple[Restoration, int]]:
+    """A large folder that comes or goes whole takes one line, which counts what is in it."""
+    inside = Counter(str(folder) for file in files for folder in Path(file.path).parents)
+    large = {file.path for file in files if not (file.now and file.wanted) and inside[file.path] > MAX_LISTED}
+    for file in files:
+        if large.isdisjoint(map(str, Path(file.path).parents)):
+            yield file, inside[file.path] * (file.path in large)
 
 
 def _verb(file: Restoration) -> str:

@@ -93,7 +93,7 @@ def _approve(
             return decisions.decide(queue, action, person, state="answered", result=excerpt(text))
         if action.preview.pinned is None:
             return decisions.grant(queue, action, person)
-        approval = approval or next(iter(workspace.approvals_for(queue, action)), None)
+        approval = approval or workspace.approval_for(queue, action)
         return _carry_out(queue, action, person, approval, is_covered)
 
 

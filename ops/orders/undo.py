@@ -71,7 +71,9 @@ def plan(queue: WriteQueue, undoable: Undoable) -> UndoPlan:
         if step := journal.read(action.id):
             steps.append(journal.after_a_crash(step) if step.after is None else step)
         if step and step.after is None:
-            unsure = f"it was cut short, so its changes are inferred; what is replaced goes to {journal.aside(action.id)}"
+            unsure = (
+                f"it was cut short, so its changes are inferred; what is replaced goes to {journal.aside(action.id)}"
+            )
             irreversible.append(Irreversible(action.id, action.preview.summary, unsure))
         if reason := _what_stays(action, is_saved=bool(step)):
             irreversible.append(Irreversible(action.id, action.preview.summary, reason))

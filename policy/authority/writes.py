@@ -58,7 +58,7 @@ def planned_writes(tasks: Iterable[PlannedCall]) -> list[str]:
     """The edits and commands that a plan names, in a few words each."""
     writes = (task for task in tasks if task.capability in (*FILE_TOOLS, "terminal"))
     named = ((task.capability, task.arguments.get("path") or task.arguments.get("goal")) for task in writes)
-    return [f"{'run' if tool == 'terminal' else 'edit'} {what}" for tool, what in named if isinstance(what, str)]
+    return [what if tool == "terminal" else f"edit {what}" for tool, what in named if isinstance(what, str)]
 
 
 def foresaw(

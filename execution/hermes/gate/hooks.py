@@ -17,10 +17,10 @@ from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from .ids import CallIds
 from ....planner.capabilities.tool_names import UNGATED, option_in_read
 from ..guards import is_question
 from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
+from .ids import CallIds
 
 if TYPE_CHECKING:
     from ....planner.graph import Plan
@@ -83,7 +83,9 @@ class Gate:
             message = self._broken(error)
         return {"action": "block", "message": message} if message else None
 
-    def tool_execution(self, next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **more: Any) -> Any:
+    def tool_execution(
+        self, next_call: Callable[[Any], Any], tool_name: str = "", args: Any = None, **more: Any
+    ) -> Any:
         if tool_name == PROBE:
             return PROBE
         stack = ExitStack()

@@ -4,14 +4,12 @@ Hermes is given a confined command's launcher, and not its text. What Hermes doe
 """
 
 import json
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from typing import Any
 
-from .ids import CallIds
 from ...write.admission import Admission
 from ...write.running import ActionRun, with_note
 from ..internals import internal
+from .ids import CallIds
 from .prompt import not_asked_again
 
 

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .ids import CallIds
 from ....planner.errors import PlannerError
 from ....planner.graph import Plan
 from ...evidence.history import text_of
@@ -23,6 +22,7 @@ from ..host import context_limit, current_home, is_background_review
 from ..own_words import own_words
 from . import surfaces
 from .bypass import outside_runtime
+from .ids import CallIds
 from .in_progress import CallInProgress
 from .preview import surroundings
 from .prompt import HermesPrompt, LateButtons, can_ask

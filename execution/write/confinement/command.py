@@ -31,7 +31,6 @@ class WritableFolder(NamedTuple):
     """What a command of an approved task may change."""
 
     path: str
-    temporary: str
     guarded: str
     """A pattern for the paths inside, relative to it, that stay as they are."""
     existing_guarded: Sequence[str]
@@ -66,8 +65,10 @@ def can_mount() -> bool:
 
 
 @contextmanager
-def confined(command: str, private: Path, writable: WritableFolder | None = None) -> Iterator[ConfinedCommand]:
-    """Without `writable` it only reads, and nothing in the folder `private`."""
+def confined(
+    command: str, private: Path, writable: WritableFolder | None = None, temporary: str | None = None
+) -> Iterator[ConfinedCommand]:
+    """Without `writable` it only reads, and nothing in the folder `private`. `temporary` is its task's, if any."""
     with tempfile.TemporaryDirectory(prefix="hermes-planner-") as name:
         folder = Path(name).resolve()
         (folder / "tmp").mkdir()
@@ -75,7 +76,7 @@ def confined(command: str, private: Path, writable: WritableFolder | None = None
             command=command,
             shell=shutil.which("bash") or "/bin/bash",
             owner=os.getpid(),
-            temporary=writable.temporary if writable else str(folder / "tmp"),
+            temporary=temporary or str(folder / "tmp"),
             workspace=writable.path if writable else None,
             guarded=writable.guarded if writable else "",
             read_only=list(writable.existing_guarded) if writable and can_mount() else None,

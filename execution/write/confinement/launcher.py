@@ -28,7 +28,7 @@ _CWD_DESCRIPTOR = 199
 # A task's `export` and `source` last from one command to the next, but never reach Hermes's own shell.
 _SCRIPT = f"""
 [ -f "$TMPDIR/.exports" ] && . "$TMPDIR/.exports" 2>/dev/null
-trap "pwd -P >&{_CWD_DESCRIPTOR}; export -p > '$TMPDIR/.exports'" EXIT
+trap "pwd -P >&{_CWD_DESCRIPTOR}; export -p > '$2'" EXIT
 eval "set --; $1"
 """
 
@@ -83,7 +83,8 @@ def _become_the_command(limits: CommandLimits, folder: str, supervisor: Supervis
     listener = _load_filter(limits)
     channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))])
     os.close(listener)
-    os.execve(limits.shell, ["bash", "-c", _SCRIPT, "bash", limits.command], environment)
+    exports = f"{limits.temporary}/.exports" if limits.workspace else os.devnull
+    os.execve(limits.shell, ["bash", "-c", _SCRIPT, "bash", limits.command, exports], environment)
 
 
 def _environment(limits: CommandLimits) -> dict[str, str]:

@@ -133,7 +133,9 @@ class Supervisor:
         if name in _MAKES:
             return _GO_ON if os.path.lexists(path := call.entry(*_MAKES[name])) else self._change(path)
         if name in _REMOVES:
-            return self._change(path) if os.path.lexists(path := call.entry(*_REMOVES[name])) else _GO_ON
+            # Git tidies up by trying to remove each folder above a file.
+            path = call.entry(*_REMOVES[name])
+            return self._change(path) if os.path.lexists(path) and not _has_entries(path) else _GO_ON
         if name.startswith("rename"):
             places = ((None, 0), (None, 1)) if name == "rename" else ((0, 1), (2, 3))
             return max(self._change(call.entry(*place)) for place in places)
@@ -235,6 +237,13 @@ class Supervisor:
             if family == _socket.AF_NETLINK:  # The C library asks before any look-up.
                 return errno.EACCES
         return self._refuse("use the network")
+
+
+def _has_entries(path: str) -> bool:
+    if os.path.islink(path) or not os.path.isdir(path):
+        return False
+    with os.scandir(path) as entries:
+        return any(entries)
 
 
 def _parent_of(pid: int) -> int:

@@ -130,9 +130,17 @@ def test_a_task_works_in_its_folder_and_a_temporary_one(conversation):
         "mkdir -p $PWD/a/b && cp -a cart.py a && chmod +x a/cart.py && mv a/cart.py a/b && touch -d 2020-01-01 tax.py"
     )
     commit = "git add . && git -c user.name=T -c user.email=t@example.com commit -qm Next"
-    for command in (steps, commit, "export A=1; echo kept > $TMPDIR/note", "timeout 0.01 sleep 9; test $? = 124"):
+    for command in (
+        steps,
+        commit,
+        "echo >> tax.py; git -c user.name=T -c user.email=t@example.com stash -q && git stash pop",
+        "export A=1; echo kept > $TMPDIR/note",
+        "timeout 0.01 sleep 9; test $? = 124",
+    ):
         assert '"exit_code": 0' in conversation.run(command), command
-    assert "kept\\n1" in conversation.run("cat $TMPDIR/note; echo $A; touch a")
+    assert "kept\\n1" in conversation.run("cat $TMPDIR/note; echo $A; touch a") and "kept\\n1" in conversation.run(
+        "cat $TMPDIR/note; echo $A"
+    )
     assert os.access(conversation.folder / "a/b/cart.py", os.X_OK) and "Next" in git(conversation.folder, "log")
     conversation.run("setsid sleep 600 >/dev/null 2>&1 & echo $! > pid")
     assert not psutil.pid_exists(int((conversation.folder / "pid").read_text()))

@@ -44,6 +44,7 @@ def test_every_kind_of_change_is_taken_back(conversation, planner):
 def test_what_a_person_changed_is_never_overwritten(conversation, shown, snapshot):
     here, task = conversation.folder, conversation.approve_task()
     conversation.run("echo agent >> cart.py; echo agent >> tax.py; echo agent >> check.py; rm untracked.txt")
+    conversation.run("mkdir build; touch build/{1..30}.o")
     write(here, {"tax.py": "between two commands\n", "unrelated.md": "mine\n"})
     conversation.run("echo agent >> tax.py")
     conversation.call(*shell("touch ../outside"), choice="once")
