@@ -1,6 +1,7 @@
 """Finds the words that lead to the same reads, and tests each finding on later turns than it was learned from."""
 
 import posixpath
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from .studied import StudiedTurn
 MIN_TIMES = 3
 MIN_EARLIER_TURNS = 2
 MIN_SHARE = 0.6
+MIN_WORD_SHARE = 0.15
+MIN_PREDICTIONS = 2
 MIN_PRECISION = 0.7
 WHOLE_OPENING_SHARE = 0.75
 # Habits change, so only the latest turns count, and a read must have been made lately.
@@ -109,10 +112,16 @@ class _Learner:
             seed = SLOT if SLOT in seeds else max(seeds, key=lambda word: counts[word] ** 2 / len(self._saying[word]))
             tried.add(seed)
             group = [place for place in makers if seed in words[place]][-WINDOW:]
-            if habit := self._habit(template, group, makers, False) or self._habit(template, group, makers, True):
+            habits = (self._habit(template, group, makers, strict) for strict in (False, True))
+            if self._is_telling(seed, group) and (habit := next(filter(None, habits), None)):
                 yield habit
             else:
                 failures += 1
+
+    def _is_telling(self, word: str, group: list[int]) -> bool:
+        """Among thousands of turns, any few share some of the commonest words by chance."""
+        saying = self._saying[word]
+        return len(group) >= MIN_WORD_SHARE * (len(saying) - bisect_left(saying, group[0]))
 
     def _is_open(self, place: int, template: ReadKey) -> bool:
         return (place, self._turns[place].templates[template].read) not in self._explained
@@ -135,9 +144,9 @@ class _Learner:
             return None
         wanted = [read for read in reads if self._is_wanted(read, matches)]
         outcomes = self._tested(seed, group, candidates, trigger_before, set(reads) - set(wanted)) if wanted else []
-        if wanted and (not outcomes or sum(outcomes) < MIN_PRECISION * len(outcomes)):
+        if wanted and (len(outcomes) < MIN_PREDICTIONS or sum(outcomes) < MIN_PRECISION * len(outcomes)):
             return None
-        for place, word in {*matches, *self._matches(trigger, seed, makers)}:
+        for place, word in {*matches, *self._matches(trigger, seed, self._makers[seed])}:
             turn = self._turns[place]
             self._explained |= {(place, turn.templates[read].read) for read in reads if turn.made(read, word)}
         if not wanted:
@@ -158,7 +167,8 @@ class _Learner:
     def _candidates(self, trigger: Trigger, seed: ReadKey, group: list[int], others: list[int]) -> list[int]:
         """The turns since the habit began that a trigger of it might fit, whatever the agent did in them."""
         if keywords := trigger.keywords - {SLOT}:
-            found = set.intersection(*(set(self._saying[word]) for word in keywords))
+            # By the rarest alone: an earlier trigger may lack the others, and its mistakes must count.
+            found = set(self._saying[min(sorted(keywords), key=lambda word: len(self._saying[word]))])
         elif SLOT in seed.path:
             words = (word for name in self._names(seed, group[-1]).values() for word in name_words(name))
             found = {place for word in words for place in self._saying.get(stem(word), ())}

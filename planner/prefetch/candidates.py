@@ -3,7 +3,7 @@
 Nothing is decided here, so a source may be generous.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -22,6 +22,7 @@ MAX_FOLDER_FILES = 8
 MAX_FOLDER_BYTES = 7_000
 MAX_FOLDER_STEPS = 8
 MAX_ERRAND_CHARS = 80
+MAX_LAST_FILES = 3
 MAX_FRAMES = 3
 MAX_TREE_ENTRIES = 60
 TREE = "."
@@ -64,7 +65,8 @@ class Candidate:
 
 def gather(steps: list[Step], workspace: Workspace) -> list[Candidate]:
     found: dict[str, Candidate] = {}
-    for source in (_named, _in_the_traceback, _implied, _in_folders, _tests, _changed, _with_shared_words):
+    asked = (_named, _in_the_traceback, _of_the_project, _like_the_last, _in_folders)
+    for source in (*asked, _tests, _changed, _with_shared_words):
         for new in islice((c for c in source(steps, workspace) if not workspace.holds(c.path)), MAX_FROM_A_SOURCE):
             features = found.setdefault(new.path, new).features
             features |= {name: max(value, features.get(name, 0)) for name, value in new.features.items()}
@@ -106,24 +108,32 @@ def _in_the_traceback(steps: list[Step], workspace: Workspace) -> Iterator[Candi
     return islice(places.values(), MAX_FRAMES)
 
 
-def _implied(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
-    """Where no file is named: the project's own files, and staging.yaml for "and staging?" after prod.yaml."""
-    if any(map(roles.files, steps)):
+def _of_the_project(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
+    asked = [step for step in steps if step.mood != "forbidden" and step.has("overview", "dependency")]
+    if not asked or any(map(roles.files, steps)):
         return
-    asked = [step for step in steps if step.mood != "forbidden"]
     top = [entry for entry in workspace.files if "/" not in entry.path]
     if any(step.has("overview") for step in asked):
         yield from (_found(e, "asked-about-the-project") for e in top if stem_words(e.path) == ("readme",))
     if any(step.asks and _asks_for_a_dependency(step) for step in asked):
         yield from (_found(entry, "asked-about-the-project") for entry in top if entry.path in _MANIFESTS)
-    if len(steps) == 1 and asked and workspace.evidence.earlier_turns:
-        unknown = {word for other in steps[0].other_words for word in name_words(other.text)}
-        for last in workspace.spoken_of[:3]:
-            for entry in workspace.files:
-                new, gone = path_words(entry.path) - path_words(last), path_words(last) - path_words(entry.path)
-                is_alike = extension(entry.path) == extension(last) and len(gone) <= len(new) + 1
-                if is_alike and new and new <= workspace.said and len(unknown - path_words(entry.path)) < 2:
-                    yield _found(entry, "like-the-last-file", step=steps[0])
+
+
+def _like_the_last(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
+    """For "and staging?" after prod.yaml: its path differs from the last one only by words of the request."""
+    if len(steps) != 1 or roles.files(step := steps[0]) or step.mood == "forbidden":
+        return
+    unknown = {word for other in step.other_words for word in name_words(other.text)}
+    for entry in _having_a_word(workspace.said, workspace):
+        words = path_words(entry.path)
+        for last in workspace.spoken_of[:MAX_LAST_FILES] if len(unknown - words) < 2 else ():
+            new, gone = words - path_words(last), path_words(last) - words
+            if new and new <= workspace.said and len(gone) <= len(new) + 1 and extension(entry.path) == extension(last):
+                yield _found(entry, "like-the-last-file", step=step)
+
+
+def _having_a_word(words: Iterable[str], workspace: Workspace) -> Iterator[Entry]:
+    return filter(has_text, (workspace.by_path[path] for path in sorted(workspace.with_any(words))))
 
 
 def _asks_for_a_dependency(step: Step) -> bool:
@@ -153,10 +163,10 @@ def _in_folders(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
 
 def _tests(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
     modules = {stem_words(name.text) for step in steps for name in roles.files(step)}
-    for entry in map(workspace.by_path.__getitem__, sorted(workspace.with_any(["test", "spec"]))):
+    for entry in _having_a_word(["test", "spec"], workspace) if modules else ():
         words = stem_words(entry.path)
         subject = tuple(word for word in words if word not in ("test", "spec"))
-        if subject != words and subject in modules and has_text(entry):
+        if subject != words and subject in modules:
             yield _found(entry, "test-of-a-named-module")
 
 
@@ -174,7 +184,7 @@ def _with_shared_words(steps: list[Step], workspace: Workspace) -> Iterator[Cand
         return
     shares = {
         entry: len(workspace.said.intersection(words)) / len(set(words))
-        for entry in workspace.files
+        for entry in _having_a_word(workspace.said, workspace)
         if (words := stem_words(entry.path)) and not workspace.said.isdisjoint(words)
     }
     for entry in sorted(shares, key=shares.__getitem__, reverse=True):

@@ -37,6 +37,7 @@ def fold(name: str) -> str:
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
+@lru_cache(maxsize=4096)
 def extension(path: str) -> str:
     return posixpath.splitext(path)[1][1:].lower()
 
