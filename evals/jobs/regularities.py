@@ -99,5 +99,6 @@ def _split(run: PastRun, opening: Sequence[OpeningCall]) -> tuple[str | None, li
     for call in opening[len(before) :]:
         made = next((past for past in further if past.call == call), None)
         digests.append(made.digest if made else None)
-        further = [past for past in further if past is not made]
+        # The same call again, with the same output, told the agent nothing new.
+        further = [past for past in further if not (made and (past.call, past.digest) == (call, made.digest))]
     return combined(digests), further

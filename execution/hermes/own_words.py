@@ -65,6 +65,8 @@ _ENDLESS = (
 # Hermes's other notices quote nobody, so they count only at the start.
 _NOTICES = ("[IMPORTANT: ", "[SYSTEM:", "[System: ")
 _REFERENCE = re.compile(r"""@(?:file|folder|url|git):(?:"[^"\n]*+"|`[^`\n]*+`|\S++)""")
+REFERENCE_MARK = re.compile(r"@(?=(?:file|folder|git|url):|(?:diff|staged)\b)")
+"""In a prompt, Hermes replaces what follows this with the file or the page that it names."""
 
 
 def describes_an_image(message: str) -> bool:

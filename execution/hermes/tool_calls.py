@@ -72,7 +72,8 @@ class HermesTools:
         return ToolResult(str(text), directory and directory(self._task))
 
     def _has_guards(self) -> bool:
-        return bool(self._config.get("hooks") or set(self._config["plugins"]["enabled"]) - {"planner"})
+        hooks = set(self._config.get("hooks") or ()) - {"output_spill"}
+        return bool(hooks or set(self._config["plugins"]["enabled"]) - {"planner"})
 
 
 def command_limit_s(config: Mapping[str, Any]) -> int:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from ...policy.settings.flags import Flags
 from ..authority.state import is_paused
 from ..hermes.cron import DO_NOT_WAKE, blocks_a_run
+from ..hermes.own_words import REFERENCE_MARK
 from ..hermes.tool_calls import ToolResult
 from ..receipts.entry import ReceiptEntry, new_receipt_id
 from ..receipts.store import ReceiptStore
@@ -113,7 +114,7 @@ class PreRun:
             moved_to = result.directory if call.command and result.directory != directory else None
             self._results.append(SavedResult(call=call, result=result.text, moved_to=moved_to))
             # A log that quotes an injection would make Hermes drop the whole run, and its alert.
-            yield _WITHHELD if blocks_a_run(output.text) else output.text
+            yield _WITHHELD if blocks_a_run(output.text) or REFERENCE_MARK.search(output.text) else output.text
             if not output.ok:
                 self._has_failed = True
                 yield f"\n{_STOPPED}"

@@ -116,7 +116,7 @@ def test_an_output_with_a_date_that_can_come_due_is_never_quiet(past):
 
 
 def test_another_output_may_speak(past):
-    past.add(CHECK, times=10).add(command("./check.sh", "down"), answer=ALERT, times=10)
+    past.add(CHECK, times=9).add(CHECK, CHECK).add(command("./check.sh", "down"), answer=ALERT, times=10)
     assert len(proposed(past)["quiet"].change.outputs) == 1
 
 
