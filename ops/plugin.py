@@ -49,6 +49,10 @@ def register_hooks(ctx: Any, flags: Flags) -> None:
                 from .jobs.hooks import attach_jobs
 
                 attach_jobs(ctx)
+            if "gateway" in sys.argv or "gateway" in os.path.dirname(sys.argv[0]).split(os.sep)[-1:]:
+                from .triggers.in_gateway import attach_triggers
+
+                attach_triggers(ctx, flags)
         except (Exception, SystemExit) as error:
             # Hermes may unload a plugin whose `register` raises, and the gate with it.
             log.warning("planner: the layer stays off: %r", error)

@@ -107,6 +107,8 @@ class Table(Generic[Row]):
             row = self.find(id)
             if states is not None and row.state not in states:
                 return None
+            if isinstance(row, Action) and row.state == "running" != fields.get("state", "running"):
+                fields["finished"] = time.time()
             row = row.model_copy(update=fields)
             self._db.execute(
                 f"UPDATE {self._name} SET owner = ?, state = ?, body = ? WHERE id = ?", *self._columns(row)

@@ -138,6 +138,7 @@ def order_opening(order: Order, actor: str, flags: Sequence[str]) -> ReceiptEntr
         plan=order.model_dump(mode="json", include={"tasks"}),
         time_limit_s=order.time_limit_s,
         max_calls=order.max_calls,
+        **order.model_dump(mode="json", include={"event"}, exclude_none=True),
     )
 
 

@@ -120,6 +120,8 @@ class Action(Record):
     decided: float | None = None
     """When a person approved or rejected it."""
     decided_by: str | None = None
+    finished: float | None = None
+    """When it stopped running."""
     trusted_by: str | None = Field(default=None, alias="lane")
     """The receipt of the promotion that let it run unasked."""
     task: str | None = None
@@ -185,6 +187,16 @@ class Delivery(Record):
     result: str
 
 
+class OrderEvent(Record):
+    """What started an order."""
+
+    trigger: str
+    on: str
+    files: tuple[str, ...] = ()
+    delivery: str | None = None
+    """A webhook's own id for it."""
+
+
 class Order(Record):
     id: str
     request: str
@@ -193,7 +205,8 @@ class Order(Record):
     key: str | None = None
     notify: str | None = None
     opening: str = ""
-    """What a scheduled order's opening gave, for the model."""
+    """Data for the model: what a scheduled order's opening gave, or its event."""
+    event: OrderEvent | None = None
     tasks: tuple[RecordedTask, ...] = ()
     time_limit_s: float
     max_calls: int

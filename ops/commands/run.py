@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from pathlib import Path
 
 from ...execution.hermes.cron import DO_NOT_WAKE
 from ...execution.hermes.host import install_trees, operator_host
@@ -14,9 +15,11 @@ from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
 from ..jobs.order_opening import with_opening
 from ..orders import orders, schedule, showing
-from ..terminal.output import add_json_option, print_json
+from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import tell
 from ..terminal.quantities import parse_duration
+from ..triggers import installing
+from ..triggers.store import WEBHOOK
 
 TIME_LIMIT = "15m"
 MAX_CALLS = 30
@@ -35,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--key", help="run only once for this key, however often it is triggered")
     parser.add_argument("--every", metavar="SCHEDULE", help="install it as a Hermes cron job: 6h, 1d or '0 9 * * 1'")
+    parser.add_argument("--on", metavar="EVENT", help="start it when a file matches this glob, or on webhook:NAME")
     parser.add_argument("--notify", metavar="TARGET", help="send the result, or what is waiting, with `hermes send`")
     parser.add_argument("--resume", metavar="ORDER", help="go on with a decided order that could not be resumed")
     parser.add_argument("--job", help=argparse.SUPPRESS)  # The scheduled job whose accepted changes apply.
@@ -47,6 +51,8 @@ def run(options: argparse.Namespace) -> int:
     queue, flags = WriteQueue(hermes_home()), Flags(os.environ)
     if options.resume is not None:
         return _resume(queue, options)
+    if options.every is not None and options.on is not None:
+        raise PlannerError("--every and --on each install the order; give one of them")
     every = None if options.every is None else schedule.hermes_schedule(options.every)
     asked = _order(options, flags)
     if asked.dry_run and not options.dry_run:
@@ -54,6 +60,8 @@ def run(options: argparse.Namespace) -> int:
         tell(f"This is a dry run: a real one needs {lacking}.")
     if every:
         return _install(queue, asked, every, flags, options)
+    if options.on is not None:
+        return _install_trigger(queue.home, asked, options)
     orders.tidy(queue)
     if options.job and not asked.dry_run:
         if not (opened := with_opening(queue.home, options.job, asked)):
@@ -104,8 +112,26 @@ def _install(queue: WriteQueue, order: Order, every: str, flags: Flags, options:
     return 0
 
 
+def _install_trigger(home: Path, order: Order, options: argparse.Namespace) -> int:
+    trigger = installing.trigger_for(home, order, options.on)
+    if not order.dry_run:
+        installing.install(home, trigger)
+    if options.json:
+        id = None if order.dry_run else trigger.id
+        print_json({"schema": showing.SCHEMA, "id": id, "trigger": id, "on": trigger.on, "dry_run": order.dry_run})
+    elif order.dry_run:
+        print(one_line(f"It would be installed as a trigger on {trigger.on}. Nothing was changed."))
+    else:
+        print(one_line(f"Installed as trigger {trigger.id}, on {trigger.on}."))
+        print(f"Hermes's gateway serves it, as does `watch`. Remove it with `watch --remove {trigger.id}`.")
+        if trigger.is_webhook:
+            route = trigger.on.removeprefix(WEBHOOK)
+            print(f"If Hermes has no such route yet: hermes webhook subscribe {route} --prompt 'Answer [SILENT].'")
+    return 0
+
+
 def _resume(queue: WriteQueue, options: argparse.Namespace) -> int:
-    if options.request or options.dry_run or options.every or options.key or options.notify:
+    if options.request or options.dry_run or options.every or options.on or options.key or options.notify:
         raise PlannerError("--resume takes no request and no other option: an order keeps those that it was given")
     orders.tidy(queue)
     found = queue.orders.find(options.resume)

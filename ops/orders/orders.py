@@ -42,6 +42,16 @@ def start(queue: WriteQueue, order: Order, flags: Sequence[str]) -> Order:
     return queue.orders.find(order.id)
 
 
+def start_once(queue: WriteQueue, order: Order, flags: Sequence[str]) -> Order:
+    """For an order whose id was chosen beforehand. One whose process died before Hermes had it is taken up."""
+    if not queue.orders.count("id = ?", order.id):
+        return start(queue, order, flags)
+    with locks.claim(queue.folder, order.id) as is_ours:
+        stored = queue.orders.find(order.id)
+        has_worked = is_ours and stored.state == "running" and not stored.session and _work(queue, stored)
+    return (has_worked and go_on(queue, order.id)) or queue.orders.find(order.id)
+
+
 def go_on(queue: WriteQueue, order_id: str) -> Order | None:
     """Resume or end an order whose actions are all decided. None if it is not for this process to do so now."""
     latest = None

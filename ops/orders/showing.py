@@ -76,7 +76,7 @@ def action_text(action: Action) -> str:
 
 def order_json(order: Order, actions: Sequence[Action]) -> dict[str, Any]:
     shown = {"id", "state", "request", "dry_run", "session", "answer", "reason", "model_calls"}
-    fields = order.model_dump(include=shown | {"declined", "deliveries"})
+    fields = order.model_dump(include=shown | {"declined", "deliveries"} | ({"event"} if order.event else set()))
     return {"schema": SCHEMA, **fields, "actions": [action_json(action) for action in actions]}
 
 

@@ -1,0 +1,85 @@
+"""`watch`: serve, list and remove the triggers that `run --on` installed."""
+
+import argparse
+import os
+import threading
+from pathlib import Path
+
+from ...execution.storage.home import hermes_home
+from ...execution.write.queue import WriteQueue
+from ...execution.write.records import Order
+from ...planner.errors import Refusal
+from ...policy.settings.flags import Flags
+from ..orders import orders, showing
+from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.person import tell
+from ..terminal.tables import table
+from ..triggers import installing
+from ..triggers.health import trigger_states
+from ..triggers.serving import serve
+from ..triggers.watching import due_moments
+
+NONE = "There is no trigger. Install one with `run REQUEST --on 'inbox/*.pdf'`."
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--once", action="store_true", help="handle what is due, and exit")
+    action.add_argument("--list", action="store_true", help="show the triggers")
+    action.add_argument("--remove", metavar="ID", help="end a trigger; orders that it started go on")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    home, flags = hermes_home(), Flags(os.environ)
+    if options.list:
+        return _list(home, options)
+    if options.remove is not None:
+        trigger = installing.remove(home, options.remove)
+        if options.json:
+            print_json({"schema": showing.SCHEMA, "removed": trigger.id})
+        else:
+            print(f"Removed {trigger.id}.")
+        return 0
+    if lacking := flags.lacking("WRITE"):
+        raise Refusal(f"starting orders needs {' and '.join(f'{name}=1' for name in lacking)}; events wait meanwhile")
+    if options.once:
+        started = _serve(home, flags, options)
+        if not (started or options.json):
+            print("Nothing is due." if trigger_states(home) else NONE)
+        return int(any(map(orders.has_failed, started)))
+    tell("Watching. Ctrl-C stops.")
+    for _ in due_moments(home, threading.Event()):
+        if any(order.state == "interrupted" for order in _serve(home, flags, options)):
+            return 130
+    return 0
+
+
+def _serve(home: Path, flags: Flags, options: argparse.Namespace) -> list[Order]:
+    queue, started = WriteQueue(home), []
+    for order in serve(home, flags):
+        started.append(order)
+        if not options.json:
+            print(showing.order_text(order, queue.actions_of(order.id)), flush=True)
+        if order.state == "interrupted":
+            break
+    if options.json and (started or options.once):
+        print_json(
+            {"schema": showing.SCHEMA, "orders": [showing.order_json(o, queue.actions_of(o.id)) for o in started]}
+        )
+    return started
+
+
+def _list(home: Path, options: argparse.Namespace) -> int:
+    states = trigger_states(home)
+    if options.json:
+        print_json([state.model_dump() for state in states])
+        return 0
+    rows = [(state.id, state.on, state.orders, state.waiting, one_line(state.request, 60)) for state in states]
+    print(table([("ID", "ON", "ORDERS", "WAITING", "REQUEST"), *rows]) if rows else NONE)
+    for state in states:
+        if state.problem:
+            print(one_line(f"! {state.id}: {state.problem}"))
+        for path in state.kept_back:
+            print(one_line(f"  {path} changed while a command of {state.id} ran, so it goes with the next event"))
+    return 0

@@ -1,0 +1,85 @@
+"""Installs and removes triggers. Each leaves a receipt."""
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from ...execution.authority.governed import GovernedAction, recorded
+from ...execution.jobs.records import short_hash
+from ...execution.storage.home import data_folder
+from ...execution.write.records import Order
+from ...planner.errors import PlannerError
+from ..terminal.person import operator
+from .files import folder_of, matching
+from .store import WEBHOOK, Trigger, TriggerStore
+
+
+class TriggerAction(GovernedAction):
+    capability: str = "trigger"
+    trigger: str
+    on: str
+    cwd: str
+
+
+def trigger_for(home: Path, order: Order, on: str) -> Trigger:
+    """The key, or else the request, its directory and its event, names the trigger."""
+    on = _route(on) if on.startswith(WEBHOOK) else _pattern(home, on, order.cwd)
+    id = f"on-{short_hash(order.key or [order.request, order.cwd], on)[:8]}"
+    return Trigger(id=id, on=on, order=order.model_copy(update={"key": None}))
+
+
+def install(home: Path, trigger: Trigger) -> None:
+    """What is there already is no event."""
+    present = {} if trigger.is_webhook else {path: file.seen for path, file in matching(trigger.on).items()}
+    with recorded(data_folder(home), _action(trigger, "install", "each such event starts this order, behind the gate")):
+        TriggerStore(home).add(trigger, present)
+
+
+def remove(home: Path, id: str) -> Trigger:
+    store = TriggerStore(home)
+    found = [trigger for trigger in store.triggers() if id and trigger.id.startswith((id, f"on-{id}"))]
+    if len(found) != 1:
+        raise PlannerError(
+            f"{'several triggers have' if found else 'no trigger has'} the id {id!r}; see `watch --list`"
+        )
+    with recorded(data_folder(home), _action(found[0], "remove", "a person removed it")):
+        store.remove(found[0].id)
+    return found[0]
+
+
+def _route(on: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", on.removeprefix(WEBHOOK)):
+        raise PlannerError(f"{on!r} names no webhook; a route's name has small letters, digits, - and _")
+    return on
+
+
+def _pattern(home: Path, on: str, cwd: str) -> str:
+    if not on.strip():
+        raise PlannerError("--on cannot be empty; give a glob such as 'inbox/*.pdf', or webhook:NAME")
+    if re.search(r"\{.*,.*\}", on):
+        raise PlannerError(f"{on!r} has braces, which a glob does not know; install a trigger for each ending")
+    path = os.path.expanduser(on)
+    is_folder = os.path.isdir(os.path.join(cwd, path))
+    pattern = os.path.normpath(os.path.join(glob.escape(cwd), f"{glob.escape(path)}/*" if is_folder else path))
+    folder = Path(folder_of(pattern)).resolve()
+    if not folder.is_dir():
+        raise PlannerError(f"{folder} is not a folder; make it first, or give --cwd")
+    # Each order writes there, outside the gate, and so would start the next.
+    reaches_home = folder == home or (home.is_relative_to(folder) and "**" in pattern and "/." not in str(home))
+    if reaches_home or any(folder.is_relative_to(home / name) for name in ("plugin-data", "logs", "sessions")):
+        raise PlannerError(f"{on!r} matches files that Hermes itself writes during each order; name another folder")
+    return pattern
+
+
+def _action(trigger: Trigger, decision: str, reason: str) -> TriggerAction:
+    order = trigger.order
+    return TriggerAction(
+        actor=operator(),
+        asked=order.request,
+        decision=decision,
+        reason=reason,
+        trigger=trigger.id,
+        on=trigger.on,
+        cwd=order.cwd,
+    )
