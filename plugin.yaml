@@ -11,6 +11,7 @@ provides_hooks:
   - api_request_error
   - on_session_end
   - on_session_finalize
+  - transform_llm_output
   - pre_tool_call
   - subagent_start
 provides_middleware:
@@ -39,5 +40,7 @@ python_dependencies:
   - "rich>=13.9,<16"
   - "ruamel.yaml>=0.18,<0.20"
   - "tomli-w>=1.0,<2"
+  - "tomlkit>=0.13,<1"
   - "tree-sitter>=0.25,<0.28"
   - "tree-sitter-bash>=0.25,<0.26"
+  - "watchfiles>=1.0,<2"

@@ -16,6 +16,7 @@ from .terminal.output import add_command, one_line
 from .version import VERSION
 
 COMMANDS = {
+    "setup": "turn the layer on in your Hermes, or take that back",
     "status": "show the flags, roots and confinement in force",
     "doctor": "check the installation, and give the remedy for each fault",
     "plan": "show the task graph for a request",
@@ -24,13 +25,14 @@ COMMANDS = {
     "top": "show Hermes's processes and their memory",
     "eval": "run the golden suite against its baseline",
     "replay": "score the planner on your own history",
-    "reflect": "propose recipes and golden cases from past turns",
+    "reflect": "propose habits, changes to jobs and memory entries from past turns",
     "promote": "raise a capability by one rung",
     "demote": "lower a capability by one rung",
     "pause": "stop the layer's reads in every running Hermes",
     "resume": "undo a pause",
     "brain": "index, search, serve and add to your notes",
     "run": "carry out a work order behind the write gate",
+    "watch": "serve, list and remove the triggers that start orders",
     "queue": "list, approve and reject held writes",
     "undo": "show or take back what approved work did to the files",
     "reap": "end abandoned sessions and their MCP servers",
@@ -38,7 +40,7 @@ COMMANDS = {
 }
 _FOR_SCRIPTS = {"opening": "run a scheduled job's accepted opening; the job's script calls this"}
 # With `plan --model`. The others are spared loading Hermes's config code.
-_HEED_FLAGS = ("status", "doctor", "run", "queue", "reflect", "opening")
+_HEED_FLAGS = ("status", "doctor", "run", "queue", "reflect", "opening", "watch", "report")
 
 
 class _Parser(argparse.ArgumentParser):

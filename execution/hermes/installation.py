@@ -22,12 +22,16 @@ def has_entry_point() -> bool:
     return "planner" in entry_points(group="hermes_agent.plugins").names
 
 
+def is_findable(home: Path) -> bool:
+    return has_entry_point() or any((home / "plugins").glob("*planner*/plugin.yaml"))
+
+
 def enablement_problem(home: Path) -> str | None:
     """Why Hermes would not load the plugin, with the remedy."""
-    if not has_entry_point() and not any((home / "plugins").glob("*planner*/plugin.yaml")):
-        return "Hermes cannot find the plugin; install it with pip or with `hermes plugins install`"
+    if not is_findable(home):
+        return "Hermes cannot find the plugin; install it with ./install.sh"
     if not is_enabled(read_config_or_nothing(home)):
-        return "not enabled; run: hermes plugins enable planner --no-allow-tool-override"
+        return "not enabled; run: hermes-planner setup"
     return None
 
 

@@ -1,14 +1,21 @@
 """Where Hermes and the layer keep their files."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ...planner.errors import PlannerError
 
 
 def hermes_home() -> Path:
-    """The home that this process's environment names. A live turn asks Hermes instead."""
-    return Path(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes").expanduser().resolve()
+    """The home that this process's environment names, or else the active profile's. A live turn asks Hermes."""
+    if named := os.environ.get("HERMES_HOME", "").strip():
+        return Path(named).expanduser().resolve()
+    main = Path("~/.hermes").expanduser().resolve()
+    with suppress(OSError, ValueError):
+        profile = main / "profiles" / (main / "active_profile").read_text(encoding="utf-8").strip()
+        return profile if profile.parent.name == "profiles" and profile.is_dir() else main
+    return main
 
 
 def require_folder(home: Path) -> Path:

@@ -3,6 +3,7 @@
 import math
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from ...execution.files.skill_index import as_loaded, installed_skills
 from ...execution.files.text import read_text
@@ -15,7 +16,28 @@ from .status import PartStatus
 SETTING = "hooks.output_spill.max_chars"
 
 
-def skills_status(home: Path, cwd: str) -> PartStatus:
+class FittingLimit(NamedTuple):
+    limit: int
+    skills: int
+    """How many more it lets through."""
+
+
+class SkillLengths(NamedTuple):
+    installed: int
+    lengths: dict[str, int]
+    """In a briefing, of each skill that the layer may give."""
+    limit: int
+
+    @property
+    def too_long(self) -> list[str]:
+        return sorted(name for name, length in self.lengths.items() if length > self.limit)
+
+    def limit_that_fits(self) -> FittingLimit | None:
+        fitting = [length for length in self.lengths.values() if self.limit < length <= MAX_BRIEFING_CHARS]
+        return FittingLimit(math.ceil(max(fitting) / 1000) * 1000, len(fitting)) if fitting else None
+
+
+def skill_lengths(home: Path, cwd: str) -> SkillLengths:
     host = host_with_skills(read_config_or_nothing(home), home)
     skills, lengths = installed_skills(home, host), {}
     for name, _, folder, _ in skills.values():
@@ -24,15 +46,17 @@ def skills_status(home: Path, cwd: str) -> PartStatus:
         except Skip:
             continue
         lengths[name] = chars_alone("skill_view", {"name": name}, Finding((Passage(text),), instructs=True), cwd)
-    too_long = sorted(name for name, length in lengths.items() if length > host.briefing_limit)
-    parts = [f"{len(skills) or 'none'} installed"]
-    if left := len(skills) - len(lengths):
+    return SkillLengths(len(skills), lengths, host.briefing_limit)
+
+
+def skills_status(home: Path, cwd: str) -> PartStatus:
+    skills = skill_lengths(home, cwd)
+    parts = [f"{skills.installed or 'none'} installed"]
+    if left := skills.installed - len(skills.lengths):
         parts.append(f"{left} left to the agent, for secrets, settings or inline shell")
-    if too_long:
-        parts.append(f"{len(too_long)} too long for Hermes's limit of {host.briefing_limit:,} characters for a hook")
-    if fitting := [lengths[name] for name in too_long if lengths[name] <= MAX_BRIEFING_CHARS]:
-        parts.append(
-            f"to brief {len(fitting)} more: hermes config set {SETTING} {math.ceil(max(fitting) / 1000) * 1000}"
-        )
-    figures = {"installed": len(skills), "too_long": too_long, "limit": host.briefing_limit, "setting": SETTING}
+    if too_long := skills.too_long:
+        parts.append(f"{len(too_long)} too long for Hermes's limit of {skills.limit:,} characters for a hook")
+    if fit := skills.limit_that_fits():
+        parts.append(f"to brief {fit.skills} more: hermes config set {SETTING} {fit.limit}")
+    figures = {"installed": skills.installed, "too_long": too_long, "limit": skills.limit, "setting": SETTING}
     return PartStatus.model_validate({"summary": "; ".join(parts), "problems": [], **figures})

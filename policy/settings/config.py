@@ -12,6 +12,8 @@ from .model import ModelSettings
 from .notes import BrainSettings
 
 PREVIEW_DEADLINE_MS = 20_000
+# No person types on these, and a scheduled job gains more from its opening than from a briefing.
+NEVER_OFFERED = ("subagent", "curator", "cron", "webhook", "tool", "unknown", "")
 
 
 def _one_platform(name: str) -> str:
@@ -36,8 +38,8 @@ class Settings(Record):
     """The most briefing text that one conversation may hold."""
     allow_unconfined_reads: bool = Field(default=False, strict=True)
     """Run reads even where the kernel cannot confine the worker."""
-    holdout: float = Field(default=0, ge=0, le=1, strict=True)
-    """The share of eligible turns that get no briefing, as a control."""
+    holdout: float | None = Field(default=None, ge=0, le=1, strict=True)
+    """The share of eligible turns that get no briefing, as a control. Unset, the layer chooses it."""
     receipt_detail_mb: float = Field(default=100, gt=0, le=1e6, strict=True)
     """Past this, the oldest turns' plans and calls are removed. Their decisions stay."""
     model: ModelSettings = Field(default_factory=ModelSettings)
