@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .execution.plugins.hookspecs import hookimpl
     from .execution.read.read_file import read_allowed
     from .execution.read.reader import Reader
+    from .execution.receipts.receipt import Prices
     from .execution.sandbox.protocol import Access, Finding, Passage, Skip
     from .execution.turn.handle import Turn
     from .planner.errors import PlannerError
@@ -33,6 +34,7 @@ _HOMES = {
     ".execution.read.read_file": ("read_allowed",),
     ".execution.sandbox.protocol": ("Access", "Finding", "Passage", "Skip"),
     ".execution.read.reader": ("Reader",),
+    ".execution.receipts.receipt": ("Prices",),
     ".execution.turn.handle": ("Turn",),
     ".planner.errors": ("PlannerError",),
     ".planner.evidence": ("Evidence", "Fact"),
@@ -50,6 +52,7 @@ __all__ = [
     "Passage",
     "Plan",
     "PlannerError",
+    "Prices",
     "Reader",
     "Record",
     "Ref",

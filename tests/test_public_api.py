@@ -19,7 +19,7 @@ def run_example(name, *arguments, cwd):
 
 
 def test_the_public_names_are_frozen():
-    names = """Access Evidence Fact Finding Host Layer Passage Plan PlannerError Reader Record Ref Request Skip Task
+    names = """Access Evidence Fact Finding Host Layer Passage Plan PlannerError Prices Reader Record Ref Request Skip Task
         Turn hookimpl read_allowed register"""
     assert hermes_planner.__all__ == names.split()
     assert all(getattr(hermes_planner, name) for name in hermes_planner.__all__)
@@ -38,7 +38,8 @@ def test_the_public_methods_and_hooks_are_frozen():
         "close": "self",
     }
     assert arguments(hermes_planner.Turn, lambda name, _: name[0] != "_") == {
-        "saw_model_call": "self input_tokens",
+        "saw_model_call": "self input_tokens cached_tokens written_tokens seconds",
+        "priced_by": "self prices",
         "saw_tool_call": "self tool arguments status",
         "withdraw": "self reason",
         "end": "self outcome",

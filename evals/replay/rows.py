@@ -30,6 +30,8 @@ class SessionRow(BaseModel):
     cwd: str | None = None
     parent_session_id: str | None = None
     started_at: float | None = None
+    ended_at: float | None = None
+    estimated_cost_usd: float | None = None
     system_prompt: str | bytes | None = Field(default=None, repr=False)
     api_call_count: int | None = None
     input_tokens: int | None = None

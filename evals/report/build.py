@@ -1,20 +1,27 @@
 """Builds the report from the summary rows of the receipts."""
 
+import os
 import sys
 from collections import Counter, defaultdict
 from datetime import datetime
+from itertools import islice
 from math import ceil
 from pathlib import Path
 
 from ...execution.authority.state import current
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
+from ...execution.storage.toml_files import load_settings
 from ...planner.errors import PlannerError
 from ...policy.authority.thresholds import Share
+from ...policy.settings.config import Settings
+from ...policy.settings.flags import Flags
 from ..jobs.costs import JobCost, job_costs
+from .balance import balance
 from .capabilities import capabilities
 from .figures import Latency, Rate, Report
 from .misses import commonest_misses, unforeseen_writes
+from .next_step import RECENT_TURNS, next_step
 from .openings import recorded_openings
 from .savings import savings
 
@@ -35,7 +42,10 @@ def build_report(home: Path, since: str = "") -> Report:
         if cause:
             causes[cause] += turns
     decisions = sum(days.values(), Counter[str]())
-    return Report(
+    jobs, recent = _jobs(home, since), list(islice(store.turns(), RECENT_TURNS))
+    report = Report(
+        balance=balance(store, first, jobs),
+        reads_are_on="READ" in (recent[0].flags if recent else Flags(os.environ).in_force()),
         paused=authority.paused,
         problem=authority.problem,
         turns=decisions.total(),
@@ -49,8 +59,16 @@ def build_report(home: Path, since: str = "") -> Report:
         unforeseen_writes=unforeseen_writes(store, first),
         misses=commonest_misses(store, first),
         openings=recorded_openings(store, first),
-        jobs=_jobs(home, since),
+        jobs=jobs,
     )
+    return report.model_copy(update={"next_step": next_step(report, recent, _settings(home))})
+
+
+def _settings(home: Path) -> Settings:
+    try:
+        return load_settings(data_folder(home))
+    except PlannerError:  # Its turns have fallen back, and the report says that.
+        return Settings()
 
 
 def _jobs(home: Path, since: str) -> list[JobCost]:

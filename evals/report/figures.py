@@ -85,6 +85,25 @@ class Savings(Record):
     measured: dict[Literal["model_calls", "tokens"], HoldoutComparison]
 
 
+class Amount(Record):
+    calls: int
+    seconds: float
+    tokens: int
+    usd: float | None
+    """None where Hermes knows no price."""
+
+
+class Balance(Record):
+    saved: Amount
+    cost: Amount
+    calls_saved_by_jobs: int
+
+
+class NextStep(Record):
+    command: str
+    why: str
+
+
 class Latency(Record):
     turns: int
     median: float
@@ -131,6 +150,9 @@ class OpeningKind(Record):
 class Report(Record):
     format: int = Field(default=SCHEMA, serialization_alias="schema")
     generated: str = Field(default_factory=now)
+    balance: Balance
+    next_step: NextStep | None = None
+    reads_are_on: bool
     paused: bool
     problem: str | None
     turns: int

@@ -1,14 +1,14 @@
 """What briefings save: estimated from the briefed turns alone, and measured against the holdout."""
 
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...execution.receipts.store import ReceiptStore
+from ...execution.turn.holdout import TURNS_PER_ARM, Arm
 from ...policy.authority.thresholds import Z_95
 from .figures import EstimatedSavings, HoldoutComparison, PerTurn, Savings, TokensSaved
 
 CHARS_PER_TOKEN = 4
-TURNS_PER_ARM = 30
 
 _ESTIMATE = f"""
     SELECT count(*), total(saved_calls), total(input_tokens > 0),
@@ -21,17 +21,7 @@ _POTENTIAL = """
 # A turn stays in the arm that it drew, even if its reads then failed or found nothing.
 _ARMS = """
     SELECT holdout, arm, count(*), avg({0}), avg(1.0 * {0} * {0}) FROM turns
-    WHERE seq >= :first AND arm IS NOT NULL AND outcome = 'completed' AND {0} > 0 GROUP BY holdout, arm"""
-
-
-class Arm(NamedTuple):
-    turns: int
-    mean: float
-    mean_square: float
-
-    @property
-    def variance_of_mean(self) -> float:
-        return max(self.mean_square - self.mean**2, 0) / (self.turns - 1)
+    WHERE seq >= :first AND holdout > 0 AND outcome = 'completed' AND {0} > 0 GROUP BY holdout, arm"""
 
 
 def savings(store: ReceiptStore, first: int) -> Savings:

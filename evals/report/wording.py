@@ -4,9 +4,11 @@ from collections import defaultdict
 from typing import Literal
 
 from ...execution.read.catalog import NEVER_SCORED
+from ...execution.turn.holdout import FIRST_TURNS, TURNS_PER_ARM
+from ...policy.authority.ladder import label
 from ...policy.authority.unasked import is_unasked_read
-from .figures import CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
-from .savings import CHARS_PER_TOKEN, TURNS_PER_ARM
+from .figures import Amount, CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
+from .savings import CHARS_PER_TOKEN
 
 # Fewer turns leave an interval too wide to act on.
 FEW_TURNS = 10
@@ -37,6 +39,7 @@ ABOUT_SCORES = (
     "Precision: planned tasks that the agent also did, where it got no briefing. Recall: the agent's calls that a plan "
     "foresaw. Intervals are 95%. A name with a colon is one kind of read that nobody asked for; it has its own rung."
 )
+READ_IS_OFF = "READ is off, so every read is only planned and recorded, whatever its rung."
 ABOUT_ASSUMED = "Counts each briefed read that was not repeated as a foreseen call, so it is an upper estimate."
 ABOUT_ESTIMATE = (
     "Assumes one call saved in each briefed turn that read nothing again and did not begin with another look at files. "
@@ -54,6 +57,37 @@ def period(report: Report) -> str:
         return NO_TURNS
     first, last = min(report.days), max(report.days)
     return f"{count(report.turns, 'turn')}, {first if first == last else f'{first} to {last}'} (UTC)"
+
+
+def verdict(report: Report) -> list[tuple[str, str]]:
+    """The three lines that the report opens with."""
+    saved, cost, jobs = report.balance.saved, report.balance.cost, report.balance.calls_saved_by_jobs
+    parts = [count(saved.calls, "model call"), *([f"{_seconds(saved.seconds)} of waiting"] if saved.seconds else [])]
+    gain = f"about {', '.join(parts)} and {_price(saved)}" + (f" ({jobs:,} calls by scheduled jobs)" if jobs else "")
+    paid = f" and {_price(cost)} for briefings, with the later turns that carry them" if cost.tokens else ""
+    step = report.next_step
+    return [
+        ("Saved", gain if saved.calls > 0 else "nothing so far"),
+        ("Cost", f"{_seconds(cost.seconds)} added to {count(report.turns, 'turn')}{paid}"),
+        ("Next", f"`{step.command}`: {step.why}" if step else ""),
+    ]
+
+
+def _price(amount: Amount) -> str:
+    if amount.usd is None:
+        return count(amount.tokens, "token")
+    return f"${amount.usd:,.{2 if abs(amount.usd) >= 0.1 else 4}f}"
+
+
+def _seconds(seconds: float) -> str:
+    if seconds >= 2 * 3600:
+        return f"{seconds / 3600:,.1f} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:.{1 if seconds < 10 else 0}f} s"
+
+
+def rung(report: Report, stored: str) -> str:
+    """Flags are ceilings, so a rung that they keep out of reach is not shown as if it were in force."""
+    return "shadow" if stored in ("rehearse", "brief") and not report.reads_are_on else label(stored)
 
 
 def cause(stored: str) -> str:
@@ -81,6 +115,11 @@ def score(row: CapabilityFigures, kind: Literal["precision", "recall"]) -> str:
     if kind == "recall" and is_unasked_read(name):
         return f"see {name.partition(':')[0]}"
     return f"{share(figure)}*" if isinstance(figure, Recall) and figure.assumed else share(figure)
+
+
+def is_idle(row: CapabilityFigures) -> bool:
+    """At the highest rung, with nothing to show."""
+    return not (row.precision.total or row.recall.total or row.next or row.note)
 
 
 def next_rung(row: CapabilityFigures) -> str:
@@ -111,7 +150,7 @@ def measured(comparison: HoldoutComparison, digits: int) -> str:
     if not (each := comparison.per_turn):
         if briefed or held:
             return f"too little data: {arms}, and each arm needs {TURNS_PER_ARM}"
-        return "not measured: set holdout = 0.1 in config.toml to keep a control"
+        return f"not measured: no turn has been held out, which by default starts after {FIRST_TURNS} briefed ones"
     saved, low, high = (f"{value:,.{digits}f}" for value in (each.saved, each.low, each.high))
     finding = f"{saved} saved per turn ({low} to {high}), from {arms}"
     if each.low > 0:

@@ -25,6 +25,7 @@ from .guards import CALL_PREFIX, Guards
 from .host import current_home, is_background_review, session_host
 from .outgoing_request import BriefingFilter, carries, offered_tools
 from .own_words import describes_an_image
+from .prices import prices_of
 from .running_agent import added_system_prompt, session_tools
 from .skill_use import count_uses
 
@@ -176,11 +177,19 @@ class Adapter:
         request.update(cleaned)
         return {"request": request}
 
-    def post_api_request(self, turn_id: str, usage: Mapping[str, int] | None = None, **_: Any) -> None:
+    def post_api_request(
+        self, turn_id: str, usage: Mapping[str, int] | None = None, api_duration: float = 0, **call: Any
+    ) -> None:
         if current := self._open.get(turn_id):
             current.ending = "unknown"
             kinds = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
-            current.turn.saw_model_call(sum((usage or {}).get(kind) or 0 for kind in kinds))
+            fresh, cached, written = ((usage or {}).get(kind) or 0 for kind in kinds)
+            current.turn.saw_model_call(
+                fresh + cached + written, cached_tokens=cached, written_tokens=written, seconds=api_duration or 0
+            )
+            if usage:
+                route = (str(call.get(name) or "") for name in ("model", "provider", "base_url"))
+                current.turn.priced_by(partial(prices_of, *route))
 
     def post_tool_call(
         self, turn_id: str, tool_name: str, args: Any, status: str = "ok", tool_call_id: str = "", **_: Any

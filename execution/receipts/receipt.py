@@ -109,6 +109,15 @@ class Scores(Stored):
         return int(bool(self.briefed) and not self.read_again and not looked)
 
 
+class Prices(Stored):
+    """US dollars for a million tokens of input."""
+
+    fresh: float
+    cached: float
+    written: float
+    """To the provider's cache."""
+
+
 class KeptScores(NamedTuple):
     """What `report` counts of a turn's scores. It stays when the turn's detail is removed."""
 

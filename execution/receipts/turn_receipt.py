@@ -1,14 +1,16 @@
 """Collects what happens in a turn, and writes it as the two entries of its receipt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...policy.secrets.redaction import redacted_head
 from ..turn.boundary import Fault
+from ..turn.holdout import Draw
 from ..turn.planned import PlannedTurn
 from .calls import AgentCall
 from .entry import ReceiptEntry, new_receipt_id, now
-from .receipt import TURN
+from .receipt import TURN, Prices
 from .tallies import tallies_of
 
 MAX_ASKED_CHARS = 2_000
@@ -29,22 +31,24 @@ class TurnReceipt:
     outcome: PlannedTurn | None = None
     unread: str | None = None
     """Why the plan's reads do not run, if they do not."""
-    arm: str | None = None
-    """`briefed` or `holdout`, for a turn that took part in the holdout's draw."""
+    draw: Draw | None = None
     fault: Fault | None = None
     withdrawn: str | None = None
     held_ms: float = 0.0
     calls: list[AgentCall] = field(default_factory=list)
     model_calls: int = 0
     input_tokens: int = 0
+    cached_tokens: int = 0
+    written_tokens: int = 0
+    """These two are the parts of the input that were read from the provider's cache, and written to it."""
+    model_seconds: float = 0.0
+    prices: Callable[[], Prices | None] | None = None
 
     def opening(self) -> ReceiptEntry:
         outcome = self.outcome
         decision = "shadow" if self.unread or not outcome else "brief" if outcome.having("brief") else "rehearse"
         pieces = outcome.pieces_by_source() if outcome else {}
-        draw: dict[str, Any] = {}
-        if outcome and self.arm:
-            draw = {"arm": self.arm, "holdout": outcome.situation.settings.holdout}
+        draw: dict[str, Any] = {"arm": self.draw.arm, "holdout": self.draw.share} if self.draw else {}
         return ReceiptEntry.opening(
             self.id,
             actor="planner",
@@ -90,7 +94,23 @@ class TurnReceipt:
             input_tokens=self.input_tokens,
             briefing_chars=len(briefing.text) if briefing else 0,
             held_ms=round(self.held_ms, 2),
+            **self._costs(has_briefing=bool(briefing and briefing.text)),
         )
+
+    def _costs(self, has_briefing: bool) -> dict[str, Any]:
+        """What `report` needs to price a briefing, in a turn that was given one or carries an earlier one."""
+        carried = self.outcome.situation.conversation.briefing_chars if self.outcome else 0
+        if not (has_briefing or carried):
+            return {}
+        prices = self.prices and self.prices()
+        costs = {
+            "carried_chars": carried,
+            "cached_tokens": self.cached_tokens,
+            "written_tokens": self.written_tokens,
+            "model_seconds": round(self.model_seconds, 2),
+            "prices": prices and prices.model_dump(),
+        }
+        return {name: value for name, value in costs.items() if value}
 
     def _what_the_reads_came_to(self, briefed: bool) -> dict[str, Any]:
         if briefed:

@@ -1,6 +1,5 @@
 """Which readers may run in a turn, and whether a planned turn goes on to its reads."""
 
-import secrets
 from collections.abc import Mapping
 from functools import cache
 
@@ -12,10 +11,6 @@ from ..read.reader import Reader
 from ..sandbox.confine import confinement_obstacle
 from .planned import PlannedTurn
 from .situation import Situation
-
-HELD_OUT = "held out as a control: planned, and not briefed"
-# Not `random`: an agent that seeds it would get the same lot in every process.
-_LOTS = secrets.SystemRandom()
 
 
 def policy_context(situation: Situation, readers: Mapping[str, Reader], rungs: Mapping[str, Rung]) -> PolicyContext:
@@ -60,11 +55,3 @@ def reason_not_to_read(planned: PlannedTurn, platform: str) -> str | None:
         return None
     stopped = [task for task in planned.plan.tasks if task.effect == "read"]
     return planned.verdicts[stopped[0].id].reason if stopped else "the plan has nothing to read"
-
-
-def draw_arm(planned: PlannedTurn) -> str | None:
-    """For a turn that may read. The lot is drawn before anything is read, so that the two arms are alike."""
-    share = planned.situation.settings.holdout
-    if not (share and planned.having("brief")):
-        return None
-    return "holdout" if _LOTS.random() < share else "briefed"

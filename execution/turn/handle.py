@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from ...planner.graph import Plan
 from ..receipts.calls import AgentCall
+from ..receipts.receipt import Prices
 from ..receipts.turn_receipt import MAX_CALLS, TurnReceipt
 
 
@@ -22,10 +23,23 @@ class Turn:
         """None until it is made, which in shadow happens off the turn's thread."""
         return self._receipt.outcome.plan if self._receipt.outcome else None
 
-    def saw_model_call(self, input_tokens: int = 0) -> None:
-        """Report each response of the model, before the tool calls that it asks for."""
-        self._receipt.model_calls += 1
-        self._receipt.input_tokens += input_tokens
+    def saw_model_call(
+        self, input_tokens: int = 0, *, cached_tokens: int = 0, written_tokens: int = 0, seconds: float = 0
+    ) -> None:
+        """Report each response of the model, before the tool calls that it asks for.
+
+        `input_tokens` includes those that were read from the provider's cache, and those written to it.
+        """
+        receipt = self._receipt
+        receipt.model_calls += 1
+        receipt.input_tokens += input_tokens
+        receipt.cached_tokens += cached_tokens
+        receipt.written_tokens += written_tokens
+        receipt.model_seconds += seconds
+
+    def priced_by(self, prices: Callable[[], Prices | None]) -> None:
+        """It is asked off the turn's thread."""
+        self._receipt.prices = prices
 
     def saw_tool_call(self, tool: str, arguments: Mapping[str, Any], status: str = "ok") -> None:
         if len(self._receipt.calls) < MAX_CALLS:

@@ -37,10 +37,11 @@ from .background import Background
 from .boundary import Boundary, Fault
 from .briefing import compose
 from .deadline import Deadline
-from .eligibility import HELD_OUT, draw_arm, halted, policy_context, reason_not_to_read
+from .eligibility import halted, policy_context, reason_not_to_read
 from .executor import ReadExecutor
 from .guard_check import WatchedGuard
 from .handle import Turn
+from .holdout import HELD_OUT, Holdout
 from .incoming import Incoming, situate
 from .planned import PlannedTurn
 from .task_run import simulate
@@ -61,6 +62,7 @@ class Pipeline:
         self.boundary, self.pool, self.background = Boundary(), WorkerPool(), Background("planner")
         # The store does not wait for extensions to load: their failure needs a receipt too.
         self.recorder = Recorder(ReceiptStore(self.folder).append)
+        self._holdout = Holdout(ReceiptStore(self.folder))
         self._plugins = None if plugins is None else list(plugins)
         self._starting_rungs = {**STARTING_RUNGS, **(rungs or {})}
         self._loading = threading.Lock()
@@ -112,8 +114,9 @@ class Pipeline:
         deadline.seconds = self.deadline_s * BRIEFING_SHARE
         planned = self.plan(incoming, guard.watching(ask_host()), settings, self.authority())
         unread = reason_not_to_read(planned, receipt.platform)
-        arm = None if unread else draw_arm(planned)
-        receipt.outcome, receipt.arm, receipt.unread = planned, arm, HELD_OUT if arm == "holdout" else unread
+        draw = self._holdout.draw(settings.holdout) if not unread and planned.having("brief") else None
+        receipt.outcome, receipt.draw = planned, draw
+        receipt.unread = HELD_OUT if draw and draw.arm == "holdout" else unread
         self.recorder.record(receipt.opening())  # No receipt, no action.
         if receipt.unread or receipt.fault:
             return ""

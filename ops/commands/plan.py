@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...execution.hermes.host import operator_host
+from ...execution.hermes.installation import adopt_flags
 from ...execution.layer import Layer
 from ...execution.receipts.entry import SCHEMA
 from ...execution.receipts.receipt import RecordedPlan
@@ -16,6 +18,7 @@ from ...execution.storage.home import hermes_home
 from ...execution.storage.json_lines import bounded_lines
 from ...planner.errors import PlannerError, RequestError
 from ...planner.records import explain
+from ...policy.settings.flags import Flags
 from ..terminal.output import add_json_option, many_lines, one_line, print_json
 from ..terminal.plan_text import four_questions, graph_text, mermaid
 
@@ -62,7 +65,9 @@ def run(options: argparse.Namespace) -> int:
     elif options.mermaid:
         print(mermaid(graph))
     else:
-        print(f"{_title(plan)}\n{graph_text(graph)}\n\n{four_questions(graph)}")
+        adopt_flags(hermes_home())
+        reads_are_on = options.read or Flags(os.environ).on("READ")
+        print(f"{_title(plan)}\n{graph_text(graph, reads_are_on)}\n\n{four_questions(graph)}")
         if options.read:
             print(f"\nBriefing\n{many_lines(plan['briefing']) or '  (none)'}")
     return 0

@@ -10,12 +10,11 @@ from pathlib import Path
 from ...evals.report import openings
 from ...evals.report import wording as say
 from ...evals.report.build import build_report
-from ...evals.report.figures import CapabilityFigures, Miss, Report
+from ...evals.report.figures import Miss, Report
 from ...evals.report.page import render_page
 from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ...policy.authority.ladder import label
 from ..jobs.cost_text import job_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.plan_text import call_text
@@ -53,12 +52,13 @@ def _write_page(report: Report, path: Path) -> None:
 
 
 def _sections(report: Report) -> Iterator[str]:
+    yield "\n".join(one_line(f"{f'{name}:':6} {text}") for name, text in say.verdict(report))
     kinds = ", ".join(f"{turns:,} {say.KINDS.get(kind, kind)}" for kind, turns in report.decisions.items())
     yield f"{say.period(report)}: {kinds}" if report.turns else say.NO_TURNS
     if halt := say.halt(report):
         yield f"! {one_line(halt)}"
     yield from job_sections(report.jobs)
-    yield from _capabilities(report.capabilities)
+    yield from _capabilities(report)
     if not report.turns:
         return
     if report.openings:
@@ -93,20 +93,25 @@ def _sections(report: Report) -> Iterator[str]:
     yield f"Commonest misses (! marks what only one side has)\n{misses or '  none'}"
 
 
-def _capabilities(everyone: list[CapabilityFigures]) -> Iterator[str]:
+def _capabilities(report: Report) -> Iterator[str]:
+    idle = [row.capability for row in report.capabilities if say.is_idle(row)]
+    everyone = [row for row in report.capabilities if not say.is_idle(row)]
     rows = everyone[: say.MAX_CAPABILITIES]
     names = [one_line(row.capability, 40) for row in rows]
     scores = [
-        (name, label(row.rung), say.score(row, "precision"), say.score(row, "recall"))
+        (name, say.rung(report, row.rung), say.score(row, "precision"), say.score(row, "recall"))
         for name, row in zip(names, rows, strict=True)
     ]
-    notes = [say.ABOUT_SCORES]
+    notes = [say.ABOUT_SCORES, *([] if report.reads_are_on else [say.READ_IS_OFF])]
     if any(row.recall.assumed for row in rows):
         notes.append(f"* {say.ABOUT_ASSUMED}")
+    if idle:
+        notes.insert(0, f"No scores yet: {', '.join(idle)}.")
     if rarer := len(everyone) - len(rows):
         notes.append(f"`report --json` lists {rarer} rarer capabilities too.")
     yield "\n".join([_section("Capabilities", [("", "RUNG", "PRECISION", "RECALL"), *scores]), *map(_note, notes)])
-    yield _section("Next rung", list(zip(names, map(say.next_rung, rows), strict=True)))
+    steps = [(name, say.next_rung(row)) for name, row in zip(names, rows, strict=True) if row.next or row.note]
+    yield _section("Next rung", steps)
 
 
 def _misses(misses: list[Miss]) -> str:

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator
 
 from ...execution.storage.home import hermes_home
+from ..doctor.headline import headline
 from ..doctor.status import Status, gather
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.tables import table
 
 MAX_ROOTS_SHOWN = 8
-_ENABLE = "hermes plugins enable planner --no-allow-tool-override"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,9 +20,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     status = gather(hermes_home(), os.getcwd())
     if options.json:
-        print_json(status.model_dump())
+        print_json(status.model_dump() | {"headline": headline(status)})
     else:
-        print(table(_rows(status)), *(f"! {one_line(problem)}" for problem in status.problems), sep="\n")
+        print(
+            *map(one_line, headline(status)),
+            "",
+            table(_rows(status)),
+            *(f"! {one_line(problem)}" for problem in status.problems),
+            sep="\n",
+        )
     return 0
 
 
@@ -30,12 +36,11 @@ def _rows(status: Status) -> Iterator[tuple[str, str]]:
     flags = status.shell_flags
     if status.gates_all:
         flags = [*(name for name in flags if name != "WRITE"), "WRITE=all"]
-    yield "Planner", status.version + ("" if status.enabled else f", not enabled in Hermes; run: {_ENABLE}")
+    yield "Planner", status.version
     yield "Hermes's home", status.home
     yield "Flags in .env or this shell", ", ".join(flags) or "none"
     if live := status.live:
         yield "Flags of the newest live turn", f"{', '.join(live.flags)} ({live.platform}, {live.time[:19]} UTC)"
-        yield "  its decision", f"{live.decision}: {live.reason}"
         yield "  its roots", _roots(live.roots)
         yield "Recent turns", ", ".join(f"{count} {name}" for name, count in status.recent_turns.items())
     else:
@@ -45,11 +50,20 @@ def _rows(status: Status) -> Iterator[tuple[str, str]]:
         yield "Confinement", f"Landlock ABI {kernel.landlock_abi} and seccomp" if kernel.confined else "unavailable"
     if status.roots is not None:
         yield "Roots from this directory", _roots(status.roots)
-        yield "Briefings go to", ", ".join(status.platforms) or "no platform"
+        yield "Platforms for reads", ", ".join(status.platforms) or "none"
         yield "Deadline", f"{status.deadline_ms} ms"
         yield "Turns' detail kept", f"the newest {status.receipt_detail_mb:g} MB; every decision stays"
-        yield "Rungs", ", ".join(f"{name} {rung}" for name, rung in status.rungs.items()) or "unknown"
+        yield "Rungs", _rungs(status)
     yield from ((name.capitalize(), part.summary) for name, part in status.parts.items())
+
+
+def _rungs(status: Status) -> str:
+    if not status.reads_are_on:
+        return "every read is at shadow while READ is off"
+    by_rung: dict[str, list[str]] = {}
+    for name, rung in status.rungs.items():
+        by_rung.setdefault(rung, []).append(name)
+    return "; ".join(f"{rung}: {', '.join(names)}" for rung, names in sorted(by_rung.items())) or "unknown"
 
 
 def _roots(roots: list[str]) -> str:

@@ -16,10 +16,12 @@ from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.write import health as writes
 from ...planner.errors import PlannerError
+from ...policy.settings.config import NEVER_OFFERED
 from ...policy.settings.flags import Flags
 from ..jobs import health as jobs
 from ..proxy import health as proxy
 from ..reaper import health as reaper
+from ..triggers import health as triggers
 from ..version import VERSION
 
 RECENT_TURNS = 200
@@ -29,6 +31,7 @@ _PARTS = {
     "notes": notes.report,
     "writes": lambda home: writes.report(home).model_dump(),
     "jobs": jobs.report,
+    "triggers": triggers.report,
     "reaper": reaper.report,
     "proxy": proxy.report,
 }
@@ -68,6 +71,8 @@ class Status(BaseModel, serialize_by_alias=True):
     shell_flags: list[str]
     gates_all: bool
     live: LiveTurn | None = None
+    last_chat_turn: LiveTurn | None = None
+    """The newest that a person typed."""
     recent_turns: dict[str, int] = {}
     parts: dict[str, PartStatus] = {}
     confinement: KernelSupport | None = None
@@ -84,6 +89,11 @@ class Status(BaseModel, serialize_by_alias=True):
     @property
     def problems(self) -> list[str]:
         return [problem for problems in self.faults.values() for problem in problems]
+
+    @property
+    def reads_are_on(self) -> bool:
+        """A service may have flags that neither `.env` nor this shell shows."""
+        return "READ" in (self.live.flags if self.live and not self.shell_flags else self.shell_flags)
 
     def add_faults(self, topic: str, problems: Iterable[str | None]) -> None:
         for problem in filter(None, problems):
@@ -128,6 +138,8 @@ def _add_receipts(status: Status, store: ReceiptStore) -> list[RecordedTurn] | N
     figures = {"summary": f"{count:,} in {size / 1e6:.1f} MB", "count": count, "bytes": size, "waiting": waiting}
     status.parts["receipts"] = PartStatus.model_validate({**figures, "problems": [problem] if problem else []})
     status.live = LiveTurn.model_validate(turns[0]) if turns else None
+    typed = (turn for turn in turns if turn.platform not in NEVER_OFFERED and turn.asked)
+    status.last_chat_turn = next(map(LiveTurn.model_validate, typed), status.live)
     status.recent_turns = dict(Counter(turn.decision for turn in turns))
     return turns
 

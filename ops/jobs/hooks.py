@@ -35,8 +35,9 @@ class _JobSession:
 
 def attach_jobs(ctx: Any) -> None:
     hooks = JobHooks()
-    for name in ("pre_llm_call", "post_tool_call", "transform_llm_output"):
-        ctx.register_hook(name, harmless(getattr(hooks, name)))
+    ctx.register_hook("pre_llm_call", harmless(hooks.pre_llm_call))
+    ctx.register_hook("post_tool_call", harmless(hooks.post_tool_call))
+    ctx.register_hook("transform_llm_output", harmless(hooks.transform_llm_output))
     ctx.register_middleware("tool_execution", hooks.tool_execution)
 
 

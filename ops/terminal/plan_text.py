@@ -12,14 +12,15 @@ def call_text(name: str, arguments: Mapping[str, object], width: int = 72) -> st
     return one_line(" ".join([name, *(f"{key}={_value(value)}" for key, value in arguments.items())]), width)
 
 
-def graph_text(plan: RecordedPlan) -> str:
+def graph_text(plan: RecordedPlan, reads_are_on: bool = True) -> str:
     rows = [
         (
             f"wave {task.wave}",
             task.id,
             call_text(task.capability, task.arguments | task.bound),
             task.effect + (f" after {', '.join(task.needs)}" if task.needs else ""),
-            f"{task.verdict}: {task.reason}" + (f" [{task.lifecycle[-1]}: {task.detail}]" if task.detail else ""),
+            f"{_verdict(task.verdict, reads_are_on)}: {task.reason}"
+            + (f" [{task.lifecycle[-1]}: {task.detail}]" if task.detail else ""),
         )
         for task in sorted(plan.tasks, key=lambda task: task.wave)
     ]
@@ -41,10 +42,16 @@ def four_questions(plan: RecordedPlan) -> str:
     rows = [
         ("Discover first", _listed(task.id for task in looks if task.wave == 1 or task.id in needed)),
         ("Too risky to run", _listed(risky)),
-        ("Enough context", "no: " + "; ".join(plan.missing) if plan.missing else "yes"),
+        ("Enough context", _context(plan)),
         *(("From the request" if index == 0 else "", source) for index, source in enumerate(sources)),
     ]
     return table([*rows, ("Already held", _listed(plan.known))] if plan.known else rows)
+
+
+def _context(plan: RecordedPlan) -> str:
+    if plan.missing:
+        return "no: " + "; ".join(plan.missing)
+    return "yes" if plan.tasks or plan.known else "cannot tell: nothing was planned"
 
 
 def mermaid(plan: RecordedPlan) -> str:
@@ -55,6 +62,10 @@ def mermaid(plan: RecordedPlan) -> str:
         lines.append(f'    {task.id}["{label}<br/>{task.effect}: {task.verdict}"]')
         lines += [f"    {need} --> {task.id}" for need in task.needs]
     return "\n".join(lines)
+
+
+def _verdict(verdict: str, reads_are_on: bool) -> str:
+    return verdict if reads_are_on or verdict not in ("brief", "rehearse") else "shadow (READ is off)"
 
 
 def _value(value: object) -> str:

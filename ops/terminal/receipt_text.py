@@ -33,7 +33,7 @@ def receipt_text(receipt: Receipt) -> str:
 def _turn_parts(turn: RecordedTurn) -> Iterator[tuple[str, str]]:
     yield (
         _UNRUN_PLAN if turn.decision == "shadow" else "plan",
-        graph_text(turn.plan) if turn.plan else "  (none was made)",
+        graph_text(turn.plan, "READ" in turn.flags) if turn.plan else "  (none was made)",
     )
     if turn.calls is None:
         yield "actual calls", "  The turn's end was never reported, so its calls are unknown."

@@ -7,7 +7,7 @@ import pytest
 
 from hermes_planner.evals.report import wording
 from hermes_planner.execution.receipts.entry import ReceiptEntry, ago, new_receipt_id
-from hermes_planner.execution.turn import eligibility
+from hermes_planner.execution.turn import holdout
 from hermes_planner.execution.turn.boundary import Cause
 from support.surfaces import ANSWER, READ
 
@@ -26,6 +26,7 @@ def stored_turns(count, decision="shadow", **fields):
 def steady(text):
     """Without the ids, dates and timings, which differ from run to run."""
     text = re.sub(r"\d{4}-\d\d-\d\d(?: at \d\d:\d\d)?", "DATE", re.sub(r"\b[0-9a-f]{16}\b", "ID", text))
+    text = re.sub(r"[\d.]+ s added", "N s added", text)
     return re.sub(r"[\d.,]+ ms *", "N ms ", text).replace(" \n", "\n")
 
 
@@ -89,7 +90,7 @@ def test_the_estimate_is_net_of_the_briefings_and_counts_no_turn_that_read_again
 def test_the_holdout_measures_the_saving_once_both_arms_are_large_enough(
     agent, planner, store, monkeypatch, text, snapshot
 ):
-    monkeypatch.setattr(eligibility, "_LOTS", random.Random(3))
+    monkeypatch.setattr(holdout, "_LOTS", random.Random(3))
     agent.configure("holdout = 0.5")
     briefings = agent.turns(10, flags=READ)
     assert text("Savings, measured") == snapshot

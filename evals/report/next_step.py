@@ -1,0 +1,51 @@
+"""The one thing that the operator would gain most by doing next."""
+
+from collections.abc import Iterator, Sequence
+
+from ...execution.receipts.receipt import RecordedTurn
+from ...policy.settings.config import NEVER_OFFERED, Settings
+from ..jobs.regularities import MIN_RUNS
+from .figures import NextStep, Report
+from .wording import count
+
+RECENT_TURNS = 100
+_MANY_FALLBACKS = 0.2
+
+
+def next_step(report: Report, recent: Sequence[RecordedTurn], settings: Settings) -> NextStep:
+    """`recent` turns come newest first."""
+    command, why = next(_steps(report, recent, settings))
+    # `hermes planner` exists only once the plugin is enabled.
+    return NextStep(command=f"{'hermes planner' if recent else 'hermes-planner'} {command}", why=why)
+
+
+def _steps(report: Report, recent: Sequence[RecordedTurn], settings: Settings) -> Iterator[tuple[str, str]]:
+    if report.problem:
+        yield "doctor", "the layer cannot read its own authority"
+    if report.paused:
+        yield "resume", "the layer is paused"
+    if not recent:
+        yield "setup", "no turn is on record yet"
+    if (failed := sum(turn.decision == "fallback" for turn in recent)) > max(2, _MANY_FALLBACKS * len(recent)):
+        yield "doctor", f"{failed} of the last {len(recent)} turns fell back"
+    if "READ" not in recent[0].flags:
+        avoidable = report.savings.estimated.avoidable_calls
+        yield (
+            "setup --read",
+            f"reads would have saved {count(avoidable, 'model call')}" if avoidable else "reads are off",
+        )
+    if (each := report.savings.measured["model_calls"].per_turn) and each.high < 0:
+        yield "pause", "briefed turns take more model calls than those held out"
+    unchanged = [job for job in report.jobs if job.runs >= MIN_RUNS and job.is_untouched and job.model_calls > job.runs]
+    if unchanged:
+        yield (
+            "reflect",
+            f"it may find a cheaper way for the job that took {count(unchanged[0].model_calls, 'model call')}",
+        )
+    for turn in recent:
+        if turn.platform not in (*settings.platforms, *NEVER_OFFERED):
+            yield f"setup --platform {turn.platform}", f"turns from {turn.platform} get no briefing"
+    for row in report.capabilities:
+        if row.next and not row.next.missing:
+            yield f"promote {row.capability}", "its record meets the threshold"
+    yield "reflect", "it learns your habits from the turns so far"
