@@ -20,8 +20,7 @@ def run_example(name, *arguments, cwd):
 
 def test_the_public_names_are_frozen():
     names = """Access Evidence Fact Finding Host Layer Passage Plan PlannerError Prices Reader Record Ref Request Skip
-        Task
-        Turn hookimpl read_allowed register"""
+        Task Turn hookimpl read_allowed register"""
     assert hermes_planner.__all__ == names.split()
     assert all(getattr(hermes_planner, name) for name in hermes_planner.__all__)
 
