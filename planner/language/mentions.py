@@ -1,7 +1,8 @@
 """Spellings in a request that might name a file or a folder. It knows scripts, but no language."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ MAX_CANDIDATES = 200
 MAX_FRAMES = 20
 MAX_PATH_CHARS = 400
 MAX_NAME_WORDS = 6
+# After so many names, the words before each are no longer tried as a part of it.
+MAX_INTRICATE = 150
 
 _ADDRESS = re.compile(
     r"(?:https?://|file://(?!/|localhost/)|www\.)[!#-&*-;=?-_a-z~]{1,2000}|(?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]{1,63}\.[a-z.]{2,40}"
@@ -53,7 +56,7 @@ def path_candidates(text: str) -> list[str]:
     return list(candidates)
 
 
-def _most_likely_first(words: str, found: list[Spelling], places: list[Frame]) -> Iterator[str]:
+def _most_likely_first(words: str, found: Sequence[Spelling], places: list[Frame]) -> Iterator[str]:
     paths = [spelling for spelling in found if spelling.quoted or is_path_shaped(cut(words, spelling.span))]
     yield from (cut(words, spelling.span) for spelling in paths)
     yield from (place.path for place in places)
@@ -63,7 +66,8 @@ def _most_likely_first(words: str, found: list[Spelling], places: list[Frame]) -
     yield from (words[left.span[0] : right.span[1]] for left, right in pairwise(found))
 
 
-def spellings(words: str) -> list[Spelling]:
+@lru_cache(maxsize=4)  # The evidence and the planner ask about the same text.
+def spellings(words: str) -> Sequence[Spelling]:
     """Each quotation and each word outside one, in order. Web and mail addresses are left out."""
     plain = blank(words, addresses(words))
     quotes = quotations(plain)
@@ -72,12 +76,15 @@ def spellings(words: str) -> list[Spelling]:
     files = list(_file_addresses(plain))
     found += map(Spelling, files)
     plain = blank(plain, files)
+    intricate = 0
     for run in _RUN.finditer(plain):
         # Most words are plain letters, and these two ways are much quicker than the general one.
         if _HANGUL.fullmatch(run[0]):
             found.append(Spelling(run.span(), tuple(_without_a_particle(plain, *run.span()))))
         elif run[0].isalnum() and not _SYLLABLE.search(run[0]):
             found.append(Spelling(run.span()))
+        elif (intricate := intricate + 1) > MAX_INTRICATE and run[0].isascii():
+            found.append(Spelling((run.start(), run.start() + len(run[0].rstrip(".-")))))
         else:
             found += [_spell(plain, start, end) for start, end in _pieces(plain, *run.span())]
     return sorted(spelling for spelling in found if 0 < spelling.span[1] - spelling.span[0] <= MAX_PATH_CHARS)

@@ -133,7 +133,9 @@ def _like_the_last(steps: list[Step], workspace: Workspace) -> Iterator[Candidat
 
 
 def _having_a_word(words: Iterable[str], workspace: Workspace) -> Iterator[Entry]:
-    return filter(has_text, (workspace.by_path[path] for path in sorted(workspace.with_any(words))))
+    """A word that many paths have points to none of them."""
+    telling = (word for word in words if len(workspace.with_any([word])) <= MAX_FROM_A_SOURCE)
+    return filter(has_text, (workspace.by_path[path] for path in sorted(workspace.with_any(telling))))
 
 
 def _asks_for_a_dependency(step: Step) -> bool:
@@ -163,7 +165,7 @@ def _in_folders(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
 
 def _tests(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
     modules = {stem_words(name.text) for step in steps for name in roles.files(step)}
-    for entry in _having_a_word(["test", "spec"], workspace) if modules else ():
+    for entry in _having_a_word({words[0] for words in modules if words}, workspace):
         words = stem_words(entry.path)
         subject = tuple(word for word in words if word not in ("test", "spec"))
         if subject != words and subject in modules:

@@ -1,6 +1,7 @@
 """Arguments that vary with the request or the date: `clients/{word}.md` and `journal/{today:%Y-%m-%d}.md`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, timedelta
 from functools import lru_cache
@@ -13,6 +14,7 @@ _DAYS = {"today": 0, "yesterday": 1, "tomorrow": -1}
 _DAY_FORMATS = ("%Y-%m/%Y-%m-%d", "%Y/%m/%Y-%m-%d", "%Y/%Y-%m-%d", "%Y-%m-%d", "%Y/%m/%d", "%Y_%m_%d", "%d-%m-%Y")
 _FORMATS = (*_DAY_FORMATS, "%d.%m.%Y", "%Y.%m.%d", "%Y%m%d", "%G-W%V", "%Y-%m", "%Y/%m")
 _DATE_SLOT = re.compile(r"\{(today|yesterday|tomorrow):((?:%[YmdGV]|[-_/.W])+)\}")
+_PART = re.compile(r"(?<![^\W_])(?<!\.)[^\W_]+")
 _JOINERS = re.compile(r"[-_ ]")
 
 Listing = Callable[[str], Iterable[str]]
@@ -35,13 +37,20 @@ def _dates(today: date) -> list[tuple[str, str]]:
 
 def with_word_slots(value: str, wording: Wording) -> Iterator[tuple[str, int, int]]:
     """Each way to see words of the request in the value: the value with `SLOT`, and where those words are."""
-    folded = value.lower()
-    for start, end in runs(wording):
-        if all(word in folded for word in wording.spellings[start:end]):
-            words = "[-_ ]?".join(map(re.escape, wording.spellings[start:end]))
-            pattern = re.compile(rf"(?<![^\W_])(?<![{{%.]){words}(?![^\W_])", re.IGNORECASE)
-            if (slotted := pattern.sub(SLOT, value)) != value:
-                yield slotted, start, end
+    # A date's slot and an extension are no words of a name.
+    parts = list(_PART.finditer(_DATE_SLOT.sub(lambda slot: "/" * len(slot[0]), value)))
+    places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for first, part in enumerate(parts):
+        for last in parts[first : first + MAX_SLOT_WORDS]:
+            places[key_of(value[part.start() : last.end()])].append((part.start(), last.end()))
+    keys = " ".join(places)
+    said = [place for place, word in enumerate(wording.spellings) if word.replace("-", "") in keys]
+    for start, end in ((start, start + length) for start in said for length in range(1, MAX_SLOT_WORDS + 1)):
+        if end <= len(wording.words) and (spans := places.get(key_of(wording.spellings[start:end]))):
+            slotted = value
+            for first, last_end in reversed(spans):
+                slotted = slotted[:first] + SLOT + slotted[last_end:]
+            yield slotted, start, end
 
 
 def runs(wording: Wording) -> Iterator[tuple[int, int]]:

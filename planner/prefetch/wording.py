@@ -35,6 +35,7 @@ class Wording(NamedTuple):
     text: str
     spellings: tuple[str, ...]
     """Its telling words, in lower case."""
+    starts: tuple[int, ...]
     words: tuple[str, ...]
     """Their stems."""
     changes: tuple[str, ...]
@@ -43,11 +44,12 @@ class Wording(NamedTuple):
     """What makes it another request however alike its words are: a "don't", or another day than today."""
 
     def with_slot(self, start: int, end: int) -> "Wording":
-        """With `SLOT` in the place of those words."""
-        spelled = r"(?<![a-z0-9])" + r".*?".join(map(re.escape, self.spellings[start:end])) + r"(?![a-z0-9])"
+        """With `SLOT` in the place of those words. A request has one slot at most."""
+        before, after = self.starts[start], self.starts[end - 1] + len(self.spellings[end - 1])
         return self._replace(
-            text=re.sub(spelled, SLOT, self.text, count=1),
+            text=self.text[:before] + SLOT + self.text[after:],
             spellings=(*self.spellings[:start], SLOT, *self.spellings[end:]),
+            starts=(),
             words=(*self.words[:start], SLOT, *self.words[end:]),
         )
 
@@ -93,13 +95,16 @@ class WordingParser:
         # "Show me", "check" and "run" ask for the same. A verb that trails is often a noun with an ending.
         looking = [cue for cue in orders if not cue.means(*_CHANGES) and (not cue.trails or cue.means("show", "run"))]
         telling = [token for token in tokens if not any(cue.start <= token.start() < cue.end for cue in looking)]
-        spellings = tuple(word for token in telling or tokens for word in _words_of(token[0]))
+        placed = [
+            (token.start() + n, word) for token in telling or tokens for n, word in enumerate(_words_of(token[0]))
+        ]
+        starts, spellings = tuple(start for start, _ in placed), tuple(word for _, word in placed)
         said = (token.removesuffix("'s") for token in _TOKEN.findall(text))
         reservations = {self._reservations[word] for word in said if word in self._reservations}
         reservations |= {"not" for cue in cues if cue.means("not", "except")}
         changes = {kind for cue in orders for tag, kind in _CHANGES.items() if cue.means(tag)}
         words = tuple(stem(word) for word in spellings)
-        return Wording(text, spellings, words, tuple(sorted(changes)), tuple(sorted(reservations)))
+        return Wording(text, spellings, starts, words, tuple(sorted(changes)), tuple(sorted(reservations)))
 
 
 def _gives_an_order(verb: Cue, tokens: list[re.Match[str]], grammar: list[Cue]) -> bool:
