@@ -21,7 +21,7 @@ TAIL_MARKS = 300
 
 FILE_ADDRESS = re.compile(r"""(?<![\w@])file:(?://(?:localhost)?)?(?P<path>/(?!/)[^\s<>"`?#\ufffc]*+)""", re.IGNORECASE)
 _ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
-_MARK = re.compile(r"[^\w ]")
+_MARK = re.compile(r"[^\w ]|_")
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _PASTED_LINE = re.compile(r'\s{0,8}>|\s{0,8}File "|\s{1,8}at \S{1,300}(?: \(|\(|:\d)|Traceback \(most recent')
 _ERROR_LINE = re.compile(r"[\w.]{0,80}(?:Error|Exception|Warning)\b")

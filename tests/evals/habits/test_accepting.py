@@ -33,9 +33,9 @@ def test_an_accepted_recipe_saves_a_model_call_in_a_running_hermes(hermes, model
     model.script = reads_unless_given("ops/pulse.txt", "41%")
     hermes.configure_planner("deadline_ms = 30000")
 
-    def model_calls():
+    def model_calls(request="could you tell me how the server is doing today"):
         before = len(model.received)
-        assert gateway.ask(gateway.open_session(hermes.workspace), "How's the server doing?") == "It is 41%."
+        assert gateway.ask(gateway.open_session(hermes.workspace), request) == "It is 41%."
         return len(model.received) - before
 
     def command(*arguments):
@@ -44,11 +44,12 @@ def test_an_accepted_recipe_saves_a_model_call_in_a_running_hermes(hermes, model
         return json.loads(result.stdout)
 
     with TuiGateway(hermes, READ) as gateway:
-        assert [model_calls() for _ in range(5)] == [2] * 5
+        assert [model_calls("How's the server doing?") for _ in range(5)] == [2] * 5
         until(lambda: [receipt["outcome"] for receipt in hermes.receipts()] == ["completed"] * 5)
         (recipe,) = command("reflect")["recipes"]
         assert (recipe["turns"], recipe["support"], recipe["precision"]) == (5, 5, 1)
-        command("reflect", "--accept", recipe["id"])
+        assert command("status")["parts"]["habits"]["waiting"] == 1
+        assert command("reflect", "--accept", "all")["accepted"] == [recipe["id"]]
         assert model_calls() == 1
         command("reflect", "--remove", recipe["id"])
         assert model_calls() == 2
