@@ -15,11 +15,12 @@ from typing import Any
 
 from hermes_planner.execution.write import workspace
 from hermes_planner.execution.write.admission import Admission
-from hermes_planner.execution.write.confinement.command import obstacle
+from hermes_planner.execution.write.confinement.command import WritableFolder, confined, obstacle, read_log
 from hermes_planner.execution.write.preview import AgentEnvironment, Edit
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import GatedCall
 from hermes_planner.execution.write.undo.journal import Journal
+from hermes_planner.policy.authority.workspace import guarded_pattern
 
 RUNS = 40
 FILES = 10_000
@@ -55,15 +56,25 @@ class _GatedShell:
             run = Admission(self._home, call, around, None, None, lambda: None).admit(stack)
             return not (isinstance(run, str) or run.finish(self.plain(run.arguments["command"])).refusal)
 
+    def confined(self, command: str) -> bool:
+        """As a command of a task, without the saving of files and the receipts around it."""
+        folder = str(self._folder)
+        writable = WritableFolder(
+            folder, guarded_pattern(folder, []), [f"{folder}/.git/config", f"{folder}/.git/hooks"]
+        )
+        with confined(command, self._home, writable) as launched:
+            self.plain(launched.text)
+            return read_log(launched.log).started
+
     def approve_task(self) -> None:
         self.gated("touch approved")
         queue = WriteQueue(self._home)
         workspace.approve(queue, queue.waiting()[-1], "the benchmark")
 
-    def added_ms(self, command: str, runs: int = RUNS) -> dict[str, float]:
-        if not self.gated(command):
+    def added_ms(self, run: Callable[[str], bool], command: str, runs: int = RUNS) -> dict[str, float]:
+        if not run(command):
             raise RuntimeError(f"{command} was held")
-        pairs = [(_cost(lambda: self.gated(command)), _cost(lambda: self.plain(command))) for _ in range(runs)]
+        pairs = [(_cost(lambda: run(command)), _cost(lambda: self.plain(command))) for _ in range(runs)]
         return {key: round(statistics.median(a[key] - b[key] for a, b in pairs), 1) for key in ("wall", "cpu")}
 
 
@@ -74,14 +85,15 @@ def measure() -> dict[str, Any]:
         root = Path(name).resolve()
         small, large = (_GatedShell(root / "home", _project(root / str(count), count)) for count in (20, FILES))
         result: dict[str, Any] = {"everyday": _everyday(small)}
-        result["read_added_ms"] = {command: small.added_ms(command) for command in ("ls -l", "git status")}
+        result["read_added_ms"] = {command: small.added_ms(small.gated, command) for command in ("ls -l", "git status")}
+        result["task_confinement_added_ms"] = small.added_ms(small.confined, "touch made")
         journal, folder = Journal(WriteQueue(root / "home").folder), str(root / str(FILES))
         result["save_10000_files_ms"] = {which: _cost(lambda: journal.save(folder)) for which in ("first", "second")}
         for shell in (small, large):
             shell.approve_task()
         result["task_command_added_ms"] = {
-            "20 files": small.added_ms("touch made"),
-            "10000 files": large.added_ms("touch made", 5),
+            "20 files": small.added_ms(small.gated, "touch made"),
+            "10000 files": large.added_ms(large.gated, "touch made", 5),
         }
     return result
 

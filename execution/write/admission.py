@@ -193,14 +193,17 @@ class Admission:
     def _hold(self, action: Action) -> Action:
         queue = self._queue
         with queue.db.transaction():
-            for twin in queue.twins_of(action.call, action.state):
-                if twin.preview.targets == action.preview.targets:
-                    return queue.actions.change(twin.id, call=action.call) or twin  # It now belongs to this turn.
-            if queue.count_held(action.owner) >= MAX_WAITING:
+            twins = queue.twins_of(action.call, action.state)
+            if twin := next((twin for twin in twins if twin.preview.targets == action.preview.targets), None):
+                action = (
+                    queue.actions.change(twin.id, ["waiting"], call=action.call) or twin
+                )  # It now belongs to this turn.
+            elif queue.count_held(action.owner) >= MAX_WAITING:
                 raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
-            queue.enter(action)
+            else:
+                queue.enter(action)
         if action.state == "waiting":
             self._on_hold()
-        else:
+        elif not twin:
             queue.close_action(action)
         return action

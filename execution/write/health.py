@@ -64,6 +64,7 @@ def _add_queue(status: WriteStatus, queue: WriteQueue, now: float) -> None:
     status.waiting = waiting = queue.actions.count(unexpired, "waiting", now)
     parts = [status.gate, f"{waiting or 'no'} action{'' if waiting == 1 else 's'} waiting"]
     parts += [f"order {id} was interrupted" for id in queue.orders.ids(_ENDED, "interrupted", week_ago)[-3:]]
+    parts += [f"a task is approved in {each.folder}" for each in queue.approvals.where(unexpired, "granted", now)]
     parts += [f"{name} trusted in {', '.join(paths)}" for name, paths in status.trusted.items()]
     parts += [f"{name} at propose" for name, stored in rungs.items() if stored.rung == "propose"]
     for id in (*abandoned(queue.actions), *queue.actions.ids(unexpired, "unknown", week_ago)):

@@ -9,7 +9,10 @@ from .scope import CREDENTIAL_PATH
 
 SECRET_VARIABLE = r"(?i:KEY|TOKEN|SECRET|PASSW|CREDENTIAL|_DSN|DATABASE_URL)"
 _NAMES_A_SECRET_VARIABLE = re.compile(rf"\$\{{?(?=[A-Z_])\w*{SECRET_VARIABLE}")
-_SYSTEM_SECRETS = r"^/etc/g?shadow-?$|^/etc/ssh/ssh_host_\w+_key$|^/proc/.+/environ$"
+_SYSTEM_SECRETS = (
+    r"^/etc/g?shadow-?$|^/etc/ssh/ssh_host_\w+_key$|^/proc/.+/environ$"
+    r"|/(?:gh/hosts\.yml|webhook_subscriptions\.json|bws_cache\.json)$"
+)
 _NEEDS_PRIVILEGES = frozenset({"sudo", "su", "doas", "pkexec"})
 # Confined, these would leave things out without a word, or never end.
 _MISLEADS = frozenset({"htop", "lsof", "netstat", "printenv", "ss"})

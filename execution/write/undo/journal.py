@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....planner.errors import PlannerError
+from ....policy.authority.writes import WriteSettings
 from ...storage.atomic import replace_file
 from ...storage.home import make_private
 from ...storage.locking import locked
 from ..confinement.command import read_log
-from ..settings import settings_or_defaults
+from ..settings import readable_settings
 from .versions import Version, Versions, VersionStore, sync, version_at
 
 FORMAT = 1
@@ -40,9 +41,8 @@ class JournalEntry(NamedTuple):
 
 class Journal:
     def __init__(self, data_folder: Path) -> None:
-        settings = settings_or_defaults(data_folder)
-        self.folder, self._kept_s = data_folder / "undo", settings.undo_days * _DAY_S
-        self.versions = VersionStore(self.folder, settings.max_saved_mb << 20)
+        self.folder, self._settings = data_folder / "undo", readable_settings(data_folder)
+        self.versions = VersionStore(self.folder, (self._settings or WriteSettings()).max_saved_mb << 20)
         self._steps, self._aside = self.folder / "steps", self.folder / "set-aside"
 
     def save(self, folder: str) -> Versions:
@@ -123,8 +123,10 @@ class Journal:
         return step
 
     def prune(self, now: float) -> None:
-        """Once a day, forget what is too old to be undone."""
-        marker, since = self.folder / "pruned", now - self._kept_s
+        """Once a day, forget what is too old to be undone. With a broken config, that is not known."""
+        if not self._settings:
+            return
+        marker, since = self.folder / "pruned", now - self._settings.undo_days * _DAY_S
         if not self.folder.exists() or (marker.exists() and marker.stat().st_mtime > now - _DAY_S):
             return
         with self._lock():

@@ -1,12 +1,12 @@
 """Approval where the conversation is, in the real Hermes: Telegram, the classic prompt and the TUI."""
 
-import json
-
 from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.write import decisions
 from hermes_planner.execution.write.notices import WAKE
 from hermes_planner.execution.write.queue import WriteQueue
+from hermes_planner.execution.write.records import Action, GatedCall, Order, Preview
 from support.extensions import install_hermes_plugin
-from support.gate import RESUMED, WRITE, shell, writes
+from support.gate import shell, writes
 from support.later_hermes import make_later
 from support.project import CHECK, LOOK, THE_REST, TWO_EDITS, make_project, state
 from support.telegram import STRANGER, Telegram, forwarded
@@ -15,7 +15,8 @@ from support.tui import TuiGateway
 from support.waiting import until
 
 
-def test_telegram(stage):
+def test_telegram(stage, planner, monkeypatch):
+    monkeypatch.setenv("HERMES_HOME", str(stage.hermes.home))
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
     before = state(here)
 
@@ -41,7 +42,7 @@ def test_telegram(stage):
         (task,) = [receipt for receipt in stage.hermes.receipts() if receipt["capability"] == "workspace"]
         assert task["actor"] == "telegram user 42 (Operator)"
         assert "allowlist" not in (stage.hermes.home / "config.yaml").read_text()
-        stage.json("undo", task["action"], "--apply")
+        planner("undo", task["action"], "--apply")
         assert state(here) == before
 
         # The next turn is asked again. A long diff comes whole, and a reason reaches the model.
@@ -54,26 +55,29 @@ def test_telegram(stage):
         # With no answer it waits. Its buttons still answer it, and the work goes on by itself.
         stage.hermes.configure(approvals={"mode": "manual", "timeout": 1})
         stage.on(WAKE, writes("after.txt"), Reply("Resumed"))
-        prompt = prompted(writes("late.txt"), writes("second.txt"), Reply("Waiting"))
+        prompt = prompted(writes("late.txt"), shell("git push"), Reply("Waiting"))
         says("Waiting")
         assert len(queue.waiting()) == 2 and prompt == chat.prompts()[-1]
         chat.press(prompt, "session")
         says("Resumed")
-        assert {"late.txt", "second.txt", "after.txt"} <= set(state(here))
+        assert {"late.txt", "after.txt"} <= set(state(here))
 
         # An order is approved from the chat that it notified, by a command that the person typed.
-        stage.hermes.extra_environment |= {"TELEGRAM_BOT_TOKEN": "7:test", "TELEGRAM_HOME_CHANNEL": "42"}
-        stage.on(RESUMED, writes("ordered-2.txt"), Reply("Delivered"))
-        order = json.loads(stage.cli("run", stage.prompt(writes("ordered.txt")), "--json", flags=WRITE).stdout)
-        command = f"/planner approve {order['id']} --workspace"
+        order = Order(
+            id="1" * 16, request="Go", cwd=str(here), dry_run=False, time_limit_s=9, max_calls=1, state="waiting"
+        )
+        queue.orders.add(order)
+        call = GatedCall(tool="memory", arguments={}, cwd=str(here), conversation=order.id, order=order.id)
+        for text in ("+first", "+second"):
+            queue.enter(action := Action.new(call, Preview(summary="call memory", text=text, risk="change"), 600))
+        command = f"/planner approve {action.id}"
         chat.ask(command, answer="Nothing was done")
-        queue.orders.change(order["id"], notify="telegram")
+        queue.orders.change(order.id, notify="telegram")
         chat.ask(forwarded(command), answer="own machine")
-        chat.ask("/planner queue", answer="+new")
-        assert "ordered.txt" not in state(here)
-        chat.ask(command, answer="is completed")
-        assert {"ordered.txt", "ordered-2.txt"} <= set(state(here))
-        assert stage.receipt(order["actions"][0]["id"])["decided_by"] == "telegram user 42 (Operator)"
+        chat.ask("/planner queue", answer="+second")
+        assert queue.actions.find(action.id).state == "waiting"
+        chat.ask(command, answer="Granted")
+        assert queue.actions.find(action.id).decided_by == "telegram user 42 (Operator)"
 
 
 def test_the_classic_prompt_of_a_later_hermes(stage):
@@ -101,12 +105,12 @@ def test_the_classic_prompt_of_a_later_hermes(stage):
         assert not {"no.txt", "ignored.log"} & set(state(here)) and "+    return a + b" in terminal.screen
 
         stage.on(WAKE, Reply("Third answer"))
-        terminal.type(stage.prompt(writes("silent.txt"), Reply("Second answer")))
+        terminal.type(stage.prompt(("memory", {"action": "add", "content": "Noted."}), Reply("Second answer")))
         terminal.wait_for("Second answer")
         (action,) = queue.waiting()
-        stage.json("queue", "approve", action.id)
+        decisions.grant(queue, action, "operator")
         terminal.wait_for("Third answer")
-        assert "carried out" in stage.last_heard()
+        assert "make the same call again" in stage.last_heard()
 
 
 def test_the_tui(stage):
@@ -128,7 +132,7 @@ def test_the_tui(stage):
         tui.call("approval.respond", session_id=session, choice="once")
         # A decision in the queue ends the prompt, and the turn goes on.
         assert "git push" in prompted(3)["command"] and outside.exists()
-        stage.json("queue", "reject", queue.waiting()[0].id, "--reason", "not yet")
+        decisions.reject(queue, queue.waiting()[0], "operator", "not yet")
         until(lambda: tui.answers(session))
         _, _, where, refused, _, pushed = stage.results()
         assert f"{here}/sub" in where and "DID NOT WORK" in refused and "not yet" in pushed

@@ -1,0 +1,23 @@
+"""The hook lets a call by for the middleware to confine, so the middleware may never be missing."""
+
+import subprocess
+import sys
+
+# As in the instant of a reload, when the gate has not yet been put back.
+EMPTIED = """
+import sys
+from hermes_cli import middleware, plugins
+plugins.discover_plugins()
+registration = sys.modules["_hermes_planner_gate"].registration
+registration._is_restoring = True
+plugins.get_plugin_manager()._middleware.clear()
+for command in ("ls", "touch made"):
+    print(middleware.run_tool_execution_middleware("terminal", {"command": command}, lambda args: args["command"]))
+"""
+
+
+def test_a_call_meets_the_gates_middleware_even_while_hermes_has_emptied_its_table(stage):
+    """The stand-in for the tool starts no launcher, which the gate must not take for a command that ran."""
+    options = stage.gate_all().options()
+    read, written = subprocess.check_output([sys.executable, "-c", EMPTIED], **options).splitlines()
+    assert "could not be confined" in read and "WAITING" in written
