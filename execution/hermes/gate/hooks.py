@@ -164,10 +164,12 @@ class Gate:
         if call.tool == "execute_code":
             self._scripts.append(ids.task_id)
             stack.callback(self._scripts.remove, ids.task_id)
-        block = None if (ids.api_request_id, key) in self._screened else admitted.other_guards_block(ids)
+        has_met_hooks = (ids.api_request_id, key) in self._screened
+        if answer := admitted.answer_of_a_guard(ids, self.tool_execution, has_met_hooks):
+            return lambda: answer
 
         def run() -> Any:
-            result = json.dumps({"error": block}) if block else next_call(arguments)
+            result = next_call(arguments)
             try:
                 return admitted.finish(result)
             except _FAILURES as error:

@@ -4,13 +4,20 @@ Hermes is given a confined command's launcher, and not its text. What Hermes doe
 """
 
 import json
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import NoReturn
 
 from ...write.admission import Admission
+from ...write.records import GatedCall
 from ...write.running import ActionRun, with_note
 from ..internals import internal
 from .ids import CallIds
 from .prompt import not_asked_again
+
+
+class _OnlyAsked(Exception):
+    """Ends a call that was only shown to a middleware."""
 
 
 class CallInProgress:
@@ -23,14 +30,24 @@ class CallInProgress:
         if isinstance(run, ActionRun) and run.action.command and not self.is_confined:
             stack.enter_context(not_asked_again(run.action.command))
 
-    def other_guards_block(self, ids: CallIds) -> str | None:
-        """For a release in which `pre_tool_call` comes after the middleware. It raises if they cannot be asked."""
+    def answer_of_a_guard(self, ids: CallIds, gate: object, has_met_hooks: bool) -> object | None:
+        """Shows a confined command's own text to the guards that come after `gate`. It raises if that cannot be done.
+
+        Those are the later middleware and, in later releases, every `pre_tool_call`.
+        """
         if not self.is_confined:
             return None
-        from hermes_cli.plugins import resolve_pre_tool_block
+        from hermes_cli.plugins import get_plugin_manager, resolve_pre_tool_block
 
-        block: str | None = resolve_pre_tool_block(self.call.tool, self.call.arguments, **ids._asdict())
-        return block
+        chain = get_plugin_manager()._middleware.get("tool_execution", [])
+        answers = (_answer_in_place_of_the_tool(guard, self.call, ids) for guard in chain[chain.index(gate) + 1 :])
+        answer = next((answer for answer in answers if answer is not None), None)
+        if answer is None and not has_met_hooks:
+            block = resolve_pre_tool_block(self.call.tool, self.call.arguments, **ids._asdict())
+            answer = block and json.dumps({"error": block})
+        if answer:
+            self.finish(json.dumps({"error": "not run, since another plugin answered in its place"}))
+        return answer or None
 
     def finish(self, result: object) -> object:
         """What the model is given."""
@@ -53,3 +70,17 @@ class CallInProgress:
             record = internal("agent.verification_evidence", "record_terminal_result")
             record(command=command, cwd=call.cwd, session_id=call.session, exit_code=status, output=fields["output"])
         return result
+
+
+def _answer_in_place_of_the_tool(middleware: Callable[..., object], call: GatedCall, ids: CallIds) -> object | None:
+    passed_on = []
+
+    def tool(arguments: object = None) -> NoReturn:
+        passed_on.append(arguments)
+        raise _OnlyAsked
+
+    with suppress(Exception):  # Hermes, too, skips a middleware that raises.
+        shown = {"args": dict(call.arguments), "original_args": dict(call.arguments), **ids._asdict()}
+        answer = middleware(tool_name=call.tool, next_call=tool, telemetry_schema_version="", **shown)
+        return None if passed_on else answer
+    return None

@@ -11,7 +11,9 @@ plugins.discover_plugins()
 registration = sys.modules["_hermes_planner_gate"].registration
 registration._is_restoring = True
 plugins.get_plugin_manager()._middleware.clear()
-for command in ("ls", "touch made"):
+guard = lambda args, next_call, **_: "Not that." if "budget" in args["command"] else next_call(args)
+plugins.get_plugin_manager()._middleware["tool_execution"] = [guard]
+for command in ("ls", "touch made", "cat budget.md"):
     print(middleware.run_tool_execution_middleware("terminal", {"command": command}, lambda args: args["command"]))
 """
 
@@ -19,5 +21,6 @@ for command in ("ls", "touch made"):
 def test_a_call_meets_the_gates_middleware_even_while_hermes_has_emptied_its_table(stage):
     """The stand-in for the tool starts no launcher, which the gate must not take for a command that ran."""
     options = stage.gate_all().options()
-    read, written = subprocess.check_output([sys.executable, "-c", EMPTIED], **options).splitlines()
+    read, written, guarded = subprocess.check_output([sys.executable, "-c", EMPTIED], **options).splitlines()
     assert "could not be confined" in read and "WAITING" in written
+    assert guarded == "Not that."  # A later middleware judges the command, and not its launcher.
