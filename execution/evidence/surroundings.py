@@ -63,8 +63,8 @@ def _logs(situation: Situation) -> Iterator[Fact]:
         yield Fact(kind="log", text=shown(path, situation.request.cwd), source="logs")
     for name in HERMES_LOGS:
         with suppress(OSError):
-            if (situation.home / "logs" / f"{name}.log").stat().st_size:
-                yield Fact(kind="hermes_log", text=name, source="logs")
+            if (file := situation.home / "logs" / f"{name}.log").stat().st_size:
+                yield Fact(kind="hermes_log", text=name, source="logs", detail=str(file))
 
 
 def _log_files(situation: Situation) -> Iterator[tuple[float, str]]:

@@ -13,7 +13,7 @@ from .lines import CUT
 from .text import opened
 
 BLOCK_BYTES = 128 << 10
-MAX_SEARCHED_BYTES = 32 << 20
+MAX_SEARCHED_BYTES = 16 << 20
 MAX_END_CHARS = 2_600
 MAX_ERROR_CHARS = 1_800
 MAX_ERRORS = 6
@@ -60,7 +60,9 @@ def log_end(path: str, access: Access, lines: int | None, errors: bool, shown: S
             raise Skip("it is binary, or holds a private key")
         excerpt = _Excerpt(shown)
         room = access.max_chars // 3 if lines else min(MAX_END_CHARS, access.max_chars // 6)
-        end, reached = excerpt.last(_records_backwards(block, start, len(block)), lines or DEFAULT_LINES, room)
+        end, reached = excerpt.last(
+            _records_backwards(block, start, len(block), _is_timed(block)), lines or DEFAULT_LINES, room
+        )
         if not end:
             raise Skip("none of its last lines may be shown")
         found, searched_from = excerpt.errors(file, reached, start, block, access, errors)
@@ -108,9 +110,9 @@ class _Excerpt:
         found: dict[str, str] = {}
         room, limit = min(MAX_ERROR_CHARS, access.max_chars // 10), before - MAX_SEARCHED_BYTES
         while True:
-            for record in _error_records(block, start, before - start):
+            for seen, record in enumerate(_error_records(block, start, before - start)):
                 text = self._text(record)
-                if len(found) == MAX_ERRORS or (found and len(text) > room):
+                if len(found) == MAX_ERRORS or (found and len(text) > room) or seen == _MAX_CANDIDATES:
                     return list(found.values())[::-1], before
                 before, kind = record.start, re.sub(r"\d+", "", text)
                 if kind in found:
@@ -170,17 +172,17 @@ def _starts_record(line: str, is_timed: bool) -> bool:
 
 
 def _is_timed(block: bytes) -> bool:
-    return all(_TIME.search(part.decode("latin-1")) for part in (block[:_RECORD_BYTES], block[-_RECORD_BYTES:]))
+    """Whether its records start with their time. Each of these samples is longer than most tracebacks."""
+    return any(_TIME.search(part.decode("latin-1")) for part in (block[:2_000], block[-2_000:]))
 
 
-def _records_backwards(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
+def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> Iterator[LogRecord]:
     """A record is a line with those that continue it, such as a traceback's."""
     lines: list[str] = []
-    is_timed = _is_timed(block)
     while end > 0:
         start = block.rfind(b"\n", 0, end - 1) + 1
         lines.append(_line(block[start:end]))
-        if not start or _starts_record(lines[-1], is_timed):
+        if not start or _starts_record(lines[-1], is_timed) or len(lines) == _MAX_CANDIDATES:
             yield LogRecord(offset + start, lines[::-1])
             lines = []
         end = start
@@ -188,20 +190,20 @@ def _records_backwards(block: bytes, offset: int, end: int) -> Iterator[LogRecor
 
 def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
     """Newest first."""
-    lowered = block.lower()
+    lowered, is_timed = block.lower(), _is_timed(block)
     marks = {mark: lowered.rfind(mark, 0, end) for mark in _ERROR_MARKS}
     while (at := max(marks.values())) >= 0:
         start = block.rfind(b"\n", 0, at) + 1
         if _ERROR.search(_line(block[start : at + MAX_LINE_CHARS])):
-            record = next(_records_backwards(block, offset, _record_end(block, at, end)))
+            record = next(_records_backwards(block, offset, _record_end(block, at, end, is_timed), is_timed))
             yield record
             start = min(start, record.start - offset)
         end = start
         marks = {mark: place if place < end else lowered.rfind(mark, 0, end) for mark, place in marks.items()}
 
 
-def _record_end(block: bytes, inside: int, limit: int) -> int:
-    end, is_timed = block.find(b"\n", inside) + 1 or limit, _is_timed(block)
+def _record_end(block: bytes, inside: int, limit: int, is_timed: bool) -> int:
+    end = block.find(b"\n", inside) + 1 or limit
     while end < limit and not _starts_record(_line(block[end : end + 200]), is_timed):
         end = block.find(b"\n", end) + 1 or limit
     return min(end, limit)

@@ -121,7 +121,9 @@ def _diff(top: str, only: list[str], access: Access) -> tuple[list[Passage], lis
                 left_out[name] = None
         passages += [Passage(f"[{heading}]"), *given] if given else []
     if not passages:
-        raise Skip("no change may be shown" if left_out or notes else "no tracked file has changed")
+        if left_out or notes:
+            raise Skip("no change may be shown")
+        return [Passage("[No tracked file differs from the last commit]")], []
     if left_out:
         more = f" and {len(left_out) - MAX_NAMED} more" * (len(left_out) > MAX_NAMED)
         notes.append(f"left out, as long or perhaps secret: {', '.join(list(left_out)[:MAX_NAMED])}{more}")

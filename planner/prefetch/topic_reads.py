@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
-from ..capabilities.log_names import HERMES_LOGS
 from ..evidence import Evidence, Fact
 from ..graph import Argument
 from ..language.topic_words import Phrase, Word, key_of
@@ -137,8 +137,13 @@ class Surroundings:
         if named := phrase.having("log_file"):
             own = [word for word in named if ".hermes/" in word.text or not self.files_called(word)]
             found = [self.files_called(word) for word in named if word not in own]
-            names = [_stem(word.text) for word in own if re.fullmatch(r"(?:.*\.hermes/)?(?:logs/)?\w+\.log", word.text)]
-            return [paths[0] for paths in found if len(paths) == 1], [name for name in names if name in HERMES_LOGS]
+            ends = tuple("/" + word.text.removeprefix("~").lstrip("/") for word in own)
+            names = [
+                log.text
+                for log in self.facts("hermes_log")
+                if log.detail.lower().endswith(ends) or f"/.hermes/logs/{log.text}.log" in ends
+            ]
+            return [paths[0] for paths in found if len(paths) == 1], names
         usual = [name for name in _OWN_LOGS if name in there][:1]
         if classes & {"hermes", "own"} and not classes & {"gateway", "agent"}:
             return [], ["errors"] if "trouble" in classes and "errors" in there else usual
@@ -151,7 +156,7 @@ class Surroundings:
             # The log of something else, unless a path holds its name.
             others = [_stem(word.text) for word in phrase.words if word.classes <= {"service", "program_file", "path"}]
             called = [path for path in logs if any(len(name) > 2 and name in path.lower() for name in others)]
-            if called or classes & {"service", "program_file"} or "log" in classes:
+            if called or classes & {"service", "program_file"} or _names_another_log(phrase):
                 return called[:MAX_LOGS], []
         if "bot" in classes:  # It may be Hermes itself.
             return logs[:1], usual
@@ -227,6 +232,11 @@ class Surroundings:
             if is_asked_for:
                 names = [name for name in self.texts("skill") if _key_of(name) == key]
                 yield from (TopicRead("skill_view", {"name": name}, SKILL) for name in names[:1])
+
+
+def _names_another_log(phrase: Phrase) -> bool:
+    """As "the training log" does, by an unlisted word just before that one."""
+    return any(not before.classes and "log" in word.classes for before, word in pairwise(phrase.words))
 
 
 def _stem(path: str) -> str:
