@@ -190,7 +190,8 @@ def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> I
 
 def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
     """Newest first."""
-    lowered, is_timed = block.lower(), _is_timed(block)
+    # "errors=0" can stand on every line, and judging each would cost more than all else.
+    lowered, is_timed = block.lower().replace(b"errors", b"      "), _is_timed(block)
     marks = {mark: lowered.rfind(mark, 0, end) for mark in _ERROR_MARKS}
     while (at := max(marks.values())) >= 0:
         start = block.rfind(b"\n", 0, at) + 1

@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import SimpleNamespace
 
+_TOOLS = ("read_file", "search_files", "session_search", "terminal", "cronjob", "skill_view")
+
 
 class LoadedHermes:
     def __init__(self) -> None:
@@ -19,7 +21,7 @@ class LoadedHermes:
 
     def fire_turn(self, turn: str, request: str) -> str:
         """The hooks of a turn with one model call. Returns the briefing."""
-        agent = SimpleNamespace(session_id=turn, valid_tool_names={"read_file", "search_files", "session_search"})
+        agent = SimpleNamespace(session_id=turn, valid_tool_names=set(_TOOLS))
         return self.run_conversation(agent, turn, request)
 
     def run_conversation(self, agent: object, turn: str, request: str) -> str:
@@ -32,4 +34,9 @@ class LoadedHermes:
         return "".join(context["context"] for context in contexts)
 
     def read_file(self, path: str, task: str) -> str:
-        return str(self._registry.dispatch("read_file", {"path": path}, task_id=task))
+        return self.call("read_file", {"path": path}, task)
+
+    def call(self, tool: str, arguments: dict[str, str], task: str) -> str:
+        for name in ("terminal_tool", "cronjob_tools", "skills_tool") if tool != "read_file" else ():
+            import_module(f"tools.{name}")
+        return str(self._registry.dispatch(tool, arguments, task_id=task or None))

@@ -76,15 +76,14 @@ class Surroundings:
     @cached_property
     def names(self) -> Mapping[str, frozenset[str]]:
         """The classes that these names add to a request's words."""
-        named = [("skill_name", name) for name in self.texts("skill")]
-        named += [("log_stem", _stem(path)) for path in self.texts("log")]
+        named = [("log_stem", _stem(path)) for path in self.texts("log")]
         named += [("job_name", name) for name in self.texts("job")]
         named += [("job_word", word) for name in self.texts("job") for word in _key_of(name).split() if len(word) > 3]
         named += [
             pair for name in self.texts("script") for pair in (("script_name", name), ("script_stem", _stem(name)))
         ]
         named += [("path", posixpath.basename(path)) for path in self.texts("repository")]
-        classes: dict[str, frozenset[str]] = {}
+        classes = dict.fromkeys(map(_key_of, self.texts("skill")), frozenset({"skill_name"}))
         for kind, name in named:
             key = _key_of(name)
             classes[key] = classes.get(key, frozenset()) | {kind}
