@@ -43,7 +43,7 @@ def _supply(situation: "Situation", seconds_left: float, arguments: Arguments) -
         raise Skip("two skills have this name")
     if skill.name in situation.loaded_skills:
         raise Skip("the conversation holds it")
-    if refusal := credential_refusal(manifest := f"{skill.folder}/SKILL.md") or situation.host.refusal(manifest):
+    if refusal := credential_refusal(f"{skill.folder}/SKILL.md"):
         raise Skip(refusal)
     return Supplies({"folder": skill.folder})
 

@@ -22,7 +22,7 @@ RANKED_SKILL = "skill_view:ranked-by-description"
 """A wrong skill misleads, so this one starts at `rehearse`."""
 UNASKED_READS = (
     *(f"{capability}:{rule}" for capability in _CAPABILITIES for rule in RULES),
-    *(f"{capability}:{TROUBLE}" for capability in ("read_log", "hermes_log", "machine_state")),
+    *(f"{capability}:{TROUBLE}" for capability in ("read_log", "hermes_log")),
     "git_state:before-a-commit",
     RANKED_SKILL,
 )
