@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 Json = Mapping[str, Any]
+_READS = "read_log errors_in_a_log hermes_log hermes_script list_jobs disk processes git_status git_diff skill_view"
 
 
 class Target(NamedTuple):
@@ -54,6 +55,12 @@ TARGETS = {
         Target("share of eligible quiet runs woken", lambda r: round(1 - r["eligible_quiet_runs_skipped"], 3), 0.1),
         Target("alerts missed", _at("missed"), 0),
         Target("a job's script, seconds", _at("script", "seconds"), 0.5),
+    ),
+    "reads": (
+        *(Target(f"{name}, over Hermes's own tool", _at("reads", name, "ratio"), 0.5) for name in _READS.split()),
+        Target("choosing among 1,000 skills, ms", _at("among_1000_skills", "added_to_a_plan_ms"), 5),
+        # They read the same number of bytes. The rest is room for noise.
+        Target("the end of a 1 GB log over that of a 1 MB one", _at("end_of_1_gb_over_1_mb"), 1.2),
     ),
     "graph": (Target("a graph of 50 reads, over LangGraph's", _at("ours_over_langgraph"), 1),),
     "whole_turn": (

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -16,7 +17,8 @@ BLOCK_BYTES = 128 << 10
 MAX_SEARCHED_BYTES = 16 << 20
 MAX_END_CHARS = 2_600
 MAX_ERROR_CHARS = 1_800
-MAX_ERRORS = 6
+MAX_ERRORS = 8
+MAX_ALIKE = 3
 MAX_LINE_CHARS = 400
 MAX_RECORD_LINES = 14
 DEFAULT_LINES = 30
@@ -106,21 +108,24 @@ class _Excerpt:
     def errors(
         self, file: BinaryIO, before: int, start: int, block: bytes, access: Access, go_back: bool
     ) -> tuple[list[str], int]:
-        """Oldest first, with the offset from which the log was searched. Of an error that repeats, the newest."""
-        found: dict[str, str] = {}
+        """Oldest first, with the offset from which the log was searched. Of one that repeats, the newest few."""
+        found: list[str] = []
+        repeats: Counter[str] = Counter()
         room, limit = min(MAX_ERROR_CHARS, access.max_chars // 10), before - MAX_SEARCHED_BYTES
         while True:
             for seen, record in enumerate(_error_records(block, start, before - start)):
                 text = self._text(record)
                 if len(found) == MAX_ERRORS or (found and len(text) > room) or seen == _MAX_CANDIDATES:
-                    return list(found.values())[::-1], before
+                    return found[::-1], before
                 before, kind = record.start, re.sub(r"\d+", "", text)
-                if kind in found:
-                    self.gaps["an error that repeats is given once"] = None
+                repeats[kind] += 1
+                if text and repeats[kind] > MAX_ALIKE:
+                    self.gaps["left out: older repeats of an error"] = None
                 elif text:
-                    found[kind], room = text, room - len(text)
+                    found.append(text)
+                    room -= len(text)
             if found or not (go_back and start) or start < limit or access.out_of_time():
-                return list(found.values())[::-1], start
+                return found[::-1], start
             before = start
             start, block = _block_before(file, before)
             if holds_private_key(block.decode("latin-1")):

@@ -116,13 +116,21 @@ def _distinct(asked: list[Asked]) -> list[Asked]:
 
 
 def _is_given_already(read: TopicRead, plan: Plan, around: Surroundings) -> bool:
-    """A small log that is read whole or held, or one of which the request names the lines."""
+    """A small log that is read whole or held, or one of which the request names the lines or the words."""
     if read.capability != "read_log":
         return False
     path = read.arguments["path"]
     reads = [task for task in plan.tasks if task.capability == "read_file" and task.arguments.get("path") == path]
     is_small = _size(path, around) <= SMALL_LOG_BYTES
+    searches = [task for task in plan.tasks if task.capability == "search_files" and task.arguments.get("path") == path]
+    if "lines" not in read.arguments and any(map(_seeks_given_words, searches)):
+        return True
     return path in plan.known or any(is_small or "limit" in task.arguments for task in reads)
+
+
+def _seeks_given_words(task: Task) -> bool:
+    """Unlike the search for any of the usual words for trouble."""
+    return task.arguments.get("target") == "content" and "|" not in str(task.arguments.get("pattern"))
 
 
 def _laid_over(plan: Plan, asked: list[Asked], text: str) -> Plan:
@@ -167,8 +175,7 @@ def _gives_way(task: Task, new: Task, has_the_same_words: bool, text: str) -> bo
     if task.effect != "read" or task.capability not in ("terminal", "read_file", "search_files", "skills_list"):
         return False
     if new.capability == "read_log" and path == new.arguments["path"]:
-        # A search for words that the request spells out is still needed.
-        return task.capability != "search_files" or "|" in str(task.arguments.get("pattern"))
+        return not _seeks_given_words(task)
     if not has_the_same_words:
         return False
     name = posixpath.basename(path).lower() if isinstance(path, str) else ""
