@@ -12,7 +12,7 @@ from ..capabilities.log_names import is_log
 from .terms import TermList, listed, lowered
 
 TopicWord = Literal[
-    "small", "ask", "when", "and", "never", "dont", "other", "why", "own", "past", "next", "mend",
+    "small", "ask", "when", "and", "never", "dont", "other", "why", "own", "past", "next", "mend", "search",
     "machine", "bot", "app", "hermes", "gateway", "agent", "service", "amount", "hog", "health", "slow", "running",
     "disk", "drive", "space", "ram", "memory", "cpu", "uptime", "processes", "process", "clock", "date",
     "log", "end", "lines", "trouble", "crash", "stopped", "cron", "job", "jobs", "task", "ran", "manage",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..language.topic_words import Phrase
 
-_ANYWHERE = frozenset({"small", "ask", "when", "and", "why"})
+_ANYWHERE = frozenset({"small", "ask", "when", "and", "why", "search"})
 _MACHINE = "machine amount hog health slow disk space ram memory cpu uptime processes"
 _PROGRAM = "bot app hermes gateway service program_file"
 _A_PROGRAM = _PROGRAM.replace(" ", "|")

@@ -126,6 +126,8 @@ class Surroundings:
         if phrase.classes & {"trouble", "crash", "stopped"}:
             options["errors"] = True
         paths, own = self._which_logs(phrase)
+        if phrase.classes >= {"search", "log_file"}:  # That asks for every hit, which a search gives.
+            paths = []
         yield from (TopicRead("read_log", {"path": path, **options}, rule) for path in paths)
         there = self.texts("hermes_log")
         yield from (TopicRead("hermes_log", {"name": name, **options}, rule) for name in own if name in there)
