@@ -16,7 +16,7 @@ TABLES = ("turns", "tallies", "misses", "lasting")
 # Authority and the chain are worked out from these receipts, so they are never pruned.
 LASTING = ("promote", "demote", "pause", "resume", "prune", "trim")
 MAX_SUBJECT_CHARS = 100
-_TELLING_ARGUMENTS = ("command", "query", "pattern", "path", "name", "action", "target")
+_TELLING_ARGUMENTS = ("command", "query", "pattern", "path", "name", "action", "target", "part")
 
 
 def put(db: sqlite3.Connection, seq: int, receipt: Receipt) -> None:

@@ -20,11 +20,21 @@ class WorkerPool:
         self._lock = threading.Lock()
         self._workers: OrderedDict[object, Worker] = OrderedDict()
         self._spare: Worker | None = None
+        self._spares_functions: Mapping[str, str] = {}
 
     def warm(self, functions: Mapping[str, str]) -> None:
         """Start a worker before its roots are known, so that the first turn need not wait for Python to load."""
         with self._lock:
-            self._spare = self._spare or Worker(functions, self._idle_s)
+            self._spares_functions = functions
+        self.replace_spare()
+
+    def replace_spare(self) -> None:
+        """Each kind of read has a worker of its own, and on a busy machine starting one can outlast a turn."""
+        with self._lock:
+            if self._spares_functions and not (self._spare and self._spare.is_usable()):
+                if self._spare:
+                    self._spare.stop()
+                self._spare = Worker(self._spares_functions, self._idle_s)
 
     def start(
         self, functions: Mapping[str, str], sources: Sequence[str], must_confine: bool, program: str | None
@@ -60,7 +70,7 @@ class WorkerPool:
             for worker in filter(None, [self._spare, *self._workers.values()]):
                 worker.stop()
             self._workers.clear()
-            self._spare = None
+            self._spare, self._spares_functions = None, {}
 
     def _worker_for(self, grant: object, functions: Mapping[str, str]) -> Worker:
         with self._lock:

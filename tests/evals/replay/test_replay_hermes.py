@@ -39,7 +39,7 @@ def test_replay_agrees_with_live_receipts_on_the_database_on_an_export_and_besid
         assert first[name] == live["scores"][name]
     for name, tally in live["scores"]["capabilities"].items():
         assert tally.items() <= first["capabilities"][name].items()
-    assert first["missed"] == [{"capability": "terminal", "subject": "date …", "count": 1}]
+    assert first["missed"] == [{"capability": "machine_state", "subject": "clock", "count": 1}]
 
     assert hermes.run("sessions", "export", str(tmp_path / "export.jsonl")).returncode == 0
     assert replay(tmp_path / "export.jsonl") == first

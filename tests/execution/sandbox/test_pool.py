@@ -110,3 +110,16 @@ ask(pool, {str(workspace)!r}, "spin")
     finally:
         if not is_gone(worker.pid):
             worker.kill()
+
+
+def test_a_spare_that_was_taken_is_replaced_for_the_next_kind_of_read(workspace):
+    pool = WorkerPool()
+    try:
+        pool.warm(READERS)
+        first = pool.start(READERS, [str(workspace)], True, None)
+        pool.replace_spare()
+        loading = {child.pid for child in psutil.Process().children()}
+        second = pool.start(READERS, ["/proc"], True, None)
+        assert first.pid != second.pid and second.pid in loading
+    finally:
+        pool.close()
