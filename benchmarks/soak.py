@@ -1,4 +1,7 @@
-"""Many turns, with faults at random stages. Usage: python -m benchmarks.soak [TURNS [SEED]]"""
+"""Many turns over every read capability, with faults at random stages and in what each reads.
+
+Usage: python -m benchmarks.soak [TURNS [SEED]]
+"""
 
 import json
 import logging
@@ -8,8 +11,8 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +22,12 @@ from hermes_planner.execution.host import Host
 from hermes_planner.execution.layer import Layer
 from hermes_planner.execution.plugins.hookspecs import EvidenceSource, hookimpl
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.storage.home import data_folder, make_private
+from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.execution.turn.boundary import Boundary
 from hermes_planner.planner.graph import Plan, Strategy, Task
 
-FAULT_RATE = 0.1
+from .soak_world import FILE_FAULTS, SCENES, Scene, build, damaged
+
 STAGES = ("host", "evidence", "planner", "policy", "briefing")
 FAULTS = [
     *(f"{stage} {fault}" for stage in STAGES for fault in ("exception", "exit", "hang")),
@@ -32,8 +36,8 @@ FAULTS = [
     "worker frozen",
     "config broken",
     "store unwritable",
+    *FILE_FAULTS * 3,
 ]
-TEXT = "The ceiling is 4,200 EUR."
 
 
 class Saboteur:
@@ -64,58 +68,59 @@ class Saboteur:
         return [lambda request, evidence: self.strike("planner", cycle if self.fault == "planner cycle" else Plan())]
 
 
-def _break_the_world(fault: str, folder: Path) -> Callable[[], object]:
-    """Apply a fault that lies outside the process, and return what undoes it."""
-    config, store = folder / "config.toml", folder / "receipts.db"
-    if fault == "config broken":
-        sound = config.read_text()
-        config.write_text("= =")
-        return lambda: config.write_text(sound)
-    if fault == "store unwritable" and store.exists():
-        kept = store.rename(folder / "kept")
-        store.symlink_to(folder)
-        return lambda: kept.replace(store)
+@contextmanager
+def _broken(fault: str, scratch: Path, scene: Scene) -> Iterator[None]:
+    """For a fault that lies outside the process."""
+    folder = data_folder(scratch / "home")
+    struck = {
+        "config broken": (folder / "config.toml", "file garbled"),
+        "store unwritable": (folder / "receipts.db", "file a folder"),
+    }
+    struck |= dict.fromkeys(FILE_FAULTS, (scratch / scene.file, fault))
     for worker in _workers() if fault.startswith("worker") else ():
         with suppress(psutil.NoSuchProcess):
             worker.kill() if fault == "worker dead" else worker.suspend()
-    return lambda: None
+    with damaged(scratch, *struck[fault]) if fault in struck else nullcontext():
+        yield
 
 
 def _workers() -> list[psutil.Process]:
     found = []
     for child in psutil.Process().children():
         with suppress(psutil.Error):
-            found += [child] * any(word.endswith("boot.py") for word in child.cmdline())
+            found += [child] * any("worker:serve" in word for word in child.cmdline())
     return found
 
 
-def measure(turns: int = 10_000, seed: int = 1, deadline_ms: int = 500) -> dict[str, Any]:
+def measure(turns: int = 100_000, seed: int = 1, deadline_ms: int = 500, fault_rate: float = 0.02) -> dict[str, Any]:
     dice, saboteur = random.Random(seed), Saboteur()
-    counts: Counter[str] = Counter()
-    expected, slowest, memory = set(), 0.0, []
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, workspace = make_private(data_folder(Path(scratch, "home"))), make_private(Path(scratch, "work"))
-        (folder / "config.toml").write_text(f"deadline_ms = {deadline_ms}")
-        (workspace / "budget.md").write_text(TEXT)
-        with Layer(Path(scratch, "home"), flags=["SHADOW", "READ"], plugins=[saboteur]) as layer:
-            # Turns come far faster than in life, so the breaker's minute of rest is shortened to match.
+    counts, briefed = Counter[str](), Counter[str]()
+    is_expected, slowest, memory = bytearray(turns), 0.0, []
+    with tempfile.TemporaryDirectory() as name:
+        scratch, folder = Path(name), data_folder(Path(name, "home"))
+        build(scratch, deadline_ms)
+        with Layer(scratch / "home", flags=["SHADOW", "READ", "BRAIN"], plugins=[saboteur]) as layer:
+            # Turns come far faster than in life, so the breaker's open minute is shortened to match.
             layer._pipeline.boundary = Boundary(clock=lambda: time.monotonic() * 1000)
             for number in range(turns):
-                fault = dice.choice(FAULTS) if number and dice.random() < FAULT_RATE else ""
-                mend = _break_the_world(fault, folder)
+                capability, scene = dice.choice(list(SCENES.items()))
+                fault = dice.choice(FAULTS) if number and dice.random() < fault_rate else ""
                 saboteur.fault, saboteur.turn_over = fault, threading.Event()
-                started = time.monotonic()
                 names = {"session": f"session-{number}", "turn_id": str(number)}
-                turn = layer.begin("What is in budget.md?", cwd=workspace, history=(), host=saboteur.host, **names)
-                held_ms = (time.monotonic() - started) * 1000
-                turn.end()
-                saboteur.turn_over.set()
-                assert layer._pipeline.background.drain(60)
-                mend()
+                with _broken(fault, scratch, scene):
+                    started = time.monotonic()
+                    turn = layer.begin(scene.request, cwd=scratch / "work", history=(), host=saboteur.host, **names)
+                    held_ms = (time.monotonic() - started) * 1000
+                    turn.end()
+                    saboteur.turn_over.set()
+                    assert layer._pipeline.background.drain(60)
                 slowest = max(slowest, held_ms)
-                counts.update(faults=bool(fault), briefed=TEXT in turn.briefing, past_deadline=held_ms > deadline_ms)
-                counts.update(briefed_despite_fault=bool(turn.briefing and fault and not fault.startswith("worker")))
-                expected |= {str(number)} if fault != "store unwritable" else set()
+                briefed[capability] += scene.answer in turn.briefing
+                counts.update(faults=bool(fault), past_deadline=held_ms > deadline_ms)
+                must_fall_back = fault.startswith(("host", "evidence", "planner", "config", "store"))
+                must_fall_back |= capability == "read_file" and fault.startswith(("policy", "briefing"))
+                counts.update(briefed_despite_fault=must_fall_back and bool(turn.briefing))
+                is_expected[number] = fault != "store unwritable"
                 if number in (turns // 10, turns - 1):
                     memory.append(round(psutil.Process().memory_info().rss / 1e6, 1))
         store = ReceiptStore(folder)
@@ -123,8 +128,10 @@ def measure(turns: int = 10_000, seed: int = 1, deadline_ms: int = 500) -> dict[
         return {
             "turns": turns,
             **{name: int(count) for name, count in counts.items()},
+            "briefed": briefed.total(),
+            "briefed_by_capability": dict(sorted(briefed.items())),
             "slowest_ms": round(slowest),
-            "without_one_receipt": sum(recorded[turn] != 1 for turn in expected),
+            "without_one_receipt": sum(recorded[str(turn)] != 1 for turn in range(turns) if is_expected[turn]),
             "chain_problem": store.verify().problem,
             "resident_mb_at_a_tenth_and_at_the_end": memory,
         }

@@ -55,6 +55,8 @@ def _cold_one_shots(hermes: ScratchHermes) -> dict[str, Any]:
 def measure() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder, ScriptedModel(reads_unless_given("budget.md", "4,200")) as model:
         small, large = (ScratchHermes(Path(folder, name), model.url) for name in ("small", "large"))
+        for hermes in (small, large):
+            hermes.configure_planner("holdout = 0")
         make_workspace(small.workspace, 2_000)
         make_workspace(large.workspace, 200_000)
         os.sync()

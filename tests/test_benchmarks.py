@@ -18,8 +18,8 @@ def benchmark(monkeypatch):
 
 
 def test_no_turn_and_no_receipt_is_lost_to_random_faults(benchmark):
-    result = benchmark("soak").measure(turns=150, seed=3, deadline_ms=1500)
-    assert result["faults"] >= 10 and result["briefed"] >= 100
+    result = benchmark("soak").measure(turns=150, seed=3, deadline_ms=1500, fault_rate=0.12)
+    assert result["faults"] >= 10 and result["briefed"] >= 100 and all(result["briefed_by_capability"].values())
     assert (result["briefed_despite_fault"], result["without_one_receipt"], result["chain_problem"]) == (0, 0, None)
 
 
