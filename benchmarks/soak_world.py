@@ -28,7 +28,9 @@ SCENES = {
     "machine_state": Scene("How much disk is left?", "machine_state", "home/config.yaml"),
     "hermes_log": Scene("Check the gateway log", "polling failed", "home/logs/gateway.log"),
     "list_jobs": Scene("What cron jobs do I have?", "backup", "home/cron/jobs.json"),
-    "job_output": Scene("Did the backup job run last night?", "12 files copied", "home/cron/output/abc123/1.md"),
+    "job_output": Scene(
+        "Did the backup job run last night?", "12 files copied", "home/cron/output/abc123/2027-01-01.md"
+    ),
     "skill_view": Scene("Use the server-health skill", "Look at the fans", "home/skills/server-health/SKILL.md"),
     "search_notes": Scene("What do my notes say about the boiler?", "October", "vault/House.md"),
     "a habit": Scene("Morning round", "Water the ferns", "home/plugin-data/planner/recipes.toml"),
@@ -63,7 +65,7 @@ def build(scratch: Path, deadline_ms: int) -> None:
         "home/config.yaml": "{}\n",
         "home/logs/gateway.log": f"{now},000 ERROR gateway.run: polling failed\n",
         "home/cron/jobs.json": json.dumps({"jobs": [job | {"enabled": True, "last_status": "ok"}]}),
-        "home/cron/output/abc123/1.md": "# Cron Job: backup\n\n## Response\n\n12 files copied\n",
+        "home/cron/output/abc123/2027-01-01.md": "# Cron Job: backup\n\n## Response\n\n12 files copied\n",
         "home/skills/server-health/SKILL.md": "---\nname: server-health\ndescription: Health\n---\nLook at the fans.\n",
         "vault/House.md": "The boiler was serviced in October.\n",
         "home/plugin-data/planner/recipes.toml": _RECIPES,
