@@ -11,7 +11,7 @@ from typing import Any
 from ...execution.evidence.history import text_of
 from ...execution.hermes.adapter import harmless
 from ...execution.hermes.cron import is_silence, job_of_session
-from ...execution.hermes.guards import CALL_PREFIX
+from ...execution.hermes.guards import is_question
 from ...execution.hermes.host import current_home
 from ...execution.hermes.internals import internal
 from ...execution.jobs.job import model_jobs, why_lapsed
@@ -91,7 +91,7 @@ class JobHooks:
 
     def _run_of(self, session_id: str, ids: Mapping[str, Any]) -> WokenRun | None:
         session = self._sessions.get(session_id)
-        return session.run if session and not str(ids.get("tool_call_id")).startswith(CALL_PREFIX) else None
+        return session.run if session and not is_question(ids.get("tool_call_id")) else None
 
 
 def _conclude(session: _JobSession, answer: str) -> str | None:
