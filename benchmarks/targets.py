@@ -67,6 +67,14 @@ TARGETS = {
         Target("model calls of a briefed turn", _at("briefed", "model_calls"), 1),
         *(Target(f"`{word}`, median ms", _at(word, "median_ms"), 1000) for word in ("--help", "status", "reap")),
     ),
+    "approval": (
+        Target("everyday reads that are held, percent", _at("everyday", "percent_held"), 10),
+        Target(
+            "added to a command that reads, CPU ms", lambda r: max(ms["cpu"] for ms in r["read_added_ms"].values()), 50
+        ),
+        Target("confining a task's command, CPU ms", _at("task_confinement_added_ms", "cpu"), 50),
+        Target("saving 10,000 files again, ms", _at("save_10000_files_ms", "second", "wall"), 1000),
+    ),
     "golden_suite": (Target("`eval`, seconds", _at("seconds"), 10),),
     "replay": (Target("`replay` of 10,000 turns, seconds", lambda r: max(run["seconds"] for run in r.values()), 60),),
     "reflection": (
