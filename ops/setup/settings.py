@@ -1,5 +1,6 @@
 """The things that `setup` can change. Each is read and written by name, which makes every change one to undo."""
 
+import re
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import tomlkit
 from pydantic import JsonValue
+from tomlkit.exceptions import TOMLKitError
 
 from ...execution.hermes.config_file import is_enabled, read_config
 from ...execution.hermes.env_file import store_flag, stored_flag
@@ -71,7 +73,10 @@ def _nested(table: Any, key: str) -> Any:
 
 
 def _document(home: Path) -> tomlkit.TOMLDocument:
-    return tomlkit.parse(_config(home).read_bytes().decode("utf-8-sig") if _config(home).exists() else "")
+    try:
+        return tomlkit.parse(_config(home).read_bytes().decode("utf-8-sig") if _config(home).exists() else "")
+    except TOMLKitError as error:
+        raise PlannerError(f"{_config(home)} cannot be edited: {error}; correct the file") from error
 
 
 def _write_planner(home: Path, key: str, value: JsonValue) -> None:
@@ -84,9 +89,12 @@ def _write_planner(home: Path, key: str, value: JsonValue) -> None:
         table.pop(name, None)
         if section and not table.as_string().strip():
             del document[section]
-    if text := document.as_string().strip("\r\n"):
+    text = document.as_string()
+    if section and section not in document:  # The blank line that stood above it goes too.
+        text = re.sub(r"(?<=\n)\r?\n\Z", "", text)
+    if text.strip():
         make_private(_config(home).parent)
-        replace_file(_config(home).resolve(), text + ("\r\n" if "\r\n" in document.as_string() else "\n"))
+        replace_file(_config(home).resolve(), text)
     else:
         _config(home).unlink(missing_ok=True)
 
