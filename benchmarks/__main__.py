@@ -10,7 +10,10 @@ from typing import Any
 
 from .targets import judged
 
-SPEED = "turn reads topics jobs graph whole_turn write_gate approval golden_suite replay report reflection reaper_scan proxy brain"
+SPEED = """
+    turn reads topics jobs graph whole_turn write_gate approval golden_suite replay report reflection reaper_scan
+    proxy brain
+"""
 RELIABILITY = "soak store_stress linearity"
 NAMES = f"{SPEED} {RELIABILITY}".split()
 
