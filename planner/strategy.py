@@ -25,7 +25,7 @@ from .prefetch.weights import WEIGHTS
 from .prefetch.workspace import Workspace
 from .request import Request
 
-MAX_STEPS = 81
+MAX_STEPS = 66
 
 OPENING = reading("in-the-traceback")
 NAMED_FILES = (

@@ -83,10 +83,10 @@ def spellings(words: str) -> Sequence[Spelling]:
             found.append(Spelling(run.span(), tuple(_without_a_particle(plain, *run.span()))))
         elif run[0].isalnum() and not _SYLLABLE.search(run[0]):
             found.append(Spelling(run.span()))
-        elif (intricate := intricate + 1) > MAX_INTRICATE and run[0].isascii():
-            found.append(Spelling((run.start(), run.start() + len(run[0].rstrip(".-")))))
         else:
-            found += [_spell(plain, start, end) for start, end in _pieces(plain, *run.span())]
+            for start, end in _pieces(plain, *run.span()):
+                intricate += 1
+                found.append(_spell(plain, start, end, with_longer=intricate <= MAX_INTRICATE))
     return sorted(spelling for spelling in found if 0 < spelling.span[1] - spelling.span[0] <= MAX_PATH_CHARS)
 
 
@@ -141,7 +141,7 @@ def _pieces(words: str, start: int, end: int) -> Iterator[Span]:
     yield start, end
 
 
-def _spell(words: str, start: int, end: int) -> Spelling:
+def _spell(words: str, start: int, end: int, with_longer: bool) -> Spelling:
     run = words[start:end]
     if run.startswith("**") and run.rstrip(".").endswith("**"):
         start, run = start + 2, run.rstrip(".")[2:-2]
@@ -149,9 +149,10 @@ def _spell(words: str, start: int, end: int) -> Spelling:
     whole = start, end
     others = []
     if not run.isascii():
-        others = [whole, *_without_a_particle(words, start, end), *_without_leading_words(words, start, end)]
+        others = [whole, *_without_a_particle(words, start, end)]
+        others += _without_leading_words(words, start, end) if with_longer else ()
         start, end = _without_attached_words(words, start, end)
-    if "/" in run or _EXTENSION.search(words, start, end):
+    if with_longer and ("/" in run or _EXTENSION.search(words, start, end)):
         others += _longer(words, start, end)
     return Spelling((start, end), tuple(span for span in others if span != (start, end)))
 
