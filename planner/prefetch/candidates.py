@@ -12,6 +12,7 @@ from math import log10
 from ..evidence import Entry
 from ..intent import roles
 from ..language import measures
+from ..language.filters import MAX_GLOBS
 from ..language.quoting import frames
 from ..language.step import Step
 from .workspace import Workspace, extension, has_text, name_words, path_words, stem_words
@@ -20,7 +21,7 @@ MAX_FROM_A_SOURCE = 40
 MAX_CHANGED = 3
 MAX_FOLDER_FILES = 8
 MAX_FOLDER_BYTES = 7_000
-MAX_FOLDER_STEPS = 8
+MAX_FOLDER_STEPS = 4
 MAX_ERRAND_CHARS = 80
 MAX_LAST_FILES = 3
 MAX_FRAMES = 3
@@ -150,9 +151,9 @@ def _in_folders(steps: list[Step], workspace: Workspace) -> Iterator[Candidate]:
     finding = [step for step in steps if is_worked_up and step.orders("find") and not step.has("containing")]
     for step in [*filter(roles.works_on_contents, steps), *finding][:MAX_FOLDER_STEPS]:
         folders = tuple(f"{name.entry.path}/" for name in roles.folders(step) if name.entry)
-        globs = [name.text.replace("**/", "*") for name in step.named("glob")[:4]]
+        globs = [name.text.replace("**/", "*") for name in step.named("glob")[:MAX_GLOBS]]
         kinds = step.having("kind") if step.has("files") and step.mood == "asked" else []
-        globs = globs or [f"*.{ending}" for cue in kinds for ending in cue.extensions]
+        globs = globs or sorted({f"*.{ending}" for cue in kinds for ending in cue.extensions})[:MAX_GLOBS]
         inside = [
             entry
             for entry in (workspace.files if folders or globs else ())
