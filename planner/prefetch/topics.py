@@ -45,7 +45,7 @@ class TopicStrategy:
         text = without_pasted(request.text)
         # A quoted sentence is spoken of, and a quoted name or command is meant.
         spoken_of = [span for span in quotations(text) if text[span[0] - 1] != "`" and text.count(" ", *span) > 1]
-        own = blank(text, spoken_of)
+        own = blank(text, [*spoken_of, *_writing_commands(plan, text)])
         sentences = list(self.words.sentences(own, around.names))
         is_short = len(request.text) <= SHORT_REQUEST_CHARS
         asked = [*_skills(sentences, around), *_long_logs(plan, around)]
@@ -54,6 +54,13 @@ class TopicStrategy:
             asked += _topics(phrases, around, is_short)
         asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, around)][:MAX_READS]
         return _laid_over(plan, asked, text)
+
+
+def _writing_commands(plan: Plan, text: str) -> list[Span]:
+    """Their words ask for nothing: `docker compose down` is no question about a service."""
+    commands = (task.arguments.get("command") for task in plan.tasks if task.effect == "write")
+    places = ((text.find(command), len(command)) for command in commands if isinstance(command, str))
+    return [(start, start + length) for start, length in places if start >= 0]
 
 
 def _span(phrase: Phrase) -> Span:

@@ -18,8 +18,16 @@ _RUN_OUTSIDE = r"""(?ix:(?:^|/)(?:
     | \.vscode | \.idea | \.devcontainer | \.direnv | \.?mise\.toml | \.(?:bash|zsh|vim|ex)rc | \.(?:bash_)?profile
     | \.hermes | \.claude | \.codex | \.cursor | \.cursorrules | \.mcp\.json | \.?(?:agents|claude|gemini|hermes)\.md
 )(?:/|$)|(?:^|/)\.git$)"""
-# Hermes checks a TypeScript file with this after each edit.
-_RUN_BY_HERMES = r"(?:^|/)node_modules/(?:\.bin/tsc|typescript)(?:/|$)"
+# After an edit Hermes starts a linter or a language server, unconfined, and those run these or are steered by them.
+_RUN_BY_HERMES = r"""(?x:(?:^|/)(?:
+      node_modules/(?:\.bin|typescript) | \.?venv/(?:bin/python[^/]*|pyvenv\.cfg)
+    | site-packages/(?:[^/]+\.pth|(?:site|user)customize(?:\.py)?)
+)(?:/|$))"""
+_STEERS_A_LINTER = r"""(?x:(?:^|/)(?:
+      \.npmrc | (?:svelte|astro)\.config\.[cm]?[jt]s | build\.rs | \.cargo | rust-toolchain(?:\.toml)?
+    | rust-analyzer\.toml | mix\.exs | build\.zig | (?:build|settings)\.gradle(?:\.kts)? | gradlew
+    | hie\.yaml | \.clangd | \.luarc\.json
+)(?:/|$))"""
 # Installed packages hold such names by the hundred, as samples that nothing runs.
 _NOT_IN_A_PACKAGE = r"^(?!(?:.*/)?(?:node_modules|site-packages)/)"
 
@@ -51,5 +59,5 @@ def guarded_pattern(folder: str, run_from: Iterable[str]) -> str:
     Programs are started from the paths `run_from`, such as those in PATH.
     """
     inside = [re.escape(path[len(folder) + 1 :]) for path in run_from if path.startswith(f"{folder}/")]
-    named = f"{_NOT_IN_A_PACKAGE}.*?(?:{_RUN_OUTSIDE}|{CREDENTIAL_PATH})"
+    named = f"{_NOT_IN_A_PACKAGE}.*?(?:{_RUN_OUTSIDE}|{_STEERS_A_LINTER}|{CREDENTIAL_PATH})"
     return "(?s)" + "|".join([named, _RUN_BY_HERMES, *(f"^{path}(?:/|$)" for path in inside)])
