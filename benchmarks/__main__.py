@@ -14,7 +14,7 @@ SPEED = """
     turn reads topics jobs graph whole_turn write_gate approval golden_suite replay report reflection reaper_scan
     proxy brain
 """
-RELIABILITY = "soak store_stress linearity"
+RELIABILITY = "installs store_stress linearity soak"
 NAMES = f"{SPEED} {RELIABILITY}".split()
 
 
@@ -35,12 +35,12 @@ def main() -> int:
             failed.append(name)
         else:
             results[name] = json.loads(run.stdout)
-            targets += judged(name, results[name])
+            for target in judged(name, results[name]):
+                targets.append(target)
+                line = "{what}: {measured:g} (at most {at_most:g})".format(**target)
+                print(f"  {'met' if target['met'] else 'MISSED':6}  {line}", file=sys.stderr)
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
     print(json.dumps({"machine": machine, **results, "targets": targets, "failed": failed}, indent=2))
-    for target in targets:
-        line = "{what}: {measured:g} (at most {at_most:g})".format(**target)
-        print(f"{'met' if target['met'] else 'MISSED':6}  {line}", file=sys.stderr)
     for name in failed:
         print(f"FAILED  {name}", file=sys.stderr)
     return int(bool(failed) or not all(target["met"] for target in targets))

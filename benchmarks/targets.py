@@ -103,6 +103,7 @@ TARGETS = {
         Target("`reap` among 2,000 processes, seconds", _at("reap", "seconds"), 1),
         Target("orphans that it missed", _at("orphans_missed"), 0),
     ),
+    "installs": (Target("routes that led to no briefed turn", lambda r: sum(not w["briefed"] for w in r.values()), 0),),
     "soak": (
         Target("turns past the deadline", _at("past_deadline"), 0),
         Target("turns without exactly one receipt", _at("without_one_receipt"), 0),

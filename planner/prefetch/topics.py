@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..capabilities.log_names import is_log
 from ..evidence import Evidence
 from ..graph import Plan, Strategy, Task, merge
+from ..intent.shell import is_command
 from ..language.file_format import Language
 from ..language.quoting import Span, blank, overlap, quotations, without_pasted
 from ..language.terms import lowered
@@ -58,8 +59,9 @@ class TopicStrategy:
 
 def _writing_commands(plan: Plan, text: str) -> list[Span]:
     """Their words ask for nothing: `docker compose down` is no question about a service."""
-    commands = (task.arguments.get("command") for task in plan.tasks if task.effect == "write")
-    places = ((text.find(command), len(command)) for command in commands if isinstance(command, str))
+    writes = (task.arguments for task in plan.tasks if (task.capability, task.effect) == ("terminal", "write"))
+    texts = (str(arguments.get("command") or arguments.get("goal")) for arguments in writes)
+    places = ((text.find(command), len(command)) for command in texts if is_command(command, quoted=False))
     return [(start, start + length) for start, length in places if start >= 0]
 
 
