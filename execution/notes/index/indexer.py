@@ -15,6 +15,7 @@ from typing import Any
 
 from ...sandbox import confine
 from ...sandbox.worker import die_with_parent
+from ..meaning.files import stamp_of
 from ..vault import Vault
 from . import last_run
 from .last_run import LastRun
@@ -27,7 +28,7 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, onl
     os.umask(0o077)
     if lifeline is not None:
         die_with_parent(lifeline)
-    if not _take_lock(notes, wait=lifeline is not None):
+    if not take_lock(notes.index_folder, wait=lifeline is not None):
         return
     try:
         restrict(notes, must_confine)
@@ -35,7 +36,7 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, onl
     except (OSError, sqlite3.Error) as error:
         problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
         _record(notes, LastRun(notes.root, time.time(), error=problem))
-        _say(error=problem)
+        say(error=problem)
         return
     if only:  # A look at a few notes does not put off the next look at all of them.
         run = LastRun.load(notes)
@@ -43,8 +44,8 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, onl
         first_skipped = done.skipped[: last_run.MAX_SKIPPED]
         run = LastRun(notes.root, time.time(), done.scan_s, skipped=len(done.skipped), first_skipped=first_skipped)
     if run:
-        _record(notes, replace(run, notes=done.notes, index_stamp=_stamp_of_index(notes)))
-    _say(result={name: value for name, value in vars(done).items() if name != "scan_s"})
+        _record(notes, replace(run, notes=done.notes, index_stamp=stamp_of(notes.index_file)))
+    say(result={name: value for name, value in vars(done).items() if name != "scan_s"})
 
 
 def restrict(vault: Vault, must_confine: bool) -> None:
@@ -52,22 +53,22 @@ def restrict(vault: Vault, must_confine: bool) -> None:
     confine.prepare(confine.Extras(writable=vault.index_folder))([vault.root], must_confine)
 
 
-def _take_lock(vault: Vault, wait: bool) -> bool:
+def take_lock(path: str, wait: bool) -> bool:
     """The kernel frees it when this process ends. Not filelock, whose import would slow every turn that waits here."""
-    folder = os.open(vault.index_folder, os.O_RDONLY)
+    folder = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         if not wait:
             return False
-        _say(waiting=True)
+        say(waiting=True)
         fcntl.flock(folder, fcntl.LOCK_EX)
     return True
 
 
 def _update_or_rebuild(vault: Vault, only: Sequence[str], in_background: bool) -> Update:
     def progress(done: int, total: int) -> None:
-        _say(done=done, total=total)
+        say(done=done, total=total)
         if in_background and done < total:  # A long run gives way to the agent.
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, 0, confine.LOW_PRIORITY)
@@ -75,7 +76,7 @@ def _update_or_rebuild(vault: Vault, only: Sequence[str], in_background: bool) -
     try:
         # An update reads few of the file's pages. Checking all is slow, so it waits for a reason.
         last = LastRun.load(vault)
-        if _stamp_of_index(vault) != (last.index_stamp if last else ""):
+        if stamp_of(vault.index_file) != (last.index_stamp if last else ""):
             verify(vault)
         return update(vault, progress, only)
     except sqlite3.DatabaseError as error:
@@ -90,23 +91,18 @@ def _update_or_rebuild(vault: Vault, only: Sequence[str], in_background: bool) -
     return update(vault, progress, ())
 
 
-def _stamp_of_index(vault: Vault) -> str:
-    try:
-        status = os.stat(vault.index_file)
-    except FileNotFoundError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
 def _record(vault: Vault, run: LastRun) -> None:
+    replace_record(f"{vault.index_folder}/{last_run.FILE}", {"version": last_run.VERSION, **asdict(run)})
+
+
+def replace_record(file: str, fields: Mapping[str, Any]) -> None:
     """Not `replace_file`, nor mode "w": confinement refuses both `fchmod` and opening with truncation."""
-    file = f"{vault.index_folder}/{last_run.FILE}"
     with suppress(OSError):  # On a full disk the next run merely comes sooner.
         with open(os.open(f"{file}.new", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as draft:
-            draft.write(json.dumps({"version": last_run.VERSION, **asdict(run)}).encode())
+            draft.write(json.dumps(fields).encode())
             draft.truncate()
         os.replace(f"{file}.new", file)
 
 
-def _say(**event: Any) -> None:
+def say(**event: Any) -> None:
     print(json.dumps(event), flush=True)

@@ -66,6 +66,11 @@ class Index:
         sql = "SELECT path FROM keys JOIN notes ON id = note WHERE key = ? AND kind BETWEEN ? AND ?"
         return [key for (key,) in known if self._paths(sql, [key, first, last], 1)]
 
+    def stamps(self) -> dict[str, list[int]]:
+        """Each note's size and its times of modification and change, newest first."""
+        rows = self._db.execute("SELECT path, size, modified_ns, changed_ns FROM notes ORDER BY modified_ns DESC")
+        return {path: stamp for path, *stamp in rows if self._allows(path)}
+
     def with_digest(self, digest: int) -> list[str]:
         return self._paths("SELECT path FROM notes WHERE digest = ?", [digest], 20)
 

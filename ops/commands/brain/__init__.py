@@ -17,7 +17,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_json_option(added)
         return added
 
-    action("index", "bring the index up to date")
+    index = action("index", "bring the index up to date")
+    index.add_argument(
+        "--semantic",
+        action=argparse.BooleanOptionalAction,
+        help="from now on find notes by meaning too, which downloads a model once; or stop, and delete it",
+    )
+    index.add_argument("--model", metavar="NAME", help="with --semantic: a folder, or a name on the Hugging Face hub")
     search = action("search", "show the best passages for a query")
     search.add_argument("query", nargs="+", metavar="QUERY", help="words, #tags, and [[links]] to find who links there")
     search.add_argument("--limit", type=int, default=10, metavar="N", help="how many notes to show (default: 10)")

@@ -1,0 +1,137 @@
+"""Turns a BERT model's weights into an 8-bit ONNX graph, and a Unigram tokenizer into SentencePiece's form."""
+
+import base64
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
+from sentencepiece import sentencepiece_model_pb2
+
+_TABLE = "tokens.bin"
+_ROWS_AT_ONCE = 10_000
+# With all eight bits, the products overflow on processors that have AVX2 and no VNNI.
+_WEIGHT_RANGE = 63
+
+
+def is_supported(config: Mapping[str, Any]) -> bool:
+    positions = config.get("position_embedding_type", "absolute")
+    return (config.get("model_type"), config.get("hidden_act"), positions) == ("bert", "gelu", "absolute")
+
+
+def write_graph(weights: Path, config: Mapping[str, Any], target: Path) -> None:
+    """It takes one text at a time, so it needs no padding and no mask."""
+    with safe_open(weights, "numpy") as tensors:
+        graph = _Bert(tensors, config)
+        state = graph.embeddings(target.with_name(_TABLE))
+        for layer in range(config["num_hidden_layers"]):
+            state = graph.layer(state, f"encoder.layer.{layer}")
+    takes = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])
+    gives = helper.make_tensor_value_info(state, TensorProto.FLOAT, [1, "tokens", config["hidden_size"]])
+    whole = helper.make_graph(graph.nodes, "bert", [takes], [gives], graph.constants)
+    model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    target.write_bytes(model.SerializeToString())
+
+
+def write_pieces(tokenizer: Mapping[str, Any], target: Path) -> list[int]:
+    """Returns the tokens around a text. Before version 1, `tokenizers` needs five times the memory for them."""
+    model: Any = sentencepiece_model_pb2.ModelProto()
+    kinds, special = model.SentencePiece, {token["id"] for token in tokenizer["added_tokens"]}
+    for number, (piece, score) in enumerate(tokenizer["model"]["vocab"]):
+        kind = kinds.CONTROL if number in special else kinds.NORMAL
+        model.pieces.add(piece=piece, score=score, type=kinds.UNKNOWN if number == tokenizer["model"]["unk_id"] else kind)
+    normalizer = tokenizer["normalizer"] or {}
+    for step in normalizer.get("normalizers", [normalizer]):
+        if step.get("type") == "Precompiled":
+            model.normalizer_spec.precompiled_charsmap = base64.b64decode(step["precompiled_charsmap"])
+    target.write_bytes(model.SerializeToString())
+    around = tokenizer["post_processor"]
+    first, _text, last = around["single"]
+    return [around["special_tokens"][edge["SpecialToken"]["id"]]["ids"][0] for edge in (first, last)]
+
+
+def _rounded(rows: NDArray[Any], most: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """Whole numbers up to `most`, and each row's scale."""
+    scales = np.maximum(np.abs(rows).max(axis=1).astype(np.float32), 1e-12) / most
+    return np.rint(rows / scales[:, None]).astype(np.int8), scales
+
+
+class _Bert:
+    """Each method adds nodes, and returns the name of their result."""
+
+    def __init__(self, tensors: Any, config: Mapping[str, Any]) -> None:
+        self._tensors, self._config = tensors, config
+        self._prefix = "bert." * any(name.startswith("bert.") for name in tensors.keys())  # noqa: SIM118
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def embeddings(self, table_file: Path) -> str:
+        table, scales = self._token_table(table_file)
+        rows = self._node("Cast", self._node("Gather", table, "input_ids"), to=TensorProto.FLOAT)
+        tokens = self._node("Mul", rows, self._node("Gather", scales, "input_ids"))
+        first_segment = self._weight("embeddings.token_type_embeddings.weight")[0]
+        positions = self._constant(self._weight("embeddings.position_embeddings.weight") + first_segment)
+        used = self._node("Slice", positions, self._constant([0]), self._node("Shape", "input_ids", start=1))
+        return self._normalised(tokens, used, "embeddings.LayerNorm")
+
+    def layer(self, state: str, name: str) -> str:
+        heads, width = self._config["num_attention_heads"], self._config["hidden_size"]
+
+        def by_head(part: str, order: list[int]) -> str:
+            shape = self._constant([1, -1, heads, width // heads])
+            split = self._node("Reshape", self._dense(state, f"{name}.attention.self.{part}"), shape)
+            return self._node("Transpose", split, perm=order)
+
+        scores = self._node("MatMul", by_head("query", [0, 2, 1, 3]), by_head("key", [0, 2, 3, 1]))
+        shares = self._node("Softmax", self._node("Mul", scores, self._constant(np.float32((width // heads) ** -0.5))))
+        mixed = self._node("Transpose", self._node("MatMul", shares, by_head("value", [0, 2, 1, 3])), perm=[0, 2, 1, 3])
+        joined = self._node("Reshape", mixed, self._constant([1, -1, width]))
+        attended = self._dense(joined, f"{name}.attention.output.dense")
+        state = self._normalised(state, attended, f"{name}.attention.output.LayerNorm")
+        widened = self._node("Gelu", self._dense(state, f"{name}.intermediate.dense"))
+        return self._normalised(state, self._dense(widened, f"{name}.output.dense"), f"{name}.output.LayerNorm")
+
+    def _token_table(self, file: Path) -> tuple[str, str]:
+        """In a file of its own, which the runtime maps: only the rows of tokens that occur take memory."""
+        source, scales = self._tensors.get_slice(f"{self._prefix}embeddings.word_embeddings.weight"), []
+        count, width = source.get_shape()
+        with file.open("wb") as written:
+            for start in range(0, count, _ROWS_AT_ONCE):
+                rows, row_scales = _rounded(source[start : min(start + _ROWS_AT_ONCE, count)], 127)
+                written.write(rows.tobytes())
+                scales.append(row_scales)
+        table = TensorProto(name="tokens", data_type=TensorProto.INT8, dims=[count, width])
+        table.data_location = TensorProto.EXTERNAL
+        table.external_data.add(key="location", value=file.name)
+        self.constants.append(table)
+        return table.name, self._constant(np.concatenate(scales)[:, None])
+
+    def _dense(self, state: str, name: str) -> str:
+        """In the order of nodes that the runtime fuses into one."""
+        weights, scales = _rounded(self._weight(f"{name}.weight"), _WEIGHT_RANGE)
+        rounded, scale, zero = outputs = [f"{name}.{part}" for part in ("input", "scale", "zero")]
+        self.nodes.append(helper.make_node("DynamicQuantizeLinear", [state], outputs))
+        no_offset = self._constant(np.zeros(len(scales), np.int8))
+        product = self._node("MatMulInteger", rounded, self._constant(weights.T), zero, no_offset)
+        both_scales = self._node("Mul", scale, self._constant(scales))
+        scaled = self._node("Mul", self._node("Cast", product, to=TensorProto.FLOAT), both_scales)
+        return self._node("Add", scaled, self._constant(self._weight(f"{name}.bias")))
+
+    def _normalised(self, one: str, other: str, name: str) -> str:
+        gain, bias = (self._constant(self._weight(f"{name}.{part}")) for part in ("weight", "bias"))
+        total = self._node("Add", one, other)
+        return self._node("LayerNormalization", total, gain, bias, epsilon=self._config["layer_norm_eps"])
+
+    def _weight(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self._tensors.get_tensor(self._prefix + name), np.float32)
+
+    def _constant(self, value: Any) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name := f"c{len(self.constants)}"))
+        return name
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(operator, inputs, [name := f"n{len(self.nodes)}"], **attributes))
+        return name
