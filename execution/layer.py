@@ -10,6 +10,8 @@ from ..policy.authority.ladder import Rung
 from ..policy.settings.flags import PREFIX, Flags
 from .evidence.history import Message
 from .host import Host
+from .notes.location import index_folder
+from .notes.meaning.client import close_embedder
 from .read.catalog import BUILT_IN_READERS
 from .receipts.turn_receipt import TurnReceipt
 from .storage.home import hermes_home
@@ -89,6 +91,7 @@ class Layer:
         self._pipeline.background.stop()
         self._pipeline.recorder.stop()
         self._pipeline.pool.close()
+        close_embedder(index_folder(self._pipeline.home))
 
     def __enter__(self) -> Self:
         return self

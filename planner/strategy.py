@@ -71,7 +71,9 @@ class RuleStrategy:
         self._lexicon = Lexicon(languages)
         self._unknown = UnknownOrders(languages)
         self._mentions = NoteMentions(language.notes for language in languages)
-        self._each_step = (*NAMED_FILES, *NoteRules(self._mentions).rules, *EACH_STEP)
+        notes = NoteRules(self._mentions)
+        self._each_step = (*NAMED_FILES, *notes.rules, *EACH_STEP)
+        self._closing = (*CLOSING, notes.unasked)
 
     def __call__(self, request: Request, evidence: Evidence) -> Plan:
         workspace = Workspace(request, evidence)
@@ -104,5 +106,5 @@ class RuleStrategy:
         draft.apply(OPENING, draft.whole)
         for step in steps:
             draft.apply(self._each_step, step)
-        draft.apply(CLOSING, draft.whole)
+        draft.apply(self._closing, draft.whole)
         return draft.plan()

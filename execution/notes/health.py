@@ -21,6 +21,7 @@ def report(home: Path) -> dict[str, Any]:
         # Only with a vault are these worth their time at start-up.
         from .index.last_run import LastRun
         from .location import locate
+        from .meaning.files import INSTALL, LastEmbedding, Manifest, missing_packages, model_folder
 
         vault = locate(home, settings)
     except ConfigError:
@@ -34,4 +35,12 @@ def report(home: Path) -> dict[str, Any]:
         return {"summary": f"{vault.root}, not indexed yet (`brain index` does it now)", "problems": []}
     checked = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(last.time))
     skipped = f", {last.skipped:,} skipped (`brain index` names them)" if last.skipped else ""
-    return {"summary": f"{vault.root}, {last.notes:,} notes as of {checked}{skipped}", "problems": []}
+    summary = f"{vault.root}, {last.notes:,} notes as of {checked}{skipped}"
+    if not Manifest.load(model_folder(vault)):
+        return {"summary": summary, "problems": []}
+    embedded = LastEmbedding.load(vault)
+    if missing := missing_packages():
+        return {"summary": f"{summary}, by words alone", "problems": [f"the model needs {missing[0]}; {INSTALL}"]}
+    if embedded and embedded.error:
+        return {"summary": f"{summary}, embedding failed", "problems": [embedded.error]}
+    return {"summary": f"{summary}, {embedded.notes if embedded else 0:,} also by meaning", "problems": []}

@@ -26,5 +26,9 @@ def locate(home: Path, settings: BrainSettings) -> Vault:
         exclusions(patterns := patterns_of(settings.exclude, root))
     except ValueError as error:
         raise PlannerError(f"{error} (`exclude` under [brain])") from error
-    # A folder of its own, because the indexer may write all that is in it.
-    return Vault(root, os.path.realpath(data_folder(home) / "notes"), patterns)
+    return Vault(root, index_folder(home), patterns)
+
+
+def index_folder(home: Path) -> str:
+    """A folder of its own, because the indexer may write all that is in it."""
+    return os.path.realpath(data_folder(home) / "notes")

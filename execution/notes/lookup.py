@@ -9,11 +9,14 @@ from ...planner.language.note_names import name_key
 from ..sandbox.protocol import Skip
 from .index.reading import opened
 from .index.schema import Kind, keys_of, required_keys
+from .meaning import fusion
+from .meaning.fusion import NearNote
+from .text.chunks import chunks_of, embedded_part
 from .text.markdown import Note, Section, parse
 from .text.narrowing import narrow
 from .text.passages import choose
 from .text.paths import folded, stem, without_suffix
-from .text.words import Term, parse_query, possible_names, possible_tags
+from .text.words import SearchQuery, Term, parse_query, possible_names, possible_tags
 from .vault import Vault
 
 MAX_HITS = 100
@@ -38,6 +41,8 @@ class NoteHit(TypedDict):
     whole: bool
     match: float
     """The share of the query's words, weighted by rarity, that the note holds."""
+    score: NotRequired[float]
+    """Where the search was by meaning too: the note's closeness, and more for its `match`."""
     text: NotRequired[str]
     """The note as it is written, where it was read by name and is whole."""
     file: NotRequired[str]
@@ -45,10 +50,54 @@ class NoteHit(TypedDict):
 
 
 def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[NoteHit]:
-    query, limit = parse_query(question["query"]), question["limit"]
+    """By words, and by meaning too where the question has the fields of `meaning.asking.by_meaning`."""
+    if "near" not in question:
+        return _by_words(vault, question["query"], question["query"], question["limit"], out_of_time)[0]
+    query, limit = parse_query(question["words"]), question["limit"]
+    by_words, weights = _by_words(vault, question["query"], question["words"], limit, out_of_time)
+    hits = {hit["path"]: hit for hit in by_words}
+    near = [NearNote(*note) for note in question["near"]]
+    least, closeness = fusion.needed(near), dict[str, float]()
+    for place, one in enumerate(near):
+        # Words may lift a note that is not close enough by itself, and the best of those are among the hits already.
+        is_wanted = one.path in hits or (place < limit + _SPARE and len(closeness) < limit and one.closeness >= least)
+        if is_wanted and not out_of_time() and (hit := _by_meaning(vault, one, query, weights, hits.get(one.path))):
+            hits[one.path], closeness[one.path] = hit, one.closeness
+    for path, hit in hits.items():
+        hit["score"] = round(fusion.score(closeness.get(path, 0), hit["match"], least), 2)
+    typed = name_key(question["query"])
+    kept = (hit for hit in hits.values() if hit["score"])
+    return sorted(kept, key=lambda hit: (typed not in map(name_key, (hit["title"], stem(hit["path"]))), -hit["score"]))[
+        :limit
+    ]
+
+
+def _by_meaning(
+    vault: Vault, near: NearNote, query: SearchQuery, weights: Mapping[Term, float], by_words: NoteHit | None
+) -> NoteHit | None:
+    """None unless the note, as it is now and less what is withheld, still has the chunk that was close."""
+    try:
+        note = embedded_part(near.path, vault.read(near.path))
+    except Skip:
+        return None
+    closest = next((chunk.passage for chunk in chunks_of(near.path, note) if chunk.digest == near.digest), None)
+    if not closest or not required_keys(query) <= keys_of(near.path, note):
+        return None
+    if by_words and by_words["match"] >= fusion.ENOUGH_WORDS:
+        return by_words
+    worded, weight = choose(near.path, note, weights, 1)
+    passages = [each for each in note.passages() if each == closest or (weight and each in worded)]
+    return _hit(near.path, note, passages[:PASSAGES_PER_HIT], weight / sum(weights.values()) if weights else 0)
+
+
+def _by_words(
+    vault: Vault, typed: str, words: str, limit: int, out_of_time: OutOfTime
+) -> tuple[list[NoteHit], dict[Term, float]]:
+    """The hits, and the rarity of each word."""
+    query = parse_query(words)
     with opened(vault, out_of_time) as known:
         # A note whose very name was typed comes first.
-        named = known.named(name_key(question["query"])) if query.terms else []
+        named = known.named(name_key(typed)) if query.terms else []
         ranked, weights = known.best(query, limit + _SPARE)
     paths = dict.fromkeys([*named[:1], *ranked])
     marks = [*(f"#{tag}" for tag in query.tags), *(f"[[{link}" for link in query.links)]
@@ -60,7 +109,7 @@ def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) ->
             hits.append(_hit(path, note, passages, match))
         if len(hits) == limit or (hits and out_of_time()):
             break
-    return hits
+    return hits, weights
 
 
 def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[NoteHit]:

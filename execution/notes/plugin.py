@@ -23,6 +23,7 @@ from . import lookup
 from .api import remote
 from .index.refresh import Refresher
 from .location import locate
+from .meaning.evidence import meaning_source
 from .text.words import MAX_QUERY_CHARS
 
 # A share of the turn's time.
@@ -32,7 +33,7 @@ _RETRY_AFTER_TIMEOUT_S = 30.0
 
 @hookimpl
 def evidence_sources() -> list[EvidenceSource]:
-    return [NotesSource()]
+    return [NotesSource(), meaning_source]
 
 
 @hookimpl

@@ -22,8 +22,8 @@ def search_notes(arguments: dict[str, Any], access: Access) -> Finding:
     hits = _ask("search", arguments, access)
     if not hits:
         raise Skip("nothing found")
-    enough = _NEARLY_AS_GOOD * max(hit["match"] for hit in hits)
-    kept = [hit for place, hit in enumerate(hits) if place == 0 or hit["match"] >= enough]
+    enough = _NEARLY_AS_GOOD * max(map(_worth, hits))
+    kept = [hit for place, hit in enumerate(hits) if place == 0 or _worth(hit) >= enough]
     return Finding(tuple(_quoted(hit, access) for hit in kept), "best passages" + _unsearched(access))
 
 
@@ -34,24 +34,32 @@ def read_note(arguments: dict[str, Any], access: Access) -> Finding:
     return Finding((_quoted(hits[0], access),), "" if hits[0]["whole"] else "best passages")
 
 
+def _worth(hit: NoteHit) -> float:
+    return hit.get("score", hit["match"])
+
+
 def _ask(question: str, arguments: Mapping[str, Any], access: Access) -> list[NoteHit]:
     if access.connection is None:
-        return lookup.QUESTIONS[question](Vault(**access.facts), arguments, access.out_of_time)
+        return lookup.QUESTIONS[question](_vault(access), {**arguments, **access.facts["meaning"]}, access.out_of_time)
     hits = wire.hits(wire.finish(access.connection, arguments, access.stop_at))
     # The server may have other exclusions than this home.
-    return [hit for hit in hits if not access.facts or Vault(**access.facts).allows(hit["path"])]
+    return [hit for hit in hits if not access.facts or _vault(access).allows(hit["path"])]
+
+
+def _vault(access: Access) -> Vault:
+    return Vault(**access.facts["vault"])
 
 
 def _unsearched(access: Access) -> str:
     if access.connection is not None:
         return ""
-    if not (last := LastRun.load(Vault(**access.facts))) or last.error:
+    if not (last := LastRun.load(_vault(access))) or last.error:
         return "; not all notes are indexed yet"
     return f"; {last.skipped} unreadable or linked left out" if last.skipped else ""
 
 
 def _quoted(hit: NoteHit, access: Access) -> Passage:
-    path = hit.get("file") or f"{access.facts['root']}/{hit['path']}"
+    path = hit.get("file") or f"{_vault(access).root}/{hit['path']}"
     if hit.get("text", "").strip():
         return Passage(f"== {hit['path']}\n" + hit["text"].rstrip("\n"), path)
     lines, above = [], None

@@ -1,7 +1,7 @@
 """Accepted recipes, as the layer sees them through the hook specs. Nothing here writes."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from functools import cache, lru_cache
 from itertools import islice
@@ -15,6 +15,7 @@ from ...planner.evidence import Evidence, Fact
 from ...planner.graph import Plan, Strategy
 from ...planner.language.quoting import own_lines
 from ...planner.prefetch import recipes
+from ...planner.prefetch.meaning import CLOSE_EXAMPLE, scores
 from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Read, Recipe, plain_text
 from ...planner.prefetch.slots import names_for
 from ...planner.prefetch.triggers import Trigger
@@ -93,12 +94,12 @@ def with_recipes(book: Iterable[Recipe], situation: Situation, evidence: Evidenc
     text, today = situation.request.text, evidence.today or day_of(situation.host.timezone)
     wording = wording_parser()(own_words(text))
     exact = cache(lambda: plain_text(redact(text)).split(" ") if len(text) <= MAX_REQUEST_CHARS else [])
-    facts = []
+    closeness, facts = scores(evidence, CLOSE_EXAMPLE), []
     for recipe in (recipe for recipe in book if recipe.cwd in (None, situation.request.cwd)):
         if not recipe.examples:
             reads = recipe.reads if recipe.answers_to(exact(), situation.request.cwd) else ()
         else:
-            word = _word_for(recipe, wording, situation, today)
+            word = _word_for(recipe, wording, closeness, situation, today)
             reads = tuple(read.filled(word, today) for read in recipe.reads if word is not None)
         if reads := tuple(read for read in reads if not read.file or os.path.isfile(situation.absolute(read.file))):
             found = recipe.model_copy(update={"reads": reads, "examples": ()})
@@ -106,13 +107,15 @@ def with_recipes(book: Iterable[Recipe], situation: Situation, evidence: Evidenc
     return evidence.model_copy(update={"facts": (*evidence.facts, *facts)}) if facts else evidence
 
 
-def _word_for(recipe: Recipe, wording: Wording, situation: Situation, today: date) -> str | None:
+def _word_for(
+    recipe: Recipe, wording: Wording, closeness: Mapping[str, float], situation: Situation, today: date
+) -> str | None:
     # Parsing the examples of every recipe would hold up a process's first turn.
-    texts = " ".join(recipe.examples)
-    if recipe.keywords != (SLOT,) and not any(word[:4] in texts for word in wording.words):
+    texts, close = " ".join(recipe.examples), tuple(closeness.get(example, 0) for example in recipe.examples)
+    if recipe.keywords != (SLOT,) and not any(close) and not any(word[:4] in texts for word in wording.words):
         return None
     trigger = Trigger(
-        frozenset(map(stem, recipe.keywords)), tuple(map(wording_parser(), recipe.examples)), recipe.similarity
+        frozenset(map(stem, recipe.keywords)), tuple(map(wording_parser(), recipe.examples)), recipe.similarity, close
     )
 
     def listing(folder: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The `search_notes` and `read_note` capabilities. Their functions are apart, so that the worker need not load this."""
 
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -11,6 +12,7 @@ from ...planner.records import Record
 from ..notes.api import remote
 from ..notes.index.refresh import Refresher
 from ..notes.location import locate
+from ..notes.meaning.asking import by_meaning
 from ..notes.vault import Vault
 from ..storage.recent import Recent
 from ..turn.situation import Situation
@@ -24,6 +26,8 @@ refreshers: Recent[Refresher] = Recent(16)
 
 class SearchNotes(Record):
     query: str = ""
+    question: str = ""
+    """The sentence to find by meaning, where that is more than the query. Without a query, only that search runs."""
     limit: int = Field(default=3, ge=1, le=20)
 
 
@@ -58,14 +62,19 @@ def _sources(situation: Situation) -> list[str]:
 def _supply(question: str, situation: Situation, seconds_left: float, arguments: Arguments) -> Supplies:
     seconds = min(seconds_left * _WAITING_SHARE, _MAX_WAIT_S)
     if url := situation.settings.brain.url:
-        facts = vars(vault_of(situation)) if situation.settings.brain.exclude else {}
+        facts = {"vault": vars(vault_of(situation))} if situation.settings.brain.exclude else {}
         return Supplies(facts, remote.begin(situation.home, url, question, seconds))
     vault = vault_of(situation)
+    must_confine, meaning = not situation.settings.allow_unconfined_reads, {}
     refresher = refreshers.obtain(vault, Refresher)
     with suppress(OSError):  # The index that there is may still serve.
-        refresher.start_if_due(vault, not situation.settings.allow_unconfined_reads)
-    refresher.wait_if_worthwhile(vault, seconds)
-    return Supplies(facts=vars(vault))
+        refresher.start_if_due(vault, must_confine)
+    started = time.monotonic()
+    if question == "search":
+        query, sentence = (str(arguments.get(name) or "") for name in ("query", "question"))
+        meaning = by_meaning(vault, query, sentence, must_confine, seconds / 2)
+    refresher.wait_if_worthwhile(vault, seconds - (time.monotonic() - started))
+    return Supplies(facts={"vault": vars(vault), "meaning": meaning})
 
 
 READERS = [

@@ -23,6 +23,7 @@ from ..authority import state
 from ..authority.state import Authority
 from ..authority.track_record import demote_automatically
 from ..host import Host
+from ..notes.meaning import evidence as meaning
 from ..plugins.extensions import Extensions
 from ..read.catalog import STARTING_RUNGS
 from ..receipts.recorder import Recorder
@@ -187,6 +188,8 @@ class Pipeline:
             settings, extensions = self.settings(), self.extensions()
             if "READ" in flags and not confinement_obstacle(settings.allow_unconfined_reads):
                 self.pool.warm({name: reader.import_name for name, reader in extensions.readers_under(flags).items()})
+            if "BRAIN" in flags:
+                meaning.warm_up(self.home, settings)
             graph.preload()
         except BaseException as error:
             log.warning("planner: could not warm up: %s", error)

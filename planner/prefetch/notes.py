@@ -1,4 +1,4 @@
-"""Rules that read the operator's notes: by link, date, title or tag, or because they are asked for."""
+"""Rules that read the operator's notes: by link, date, title, tag or meaning, or because they are asked for."""
 
 import re
 from collections.abc import Iterable
@@ -10,9 +10,14 @@ from ..language.note_mentions import KINDS, MAX_MENTIONS, NoteMentions, has_vaul
 from ..language.note_names import LETTERS, TAG, name_key, tag_key
 from ..language.quoting import Span, overlap
 from ..language.step import Step
+from .meaning import CLOSEST_NOTE, MAX_QUESTION_CHARS, OWN_LIFE, scores
 
 MAX_NOTES = 6
 MAX_SUBJECT_CHARS = 600
+MAX_UNASKED_NOTES = 2
+# Less than a hit needs, since the search also counts the words that a note shares.
+MIN_CLOSENESS = 0.2
+MIN_OWN_LIFE, MIN_OWN_LIFE_IF_PERSONAL = 0.1, -0.3
 _WORD = re.compile(rf"#?{LETTERS}(?:[-./:'’_\u200c\u200d]{LETTERS})*")
 
 
@@ -25,6 +30,7 @@ class NoteRules:
             Rule("a-notes-title", "a note's title", self._titled),
             Rule("the-users-notes", "the user's notes", self._searched),
         )
+        self.unasked = Rule("close-to-a-note", "a note is close to the question in meaning", self._unasked)
 
     def _linked(self, step: Step, draft: Draft) -> None:
         for name in step.named("link"):
@@ -67,9 +73,33 @@ class NoteRules:
         words = [f"#{found['tag']}" for found in tagged]
         words += self._subject(step, [*asked[:MAX_NOTES], *_places(tagged, step)], draft)
         if words := words or self._subject_nearby(step, draft):
-            draft.add("search_notes", {"query": _joined(words)}, draft.after(step))
+            arguments: dict[str, Argument] = {"query": _joined(words), "question": self._sentence(step, words, draft)}
+            draft.add("search_notes", arguments, draft.after(step))
         elif has_vault(draft.workspace):
             draft.missing.append("what to look for in the notes")
+
+    def _sentence(self, step: Step, words: list[str], draft: Draft) -> str | None:
+        """The clause that the words come from, since a model makes more of a question than of its keywords."""
+        if not scores(draft.workspace.evidence, OWN_LIFE):
+            return None
+        position = next(number for number, other in enumerate(draft.steps) if other is step)
+        for other in (step, *draft.steps[position + 1 : position + 2], *draft.steps[:position][-1:]):
+            if words[-1] in other.text:
+                said = " ".join(other.blanked(name.span for name in other.named(*KINDS)).split()).strip(" ,;:")
+                # "What do my notes say about" is no part of what is sought.
+                is_about_the_notes = other.named("notes") and not other.spelled(other.span).count(":")
+                return None if is_about_the_notes else said.rpartition(": ")[2][:MAX_QUESTION_CHARS]
+        return None
+
+    def _unasked(self, whole: Step, draft: Draft) -> None:
+        """A question about the user's own life that nothing else answers, and to which a note is close."""
+        evidence = draft.workspace.evidence
+        if scores(evidence, CLOSEST_NOTE).get("", 0) < MIN_CLOSENESS or not _is_an_open_question(draft):
+            return
+        for question, own_life in scores(evidence, OWN_LIFE).items():
+            is_personal = any(self._mentions.find("personal", question))
+            if own_life > (MIN_OWN_LIFE_IF_PERSONAL if is_personal else MIN_OWN_LIFE):
+                draft.add("search_notes", {"question": question, "limit": MAX_UNASKED_NOTES})
 
     def _asked(self, text: str, step: Step, draft: Draft) -> list[Span]:
         """Where the step says "my notes". Without a vault, that may be a file, which comes first."""
@@ -132,6 +162,15 @@ class NoteRules:
         if len(word) == 2 and any(word[1] in language.sure_particles for language in self._mentions.languages):
             return [word, word[0]]
         return [re.sub("['’]s$", "", word)]
+
+
+def _is_an_open_question(draft: Draft) -> bool:
+    """It asks, changes nothing, keeps nothing off limits, and points to no other place for the answer."""
+    if draft.known or draft.names_a_file or any(task.effect != "think" for task in draft.tasks.values()):
+        return False
+    if any(step.mood == "forbidden" or step.has("except") or step.named("url", *KINDS) for step in draft.steps):
+        return False
+    return any(step.asks or step.text.endswith(("?", "？")) for step in draft.steps)
 
 
 def _stands_out(key: str, span: Span, step: Step) -> bool:

@@ -1,9 +1,9 @@
-"""Ranks skills against a request, by BM25 over their names and descriptions."""
+"""Ranks skills against a request, by BM25 over their names and descriptions, and by meaning where it is known."""
 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ NAME_WEIGHT = 2
 # One shared word, even the skill's name, is as a rule chance.
 MAX_WORD_SCORE, MIN_SCORE = 1.4, 1.6
 MIN_LEAD = 1.25
+# Below the first, meaning adds nothing. At the second it is enough without a shared word.
+CHANCE_CLOSENESS, ENOUGH_CLOSENESS = 0.3, 0.45
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.5
 _TERM = re.compile(r"[\u3400-\u9fff가-힣]+|[^\W_\u3400-\u9fff가-힣]{2,}")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|s)$")
@@ -28,12 +30,17 @@ class RankedSkill(NamedTuple):
     """About the number of words that the request shares with this skill and no other."""
 
 
-def rank_skills(text: str, skills: tuple[DescribedSkill, ...]) -> list[RankedSkill]:
-    """Best first, without those that share no word with the text."""
+def rank_skills(
+    text: str, skills: tuple[DescribedSkill, ...], closeness: Mapping[str, float] | None = None
+) -> list[RankedSkill]:
+    """Best first, without those that share nothing with the text. `closeness` is in meaning, by a skill's name."""
     postings, scores = _postings(skills), defaultdict[str, float](float)
     for term in list(dict.fromkeys(_terms(text)))[:MAX_QUERY_TERMS]:
         for name, weight in postings.get(term, ()):
             scores[name] += weight
+    for name, close in (closeness or {}).items():
+        if close > CHANCE_CLOSENESS:
+            scores[name] += MIN_SCORE * (close - CHANCE_CLOSENESS) / (ENOUGH_CLOSENESS - CHANCE_CLOSENESS)
     return [RankedSkill(*scored) for scored in sorted(scores.items(), key=lambda scored: (-scored[1], scored[0]))]
 
 

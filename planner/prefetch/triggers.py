@@ -7,6 +7,7 @@ from .slots import key_of, runs
 from .wording import SLOT, Wording, similarity
 
 NEARLY_THE_SAME = 0.85
+SAME_MEANING = 0.8
 # Below this, the examples had little in common but their keywords, so any order about those will do.
 TOPIC = 0.3
 
@@ -17,8 +18,23 @@ class Trigger(NamedTuple):
     examples: tuple[Wording, ...]
     threshold: float
     """The similarity that a request with the keywords needs to one of the examples."""
+    closeness: tuple[float, ...] = ()
+    """Of the request to each example, in meaning, where a model has said."""
 
     def fits(self, wording: Wording) -> bool:
+        return self._fits_by_words(wording) or self._fits_by_meaning(wording)
+
+    def _fits_by_meaning(self, wording: Wording) -> bool:
+        """A model hardly tells the weekly report from the monthly, or 12 from 13, so there the words decide."""
+        has_some_keywords = 0 < len(self.keywords.intersection(wording.words)) < len(self.keywords)
+        if has_some_keywords or SLOT in self.keywords:
+            return False
+        close = (
+            example for example, score in zip(self.examples, self.closeness, strict=False) if score >= SAME_MEANING
+        )
+        return any(_agrees(wording, example) and _numbers(wording) == _numbers(example) for example in close)
+
+    def _fits_by_words(self, wording: Wording) -> bool:
         if not self.keywords.issubset(wording.words):
             others = (example for example in self.examples if not self.keywords.issubset(example.words))
             return any(_agrees(wording, other) and similarity(wording, other) >= NEARLY_THE_SAME for other in others)
@@ -42,6 +58,10 @@ class Trigger(NamedTuple):
 
     def _unknown(self, wording: Wording) -> list[int]:
         return [place for place, word in enumerate(wording.words) if all(word not in e.words for e in self.examples)]
+
+
+def _numbers(wording: Wording) -> set[str]:
+    return {word for word in wording.words if word[0].isdigit()}
 
 
 def _agrees(wording: Wording, example: Wording, any_order: bool = False) -> bool:

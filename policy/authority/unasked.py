@@ -24,6 +24,7 @@ UNASKED_READS = (
     *(f"{capability}:{rule}" for capability in _CAPABILITIES for rule in RULES),
     *(f"{capability}:{TROUBLE}" for capability in ("read_log", "hermes_log")),
     "git_state:before-a-commit",
+    "search_notes:close-to-a-note",
     RANKED_SKILL,
 )
 

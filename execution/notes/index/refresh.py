@@ -132,7 +132,9 @@ def _start_embedding(vault: Vault, must_confine: bool, lifeline: int | None, wai
     return _start(_EMBEDDING, vault, must_confine, lifeline, wait=wait)
 
 
-def _start(function: str, vault: Vault, must_confine: bool, lifeline: int | None, **more: object) -> subprocess.Popen[bytes]:
+def _start(
+    function: str, vault: Vault, must_confine: bool, lifeline: int | None, **more: object
+) -> subprocess.Popen[bytes]:
     make_private(Path(vault.index_folder))
     setup = {"vault": vars(vault), "must_confine": must_confine, "lifeline": lifeline, **more}
     return subprocess.Popen(

@@ -91,7 +91,7 @@ class Embedder:
         return None
 
     def _ask(self, vault: Vault, must_confine: bool, function: str, **arguments: Any) -> Any:
-        tasks = [(function, arguments, {}, False)]
+        tasks: list[object] = [(function, arguments, {}, False)]
         wave = {"scope": vars(Scope()), "cwd": "/", "session": "", "max_chars": 0, "tasks": tasks}
         with self._in_use:
             if (model := stamp_of(f"{model_folder(vault)}/{MANIFEST}")) != self._model:

@@ -38,11 +38,13 @@ def write_graph(weights: Path, config: Mapping[str, Any], target: Path) -> None:
 
 def write_pieces(tokenizer: Mapping[str, Any], target: Path) -> list[int]:
     """Returns the tokens around a text. Before version 1, `tokenizers` needs five times the memory for them."""
-    model: Any = sentencepiece_model_pb2.ModelProto()
+    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
     kinds, special = model.SentencePiece, {token["id"] for token in tokenizer["added_tokens"]}
     for number, (piece, score) in enumerate(tokenizer["model"]["vocab"]):
         kind = kinds.CONTROL if number in special else kinds.NORMAL
-        model.pieces.add(piece=piece, score=score, type=kinds.UNKNOWN if number == tokenizer["model"]["unk_id"] else kind)
+        model.pieces.add(
+            piece=piece, score=score, type=kinds.UNKNOWN if number == tokenizer["model"]["unk_id"] else kind
+        )
     normalizer = tokenizer["normalizer"] or {}
     for step in normalizer.get("normalizers", [normalizer]):
         if step.get("type") == "Precompiled":

@@ -1,6 +1,5 @@
 """The process that fetches a model and puts it into the worker's form. Nothing else uses the network for one."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Callable
@@ -13,9 +12,7 @@ from . import convert
 from .files import GRAPH, PIECES, TOKENIZER, Manifest
 
 # The smallest first, since the worker's memory is limited.
-_GRAPHS = [
-    f"{folder}{name}.onnx" for name in ("model_quantized", "model_int8", "model") for folder in ("onnx/", "")
-]
+_GRAPHS = [f"{folder}{name}.onnx" for name in ("model_quantized", "model_int8", "model") for folder in ("onnx/", "")]
 _WEIGHTS, _CONFIG, _POOLING = "model.safetensors", "config.json", "1_Pooling/config.json"
 
 
@@ -53,7 +50,7 @@ def _prepare(name: str, is_folder: bool, draft: Path) -> None:
     else:
         shutil.copyfile(fetch(TOKENIZER), draft / TOKENIZER)
     pooling = json.loads(fetch(_POOLING).read_bytes()) if _POOLING in offered else {}
-    Manifest(name, _digest(draft), bool(pooling.get("pooling_mode_cls_token")), edges).save(str(draft))
+    Manifest(name, "", bool(pooling.get("pooling_mode_cls_token")), edges).save(str(draft))
 
 
 def _files_of(name: str, is_folder: bool) -> tuple[set[str], Callable[[str], Path]]:
@@ -62,11 +59,3 @@ def _files_of(name: str, is_folder: bool) -> tuple[set[str], Callable[[str], Pat
         wanted = (*_GRAPHS, _WEIGHTS, _CONFIG, _POOLING, TOKENIZER)
         return {file for file in wanted if Path(name, file).is_file()}, Path(name).joinpath
     return set(huggingface_hub.list_repo_files(name)), lambda file: Path(huggingface_hub.hf_hub_download(name, file))
-
-
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]

@@ -57,7 +57,7 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, wai
         result = _update_or_rebuild(notes, encoder)
     except Exception as error:  # The runtime's errors have no common class.
         cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        problem = f"the notes could not be embedded: {cause}; check the disk, or run `brain index --semantic` again"
+        problem = f"the notes could not be embedded: {cause}; check the disk, and run `brain index --semantic` again"
         replace_record(f"{folder}/{LAST_RUN}", vars(LastEmbedding("", time.time(), error=problem)))
         say(error=problem)
         return

@@ -1,5 +1,6 @@
 """Switches the search by meaning on and off. Only `brain index` calls it."""
 
+import hashlib
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from ....planner.errors import PlannerError
 from ...sandbox.process import bare_command, bare_environment
 from ...storage.home import make_private
 from ..vault import Vault
-from .files import INSTALL, Manifest, missing_packages, model_folder, vectors_folder
+from .files import INSTALL, MANIFEST, Manifest, missing_packages, model_folder, vectors_folder
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -36,10 +37,12 @@ def prepare(vault: Vault, name: str) -> None:
         try:
             make_private(Path(draft))
             # The hub's client needs the operator's proxy, mirror and cache.
-            _run("download", {"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}, name=name, is_folder=is_folder, draft=draft)
+            _run(
+                "download", {"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}, name=name, is_folder=is_folder, draft=draft
+            )
             measured, manifest = _run("calibration", bare_environment(), draft=draft), Manifest.load(draft)
             assert manifest
-            replace(manifest, **measured).save(draft)
+            replace(manifest, digest=_digest(draft), **measured).save(draft)
             make_private(Path(vectors_folder(vault)))
             shutil.rmtree(model_folder(vault), ignore_errors=True)
             os.rename(draft, model_folder(vault))
@@ -47,9 +50,22 @@ def prepare(vault: Vault, name: str) -> None:
             shutil.rmtree(draft, ignore_errors=True)
 
 
+def is_sound(vault: Vault, model: Manifest) -> bool:
+    """Whether the model's files are as they were prepared, and what runs them is installed."""
+    return not missing_packages() and _digest(model_folder(vault)) == model.digest
+
+
 def remove(vault: Vault) -> None:
     for folder in filter(os.path.isdir, (model_folder(vault), vectors_folder(vault))):
         shutil.rmtree(folder)
+
+
+def _digest(folder: str) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(set(os.listdir(folder)) - {MANIFEST}):
+        with open(f"{folder}/{name}", "rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
 
 
 def _run(module: str, environment: dict[str, str], **arguments: Any) -> dict[str, Any]:

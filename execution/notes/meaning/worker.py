@@ -14,7 +14,7 @@ from .files import VECTORS, VECTORS_VERSION, stamp_of
 
 import numpy as np  # isort: skip  (after `encoder`, which keeps it to one thread)
 
-MAX_VECTOR_BYTES = 100 << 20
+MAX_VECTOR_BYTES = 64 << 20
 """Past this, the oldest notes are found by their words alone."""
 MAX_NEAR = 120
 MAX_KEPT_TEXTS = 8_000

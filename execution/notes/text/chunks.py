@@ -1,7 +1,7 @@
 """Cuts a note into the short texts that are embedded. They come from its passages, so they hold nothing withheld."""
 
-import hashlib
 import re
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -24,7 +24,8 @@ class Chunk(NamedTuple):
 
     @property
     def digest(self) -> int:
-        return int.from_bytes(hashlib.blake2b(self.text.encode(errors="replace"), digest_size=7).digest())
+        """Tells a note's chunks apart, and whether one has changed."""
+        return zlib.crc32(self.text.encode(errors="replace"))
 
 
 def embedded_part(path: str, text: str) -> Note:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ....execution.notes.index.refresh import embed_now, index_now, vectors_are_due
 from ....execution.notes.location import locate
-from ....execution.notes.meaning.files import LastEmbedding, Manifest, model_folder
+from ....execution.notes.meaning.files import Manifest, model_folder
 from ....execution.notes.vault import Vault
 from ....planner.errors import PlannerError
 from ....policy.settings.config import Settings
@@ -46,10 +46,10 @@ def _switch(vault: Vault, is_on: bool, name: str | None) -> None:
     """A model that is there and works is kept, unless another is named."""
     from ....execution.notes.meaning import preparing
 
-    model, last = Manifest.load(model_folder(vault)), LastEmbedding.load(vault)
+    model = Manifest.load(model_folder(vault))
     if not is_on:
         preparing.remove(vault)
-    elif name is not None or not model or (last and last.error):
+    elif name is not None or not model or not preparing.is_sound(vault, model):
         name = name if name is not None else model.name if model else preparing.DEFAULT_MODEL
         size = ", a download of 480 MB the first time" * (name == preparing.DEFAULT_MODEL)
         print(one_line(f"Preparing {name}{size}"), file=sys.stderr)
