@@ -26,6 +26,7 @@ def render_page(report: Report, printable: Callable[[str], str], call_text: Call
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     templates.filters["code"] = lambda text: _with_code(printable(text))
+    templates.tests["idle"] = wording.is_idle
     templates.globals["label"] = label
     templates.globals["openings"] = openings
     page = templates.get_template("page.html")
