@@ -1,10 +1,9 @@
 """How long `report` and the other commands on the record take with 100,000 receipts, from the start of the process.
 
 The receipts are generated: the real layer plans and reads for a scripted agent, and those turns are then stored many
-times over. `python -m benchmarks.report --page FILE` draws a smaller such record instead.
+times over.
 """
 
-import argparse
 import json
 import random
 import tempfile
@@ -118,12 +117,4 @@ def _errand(chance: random.Random) -> tuple[str, Calls, Calls]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--page", metavar="FILE")
-    if page := parser.parse_args().page:
-        with tempfile.TemporaryDirectory() as scratch:
-            run_command(generate(Path(scratch), DISTINCT_TURNS), "report", "--html", page)
-        label = "<h1>Planner report <span class=tag>drawn from generated receipts, not from real use</span>"
-        Path(page).write_text(Path(page).read_text("utf-8").replace("<h1>Planner report", label), "utf-8")
-    else:
-        print(json.dumps(measure(), indent=2))
+    print(json.dumps(measure(), indent=2))

@@ -1,4 +1,4 @@
-"""What a file in `languages/` holds. `docs/planner.md` explains each key."""
+"""What a file in `languages/` holds. `docs/planner.md` has an example."""
 
 from typing import Literal
 
@@ -64,12 +64,18 @@ class HabitWords(Record):
 class Language(Record):
     version: Literal[1]
     verb_position: Literal["first", "last", "any"]
-    """Where in its clause a verb stands when it gives an order."""
+    """Where in its clause a verb stands when it gives an order; `any` if its form alone tells."""
     verbs: dict[Verb, TermList]
+    """A verb may be in several lists. One that is also `passive` gives an order only after a `must` word."""
     endings: dict[Grammar, TermList] = Field(default_factory=dict)
-    """What may follow a verb. Where verbs come last, only a verb with an ending gives an order."""
+    """What may follow a verb. Where verbs come last, only a verb with an ending gives an order.
+
+    `lead` makes it an order; `then`, `before`, `not` and `how` say more; `describes` makes it none.
+    """
     words: dict[Grammar | Topic | Filter, TermList] = Field(default_factory=dict)
+    """A `neutral` phrase keeps its words from meaning anything else."""
     measures: dict[Measure, dict[int, TermList]] = Field(default_factory=dict)
+    """For each kind, from an amount to its words."""
     kinds: dict[str, TermList] = Field(default_factory=dict)
     """From extensions, separated by spaces, to the words for such files."""
     aliases: dict[str, TermList] = Field(default_factory=dict)
