@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ...execution.hermes.cron import SkillText, blocks_a_run, find_skill, is_dangerous
+from ...execution.hermes.cron import CONTEXT_FILES, SkillText, blocks_a_run, find_skill, is_dangerous
 from ...execution.jobs.job import ModelJob
 from ...execution.jobs.pre_run import CONTROL_EVERY
 from ...execution.jobs.records import ChangedJob, JobChange, OpeningCall, file_stamp, short_hash
@@ -135,7 +135,8 @@ class JobStudy:
         given = {
             self._file(item.path) for run in self._recent for item in run.briefed if item.capability == "read_file"
         }
-        return sorted({*given, *(skill.file for skill in skills)})
+        rules = [os.path.join(self._job.workdir, name) for name in CONTEXT_FILES if self._job.workdir]
+        return sorted({*given, *rules, *(skill.file for skill in skills)})
 
     def _counts(self, watched: list[str]) -> Callable[[PastRun], bool]:
         edited = max((os.stat(path).st_mtime for path in watched if os.path.exists(path)), default=0)

@@ -14,6 +14,8 @@ from .internals import internal
 
 SILENT = "[SILENT]"
 DO_NOT_WAKE = '{"wakeAgent": false}'
+CONTEXT_FILES = (".hermes.md", "HERMES.md", "AGENTS.md", "agents.md", "CLAUDE.md", "claude.md", ".cursorrules")
+"""Hermes puts these into the system prompt of a job that has a directory."""
 _SESSION = re.compile(r"cron_(.+)_\d{8}_\d{6}")
 _HINT_END = "say [SILENT] and nothing more.]\n\n"
 _SCRIPT = re.compile(r"## Script (Output|Error)\n[^\n]*\n\n```\n(.*)\n```\n\n", re.DOTALL)

@@ -45,8 +45,8 @@ def output_of(tool: str, result: str) -> Output:
         return Output(result, ok=False)
     if tool == "terminal":
         text = str(fields.get("output") or "(no output)")
-        # Hermes explains the statuses that are no failure, such as grep's for no match.
-        ok = not error and (status == 0 or (status == 1 and "exit_code_meaning" in fields))
+        # Hermes explains grep's status for no match, but also that of a failed `git pull`, as "often normal".
+        ok = not error and (status == 0 or (status == 1 and "not an error" in str(fields.get("exit_code_meaning"))))
         notes = [f"[exit code {status}]"] * (status != 0) + [f"[error: {error}]"] * bool(error)
         return Output("\n".join([text, *notes]), ok, "[OUTPUT TRUNCATED" not in text)
     if error or fields.get("success") is False:

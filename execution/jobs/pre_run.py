@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 from ...policy.settings.flags import Flags
 from ..authority.state import is_paused
-from ..hermes.cron import DO_NOT_WAKE, blocks_a_run
+from ..hermes.cron import DO_NOT_WAKE, blocks_a_run, read_jobs
 from ..hermes.own_words import REFERENCE_MARK
 from ..hermes.tool_calls import ToolResult
 from ..receipts.entry import ReceiptEntry, new_receipt_id
 from ..receipts.store import ReceiptStore
 from ..storage.home import data_folder
-from .job import ModelJob, model_jobs, why_lapsed
+from .job import ModelJob, model_jobs, script_name, why_lapsed
 from .outputs import Closing, Output, combined, digest_of, output_of
 from .records import ChangedJob, JobChange, LastOpening, OpeningCall, SavedResult, file_stamp
 from .store import JobStore
@@ -93,6 +93,10 @@ class PreRun:
             return "none is in force"
         if why := why_lapsed(changed, job):
             return f"the change has lapsed: {why}"
+        # A script is not told which job started it.
+        users = [other.id for other in read_jobs(self.home) if Path(other.script).name == script_name(self.job_id)]
+        if copies := [id for id in users if id != self.job_id]:
+            return f"job {copies[0]} names the script that was made for job {self.job_id}"
         if is_paused(data_folder(self.home)):
             return "the planner is paused"
         opening = changed.the("opening")

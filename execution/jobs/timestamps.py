@@ -29,11 +29,30 @@ _TIMESTAMP = re.compile(
 _DAYS = re.compile(
     r"""\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun|week|work|holi|birth)days?|weekends?
     |(?:business|office|working)\ hours|of\ (?:the|each|every)\ (?:month|week|quarter|year)|once\ (?:a|per|every)\ \w+
+    |(?:mon|tue|wed|thu|fri|sat|sun)\ ?(?:[-–/,&]|to|and)\ ?(?:mon|tue|wed|thu|fri|sat|sun)\b
+    |(?:on|by|after|before|until|from)\ the\ \d\d?(?:st|nd|rd|th)|(?:month|quarter|year)[-\ ]end
+    |\d\d?-?(?:го|е)\ числ|раз\ в\ (?:день|сутки|неделю|месяц|квартал|год)
     |понедельник|вторник|сред[ауыеа]м?\b|четверг|пятниц|суббот|воскресень|выходн|будн|числ[оа]\ (?:каждого\ )?месяца)
     |星期|周[一二三四五六日末]|工作日|月[初底末]|요일|주말|평일|월[초말]""",
     re.VERBOSE | re.IGNORECASE,
 )
 _HOURS = re.compile(r"\b\d\d? ?(?:[ap]m|o'clock)\b|\b(?:at night|midnight|noon|ночью)\b|\d ?[点點]|\d ?시(?!간)", re.I)
+_MONTH_NAME = r"""\b(?:january|february|march|april|(?:in|of|from|until|by)\ may|june|july|august|september|october
+    |november|december|(?:январ|феврал|апрел|июн|июл|сентябр|октябр|ноябр|декабр)[ьяе]
+    |(?:март|август)[ае]?|ма[йяе])\b"""
+# Too common in a skill's prose to count there.
+_PERIODS = re.compile(
+    rf"""{_MONTH_NAME}|\b(?:(?:week|month|quarter|year)ly|overdue|due\b(?!\ to)|deadline|upcoming|tomorrow
+    |(?:every|each)\ (?:week|month|quarter|year)|in\ the\ (?:morning|evening)
+    |еже(?:недел|месяч|год)|просроч|дедлайн|завтра|по\ (?:утрам|вечерам))|每[周月年]|到期|逾期|明天|매[주월달년]|마감|내일""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Dates that are too partial to be compared with the clock. "3/4" alone is more often a count.
+_PARTIAL_DATE = re.compile(
+    rf"""{_MONTH_NAME}|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?<![\d.])20\d\d[-_/](?:W\d\d|0[1-9]|1[0-2])(?!\d)
+    |\b(?:due|deadline|until|exp|expir\w+|renew\w*|до|срок)\b[^\d\n]{{0,12}}\d\d?[-/.]\d\d?(?!\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class Period(NamedTuple):
@@ -53,7 +72,7 @@ def names_days(instructions: str) -> bool:
 
 def depends_on_calendar(prompt: str) -> bool:
     """Whether the same findings might call for another answer on another day, or at another hour."""
-    return names_days(prompt) or has_timestamp(prompt) or _HOURS.search(prompt) is not None
+    return any(pattern.search(prompt) for pattern in (_DAYS, _TIMESTAMP, _HOURS, _PERIODS))
 
 
 def without_present(text: str, made: Period) -> str | None:
@@ -64,7 +83,8 @@ def without_present(text: str, made: Period) -> str | None:
             return None
         parts.append(text[position : found.start()])
         position = found.end()
-    return "\0".join([*parts, text[position:]])
+    rest = "\0".join([*parts, text[position:]])
+    return None if _PARTIAL_DATE.search(rest) else rest
 
 
 def _is_present(found: re.Match[str], made: Period) -> bool:

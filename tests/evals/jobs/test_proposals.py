@@ -125,3 +125,12 @@ def test_a_job_whose_own_script_says_it_all_needs_no_opening_to_be_quiet(past):
     past.add(before=SCRIPT.format("all well"), times=10).add(before=SCRIPT.format("down"), answer=ALERT)
     (quiet,) = proposed(past).values()
     assert (quiet.change.kind, quiet.needs, len(quiet.change.outputs)) == ("quiet", None, 1)
+
+
+def test_the_instructions_in_a_jobs_directory_are_watched_like_a_skill(past):
+    past.edit(workdir=str(past.workspace))
+    rules = past.workspace / "AGENTS.md"
+    assert str(rules) in proposed(past.add(CHECK, times=12))["quiet"].change.watched
+    rules.write_text("Tell me even when all is well.")
+    os.utime(rules, (0, time.time() + 9))
+    assert set(proposed(past)) == {"opening"}

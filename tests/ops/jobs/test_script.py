@@ -130,3 +130,18 @@ def test_the_jobs_own_script_runs_first_and_keeps_its_say(past):
     assert own("true").run() == ""
     assert own(f"echo '{DO_NOT_WAKE}'").run() == f"{DO_NOT_WAKE}\n"
     assert own("echo half; exit 3").run(status=3) == "half\n"
+
+
+def test_a_failure_that_hermes_calls_often_normal_ends_the_opening_too(past):
+    subprocess.run(["git", "init", "-q", past.workspace], check=True)
+    calls = [command("grep -c ERROR state"), command("git pull"), command("touch deployed")]
+    printed = past.add(*calls, times=5).accept_all().run()
+    assert "$ git pull" in printed and "That call failed" in printed
+    assert not (past.workspace / "deployed").exists()
+
+
+def test_a_copy_of_the_job_is_not_skipped_on_the_originals_findings(quiet):
+    copy = quiet.job | {"id": "def456", "prompt": "Watch the gadgets."}
+    write(quiet.home, {"cron/jobs.json": json.dumps({"jobs": [quiet.job, copy]})})
+    printed = quiet.run()
+    assert "def456" in printed and "as usual" in printed and "cat state" not in printed
