@@ -31,7 +31,8 @@ class Replacements:
                 if working.ok and (pair := _difference(failed, working)):
                     self._sessions[pair][turn.session] = None
                     # A program's bare name, as in "did you mean python3?", is no text.
-                    if not _PROGRAM.fullmatch(pair[1]) and working.came_from_a_result(pair[1]):
+                    quoted = zip((failed, working), pair, strict=True)
+                    if any(not _PROGRAM.fullmatch(text) and call.came_from_a_result(text) for call, text in quoted):
                         self._copied.add(pair)
                     break
 
@@ -56,6 +57,9 @@ def _difference(failed: MadeCall, working: MadeCall) -> tuple[str, str] | None:
     # What merely looks into a failure, such as `which python`, does not replace it.
     is_a_look = conduct(" ".join(good)).effect == "read" or good[0] in ("command", "type")
     if bad == good or (is_a_look and not (has_same_arguments or is_same_program)) or _mends(bad, good):
+        return None
+    # A look that fails has found something, such as a stopped service, and what follows is the remedy.
+    if conduct(" ".join(bad)).effect == "read" and not (is_a_look or has_same_arguments):
         return None
     while min(len(bad), len(good)) > 1 and bad[-1] == good[-1] and not _is_needed(bad, good):
         bad, good = bad[:-1], good[:-1]
