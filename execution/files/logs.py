@@ -33,11 +33,16 @@ _CONTINUES = re.compile(
     r"[ \t]|Traceback \(|Caused by|During handling|The above exception|[\w.]+(?:Error|Exception)\b|$"
 )
 # Found with `bytes.rfind`, which is many times faster than a pattern. `_ERROR` then judges the line.
-_ERROR_MARKS = (b"error", b"exception", b"traceback", b"fatal", b"crit", b"panic", b"fail", b"killed", b"segfault")
+_ERROR_MARKS = (
+    b"err", b"exception", b"traceback", b"fatal", b"crit", b"panic", b"fail", b"killed", b"segfault", b"emerg",
+    b"severe", b"out of memory", b'" 50', *map(str.encode, ("шибка", "ШИБКА", "错误", "오류")),
+)  # fmt: skip
 _ERROR = re.compile(
     r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])
         (?i:error|fatal|crit|critical|panic|failed|failure|killed|segfault|traceback|exception)
-        (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [a-z](?:Error|Exception)\b""",
+        (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [a-z](?:Error|Exception)\b
+      | (?<![\w/])(?:ERR(?:OR?)?|FATAL|CRIT(?:ICAL)?|SEVERE|EMERG(?:ENCY)?)(?![\w/=]|\.\w)
+      | \[(?:err|emerg)\] | level=err\b | HTTP/[\d.]+"[ ]50\d\b | (?i:out[ ]of[ ]memory|\bошибка\b) | 错误 | 오류""",
     re.VERBOSE,
 )
 _UNREADABLE = re.compile("[\0\udc80-\udcff]")
@@ -71,7 +76,7 @@ def log_end(path: str, access: Access, lines: int | None, errors: bool, shown: S
     notes = [_span(end, reached, status.st_size)] if reached or excerpt.gaps else []
     if reached:
         where = f"the last {size(status.st_size - searched_from)}" if searched_from else "the whole log"
-        notes.append(f"{'newest errors' if found else 'no earlier error'} in {where}")
+        notes.append(f"{'newest errors' if found else 'no earlier line that names an error'} in {where}")
     texts = ["[Earlier errors]", *found, "[The end of the log]", *end] if found else end
     return Finding(tuple(Passage(text, path) for text in texts), "; ".join([*notes, *excerpt.gaps]), indivisible=True)
 

@@ -41,7 +41,7 @@ def test_the_end_of_a_huge_log_reads_one_block_and_says_how_far_it_looked(worksp
     monkeypatch.setattr(os, "pread", lambda file, size, at: sizes.append(size) or read(file, size, at))
     found = logs.log_end(str(workspace / "a.log"), Access(Scope(), "/", "", (), time.monotonic() + 60), None, False)
     assert sizes == [logs.BLOCK_BYTES]
-    assert "of 5.0 GiB" in found.note and found.note.endswith("no earlier error in the last 128 KiB")
+    assert "of 5.0 GiB" in found.note and found.note.endswith("names an error in the last 128 KiB")
 
 
 def test_a_log_that_is_rotated_meanwhile(workspace, monkeypatch):
@@ -73,3 +73,17 @@ def test_a_line_is_given_as_it_stands_or_left_out_with_a_word(workspace):
     briefing = asked(workspace, "tail a.log")["briefing"]
     assert f"kept one\n{'long ' * 80} [cut]\nkept two\n```" in briefing and "hunter2" not in briefing
     assert all(gap in briefing for gap in ("not UTF-8", "long entries are cut", "left out: 1 that"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *["production.ERROR: no database", "-worker-CRITICAL-no database", "worker 0 ERROR no database"],
+        *["[emerg] 1#1: bind()", "[ERR] no database", "ERRO[0001] no database", "npm ERR! code 1", "SEVERE: gone"],
+        *["level=err no database", "Out of memory", '"GET / HTTP/1.1" 502 157', "ОШИБКА: нет базы", "错误 无法连接"],
+    ],
+)
+def test_errors_are_found_as_common_programs_write_them(workspace, line):
+    noise = '2026-03-02 08:00:00 INFO "GET /ERROR.html HTTP/1.1" 200 502, stderr quiet, 0 FAILED\n'
+    found = end_of(workspace, f"2026-03-02 07:59:59 {line}\n{noise}{log_lines(200)}")
+    assert found.text.startswith(f"[Earlier errors]\n2026-03-02 07:59:59 {line}\n[The end")
