@@ -1,16 +1,17 @@
 """Turns what has happened into events: files that have changed and settled, and a webhook's delivery."""
 
 import json
-import os
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from ...execution.hermes.own_words import REFERENCE_MARK
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import OrderEvent
+from ...execution.write.undo.journal import Journal
 from ...policy.authority.scope import shown
-from .files import FoundFile, folder_of, has_settled, matching
+from .files import FoundFile, file_system_of, has_settled, matching
 from .own_writes import author_of
 from .store import SeenFile, StoredEvent, Trigger, TriggerStore
 
@@ -32,7 +33,8 @@ def changes_of(store: TriggerStore, trigger: Trigger) -> Changes:
     seen, found = store.seen(trigger.id), matching(trigger.on)
     changed = {path: file for path, file in found.items() if path not in seen or seen[path].stamp != file.stamp}
     # A folder that is not mounted just now has not lost its files.
-    gone = [path for path in seen if path not in found] if os.path.isdir(folder_of(trigger.on)) else []
+    here = file_system_of(trigger.on)
+    gone = [path for path, file in seen.items() if path not in found and file.inode.partition(":")[0] == here]
     return Changes(changed, gone, seen)
 
 
@@ -46,7 +48,8 @@ def collect(store: TriggerStore, queue: WriteQueue, trigger: Trigger, now: float
     if any(action.state == "running" for action in actions):
         return True
     inodes = {file.inode for path, file in seen.items() if path in changed or path in gone}
-    authors = {path: author_of(path, file, actions, inodes) for path, file in changed.items()}
+    entry_of = cache(Journal(queue.folder).read)
+    authors = {path: author_of(path, file, actions, inodes, entry_of) for path, file in changed.items()}
     noted = {
         path: changed[path].seen._replace(is_kept_back=author == "unknown")
         for path, author in authors.items()

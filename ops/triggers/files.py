@@ -21,6 +21,7 @@ _UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", 
 class FoundFile(NamedTuple):
     stamp: str
     inode: str
+    """With its file system, as `device:number`."""
     modified: float
     touched: float
     """When it was last written, moved or renamed. No program can set this back."""
@@ -47,8 +48,15 @@ def matching(pattern: str) -> dict[str, FoundFile]:
             status = os.stat(path)
             if stat.S_ISREG(status.st_mode) and (pattern.endswith(_UNFINISHED) or not path.endswith(_UNFINISHED)):
                 stamp = f"{status.st_size}:{status.st_mtime_ns}"
-                found[path] = FoundFile(stamp, str(status.st_ino), status.st_mtime, status.st_ctime)
+                found[path] = FoundFile(stamp, f"{status.st_dev}:{status.st_ino}", status.st_mtime, status.st_ctime)
     return found
+
+
+def file_system_of(pattern: str) -> str | None:
+    """That which its folder is on just now, if the folder can be listed."""
+    with suppress(OSError), os.scandir(folder := folder_of(pattern)):
+        return str(os.stat(folder).st_dev)
+    return None
 
 
 def has_settled(path: str, found: FoundFile, now: float) -> bool:

@@ -1,10 +1,12 @@
 """Tells the changes that a trigger's own orders made from those that came from outside."""
 
 import os
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Callable, Collection, Iterable
 from typing import Literal
 
 from ...execution.write.records import Action
+from ...execution.write.undo.journal import JournalEntry
 from .files import FoundFile
 
 Author = Literal["order", "outside", "unknown"]
@@ -12,8 +14,14 @@ Author = Literal["order", "outside", "unknown"]
 _SLACK_S = 0.05
 
 
-def author_of(path: str, found: FoundFile, actions: Iterable[Action], known_inodes: Collection[str]) -> Author:
-    """Every write of an order passes the gate, so its actions say when it wrote, and for an edit also where."""
+def author_of(
+    path: str,
+    found: FoundFile,
+    actions: Iterable[Action],
+    known_inodes: Collection[str],
+    entry_of: Callable[[str], JournalEntry | None],
+) -> Author:
+    """An order's actions say when it wrote and, for an edit or a confined command, also where."""
     author: Author = "outside"
     for action in actions:
         began = (action.decided or action.created) - _SLACK_S
@@ -22,8 +30,16 @@ def author_of(path: str, found: FoundFile, actions: Iterable[Action], known_inod
         if action.preview.targets and action.call.tool != "terminal":
             if os.path.realpath(path) in [target.real for target in action.preview.targets]:
                 return "order"
-        elif found.inode in known_inodes or os.path.basename(path) in str(action.call.arguments):
+        elif action.is_covered and (entry := entry_of(action.id)) and entry.after is not None:
+            if os.path.realpath(path) in entry.paths:
+                return "order"
+        elif found.inode in known_inodes or _names(action, os.path.basename(path)):
             return "order"
         elif found.modified >= began:  # An older one was moved here whole, as an upload is.
             author = "unknown"
     return author
+
+
+def _names(action: Action, name: str) -> bool:
+    whole = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])")
+    return any(whole.search(str(value)) for value in action.call.arguments.values())

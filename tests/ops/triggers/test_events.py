@@ -2,7 +2,9 @@
 
 import json
 import os
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ from hermes_planner.execution.hermes.cron import with_script_output
 from hermes_planner.execution.hermes.own_words import REFERENCE_MARK, own_words
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import Action, FileState, GatedCall, Order, Preview
+from hermes_planner.execution.write.undo.journal import Journal, JournalEntry
 from hermes_planner.ops.triggers import installing
 from hermes_planner.ops.triggers.events import collect, webhook_event
 from hermes_planner.ops.triggers.serving import MAX_ORDERS_AN_HOUR, hold_up
@@ -35,14 +38,16 @@ class Inbox:
             self.store.mark_done(stored.id)
         return [sorted(stored.event.files) for stored in self.last]
 
-    def act(self, tool, arguments, change, targets=()):
+    def act(self, tool, arguments, change, targets=(), confined_to=None):
         """As the newest order does, through the gate."""
         order = self.store.orders_of(self.trigger.id)[0]
         call = GatedCall(tool=tool, arguments=arguments, cwd="/", conversation=order, order=order)
         states = tuple(FileState(path=str(path), real=str(path), content="absent") for path in targets)
         action = Action.new(call, Preview(summary="", text="", risk="code", targets=states), 60, state="running")
-        self.queue.actions.add(action)
+        self.queue.actions.add(action.model_copy(update={"is_covered": confined_to is not None}))
         change()
+        if confined_to is not None:
+            Journal(self.queue.folder).write(JournalEntry(action.id, 0, {}, list(map(str, confined_to)), after={}))
         assert self.events() == []
         self.queue.actions.change(action.id, state="done")
 
@@ -126,3 +131,32 @@ def test_a_webhook_delivered_twice_is_one_event_and_orders_have_a_ceiling(home, 
 def test_a_trigger_that_could_never_work_is_refused(home, tmp_path, on, cause):
     with pytest.raises(PlannerError, match=cause):
         Inbox(home, tmp_path, on)
+
+
+def test_a_file_that_arrives_during_a_command_is_not_taken_for_its_work(inbox):
+    write(inbox.folder, {"scan-11.pdf": "1"})
+    assert inbox.events()
+
+    def upload():
+        write(inbox.folder, {"1.pdf": "2"})
+        os.utime(inbox.folder / "1.pdf", (0, 0))
+
+    inbox.act("terminal", {"command": "ocr inbox/scan-11.pdf"}, upload)
+    assert inbox.events() == [["inbox/1.pdf"]]
+    both = {"made.pdf": "3", "scanned.pdf": "4"}
+    inbox.act("terminal", {"command": "./ocr.sh"}, lambda: write(inbox.folder, both), (), [inbox.folder / "made.pdf"])
+    assert inbox.events() == [["inbox/scanned.pdf"]]
+
+
+def test_a_share_that_is_mounted_again_has_no_new_files(home, tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as share:
+        if os.stat(share).st_dev == tmp_path.stat().st_dev:
+            pytest.skip("it needs a second file system")
+        (point := tmp_path / "inbox").symlink_to(Path(share))
+        inbox = Inbox(home, tmp_path)
+        point.unlink()
+        point.mkdir()
+        assert inbox.events() == []
+        point.rmdir()
+        point.symlink_to(share)
+        assert inbox.events() == []
