@@ -1,5 +1,6 @@
 """Takes back what an action, an approved task or an order did to the files."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -9,12 +10,13 @@ from ...execution.receipts.entry import new_receipt_id
 from ...execution.write import locks
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import PERMISSION, QUESTION, Action, WorkspaceApproval
-from ...execution.write.undo.journal import Journal
+from ...execution.write.undo.journal import Journal, JournalEntry
 from ...execution.write.undo.restoring import Restoration, restorations, restore
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.writes import FILE_TOOLS
 
 _MAX_CITED = 200
+_NOT_BY_HAND = re.compile(r"/(?:\.git|node_modules|site-packages|__pycache__)/")
 
 
 class Undoable(NamedTuple):
@@ -76,6 +78,10 @@ def plan(queue: WriteQueue, undoable: Undoable) -> UndoPlan:
             )
             irreversible.append(Irreversible(action.id, action.preview.summary, unsure))
         if reason := _what_stays(action, is_saved=bool(step)):
+            if step and _of_unknown_author(action, step):
+                reason += (
+                    f"; a person's changes meanwhile look like its own, so copies go to {journal.aside(action.id)}"
+                )
             irreversible.append(Irreversible(action.id, action.preview.summary, reason))
     return UndoPlan(restorations(steps, journal.versions), irreversible)
 
@@ -103,6 +109,8 @@ def _restore(queue: WriteQueue, undoable: Undoable, files: Sequence[Restoration]
         if (step := journal.read(action.id)) and step.after is None:
             journal.set_aside(action.id, (step := journal.after_a_crash(step)).paths)
             journal.write(step)
+        elif step:
+            journal.set_aside(action.id, _of_unknown_author(action, step) & {file.path for file in files})
     record = UndoReceipt(
         actor=person,
         capability="undo",
@@ -117,6 +125,12 @@ def _restore(queue: WriteQueue, undoable: Undoable, files: Sequence[Restoration]
     with queue.receipts.around(record.opening(receipt)):
         restore(files, journal.versions)
     return receipt
+
+
+def _of_unknown_author(action: Action, step: JournalEntry) -> set[str]:
+    """Nothing tells what an unconfined command wrote from what a person saved while it ran."""
+    is_unconfined = action.call.tool not in FILE_TOOLS and not action.is_covered
+    return {path for path in step.after or () if is_unconfined and not _NOT_BY_HAND.search(path)}
 
 
 def _what_stays(action: Action, is_saved: bool) -> str | None:

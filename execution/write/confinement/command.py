@@ -44,6 +44,7 @@ class CommandLog(NamedTuple):
     withheld: list[str]
     """The files that it was not allowed to read."""
     touched: list[str]
+    """A folder that was moved, or moved to, is also there with a slash at its end."""
 
 
 class ConfinedCommand(NamedTuple):

@@ -138,7 +138,11 @@ class Supervisor:
             return self._change(path) if os.path.lexists(path) and not _has_entries(path) else _GO_ON
         if name.startswith("rename"):
             places = ((None, 0), (None, 1)) if name == "rename" else ((0, 1), (2, 3))
-            return max(self._change(call.entry(*place)) for place in places)
+            paths = [call.entry(*place) for place in places]
+            if (answer := max(map(self._change, paths))) == _GO_ON and any(map(os.path.isdir, paths)):
+                for path in paths:
+                    self.note(TOUCHED, f"{path}/")  # With all that is in it.
+            return answer
         if name in _ALTERS:
             return self._alter(call, *_ALTERS[name])
         if name in _SIGNALS:

@@ -154,7 +154,8 @@ def _its_own(changes: JournalEntry) -> JournalEntry:
     if not (changes.log and (log := read_log(Path(changes.log))).started):
         return changes
     touched = set(log.touched)
-    own = [path for path in changes.paths if path in touched or not touched.isdisjoint(map(str, Path(path).parents))]
+    moved = tuple(path for path in touched if path.endswith("/"))
+    own = [path for path in changes.paths if path in touched or path.startswith(moved)]
     return _only(changes, own)
 
 

@@ -59,13 +59,25 @@ def test_what_a_person_changed_is_never_overwritten(conversation, shown, snapsho
     assert kept == ["afterwards\n", "between two commands\nagent\n", "mine\n", "mine\n"]
 
 
-def test_a_change_that_a_person_makes_while_a_command_runs_is_theirs(conversation, planner):
+@pytest.mark.parametrize("command", ["touch made", 'touch "$TMPDIR/made"; tar -C "$TMPDIR" -c . | tar -x'])
+def test_a_change_that_a_person_makes_while_a_command_runs_is_theirs(conversation, planner, command):
     task = conversation.approve_task()
     with ExitStack() as stack:
-        run = conversation.admission(*shell("touch made")).admit(stack)
+        run = conversation.admission(*shell(command)).admit(stack)
         write(conversation.folder, {"cart.py": "mine\n"})
         run.finish(conversation.use_tool(run.arguments))
     assert [Path(file["path"]).name for file in planner("undo", task, "--json")["files"]] == ["first.txt", "made"]
+
+
+def test_what_changed_during_an_unconfined_command_is_kept_aside(conversation, planner, folder):
+    task = conversation.approve_task()
+    conversation.call(*shell("touch ../outside"), choice="once")
+    with ExitStack() as stack:
+        run = conversation.admission(*shell("touch ../outside")).admit(stack)
+        write(conversation.folder, {"cart.py": "mine\n", "node_modules/a/index.js": "installed"})
+        run.finish(conversation.use_tool(run.arguments))
+    assert "set-aside" in planner("undo", task, "--apply")
+    assert [path.read_text() for path in folder.glob("undo/set-aside/**/*") if path.is_file()] == ["mine\n"]
 
 
 def test_a_later_commit_keeps_all_of_gits_state_from_being_taken_back(conversation, planner):
