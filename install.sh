@@ -7,6 +7,12 @@ set -eu
 fail() { echo "install.sh: $*" >&2; exit 2; }
 here=$(cd "$(dirname "$0")" && pwd)
 source=${1:-$here}
+case $source in
+    git+*) ;;
+    # An installer would look a bare name up in its index, and install whatever has that name there.
+    *) [ -e "$source" ] || fail "there is no $source; give a checkout, a wheel or git+URL, or nothing for this checkout"
+       source=$(readlink -f -- "$source") ;;
+esac
 in_docker="docker compose -f $here/docker/compose.yaml up -d --build"
 
 launcher=$(command -v hermes) || fail "no \`hermes\` is on PATH; install Hermes first, or for its Docker image run: $in_docker"

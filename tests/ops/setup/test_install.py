@@ -1,0 +1,23 @@
+"""What install.sh hands to the installer. The benchmark `installs` runs the real ones."""
+
+import subprocess
+from pathlib import Path
+
+from support.files import write
+
+SCRIPT = Path(__file__).parents[3] / "install.sh"
+PYTHON = '#!/bin/sh\ncase "$*" in *sysconfig*) pwd ;; *" install "*) echo "$*" >> asked ;; esac\n'
+
+
+def test_a_source_is_never_taken_for_the_name_of_a_package(tmp_path):
+    write(tmp_path, {"bin/hermes": "#!/bin/sh\n", "bin/python": PYTHON, "clone/pyproject.toml": ""})
+    for program in (tmp_path / "bin").iterdir():
+        program.chmod(0o755)
+
+    def install(source):
+        environment = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "HOME": str(tmp_path)}
+        return subprocess.run(["sh", SCRIPT, source], cwd=tmp_path, env=environment, capture_output=True).returncode
+
+    assert install("clnoe") == install("--help") == 2 and not (tmp_path / "asked").exists()
+    assert install("clone") == 0
+    assert {line.split()[-1] for line in (tmp_path / "asked").read_text().splitlines()} == {str(tmp_path / "clone")}
