@@ -22,6 +22,9 @@ def next_step(report: Report, recent: Sequence[RecordedTurn], settings: Settings
 def _steps(report: Report, recent: Sequence[RecordedTurn], settings: Settings) -> Iterator[tuple[str, str]]:
     if report.problem:
         yield "doctor", "the layer cannot read its own authority"
+    does_harm = bool((each := report.savings.measured["model_calls"].per_turn) and each.high < 0)
+    if report.paused and does_harm:
+        yield "setup --undo", "the layer is paused, and briefed turns took more model calls than those held out"
     if report.paused:
         yield "resume", "the layer is paused"
     if not recent:
@@ -34,7 +37,7 @@ def _steps(report: Report, recent: Sequence[RecordedTurn], settings: Settings) -
             "setup --read",
             f"reads would have saved {count(avoidable, 'model call')}" if avoidable else "reads are off",
         )
-    if (each := report.savings.measured["model_calls"].per_turn) and each.high < 0:
+    if does_harm:
         yield "pause", "briefed turns take more model calls than those held out"
     unchanged = [job for job in report.jobs if job.runs >= MIN_RUNS and job.is_untouched and job.model_calls > job.runs]
     if unchanged:

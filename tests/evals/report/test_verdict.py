@@ -3,6 +3,8 @@
 import pytest
 
 from hermes_planner import Layer
+from hermes_planner.evals.report import savings
+from hermes_planner.evals.report.figures import HoldoutComparison, PerTurn
 from hermes_planner.execution.hermes.prices import prices_of
 from hermes_planner.execution.receipts.receipt import Prices
 from support.surfaces import QUESTION, READ
@@ -47,7 +49,7 @@ def test_with_no_price_it_says_tokens(agent, planner):
     assert saved.endswith("tokens") and "tokens" in cost and "$" not in saved + cost and step.startswith("Next:")
 
 
-def test_the_next_step_follows_the_state_of_the_layer(agent, planner):
+def test_the_next_step_follows_the_state_of_the_layer(agent, planner, monkeypatch):
     def step():
         return planner("report", "--json")["next_step"]["command"]
 
@@ -60,6 +62,12 @@ def test_the_next_step_follows_the_state_of_the_layer(agent, planner):
     assert step() == "hermes planner setup --platform telegram"
     planner("pause")
     assert step() == "hermes planner resume"
+    worse = PerTurn(briefed=3, holdout=2, saved=-1, low=-1.5, high=-0.5)
+    measured = HoldoutComparison(enough_data=True, briefed_turns=300, holdout_turns=30, per_turn=worse)
+    monkeypatch.setattr(savings, "_compare", lambda rows: measured)
+    assert step() == "hermes planner setup --undo"
+    planner("resume")
+    assert step() == "hermes planner pause"
 
 
 @pytest.mark.hermes
