@@ -44,7 +44,8 @@ _MONTH_NAME = r"""\b(?:january|february|march|april|(?:in|of|from|until|by)\ may
 _PERIODS = re.compile(
     rf"""{_MONTH_NAME}|\b(?:(?:week|month|quarter|year)ly|overdue|due\b(?!\ to)|deadline|upcoming|tomorrow
     |(?:every|each)\ (?:week|month|quarter|year)|in\ the\ (?:morning|evening)
-    |еже(?:недел|месяч|год)|просроч|дедлайн|завтра|по\ (?:утрам|вечерам))|每[周月年]|到期|逾期|明天|매[주월달년]|마감|내일""",
+    |еже(?:недел|месяч|год)|просроч|дедлайн|завтра|по\ (?:утрам|вечерам))
+    |每[周月年]|到期|逾期|明天|매[주월달년]|마감|내일""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Dates that are too partial to be compared with the clock. "3/4" alone is more often a count.
