@@ -12,7 +12,7 @@ from .text import markdown
 from .vault import Vault
 
 # A briefing stays in the conversation, so a note that matches much less than the best is left out.
-_NEARLY_AS_GOOD = 0.6
+_NEARLY_AS_GOOD, _NEARLY_AS_GOOD_UNASKED = 0.6, 0.85
 
 # Only the worker imports this module, and it can import nothing once it is confined.
 markdown.preload()
@@ -22,7 +22,7 @@ def search_notes(arguments: dict[str, Any], access: Access) -> Finding:
     hits = _ask("search", arguments, access)
     if not hits:
         raise Skip("nothing found")
-    enough = _NEARLY_AS_GOOD * max(map(_worth, hits))
+    enough = (_NEARLY_AS_GOOD if arguments["query"] else _NEARLY_AS_GOOD_UNASKED) * max(map(_worth, hits))
     kept = [hit for place, hit in enumerate(hits) if place == 0 or _worth(hit) >= enough]
     return Finding(tuple(_quoted(hit, access) for hit in kept), "best passages" + _unsearched(access))
 

@@ -16,7 +16,7 @@ MAX_NOTES = 6
 MAX_SUBJECT_CHARS = 600
 MAX_UNASKED_NOTES = 2
 # Less than a hit needs, since the search also counts the words that a note shares.
-MIN_CLOSENESS = 0.2
+MIN_CLOSENESS, VERY_CLOSE = 0.2, 0.55
 MIN_OWN_LIFE, MIN_OWN_LIFE_IF_PERSONAL = 0.1, -0.3
 _WORD = re.compile(rf"#?{LETTERS}(?:[-./:'’_\u200c\u200d]{LETTERS})*")
 
@@ -94,10 +94,11 @@ class NoteRules:
     def _unasked(self, whole: Step, draft: Draft) -> None:
         """A question about the user's own life that nothing else answers, and to which a note is close."""
         evidence = draft.workspace.evidence
-        if scores(evidence, CLOSEST_NOTE).get("", 0) < MIN_CLOSENESS or not _is_an_open_question(draft):
+        closeness = scores(evidence, CLOSEST_NOTE).get("", 0)
+        if closeness < MIN_CLOSENESS or not _is_an_open_question(draft):
             return
         for question, own_life in scores(evidence, OWN_LIFE).items():
-            is_personal = any(self._mentions.find("personal", question))
+            is_personal = closeness >= VERY_CLOSE or any(self._mentions.find("personal", question))
             if own_life > (MIN_OWN_LIFE_IF_PERSONAL if is_personal else MIN_OWN_LIFE):
                 draft.add("search_notes", {"question": question, "limit": MAX_UNASKED_NOTES})
 
@@ -166,7 +167,9 @@ class NoteRules:
 
 def _is_an_open_question(draft: Draft) -> bool:
     """It asks, changes nothing, keeps nothing off limits, and points to no other place for the answer."""
-    if draft.known or draft.names_a_file or any(task.effect != "think" for task in draft.tasks.values()):
+    # "What did we choose?" may have been said in an earlier conversation, or written down.
+    others = [task for task in draft.tasks.values() if task.effect != "think" and task.capability != "session_search"]
+    if others or draft.known or draft.names_a_file:
         return False
     if any(step.mood == "forbidden" or step.has("except") or step.named("url", *KINDS) for step in draft.steps):
         return False

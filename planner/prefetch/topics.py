@@ -18,6 +18,7 @@ from ..language.terms import lowered
 from ..language.topic_words import Phrase, TopicWords
 from ..request import Request
 from ..validation import MAX_TASKS
+from .meaning import CLOSE_SKILL, scores
 from .skills import DescribedSkill, clear_winner, rank_skills
 from .topic_patterns import topics_of
 from .topic_reads import LOG, RANKED, SKILL, Surroundings, TopicRead
@@ -94,7 +95,9 @@ def _skills(sentences: list[list[Phrase]], around: Surroundings) -> list[Asked]:
         for word in (word for word in words if word.classes.isdisjoint(_NO_SUBJECT)):
             said, reached = said + " " * (word.start > reached) + word.text, word.end
         skills = tuple(DescribedSkill(fact.text, fact.detail) for fact in around.facts("skill"))
-        if said and (name := clear_winner(rank_skills(said, skills))):
+        # The whole request was embedded, with whatever it rules out.
+        closeness = {} if any("dont" in one.classes for one in clauses) else scores(around.evidence, CLOSE_SKILL)
+        if said and (name := clear_winner(rank_skills(said, skills, closeness))):
             asked = [Asked(TopicRead("skill_view", {"name": name}, RANKED), (0, 0))]
     return [one for one in asked if one.read.arguments["name"] not in around.texts("loaded_skill")]
 

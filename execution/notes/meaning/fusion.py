@@ -8,7 +8,7 @@ WORDS_WEIGHT = 0.3
 ENOUGH = 0.27
 ENOUGH_WORDS = 0.7
 """A note with this share of the words is a hit whatever the model thinks, and before it is embedded."""
-_CROWD, _LEAD, _SURELY_ENOUGH = 10, 0.12, 0.5
+_CROWD, _LEAD, _SURELY_ENOUGH = 10, 0.1, 0.5
 
 
 class NearNote(NamedTuple):
@@ -26,5 +26,6 @@ def needed(near: Sequence[NearNote]) -> float:
 
 def score(closeness: float, match: float, least: float) -> float:
     """0 where the note is no hit. `match` is its share of the question's words, and `least` is what is `needed`."""
-    fused = (max(closeness, ENOUGH) if match >= ENOUGH_WORDS else closeness) + WORDS_WEIGHT * match
+    # Squared, since one shared word of three is as a rule chance.
+    fused = (max(closeness, ENOUGH) if match >= ENOUGH_WORDS else closeness) + WORDS_WEIGHT * match**2
     return fused if fused >= least or match >= ENOUGH_WORDS else 0
