@@ -18,8 +18,8 @@ from ..location import locate
 from ..vault import Vault
 from .client import embedder_of
 
-# Of the turn's time.
-_SHARE = 0.2
+# Of the turn's time. A deadline of many seconds, as that of `plan`, also has room for the model to load.
+_SHARE, _SHARE_IF_LONG, _LONG_S = 0.2, 0.5, 10
 _MAX_CLOSE = 10
 _MAX_DESCRIPTION_CHARS = 300
 
@@ -51,7 +51,8 @@ def _facts(situation: Situation, evidence: Evidence) -> Iterator[Fact]:
     if not (vault := _usable_vault(situation.home, situation.settings)) or not (embedder := embedder_of(vault)):
         return
     text, must_confine = own_words(situation.request.text).strip(), not situation.settings.allow_unconfined_reads
-    seconds = situation.settings.deadline_ms / 1000 * _SHARE
+    deadline_s = situation.settings.deadline_ms / 1000
+    seconds = deadline_s * (_SHARE_IF_LONG if deadline_s > _LONG_S else _SHARE)
     stop_at = time.monotonic() + seconds
     if not text or not (nearest := embedder.nearest(vault, text, must_confine, seconds)):
         return
