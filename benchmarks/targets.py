@@ -33,6 +33,10 @@ def _unbriefed(turn: Json) -> int:
     return sum(turn[run]["turns"] - turn[run]["briefed"] for run in ("briefed_2000_files", "briefed_200000_files"))
 
 
+def _missed(kind: str, rows: str) -> Callable[[Json], float]:
+    return lambda result: round(1 - result["among_all_notes"]["search"][kind] / result["questions"][rows], 3)
+
+
 def _growth_mb(soak: Json) -> float:
     early, last = soak["resident_mb_at_a_tenth_and_at_the_end"]
     return round(float(last - early), 1)
@@ -98,6 +102,16 @@ TARGETS = {
         Target("the same with nothing changed", _at("10000", "unchanged", "seconds"), 1),
         Target("a search of 10,000 notes, ms", _at("10000", "search_ms", "wall"), 10),
         Target("a search over ripgrep's", lambda r: round(1 / min(run["times_faster"] for run in r.values()), 2), 0.2),
+    ),
+    "semantic": (
+        Target("share of literal questions missed", _missed("literal", "notes"), 0.1),
+        Target("share of the other questions missed", _missed("other", "notes"), 0.25),
+        Target("share of unanswerable questions that got a note", _missed("unanswerable", "unanswerable"), 0),
+        Target("a warm query by meaning, ms", _at("query", "median_ms"), 30),
+        Target("MB of the model's worker", _at("worker_mb", "peak"), 400),
+        Target(
+            "unchanged notes embedded again", lambda r: r["after_edits"]["embedded"] - r["after_edits"]["changed"], 0
+        ),
     ),
     "reaper_scan": (
         Target("`reap` among 2,000 processes, seconds", _at("reap", "seconds"), 1),

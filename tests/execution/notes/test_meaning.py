@@ -195,16 +195,18 @@ def test_skills_and_habits_are_matched_by_meaning(notes, plan, workspace):
     write(data_folder(notes.home), {"recipes.toml": book})
 
     def reads():
-        requests = ["Erstelle eine Präsentation", "how is the bread shop going?", "monthly sales report", "how's the butcher doing?"]  # fmt: skip
-        planned = (
-            [task for task in plan(request)["tasks"] if "note" not in task["capability"] and task["effect"] == "read"]
-            for request in requests
-        )
-        return [[next(iter(task["arguments"].values())) for task in tasks] for tasks in planned]
+        requests = [
+            "Erstelle eine Präsentation",
+            "how is the bread shop going?",
+            "monthly sales report",
+            "how's the butcher doing?",
+        ]
+        tasks = [task for request in requests for task in plan(request)["tasks"]]
+        return [task["arguments"] for task in tasks if task["capability"] in ("skill_view", "read_file")]
 
-    assert reads() == [["slides"], ["o1.csv"], [], []]
+    assert reads() == [{"name": "slides"}, {"path": "o1.csv"}]
     shutil.rmtree(f"{notes.vault.index_folder}/model")
-    assert reads() == [[], [], [], []]
+    assert reads() == []
     until(lambda: not model_worker())
 
 
@@ -212,7 +214,8 @@ def test_a_ready_onnx_model_serves_and_agrees_with_the_same_weights_converted_he
     notes, planner, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("HF_HOME", HUB_CACHE["HF_HOME"])
-    fetch = "import huggingface_hub as h; print(h.snapshot_download('Xenova/all-MiniLM-L6-v2', allow_patterns=['*.json', 'onnx/model.onnx']))"  # noqa: E501
+    wanted = "'Xenova/all-MiniLM-L6-v2', allow_patterns=['tokenizer.json', 'onnx/model.onnx']"
+    fetch = f"from huggingface_hub import snapshot_download; print(snapshot_download({wanted}))"
     snapshot = Path(subprocess.check_output([sys.executable, "-c", fetch], text=True).strip())
     (folder := tmp_path / "my model").mkdir()
     for file in ("onnx/model.onnx", "tokenizer.json"):
