@@ -30,9 +30,9 @@ _TOKEN = re.compile(
       | gh[pousr]_[A-Za-z0-9]{20,}+ | github_pat_\w{20,}+       # GitHub
       | glpat-[\w-]{20,}+                                       # GitLab
       | xox[a-z]-[\w-]{10,}+ | xapp-[\w-]{10,}+                 # Slack
-      | hooks\.slack\.com/services/[\w/]{20,}+
+      | hooks\.slack\.com/services/[\w/]{20,}+ | discord(?:app)?\.com/api/webhooks/\d++/[\w-]{20,}+
       | sk-[\w-]{20,}+ | [sr]k_(?:live|test)_\w{16,}+           # model providers, Stripe
-      | \d{8,10}:AA[\w-]{30,}+                                  # Telegram
+      | (?:bot)?\d{8,10}:AA[\w-]{30,}+                          # Telegram
     )""",
     re.VERBOSE | re.ASCII,
 )
@@ -46,6 +46,13 @@ _CREDENTIAL_HEADER = re.compile(
 # In each, the first group leads up to the password, which is the second.
 _PASSWORDS_BY_PLACE = (
     re.compile(r"(://[^\s:/@]{0,100}+:)([^\s/@]{1,200}+)(?=@)"),
+    # As Python logs a command that failed.
+    re.compile(
+        r"""(\b(?:mysql|mariadb)[\w-]{0,10}+["'],(?:[ ]?["'][^"'\n]{0,80}+["'],){0,12}?[ ]?["']-p)([^\s"']++)"""
+    ),
+    re.compile(
+        r"""(\bcookie["']?:[ ]?["']?(?:[\w.-]{1,40}+=[^\s;]{0,200}+;[ ]){0,8}?[\w.-]{1,40}+=)([\w.%+/=-]{16,}+)""", re.I
+    ),
     re.compile(
         r"""\b((?: (?:mysql|mariadb)(?:(?!\ mysql|\ mariadb)[^\n|;&]|(?<=\\)\n){0,200}?[ ]-p
                  | (?:sshpass|mongo(?:sh|dump|restore)|(?:docker|podman)[ ]login)\b[^\n|;&]{0,200}?(?<=[ ])-p[ ]?

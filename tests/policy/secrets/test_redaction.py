@@ -241,3 +241,18 @@ def test_a_value_that_names_a_secret_is_a_name_only_in_code():
     assert not holds_secret('password = "db-password"', "a.py")
     assert holds_secret("password: db-password", "a.yaml")
     assert holds_secret("password = @Tiger2024", "a.ini")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "POST https://discord.com/api/webhooks/123456789012345678/{}",
+        "POST https://api.telegram.org/bot7312345678:AA{}/getUpdates",
+        "headers {{'Cookie': 'theme=dark; sessionid={}'}}",
+        "Set-Cookie: sid={}; Path=/",
+        "Command '['mysqldump', '-uroot', '-p{}', 'prod']' returned non-zero exit status 1.",
+    ],
+)
+def test_secrets_as_programs_log_them(line):
+    secret = "k3Jd9Lq0ZxVb2mN8pQrStUvWxYz1aBcD"
+    assert holds_secret(line.format(secret)) and secret not in redact(line.format(secret))
