@@ -19,7 +19,7 @@ class NoteWords(Record):
     """Each text is a list of terms, separated by commas. In a phrase, `{name}` stands for any term of that list.
 
     A phrase may also hold `{words}` (up to three), `{tag}`, `{date}`, and in a date `{year}`, `{month}`, `{day}`
-    and `{count}`. `docs/notes.md` explains each key.
+    and `{count}`. `docs/notes-reference.md` explains each key.
     """
 
     parts: dict[str, str] = Field(default_factory=dict)

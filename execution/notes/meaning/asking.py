@@ -14,10 +14,10 @@ _WORD = re.compile(r"\[\[.*?\]\]|\S+")
 
 
 def by_meaning(vault: Vault, query: str, sentence: str, must_confine: bool, seconds: float) -> dict[str, Any]:
-    """The fields to add. There are none while the model is cold, missing or late, or for tags and links alone."""
+    """The fields to add. There are none while the model is cold, missing or late, or has no vectors to rank."""
     if not (embedder := embedder_of(vault)) or not parse_query(query or sentence).terms:
         return {}
-    if not (nearest := embedder.nearest(vault, sentence or query, must_confine, seconds)):
+    if not (nearest := embedder.nearest(vault, sentence or query, must_confine, seconds)) or not nearest.notes:
         return {}
     return {"near": nearest.notes, "words": _telling_words(query or sentence)}
 

@@ -1,6 +1,7 @@
 """The parent's side of the model's worker. It waits only as long as it is told, and then has no answer."""
 
 import json
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -39,7 +40,7 @@ class Embedder:
         self._pool = WorkerPool(IDLE_S)
         self._in_use, self._waiting = threading.Lock(), threading.Semaphore(MAX_WAITING)
         self._filling = threading.Semaphore(2)
-        self._model, self._not_before, self._is_closed = "", 0.0, False
+        self._files, self._not_before, self._is_closed = ("", 0), 0.0, False
 
     def nearest(self, vault: Vault, text: str, must_confine: bool, seconds: float) -> Nearest | None:
         found = self._within(seconds, lambda: self._ask(vault, must_confine, "nearest_notes", text=text))
@@ -94,10 +95,12 @@ class Embedder:
         tasks: list[object] = [(function, arguments, {}, False)]
         wave = {"scope": vars(Scope()), "cwd": "/", "session": "", "max_chars": 0, "tasks": tasks}
         with self._in_use:
-            if (model := stamp_of(f"{model_folder(vault)}/{MANIFEST}")) != self._model:
+            # The kernel grants a folder's inode, and a worker for one that is gone would keep its memory.
+            files = (stamp_of(f"{model_folder(vault)}/{MANIFEST}"), os.stat(vectors_folder(vault)).st_ino)
+            if files != self._files:
                 self._pool.close()
-                self._model, self._not_before = model, 0.0
-            if not model or self._is_closed or time.monotonic() < self._not_before:
+                self._files, self._not_before = files, 0.0
+            if not files[0] or self._is_closed or time.monotonic() < self._not_before:
                 raise PlannerError("the model is not there, or has just failed")
             sources = (model_folder(vault), vectors_folder(vault))
             try:

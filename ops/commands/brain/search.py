@@ -13,7 +13,7 @@ from ....execution.notes.api import remote, wire
 from ....execution.notes.index.refresh import embed_now, index_now, is_due, vectors_are_due
 from ....execution.notes.location import locate
 from ....execution.notes.lookup import MAX_HITS, Excerpt, NoteHit
-from ....execution.notes.meaning.files import Manifest, model_folder
+from ....execution.notes.meaning.files import LastEmbedding, Manifest, model_folder
 from ....execution.notes.text.words import MAX_QUERY_CHARS, parse_query
 from ....execution.notes.vault import Vault
 from ....execution.sandbox.protocol import Skip
@@ -73,7 +73,8 @@ def _meaning_of(vault: Vault, query: str) -> dict[str, Any]:
         meaning = by_meaning(vault, query, "", False, STUCK_S)
     finally:
         close_embedder(vault.index_folder)
-    if not meaning and parse_query(query).terms:
+    last = LastEmbedding.load(vault)
+    if not meaning and parse_query(query).terms and last and (last.notes or last.error):
         print("The model did not answer, so this is by words alone; run `brain index --semantic`", file=sys.stderr)
     return meaning
 
