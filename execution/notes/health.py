@@ -21,7 +21,8 @@ def report(home: Path) -> dict[str, Any]:
         # Only with a vault are these worth their time at start-up.
         from .index.last_run import LastRun
         from .location import locate
-        from .meaning.files import INSTALL, LastEmbedding, Manifest, missing_packages, model_folder
+        from .meaning.extra import missing_extra
+        from .meaning.files import LastEmbedding, Manifest, model_folder
 
         vault = locate(home, settings)
     except ConfigError:
@@ -39,8 +40,8 @@ def report(home: Path) -> dict[str, Any]:
     if not Manifest.load(model_folder(vault)):
         return {"summary": summary, "problems": []}
     embedded = LastEmbedding.load(vault)
-    if missing := missing_packages():
-        return {"summary": f"{summary}, by words alone", "problems": [f"the model needs {missing[0]}; {INSTALL}"]}
+    if missing := missing_extra():
+        return {"summary": f"{summary}, by words alone", "problems": [missing]}
     if embedded and embedded.error:
         return {"summary": f"{summary}, embedding failed", "problems": [embedded.error]}
     return {"summary": f"{summary}, {embedded.notes if embedded else 0:,} also by meaning", "problems": []}

@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Self
 
 from ..vault import Vault
@@ -14,8 +13,6 @@ VECTORS_VERSION = 1
 """Raise it also when a note would be cut into chunks differently."""
 GRAPH, PIECES, TOKENIZER, MANIFEST = "model.onnx", "pieces.model", "tokenizer.json", "model.json"
 VECTORS, LAST_RUN = "vectors.db", "last-run.json"
-INSTALL = "install the extra: pip install 'hermes-planner[semantic]'"
-_RUNTIME = ("numpy", "onnxruntime", "sentencepiece", "tokenizers")
 
 
 def model_folder(vault: Vault) -> str:
@@ -24,11 +21,6 @@ def model_folder(vault: Vault) -> str:
 
 def vectors_folder(vault: Vault) -> str:
     return f"{vault.index_folder}/vectors"
-
-
-def missing_packages(*more: str) -> list[str]:
-    """It imports none of them."""
-    return [name for name in (*_RUNTIME, *more) if not find_spec(name)]
 
 
 def stamp_of(file: str) -> str:

@@ -16,7 +16,8 @@ from ....planner.errors import PlannerError
 from ...sandbox.process import bare_command, bare_environment
 from ...storage.home import make_private
 from ..vault import Vault
-from .files import INSTALL, MANIFEST, Manifest, missing_packages, model_folder, vectors_folder
+from .extra import missing_extra
+from .files import MANIFEST, Manifest, model_folder, vectors_folder
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -24,8 +25,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 def prepare(vault: Vault, name: str) -> None:
     """From a folder, or else from the hub. The model in use stays until the new one has run. Raises `PlannerError`."""
-    if missing := missing_packages("huggingface_hub", "onnx", "safetensors"):
-        raise PlannerError(f"a search by meaning needs {', '.join(missing)}; {INSTALL}")
+    if missing := missing_extra():
+        raise PlannerError(missing)
     if is_folder := os.path.isdir(os.path.expanduser(name)):
         name = os.path.realpath(os.path.expanduser(name))
     elif not _HUB_NAME.fullmatch(name):
@@ -52,7 +53,7 @@ def prepare(vault: Vault, name: str) -> None:
 
 def is_sound(vault: Vault, model: Manifest) -> bool:
     """Whether the model's files are as they were prepared, and what runs them is installed."""
-    return not missing_packages() and _digest(model_folder(vault)) == model.digest
+    return not missing_extra() and _digest(model_folder(vault)) == model.digest
 
 
 def remove(vault: Vault) -> None:

@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tomllib
 from array import array
 from contextlib import closing
 from pathlib import Path
@@ -18,14 +19,14 @@ import pytest
 from benchmarks.semantic import PARTS
 from hermes_planner import Layer
 from hermes_planner.evals.rig.model import reads_unless_given
-from hermes_planner.execution.notes.meaning.files import missing_packages
+from hermes_planner.execution.notes.meaning.extra import REQUIREMENTS, missing_extra
 from hermes_planner.execution.notes.text.chunks import chunks_of, embedded_part
 from hermes_planner.execution.storage.home import data_folder
 from support.files import write
 from support.waiting import until
 
 pytestmark = pytest.mark.skipif(
-    sys.version_info >= (3, 14) and bool(missing_packages()),
+    sys.version_info >= (3, 14) and bool(missing_extra()),
     reason="on Python 3.14 the `test` extra does not install the `semantic` extra",
 )
 GARAGE, ANSWER = "When is the car due at the garage?", "Vehicle service: 14 March"
@@ -76,6 +77,11 @@ def model_worker():
 def stored(notes, column):
     with closing(sqlite3.connect(f"{notes.vault.index_folder}/vectors/vectors.db")) as db:
         return dict(db.execute(f"SELECT path, {column} FROM notes"))
+
+
+def test_the_remedy_for_a_missing_extra_installs_what_pyproject_lists():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    assert project["optional-dependencies"]["semantic"] == list(REQUIREMENTS)
 
 
 def test_brain_search_finds_by_meaning_and_only_what_changed_is_embedded_again(notes, planner):
