@@ -13,7 +13,7 @@ NAME_WEIGHT = 2
 MAX_WORD_SCORE, MIN_SCORE = 1.4, 1.6
 MIN_LEAD = 1.25
 # Below the first, meaning adds nothing. At the second it is enough without a shared word.
-CHANCE_CLOSENESS, ENOUGH_CLOSENESS = 0.3, 0.45
+CHANCE_CLOSENESS, ENOUGH_CLOSENESS = 0.2, 0.4
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.5
 _TERM = re.compile(r"[\u3400-\u9fff가-힣]+|[^\W_\u3400-\u9fff가-힣]{2,}")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|s)$")
