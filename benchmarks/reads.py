@@ -130,7 +130,7 @@ def inside_hermes() -> dict[str, Any]:
 def measure() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
         hermes = ScratchHermes(Path(folder), model.url)
-        hermes.configure_planner("deadline_ms = 5000")
+        hermes.configure_planner("holdout = 0\ndeadline_ms = 5000")
         furnish(hermes.home, hermes.workspace)
         git = partial(subprocess.run, cwd=hermes.workspace, check=True)
         git(["git", "-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-q", "--allow-empty", "-m", "A"])

@@ -34,8 +34,10 @@ def make_workspace(folder: Path, files: int) -> None:
 def probe(hermes: ScratchHermes, what: str, *flags: str) -> dict[str, Any]:
     """Run one measurement in a process of its own, which has loaded Hermes."""
     shutil.rmtree(hermes.data, ignore_errors=True)  # The probe's agent reads nothing, which would demote `read_file`.
+    hermes.configure_planner("holdout = 0")
     command = [sys.executable, "-m", f"{__package__}.probe", what]
-    output = subprocess.check_output(command, cwd=hermes.workspace, env=hermes.environment(*flags))
+    checkout = {"PYTHONPATH": str(Path(__file__).parents[1])}
+    output = subprocess.check_output(command, cwd=hermes.workspace, env=hermes.environment(*flags) | checkout)
     result: dict[str, Any] = json.loads(output.splitlines()[-1])
     return result
 
@@ -55,8 +57,6 @@ def _cold_one_shots(hermes: ScratchHermes) -> dict[str, Any]:
 def measure() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder, ScriptedModel(reads_unless_given("budget.md", "4,200")) as model:
         small, large = (ScratchHermes(Path(folder, name), model.url) for name in ("small", "large"))
-        for hermes in (small, large):
-            hermes.configure_planner("holdout = 0")
         make_workspace(small.workspace, 2_000)
         make_workspace(large.workspace, 200_000)
         os.sync()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import certifi
 import pytest
 
 from hermes_planner.evals.rig.model import ScriptedModel
@@ -23,6 +24,22 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"hermes", "stage", "live", "tried"} & set(item.fixturenames):
             item.add_marker("hermes")
+    # The files that start Hermes go first, so that the short ones fill the workers' last minutes.
+    slow = {item.path for item in items if item.get_closest_marker("hermes")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quicker_hermes(tmp_path_factory):
+    """A fifth of each start goes on collecting garbage and on certificates, and no test speaks TLS."""
+    site = write(tmp_path_factory.mktemp("site"), {"sitecustomize.py": "import gc\ngc.set_threshold(200_000)\n"})
+    bundle = Path(certifi.where()).read_text(encoding="utf-8")
+    (site / "few.pem").write_text(bundle[: bundle.index("-----END CERTIFICATE-----\n", 5_000) + 26], encoding="utf-8")
+    plain = ScratchHermes.environment
+    quicker = {"PYTHONPATH": str(site), "SSL_CERT_FILE": str(site / "few.pem")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ScratchHermes, "environment", lambda self, *flags: quicker | plain(self, *flags))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import islice
@@ -61,7 +62,9 @@ def build_report(home: Path, since: str = "") -> Report:
         openings=recorded_openings(store, first),
         jobs=jobs,
     )
-    return report.model_copy(update={"next_step": next_step(report, recent, _settings(home))})
+    recipes = data_folder(home) / "recipes.toml"
+    has_reflected = recipes.exists() and time.time() - recipes.stat().st_mtime < 7 * 86_400
+    return report.model_copy(update={"next_step": next_step(report, recent, _settings(home), has_reflected)})
 
 
 def _settings(home: Path) -> Settings:

@@ -12,14 +12,16 @@ RECENT_TURNS = 100
 _MANY_FALLBACKS = 0.2
 
 
-def next_step(report: Report, recent: Sequence[RecordedTurn], settings: Settings) -> NextStep:
-    """`recent` turns come newest first."""
-    command, why = next(_steps(report, recent, settings))
+def next_step(report: Report, recent: Sequence[RecordedTurn], settings: Settings, has_reflected: bool) -> NextStep:
+    """`recent` turns come newest first. `has_reflected` means that a habit was accepted within a week."""
+    command, why = next(_steps(report, recent, settings, has_reflected))
     # `hermes planner` exists only once the plugin is enabled.
     return NextStep(command=f"{'hermes planner' if recent else 'hermes-planner'} {command}", why=why)
 
 
-def _steps(report: Report, recent: Sequence[RecordedTurn], settings: Settings) -> Iterator[tuple[str, str]]:
+def _steps(
+    report: Report, recent: Sequence[RecordedTurn], settings: Settings, has_reflected: bool
+) -> Iterator[tuple[str, str]]:
     if report.problem:
         yield "doctor", "the layer cannot read its own authority"
     does_harm = bool((each := report.savings.measured["model_calls"].per_turn) and each.high < 0)
@@ -51,4 +53,6 @@ def _steps(report: Report, recent: Sequence[RecordedTurn], settings: Settings) -
     for row in report.capabilities:
         if row.next and not row.next.missing:
             yield f"promote {row.capability}", "its record meets the threshold"
+    if has_reflected:
+        yield "report --since 7d", "nothing needs you now; look again in a week"
     yield "reflect", "it learns your habits from the turns so far"

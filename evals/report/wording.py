@@ -5,7 +5,6 @@ from typing import Literal
 
 from ...execution.read.catalog import NEVER_SCORED
 from ...execution.turn.holdout import FIRST_TURNS, TURNS_PER_ARM
-from ...policy.authority.ladder import label
 from ...policy.authority.unasked import is_unasked_read
 from .figures import Amount, CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
 from .savings import CHARS_PER_TOKEN
@@ -39,6 +38,7 @@ ABOUT_SCORES = (
     "Precision: planned tasks that the agent also did, where it got no briefing. Recall: the agent's calls that a plan "
     "foresaw. Intervals are 95%. A name with a colon is one kind of read that nobody asked for; it has its own rung."
 )
+_WHERE_GATED = {"act": "held if gated"}
 READ_IS_OFF = "READ is off, so every read is only planned and recorded, whatever its rung."
 ABOUT_ASSUMED = "Counts each briefed read that was not repeated as a foreseen call, so it is an upper estimate."
 ABOUT_ESTIMATE = (
@@ -87,7 +87,7 @@ def _seconds(seconds: float) -> str:
 
 def rung(report: Report, stored: str) -> str:
     """Flags are ceilings, so a rung that they keep out of reach is not shown as if it were in force."""
-    return "shadow" if stored in ("rehearse", "brief") and not report.reads_are_on else label(stored)
+    return "shadow" if stored in ("rehearse", "brief") and not report.reads_are_on else _WHERE_GATED.get(stored, stored)
 
 
 def cause(stored: str) -> str:

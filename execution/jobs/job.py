@@ -32,7 +32,7 @@ class ModelJob:
 
     @property
     def fingerprint(self) -> str:
-        return short_hash(self.prompt.strip(), self.workdir, self.cron.context_from)
+        return short_hash(self.prompt.strip(), self.workdir, self.cron.context_from, self.cron.enabled_toolsets)
 
     def own_script(self, changed: ChangedJob) -> str:
         """The script that the operator gave it, which ours runs first."""
@@ -49,7 +49,7 @@ def why_lapsed(changed: ChangedJob, job: ModelJob | None) -> str | None:
     if not job:
         return "the job was removed, or no longer calls a model"
     if job.fingerprint != changed.fingerprint:
-        return "the job's prompt or directory was edited"
+        return "the job's prompt, directory or tools were edited"
     if changed.has_pre_run and not job.is_order and job.cron.script != script_name(job.id):
         return "the job was given another script"
     return None

@@ -74,6 +74,7 @@ READ_FILE = Reader(
     function=read_file,
     starting_rung="brief",
     tool_result=_tool_result,
+    stands_for=("read_file", "read_log"),  # The end of a short log is part of the whole file.
     matches=same_path,
     recorded=("path", "offset", "limit"),
 )

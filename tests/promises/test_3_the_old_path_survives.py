@@ -36,7 +36,7 @@ class Conversation:
         self._session = gateway.open_session(write(hermes.workspace, files))
 
     def ask(self, sabotage="", deadline_ms=30000):
-        self._hermes.configure_planner(f"deadline_ms = {deadline_ms}")
+        self._hermes.configure_planner(f"deadline_ms = {deadline_ms}\nholdout = 0")
         (self._hermes.home / "sabotage").write_text(sabotage)
         path, self.answer = next(self._files)
         self.question = f"What is the ceiling in {path}?"
@@ -55,7 +55,7 @@ class Conversation:
 def test_the_old_path_survives_every_fault_in_every_stage(hermes, model, flags):
     """One long-lived Hermes takes them all, with a sound turn after each to show that the layer recovers."""
     hermes.configure(memory={"nudge_interval": 0}, skills={"creation_nudge_interval": 0})
-    hermes.configure_planner("deadline_ms = 30000")
+    hermes.configure_planner("deadline_ms = 30000\nholdout = 0")
     install_extension(hermes, "saboteur")
     reached = [fault for fault in FAULTS if flags == READ or not fault.startswith(("worker", "briefing"))]
     when_sound = ("brief", 1) if flags == READ else ("shadow", 2)

@@ -11,6 +11,8 @@ class Agent:
         self.configure()
 
     def configure(self, toml=""):
+        """No turn is held out by chance, unless the test speaks of that."""
+        toml = toml if "holdout" in toml else f"holdout = 0\n{toml}"
         (make_private(self.folder) / "config.toml").write_text(f"deadline_ms = 30000\n{toml}")
 
     def turns(self, count=1, reads=("budget.md",), *, flags=("SHADOW",), request=QUESTION, **options):

@@ -29,13 +29,13 @@ def fates(past):
 
 
 def test_an_accepted_recipe_saves_a_model_call_in_a_running_hermes(hermes, model, cli):
-    write(hermes.workspace, {"ops/pulse.txt": "Disk at 41%."})
-    model.script = reads_unless_given("ops/pulse.txt", "41%")
+    write(hermes.workspace, {"ops/pulse.txt": "There are 41 widgets."})
+    model.script = reads_unless_given("ops/pulse.txt", "41 widgets")
     hermes.configure_planner("deadline_ms = 30000")
 
     def model_calls(request="could you tell me how the server is doing today"):
         before = len(model.received)
-        assert gateway.ask(gateway.open_session(hermes.workspace), request) == "It is 41%."
+        assert gateway.ask(gateway.open_session(hermes.workspace), request) == "It is 41 widgets."
         return len(model.received) - before
 
     def command(*arguments):

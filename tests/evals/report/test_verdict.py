@@ -1,5 +1,8 @@
 """The three lines that the report opens with."""
 
+import select
+import socket
+
 import pytest
 
 from hermes_planner import Layer
@@ -81,3 +84,10 @@ def test_prices_are_hermess_own():
         float(entry.cache_read_cost_per_million),
     )
     assert prices_of("a-model-of-my-own", "custom", "") is None
+
+
+@pytest.mark.hermes
+def test_no_price_is_fetched():
+    with socket.create_server(("127.0.0.1", 0)) as provider:
+        assert prices_of("a-model", "custom", f"http://127.0.0.1:{provider.getsockname()[1]}/v1") is None
+        assert not select.select([provider], [], [], 0)[0]

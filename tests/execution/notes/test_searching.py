@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from hermes_planner.execution.sandbox.protocol import Skip
+
 FILLER = "\n\n".join(f"Paragraph {n} says little, and says it at some length. " * 6 for n in range(12))
 KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + "s3cretKEY zeppelin\n" * 90 + "-----END RSA PRIVATE KEY-----"
 NOTES = {
@@ -147,7 +149,10 @@ def test_query_syntax_is_only_text(notes, query):
 @given(st.text(st.characters() | st.sampled_from("\"'*()[]#:^-+ 가の東ー")))
 def test_any_text_is_safe_to_search_for_or_to_name(notes, text):
     assert set(notes.found(text)) <= set(NOTES)
-    assert (notes.read(text, text) or {"path": "C.md"})["path"] in NOTES
+    try:
+        assert (notes.read(text, text) or {"path": "C.md"})["path"] in NOTES
+    except Skip as skip:  # As for ":C", which both C.md and C++.md answer to.
+        assert "several notes have that name" in str(skip)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ def add(store, count, arm, calls):
 
 
 def test_none_of_the_first_twenty_and_then_one_in_ten(agent, store, monkeypatch):
+    agent.configure("# holdout is left to the layer")
     always = random.Random()
     always.random = lambda: 0.0
     monkeypatch.setattr(holdout, "_LOTS", always)
