@@ -51,7 +51,7 @@ TARGETS = {
         Target("timed turns that got no briefing", _unbriefed, 0),
         Target("a briefing of three files, over Hermes's own reads", _at("briefed_over_own_reads"), 0.25),
         Target("200,000 files over 2,000", _at("large_over_small"), 2),
-        Target("MB added to Hermes", _at("briefed_2000_files", "added_mb"), 30),
+        Target("MB added to Hermes: 30, and networkx's 17", _at("briefed_2000_files", "added_mb"), 47),
         Target("MB of a worker", lambda turn: max(turn["briefed_2000_files"]["workers_mb"]), 40),
     ),
     "jobs": (

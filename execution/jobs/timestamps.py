@@ -43,9 +43,10 @@ _MONTH_NAME = r"""\b(?:january|february|march|april|(?:in|of|from|until|by)\ may
 # Too common in a skill's prose to count there.
 _PERIODS = re.compile(
     rf"""{_MONTH_NAME}|\b(?:(?:week|month|quarter|year)ly|overdue|due\b(?!\ to)|deadline|upcoming|tomorrow
+    |(?:days?|weeks?|months?)\ (?:before|until|ahead|away|left|after)|remind\w*|anniversar\w+|напомн
     |(?:every|each)\ (?:week|month|quarter|year)|in\ the\ (?:morning|evening)
     |еже(?:недел|месяч|год)|просроч|дедлайн|завтра|по\ (?:утрам|вечерам))
-    |每[周月年]|到期|逾期|明天|매[주월달년]|마감|내일""",
+    |提醒|每[周月年]|到期|逾期|明天|매[주월달년]|마감|내일""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Dates that are too partial to be compared with the clock. "3/4" alone is more often a count.

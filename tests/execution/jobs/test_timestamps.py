@@ -51,6 +51,7 @@ def test_other_numbers_stay(text):
         ("Tell me about errors, but not after 10pm", True),
         ("Проверь сайт, а по пятницам пришли отчёт", True),
         ("检查服务器，周一发总结", True),
+        ("Tell me 3 days before Christmas", True),
         ("Report on the first of the month", True),
         ("Check the disk. On the 1st also send me a summary.", True),
         ("Stay silent unless it is broken, but give me a monthly digest", True),
