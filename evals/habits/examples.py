@@ -20,8 +20,6 @@ from ...policy.authority.scope import shown
 from ...policy.secrets.redaction import MASK, redact
 from ..replay.history import NOT_A_PERSON, PastTurn
 
-# A scheduled job gains from its opening instead, and would teach the chats its prompt.
-_NO_HABITS = (*NOT_A_PERSON, "cron")
 MAX_TURNS = 20_000
 MAX_HELD = 50
 MAX_LEADING_CALLS = 12
@@ -66,7 +64,7 @@ class Example:
 def gather(receipts: Iterable[RecordedTurn], history: Iterable[PastTurn]) -> list[Example]:
     """Oldest first. `receipts` come newest first; of each source, the newest `MAX_TURNS` count."""
     recorded = list(islice(filter(None, map(_from_receipt, receipts)), MAX_TURNS))[::-1]
-    stored = deque((_from_history(turn) for turn in history if turn.platform not in _NO_HABITS), maxlen=MAX_TURNS)
+    stored = deque(map(_from_history, history), maxlen=MAX_TURNS)
     # Hermes's history names no directory for messaging and cron, but the receipts of that session or platform may.
     by_session = {example.session: example.cwd for example in recorded}
     by_platform: dict[str, str | None] = {}
@@ -159,7 +157,7 @@ def _example(
 
 
 def _from_receipt(turn: RecordedTurn) -> Example | None:
-    if turn.outcome != "completed" or turn.platform in _NO_HABITS or turn.detail_removed:
+    if turn.outcome != "completed" or turn.platform in NOT_A_PERSON or turn.detail_removed:
         return None
     tasks = turn.plan.tasks if turn.plan and turn.decision == "brief" else ()
     briefed = [task for task in tasks if task.verdict == "brief" and task.lifecycle[-1] == "done"]

@@ -25,7 +25,7 @@ def author_of(
     author: Author = "outside"
     for action in actions:
         began = (action.decided or action.created) - _SLACK_S
-        if not (action.finished and began <= found.touched <= action.finished + _SLACK_S):
+        if not (action.finished and began <= found.touched <= action.finished):
             continue
         if action.preview.targets and action.call.tool != "terminal":
             if os.path.realpath(path) in [target.real for target in action.preview.targets]:

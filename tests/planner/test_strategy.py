@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_planner import Layer
+from hermes_planner.execution.plugins.languages import rule_strategy
 from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.planner import strategy
 from hermes_planner.planner.language.note_mentions import NoteMentions
@@ -22,7 +23,8 @@ def test_rule_ids_are_stored_and_so_never_change(snapshot):
 
 
 def test_a_demotion_by_the_first_release_outlives_a_rewording_of_the_rule(home, workspace, monkeypatch):
-    monkeypatch.setattr(strategy, "CLOSING", [replace(rule, reason="other words") for rule in strategy.CLOSING])
+    rules = rule_strategy()._underlying  # It is built once for the process.
+    monkeypatch.setattr(rules, "_closing", [replace(rule, reason="other words") for rule in rules._closing])
     (workspace / "budget.md").write_text("ceiling: 40")
 
     def listing():

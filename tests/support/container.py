@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import certifi
 import pytest
 
 import hermes_planner
@@ -31,6 +32,7 @@ class Container:
 
     def run(self, *command, as_root, flags=(), cwd=INSTALL_TREE):
         environment = self._hermes.environment(*flags) | {
+            "SSL_CERT_FILE": certifi.where(),  # The tests' shorter list is for root's eyes only.
             "HERMES_HOME": DATA,
             "HOME": "/root" if as_root else DATA,
             "PYTHONDONTWRITEBYTECODE": "1",

@@ -106,6 +106,7 @@ def test_a_cron_job_is_learned_without_its_preamble_and_without_a_directory(past
     preamble = "[IMPORTANT: You are running as a scheduled cron job. Or say [SILENT] and nothing more.]\n\n"
     search = ("search_files", {"pattern": "alerts", "path": "ops", "limit": 9})
     past.add(f"{preamble}Morning round", [*reading(A, ".env"), search], times=5, cwd=None, source="cron")
+    assert [recipe.needs_no_reading for recipe in past.reflection().recipes] == [False]
     past.store_all()
     assert past.from_recipes("Morning round") == {A: "brief", "ops": "brief"}
     assert "No alerts." in past.plan("Morning round", read=True)["briefing"]

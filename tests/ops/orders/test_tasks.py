@@ -1,5 +1,7 @@
 """One approval for a whole work order, and its undo, through the real commands and the real Hermes."""
 
+import sys
+
 from hermes_planner.execution.write import decisions, notices
 from hermes_planner.execution.write.queue import WriteQueue
 from support.gate import RESUMED, WRITE, shell, writes
@@ -15,7 +17,13 @@ def test_a_bug_is_fixed_with_one_approval_and_one_command_takes_it_back(stage, p
     shown = stage.cli("run", stage.prompt(LOOK, [*TWO_EDITS, CHECK], words="Edit cart.py. This is"), flags=WRITE).stdout
     first, _, check = planner("queue", "--json")
     assert "?? untracked.txt" in stage.results()[0] and state(here) == before
-    for part in ("Planned: edit cart.py", "+    return a + b", "+RATE = 5", "python -B check.py", "--workspace"):
+    for part in (
+        "Planned: edit cart.py",
+        "+    return a + b",
+        "+RATE = 5",
+        f"{sys.executable} -B check.py",
+        "--workspace",
+    ):
         assert part in shown
 
     approved = stage.json("queue", "approve", first["id"], "--workspace")

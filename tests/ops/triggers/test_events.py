@@ -40,6 +40,7 @@ class Inbox:
 
     def act(self, tool, arguments, change, targets=(), confined_to=None):
         """As the newest order does, through the gate."""
+        time.sleep(0.06)  # The kernel's clock for files is coarse, and cannot be passed in.
         order = self.store.orders_of(self.trigger.id)[0]
         call = GatedCall(tool=tool, arguments=arguments, cwd="/", conversation=order, order=order)
         states = tuple(FileState(path=str(path), real=str(path), content="absent") for path in targets)
