@@ -38,7 +38,7 @@ def write_until_killed(folder: Path) -> None:
             except StoreError:
                 receipt = "refused"
             os.write(1, f"{receipt}\n".encode())
-            time.sleep(0.05)
+            time.sleep(0.5)  # A writer never waits for the lock, so any faster they would never leave it free.
 
     for _ in range(THREADS):
         threading.Thread(target=write).start()

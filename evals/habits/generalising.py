@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ...planner.prefetch.triggers import NEARLY_THE_SAME, Trigger
+from ...planner.prefetch.triggers import NEARLY_THE_SAME, RecipeTrigger
 from ...planner.prefetch.wording import Wording, similarity
 
 MIN_EXAMPLES = 5
@@ -16,7 +16,7 @@ MAX_THRESHOLD = 0.6
 LEEWAY = 0.85
 
 
-def trigger_of(alike: Sequence[Wording], others: Sequence[Wording], strict: bool) -> Trigger:
+def trigger_of(alike: Sequence[Wording], others: Sequence[Wording], strict: bool) -> RecipeTrigger:
     """`alike` share a word, and `others` led to the read without it. `strict` takes only nearly the same requests."""
     counts = Counter(word for wording in alike for word in dict.fromkeys(wording.words))
     common = [word for word, count in counts.most_common(MAX_KEYWORDS) if count >= KEYWORD_SHARE * len(alike)]
@@ -32,7 +32,7 @@ def trigger_of(alike: Sequence[Wording], others: Sequence[Wording], strict: bool
         if 1 < times[wording.words] < MIN_EXAMPLES or not keywords.isdisjoint(wording.words)
     ]
     examples = (*_distinct(rest, MAX_OTHER_WORDINGS), *_distinct(typical, MAX_EXAMPLES))
-    return Trigger(keywords, examples, NEARLY_THE_SAME if strict else _threshold(typical[-MAX_EXAMPLES:]))
+    return RecipeTrigger(keywords, examples, NEARLY_THE_SAME if strict else _threshold(typical[-MAX_EXAMPLES:]))
 
 
 def _distinct(wordings: Sequence[Wording], most: int) -> list[Wording]:

@@ -12,7 +12,7 @@ from ...execution.plugins.recipes import names_in
 from ...execution.turn.situation import anchor
 from ...planner.prefetch.recipes import MAX_READS, Read
 from ...planner.prefetch.slots import filled, names_for, slots_in
-from ...planner.prefetch.triggers import Trigger
+from ...planner.prefetch.triggers import RecipeTrigger
 from ...planner.prefetch.wording import SLOT, stem
 from ...planner.prefetch.workspace import name_words
 from .examples import Example, ReadKey, had_already
@@ -41,7 +41,7 @@ Match = tuple[int, str]
 
 @dataclass(frozen=True)
 class Habit:
-    trigger: Trigger
+    trigger: RecipeTrigger
     examples: Sequence[Example]
     """The latest turns that it fits."""
     reads: list[tuple[Read, int]]
@@ -127,7 +127,7 @@ class _Learner:
         return (place, self._turns[place].templates[template].read) not in self._explained
 
     def _habit(self, seed: ReadKey, group: list[int], makers: list[int], strict: bool) -> Habit | None:
-        def trigger_before(end: int) -> Trigger:
+        def trigger_before(end: int) -> RecipeTrigger:
             alike, rest = ([self._turns[p].wording_for(seed) for p in places if p < end] for places in (group, others))
             return trigger_of(alike, rest, strict)
 
@@ -164,7 +164,7 @@ class _Learner:
             confirmed=sum(outcomes),
         )
 
-    def _candidates(self, trigger: Trigger, seed: ReadKey, group: list[int], others: list[int]) -> list[int]:
+    def _candidates(self, trigger: RecipeTrigger, seed: ReadKey, group: list[int], others: list[int]) -> list[int]:
         """The turns since the habit began that a trigger of it might fit, whatever the agent did in them."""
         if keywords := trigger.keywords - {SLOT}:
             # By the rarest alone: an earlier trigger may lack the others, and its mistakes must count.
@@ -182,7 +182,7 @@ class _Learner:
     def _names(self, template: ReadKey, place: int) -> Mapping[str, str]:
         return self._names_for(filled(template.path, SLOT, self._turns[place].day))
 
-    def _matches(self, trigger: Trigger, seed: ReadKey, places: Sequence[int]) -> list[Match]:
+    def _matches(self, trigger: RecipeTrigger, seed: ReadKey, places: Sequence[int]) -> list[Match]:
         is_a_path = SLOT in seed.path
         words = (trigger.word_for(self._turns[p].wording, self._names(seed, p) if is_a_path else None) for p in places)
         return [(place, word) for place, word in zip(places, words, strict=True) if word is not None]
@@ -224,7 +224,7 @@ class _Learner:
         seed: ReadKey,
         group: list[int],
         candidates: list[int],
-        trigger_before: Callable[[int], Trigger],
+        trigger_before: Callable[[int], RecipeTrigger],
         unwanted: set[ReadKey],
     ) -> list[bool]:
         """Learns the habit again as the turns come in, and predicts the later ones by it."""

@@ -99,7 +99,7 @@ class Balance(Record):
     calls_saved_by_jobs: int
 
 
-class NextStep(Record):
+class Advice(Record):
     command: str
     why: str
 
@@ -151,7 +151,7 @@ class Report(Record):
     format: int = Field(default=SCHEMA, serialization_alias="schema")
     generated: str = Field(default_factory=now)
     balance: Balance
-    next_step: NextStep | None = None
+    next_step: Advice | None = None
     reads_are_on: bool
     paused: bool
     problem: str | None

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from ...execution.receipts.receipt import RecordedTurn
 from ...policy.settings.config import NEVER_OFFERED, Settings
 from ..jobs.regularities import MIN_RUNS
-from .figures import NextStep, Report
+from .figures import Advice, Report
 from .wording import count
 
 RECENT_TURNS = 100
 _MANY_FALLBACKS = 0.2
 
 
-def next_step(report: Report, recent: Sequence[RecordedTurn], settings: Settings, has_reflected: bool) -> NextStep:
+def next_step(report: Report, recent: Sequence[RecordedTurn], settings: Settings, has_reflected: bool) -> Advice:
     """`recent` turns come newest first. `has_reflected` means that a habit was accepted within a week."""
     command, why = next(_steps(report, recent, settings, has_reflected))
     # `hermes planner` exists only once the plugin is enabled.
-    return NextStep(command=f"{'hermes planner' if recent else 'hermes-planner'} {command}", why=why)
+    return Advice(command=f"{'hermes planner' if recent else 'hermes-planner'} {command}", why=why)
 
 
 def _steps(

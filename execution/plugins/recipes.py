@@ -18,7 +18,7 @@ from ...planner.prefetch import recipes
 from ...planner.prefetch.meaning import CLOSE_EXAMPLE, scores
 from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Read, Recipe, plain_text
 from ...planner.prefetch.slots import names_for
-from ...planner.prefetch.triggers import Trigger
+from ...planner.prefetch.triggers import RecipeTrigger
 from ...planner.prefetch.wording import SLOT, Wording, WordingParser, stem
 from ...planner.records import Record
 from ...planner.validation import validate
@@ -114,7 +114,7 @@ def _word_for(
     texts, close = " ".join(recipe.examples), tuple(closeness.get(example, 0) for example in recipe.examples)
     if recipe.keywords != (SLOT,) and not any(close) and not any(word[:4] in texts for word in wording.words):
         return None
-    trigger = Trigger(
+    trigger = RecipeTrigger(
         frozenset(map(stem, recipe.keywords)), tuple(map(wording_parser(), recipe.examples)), recipe.similarity, close
     )
 

@@ -14,14 +14,16 @@ from .text import say
 _PLATFORM = "platform "
 
 
-class Selection(NamedTuple):
+class ChosenOffers(NamedTuple):
     taken: Collection[str]
     """The offers' names, with those that were in force already."""
     changes: list[tuple[Setting, str]]
     """Each with the name of its offer."""
 
 
-def choose(home: Path, settings: Settings, offers: Iterable[Offer], named: Sequence[str], may_ask: bool) -> Selection:
+def choose(
+    home: Path, settings: Settings, offers: Iterable[Offer], named: Sequence[str], may_ask: bool
+) -> ChosenOffers:
     """Every question comes before any change, so that Ctrl-C at one leaves all as it was."""
     taken, changes = list(named), list[tuple[Setting, str]]()
     for offer in offers:
@@ -34,7 +36,7 @@ def choose(home: Path, settings: Settings, offers: Iterable[Offer], named: Seque
     if added := [name for name in _platforms(taken) if name not in settings.platforms]:
         changes.append((platforms_setting(settings, added), "platforms"))
     # The flags come last: until they are set, nothing that went before has any effect on a turn.
-    return Selection(taken, sorted(changes, key=lambda change: change[0].place == "flag"))
+    return ChosenOffers(taken, sorted(changes, key=lambda change: change[0].place == "flag"))
 
 
 def _platforms(offers: Sequence[str]) -> list[str]:

@@ -39,7 +39,7 @@ _PROGRAM = re.compile(r"\.(?:py|js|ts|sh|rb|jar)$")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?[a-z]{0,3}")
 
 
-class Word(NamedTuple):
+class TaggedWord(NamedTuple):
     text: str
     start: int
     end: int
@@ -50,11 +50,11 @@ class Word(NamedTuple):
 class Phrase(NamedTuple):
     """A sentence, or a clause of one."""
 
-    words: tuple[Word, ...]
+    words: tuple[TaggedWord, ...]
     classes: frozenset[str]
     """Those of its words, and `question` if its sentence ends in a question mark."""
 
-    def having(self, name: str) -> list[Word]:
+    def having(self, name: str) -> list[TaggedWord]:
         return [word for word in self.words if name in word.classes]
 
 
@@ -81,7 +81,7 @@ class TopicWords:
             if not 0 < len(tokens) <= MAX_TOKENS:
                 continue
             words = list(self._words(text, tokens, names))
-            clauses: list[list[Word]] = [[]]
+            clauses: list[list[TaggedWord]] = [[]]
             for before, word in zip([None, *words], words, strict=False):
                 if "and" in word.classes or (before and _COMMA.search(text, before.end, word.start)):
                     clauses.append([])
@@ -89,7 +89,7 @@ class TopicWords:
             parts = [words, *filter(None, clauses if len(clauses) > 1 else [])]
             yield [_phrase(part, sentence[0][-1] in "?？") for part in parts]
 
-    def _words(self, text: str, tokens: list[re.Match[str]], names: Names) -> Iterator[Word]:
+    def _words(self, text: str, tokens: list[re.Match[str]], names: Names) -> Iterator[TaggedWord]:
         """The longest term first. What follows a term in a Korean word is its ending, and adds no word."""
         spelled = [token[0] for token in tokens]
         place, is_ending = 0, False
@@ -104,7 +104,7 @@ class TopicWords:
             elif count == 1 and _IS_HANGUL(spelled[place]) and not _PARTICLES_ONLY.match(text, end):
                 classes = frozenset()  # One syllable is too often the start of another word.
             if classes or not is_inside:
-                yield Word(text[start:end], start, end, classes)
+                yield TaggedWord(text[start:end], start, end, classes)
                 is_ending = bool(classes) or not _IS_HANGUL(spelled[place])
             place += count
 
@@ -145,5 +145,5 @@ def _by_shape(token: str) -> frozenset[str]:
     )
 
 
-def _phrase(words: list[Word], is_question: bool) -> Phrase:
+def _phrase(words: list[TaggedWord], is_question: bool) -> Phrase:
     return Phrase(tuple(words), _NONE.union(*(word.classes for word in words), ["question"] * is_question))

@@ -83,7 +83,7 @@ class Recipe(Record):
     keywords: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     similarity: float = Field(default=1, ge=0, le=1)
-    """With those two, its `Trigger`."""
+    """With those two, its `RecipeTrigger`."""
     is_whole_opening: bool = False
     """As a rule the agent read nothing else, so a briefed turn that still opens with reads counts against it."""
 

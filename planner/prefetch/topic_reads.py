@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..evidence import Evidence, Fact
 from ..graph import Argument
-from ..language.topic_words import Phrase, Word, key_of
+from ..language.topic_words import Phrase, TaggedWord, key_of
 
 MAX_LOGS = 2
 MAX_LINES = 500
@@ -89,7 +89,7 @@ class Surroundings:
             classes[key] = classes.get(key, frozenset()) | {kind}
         return classes
 
-    def files_called(self, word: Word) -> list[str]:
+    def files_called(self, word: TaggedWord) -> list[str]:
         spelled = word.text.removeprefix("./").removeprefix("~/")
         paths = [entry.path for entry in self.evidence.entries if entry.kind == "file"]
         exact = [path for path in paths if path.lower() == spelled]

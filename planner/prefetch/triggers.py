@@ -12,7 +12,7 @@ SAME_MEANING = 0.8
 TOPIC = 0.3
 
 
-class Trigger(NamedTuple):
+class RecipeTrigger(NamedTuple):
     keywords: frozenset[str]
     """Stems."""
     examples: tuple[Wording, ...]
