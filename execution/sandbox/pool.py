@@ -60,6 +60,8 @@ class WorkerPool:
             worker.confine({"sources": sources, "must_confine": must_confine, "program": program}, give_up_at)
             # Half of the time is kept for later waves and the briefing.
             seconds = (give_up_at - time.monotonic()) / 2
+            if seconds <= 0:  # Asking would time out, and end a worker that other turns share.
+                raise NotReady("no time was left to read")
             results: list[dict[str, Any]] = worker.ask({**wave, "seconds": seconds}, give_up_at, descriptors)["results"]
             return results
         finally:

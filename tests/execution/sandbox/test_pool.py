@@ -52,6 +52,13 @@ def test_a_worker_that_is_still_loading_at_the_deadline_is_kept_for_the_next_tur
     assert ask(pool, workspace, "pid") == [loading.pid]
 
 
+def test_a_turn_that_comes_after_its_deadline_leaves_the_worker_to_the_others(pool, workspace):
+    first = ask(pool, workspace, "pid")
+    with pytest.raises(NotReady, match="no time"):
+        ask(pool, workspace, "pid", seconds=-1)
+    assert ask(pool, workspace, "pid") == first
+
+
 def test_independent_tasks_run_side_by_side(pool, workspace):
     assert sorted(ask(pool, workspace, "meet", "meet", "meet")) == [0, 1, 2]
 
