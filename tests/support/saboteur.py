@@ -40,7 +40,7 @@ def before(stage, function):
 
 def signal_workers(self, *arguments, run=WorkerPool.run):
     """The worker is struck after it has been chosen, as it is about to answer."""
-    if fault := strike("worker"):
+    if (fault := strike("worker")) in ("dead", "frozen"):
         choose = self._worker_for
 
         def chosen(*grant):

@@ -103,7 +103,7 @@ def test_accepting_all_takes_those_that_clear_the_bar_and_pass_the_cases(past, t
 
 
 def live_turns(past, count, flags, path):
-    write(past.folder, {"config.toml": "deadline_ms = 30000"})
+    write(past.folder, {"config.toml": "deadline_ms = 30000\nholdout = 0"})
     before = len(past.receipts())
     with Layer(past.home, flags=flags, plugins=()) as layer:
         for number in range(count):
