@@ -1,7 +1,6 @@
 """Builds the seccomp filter for a confined command. A call that is not listed here goes to the supervisor."""
 
 import errno
-import fcntl
 import os
 import socket
 import tempfile
@@ -35,11 +34,9 @@ _HARMLESS = """
 _ABSENT = "clone3 openat2 io_uring_setup pidfd_send_signal"
 _UNSUPPORTED = "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
 _IOCTLS = "TCGETS TIOCGWINSZ TIOCGPGRP FIONREAD FIONBIO FIOCLEX FIONCLEX"
+# Duplicating, flags, locks, pipe sizes and seals, by number, since not every build of Python names them all.
 # Not F_SETOWN or F_SETLEASE, which send signals.
-_FCNTLS = """
-    F_DUPFD F_DUPFD_CLOEXEC F_GETFD F_SETFD F_GETFL F_SETFL F_GETLK F_SETLK F_SETLKW F_OFD_GETLK F_OFD_SETLK
-    F_OFD_SETLKW F_GETPIPE_SZ F_SETPIPE_SZ F_ADD_SEALS F_GET_SEALS
-"""
+_FCNTLS = (*range(8), *range(36, 39), *range(1030, 1035))
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _NEW_NAMESPACES = 0x7E020000
 _ASK_THE_SUPERVISOR = 0x7FC00000
@@ -60,8 +57,8 @@ def compiled(watches_reads: bool) -> bytes:
         calls.add_rule(ALLOW, name, Arg(position, MASKED_EQ, _WRITING | folder, folder))
     for name in _IOCTLS.split():
         calls.add_rule(ALLOW, "ioctl", Arg(1, EQ, getattr(termios, name)))
-    for name in filter(vars(fcntl).__contains__, _FCNTLS.split()):
-        calls.add_rule(ALLOW, "fcntl", Arg(1, EQ, getattr(fcntl, name)))
+    for number in _FCNTLS:
+        calls.add_rule(ALLOW, "fcntl", Arg(1, EQ, number))
     for name, position in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):  # Fast Open would connect.
         calls.add_rule(ALLOW, name, Arg(position, MASKED_EQ, socket.MSG_FASTOPEN, 0))
     calls.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _NEW_NAMESPACES, 0))

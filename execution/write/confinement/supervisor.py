@@ -24,6 +24,7 @@ _RECEIVE, _SEND, _QUESTION = 0xC0502100, 0xC0182101, struct.Struct("QIIiIQ6Q")
 _GO_ON, _DONE = -1, 0
 """Any other answer is an error number."""
 _AT_CWD, _NO_FOLLOW = -100, 0x100
+_PIDFD_OPEN = 434  # A Python that was built for old systems, such as conda's, has no `os.pidfd_open`.
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Programs try these as a matter of course, and do as well without.
 _OPTIONAL_FILES, _OPTIONAL_FOLDER = ("/dev/tty", "/index.lock", "/.config", "/.config/procps"), "/__pycache__"
@@ -100,7 +101,7 @@ class Supervisor:
         for ending in (_signal.SIGTERM, _signal.SIGHUP, _signal.SIGINT):
             _signal.signal(ending, lambda number, _: os.kill(child, _signal.SIGKILL))
         try:
-            ends = [os.pidfd_open(child), os.pidfd_open(self._limits.owner)]
+            ends = [checked(libc.syscall(_PIDFD_OPEN, pid, 0)) for pid in (child, self._limits.owner)]
             while select.select([listener, *ends], [], [])[0] == [listener]:
                 self._answer_next(listener)
         finally:

@@ -49,6 +49,11 @@ def test_most_everyday_reads_are_tried_at_once():
     assert len(commands) == 200 and sum(only_reads(command, lambda word: ()) for command in commands) >= 190
 
 
+def test_commands_run_on_a_python_that_was_built_without_pidfds(conversation, monkeypatch):
+    monkeypatch.setattr(confinement, "_START", f"import os; vars(os).pop('pidfd_open', None); {confinement._START}")
+    assert '"exit_code": 0' in conversation.run("cat tax.py")
+
+
 def test_a_write_in_disguise_is_held_and_would_change_nothing_if_it_were_tried(conversation):
     git(conversation.folder, "config", "alias.wipe", "!rm cart.py")
     before = state(conversation.folder)
