@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from datetime import date
 from typing import NamedTuple
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from ...execution.turn.briefing import locate
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
 from ...planner.graph import Ref
+from ...planner.prefetch.slots import with_date_slot
 from ...planner.records import Record
 from .cases import Case
 from .expected import ArgumentPattern
@@ -42,7 +44,11 @@ class Result(Record):
 
 
 def score(case: Case, run: CaseRun) -> Result:
-    outcome, abbreviate = run.outcome, run.scratch.abbreviate
+    def abbreviate(line: str) -> str:
+        """The same in any folder and on any day."""
+        return with_date_slot(run.scratch.abbreviate(line), date.today())
+
+    outcome = run.outcome
     if outcome is None or run.failure:
         counts = _all_lacking(case)
         problems, plan = [f"{_LAYER_FAILED}: {run.failure}"], []
