@@ -31,8 +31,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def quicker_hermes(tmp_path_factory):
-    """A fifth of each start goes on collecting garbage and on certificates, and no test speaks TLS."""
-    site = write(tmp_path_factory.mktemp("site"), {"sitecustomize.py": "import gc\ngc.set_threshold(200_000)\n"})
+    """A third of a short run goes on collecting garbage, at exit too, and on certificates. No test speaks TLS."""
+    less_collecting = "import atexit, gc\ngc.set_threshold(200_000)\natexit.register(gc.freeze)\n"
+    site = write(tmp_path_factory.mktemp("site"), {"sitecustomize.py": less_collecting})
     bundle = Path(certifi.where()).read_text(encoding="utf-8")
     (site / "few.pem").write_text(bundle[: bundle.index("-----END CERTIFICATE-----\n", 5_000) + 26], encoding="utf-8")
     plain = ScratchHermes.environment
