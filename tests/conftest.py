@@ -24,8 +24,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"hermes", "stage", "live", "tried"} & set(item.fixturenames):
             item.add_marker("hermes")
-    # The files that start Hermes go first, so that the short ones fill the workers' last minutes.
-    slow = {item.path for item in items if item.get_closest_marker("hermes")}
+    # The files that start Hermes or a benchmark go first, so that the short ones fill the workers' last minutes.
+    slow = {item.path for item in items if item.get_closest_marker("hermes") or item.path.stem == "test_benchmarks"}
     items.sort(key=lambda item: item.path not in slow)
 
 
@@ -36,10 +36,17 @@ def quicker_hermes(tmp_path_factory):
     site = write(tmp_path_factory.mktemp("site"), {"sitecustomize.py": less_collecting})
     bundle = Path(certifi.where()).read_text(encoding="utf-8")
     (site / "few.pem").write_text(bundle[: bundle.index("-----END CERTIFICATE-----\n", 5_000) + 26], encoding="utf-8")
+    # The MCP SDK is an extra of Hermes's, and slow to import. A Hermes with no server goes without it.
+    no_mcp = write(site / "no_mcp", {"mcp.py": "raise ModuleNotFoundError(name='mcp')\n"})
     plain = ScratchHermes.environment
-    quicker = {"PYTHONPATH": str(site), "SSL_CERT_FILE": str(site / "few.pem")}
+
+    def quicker(hermes, *flags):
+        has_servers = any(b"mcp_servers" in path.read_bytes() for path in hermes.home.glob("config.yaml"))
+        path = str(site) if has_servers else f"{site}{os.pathsep}{no_mcp}"
+        return {"PYTHONPATH": path, "SSL_CERT_FILE": str(site / "few.pem")} | plain(hermes, *flags)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ScratchHermes, "environment", lambda self, *flags: quicker | plain(self, *flags))
+        patch.setattr(ScratchHermes, "environment", quicker)
         yield
 
 
