@@ -7,6 +7,7 @@ from pathlib import Path
 
 import certifi
 import pytest
+from hypothesis import settings
 
 from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.evals.rig.scratch import ScratchHermes
@@ -18,6 +19,10 @@ from support.files import write
 from support.gate import Live, Stage
 from support.surfaces import ANSWER
 from support.tui import TuiGateway
+
+# A change passes or fails by itself, and not by the draw. `--hypothesis-profile default` draws new examples.
+settings.register_profile("repeatable", derandomize=True, deadline=None)
+settings.load_profile("repeatable")
 
 
 def pytest_collection_modifyitems(items):

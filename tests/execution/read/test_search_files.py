@@ -25,6 +25,8 @@ PATTERNS = st.tuples(
     st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map("".join),
     st.sampled_from(["", "", "*", "/", "/**"]),
 ).map("".join)
+# Git 2.39 reads `a**/` as `a` and `**/`, against its manual and against 2.56, so git is no judge of these.
+DISPUTED = re.compile(r"(?!!\*)[^*?[\\]*[^/*?[\\]\*\*")
 
 
 def git(folder, *arguments):
@@ -44,13 +46,19 @@ def unignored(root):
 
 
 @settings(max_examples=300, deadline=None)
-@given(*[st.lists(PATTERNS, max_size=4)] * 3)
+@given(*[st.lists(PATTERNS.filter(lambda pattern: not DISPUTED.match(pattern)), max_size=4)] * 3)
 @example(["*", "!*/", "!*.c"], [], [])
 @example(["!a.c"], ["!b.c.c"], ["*.c"])
 def test_the_walk_ignores_what_git_ignores(repository, top, inner, excluded):
     rules = {".gitignore": top, "a/.gitignore": inner, ".git/info/exclude": excluded}
     write(repository, {name: "\n".join(lines) for name, lines in rules.items()})
     assert unignored(repository) == set(git(repository, "ls-files", "-oz", "--exclude-standard").split("\0")) - {""}
+
+
+def test_two_stars_inside_a_name_are_one(workspace):
+    git(workspace, "init")
+    write(workspace, {".gitignore": "a**/*", "ab.c": "", "ab/c.c": ""})
+    assert unignored(workspace) - {".gitignore"} == {"ab.c"}
 
 
 def search(workspace, pattern, **arguments):
