@@ -45,7 +45,9 @@ def test_the_turns_are_reported_and_reflected_on(planner):
     assert planner("reflect", "--json")["turns"] == 3
 
 
-def test_the_chain_can_be_added_to_and_pruned_again(planner, folder):
+def test_the_chain_can_be_added_to_and_pruned_again(planner, folder, monkeypatch):
+    # One stored turn was never closed, and must not be given up for its age.
+    monkeypatch.setattr("hermes_planner.execution.receipts.pruning.TURN_OVER_AFTER_S", 50 * 365 * 86_400)
     assert prune(ReceiptStore(folder), "9999", "prune", "operator").removed == 4
     planner("pause")
     assert planner("receipts", "verify", "--json")["pruned"] == 48
