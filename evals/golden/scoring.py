@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from datetime import date
 from typing import NamedTuple
 
 from pydantic import Field
 
+from ...execution.evidence.dates import day_of
 from ...execution.turn.briefing import locate
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
@@ -44,11 +44,15 @@ class Result(Record):
 
 
 def score(case: Case, run: CaseRun) -> Result:
+    outcome, today, written = run.outcome, day_of(""), case.model_dump_json()
+    # A date that the case spells out stays as it is when the day moves on.
+    spells_a_date = with_date_slot(written, today) != written
+
     def abbreviate(line: str) -> str:
         """The same in any folder and on any day."""
-        return with_date_slot(run.scratch.abbreviate(line), date.today())
+        line = run.scratch.abbreviate(line)
+        return line if spells_a_date else with_date_slot(line, today)
 
-    outcome = run.outcome
     if outcome is None or run.failure:
         counts = _all_lacking(case)
         problems, plan = [f"{_LAYER_FAILED}: {run.failure}"], []

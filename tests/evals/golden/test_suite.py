@@ -1,11 +1,13 @@
 """The suite's machinery. A plugin supplies the plans, since the rule planner has nothing to say to "Hello"."""
 
 import os
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
 
 from hermes_planner import Plan, PlannerError, Ref, Task, hookimpl
+from hermes_planner.evals.golden import scoring
 from hermes_planner.evals.golden.cases import load_cases
 from hermes_planner.evals.golden.suite import Suite, run_suite
 from hermes_planner.execution.sandbox import confine
@@ -93,6 +95,18 @@ def test_a_known_failure_may_not_get_worse_and_must_be_acknowledged_once_it_pass
     with pytest.raises(Refusal, match="remove its known_failure"):
         fixed.accept()
     assert check(CASE, READ, WRITE).accept()
+
+
+@pytest.mark.parametrize("is_spelled_out", [True, False])
+def test_a_baseline_holds_on_later_days_whether_a_date_is_the_cases_or_the_days(check, monkeypatch, is_spelled_out):
+    def on(day):
+        monkeypatch.setattr(scoring, "day_of", lambda timezone: day)
+        case = CASE.replace("out.md", f"{first}.md") if is_spelled_out else CASE
+        return check(case + KNOWN, READ, *[task("m", "memory", note=str(day))] * (not is_spelled_out))
+
+    first = date(2026, 5, 30)
+    on(first).accept()
+    assert {status(on(first + timedelta(days))) for days in (1, 2, 40)} == {("known", True)}
 
 
 def test_marking_a_regression_as_known_does_not_hide_it(check):
