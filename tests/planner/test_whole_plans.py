@@ -34,7 +34,7 @@ def test_whole_plan(plan, snapshot, name):
     assert plan(REQUESTS[name]).model_dump(mode="json", exclude_defaults=True) == snapshot
 
 
-@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@settings(max_examples=200, deadline=None)
 @given(st.lists(st.sampled_from(PIECES.split(" ")), max_size=14), st.sampled_from([" ", ""]))
 def test_any_text_gives_a_valid_plan_and_the_same_one_twice(plan, pieces, between):
     assert plan(between.join(pieces)) == plan(between.join(pieces))

@@ -13,7 +13,6 @@ from support.plans import Fixed
 
 seeded = settings(
     max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 200)),
-    derandomize=True,
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
