@@ -18,7 +18,7 @@ _RUN_OUTSIDE = r"""(?ix:(?:^|/)(?:
     | \.vscode | \.idea | \.devcontainer | \.direnv | \.?mise\.toml | \.(?:bash|zsh|vim|ex)rc | \.(?:bash_)?profile
     | \.hermes | \.claude | \.codex | \.cursor | \.cursorrules | \.mcp\.json | \.?(?:agents|claude|gemini|hermes)\.md
 )(?:/|$)|(?:^|/)\.git$)"""
-# After an edit Hermes starts a linter or a language server, unconfined, and those run these or are steered by them.
+# Hermes's linters, and an editor's language servers, are not confined, and run these or are steered by them.
 _RUN_BY_HERMES = r"""(?x:(?:^|/)(?:
       node_modules/(?:\.bin|typescript) | \.?venv/(?:bin/python[^/]*|pyvenv\.cfg)
     | site-packages/(?:[^/]+\.pth|(?:site|user)customize(?:\.py)?)

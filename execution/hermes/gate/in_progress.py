@@ -6,8 +6,10 @@ Hermes is given a confined command's launcher, and not its text. What Hermes doe
 import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from typing import NoReturn
 
+from ....policy.authority.writes import FILE_TOOLS
 from ...write.admission import Admission
 from ...write.records import GatedCall
 from ...write.running import ActionRun, with_note
@@ -29,6 +31,10 @@ class CallInProgress:
         self.is_confined = self.call.tool == "terminal" and self.arguments != self.call.arguments
         if isinstance(run, ActionRun) and run.action.command and not self.is_confined:
             stack.enter_context(not_asked_again(run.action.command))
+        if self.call.tool in FILE_TOOLS:
+            # After an edit Hermes would install and start a language server, and some run the project's code.
+            with suppress(ImportError):
+                vars(import_module("agent.lsp"))["get_service"] = lambda: None
 
     def answer_of_a_guard(self, ids: CallIds, gate: object, has_met_hooks: bool) -> object | None:
         """Shows a confined command's own text to the guards that come after `gate`. It raises if that cannot be done.

@@ -6,6 +6,7 @@ It prints a line once Hermes's tools are loaded, reads the call as a line of JSO
 import json
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -26,6 +27,8 @@ def main() -> None:
     os.environ.update(TERMINAL_ENV="local", TERMINAL_CWD=os.getcwd())
     for module in ("tools.file_tools", "tools.terminal_tool"):
         import_module(module)
+    with suppress(ImportError):  # No language server, as in a gated Hermes.
+        vars(import_module("agent.lsp"))["get_service"] = lambda: None
     from tools.registry import registry
 
     _load_guards()
