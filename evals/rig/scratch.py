@@ -43,6 +43,9 @@ class ScratchHermes:
             lsp={"enabled": False},
             curator={"enabled": False},
             auxiliary={"title_generation": {"enabled": False}},
+            # A background review would race the turn to be the model's latest request.
+            memory={"nudge_interval": 0},
+            skills={"creation_nudge_interval": 0},
         )
         # These three fetches have no switch; a fresh cache file suppresses each.
         checked = {"ts": time.time(), "behind": 0, "rev": None, "ver": hermes_version()}

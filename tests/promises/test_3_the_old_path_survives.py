@@ -54,7 +54,6 @@ class Conversation:
 @pytest.mark.parametrize("flags", [READ, SHADOW], ids=["read", "shadow"])
 def test_the_old_path_survives_every_fault_in_every_stage(hermes, model, flags):
     """One long-lived Hermes takes them all, with a sound turn after each to show that the layer recovers."""
-    hermes.configure(memory={"nudge_interval": 0}, skills={"creation_nudge_interval": 0})
     hermes.configure_planner("deadline_ms = 30000\nholdout = 0")
     install_extension(hermes, "saboteur")
     reached = [fault for fault in FAULTS if flags == READ or not fault.startswith(("worker", "briefing"))]

@@ -41,7 +41,6 @@ KINDS = {"read_log", "hermes_log", "machine_state", "list_jobs", "hermes_script"
 
 def set_the_scene(hermes, config=""):
     furnish(hermes.home, hermes.workspace)
-    hermes.configure(memory={"nudge_interval": 0}, skills={"creation_nudge_interval": 0})
     hermes.configure_planner(f"deadline_ms = 30000\nholdout = 0\n{config}")
 
 

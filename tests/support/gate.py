@@ -12,7 +12,6 @@ from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.ops.orders.showing import action_json
 
 WRITE = ("SHADOW", "READ", "WRITE")
-NO_SKILL_REVIEW = {"creation_nudge_interval": 0}
 RESUMED = "[SYSTEM: The write gate reports"
 
 
@@ -29,8 +28,7 @@ class Stage:
         self.model = model
         self.hermes = ScratchHermes(folder, model.url)
         self.workspace = self.hermes.workspace
-        # A background review would race the turn to be the model's latest request.
-        self.hermes.configure(approvals={"mode": "manual"}, memory={"nudge_interval": 0}, skills=NO_SKILL_REVIEW)
+        self.hermes.configure(approvals={"mode": "manual"})
         self.hermes.configure_planner("deadline_ms = 30000\n")
         self.hermes.extra_environment["HERMES_VERIFY_ON_STOP"] = "0"  # Its reminder would be a message of its own.
         self._parts = {}

@@ -12,7 +12,7 @@ from hermes_planner.execution.read.catalog import CAPABILITIES, NEVER_SCORED
 from hermes_planner.planner.capabilities import tool_names
 from support.extensions import install_hermes_plugin
 from support.files import write
-from support.gate import NO_SKILL_REVIEW, Stage, shell, writes
+from support.gate import Stage, shell, writes
 from support.waiting import until
 
 READ = ("SHADOW", "READ")
@@ -54,7 +54,7 @@ def tried(tmp_path_factory):
             mcp_discovery_timeout=60,
             tools={"tool_search": {"enabled": "on"}},
             toolsets=["hermes-cli", "kanban"],
-            skills={"inline_shell": True, **NO_SKILL_REVIEW},
+            skills={"inline_shell": True, "creation_nudge_interval": 0},
         )
         stage.ways = {
             "write_file": writes("made.txt"),
