@@ -18,8 +18,8 @@ _RUN_OUTSIDE = r"""(?ix:(?:^|/)(?:
     | \.vscode | \.idea | \.devcontainer | \.direnv | \.?mise\.toml | \.(?:bash|zsh|vim|ex)rc | \.(?:bash_)?profile
     | \.hermes | \.claude | \.codex | \.cursor | \.cursorrules | \.mcp\.json | \.?(?:agents|claude|gemini|hermes)\.md
 )(?:/|$)|(?:^|/)\.git$)"""
-# Hermes's linters, and an editor's language servers, are not confined, and run these or are steered by them.
-_RUN_BY_HERMES = r"""(?x:(?:^|/)(?:
+# An editor's linters and language servers are not confined, and run these or are steered by them.
+_RUN_BY_A_LINTER = r"""(?x:(?:^|/)(?:
       node_modules/(?:\.bin|typescript) | \.?venv/(?:bin/python[^/]*|pyvenv\.cfg)
     | site-packages/(?:[^/]+\.pth|(?:site|user)customize(?:\.py)?)
 )(?:/|$))"""
@@ -60,4 +60,4 @@ def guarded_pattern(folder: str, run_from: Iterable[str]) -> str:
     """
     inside = [re.escape(path[len(folder) + 1 :]) for path in run_from if path.startswith(f"{folder}/")]
     named = f"{_NOT_IN_A_PACKAGE}.*?(?:{_RUN_OUTSIDE}|{_STEERS_A_LINTER}|{CREDENTIAL_PATH})"
-    return "(?s)" + "|".join([named, _RUN_BY_HERMES, *(f"^{path}(?:/|$)" for path in inside)])
+    return "(?s)" + "|".join([named, _RUN_BY_A_LINTER, *(f"^{path}(?:/|$)" for path in inside)])

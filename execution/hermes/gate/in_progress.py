@@ -6,7 +6,6 @@ Hermes is given a confined command's launcher, and not its text. What Hermes doe
 import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from importlib import import_module
 from typing import NoReturn
 
 from ....policy.authority.writes import FILE_TOOLS
@@ -14,6 +13,7 @@ from ...write.admission import Admission
 from ...write.records import GatedCall
 from ...write.running import ActionRun, with_note
 from ..internals import internal
+from . import edit_checks
 from .ids import CallIds
 from .prompt import not_asked_again
 
@@ -25,16 +25,13 @@ class _OnlyAsked(Exception):
 class CallInProgress:
     def __init__(self, admission: Admission, stack: ExitStack) -> None:
         self._admission, self._stack, self.call = admission, stack, admission.call
-        self._run = run = admission.admit(stack)
+        refusal = edit_checks.turn_off() if self.call.tool in FILE_TOOLS else None
+        self._run = run = refusal or admission.admit(stack)
         self.arguments = " ".join(filter(None, [run, admission.note])) if isinstance(run, str) else run.arguments
         """What the tool is given; or, for a call that does not run, what the model is told."""
         self.is_confined = self.call.tool == "terminal" and self.arguments != self.call.arguments
         if isinstance(run, ActionRun) and run.action.command and not self.is_confined:
             stack.enter_context(not_asked_again(run.action.command))
-        if self.call.tool in FILE_TOOLS:
-            # After an edit Hermes would install and start a language server, and some run the project's code.
-            with suppress(ImportError):
-                vars(import_module("agent.lsp"))["get_service"] = lambda: None
 
     def answer_of_a_guard(self, ids: CallIds, gate: object, has_met_hooks: bool) -> object | None:
         """Shows a confined command's own text to the guards that come after `gate`. It raises if that cannot be done.

@@ -6,8 +6,8 @@ It prints a line once Hermes's tools are loaded, reads the call as a line of JSO
 import json
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 # With any of these Hermes would look for someone to ask. The person has already seen its verdict in the preview.
@@ -27,8 +27,6 @@ def main() -> None:
     os.environ.update(TERMINAL_ENV="local", TERMINAL_CWD=os.getcwd())
     for module in ("tools.file_tools", "tools.terminal_tool"):
         import_module(module)
-    with suppress(ImportError):  # No language server, as in a gated Hermes.
-        vars(import_module("agent.lsp"))["get_service"] = lambda: None
     from tools.registry import registry
 
     _load_guards()
@@ -37,6 +35,8 @@ def main() -> None:
         call = json.loads(line)
         if objection := _objection(call):
             result = json.dumps({"error": f"not run, since another guard blocks it: {objection}"})
+        elif call["tool"] != "terminal" and (refusal := _turn_off_edit_checks()):
+            result = json.dumps({"error": refusal})
         else:
             result = registry.dispatch(call["tool"], call["arguments"], task_id=call["id"])
         print(json.dumps(result), file=answers)
@@ -52,6 +52,14 @@ def _load_guards() -> None:
     discover_plugins()
     sys.argv = arguments
     register_from_config(load_config())
+
+
+def _turn_off_edit_checks() -> str | None:
+    spec = spec_from_file_location("edit_checks", os.path.join(os.path.dirname(__file__), "edit_checks.py"))
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    refusal: str | None = module.turn_off()
+    return refusal
 
 
 def _objection(call: dict[str, Any]) -> str | None:

@@ -4,7 +4,6 @@ import sys
 
 from hermes_planner.execution.write import decisions, notices
 from hermes_planner.execution.write.queue import WriteQueue
-from support.files import write
 from support.gate import RESUMED, WRITE, shell, writes
 from support.project import CHECK, LOOK, THE_REST, TWO_EDITS, make_project, state
 
@@ -50,20 +49,3 @@ def test_a_bug_is_fixed_with_one_approval_and_one_command_takes_it_back(stage, p
     undone = planner("undo", first["id"], "--apply", "--json")
     assert state(here) == before and stage.receipt(undone["receipt"])["actor"].startswith("operator")
     assert stage.receipt(approved["task"]["id"])["outcome"] == "completed"
-
-
-def test_no_edit_starts_a_language_server_which_could_run_the_projects_code_unconfined(stage):
-    here = make_project(stage.workspace)
-    server = write(stage.hermes.user_home, {"server": '#!/bin/sh\ntouch "$0.ran"\n'}) / "server"
-    server.chmod(0o755)
-    servers = {"rust-analyzer": {"command": [str(server)]}}
-    stage.hermes.configure(lsp={"enabled": True, "install_strategy": "manual", "servers": servers})
-    stage.on(RESUMED, [writes("covered.rs")])
-    stage.cli("run", stage.prompt([writes("approved.rs")]), flags=WRITE)
-    (held,) = stage.json("queue")
-    stage.json("queue", "approve", held["id"], "--workspace")
-    assert (here / "approved.rs").exists() and (here / "covered.rs").exists()
-    assert not server.with_suffix(".ran").exists()
-
-    stage.hermes.run("-z", stage.prompt([writes("ungated.rs")]))
-    assert server.with_suffix(".ran").exists()

@@ -14,7 +14,7 @@ IS_GUARDED = re.compile(guarded_pattern("/srv/app", [])).search
         *["node_modules/.bin/tsc", "core/build.rs", ".cargo/config.toml", "svelte.config.js", "mix.exs"],
     ],
 )
-def test_a_task_cannot_change_what_hermess_linters_would_run(path):
+def test_a_task_cannot_change_what_an_editors_linters_would_run(path):
     assert IS_GUARDED(path)
 
 
