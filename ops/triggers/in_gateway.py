@@ -12,21 +12,25 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.hermes.host import current_home
+from ...execution.storage.sqlite_file import is_locked
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
 from ..system.launch import own_command
 from .events import webhook_event
-from .store import WEBHOOK, TriggerStore
+from .store import WEBHOOK, Trigger, TriggerStore
 from .watching import RESCAN_S, due_moments
 
 _THREAD = "planner-triggers"
 # The hook runs on the gateway's event loop.
 _LOCK_WAIT_S = 2
+_last_read: dict[Path, list[Trigger]] = {}
 log = logging.getLogger("hermes_planner")
 
 
 def attach_triggers(ctx: Any, flags: Flags) -> None:
     ctx.register_hook("pre_gateway_dispatch", take_webhook)
+    with suppress(PlannerError, ValueError):
+        _triggers(TriggerStore(Path(current_home()), _LOCK_WAIT_S))
     # A reload of the plugin finds the first thread still running.
     if flags.on("WRITE") and all(thread.name != _THREAD for thread in threading.enumerate()):
         stop = threading.Event()
@@ -45,16 +49,26 @@ def take_webhook(event: Any = None, **_: Any) -> dict[str, str] | None:
     route = str(getattr(source, "user_id", ""))
     try:
         store = TriggerStore(Path(current_home()), _LOCK_WAIT_S)
-        triggers = [trigger for trigger in store.triggers() if trigger.on == route and route.startswith(WEBHOOK)]
+        triggers = [trigger for trigger in _triggers(store) if trigger.on == route and route.startswith(WEBHOOK)]
     except (PlannerError, ValueError) as error:
         log.warning("planner: the triggers cannot be read, so Hermes handles %s itself: %s", route, error)
         return None
     for trigger in triggers:
         try:
             store.add_event(webhook_event(trigger, str(event.message_id), event.raw_message), time.time())
-        except (PlannerError, ValueError, RecursionError) as error:
+        except (PlannerError, OSError, ValueError, RecursionError) as error:
             log.error("planner: an event of %s starts no order: %s", route, error)
     return {"action": "skip", "reason": "it starts a work order"} if triggers else None
+
+
+def _triggers(store: TriggerStore) -> list[Trigger]:
+    """While the file is locked, those that it held last."""
+    try:
+        _last_read[store.path] = store.triggers()
+    except PlannerError as error:
+        if not (is_locked(error) and store.path in _last_read):
+            raise
+    return _last_read[store.path]
 
 
 def _watch(home: Path, stop: threading.Event) -> None:

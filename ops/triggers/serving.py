@@ -36,6 +36,7 @@ def serve(home: Path, flags: Flags, clock: Callable[[], float] = time.time) -> I
     with locked(data_folder(home) / "triggers.lock"):
         give_up_at = time.monotonic() + _PATIENCE_S
         while not (why := hold_up(home, clock())):
+            store.take_in_deferred(clock())
             triggers = {trigger.id: trigger for trigger in store.triggers()}
             is_arriving = not store.waiting() and _collect_all(store, queue, list(triggers.values()), clock())
             if waiting := store.waiting():

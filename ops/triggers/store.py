@@ -3,11 +3,15 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...execution.storage.home import data_folder
-from ...execution.storage.sqlite_file import LOCK_WAIT_S, SqliteFile
+from pydantic import TypeAdapter
+
+from ...execution.storage.atomic import replace_file
+from ...execution.storage.home import data_folder, make_private
+from ...execution.storage.sqlite_file import LOCK_WAIT_S, SqliteFile, is_locked
 from ...execution.write.records import Order, OrderEvent
 from ...planner.errors import PlannerError, Refusal
 from ...planner.records import Record
@@ -59,6 +63,7 @@ class StoredEvent(NamedTuple):
 class TriggerStore(SqliteFile):
     def __init__(self, home: Path, wait_s: float = LOCK_WAIT_S) -> None:
         super().__init__(data_folder(home) / "triggers.db", _MIGRATIONS, TriggerError, wait_s)
+        self._deferred = self.path.with_name("deferred-events")
 
     def triggers(self) -> list[Trigger]:
         return [
@@ -95,7 +100,27 @@ class TriggerStore(SqliteFile):
                 _add_event(db, event, now)
 
     def add_event(self, event: StoredEvent, now: float) -> None:
-        with self.writing() as db:
+        """While another program has the database locked, the event waits in a file of its own."""
+        try:
+            self._insert(event, now)
+        except TriggerError as error:
+            if not is_locked(error) or len(self._deferred_files()) >= MAX_WAITING_EVENTS:
+                raise
+            make_private(self._deferred)
+            text = TypeAdapter(StoredEvent).dump_json(event).decode()
+            replace_file(self._deferred / f"{now:.6f}-{event.id}.json", text)
+
+    def take_in_deferred(self, now: float) -> None:
+        with suppress(PlannerError, FileNotFoundError):  # Still locked, no room yet, or another watcher is at it.
+            for path in self._deferred_files():
+                self._insert(TypeAdapter(StoredEvent).validate_json(path.read_bytes()), now, wait_s=0)
+                path.unlink()
+
+    def _deferred_files(self) -> list[Path]:
+        return sorted(self._deferred.glob("[0-9]*.json"))
+
+    def _insert(self, event: StoredEvent, now: float, wait_s: float | None = None) -> None:
+        with self.writing(wait_s) as db:
             if db.execute("SELECT count(*) FROM events WHERE NOT is_done").fetchone()[0] >= MAX_WAITING_EVENTS:
                 raise Refusal(f"{MAX_WAITING_EVENTS} events are waiting already")
             _add_event(db, event, now)

@@ -67,6 +67,7 @@ def _notices(folders: dict[str, bool], stop: threading.Event) -> Iterator[bool]:
 def _look(home: Path, store: TriggerStore, triggers: list[Trigger]) -> tuple[bool, bool]:
     """Whether something is due, and whether something is still arriving."""
     now, settled = time.time(), []
+    store.take_in_deferred(now)
     for trigger in triggers:
         with suppress(TriggerError):  # `status` and `watch --list` name it.
             changed, gone, _ = changes_of(store, trigger) if not trigger.is_webhook else ({}, [], {})

@@ -2,9 +2,12 @@
 
 import json
 import os
+import sqlite3
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,7 +16,7 @@ from hermes_planner.execution.hermes.own_words import REFERENCE_MARK, own_words
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import Action, FileState, GatedCall, Order, Preview
 from hermes_planner.execution.write.undo.journal import Journal, JournalEntry
-from hermes_planner.ops.triggers import installing
+from hermes_planner.ops.triggers import in_gateway, installing
 from hermes_planner.ops.triggers.events import collect, webhook_event
 from hermes_planner.ops.triggers.serving import MAX_ORDERS_AN_HOUR, hold_up
 from hermes_planner.ops.triggers.store import TriggerStore
@@ -117,6 +120,25 @@ def test_a_webhook_delivered_twice_is_one_event_and_orders_have_a_ceiling(home, 
         inbox.store.add_event(webhook_event(inbox.trigger, str(delivery), {}), time.time())
     assert not hold_up(home, time.time()) and len(inbox.events()) == MAX_ORDERS_AN_HOUR
     assert hold_up(home, time.time()) and not hold_up(home, time.time() + 3601)
+
+
+def test_webhooks_that_come_while_the_triggers_cannot_even_be_read_wait_in_order(home, tmp_path, monkeypatch):
+    monkeypatch.setattr(in_gateway, "current_home", lambda: home)
+    monkeypatch.setattr(in_gateway, "_LOCK_WAIT_S", 0)
+    store = Inbox(home, tmp_path, "webhook:deploy").store
+    source = SimpleNamespace(platform=SimpleNamespace(value="webhook"), user_id="webhook:deploy")
+
+    def deliver(id):
+        return in_gateway.take_webhook(SimpleNamespace(source=source, message_id=id, raw_message={"of": id}))["action"]
+
+    deliver("a")
+    with closing(sqlite3.connect(store.path)) as other_program:
+        other_program.execute("BEGIN EXCLUSIVE")
+        assert [deliver(id) for id in "cbca"] == ["skip"] * 4
+        store.take_in_deferred(time.time())
+    store.take_in_deferred(time.time())
+    assert [stored.event.delivery for stored in store.waiting()] == ["a", "c", "b"]
+    assert '{"of": "b"}' in store.waiting()[-1].data and not list(store.path.parent.glob("deferred-events/*"))
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,13 @@ import hashlib
 import hmac
 import json
 import socket
+import sqlite3
 import subprocess
 import sys
 import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
+
+import pytest
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.write.queue import WriteQueue
@@ -60,7 +63,8 @@ def test_what_arrived_starts_one_gated_order_despite_a_crash_and_two_watchers(he
     assert json.loads(planner("watch", "--list", "--json").stdout) == []
 
 
-def test_the_gateway_serves_files_and_webhooks(hermes, model, cli):
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_the_gateway_serves_files_and_webhooks(hermes, model, cli, is_locked):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     routes = {"deploy": {"secret": "a-secret-of-this-test", "prompt": "{title}"}}
@@ -83,7 +87,11 @@ def test_the_gateway_serves_files_and_webhooks(hermes, model, cli):
         [hermes.executable, "gateway", "run"], cwd=hermes.home, env=environment, stdin=subprocess.DEVNULL
     )
     try:
-        assert until(deliver) == 202
+        with closing(sqlite3.connect(hermes.data / "triggers.db")) as other_program:
+            if is_locked:
+                other_program.execute("BEGIN").execute("SELECT * FROM triggers")
+            assert until(deliver) == 202
+            until(lambda: not is_locked or list(hermes.data.glob("deferred-events/[!.]*")))
         cli("run", "Say what has arrived.", "--on", "inbox", env=environment, cwd=hermes.workspace)
         write(hermes.workspace, {"inbox/scan.pdf": "%PDF"})
         until(lambda: [order.state for order in orders(hermes)] == ["completed", "completed"])
