@@ -20,7 +20,8 @@ class ScratchHermes:
 
     def __init__(self, folder: Path, model_url: str) -> None:
         self.user_home = folder / "user"
-        self.home = self.user_home / ".hermes"
+        # Not `.hermes`: under pytest, later releases take that for a real home and refuse to open its history.
+        self.home = self.user_home / ".hermes-scratch"
         self.workspace = folder / "project"
         self.data = data_folder(self.home)
         self.executable = str(Path(sys.executable).with_name("hermes"))
@@ -36,13 +37,16 @@ class ScratchHermes:
                 "api_key": "none",
                 "context_length": 128_000,
             },
-            plugins={"enabled": ["planner"]},
+            plugins={"enabled": ["planner"], "auto_update_check_hours": 0},
+            updates={"check": False},
+            telemetry={"shared_metrics": {"enabled": False, "send": False, "offer_version": 2}},
+            nous={"guest": False},
             security={"tirith_enabled": False, "allow_lazy_installs": False},
             model_catalog={"enabled": False},
             agent={"environment_probe": False},
             lsp={"enabled": False},
             curator={"enabled": False},
-            auxiliary={"title_generation": {"enabled": False}},
+            auxiliary={"title_generation": {"enabled": False}, "background_review": {"enabled": False}},
             # A background review would race the turn to be the model's latest request.
             memory={"nudge_interval": 0},
             skills={"creation_nudge_interval": 0},
@@ -71,6 +75,7 @@ class ScratchHermes:
             "LANG": "C.UTF-8",
             "TERM": "xterm",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "HERMES_DISABLE_LAZY_INSTALLS": "1",
             **{PREFIX + flag: "1" for flag in flags},
             **self.extra_environment,
         }

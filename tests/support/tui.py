@@ -30,7 +30,9 @@ class TuiGateway:
         number = next(self._ids)
         request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        return until(lambda: [message for message in self._messages if message.get("id") == number])[0]["result"]
+        reply = until(lambda: [message for message in self._messages if message.get("id") == number])[0]
+        assert "result" in reply, reply
+        return reply["result"]
 
     def open_session(self, cwd):
         return self.call("session.create", cwd=str(cwd))["session_id"]

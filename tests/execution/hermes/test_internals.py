@@ -1,0 +1,27 @@
+import pytest
+
+from hermes_planner.execution.hermes import internals
+from hermes_planner.execution.hermes.verdicts import is_silence, objection_to
+
+pytestmark = pytest.mark.later
+
+
+def test_hermes_has_every_name_of_the_table():
+    assert all(private.get() is not None for private in internals.TABLE)
+
+
+def test_hermes_judges_commands():
+    assert objection_to("df -h") is None
+    assert [objection_to(command).is_final for command in ("rm -rf build", "rm -rf /")] == [False, True]
+
+
+def test_hermes_judges_silence():
+    answers = ["[SILENT]", "Nothing new.\n[SILENT]", "NO_REPLY", "The disk is [SILENT] and full.", ""]
+    assert [is_silence(answer) for answer in answers] == [True, True, True, False, False]
+
+
+def test_a_hermes_that_cannot_be_asked_objects_and_is_not_silent(monkeypatch):
+    for name in ("detect_hardline", "is_cron_silence"):
+        monkeypatch.setattr(internals, name, getattr(internals, name)._replace(name="gone"))
+    assert objection_to("df -h").is_final and "tools.approval.gone" in objection_to("df -h").text
+    assert not is_silence("NO_REPLY")
