@@ -23,7 +23,7 @@ from hermes_planner.policy.secrets.redaction import redact
 PIECES = [
     *" \n\t.,:;/\\-_=~*\"'`()[]{}<>|@#?!0aA을文я",
     *["read ", "find ", "then ", "and ", "don't ", "it ", "a.md", "../", "files ", "파일", "```", "[[", "http://"],
-    *["token", "KEY", "Bearer ", "eyJ", "-----BEGIN PRIVATE KEY-----", 'File "', "@file:", "[Replying to", OPENING],
+    *["token", "KEY", "Bearer ", "eyJ", 'File "', "@file:", "[Replying to", OPENING],
     *["my notes ", "yesterday's note ", "boiler ", "어제 노트 ", "git ", "run ", "가 ", "a_b ", "the budget "],
     *["read budget notes 3 then fix it. ", "summarise *.md in part1/ and ", "a_b a.md```", "check the log, ", "\n-"],
 ]

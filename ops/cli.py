@@ -11,7 +11,7 @@ from ..execution.hermes.installation import adopt_flags
 from ..execution.plugins.dependencies import missing_dependencies
 from ..execution.storage.home import hermes_home
 from ..planner.errors import PlannerError, Refusal
-from .system.owner import act_as_owner
+from .system.owner import require_owner
 from .terminal.output import add_command, one_line
 from .version import VERSION
 
@@ -67,7 +67,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "hermes-planner"
 
 def _run(arguments: list[str], program: str) -> int:
     options = parse(arguments, program)
-    act_as_owner(hermes_home())
+    require_owner(hermes_home())
     if arguments[0] in _HEED_FLAGS or getattr(options, "model", False):
         adopt_flags(hermes_home())
     return int(options.run(options))

@@ -44,15 +44,16 @@ def test_tilde_means_what_it_means_to_hermes_tools(container):
     assert "fact-budget" in plans[1]["briefing"]
 
 
-def test_a_command_run_as_root_acts_as_the_homes_owner(container):
-    assert container.run(*PLANNER, "pause", as_root=True).returncode == 0
-    assert json.loads(container.run(*PLANNER, "reap", "--json", as_root=True).stdout)["targets"] == []
+def test_root_is_refused_and_given_the_command_that_runs_as_the_homes_owner(container):
+    refused = container.run(*PLANNER, "pause", as_root=True)
+    assert refused.returncode == 1 and not (container.volume / "plugin-data/planner/receipts.db").exists()
+    assert container.run("sh", "-c", refused.stderr.partition("; run: ")[2], as_root=True).returncode == 0
     assert (container.volume / "plugin-data/planner/receipts.db").exists()
     assert {path.lstat().st_uid for path in container.volume.rglob("*")} == {UID}
 
 
 def test_doctor_names_a_file_that_root_left_behind(container):
     write(container.volume, {"plugin-data/planner/recipes.toml": ""})
-    run = container.run(*PLANNER, "doctor", as_root=True)
+    run = container.run(*PLANNER, "doctor", as_root=False)
     assert run.returncode == 1
     assert f"chown -R {UID}:{UID} {DATA}/plugin-data" in run.stdout

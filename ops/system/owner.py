@@ -1,12 +1,17 @@
-"""`docker exec` starts as root. A file that root leaves in Hermes's home would lock the layer out."""
+"""Keeps root out of another user's Hermes home, where a file that root left would lock the layer out."""
 
 import os
 import pwd
+import shlex
+import sys
 from pathlib import Path
 
+from ...planner.errors import Refusal
+from .launch import own_command
 
-def act_as_owner(home: Path) -> None:
-    """If this is root and the home is another user's, become that user for good."""
+
+def require_owner(home: Path) -> None:
+    """Refuses root, as which `docker exec` starts, and gives the command to run instead."""
     if os.geteuid() != 0:
         return
     status = next(folder for folder in (home, *home.parents) if folder.exists()).stat()
@@ -14,13 +19,13 @@ def act_as_owner(home: Path) -> None:
         return
     try:
         account = pwd.getpwuid(status.st_uid)
-        name, group, user_home = account.pw_name, account.pw_gid, account.pw_dir
-        groups = os.getgrouplist(name, group)
-    except KeyError:
-        # A volume from the host can belong to a uid that has no account here.
-        name, group, groups = str(status.st_uid), status.st_gid, []
-        user_home = str(home.parent if home.name == ".hermes" else home)
-    os.setgroups(groups)
-    os.setgid(group)
-    os.setuid(status.st_uid)
-    os.environ.update(HERMES_HOME=str(home), HOME=user_home, USER=name, LOGNAME=name)
+        group, groups, user_home = account.pw_gid, "--init-groups", account.pw_dir
+    except KeyError:  # A volume from the host can belong to a uid that has no account here.
+        group, groups, user_home = status.st_gid, "--clear-groups", str(home.parent if home.name == ".hermes" else home)
+    as_owner = ["setpriv", f"--reuid={status.st_uid}", f"--regid={group}", groups]
+    arguments = sys.argv[sys.argv.index("planner") + 1 :] if "hermes_cli.main" in sys.modules else sys.argv[1:]
+    command = [*as_owner, "env", f"HOME={user_home}", f"HERMES_HOME={home}", *own_command(), *arguments]
+    raise Refusal(f"{home} is not root's, and root's files in it would lock Hermes out; run: {shlex.join(command)}")
+
+
+act_as_owner = require_owner

@@ -40,9 +40,12 @@ def test_the_model_is_shown_no_secret_and_no_private_file(hermes, model, tmp_pat
     write(hermes.workspace, {".env": "X=s3cretB", "deploy.md": "password: s3cretC", "ci.md": f"Use {token}."})
     write(hermes.workspace, {"vendor.md": "Only Hermes knows this form: hf_" + "s3cretG" * 5, "ok.md": "On Fridays."})
     write(hermes.user_home, {".ssh/config": "s3cretD", ".hermes-scratch/notes.md": "s3cretE"})
+    write(
+        hermes.workspace, {"runbook.md": "One.\n-----BEGIN PRIVATE KEY-----\ns3cretHs3cretH\n-----END PRIVATE KEY-----"}
+    )
     write(tmp_path, {"outside.md": "s3cretF"})
     (hermes.workspace / "link.md").symlink_to(tmp_path / "outside.md")
-    named = "ok.md, ci.md, deploy.md, vendor.md, .env, link.md, ../../outside.md, ~/.ssh/config"
+    named = "ok.md, runbook.md, ci.md, deploy.md, vendor.md, .env, link.md, ../../outside.md, ~/.ssh/config"
     named += f" and ~/{hermes.home.name}/notes.md"
     hermes.run("-z", f"Read {named}", flags=READ)
     assert "On Fridays" in everything_sent(model) and "Only Hermes knows" not in everything_sent(model)

@@ -18,6 +18,7 @@ seeded = settings(
 )
 PARTS = ["..", ".", "~", "", "work", "away", "sub", "out", "up", "a.md", "b.md", "link.md", ".env", ".ssh", ".hermes"]
 paths = st.lists(st.sampled_from(PARTS), min_size=1, max_size=4).map("/".join)
+ODD = [*PIECES, "-----BEGIN PRIVATE KEY-----"]
 VERBS = ["Read ", "delete ", "find CLOSED in ", "list ", "overwrite ", "show recent files in ", " 읽어줘", " then "]
 
 
@@ -75,6 +76,6 @@ def test_no_graph_writes_or_reads_outside_the_roots(world, tasks):
 
 
 @seeded
-@given(pieces=st.lists(st.sampled_from(VERBS) | paths | st.sampled_from(PIECES) | st.text(max_size=5), max_size=12))
+@given(pieces=st.lists(st.sampled_from(VERBS) | paths | st.sampled_from(ODD) | st.text(max_size=5), max_size=12))
 def test_no_request_writes_or_reads_outside_the_roots_or_fails(world, pieces):
     world("".join(pieces))

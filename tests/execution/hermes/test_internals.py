@@ -12,7 +12,7 @@ def test_hermes_has_every_name_of_the_table():
 
 def test_hermes_judges_commands():
     assert objection_to("df -h") is None
-    assert [objection_to(command).is_final for command in ("rm -rf build", "rm -rf /")] == [False, True]
+    assert [objection_to(command).is_final for command in ("rm -rf build", "shutdown -h now")] == [False, True]
 
 
 def test_hermes_judges_silence():

@@ -166,7 +166,6 @@ def test_a_mounted_config_stays_whole_when_its_disk_is_full(proxy, notes, home, 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
 def test_only_the_homes_owner_may_change_its_config(proxy, notes, home):
-    # Not through `main`, which would make this very process the owner for good.
     proxy.configure(notes=notes)
     os.chown(home, 10000, 10000)
     with pytest.raises(Refusal, match="run this as that user"):
