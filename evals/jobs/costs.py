@@ -7,13 +7,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from ...execution.history.rows import Session
 from ...execution.jobs.job import model_jobs
 from ...execution.jobs.pre_run import CAPABILITY
 from ...execution.jobs.store import JobStore
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...planner.records import Record
-from ..replay.rows import Session
 from .sessions import job_sessions
 
 _REMOVED = "(removed)"

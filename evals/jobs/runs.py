@@ -7,13 +7,13 @@ from typing import Any
 
 from ...execution.evidence.history import text_of, tool_calls
 from ...execution.hermes.cron import FirstMessage, is_silence, read_first_message
+from ...execution.history.rows import Damaged, MessageRow, Session
 from ...execution.jobs.job import ModelJob
 from ...execution.jobs.outputs import Output, closing_in, digest_of, output_of
 from ...execution.jobs.records import JobChange, OpeningCall
 from ...execution.jobs.timestamps import Period
 from ...execution.jobs.woken_run import INERT, may_write
 from ...execution.turn.briefing import Item, locate
-from ..replay.rows import Damaged, MessageRow, Session
 
 MAX_OPENING_CALLS = 12
 _DIRECTORY = re.compile(r"^Current working directory: (.+)$", re.MULTILINE)

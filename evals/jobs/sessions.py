@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ...execution.hermes.cron import job_of_session
+from ...execution.history.export import open_history
+from ...execution.history.rows import Damaged, Session
 from ...execution.jobs.job import ModelJob
 from ...execution.write.queue import WriteQueue
-from ..replay.history import open_history
-from ..replay.rows import Damaged, Session
 
 
 def job_sessions(home: Path, jobs: Mapping[str, ModelJob], file: Path | None = None) -> Iterator[tuple[str, Session]]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ...execution.evidence.history import text_of, tool_calls
 from ...execution.hermes.own_words import own_words
+from ...execution.history.export import open_history
+from ...execution.history.rows import Damaged, Session
 from ...execution.jobs.outputs import output_of
-from ..replay.history import NOT_A_PERSON, open_history
-from ..replay.rows import Damaged, Session
+from ..replay.history import NOT_A_PERSON
 
 _SUBJECTS = {"terminal": "command", "read_file": "path", "skill_view": "name"}
 _MAX_SEEN_CHARS = 2_000_000

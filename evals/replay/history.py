@@ -8,13 +8,12 @@ from typing import Any
 
 from ...execution.evidence.history import Holding, holdings_of, text_of, tool_calls
 from ...execution.hermes.own_words import own_words
+from ...execution.history.export import open_history
+from ...execution.history.rows import Damaged, MessageRow, Session, SessionRow
 from ...execution.receipts.calls import AgentCall
 from ...execution.receipts.turn_receipt import MAX_CALLS
 from ...execution.storage.recent import Recent
 from ...execution.turn.briefing import Item, locate
-from .database import Database
-from .export import Export
-from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow
 
 MAX_DAMAGE_NAMED = 5
 MAX_REMEMBERED_TURNS = 4_000
@@ -48,14 +47,6 @@ class PastTurn:
     model_calls: int = 0
     holdings: list[Holding] = field(default_factory=list)
     """The files that the agent read or wrote."""
-
-
-def open_history(path: Path) -> Database | Export:
-    if not path.is_file():
-        problem = "is not a regular file" if path.exists() else "does not exist"
-        raise HistoryError(f"{path} {problem}; name Hermes's state.db or a file from `hermes sessions export`")
-    with path.open("rb") as file:
-        return Database(path) if file.read(16) == b"SQLite format 3\0" else Export(path)
 
 
 class History:

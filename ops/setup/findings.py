@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...evals.jobs.study import propose_job_changes
-from ...evals.replay.history import History, open_history
-from ...evals.replay.rows import Damaged
+from ...evals.replay.history import History
 from ...evals.replay.run import replay
 from ...evals.report.figures import OpeningKind
 from ...execution.hermes.host import operator_host
+from ...execution.history.export import open_history
+from ...execution.history.rows import Damaged
 from ...execution.sandbox.confine import confinement_obstacle
 from ...planner.errors import PlannerError
 from ...policy.settings.config import NEVER_OFFERED, Settings

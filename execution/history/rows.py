@@ -1,7 +1,7 @@
 """Sessions and messages as Hermes stores them, whether they come from its database or from an export."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from ...planner.errors import PlannerError
 
 _ENCODED = "\0json:"
+Wanted = Callable[[str], object]
+"""Whether to read the session of this id."""
 
 
 class HistoryError(PlannerError):
@@ -27,6 +29,7 @@ def _calls(value: object) -> object:
 class SessionRow(BaseModel):
     id: str
     source: str | None = None
+    model: str | None = None
     cwd: str | None = None
     parent_session_id: str | None = None
     started_at: float | None = None

@@ -1,14 +1,24 @@
-"""Reads what `hermes sessions export` writes: a line of JSON for each session."""
+"""Reads what `hermes sessions export` writes: a line of JSON for each session, and tells it from a state.db."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...execution.storage.json_lines import bounded_lines
-from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, message_row
+from ..storage.json_lines import bounded_lines
+from .database import Database
+from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, Wanted, message_row
 
 MAX_LINE_BYTES = 128 << 20
+
+
+def open_history(path: Path) -> "Database | Export":
+    """For a command. Inside Hermes, opening state.db as a plain file would drop the locks that SQLite holds on it."""
+    if not path.is_file():
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise HistoryError(f"{path} {problem}; name Hermes's state.db or a file from `hermes sessions export`")
+    with path.open("rb") as file:
+        return Database(path) if file.read(16) == b"SQLite format 3\0" else Export(path)
 
 
 class _ExportedSession(SessionRow):
@@ -25,14 +35,15 @@ class Export:
     def progress(self) -> float:
         return min(self._done / self._size, 1.0)
 
-    def sessions(self) -> Iterator[Session | Damaged]:
+    def sessions(self, wanted: Wanted = lambda id: True) -> Iterator[Session | Damaged]:
         lines = sessions = 0
         with self._path.open("rb") as file:
             for number, line in enumerate(bounded_lines(file, MAX_LINE_BYTES), 1):
                 if line.removeprefix(b"\xef\xbb\xbf").strip():
                     found = self._session(line, f"line {number}")
                     lines, sessions = lines + 1, sessions + isinstance(found, Session)
-                    yield found
+                    if isinstance(found, Damaged) or wanted(found.row.id):
+                        yield found
                 self._done = file.tell()
         if lines and not sessions:
             raise HistoryError(

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, message_row
+from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, Wanted, message_row
 
 ROWS_AT_ONCE = 100
 _ATTEMPTS = 5
@@ -22,37 +22,43 @@ class Database:
         self._path = path.resolve()
         self._connection: sqlite3.Connection | None = None
         self._idle_stamp: object = None
-        self._done, self._total = 0, 1
+        self.progress = 0.0
 
-    @property
-    def progress(self) -> float:
-        return min(self._done / self._total, 1.0)
-
-    def sessions(self) -> Iterator[Session | Damaged]:
+    def sessions(self, wanted: Wanted = lambda id: True, since: float | None = None) -> Iterator[Session | Damaged]:
+        """In the order in which they were stored. With `since`, only those that started then or later."""
         named = self._path
         with ExitStack() as cleanup:
             try:
                 if self._sibling("-wal").exists() and not self._sibling("-shm").exists():
                     self._work_on_a_copy(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
                 cleanup.callback(self._close)
-                yield from self._sessions()
+                yield from self._sessions(wanted, since)
             except sqlite3.Error as error:
                 raise HistoryError(f"{named} cannot be read: {error}; try again, or replay an export") from error
 
-    def _sessions(self) -> Iterator[Session | Damaged]:
+    def _sessions(self, wanted: Wanted, since: float | None) -> Iterator[Session | Damaged]:
         session_columns = self._columns("sessions", SessionRow.model_fields, needed="id")
         message_columns = self._columns("messages", MessageRow.model_fields, needed="role")
-        with suppress(sqlite3.DatabaseError):  # Only the progress bar needs it.
-            self._total = self._query("SELECT count(*) FROM messages")[0][0] or 1
-        last = 0
-        page = f"SELECT rowid, {session_columns} FROM sessions WHERE rowid > ? ORDER BY rowid LIMIT {ROWS_AT_ONCE}"
-        while rows := self._query(page, last):
-            for row in rows:
-                last = row[0]
+        if self._query("PRAGMA table_info(system_prompts)"):  # Later releases store each prompt once.
+            shared = "(SELECT prompt FROM system_prompts WHERE hash = system_prompt_hash)"
+            session_columns = session_columns.replace(
+                "system_prompt", f"coalesce(system_prompt, {shared}) system_prompt"
+            )
+        if since is None:
+            listed = self._query("SELECT rowid, id FROM sessions")
+        else:
+            listed = self._query("SELECT rowid, id FROM sessions WHERE started_at >= ?", since)
+        chosen = sorted(number for number, id in listed if not isinstance(id, bytes) or wanted(id.decode("latin-1")))
+        del listed
+        for start in range(0, len(chosen), ROWS_AT_ONCE):
+            page = ",".join(map(str, chosen[start : start + ROWS_AT_ONCE]))
+            rows = self._query(f"SELECT rowid, {session_columns} FROM sessions WHERE rowid IN ({page}) ORDER BY rowid")
+            for done, row in enumerate(rows, start + 1):
+                self.progress = done / len(chosen)
                 try:
                     session = SessionRow.model_validate(dict(row))
                 except ValidationError:
-                    yield Damaged(f"row {last} of sessions")
+                    yield Damaged(f"row {row[0]} of sessions")
                 else:
                     yield Session(session, self._messages(session.id, message_columns))
 
@@ -63,9 +69,7 @@ class Database:
         ids = [row[0] for row in listed or ()]
         del listed
         for start in range(0, len(ids), ROWS_AT_ONCE):
-            for message in self._fetch(ids[start : start + ROWS_AT_ONCE], columns):
-                self._done += 1
-                yield message
+            yield from self._fetch(ids[start : start + ROWS_AT_ONCE], columns)
 
     def _fetch(self, ids: Sequence[int], columns: str) -> Iterator[MessageRow | Damaged]:
         marks = ",".join("?" * len(ids))
