@@ -10,10 +10,12 @@ def read_config(home: Path) -> dict[str, Any]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    from .yaml_spans import LastKeyWins
+
     path = home / "config.yaml"
     # The C parser overflows the stack on deep nesting. Hermes takes YAML 1.1, and a key given twice.
     parser = YAML(typ="safe", pure=True)
-    parser.version, parser.allow_duplicate_keys = (1, 1), True
+    parser.version, parser.Constructor = (1, 1), LastKeyWins
     try:
         config = parser.load(path.read_bytes())
     except FileNotFoundError:

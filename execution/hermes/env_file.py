@@ -1,26 +1,39 @@
-"""Sets the planner's flags in Hermes's `.env`, through Hermes's own functions."""
+"""Edits the text of Hermes's `.env`, a line at a time. Hermes's own functions would rewrite the other lines too."""
 
-from pathlib import Path
+import re
+from io import StringIO
 
-from ...planner.errors import PlannerError
-from ...policy.settings.flags import flags_in_env_file
-
-
-def stored_flag(home: Path, variable: str) -> str | None:
-    path = home / ".env"
-    return flags_in_env_file(path.read_bytes()).get(variable) if path.is_file() else None
+from ...planner.errors import Refusal
 
 
-def store_flag(home: Path, variable: str, value: str | None) -> None:
-    """`home` must be the one that HERMES_HOME names. None removes the flag."""
-    from hermes_cli.config import remove_env_value, save_env_value
+def variables(text: str) -> dict[str, str | None]:
+    """As Hermes reads them: of two lines for one name, the last counts."""
+    return {name: value for name, value, _ in _statements(text) if name}
 
-    path = home / ".env"
-    try:
-        path.read_text(encoding="utf-8") if path.is_file() else None
-    except UnicodeDecodeError as error:  # Hermes would write it back with those bytes replaced.
-        raise PlannerError(f"{path} is not UTF-8, and a rewrite could spoil a key in it; save it as UTF-8") from error
-    if value is None:
-        remove_env_value(variable)
-    else:
-        save_env_value(variable, value.strip("\"'"))
+
+def with_variable(text: str, name: str, value: str | None) -> str:
+    """Changes the line that counts, or adds one. None removes that line."""
+    statements = _statements(text)
+    parts = [written for _, _, written in statements]
+    place = max((place for place, statement in enumerate(statements) if statement[0] == name), default=None)
+    if place is None and value is not None:
+        line_end = "\r\n" if "\r\n" in text else "\n"
+        parts.append(line_end * (text[-1:] not in "\r\n") + f"{name}={value}{line_end}")
+    elif place is not None and value is None:
+        parts[place] = re.sub(r"[ \t]*\S.*", "", parts[place], count=1, flags=re.DOTALL)
+    elif place is not None:
+        assignment = rf"""{name}'?[ \t]*(?:=(?:[ \t]*(?:"[^"]*"|'[^']*'|[^\s#]\S*(?:[ \t]+[^\s#]\S*)*))?)?"""
+        parts[place] = re.sub(f"'?{assignment}", lambda _: f"{name}={value}", parts[place], count=1)
+    edited = "".join(parts)
+    if value is not None and variables(edited) != variables(text) | {name: value}:
+        raise Refusal(f"cannot set {name} in .env and leave the rest as it is; set it by hand")
+    return edited
+
+
+def _statements(text: str) -> list[tuple[str | None, str | None, str]]:
+    """Each with its name, its value and its text. A quoted value can run over many lines."""
+    from dotenv.parser import parse_stream  # It comes with Hermes, which reads the file with it.
+
+    body = text.removeprefix("\ufeff")
+    found = [(line.key, line.value, line.original.string) for line in parse_stream(StringIO(body, newline=""))]
+    return [(None, None, text.removesuffix(body)), *found]

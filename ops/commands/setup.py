@@ -105,6 +105,7 @@ def _set_up(home: Path, options: argparse.Namespace) -> dict[str, object]:
 
 
 def _make(home: Path, changes: list[tuple[Setting, str]]) -> None:
+    journal.check(home, [setting for setting, _ in changes])
     print("\nChanging:" if changes else "\nNothing was changed.")
     for setting, why in changes:
         say(f"  {setting.text(home)}")

@@ -42,12 +42,12 @@ def offers(home: Path, settings: Settings, findings: Findings) -> Iterator[Offer
     def flag(name: str) -> list[Setting]:
         return [Setting(place="flag", key=PREFIX + name, value="1")] if PREFIX + name in stored.lacking(name) else []
 
-    plugin = Setting(place="plugin", value=True)
+    plugin = [Setting(place="plugin", value=True), Setting(place="plugin", key="disabled", value=False)]
     yield Offer(
         "shadow",
         "Turn on shadow?",
         "It plans and records each turn, and changes nothing that the model is sent.",
-        [plugin] * (plugin.current(home) != plugin) + flag("SHADOW"),
+        [setting for setting in plugin if setting.current(home) != setting] + flag("SHADOW"),
     )
     if not findings.confinement_problem:
         yield Offer("read", "Turn on reads?", _gain(findings), flag("READ"), needs="shadow")

@@ -1,8 +1,8 @@
 """The things that `setup` can change. Each is read and written by name, which makes every change one to undo."""
 
+import json
 import re
 from collections.abc import Callable
-from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -10,78 +10,72 @@ import tomlkit
 from pydantic import JsonValue
 from tomlkit.exceptions import TOMLKitError
 
-from ...execution.hermes.config_file import is_enabled, read_config
-from ...execution.hermes.env_file import store_flag, stored_flag
-from ...execution.storage.atomic import replace_file
-from ...execution.storage.home import data_folder, make_private
+from ...execution.hermes.config_edit import list_at, value_at, with_item, with_value, without_item
+from ...execution.hermes.env_file import variables, with_variable
+from ...execution.hermes.yaml_spans import parse
+from ...execution.storage.edited_file import EditedFile
+from ...execution.storage.home import data_folder
 from ...planner.errors import PlannerError
 from ...planner.records import Record
-from ..reaper import schedule, state
-from ..system.hermes_command import run_hermes
+from ..reaper import state
 
 VAULT = "brain.vault"
+PLUGIN = "planner"
 Place = Literal["plugin", "flag", "hermes", "planner", "reaper"]
 
 
 class Setting(Record):
     place: Place
     key: str = ""
+    """Dotted, in Hermes's config.yaml and in ours. For the plugin it is the list: `disabled`, or else `enabled`."""
     value: JsonValue
-    """None stands for not being set."""
+    """None stands for not being set. For the plugin, it says whether the list names it."""
 
     def current(self, home: Path) -> "Setting":
-        return self.model_copy(update={"value": _PLACES[self.place].read(home, self.key)})
+        if self.place == "reaper":
+            return self.model_copy(update={"value": state.path_of(home, "schedule").exists()})
+        document = self.parse(self.file(home).text)
+        value = PLUGIN in list_at(document, self._list) if self.place == "plugin" else value_at(document, self.key)
+        return self.model_copy(update={"value": value})
 
-    def write(self, home: Path) -> None:
-        """Hermes's commands and functions do not say when they fail, so the result is read back."""
-        said = _PLACES[self.place].write(home, self.key, self.value)
-        if str(self.current(home).value).strip("\"'") != str(self.value).strip("\"'"):
-            raise PlannerError(
-                f"this did not take effect: {self.text(home)}" + (f"; Hermes said: {said}" if said else "")
-            )
+    def file(self, home: Path) -> EditedFile:
+        return EditedFile(_FORMATS[self.place].path(home))
+
+    def parse(self, text: str) -> dict[str, Any]:
+        return _FORMATS[self.place].parse(text)
+
+    def applied_to(self, text: str) -> str:
+        """The text of its file with this setting made."""
+        return _FORMATS[self.place].edit(text, self._list if self.place == "plugin" else self.key, self.value)
 
     def text(self, home: Path) -> str:
         key, value = self.key, self.value
-        if self.place in ("plugin", "hermes"):
-            return " ".join(["hermes", *_command(self.place, key, value)])
         if self.place == "reaper":
             return f"hermes-planner reap --{'install' if value else 'remove'}-cron"
-        file = home / ".env" if self.place == "flag" else _config(home)
+        file = _FORMATS[self.place].path(home)
+        if self.place == "plugin":
+            return f"{f'add {PLUGIN} to' if value else f'remove {PLUGIN} from'} {self._list} in {file}"
         if value is None:
             return f"remove {key} from {file}"
-        return (
-            f"{key}={value} in {file}"
-            if self.place == "flag"
-            else f"{key} = {tomlkit.item(value).as_string()} in {file}"
-        )
+        if self.place == "flag":
+            return f"{key}={value} in {file}"
+        return f"{key}{':' if self.place == 'hermes' else ' ='} {json.dumps(value, ensure_ascii=False)} in {file}"
+
+    @property
+    def _list(self) -> str:
+        return f"plugins.{self.key or 'enabled'}"
 
 
-def _command(place: Place, key: str, value: JsonValue) -> list[str]:
-    if place == "plugin":
-        return (
-            ["plugins", "enable", "planner", "--no-allow-tool-override"] if value else ["plugins", "disable", "planner"]
-        )
-    return ["config", "unset", key] if value is None else ["config", "set", key, str(value)]
-
-
-def _config(home: Path) -> Path:
-    return data_folder(home) / "config.toml"
-
-
-def _nested(table: Any, key: str) -> Any:
-    return reduce(lambda inner, name: inner.get(name) if isinstance(inner, dict) else None, key.split("."), table)
-
-
-def _document(home: Path) -> tomlkit.TOMLDocument:
+def _toml(text: str) -> tomlkit.TOMLDocument:
     try:
-        return tomlkit.parse(_config(home).read_bytes().decode("utf-8-sig") if _config(home).exists() else "")
+        return tomlkit.parse(text.removeprefix("\ufeff"))
     except TOMLKitError as error:
-        raise PlannerError(f"{_config(home)} cannot be edited: {error}; correct the file") from error
+        raise PlannerError(f"config.toml cannot be edited: {error}; correct the file") from error
 
 
-def _write_planner(home: Path, key: str, value: JsonValue) -> None:
+def _toml_with(text: str, key: str, value: JsonValue) -> str:
     """The operator's comments and layout stay."""
-    document, (section, _, name) = _document(home), key.rpartition(".")
+    document, (section, _, name) = _toml(text), key.rpartition(".")
     table = document.setdefault(section, tomlkit.table()) if section else document
     if value is not None:
         table[name] = value
@@ -89,38 +83,29 @@ def _write_planner(home: Path, key: str, value: JsonValue) -> None:
         table.pop(name, None)
         if section and not table.as_string().strip():
             del document[section]
-    text = document.as_string()
-    if section and section not in document:  # The blank line that stood above it goes too.
-        text = re.sub(r"(?<=\n)\r?\n\Z", "", text)
-    if text.strip():
-        make_private(_config(home).parent)
-        replace_file(_config(home).resolve(), text)
-    else:
-        _config(home).unlink(missing_ok=True)
+    edited = "\ufeff" * text.startswith("\ufeff") + document.as_string()
+    # The blank line that stood above a section goes with it.
+    return re.sub(r"(?<=\n)\r?\n\Z", "", edited) if section and section not in document else edited
 
 
-def _write_reaper(home: Path, _: str, value: JsonValue) -> None:
-    if value:
-        schedule.install(home, [])
-    else:
-        schedule.remove(home)
+class _Format(NamedTuple):
+    path: Callable[[Path], Path]
+    parse: Callable[[str], dict[str, Any]]
+    edit: Callable[[str, str, Any], str]
 
 
-class _Access(NamedTuple):
-    read: Callable[[Path, str], JsonValue]
-    write: Callable[[Path, str, Any], str | None]
-
-
-_PLACES: dict[Place, _Access] = {
-    "plugin": _Access(
-        lambda home, _: is_enabled(read_config(home)),
-        lambda home, key, value: run_hermes(home, *_command("plugin", key, value))[1],
+_FORMATS: dict[Place, _Format] = {
+    "plugin": _Format(
+        lambda home: home / "config.yaml",
+        parse,
+        lambda text, key, is_listed: (with_item if is_listed else without_item)(text, key, PLUGIN),
     ),
-    "hermes": _Access(
-        lambda home, key: _nested(read_config(home), key),
-        lambda home, key, value: run_hermes(home, *_command("hermes", key, value))[1],
+    "hermes": _Format(lambda home: home / "config.yaml", parse, with_value),
+    # The first release noted an earlier value with its quotes.
+    "flag": _Format(
+        lambda home: home / ".env",
+        variables,
+        lambda text, name, value: with_variable(text, name, value and value.strip("\"'")),
     ),
-    "flag": _Access(stored_flag, store_flag),
-    "planner": _Access(lambda home, key: _nested(_document(home).unwrap(), key), _write_planner),
-    "reaper": _Access(lambda home, _: state.path_of(home, "schedule").exists(), _write_reaper),
+    "planner": _Format(lambda home: data_folder(home) / "config.toml", lambda text: _toml(text).unwrap(), _toml_with),
 }

@@ -66,14 +66,6 @@ def test_each_offer_comes_with_its_evidence_and_is_shown_first(hermes, setup, tm
     assert files(hermes)[1] == CONFIG and "max_chars" not in (hermes.home / "config.yaml").read_text()
 
 
-def test_a_failure_halfway_sets_no_flag_and_can_be_undone(hermes, setup):
-    (hermes.home / ".env").write_bytes(damaged := "PASSWORD=José\n".encode("cp1252"))
-    hermes.configure(plugins={"enabled": ["planner"]})
-    assert "not UTF-8" in setup("--yes", "--platform", "telegram", status=2)
-    setup("--undo")
-    assert (hermes.home / ".env").read_bytes() == damaged and (hermes.data / "config.toml").read_text() == CONFIG
-
-
 @pytest.mark.hermes
 def test_the_active_profile_is_the_one_that_is_set_up(home, planner, monkeypatch):
     write(home, {"active_profile": "work\n", "profiles/work/config.yaml": "plugins: {enabled: [planner]}"})

@@ -1,6 +1,7 @@
 """Small edits to a YAML text that leave every other byte as it was, which no library's round trip does."""
 
 import re
+from collections.abc import Iterator
 
 from .yaml_spans import Span
 
@@ -35,6 +36,18 @@ def prepending(text: str, collection: Span, member: str) -> list[Splice]:
     return [(first, first, member + (line_end(text, 0)[0] or "\n") + text[line_start(text, first) : first])]
 
 
+def adding_key(text: str, mapping: Span, key: str, value: str) -> Iterator[list[Splice]]:
+    """The ways to add a pair, best first. Put first in a block, it would part a comment from the key below it."""
+    if mapping.is_flow:
+        yield prepending(text, mapping, f'"{key}": {value}')
+        return
+    first = mapping.pairs[0][0].start if mapping.pairs else 0
+    line, newline = f"{text[line_start(text, first) : first]}{key}: {value}", line_end(text, 0)[0] or "\n"
+    end = line_end(text, mapping.end).end() if line.startswith(" ") else len(text)
+    yield [(end, end, line + newline if text[:end][-1:] in "\r\n\ufeff" else newline + line)]
+    yield prepending(text, mapping, f"{key}: {value}")
+
+
 def removing_key(text: str, mapping: Span, key: str) -> list[Splice]:
     pair = mapping.find(key)
     return removing(text, mapping, mapping.pairs.index(pair)) if pair else []
@@ -50,6 +63,8 @@ def removing(text: str, collection: Span, position: int) -> list[Splice]:
     line, rest = line_start(text, start), line_end(text, end)
     if comment := text[end : rest.start()].lstrip():
         return [(line, rest.start(), text[line:start].partition("-")[0] + comment)]
+    if not rest[0]:  # The last line has no line end, so the one before it goes.
+        line = len(text[:line].removesuffix("\n").removesuffix("\r"))
     return [(line, rest.end(), "")]
 
 

@@ -1,4 +1,4 @@
-"""Reads YAML: what it means, and where each part stands in the text, which a parser's nodes lose for an alias."""
+"""Reads config.yaml: what it means, and where each part stands in the text, which a parser's nodes lose for an alias."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
 
 from ...planner.errors import PlannerError
 
@@ -33,19 +34,27 @@ class Span:
         return next((pair for pair in reversed(self.pairs) if pair[0].scalar == key), None)
 
 
-class _LastKeyWins(SafeConstructor):
+class LastKeyWins(SafeConstructor):
     """As in Hermes."""
 
     def check_mapping_key(self, *_: Any) -> bool:
         return True
 
 
-def load(text: str) -> Any:
-    spans(text)
+def parse(text: str) -> dict[Any, Any]:
     reader = YAML(typ="safe")
-    reader.Constructor = _LastKeyWins
-    with warnings.catch_warnings(action="ignore"):  # A warning would quote a line, which may hold a secret.
-        return reader.load(text)
+    reader.Constructor = LastKeyWins
+    try:
+        spans(text)
+        with warnings.catch_warnings(action="ignore"):  # A warning would quote a line, which may hold a secret.
+            document = reader.load(text) or {}
+    except (YAMLError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)  # The error's own text would quote it too.
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise PlannerError(f"config.yaml is not valid YAML{place}; correct it and try again") from error
+    if not isinstance(document, dict):
+        raise PlannerError("config.yaml must be a mapping of names to settings; correct it")
+    return document
 
 
 def spans(text: str) -> Span:
