@@ -25,7 +25,7 @@ from ..setup.findings import Findings, gather_findings
 from ..setup.offers import offers
 from ..setup.settings import Setting
 from ..setup.text import closing_lines, evidence_lines, say
-from ..system.owner import act_as_owner
+from ..system.owner import require_owner
 from ..terminal.output import add_json_option, print_json
 from .brain.index import indexing_progress
 
@@ -75,7 +75,7 @@ def _home(profile: str | None) -> Path:
         remedy = "`hermes profile list` shows the profiles" if profile else "run `hermes setup` first"
         raise PlannerError(f"Hermes's home {home} does not exist; {remedy}")
     os.environ["HERMES_HOME"] = str(home)
-    act_as_owner(home)
+    require_owner(home)
     return home
 
 

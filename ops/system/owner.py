@@ -26,6 +26,3 @@ def require_owner(home: Path) -> None:
     arguments = sys.argv[sys.argv.index("planner") + 1 :] if "hermes_cli.main" in sys.modules else sys.argv[1:]
     command = [*as_owner, "env", f"HOME={user_home}", f"HERMES_HOME={home}", *own_command(), *arguments]
     raise Refusal(f"{home} is not root's, and root's files in it would lock Hermes out; run: {shlex.join(command)}")
-
-
-act_as_owner = require_owner
