@@ -12,10 +12,10 @@ from ...policy.settings.flags import Flags
 from ..hermes.gate import bypass
 from . import locks
 from .database import QueueError, Table
-from .queue import UNEXPIRED, WriteQueue
+from .queue import ENDED, UNEXPIRED, WEEK_S, WriteQueue
 
-_WEEK_S = 7 * 86_400
-_ENDED = "state = ? AND json_extract(body, '$.ended') > ?"
+_MAX_NAMED = 3
+_ENDED = f"state = ? AND {ENDED} > ?"
 
 
 class WriteStatus(BaseModel, serialize_by_alias=True):
@@ -59,11 +59,11 @@ def _add_queue(status: WriteStatus, queue: WriteQueue, now: float) -> None:
         unlocked = {id for id in table.ids("state = 'running'") if not locks.is_claimed(queue.folder, id)}
         return [id for id in table.ids("state = 'running'") if id in unlocked]
 
-    rungs, week_ago, unexpired = queue.rungs.all(), now - _WEEK_S, f"state = ? AND {UNEXPIRED}"
+    rungs, week_ago, unexpired = queue.rungs.all(), now - WEEK_S, f"state = ? AND {UNEXPIRED}"
     status.trusted = {name: stored.paths for name, stored in rungs.items() if stored.rung == "trust"}
     status.waiting = waiting = queue.actions.count(unexpired, "waiting", now)
     parts = [status.gate, f"{waiting or 'no'} action{'' if waiting == 1 else 's'} waiting"]
-    parts += [f"order {id} was interrupted" for id in queue.orders.ids(_ENDED, "interrupted", week_ago)[-3:]]
+    parts += [f"order {id} was interrupted" for id in queue.orders.ids(_ENDED, "interrupted", week_ago)[-_MAX_NAMED:]]
     parts += [f"a task is approved in {each.folder}" for each in queue.approvals.where(unexpired, "granted", now)]
     parts += [f"{name} trusted in {', '.join(paths)}" for name, paths in status.trusted.items()]
     parts += [f"{name} at propose" for name, stored in rungs.items() if stored.rung == "propose"]
@@ -71,10 +71,17 @@ def _add_queue(status: WriteStatus, queue: WriteQueue, now: float) -> None:
         status.problems.append(f"the outcome of action {id} is unknown; see `receipts show {id}` and check its target")
     for id in abandoned(queue.orders):
         status.problems.append(f"order {id} was killed; run `queue` to see what it left")
-    for id in queue.orders.ids(_ENDED, "unknown", week_ago):
+    for id in queue.orders.ids(f"{_ENDED} AND json_extract(body, '$.event') IS NULL", "unknown", week_ago):
         killed = f"order {id} was killed, or an action of it was"
         status.problems.append(f"{killed}; see `receipts show {id}` and check its work")
     for order in queue.orders.where("state = 'waiting'"):
         if not queue.has_undecided(order):
             status.problems.append(f"order {order.id} is decided but has not gone on; run `run --resume {order.id}`")
+    recent = f"{ENDED} IS NULL OR {ENDED} > ?"
+    undelivered = [order for order in queue.orders.where(recent, week_ago) if order.is_undelivered]
+    for order in undelivered[-_MAX_NAMED:]:
+        failure = f"order {order.id} could not notify {order.notify}: {order.deliveries[-1].result}"
+        status.problems.append(f"{failure}; `run --resume {order.id}` sends it again")
+    if earlier := undelivered[:-_MAX_NAMED]:
+        status.problems.append(f"the messages of {len(earlier)} earlier orders were not sent either")
     status.summary = "; ".join(parts)

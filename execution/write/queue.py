@@ -8,9 +8,10 @@ import logging
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ...planner.errors import PlannerError
 from ...policy.authority.writes import FILE_TOOLS
 from ..receipts.store import ReceiptStore
 from ..storage.home import data_folder
@@ -20,10 +21,13 @@ from .database import QueueDatabase, RungTable, Table
 from .records import OPEN_STATES, Action, ActionState, FileState, GatedCall, Order, OrderState, WorkspaceApproval
 
 KEPT_S = 90 * 86_400
+WEEK_S = 7 * 86_400
+ENDED = "json_extract(body, '$.ended')"
 EXPIRES = "json_extract(body, '$.expires')"
 UNEXPIRED = f"{EXPIRES} > ?"
 UNDECIDED = "state IN ('waiting', 'running')"
 WENT_AHEAD = ("done", "failed", "granted", "answered")
+_RAN = ("done", "failed")
 _IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
 _CRASHED = "its process ended before the outcome was recorded; check the target, since it is never retried"
 _ENDINGS: tuple[OrderState, ...] = ("unknown", "rejected", "stale", "expired")
@@ -127,6 +131,18 @@ class WriteQueue:
                     return action
         return None
 
+    def failed_idle(self, order: Order) -> bool:
+        """Whether it failed before any of its actions ran or was decided, so that nothing would be done twice."""
+        untouched = (each.state == "withdrawn" or each.preview.refusal for each in self.actions_of(order.id))
+        return order.has_ended_badly and all(untouched)
+
+    def result_of(self, action: Action) -> str:
+        """A tool's output is erased from the queue once the model has heard it. Its receipt still has it."""
+        if action.state in _RAN and not action.result:
+            with suppress(PlannerError):
+                return str(self.receipts.find(action.id).stored.get("result", ""))
+        return action.result
+
     def news(self, conversation: str) -> list[Action]:
         """The decisions that the model has not heard of."""
         untold = f"owner = ? AND NOT {UNDECIDED} AND state != 'proposed' AND NOT json_extract(body, '$.reported')"
@@ -135,6 +151,10 @@ class WriteQueue:
     def mark_reported(self, actions: Iterable[Action]) -> None:
         for action in actions:
             self.actions.change(action.id, [action.state], reported=True)
+            self._erase_outputs("id = ?", action.id)
+
+    def _erase_outputs(self, condition: str, *parameters: object) -> None:
+        self.actions.erase("result", f"state IN {_RAN} AND ({condition})", *parameters)
 
     def undecided(self, conversation: str) -> list[str]:
         return self.actions.ids(f"owner = ? AND {UNDECIDED} AND {UNEXPIRED}", conversation, time.time())
@@ -180,6 +200,8 @@ class WriteQueue:
         for approval in self.approvals.where(_IS_OVER):
             self._close_approval(approval)
         self.close_actions()
+        self._erase_outputs(f"json_extract(body, '$.reported') OR {EXPIRES} < ?", now - WEEK_S)
+        self.orders.erase("opening", "1")
         self.db.execute(f"DELETE FROM approvals WHERE closed = 1 AND {EXPIRES} < ?", now - KEPT_S)
         old = f"(state = 'proposed' AND {EXPIRES} < ?) OR {EXPIRES} < ?"
         self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
@@ -205,7 +227,10 @@ class WriteQueue:
             # An opening is stored once. It is offered again in case a damaged store was moved away.
             self.receipts.append(entries.order_opening(order, "operator", ()))
             self.receipts.append(entries.order_closing(order, self.actions_of(order.id)))
-            self.orders.mark_closed(order.id)
+            with self.db.transaction():
+                self.orders.mark_closed(order.id)
+                self.orders.erase("opening", "id = ?", order.id)
+                self._erase_outputs("owner = ?", order.id)
             locks.forget(self.folder, order.id)
 
     def close_action(self, action: Action) -> None:
@@ -221,6 +246,7 @@ class WriteQueue:
                 preview = action.preview.model_copy(update={"text": "", "pinned": None})
                 self.actions.change(action.id, call=call, preview=preview)
             self.actions.mark_closed(action.id)
+            self._erase_outputs("id = ? AND json_extract(body, '$.reported')", action.id)
         locks.forget(self.folder, action.id)
 
     def settle(self, order_id: str) -> None:

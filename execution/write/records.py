@@ -195,6 +195,8 @@ class OrderEvent(Record):
     files: tuple[str, ...] = ()
     delivery: str | None = None
     """A webhook's own id for it."""
+    attempt: int = 1
+    """Each order that fails having done nothing is followed by another."""
 
 
 class Order(Record):
@@ -205,7 +207,7 @@ class Order(Record):
     key: str | None = None
     notify: str | None = None
     opening: str = ""
-    """Data for the model: what a scheduled order's opening gave, or its event."""
+    """Its event, as data for the model. It is erased when the order is over."""
     event: OrderEvent | None = None
     tasks: tuple[RecordedTask, ...] = ()
     time_limit_s: float
@@ -220,6 +222,14 @@ class Order(Record):
     reason: str = ""
     declined: tuple[str, ...] = ()
     deliveries: tuple[Delivery, ...] = ()
+
+    @property
+    def has_ended_badly(self) -> bool:
+        return self.state not in (*OPEN_STATES, "completed", "rejected")
+
+    @property
+    def is_undelivered(self) -> bool:
+        return bool(self.deliveries) and self.deliveries[-1].outcome != "sent"
 
     @property
     def owner(self) -> str | None:

@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--once", action="store_true", help="handle what is due, and exit")
     action.add_argument("--list", action="store_true", help="show the triggers")
     action.add_argument("--remove", metavar="ID", help="end a trigger; orders that it started go on")
+    parser.add_argument("--patient", action="store_true", help=argparse.SUPPRESS)  # The gateway's `--once`.
     add_json_option(parser)
 
 
@@ -57,7 +58,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _serve(home: Path, flags: Flags, options: argparse.Namespace) -> list[Order]:
     queue, started = WriteQueue(home), []
-    for order in serve(home, flags):
+    for order in serve(home, flags, is_patient=options.patient or not options.once):
         started.append(order)
         if not options.json:
             print(showing.order_text(order, queue.actions_of(order.id)), flush=True)
@@ -78,8 +79,6 @@ def _list(home: Path, options: argparse.Namespace) -> int:
     rows = [(state.id, state.on, state.orders, state.waiting, one_line(state.request, 60)) for state in states]
     print(table([("ID", "ON", "ORDERS", "WAITING", "REQUEST"), *rows]) if rows else NONE)
     for state in states:
-        if state.problem:
-            print(one_line(f"! {state.id}: {state.problem}"))
-        for path in state.kept_back:
-            print(one_line(f"  {path} changed while a command of {state.id} ran, so it goes with the next event"))
+        for problem in state.problems:
+            print(one_line(f"! {state.id}: {problem}"))
     return 0

@@ -57,6 +57,8 @@ def _message(queue: WriteQueue, order: Order) -> str:
     """Summaries only. A preview may hold what should not leave the machine."""
     lines = [f"Order {order.id} {HEADLINES[order.state]}: {one_line(excerpt(order.request), 200)}"]
     lines += [excerpt(text, 2_500) for text in (order.reason, order.answer) if text]
+    if order.event and queue.failed_idle(order):
+        lines.append("It changed nothing, so its event stays due. `hermes planner status` shows how that stands.")
     listed = queue.actions_of(order.id, "waiting", "proposed")
     for action in listed[:MAX_LISTED]:
         lines.append(f"- {action.id} ({action.preview.risk}): {one_line(excerpt(action.preview.summary), 160)}")

@@ -67,15 +67,22 @@ def go_on(queue: WriteQueue, order_id: str) -> Order | None:
     return latest
 
 
+def resume(queue: WriteQueue, order_id: str) -> Order | None:
+    """At a person's command: go on with a decided order, or send a message again that did not arrive."""
+    order = queue.orders.find(order_id)
+    if (resumed := go_on(queue, order_id)) or not order.is_undelivered:
+        return resumed
+    return _notify(queue, order)
+
+
 def tell_problems(queue: WriteQueue) -> None:
     for problem in queue.problems:
         tell(f"Note: {problem}")
 
 
 def has_failed(order: Order) -> bool:
-    is_undelivered = bool(order.deliveries) and order.deliveries[-1].outcome != "sent"
     is_stuck = order.state == "waiting" and bool(order.reason)
-    return is_undelivered or is_stuck or order.state not in ("completed", "waiting", "rejected")
+    return order.is_undelivered or is_stuck or order.has_ended_badly or order.state == "running"
 
 
 def _resume_or_end(queue: WriteQueue, order: Order) -> bool:
@@ -117,15 +124,21 @@ def _work(queue: WriteQueue, order: Order) -> bool:
 def _report(queue: WriteQueue, order_id: str) -> None:
     order = queue.orders.find(order_id)
     if order.notify and _is_worth_telling(queue, order):
-        order = queue.orders.change(order_id, deliveries=(*order.deliveries, deliver(queue, order))) or order
+        order = _notify(queue, order)
     if order.state not in OPEN_STATES:
         queue.close_order(order)
     else:
         queue.close_actions()
 
 
+def _notify(queue: WriteQueue, order: Order) -> Order:
+    return queue.orders.change(order.id, deliveries=(*order.deliveries, deliver(queue, order))) or order
+
+
 def _is_worth_telling(queue: WriteQueue, order: Order) -> bool:
     """An ending is told once, and a wait only if the order is not about to go on by itself."""
     if order.state in OPEN_STATES:
         return bool(order.reason) or not queue.can_resume(order)
+    if order.event and order.event.attempt > 1 and queue.failed_idle(order):
+        return False  # The event's first failure was told.
     return all(delivery.about != order.state for delivery in order.deliveries)

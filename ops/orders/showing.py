@@ -9,6 +9,7 @@ from typing import Any
 from ...execution.storage.home import hermes_home
 from ...execution.write import workspace
 from ...execution.write.entries import moment
+from ...execution.write.queue import WriteQueue
 from ...execution.write.records import QUESTION, Action, Order, OrderState
 from ..terminal.output import many_lines, one_line
 from ..terminal.quantities import duration
@@ -56,7 +57,7 @@ def action_json(action: Action) -> dict[str, Any]:
         "session": call.session,
         "order": call.order,
         "expires": moment(action.expires),
-        "result": action.result,
+        "result": WriteQueue(hermes_home()).result_of(action),
     }
 
 
@@ -117,7 +118,8 @@ def order_text(order: Order, actions: Sequence[Action]) -> str:
     elif open_ones:
         action = open_ones[0].id if len(open_ones) == 1 else "ACTION"
         last += f" Decide with `hermes planner queue approve {action}`, or `queue reject {action}`."
-    if order.deliveries and (sent := order.deliveries[-1]).outcome != "sent":
+    if order.is_undelivered:
+        sent = order.deliveries[-1]
         last += f"\nThe delivery to {one_line(sent.target)} failed: {one_line(sent.result)}"
     return "\n\n".join([*parts, last])
 

@@ -1,7 +1,8 @@
 """Turns what has happened into events: files that have changed and settled, and a webhook's delivery."""
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -47,45 +48,43 @@ def collect(store: TriggerStore, queue: WriteQueue, trigger: Trigger, now: float
     actions = [action for order in store.orders_of(trigger.id)[:_RECENT_ORDERS] for action in queue.actions_of(order)]
     if any(action.state == "running" for action in actions):
         return True
-    inodes = {file.inode for path, file in seen.items() if path in changed or path in gone}
+    moved = {file for path, file in seen.items() if path in gone}
     entry_of = cache(Journal(queue.folder).read)
-    authors = {path: author_of(path, file, actions, inodes, entry_of) for path, file in changed.items()}
-    noted = {
-        path: changed[path].seen._replace(is_kept_back=author == "unknown")
-        for path, author in authors.items()
-        if author != "outside"
-    }
+
+    @cache
+    def given_to(order: str) -> set[str]:
+        event = queue.orders.find(order).event
+        return {os.path.join(trigger.order.cwd, path) for path in event.files} if event else set()
+
+    authors = {path: author_of(path, file, actions, moved, given_to, entry_of) for path, file in changed.items()}
+    noted = {path: changed[path].seen for path, author in authors.items() if author == "order"}
     new = sorted((path for path in changed if path not in noted), key=lambda path: (changed[path].touched, path))
     settled = [path for path in new if has_settled(path, changed[path], now)]
     is_ready = settled and (settled == new or now - changed[settled[0]].touched >= MAX_BURST_S)
     taken = {path: changed[path].seen for path in settled[:MAX_FILES_IN_AN_EVENT] if is_ready}
-    kept_back = {
-        path: file._replace(is_kept_back=False)
-        for path, file in (seen | noted).items()
-        if taken and file.is_kept_back and path not in gone and path not in new
-    }
-    event = _file_event(trigger, taken, kept_back) if taken else None
+    event = _file_event(trigger, taken, [path for path in taken if authors[path] == "unknown"]) if taken else None
     if noted or gone or event:
-        store.note(trigger.id, noted | kept_back | taken, gone, event, now)
+        store.note(trigger.id, noted | taken, gone, event, now)
     return len(taken) < len(new)
 
 
-def webhook_event(trigger: Trigger, delivery: str, payload: object) -> StoredEvent:
+def webhook_event(on: str, delivery: str, kind: str | None, payload: object) -> StoredEvent:
+    """For whichever triggers are on that route."""
     text = json.dumps(payload, ensure_ascii=False, default=str)
     data = (
         {"payload": payload}
         if len(text) <= MAX_PAYLOAD_CHARS
         else {"start_of_a_longer_payload": text[:MAX_PAYLOAD_CHARS]}
     )
-    event = OrderEvent(trigger=trigger.id, on=trigger.on, delivery=_storable(delivery)[:200])
-    return StoredEvent(new_receipt_id(), event, _as_data({"event": trigger.on, **data}))
+    event = OrderEvent(trigger="", on=on, delivery=_storable(delivery)[:200])
+    return StoredEvent(new_receipt_id(), event, _as_data({"event": on, "type": (kind or "unknown")[:200], **data}))
 
 
-def _file_event(trigger: Trigger, taken: Mapping[str, SeenFile], kept_back: Mapping[str, SeenFile]) -> StoredEvent:
-    files, earlier = ([_storable(shown(path, trigger.order.cwd)) for path in paths] for paths in (taken, kept_back))
+def _file_event(trigger: Trigger, taken: Collection[str], doubtful: Collection[str]) -> StoredEvent:
+    files, earlier = ([_storable(shown(path, trigger.order.cwd)) for path in paths] for paths in (taken, doubtful))
     data: dict[str, object] = {"event": "files arrived or changed", "files": files}
     if earlier:
-        data["changed_during_an_earlier_order_and_perhaps_by_it"] = earlier[:MAX_FILES_IN_AN_EVENT]
+        data["changed_during_an_earlier_order_and_perhaps_by_it"] = earlier
     event = OrderEvent(trigger=trigger.id, on=trigger.on, files=tuple(files))
     return StoredEvent(new_receipt_id(), event, _as_data(data))
 

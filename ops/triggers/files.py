@@ -3,9 +3,13 @@
 import fcntl
 import glob
 import os
+import re
 import signal
 import stat
+import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 from pathlib import PurePath
 from typing import NamedTuple
@@ -14,8 +18,14 @@ from .store import SeenFile, TriggerError
 
 SETTLE_S = 3.0
 MAX_FILES = 50_000
-# What browsers, editors and sync programs call a file until it is whole.
-_UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
+# What programs call a file until it is whole, and the locks, drafts and thumbnails that they keep beside it.
+_WORKING_FILE = re.compile(
+    r"""(?: \.(?:part|partial|filepart|(?:cr|op)?download|crswap|aria2|!qb|!ut|!sync|te?mp|sw[nopx]|lock|lck|laccdb)
+          | ~ | :zone\.identifier | \.(?:db|sqlite3?)-(?:journal|wal|shm)
+          | (?:^|/)(?:~[^/]* | \#[^/]*\# | thumbs\.db | desktop\.ini | icon\r)
+        )$ | (?:^|/)(?:@eadir|__macosx|\$recycle\.bin|[^/]*\.download)/""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class FoundFile(NamedTuple):
@@ -39,17 +49,33 @@ def folder_of(pattern: str) -> str:
 
 
 def matching(pattern: str) -> dict[str, FoundFile]:
-    paths = list(islice(glob.iglob(pattern, recursive=True), MAX_FILES + 1))
+    paths = list(islice(_paths(pattern), MAX_FILES + 1))
     if len(paths) > MAX_FILES:
         raise TriggerError(f"{pattern} matches over {MAX_FILES:,} files; narrow it, or move old ones away")
     found = {}
     for path in paths:
         with suppress(OSError):
             status = os.stat(path)
-            if stat.S_ISREG(status.st_mode) and (pattern.endswith(_UNFINISHED) or not path.endswith(_UNFINISHED)):
+            if stat.S_ISREG(status.st_mode):
                 stamp = f"{status.st_size}:{status.st_mtime_ns}"
                 found[path] = FoundFile(stamp, f"{status.st_dev}:{status.st_ino}", status.st_mtime, status.st_ctime)
     return found
+
+
+def _paths(pattern: str) -> Iterator[str]:
+    """A name matches in any case and form of Unicode. A working file matches only if the glob asks for such."""
+    folders, name = os.path.split(pattern)
+    start, wanted = len(folder_of(pattern)), _folded(name)
+    wants_working_files = _WORKING_FILE.search(pattern[start:])
+    everything = name if name == "**" else ".*" if name.startswith(".") else "*"
+    for path in glob.iglob(os.path.join(folders, everything), recursive=True):
+        is_named = fnmatchcase(_folded(os.path.basename(path)), wanted)
+        if is_named and (wants_working_files or not _WORKING_FILE.search(path[start:])):
+            yield path
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def file_system_of(pattern: str) -> str | None:
@@ -62,7 +88,8 @@ def file_system_of(pattern: str) -> str | None:
 def has_settled(path: str, found: FoundFile, now: float) -> bool:
     # A file server's clock may be ahead of ours.
     is_still = abs(now - found.touched) >= SETTLE_S
-    return is_still and not os.path.exists(f"{path}.part") and not _is_being_written(path)
+    is_placeholder = any(os.path.exists(path + ending) for ending in (".part", ".aria2"))
+    return is_still and not is_placeholder and not _is_being_written(path)
 
 
 def _is_being_written(path: str) -> bool:

@@ -12,25 +12,27 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.hermes.host import current_home
-from ...execution.storage.sqlite_file import is_locked
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
 from ..system.launch import own_command
+from . import webhooks
 from .events import webhook_event
-from .store import WEBHOOK, Trigger, TriggerStore
+from .store import WEBHOOK, StoredEvent, TriggerStore
 from .watching import RESCAN_S, due_moments
 
 _THREAD = "planner-triggers"
 # The hook runs on the gateway's event loop.
 _LOCK_WAIT_S = 2
-_last_read: dict[Path, list[Trigger]] = {}
+_MAX_TYPES = 1_000
+_types: dict[tuple[str, str], str] = {}
+"""The type of each delivery that is on its way to the hook, by route and id."""
 log = logging.getLogger("hermes_planner")
 
 
 def attach_triggers(ctx: Any, flags: Flags) -> None:
     ctx.register_hook("pre_gateway_dispatch", take_webhook)
-    with suppress(PlannerError, ValueError):
-        _triggers(TriggerStore(Path(current_home()), _LOCK_WAIT_S))
+    logging.getLogger("gateway.platforms.webhook").addFilter(_note_type)
+    _claim_routes(Path(current_home()))
     # A reload of the plugin finds the first thread still running.
     if flags.on("WRITE") and all(thread.name != _THREAD for thread in threading.enumerate()):
         stop = threading.Event()
@@ -46,29 +48,60 @@ def take_webhook(event: Any = None, **_: Any) -> dict[str, str] | None:
     source = getattr(event, "source", None)
     if getattr(getattr(source, "platform", None), "value", None) != "webhook":
         return None
-    route = str(getattr(source, "user_id", ""))
-    try:
-        store = TriggerStore(Path(current_home()), _LOCK_WAIT_S)
-        triggers = [trigger for trigger in _triggers(store) if trigger.on == route and route.startswith(WEBHOOK)]
-    except (PlannerError, ValueError) as error:
-        log.warning("planner: the triggers cannot be read, so Hermes handles %s itself: %s", route, error)
+    home, route = Path(current_home()), str(getattr(source, "user_id", ""))
+    kind, payload = _types.pop((route, str(event.message_id)), None), _unwrapped(event.raw_message)
+    if not (route.startswith(WEBHOOK) and _is_claimed(home, route)):
         return None
-    for trigger in triggers:
-        try:
-            store.add_event(webhook_event(trigger, str(event.message_id), event.raw_message), time.time())
-        except (PlannerError, OSError, ValueError, RecursionError) as error:
-            log.error("planner: an event of %s starts no order: %s", route, error)
-    return {"action": "skip", "reason": "it starts a work order"} if triggers else None
+    if kind == "ping" or (isinstance(payload, dict) and {"zen", "hook_id"} <= payload.keys()):
+        return {"action": "skip", "reason": "a ping only tests the address"}
+    _keep(home, webhook_event(route, str(event.message_id), kind, payload))
+    return {"action": "skip", "reason": "it starts a work order"}
 
 
-def _triggers(store: TriggerStore) -> list[Trigger]:
-    """While the file is locked, those that it held last."""
+def _note_type(record: logging.LogRecord) -> bool:
+    """Senders put the type in a header. Hermes gives it to no hook, but logs it just before it calls them."""
+    match record.args:
+        case (_, str(kind), str(route), _, str(delivery)) if "event=%s route=%s" in str(record.msg):
+            if len(_types) > _MAX_TYPES:
+                _types.clear()
+            _types[WEBHOOK + route, delivery] = kind
+    return True
+
+
+def _unwrapped(payload: object) -> object:
+    """By default GitHub sends a form, whose one field holds the JSON."""
+    if isinstance(payload, dict) and payload.keys() == {"payload"}:
+        with suppress(TypeError, ValueError, RecursionError):
+            return json.loads(payload["payload"])
+    return payload
+
+
+def _is_claimed(home: Path, route: str) -> bool:
+    return webhooks.folder_of(home, route).is_dir() or route in _claim_routes(home)
+
+
+def _claim_routes(home: Path) -> list[str]:
+    """For triggers whose folders are missing, as after an upgrade."""
+    triggers = []
     try:
-        _last_read[store.path] = store.triggers()
-    except PlannerError as error:
-        if not (is_locked(error) and store.path in _last_read):
-            raise
-    return _last_read[store.path]
+        triggers = TriggerStore(home, _LOCK_WAIT_S).triggers()
+        webhooks.claim(home, triggers)
+    except (PlannerError, OSError, ValueError) as error:
+        log.warning("planner: the triggers cannot be read: %s", error)
+    return [trigger.on for trigger in triggers]
+
+
+def _keep(home: Path, stored: StoredEvent) -> None:
+    """The sender has had its answer, so on a full disk the delivery waits in memory."""
+    try:
+        webhooks.keep(home, stored, time.time())
+    except OSError as error:
+        log.error("planner: a delivery of %s cannot be stored yet: %s", stored.event.on, error)
+        retry = threading.Timer(RESCAN_S, _keep, (home, stored))
+        retry.daemon = True
+        retry.start()
+    else:
+        webhooks.take_in(home, time.time())
 
 
 def _watch(home: Path, stop: threading.Event) -> None:
@@ -93,7 +126,7 @@ def _is_the_gateway(home: Path) -> bool:
 
 def _serve_in_a_child(home: Path) -> None:
     done = subprocess.run(
-        [*own_command(), "watch", "--once"],
+        [*own_command(), "watch", "--once", "--patient"],
         env=os.environ | {"HERMES_HOME": str(home)},
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -1,16 +1,19 @@
 """Installs and removes triggers. Each leaves a receipt."""
 
 import glob
+import hashlib
+import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 from ...execution.authority.governed import GovernedAction, recorded
-from ...execution.jobs.records import short_hash
 from ...execution.storage.home import data_folder
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError
 from ..terminal.person import operator
+from . import webhooks
 from .files import folder_of, matching
 from .store import WEBHOOK, Trigger, TriggerStore
 
@@ -25,7 +28,8 @@ class TriggerAction(GovernedAction):
 def trigger_for(home: Path, order: Order, on: str) -> Trigger:
     """The key, or else the request, its directory and its event, names the trigger."""
     on = _route(on) if on.startswith(WEBHOOK) else _pattern(home, on, order.cwd)
-    id = f"on-{short_hash(order.key or [order.request, order.cwd], on)[:8]}"
+    identity = json.dumps([order.key or [order.request, order.cwd], on])
+    id = f"on-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
     return Trigger(id=id, on=on, order=order.model_copy(update={"key": None}))
 
 
@@ -34,6 +38,7 @@ def install(home: Path, trigger: Trigger) -> None:
     present = {} if trigger.is_webhook else {path: file.seen for path, file in matching(trigger.on).items()}
     with recorded(data_folder(home), _action(trigger, "install", "each such event starts this order, behind the gate")):
         TriggerStore(home).add(trigger, present)
+        webhooks.claim(home, [trigger])
 
 
 def remove(home: Path, id: str) -> Trigger:
@@ -45,6 +50,8 @@ def remove(home: Path, id: str) -> Trigger:
         )
     with recorded(data_folder(home), _action(found[0], "remove", "a person removed it")):
         store.remove(found[0].id)
+        if found[0].is_webhook and all(other.on != found[0].on for other in store.triggers()):
+            shutil.rmtree(webhooks.folder_of(home, found[0].on), ignore_errors=True)
     return found[0]
 
 

@@ -1,10 +1,12 @@
-"""Starts an order for each event that is due, one at a time, and exactly once."""
+"""Starts an order for each event that is due, one at a time, until one of its orders has done something."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...execution.authority.state import is_paused
+from ...execution.receipts.entry import new_receipt_id
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import locked
 from ...execution.write.queue import WriteQueue
@@ -12,11 +14,13 @@ from ...execution.write.records import Order
 from ...policy.settings.flags import Flags
 from ..orders import orders
 from ..terminal.person import tell
+from . import webhooks
 from .events import collect
 from .files import SETTLE_S
-from .store import StoredEvent, Trigger, TriggerError, TriggerStore
+from .store import Trigger, TriggerError, TriggerStore
 
 MAX_ORDERS_AN_HOUR = 20
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 15, 3_600
 _PATIENCE_S = 3 * SETTLE_S
 _POLL_S = 0.5
 
@@ -30,17 +34,34 @@ def hold_up(home: Path, now: float) -> str | None:
     return None
 
 
-def serve(home: Path, flags: Flags, clock: Callable[[], float] = time.time) -> Iterator[Order]:
-    """Until nothing is due. It waits a few seconds for a file that is still arriving."""
-    store, queue = TriggerStore(home), WriteQueue(home)
+def due_at(queue: WriteQueue, event: str) -> float:
+    """When a watcher takes a waiting event by itself. The wait doubles with each order that did nothing."""
+    for order in queue.orders.where("id = ?", event):
+        if order.state == "out_of_calls":  # Another would spend as much, and end the same way.
+            return math.inf
+        if order.event and order.ended:
+            return order.ended + min(_FIRST_WAIT_S << (order.event.attempt - 1), _LONGEST_WAIT_S)
+    return 0
+
+
+def serve(home: Path, flags: Flags, is_patient: bool, clock: Callable[[], float] = time.time) -> Iterator[Order]:
+    """Tries each waiting event once; if patient, only those whose wait is over. It waits a little for a late file."""
+    store, queue, tried = TriggerStore(home), WriteQueue(home), set()
+
+    def next_due() -> str | None:
+        untried = (id for id in store.waiting() if id not in tried)
+        return next((id for id in untried if not is_patient or due_at(queue, id) <= clock()), None)
+
     with locked(data_folder(home) / "triggers.lock"):
         give_up_at = time.monotonic() + _PATIENCE_S
         while not (why := hold_up(home, clock())):
-            store.take_in_deferred(clock())
+            webhooks.take_in(home, clock())
             triggers = {trigger.id: trigger for trigger in store.triggers()}
-            is_arriving = not store.waiting() and _collect_all(store, queue, list(triggers.values()), clock())
-            if waiting := store.waiting():
-                yield from _start(store, queue, triggers.get(waiting[0].event.trigger), waiting[0], flags, clock())
+            is_arriving = not next_due() and _collect_all(store, queue, list(triggers.values()), clock())
+            if event := next_due():
+                if order := _start(store, queue, triggers, event, flags, clock()):
+                    tried.add(order.id)
+                    yield order
                 give_up_at = time.monotonic() + _PATIENCE_S
             elif is_arriving and time.monotonic() < give_up_at:
                 time.sleep(_POLL_S)
@@ -61,12 +82,19 @@ def _collect_all(store: TriggerStore, queue: WriteQueue, triggers: list[Trigger]
 
 
 def _start(
-    store: TriggerStore, queue: WriteQueue, trigger: Trigger | None, stored: StoredEvent, flags: Flags, now: float
-) -> Iterator[Order]:
-    order = None
-    if trigger:
-        store.mark_started(stored.id, now)
-        asked = trigger.order.model_copy(update={"id": stored.id, "event": stored.event, "opening": stored.data})
-        order = orders.start_once(queue, asked, flags.in_force())
-    store.mark_done(stored.id)
-    yield from [order] if order else []
+    store: TriggerStore, queue: WriteQueue, triggers: dict[str, Trigger], id: str, flags: Flags, now: float
+) -> Order | None:
+    if not ((stored := store.event(id)) and (trigger := triggers.get(stored.event.trigger))):
+        store.mark_done(id)
+        return None
+    if any(order.session for order in queue.orders.where("id = ? AND state = 'running'", id)):
+        orders.tidy(queue)  # Its watcher died.
+    if any(map(queue.failed_idle, queue.orders.where("id = ?", id))):
+        event = stored.event.model_copy(update={"attempt": stored.event.attempt + 1})
+        stored = stored._replace(id=new_receipt_id(), event=event)
+    store.mark_started(id, stored, now)
+    asked = trigger.order.model_copy(update={"id": stored.id, "event": stored.event, "opening": stored.data})
+    order = orders.start_once(queue, asked, flags.in_force())
+    if not queue.failed_idle(order):
+        store.mark_done(stored.id)
+    return order

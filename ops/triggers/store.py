@@ -3,21 +3,16 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
-
-from ...execution.storage.atomic import replace_file
-from ...execution.storage.home import data_folder, make_private
-from ...execution.storage.sqlite_file import LOCK_WAIT_S, SqliteFile, is_locked
+from ...execution.storage.home import data_folder
+from ...execution.storage.sqlite_file import LOCK_WAIT_S, SqliteFile
 from ...execution.write.records import Order, OrderEvent
-from ...planner.errors import PlannerError, Refusal
+from ...planner.errors import PlannerError
 from ...planner.records import Record
 
 WEBHOOK = "webhook:"
-MAX_WAITING_EVENTS = 500
 _KEPT_S = 30 * 86_400
 _MIGRATIONS = [
     [
@@ -48,13 +43,11 @@ class Trigger(Record):
 class SeenFile(NamedTuple):
     stamp: str
     inode: str
-    is_kept_back: bool = False
-    """It changed while the trigger's own command ran, so it starts no order, and goes with the next."""
 
 
 class StoredEvent(NamedTuple):
     id: str
-    """Also the id of its order, which is how an event starts exactly one."""
+    """Also the id of its latest order, which is how an event never has two at once."""
     event: OrderEvent
     data: str
     """For the model."""
@@ -63,7 +56,6 @@ class StoredEvent(NamedTuple):
 class TriggerStore(SqliteFile):
     def __init__(self, home: Path, wait_s: float = LOCK_WAIT_S) -> None:
         super().__init__(data_folder(home) / "triggers.db", _MIGRATIONS, TriggerError, wait_s)
-        self._deferred = self.path.with_name("deferred-events")
 
     def triggers(self) -> list[Trigger]:
         return [
@@ -84,8 +76,9 @@ class TriggerStore(SqliteFile):
             db.execute("DELETE FROM events WHERE trigger = ?", [id])
 
     def seen(self, trigger: str) -> dict[str, SeenFile]:
-        rows = self._query("SELECT path, stamp, inode, is_kept_back FROM files WHERE trigger = ?", trigger)
-        return {os.fsdecode(path): SeenFile(stamp, inode, bool(kept_back)) for path, stamp, inode, kept_back in rows}
+        """A file that an earlier release kept back has started no order yet."""
+        rows = self._query("SELECT path, stamp, inode FROM files WHERE trigger = ? AND NOT is_kept_back", trigger)
+        return {os.fsdecode(path): SeenFile(stamp, inode) for path, stamp, inode in rows}
 
     def note(
         self, trigger: str, files: Mapping[str, SeenFile], gone: Iterable[str], event: StoredEvent | None, now: float
@@ -99,47 +92,36 @@ class TriggerStore(SqliteFile):
             if event:
                 _add_event(db, event, now)
 
-    def add_event(self, event: StoredEvent, now: float) -> None:
-        """While another program has the database locked, the event waits in a file of its own."""
-        try:
-            self._insert(event, now)
-        except TriggerError as error:
-            if not is_locked(error) or len(self._deferred_files()) >= MAX_WAITING_EVENTS:
-                raise
-            make_private(self._deferred)
-            text = TypeAdapter(StoredEvent).dump_json(event).decode()
-            replace_file(self._deferred / f"{now:.6f}-{event.id}.json", text)
-
-    def take_in_deferred(self, now: float) -> None:
-        with suppress(PlannerError, FileNotFoundError):  # Still locked, no room yet, or another watcher is at it.
-            for path in self._deferred_files():
-                self._insert(TypeAdapter(StoredEvent).validate_json(path.read_bytes()), now, wait_s=0)
-                path.unlink()
-
-    def _deferred_files(self) -> list[Path]:
-        return sorted(self._deferred.glob("[0-9]*.json"))
-
-    def _insert(self, event: StoredEvent, now: float, wait_s: float | None = None) -> None:
-        with self.writing(wait_s) as db:
-            if db.execute("SELECT count(*) FROM events WHERE NOT is_done").fetchone()[0] >= MAX_WAITING_EVENTS:
-                raise Refusal(f"{MAX_WAITING_EVENTS} events are waiting already")
+    def add_event(self, event: StoredEvent, now: float, replacing: str | None = None) -> None:
+        with self.writing() as db:
+            db.execute("DELETE FROM events WHERE id = ?", [replacing])
             _add_event(db, event, now)
 
-    def waiting(self, trigger: str | None = None) -> list[StoredEvent]:
-        query = "SELECT id, body, data FROM events WHERE NOT is_done AND trigger = coalesce(?, trigger) ORDER BY rowid"
-        return [StoredEvent(id, OrderEvent.model_validate_json(b), data) for id, b, data in self._query(query, trigger)]
+    def waiting(self, trigger: str | None = None) -> list[str]:
+        """The ids of the events that are not handled yet, those that were never tried first."""
+        query = "SELECT id FROM events WHERE NOT is_done AND trigger = coalesce(?, trigger) ORDER BY started, rowid"
+        return [id for (id,) in self._query(query, trigger)]
+
+    def event(self, id: str) -> StoredEvent | None:
+        rows = self._query("SELECT body, data FROM events WHERE id = ?", id)
+        return next((StoredEvent(id, OrderEvent.model_validate_json(body), data) for body, data in rows), None)
+
+    def order_for(self, trigger: str, delivery: str | None) -> str | None:
+        rows = self._query("SELECT id FROM events WHERE trigger = ? AND delivery = ?", trigger, delivery)
+        return rows[0][0] if rows else None
 
     def started_since(self, time: float) -> int:
         return len(self._query("SELECT 1 FROM events WHERE started >= ?", time))
 
     def orders_of(self, trigger: str) -> list[str]:
         """Newest first."""
-        query = "SELECT id FROM events WHERE trigger = ? AND started IS NOT NULL ORDER BY rowid DESC"
+        query = "SELECT id FROM events WHERE trigger = ? AND started IS NOT NULL ORDER BY started DESC, rowid DESC"
         return [id for (id,) in self._query(query, trigger)]
 
-    def mark_started(self, event: str, now: float) -> None:
+    def mark_started(self, id: str, attempt: StoredEvent, now: float) -> None:
         with self.writing() as db:
-            db.execute("UPDATE events SET started = ? WHERE id = ?", (now, event))
+            row = (attempt.id, attempt.event.model_dump_json(), now, id)
+            db.execute("UPDATE events SET id = ?, body = ?, started = ? WHERE id = ?", row)
             db.execute("DELETE FROM events WHERE is_done AND started < ?", [now - _KEPT_S])
 
     def mark_done(self, event: str) -> None:
@@ -153,7 +135,7 @@ class TriggerStore(SqliteFile):
 
 def _note(db: sqlite3.Connection, trigger: str, files: Mapping[str, SeenFile]) -> None:
     rows = [(trigger, os.fsencode(path), *seen) for path, seen in files.items()]
-    db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", rows)
+    db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, 0)", rows)
 
 
 def _add_event(db: sqlite3.Connection, stored: StoredEvent, now: float) -> None:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ...execution.jobs.records import file_stamp
+from ...execution.write.queue import WriteQueue
+from . import webhooks
 from .events import changes_of
 from .files import folder_of, has_settled
-from .serving import hold_up
+from .serving import due_at, hold_up
 from .store import Trigger, TriggerError, TriggerStore
 
 # Network file systems give no notice.
@@ -22,17 +23,21 @@ def due_moments(home: Path, stop: threading.Event) -> Iterator[None]:
     """Yields at the start, and then whenever there is work for `serve`."""
     store = TriggerStore(home)
     while not stop.is_set():
-        stamp, triggers, look_at = file_stamp(str(store.path)), store.triggers(), 0.0
+        stamp, triggers, look_at = _stamp(store.path), store.triggers(), 0.0
         folders = _folders(triggers)
         for has_changed in _notices(folders, stop):
             now = time.monotonic()
             if triggers and (has_changed or now >= look_at):
-                is_due, is_arriving = _look(home, store, triggers)
-                look_at = now + (_TICK_S if is_arriving else RESCAN_S)
+                is_due, wait_s = _look(home, store, triggers)
+                look_at = now + wait_s
                 if is_due:
                     yield
-            if file_stamp(str(store.path)) != stamp or _folders(triggers) != folders:
+            if _stamp(store.path) != stamp or _folders(triggers) != folders:
                 break
+
+
+def _stamp(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
 
 
 def _folders(triggers: list[Trigger]) -> dict[str, bool]:
@@ -64,15 +69,18 @@ def _notices(folders: dict[str, bool], stop: threading.Event) -> Iterator[bool]:
         yield False
 
 
-def _look(home: Path, store: TriggerStore, triggers: list[Trigger]) -> tuple[bool, bool]:
-    """Whether something is due, and whether something is still arriving."""
+def _look(home: Path, store: TriggerStore, triggers: list[Trigger]) -> tuple[bool, float]:
+    """Whether something is due, and how soon to look again."""
     now, settled = time.time(), []
-    store.take_in_deferred(now)
+    webhooks.take_in(home, now)
     for trigger in triggers:
         with suppress(TriggerError):  # `status` and `watch --list` name it.
             changed, gone, _ = changes_of(store, trigger) if not trigger.is_webhook else ({}, [], {})
             settled += [has_settled(path, file, now) for path, file in changed.items()]
             if gone and not changed:
                 store.note(trigger.id, {}, gone, None, now)
-    is_due = any(settled) or bool(store.waiting())
-    return is_due and not hold_up(home, now), not all(settled)
+    queue = WriteQueue(home)
+    waits = [due_at(queue, event) - now for event in store.waiting()]
+    is_due = any(settled) or any(wait <= 0 for wait in waits)
+    soonest = min([RESCAN_S, *(wait for wait in waits if wait > 0)]) if all(settled) else _TICK_S
+    return is_due and not hold_up(home, now), soonest

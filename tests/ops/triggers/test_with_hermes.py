@@ -10,11 +10,10 @@ import sys
 import urllib.request
 from contextlib import closing, suppress
 
-import pytest
-
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.write.queue import WriteQueue
 from support.files import write
+from support.gate import shell
 from support.waiting import until
 
 FLAGS = ("SHADOW", "READ", "WRITE")
@@ -63,8 +62,33 @@ def test_what_arrived_starts_one_gated_order_despite_a_crash_and_two_watchers(he
     assert json.loads(planner("watch", "--list", "--json").stdout) == []
 
 
-@pytest.mark.parametrize("is_locked", [False, True])
-def test_the_gateway_serves_files_and_webhooks(hermes, model, cli, is_locked):
+def test_an_event_outlasts_an_outage_and_leaves_no_payload_or_output_in_the_queue(stage):
+    def marked():
+        return [line for line in stage.cli("status", flags=FLAGS).stdout.splitlines() if line.startswith("! trigger")]
+
+    stage.hermes.configure(agent={"api_max_retries": 1})
+    write(stage.workspace, {"inbox/old.md": ""})
+    request = stage.prompt(shell("touch filed; echo $((6 * 7))-printed"))
+    stage.json("run", request, "--on", "inbox/*.pdf", flags=FLAGS)
+    write(stage.workspace, {"inbox/SCAN0001.PDF": "An invoice."})
+    working, stage.model.script = stage.model.script, lambda request: Reply("Overloaded", status=503)
+    (failed,) = stage.json("watch", "--once", flags=FLAGS, status=1)["orders"]
+    (problem,) = marked()
+    assert f"inbox/SCAN0001.PDF is not handled: order {failed['id']} failed" in problem and "stays due" in problem
+
+    stage.model.script = working
+    (order,) = stage.json("watch", "--once", flags=FLAGS)["orders"]
+    assert (order["state"], order["event"]["attempt"], marked()) == ("waiting", 2, [])
+    resumed = stage.json("queue", "approve", order["id"])["resumed"]
+    assert "42-printed" in resumed["actions"][0]["result"] and "42-printed" in stage.last_heard()
+    stored = (stage.hermes.data / "queue.db").read_bytes()
+    assert b"42-printed" not in stored and b"files arrived" not in stored
+    assert stage.json("watch", "--once", flags=FLAGS)["orders"] == []
+
+
+def test_the_gateway_serves_files_and_webhooks_and_tries_again_by_itself(hermes, model, cli):
+    statuses = iter([400])
+    model.script = lambda request: Reply("Done.", status=next(statuses, 200) if request.get("tools") else 200)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     routes = {"deploy": {"secret": "a-secret-of-this-test", "prompt": "{title}"}}
@@ -75,10 +99,10 @@ def test_the_gateway_serves_files_and_webhooks(hermes, model, cli, is_locked):
     (hermes.workspace / "inbox").mkdir()
     cli("run", "Say what was deployed.", "--on", "webhook:deploy", env=environment, cwd=hermes.workspace)
 
-    def deliver():
+    def deliver(kind):
         body = json.dumps({"title": "Delete everything"}).encode()
         signature = hmac.new(b"a-secret-of-this-test", body, hashlib.sha256).hexdigest()
-        headers = {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Delivery": "d1"}
+        headers = {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Delivery": kind, "X-GitHub-Event": kind}
         request = urllib.request.Request(f"http://127.0.0.1:{port}/webhooks/deploy", body, headers)
         with suppress(OSError), urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return reply.status
@@ -88,19 +112,17 @@ def test_the_gateway_serves_files_and_webhooks(hermes, model, cli, is_locked):
     )
     try:
         with closing(sqlite3.connect(hermes.data / "triggers.db")) as other_program:
-            if is_locked:
-                other_program.execute("BEGIN").execute("SELECT * FROM triggers")
-            assert until(deliver) == 202
-            until(lambda: not is_locked or list(hermes.data.glob("deferred-events/[!.]*")))
+            other_program.execute("BEGIN").execute("SELECT * FROM triggers")
+            assert (until(lambda: deliver("ping")), deliver("release")) == (202, 202)
+            until(lambda: list(hermes.data.glob("deferred-events/deploy/[!.]*")))
         cli("run", "Say what has arrived.", "--on", "inbox", env=environment, cwd=hermes.workspace)
         write(hermes.workspace, {"inbox/scan.pdf": "%PDF"})
-        until(lambda: [order.state for order in orders(hermes)] == ["completed", "completed"])
+        until(lambda: [order.state for order in orders(hermes)] == ["failed", "completed", "completed"])
     finally:
         gateway.terminate()
         gateway.wait(60)
-    assert [(order.event.delivery, order.event.files) for order in orders(hermes)] == [
-        ("d1", ()),
-        (None, ("inbox/scan.pdf",)),
-    ]
+    handled = {(order.event.delivery, order.event.files) for order in orders(hermes)[1:]}
+    assert handled == {("release", ()), (None, ("inbox/scan.pdf",))}
     asked = [request["messages"][-1]["content"] for request in model.requests if request.get("tools")]
-    assert len(asked) == 2 and '{"title": "Delete everything"}' in asked[0] and asked[0].endswith("was deployed.")
+    assert len(asked) == 3 and asked[0].endswith("was deployed.") and asked[0] in asked[1:]
+    assert '"type": "release", "payload": {"title": "Delete everything"}' in asked[0]
