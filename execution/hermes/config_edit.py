@@ -59,7 +59,7 @@ def without_item(text: str, key: str, item: str) -> str:
     elif not listed.items:  # It is inherited, or an alias.
         edits = _setting(text, names, wanted)
     else:
-        emptied = [(colon := text.index(":", pairs[-1][0].end) + 1, colon, " []")]
+        emptied = [_after_the_colon(text, pairs[-1][0], " []")]
         is_last = len(items) == 1 and not listed.is_flow
         places = [place for place, other in enumerate(items) if other == item]
         edits = [[splice for place in places for splice in removing(text, listed, place)] + emptied * is_last]
@@ -100,7 +100,15 @@ def _unsetting(text: str, names: list[str]) -> Iterator[list[Splice]]:
     depth = len(names) - 1
     while depth and len(parents[depth].pairs) == 1 and text.startswith('{ "', parents[depth].start):
         depth -= 1
-    yield removing_key(text, parents[depth], names[depth])
+    # Hermes takes a section with nothing in it for a null, which hides that section's defaults.
+    is_emptied = depth > 0 and len(parents[depth].pairs) == 1 and not parents[depth].is_flow
+    emptied = [_after_the_colon(text, pairs[depth - 1][0], " {}")] if is_emptied else []
+    yield removing_key(text, parents[depth], names[depth]) + emptied
+
+
+def _after_the_colon(text: str, key: Span, written: str) -> Splice:
+    colon = text.index(":", key.end) + 1
+    return colon, colon, written
 
 
 def _written(value: Any) -> str:

@@ -87,7 +87,7 @@ def _take_back(home: Path, change: MadeChange) -> None:
         return
     file = change.before.file(home)
     text = restored(file.text, change.before, change.edit)
-    if change.made_the_file and not text:
+    if not text and (change.made_the_file or change.after.place == "planner"):
         file.path.unlink()
     else:
         file.write(text)

@@ -35,7 +35,10 @@ def files(hermes):
     return [path.read_text() for path in (hermes.home / ".env", hermes.data / "config.toml")]
 
 
+@pytest.mark.later
 def test_from_nothing_to_a_briefed_turn_and_back(hermes, model, setup):
+    config = hermes.home / "config.yaml"
+    config.write_text(before := f"# My agent.\n{config.read_text()}")
     assert len(setup("--yes", "--json")["changes"]) == 2
     assert files(hermes) == [f"{ENV}HERMES_PLANNER_SHADOW=1\n", CONFIG]
     assert setup("--yes", "--json")["changes"] == []
@@ -44,7 +47,7 @@ def test_from_nothing_to_a_briefed_turn_and_back(hermes, model, setup):
 
     assert ANSWER in hermes.run("-z", ASKED).stdout and len(model.requests) == 1
     assert setup("--undo", "--json")["left"] == []
-    assert files(hermes) == [ENV, CONFIG]
+    assert files(hermes) == [ENV, CONFIG] and config.read_text() == before
     assert hermes.run("planner", "status").returncode != 0
     assert "brief" in [receipt["decision"] for receipt in hermes.receipts()]
 
