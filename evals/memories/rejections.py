@@ -19,7 +19,8 @@ def rejection_lessons(store: ReceiptStore) -> Iterator[Lesson]:
     by_reason: dict[str, list[Receipt]] = defaultdict(list)
     for receipt in (store.find(id) for (id,) in store.query(_REJECTED)):
         reason = " ".join(str(receipt.stored.get("result") or "").split())
-        if _SAYS_SOMETHING.search(reason):
+        # An order ends as `rejected` too, and its result is our own account of why.
+        if receipt.decision == "reject" and _SAYS_SOMETHING.search(reason):
             by_reason[reason].append(receipt)
     for reason, receipts in by_reason.items():
         text = f'Rejected {_subject(receipts[0])}, saying: "{reason}"'

@@ -36,7 +36,7 @@ def talk(home, request, *calls, times=3):
 def reject(store, reason, tool="write_file", **arguments):
     fields = {"actor": "agent", "asked": "", "rung": "propose", "evidence": [], "decision": "hold", "reason": ""}
     opening = ReceiptEntry.opening(new_receipt_id(), capability=tool, dry_run=False, arguments=arguments, **fields)
-    store.extend([opening, ReceiptEntry.closing(opening.receipt, outcome="rejected", result=reason)])
+    store.extend([opening, ReceiptEntry.closing(opening.receipt, outcome="rejected", decision="reject", result=reason)])
     return opening.receipt
 
 
@@ -104,6 +104,14 @@ def test_text_from_a_file_or_a_result_never_becomes_an_entry(home, texts):
 )
 def test_a_reason_that_is_empty_secret_hostile_or_long_is_not_proposed(store, texts, reason):
     reject(store, reason, path="a.md")
+    assert not texts()
+
+
+def test_our_own_account_of_a_rejected_order_is_not_the_users_reason(store, texts):
+    fields = {"actor": "operator", "asked": "tidy", "rung": "propose", "evidence": [], "decision": "run", "reason": ""}
+    order = ReceiptEntry.opening(new_receipt_id(), capability="order", dry_run=False, **fields)
+    store.extend([order, ReceiptEntry.closing(order.receipt, outcome="rejected", result="none of its actions ran")])
+    reject(store, "", path="a.md")
     assert not texts()
 
 
