@@ -14,6 +14,8 @@ class Entry(Record):
     kind: Literal["file", "folder", "other"]
     size: int = 0
     modified_ns: int = 0
+    changed_ns: int = 0
+    """Unlike the time of modification, no program can put this back."""
     source: str = "workspace"
 
 

@@ -70,7 +70,7 @@ class ConversationSource:
         request = situation.request
         last = self._last_turns.obtain((request.session, request.cwd), _LastTurn) if request.session else _LastTurn()
         files = {path: entry for path, entry in entries.items() if entry.kind == "file"}
-        stamps = {path: stamp(entry.size, entry.modified_ns) for path, entry in files.items()}
+        stamps = {path: stamp(entry.size, entry.changed_ns) for path, entry in files.items()}
         versions = {(path, held.mark): _version_held(held, files[path], last) for path, (held, _) in latest.items()}
         stale = {path for (path, _), version in versions.items() if version != stamps[path]}
         changes = [
@@ -95,11 +95,11 @@ def _version_held(holding: Holding, entry: Entry, last: _LastTurn) -> str:
     """The best evidence of what the file was then. With none it counts as unchanged, which is the old path."""
     if known := holding.version or last.versions.get((entry.path, holding.mark)):
         return known
-    now = stamp(entry.size, entry.modified_ns)
+    now = stamp(entry.size, entry.changed_ns)
     if holding.size not in (None, entry.size):
         return "another size"
     if holding.time is not None:
-        return "older" if entry.modified_ns > holding.time * 1e9 else now
+        return "older" if entry.changed_ns > holding.time * 1e9 else now
     return (last.stamps or {}).get(entry.path, now) if holding.how == "read" else now
 
 

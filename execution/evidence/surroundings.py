@@ -15,19 +15,25 @@ from ...planner.language.topic_words import TopicWords
 from ...policy.authority.scope import credential_refusal, shown
 from ..files.git import work_tree
 from ..files.job_list import jobs_in
+from ..files.rotation import rotated_part
 from ..sandbox.protocol import Skip
 from ..turn.situation import Situation
+from .workspace import look_up
 
 MAX_LISTED = 200
 MAX_FOLDERS = 150
 MAX_ENTRIES = 500
 MAX_DEPTH = 2
+MAX_ROTATED = 8
+# A log this short may have been begun after what is asked about.
+FRESH_LOG_BYTES = 4_000
 # The share of the deadline that looking for logs may take.
 TIME_SHARE = 0.1
 _ABOUT_LOGS = frozenset({"log", "log_file", "crash", "stopped", "trouble"})
 _ABOUT_GIT = frozenset({"git", "uncommitted", "changes", "diff", "commit", "commits", "commit_message", "branch"})
 _NOT_OWN = ("node_modules", "site-packages", "venv", "vendor", "__pycache__")
 _ROTATED = re.compile(r"\.log\.\d{1,2}$")
+_PACKED = re.compile(r"\.(?:gz|xz|bz2|zst|zip)$")
 
 
 class SurroundingsSource:
@@ -40,6 +46,7 @@ class SurroundingsSource:
         facts = list(situation.look("jobs", lambda: list(_jobs_and_scripts(situation))))
         if said & _ABOUT_LOGS:
             facts += situation.look("logs", lambda: list(_logs(situation)))
+            facts += _rotated(situation, evidence, [fact.text for fact in facts if fact.kind == "log"])
         if said & _ABOUT_GIT:
             facts += _repositories(situation, evidence)
         return evidence.model_copy(update={"facts": (*evidence.facts, *facts)}) if facts else evidence
@@ -65,6 +72,17 @@ def _logs(situation: Situation) -> Iterator[Fact]:
         with suppress(OSError):
             if (file := situation.home / "logs" / f"{name}.log").stat().st_size:
                 yield Fact(kind="hermes_log", text=name, source="logs", detail=str(file))
+
+
+def _rotated(situation: Situation, evidence: Evidence, logs: list[str]) -> Iterator[Fact]:
+    """The earlier part of each log that has only just been begun: those that are named, and the newest."""
+    text = situation.request.text.lower()
+    there = (entry.path for entry in evidence.entries if entry.kind == "file" and is_log(entry.path))
+    named = [path for path in (*there, *logs) if os.path.basename(path).partition(".")[0].lower() in text]
+    for log in look_up(list(dict.fromkeys([*named, *logs]))[:MAX_ROTATED], situation):
+        part = rotated_part(situation.absolute(log.path)) if log.size <= FRESH_LOG_BYTES else None
+        for earlier in look_up([part] if part and not _PACKED.search(part) else [], situation):
+            yield Fact(kind="rotated_log", text=log.path, source="logs", detail=earlier.path)
 
 
 def _log_files(situation: Situation) -> Iterator[tuple[float, str]]:

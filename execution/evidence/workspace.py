@@ -116,11 +116,11 @@ def _entry(absolute: str, cwd: str, look: Callable[[str], os.stat_result] = os.s
         status = look(absolute)
     except (OSError, ValueError):
         return None
-    return _described(absolute, cwd, status.st_mode, status.st_size, status.st_mtime_ns)
+    return _described(absolute, cwd, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=MAX_INDEXES * MAX_NEAR)
-def _described(absolute: str, cwd: str, mode: int, size: int, modified_ns: int) -> Entry:
+def _described(absolute: str, cwd: str, mode: int, size: int, modified_ns: int, changed_ns: int) -> Entry:
     """Most entries are the same as on the last turn."""
     is_file = stat.S_ISREG(mode)
     return Entry(
@@ -128,4 +128,5 @@ def _described(absolute: str, cwd: str, mode: int, size: int, modified_ns: int) 
         kind="file" if is_file else "folder" if stat.S_ISDIR(mode) else "other",
         size=size if is_file else 0,
         modified_ns=modified_ns,
+        changed_ns=changed_ns,
     )

@@ -20,6 +20,10 @@ _SETTINGS = (
     "core.packedGitWindowSize=16m", "core.packedGitLimit=128m", "index.threads=1", "color.ui=never",
     "log.showSignature=false", "status.submoduleSummary=false", "diff.autoRefreshIndex=false",
 )  # fmt: skip
+_UNFINISHED = {
+    "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase or `git am`", "BISECT_LOG": "bisect",
+    "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "sequencer": "series of picks or reverts",
+}  # fmt: skip
 _NAMES_A_FILE = re.compile(
     r'^\s*(?:path|excludesfile|attributesfile)\s*=\s*"?([^"\n#;]+)', re.IGNORECASE | re.MULTILINE
 )
@@ -48,13 +52,24 @@ def work_tree(folder: str, scope: Scope) -> str | None:
     return None
 
 
+def own_folder(top: str) -> str:
+    """Where git keeps a work tree's state. In a linked work tree and a submodule, `.git` is a file that names it."""
+    with suppress(Skip, ValueError):
+        named = read_text(f"{top}/.git", 4096).content.removeprefix("gitdir:").strip()
+        return os.path.realpath(os.path.join(top, named))
+    return f"{top}/.git"
+
+
+def unfinished_work(top: str) -> list[str]:
+    """What git's long status tells and its short one does not."""
+    folder = own_folder(top)
+    return list(dict.fromkeys(work for name, work in _UNFINISHED.items() if os.path.lexists(f"{folder}/{name}")))
+
+
 def repository_folders(top: str, scope: Scope) -> list[str]:
     """A linked work tree and a submodule keep their history elsewhere."""
     folders = [top]
-    with suppress(Skip, ValueError):
-        own = os.path.realpath(
-            os.path.join(top, read_text(f"{top}/.git", 4096).content.removeprefix("gitdir:").strip())
-        )
+    if (own := own_folder(top)) != f"{top}/.git":
         shared = own.partition("/worktrees/")[0]
         owner = shared.partition("/.git/")[0].removesuffix("/.git")
         if os.path.isfile(f"{shared}/HEAD") and not scope.exclusion(owner) and not scope.is_too_wide(owner):

@@ -1,9 +1,11 @@
 """Finds the lines of one file that match a pattern."""
 
 import json
+import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
-from itertools import islice, takewhile
+from itertools import accumulate, islice, takewhile
 from typing import NamedTuple
 
 from ...policy.secrets.redaction import holds_private_key, holds_secret, may_hold_secret
@@ -76,7 +78,11 @@ def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], b
         if status.st_size > len(content):
             content, status = read_bytes(path, MAX_SEARCHED_BYTES, "end")
     except Skip:
-        return None
+        return (
+            Searched(path, "", [], "what could not be read")
+            if os.path.isfile(path) and not os.path.islink(path)
+            else None
+        )
     text = with_plain_line_ends(content.decode(encoding, errors="replace"))
     gap, number = None, 1
     if "\ufffd" in text and not pattern.pattern.isascii():
@@ -84,10 +90,25 @@ def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], b
     if status.st_size > MAX_SEARCHED_BYTES:
         gap, text = f"all but the last {MAX_SEARCHED_BYTES >> 20} MiB", text.partition("\n")[2]
         number = -text.removesuffix("\n").count("\n") - 1
-    lines = list(_matching(text, pattern, number, out_of_time))
+    # Accents and Korean syllables can be stored whole or in parts. The pattern has them whole.
+    composed = text if pattern.pattern.isascii() else unicodedata.normalize("NFC", text)
+    lines = list(_matching(composed, pattern, number, out_of_time))
+    if lines and composed != text:
+        lines = _as_stored(lines, text, composed, number)
     if lines and holds_private_key(text):
         return Searched(path, "", [], "what may hold a secret")
     return Searched(path, text, lines, gap)
+
+
+def _as_stored(lines: list[Line], text: str, composed: str, first_number: int) -> list[Line]:
+    """The same lines, by their places in the text as it is stored."""
+    starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    stored = []
+    for line in lines:
+        start, end = starts[line.number - first_number], starts[line.number - first_number + 1] - 1
+        before = len(unicodedata.normalize("NFD", composed[line.start : line.match_at]))
+        stored.append(Line(line.number, start, end, min(start + before, end)))
+    return stored
 
 
 def _matching(text: str, pattern: re.Pattern[str], number: int, out_of_time: Callable[[], bool]) -> Iterator[Line]:

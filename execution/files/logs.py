@@ -11,6 +11,8 @@ from typing import BinaryIO, NamedTuple
 from ...policy.secrets.redaction import holds_private_key, holds_secret
 from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .lines import CUT
+from .log_entries import ERROR_MARKS, MAX_LINE_CHARS, TIME, error_in, shortened, shortened_line, starts_entry
+from .rotation import rotation_notes
 from .text import opened
 
 BLOCK_BYTES = 128 << 10
@@ -19,33 +21,15 @@ MAX_END_CHARS = 2_600
 MAX_ERROR_CHARS = 1_800
 MAX_ERRORS = 8
 MAX_ALIKE = 3
-MAX_LINE_CHARS = 400
-MAX_RECORD_LINES = 14
 DEFAULT_LINES = 30
 # How far above a line its record may start.
 _RECORD_BYTES = 16 << 10
 _MAX_CANDIDATES = 200
-_TIME = re.compile(
-    r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d"
-    r"|\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3}"
-)
-_CONTINUES = re.compile(
-    r"[ \t]|Traceback \(|Caused by|During handling|The above exception|[\w.]+(?:Error|Exception)\b|$"
-)
-# Found with `bytes.rfind`, which is many times faster than a pattern. `_ERROR` then judges the line.
-_ERROR_MARKS = (
-    b"err", b"exception", b"traceback", b"fatal", b"crit", b"panic", b"fail", b"killed", b"segfault", b"emerg",
-    b"severe", b"out of memory", b'" 50', *map(str.encode, ("шибка", "ШИБКА", "错误", "오류")),
-)  # fmt: skip
-_ERROR = re.compile(
-    r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])
-        (?i:error|fatal|crit|critical|panic|failed|failure|killed|segfault|traceback|exception)
-        (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [a-z](?:Error|Exception)\b
-      | (?<![\w/])(?:ERR(?:OR?)?|FATAL|CRIT(?:ICAL)?|SEVERE|EMERG(?:ENCY)?)(?![\w/=]|\.\w)
-      | \[(?:err|emerg)\] | level=err\b | HTTP/[\d.]+"[ ]50\d\b | (?i:out[ ]of[ ]memory|\bошибка\b) | 错误 | 오류""",
-    re.VERBOSE,
-)
-_UNREADABLE = re.compile("[\0\udc80-\udcff]")
+_SEARCH = "a search of {} for words such as error, fatal and panic"
+_UNREADABLE = re.compile("[\udc80-\udcff]")
+# A crash, or a log emptied under its writer, leaves a run of NULs. Many runs are UTF-16 or no text at all.
+_NULS = re.compile("\0+")
+_MAX_NUL_RUNS = 2
 
 Shown = Callable[[list[str]], list[str]]
 """From a record's lines to those of them that may be shown."""
@@ -63,7 +47,7 @@ def log_end(path: str, access: Access, lines: int | None, errors: bool, shown: S
         start, block = _block_before(file, status.st_size)
         if not block.strip():
             raise Skip("its last line is too long" if status.st_size > BLOCK_BYTES else "it is empty")
-        if b"\0" in block[-512:] or holds_private_key(block.decode("latin-1")):
+        if len(re.findall(b"\0+", block[-512:])) > _MAX_NUL_RUNS or holds_private_key(block.decode("latin-1")):
             raise Skip("it is binary, or holds a private key")
         excerpt = _Excerpt(shown)
         room = access.max_chars // 3 if lines else min(MAX_END_CHARS, access.max_chars // 6)
@@ -75,8 +59,13 @@ def log_end(path: str, access: Access, lines: int | None, errors: bool, shown: S
         found, searched_from = excerpt.errors(file, reached, start, block, access, errors)
     notes = [_span(end, reached, status.st_size)] if reached or excerpt.gaps else []
     if reached:
-        where = f"the last {size(status.st_size - searched_from)}" if searched_from else "the whole log"
-        notes.append(f"{'newest errors' if found else 'no earlier line that names an error'} in {where}")
+        search = _SEARCH.format(f"the last {size(status.st_size - searched_from)}" if searched_from else "this file")
+        notes.append(
+            f"earlier lines are the newest from {search}"
+            if excerpt.has_matched
+            else f"{search} matched no earlier line, which rules nothing out"
+        )
+    notes += rotation_notes(path)
     texts = ["[Earlier errors]", *found, "[The end of the log]", *end] if found else end
     return Finding(tuple(Passage(text, path) for text in texts), "; ".join([*notes, *excerpt.gaps]), indivisible=True)
 
@@ -94,6 +83,7 @@ class _Excerpt:
 
     def __init__(self, shown: Shown) -> None:
         self._shown = shown
+        self.has_matched = False
         self.gaps: dict[str, None] = {}
 
     def last(self, records: Iterator[LogRecord], count: int, room: int) -> tuple[list[str], int]:
@@ -119,7 +109,7 @@ class _Excerpt:
         room, limit = min(MAX_ERROR_CHARS, access.max_chars // 10), before - MAX_SEARCHED_BYTES
         while True:
             for seen, record in enumerate(_error_records(block, start, before - start)):
-                text = self._text(record)
+                text, self.has_matched = self._text(record), True
                 if len(found) == MAX_ERRORS or (found and len(text) > room) or seen == _MAX_CANDIDATES:
                     return found[::-1], before
                 before, kind = record.start, re.sub(r"\d+", "", text)
@@ -133,6 +123,8 @@ class _Excerpt:
                 return found[::-1], start
             before = start
             start, block = _block_before(file, before)
+            if not block:
+                self.gaps["left out: a very long line"] = None
             if holds_private_key(block.decode("latin-1")):
                 block = b""
                 self.gaps["left out: what may hold a secret"] = None
@@ -140,19 +132,19 @@ class _Excerpt:
     def _text(self, record: LogRecord) -> str:
         if (lines := self._shown(record.lines)) != record.lines:
             self.gaps["left out: lines that may quote a conversation"] = None
-        if len(lines) > MAX_RECORD_LINES:
-            lines = [lines[0], CUT, *lines[2 - MAX_RECORD_LINES :]]
-            self.gaps["long entries are cut"] = None
-        # Judged before the cut, which could leave half of a secret.
-        text = "\n".join(line[: 4 * MAX_LINE_CHARS] for line in lines)
-        if _UNREADABLE.search(text):
+        if any(_UNREADABLE.search(line) or len(_NULS.findall(line)) > _MAX_NUL_RUNS for line in lines):
             self.gaps["left out: lines that are not UTF-8"] = None
-            return ""
-        if any(len(line) > MAX_LINE_CHARS for line in lines):
-            self.gaps["left out: what may hold a secret" if holds_secret(text) else "long entries are cut"] = None
-            cut = (f"{line[:MAX_LINE_CHARS]} {CUT}" if len(line) > MAX_LINE_CHARS else line for line in lines)
-            return "" if holds_secret(text) else "\n".join(cut)
-        return text
+            lines = [CUT if _UNREADABLE.search(line) or "\0" in line.strip("\0") else line for line in lines]
+            if set(lines) <= {CUT}:
+                return ""
+        kept = shortened(lines)
+        text = "\n".join(shortened_line(_NULS.sub(CUT, line)) for line in kept)
+        if text == "\n".join(lines):
+            return text
+        # Judged as it was before the cuts, which could leave half of a secret.
+        is_secret = holds_secret("\n".join(kept).replace("\0", ""))
+        self.gaps["left out: what may hold a secret" if is_secret else "long entries are cut"] = None
+        return "" if is_secret else text
 
 
 def _block_before(file: BinaryIO, end: int) -> tuple[int, bytes]:
@@ -161,13 +153,14 @@ def _block_before(file: BinaryIO, end: int) -> tuple[int, bytes]:
     block = os.pread(file.fileno(), end - start, start)
     if len(block) < end - start:
         raise Skip("it was truncated while it was read")
+    block = re.sub(rb"\r(?!\n)", b"\n", block) if b"\r" in block else block  # A progress bar ends its lines so.
     skipped = 0
     if start:
-        first = skipped = block.find(b"\n") + 1
+        first = skipped = len(block) - len(block.lstrip(b"\0")) or block.find(b"\n") + 1
         if not 0 < first < len(block):
             return start, b""
         limit, is_timed = min(first + _RECORD_BYTES, len(block)), _is_timed(block)
-        while skipped < limit and not _starts_record(_line(block[skipped : skipped + 200]), is_timed):
+        while skipped < limit and not starts_entry(_line(block[skipped : skipped + 200]), is_timed):
             skipped = block.find(b"\n", skipped) + 1 or limit
         skipped = skipped if skipped < limit else first
     return start + skipped, block[skipped:]
@@ -177,13 +170,9 @@ def _line(raw: bytes) -> str:
     return raw.partition(b"\n")[0].decode(errors="surrogateescape").removeprefix("\ufeff").removesuffix("\r")
 
 
-def _starts_record(line: str, is_timed: bool) -> bool:
-    return bool(_TIME.search(line, 0, 80)) if is_timed else not _CONTINUES.match(line)
-
-
 def _is_timed(block: bytes) -> bool:
     """Whether its records start with their time. Each of these samples is longer than most tracebacks."""
-    return any(_TIME.search(part.decode("latin-1")) for part in (block[:2_000], block[-2_000:]))
+    return any(TIME.search(part.decode("latin-1")) for part in (block[:2_000], block[-2_000:]))
 
 
 def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> Iterator[LogRecord]:
@@ -192,7 +181,7 @@ def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> I
     while end > 0:
         start = block.rfind(b"\n", 0, end - 1) + 1
         lines.append(_line(block[start:end]))
-        if not start or _starts_record(lines[-1], is_timed) or len(lines) == _MAX_CANDIDATES:
+        if not start or starts_entry(lines[-1], is_timed) or len(lines) == _MAX_CANDIDATES:
             yield LogRecord(offset + start, lines[::-1])
             lines = []
         end = start
@@ -202,10 +191,10 @@ def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
     """Newest first."""
     # "errors=0" can stand on every line, and judging each would cost more than all else.
     lowered, is_timed = block.lower().replace(b"errors", b"      "), _is_timed(block)
-    marks = {mark: lowered.rfind(mark, 0, end) for mark in _ERROR_MARKS}
+    marks = {mark: lowered.rfind(mark, 0, end) for mark in ERROR_MARKS}
     while (at := max(marks.values())) >= 0:
         start = block.rfind(b"\n", 0, at) + 1
-        if _ERROR.search(_line(block[start : at + MAX_LINE_CHARS])):
+        if error_in(_line(block[start : at + MAX_LINE_CHARS])) is not None:
             record = next(_records_backwards(block, offset, _record_end(block, at, end, is_timed), is_timed))
             yield record
             start = min(start, record.start - offset)
@@ -215,7 +204,9 @@ def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
 
 def _record_end(block: bytes, inside: int, limit: int, is_timed: bool) -> int:
     end = block.find(b"\n", inside) + 1 or limit
-    while end < limit and not _starts_record(_line(block[end : end + 200]), is_timed):
+    for _ in range(_MAX_CANDIDATES // 2):  # Any further, and the record would be split below that line.
+        if end >= limit or starts_entry(_line(block[end : end + 200]), is_timed):
+            break
         end = block.find(b"\n", end) + 1 or limit
     return min(end, limit)
 
@@ -224,6 +215,6 @@ def _span(texts: list[str], start: int, total: int) -> str:
     count = sum(text.count("\n") + 1 for text in texts)
     span = f"the last {count} lines of {size(total)}" if start else f"{count} lines of {size(total)}"
     with suppress(ValueError):
-        first, *later = (found[0] for text in texts if (found := _TIME.search(text, 0, 80)))
+        first, *later = (found[0] for text in texts if (found := TIME.search(text, 0, 80)))
         span += f", {first} to {later[-1] if later else first}"
     return span

@@ -76,7 +76,8 @@ class Search:
 
     def lines(self) -> list[Passage]:
         try:
-            pattern = re.compile(self.arguments["pattern"], re.MULTILINE | re.I * self.arguments["ignore_case"])
+            composed = unicodedata.normalize("NFC", self.arguments["pattern"])
+            pattern = re.compile(composed, re.MULTILINE | re.I * self.arguments["ignore_case"])
         except re.error as error:
             raise Skip(f"not a regular expression: {error}") from None
         best = heapq.nsmallest(self.arguments["limit"], self._ranked(pattern))

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from ...planner.capabilities.record import Arguments, Locate
 from ...policy.authority.scope import credential_refusal, is_within
 from ...policy.secrets.redaction import holds_secret
-from ..files.git import GitFailed, git_program, repository_folders, run_git, users_config, users_environment, work_tree
+from ..files.git import (
+    GitFailed,
+    git_program,
+    repository_folders,
+    run_git,
+    unfinished_work,
+    users_config,
+    users_environment,
+    work_tree,
+)
 from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .reader import AgentUse, Reader, Supplies, as_shell_output
 
@@ -58,6 +67,7 @@ def git_state(arguments: dict[str, Any], access: Access) -> Finding:
     only = [] if path == folder else [os.path.relpath(path, top)]
     views = {"status": _status, "diff": _diff, "log": _log, "branch": _branches}
     passages, notes = views[arguments["view"]](top, only, access)
+    notes += [f"a {work} is in progress, and git's own status tells what is left" for work in unfinished_work(top)]
     readable = [passage for passage in passages if not _NOT_UTF8.search(passage.text)]
     notes += ["left out: text that is not UTF-8"] * (len(readable) < len(passages))
     return Finding(tuple(readable), _NOT_UTF8.sub("?", "; ".join(notes)), indivisible=True)
@@ -99,7 +109,11 @@ def _status(top: str, only: list[str], access: Access) -> tuple[list[Passage], l
     lines = [f"{file.state} {f'{file.earlier_name} -> ' * bool(file.earlier_name)}{file.name}" for file in files]
     if len(lines) > MAX_LINES:
         notes.append(f"the first {MAX_LINES} of {len(lines)} files")
-    clean = [] if notes else ["nothing to commit" if only else "nothing to commit, working tree clean"]
+    clean = (
+        []
+        if notes or unfinished_work(top)
+        else ["nothing to commit" if only else "nothing to commit, working tree clean"]
+    )
     return list(map(Passage, [branch, *(lines[:MAX_LINES] or clean)])), notes
 
 

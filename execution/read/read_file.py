@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...planner.capabilities.log_names import is_log
 from ...planner.capabilities.record import same_path
 from ...policy.secrets.redaction import holds_private_key
+from ..files.rotation import rotation_notes
 from ..files.text import Text, read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, stamp
 from .reader import Reader
@@ -45,8 +47,9 @@ def lines_of(path: str, file: Text, access: Access, first: int = 1, limit: int =
         if not text:
             raise Skip(f"a line is longer than {access.max_chars:,} characters")
     last = first + text.count("\n")
-    note = "" if (first, last) == (1, len(lines)) else f"lines {first}-{last} of {len(lines)}"
-    return Finding((Passage(text, path),), note, stamp(status.st_size, status.st_mtime_ns))
+    notes = [f"lines {first}-{last} of {len(lines)}"] * ((first, last) != (1, len(lines)))
+    notes += rotation_notes(path) if is_log(path) else []
+    return Finding((Passage(text, path),), "; ".join(notes), stamp(status.st_size, status.st_ctime_ns))
 
 
 def _read(real: str, access: Access) -> Text:

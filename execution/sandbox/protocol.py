@@ -61,5 +61,6 @@ class Access:
         return time.monotonic() > self.stop_at
 
 
-def stamp(size: int, modified_ns: int) -> str:
-    return f"{(modified_ns * 1_000_003 + size) % 0xFFFFFFFB:08x}"
+def stamp(size: int, changed_ns: int) -> str:
+    """A file's version. It goes by the time of change, since `cp -p` and `rsync` put the time of modification back."""
+    return f"{(changed_ns * 1_000_003 + size) % 0xFFFFFFFB:08x}"

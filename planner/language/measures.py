@@ -7,7 +7,10 @@ from .step import Step
 from .vocabulary import Cue
 
 _NUMBER_BEFORE = re.compile(r"(?<![\d.])(\d{1,7}(?:\.\d{1,3})?)(?:\*(\d{1,3}))?[ -]?$")
-_LINES_AFTER = re.compile(r" ?#?(\d{1,7})(?: ?(?:[-–~]|[a-z]{2,7}) ?(\d{1,7}))?")
+_LINES_AFTER = re.compile(r" ?[#L]?(\d{1,7})(?: ?(?:[-–—~]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?")
+_MARKED_LINES = re.compile(
+    r"(?<![A-Za-z\d])L(\d{2,7}|\d(?=[-–]))(?: ?(?:[-–—~:]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?(?![\dA-Za-z])"
+)
 _LINES_BEFORE = re.compile(r"(\d{1,7})(?: ?(?:[-–~]|\w{2,5}) ?(?<!\d)(\d{1,7}))? ?$")
 _COUNT = re.compile(r"(?<![\w.*-])\d{1,3}(?![\d.*A-Za-z])")
 _NEARBY_CHARS = 32
@@ -69,7 +72,7 @@ def how_many(step: Step) -> int | None:
 
 
 def lines(step: Step) -> tuple[int, int | None] | None:
-    """As in "line 40", "lines 10 to 20" and "the first 5 lines"."""
+    """As in "line 40", "lines 10 to 20", "L10-L20" and "the first 5 lines"."""
     for cue in step.having("line"):
         before = _LINES_BEFORE.search(step.request, max(cue.start - 24, 0), cue.start)
         if before and step.has("first"):
@@ -77,4 +80,7 @@ def lines(step: Step) -> tuple[int, int | None] | None:
         match = before if cue.trails else _LINES_AFTER.match(step.request, cue.end)
         if match and not step.has("less"):
             return int(match[1]), int(match[2]) if match[2] else None
+    if marked := _MARKED_LINES.search(step.request, *step.span):
+        is_in_a_name = any(name.span[0] <= marked.start() < name.span[1] for name in step.names)
+        return None if is_in_a_name else (int(marked[1]), int(marked[2]) if marked[2] else None)
     return None

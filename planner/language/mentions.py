@@ -26,7 +26,9 @@ _BLOCK = re.compile(r"[^\x00-\x7f]+")
 _HANGUL = re.compile("[\uac00-\ud7a3]+")
 _SYLLABLE = re.compile("[\uac00-\ud7a3\u3040-\u9fff]")
 _LINE_NUMBERS = re.compile(r"(?::\d{1,7}){1,2}$")
-_LINES = re.compile(r"(?::L?|#L|\()(\d{1,7})(?:-L?(\d{1,7})|[:,]\d{1,4})?")
+_LINES = re.compile(
+    r"(?::L?|#L|\(|,? \(?L(?=\d\d|\d[-–]))(\d{1,7})(?:(?:C\d+)?(?:[-–—~]|\.\.|:(?=L)| ?(?:[-–—]|[a-z]{2,7}) ?(?=L))L?(\d{1,7})|[:,]\d{1,4})?"
+)
 
 
 class Spelling(NamedTuple):

@@ -54,6 +54,7 @@ class TopicStrategy:
         # Without the names too: a skill called `server-health` must not hide those two words.
         for phrases in (*sentences, *(self.words.sentences(own, {}) if around.names else ())):
             asked += _topics(phrases, around, is_short)
+        asked += list(_earlier_parts(plan, asked, around))
         asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, around)][:MAX_READS]
         return _laid_over(plan, asked, text)
 
@@ -109,6 +110,16 @@ def _long_logs(plan: Plan, around: Surroundings) -> Iterator[Asked]:
         is_from_the_top = task.capability == "read_file" and not task.needs and "limit" not in task.arguments
         if is_from_the_top and isinstance(path, str) and is_log(path) and _size(path, around) > SMALL_LOG_BYTES:
             yield Asked(TopicRead("read_log", {"path": path}, LOG), (0, 0))
+
+
+def _earlier_parts(plan: Plan, asked: list[Asked], around: Surroundings) -> Iterator[Asked]:
+    """What was written just before a log was rotated lies in another file."""
+    parts = {fact.text: fact.detail for fact in around.facts("rotated_log")}
+    whole = (task for task in plan.tasks if task.capability == "read_file" and not task.needs)
+    for read, span in (*asked, *(Asked(TopicRead("read_log", task.arguments, LOG), (0, 0)) for task in whole)):
+        if read.capability == "read_log" and "limit" not in read.arguments:
+            part = parts.get(str(read.arguments["path"]))
+            yield from [Asked(read._replace(arguments=read.arguments | {"path": part}), span)] if part else []
 
 
 def _size(path: object, around: Surroundings) -> int:

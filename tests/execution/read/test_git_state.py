@@ -89,3 +89,23 @@ def test_a_fault_of_git_costs_only_its_own_reads(workspace, folder, monkeypatch,
         assert [one.capability for one in turn.plan.tasks] == ["read_file", "git_state"]
         assert "price = 14" in turn.briefing and "git_state" not in turn.briefing
         until(lambda: not gits())
+
+
+@pytest.mark.parametrize(
+    ("command", "work"),
+    [
+        (["merge", "--no-commit", "-s", "ours", "other"], "merge"),
+        (["-c", "sequence.editor=sed -i s/^pick/edit/", "rebase", "-i", "other"], "rebase"),
+        (["bisect", "start"], "bisect"),
+    ],
+)
+def test_unfinished_work_is_never_called_clean(workspace, command, work):
+    repository(workspace, {"shop.py": "price = 12\n"})
+    git(workspace, "branch", "other")
+    for branch in ("other", "glazing"):
+        git(workspace, "switch", branch)
+        git(write(workspace, {branch: "1\n"}), "add", "-A")
+        git(workspace, "commit", "-m", branch)
+    git(workspace, *command)
+    briefing = asked(workspace, "git status")["briefing"]
+    assert f"(a {work} is in progress" in briefing and "nothing to commit" not in briefing

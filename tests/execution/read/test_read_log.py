@@ -1,4 +1,5 @@
 import os
+import re
 import time
 
 import pytest
@@ -14,6 +15,9 @@ TRACEBACK = (
 )
 
 
+NEWEST = "earlier lines are the newest from a search of this file for words such as error, fatal and panic"
+
+
 def end_of(workspace, content, lines=None, errors=True):
     path = str(write(workspace, {"a.log": content}) / "a.log")
     return logs.log_end(path, Access(Scope(), "/", "", (), time.monotonic() + 60), lines, errors)
@@ -25,7 +29,7 @@ def test_the_end_and_the_newest_errors_with_their_span(workspace, saved):
     found = end_of(workspace, saved(log_lines(10) + TRACEBACK + log_lines(9_000) + noise + log_lines(2, 61)), lines=2)
     assert found.text == f"[Earlier errors]\n{TRACEBACK}[The end of the log]\n{log_lines(2, 61).rstrip()}"
     assert found.note.startswith("the last 2 lines of ")
-    assert found.note.endswith(", 2026-03-02 08:01:01 to 2026-03-02 08:01:02; newest errors in the whole log")
+    assert found.note.endswith(", 2026-03-02 08:01:01 to 2026-03-02 08:01:02; " + NEWEST)
 
 
 def test_only_a_log_that_is_given_whole_has_no_note(workspace):
@@ -41,7 +45,10 @@ def test_the_end_of_a_huge_log_reads_one_block_and_says_how_far_it_looked(worksp
     monkeypatch.setattr(os, "pread", lambda file, size, at: sizes.append(size) or read(file, size, at))
     found = logs.log_end(str(workspace / "a.log"), Access(Scope(), "/", "", (), time.monotonic() + 60), None, False)
     assert sizes == [logs.BLOCK_BYTES]
-    assert "of 5.0 GiB" in found.note and found.note.endswith("names an error in the last 128 KiB")
+    assert "of 5.0 GiB" in found.note and found.note.endswith(
+        "a search of the last 128 KiB for words such as error, fatal and panic matched no earlier line, "
+        "which rules nothing out"
+    )
 
 
 def test_a_log_that_is_rotated_meanwhile(workspace, monkeypatch):
@@ -81,9 +88,47 @@ def test_a_line_is_given_as_it_stands_or_left_out_with_a_word(workspace):
         *["production.ERROR: no database", "-worker-CRITICAL-no database", "worker 0 ERROR no database"],
         *["[emerg] 1#1: bind()", "[ERR] no database", "ERRO[0001] no database", "npm ERR! code 1", "SEVERE: gone"],
         *["level=err no database", "Out of memory", '"GET / HTTP/1.1" 502 157', "ОШИБКА: нет базы", "错误 无法连接"],
+        *["\x1b[1;31mERROR\x1b[0m no database", "[\x1b[31merror\x1b[39m] gone", '{"level":50,"msg":"gone"}'],
+        *['{"level":30,"err":{"code":7}}', "thread 'main' panicked at a.rs:3", "Segmentation fault"],
     ],
 )
 def test_errors_are_found_as_common_programs_write_them(workspace, line):
     noise = '2026-03-02 08:00:00 INFO "GET /ERROR.html HTTP/1.1" 200 502, stderr quiet, 0 FAILED\n'
     found = end_of(workspace, f"2026-03-02 07:59:59 {line}\n{noise}{log_lines(200)}")
     assert found.text.startswith(f"[Earlier errors]\n2026-03-02 07:59:59 {line}\n[The end")
+
+
+BAR = "".join(f"\r{n % 100}% [=====>    ]" for n in range(9_000))
+JAVA = "\tat shop.Till.ring(Till.java:7)\n"
+GO = "main.ring(0x1)\n\t/shop/till.go:7 +0x1d\n"
+BURIED = {
+    "after a progress bar": (f"{BAR}\rERROR no paper\n", "ERROR no paper"),
+    "between two bars": (f"{BAR[:900]}\rERROR no paper{BAR}\n", "ERROR no paper"),
+    "late in a long line": (f"{'sold, ' * 300}ERROR no paper\n", "ERROR no paper"),
+    "beside a NUL": ("2026-03-02 07:59:59 ERROR no\0 paper\n", "ERROR no[cut] paper"),
+    "after a hole": ("\0" * 300_000 + "2026-03-02 07:59:59 ERROR no paper\n", "ERROR no paper"),
+    "java": (f"a.ShopException: shut\n{JAVA * 30}Caused by: a.Jam: no paper\n{JAVA * 30}", "a.Jam: no paper\n\tat"),
+    "java's first line": (f"2026-03-02 07:59:59 ERROR\na.ShopException: no paper\n{JAVA * 300}", "no paper\n\tat"),
+    "go": (f"panic: no paper\n\ngoroutine 1 [running]:\n{GO * 30}", "no paper\n\ngoroutine 1 [running]:\nmain.ring"),
+}
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+@pytest.mark.parametrize("later", [0, 200])
+@pytest.mark.parametrize(("entry", "cause"), BURIED.values(), ids=BURIED)
+def test_the_cause_is_given_wherever_it_stands_in_its_entry(workspace, entry, cause, later, is_timed):
+    content = log_lines(50) + entry + log_lines(later)
+    assert cause in end_of(workspace, content if is_timed else re.sub(r"2026\S+ \S+ ", "", content)).text
+
+
+def test_an_error_that_cannot_be_shown_is_not_denied(workspace):
+    found = end_of(workspace, b"2026-03-02 07:59:59 ERROR caf\xe9\n" + log_lines(200).encode())
+    assert found.note.endswith(f"{NEWEST}; left out: lines that are not UTF-8")
+
+
+@pytest.mark.parametrize("request_", ["why did the bot crash?", "any errors in bot.log?", "check bot.log"])
+@pytest.mark.parametrize("earlier", ["bot.log.1", "bot.log.2026-03-01"])
+def test_a_log_that_has_just_been_rotated_comes_with_the_end_of_its_earlier_part(workspace, request_, earlier):
+    write(workspace, {earlier: log_lines(900) + TRACEBACK, "bot.log": log_lines(1)})
+    briefing = asked(workspace, request_)["briefing"]
+    assert "KeyError: 7" in briefing and f"earlier lines are in {earlier}" in briefing and "(whole" not in briefing

@@ -1,0 +1,74 @@
+"""What an entry of a log is: where it starts, whether it names an error, and which of its lines matter most."""
+
+import re
+
+from .lines import CUT
+
+MAX_ENTRY_LINES = 18
+MAX_LINE_CHARS = 400
+TIME = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d"
+    r"|\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3}"
+)
+_CONTINUES = re.compile(
+    r"[ \t]|Traceback \(|Caused by|During handling|The above exception|[\w.$]+(?:Error|Exception)\b|$"
+    r"|goroutine \d|created by |\[signal |[\w/-]+\.[\w./*()\[\]-]+\(.*\)$"  # Go
+)
+# Found with `bytes.rfind`, which is many times faster than a pattern. `error_in` then judges the line.
+ERROR_MARKS = (
+    b"err", b"exception", b"traceback", b"fatal", b"crit", b"panic", b"fail", b"killed", b"segfault", b"emerg",
+    b"severe", b"out of memory", b'" 50', b'l":5', b'l":6', b'l": 5', b'l": 6', b"core dumped", b"segmentation",
+    *map(str.encode, ("шибка", "ШИБКА", "错误", "오류")),
+)  # fmt: skip
+_ERROR = re.compile(
+    r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])
+        (?i:error|fatal|crit|critical|panic|panicked|failed|failure|killed|segfault|traceback|exception)
+        (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [a-z](?:Error|Exception)\b
+      | (?<![\w/])(?:ERR(?:OR?)?|FATAL|CRIT(?:ICAL)?|SEVERE|EMERG(?:ENCY)?)(?![\w/=]|\.\w)
+      | \[(?:err|emerg)\] | level=err\b | "level":[ ]?(?:[56]0\b|"err") | "err":[ ]?(?:\{[ ]?"|"[^"])
+      | HTTP/[\d.]+"[ ]50\d\b | (?i:out[ ]of[ ]memory|segmentation[ ]fault|core[ ]dumped|\bошибка\b) | 错误 | 오류""",
+    re.VERBOSE,
+)
+_COLOUR = re.compile(r"(?:\x1b|\\u001b|#033)\[[\d;?]*[A-Za-z]")
+_FRAME = re.compile(r"\s+(?:at |File \")")
+
+
+def starts_entry(line: str, is_timed: bool) -> bool:
+    """In a log whose entries start with their time, only those lines do."""
+    plain = _COLOUR.sub("", line[:200])
+    return bool(TIME.search(plain, 0, 80)) if is_timed else not _CONTINUES.match(plain)
+
+
+def error_in(line: str) -> int | None:
+    """Where the line names an error, if it does."""
+    found = _ERROR.search(_COLOUR.sub(lambda code: " " * len(code[0]), line))
+    return found.start() if found else None
+
+
+def shortened(lines: list[str]) -> list[str]:
+    """Python gives the cause last, Go first and Java after each `Caused by`. So both ends stay, and each error."""
+    if len(lines) <= MAX_ENTRY_LINES:
+        return lines
+    named = [n for n, line in enumerate(lines) if error_in(line) is not None and not _FRAME.match(line)]
+    causes = [
+        n for n, line in enumerate(lines) if line.startswith("Caused by") or (n in named and line[0] not in " \t")
+    ]
+    causes = [*causes[-3:], *causes[:2]]
+    last = range(len(lines) - 1, -1, -1)
+    below = [n + step for step in (1, 2, 3, 4) for n in causes[-1:-4:-1] + causes[:1] if n + step < len(lines)]
+    best_first = dict.fromkeys([0, *causes, *named[-1:], *last[:5], *below, *last])
+    kept, result = set(list(best_first)[:MAX_ENTRY_LINES]), list[str]()
+    for n, line in enumerate(lines):
+        result += [line] if n in kept else [CUT] * (n - 1 in kept)
+    return result
+
+
+def shortened_line(line: str) -> str:
+    """Its start, and the part that names an error if that comes later."""
+    if len(line) <= MAX_LINE_CHARS:
+        return line
+    at, half = error_in(line) or 0, MAX_LINE_CHARS // 2
+    if at < MAX_LINE_CHARS - half // 2:
+        return f"{line[:MAX_LINE_CHARS]} {CUT}"
+    start = at - half // 4
+    return f"{line[:half]} {CUT} {line[start : start + half]}" + f" {CUT}" * (start + half < len(line))

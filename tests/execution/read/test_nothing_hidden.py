@@ -1,0 +1,45 @@
+"""A briefing gives what is there now, in whatever form it is stored or asked for."""
+
+import os
+import time
+import unicodedata
+
+import pytest
+
+from hermes_planner import Layer
+from support.files import write
+from support.server import asked
+
+
+def test_a_file_replaced_by_one_of_the_same_size_and_time_is_read_afresh(workspace):
+    path, request = write(workspace, {"price.txt": "12 francs\n"}) / "price.txt", "what does price.txt say?"
+    with Layer() as layer:
+        first = layer.plan(request, cwd=workspace, read=True)["briefing"]
+        history = [{"role": "user", "content": f"{request}\n\n{first}"}, {"role": "assistant", "content": "12"}]
+        assert not layer.plan(request, cwd=workspace, read=True, history=history)["briefing"]
+        time.sleep(0.02)  # The kernel's clock for files moves in steps.
+        before = path.stat()
+        path.write_text("14 francs\n")
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert "14 francs" in layer.plan(request, cwd=workspace, read=True, history=history)["briefing"]
+
+
+@pytest.mark.parametrize("typed", ["NFC", "NFD"])
+@pytest.mark.parametrize("word", ["등록금", "café"])
+def test_a_search_finds_a_word_stored_whole_or_in_parts(workspace, word, typed):
+    parts = unicodedata.normalize("NFD", f"안내 é\n{word} 3월")
+    write(workspace, {"a.md": f"{word} 2월\n", "b.md": f"{parts}\n"})
+    briefing = asked(workspace, f'which files mention "{unicodedata.normalize(typed, word)}"?')["briefing"]
+    assert f"a.md:1: {word} 2월\n" in briefing and f"b.md:2: {parts.splitlines()[1]}\n" in briefing
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *["big.py L912-L940", "big.py L912-940", "big.py (L912–L940)", "big.py, L912 to L940", "big.py:912–940"],
+        *["L912-L940 of big.py", "lines L912-L940 in big.py", "big.py#L912C3-L940C9", "big.py lines 912..940"],
+    ],
+)
+def test_a_range_of_lines_is_given_however_it_is_written(workspace, place):
+    write(workspace, {"big.py": "".join(f"value_{n} = {n}\n" for n in range(1, 3001))})
+    assert "(lines 912-940 of 3000," in asked(workspace, f"Explain {place}")["briefing"]
