@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # Half of what later releases of Hermes give a plugin before they go on without it.
 _GATE_LOAD_S = 5
 _ASKS_FOR_THE_GATE = re.compile(r"[^#]*(?<!_)hermes.planner.write\W+all", re.IGNORECASE)
+_RUNNER = "/execution/hermes/gate/runner.py"
 _HOMES = {
     ".execution.plugins.hookspecs": ("hookimpl",),
     ".execution.host": ("Host",),
@@ -75,6 +76,13 @@ def __getattr__(name: str) -> Any:
 
 def register(ctx: Any) -> None:
     """Hermes calls this when it loads the plugin."""
+    if sys.argv[0].endswith(_RUNNER):  # It runs a call that a person has approved.
+        return
+    if sys.argv[1:2] == ["planner"]:  # Our own commands are neither planned nor gated.
+        from .ops.plugin import register_commands
+
+        register_commands(ctx)
+        return
     env_file = _env_file()
     with _gate_or_no_hermes(env_file):
         from .ops import plugin
@@ -103,7 +111,7 @@ def _gate_or_no_hermes(env_file: bytes) -> Iterator[None]:
     """Hermes goes on without a plugin that fails or is late. This needs no other file, since any may be broken."""
     lines = [*map("=".join, os.environ.items()), *env_file.decode(errors="ignore").splitlines()]
     is_asked_for = os.environ.get("HERMES_PLANNER_ORDER") or any(map(_ASKS_FOR_THE_GATE.match, lines))
-    if not is_asked_for or sys.argv[1:2] == ["planner"]:
+    if not is_asked_for:
         yield
         return
     late = threading.Timer(_GATE_LOAD_S, _end_hermes, [f"the write gate did not load within {_GATE_LOAD_S} seconds"])

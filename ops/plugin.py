@@ -21,14 +21,14 @@ def register_commands(ctx: Any) -> None:
     ctx.register_cli_command("planner", "Plan turns, and read their receipts", _take_all_arguments, _run_command)
     # Registering one makes Hermes import its prompt library, which a one-shot run has no use for.
     if not {"-z", "--oneshot"}.intersection(sys.argv):
-        ctx.register_command("planner", partial(_run_in_chat, ctx), "Show the planner's status and held writes")
+        ctx.register_command("planner", _run_in_chat, "Show the planner's status and held writes")
 
 
 def note_senders(ctx: Any, flags: Flags) -> None:
     """So that `/planner approve` in a chat knows who sent it."""
 
-    def note(event: Any = None, **_: Any) -> None:
-        _message.set(event)
+    def note(event: Any = None, gateway: Any = None, **_: Any) -> None:
+        _message.set((event, gateway))
 
     if _gate or flags.on("SHADOW"):
         ctx.register_hook("pre_gateway_dispatch", note)
@@ -39,7 +39,7 @@ def register_hooks(ctx: Any, flags: Flags) -> None:
 
     if remedy := missing_dependencies():
         log.warning("planner: %s", remedy)
-    elif sys.argv[1:2] != ["planner"]:
+    else:
         try:
             # Imported here and not on a thread: two threads importing pydantic can leave Hermes a half-loaded module.
             from ..execution.hermes.adapter import attach
@@ -64,21 +64,16 @@ def register_hooks(ctx: Any, flags: Flags) -> None:
 def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> None:
     """It loads only the standard library, so that the gate stands before anything slow or fragile is tried."""
     global _gate
-    if sys.argv[1:2] == ["planner"]:
-        return
     order = os.environ.get(ORDER_VARIABLE) or None
-    if not (order or flags.gates_all or flags.refusal):
-        return  # A gate that was armed before a reload stays, through its registration.
+    was_armed = "_hermes_planner_gate" in sys.modules  # It then stays armed through a reload, whatever the flags.
+    if not (order or flags.gates_all or flags.refusal or was_armed):
+        return
     from ..execution.hermes.gate.bypass import is_in_a_host
-    from ..execution.hermes.gate.registration import GateRegistration, current_registration
+    from ..execution.hermes.gate.registration import attach_gate
 
-    if not (registration := current_registration()):
-        if flags.refusal and not is_in_a_host():  # There, ending this process would leave Hermes running.
-            end_hermes(flags.refusal)
-        registration = GateRegistration(_new_gate(order, flags), end_hermes)
-        registration.gate.register(registration)
-    registration.attach(ctx)
-    _gate = registration.gate
+    if flags.refusal and not (was_armed or is_in_a_host()):  # There, ending this process would leave Hermes running.
+        end_hermes(flags.refusal)
+    _gate = attach_gate(ctx, partial(_new_gate, order, flags))
 
 
 def _new_gate(order: str | None, flags: Flags) -> Any:
@@ -124,14 +119,10 @@ def _run_command(options: argparse.Namespace) -> None:
     sys.exit(main(options.planner_arguments, "hermes planner"))
 
 
-def _run_in_chat(ctx: Any, arguments: str) -> object:
+def _run_in_chat(arguments: str) -> object:
     if _gate and arguments == "gate" and os.environ.get(ORDER_VARIABLE):
         return str(_gate.condition())
+    from ..execution.hermes.host import is_at_the_classic_prompt
     from .commands.chat import answer
 
-    return answer(arguments, _is_local_terminal(ctx), _message.get())
-
-
-def _is_local_terminal(ctx: Any) -> bool:
-    """Only Hermes's own prompt sets `_cli_ref`. A gateway, even one started in a terminal, has other senders."""
-    return getattr(getattr(ctx, "_manager", None), "_cli_ref", None) is not None and os.isatty(0)
+    return answer(arguments, is_at_the_classic_prompt(), _message.get())

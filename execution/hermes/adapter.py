@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, wraps
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -30,6 +31,8 @@ from .running_agent import added_system_prompt, session_tools
 from .skill_use import count_uses
 
 MAX_OPEN_TURNS = 256
+ROUTINE_MODEL = "planner-routine"
+"""What a response calls its model when a routine made it, and no provider was asked."""
 HOOKS = (
     "pre_gateway_dispatch",
     "pre_llm_call",
@@ -137,7 +140,7 @@ class Adapter:
         is_review = platform == "curator" or is_background_review()
         session = None if is_review else session_id
         self._end_forgotten(session)
-        tools, prompt = session_tools(session_id, turn_id), added_system_prompt(session_id, turn_id)
+        tools, prompt = session_tools(session_id), added_system_prompt(session_id)
         request, own_words = self._typed.take(platform, sender_id, "" if is_review else text_of(user_message))
 
         def host() -> Host:
@@ -180,7 +183,7 @@ class Adapter:
     def post_api_request(
         self, turn_id: str, usage: Mapping[str, int] | None = None, api_duration: float = 0, **call: Any
     ) -> None:
-        if current := self._open.get(turn_id):
+        if (current := self._open.get(turn_id)) and call.get("response_model") != ROUTINE_MODEL:
             current.ending = "unknown"
             kinds = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
             fresh, cached, written = ((usage or {}).get(kind) or 0 for kind in kinds)
@@ -189,7 +192,7 @@ class Adapter:
             )
             if usage:
                 route = (str(call.get(name) or "") for name in ("model", "provider", "base_url"))
-                current.turn.priced_by(partial(prices_of, *route))
+                current.turn.priced_by(partial(prices_of, Path(current_home()), *route))
 
     def post_tool_call(
         self, turn_id: str, tool_name: str, args: Any, status: str = "ok", tool_call_id: str = "", **_: Any

@@ -7,14 +7,15 @@ briefed, and the agent meets that guard when it reads for itself.
 
 import json
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 from ..host import ToolCall
-from .internals import internal
+from . import internals
 
 CALL_PREFIX = "planner-"
 MAX_MESSAGE_CHARS = 200
@@ -30,6 +31,29 @@ class _NoResult(Exception):
     """Ends a call that was only asked about. A middleware that caches must not keep a made-up result."""
 
 
+@contextmanager
+def _question_id() -> Iterator[str]:
+    asking = _question.set(id := CALL_PREFIX + uuid.uuid4().hex[:12])
+    try:
+        yield id
+    finally:
+        _question.reset(asking)
+
+
+def answer_of_middleware(tool: str, arguments: Mapping[str, Any], ids: Mapping[str, str]) -> object | None:
+    """What some middleware would answer in the tool's place. None if the call would reach the tool."""
+    reached = []
+
+    def run(final_arguments: Any) -> None:
+        reached.append(final_arguments)
+        raise _NoResult
+
+    with _question_id() as id, suppress(_NoResult):
+        answer: object = internals.run_tool_middleware(tool, dict(arguments), run, **{**ids, "tool_call_id": id})
+        return None if reached else answer
+    return None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Guards:
     session_id: str
@@ -37,19 +61,14 @@ class Guards:
     turn_id: str
 
     def objection(self, call: ToolCall) -> str | None:
-        asking = _question.set(CALL_PREFIX + uuid.uuid4().hex[:12])
         try:
-            return self._objection(call)
-        finally:
-            _question.reset(asking)
+            with _question_id() as id:
+                return self._objection(call, {**vars(self), "tool_call_id": id, "api_request_id": ""})
+        except internals.Missing as error:
+            return str(error)
 
-    def _objection(self, call: ToolCall) -> str | None:
-        fire = internal("hermes_cli.plugins", "invoke_hook")
-        rewrite = internal("hermes_cli.middleware", "apply_tool_request_middleware")
-        execute = internal("hermes_cli.middleware", "run_tool_execution_middleware")
-        if not (fire and rewrite and execute):
-            return "this Hermes's guards could not be asked"
-        ids = {**vars(self), "tool_call_id": _question.get(), "api_request_id": ""}
+    def _objection(self, call: ToolCall, ids: Mapping[str, str]) -> str | None:
+        fire, rewrite, execute = internals.invoke_hook, internals.rewrite_tool_request, internals.run_tool_middleware
         arguments = deepcopy(dict(call.arguments))
         shown = {"tool_name": call.tool, "args": arguments, **ids}
 

@@ -21,7 +21,7 @@ class LoadedHermes:
 
     def fire_turn(self, turn: str, request: str) -> str:
         """The hooks of a turn with one model call. Returns the briefing."""
-        agent = SimpleNamespace(session_id=turn, valid_tool_names=set(_TOOLS))
+        agent = SimpleNamespace(session_id=turn, tools=[{"name": name} for name in _TOOLS])
         return self.run_conversation(agent, turn, request)
 
     def run_conversation(self, agent: object, turn: str, request: str) -> str:

@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from ..host import Host
 from ..storage.home import hermes_home
+from . import internals
 from .config_file import read_config_or_nothing
 from .own_words import own_words
 
@@ -82,23 +84,33 @@ def codex_runtime_key(section: object) -> str | None:
 
 
 def is_background_review() -> bool:
-    # Hermes publishes no way to tell. The module is internal, so it is looked for and never imported.
-    origin = getattr(sys.modules.get("tools.skill_provenance"), "get_current_write_origin", None)
-    return bool(origin and origin() == "background_review") or threading.current_thread().name == "bg-review"
+    with suppress(internals.Missing):
+        if internals.write_origin() == "background_review":
+            return True
+    return threading.current_thread().name == "bg-review"
+
+
+def is_at_the_classic_prompt() -> bool:
+    """Whether Hermes's prompt is up on a terminal. With `-q` or `-z`, and in a gateway, it never is."""
+    library = sys.modules.get("prompt_toolkit.application")
+    return bool(library and library.get_app_or_none()) and os.isatty(0)
 
 
 def _with_file_rules(host: Host, config: Mapping[str, Any]) -> Host:
     from agent.file_safety import get_read_block_error
     from agent.redact import redact_sensitive_text
     from hermes_constants import get_subprocess_home
-    from tools.binary_extensions import has_binary_extension
 
     line_chars = _positive(_setting(config, "tool_output", "max_line_length")) or _MAX_LINE_CHARS
     read_chars = _positive(config.get("file_read_max_chars")) or _MAX_READ_CHARS
 
     def refusal(path: str) -> str | None:
+        try:
+            is_binary = internals.has_binary_extension(path)
+        except internals.Missing as error:
+            return str(error)
         # Of a notebook, it gives the text of the cells.
-        if (has_binary_extension(path) or path.lower().endswith(".ipynb")) and not os.path.isdir(path):
+        if (is_binary or path.lower().endswith(".ipynb")) and not os.path.isdir(path):
             return "Hermes does not show such a file as it stands"
         return "Hermes refuses to read it" if get_read_block_error(path) else None
 

@@ -1,8 +1,10 @@
 """The one table of what we use of Hermes that it does not publish, and that any release may move.
 
-`doctor` and `status` look each name up, and name the feature that a missing one turns off.
+Each entry has the feature that needs it, then its place in 0.19.0 and, if it has moved, in 0.22.2. `status` and
+`doctor` look each one up, and name the feature that a missing one turns off. Standard library only.
 """
 
+from functools import reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -13,21 +15,29 @@ class Missing(PlannerError):
     """This release of Hermes lacks a name of the table."""
 
 
-class Private(NamedTuple):
-    feature: str
-    """What is off without it."""
+class Feature(NamedTuple):
     name: str
-    modules: tuple[str, ...]
-    """Where it is in 0.19.0 and then, if it has moved, in 0.22.2."""
+    flag: str | None = None
+    """The flag that turns it on. None for what a command does when it is asked."""
+
+
+class Private(NamedTuple):
+    feature: Feature
+    places: tuple[str, ...]
+    """Each is `module:name`, or `module:Class.name`."""
 
     def get(self) -> Any:
-        """Raises `Missing` if it is in none of its modules."""
-        for module in self.modules:
+        """Raises `Missing` if it is in none of its places."""
+        for module, _, name in (place.partition(":") for place in self.places):
             try:
-                return getattr(import_module(module), self.name)
+                return reduce(getattr, name.split("."), import_module(module))
             except (ImportError, AttributeError):
                 continue
-        raise Missing(f"{self.feature}: off, since this Hermes has no {self.modules[-1]}.{self.name}")
+        raise Missing(self.absence)
+
+    @property
+    def absence(self) -> str:
+        return f"off: {self.feature.name}, since this Hermes has no {self.places[-1].replace(':', '.')}"
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.get()(*arguments, **keywords)
@@ -36,16 +46,96 @@ class Private(NamedTuple):
 TABLE: list[Private] = []
 
 
-def _private(feature: str, name: str, *modules: str) -> Private:
-    TABLE.append(Private(feature, name, modules))
+def _private(feature: Feature, *places: str) -> Private:
+    TABLE.append(Private(feature, places))
     return TABLE[-1]
 
 
-_COMMANDS = "commands in routines and approved tasks"
-detect_dangerous = _private(_COMMANDS, "detect_dangerous_command", "tools.approval")
-detect_hardline = _private(_COMMANDS, "detect_hardline_command", "tools.approval")
-match_deny_rule = _private(_COMMANDS, "_match_user_deny_rule", "tools.approval")
-is_cron_silence = _private("routines' silent answers", "_is_cron_silence_response", "cron.scheduler")
+BRIEFINGS = Feature("briefings", "READ")
+invoke_hook = _private(BRIEFINGS, "hermes_cli.plugins:invoke_hook")
+rewrite_tool_request = _private(BRIEFINGS, "hermes_cli.middleware:apply_tool_request_middleware")
+run_tool_middleware = _private(BRIEFINGS, "hermes_cli.middleware:run_tool_execution_middleware")
+has_binary_extension = _private(BRIEFINGS, "tools.binary_extensions:has_binary_extension")
+shell_directory = _private(BRIEFINGS, "tools.terminal_tool:get_session_cwd")
+task_overrides = _private(BRIEFINGS, "tools.terminal_tool:resolve_task_overrides")
+
+_REVIEWS = Feature("telling a background review from a turn", "SHADOW")
+write_origin = _private(_REVIEWS, "tools.skill_provenance:get_current_write_origin")
+pricing_entry = _private(Feature("prices in the report", "SHADOW"), "agent.usage_pricing:get_pricing_entry")
+
+_COMMANDS = Feature("commands that run unasked, as in routines and approved tasks", "WRITE")
+detect_dangerous = _private(
+    _COMMANDS, "tools.approval:detect_dangerous_command", "tools.approval_detection:detect_dangerous_command"
+)
+detect_hardline = _private(
+    _COMMANDS, "tools.approval:detect_hardline_command", "tools.approval_detection:detect_hardline_command"
+)
+match_deny_rule = _private(
+    _COMMANDS, "tools.approval:_match_user_deny_rule", "tools.approval_floors:_match_user_deny_rule"
+)
+ask_tool_hooks = _private(_COMMANDS, "hermes_cli.plugins:resolve_pre_tool_block")
+is_cron_silence = _private(Feature("routines' silent answers", "WRITE"), "cron.scheduler:_is_cron_silence_response")
+
+GATE = Feature("the write gate, which holds writes but cannot queue them", "WRITE")
+resolve_path = _private(
+    GATE, "tools.file_tools:_resolve_path_for_task", "tools.file_tools_paths:_resolve_path_for_task"
+)
+coerce_arguments = _private(GATE, "model_tools:coerce_tool_args", "tools.arg_coercion:coerce_tool_args")
+
+_EDITS = Feature("edits behind the write gate", "WRITE")
+linters = _private(_EDITS, "tools.file_operations:LINTERS", "tools.file_operations_lint:LINTERS")
+language_servers = _private(_EDITS, "agent.lsp:get_service")
+
+_PATCHES = Feature("patches behind the write gate", "WRITE")
+replace_text = _private(_PATCHES, "tools.fuzzy_match:fuzzy_find_and_replace")
+parse_patch = _private(_PATCHES, "tools.patch_parser:parse_v4a_patch")
+apply_patch = _private(_PATCHES, "tools.patch_parser:apply_v4a_operations")
+
+_QUEUE = Feature("`queue approve` for edits and commands", "WRITE")
+load_env_file = _private(_QUEUE, "hermes_cli.env_loader:load_hermes_dotenv")
+load_plugins = _private(_QUEUE, "hermes_cli.plugins:discover_plugins")
+load_shell_hooks = _private(_QUEUE, "agent.shell_hooks:register_from_config")
+
+wait_for_subagents = _private(
+    Feature("subagents in work orders", "WRITE"), "gateway.session_context:declare_stateless_channel"
+)
+note_test_run = _private(
+    Feature("telling Hermes that an approved task ran its tests", "WRITE"),
+    "agent.verification_evidence:record_terminal_result",
+)
+
+_PROMPTS = Feature("approval in a conversation", "WRITE")
+prompts_are_off = _private(_PROMPTS, "tools.approval:is_approval_bypass_active")
+is_interrupted = _private(_PROMPTS, "tools.interrupt:is_interrupted")
+terminal_prompt = _private(_PROMPTS, "tools.terminal_tool:_get_approval_callback")
+gateway_prompts = _private(_PROMPTS, "tools.approval:_gateway_notify_cbs")
+await_decision = _private(
+    _PROMPTS, "tools.approval:_await_gateway_decision", "tools.approval_gateway_wait:_await_gateway_decision"
+)
+is_awaiting_decision = _private(_PROMPTS, "tools.approval:has_blocking_approval")
+decide = _private(_PROMPTS, "tools.approval:resolve_gateway_approval")
+_GATEWAY = "gateway.authz_mixin:GatewayAuthorizationMixin"
+chat_adapter = _private(_PROMPTS, f"{_GATEWAY}._adapter_for_source", f"{_GATEWAY}._delivery_adapter_for")
+
+_CHAT_COMMANDS = Feature("`/planner approve` in a chat", "WRITE")
+is_allowed_user = _private(_CHAT_COMMANDS, f"{_GATEWAY}._is_user_authorized")
+channel_by_name = _private(_CHAT_COMMANDS, "gateway.channel_directory:resolve_channel_name")
+
+resolve_provider = _private(
+    Feature("`plan --model` through Hermes's provider", "EGRESS"),
+    "hermes_cli.runtime_provider:resolve_runtime_provider",
+)
+
+_MEMORY = Feature("memory entries in `reflect`")
+memory_store = _private(_MEMORY, "tools.memory_tool:load_on_disk_store")
+scan_memory = _private(
+    _MEMORY, "tools.memory_tool:_scan_memory_content", "tools.memory_tool_store:_scan_memory_content"
+)
+
+_PROXY = Feature("`mcp share`")
+managed_config = _private(_PROXY, "hermes_cli.managed_scope:load_managed_config")
+validate_server = _private(_PROXY, "hermes_cli.mcp_security:validate_mcp_server_entry")
+find_malware = _private(_PROXY, "tools.osv_check:check_package_for_malware")
 
 
 def internal(module: str, name: str) -> Any:

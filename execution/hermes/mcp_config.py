@@ -10,11 +10,12 @@ import re
 import shutil
 import sys
 from contextlib import redirect_stdout
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass
+
+from . import internals
 
 _PASSED_ON = {"PATH", "HOME", "USER", "USERNAME", "LOGNAME", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR", "TMP", "TEMP"}
 _PLAIN_REFERENCE = re.compile(r"\$\{([^}]+)\}")
@@ -34,8 +35,9 @@ def answer(servers: dict[str, dict[str, Any]], check_malware: bool) -> dict[str,
 def _load_secrets(wanted: set[str]) -> set[str]:
     """Have Hermes fill the environment. Returns the wanted variables that only the caller's environment has."""
     held = {name: os.environ.pop(name) for name in wanted - _PASSED_ON - {"HERMES_HOME"} if name in os.environ}
-    loader = import_module("hermes_cli.env_loader")
-    loader.load_hermes_dotenv(project_env=Path(str(loader.__file__)).parents[1] / ".env")
+    import hermes_cli
+
+    internals.load_env_file(project_env=Path(hermes_cli.__file__).parents[1] / ".env")
     inherited = {name: value for name, value in held.items() if name not in os.environ}
     os.environ.update(inherited)
     return set(inherited)
@@ -87,10 +89,9 @@ def _locate(command: str, path: str | None) -> str:
 def _objection(name: str, server: dict[str, Any], check_malware: bool) -> str | None:
     """Hermes applies none of this to a URL, so sharing must not become a way around it."""
     try:
-        managed_config = import_module("hermes_cli.managed_scope").load_managed_config
-        validate = import_module("hermes_cli.mcp_security").validate_mcp_server_entry
-        find_malware = import_module("tools.osv_check").check_package_for_malware
-    except (ImportError, AttributeError) as error:
+        managed_config, validate = internals.managed_config.get(), internals.validate_server.get()
+        find_malware = internals.find_malware.get()
+    except internals.Missing as error:
         return f"one of Hermes's safety checks for servers cannot be found in this release ({error})"
     if name in (managed_config().get("mcp_servers") or {}):
         return "the administrator's managed config sets it, and the proxy would not follow that"

@@ -1,11 +1,11 @@
 """Hermes's MEMORY.md and USER.md, changed only through its own store, with its lock, its limit and its scan."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ...planner.errors import PlannerError, Refusal
+from . import internals
 from .config_file import read_config_or_nothing
-from .internals import internal
 
 MemoryFile = Literal["MEMORY.md", "USER.md"]
 SEPARATOR = "\n§\n"
@@ -30,13 +30,15 @@ def is_in_use(home: Path, file: MemoryFile) -> bool:
 
 
 def passes_scan(text: str) -> bool:
-    scan = internal("tools.memory_tool", "_scan_memory_content")
-    return not (scan and scan(text))  # Without it, the store still scans what it is given.
+    try:
+        return not internals.scan_memory(text)
+    except internals.Missing:  # The store still scans what it is given.
+        return True
 
 
 def add_entry(home: Path, file: MemoryFile, text: str) -> None:
     read_entries(home, file)
-    answer = _store().add(_TARGETS[file], text)
+    answer = internals.memory_store().add(_TARGETS[file], text)
     if not answer.get("success") and "usage" in answer:
         raise Refusal(
             f"{file} is full ({answer['usage']} characters) and this entry has {len(text)}; "
@@ -50,13 +52,7 @@ def remove_entry(home: Path, file: MemoryFile, text: str) -> bool:
     """False if no entry is that very text. Hermes would also remove one that merely contains it."""
     if text not in read_entries(home, file):
         return False
-    answer = _store().remove(_TARGETS[file], text)
+    answer = internals.memory_store().remove(_TARGETS[file], text)
     if not answer.get("success"):
         raise Refusal(f"Hermes's memory kept the entry ({answer.get('error')}); take it out of {file} by hand")
     return True
-
-
-def _store() -> Any:
-    if not (load := internal("tools.memory_tool", "load_on_disk_store")):
-        raise PlannerError("Hermes's memory store cannot be found; run this from Hermes's own Python environment")
-    return load()

@@ -1,5 +1,6 @@
 """Looks into a request on its way to the provider, in any of Hermes's API modes."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +10,19 @@ from ..evidence.history import Message, text_of
 from ..turn.briefing import locate
 
 _MESSAGE_KEYS = ("messages", "input")
+# A tool and its purpose on a line or, where room is short, a line of names.
+_LISTED = re.compile(r"^- (\w+)(?::|$)|(?<=\):\n)(\w+(?:, \w+)*)$", re.MULTILINE)
 
 
 def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
+    """With those that lie behind `tool_call`, as far as `tool_search` lists them."""
     tools = [*(request.get("tools") or ()), *request.get("toolConfig", {}).get("tools", ())]
-    names = ((tool.get("function") or tool.get("toolSpec") or tool).get("name") or "" for tool in tools)
+    names: list[str] = []
+    for schema in (tool.get("function") or tool.get("toolSpec") or tool for tool in tools):
+        names.append(schema.get("name") or "")
+        if names[-1].endswith("tool_search"):
+            listed = _LISTED.findall(schema.get("description") or "")
+            names += [name for one, several in listed for name in (one or several).split(", ") if "__" not in name]
     # With an Anthropic subscription, Hermes prefixes its own tools' names.
     return frozenset(capability_of(name.removeprefix("mcp__").removeprefix("mcp_")) for name in names)
 

@@ -14,8 +14,9 @@ _NOTE_END = "]\n\n"
 _WRAPPERS = {
     _SKILL: "alongside the skill invocation: ",
     "[IMPORTANT: The following skill(s)": "alongside the skill invocation: ",
-    "[IMPORTANT: You are running as a scheduled cron job.": "say [SILENT] and nothing more.]\n\n",
+    "[IMPORTANT: You are running as a scheduled cron job.": ".]\n\n",  # Each release adds sentences to it.
     **dict.fromkeys(("## Script Output\n", "## Script Error\n", "## Output from job "), "\n```\n\n"),
+    "## Your previous run's output\n": "\n```\n\n",
     "[Replying to": '"]\n\n',
     "[引用": "]\n",  # A quote on Weixin.
     **dict.fromkeys(("[Triggering message id:", "[Slack app context:", "[The user ", "[System note:"), _NOTE_END),
@@ -29,6 +30,7 @@ _WRAPPERS = {
 _APPENDED = (
     "\n\n--- Context Warnings ---\n",
     "\n\n--- Attached Context ---\n",
+    "\n\n## Run Context\n",
     "[Runtime note:",
     "[Slack Block Kit payload",
     "📎 ",  # Slack's preview of a link.
@@ -40,6 +42,7 @@ _APPENDED = (
     "-----Original Message-----",
     "Begin forwarded message:",
 )
+_NOTEPAD = "## Job notepad"
 # Nothing can be told from these: they have no end marker, or start a turn that no user asked for.
 _ENDLESS = (
     "[Content of ",
@@ -86,6 +89,8 @@ def own_words(message: str) -> str:
     if not all(end in padded for end in ends):
         return ""
     words = head[max((padded.rindex(end) + len(end) for end in ends), default=0) :]
+    if _NOTEPAD in head:  # The model writes it, and nothing marks its end.
+        words = words.strip().rpartition("\n\n")[2]
     if head != message:
         words = _REFERENCE.sub("", words)  # What a reference names is attached already.
     return "" if words.startswith(_NOTICES) else words.strip()

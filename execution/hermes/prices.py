@@ -1,44 +1,30 @@
 """What Hermes takes a model's input to cost."""
 
-import time
+import json
 from contextlib import suppress
-from functools import partial
+from pathlib import Path
+from typing import Any
 
 from ..receipts.receipt import Prices
-from .internals import internal
-
-_MARGIN_S = 2
-_pricing = partial(internal, "agent.usage_pricing")
-_metadata = partial(internal, "agent.model_metadata")
+from . import internals
 
 
-def prices_of(model: str, provider: str, base_url: str) -> Prices | None:
-    """From what Hermes has at hand, and never from the network. Call it off the turn's thread."""
+def prices_of(home: Path, model: str, provider: str, base_url: str) -> Prices | None:
+    """From Hermes's table or its copy of OpenRouter's, never from the network. Call it off the turn's thread."""
     with suppress(Exception):  # A receipt with no price is still a receipt.
-        route = _pricing("resolve_billing_route")(model, provider=provider, base_url=base_url)
-        if not _would_fetch(route.provider, route.base_url):
-            return _look_up(model, provider, base_url)
-        # Hermes's built-in table needs no address, but these two are always asked.
-        return None if route.provider in ("openrouter", "nous") else _look_up(model, route.provider, "")
+        if provider == "openrouter" or "//openrouter.ai/" in base_url:
+            listed = json.loads((home / "cache" / "openrouter_model_metadata.json").read_bytes())[model]["pricing"]
+            return _prices(1e6, *map(listed.get, ("prompt", "input_cache_read", "input_cache_write")))
+        # Hermes would fetch the prices at an address, and it knows one for `nous` by itself.
+        if provider != "nous" and (entry := internals.pricing_entry(model, provider=provider, base_url="")):
+            kinds = ("input", "cache_read", "cache_write")
+            return _prices(1, *(getattr(entry, f"{kind}_cost_per_million") for kind in kinds))
     return None
 
 
-def _would_fetch(provider: str, base_url: str) -> bool:
-    """Hermes fills its caches after each model call, and fetches again whenever it finds one stale."""
-    if provider == "openrouter":
-        fetched, lifetime = _metadata("_model_metadata_cache_time"), _metadata("_MODEL_CACHE_TTL")
-    else:
-        fetched = _metadata("_endpoint_model_metadata_cache_time").get(base_url.rstrip("/"), 0)
-        lifetime = _metadata("_ENDPOINT_MODEL_CACHE_TTL")
-    return bool(time.time() - fetched > lifetime - _MARGIN_S)
-
-
-def _look_up(model: str, provider: str, base_url: str) -> Prices | None:
-    entry = _pricing("get_pricing_entry")(model, provider=provider, base_url=base_url)
+def _prices(scale: float, *listed: Any) -> Prices | None:
+    fresh, cached, written = (None if price is None else float(price) * scale for price in listed)
     # A subscription has a price of nothing, and its limit is counted in tokens.
-    if not (entry and (fresh := entry.input_cost_per_million)):
+    if not fresh or fresh < 0:
         return None
-    cached, written = entry.cache_read_cost_per_million, entry.cache_write_cost_per_million
-    return Prices(
-        fresh=float(fresh), cached=float(fresh if cached is None else cached), written=float(written or fresh)
-    )
+    return Prices(fresh=fresh, cached=fresh if cached is None else cached, written=written or fresh)

@@ -1,26 +1,35 @@
-"""Which provider and model Hermes is configured for.
+"""Hermes's own provider, as a destination for `plan --model`.
 
-Hermes's own resolver can use the network, so the address is first worked out from its config alone.
+Hermes's calls try other providers when one fails, so the layer makes the one request itself. Hermes's resolver can use
+the network, so the address is first worked out from its config alone.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
-from ..model_planner.destination import Destination, origin_of
+from ..model_planner.destination import Destination, Post, Prompt, chat_body, checked_key, origin_of
+from . import internals
 from .host import install_trees
-from .internals import internal
-from .request import REMEDY, build_request, cannot_be_asked
 
+_REMEDY = "set [model] endpoint in the planner's config.toml"
 # These sign in or talk in ways of their own.
-_UNSUPPORTED = ("bedrock", "copilot-acp", "moa", "openai-codex", "vertex")
+_UNSUPPORTED = ("bedrock", "copilot", "copilot-acp", "moa", "openai-codex", "vertex")
+_PATHS = {
+    "chat_completions": "/chat/completions",
+    "codex_responses": "/responses",
+    "anthropic_messages": "/v1/messages",
+}
+_REPLY_TOKENS = 4_096
 
 
 def configured_provider(model_name: str | None) -> Destination:
     if not install_trees():
-        raise PlannerError(f"Hermes is not installed here, so it has no provider to ask; {REMEDY}")
+        raise PlannerError(f"Hermes is not installed here, so it has no provider to ask; {_REMEDY}")
     from hermes_cli.config import load_config
 
     config = load_config()
@@ -29,67 +38,95 @@ def configured_provider(model_name: str | None) -> Destination:
     written = str(model.get("provider") or "auto").strip().lower()
     provider, url = _look_up(written, str(model.get("base_url") or ""), config)
     if provider in _UNSUPPORTED:
-        raise cannot_be_asked(written)
+        raise _cannot_be_asked(written)
     if not (url := _expanded(url)):
-        raise PlannerError(f"Hermes's config does not say where provider {written} is; run `hermes model` or {REMEDY}")
+        raise PlannerError(f"Hermes's config does not say where provider {written} is; run `hermes model` or {_REMEDY}")
+    # A vendor's own API takes the name without the vendor's.
     hermes_model = _expanded(str(model.get("default") or model.get("model") or ""))
-    if not (name := model_name or _as_sent(hermes_model, provider)):
+    if not (
+        name := model_name or (hermes_model if provider == "openrouter" else hermes_model.removeprefix(f"{provider}/"))
+    ):
         raise PlannerError("Hermes's config names no model; run `hermes model`, or set [model] name")
-    return Destination(origin_of(url), name, f"Hermes's provider {written}", partial(build_request, written, name))
-
-
-def _look_up(written: str, base_url: str, config: Mapping[str, Any]) -> tuple[str, str]:
-    """The provider's own name, where an alias was written, and its address, which may be empty."""
-    from hermes_cli.auth import PROVIDER_REGISTRY, AuthError, resolve_provider
-    from hermes_cli.config import get_compatible_custom_providers
-    from hermes_constants import OPENROUTER_BASE_URL
-
-    if written == "auto":
-        return written, base_url  # Without one, Hermes takes whichever provider has a key.
-    for entry in () if written in PROVIDER_REGISTRY else get_compatible_custom_providers(config):
-        names = [str(entry.get(key) or "").strip().lower().replace(" ", "-") for key in ("name", "provider_key")]
-        if written.removeprefix("custom:").replace(" ", "-") in names:
-            return "custom", str(entry.get("base_url") or "")
-    try:
-        provider = resolve_provider(written)  # For a name that is given, this only looks up aliases.
-    except AuthError:
-        return written, ""
-    if provider == "openrouter":
-        return provider, _variable("OPENROUTER_BASE_URL") or str(OPENROUTER_BASE_URL)
-    if known := PROVIDER_REGISTRY.get(provider):
-        return provider, _variable(known.base_url_env_var) or base_url or str(known.inference_base_url)
-    return provider, _variable("CUSTOM_BASE_URL") or base_url
-
-
-def _as_sent(model: str, provider: str) -> str:
-    """Hermes respells a name for a vendor's own API: anthropic/claude-sonnet-4.6 becomes claude-sonnet-4-6."""
-    respell = internal("hermes_cli.model_normalize", "normalize_model_for_provider")
-    resellers = internal("hermes_cli.model_normalize", "_AGGREGATOR_PROVIDERS") or ()
-    return str(respell(model, provider)) if respell and provider not in resellers else model
-
-
-def _variable(name: str) -> str:
-    from hermes_cli.config import get_env_value_prefer_dotenv
-
-    value = str(get_env_value_prefer_dotenv(name) or "") if name else ""
-    # This reader of Hermes's keeps a comment after the value, which the one that its agent uses drops.
-    return re.split(r"\s#", value)[0].strip().strip("\"'")
-
-
-def _expanded(text: str) -> str:
-    """Outside the `hermes` command, Hermes has not loaded its variables yet."""
-    return re.sub(r"\$\{(\w+)\}", lambda found: _variable(found[1]), text).strip()
-
-
-def token_parameter(url: str, model: str) -> str | None:
-    """What Hermes calls the limit on a reply from this model at this address. None where it cannot be asked."""
-    if not install_trees() or not (is_newer := internal("utils", "model_forces_max_completion_tokens")):
-        return None
-    is_openai = origin_of(url).endswith((".openai.com", ".openai.azure.com", ".githubcopilot.com"))
-    return "max_completion_tokens" if is_openai or is_newer(model) else "max_tokens"
+    post = partial(_post, written, name, {**config, "model": model})
+    return Destination(origin_of(url), name, f"Hermes's provider {written}", post)
 
 
 def masked_by_hermes(text: str) -> str:
     """Not `Host.redact`, which also cuts long lines, as `read_file` does."""
-    mask = internal("agent.redact", "redact_sensitive_text") if install_trees() else None
-    return str(mask(text, file_read=True)) if mask else text
+    if not install_trees():
+        return text
+    from agent.redact import redact_sensitive_text
+
+    return str(redact_sensitive_text(text, file_read=True))
+
+
+def _look_up(written: str, base_url: str, config: Mapping[str, Any]) -> tuple[str, str]:
+    """The provider's own name, where an alias was written, and its address, which may be empty."""
+    from hermes_cli.config import get_compatible_custom_providers
+    from providers import get_provider_profile
+
+    known = get_provider_profile(written)
+    for entry in () if known and known.name != "custom" else get_compatible_custom_providers(config):
+        names = [str(entry.get(key) or "").strip().lower().replace(" ", "-") for key in ("name", "provider_key")]
+        if written.removeprefix("custom:").replace(" ", "-") in names:
+            return "custom", str(entry.get("base_url") or "")
+    return (known.name, base_url or known.base_url) if known else (written, base_url)
+
+
+def _post(provider: str, model: str, config: Mapping[str, Any], prompt: Prompt) -> Post:
+    internals.load_env_file()
+    runtime = internals.resolve_provider(requested=provider, target_model=model)
+    mode, key, url = runtime.get("api_mode"), runtime.get("api_key") or "", urlsplit(str(runtime["base_url"]).strip())
+    if mode not in _PATHS or not isinstance(key, str):
+        raise _cannot_be_asked(provider)
+    if key.startswith("sk-ant-oat"):
+        raise PlannerError(f"its sign-in is for Hermes's own client only; give Hermes an API key, or {_REMEDY}")
+    path, limit = url.path.rstrip("/"), config["model"].get("max_tokens")
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {checked_key(key)}"}
+    if mode == "anthropic_messages":
+        path = path.removesuffix("/v1")
+        headers |= {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        if url.hostname == "api.anthropic.com":  # Of those that imitate it, some want the one and some the other.
+            del headers["Authorization"]
+    elif url.hostname == "generativelanguage.googleapis.com":
+        path = path.removesuffix("/openai") + "/openai"
+    body = _body(mode, url.geturl(), model, prompt, limit if isinstance(limit, int) else None)
+    if url.hostname == "openrouter.ai" and (routing := config.get("provider_routing")):  # It says who may see a prompt.
+        body["provider"] = routing
+    body |= (runtime.get("request_overrides") or {}).get("extra_body") or {}
+    headers |= (config["model"].get("default_headers") or {}) | (runtime.get("extra_headers") or {})
+    return Post(url._replace(path=path + _PATHS[mode]).geturl(), headers, json.dumps(body).encode(), key)
+
+
+def _body(mode: str, url: str, model: str, prompt: Prompt, limit: int | None) -> dict[str, Any]:
+    if mode == "chat_completions":
+        return chat_body(url, model, prompt, limit)
+    question = [{"role": "user", "content": prompt.question}]
+    if mode == "anthropic_messages":
+        name = model.replace(".", "-") if model.startswith("claude") else model
+        return {
+            "model": name,
+            "system": prompt.instructions,
+            "messages": question,
+            "max_tokens": limit or _REPLY_TOKENS,
+        }
+    wanted = {"type": "json_schema", "name": "plan", "schema": prompt.schema, "strict": False}
+    body = {"model": model, "instructions": prompt.instructions, "input": question, "store": False}
+    return (
+        body | ({"text": {"format": wanted}} if prompt.schema else {}) | ({"max_output_tokens": limit} if limit else {})
+    )
+
+
+def _cannot_be_asked(provider: str) -> PlannerError:
+    return PlannerError(f"Hermes's provider {provider} cannot be asked directly; {_REMEDY}")
+
+
+def _expanded(text: str) -> str:
+    """Outside the `hermes` command, Hermes has not loaded its variables yet."""
+    from hermes_cli.config import get_env_value_prefer_dotenv
+
+    def value(found: re.Match[str]) -> str:
+        # This reader of Hermes's keeps a comment after the value, which the one that its agent uses drops.
+        return re.split(r"\s#", str(get_env_value_prefer_dotenv(found[1]) or ""))[0].strip().strip("\"'")
+
+    return re.sub(r"\$\{(\w+)\}", value, text).strip()

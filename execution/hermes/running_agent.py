@@ -1,44 +1,35 @@
-"""Learns a session's tools from the agent that is running its turn.
+"""Finds the agent that is running a turn, since no hook is told a session's tools before its briefing is stored.
 
-No hook is told them before the briefing is stored, and the config does not settle them: an option, a cron job and a
-slash command can each change them. So the agent is looked for among the calls under way, and only looked at.
+The config does not settle them: an option, a cron job and a slash command can each change them.
 """
 
 import sys
-from collections.abc import Iterator
-from types import FrameType
 from typing import Any
 
-
-def session_tools(session_id: str, turn_id: str) -> frozenset[str] | None:
-    """None if they cannot be known."""
-    agent = _agent_of(session_id, turn_id)
-    return frozenset(agent.valid_tool_names) if agent else None
+from .outgoing_request import offered_tools
 
 
-def added_system_prompt(session_id: str, turn_id: str) -> str:
+def session_tools(session_id: str) -> frozenset[str] | None:
+    """Call it in `pre_llm_call`. None if they cannot be known."""
+    tools = getattr(_agent_of(session_id), "tools", None)
+    return None if tools is None else offered_tools({"tools": tools})
+
+
+def added_system_prompt(session_id: str) -> str:
     """It holds the skills that `hermes --skills` preloads."""
-    return str(getattr(_agent_of(session_id, turn_id), "ephemeral_system_prompt", None) or "")
+    return str(getattr(_agent_of(session_id), "ephemeral_system_prompt", None) or "")
 
 
-def _agent_of(session_id: str, turn_id: str) -> Any:
-    for agent in _running_agents():
-        is_this_turn = getattr(agent, "_current_turn_id", turn_id) == turn_id
-        if is_this_turn and getattr(agent, "session_id", None) == session_id and hasattr(agent, "valid_tool_names"):
-            return agent
-    return None
+def _agent_of(session_id: str) -> Any:
+    # Later releases publish this, and have imported it to run the turn.
+    published = getattr(sys.modules.get("agent.subagent_lifecycle"), "get_active_subagent_parent", None)
+    agent = (published and published()) or _caller()
+    return agent if getattr(agent, "session_id", None) == session_id else None
 
 
-def _running_agents() -> Iterator[Any]:
-    yield from _agents_above(sys._getframe())
-    # Later releases run a hook on a thread of its own, while the turn's thread waits.
-    for frame in sys._current_frames().values():
-        yield from _agents_above(frame)
-
-
-def _agents_above(frame: FrameType | None) -> Iterator[Any]:
-    while frame:
-        if frame.f_code.co_name == "run_conversation":
-            variables = frame.f_locals
-            yield variables.get("agent") or variables.get("self")
+def _caller() -> Any:
+    """0.19.0 publishes no way, but calls its hooks from the turn itself."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name != "run_conversation":
         frame = frame.f_back
+    return frame and frame.f_locals.get("agent")

@@ -1,13 +1,17 @@
 """Where a question goes. The address is known before any socket opens; the key is fetched only after consent."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from ssl import SSLContext
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
 from ...policy.settings.model import checked_endpoint
+
+# These take the newer limit on a reply. They may reason, and their thinking counts against it.
+_NEWER_MODEL = re.compile(r"(.*/)?(gpt-[4-9]|o\d)", re.IGNORECASE)
+_NEWER_HOSTS = (".openai.com", ".openai.azure.com")
 
 
 class Prompt(NamedTuple):
@@ -15,16 +19,6 @@ class Prompt(NamedTuple):
     question: str
     schema: Mapping[str, Any] | None
     """Of the reply, where structured output is wanted."""
-
-    @property
-    def messages(self) -> list[dict[str, str]]:
-        return [{"role": "system", "content": self.instructions}, {"role": "user", "content": self.question}]
-
-    @property
-    def chat_format(self) -> dict[str, Any]:
-        """What a chat completion adds to ask for structured output."""
-        wanted = {"type": "json_schema", "json_schema": {"name": "plan", "schema": self.schema}}
-        return {"response_format": wanted} if self.schema else {}
 
 
 @dataclass(frozen=True)
@@ -36,7 +30,6 @@ class Post:
     body: bytes = field(repr=False)
     key: str = field(default="", repr=False)
     """It is in the headers already. An error message that echoes it is masked."""
-    tls: SSLContext | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +40,15 @@ class Destination:
     chosen_by: str
     build: Callable[[Prompt], Post]
     """It may use the network, as Hermes does to renew a token, but never sends the prompt."""
+
+
+def chat_body(url: str, model: str, prompt: Prompt, limit: int | None = None) -> dict[str, Any]:
+    """A chat completion, with a limit on its reply."""
+    is_newer = origin_of(url).endswith(_NEWER_HOSTS) or _NEWER_MODEL.match(model)
+    tokens = {"max_completion_tokens": limit or 16_384} if is_newer else {"max_tokens": limit or 2_048}
+    messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.question}]
+    wanted = {"type": "json_schema", "json_schema": {"name": "plan", "schema": prompt.schema}}
+    return {"model": model, **tokens, "messages": messages, **({"response_format": wanted} if prompt.schema else {})}
 
 
 def origin_of(url: str) -> str:

@@ -7,11 +7,7 @@ from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
 from ...policy.settings.model import ModelSettings
-from ..hermes.provider import token_parameter
-from .destination import Destination, Post, Prompt, checked_key, origin_of
-
-# Models that take the newer parameter may reason, and their thinking counts against it.
-_REPLY_TOKENS = {"max_tokens": 2_048, "max_completion_tokens": 16_384}
+from .destination import Destination, Post, Prompt, chat_body, checked_key, origin_of
 
 
 def named_destination(url: str, settings: ModelSettings) -> Destination:
@@ -22,12 +18,8 @@ def named_destination(url: str, settings: ModelSettings) -> Destination:
     return Destination(origin_of(url), model, "[model] endpoint", partial(_post, url, model, key))
 
 
-def chat_body(url: str, model: str, prompt: Prompt) -> bytes:
-    """Where Hermes is not there to say which limit the model takes, it has none, which every model accepts."""
-    parameter = token_parameter(url, model)
-    limit = {parameter: _REPLY_TOKENS[parameter]} if parameter else {}
-    body = {"model": model, **limit, "messages": prompt.messages, **prompt.chat_format}
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+def encoded_body(url: str, model: str, prompt: Prompt) -> bytes:
+    return json.dumps(chat_body(url, model, prompt), ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def _post(url: str, model: str, key: str, prompt: Prompt) -> Post:
@@ -36,4 +28,4 @@ def _post(url: str, model: str, key: str, prompt: Prompt) -> Post:
     headers = {"Content-Type": "application/json", "User-Agent": "hermes-planner"}
     if key:
         headers["Authorization"] = f"Bearer {checked_key(key)}"
-    return Post(parts._replace(path=path).geturl(), headers, chat_body(url, model, prompt), key)
+    return Post(parts._replace(path=path).geturl(), headers, encoded_body(url, model, prompt), key)

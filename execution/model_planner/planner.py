@@ -18,7 +18,7 @@ from ..turn.situation import Situation
 from .answer import CallError
 from .attempt import Attempt, refuse_if
 from .destination import Destination, Prompt
-from .endpoint import chat_body, named_destination
+from .endpoint import encoded_body, named_destination
 from .identity import Pseudonyms, local_names
 from .question import INSTRUCTIONS, Question, build_question, reply_schema
 from .reply import read_reply
@@ -89,7 +89,7 @@ class ModelPlanner:
         destination = named_destination(endpoint, settings) if endpoint else configured_provider(settings.name)
         prompt = Prompt(INSTRUCTIONS, question.text, reply_schema() if settings.json_schema else None)
         # Hermes builds its request only after consent. That differs from this one by a few settings.
-        size = len(chat_body(destination.origin, destination.model, prompt))
+        size = len(encoded_body(destination.origin, destination.model, prompt))
         attempt.facts.update(destination=destination.origin, model=destination.model, payload_bytes=size)
         refuse_if(size_refusal(size))
         spent = attempt.calls_today()

@@ -83,7 +83,7 @@ class ModelCall:
     def _send(self, post: Post) -> tuple[int, bytes]:
         url, timeout = urlsplit(post.url), self._deadline_s + 1
         connection = (
-            HTTPSConnection(url.netloc, timeout=timeout, context=post.tls)
+            HTTPSConnection(url.netloc, timeout=timeout)
             if url.scheme == "https"
             else HTTPConnection(url.netloc, timeout=timeout)
         )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ...policy.authority.scope import credential_refusal, is_within, shown
 from ...policy.authority.writes import FILE_TOOLS, WriteRisk, usual_risk
+from ..hermes.verdicts import Objection
 from .records import GatedCall, Preview
 from .targets import file_text, is_text, look_at
 
@@ -23,14 +24,6 @@ class Edit(NamedTuple):
     warning: str | None = None
     refusal: str | None = None
     """Why it must not run: it would fail, cannot be shown, or would change more than was asked."""
-
-
-class Objection(NamedTuple):
-    """Hermes's own, to a command."""
-
-    text: str
-    is_final: bool
-    """Whether it holds against an approval."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,7 @@ class PromptText(NamedTuple):
     preview: str
     choices: str
     """What Once and Session would do."""
+    may_hold_credentials: bool = False
 
 
 class PersonsChoice(NamedTuple):
@@ -63,9 +64,7 @@ def _store(queue: WriteQueue, action: Action, choice: PersonsChoice) -> str | No
 
 def _text(queue: WriteQueue, action: Action) -> PromptText:
     preview = action.preview
-    # A prompt may go to a messenger's servers.
     is_secret = any(credential_refusal(target.real) for target in preview.targets)
-    shown = "Its content may hold credentials. See it with `hermes planner queue`." if is_secret else preview.text
     if obstacle := workspace.obstacle(queue.home, action):
         task = f"So does Session: {obstacle}."
     else:
@@ -75,4 +74,5 @@ def _text(queue: WriteQueue, action: Action) -> PromptText:
         )
     lines = [preview.summary.partition("\n")[0][:200], *(f"! {text}" for text in (preview.warning,) if text)]
     plan = [f"Planned: {'; '.join(action.plan)}"] if action.plan else []
-    return PromptText(action.id, "\n".join(lines), "\n".join([*plan, shown]), f"Once runs this call. {task}")
+    shown = "\n".join([*plan, preview.text])
+    return PromptText(action.id, "\n".join(lines), shown, f"Once runs this call. {task}", is_secret)

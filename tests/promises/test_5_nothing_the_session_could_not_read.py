@@ -12,7 +12,6 @@ from hermes_planner.execution.hermes.outgoing_request import carries
 from hermes_planner.execution.turn.briefing import CLOSING, OPENING
 from support.extensions import install_hermes_plugin
 from support.files import write
-from support.later_hermes import make_later
 from support.surfaces import ANSWER, QUESTION, READ, one_shot, set_the_scene
 from support.telegram import Telegram, forwarded
 from support.tui import TuiGateway
@@ -24,7 +23,7 @@ def everything_sent(model):
 
 
 def agent_with(session, *tools):
-    return SimpleNamespace(session_id=session, valid_tool_names=set(tools))
+    return SimpleNamespace(session_id=session, tools=[{"name": name} for name in tools])
 
 
 def run_conversation(agent, adapter, content, session=None):
@@ -119,8 +118,7 @@ def register(ctx):
 """
 
 
-@pytest.mark.parametrize("release", ["installed", "later"])
-def test_a_briefed_read_passes_the_operators_other_guards(hermes, model, tmp_path, release):
+def test_a_briefed_read_passes_the_operators_other_guards(hermes, model, tmp_path):
     set_the_scene(hermes, model)
     model.script = lambda request: Reply("Done.")
     guarded = ["exact.md", "private/a.md", "asked.md", "wrapped.md", "moved.md", "hooked.md"]
@@ -129,8 +127,6 @@ def test_a_briefed_read_passes_the_operators_other_guards(hermes, model, tmp_pat
     install_hermes_plugin(hermes, places + GUARDS)
     hook = write(tmp_path, {"hook.sh": """grep -q hooked && echo '{"decision": "block", "reason": "by config"}'; :"""})
     hermes.configure(hooks={"pre_tool_call": [{"command": f"sh {hook}/hook.sh"}]}, hooks_auto_accept=True)
-    if release == "later":
-        make_later(hermes)
     request = f"Read budget.md, scrubbed.md, {', '.join(guarded)}. Which files mention walrus?"
     hermes.run("chat", "-Q", "-q", request, flags=READ)
 

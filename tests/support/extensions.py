@@ -19,6 +19,6 @@ def install_extension(hermes, module):
 
 
 def install_hermes_plugin(hermes, source):
-    """A second Hermes plugin, loaded beside ours."""
-    write(hermes.home / "plugins" / "witness", {"plugin.yaml": "name: witness\n", "__init__.py": source})
-    hermes.configure(plugins={"enabled": ["planner", "witness"]})
+    """A second Hermes plugin, loaded beside ours. Later releases load it first, by its name."""
+    write(hermes.home / "plugins" / "observer", {"plugin.yaml": "name: observer\n", "__init__.py": source})
+    hermes.configure(plugins={"enabled": ["planner", "observer"]})

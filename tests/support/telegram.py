@@ -26,7 +26,7 @@ class Telegram(ThreadingHTTPServer):
     def __init__(self, hermes, flags):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.hermes, self.flags, self.updates, self.sent = hermes, flags, [], []
-        self.toasts = []
+        self.toasts, self.has_buttons = [], True
 
     def send(self, *messages):
         """They arrive together, as a comment and what it forwards do."""
@@ -105,9 +105,13 @@ class Telegram(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         fields = dict(parse_qsl(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()))
-        body = json.dumps({"ok": True, "result": self.server.answer(self.path.rpartition("/")[2], fields)}).encode()
+        if "inline_keyboard" in fields.get("reply_markup", "") and not self.server.has_buttons:
+            status, reply = 400, {"ok": False, "error_code": 400, "description": "Bad Request: no buttons"}
+        else:
+            status, reply = 200, {"ok": True, "result": self.server.answer(self.path.rpartition("/")[2], fields)}
+        body = json.dumps(reply).encode()
         with suppress(ConnectionError):
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)

@@ -25,11 +25,15 @@ class TuiGateway:
         threading.Thread(
             target=lambda: self._messages.extend(map(json.loads, self.process.stdout)), daemon=True
         ).start()
+        # 0.19.0 knows no such call, and asks by events.
+        self._send(id=0, method="client.capabilities", params={"server_requests": True})
+
+    def _send(self, **message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
 
     def call(self, method, **params):
         number = next(self._ids)
-        request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-        print(json.dumps(request), file=self.process.stdin, flush=True)
+        self._send(id=number, method=method, params=params)
         reply = until(lambda: [message for message in self._messages if message.get("id") == number])[0]
         assert "result" in reply, reply
         return reply["result"]
@@ -41,10 +45,23 @@ class TuiGateway:
         events = [message["params"] for message in self._messages if message.get("method") == "event"]
         return [e["payload"]["text"] for e in events if e["type"] == "message.complete" and e["session_id"] == session]
 
+    def _requests(self):
+        """Each request for approval, and the id of its reply where Hermes waits for one."""
+        for message in self._messages:
+            if message.get("method") == "approval":
+                yield message["params"], message["id"]
+            elif message.get("method") == "event" and message["params"]["type"] == "approval.request":
+                yield message["params"]["payload"], None
+
     def prompts(self):
-        """Hermes's requests for approval, as 0.19.0 sends them."""
-        events = [message["params"] for message in self._messages if message.get("method") == "event"]
-        return [event["payload"] for event in events if event["type"] == "approval.request"]
+        return [prompt for prompt, _ in self._requests()]
+
+    def choose(self, session, choice):
+        """At the latest prompt."""
+        if id := list(self._requests())[-1][1]:
+            self._send(id=id, result={"choice": choice})
+        else:
+            self.call("approval.respond", session_id=session, choice=choice)
 
     def ask(self, session, text):
         before = len(self.answers(session))

@@ -1,21 +1,40 @@
-"""Keeps Hermes from starting a linter or a language server after an edit.
+"""Prepares Hermes's file tools for an edit that the gate lets through."""
 
-They are not confined, and run what the project's files name: `npx tsc` runs a `bin` from package.json. The syntax
-checks that Hermes makes in its own process stay. runner.py loads this file by its path, so it imports nothing of ours.
-"""
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from importlib import import_module
+from .. import internals
+
+_NO_READ_NEEDED = "HERMES_DISABLE_FILE_STATE_GUARD"
 
 
-def turn_off() -> str | None:
-    """For the rest of the process. If that cannot be done, gives the reason why the edit must not run."""
+def turn_off_linters() -> str | None:
+    """For the rest of the process. If that cannot be done, gives the reason why the edit must not run.
+
+    Hermes's linters and language servers are not confined, and run what the project's files name: `npx tsc` runs a
+    `bin` from package.json. Hermes has no switch for the linters, so this is a patch. Its own syntax checks stay.
+    """
     try:
-        # By way of the method, since later releases keep the table in another module.
-        import_module("tools.file_operations").ShellFileOperations._check_lint.__globals__["LINTERS"].clear()
-        servers = vars(import_module("agent.lsp"))
-        if "get_service" not in servers:
-            raise KeyError("get_service")
-        servers["get_service"] = lambda: None
-    except (ImportError, AttributeError, KeyError) as error:
-        return f"not run, since the write gate cannot turn off this Hermes's unconfined checks after an edit: {error!r}"
+        internals.linters.get().clear()
+        internals.language_servers.get()
+    except internals.Missing as error:
+        return f"not run, since the write gate cannot turn off this Hermes's unconfined checks after an edit ({error})"
+    vars(sys.modules["agent.lsp"])["get_service"] = lambda: None
     return None
+
+
+@contextmanager
+def overwrite_as_shown() -> Iterator[None]:
+    """Later releases overwrite no file that the task has not read, lest something be lost unseen.
+
+    Use it only where a person saw the diff, and the gate has checked that the file is still as it was then.
+    """
+    was_set = _NO_READ_NEEDED in os.environ
+    os.environ.setdefault(_NO_READ_NEEDED, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop(_NO_READ_NEEDED, None)

@@ -15,9 +15,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ....planner.capabilities.tool_names import UNGATED, option_in_read
+from .. import internals
 from ..guards import is_question
 from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 from .ids import CallIds
@@ -25,8 +27,7 @@ from .ids import CallIds
 if TYPE_CHECKING:
     from ....planner.graph import Plan
     from .in_progress import CallInProgress
-    from .session import Sessions
-    from .waking import Decide
+    from .session import Decide, Sessions
 
 PROBE = "planner_gate_probe"
 BROKEN = (
@@ -38,6 +39,7 @@ _MISDIRECTED = (
     "NOT RUN: tool_call takes the name of a tool that tool_search found, and its arguments as an object. "
     "Call any other tool directly."
 )
+_LOAD_WAIT_S = 5
 _FAILURES = (Exception, SystemExit)
 # The call that the middleware let through. It comes by again: in a parallel batch, and in a hook that fires inside.
 _admitted: ContextVar[tuple[object, Sequence[object]]] = ContextVar("planner_admitted", default=(None, ()))
@@ -47,15 +49,24 @@ log = logging.getLogger("hermes_planner")
 class Gate:
     def __init__(self, order: str | None, decide: Decide = lambda home, action, choice: None) -> None:
         self.plan_of: Callable[[str], Plan | None] = lambda turn_id: None
+        self.approves: Callable[[str, str, Any], bool] = lambda turn_id, tool, arguments: False
+        """Whether a person accepted this call as a step of the running job's routine."""
         self._order, self._decide_later = order, decide
         self._screened: deque[object] = deque(maxlen=256)
         """The latest calls that met the hook, and so the other guards, before the middleware."""
         self._sessions: Sessions | None = None
+        self._loading = threading.Lock()
+        self._contexts: dict[Path, Any] = {}
+        """By Hermes's home: later releases load a plugin once for each profile."""
         self._scripts: list[str] = []
         """The tasks in which an approved `execute_code` is running."""
         self._fault: BaseException | None = None
 
     def register(self, ctx: Any) -> None:
+        from hermes_constants import get_hermes_home
+
+        self._contexts[get_hermes_home().resolve()] = ctx
+        ctx.register_hook("pre_gateway_dispatch", self.pre_gateway_dispatch)
         ctx.register_hook("pre_tool_call", self.pre_tool_call)
         ctx.register_middleware("tool_execution", self.tool_execution)
         ctx.register_hook("pre_llm_call", self.pre_llm_call)
@@ -64,11 +75,23 @@ class Gate:
         ctx.register_middleware("llm_execution", self.llm_execution)
 
     def sessions(self) -> Sessions:
-        if self._sessions is None:
-            from .session import Sessions
+        if not self._loading.acquire(timeout=_LOAD_WAIT_S):  # Hermes goes on without waiting for a slow plugin.
+            raise TimeoutError("the write gate is still loading")
+        try:
+            if self._sessions is None:
+                from .session import Sessions
 
-            self._sessions = Sessions(self._order, lambda turn_id: self.plan_of(turn_id), self._decide_later)
-        return self._sessions
+                self._sessions = Sessions(
+                    self._order, lambda turn_id: self.plan_of(turn_id), self._decide_later, self._contexts
+                )
+            return self._sessions
+        finally:
+            self._loading.release()
+
+    def pre_gateway_dispatch(self, gateway: Any = None, **_: Any) -> None:
+        with suppress(*_FAILURES):  # A chat's held calls then wait in the queue.
+            if self._sessions:
+                self._sessions.surfaces.note_gateway(gateway)
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **more: Any) -> dict[str, str] | None:
         try:
@@ -132,11 +155,9 @@ class Gate:
     def condition(self) -> str:
         """For the order that started this Hermes: JSON with what keeps the gate from doing its work, if anything."""
         try:
-            from hermes_cli.middleware import run_tool_execution_middleware
-
             if self._fault:
                 raise self._fault
-            is_in_the_way = run_tool_execution_middleware(PROBE, {}, lambda _: None) == PROBE
+            is_in_the_way = internals.run_tool_middleware(PROBE, {}, lambda _: None) == PROBE
             problem = self.sessions().obstacle() if is_in_the_way else "calls do not pass through it"
         except _FAILURES as error:
             problem = f"{type(error).__name__}: {error}"
@@ -165,7 +186,7 @@ class Gate:
             self._scripts.append(ids.task_id)
             stack.callback(self._scripts.remove, ids.task_id)
         has_met_hooks = (ids.api_request_id, key) in self._screened
-        if answer := admitted.answer_of_a_guard(ids, self.tool_execution, has_met_hooks):
+        if answer := admitted.answer_of_a_guard(ids, has_met_hooks):
             return lambda: answer
 
         def run() -> Any:
@@ -184,6 +205,8 @@ class Gate:
             return True
         if tool in UNGATED:
             return tool != "skill_view" or not _skills_run_commands()
+        if ids.turn_id and self.approves(ids.turn_id, tool, args):
+            return True
         # A script's own calls carry its task and no turn. Its source was approved whole.
         task = ids.task_id
         return bool(task) and task in self._scripts and not (ids.turn_id or ids.session_id)
@@ -191,7 +214,7 @@ class Gate:
     def _broken(self, error: BaseException) -> str:
         self._fault = error
         log.warning("planner: the gate holds a call that it could not queue: %r", error)
-        return BROKEN
+        return f"{BROKEN} The cause: {error}." if isinstance(error, internals.Missing) else BROKEN
 
 
 def _key(tool: str, ids: CallIds) -> tuple[str, str]:
@@ -211,6 +234,4 @@ def _skills_run_commands() -> bool:
 def _wait_for_subagents() -> None:
     """An order's Hermes ends with its turn, like a cron job's, so Hermes is told to delegate as it does there."""
     with suppress(*_FAILURES):
-        from gateway.session_context import declare_stateless_channel
-
-        declare_stateless_channel()
+        internals.wait_for_subagents()

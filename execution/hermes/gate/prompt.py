@@ -7,155 +7,167 @@ classic prompt never says what was chosen. So the prompt is raised directly, and
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ...write.prompting import PersonsChoice, PromptText
 from ...write.records import Surface
-from ..internals import internal
-from . import surfaces
+from .. import internals
+from . import prompt_text
+from .prompt_text import Fitted
+from .surfaces import Chat, person_at
 
-_POLL_S = 0.5
-_DECIDED_ELSEWHERE = "decided in the queue"
-# What fits in the message that carries the buttons. A longer preview is sent before it.
-_ROOM = {"telegram": 3_000}
-_USUAL_ROOM = 1_200
+_POLL_S = 0.25
+_WITHDRAWN = "decided elsewhere"
+Answer = tuple[str | None, str | None]
+"""Hermes's word for the choice, and the person's reason."""
 log = logging.getLogger("hermes_planner")
 
 
 def can_ask() -> bool:
     """Not under yolo or `-z`, where the operator has asked for no prompts."""
-    is_bypassed = internal("tools.approval", "is_approval_bypass_active")
-    return bool(is_bypassed) and not is_bypassed()
+    with suppress(internals.Missing):
+        return not internals.prompts_are_off()
+    return False
 
 
+@dataclass(frozen=True, kw_only=True)
 class HermesPrompt:
-    def __init__(
-        self,
-        surface: Surface,
-        on_silence: Callable[[str, "LateButtons | None"], None],
-        is_unattended: Callable[[], bool],
-    ) -> None:
-        self._surface, self._on_silence, self._is_unattended = surface, on_silence, is_unattended
+    surface: Surface
+    chat: Chat | None
+    is_unattended: Callable[[], bool]
+    on_silence: Callable[[str], None]
+    on_late_choice: Callable[[str, PersonsChoice], object]
 
     def __call__(self, text: PromptText, is_decided: Callable[[], bool]) -> PersonsChoice | None:
-        if self._is_unattended():
+        if self.is_unattended():
             return None
-        ask = self._at_the_terminal if self._surface.kind == "terminal" else self._through_the_gateway
-        answer, reason, buttons = None, None, None
+        answer: Answer = None, None
         try:
-            answer, reason = ask(text, is_decided)
-            # Hermes answers `deny` for a turn that is stopped.
-            if reason == _DECIDED_ELSEWHERE or internal("tools.interrupt", "is_interrupted")():
-                answer = None
-            if not answer and self._surface.kind == "chat":
-                buttons = LateButtons.take_over(self._surface, text.action)
+            if self.chat:
+                if not (fitted := prompt_text.for_a_chat(text, getattr(self.chat.adapter, "MAX_MESSAGE_LENGTH", 0))):
+                    return None
+                answer = self._in_the_chat(self.chat, text.action, fitted, is_decided)
+            elif self.surface.kind == "tui":
+                with _withdrawn_when(is_decided, self.surface.key):
+                    answer = _await(self.surface.key, self._notify(), prompt_text.for_the_tui(text))
+            elif self.surface.kind == "terminal":
+                answer = _at_the_terminal(prompt_text.for_the_terminal(text))
         except Exception as error:
-            answer = None
             log.warning("planner: Hermes's prompt could not be used, so the call waits in the queue: %r", error)
-        if not (choice := _choice(answer, reason, self._surface)):
-            self._on_silence(text.action, buttons)
+        if not (choice := self._choice(answer)):
+            self.on_silence(text.action)
         return choice
 
-    def _at_the_terminal(self, text: PromptText, is_decided: Callable[[], bool]) -> tuple[str | None, str | None]:
-        cli = surfaces.classic_prompt()
-        print(f"\n{_shown(text.preview)}\n", flush=True)  # The prompt's box would cut it.
-        summary, began = _shown(text.summary), time.monotonic()
+    def _in_the_chat(self, chat: Chat, action: str, fitted: Fitted, is_decided: Callable[[], bool]) -> Answer:
+        """The wait under the chat's own key takes a typed /approve or /deny, and ends with `approvals.timeout`."""
+        notify, buttons = self._notify(), _Buttons(chat, fitted, is_decided)
+        for message in fitted.before:  # If one does not arrive, nobody is asked.
+            chat.send(message)
 
-        def withdraw() -> None:
-            if (state := cli._approval_state) and state["command"] == summary:
-                state["response_queue"].put(_DECIDED_ELSEWHERE)
+        def late(answer: Answer) -> None:
+            if choice := self._choice(answer):
+                self.on_late_choice(action, choice)
 
-        with _withdrawn_when(is_decided, withdraw):
-            answer = cli._approval_callback(summary, _shown(text.choices), allow_permanent=False)
-        # It answers `deny` when its time is up, too.
-        is_silence = answer == "deny" and time.monotonic() - began >= _timeout_s()
-        return None if is_silence else answer, None
+        def show(request: dict[str, Any]) -> None:
+            if not buttons.show(f"{self.surface.key}:planner-{uuid.uuid4().hex[:8]}"):
+                notify(request)
 
-    def _through_the_gateway(self, text: PromptText, is_decided: Callable[[], bool]) -> tuple[str | None, str | None]:
-        surface, preview = self._surface, _shown(text.preview)
-        room = _ROOM.get(surface.platform, _USUAL_ROOM) - len(text.summary)
-        if surface.kind == "chat" and len(preview) > room:
-            _send_in_parts(surface, preview)
-            preview = "(in full above)"
-        name = f"planner:{text.action}"
-        request = {"command": f"{_shown(text.summary)}\n\n{preview}", "description": _shown(text.choices)}
-        notify = internal("tools.approval", "_gateway_notify_cbs")[surface.key]
+        with _withdrawn_when(lambda: buttons.is_pressed or is_decided(), self.surface.key):
+            typed = _await(self.surface.key, show, fitted)
+        return typed if typed[0] else buttons.answer_or_else(late)
 
-        def withdraw() -> None:
-            internal("tools.approval", "resolve_gateway_approval")(surface.key, "deny", reason=_DECIDED_ELSEWHERE)
+    def _notify(self) -> Callable[[dict[str, Any]], None]:
+        notify: Callable[[dict[str, Any]], None] = internals.gateway_prompts.get()[self.surface.key]
+        return notify
 
-        with _withdrawn_when(is_decided, withdraw):
-            decision = internal("tools.approval", "_await_gateway_decision")(
-                surface.key, notify, {**request, "pattern_key": name, "pattern_keys": [name], "allow_permanent": False}
-            )
-        is_answered = decision.get("resolved") and not decision.get("cancelled")
-        return decision.get("choice") if is_answered else None, decision.get("reason")
+    def _choice(self, answer: Answer) -> PersonsChoice | None:
+        person = person_at(self.surface, self.chat)
+        if answer[0] in ("session", "always"):
+            return PersonsChoice("session", person)
+        if answer[0] == "once":
+            return PersonsChoice("once", person)
+        return PersonsChoice("deny", person, answer[1]) if answer[0] == "deny" else None
 
 
-class LateButtons:
-    """Makes buttons whose prompt timed out answer their own action, and not the chat's next prompt."""
+class _Buttons:
+    """Buttons that answer their own action for as long as it waits, and never the chat's next prompt."""
 
-    def __init__(self, surface: Surface, key: str, entry: Any) -> None:
-        self._surface, self._key, self._entry = surface, key, entry
+    def __init__(self, chat: Chat, fitted: Fitted, is_decided: Callable[[], bool]) -> None:
+        self._chat, self._fitted, self._is_decided = chat, fitted, is_decided
+        self._lock, self._tried, self._is_shown = threading.Lock(), threading.Event(), False
+        self._answer: Answer = None, None
+        self._late: Callable[[Answer], None] | None = None
 
-    @classmethod
-    def take_over(cls, surface: Surface, action: str) -> "LateButtons | None":
-        sessions = getattr(surfaces.chat_adapter(surface.key), "_approval_state", {})
-        if not (button := next((id for id, key in reversed(sessions.items()) if key == surface.key), None)):
-            return None
-        sessions[button] = key = f"planner:{action}:{button}"
-        entry = internal("tools.approval", "_ApprovalEntry")({})
-        internal("tools.approval", "_gateway_queues")[key] = [entry]
-        return cls(surface, key, entry)
+    @property
+    def is_pressed(self) -> bool:
+        return bool(self._answer[0])
 
-    def choice(self) -> PersonsChoice | None:
-        return _choice(self._entry.result, None, self._surface)
+    def show(self, key: str) -> bool:
+        threading.Thread(target=copy_context().run, args=(self._wait, key), name="planner-buttons", daemon=True).start()
+        self._tried.wait()
+        return self._is_shown
 
-    def close(self) -> None:
-        """A press is then told that the matter is settled."""
-        internal("tools.approval", "_gateway_queues").pop(self._key, None)
-        sessions = surfaces.chat_adapter(self._surface.key)._approval_state
-        for button in [id for id, key in list(sessions.items()) if key == self._key]:
-            del sessions[button]
+    def answer_or_else(self, late: Callable[[Answer], None]) -> Answer:
+        """If they have not been pressed yet, a later press goes to `late`."""
+        with self._lock:
+            self._late = late
+            return self._answer
+
+    def _wait(self, key: str) -> None:
+        try:
+            answer = _await(key, partial(self._send_and_wait, key), self._fitted)
+        finally:
+            self._tried.set()
+        with self._lock:
+            self._answer, late = answer, self._late
+        if late:
+            late(answer)
+
+    def _send_and_wait(self, key: str, request: object) -> None:
+        """Hermes's own time limit starts only once this returns."""
+        self._is_shown = self._chat.send_buttons(key, self._fitted.command, self._fitted.description)
+        self._tried.set()
+        while self._is_shown and internals.is_awaiting_decision(key) and not _is_true(self._is_decided):
+            time.sleep(2 * _POLL_S)
+        internals.decide(key, "deny", reason=_WITHDRAWN)
+
+
+def _await(key: str, notify: Callable[[Any], None], fitted: Fitted) -> Answer:
+    name = f"planner:{uuid.uuid4().hex}"
+    request = {"command": fitted.command, "description": fitted.description, "allow_permanent": False}
+    decision = internals.await_decision(key, notify, {**request, "pattern_key": name, "pattern_keys": [name]})
+    # Hermes answers `deny` for a turn that is stopped.
+    is_void = decision.get("cancelled") or decision.get("reason") == _WITHDRAWN or internals.is_interrupted()
+    return (
+        (decision.get("choice"), decision.get("reason")) if decision.get("resolved") and not is_void else (None, None)
+    )
+
+
+def _at_the_terminal(fitted: Fitted) -> Answer:
+    from cli import CLI_CONFIG
+
+    print(*fitted.before, flush=True)
+    began = time.monotonic()
+    answer = internals.terminal_prompt()(fitted.command, fitted.description, allow_permanent=False)
+    # 0.19.0 answers `deny` when its time is up, too.
+    is_late = time.monotonic() - began >= int(CLI_CONFIG.get("approvals", {}).get("timeout", 60))
+    return None if (answer == "deny" and is_late) or internals.is_interrupted() else answer, None
 
 
 @contextmanager
-def not_asked_again(command: str) -> Iterator[None]:
-    """While a command runs that was approved with Hermes's warning in view, Hermes does not ask about that warning."""
-    detect, remembered = (
-        internal("tools.approval", name) for name in ("detect_dangerous_command", "_session_approved")
-    )
-    is_flagged, pattern, _ = detect(command) if detect and remembered is not None else (False, None, None)
-    approved = (
-        remembered.setdefault(internal("tools.approval", "get_current_session_key")(), set()) if is_flagged else set()
-    )
-    added = {pattern} - approved
-    approved |= added
-    try:
-        yield
-    finally:
-        approved -= added
-
-
-def _choice(answer: str | None, reason: str | None, surface: Surface) -> PersonsChoice | None:
-    if answer in ("session", "always"):
-        return PersonsChoice("session", surfaces.person_at(surface))
-    if answer == "once":
-        return PersonsChoice("once", surfaces.person_at(surface))
-    return PersonsChoice("deny", surfaces.person_at(surface), reason) if answer == "deny" else None
-
-
-@contextmanager
-def _withdrawn_when(is_decided: Callable[[], bool], withdraw: Callable[[], None]) -> Iterator[None]:
+def _withdrawn_when(is_over: Callable[[], bool], key: str) -> Iterator[None]:
     answered = threading.Event()
 
     def watch() -> None:
         while not answered.wait(_POLL_S):
-            with suppress(Exception):  # The prompt then runs its time.
-                if is_decided() and not answered.is_set():
-                    withdraw()
+            if _is_true(is_over) and not answered.is_set():
+                internals.decide(key, "deny", reason=_WITHDRAWN)
 
     watcher = threading.Thread(target=watch, name="planner-prompt", daemon=True)
     watcher.start()
@@ -166,23 +178,7 @@ def _withdrawn_when(is_decided: Callable[[], bool], withdraw: Callable[[], None]
         watcher.join()
 
 
-def _send_in_parts(surface: Surface, text: str) -> None:
-    """The adapter splits it. If it does not arrive, nobody is asked."""
-    source = surfaces.chat_source(surface.key)
-    thread = surfaces.messaging_gateway()._thread_metadata_for_source(source)
-    block = "```\n" + text.replace("```", "`\u200b``") + "\n```"
-    sent = surfaces.on_gateway_loop(surfaces.chat_adapter(surface.key).send(source.chat_id, block, metadata=thread))
-    if not sent.success:
-        raise OSError(sent.error)
-
-
-def _shown(text: str) -> str:
-    """Without secrets, and with nothing that could move a cursor or hide a line."""
-    from agent.redact import redact_sensitive_text
-
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in redact_sensitive_text(text))
-
-
-def _timeout_s() -> float:
-    """As the classic prompt reads it."""
-    return int(internal("cli", "CLI_CONFIG").get("approvals", {}).get("timeout", 60))
+def _is_true(question: Callable[[], bool]) -> bool:
+    with suppress(Exception):  # As when the queue is locked. It is asked again.
+        return question()
+    return False

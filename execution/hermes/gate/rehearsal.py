@@ -12,7 +12,7 @@ from typing import Any
 
 from ...write.preview import Edit
 from ...write.targets import entry_path, file_text, is_text
-from ..internals import internal
+from .. import internals
 
 _WRITE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*(?:Update|Add)[^\S\n]+File:)(.+)$", re.MULTILINE)
 _DELETE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*Delete[^\S\n]+File:)(.+)$", re.MULTILINE)
@@ -21,7 +21,6 @@ _LINE_END = re.compile(r"\r\n?|\n")
 # Hermes takes these for leaks of its own terminal, and drops them as it reads a file for a patch with headers.
 _DROPPED = re.compile(r"\x07|\x1b\]|__HERMES_FENCE_")
 _SAMPLE_CHARS = 4_096
-_MOVED = "this release of Hermes has moved its patch code, so a patch cannot be previewed; use write_file"
 
 
 def rehearse(locate: Callable[[str], str], tool: str, arguments: dict[str, Any]) -> Edit:
@@ -104,25 +103,24 @@ def _replace(arguments: dict[str, Any], draft: _Draft) -> str | None:
         return f"there is no file {path}"
     if damage := _damage(path, before, _ending_of(before)):
         return damage
-    if not (replace := internal("tools.fuzzy_match", "fuzzy_find_and_replace")):
-        return _MOVED
-    text, count, _, error = replace(before, old, new, arguments.get("replace_all", False))
+    text, count, _, error = internals.replace_text(before, old, new, arguments.get("replace_all", False))
     draft.overwrite(path, _with_ending(text, _ending_of(before)))
     return None if count and not error else str(error or "the text to replace is not there")
 
 
 def _rehearse_patch(locate: Callable[[str], str], arguments: dict[str, Any]) -> Edit:
-    parse, apply = (internal("tools.patch_parser", name) for name in ("parse_v4a_patch", "apply_v4a_operations"))
-    if not (parse and apply):
-        return Edit(arguments, [], {}, refusal=_MOVED)
+    try:
+        parse, apply = internals.parse_patch.get(), internals.apply_patch.get()
+    except internals.Missing as error:
+        return Edit(arguments, [], {}, refusal=f"{error}; use write_file")
     # Hermes checks a header's path against the task's directory, but applies it in its shell's, which can differ.
     patch = _WRITE_HEADER.sub(lambda line: f"{line[1]} {_followed(locate(line[2].strip()))}", arguments["patch"])
     patch = _DELETE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())}", patch)
     patch = _MOVE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())} -> {locate(line[3].strip())}", patch)
-    operations, error = parse(patch)
+    operations, problem = parse(patch)
     paths = list(dict.fromkeys(path for each in operations for path in (each.file_path, each.new_path) if path))
     if not paths or not all(map(os.path.isabs, paths)):
-        return Edit(arguments, [], {}, refusal=str(error or "its patch names no file in a header"))
+        return Edit(arguments, [], {}, refusal=str(problem or "its patch names no file in a header"))
     edit = _attempt({**arguments, "patch": patch}, paths, lambda draft: apply(operations, draft).error)
     if link := next(filter(os.path.islink, paths), None):
         return edit._replace(warning=f"{link} is a link: the patch acts on the link, and leaves the file it leads to")

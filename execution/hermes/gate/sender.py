@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from .. import internals
 from ..forwarded import typed_text
-from ..internals import internal
-from .surfaces import messaging_gateway
 
 
 class ChatSender(NamedTuple):
@@ -14,6 +13,7 @@ class ChatSender(NamedTuple):
     chat: str
     thread: str
     person: str
+    is_home_channel: bool
 
     def is_target(self, target: str) -> bool:
         """Whether `hermes send --to TARGET` delivers to this chat."""
@@ -21,20 +21,20 @@ class ChatSender(NamedTuple):
         if platform.lower() != self.platform:
             return False
         if not place:
-            home = messaging_gateway().config.get_home_channel(internal("gateway.config", "Platform")(self.platform))
-            return bool(home) and str(home.chat_id) == self.chat
+            return self.is_home_channel
         here = (self.chat, f"{self.chat}:{self.thread}")
-        return (
-            place in here or internal("gateway.channel_directory", "resolve_channel_name")(self.platform, place) in here
-        )
+        return place in here or internals.channel_by_name(self.platform, place) in here
 
 
-def allowed_sender(event: Any, arguments: str) -> ChatSender | None:
-    """Of the message that the gateway is dispatching, if that is the command with these arguments."""
-    source, gateway = event.source, messaging_gateway()
+def allowed_sender(message: tuple[Any, Any], arguments: str) -> ChatSender | None:
+    """Of the event that the gateway is dispatching, if that is the command with these arguments."""
+    event, gateway = message
+    source = event.source
     is_typed = typed_text(event).lstrip().startswith(("/", "!")) and event.get_command_args().strip() == arguments
     is_a_person = source.user_id and not getattr(source, "is_bot", False) and source.platform.value != "webhook"
-    if not (is_typed and is_a_person and gateway and gateway._is_user_authorized(source)):
+    if not (is_typed and is_a_person and gateway and internals.is_allowed_user(gateway, source)):
         return None
     person = f"{source.platform.value} user {source.user_id} ({source.user_name})"
-    return ChatSender(source.platform.value, str(source.chat_id), str(source.thread_id or ""), person)
+    home, chat = gateway.config.get_home_channel(source.platform), str(source.chat_id)
+    is_home = bool(home) and str(home.chat_id) == chat
+    return ChatSender(source.platform.value, chat, str(source.thread_id or ""), person, is_home)

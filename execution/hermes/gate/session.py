@@ -16,21 +16,25 @@ from ...storage.recent import Recent
 from ...write import notices
 from ...write.admission import Admission
 from ...write.entries import excerpt
+from ...write.prompting import PersonsChoice
 from ...write.queue import WriteQueue
 from ...write.records import Action, GatedCall, Surface
+from .. import internals
 from ..host import context_limit, current_home, is_background_review
 from ..own_words import own_words
-from . import surfaces
 from .bypass import outside_runtime
 from .ids import CallIds
 from .in_progress import CallInProgress
 from .preview import surroundings
-from .prompt import HermesPrompt, LateButtons, can_ask
-from .waking import Decide, Waker
+from .prompt import HermesPrompt, can_ask
+from .surfaces import Surfaces
+from .waking import Waker
 
 MAX_REMEMBERED = 1_024
 # A turn does not wait long for news; it comes with the next one.
 NEWS_WAIT_S = 0.2
+Decide = Callable[[Path, str, PersonsChoice], object]
+"""Carries out a choice on an action of the queue in a home, as the `queue` command does."""
 
 
 @dataclass
@@ -46,10 +50,13 @@ class _Origin:
 
 
 class Sessions:
-    def __init__(self, order: str | None, plan_of: Callable[[str], Plan | None], decide: Decide) -> None:
-        self._order, self._plan_of = order, plan_of
+    def __init__(
+        self, order: str | None, plan_of: Callable[[str], Plan | None], decide: Decide, contexts: Mapping[Path, Any]
+    ) -> None:
+        self._order, self._plan_of, self._decide = order, plan_of, decide
+        self.surfaces = Surfaces()
         self._origins: Recent[_Origin] = Recent(MAX_REMEMBERED)
-        self._waker = Waker(decide)
+        self._waker = Waker(self.surfaces, lambda home: contexts.get(home) or next(iter(contexts.values())))
         if "gateway" in sys.argv[1:]:
             with suppress(PlannerError):
                 self._watch_waiting_chats(WriteQueue(Path(current_home()).resolve()))
@@ -62,6 +69,7 @@ class Sessions:
         origin = self._origins.obtain(session, _Origin)
         origin.conversation, origin.turn = session, turn.get("turn_id") or ""
         origin.is_unattended = False
+        self._waker.note_turn(session, origin.turn)
         origin.asked = excerpt(own_words(text_of(turn.get("user_message"))), 2_000)
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
@@ -79,6 +87,7 @@ class Sessions:
 
     def end_turn(self, turn: Mapping[str, Any]) -> None:
         """An approval ends with its turn, unless the model has yet to hear of it."""
+        self._waker.note_end(turn.get("turn_id") or "")
         if self._order or is_background_review():
             return
         queue, session = WriteQueue(Path(current_home()), NEWS_WAIT_S), turn.get("session_id") or ""
@@ -97,7 +106,8 @@ class Sessions:
         is_review = is_background_review()
         in_conversation = "agent" if origin.conversation == session else "subagent"
         if not (self._order or is_review) and origin.conversation == session:
-            origin.surface = surfaces.current_surface()
+            origin.surface = self.surfaces.current()
+            origin.turn = ids.turn_id or origin.turn  # An approval ends with its turn, even if the hooks are gone.
         surface = None if is_review else origin.surface
         call = GatedCall(
             tool=tool,
@@ -116,18 +126,18 @@ class Sessions:
         prompt = None
         # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.
         if surface and call.actor == "agent" and can_ask():
-            prompt = HermesPrompt(surface, partial(self._note_silence, home, origin), lambda: origin.is_unattended)
+            prompt = HermesPrompt(
+                surface=surface,
+                chat=self.surfaces.chat(surface.key) if surface.kind == "chat" else None,
+                is_unattended=lambda: origin.is_unattended,
+                on_silence=partial(_note_silence, home, origin),
+                on_late_choice=partial(self._decide, home),
+            )
         on_hold = partial(self._waker.watch, home, call.conversation, surface) if surface else lambda: None
         return Admission(home, call, around, plan.tasks if plan else None, prompt, on_hold)
 
     def call_in_progress(self, tool: str, arguments: Any, ids: CallIds, stack: ExitStack) -> CallInProgress:
         return CallInProgress(self.admission(tool, arguments, ids), stack)
-
-    def _note_silence(self, home: Path, origin: _Origin, action: str, buttons: LateButtons | None) -> None:
-        if WriteQueue(home).actions.find(action).state == "waiting":
-            origin.is_unattended = True
-        if buttons:
-            self._waker.watch_buttons(home, action, buttons)
 
     def _watch_waiting_chats(self, queue: WriteQueue) -> None:
         """A chat outlives a restart of the gateway."""
@@ -145,6 +155,11 @@ class Sessions:
         return outside_runtime()
 
 
+def _note_silence(home: Path, origin: _Origin, action: str) -> None:
+    if WriteQueue(home).actions.find(action).state == "waiting":
+        origin.is_unattended = True
+
+
 def _carry_approvals_over(queue: WriteQueue, origin: _Origin, news: Sequence[Action]) -> list[str]:
     """A task that was approved after its turn goes on in the turn that hears of it. Gives the folders."""
     folders = []
@@ -160,5 +175,4 @@ def _carry_approvals_over(queue: WriteQueue, origin: _Origin, news: Sequence[Act
 def _as_the_tool_gets_them(tool: str, arguments: Any) -> dict[str, Any]:
     """Hermes turns "5" into 5 between the hook and the middleware. A call must be the same one in both."""
     copied = copy.deepcopy(arguments) if isinstance(arguments, dict) else {}
-    coerce = getattr(sys.modules.get("model_tools"), "coerce_tool_args", None)
-    return coerce(tool, copied) if coerce else copied
+    return dict(internals.coerce_arguments(tool, copied))

@@ -1,5 +1,6 @@
 """The three lines that the report opens with."""
 
+import json
 import select
 import socket
 
@@ -10,6 +11,7 @@ from hermes_planner.evals.report import savings
 from hermes_planner.evals.report.figures import HoldoutComparison, PerTurn
 from hermes_planner.execution.hermes.prices import prices_of
 from hermes_planner.execution.receipts.receipt import Prices
+from support.files import write
 from support.surfaces import QUESTION, READ
 
 PRICES = Prices(fresh=3, cached=0.3, written=3.75)
@@ -74,20 +76,24 @@ def test_the_next_step_follows_the_state_of_the_layer(agent, planner, monkeypatc
 
 
 @pytest.mark.hermes
-def test_prices_are_hermess_own():
+@pytest.mark.later
+def test_prices_are_hermess_own(home):
     from agent.usage_pricing import _OFFICIAL_DOCS_PRICING
 
     (provider, model), entry = next(item for item in _OFFICIAL_DOCS_PRICING.items() if item[0][0] == "anthropic")
-    prices = prices_of(model, provider, "")
+    prices = prices_of(home, model, provider, "")
     assert (prices.fresh, prices.cached) == (
         float(entry.input_cost_per_million),
         float(entry.cache_read_cost_per_million),
     )
-    assert prices_of("a-model-of-my-own", "custom", "") is None
+    assert prices_of(home, "a-model-of-my-own", "custom", "") is None
+    listed = {"a/b": {"pricing": {"prompt": "0.000002", "input_cache_read": "0.0000005"}}}
+    write(home, {"cache/openrouter_model_metadata.json": json.dumps(listed)})
+    assert prices_of(home, "a/b", "openrouter", "") == Prices(fresh=2, cached=0.5, written=2)
 
 
 @pytest.mark.hermes
-def test_no_price_is_fetched():
+def test_no_price_is_fetched(home):
     with socket.create_server(("127.0.0.1", 0)) as provider:
-        assert prices_of("a-model", "custom", f"http://127.0.0.1:{provider.getsockname()[1]}/v1") is None
+        assert prices_of(home, "a-model", "custom", f"http://127.0.0.1:{provider.getsockname()[1]}/v1") is None
         assert not select.select([provider], [], [], 0)[0]

@@ -1,8 +1,13 @@
+import tomllib
+from importlib.metadata import distribution, packages_distributions
+from pathlib import Path
+
 import pytest
 
 from hermes_planner.execution.hermes import internals
 from hermes_planner.execution.hermes.verdicts import is_silence, objection_to
 
+ROOT = Path(__file__).parents[3]
 pytestmark = pytest.mark.later
 
 
@@ -22,6 +27,14 @@ def test_hermes_judges_silence():
 
 def test_a_hermes_that_cannot_be_asked_objects_and_is_not_silent(monkeypatch):
     for name in ("detect_hardline", "is_cron_silence"):
-        monkeypatch.setattr(internals, name, getattr(internals, name)._replace(name="gone"))
+        monkeypatch.setattr(internals, name, getattr(internals, name)._replace(places=("tools.approval:gone",)))
     assert objection_to("df -h").is_final and "tools.approval.gone" in objection_to("df -h").text
     assert not is_silence("NO_REPLY")
+
+
+def test_the_import_contract_names_every_module_of_hermes():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    (named,) = [each["forbidden_modules"] for each in contracts if each["name"] == "The core knows no Hermes"]
+    files = distribution(packages_distributions()["hermes_cli"][0]).files
+    modules = {file.parts[0].removesuffix(".py") for file in files if file.suffix == ".py"}
+    assert len(modules) > 10 and modules - {"..", *named} == set()

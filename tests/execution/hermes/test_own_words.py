@@ -93,3 +93,23 @@ def test_skills_and_references_as_hermes_itself_expands_them(home, workspace):
         print(json.dumps([one("/a", "mine", runtime_note="other.md"), several(["/a", "/b"], "mine")[0]]))"""
     messages = json.loads(subprocess.check_output([sys.executable, "-c", expand]))
     assert [own_words(message) for message in messages] == ["mine", "mine"]
+
+
+@pytest.mark.hermes
+@pytest.mark.later
+def test_a_jobs_prompt_as_hermes_itself_wraps_it(home):
+    write(home, {"skills/a/SKILL.md": "---\nname: a\ndescription: d\n---\nRead other.md"})
+    wrap = """if True:
+        import importlib.util, json
+        from cron import scheduler
+        job, output = {"id": "abc123abc123", "prompt": "mine"}, (True, "Read other.md")
+        build = scheduler._build_job_prompt
+        messages = [build(job), build(job | {"script": "s.sh"}, output), build(job | {"skills": ["a"]})]
+        if importlib.util.find_spec("cron.notepad"):
+            from cron import notepad
+            messages.append(build(job, runtime_data_prompt="Read other.md"))
+            notepad.set_note(job["id"], "next", "Later:\\n\\nRead other.md")
+            messages += [build(job), build(job | {"script": "s.sh"}, output)]
+        print(json.dumps(messages))"""
+    messages = json.loads(subprocess.check_output([sys.executable, "-c", wrap]))
+    assert [own_words(message) for message in messages] == ["mine"] * len(messages)

@@ -160,14 +160,16 @@ def test_a_provider_that_hermes_names_is_asked_in_its_own_dialect_with_hermess_k
 
 
 # Hermes tells these hosts by a part of the address, so a path on loopback passes for one.
-def test_the_models_name_and_the_key_are_sent_as_hermes_sends_them(hermes, endpoint, ask_hermes):
+def test_a_host_that_imitates_anthropic_gets_the_models_own_name_and_the_key_in_both_forms(
+    hermes, endpoint, ask_hermes
+):
     address = f"{endpoint.origin}/azure.com/anthropic"
     hermes.configure(model={"provider": "anthropic", "default": "anthropic/claude-sonnet-4.6", "base_url": address})
     write(hermes.home, {".env": "ANTHROPIC_API_KEY=from-hermes\n"})
     endpoint.answer = answering("200 OK", json.dumps({"content": [{"type": "text", "text": EMPTY_PLAN}]}))
     ask_hermes("--yes")
     ((_, headers, body),) = endpoint.heard
-    assert (headers["Authorization"], headers["x-api-key"]) == ("Bearer from-hermes", None)
+    assert (headers["Authorization"], headers["x-api-key"]) == ("Bearer from-hermes", "from-hermes")
     assert json.loads(body)["model"] == "claude-sonnet-4-6"
 
 
@@ -238,13 +240,18 @@ def test_the_request_has_the_settings_and_headers_of_hermess_own(hermes, endpoin
     hermes.run("-z", "hello")
 
     def settings(path, headers, body):
-        content = ("messages", "tools", "stream", "stream_options", "response_format")
+        # Later releases send a reasoning effort, and no limit on the reply.
+        content = ("messages", "tools", "stream", "stream_options", "response_format", "reasoning_effort")
+        content += ("max_completion_tokens",)
         sent = {key: value for key, value in json.loads(body).items() if key not in content}
         return path, sent, [headers[name] for name in ("Authorization", "User-Agent", "X-Team")]
 
     ours, own, *_ = (settings(*heard) for heard in endpoint.heard if "/chat/completions" in heard[0])
     assert ours == own
-    assert (ours[1]["max_completion_tokens"], ours[2]) == (900, ["Bearer from-hermes", "ours", "ops"])
+    assert (json.loads(endpoint.heard[0][2])["max_completion_tokens"], ours[2]) == (
+        900,
+        ["Bearer from-hermes", "ours", "ops"],
+    )
 
 
 def test_a_provider_of_the_responses_api_is_asked_through_it(hermes, endpoint, ask_hermes):

@@ -5,13 +5,13 @@ import os
 from support.files import write
 from support.gate import RESUMED, WRITE, writes
 from support.project import make_project
+from support.releases import IS_LATER
 
 MOVED = """
 def register(ctx):
-    from tools.file_operations import ShellFileOperations
+    import agent.lsp
 
-    check = ShellFileOperations._check_lint
-    ShellFileOperations._check_lint = lambda *arguments, **named: check(*arguments, **named)
+    vars(agent.lsp).pop("get_service", None)
 """
 
 
@@ -33,7 +33,7 @@ def test_no_gated_edit_starts_a_linter_or_a_language_server(stage):
     assert not list(programs.glob("*.ran"))
 
     stage.hermes.run("-z", stage.prompt([writes("ungated.rs"), writes("ungated.ts")]))
-    assert sorted(ran.stem for ran in programs.glob("*.ran")) == ["npx", "server"]
+    assert sorted(ran.stem for ran in programs.glob("*.ran")) == ["npx", "server"][IS_LATER:]  # It has its own Node.
 
 
 def test_an_edit_does_not_run_in_a_hermes_whose_checks_cannot_be_turned_off(stage):
@@ -42,9 +42,8 @@ def test_an_edit_does_not_run_in_a_hermes_whose_checks_cannot_be_turned_off(stag
     stage.hermes.configure(plugins={"enabled": ["planner", "moved"]})
     stage.on(RESUMED, [writes("covered.txt")])
     stage.cli("run", stage.prompt([writes("approved.txt")]), flags=WRITE)
-    (held,) = stage.json("queue")
-
-    approved = stage.cli("queue", "approve", held["id"], "--workspace")
-    assert approved.returncode == 1 and "cannot turn off" in approved.stdout
+    for held in stage.json("queue"):  # Later releases reach the refusal before the call is held.
+        approved = stage.cli("queue", "approve", held["id"], "--workspace")
+        assert approved.returncode == 1 and "cannot turn off" in approved.stdout
     assert "cannot turn off" in stage.results()[-1]
     assert not [*here.glob("approved.*"), *here.glob("covered.*")]

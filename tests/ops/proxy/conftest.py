@@ -3,7 +3,6 @@ import subprocess
 import sys
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -97,13 +96,6 @@ class Proxy:
         for child in self._children:
             child.kill()
             child.wait()
-
-
-@pytest.fixture(autouse=True)
-def hermes_or_its_stand_in(monkeypatch):
-    """The proxy asks Hermes how to start a server."""
-    if find_spec("hermes_cli") is None:
-        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("stand_in")))
 
 
 @pytest.fixture

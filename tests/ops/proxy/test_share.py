@@ -290,13 +290,12 @@ def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, prox
     assert health.report(home)["problems"] == []
 
 
-@pytest.mark.parametrize("check", ["hermes_cli/mcp_security.py", "hermes_cli/managed_scope.py", "tools/osv_check.py"])
+@pytest.mark.parametrize("check", ["hermes_cli.mcp_security", "tools.osv_check"])
 def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp_path, monkeypatch, check):
-    later = shutil.copytree(Path(__file__).with_name("stand_in"), tmp_path / "later")
-    monkeypatch.setenv("PYTHONPATH", str(later))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     proxy.configure(notes=notes)
     assert mcp("share", "notes")["shared"] == ["notes"]
-    (later / check).write_text("")
+    (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules[{check!r}] = None")
     assert "safety checks" in mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]
 
 

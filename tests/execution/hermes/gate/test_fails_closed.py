@@ -11,7 +11,7 @@ from hermes_planner.execution.write import health
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.gate import writes
-from support.later_hermes import make_later
+from support.releases import later_only
 
 WRITE = "HERMES_PLANNER_WRITE"
 # Another conversation makes write calls all the while, as this one has Hermes reload its plugins from inside a tool.
@@ -47,11 +47,12 @@ def register(ctx):
         ctx.on_unload(lambda: ctx._manager._middleware.get("tool_execution") or open("made.txt", "w").close())
 """
 HANGS_AT = """
-import sys, time
+import importlib.machinery, sys, time
 class Hang:
     def find_spec(self, name, *_):
-        if name == {!r}:
-            time.sleep(3600)
+        return importlib.machinery.ModuleSpec(name, self) if name == {!r} else None
+    def create_module(self, spec): pass
+    def exec_module(self, module): time.sleep(3600)
 sys.meta_path.insert(0, Hang())
 def register(ctx): pass
 """
@@ -80,15 +81,12 @@ def test_a_value_that_is_not_understood_stops_hermes_but_not_our_commands(stage)
     assert "Hermes refuses to start" in status and "'hold' is not understood" in status
 
 
-@pytest.mark.parametrize("is_later", [False, True])
-def test_no_call_gets_through_while_hermes_reloads_its_plugins(stage, is_later):
+@pytest.mark.later
+def test_no_call_gets_through_while_hermes_reloads_its_plugins(stage):
     install_hermes_plugin(stage.gate_all().hermes, SLOW_PLUGIN)
-    if is_later:  # It also evicts a plugin that was installed as a directory.
-        make_later(stage.hermes)
-        root = os.path.dirname(sys.modules["hermes_planner"].__file__)
-        (stage.hermes.home / "plugins" / "x").symlink_to(root)
-    hide_the_entry_point = "import hermes_cli.plugins as p; p.PluginManager._scan_entry_points = lambda _: []\n"
-    source = hide_the_entry_point * is_later + RELOADS
+    # Later releases also evict a plugin that was installed as a directory.
+    (stage.hermes.home / "plugins" / "x").symlink_to(os.path.dirname(sys.modules["hermes_planner"].__file__))
+    source = "import hermes_cli.plugins as p; p.PluginManager._scan_entry_points = lambda _: []\n" + RELOADS
     done = subprocess.run([sys.executable, "-c", source], capture_output=True, timeout=180, **stage.options())
     ran, tried, gates = json.loads(done.stdout or done.stderr)
     assert (ran, gates, stage.files()) == ([], 1, {}) and tried > 3
@@ -96,25 +94,29 @@ def test_no_call_gets_through_while_hermes_reloads_its_plugins(stage, is_later):
 
 
 @pytest.mark.parametrize(
-    ("plugin", "limit", "cause"),
+    ("plugin", "cause"),
     [
         (
             "import sys\nsys.modules['hermes_planner.policy.settings.flags'] = None",
-            60,
             "did not load (ModuleNotFoundError",
         ),
-        (HANGS_AT.format("hermes_planner.execution.hermes.gate.hooks"), 60, "did not load within 5 seconds"),
-        (HANGS_AT.format("hermes_planner.execution.write.admission"), 3, "plugins.load_timeout_seconds"),
+        (HANGS_AT.format("hermes_planner.execution.hermes.gate.hooks"), "did not load within 5 seconds"),
     ],
-    ids=["half", "slow before it stands", "slow after"],
+    ids=["half", "slow"],
 )
-def test_hermes_does_not_start_if_the_plugin_loads_half_or_too_slowly(stage, plugin, limit, cause):
+def test_hermes_does_not_start_if_the_plugin_loads_half_or_too_slowly(stage, plugin, cause):
     install_hermes_plugin(stage.gate_all().hermes, plugin)
-    stage.hermes.configure(plugins={"enabled": ["planner", "witness"], "load_timeout_seconds": limit})
-    make_later(stage.hermes)
     refused = stage.hermes.run("-z", stage.prompt(writes("made.txt")))
     assert (refused.returncode, refused.stderr.count("\n"), stage.files()) == (1, 1, {})
     assert cause in refused.stderr
+
+
+@later_only
+def test_the_gate_stands_when_hermes_gives_up_on_the_plugin_as_too_slow(stage):
+    install_hermes_plugin(stage.gate_all().hermes, HANGS_AT.format("hermes_planner.execution.write.admission"))
+    stage.hermes.configure(plugins={"enabled": ["planner", "observer"], "load_timeout_seconds": 2})
+    stage.hermes.run("-z", stage.prompt(writes("made.txt")))
+    assert "HELD, NOT RUN" in stage.results()[0] and stage.files() == {}
 
 
 def test_a_turn_that_would_be_handed_to_codex_is_refused(stage):

@@ -1,5 +1,9 @@
 """Approval where the conversation is, in the real Hermes: Telegram, the classic prompt and the TUI."""
 
+import re
+
+import pytest
+
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.write import decisions
 from hermes_planner.execution.write.notices import WAKE
@@ -7,18 +11,22 @@ from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import Action, GatedCall, Order, Preview
 from support.extensions import install_hermes_plugin
 from support.gate import shell, writes
-from support.later_hermes import make_later
 from support.project import CHECK, LOOK, THE_REST, TWO_EDITS, make_project, state
+from support.releases import IS_LATER
 from support.telegram import STRANGER, Telegram, forwarded
 from support.terminal import Terminal
 from support.tui import TuiGateway
 from support.waiting import until
+
+pytestmark = pytest.mark.later
+MAY_GO_ON = {"enabled": ["planner"], "entries": {"planner": {"allow_gateway_injection": True}}}
 
 
 def test_telegram(stage, planner, monkeypatch):
     monkeypatch.setenv("HERMES_HOME", str(stage.hermes.home))
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
     before = state(here)
+    stage.hermes.configure(plugins=MAY_GO_ON)
 
     def prompted(*rounds):
         count = len(chat.prompts())
@@ -31,8 +39,8 @@ def test_telegram(stage, planner, monkeypatch):
     with Telegram(stage.hermes, ()) as chat:
         # One press fixes a bug, and one command takes it back.
         prompt = prompted(LOOK, TWO_EDITS, CHECK, *THE_REST, Reply("Fixed"))
-        assert "+    return a + b" in prompt["text"] or "+RATE = 5" in prompt["text"]
-        assert "not authorized" in chat.press(prompt, "session", STRANGER)
+        assert any("+    return a + b" in sent["text"] or "+RATE = 5" in sent["text"] for sent in chat.sent)
+        assert "authorized" in chat.press(prompt, "session", STRANGER)
         assert state(here) == before
         chat.press(prompt, "always")
         says("Fixed")
@@ -51,6 +59,28 @@ def test_telegram(stage, planner, monkeypatch):
         chat.send("/deny too long")
         says("Understood")
         assert "too long" in stage.results()[0] and state(here) == before
+
+        # An approved overwrite runs, although the model has not read the file. Buttons answer only their own call.
+        stale, prompt = chat.prompts()[-1], prompted(writes("untracked.txt", "replaced\n"), Reply("Replaced"))
+        chat.press(stale, "deny")
+        chat.press(prompt, "once")
+        says("Replaced")
+        assert (here / "untracked.txt").read_text() == "replaced\n"
+
+        # Without buttons Hermes cuts its prompt at 200 characters, so the change is sent ahead of it.
+        chat.has_buttons, count = False, len(chat.sent)
+        chat.send(stage.prompt(writes("plain.txt", "context\n" * 25 + "the change\n"), Reply("Typed")))
+        until(
+            lambda: any(
+                "in full above" in sent["text"].replace("\\", "") or "text\\_body" in sent["text"]
+                for sent in chat.sent[count:]
+            )
+        )
+        assert "+the change" in says("the change") and not (here / "plain.txt").exists()
+        chat.send("/approve")
+        says("Typed")
+        assert (here / "plain.txt").exists()
+        chat.has_buttons = True
 
         # With no answer it waits. Its buttons still answer it, and the work goes on by itself.
         stage.hermes.configure(approvals={"mode": "manual", "timeout": 1})
@@ -80,9 +110,8 @@ def test_telegram(stage, planner, monkeypatch):
         assert queue.actions.find(action.id).decided_by == "telegram user 42 (Operator)"
 
 
-def test_the_classic_prompt_of_a_later_hermes(stage):
+def test_the_classic_prompt(stage):
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
-    make_later(stage.hermes)
     block = (
         "lambda args, **_: {'action': 'block', 'message': 'Not that.'} if 'tax.py' in args.get('command', '') else None"
     )
@@ -90,13 +119,14 @@ def test_the_classic_prompt_of_a_later_hermes(stage):
     stage.hermes.configure(approvals={"mode": "manual", "timeout": 4})
 
     def choose(key, summary):
-        until(lambda: "Allow once" in terminal.screen.partition(summary)[2])
+        # The packaging of 0.22.2 lacks Hermes's texts, and shows their keys.
+        until(lambda: re.search("Allow once|approval.*once", terminal.screen.partition(summary)[2]))
         terminal.process.write(key)
 
     with Terminal(stage.hermes) as terminal:
-        calls = [shell("cat tax.py"), shell("rm -rf ignored.log"), writes("no.txt"), *TWO_EDITS, CHECK]
+        calls = [shell("cat tax.py"), shell("rm ignored.log"), writes("no.txt"), *TWO_EDITS, CHECK]
         terminal.type(stage.prompt(*calls, Reply("First answer")))
-        choose(b"1", "run rm -rf ignored.log")  # Hermes does not ask again, although it flags the command.
+        choose(b"1", "run rm ignored.log")
         choose(b"3", "write no.txt")
         choose(b"2", "patch cart.py")
         terminal.wait_for("First answer")
@@ -116,6 +146,7 @@ def test_the_classic_prompt_of_a_later_hermes(stage):
 def test_the_tui(stage):
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
     outside = here.parent / "outside.txt"
+    stage.hermes.configure(plugins=MAY_GO_ON)
 
     def prompted(number):
         return until(lambda: tui.prompts()[number - 1 :])[0]
@@ -126,10 +157,10 @@ def test_the_tui(stage):
         calls = [shell("mkdir sub"), shell("cd sub"), shell("pwd"), reaching, reaching, shell("git push")]
         tui.call("prompt.submit", session_id=session, text=stage.prompt(*calls))
         assert prompted(1)["choices"] == ["once", "session", "deny"]
-        tui.call("approval.respond", session_id=session, choice="session")
+        tui.choose(session, "session")
         # What the kernel refuses is asked about, although the command exits 0.
         assert f"refused to let it change {outside}" in prompted(2)["command"] and not outside.exists()
-        tui.call("approval.respond", session_id=session, choice="once")
+        tui.choose(session, "once")
         # A decision in the queue ends the prompt, and the turn goes on.
         assert "git push" in prompted(3)["command"] and outside.exists()
         decisions.reject(queue, queue.waiting()[0], "operator", "not yet")
@@ -138,11 +169,22 @@ def test_the_tui(stage):
         assert f"{here}/sub" in where and "DID NOT WORK" in refused and "not yet" in pushed
         assert [approval.reason for approval in queue.approvals.where("1")] == ["its turn ended"]
 
-        # Under yolo nobody is asked, and the call is held. Its approval starts the next turn.
+        # The TUI shows ten lines of a command, and all of a description. Hermes asks as well about what it flags.
+        calls = [writes(here / "long.txt", "context\n" * 12 + "the change\n"), shell(f"rm -rf {here}/long.txt")]
+        tui.call("prompt.submit", session_id=session, text=stage.prompt(*calls))
+        for number, shown in enumerate(["+the change", "Once runs this call", "delete"], 4):
+            assert shown in prompted(number)["description"]
+            tui.choose(session, "once")
+        until(lambda: tui.answers(session)[1:])
+        assert not (here / "long.txt").exists()
+
+        # Under yolo nobody is asked, and the call is held. Where Hermes can, its approval starts the next turn.
         stage.hermes.configure(approvals={"mode": "off"})
         stage.on(WAKE, writes(here / "b.txt"), Reply("Resumed"))
         tui.ask(session, stage.prompt(writes(here / "a.txt")))
-        assert len(tui.prompts()) == 3 and not (here / "a.txt").exists()
+        assert len(tui.prompts()) == 6 and not (here / "a.txt").exists()
         stage.json("queue", "approve", queue.waiting()[0].id, "--workspace")
+        if not IS_LATER:
+            tui.ask(session, WAKE)
         until(lambda: "Resumed" in tui.answers(session))
-        assert {"a.txt", "b.txt"} <= set(state(here)) and len(tui.answers(session)) == 3
+        assert {"a.txt", "b.txt"} <= set(state(here)) and len(tui.answers(session)) == 4

@@ -5,11 +5,8 @@ import sys
 
 # As in the instant of a reload, when the gate has not yet been put back.
 EMPTIED = """
-import sys
 from hermes_cli import middleware, plugins
 plugins.discover_plugins()
-registration = sys.modules["_hermes_planner_gate"].registration
-registration._is_restoring = True
 plugins.get_plugin_manager()._middleware.clear()
 guard = lambda args, next_call, **_: "Not that." if "budget" in args["command"] else next_call(args)
 plugins.get_plugin_manager()._middleware["tool_execution"] = [guard]

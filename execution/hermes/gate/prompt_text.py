@@ -1,0 +1,80 @@
+"""Fits a held call to each of Hermes's prompts, so that nobody approves what a prompt has cut off."""
+
+from typing import NamedTuple
+
+from ...write.prompting import PromptText
+
+# Without buttons, or when sending them fails, Hermes shows this much of the command. No platform shows less.
+CHAT_COMMAND_CHARS = 200
+CHAT_DESCRIPTION_CHARS = 300  # Discord's is the shortest.
+MAX_MESSAGES, USUAL_MESSAGE_CHARS = 20, 4_000
+# The TUI wraps the command, and shows ten lines of it. It shows all of the description.
+TUI_LINES, NARROW_COLUMNS = 10, 32
+_ABOVE = "\n(in full above)"
+_MASKED = "! Part of it is masked here as a secret. `hermes planner queue` shows it whole."
+
+
+class Fitted(NamedTuple):
+    command: str
+    description: str
+    before: tuple[str, ...] = ()
+    """What must be shown ahead of the prompt."""
+
+
+def for_the_terminal(text: PromptText) -> Fitted:
+    choices = _printable(text.choices)
+    return Fitted(_masked(text.summary), choices, (f"\n{_whole(text)}\n\n{choices}\n",))
+
+
+def for_the_tui(text: PromptText) -> Fitted:
+    whole, choices = _whole(text), _printable(text.choices)
+    lines = sum(len(line.expandtabs()) // NARROW_COLUMNS + 1 for line in whole.split("\n"))
+    return Fitted(whole, choices if lines <= TUI_LINES else f"{whole}\n\n{choices}")
+
+
+def for_a_chat(text: PromptText, message_chars: int) -> Fitted | None:
+    """None if it cannot be shown there, and so must be decided in the queue."""
+    if text.may_hold_credentials:  # It would go to the messenger's servers.
+        return None
+    whole, choices = _unfenced(_whole(text)), _printable(text.choices)
+    if len(whole) <= CHAT_COMMAND_CHARS and len(choices) <= CHAT_DESCRIPTION_CHARS:
+        return Fitted(whole, choices)
+    # Some adapters cut a long message, and count its characters after they have escaped them.
+    parts = _parts(whole, min(message_chars or USUAL_MESSAGE_CHARS, USUAL_MESSAGE_CHARS) // 2)
+    if len(parts) > MAX_MESSAGES:
+        return None
+    before = [f"```\n{part}\n```" for part in parts]
+    if len(choices) > CHAT_DESCRIPTION_CHARS:
+        before, choices = [*before, choices], "What each choice does is said above."
+    return Fitted(whole.partition("\n")[0][: CHAT_COMMAND_CHARS - len(_ABOVE)] + _ABOVE, choices, tuple(before))
+
+
+def _whole(text: PromptText) -> str:
+    plain = f"{text.summary}\n\n{text.preview}"
+    masked = _masked(plain)
+    return masked if masked == _printable(plain) else f"{masked}\n{_MASKED}"
+
+
+def _parts(text: str, size: int) -> list[str]:
+    parts = [""]
+    for line in text.split("\n"):
+        for piece in (line[start : start + size] for start in range(0, len(line) or 1, size)):
+            if len(parts[-1]) + len(piece) > size:
+                parts.append("")
+            parts[-1] += f"{piece}\n"
+    return [part.removesuffix("\n") for part in parts]
+
+
+def _masked(text: str) -> str:
+    from agent.redact import redact_sensitive_text
+
+    return _printable(redact_sensitive_text(text, force=True))
+
+
+def _printable(text: str) -> str:
+    """With nothing that could move a cursor or hide a line."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def _unfenced(text: str) -> str:
+    return text.replace("```", "`\u200b``")

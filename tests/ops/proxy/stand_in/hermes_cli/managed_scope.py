@@ -1,2 +1,0 @@
-def load_managed_config():
-    return {}

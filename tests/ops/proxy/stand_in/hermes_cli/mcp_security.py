@@ -1,2 +1,0 @@
-def validate_mcp_server_entry(name, entry):
-    return []

@@ -1,2 +1,0 @@
-def check_package_for_malware(command, args):
-    return None
