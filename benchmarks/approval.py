@@ -1,4 +1,4 @@
-"""What confinement adds to a command, how long saving a workspace takes, and how many everyday reads run unasked."""
+"""What confinement adds to a command, what a large folder costs a task, and how many everyday reads run unasked."""
 
 import json
 import os
@@ -7,23 +7,24 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hermes_planner.execution.write import workspace
 from hermes_planner.execution.write.admission import Admission
-from hermes_planner.execution.write.confinement.command import WritableFolder, confined, obstacle, read_log
+from hermes_planner.execution.write.confinement.command import obstacle
 from hermes_planner.execution.write.preview import AgentEnvironment, Edit
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import GatedCall
 from hermes_planner.execution.write.undo.journal import Journal
-from hermes_planner.policy.authority.workspace import guarded_pattern
 
 RUNS = 40
-FILES = 10_000
+FILES = 150_000
 # These would ask a service of this machine, which the kernel refuses. They are counted as held, and not tried.
 _ASK_A_SERVICE = ("docker ", "systemctl ")
 
@@ -56,16 +57,6 @@ class _GatedShell:
             run = Admission(self._home, call, around, None, None, lambda: None).admit(stack)
             return not (isinstance(run, str) or run.finish(self.plain(run.arguments["command"])).refusal)
 
-    def confined(self, command: str) -> bool:
-        """As a command of a task, without the saving of files and the receipts around it."""
-        folder = str(self._folder)
-        writable = WritableFolder(
-            folder, guarded_pattern(folder, []), [f"{folder}/.git/config", f"{folder}/.git/hooks"]
-        )
-        with confined(command, self._home, writable) as launched:
-            self.plain(launched.text)
-            return read_log(launched.log).started
-
     def approve_task(self) -> None:
         self.gated("touch approved")
         queue = WriteQueue(self._home)
@@ -78,23 +69,29 @@ class _GatedShell:
         return {key: round(statistics.median(a[key] - b[key] for a, b in pairs), 1) for key in ("wall", "cpu")}
 
 
-def measure() -> dict[str, Any]:
+def measure(files: int = FILES) -> dict[str, Any]:
     if cause := obstacle():
         raise RuntimeError(f"no command can be confined here: {cause}")
     with tempfile.TemporaryDirectory() as name:
         root = Path(name).resolve()
-        small, large = (_GatedShell(root / "home", _project(root / str(count), count)) for count in (20, FILES))
+        small, large = (_GatedShell(root / "home", _project(root / str(count), count)) for count in (20, files))
         result: dict[str, Any] = {"everyday": _everyday(small)}
         result["read_added_ms"] = {command: small.added_ms(small.gated, command) for command in ("ls -l", "git status")}
-        result["task_confinement_added_ms"] = small.added_ms(small.confined, "touch made")
-        journal, folder = Journal(WriteQueue(root / "home").folder), str(root / str(FILES))
-        result["save_10000_files_ms"] = {which: _cost(lambda: journal.save(folder)) for which in ("first", "second")}
-        for shell in (small, large):
-            shell.approve_task()
+        small.approve_task()
+        result["approve_large_ms"] = _cost(large.approve_task)
         result["task_command_added_ms"] = {
-            "20 files": small.added_ms(small.gated, "touch made"),
-            "10000 files": large.added_ms(large.gated, "touch made", 5),
+            "20 files": small.added_ms(small.gated, "echo more >> made"),
+            f"{files} files": large.added_ms(large.gated, "echo more >> made"),
         }
+        journal = Journal(WriteQueue(root / "home").folder)
+
+        def unconfined(name: str) -> None:
+            journal.end(journal.changes(journal.begin_unconfined(name, str(root / str(files)))))
+
+        result["unconfined_large_added_ms"] = {
+            which: _cost(partial(unconfined, which)) for which in ("first", "second")
+        }
+    result["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     return result
 
 
@@ -111,7 +108,7 @@ def _project(folder: Path, files: int) -> Path:
     for number in range(files):
         (path := folder / "src" / str(number // 100) / f"{number}.py").parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"VALUE = {number}\n" * 150)
-    if files < FILES:
+    if files < 100:
         git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
         for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
             subprocess.run([*git, *words], cwd=folder, check=True)
@@ -131,4 +128,4 @@ def _cost(work: Callable[[], object]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))
+    print(json.dumps(measure(*map(int, sys.argv[1:])), indent=2))

@@ -106,7 +106,7 @@ def approval_opening(approval: WorkspaceApproval) -> ReceiptEntry:
         capability="workspace",
         asked=approval.asked,
         rung="trust",
-        evidence=[f"given on action {approval.action}, after the folder's files were saved"],
+        evidence=[f"given on action {approval.action}"],
         decision="approve",
         reason=f"{approval.decided_by} let the rest of the {scope} edit files and run commands in {approval.folder}",
         dry_run=False,

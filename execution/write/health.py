@@ -1,4 +1,4 @@
-"""What `status` says of the write gate, the queue and the rungs of writes. It only reads."""
+"""What `status` says of the write gate, the queue, the rungs of writes and the undo store."""
 
 import os
 import time
@@ -8,13 +8,18 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
 from ..hermes.gate import bypass
+from ..storage.home import data_folder
 from . import locks
 from .database import QueueError, Table
 from .queue import ENDED, UNEXPIRED, WEEK_S, WriteQueue
+from .undo.journal import Journal
+from .undo.pruning import FULL, prune
 
 _MAX_NAMED = 3
+_NEARLY_FULL = 0.9
 _ENDED = f"state = ? AND {ENDED} > ?"
 
 
@@ -24,6 +29,8 @@ class WriteStatus(BaseModel, serialize_by_alias=True):
     summary: str
     problems: list[str]
     waiting: int | None = None
+    undo_bytes: int = 0
+    undo_ceiling_bytes: int = 0
     trusted: dict[str, tuple[str, ...]] = Field(default={}, serialization_alias="lanes")
 
 
@@ -35,7 +42,23 @@ def report(home: Path) -> WriteStatus:
     except (QueueError, ValueError) as error:
         status.summary += "; the queue is unreadable, so gated writes are held unqueued"
         status.problems.append(str(error))
+    try:
+        _add_undo_store(status, Journal(data_folder(home)))
+    except (PlannerError, OSError) as error:
+        status.problems.append(f"the undo store cannot be read: {error}")
     return status
+
+
+def _add_undo_store(status: WriteStatus, journal: Journal) -> None:
+    if journal.size() is None:  # An earlier release's store has yet to be counted, and cleared of credentials.
+        prune(journal, time.time())
+    status.undo_bytes, status.undo_ceiling_bytes = size, ceiling = journal.size() or 0, journal.ceiling
+    if journal.folder.exists():
+        status.summary += f"; the undo store holds {size / 2**20:,.1f} of {ceiling >> 20:,} MB"
+    if size >= _NEARLY_FULL * ceiling:
+        status.problems.append(
+            f"the undo store is nearly full, and a task whose folder does not fit is refused; {FULL}"
+        )
 
 
 def _gate() -> tuple[bool, str, str | None]:

@@ -4,10 +4,12 @@ import glob
 import os
 import re
 import shutil
+import stat
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -19,17 +21,21 @@ from ...policy.authority.scope import is_within
 from ...policy.authority.workspace import folder_refusal, guarded_pattern
 from ...policy.authority.writes import FILE_TOOLS
 from ..receipts.entry import new_receipt_id
+from ..storage.home import make_private
 from . import entries
 from .confinement import command as confinement
+from .confinement.copies import read_list, walk
 from .protected import protected_folders
 from .queue import WriteQueue
 from .records import Action, GatedCall, Preview, WorkspaceApproval
 from .settings import is_paused
 from .targets import entry_path
 from .undo.journal import Journal
-from .undo.versions import CannotSave, Versions
+from .undo.pruning import make_room
+from .undo.versions import CannotSave
 
-_MAX_MATCHES = 2_000
+MAX_FILES = 200_000
+_MAX_MATCHES = _MAX_LISTED = 2_000
 _RUN_BY_GIT = r"^(core\.(hookspath|fsmonitor)|include\.path)$"
 
 
@@ -60,18 +66,17 @@ def obstacle(home: Path, action: Action) -> str | None:
 
 
 def approve(queue: WriteQueue, action: Action, person: str) -> WorkspaceApproval:
-    """Saves the files first. It raises `Refusal`, and nothing is approved, if that cannot be done."""
+    """It raises `Refusal`, and nothing is approved, unless the undo store has room for the folder."""
     if cause := obstacle(queue.home, action) or ("the layer is paused" if is_paused(queue.folder) else None):
         raise Refusal(f"the task was not approved: {cause}")
     folder, journal, now = action.workspace or "", Journal(queue.folder), time.time()
-    with queue.deferring("old saved files could not be removed"):
-        journal.prune(now)
+    id = new_receipt_id()
     try:
-        journal.save(folder)
-    except CannotSave as error:
+        make_room(journal, _survey(journal, id, folder))
+    except (CannotSave, OSError) as error:
         raise Refusal(f"the task was not approved, since {folder} cannot be saved for `undo`: {error}") from error
     approval = WorkspaceApproval(
-        id=new_receipt_id(),
+        id=id,
         action=action.id,
         conversation=action.call.conversation,
         order=action.call.order,
@@ -119,21 +124,52 @@ def covers(folder: str, action: Action) -> bool:
     paths = {path for target in targets for path in (entry_path(target.path), os.path.realpath(target.path))}
     if not paths or not all(is_within(path, folder) for path in paths):
         return False
-    is_guarded = re.compile(guarded_pattern(folder, _run_from(folder))).search
+    is_guarded = re.compile(pattern_for(folder)).search
     has_second_name = any(os.path.isfile(path) and os.stat(path).st_nlink > 1 for path in paths)
     return call.tool in FILE_TOOLS and not (has_second_name or any(is_guarded(p[len(folder) + 1 :]) for p in paths))
 
 
-def writable(approval: WorkspaceApproval, files: Versions) -> confinement.WritableFolder:
-    """For a command that starts now, while the folder holds these files."""
-    folder = approval.folder
-    pattern = guarded_pattern(folder, _run_from(folder))
+def guarded_paths(journal: Journal, approval: WorkspaceApproval, pattern: str) -> list[str]:
+    """The outermost that exist: those that were found when the task was approved, and new ones near the top."""
+    folder, listed = approval.folder, journal.steps / f"{approval.id}.guarded"
+    if not listed.exists():
+        _survey(journal, approval.id, folder)
+    paths = read_list(str(listed))
+    for near in (folder, f"{folder}/.git"):
+        with suppress(OSError), os.scandir(near) as entries:
+            paths += _guarded(folder, pattern, (entry.path for entry in islice(entries, _MAX_LISTED)))
+    in_place = (path for path in set(paths) if os.path.realpath(parent := os.path.dirname(path)) == parent)
+    return sorted(filter(os.path.lexists, in_place))
+
+
+def pattern_for(folder: str) -> str:
+    return guarded_pattern(folder, _run_from(folder))
+
+
+def _survey(journal: Journal, task: str, folder: str) -> int:
+    """A task's one walk through its folder. It notes the guarded paths, and returns the files' size."""
+    size = 0
+
+    def paths() -> Iterator[str]:
+        nonlocal size
+        for count, (path, status) in enumerate(walk(folder)):
+            if count >= MAX_FILES:
+                raise CannotSave(f"it holds more than {MAX_FILES:,} files")
+            size += status.st_size * stat.S_ISREG(status.st_mode)
+            yield path
+
+    guarded = set(_guarded(folder, pattern_for(folder), paths()))
+    outermost = (os.fsencode(path) + b"\0" for path in guarded if os.path.dirname(path) not in guarded)
+    make_private(journal.folder)
+    (make_private(journal.steps) / f"{task}.guarded").write_bytes(b"".join(outermost))
+    return size
+
+
+def _guarded(folder: str, pattern: str, paths: Iterable[str]) -> Iterator[str]:
+    """Git has to write in its folder. Only its name is guarded."""
     is_guarded = re.compile(pattern).search
-    guarded = {path for path in files if is_guarded(path[len(folder) + 1 :])}
-    # Git has to write in its folder. Only its name is guarded.
-    guarded -= {path for path in guarded if path.endswith("/.git") and files[path].kind == "folder"}
-    outermost = [path for path in guarded if os.path.dirname(path) not in guarded and files[path].kind != "link"]
-    return confinement.WritableFolder(folder, pattern, sorted(outermost))
+    named = (path for path in paths if is_guarded(path[len(folder) + 1 :]))
+    return (path for path in named if not (path.endswith("/.git") and os.path.isdir(path)))
 
 
 def temporary_folder(approval: WorkspaceApproval) -> str:

@@ -106,7 +106,7 @@ def _deciding(
     approval = workspace.approve(queue, (chosen or actions)[0], person)
     if not options.json:
         commands = f"commands stay held, since {cause}" if (cause := obstacle()) else "run commands, with no network"
-        print(one_line(f"Saved {approval.folder}. The task may edit files there and {commands}."), flush=True)
+        print(one_line(f"The task may edit files in {approval.folder} and {commands}."), flush=True)
     return approval, decisions.approve_task(queue, approval, chosen)
 
 

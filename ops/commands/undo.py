@@ -26,10 +26,12 @@ MAX_LISTED = 20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "id", nargs="?", metavar="ID", help="an action, a task or an order; without it, list the latest"
+        "id", nargs="?", metavar="ID", help="an action, a task, an order or an undo; without it, list the latest"
     )
     parser.add_argument("--apply", action="store_true", help="restore the files")
-    parser.add_argument("--skip-changed", action="store_true", help="leave those that changed since; restore the rest")
+    parser.add_argument(
+        "--skip-changed", action="store_true", help="leave those changed since or in use; restore the rest"
+    )
     add_json_option(parser)
 
 
@@ -69,26 +71,31 @@ def _undo(queue: WriteQueue, options: argparse.Namespace) -> int:
         found, receipt = undo.apply(queue, undoable.id, operator(), options.skip_changed)
     else:
         found = undo.plan(queue, undoable)
-    changed = [file for file in found.files if file.is_changed_since]
+    left = sorted((file for file in found.files if file.is_left_alone), key=lambda file: not file.used_by)
     journal, named = Journal(queue.folder), [file for file, _ in _summed_up(found.files) if not file.is_incidental]
     diffs = {} if options.apply else {file.path: _diff(file, journal) for file in named}
     if options.json:
         files = [
-            {"path": f.path, "change": _verb(f), "changed_since": f.is_changed_since, "diff": diffs.get(f.path)}
+            {"path": f.path, "change": _verb(f), "changed_since": f.is_changed_since}
+            | {"used_by": f.used_by, "diff": diffs.get(f.path)}
             for f in found.files
         ]
         result = {"id": undoable.id, "applied": bool(receipt), "receipt": receipt, "files": files}
         print_json({"schema": SCHEMA, **result, "irreversible": [each._asdict() for each in found.irreversible]})
     else:
         _print(undoable.id, found, diffs, is_applied=bool(receipt), is_preview=not options.apply)
-    if options.apply and changed and not options.skip_changed:
-        more = f" and {len(changed) - 1} more" if changed[1:] else ""
-        raise Refusal(f"nothing was restored: {changed[0].path}{more} changed since; --skip-changed restores the rest")
+        if receipt:
+            print(f"What this replaced is kept. To get it back, run `hermes planner undo {receipt} --apply`.")
+    if options.apply and left and not options.skip_changed:
+        if user := left[0].used_by:
+            raise Refusal(f"nothing was restored: {left[0].path} is in use by {user}; stop that, and try again")
+        more = f" and {len(left) - 1} more" if left[1:] else ""
+        raise Refusal(f"nothing was restored: {left[0].path}{more} changed since; --skip-changed restores the rest")
     return int(options.apply and not found.files and bool(found.irreversible))
 
 
 def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: bool, is_preview: bool) -> None:
-    free = [file for file in found.files if not file.is_changed_since]
+    free = [file for file in found.files if not file.is_left_alone]
     if is_preview or is_applied:
         for file, inside in _summed_up([file for file in free if not file.is_incidental]):
             rest = f", with the {inside:,} files and folders in it" if inside else ""
@@ -97,8 +104,9 @@ def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: boo
                 print(f"  | {line}")
         if any("/.git/" in file.path for file in free):
             print(f"restore{'d' * is_applied} git's branches and staged changes")
-    for file in (file for file in found.files if file.is_changed_since):
-        print(one_line(f"changed since, and left alone: {file.path}"))
+    for file in (file for file in found.files if file.is_left_alone):
+        why = f"in use by {file.used_by}" if file.used_by else "changed since"
+        print(one_line(f"{why}, and left alone: {file.path}"))
     for each in found.irreversible:
         print(one_line(f"cannot take back all of {each.action} ({one_line(each.summary, 80)}): {each.reason}"))
     if not found.files:
@@ -131,7 +139,7 @@ def _diff(file: Restoration, journal: Journal) -> str:
 
     try:
         now = text(file.now, file.path)
-        wanted = text(file.wanted, journal.versions.content(file.wanted) if file.wanted else "")
+        wanted = text(file.wanted, journal.content(file.wanted) if file.wanted else "")
     except (ValueError, OSError):
         return ""
     return "\n".join(diff_lines(now, wanted)) if is_text(f"{now}{wanted}") else ""

@@ -8,6 +8,7 @@ from ...execution.write import entries, locks
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import OPEN_STATES, Order, OrderState
 from ...execution.write.undo.journal import Journal
+from ...execution.write.undo.pruning import prune
 from ..terminal.person import operator, tell
 from .delivery import deliver
 from .order_run import OrderRun
@@ -19,7 +20,7 @@ def tidy(queue: WriteQueue) -> None:
     """Finish what time or a crash left undone. An order that has ended unattended is reported now."""
     queue.tidy()
     with queue.deferring("old saved files could not be removed"):
-        Journal(queue.folder).prune(time.time())
+        prune(Journal(queue.folder), time.time())
     for order in queue.orders_to_close():
         with locks.claim(queue.folder, order.id) as is_unattended:
             if is_unattended:

@@ -1,6 +1,5 @@
-"""Takes back what an action, an approved task or an order did to the files."""
+"""Takes back what an action, an approved task, an order or an earlier undo did to the files."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -8,15 +7,16 @@ from typing import NamedTuple
 from ...execution.authority.governed import GovernedAction
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.write import locks
+from ...execution.write.confinement.copies import hash_of
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import PERMISSION, QUESTION, Action, WorkspaceApproval
-from ...execution.write.undo.journal import Journal, JournalEntry
-from ...execution.write.undo.restoring import Restoration, restorations, restore
+from ...execution.write.undo.journal import Journal
+from ...execution.write.undo.restoring import Restoration, credentials_in, restorations, restore
+from ...execution.write.undo.versions import CannotSave
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.writes import FILE_TOOLS
 
 _MAX_CITED = 200
-_NOT_BY_HAND = re.compile(r"/(?:\.git|node_modules|site-packages|__pycache__)/")
 
 
 class Undoable(NamedTuple):
@@ -26,6 +26,7 @@ class Undoable(NamedTuple):
     conversation: str
     actions: list[Action]
     approvals: list[WorkspaceApproval]
+    is_an_undo: bool = False
 
 
 class Irreversible(NamedTuple):
@@ -49,8 +50,12 @@ class UndoReceipt(GovernedAction):
 def find(queue: WriteQueue, prefix: str) -> Undoable:
     """An action of an approved task stands for the whole task."""
     found = [row for table in (queue.actions, queue.approvals, queue.orders) for row in table.starting_with(prefix)]
+    start = prefix.strip().lower()
+    undos = [id for id in Journal(queue.folder).actions() if start and id.startswith(start)] if not found else []
+    if len(undos) == 1:
+        return Undoable(undos[0], undos[0], [], [], is_an_undo=True)
     if len(found) != 1:
-        problem = "more than one id starts" if found else "no action's, task's or order's id starts"
+        problem = "more than one id starts" if found or undos else "no action's, task's, order's or undo's id starts"
         raise PlannerError(f"{problem} with {prefix!r}; `undo` lists what can be taken back")
     (row,) = found
     if not isinstance(row, Action | WorkspaceApproval):
@@ -63,7 +68,8 @@ def find(queue: WriteQueue, prefix: str) -> Undoable:
 
 
 def plan(queue: WriteQueue, undoable: Undoable) -> UndoPlan:
-    journal, steps, irreversible = Journal(queue.folder), [], []
+    journal, irreversible = Journal(queue.folder), []
+    steps = list(filter(None, [journal.read(undoable.id)])) if undoable.is_an_undo else []
     for action in undoable.actions:
         if action.state == "running":
             raise Refusal(f"action {action.id} is still running; try again when it is over")
@@ -72,18 +78,13 @@ def plan(queue: WriteQueue, undoable: Undoable) -> UndoPlan:
             continue
         if step := journal.read(action.id):
             steps.append(journal.after_a_crash(step) if step.after is None else step)
+        reasons = [_what_stays(action, is_saved=bool(step))]
         if step and step.after is None:
-            unsure = (
-                f"it was cut short, so its changes are inferred; what is replaced goes to {journal.aside(action.id)}"
-            )
-            irreversible.append(Irreversible(action.id, action.preview.summary, unsure))
-        if reason := _what_stays(action, is_saved=bool(step)):
-            if step and _of_unknown_author(action, step):
-                reason += (
-                    f"; a person's changes meanwhile look like its own, so copies go to {journal.aside(action.id)}"
-                )
-            irreversible.append(Irreversible(action.id, action.preview.summary, reason))
-    return UndoPlan(restorations(steps, journal.versions), irreversible)
+            reasons.append("it was cut short, so its changes are inferred")
+        if step and (credentials := sorted(credentials_in(steps[-1]))):
+            reasons.append(f"no copy is kept of a credential file, so these stay as they are: {', '.join(credentials)}")
+        irreversible += [Irreversible(action.id, action.preview.summary, reason) for reason in reasons if reason]
+    return UndoPlan(restorations(steps, journal), irreversible)
 
 
 def apply(queue: WriteQueue, prefix: str, person: str, skip_changed: bool) -> tuple[UndoPlan, str | None]:
@@ -92,7 +93,7 @@ def apply(queue: WriteQueue, prefix: str, person: str, skip_changed: bool) -> tu
         stack.enter_context(locks.working(queue.folder, find(queue, prefix).conversation))
         stack.enter_context(locks.editing(queue.folder))
         found = plan(queue, undoable := find(queue, prefix))
-        files = [file for file in found.files if not file.is_changed_since]
+        files = [file for file in found.files if not file.is_left_alone]
         if len(files) < len(found.files) and not skip_changed:
             return found, None
         for approval in undoable.approvals:
@@ -103,14 +104,19 @@ def apply(queue: WriteQueue, prefix: str, person: str, skip_changed: bool) -> tu
 def _restore(queue: WriteQueue, undoable: Undoable, files: Sequence[Restoration], person: str) -> str:
     journal, receipt = Journal(queue.folder), new_receipt_id()
     wanted = ((file.path, file.wanted) for file in files if file.wanted and file.wanted.kind == "file")
-    if lost := next((path for path, version in wanted if not journal.versions.content(version).exists()), None):
-        raise PlannerError(f"the saved copy of {lost} is gone from {journal.folder}, so nothing was restored")
+    for path, version in wanted:
+        if not (copy := journal.content(version)).exists() or hash_of(str(copy)) != version.content:
+            raise PlannerError(f"the copy of {path} in {journal.folder} is gone or damaged, so nothing was restored")
     for action in undoable.actions:  # Once files are put back, a crashed step could no longer be worked out.
         if (step := journal.read(action.id)) and step.after is None:
-            journal.set_aside(action.id, (step := journal.after_a_crash(step)).paths)
-            journal.write(step)
-        elif step:
-            journal.set_aside(action.id, _of_unknown_author(action, step) & {file.path for file in files})
+            journal.end(journal.after_a_crash(step))
+    # Nothing tells a task's change from what a person or a program wrote to the same file meanwhile.
+    try:
+        kept = journal.begin(receipt, (file.path for file in files), may_overfill=True)
+    except CannotSave as error:
+        raise Refusal(f"nothing was restored, since what it would replace cannot be kept: {error}") from error
+    before = {file.path: file.now for file in files if file.now}
+    journal.write(kept._replace(before=before, after={file.path: file.wanted for file in files if file.wanted}))
     record = UndoReceipt(
         actor=person,
         capability="undo",
@@ -123,14 +129,8 @@ def _restore(queue: WriteQueue, undoable: Undoable, files: Sequence[Restoration]
         files=len(files),
     )
     with queue.receipts.around(record.opening(receipt)):
-        restore(files, journal.versions)
+        restore(files, journal)
     return receipt
-
-
-def _of_unknown_author(action: Action, step: JournalEntry) -> set[str]:
-    """Nothing tells what an unconfined command wrote from what a person saved while it ran."""
-    is_unconfined = action.call.tool not in FILE_TOOLS and not action.is_covered
-    return {path for path in step.after or () if is_unconfined and not _NOT_BY_HAND.search(path)}
 
 
 def _what_stays(action: Action, is_saved: bool) -> str | None:

@@ -13,6 +13,11 @@ _SYSTEM_SECRETS = (
     r"^/etc/g?shadow-?$|^/etc/ssh/ssh_host_\w+_key$|^/proc/.+/environ$"
     r"|/(?:gh/hosts\.yml|webhook_subscriptions\.json|bws_cache\.json)$"
 )
+# Certificates and installed packages' samples are named like keys, and programs do not start without them.
+_PUBLIC = (
+    r"/etc/ssl/certs/|/etc/pki/ca-trust/|/usr/share/ca-certificates/|.*/ssl/(?:ca)?cert\.pem$"
+    r"|.*/(?:node_modules|(?:site|dist)-packages)/"
+)
 _NEEDS_PRIVILEGES = frozenset({"sudo", "su", "doas", "pkexec"})
 # Confined, these would leave things out without a word, or never end.
 _MISLEADS = frozenset({"htop", "lsof", "netstat", "printenv", "ss"})
@@ -23,9 +28,13 @@ Expand = Callable[[str], Iterable[str]]
 """From a word of a command to the real paths that the shell may take it for."""
 
 
-def unreadable_pattern(private_folder: str) -> str:
-    """The files that a command cannot open unasked, however it comes by their names."""
-    return f"{CREDENTIAL_PATH}|{_SYSTEM_SECRETS}|^{re.escape(private_folder)}/"
+def unreadable_pattern(private_folder: str, own_folders: Iterable[str] = ()) -> str:
+    """The files that a command cannot open unasked, however it comes by their names.
+
+    A task's commands may read all that is in its `own_folders`, since its tests need the project's `.env`.
+    """
+    readable = "|".join([_PUBLIC, *(f"{re.escape(folder)}/" for folder in own_folders)])
+    return f"(?s)^(?!{readable}).*?{CREDENTIAL_PATH}|{_SYSTEM_SECRETS}|^{re.escape(private_folder)}/"
 
 
 def only_reads(command: str, expand: Expand) -> bool:

@@ -30,6 +30,8 @@ _STEERS_A_LINTER = r"""(?x:(?:^|/)(?:
 )(?:/|$))"""
 # Installed packages hold such names by the hundred, as samples that nothing runs.
 _NOT_IN_A_PACKAGE = r"^(?!(?:.*/)?(?:node_modules|site-packages)/)"
+NEVER_COPIED = f"(?s){_NOT_IN_A_PACKAGE}.*?{CREDENTIAL_PATH}"
+"""The credential files that no task can change, and of which the undo store keeps no copy."""
 
 
 def folder_refusal(

@@ -33,7 +33,7 @@ class WriteSettings(Record):
     """Whether an idle conversation takes a turn by itself once one of its held calls is decided."""
     undo_days: int = Field(default=14, ge=1, le=90, strict=True)
     max_saved_mb: int = Field(default=2_048, ge=1, strict=True)
-    """The largest workspace that is saved, and so the largest that a task can be approved for."""
+    """The undo store's ceiling. A task is approved only while the store has room for its whole folder."""
 
     @property
     def expiry_s(self) -> float:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ....policy.authority.commands import SECRET_VARIABLE, unreadable_pattern
 from ...sandbox.confine import available_confinement
 from . import seccomp_filter
-from .limits import ENDED, REFUSED, STARTED, TOUCHED, WITHHELD, CommandLimits
+from .limits import ENDED, REFUSED, STARTED, WITHHELD, CommandLimits
 
 _START = "import sys; sys.path.append(sys.argv[1]); from confinement import launcher; launcher.{}(sys.argv[2])"
 # Hermes's shell sources this, so that a `cd` in the command lasts.
@@ -34,6 +34,8 @@ class WritableFolder(NamedTuple):
     guarded: str
     """A pattern for the paths inside, relative to it, that stay as they are."""
     existing_guarded: Sequence[str]
+    copying: tuple[str, tuple[str, int, str, str]]
+    """As `CommandLimits` has it."""
 
 
 class CommandLog(NamedTuple):
@@ -43,8 +45,6 @@ class CommandLog(NamedTuple):
     """Each completes "it tried to"."""
     withheld: list[str]
     """The files that it was not allowed to read."""
-    touched: list[str]
-    """A folder that was moved, or moved to, is also there with a slash at its end."""
 
 
 class ConfinedCommand(NamedTuple):
@@ -69,10 +69,11 @@ def can_mount() -> bool:
 def confined(
     command: str, private: Path, writable: WritableFolder | None = None, temporary: str | None = None
 ) -> Iterator[ConfinedCommand]:
-    """Without `writable` it only reads, and nothing in the folder `private`. `temporary` is its task's, if any."""
+    """It reads nothing in the folder `private`, and without `writable` only reads. `temporary` is its task's, if any."""
     with tempfile.TemporaryDirectory(prefix="hermes-planner-") as name:
         folder = Path(name).resolve()
         (folder / "tmp").mkdir()
+        own_folders = [writable.path, temporary or str(folder / "tmp")] if writable else []
         limits = CommandLimits(
             command=command,
             shell=shutil.which("bash") or "/bin/bash",
@@ -81,9 +82,10 @@ def confined(
             workspace=writable.path if writable else None,
             guarded=writable.guarded if writable else "",
             read_only=list(writable.existing_guarded) if writable and can_mount() else None,
-            unreadable=None if writable else unreadable_pattern(os.path.realpath(private)),
+            copying=writable.copying if writable else None,
+            unreadable=unreadable_pattern(os.path.realpath(private), own_folders),
             secret_variable=SECRET_VARIABLE,
-            seccomp_filter=seccomp_filter.compiled(watches_reads=not writable),
+            seccomp_filter=seccomp_filter.compiled(),
             call_names=seccomp_filter.call_names(),
         )
         (folder / "limits").write_bytes(marshal.dumps(vars(limits)))
@@ -98,7 +100,7 @@ def read_log(path: Path) -> CommandLog:
     def of(kind: str) -> list[str]:
         return [text for name, _, text in lines if name == kind]
 
-    return CommandLog(bool(of(STARTED)), bool(of(ENDED)), of(REFUSED), of(WITHHELD), of(TOUCHED))
+    return CommandLog(bool(of(STARTED)), bool(of(ENDED)), of(REFUSED), of(WITHHELD))
 
 
 def _launcher(function: str, argument: str) -> list[str]:

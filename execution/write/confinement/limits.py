@@ -1,7 +1,7 @@
 """What one confined command may do, as the gate hands it to the launcher."""
 
 # What the launcher notes in its log.
-STARTED, ENDED, REFUSED, WITHHELD, TOUCHED = "started", "ended", "refused", "withheld", "touched"
+STARTED, ENDED, REFUSED, WITHHELD = "started", "ended", "refused", "withheld"
 
 
 class CommandLimits:
@@ -17,7 +17,8 @@ class CommandLimits:
         workspace: str | None,
         guarded: str,
         read_only: list[str] | None,
-        unreadable: str | None,
+        copying: tuple[str, tuple[str, int, str, str]] | None,
+        unreadable: str,
         secret_variable: str,
         seccomp_filter: bytes,
         call_names: dict[int, str],
@@ -31,6 +32,8 @@ class CommandLimits:
         """A pattern for the paths in the workspace, relative to it, that it may not change."""
         self.read_only = read_only
         """Those of them that exist, to be mounted read-only. None where the kernel allows no mounts."""
+        self.copying = copying
+        """Where to note what each file was before it is changed, and the arguments of the `Copier` that saves it."""
         self.unreadable, self.secret_variable = unreadable, secret_variable
-        """Patterns for the files and variables that are kept from a command that only reads."""
+        """Patterns for the files that it cannot read, and for the variables that are kept from one that only reads."""
         self.seccomp_filter, self.call_names = seccomp_filter, call_names

@@ -43,7 +43,7 @@ _ASK_THE_SUPERVISOR = 0x7FC00000
 
 
 @cache
-def compiled(watches_reads: bool) -> bytes:
+def compiled() -> bytes:
     import pyseccomp as seccomp
     from pyseccomp import ALLOW, EQ, MASKED_EQ, Arg
 
@@ -52,9 +52,8 @@ def compiled(watches_reads: bool) -> bytes:
     for names, answer in answers.items():
         for name in set(names.split()) & set(call_names().values()):
             calls.add_rule(answer, name)
-    folder = os.O_DIRECTORY * watches_reads
     for name, position in (("open", 1), ("openat", 2)):
-        calls.add_rule(ALLOW, name, Arg(position, MASKED_EQ, _WRITING | folder, folder))
+        calls.add_rule(ALLOW, name, Arg(position, MASKED_EQ, _WRITING | os.O_DIRECTORY, os.O_DIRECTORY))
     for name in _IOCTLS.split():
         calls.add_rule(ALLOW, "ioctl", Arg(1, EQ, getattr(termios, name)))
     for number in _FCNTLS:

@@ -1,4 +1,4 @@
-"""Answers the kernel's questions about a confined command, and logs what was refused and what was changed.
+"""Answers the kernel's questions about a confined command, logs what it refuses, and saves what is to be changed.
 
 Landlock refuses in silence, and a command can hide the error. So seccomp shows each call that could change something
 to this process first. A path can be swapped after it was looked at, so letting a call go on is never the protection:
@@ -16,7 +16,8 @@ import select
 import stat
 import struct
 
-from .limits import ENDED, REFUSED, TOUCHED, WITHHELD, CommandLimits
+from .copies import Copier, status_of, walk
+from .limits import ENDED, REFUSED, WITHHELD, CommandLimits
 
 libc = ctypes.CDLL(None, use_errno=True)
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
@@ -90,6 +91,10 @@ class Supervisor:
         self._limits, self._log = limits, log
         self._noted: set[tuple[str, str]] = set()
         self.scratch = [limits.temporary]
+        self._saved: set[str] = {limits.workspace or ""}
+        if limits.copying:
+            self._earlier_versions = os.open(limits.copying[0], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            self._copier = Copier(*limits.copying[1])
 
     def note(self, kind: str, text: str) -> None:
         if (kind, text) not in self._noted:
@@ -108,6 +113,8 @@ class Supervisor:
             os.kill(child, _signal.SIGKILL)
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             _end_the_rest()
+            if self._limits.copying:
+                self._copier.sync()
             self.note(ENDED, "")
         return status if status >= 0 else 128 - status
 
@@ -139,11 +146,10 @@ class Supervisor:
             return self._change(path) if os.path.lexists(path) and not _has_entries(path) else _GO_ON
         if name.startswith("rename"):
             places = ((None, 0), (None, 1)) if name == "rename" else ((0, 1), (2, 3))
-            paths = [call.entry(*place) for place in places]
-            if (answer := max(map(self._change, paths))) == _GO_ON and any(map(os.path.isdir, paths)):
-                for path in paths:
-                    self.note(TOUCHED, f"{path}/")  # With all that is in it.
-            return answer
+            old, new = (call.entry(*place) for place in places)
+            answer = max(self._change(old), self._change(new))
+            # Both ways, since a rename can also exchange the two.
+            return max(self._move(old, new), self._move(new, old)) if answer == _GO_ON else answer
         if name in _ALTERS:
             return self._alter(call, *_ALTERS[name])
         if name in _SIGNALS:
@@ -171,7 +177,7 @@ class Supervisor:
             return _GO_ON
         real, is_file = os.readlink(f"/proc/self/fd/{descriptor}"), not stat.S_ISDIR(os.fstat(descriptor).st_mode)
         os.close(descriptor)
-        if is_file and self._limits.unreadable and re.search(self._limits.unreadable, real):
+        if is_file and re.search(self._limits.unreadable, real):
             self.note(WITHHELD, real)
             return errno.EACCES
         return _GO_ON
@@ -185,8 +191,11 @@ class Supervisor:
             return _GO_ON
         return self._change(real, in_place=True)
 
-    def _change(self, path: str, in_place: bool = False) -> int:
-        if any(f"{path}/".startswith(f"{folder}/") for folder in self.scratch):
+    def _is_scratch(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{folder}/") for folder in self.scratch)
+
+    def _change(self, path: str, in_place: bool = False, only_its_times: bool = False) -> int:
+        if self._is_scratch(path):
             return _GO_ON
         workspace = self._limits.workspace
         if not (workspace and f"{path}/".startswith(f"{workspace}/")):
@@ -196,7 +205,33 @@ class Supervisor:
             return self._refuse(f"change {path}")
         if in_place and os.path.isfile(path) and os.stat(path).st_nlink > 1:
             return self._refuse(f"change {path}, which has a second name elsewhere")
-        self.note(TOUCHED, path)
+        return _GO_ON if only_its_times else self._save(path)
+
+    def _move(self, source: str, target: str) -> int:
+        """A folder takes along all that is in it. A credential file has no copy, so it has to stay where it is."""
+        if os.path.islink(source) or not os.path.isdir(source) or all(map(self._is_scratch, (source, target))):
+            return _GO_ON
+        for path, status in walk(source):
+            for end in (path, target + path[len(source) :]):
+                if self._is_scratch(end):
+                    continue
+                if stat.S_ISREG(status.st_mode) and self._copier.is_credential(end):
+                    return self._refuse(f"change {end}")
+                if (answer := self._save(end)) != _GO_ON:
+                    return answer
+        return _GO_ON
+
+    def _save(self, path: str) -> int:
+        """Notes what a file was, before the command's first change to it."""
+        if path not in self._saved:
+            added, status = self._copier.added, status_of(path)
+            try:
+                version = self._copier.save(path, status) if status else ("", "", 0, 0, 0)
+            except OSError as error:
+                return self._refuse(f"change {path}, which could not be saved for undo ({error.strerror})")
+            note = "".join(f"{item}\0" for item in (path, *version, self._copier.added - added))
+            os.write(self._earlier_versions, os.fsencode(note))
+            self._saved.add(path)
         return _GO_ON
 
     def _alter(self, call: SystemCall, folder: int | None, name: int | None, value: int, flags: int | None) -> int:
@@ -209,7 +244,8 @@ class Supervisor:
             return error.errno or errno.EACCES
         try:
             held = f"/proc/self/fd/{descriptor}"
-            if (answer := self._change(os.readlink(held), in_place=call.name != "utimensat")) != _GO_ON:
+            only_its_times = call.name == "utimensat"
+            if (answer := self._change(os.readlink(held), not only_its_times, only_its_times)) != _GO_ON:
                 return answer
             if "chmod" in call.name:
                 os.chmod(held, call.number(value) & 0o7777 & ~stat.S_ISUID)

@@ -1,31 +1,45 @@
-"""What each action did to the files. Their earlier state is on the disk before the action starts."""
+"""The undo store: what each action did to the files, and copies of what it replaced.
 
+A file is copied before it is changed. An edit names its files, and a confined command's supervisor sees each change
+coming. Only for a command that runs unconfined is the whole folder saved.
+"""
+
+import hashlib
 import json
 import os
 import shutil
+import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from ....planner.errors import PlannerError
+from ....policy.authority.workspace import NEVER_COPIED
 from ....policy.authority.writes import WriteSettings
 from ...storage.atomic import replace_file
 from ...storage.home import make_private
 from ...storage.locking import locked
 from ..confinement.command import read_log
+from ..confinement.copies import Copier, read_list, status_of, walk
 from ..settings import readable_settings
-from .versions import Version, Versions, VersionStore, sync, version_at
+from .versions import CannotSave, Snapshot, Version, Versions, sync, version_at
 
 FORMAT = 1
-_DAY_S = 86_400
+SPARE_BYTES = 100 << 20
 _LONGEST_EDIT_S, _LONGEST_COMMAND_S = 30, 600
 _CHANGED_LATER = Version("file", "changed after the command had ended", 0, 0, 0)
+# What another user's or group's id looks like from a command's own user namespace.
+_UNMAPPED_ID = 65_534
+
+
+class DamagedEntry(PlannerError):
+    pass
 
 
 class JournalEntry(NamedTuple):
-    """One action. A path that `before` or `after` lacks did not exist then."""
+    """One action, or one undo. A path that `before` or `after` lacks did not exist then."""
 
     action: str
     began: float
@@ -33,54 +47,92 @@ class JournalEntry(NamedTuple):
     paths: list[str]
     """What it may change or, once `after` is known, did change."""
     folder: str | None = None
-    """In place of `paths`, while a command runs."""
+    """In place of `paths`, while an unconfined command runs."""
     log: str | None = None
-    """That of the confined command, which tells its changes from those of others."""
+    """That of a confined command."""
     after: Versions | None = None
 
 
 class Journal:
-    def __init__(self, data_folder: Path) -> None:
-        self.folder, self._settings = data_folder / "undo", readable_settings(data_folder)
-        self.versions = VersionStore(self.folder, (self._settings or WriteSettings()).max_saved_mb << 20)
-        self._steps, self._aside = self.folder / "steps", self.folder / "set-aside"
+    def __init__(self, data_folder: Path, task: str | None = None) -> None:
+        """`task` is the approval that the actions run under, if any. It gets one copy of each file."""
+        self.folder, self.settings = data_folder / "undo", readable_settings(data_folder)
+        self.ceiling = (self.settings or WriteSettings()).max_saved_mb << 20
+        self.contents, self.steps = self.folder / "contents", self.folder / "steps"
+        self.snapshots, self.set_aside = self.folder / "indexes", self.folder / "set-aside"
+        self._task_list = str(self.steps / f"{task}.changed") if task else ""
 
-    def save(self, folder: str) -> Versions:
-        with self._lock():
-            return self.versions.save_folder(folder)
+    def content(self, version: Version) -> Path:
+        return self.contents / version.content
+
+    def size(self) -> int | None:
+        """Of the copies, in bytes. None until they have been counted."""
+        try:
+            return int((self.folder / "size").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None if self.contents.exists() else 0
+
+    def set_size(self, size: int) -> None:
+        (self.folder / "size").write_text(str(size), encoding="ascii")
+
+    def begin(self, action: str, files: Iterable[str], may_overfill: bool = False) -> JournalEntry:
+        """For an action that changes only these files, or is confined."""
+        paths = sorted({path for file in files for path in (file, *_missing_folders(file))})
+        with self._saving(may_overfill) as copier:
+            before = {path: Version(*copier.save(path, status)) for path in paths if (status := status_of(path))}
+            copier.sync()
+            return self.write(JournalEntry(action, time.time(), before, paths))
+
+    def begin_unconfined(self, action: str, folder: str) -> JournalEntry:
+        latest = self.snapshots / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]}.db"
+        with self._saving() as copier:
+            (snapshot := self._snapshot(action)).path.unlink(missing_ok=True)
+            snapshot.take(folder, copier, Snapshot(latest), self.contents)
+            latest.unlink(missing_ok=True)
+            shutil.copyfile(snapshot.path, latest)
+            return self.write(JournalEntry(action, time.time(), {}, [], folder))
+
+    def copying(self, action: str) -> tuple[str, tuple[str, int, str, str]]:
+        """For a confined command's supervisor: where it notes what each file was, and its `Copier`'s arguments."""
+        return str(self.steps / f"{action}.before"), self._copier_arguments()
 
     def keep(self, paths: Collection[str]) -> None:
-        if paths:
-            with self._lock():
-                self.versions.save_paths(paths)
-
-    def begin_command(self, action: str, folder: str) -> JournalEntry:
-        with self._lock():
-            return self.write(JournalEntry(action, time.time(), self.versions.save_folder(folder), [], folder))
-
-    def begin_edit(self, action: str, files: Iterable[str]) -> JournalEntry:
-        paths = sorted({path for file in files for path in (file, *_missing_folders(file))})
-        with self._lock():
-            return self.write(JournalEntry(action, time.time(), self.versions.save_paths(paths), paths))
+        """Copies files as they are now, although the task has changed them."""
+        with Journal(self.folder.parent)._saving() as copier:
+            for path in paths:
+                if status := status_of(path):
+                    copier.save(path, status)
 
     def changes(self, step: JournalEntry) -> JournalEntry:
-        """The step with all that differs by now, whoever changed it."""
-        if step.folder:
-            now = self.versions.look_at_folder(step.folder)
-        else:
-            now = {path: version for path in step.paths if (version := version_at(path))}
-        changed = [path for path in step.before.keys() | now.keys() if step.before.get(path) != now.get(path)]
-        return _only(step._replace(after=now, folder=None), changed)
+        """The step with what it has changed by now. Of an unconfined command, that is all that differs."""
+        was = dict(self._noted(step.action)) | {path: step.before.get(path) for path in (*step.paths, *step.before)}
+        if step.folder and (snapshot := self._snapshot(step.action)).path.exists():
+            was = dict(snapshot.differences(step.folder))
+        elif step.folder and step.before:  # An earlier release's, which holds the whole folder.
+            was = {path: None for path, _ in walk(step.folder, strict=False)} | was
+        now = {path: version for path in was if (version := version_at(path)) != was[path]}
+        before, after = ({path: version for path in now if (version := side[path])} for side in (was, now))
+        return step._replace(before=before, after=after, paths=sorted(now), folder=None)
 
     def end(self, changes: JournalEntry, but: Collection[str] = ()) -> None:
-        own = _its_own(changes)
-        self.write(_only(own, set(own.paths) - set(but)))
+        paths = sorted(set(changes.paths) - set(but))
+        before, after = ({p: side[p] for p in paths if p in side} for side in (changes.before, changes.after or {}))
+        self.write(changes._replace(before=before, after=after, paths=paths))
+        if self._task_list:
+            with open(self._task_list, "ab") as task_list:
+                task_list.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
+        notes = self.steps / f"{changes.action}.before"
+        if added := sum(map(int, read_list(str(notes))[6::7])):
+            with self._saving() as copier:
+                copier.added = added
+        for spent in (notes, self._snapshot(changes.action).path):
+            spent.unlink(missing_ok=True)
 
     def actions(self) -> set[str]:
-        return {path.stem for path in self._steps.glob("*.json")}
+        return {path.stem for path in self.steps.glob("*.json")}
 
     def read(self, action: str) -> JournalEntry | None:
-        path = self._steps / f"{action}.json"
+        path = self.steps / f"{action}.json"
         if not path.exists():
             return None
         try:
@@ -91,72 +143,68 @@ class Journal:
                 stored[side] = {file: Version(*version) for file, version in stored[side].items()}
             return JournalEntry(**stored)
         except (ValueError, KeyError, TypeError) as error:
-            raise PlannerError(f"{path} is damaged, so that action cannot be undone; remove the file") from error
+            raise DamagedEntry(f"{path} is damaged, so that action cannot be undone; remove the file") from error
+
+    def write(self, step: JournalEntry) -> JournalEntry:
+        replace_file(make_private(self.steps) / f"{step.action}.json", json.dumps({"format": FORMAT, **step._asdict()}))
+        sync(self.steps)
+        return step
 
     def after_a_crash(self, step: JournalEntry) -> JournalEntry:
         """For a step that never ended. A confined command's launcher outlives Hermes, and notes when it is over."""
-        changes = _its_own(self.changes(step))
+        changes = self.changes(step)
         if step.log and read_log(Path(step.log)).ended:
             ended = os.stat(step.log).st_mtime_ns
         else:
-            ended = int(step.began + (_LONGEST_COMMAND_S if step.folder else _LONGEST_EDIT_S)) * 10**9
+            ended = int(step.began + (_LONGEST_COMMAND_S if step.folder or step.log else _LONGEST_EDIT_S)) * 10**9
         after = (changes.after or {}).items()
         later = [path for path, version in after if version.kind != "folder" and os.lstat(path).st_ctime_ns > ended]
         return changes._replace(after=dict(after) | dict.fromkeys(later, _CHANGED_LATER))
 
-    def set_aside(self, action: str, paths: Iterable[str]) -> None:
-        """Keeps files that are about to be replaced, where a person may have had a hand in them."""
-        for path in paths:
-            if os.path.isfile(path) and not os.path.islink(path):
-                copy = Path(f"{self.aside(action)}{path}")
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)
+    def contents_of(self, step: JournalEntry) -> Iterator[str]:
+        """The copies that it may need, even if it still runs."""
+        versions = (*step.before.values(), *(step.after or {}).values(), *dict(self._noted(step.action)).values())
+        yield from (version.content for version in versions if version)
+        if step.folder:
+            yield from self._snapshot(step.action).contents()
 
-    def aside(self, action: str) -> Path:
-        return self._aside / action
+    def _noted(self, action: str) -> Iterator[tuple[str, Version | None]]:
+        items = read_list(str(self.steps / f"{action}.before"))
+        for start in range(0, len(items) - 6, 7):
+            path, kind, content, mode, owner, group, _ = items[start : start + 7]
+            yield path, Version(kind, content, int(mode), *_real_ids(path, int(owner), int(group))) if kind else None
 
-    def write(self, step: JournalEntry) -> JournalEntry:
-        replace_file(
-            make_private(self._steps) / f"{step.action}.json", json.dumps({"format": FORMAT, **step._asdict()})
-        )
-        sync(self._steps)
-        return step
+    def _snapshot(self, action: str) -> Snapshot:
+        return Snapshot(self.steps / f"{action}.db")
 
-    def prune(self, now: float) -> None:
-        """Once a day, forget what is too old to be undone. With a broken config, that is not known."""
-        if not self._settings:
-            return
-        marker, since = self.folder / "pruned", now - self._settings.undo_days * _DAY_S
-        if not self.folder.exists() or (marker.exists() and marker.stat().st_mtime > now - _DAY_S):
-            return
-        with self._lock():
-            for old in [
-                path for path in (*self._steps.glob("*"), *self._aside.glob("*")) if path.stat().st_mtime < since
-            ]:
-                shutil.rmtree(old) if old.is_dir() else old.unlink()
-            steps = filter(None, map(self.read, self.actions()))
-            sides = (side for step in steps for side in (step.before, step.after or {}))
-            self.versions.keep_only({version.content for side in sides for version in side.values()}, since)
-            marker.touch()
+    def _copier_arguments(self, may_overfill: bool = False) -> tuple[str, int, str, str]:
+        free = shutil.disk_usage(self.folder).free - SPARE_BYTES * (not may_overfill)
+        room = free if may_overfill else min(free, self.ceiling - (self.size() or 0))
+        return str(self.contents), max(room, 0), NEVER_COPIED, self._task_list
 
-    def _lock(self) -> AbstractContextManager[None]:
-        return locked(self.folder / "lock")
-
-
-def _only(step: JournalEntry, paths: Iterable[str]) -> JournalEntry:
-    kept = sorted(set(paths) & (step.before.keys() | (step.after or {}).keys()))
-    before, after = ({path: side[path] for path in kept if path in side} for side in (step.before, step.after or {}))
-    return step._replace(before=before, after=after, paths=kept)
+    @contextmanager
+    def _saving(self, may_overfill: bool = False) -> Iterator[Copier]:
+        try:
+            with locked(self.folder / "lock"):
+                size = self.size()
+                for folder in (self.contents, self.steps, self.snapshots):
+                    make_private(folder)
+                copier = Copier(*self._copier_arguments(may_overfill))
+                try:
+                    yield copier
+                finally:
+                    if size is not None:
+                        self.set_size(size + copier.added)
+        except (OSError, sqlite3.Error) as error:
+            raise CannotSave(str(error).removeprefix("[Errno 28] ")) from error
 
 
-def _its_own(changes: JournalEntry) -> JournalEntry:
-    """Without what a person or another program changed while the command ran."""
-    if not (changes.log and (log := read_log(Path(changes.log))).started):
-        return changes
-    touched = set(log.touched)
-    moved = tuple(path for path in touched if path.endswith("/"))
-    own = [path for path in changes.paths if path in touched or path.startswith(moved)]
-    return _only(changes, own)
+def _real_ids(path: str, owner: int, group: int) -> tuple[int, int]:
+    """An id that the supervisor could not see is taken from the file as it is now, or else from its folder."""
+    if _UNMAPPED_ID not in (owner, group) or os.geteuid() == 0:
+        return owner, group
+    now = next(filter(None, map(status_of, (path, *map(str, Path(path).parents)))))
+    return now.st_uid if owner == _UNMAPPED_ID else owner, now.st_gid if group == _UNMAPPED_ID else group
 
 
 def _missing_folders(file: str) -> Iterator[str]:

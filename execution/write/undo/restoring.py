@@ -10,13 +10,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .journal import JournalEntry
-from .versions import Version, VersionStore, sync, version_at
+from ....planner.errors import Refusal
+from .journal import Journal, JournalEntry
+from .users import users_of
+from .versions import Version, sync, version_at
 
 # Tools write these again whenever they run, so a later change is nobody's work.
 _CACHE = re.compile(r"/(?:__pycache__|\.(?:pytest|mypy|ruff)_cache)(?:/|$)|/\.coverage$|/\.git/COMMIT_EDITMSG$")
 # A later commit may need one of these, and one that nothing needs does no harm.
 _GIT_OBJECT = re.compile(r"/\.git/(?:modules/.+/)?objects/")
+# A database and these files beside it make sense only together.
+_BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
 
 
 class Restoration(NamedTuple):
@@ -25,6 +29,12 @@ class Restoration(NamedTuple):
     wanted: Version | None
     is_changed_since: bool = False
     """Whether it would overwrite something that the actions did not write."""
+    used_by: str | None = None
+    """A process that has it open."""
+
+    @property
+    def is_left_alone(self) -> bool:
+        return self.is_changed_since or bool(self.used_by)
 
     @property
     def is_incidental(self) -> bool:
@@ -32,13 +42,13 @@ class Restoration(NamedTuple):
         return "/.git/" in self.path or bool(_CACHE.search(self.path))
 
 
-def restorations(steps: Iterable[JournalEntry], store: VersionStore) -> list[Restoration]:
+def restorations(steps: Iterable[JournalEntry], store: Journal) -> list[Restoration]:
     """For the steps that have ended. A file that already is as it was needs none, so an undo can be run again."""
     first: dict[str, Version | None] = {}
     last: dict[str, Version | None] = {}
     changed_between = set()
     for step in sorted(steps, key=lambda step: step.began):
-        for path in step.paths:
+        for path in set(step.paths) - credentials_in(step):
             if path in last and last[path] != step.before.get(path) and not path.endswith("/.git/index"):
                 changed_between.add(path)
             first.setdefault(path, step.before.get(path))
@@ -47,7 +57,7 @@ def restorations(steps: Iterable[JournalEntry], store: VersionStore) -> list[Res
     for path, wanted in sorted(first.items()):
         parent = os.path.dirname(path)
         is_elsewhere = os.path.realpath(parent) != parent
-        now = None if is_elsewhere else version_at(path)
+        now = version_at(path)
         if now == wanted or (wanted is None and _GIT_OBJECT.search(path)):
             continue
         # A folder that gave way to a file or a link has to come back before what was in it can.
@@ -57,18 +67,41 @@ def restorations(steps: Iterable[JournalEntry], store: VersionStore) -> list[Res
             is_changed |= any(str(inside) not in first for inside in Path(path).rglob("*"))
         if not (_CACHE.search(path) and (is_changed or is_blocked)):
             found[path] = Restoration(path, now, wanted, is_changed or (is_blocked and wanted is not None))
-    # Half of a repository's state would be worse than none.
-    moved_on = {path.partition("/.git/")[0] for path in found if "/.git/" in path and found[path].is_changed_since}
-    for path in (path for path in found if "/.git/" in path and path.partition("/.git/")[0] in moved_on):
-        found[path] = found[path]._replace(is_changed_since=True)
-    return list(found.values())
+    return _with_their_sets(found)
 
 
-def restore(files: Sequence[Restoration], store: VersionStore) -> None:
+def credentials_in(step: JournalEntry) -> set[str]:
+    """The credential files that it changed. Undo leaves them alone, since it can keep no copy."""
+    return {path for side in (step.before, step.after or {}) for path, version in side.items() if version.is_credential}
+
+
+def _with_their_sets(found: dict[str, Restoration]) -> list[Restoration]:
+    """Half of a repository's state, or of a database, would be worse than none."""
+    files = [path for path, file in found.items() if file.now and file.now.kind == "file"]
+    databases = {name for path in found if (name := _set_of(path)) != path and "/.git/" not in path}
+    logs = [path + ending for path in files for ending in _BESIDE_A_DATABASE if os.path.isfile(path + ending)]
+    users = {_set_of(path): user for path, user in users_of({*files, *databases, *logs}).items()}
+    # What is in a log that the actions did not write would be applied to the restored database.
+    changed = {_set_of(log) for log in logs if log not in found and not log.endswith("-shm") and os.path.getsize(log)}
+    changed |= {_set_of(path) for path, file in found.items() if file.is_changed_since}
+    return [
+        file._replace(is_changed_since=_set_of(path) in changed, used_by=users.get(_set_of(path)))
+        for path, file in found.items()
+    ]
+
+
+def _set_of(path: str) -> str:
+    if "/.git/" in path:
+        return path.partition("/.git/")[0] + "/.git/"
+    return path.rpartition("-")[0] if path.endswith(_BESIDE_A_DATABASE) else path
+
+
+def restore(files: Sequence[Restoration], store: Journal) -> None:
     """Each file is replaced at one stroke. A new folder stays if something else has been put in it."""
     files = sorted(files, key=lambda file: file.path)
-    for path, now, wanted, _ in reversed(files):
+    for path, now, wanted, *_ in reversed(files):
         if now and now.kind != "folder" and (not wanted or wanted.kind == "folder"):
+            _confirm(path, now)
             os.unlink(path)
         elif now and now.kind == "folder" and (not wanted or wanted.kind != "folder"):
             try:
@@ -76,17 +109,23 @@ def restore(files: Sequence[Restoration], store: VersionStore) -> None:
             except OSError as error:
                 if error.errno != errno.ENOTEMPTY:
                     raise
-    for path, _, wanted, _ in files:
+    for path, now, wanted, *_ in files:
         if wanted and wanted.kind == "folder":
             os.makedirs(path, exist_ok=True)
         elif wanted:
-            _put_back(path, wanted, store)
-    for path, _, wanted, _ in reversed(files):
+            _put_back(path, None if now and now.kind == "folder" else now, wanted, store)
+    for path, _, wanted, *_ in reversed(files):
         if wanted and wanted.kind == "folder":
             _set_access(path, wanted)
 
 
-def _put_back(path: str, wanted: Version, store: VersionStore) -> None:
+def _confirm(path: str, expected: Version | None) -> None:
+    """Just before it goes, since only the expected version has been kept."""
+    if version_at(path) != expected:
+        raise Refusal(f"{path} changed just now, so it and the remaining files were left alone")
+
+
+def _put_back(path: str, now: Version | None, wanted: Version, store: Journal) -> None:
     draft = Path(path).with_name(".hermes-planner-undo")
     draft.unlink(missing_ok=True)
     try:
@@ -97,6 +136,7 @@ def _put_back(path: str, wanted: Version, store: VersionStore) -> None:
             shutil.copyfile(store.content(wanted), draft)
             sync(draft)
         _set_access(str(draft), wanted)
+        _confirm(path, now)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -109,7 +149,7 @@ def _set_access(path: str, wanted: Version) -> None:
         os.chmod(path, wanted.mode)
 
 
-def _is_only_refreshed(path: str, left: Version | None, store: VersionStore) -> bool:
+def _is_only_refreshed(path: str, left: Version | None, store: Journal) -> bool:
     """Even `git status` rewrites git's index. It counts as changed only if something else is staged."""
     if not (path.endswith("/.git/index") and left and store.content(left).exists() and shutil.which("git")):
         return False

@@ -115,6 +115,15 @@ def test_credentials_are_not_read_unasked(conversation, monkeypatch):
     assert "app.js:1" in found and "Not read" in found and f"{here}/.env" in found
 
 
+def test_a_task_reads_its_own_credential_files_and_no_others(conversation, home):
+    here = write(conversation.folder, {".env": "A=mine\n", "../other/.env": "A=hunter2\n", "../other/a.md": "A=open\n"})
+    write(home, {"auth.json": "A=hunter2\n"})
+    conversation.approve_task()
+    said = conversation.run(f"touch a; grep -rh A= . ../other {home} --exclude-dir=plugin-data")
+    assert "A=mine" in said and "A=open" in said and "hunter2" not in said
+    assert "Not read" in said and f"{here.parent}/other/.env" in said
+
+
 def test_every_command_is_held_without_confinement_on_another_backend_or_while_paused(
     conversation, monkeypatch, planner
 ):

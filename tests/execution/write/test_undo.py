@@ -5,14 +5,17 @@ import re
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 from hermes_planner.execution.write.undo import restoring
 from hermes_planner.execution.write.undo.journal import Journal
+from hermes_planner.execution.write.undo.pruning import prune
 from support.files import write
 from support.gate import shell, writes
 from support.project import git, make_project, state
@@ -69,15 +72,88 @@ def test_a_change_that_a_person_makes_while_a_command_runs_is_theirs(conversatio
     assert [Path(file["path"]).name for file in planner("undo", task, "--json")["files"]] == ["first.txt", "made"]
 
 
-def test_what_changed_during_an_unconfined_command_is_kept_aside(conversation, planner, folder):
+def test_what_changed_during_an_unconfined_command_can_be_had_back(conversation, planner):
     task = conversation.approve_task()
     conversation.call(*shell("touch ../outside"), choice="once")
     with ExitStack() as stack:
         run = conversation.admission(*shell("touch ../outside")).admit(stack)
         write(conversation.folder, {"cart.py": "mine\n", "node_modules/a/index.js": "installed"})
         run.finish(conversation.use_tool(run.arguments))
-    assert "set-aside" in planner("undo", task, "--apply")
-    assert [path.read_text() for path in folder.glob("undo/set-aside/**/*") if path.is_file()] == ["mine\n"]
+    left = state(conversation.folder)
+    undo = planner("undo", task, "--apply", "--json")["receipt"]
+    assert not (conversation.folder / "node_modules").exists()
+    planner("undo", undo, "--apply")
+    assert state(conversation.folder) == left
+
+
+def test_an_edit_saved_over_the_tasks_own_while_it_ran_comes_back_by_undoing_the_undo(conversation, planner):
+    here, before, task = conversation.folder, state(conversation.folder), conversation.approve_task()
+    with ExitStack() as stack:
+        run = conversation.admission(*shell("sed -i s/-/+/ cart.py; rm tax.py")).admit(stack)
+        result = conversation.use_tool(run.arguments)
+        write(here, {"cart.py": "mine\n"})
+        run.finish(result)
+    left = state(here)
+    for expected in (before, left, before):
+        task = planner("undo", task[:8], "--apply", "--json")["receipt"]
+        assert state(here) == expected
+
+
+def test_a_database_that_a_program_holds_open_is_refused_and_the_program_named(conversation, planner):
+    def sql(statements):
+        return f"import sqlite3; db = sqlite3.connect('shop.db'); db.executescript('{statements}')"
+
+    here, create = conversation.folder, sql("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 1 AS price")
+    command = [sys.executable, "-c", f"{create}; print(flush=True); input()"]
+    with subprocess.Popen(command, cwd=here, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shop:
+        shop.stdout.readline()
+        task = conversation.approve_task()
+        assert '"exit_code": 0' in conversation.run(f'{sys.executable} -c "{sql("UPDATE t SET price = 2")}"')
+        left = state(here)
+        refusal = planner("undo", task, "--apply", status=1)
+        assert "in use by python" in refusal and f"(pid {shop.pid})" in refusal and state(here) == left
+        planner("undo", task, "--apply", "--skip-changed")
+        assert state(here) == {name: file for name, file in left.items() if name != "first.txt"}
+        shop.communicate("\n")
+    with closing(sqlite3.connect(here / "shop.db")) as db:
+        assert db.execute("SELECT * FROM t").fetchall() == [(2,)]
+
+
+def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, planner, home):
+    here = write(conversation.folder, {".env": "A=hunter2\n", "deploy/.env": "A=hunter2\n", "a.pem": "hunter2"})
+    task = conversation.approve_task()
+    assert "DID NOT WORK" in conversation.run("mv deploy moved") and (here / "deploy/.env").exists()
+    conversation.call(*writes(".env"), choice="once")
+    for _ in range(2):
+        conversation.call(*shell("rm a.pem"), choice="once")
+    said = planner("undo", task, "--apply")
+    assert f"stay as they are: {here}/.env" in said and f"stay as they are: {here}/a.pem" in said
+    assert not [path for path in home.glob("**/undo/**/*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+def test_a_task_keeps_one_copy_of_a_file_and_a_full_store_refuses_the_next(conversation, planner, folder):
+    here = write(conversation.folder, {"app.log": bytes(2 << 20)})
+    write(folder, {"config.toml": "[writes]\nmax_saved_mb = 3\n"})
+    before, task = state(here), conversation.approve_task()
+    for line in range(4):
+        assert '"exit_code": 0' in conversation.run(f"echo {line} >> app.log")
+    assert sum(path.stat().st_size for path in folder.glob("undo/contents/*")) == 2 << 20
+    assert "the undo store holds 2.0 of 3 MB" in planner("status")
+    write(here, {"other.log": b"1" * (2 << 20)})
+    assert "the undo store is full" in conversation.run("rm other.log")
+    (here / "other.log").unlink()
+    conversation.turn = "second"
+    assert "the undo store is full" in conversation.call(*shell("true > /dev/zero"), choice="session")
+    planner("undo", task, "--apply")
+    assert state(here) == before and "! the undo store is nearly full" in planner("status")
+
+
+def test_a_persons_edit_before_the_tasks_first_change_is_what_comes_back(conversation, planner):
+    task = conversation.approve_task()
+    write(conversation.folder, {"cart.py": "mine\n"})
+    conversation.run("echo agent >> cart.py")
+    planner("undo", task, "--apply")
+    assert (conversation.folder / "cart.py").read_text() == "mine\n"
 
 
 def test_a_later_commit_keeps_all_of_gits_state_from_being_taken_back(conversation, planner):
@@ -130,13 +206,15 @@ def test_a_kill_in_the_middle_of_a_command_ends_it_and_leaves_the_files_restorab
     shutil.rmtree(log.parent)
 
 
-def test_an_edit_whose_outcome_was_never_stored_is_taken_back_and_nothing_is_lost(conversation, planner, folder):
+def test_an_edit_whose_outcome_was_never_stored_is_taken_back_and_nothing_is_lost(conversation, planner):
     before, task = state(conversation.folder), conversation.approve_task()
     with ExitStack() as stack:
         conversation.admission(*writes("tax.py")).admit(stack)
         write(conversation.folder, {"tax.py": "whose is this?"})
-    assert "cut short" in planner("undo", task, "--apply") and state(conversation.folder) == before
-    assert [path.read_text() for path in folder.glob("undo/set-aside/**/tax.py")] == ["whose is this?"]
+    undone = planner("undo", task, "--apply", "--json")
+    assert "cut short" in undone["irreversible"][0]["reason"] and state(conversation.folder) == before
+    planner("undo", undone["receipt"], "--apply")
+    assert (conversation.folder / "tax.py").read_text() == "whose is this?"
 
 
 def test_an_undo_that_is_cut_short_can_be_run_again(conversation, planner, monkeypatch):
@@ -181,9 +259,9 @@ def test_a_chat_that_starts_in_a_home_folder_gets_the_repository_that_it_edits(c
 def test_saved_files_go_when_they_are_old(conversation, planner, folder):
     task = conversation.approve_task()
     conversation.run("rm cart.py")
-    Journal(folder).prune(time.time() + 13 * 86_400)
+    prune(Journal(folder), time.time() + 13 * 86_400)
     assert len(planner("undo", task, "--json")["files"]) == 2
-    Journal(folder).prune(time.time() + 15 * 86_400)
+    prune(Journal(folder), time.time() + 15 * 86_400)
     assert "no longer kept" in planner("undo", task) and not any((folder / "undo/contents").iterdir())
 
 
