@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..capabilities.record import Effect, Risk
-from .shell_reads import only_looks
+from .shell_reads import from_the_subcommand, only_looks
 from .shell_syntax import UNKNOWN, parse
 
 
@@ -75,7 +75,7 @@ def is_command(text: str, quoted: bool) -> bool:
     program, *arguments = _words(text) or [""]
     program = _SYSTEM_FOLDER.sub("", program) if arguments else program
     if program in _TOOLS:
-        return bool(arguments) and (quoted or _subcommand(arguments) is not None)
+        return bool(arguments) and (quoted or _subcommand(program, arguments) is not None)
     if program in _ALSO_WORDS:
         is_given_a_path = program in ("head", "tail", "python", "node", "bash", "sh") and "." in "".join(arguments[:1])
         return bool(arguments) and (quoted or is_given_a_path or bool(_SHELL_MARK.search(text)))
@@ -132,15 +132,16 @@ def _words(command: str) -> list[str]:
     return words
 
 
-def _subcommand(arguments: list[str]) -> str | None:
+def _subcommand(program: str, arguments: list[str]) -> str | None:
     """`docker compose down` and `git stash list` are told by their second word."""
+    arguments = from_the_subcommand(program, arguments) or [""]
     kinds = [kind for word in arguments[:2] for kind, words in _SUBCOMMANDS.items() if word in words]
     is_group = arguments[0] in ("compose", "stash", "remote")
     return None if not kinds else kinds[-1] if is_group else kinds[0]
 
 
 def _conduct_of(program: str, arguments: list[str]) -> Conduct:
-    kind = _subcommand(arguments) if program in _TOOLS and arguments else None
+    kind = _subcommand(program, arguments) if program in _TOOLS else None
     risks: dict[Risk, bool] = {
         "outward": _reaches_out(program, kind, arguments),
         "destructive": _destroys(program, kind, arguments),

@@ -57,7 +57,7 @@ _SUBCOMMANDS = {
     "cargo": "info|search|version",
     "docker": f"(?:(?:compose|container|image|network|system|volume) )?(?:{_DOCKER}|ls|df)",
     "gh": r"status|search|(?:pr|issue|run|repo|release|workflow) (?:list|status|view|diff)",
-    "git": rf"(?:(?:--no-pager|-P|-C \S+) )*(?:{_GIT_LOOKS}|(?:stash|worktree) list|(?:stash|remote|reflog) show"
+    "git": rf"(?:{_GIT_LOOKS}|(?:stash|worktree) list|(?:stash|remote|reflog) show"
     r"|remote get-url|submodule status|remote(?: -v)?$|reflog(?: -\S+| \d+)*$"
     r"|config(?: --(?:global|local|system|show-origin))* (?:--get(?:-all|-regexp)?|--list|-l|\w+\.[\w.-]+$)"
     rf"|(?:branch|tag)(?: (?:{_GIT_LISTING}|{_GIT_FILTER}))*$)",
@@ -73,11 +73,23 @@ _SUBCOMMANDS = {
     "pip": _PIP,
     "pip3": _PIP,
     "pnpm": _NPM,
-    "systemctl": r"(?:--user )?(?:cat|is-active|is-enabled|is-failed|list-[a-z-]+|show|status)",
+    "systemctl": "cat|is-active|is-enabled|is-failed|list-[a-z-]+|show|status",
     "terraform": "show|version|state (?:list|show)",
     "uv": f"pip (?:{_PIP})|(?:python|tool) list",
     "yarn": "info|list|outdated",
     "crontab": "-l$",
+}
+# The options that may come before a subcommand and only say where it applies. One that ends in = takes a value.
+_PLACING_OPTIONS = {
+    "git": "-C= --git-dir= --work-tree= --no-pager -P --no-optional-locks --literal-pathspecs",
+    "docker compose": "-f= --file= -p= --project-name= --project-directory= --profile=",
+    "helm": "-n= --namespace= --kube-context=",
+    "kubectl": "-n= --namespace= --context=",
+    "npm": "-g --global --prefix=",
+    "pnpm": "-g --global -C= --dir=",
+    "systemctl": "--user --system --no-pager -l --full -q --quiet",
+    "terraform": "-chdir=",
+    "yarn": "--cwd=",
 }
 # These write a file or run a program. Git and others take any start of a long option for the whole.
 _ACTING_OPTIONS = ("--output", "--log", "--log-file", "--open-files-in-pager", "--ext-diff")
@@ -98,9 +110,21 @@ def only_looks(program: str, arguments: Arguments) -> bool:
     if option := _UNLESS_GIVEN.get(program):
         return not any(re.match(option, argument) for argument in arguments)
     if subcommand := _SUBCOMMANDS.get(program):
-        is_a_look = re.match(rf"--version$|(?:{subcommand})(?: |$)", " ".join(arguments))
+        # In the patterns a space parts two words, so none may stand inside one.
+        words = (re.sub(r"\s|^$", "\0", word) for word in from_the_subcommand(program, arguments))
+        is_a_look = re.match(rf"--version$|(?:{subcommand})(?: |$)", " ".join(words))
         return bool(is_a_look) and not any(map(_acts, arguments))
     return program in _BY_OPERANDS and _BY_OPERANDS[program](arguments)
+
+
+def from_the_subcommand(program: str, arguments: Arguments) -> list[str]:
+    """`git -C shop status -s` does what `git status -s` does."""
+    rest, options = list(arguments), _PLACING_OPTIONS.get(program, "").split()
+    while rest and ((name := rest[0].partition("=")[0]) in options or f"{name}=" in options):
+        del rest[: 1 if name in options or "=" in rest[0] else 2]
+    if rest and (group := f"{program} {rest[0]}") in _PLACING_OPTIONS:
+        return [rest[0], *from_the_subcommand(group, rest[1:])]
+    return rest
 
 
 def _acts(argument: str) -> bool:

@@ -14,7 +14,8 @@ OUT, GONE = ("outward",), ("destructive",)
         *[(text, "write", ()) for text in ("docker compose up -d", "ps aux | unheard-of", "sudo chmod +x app.py")],
         *[(text, "write", GONE) for text in ("rm -rf src", "git reset --hard", "find . -name '*.o' -delete")],
         *[(text, "write", GONE) for text in ("ls | xargs rm", "docker compose down", "find . -exec rm {} +")],
-        ("git push origin main", "write", OUT),
+        *[(text, "write", OUT) for text in ("git push origin main", "git -C shop push")],
+        ("docker compose -f shop.yml down", "write", GONE),
         ("git pull && git push -f", "write", OUT + GONE),
     ],
 )
@@ -46,6 +47,7 @@ HIDDEN_WRITES = [
     *["git show --outp=x", "git diff --ou x", "git grep --open x", "git grep -nOvi x", "git log --ext", "sort --out=a"],
     *["hostname box", "date 01011200", "find . -fls a", "find . -exec ls {} + -delete", "ls | xargs -0 sed -n p"],
     *["sudo -e ls", "time -o a ls", "nohup ls", "sh -c 'ls; touch a'", "env A=b ls", "sudo " * 500 + "ls"],
+    *["git -C 'my status' commit", "git -C status init", "git 'status x'", "git branch '-a -v'", "git -C '' tag a"],
 ]
 LOOKS = [
     *["ls & df", "cd src && git log -3 | head", "LC_ALL=C sort a | uniq -c", "wc -l $(find . -name '*.py') 2>&1"],
@@ -53,6 +55,9 @@ LOOKS = [
     *["awk -F, '$3 > 5 {print $1}' a", "sed 's/a/b/g' a", "git -C src status", "docker image ls", "grep '&' < a"],
     *["find . -print0 | xargs -0 wc -l", "/bin/ls # rm a", "git branch -a", "bash -c 'df -h'", "crontab -l"],
     *["git log --oneline -- a", "git diff --output-indicator-new=x"],
+    *["git -C '/srv/my work' status", 'git --git-dir="a b/.git" log', "git -C my\\ work -P diff", "git -C '' status"],
+    *["git branch --format='%(refname) %(upstream)'", "git tag -l 'a b*'", "python -m json.tool 'my file.json'"],
+    *["docker compose -f 'my shop.yml' ps", "kubectl -n shop get pods", "systemctl --no-pager status nginx"],
 ]
 
 
