@@ -49,3 +49,5 @@ def test_a_bug_is_fixed_with_one_approval_and_one_command_takes_it_back(stage, p
     undone = planner("undo", first["id"], "--apply", "--json")
     assert state(here) == before and stage.receipt(undone["receipt"])["actor"].startswith("operator")
     assert stage.receipt(approved["task"]["id"])["outcome"] == "completed"
+    planner("undo", undone["receipt"], "--apply")
+    assert (here / "tax.py").read_text() == "RATE = 7\n" and not (here / "untracked.txt").exists()
