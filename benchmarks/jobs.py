@@ -1,134 +1,122 @@
-"""Scheduled jobs: the calls that accepted changes save, the alerts that they miss, and the script's overhead.
+"""Routines on generated jobs: the alerts that they miss, the cost that they save, and the time that they take.
 
-The study, the edits, the opening's logic, the hooks and the receipts are the product's. The tools' results and the
-agent are generated. The operator runs `reflect` daily for two weeks, then every four, and accepts everything.
+The decisions are the product's, through `replay --runs`. The tools' results and the model are generated.
 """
 
 import json
 import os
-import sqlite3
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from hermes_planner.evals.jobs.study import propose_job_changes
-from hermes_planner.evals.rig.scratch import ScratchHermes
-from hermes_planner.execution.hermes.cron import DO_NOT_WAKE, SILENT, read_jobs, with_script_output
-from hermes_planner.execution.jobs.pre_run import PreRun
-from hermes_planner.execution.jobs.store import JobStore
-from hermes_planner.ops.jobs import changes
-from hermes_planner.ops.jobs.hooks import JobHooks
-from hermes_planner.policy.settings.flags import Flags
+from hermes_planner.evals.routines.estimate import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN
+from hermes_planner.evals.routines.replay import UNKNOWN_RESULT, ReplayedRun, replay_runs
+from hermes_planner.execution.hermes.routine_hooks import RoutineHooks
 
-from .jobs_world import Call, GeneratedJob
+from .jobs_world import INDEX, REAL_SHAPES, SILENT, SYSTEM, TRAPS, Job, Past, write_history
+from .timing import run_command, spread, timed
 
-RUNS = 100_000
-SEED = 2
-FLAGS = ("SHADOW", "READ", "WRITE")
-_START = time.time() + 60
-_SCHEMA = """
-    CREATE TABLE sessions (id, source, started_at);
-    CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, tool_calls, tool_call_id, timestamp);
-    CREATE INDEX by_session ON messages (session_id)"""
+SEED = 2_027
+# As many as the costliest real jobs had, relative to each other.
+RUNS = {"sync": 14_000, "monitor": 9_000, "board": 13_000, "health": 4_000, "backup": 365, "sensor": 365}
+RUNS_OF_A_TRAP = 8_500
+ALL_SCHEMA_CHARS, FEW_SCHEMA_CHARS = 37_700, 13_400
 
 
-class Simulation:
-    def __init__(self, hermes: ScratchHermes, db: sqlite3.Connection, seed: int) -> None:
-        self.home, self.db, self.jobs, self.counts = hermes.home, db, GeneratedJob.all(seed), Counter[str]()
-        self._hooks, self._flags, self._store = JobHooks(), Flags(os.environ), JobStore(hermes.home)
-        same = {"schedule": {"kind": "interval", "minutes": 60}, "workdir": str(hermes.workspace), "enabled": True}
-        (self.home / "cron").mkdir(exist_ok=True)
-        stored = [{"id": job.id, "name": job.kind, "prompt": job.prompt, **same} for job in self.jobs]
-        (self.home / "cron/jobs.json").write_text(json.dumps({"jobs": stored}))
-        for name in filter(None, (job.skill for job in self.jobs)):
-            (self.home / "skills" / name).mkdir(parents=True)
-            (self.home / "skills" / name / "SKILL.md").write_text(f"---\nname: {name}\ndescription: Care\n---\nCare.")
-        db.executescript(_SCHEMA)
-        self._cron = {job.id: job for job in read_jobs(self.home)}
-
-    def reflect(self, now: float) -> None:
-        self.db.commit()
-        for proposal in propose_job_changes(self.home):
-            with patch("time.time", lambda: now):
-                changes.accept(self.home, proposal, self._flags)
-        self._cron = {job.id: job for job in read_jobs(self.home)}
-
-    def run(self, job: GeneratedJob, now: float) -> None:
-        job.advance(now)
-        cron, is_eligible = self._cron[job.id], job.kind in ("watch", "mends") and not job.must_speak
-        self.counts.update(runs=1, alerts=job.must_speak, eligible=is_eligible, opening_calls=len(job.opening()))
-        lines = list(PreRun(self.home, job.id, self._flags, job, lambda: now).lines("", now)) if cron.script else []
-        if lines[-1:] == [DO_NOT_WAKE]:
-            self.counts.update(missed=job.must_speak, skipped=is_eligible, opening_calls_saved=len(job.opening()))
-            return
-        given = [call for call in job.opening() if f"\n$ {call[1].get('command')}" in lines]
-        given += [("skill_view", {"name": name}) for name in cron.skills]
-        self.counts["opening_calls_saved"] += len(given)
-        message = with_script_output("\n".join(lines), job.prompt) if lines else job.prompt
-        self._converse(job, message, list(job.agent_calls(given)))
-
-    def _converse(self, job: GeneratedJob, message: str, calls: list[Call]) -> None:
-        session = f"cron_{job.id}_{time.strftime('%Y%m%d_%H%M%S', time.gmtime(job.now))}"
-        self._hooks.pre_llm_call(session, message)
-        rows: list[tuple[str | None, ...]] = [("user", message, None, None)]
-        for tool, arguments in calls:
-            result = self._hooks.tool_execution(tool, arguments, lambda a, t=tool: job.call(t, a).text, session)  # type: ignore[misc]
-            self._hooks.post_tool_call(tool, arguments, session)
-            asked = json.dumps([{"id": "c", "function": {"name": tool, "arguments": json.dumps(arguments)}}])
-            rows += [("assistant", None, asked, None), ("tool", result, None, "c")]
-        answer = "Something to report." if job.must_speak else SILENT
-        self.counts["notices"] += bool(self._hooks.transform_llm_output(answer, session))
-        self.db.execute("INSERT INTO sessions VALUES (?, 'cron', ?)", (session, job.now))
-        stored = [(session, *row, job.now) for row in [*rows, ("assistant", answer, None, None)]]
-        self.db.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?)", stored)
+def cost(past: Past, is_warm: bool, run: ReplayedRun | None = None) -> float:
+    """Input tokens at cached prices."""
+    prefix = len(SYSTEM) + ALL_SCHEMA_CHARS
+    if run and run.tools is not None:
+        prefix -= ALL_SCHEMA_CHARS - FEW_SCHEMA_CHARS + len(INDEX) * ("skill_view" not in run.tools)
+    results, saved = [len(json.dumps(result)) for _, _, result in past.calls], run.calls_saved if run else 0
+    total = prefix * (CACHED_SHARE if is_warm else 1) + sum(results)
+    later = sum(CACHED_SHARE * (prefix + sum(results[:made])) for made in range(saved, len(results)))
+    return (total + later) / CHARS_PER_TOKEN
 
 
-def simulate(hermes: ScratchHermes, runs: int, seed: int) -> dict[str, Any]:
-    with closing(sqlite3.connect(hermes.home / "state.db")) as db:
-        simulation, hour = Simulation(hermes, db, seed), 0
-        while simulation.counts["runs"] < runs:
-            now, hour = _START + 3600 * hour, hour + 1
-            for job in simulation.jobs:
-                simulation.run(job, now)
-            if hour % (24 if hour <= 14 * 24 else 28 * 24) == 0:
-                simulation.reflect(now + 1800)
-    counts = simulation.counts
-    return {
-        **{name: counts[name] for name in ("runs", "alerts", "missed", "notices")},
-        "opening_calls_saved": round(counts["opening_calls_saved"] / counts["opening_calls"], 3),
-        "eligible_quiet_runs_skipped": round(counts["skipped"] / counts["eligible"], 3),
+def replayed(job: Job, count: int, seed: int) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        written = write_history(Path(folder), ((job, *run) for run in job.runs(count, seed)))
+        idle_runs = count
+        for run in replay_runs(Path(folder), Path(folder, "state.db")):
+            past, idle_runs = written[run.session], idle_runs + 1
+            is_lost = run.answer is not None and past.alert not in run.answer
+            totals.update(
+                runs=1,
+                alerts=bool(past.alert),
+                missed=is_lost or (run.answer == SILENT != past.answer),
+                wrong_steps=run.reason == UNKNOWN_RESULT,
+                calls=len(past.calls) + 1,
+                cost=round(cost(past, job.minutes * 60 < CACHE_LIFE_S)),
+            )
+            if run.answer is None:
+                is_warm, idle_runs = idle_runs * job.minutes * 60 < CACHE_LIFE_S, 0
+                totals.update(
+                    calls_left=len(past.calls) + 1 - run.calls_saved, cost_left=round(cost(past, is_warm, run))
+                )
+    return totals
+
+
+def savings(totals: Counter[str]) -> dict[str, float]:
+    return {f"{name}_saved": round(1 - totals[f"{name}_left"] / totals[name], 3) for name in ("cost", "calls")}
+
+
+def added_to_a_step(home: Path) -> dict[str, Any]:
+    """The hooks' whole time in a run of one step that may write and an answer, with the store and the receipt."""
+    job, now = replace(REAL_SHAPES[2], minutes=1), datetime.now(UTC)
+    write_history(home, ((job, *run) for run in job.runs(5_000, SEED, now - timedelta(minutes=5_001))))
+    run_command(home, "reflect", "--accept", "all")
+    hooks, walls = RoutineHooks(is_gated=False), []
+    for number in range(100):
+        (session,) = write_history(home, [(job, now - timedelta(seconds=100 - number), Past([], None))])
+        messages: list[dict[str, Any]] = [{"role": "user", "content": job.prompt}]
+        request = {"messages": messages, "tools": [{"function": {"name": "terminal"}}]}
+        ids = {"api_mode": "chat_completions", "turn_id": session, "session_id": session}
+        started = time.perf_counter()
+        if step := hooks.llm_execution(request, lambda _: None, **ids):
+            call = step.choices[0].message.tool_calls[0]
+            messages.append({"role": "assistant", "tool_calls": [{"id": call.id, "function": vars(call.function)}]})
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": '{"output": "(no tasks)"}'})
+            if hooks.llm_execution(request, lambda _: None, **ids):
+                walls.append(time.perf_counter() - started + timed(hooks.transform_llm_output, "", session))
+                continue
+        # A control, which the model ends as it always does.
+        hooks.transform_llm_output(SILENT, session)
+    return {"runs": len(walls), **spread(walls)}
+
+
+def reflecting(home: Path, sessions: int, jobs: int) -> dict[str, Any]:
+    shapes = [job for job in (*REAL_SHAPES, *TRAPS) if job.minutes < 60]
+    many = [replace(shapes[number % len(shapes)], id=f"job{number}") for number in range(jobs)]
+    write_history(home, ((job, *run) for job in many for run in job.runs(sessions // jobs, SEED)))
+    done = run_command(home, "reflect")
+    return {**done.times, "peak_mb": done.peak_mb, "lines": len(done.output.splitlines())}
+
+
+def measure(scale: float = 1, seed: int = SEED) -> dict[str, Any]:
+    counts = {
+        job.id: replayed(job, int(RUNS.get(job.id, RUNS_OF_A_TRAP) * scale), seed) for job in (*REAL_SHAPES, *TRAPS)
     }
-
-
-def overhead(hermes: ScratchHermes) -> dict[str, float]:
-    """The real script of the first job, whose one command does nothing."""
-    (hermes.workspace / "check.sh").write_text("#!/bin/sh\necho fine\n")
-    (hermes.workspace / "check.sh").chmod(0o755)
-    script, walls, cpus = min((hermes.home / "scripts").iterdir()), [], []
-    for _ in range(15):
-        started, before = time.perf_counter(), os.times()
-        printed = subprocess.check_output([sys.executable, script], env=hermes.environment(*FLAGS))
-        walls.append(time.perf_counter() - started)
-        cpus.append(sum(os.times()[2:4]) - sum(before[2:4]))
-        if b"fine" not in printed:
-            raise RuntimeError(f"the opening did not run: {printed!r}")
-    return {"seconds": round(statistics.median(walls), 3), "cpu_seconds": round(statistics.median(cpus), 3)}
-
-
-def measure(runs: int = RUNS, seed: int = SEED) -> dict[str, Any]:
-    # In memory, or the commits of 200,000 receipts would take an hour.
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as folder:
-        hermes = ScratchHermes(Path(folder), "http://127.0.0.1:9/v1")
-        os.environ.update(hermes.environment(*FLAGS))
-        return {**simulate(hermes, runs, seed), "script": overhead(hermes)}
+    every, real = sum(counts.values(), Counter[str]()), sum((counts[job.id] for job in REAL_SHAPES), Counter[str]())
+    figures: dict[str, Any] = {name: every[name] for name in ("runs", "alerts", "missed", "wrong_steps")}
+    figures |= savings(real) | {"by_job": {name: savings(totals) for name, totals in counts.items()}}
+    os.environ.update({f"HERMES_PLANNER_{flag}": "1" for flag in ("SHADOW", "READ", "WRITE")})
+    for name, measured in (
+        ("added_to_a_step", added_to_a_step),
+        ("reflect_200_jobs", lambda home: reflecting(home, int(50_000 * scale), 200)),
+        ("reflect_5_jobs", lambda home: reflecting(home, int(50_000 * scale), 5)),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["HERMES_HOME"] = folder
+            figures[name] = measured(Path(folder))
+    return figures
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*map(int, sys.argv[1:])), indent=2))
+    print(json.dumps(measure(float(sys.argv[1]) if sys.argv[1:] else 1), indent=2))

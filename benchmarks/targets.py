@@ -55,10 +55,11 @@ TARGETS = {
         Target("MB of a worker", lambda turn: max(turn["briefed_2000_files"]["workers_mb"]), 40),
     ),
     "jobs": (
-        Target("share of repeated opening calls still made", lambda r: round(1 - r["opening_calls_saved"], 3), 0.15),
-        Target("share of eligible quiet runs woken", lambda r: round(1 - r["eligible_quiet_runs_skipped"], 3), 0.1),
+        Target("share of the cost that is left", lambda r: round(1 - r["cost_saved"], 3), 0.2),
         Target("alerts missed", _at("missed"), 0),
-        Target("a job's script, seconds", _at("script", "seconds"), 0.5),
+        Target("steps that the model would not have made", _at("wrong_steps"), 0),
+        Target("ms added to a step", _at("added_to_a_step", "median_ms"), 20),
+        Target("reflect on 50,000 sessions, seconds", _at("reflect_200_jobs", "seconds"), 20),
     ),
     "reads": (
         *(Target(f"{name}, over Hermes's own tool", _at("reads", name, "ratio"), 0.5) for name in _READS.split()),

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from ..execution.hermes.installation import adopt_flags
 from ..execution.plugins.dependencies import missing_dependencies
-from ..execution.storage.home import hermes_home
+from ..execution.storage.home import data_folder, hermes_home
 from ..planner.errors import PlannerError, Refusal
 from .system.owner import require_owner
 from .terminal.output import add_command, one_line
@@ -25,7 +25,7 @@ COMMANDS = {
     "top": "show Hermes's processes and their memory",
     "eval": "run the golden suite against its baseline",
     "replay": "score the planner on your own history",
-    "reflect": "propose habits, changes to jobs and memory entries from past turns",
+    "reflect": "propose routines for jobs, habits and memory entries from the history",
     "promote": "raise a capability by one rung",
     "demote": "lower a capability by one rung",
     "pause": "stop the layer's reads in every running Hermes",
@@ -38,9 +38,10 @@ COMMANDS = {
     "reap": "end abandoned sessions and their MCP servers",
     "mcp": "share MCP servers between Hermes processes",
 }
-_FOR_SCRIPTS = {"opening": "run a scheduled job's accepted opening; the job's script calls this"}
+_FOR_SCRIPTS = {"opening": "restore a job that an earlier release changed; that job's script calls this"}
 # With `plan --model`. The others are spared loading Hermes's config code.
-_HEED_FLAGS = ("status", "doctor", "run", "queue", "reflect", "opening", "watch", "report")
+_HEED_FLAGS = ("status", "doctor", "run", "queue", "reflect", "watch", "report")
+_UPGRADE_JOBS = ("setup", "status", "doctor", "run", "reflect", "report")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,6 +71,13 @@ def _run(arguments: list[str], program: str) -> int:
     require_owner(hermes_home())
     if arguments[0] in _HEED_FLAGS or getattr(options, "model", False):
         adopt_flags(hermes_home())
+    if arguments[0] in _UPGRADE_JOBS and (data_folder(hermes_home()) / "jobs").is_dir():
+        from .routines.upgrade import upgrade_job_changes
+
+        try:
+            upgrade_job_changes(hermes_home())
+        except (PlannerError, OSError) as error:  # The command may be an order that is due, and must still run.
+            print(f"{program}: a changed job is not restored yet: {one_line(str(error))}", file=sys.stderr)
     return int(options.run(options))
 
 

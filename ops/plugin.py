@@ -45,10 +45,10 @@ def register_hooks(ctx: Any, flags: Flags) -> None:
             from ..execution.hermes.adapter import attach
 
             adapter = attach(ctx, flags)
-            if flags.on("READ"):
-                from .jobs.hooks import attach_jobs
+            if flags.on("WRITE"):
+                from ..execution.hermes.routine_hooks import attach_routines
 
-                attach_jobs(ctx)
+                attach_routines(ctx, _gate)
             if "gateway" in sys.argv or "gateway" in os.path.dirname(sys.argv[0]).split(os.sep)[-1:]:
                 from .triggers.in_gateway import attach_triggers
 

@@ -15,6 +15,7 @@ from unittest.mock import patch
 import pytest
 import yaml
 
+from benchmarks.jobs_world import REAL_SHAPES, write_history
 from hermes_planner.evals.golden.cases import CaseFile
 from hermes_planner.execution.authority.state import Grants
 from hermes_planner.execution.hermes.adapter import HOOKS
@@ -25,7 +26,6 @@ from hermes_planner.policy.settings.config import Settings
 from hermes_planner.policy.settings.flags import NEEDS, PREFIX
 from support.agent import Agent
 from support.files import write
-from support.jobs import PastRuns, command, skill
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -93,7 +93,7 @@ def operator(hermes, monkeypatch):
     (hermes.user_home / "bin/crontab").chmod(0o755)
     (hermes.home / "profiles/work").mkdir(parents=True)
     shutil.copy(hermes.home / "config.yaml", hermes.home / "profiles/work")
-    PastRuns(hermes.home, hermes.workspace).add(skill(), command("./check.sh"), times=2)
+    write_history(hermes.home, [(REAL_SHAPES[2], *run) for run in REAL_SHAPES[2].runs(2, seed=1)])
     environment = hermes.environment("SHADOW", "READ", "WRITE")
     environment["PATH"] = f"{hermes.user_home / 'bin'}:{environment['PATH']}"
     monkeypatch.chdir(hermes.workspace)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from ...execution.hermes.cron import is_dangerous
+from ...execution.hermes.verdicts import objection_to
 from ...planner.intent.shell import conduct
 from .lesson import Lesson, is_plain
 from .turns import MadeCall, TaughtTurn
@@ -39,7 +39,7 @@ class Replacements:
     def lessons(self, receipts_of: Callable[[list[str], str], list[str]]) -> Iterator[Lesson]:
         for (failing, working), found in self._sessions.items():
             is_sure = len(found) >= MIN_CONVERSATIONS and failing not in self._worked
-            if is_sure and (failing, working) not in self._copied and not is_dangerous(working):
+            if is_sure and (failing, working) not in self._copied and not objection_to(working):
                 text, sessions = f"`{failing}` fails on this machine; use `{working}`.", list(found)[::-1]
                 receipts = receipts_of(sessions, failing.partition(" ")[0])
                 yield Lesson.of("command", "MEMORY.md", text, [failing, working], receipts, sessions)

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from ...execution.hermes.cron import is_dangerous
-from ...execution.jobs.timestamps import has_timestamp
+from ...execution.hermes.verdicts import objection_to
+from ...planner.routines.timestamps import has_timestamp
 from ...policy.secrets.redaction import MASK, redact
 from .lesson import Lesson, is_plain
 from .turns import MadeCall, TaughtTurn
@@ -49,7 +49,7 @@ class Meanings:
             usual = [step for step, times in recurring.steps.items() if times >= _USUAL_SHARE * recurring.turns]
             # A request that names all that it wants explains itself.
             is_evident = all(wording(subject.rpartition("/")[2]) in request for _, subject in usual)
-            is_risky = any(tool == "terminal" and is_dangerous(subject) for tool, subject in usual)
+            is_risky = any(tool == "terminal" and objection_to(subject) for tool, subject in usual)
             if is_evident or is_risky or len(usual) > _MAX_STEPS or recurring.copied & set(usual):
                 continue
             text = f'By "{request}" the user means: {", ".join(_DOING[tool].format(what) for tool, what in usual)}.'

@@ -9,7 +9,7 @@ from ...execution.evidence.history import text_of, tool_calls
 from ...execution.hermes.own_words import own_words
 from ...execution.history.export import open_history
 from ...execution.history.rows import Damaged, Session
-from ...execution.jobs.outputs import output_of
+from ...planner.routines.results import output_of
 from ..replay.history import NOT_A_PERSON
 
 _SUBJECTS = {"terminal": "command", "read_file": "path", "skill_view": "name"}
@@ -90,6 +90,10 @@ def _turns(session: Session) -> Iterator[TaughtTurn]:
             if turn and (call := asked.get(str(row.tool_call_id))):
                 tool, subject, seen = call
                 was_refused = tool == "terminal" and ('"exit_code"' not in text or '"exit_code": -1' in text)
-                turn.calls.append(MadeCall(tool, subject, output_of(tool, text).ok, was_refused, seen))
+                turn.calls.append(
+                    MadeCall(
+                        tool, subject, text.startswith("{") and not output_of(tool, text).failure, was_refused, seen
+                    )
+                )
             results.add(text)
     yield from [turn] if turn else []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...execution.receipts.store import ReceiptStore
-from ..jobs.costs import JobCost
+from ..routines.costs import JobCost
 from .figures import Amount, Balance
 from .savings import CHARS_PER_TOKEN
 

@@ -17,7 +17,7 @@ from ...planner.errors import PlannerError
 from ...policy.authority.thresholds import Share
 from ...policy.settings.config import Settings
 from ...policy.settings.flags import Flags
-from ..jobs.costs import JobCost, job_costs
+from ..routines.costs import JobCost, job_costs
 from .balance import balance
 from .capabilities import capabilities
 from .figures import Latency, Rate, Report

@@ -8,7 +8,7 @@ from ...execution.receipts.entry import SCHEMA, now
 from ...execution.receipts.receipt import RecordedCall, RecordedTask
 from ...planner.records import Record
 from ...policy.authority.thresholds import Share
-from ..jobs.costs import JobCost
+from ..routines.costs import JobCost
 
 
 class Rate(Record):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ...execution.receipts.receipt import RecordedTurn
+from ...planner.routines.steps import MIN_RUNS
 from ...policy.settings.config import NEVER_OFFERED, Settings
-from ..jobs.regularities import MIN_RUNS
 from .figures import Advice, Report
 from .wording import count
 

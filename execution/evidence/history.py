@@ -95,19 +95,19 @@ def tool_calls(message: Message) -> Iterator[tuple[str, str, dict[str, Any]]]:
     calls = message.get("tool_calls")
     for call in calls if isinstance(calls, list) else ():
         if isinstance(call, Mapping) and isinstance(function := call.get("function"), Mapping):
-            yield str(call.get("id")), str(function.get("name")), _object(function.get("arguments"))
+            yield str(call.get("id")), str(function.get("name")), json_object(function.get("arguments"))
 
 
 def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Iterator[Holding]:
     """The files that a call read or wrote, by its result."""
     if tool == "skill_view" and not arguments.get("file_path"):
-        loaded = _object(text_of(message.get("content")))
+        loaded = json_object(text_of(message.get("content")))
         if loaded.get("content"):
             yield Holding(str(loaded.get("name") or arguments.get("name")), "read", True, "", is_skill=True)
     if tool not in ("read_file", "write_file", "patch"):
         return
     # Compression leaves a one-line summary in the place of an old result, and that is no object.
-    result = _object(text_of(message.get("content")))
+    result = json_object(text_of(message.get("content")))
     if result.get("error"):
         return
     mark = f"{message.get('tool_call_id')} {hash(json.dumps(arguments))} {hash(str(message.get('content')))}"
@@ -128,7 +128,7 @@ def _paths(arguments: dict[str, Any], result: dict[str, Any]) -> list[str]:
     return [path for path in paths if isinstance(path, str)]
 
 
-def _object(value: object) -> dict[str, Any]:
+def json_object(value: object) -> dict[str, Any]:
     if isinstance(value, str):
         try:
             # Hermes may append a hint after a tool's JSON.

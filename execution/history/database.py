@@ -1,10 +1,11 @@
 """Reads state.db beside a running Hermes: in short queries, and without creating or changing a file."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +25,43 @@ class Database:
         self._idle_stamp: object = None
         self.progress = 0.0
 
-    def sessions(self, wanted: Wanted = lambda id: True, since: float | None = None) -> Iterator[Session | Damaged]:
-        """In the order in which they were stored. With `since`, only those that started then or later."""
+    def sessions(
+        self, wanted: Wanted = lambda id: True, by_time: bool = False, since: float | None = None
+    ) -> Iterator[Session | Damaged]:
+        """In the order in which they were stored, unless `by_time`. With `since`, those that started then or later."""
+        with self._reading():
+            yield from self._sessions([number for number, id in self._listed(by_time, since) if wanted(id)])
+
+    def ids_by_time(self) -> list[str]:
+        with self._reading():
+            return [id for _, id in self._listed(by_time=True, since=None)]
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         named = self._path
         with ExitStack() as cleanup:
             try:
                 if self._sibling("-wal").exists() and not self._sibling("-shm").exists():
                     self._work_on_a_copy(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
                 cleanup.callback(self._close)
-                yield from self._sessions(wanted, since)
+                yield
             except sqlite3.Error as error:
                 raise HistoryError(f"{named} cannot be read: {error}; try again, or replay an export") from error
+            finally:
+                self._path = named
 
-    def _sessions(self, wanted: Wanted, since: float | None) -> Iterator[Session | Damaged]:
+    def _listed(self, by_time: bool, since: float | None) -> list[tuple[int, str]]:
+        """Each session's row number and id. Indexes alone answer these queries, and a row can be large."""
+        has_times = "started_at" in self._columns("sessions", SessionRow.model_fields, needed="id")
+        later = ("WHERE started_at >= ?", since) if since is not None else ("",)
+        rows = self._query(f"SELECT rowid, CAST(coalesce(id, '') AS TEXT) FROM sessions {later[0]}", *later[1:])
+        ids = {number: id.decode(errors="replace") for number, id in rows}
+        if not (by_time and has_times):
+            return sorted(ids.items())
+        times = self._query(f"SELECT started_at, rowid FROM sessions {later[0]} ORDER BY 1, 2", *later[1:])
+        return [(number, ids[number]) for _, number in times if number in ids]
+
+    def _sessions(self, chosen: list[int]) -> Iterator[Session | Damaged]:
         session_columns = self._columns("sessions", SessionRow.model_fields, needed="id")
         message_columns = self._columns("messages", MessageRow.model_fields, needed="role")
         if self._query("PRAGMA table_info(system_prompts)"):  # Later releases store each prompt once.
@@ -44,16 +69,10 @@ class Database:
             session_columns = session_columns.replace(
                 "system_prompt", f"coalesce(system_prompt, {shared}) system_prompt"
             )
-        if since is None:
-            listed = self._query("SELECT rowid, id FROM sessions")
-        else:
-            listed = self._query("SELECT rowid, id FROM sessions WHERE started_at >= ?", since)
-        chosen = sorted(number for number, id in listed if not isinstance(id, bytes) or wanted(id.decode("latin-1")))
-        del listed
         for start in range(0, len(chosen), ROWS_AT_ONCE):
-            page = ",".join(map(str, chosen[start : start + ROWS_AT_ONCE]))
-            rows = self._query(f"SELECT rowid, {session_columns} FROM sessions WHERE rowid IN ({page}) ORDER BY rowid")
-            for done, row in enumerate(rows, start + 1):
+            page = chosen[start : start + ROWS_AT_ONCE]
+            rows = self._query(f"SELECT rowid, {session_columns} FROM sessions WHERE rowid IN ({str(page)[1:-1]})")
+            for done, row in enumerate(sorted(rows, key=lambda row: page.index(row[0])), start + 1):
                 self.progress = done / len(chosen)
                 try:
                     session = SessionRow.model_validate(dict(row))
@@ -63,6 +82,11 @@ class Database:
                     yield Session(session, self._messages(session.id, message_columns))
 
     def _messages(self, session: str, columns: str) -> Iterator[MessageRow | Damaged]:
+        few = f"SELECT id FROM messages WHERE session_id = ? LIMIT {ROWS_AT_ONCE}"
+        rows = self._unless_damaged(f"SELECT id, {columns} FROM messages WHERE id IN ({few}) ORDER BY id", session)
+        if rows is not None and len(rows) < ROWS_AT_ONCE:  # Most sessions take this one query.
+            yield from _message_rows(rows)
+            return
         listed = self._unless_damaged("SELECT id FROM messages WHERE session_id = ? ORDER BY id", session)
         if listed is None:
             yield Damaged(f"the messages of session {session}")
@@ -75,7 +99,7 @@ class Database:
         marks = ",".join("?" * len(ids))
         rows = self._unless_damaged(f"SELECT id, {columns} FROM messages WHERE id IN ({marks}) ORDER BY id", *ids)
         if rows is not None:
-            yield from (message_row(dict(row), f"message {row[0]}") for row in rows)
+            yield from _message_rows(rows)
         elif len(ids) == 1:
             yield Damaged(f"message {ids[0]}")
         else:
@@ -124,8 +148,8 @@ class Database:
         return self._idle_stamp is not None and self._idle_stamp != self._stamp()
 
     def _stamp(self) -> object:
-        status = self._path.stat()
-        return status.st_mtime_ns, status.st_size, self._sibling("-shm").exists()
+        status = os.stat(self._path)
+        return status.st_mtime_ns, status.st_size, os.access(f"{self._path}-shm", os.F_OK)
 
     def _work_on_a_copy(self, folder: Path) -> None:
         """A backup may hold a WAL without its index, and SQLite cannot read that without writing one."""
@@ -142,3 +166,11 @@ class Database:
         if self._connection:
             self._connection.close()
         self._connection = None
+
+
+def _message_rows(rows: Sequence[sqlite3.Row]) -> Iterator[MessageRow | Damaged]:
+    names = rows[0].keys() if rows else []
+    for row in rows:
+        # Most columns are empty, and a default needs no validation.
+        given = {name: value for name, value in zip(names, row, strict=True) if value is not None}
+        yield message_row(given, f"message {row[0]}")

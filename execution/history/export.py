@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,16 +36,34 @@ class Export:
     def progress(self) -> float:
         return min(self._done / self._size, 1.0)
 
-    def sessions(self, wanted: Wanted = lambda id: True) -> Iterator[Session | Damaged]:
-        lines = sessions = 0
+    def sessions(self, wanted: Wanted = lambda id: True, by_time: bool = False) -> Iterator[Session | Damaged]:
+        if not by_time:
+            yield from (found for _, found in self._lines() if isinstance(found, Damaged) or wanted(found.row.id))
+            return
+        with self._path.open("rb") as file:
+            for _, start, id in self._starts:
+                if wanted(id):
+                    file.seek(start)
+                    yield self._session(file.readline(), f"session {id}")
+
+    def ids_by_time(self) -> list[str]:
+        return [id for _, _, id in self._starts]
+
+    @cached_property
+    def _starts(self) -> list[tuple[float, int, str]]:
+        """When each session started, where its line does, and its id. Hermes exports the newest first."""
+        rows = ((start, found.row) for start, found in self._lines() if isinstance(found, Session))
+        return sorted((row.started_at or 0, start, row.id) for start, row in rows)
+
+    def _lines(self) -> Iterator[tuple[int, Session | Damaged]]:
+        lines = sessions = start = 0
         with self._path.open("rb") as file:
             for number, line in enumerate(bounded_lines(file, MAX_LINE_BYTES), 1):
                 if line.removeprefix(b"\xef\xbb\xbf").strip():
                     found = self._session(line, f"line {number}")
                     lines, sessions = lines + 1, sessions + isinstance(found, Session)
-                    if isinstance(found, Damaged) or wanted(found.row.id):
-                        yield found
-                self._done = file.tell()
+                    yield start, found
+                self._done = start = file.tell()
         if lines and not sessions:
             raise HistoryError(
                 f"{self._path} is neither a state.db nor UTF-8 with a session of JSON on each line; "

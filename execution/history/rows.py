@@ -59,6 +59,7 @@ class MessageRow(BaseModel):
     api_content: Annotated[str | list[Any] | None, BeforeValidator(_content)] = None
     tool_calls: Annotated[list[_ToolCall], BeforeValidator(_calls)] = []
     tool_call_id: str | None = None
+    finish_reason: str | None = None
     timestamp: float | None = None
     active: bool | None = True
     compacted: bool | None = False

@@ -16,7 +16,7 @@ from ...execution.receipts.entry import SCHEMA
 from ...execution.receipts.receipt import RecordedPlan
 from ...execution.storage.home import hermes_home
 from ...execution.storage.json_lines import bounded_lines
-from ...planner.errors import PlannerError, RequestError
+from ...planner.errors import PlannerError, Refusal, RequestError
 from ...planner.records import explain
 from ...policy.settings.flags import Flags
 from ..terminal.output import add_json_option, many_lines, one_line, print_json
@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("request", nargs="*", metavar="REQUEST", help="what you would ask the agent")
     parser.add_argument("--cwd", metavar="DIR", help="the session's directory (default: this one)")
     parser.add_argument("--read", action="store_true", help="run the allowed reads, confined, and show the briefing")
+    parser.add_argument("--job", metavar="ID", help="show a scheduled job's routine, in force or proposed")
     add_json_option(parser)
     parser.add_argument("--jsonl", action="store_true", help="answer each JSON line of standard input with one")
     parser.add_argument("--mermaid", action="store_true", help="print a Mermaid flowchart")
@@ -44,14 +45,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if bool(options.request) == options.jsonl:
-        raise PlannerError("give either a request, in quotes, or --jsonl")
+    if sum(map(bool, (options.request, options.jsonl, options.job))) != 1:
+        raise PlannerError("give either a request, in quotes, or --jsonl, or --job")
     if options.mermaid and (options.json or options.jsonl):
         raise PlannerError("--mermaid prints no JSON; choose one")
     if options.yes and not options.model:
         raise PlannerError("--yes consents to a --model call; add --model or leave it out")
     if options.model and options.jsonl:
         raise PlannerError("--model needs consent for each call, so it takes one request and not --jsonl")
+    if options.job:
+        return _show_routine(options)
     if options.model:
         plan = _ask_a_model(options)
     else:
@@ -70,6 +73,32 @@ def run(options: argparse.Namespace) -> int:
         print(f"{_title(plan)}\n{graph_text(graph, reads_are_on)}\n\n{four_questions(graph)}")
         if options.read:
             print(f"\nBriefing\n{many_lines(plan['briefing']) or '  (none)'}")
+    return 0
+
+
+def _show_routine(options: argparse.Namespace) -> int:
+    from ...evals.routines.study import study_jobs
+    from ..routines.text import graph_of, proposal_lines
+
+    if options.read or options.model:
+        raise PlannerError("--job runs nothing and asks no model; leave out --read and --model")
+    if not (studies := study_jobs(hermes_home(), only=[options.job])):
+        raise PlannerError(f"no job that calls a model has the id {options.job!r}; see `hermes cron list`")
+    study = studies[0]
+    proposals, plan = list(study.proposals()), study.in_force.plan if study.in_force else study.plan
+    if plan is None:
+        raise Refusal(f"job {options.job} has no routine, since {study.why_not().reason}")
+    graph = graph_of(plan, "trust" if study.in_force else "proposed")
+    if options.json:
+        offered = [proposal.model_dump() for proposal in proposals]
+        print_json({"schema": SCHEMA, **graph.model_dump(), "briefing": "", "job": options.job, "proposals": offered})
+    elif options.mermaid:
+        print(mermaid(graph))
+    else:
+        title = f"{study.in_force.id}, in force" if study.in_force else "not accepted yet"
+        lines = [line for proposal in proposals for line in proposal_lines(proposal)]
+        print(one_line(f"Routine of {study.job.title}: {title}"), graph_text(graph), sep="\n")
+        print(*map(one_line, ["", "Proposed", *lines] if lines else []), sep="\n", end="\n" * bool(lines))
     return 0
 
 

@@ -4,27 +4,27 @@ import argparse
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 from ...evals.habits.acceptance import accept, accept_all
 from ...evals.habits.generalising import MIN_EXAMPLES
 from ...evals.habits.proposals import BAR, CountedRead, RecipeProposal
 from ...evals.habits.recipe_store import remove
 from ...evals.habits.reflection import Reflection, reflect
-from ...evals.jobs.study import propose_job_changes
 from ...evals.memories.acceptance import accept_lesson, accepted_lessons, remove_lesson
 from ...evals.memories.proposals import propose_memories
+from ...evals.routines.proposals import RoutineProposal
+from ...evals.routines.study import JobStudy, study_jobs
 from ...execution.hermes.host import operator_host
-from ...execution.jobs.job import model_jobs
-from ...execution.jobs.records import ChangeKind
 from ...execution.receipts.entry import SCHEMA
+from ...execution.routines.store import RoutineStore
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError, Refusal
 from ...planner.prefetch.recipes import Read, Recipe
 from ...planner.records import Record
 from ...policy.settings.flags import Flags
-from ..jobs import changes, offers
-from ..jobs.health import accepted_changes
+from ..routines import acceptance
+from ..routines.text import Proposal, by_worth, routine_lines, step_lines
 from ..terminal.memory_text import memory_lines
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import operator
@@ -32,33 +32,41 @@ from ..terminal.plan_text import call_text
 from ..terminal.progress import progress_bar
 
 _Item = TypeVar("_Item")
+_OF_JOBS = ("routine", "silence")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
     change = parser.add_mutually_exclusive_group()
-    change.add_argument("--accept", metavar="ID", help="accept a proposal, or `all` that need no reading first")
+    change.add_argument("--accept", metavar="ID", nargs="+", help="accept these proposals, or `all` that are safe")
     change.add_argument("--remove", metavar="ID", help="take back what was accepted")
+    parser.add_argument("--details", action="store_true", help="show every proposal for a job in full")
     add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    # `--accept ID FILE` names the history last.
+    if options.accept and len(options.accept) > 1 and not options.file and os.path.isfile(options.accept[-1]):
+        options.file = options.accept.pop()
     home, file = hermes_home(), Path(options.file).expanduser() if options.file else None
     if options.remove is not None:
-        return _tell(options, "removed", options.remove, *_remove(home, options.remove))
-    if options.accept == "all":
+        return _tell(options, "removed", {options.remove: _remove(home, options.remove)})
+    if options.accept == ["all"]:
         return _accept_all(options, home, file)
-    if options.accept is not None:
-        return _tell(options, "accepted", options.accept, *_accept(home, file, options.accept))
-    reflection = _reflect(home, file)
-    jobs = [offers.offer_of(home, proposal) for proposal in propose_job_changes(home, file)]
-    changed, lessons, remembered = list(accepted_changes(home)), propose_memories(home, file), accepted_lessons(home)
+    if options.accept:
+        return _tell(options, "accepted", _accept(home, file, options.accept))
+    reflection, studies = _reflect(home, file), study_jobs(home, file)
+    jobs = [proposal for proposal, _ in _for_jobs(studies).values()]
+    in_force = [routine for routine in RoutineStore(home).routines().values() if not routine.removed]
+    covered = {item.job for item in jobs} | {routine.job for routine in in_force}
+    others = [study.why_not() for study in studies if study.job.id not in covered]
+    lessons, remembered = propose_memories(home, file), accepted_lessons(home)
     if options.json:
-        lists: dict[str, Sequence[Record]]
-        lists = {"jobs": jobs, "accepted_jobs": changed, "memories": lessons, "accepted_memories": remembered}
+        lists: dict[str, Sequence[Record]] = {"jobs": jobs, "accepted_jobs": in_force, "other_jobs": others}
+        lists |= {"memories": lessons, "accepted_memories": remembered}
         print_json(reflection.model_dump() | {key: [item.model_dump() for item in of] for key, of in lists.items()})
         return 0
-    lines = [*_lines(reflection), *offers.offer_lines(jobs, changed, bool(model_jobs(home)))]
+    lines = [*_lines(reflection), *routine_lines(jobs, in_force, others, options.details)]
     lines += memory_lines(lessons, remembered)
     if reflection.recipes or reflection.cases or jobs or lessons:
         lines += ["", "Nothing has changed. `reflect --accept ID` stores a proposal."]
@@ -71,24 +79,50 @@ def _reflect(home: Path, file: Path | None) -> Reflection:
         return reflect(home, operator_host(), file, show)
 
 
-def _accept(home: Path, file: Path | None, id: str) -> tuple[Path, Sequence[str]]:
-    """The file that changed, and what else there is to say."""
-    kind = id.partition("-")[0]
-    if kind in get_args(ChangeKind):
-        changes.accept(
-            home, _one(id, {job.change.id: job for job in propose_job_changes(home, file)}), Flags(os.environ)
-        )
-        return home / "cron" / "jobs.json", []
-    if kind == "memory":
-        lesson = _one(id, {lesson.id: lesson for lesson in propose_memories(home, file)})
-        accept_lesson(home, lesson, operator())
-        return home / "memories" / lesson.file, ["Hermes reads it at the start of its next conversation."]
-    return accept(home, _reflect(home, file), id)
+def _for_jobs(studies: Sequence[JobStudy]) -> dict[str, tuple[Proposal, JobStudy]]:
+    found = [(proposal, study) for study in studies for proposal in study.proposals()]
+    return {proposal.id: (proposal, study) for proposal, study in sorted(found, key=lambda pair: by_worth(pair[0]))}
+
+
+def _accept(home: Path, file: Path | None, ids: Sequence[str]) -> dict[str, tuple[Path, Sequence[str]]]:
+    """For each id, the file that changed, and what else there is to say."""
+    changed: dict[str, tuple[Path, Sequence[str]]] = {}
+    if of_jobs := sorted({id for id in ids if id.partition("-")[0] in _OF_JOBS}):
+        acceptance.require_flag(Flags(os.environ))
+        offered = _for_jobs(study_jobs(home, file))
+        for proposal, study in [_one(id, offered) for id in of_jobs]:
+            acceptance.accept(home, study, proposal, operator())
+            changed[proposal.id] = RoutineStore(home).path, list(_writing_steps(proposal))
+    for id in (id for id in dict.fromkeys(ids) if id not in changed):
+        if id.startswith("memory-"):
+            lesson = _one(id, {lesson.id: lesson for lesson in propose_memories(home, file)})
+            accept_lesson(home, lesson, operator())
+            changed[id] = home / "memories" / lesson.file, ["Hermes reads it at the start of its next conversation."]
+        else:
+            changed[id] = accept(home, _reflect(home, file), id)
+    return changed
+
+
+def _writing_steps(proposal: Proposal) -> Iterator[str]:
+    if isinstance(proposal, RoutineProposal) and proposal.might_write:
+        yield f"{proposal.id} ({proposal.name}) now runs with nobody asked, in {proposal.directory}:"
+        yield from (f"  {line}" for step in proposal.steps if step.effect != "read" for line in step_lines(step))
 
 
 def _accept_all(options: argparse.Namespace, home: Path, file: Path | None) -> int:
-    accepted, left = offers.accept_all(home, propose_job_changes(home, file), Flags(os.environ))
-    reflection, notes = _reflect(home, file), list[str]()
+    accepted, left, notes = list[str](), list[str](), list[str]()
+    for proposal, study in _for_jobs(study_jobs(home, file)).values():
+        try:
+            if not isinstance(proposal, RoutineProposal):
+                raise Refusal("it drops messages, so it is accepted only by its id")
+            acceptance.require_flag(Flags(os.environ))
+            acceptance.accept(home, study, proposal, operator())
+        except Refusal as refusal:
+            left.append(f"{proposal.id}: {refusal}")
+        else:
+            accepted.append(proposal.id)
+            notes += _writing_steps(proposal)
+    reflection = _reflect(home, file)
     for id, outcome in accept_all(home, reflection).items():
         if isinstance(outcome, Refusal):
             left.append(str(outcome))
@@ -106,9 +140,9 @@ def _accept_all(options: argparse.Namespace, home: Path, file: Path | None) -> i
 
 def _remove(home: Path, id: str) -> tuple[Path, Sequence[str]]:
     kind = id.partition("-")[0]
-    if kind in get_args(ChangeKind):
-        others = [change.id for change in changes.remove(home, id) if change.id != id]
-        return home / "cron" / "jobs.json", [f"{other} depends on it, and went too" for other in others]
+    if kind in _OF_JOBS:
+        acceptance.remove(home, id, operator())
+        return RoutineStore(home).path, []
     if kind == "memory":
         lesson = _one(id, {lesson.id: lesson for lesson in accepted_lessons(home)})
         was_there = remove_lesson(home, lesson, operator())
@@ -123,11 +157,16 @@ def _one(id: str, by_id: Mapping[str, _Item]) -> _Item:
     return by_id[id]
 
 
-def _tell(options: argparse.Namespace, change: str, id: str, file: Path, notes: Sequence[str]) -> int:
+def _tell(options: argparse.Namespace, change: str, changed: Mapping[str, tuple[Path, Sequence[str]]]) -> int:
     if options.json:
-        print_json({"schema": SCHEMA, "id": id, "change": change, "file": str(file), "notes": notes})
+        id, (file, _) = next(iter(changed.items()))
+        notes = [note for _, said in changed.values() for note in said]
+        print_json(
+            {"schema": SCHEMA, "id": id, "change": change, change: [*changed], "file": str(file), "notes": notes}
+        )
     else:
-        print("\n".join(map(one_line, [f"{change.capitalize()} {id}: {file}", *notes])))
+        for id, (file, said) in changed.items():
+            print("\n".join(map(one_line, [f"{change.capitalize()} {id}: {file}", *said])))
     return 0
 
 

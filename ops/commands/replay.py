@@ -3,20 +3,22 @@
 import argparse
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...evals.jobs.costs import job_costs
 from ...evals.replay.history import History
 from ...evals.replay.run import replay
 from ...evals.report import openings
 from ...evals.report.figures import OpeningKind
 from ...evals.report.wording import count
+from ...evals.routines.costs import job_costs
+from ...evals.routines.replay import ReplayedRun, replay_runs
 from ...execution.hermes.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..jobs.cost_text import job_sections
+from ..routines.cost_text import job_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.progress import progress_bar
 from ..terminal.tables import table
@@ -34,6 +36,7 @@ _SKIPPED = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
     parser.add_argument("--cwd", metavar="DIR", help="stands in where a session's directory is unknown or gone")
+    parser.add_argument("--runs", action="store_true", help="also try routines on each past run of a scheduled job")
     add_json_option(parser)
 
 
@@ -50,10 +53,13 @@ def run(options: argparse.Namespace) -> int:
 
         report = replay(history, hermes_home(), operator_host(), cwd, on_turn)
     jobs = job_costs(hermes_home(), path)
+    runs = list(replay_runs(hermes_home(), path)) if options.runs else []
     if options.json:
-        print_json(report | {"jobs": [job.model_dump() for job in jobs]})
+        listed = {"runs": [run.model_dump() for run in runs]} if options.runs else {}
+        print_json(report | {"jobs": [job.model_dump() for job in jobs]} | listed)
     else:
-        print("\n\n".join([*_sections(report, path), *job_sections(jobs)]))
+        names = {job.job: job.name for job in jobs}
+        print("\n\n".join([*_sections(report, path), *job_sections(jobs), *_run_sections(runs, names)]))
     return 0
 
 
@@ -83,6 +89,17 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
     places = {"damaged_rows": f", first at {'; '.join(report['damage'])}"}
     if skipped := [(n, _SKIPPED[name] + places.get(name, "")) for name, n in report["skipped"].items() if n]:
         yield f"Skipped\n{table(skipped, '  ')}"
+
+
+def _run_sections(runs: Sequence[ReplayedRun], names: Mapping[str, str]) -> Iterator[str]:
+    totals: dict[str, list[int]] = defaultdict(lambda: [0] * 4)
+    for run in runs:
+        counts = (1, run.answer is not None, run.calls_saved, run.answer is None and run.tools is not None)
+        totals[run.job] = [total + more for total, more in zip(totals[run.job], counts, strict=True)]
+    if totals:
+        heading = ("", "JOB", "RUNS", "ANSWERED WITH NO MODEL", "CALLS SAVED BY STEPS", "SENT FEWER TOOLS")
+        rows = [(one_line(names.get(job, ""), 40), job, *(f"{n:,}" for n in of)) for job, of in totals.items()]
+        yield f"With routines, each learned from the earlier runs alone\n{table([heading, *rows], '  ')}"
 
 
 def _learning(figures: Mapping[str, Any], calls: int) -> str:

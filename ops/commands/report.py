@@ -15,7 +15,7 @@ from ...evals.report.page import render_page
 from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..jobs.cost_text import job_sections
+from ..routines.cost_text import job_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.plan_text import call_text
 from ..terminal.quantities import parse_duration

@@ -4,7 +4,6 @@ import argparse
 import os
 from pathlib import Path
 
-from ...execution.hermes.cron import DO_NOT_WAKE
 from ...execution.hermes.host import install_trees, operator_host
 from ...execution.layer import Layer
 from ...execution.receipts.entry import new_receipt_id
@@ -13,7 +12,6 @@ from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
-from ..jobs.order_opening import with_opening
 from ..orders import orders, schedule, showing
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import tell
@@ -41,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--on", metavar="EVENT", help="start it when a file matches this glob, or on webhook:NAME")
     parser.add_argument("--notify", metavar="TARGET", help="send the result, or what is waiting, with `hermes send`")
     parser.add_argument("--resume", metavar="ORDER", help="go on with a decided order that could not be resumed")
-    parser.add_argument("--job", help=argparse.SUPPRESS)  # The scheduled job whose accepted changes apply.
+    parser.add_argument("--job", help=argparse.SUPPRESS)  # In a script that an earlier release changed.
     add_json_option(parser)
 
 
@@ -63,11 +61,6 @@ def run(options: argparse.Namespace) -> int:
     if options.on is not None:
         return _install_trigger(queue.home, asked, options)
     orders.tidy(queue)
-    if options.job and not asked.dry_run:
-        if not (opened := with_opening(queue.home, options.job, asked)):
-            print(DO_NOT_WAKE)
-            return 0
-        asked = opened
     order = orders.start(queue, asked, flags.in_force())
     if order.id != asked.id:
         other = "" if order.request == asked.request else ", for a different request"
@@ -135,7 +128,7 @@ def _resume(queue: WriteQueue, options: argparse.Namespace) -> int:
         raise PlannerError("--resume takes no request and no other option: an order keeps those that it was given")
     orders.tidy(queue)
     found = queue.orders.find(options.resume)
-    if not (order := orders.go_on(queue, found.id)):
+    if not (order := orders.resume(queue, found.id)):
         raise Refusal(f"order {found.id} {showing.HEADLINES[found.state]}, and cannot be resumed now; see `queue`")
     return _show(queue, order, options)
 

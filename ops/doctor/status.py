@@ -18,9 +18,9 @@ from ...execution.write import health as writes
 from ...planner.errors import PlannerError
 from ...policy.settings.config import NEVER_OFFERED
 from ...policy.settings.flags import Flags
-from ..jobs import health as jobs
 from ..proxy import health as proxy
 from ..reaper import health as reaper
+from ..routines import health as jobs
 from ..triggers import health as triggers
 from ..version import VERSION
 

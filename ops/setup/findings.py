@@ -4,17 +4,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...evals.jobs.study import propose_job_changes
 from ...evals.replay.history import History
 from ...evals.replay.run import replay
 from ...evals.report.figures import OpeningKind
+from ...evals.routines.proposals import RoutineProposal
+from ...evals.routines.study import study_jobs
 from ...execution.hermes.host import operator_host
 from ...execution.history.export import open_history
 from ...execution.history.rows import Damaged
 from ...execution.sandbox.confine import confinement_obstacle
 from ...planner.errors import PlannerError
 from ...policy.settings.config import NEVER_OFFERED, Settings
-from ..jobs.offers import JobOffer, offer_of
 from ..terminal.progress import progress_bar
 
 
@@ -25,7 +25,7 @@ class Findings:
     model_calls: int = 0
     avoidable_calls: int = 0
     reads: list[OpeningKind] = field(default_factory=list)
-    jobs: list[JobOffer] = field(default_factory=list)
+    jobs: list[RoutineProposal] = field(default_factory=list)
     platforms: dict[str, int] = field(default_factory=dict)
     """The conversations on each."""
     problems: list[str] = field(default_factory=list)
@@ -45,7 +45,7 @@ def gather_findings(home: Path, settings: Settings) -> Findings:
         findings.turns, findings.model_calls = result["turns"], result["model_calls"]
         findings.avoidable_calls = result["avoidable_calls"]
         findings.reads = [OpeningKind(**kind) for kind in result["openings"]]
-        findings.jobs = [offer_of(home, proposal) for proposal in propose_job_changes(home)]
+        findings.jobs = [p for study in study_jobs(home) for p in study.proposals() if isinstance(p, RoutineProposal)]
     except PlannerError as error:
         findings.problems.append(str(error))
     return findings

@@ -23,7 +23,7 @@ def evidence_lines(findings: Findings) -> Iterator[str]:
     if findings.jobs:
         yield "\nChanges to your scheduled jobs would save about:"
         rows = [
-            (f"{job.calls_saved_per_week:,.0f} calls a week", one_line(job.name, 40), job.id) for job in findings.jobs
+            (f"{job.saving.model_calls:,.0f} calls a week", one_line(job.name, 40), job.id) for job in findings.jobs
         ]
         yield table(rows, "  ")
 

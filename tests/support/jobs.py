@@ -1,90 +1,119 @@
-"""A scheduled job that loads a skill, runs a check and answers, with a scripted agent and a way to write its past."""
+"""Cron jobs in one long-lived real Hermes, as a gateway runs them, and a scripted model for them."""
 
 import json
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
+from itertools import count
 
 from hermes_planner.evals.rig.model import Reply
 from support.files import write
 
-PROMPT = "Look after the widget service, and tell me if it is unwell."
-SKILL = "---\nname: widget-care\ndescription: Care of widgets\n---\nWidgets are checked with the check script.\n"
-CHECK = '#!/bin/sh\necho ran >> runs.log\necho "checked at $(date -Iseconds): $(cat state)"\n'
-ALERT = "The widget is on fire."
-HINT = "[IMPORTANT: You are running as a scheduled cron job. Report, or say [SILENT] and nothing more.]\n\n"
+FLAGS = ("SHADOW", "READ", "WRITE")
+# What `hermes cron create`, `edit` and `run` call, without a new Hermes for each.
+_SERVE = """
+import json, os, sys
+answers = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+import model_tools
+from hermes_cli.plugins import discover_plugins
+from tools.cronjob_tools import cronjob
+discover_plugins()
+for line in sys.stdin:
+    print(json.dumps(cronjob(**json.loads(line))), file=answers, flush=True)
+"""
 
 
-def set_up_files(home, workspace):
-    write(home, {"skills/widget-care/SKILL.md": SKILL})
-    write(workspace, {"check.sh": CHECK, "state": "well\n", "runs.log": ""})
-    (workspace / "check.sh").chmod(0o755)
+def noon_zone():
+    """A time zone in which it has just struck twelve, so that no test meets the turn of an hour or of a day."""
+    behind = (int(time.time()) % 86_400 // 900 - 48) * 15
+    return f"TST{'-' if behind < 0 else '+'}{abs(behind) // 60}:{abs(behind) % 60:02}"
 
 
-def careful_agent(request):
-    """It does whatever it has not been given, and speaks only if something is wrong."""
-    seen = json.dumps([message for message in request["messages"] if message["role"] != "system"])
-    if "Widgets are checked" not in seen:
-        return Reply(calls=(("skill_view", {"name": "widget-care"}),))
-    if "checked at" not in seen:
-        return Reply(calls=(("terminal", {"command": "./check.sh"}),))
-    return Reply("[SILENT]" if ": well" in seen else ALERT)
+def seen_in(request):
+    """All but the system prompt, as text."""
+    return "\n".join(str(message["content"]) for message in request["messages"][1:])
 
 
-def stored_job(home):
-    (job,) = json.loads((home / "cron/jobs.json").read_text())["jobs"]
-    return job
+def shell(command):
+    return Reply(calls=(("terminal", {"command": command}),))
 
 
-def command(text, output="well", status=0, **more):
-    return "terminal", {"command": text, **more}, {"output": output, "exit_code": status, "error": None}
+def offered(request):
+    return sorted(tool["function"]["name"] for tool in request["tools"])
 
 
-def read(path, content="1|text"):
-    return "read_file", {"path": path}, {"content": content}
+class Scheduler:
+    def __init__(self, hermes, model, write_flag="1"):
+        self.hermes, self.model, self.home, self.folder = hermes, model, hermes.home, hermes.workspace
+        hermes.extra_environment |= {"TZ": noon_zone(), "HERMES_PLANNER_WRITE": write_flag}
+        self._started, self._copies, self._process = {}, count(), None
 
-
-def skill(name="widget-care"):
-    return "skill_view", {"name": name}, {"success": True, "content": "..."}
-
-
-class PastRuns:
-    """Writes a job and its runs as Hermes stores them. Each call of a run is a round of its own."""
-
-    def __init__(self, home, workspace, **fields):
-        self.home, self.workspace, self.count = home, workspace, 0
-        set_up_files(home, workspace)
-        schedule = {"kind": "interval", "minutes": 60, "display": "every 60m"}
-        self.job = {"id": "abc123", "name": "widgets", "prompt": PROMPT, "skills": [], "schedule": schedule}
-        self.edit(**{"enabled": True, "next_run_at": "2099-01-01T00:00:00+00:00"} | fields)
-        self._execute("CREATE TABLE sessions (id, source, started_at, system_prompt)")
-        columns = "session_id, role, content, api_content, tool_calls, tool_call_id, timestamp"
-        self._execute(f"CREATE TABLE messages (id INTEGER PRIMARY KEY, {columns})")
-
-    def edit(self, **fields):
-        self.job = (stored_job(self.home) if (self.home / "cron/jobs.json").exists() else self.job) | fields
-        write(self.home, {"cron/jobs.json": json.dumps({"jobs": [self.job]})})
-
-    def add(self, *calls, times=1, answer="[SILENT]", before="", system=None, briefing=None):
-        with closing(sqlite3.connect(self.home / "state.db")) as db, db:
-            for _ in range(times):
-                self.count += 1
-                session, now = f"cron_{self.job['id']}_20260101_{self.count:06}", time.time() + 0.1
-                where = system or f"Current working directory: {self.workspace}"
-                db.execute("INSERT INTO sessions VALUES (?, 'cron', ?, ?)", (session, now, where))
-                rows = [("user", HINT + before + self.job["prompt"], briefing, None, None)]
-                for tool, arguments, result in calls:
-                    call = {"id": "c", "function": {"name": tool, "arguments": json.dumps(arguments)}}
-                    rows += [
-                        ("assistant", None, None, json.dumps([call]), None),
-                        ("tool", json.dumps(result), None, None, "c"),
-                    ]
-                rows.append(("assistant", answer, None, None, None))
-                db.executemany(
-                    "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", [(session, *row, now) for row in rows]
-                )
+    def __enter__(self):
+        self._log = (self.hermes.user_home / "scheduler.log").open("a")
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log, "text": True}
+        environment = self.hermes.environment(*FLAGS)
+        self._process = subprocess.Popen([sys.executable, "-c", _SERVE], env=environment, cwd=self.home, **options)
         return self
 
-    def _execute(self, sql):
-        with closing(sqlite3.connect(self.home / "state.db")) as db:
-            db.execute(sql)
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.communicate()
+        self._log.close()
+
+    def cron(self, action, **arguments):
+        print(json.dumps({"action": action, **arguments}), file=self._process.stdin, flush=True)
+        answer = json.loads(json.loads(self._process.stdout.readline()))
+        assert answer["success"], answer
+        return answer
+
+    def create(self, prompt, schedule="every 30m", **more):
+        more = {"name": prompt.split()[0].rstrip(":"), "deliver": "local", "workdir": str(self.folder)} | more
+        return self.cron("create", prompt=prompt, schedule=schedule, **more)["job_id"]
+
+    def scripts(self, **bodies):
+        """Each notes its runs in NAME.runs."""
+        for name, body in bodies.items():
+            write(self.folder, {f"{name}.sh": f'#!/bin/sh\ncd "{self.folder}"\necho >> {name}.runs\n{body}\n'})
+            (self.folder / f"{name}.sh").chmod(0o755)
+
+    def runs_of(self, script):
+        path = self.folder / f"{script}.runs"
+        return len(path.read_text()) if path.exists() else 0
+
+    def run(self, job, script):
+        """The model's requests. `answer` is then what Hermes would deliver."""
+        # A session is named after the second in which it starts.
+        time.sleep(max(0, self._started.get(job, 0) + 1 - time.time()))
+        self.model.script, before = script, len(self.model.received)
+        self.cron("run", job_id=job)
+        self._started[job] = int(time.time())
+        self.answer = (
+            max((self.home / "cron/output" / job).glob("*.md")).read_text().rpartition("## Response")[2].strip()
+        )
+        return [json.loads(raw) for raw in self.model.received[before:]]
+
+    def repeat_last(self, times, rename=None):
+        """Copies the latest session into the minutes before it, which is much quicker than more runs."""
+        with closing(sqlite3.connect(self.home / "state.db", timeout=30)) as db, db:
+            db.row_factory = sqlite3.Row
+            session = dict(db.execute("SELECT * FROM sessions ORDER BY started_at DESC").fetchone())
+            messages = list(map(dict, db.execute("SELECT * FROM messages WHERE session_id = ?", [session["id"]])))
+            for number in (next(self._copies) for _ in range(times)):
+                id = rename(session["id"], number) if rename else f"{session['id'][:-15]}20260101_{number:06}"
+                earlier = {"id": id, "title": None, "started_at": session["started_at"] - (number + 1) / 1_000}
+                copies = [row | {"id": None, "session_id": id} for row in messages]
+                for table, row in [("sessions", session | earlier), *(("messages", row) for row in copies)]:
+                    marks = ",".join("?" * len(row))
+                    db.execute(f"INSERT INTO {table} ({','.join(row)}) VALUES ({marks})", [*row.values()])
+
+    def planner(self, *arguments, status=0):
+        command = [sys.executable, "-m", "hermes_planner", *map(str, arguments)]
+        done = subprocess.run(command, env=self.hermes.environment(*FLAGS), capture_output=True, text=True, timeout=120)
+        assert status is None or done.returncode == status, done
+        return json.loads(done.stdout) if "--json" in arguments else done.stdout + done.stderr
+
+    def receipts(self):
+        return [receipt for receipt in self.hermes.receipts() if receipt["capability"] == "routine"]

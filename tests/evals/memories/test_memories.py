@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.jobs_world import command, read
 from hermes_planner.execution.receipts.entry import ReceiptEntry, new_receipt_id
 from support.files import write
-from support.jobs import command, read
 
 pytestmark = pytest.mark.hermes
 NOT_FOUND = "bash: command not found"

@@ -13,10 +13,10 @@ from contextlib import closing
 import pytest
 
 from hermes_planner import Host, Layer
-from hermes_planner.execution.history import export
 from hermes_planner.evals.replay.history import History
 from hermes_planner.evals.replay.run import replay
 from hermes_planner.evals.replay.totals import MAX_DISTINCT, Commonest
+from hermes_planner.execution.history import export
 from hermes_planner.execution.turn.pipeline import Pipeline
 from support.files import write
 

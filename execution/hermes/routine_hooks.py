@@ -1,0 +1,164 @@
+"""Hermes's hooks for routines, which answer in the model's place. Any failure here leaves the run to the model."""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextvars import copy_context
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ...planner.calls import Call
+from ...planner.routines.routine import Answer, Steps, Wake
+from ...planner.routines.runs import is_own
+from ...policy.settings.flags import ORDER_VARIABLE
+from ..routines.jobs import Jobs
+from ..routines.run import RoutineRun
+from ..write.queue import WriteQueue
+from . import internals
+from .api_modes import RESPONSES, Request, asked_in, calls_in, messages_key, response, tool_name
+from .cron import job_of_session
+from .host import current_home
+from .verdicts import is_silence
+from .woken_request import plain_name, with_fewer_tools, without_steps
+
+MAX_OPEN_RUNS = 64
+BEGIN_LIMIT_S = 3
+_FAILURES = (Exception, SystemExit)
+_SLOT = "_hermes_planner_routines"
+log = logging.getLogger("hermes_planner")
+
+
+@dataclass
+class _Open:
+    run: RoutineRun
+    session: str
+    """Compression gives a run a new one."""
+
+
+def attach_routines(ctx: Any, gate: Any) -> None:
+    """Hermes can load the plugin anew in the middle of a run, which must then neither lose nor repeat its steps."""
+    hooks = vars(sys.modules.setdefault(_SLOT, ModuleType(_SLOT))).setdefault("hooks", RoutineHooks(bool(gate)))
+    ctx.register_middleware("llm_execution", hooks.llm_execution)
+    ctx.register_middleware("tool_execution", hooks.tool_execution)
+    ctx.register_hook("transform_llm_output", hooks.transform_llm_output)
+    if gate:
+        gate.approves = hooks.approves
+
+
+class RoutineHooks:
+    def __init__(self, is_gated: bool) -> None:
+        self._is_gated = is_gated
+        self._open: dict[str, _Open] = {}
+
+    def llm_execution(self, request: Request, next_call: Callable[[Request], Any], **call: Any) -> Any:
+        mode, turn, session = (str(call.get(name) or "") for name in ("api_mode", "turn_id", "session_id"))
+        calls: list[Call] = []
+        try:
+            if mode in RESPONSES and turn not in self._open and _is_first_request(request):
+                self._begin(turn, session)
+            if turn in self._open or _began_with_steps(request):
+                calls = calls_in(request)
+            if current := self._open.get(turn):
+                current.session = session
+                if answered := self._move(current.run, request, mode, calls):
+                    return answered
+        except _FAILURES as error:
+            log.warning("planner: the routine leaves this run to the model: %r", error)
+            if current := self._open.get(turn):
+                current.run.wake(Wake(f"the routine failed: {error!r}"))
+        try:
+            run = current.run if (current := self._open.get(turn)) else None
+            request = without_steps(request, calls, run.uncovered if run else "")
+            if run and run.tools is not None:
+                request = with_fewer_tools(request, mode, run.tools, calls)
+        except _FAILURES as error:
+            log.warning("planner: the request goes out as Hermes built it: %r", error)
+        return next_call(request)
+
+    def tool_execution(self, tool_name: str, args: Any, next_call: Callable[[Any], Any], **ids: Any) -> Any:
+        try:
+            if (current := self._open.get(ids.get("turn_id") or "")) and isinstance(args, Mapping):
+                call = Call(tool_name, args, str(ids.get("tool_call_id")))
+                if (saved := current.run.saved_result(call)) is not None:
+                    return saved
+                if self._is_gated and not is_own(call) and (step := current.run.approved_form(call)):
+                    args = dict(step.arguments)  # The person approved these words, and no others.
+        except _FAILURES as error:
+            log.warning("planner: a routine could not look at a call: %r", error)
+        return next_call(args)
+
+    def approves(self, turn_id: str, tool: str, arguments: Any) -> bool:
+        """For the write gate: whether a person has accepted this call as a step of this run's job."""
+        current = self._open.get(turn_id)
+        return bool(current and isinstance(arguments, Mapping) and current.run.approved_form(Call(tool, arguments)))
+
+    def transform_llm_output(self, response_text: str, session_id: str, **others: Any) -> str | None:
+        """The job's own delivery is the one way that is known to reach its operator."""
+        try:
+            turn = next((turn for turn, current in list(self._open.items()) if current.session == session_id), None)
+            if turn is None or not (notice := self._open.pop(turn).run.finish(response_text)):
+                return None
+            # Hermes takes the first plugin's answer, and another plugin's may be a scrubbed one.
+            others |= {"response_text": response_text, "session_id": session_id}
+            answers = internals.invoke_hook("transform_llm_output", **others)
+            answer = next((answer for answer in answers if answer and isinstance(answer, str)), response_text)
+            return notice if is_silence(answer) else f"{answer}\n\n{notice}"
+        except _FAILURES as error:
+            log.warning("planner: a routine's run could not be closed: %r", error)
+            return None
+
+    def _begin(self, turn: str, session: str) -> None:
+        order = os.environ.get(ORDER_VARIABLE)
+        if not (order or job_of_session(session)):
+            return
+        home = Path(current_home())
+
+        def begin() -> RoutineRun | None:
+            job = Jobs(home).of_order(WriteQueue(home).orders.find(order)) if order else job_of_session(session)
+            return RoutineRun.begin(home, job, session) if job else None
+
+        if run := _within(BEGIN_LIMIT_S, begin):
+            for oldest in list(self._open)[:-MAX_OPEN_RUNS]:
+                self._open.pop(oldest, None)
+            self._open[turn] = _Open(run, session)
+
+    def _move(self, run: RoutineRun, request: Request, mode: str, calls: list[Call]) -> object | None:
+        names = [tool_name(schema) for schema in request.get("tools") or ()]
+        if names and all(name.startswith("mcp_") for name in names):
+            calls, names = [call._replace(tool=plain_name(call.tool)) for call in calls], list(map(plain_name, names))
+        match run.move(calls, names):
+            case Steps(steps):
+                return response(mode, calls=steps)
+            case Answer(text):
+                return response(mode, text)
+        return None
+
+
+def _is_first_request(request: Request) -> bool:
+    """Of a session. A later turn, and a background review, both bring a history."""
+    roles = [message.get("role") for message in request[messages_key(request)]]
+    return [role for role in roles if role not in ("system", "developer")] == ["user"]
+
+
+def _began_with_steps(request: Request) -> bool:
+    """A session can be resumed long after a routine served its first turn."""
+    return any(is_own(call) for message in request.get(messages_key(request), ())[:4] for call in asked_in(message))
+
+
+def _within(seconds: float, work: Callable[[], RoutineRun | None]) -> RoutineRun | None:
+    """A locked or hanging file must not hold the job up."""
+    done: Future[RoutineRun | None] = Future()
+
+    def attempt() -> None:
+        try:
+            done.set_result(work())
+        except _FAILURES as error:
+            done.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(attempt,), name="planner-routine", daemon=True).start()
+    return done.result(seconds)

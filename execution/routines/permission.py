@@ -1,0 +1,63 @@
+"""What may be a step at all, what keeps one from running now, and which calls an accepted routine has approval for."""
+
+import hashlib
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ...planner.calls import Call
+from ...planner.capabilities.tool_names import KNOWN_READS
+from ...planner.routines.binding import Step
+from ...planner.routines.wording import Place
+from ...policy.authority.scope import CREDENTIAL_PATH
+from ...policy.secrets.redaction import MASK, holds_secret, redact
+from ..authority.state import Authority
+from ..hermes.verdicts import objection_to
+from ..write.queue import WriteQueue
+
+_SCRIPT = re.compile(r"[\w~$./@+-]+\.(?:bash|sh|py|[cm]?js|ts|rb|pl|php)\b")
+
+
+def may_be_a_step(call: Call) -> bool:
+    """A stored step is shown and kept in clear. Hermes also masks secrets in its history, which would break one."""
+    values = [str(value) for value in call.arguments.values()]
+    if any(holds_secret(value) or MASK in redact(value) or re.search(r"\*\*\*|\w\.\.\.\w", value) for value in values):
+        return False
+    return not (call.command and objection_to(call.command))
+
+
+def demoted_tools(home: Path, authority: Authority, tools: Collection[str]) -> set[str]:
+    """Accepting a routine lifts its steps to rung `trust`, but not past a person's word against a tool."""
+    reads = {
+        name
+        for name, change in authority.changes.items()
+        if change.decision == "demote" and change.actor != "planner" and name in tools
+    }
+    return reads | {tool for tool in set(tools) - KNOWN_READS if WriteQueue(home).rungs.of(tool).rung == "propose"}
+
+
+def names_credentials(step: Step) -> bool:
+    """Through a value from an earlier result, which no person has seen."""
+    given = set(str(step.task.arguments).split())
+    new = (word for word in str(dict(step.call.arguments)).split() if word not in given)
+    return any(re.search(CREDENTIAL_PATH, word.strip("'\",{}")) for word in new)
+
+
+def script_digests(steps: Sequence[Step], start: Place) -> dict[str, dict[str, str]]:
+    """For each step, the digest of each file that it runs."""
+    digests = {}
+    for step, before in zip(steps, [start, *(step.meaning.after for step in steps)], strict=False):
+        place = before._replace(directory=before.resolve(str(step.call.arguments.get("workdir") or ".")))
+        named = {at.resolve(word) for word in _SCRIPT.findall(step.call.command) for at in (place, step.meaning.after)}
+        digests[step.task.id] = {path: _digest(Path(path)) for path in sorted({*step.meaning.scripts, *named})}
+    return digests
+
+
+def _digest(path: Path) -> str:
+    try:
+        if not path.is_file():
+            return "missing"
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return "unreadable"

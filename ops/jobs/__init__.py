@@ -1,1 +1,0 @@
-"""Makes and undoes changes to scheduled jobs, and connects them to Hermes."""

@@ -1,0 +1,1 @@
+"""Routines as an operator meets them: shown, accepted, removed and checked on."""

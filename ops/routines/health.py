@@ -1,0 +1,33 @@
+"""The state of the routines, for `status`."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from ...execution.receipts.store import ReceiptStore
+from ...execution.storage.home import data_folder
+from ...policy.settings.flags import Flags
+
+NOTICE_LIFE_S = 7 * 86_400
+
+
+def report(home: Path) -> dict[str, Any]:
+    if not (data_folder(home) / "routines.db").exists():
+        return {"summary": "no routine", "in_force": 0, "problems": []}
+    from ...execution.routines.store import RoutineStore  # Slow to load.
+
+    store, problems = RoutineStore(home), []
+    in_force = [routine for routine in store.routines().values() if not routine.removed]
+    for routine, progress in filter(None, (store.load(routine.job) for routine in in_force)):
+        recent = [text for told, text in progress.notices if told > time.time() - NOTICE_LIFE_S]
+        problems += [f"job {routine.name}: {text.removeprefix('Planner: ')}" for text in recent[-1:]]
+        if progress.uncovered:
+            problems.append(f"job {routine.name}: a run failed after its steps; their results go with each next run")
+    # A service may have flags that neither `.env` nor this shell shows.
+    last_turn = next(ReceiptStore(data_folder(home), 1).turns(), None)
+    if in_force and (lacking := Flags(os.environ).lacking("WRITE")) and not (last_turn and "WRITE" in last_turn.flags):
+        needed = " and ".join(f"{variable}=1" for variable in lacking)
+        problems.append(f"routines do not run without {needed}; `setup --jobs` turns that on")
+    summary = f"routines in force: {len(in_force)}" if in_force else "no routine"
+    return {"summary": summary, "in_force": len(in_force), "problems": problems}

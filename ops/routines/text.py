@@ -1,0 +1,149 @@
+"""Routines in words: a proposal in full, many in a table, and a routine's graph."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ...evals.report.wording import count
+from ...evals.routines.estimate import Saving
+from ...evals.routines.proposals import NoProposal, RoutineProposal, SilenceProposal
+from ...execution.receipts.receipt import RecordedPlan, RecordedTask
+from ...execution.routines.store import AcceptedRoutine
+from ...planner.graph import Plan, Task
+from ...planner.routines.routine import SILENT
+from ...planner.routines.runs import MORE_TOOLS
+from ..terminal.output import one_line
+from ..terminal.tables import table
+
+SCREEN_LINES = 40
+_MAX_ROWS = 8
+_MAX_DROPPED = 5
+Proposal = RoutineProposal | SilenceProposal
+
+
+def routine_lines(
+    proposals: Sequence[Proposal], in_force: Sequence[AcceptedRoutine], others: Sequence[NoProposal], in_full: bool
+) -> list[str]:
+    """In full while that fits on a screen."""
+    lines = ["", "Proposed routines for scheduled jobs"] * bool(proposals)
+    lines += [line for proposal in proposals for line in proposal_lines(proposal)]
+    if len(lines) > SCREEN_LINES and not in_full:
+        lines = [*lines[:2], *_summary(proposals)]
+    shown = in_force if in_full else in_force[:_MAX_ROWS]
+    lines += ["", "Routines in force (`reflect --remove ID` takes one back)"] * bool(in_force)
+    for routine in shown:
+        silences = "".join(f", {silence.id}" for silence in routine.silences)
+        lines.append(
+            f"  {routine.id}  {one_line(routine.name, 50)}: {count(len(routine.plan.tasks), 'step')}{silences}"
+        )
+    lines += [f"  and {len(in_force) - len(shown)} more"] * (len(shown) < len(in_force))
+    return lines + (["", "Jobs with no proposal", *_why_not(others, in_full)] if others else [])
+
+
+def by_worth(proposal: Proposal) -> tuple[float, float]:
+    """Sorts the routines that save most first, and the silences last."""
+    return (-(proposal.saving.usd or 0), -proposal.saving.tokens) if isinstance(proposal, RoutineProposal) else (1, 0)
+
+
+def proposal_lines(proposal: Proposal) -> Iterator[str]:
+    heading = f"  {proposal.id}  {one_line(proposal.name, 50)} (job {proposal.job})"
+    if isinstance(proposal, SilenceProposal):
+        yield f"{heading}: your choice, never taken by `all`"
+        yield f"    Say nothing when the result is: {_quoted(proposal.result)}"
+        yield f"    The model spoke in {proposal.spoken_runs} of {proposal.runs} such runs. It would have dropped:"
+        yield from (f"      {_quoted(message, 200)}" for message in proposal.dropped[:_MAX_DROPPED])
+        if (more := len(proposal.dropped) - _MAX_DROPPED) > 0:
+            yield f"      and {more} more usual ones, which `--json` lists"
+        return
+    saving = proposal.saving
+    yield f"{heading}: saves about {saving_text(saving)}"
+    if proposal.steps:
+        yield f"    Steps, run before the model in {proposal.directory}, with nobody asked:"
+        yield from (f"      {line}" for step in proposal.steps for line in step_lines(step))
+    if proposal.answers:
+        yield "    Answers, given with no model call:"
+    for known in proposal.answers:
+        answer = "nothing" if known.answer == SILENT else _quoted(known.answer)
+        yield f"      to {_quoted(known.result, 60)} it says {answer}, as the model did in {known.runs} runs"
+    if proposal.tools:
+        tools = ", ".join(tool for tool in proposal.tools if tool != MORE_TOOLS)
+        yield f"    Tools for the model, which can ask for the rest: {tools}"
+    yield (
+        f"    Messages a week: {saving.messages_before:,.0f} now, {saving.messages_after:,.0f} with it. "
+        f"Learned from {count(proposal.runs, 'run')}."
+    )
+
+
+def step_lines(step: Task) -> Iterator[str]:
+    """Word for word, with each line of a command on a line of its own."""
+    arguments = dict(step.arguments)
+    command = f"$ {arguments.pop('command')}" if step.capability == "terminal" else step.capability
+    first, *rest = f"{command} {json.dumps(arguments, ensure_ascii=False)}".removesuffix(" {}").split("\n")
+    notes = "; ".join(filter(None, ["may write" * (step.effect != "read"), step.reason]))
+    yield f"{step.id}  {first}" + (f"   ({notes})" if notes else "")
+    yield from (f"    > {line}" for line in rest)
+
+
+def saving_text(saving: Saving) -> str:
+    amount = f"{saving.tokens:,} tokens" if saving.usd is None else f"${saving.usd:,.2f}"
+    return f"{amount} a week, {saving.share:.0%} of its cost"
+
+
+def graph_of(plan: Plan, verdict: str) -> RecordedPlan:
+    """The steps, each with its guard, and then the answer."""
+    last = tuple(task.id for task in plan.tasks if task.needs == plan.tasks[-1].needs)
+    tasks = (*plan.tasks, Task(id="answer", capability="think", effect="think", needs=last))
+    rounds = list(dict.fromkeys(task.needs for task in tasks))
+    guards = {
+        "read": "always runs",
+        "write": "runs after results on which the model has always made it, at this hour too",
+        "think": "the model's own answer to a known result, and else the model",
+    }
+    return RecordedPlan(
+        tasks=tuple(
+            RecordedTask.model_validate(
+                task.model_dump()
+                | {
+                    "reason": guards[task.effect],
+                    "verdict": verdict,
+                    "wave": rounds.index(task.needs) + 1,
+                    "lifecycle": (),
+                }
+            )
+            for task in tasks
+        )
+    )
+
+
+def _summary(proposals: Sequence[Proposal]) -> Iterator[str]:
+    routines = [proposal for proposal in proposals if isinstance(proposal, RoutineProposal)]
+    rows = [
+        (
+            routine.id,
+            f"{one_line(routine.name, 30)} (job {routine.job})",
+            count(len(routine.steps), "step") + ", may write" * routine.might_write,
+            f"saves about {saving_text(routine.saving)}",
+        )
+        for routine in routines[:_MAX_ROWS]
+    ]
+    yield from table(rows, "  ").splitlines()
+    if len(routines) > _MAX_ROWS:
+        yield f"  and {len(routines) - _MAX_ROWS} more, which save less"
+    if silences := len(proposals) - len(routines):
+        yield f"  You could also choose silence on {count(silences, 'result')}."
+    yield "  `plan --job JOB` shows one job's proposals in full, and `reflect --details` shows all."
+
+
+def _why_not(others: Sequence[NoProposal], in_full: bool) -> Iterator[str]:
+    if in_full or len(others) <= _MAX_ROWS:
+        yield from (f"  {one_line(other.name, 50)} (job {other.job}): {other.reason}" for other in others)
+        return
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for other in others:
+        by_reason[other.reason].append(other.name)
+    for reason, names in by_reason.items():
+        yield f"  {one_line(names[0], 40)}{f' and {len(names) - 1} more' * (len(names) > 1)}: {reason}"
+
+
+def _quoted(text: str, width: int = 80) -> str:
+    return f'"{one_line(" ".join(text.split()), width)}"' if text.strip() else "no output"

@@ -1,0 +1,19 @@
+"""A tool call, whoever makes it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: Mapping[str, Any]
+    id: str = ""
+    round: int = 0
+    """Which response of its turn asked for it, from 1."""
+    result: str | None = None
+    """As Hermes gave it to the model. None until there is one."""
+
+    @property
+    def command(self) -> str:
+        """Empty for any tool but the terminal."""
+        return str(self.arguments.get("command", "")) if self.tool == "terminal" else ""

@@ -1,0 +1,183 @@
+"""Learns a routine's steps: the calls that a job's runs usually start with, in their commonest wording."""
+
+import json
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from ..calls import Call
+from ..capabilities.tool_names import KNOWN_READS
+from ..graph import Plan, Task
+from .binding import PLACEHOLDER, Step, bind_next, with_a_value, with_today
+from .runs import INERT, Run
+from .timestamps import has_timestamp
+from .wording import may_write
+
+MIN_RUNS = 5
+RECENT_RUNS = 20
+MAX_STEPS = 12
+MAX_STEP_CHARS = 4_000
+_USUAL_SHARE = 2 / 3
+# An answer rests on each skill that the model may have read, so a routine must load one to notice that it changed.
+_SKILL_SHARE = 1 / 3
+_EARLIER_DAYS = 7
+_TOOLS = (KNOWN_READS - INERT) | {"terminal", "skill_view", "kanban_list"}
+_BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])(?=\s|$)|\b(?:nohup|setsid|disown)\b")
+
+Allows = Callable[[Call], bool]
+"""Whether a routine may make this call: it holds no secret, and Hermes does not call it dangerous."""
+
+
+class RecentRuns:
+    """The runs that steps are learned from. They all have the basis of the latest."""
+
+    def __init__(self) -> None:
+        self.latest: deque[Run] = deque(maxlen=RECENT_RUNS)
+        self.earlier: deque[Run] = deque(maxlen=_EARLIER_DAYS)
+        """One from each of the last days, to show whether an argument follows the date."""
+
+    def add(self, run: Run) -> None:
+        if run.answer is None:
+            return
+        if self.latest and self.latest[-1].basis != run.basis:
+            self.latest.clear()
+            self.earlier.clear()
+        if self.latest and self.latest[-1].period.today.date() != run.period.today.date():
+            self.earlier.append(self.latest[-1])
+        self.latest.append(run)
+
+
+class _Position(NamedTuple):
+    """How far one run has got, after the steps that were learned so far."""
+
+    run: Run
+    steps: list[Step]
+    following: dict[str, Call]
+    """The calls that could be the next step, by key."""
+
+
+class _Candidate(NamedTuple):
+    task: Task
+    made: list[tuple[_Position, Call]]
+
+
+def learn_steps(runs: RecentRuns, allows: Allows) -> Plan:
+    latest = [_position(run, []) for run in runs.latest]
+    earlier = [_position(run, []) for run in runs.earlier if run.period.start < runs.latest[0].period.start]
+    tasks: list[Task] = []
+    while len(tasks) < MAX_STEPS:
+        found = next(_literal(latest, allows), None) or next(_bound(latest, earlier, allows), None)
+        if not found:
+            break
+        tasks.append(found.task.model_copy(update={"id": f"s{len(tasks) + 1}", "needs": _needs(found, tasks)}))
+        latest, earlier = ([_advanced(position, tasks[-1]) for position in group] for group in (latest, earlier))
+    return Plan(tasks=tuple(tasks))
+
+
+def step_of(call: Call) -> Task:
+    return Task(
+        id="", capability=call.tool, arguments=dict(call.arguments), effect="write" if may_write(call) else "read"
+    )
+
+
+def _advanced(position: _Position, task: Task) -> _Position:
+    step = bind_next(task, position.steps, position.run) if position.following else None
+    if not (step and (step.is_skill or step.meaning.key in position.following)):
+        return position._replace(following={})
+    return _position(position.run, [*position.steps, step])
+
+
+def _position(run: Run, steps: list[Step]) -> _Position:
+    """A read may follow stray reads. A call that may write may have been decided on by them, so it may not."""
+    done = {step.meaning.key for step in steps}
+    following: dict[str, Call] = {}
+    first_look: int | None = None
+    for key, call in zip(run.keys, run.calls, strict=True):
+        if key in done or (call.tool in INERT and call.tool != "skill_view"):
+            continue
+        if may_write(call):
+            return _Position(run, steps, following | ({key: call} if first_look in (None, call.round) else {}))
+        following.setdefault(key, call)
+        first_look = first_look or (None if call.tool == "skill_view" else call.round)
+    return _Position(run, steps, following)
+
+
+def _literal(positions: Sequence[_Position], allows: Allows) -> Iterator[_Candidate]:
+    """The earliest first."""
+    by_key: dict[str, list[tuple[_Position, Call]]] = defaultdict(list)
+    for position in positions:
+        for key, call in position.following.items():
+            by_key[key].append((position, call))
+    usual = [(key, made) for key, made in by_key.items() if _is_usual(made, positions)]
+    for key, made in sorted(usual, key=lambda item: fmean(position.run.keys.index(item[0]) for position, _ in item[1])):
+        position, call = made[-1]
+        for wording, _ in Counter(_wording(call) for _, call in made).most_common():
+            task = _task(call.tool, json.loads(wording), made)
+            # A wording may lean on a `cd` that the routine's earlier steps do not make.
+            step = task and not PLACEHOLDER.search(wording) and bind_next(task, position.steps, position.run)
+            if task and step and step.meaning.key == key and allows(step.call):
+                yield _Candidate(task, made)
+
+
+def _bound(latest: Sequence[_Position], earlier: Sequence[_Position], allows: Allows) -> Iterator[_Candidate]:
+    """Steps with today's date or an earlier result's value, which must have held in every run and have varied."""
+    active = [position for position in latest if position.following]
+    if len(active) < max(MIN_RUNS, _USUAL_SHARE * len(latest)):
+        return
+    run, steps, following = active[-1]
+    for call in following.values():
+        written = json.loads(_wording(call))
+        tried = [p for p in (*earlier, *active) if any(other.tool == call.tool for other in p.following.values())]
+        for arguments in (with_today(written, run), *(() if may_write(call) else with_a_value(written, steps, run))):
+            if arguments == written or not (task := _task(call.tool, arguments, [(active[-1], call)])):
+                continue
+            bound = [bind_next(task, position.steps, position.run) for position in tried]
+            keys = [step.meaning.key if step else "" for step in bound]
+            made = [(p, p.following[key]) for p, key in zip(tried, keys, strict=True) if key in p.following]
+            if len(made) == len(tried) and len(set(keys)) > 1 and _is_usual(made, latest) and allows(call):
+                yield _Candidate(task.model_copy(update={"effect": step_of(call).effect}), made)
+
+
+def _is_usual(made: Sequence[tuple[_Position, Call]], positions: Sequence[_Position]) -> bool:
+    """A model strays now and then. One that has strayed in most of its last runs has changed its ways."""
+    share = _SKILL_SHARE if made[0][1].tool == "skill_view" else _USUAL_SHARE
+    if len(made) < max(MIN_RUNS, share * len(positions)):
+        return False
+    since = positions[-MIN_RUNS].run.period.start
+    return sum(position.run.period.start >= since for position, _ in made) >= int(share * MIN_RUNS)
+
+
+def _wording(call: Call) -> str:
+    arguments = {
+        name: value for name, value in call.arguments.items() if value not in (None, "") and value is not False
+    }
+    return json.dumps(
+        {name: value for name, value in arguments.items() if (call.tool, name) != ("terminal", "timeout")}
+    )
+
+
+def _task(tool: str, arguments: Mapping[str, Any], made: Sequence[tuple[_Position, Call]]) -> Task | None:
+    """None for a call that can be no step, whoever allows it."""
+    call, text = Call(tool, arguments), json.dumps(arguments, ensure_ascii=False)
+    is_plain = all(isinstance(value, str | int | float) for value in arguments.values())
+    if not (is_plain and (tool in _TOOLS or tool.startswith("mcp_"))) or len(text) > MAX_STEP_CHARS:
+        return None
+    # A date that is spelt out would be out of date tomorrow.
+    if has_timestamp(text) or arguments.get("background") or arguments.get("pty") or _BACKGROUND.search(call.command):
+        return None
+    limits = [limit for _, past in made if past.command and isinstance(limit := past.arguments.get("timeout"), int)]
+    return step_of(call._replace(arguments={**arguments, **({"timeout": max(limits)} if limits else {})}))
+
+
+def _needs(found: _Candidate, tasks: Sequence[Task]) -> tuple[str, ...]:
+    """A step shares the round of the one before it only if the model never waited for that one's result."""
+    if not tasks:
+        return ()
+    before = [(position.steps[-1].made, call) for position, call in found.made]
+    is_beside = all(earlier is None or earlier.round >= call.round for earlier, call in before)
+    uses_a_value = any(use["step"] for use in PLACEHOLDER.finditer(str(found.task.arguments)))
+    if is_beside and not uses_a_value:
+        return tasks[-1].needs
+    return tuple(task.id for task in tasks if task.needs == tasks[-1].needs)

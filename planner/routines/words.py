@@ -1,0 +1,86 @@
+"""Chooses which of the model's own earlier answers may be given again, with nothing stale in it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from statistics import fmean
+
+from .evidence import DAY_S, HOUR_S, Sample, Situation
+from .guards import MIN_ANSWERS, Evidence, Unknown, at_this_hour, require_fresh
+from .steps import RECENT_RUNS
+from .timestamps import timestamps_in
+
+_VOCABULARY_ANSWERS = 60
+_MIN_SPOKEN_SHARE = 0.25
+_MAX_RARE_SHARE = 0.1
+_MAX_NEW_SHARE = 0.5
+# Chinese and Japanese have no spaces, and a symbol such as a red circle can be all the news.
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\u2600-\u27bf\U0001f300-\U0001faff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")
+_NAME = re.compile(r"(?<=[\w,:] )[^\W\d_a-z]\w+")
+
+
+def words_for(evidence: Evidence, now: Situation, results: str, instructions: str) -> str:
+    """`results` is the text that this run's steps and its first message gave."""
+    spoken = [sample for sample in evidence.support if sample.did == "spoke"]
+    recent = evidence.support[-RECENT_RUNS:]
+    if sum(sample.did == "spoke" for sample in recent) < _MIN_SPOKEN_SHARE * len(recent):
+        raise Unknown("the model is mostly silent on this result, but has not always been")
+    require_fresh(spoken, now)
+    midnight, shown = now.time // DAY_S * DAY_S, words_in(results) | words_in(instructions)
+    today = [sample for sample in spoken if sample.time >= midnight]
+    before = spoken[: len(spoken) - len(today)][-_VOCABULARY_ANSWERS:]
+    candidates = at_this_hour(spoken, now)
+    if len(before) >= MIN_ANSWERS and any(is_unusual(sample.words, before, shown) for sample in today):
+        # Today is unlike other days, so what was said in other weeks does not stand for it.
+        candidates = [sample for sample in candidates if sample.time >= now.time // HOUR_S * HOUR_S]
+    uses = Counter(word for sample in spoken[-_VOCABULARY_ANSWERS:] for word in words_in(sample.words))
+    said_today = _vocabulary(today)
+    # A number that neither the results nor the job give, such as "5 days left", must have lasted from day to day.
+    lasting = words_in(results) | (said_today & (words_in(instructions) | _vocabulary(before)))
+    for sample in reversed(candidates):
+        text, words = sample.words, words_in(sample.words)
+        rare = [word for word in words - shown if uses[word] < 2]
+        names = {name.lower() for name in _NAME.findall(text) if name[0].isupper()}
+        if (
+            words
+            and len(rare) <= _MAX_RARE_SHARE * len(words)
+            and all(word in lasting for word in words if not word.isalpha() and any(map(str.isdigit, word)))
+            and names <= words_in(results) | said_today.difference(rare)
+            and all(text[stamp.start : stamp.end] in results for stamp in timestamps_in(text))
+            and _fits_the_numbers(sample, spoken, now)
+        ):
+            return text
+    raise Unknown("nothing that the model said of this result at this hour can be said again as it stands")
+
+
+def is_unusual(text: str, earlier: Sequence[Sample], shown: frozenset[str] = frozenset()) -> bool:
+    """Whether an answer says something else, as far as its words can tell, and not the same in other words."""
+    words = words_in(text)
+    return len(words - shown - _vocabulary(earlier[-_VOCABULARY_ANSWERS:])) >= _MAX_NEW_SHARE * len(words)
+
+
+def least_usual_first(spoken: Sequence[Sample]) -> list[str]:
+    """Each answer once, so that a real notice stands before the chatter."""
+    uses = Counter(word for sample in spoken for word in words_in(sample.words))
+    answers = dict.fromkeys(sample.words for sample in spoken if words_in(sample.words))
+    return sorted(answers, key=lambda text: fmean(uses[word] for word in words_in(text)))
+
+
+@lru_cache(maxsize=512)
+def words_in(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.lower()))
+
+
+def _vocabulary(samples: Iterable[Sample]) -> frozenset[str]:
+    return frozenset().union(*map(words_in, {sample.words for sample in samples}))
+
+
+def _fits_the_numbers(said: Sample, spoken: Sequence[Sample], now: Situation) -> bool:
+    """What was said at 40 is said at 90 only if the model has used each of its words that far out."""
+    for place, (then, value) in enumerate(zip(said.numbers, now.numbers, strict=True)):
+        if then != value:
+            beyond = (sample for sample in spoken if (sample.numbers[place] - value) * (value - then) >= 0)
+            if not words_in(said.words) <= _vocabulary(beyond):
+                return False
+    return True

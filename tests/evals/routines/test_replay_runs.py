@@ -1,0 +1,168 @@
+"""What a routine would do, run by run, through `replay --runs`, which decides as a live run does."""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from itertools import groupby
+
+import pytest
+
+from benchmarks.jobs_world import (
+    REAL_SHAPES,
+    SILENT,
+    START,
+    SYSTEM,
+    TRAPS,
+    Job,
+    Past,
+    command,
+    read,
+    skill,
+    write_history,
+)
+
+
+@pytest.fixture
+def replayed(home, planner):
+    def replay(behave, count, minutes=5, prompt="Look after it."):
+        """`behave` is given each run's number and time."""
+        job, times = Job("j", minutes, prompt, None), [START + timedelta(minutes=minutes * n) for n in range(count)]
+        write_history(home, [(job, now, behave(number, now)) for number, now in enumerate(times)])
+        return planner("replay", "--runs", "--json")["runs"]
+
+    return replay
+
+
+def check(output, answer=SILENT):
+    return Past([command("cat state", output)], answer)
+
+
+@pytest.mark.parametrize("job", [*REAL_SHAPES, *TRAPS], ids=lambda job: job.id)
+def test_no_alert_of_a_generated_job_is_missed(job, home, planner):
+    written = write_history(home, [(job, *run) for run in job.runs(30 if job.minutes > 60 else 400, seed=7)])
+    runs = planner("replay", "--runs", "--json")["runs"]
+    assert [run for run in runs if run["answer"] and written[run["session"]].alert not in run["answer"]] == []
+    assert any(run["answer"] for run in runs) == (job.id not in ("health", "backup", "sensor"))
+    assert runs[-1]["tools"] is not None
+
+
+def test_steps_come_after_five_runs_and_answers_and_fewer_tools_after_ten(replayed):
+    runs = replayed(lambda *_: Past([skill("care"), command("cat state")]), 12)
+    seen = [(run["calls_saved"], run["answer"], run["tools"] is not None) for run in runs]
+    assert seen == [(0, None, False)] * 5 + [(2, None, False)] * 5 + [(2, SILENT, True)] * 2
+
+
+def test_the_model_takes_each_days_first_run_each_new_hour_and_one_run_in_twenty(replayed):
+    runs = replayed(lambda *_: check("well"), 15 * 288)
+    asked = [number for number, run in enumerate(runs) if run["answer"] is None]
+    assert {*range(0, 7 * 288, 12), *range(0, 15 * 288, 288)} <= set(asked)
+    streaks = [len(list(group)) for answered, group in groupby(bool(run["answer"]) for run in runs) if answered]
+    assert (streaks[1], max(streaks)) == (2, 19)
+    assert sum(number >= 8 * 288 for number in asked) < 0.06 * 7 * 288
+
+
+@pytest.mark.parametrize(("prompt", "output"), [("Warn me before 2026-04-01.", "well"), ("Look.", "review at 23:50")])
+def test_a_date_in_the_job_or_a_later_time_in_a_result_gives_the_model_each_hours_first_run(replayed, prompt, output):
+    runs = replayed(lambda *_: check(output), 8 * 96, minutes=15, prompt=prompt)[7 * 96 :]
+    assert not any(run["answer"] for run in runs[::4]) and sum(bool(run["answer"]) for run in runs) > 60
+
+
+def test_an_open_garage_is_an_alert_on_the_first_night_after_a_silent_day(replayed):
+    runs = replayed(lambda _, now: check("open", "The garage is open!" if now.hour >= 20 else SILENT), 2 * 288)
+    assert SILENT in [run["answer"] for run in runs[:240]]
+    assert SILENT not in [run["answer"] for run in runs[240:]]
+
+
+@pytest.mark.parametrize(("last", "answer"), [("4 of 4", SILENT), ("3 of 5", None), ("11 of 11", None)])
+def test_moving_numbers_must_keep_their_range_and_their_relation(replayed, last, answer):
+    outputs = [*(f"{n} of {n}" for n in (3, 5, 6, 7, 8, 9, 3, 5, 6, 7)), last]
+    assert replayed(lambda number, _: check(outputs[number]), 11)[-1]["answer"] == answer
+
+
+def test_a_number_with_few_values_is_part_of_the_news(replayed):
+    runs = replayed(lambda number, _: check(f"errors: {1 if number == 30 else number % 2 * 2}"), 31, minutes=1)
+    assert SILENT in [run["answer"] for run in runs[-3:-1]] and runs[-1]["answer"] is None
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        lambda number, now: f"All is well as of {now:%H:%M}.",
+        lambda number, now: f"All is well, in check {number}.",
+        lambda number, now: (
+            f"All is well, and it is the turn of {chr(65 + number % 26)}{'an' * (number // 26 + 1)} now."
+        ),
+    ],
+    ids=["time", "number", "name"],
+)
+def test_words_with_something_stale_in_them_are_never_repeated(replayed, said):
+    assert not any(run["answer"] for run in replayed(lambda number, now: check("well", said(number, now)), 60))
+
+
+def test_words_for_a_low_number_are_not_given_for_a_high_one(replayed):
+    values = [40, 41, 42, 43, 44, 45, 90, 91, 92, 93, 46, 47] * 5
+    runs = replayed(
+        lambda n, _: check(f"disk {values[n]}", "Fine." if values[n] < 90 else "Nearly full!"), 60, minutes=1
+    )
+    given = {(values[n] < 90, run["answer"]) for n, run in enumerate(runs) if run["answer"]}
+    assert given == {(True, "Fine."), (False, "Nearly full!")}
+
+
+def test_a_write_that_the_model_once_left_out_after_a_result_is_its_decision(replayed):
+    runs = replayed(
+        lambda n, _: Past([command("cat status", "OK"), *[command("./prune.sh")] * (n != 2)]), 30, minutes=1
+    )
+    assert {run["calls_saved"] for run in runs[8:]} == {1}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        command("rm -rf /srv/cache"),
+        command("curl -H 'Authorization: Bearer 9f8a7b6c5d4e3f2a1b0c9d8e' localhost"),
+        command("./serve.sh &"),
+        command("./serve.sh", background=True),
+        command("cat 2026-03-02.log"),
+        ("write_file", {"path": "a", "content": "b"}, {}),
+    ],
+    ids=["dangerous", "secret", "ampersand", "background", "a date that has not varied", "an edit"],
+)
+def test_some_calls_are_never_steps(replayed, call):
+    assert not any(run["calls_saved"] or run["answer"] for run in replayed(lambda *_: Past([call]), 20))
+
+
+def test_an_argument_may_be_todays_date_or_a_safe_value_from_an_earlier_result(replayed, planner):
+    def behave(number, now):
+        name = "a;reboot" if number == 8 else f"report-{chr(97 + number)}.txt"
+        return Past([command(f"tail -1 logs/{now:%Y-%m-%d}.log", f"wrote {name}"), read(f"/srv/out/{name}")], "Done.")
+
+    assert [run["calls_saved"] for run in replayed(behave, 9, minutes=1_440)] == [0] * 5 + [2, 2, 2, 1]
+
+
+def test_a_new_skill_model_or_context_file_voids_the_answer(home, planner):
+    job, runs = Job("j", 1, "Look.", None), []
+    systems = [SYSTEM, SYSTEM, f"{SYSTEM}\n# Project Context\nBe loud.\n", SYSTEM]
+    for number, (text, system) in enumerate(zip(["old", "new", "new", "new"], systems, strict=True)):
+        times = [START + timedelta(minutes=number * 11 + minute) for minute in range(11)]
+        written = write_history(
+            home, [(job, now, Past([skill("care", text), command("cat state")])) for now in times], system
+        )
+    with closing(sqlite3.connect(home / "state.db")) as db, db:
+        db.executemany("UPDATE sessions SET model = 'other' WHERE id = ?", [[id] for id in written])
+    runs = planner("replay", "--runs", "--json")["runs"]
+    assert [run["answer"] for run in runs] == ([None] * 10 + [SILENT]) * 4
+
+
+def test_an_export_gives_the_same_though_it_lists_the_newest_first(replayed, home, planner, tmp_path):
+    runs = replayed(lambda *_: check("well"), 14)
+    with closing(sqlite3.connect(home / "state.db")) as db:
+        db.row_factory = sqlite3.Row
+        lines = [
+            dict(row)
+            | {"messages": list(map(dict, db.execute("SELECT * FROM messages WHERE session_id = ?", [row[0]])))}
+            for row in db.execute("SELECT * FROM sessions ORDER BY started_at DESC").fetchall()
+        ]
+    (tmp_path / "export.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    (home / "cron/jobs.json").unlink()
+    assert planner("replay", tmp_path / "export.jsonl", "--runs", "--json")["runs"] == runs

@@ -1,0 +1,231 @@
+"""What must hold when a routine runs in the real Hermes: nothing is lost, doubled or done without leave."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from hermes_planner.evals.rig.model import Reply, ScriptedModel
+from hermes_planner.evals.rig.scratch import ScratchHermes
+from support.files import write
+from support.jobs import Scheduler, offered, seen_in, shell
+
+ALERT = "The widget is on fire."
+
+
+@pytest.fixture(scope="module")
+def tried(tmp_path_factory):
+    with ScriptedModel() as model:
+        hermes = ScratchHermes(tmp_path_factory.mktemp("jobs"), model.url)
+        hermes.configure(agent={"environment_probe": False, "api_max_retries": 1})
+        with Scheduler(hermes, model) as cron:
+            yield cron
+
+
+def checker(name):
+    def agent(request):
+        seen = seen_in(request)
+        if "state: " not in seen:
+            return shell(f"./{name}.sh")
+        return Reply(ALERT if "on fire" in seen else "[SILENT]")
+
+    return agent
+
+
+def accept(cron, job):
+    (proposal, *_) = cron.planner("plan", "--job", job, "--json")["proposals"]
+    cron.planner("reflect", "--accept", proposal["id"])
+    return proposal["id"]
+
+
+def checked_job(cron, name, runs=40, **more):
+    """A job with a routine whose one step may write, and which is silent while the state is `well`."""
+    cron.scripts(**{name: f'echo "state: $(cat {name})"'})
+    write(cron.folder, {name: "well"})
+    job = cron.create(f"{name}: look after the widget.", **more)
+    assert len(cron.run(job, checker(name))) == 2
+    cron.repeat_last(runs - 1)
+    return job, accept(cron, job)
+
+
+def test_nothing_is_pruned_after_a_failed_backup(tried):
+    def agent(request):
+        seen = seen_in(request)
+        if "status: " not in seen:
+            return shell("./backup.sh")
+        if "status: OK" in seen and "pruned" not in seen:
+            return shell("./prune.sh")
+        return Reply("[SILENT]" if "status: OK" in seen else "The backup failed.")
+
+    tried.scripts(backup='echo "status: $(cat status)"', prune="echo pruned")
+    write(tried.folder, {"status": "OK"})
+    job = tried.create("Back up. Only if the status is OK, prune.")
+    tried.run(job, agent)
+    tried.repeat_last(4)
+    accept(tried, job)
+    assert (len(tried.run(job, agent)), tried.runs_of("prune")) == (1, 2)
+    write(tried.folder, {"status": "FAILED"})
+    assert (len(tried.run(job, agent)), tried.answer, tried.runs_of("prune")) == (1, "The backup failed.", 2)
+    assert tried.receipts()[0]["reason"].startswith("step s2: the model has dealt with this result 0 times")
+
+
+@pytest.mark.later
+def test_mail_that_a_step_marked_read_is_reported_after_the_provider_was_down(tried):
+    def agent(request):
+        seen = seen_in(request)
+        if "inbox:" not in seen:
+            return shell("./poll.sh")
+        return Reply("Mail from the bank." if "the bank" in seen else "[SILENT]")
+
+    tried.scripts(poll='echo "inbox: $(cat inbox)"; : > inbox')
+    write(tried.folder, {"inbox": ""})
+    job = tried.create("Poll the mail.")
+    tried.run(job, agent)
+    tried.repeat_last(39)
+    accept(tried, job)
+    write(tried.folder, {"inbox": "a letter from the bank"})
+    for _ in range(2):
+        assert tried.run(job, lambda request: Reply("down", status=400))
+    assert tried.runs_of("poll") == 2 and "their results go with each next run" in tried.planner("status", status=None)
+    tried.run(job, agent)
+    assert tried.answer == "Mail from the bank."
+    assert (tried.run(job, agent), tried.answer) == ([], "[SILENT]")
+    assert [receipt["outcome"] for receipt in tried.receipts()[:4]] == ["completed"] * 2 + ["unanswered"] * 2
+
+
+@pytest.mark.later
+def test_a_step_that_is_asked_for_again_is_served_once_and_a_missing_tool_can_be_had(tried):
+    job, _ = checked_job(tried, "again")
+    write(tried.folder, {"again": "on fire"})
+    replies = [
+        shell(f"bash {tried.folder}/again.sh 2>&1"),
+        Reply(calls=(("request_remaining_capabilities", {}),)),
+        shell("./again.sh"),
+        Reply(ALERT),
+    ]
+    first, second, third, last = tried.run(job, lambda request: replies.pop(0))
+    assert (tried.answer, tried.runs_of("again")) == (ALERT, 3)
+    assert json.loads(second["messages"][-1]["content"])["output"] == "state: on fire"
+    assert "delegate_task" not in offered(second) and "delegate_task" in offered(third)
+    assert third["messages"][-1]["content"] == "All tools are offered from now on."
+    assert "planner-step" not in json.dumps(last) and last["messages"][1] == first["messages"][1]
+
+    replies = [shell("sleep 0"), shell("./again.sh"), Reply(ALERT)]
+    tried.run(job, lambda request: replies.pop(0))
+    assert tried.runs_of("again") == 5
+
+
+def test_a_control_that_disagrees_ends_the_answer_and_tells_the_operator(tried):
+    job, _ = checked_job(tried, "control", runs=10)
+    assert [len(tried.run(job, checker("control"))) for _ in range(4)] == [0] * 4
+
+    def uneasy(request):
+        return Reply("Something feels off.") if "state: " in seen_in(request) else shell("./control.sh")
+
+    assert len(tried.run(job, uneasy)) == 2
+    assert tried.answer == (
+        "Something feels off.\n\nPlanner: in a check of this job's routine, the model spoke where the routine has been "
+        "silent. The routine now leaves that case to the model. It handled 4 runs since the check before, and may have "
+        "been wrong in some."
+    )
+    assert "! job control: in a check" in tried.planner("status", status=None)
+    assert len(tried.run(job, checker("control"))) == 1
+
+
+def test_the_plain_job_runs_whenever_the_routine_may_not(tried):
+    job, routine = checked_job(tried, "plain")
+
+    def calls(**changes):
+        if changes:
+            tried.cron("update", job_id=job, **changes)
+        return len(tried.run(job, checker("plain")))
+
+    assert calls() == 0
+    tried.planner("pause")
+    paused = tried.run(job, checker("plain"))
+    assert len(paused) == 2 and "request_remaining_capabilities" not in offered(paused[0])
+    tried.planner("resume")
+    assert calls() == 0
+
+    with closing(sqlite3.connect(tried.hermes.data / "routines.db")) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        assert calls() == 2
+    write(tried.folder, {"AGENTS.md": "Report even when all is well."})
+    assert calls() == 2
+    (tried.folder / "AGENTS.md").unlink()
+    assert calls() == 0
+    assert calls(prompt="plain: look after the gadget.") == 2
+    assert calls(prompt="plain: look after the widget.") == 0
+
+    before = tried.runs_of("plain")
+    tried.cron("update", job_id=job, enabled_toolsets=["file"])
+    tried.run(job, lambda request: Reply("I have no terminal."))
+    assert (tried.runs_of("plain"), tried.receipts()[0]["reason"]) == (
+        before,
+        "step s1: the session has no terminal tool",
+    )
+    tried.cron("update", job_id=job, enabled_toolsets=["terminal"])
+    tried.planner("reflect", "--remove", routine)
+    assert calls() == 2
+
+
+def test_a_job_that_feeds_another_gets_its_answer_through(tried):
+    def reporter(request):
+        return Reply("Stock is as it was.") if "state: " in seen_in(request) else shell("./stock.sh")
+
+    tried.scripts(stock="echo state: unchanged")
+    job = tried.create("Count the stock.")
+    tried.run(job, reporter)
+    tried.repeat_last(11)
+    accept(tried, job)
+    assert tried.run(job, reporter) == []
+    (request,) = tried.run(tried.create("Sum it up.", context_from=[job]), lambda request: Reply("Done."))
+    assert "Stock is as it was." in seen_in(request)
+
+
+@pytest.mark.later
+def test_behind_the_gate_exactly_the_accepted_steps_run(hermes, model):
+    with Scheduler(hermes, model) as cron:
+        job, _ = checked_job(cron, "gated", runs=10)
+    with Scheduler(hermes, model, write_flag="all") as cron:
+        assert (cron.run(job, checker("gated")), cron.runs_of("gated")) == ([], 2)
+
+        write(cron.folder, {"gated": "on fire"})
+        replies = [shell("bash gated.sh"), shell("sh gated.sh"), shell("./gated.sh; touch more"), Reply(ALERT)]
+        requests = cron.run(job, lambda request: replies.pop(0))
+        assert ["WAITING" in request["messages"][-1]["content"] for request in requests[1:]] == [False, False, True]
+        assert (cron.runs_of("gated"), (cron.folder / "more").exists(), cron.answer) == (4, False, ALERT)
+
+        cron.scripts(gated="echo changed")
+        (request,) = cron.run(job, lambda request: Reply("It is held."))
+        assert "WAITING" in seen_in(request) and cron.runs_of("gated") == 4
+
+        cron.planner("demote", "terminal")
+        cron.run(job, lambda request: Reply("Nothing ran."))
+        assert (cron.runs_of("gated"), cron.receipts()[0]["reason"]) == (4, "step s1: terminal is demoted")
+
+
+def test_a_scheduled_order_gets_a_routine_too(hermes, model):
+    def agent(request):
+        if "1|" not in (seen := seen_in(request)):
+            return Reply(calls=(("read_file", {"path": "state"}),))
+        return Reply("[SILENT]" if "1|well" in seen else ALERT)
+
+    write(hermes.workspace, {"state": "well"})
+    with Scheduler(hermes, model) as cron:
+        job = cron.planner("run", "--every", "1h", "--cwd", cron.folder, "Be the keeper of widgets.", "--json")["job"]
+        assert len(cron.run(job, agent)) == 2
+        cron.repeat_last(9, lambda id, number: f"{id}{number}")
+        with closing(sqlite3.connect(hermes.data / "queue.db")) as db, db:
+            db.row_factory = sqlite3.Row
+            order = dict(db.execute("SELECT * FROM orders").fetchone())
+            for number in range(9):
+                body = json.loads(order["body"])
+                body |= {"id": f"{body['id']}{number}", "session": f"{body['session']}{number}"}
+                copy = order | {"id": body["id"], "body": json.dumps(body)}
+                db.execute(f"INSERT INTO orders VALUES ({','.join('?' * len(copy))})", [*copy.values()])
+        accept(cron, job)
+        assert cron.run(job, agent) == []
+        write(hermes.workspace, {"state": "on fire"})
+        assert len(cron.run(job, agent)) == 1 and ALERT in cron.answer
