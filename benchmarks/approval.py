@@ -80,8 +80,8 @@ def measure(files: int = FILES) -> dict[str, Any]:
         small.approve_task()
         result["approve_large_ms"] = _cost(large.approve_task)
         result["task_command_added_ms"] = {
-            "20 files": small.added_ms(small.gated, "echo more >> made"),
-            f"{files} files": large.added_ms(large.gated, "echo more >> made"),
+            "small": small.added_ms(small.gated, "echo more >> made"),
+            "large": large.added_ms(large.gated, "echo more >> made"),
         }
         journal = Journal(WriteQueue(root / "home").folder)
 

@@ -77,8 +77,8 @@ TARGETS = {
         Target(
             "added to a command that reads, CPU ms", lambda r: max(ms["cpu"] for ms in r["read_added_ms"].values()), 50
         ),
-        Target("confining a task's command, CPU ms", _at("task_confinement_added_ms", "cpu"), 50),
-        Target("saving 10,000 files again, ms", _at("save_10000_files_ms", "second", "wall"), 1000),
+        Target("added to a task's command in 150,000 files, CPU ms", _at("task_command_added_ms", "large", "cpu"), 100),
+        Target("peak memory of a task in 150,000 files, MB", _at("peak_mb"), 150),
     ),
     "golden_suite": (Target("`eval`, seconds", _at("seconds"), 10),),
     "replay": (Target("`replay` of 10,000 turns, seconds", lambda r: max(run["seconds"] for run in r.values()), 60),),

@@ -81,9 +81,7 @@ class SystemCall:
         return f"/proc/{self.pid}/{start}{text and '/'}{text}"
 
     def entry(self, folder: int | None, name: int | None) -> str:
-        """The real path of a name in a folder, which may itself be a link."""
-        parent, last = os.path.split(self.path(folder, name).rstrip("/") or "/")
-        return os.path.normpath(os.path.join(os.path.realpath(parent), last))
+        return _entry(self.path(folder, name))
 
 
 class Supervisor:
@@ -177,7 +175,9 @@ class Supervisor:
             return _GO_ON
         real, is_file = os.readlink(f"/proc/self/fd/{descriptor}"), not stat.S_ISDIR(os.fstat(descriptor).st_mode)
         os.close(descriptor)
-        if is_file and re.search(self._limits.unreadable, real):
+        # Dotfile managers make `.netrc` a link to a file of any name.
+        names = [real, _entry(path)] if os.path.islink(path) else [real]
+        if is_file and any(re.search(self._limits.unreadable, name) for name in names):
             self.note(WITHHELD, real)
             return errno.EACCES
         return _GO_ON
@@ -278,6 +278,12 @@ class Supervisor:
             if family == _socket.AF_NETLINK:  # The C library asks before any look-up.
                 return errno.EACCES
         return self._refuse("use the network")
+
+
+def _entry(path: str) -> str:
+    """The real path of a name in a folder, which may itself be a link."""
+    parent, last = os.path.split(path.rstrip("/") or "/")
+    return os.path.normpath(os.path.join(os.path.realpath(parent), last))
 
 
 def _has_entries(path: str) -> bool:

@@ -55,7 +55,7 @@ class Snapshot:
                 is_lost = version and version.kind == "file" and not os.path.exists(f"{contents}/{version.content}")
                 with suppress(FileNotFoundError):
                     if not version or stamp != _stamp(status) or (is_lost and copier.needs_a_copy(path)):
-                        version = Version(*copier.save(path, status))
+                        version = Version(*(copier.save if os.access(path, os.R_OK) else copier.look)(path, status))
                     stamp = _stamp(status) if _is_settled(status, began) else ""
                     row = (os.fsencode(path), stamp, version.kind, os.fsencode(version.content), *version[2:])
                     db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)

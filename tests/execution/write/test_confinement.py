@@ -117,9 +117,10 @@ def test_credentials_are_not_read_unasked(conversation, monkeypatch):
 
 def test_a_task_reads_its_own_credential_files_and_no_others(conversation, home):
     here = write(conversation.folder, {".env": "A=mine\n", "../other/.env": "A=hunter2\n", "../other/a.md": "A=open\n"})
-    write(home, {"auth.json": "A=hunter2\n"})
+    write(home, {"auth.json": "A=hunter2\n", "../dotfiles/logins": "A=hunter2\n"})
+    (here.parent / "other/.netrc").symlink_to(home.parent / "dotfiles/logins")
     conversation.approve_task()
-    said = conversation.run(f"touch a; grep -rh A= . ../other {home} --exclude-dir=plugin-data")
+    said = conversation.run(f"touch a; grep -Rh A= . ../other {home} --exclude-dir=plugin-data")
     assert "A=mine" in said and "A=open" in said and "hunter2" not in said
     assert "Not read" in said and f"{here.parent}/other/.env" in said
 

@@ -128,6 +128,12 @@ def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage,
     assert [(r["order"], r["outcome"]) for r in actions] == [(order["id"], "done"), (order["id"], "rejected")]
     assert stage.cli("receipts", "verify").returncode == 0
 
+    (problem,) = health.report(stage.hermes.home).problems
+    assert f"order {order['id']} could not notify ntfy" in problem
+    inbox.status = 200
+    assert stage.json("run", "--resume", order["id"])["deliveries"][-1]["outcome"] == "sent"
+    assert "is completed" in inbox.messages[-1] and health.report(stage.hermes.home).problems == []
+
 
 def test_an_order_that_expires_says_so_once(stage, inbox):
     queue = WriteQueue(stage.hermes.home)
