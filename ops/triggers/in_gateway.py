@@ -114,7 +114,7 @@ def _watch(home: Path, stop: threading.Event) -> None:
                 _serve_in_a_child(home)
         except Exception as error:
             log.warning("planner: the triggers are not being served: %s", error)
-            stop.wait(10 * RESCAN_S)
+            stop.wait(RESCAN_S)
 
 
 def _is_the_gateway(home: Path) -> bool:
