@@ -66,7 +66,7 @@ def test_an_event_outlasts_an_outage_and_leaves_no_payload_or_output_in_the_queu
     def marked():
         return [line for line in stage.cli("status", flags=FLAGS).stdout.splitlines() if line.startswith("! trigger")]
 
-    stage.hermes.configure(agent={"api_max_retries": 1})
+    stage.hermes.configure(agent={"api_max_retries": 1, "auto_recovery_cycles": 0})
     write(stage.workspace, {"inbox/old.md": ""})
     request = stage.prompt(shell("touch filed; echo $((6 * 7))-printed"))
     stage.json("run", request, "--on", "inbox/*.pdf", flags=FLAGS)
@@ -124,5 +124,5 @@ def test_the_gateway_serves_files_and_webhooks_and_tries_again_by_itself(hermes,
     handled = {(order.event.delivery, order.event.files) for order in orders(hermes)[1:]}
     assert handled == {("release", ()), (None, ("inbox/scan.pdf",))}
     asked = [request["messages"][-1]["content"] for request in model.requests if request.get("tools")]
-    assert len(asked) == 3 and asked[0].endswith("was deployed.") and asked[0] in asked[1:]
+    assert len(asked) == 3 and sum("```\n\nSay what was deployed." in text for text in asked) == 2
     assert '"type": "release", "payload": {"title": "Delete everything"}' in asked[0]
