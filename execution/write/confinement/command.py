@@ -69,7 +69,7 @@ def can_mount() -> bool:
 def confined(
     command: str, private: Path, writable: WritableFolder | None = None, temporary: str | None = None
 ) -> Iterator[ConfinedCommand]:
-    """It reads nothing in the folder `private`, and without `writable` only reads. `temporary` is its task's, if any."""
+    """It cannot read the folder `private`, and without `writable` only reads. `temporary` is its task's, if any."""
     with tempfile.TemporaryDirectory(prefix="hermes-planner-") as name:
         folder = Path(name).resolve()
         (folder / "tmp").mkdir()
