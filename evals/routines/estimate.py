@@ -6,7 +6,7 @@ Where Hermes recorded money, the saving is that share of it.
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ...execution.history.rows import SessionRow
 from ...execution.history.runs import system_prompt
@@ -36,49 +36,64 @@ class Saving(Record):
     messages_after: float
 
 
+class _Cost(NamedTuple):
+    prefix: float
+    """What the first call sends, which the cache may hold from the run before."""
+    rest: float
+
+    def tokens(self, is_warm: bool) -> float:
+        return self.prefix * (CACHED_SHARE if is_warm else 1) + self.rest
+
+
 class TriedRun(NamedTuple):
-    past: Run
-    row: SessionRow
-    trial: Trial
+    before: _Cost
+    woken: _Cost
+    """With the routine, if that wakes the model."""
+    usd: float | None
+    calls_saved: int
+    is_answered: bool
+    spoke: bool
+    would_speak: bool
+
+    @classmethod
+    def of(cls, past: Run, row: SessionRow, trial: Trial) -> Self:
+        answer = trial.ending.text if isinstance(trial.ending, Answer) else None
+        costs = _cost(past, row, 0, None), _cost(past, row, trial.calls_saved, trial.tools)
+        would_speak = not past.is_silent if answer is None else answer != SILENT
+        return cls(
+            *costs, row.estimated_cost_usd, trial.calls_saved, answer is not None, not past.is_silent, would_speak
+        )
 
 
 def estimate(tried: Sequence[TriedRun], runs_a_week: float) -> Saving:
-    is_warm = runs_a_week > WEEK_S / CACHE_LIFE_S
-    answered = [isinstance(run.trial.ending, Answer) * (1 - 1 / CONTROL_EVERY) for run in tried]
-    before = fmean(_cost(run, is_warm) for run in tried)
+    is_warm, uncontrolled = runs_a_week > WEEK_S / CACHE_LIFE_S, 1 - 1 / CONTROL_EVERY
+    answered = fmean(run.is_answered for run in tried) * uncontrolled
+    before = fmean(run.before.tokens(is_warm) for run in tried)
     # A model that is seldom called finds the cache cold.
-    woken = [_cost(run, is_warm and fmean(answered) < 0.5, with_routine=True) for run in tried]
-    share = 1 - fmean(cost * (1 - spared) for cost, spared in zip(woken, answered, strict=True)) / before
-    prices = [run.row.estimated_cost_usd for run in tried if run.row.estimated_cost_usd]
-
-    def speaks(run: TriedRun) -> bool:
-        return run.trial.ending.text != SILENT if isinstance(run.trial.ending, Answer) else not run.past.is_silent
-
+    after = fmean(run.woken.tokens(is_warm and answered < 0.5) * (1 - run.is_answered * uncontrolled) for run in tried)
+    share, prices = 1 - after / before, [run.usd for run in tried if run.usd]
     return Saving(
         runs=round(runs_a_week, 1),
         share=round(share, 3),
-        tokens=round(share * before * runs_a_week),
+        tokens=round((before - after) * runs_a_week),
         usd=round(share * fmean(prices) * runs_a_week, 4) if prices else None,
-        model_calls=round((fmean(run.trial.calls_saved for run in tried) + fmean(answered)) * runs_a_week, 1),
-        messages_before=round(fmean(not run.past.is_silent for run in tried) * runs_a_week, 1),
-        messages_after=round(fmean(map(speaks, tried)) * runs_a_week, 1),
+        model_calls=round((fmean(run.calls_saved for run in tried) + answered) * runs_a_week, 1),
+        messages_before=round(fmean(run.spoke for run in tried) * runs_a_week, 1),
+        messages_after=round(fmean(run.would_speak for run in tried) * runs_a_week, 1),
     )
 
 
-def _cost(tried: TriedRun, is_warm: bool, with_routine: bool = False) -> float:
-    run, row, trial = tried
-    system, calls = system_prompt(row), 1 + max((call.round for call in run.calls), default=0)
+def _cost(run: Run, row: SessionRow, calls_saved: int, tools: frozenset[str] | None) -> _Cost:
+    system, later_calls = system_prompt(row), max((call.round for call in run.calls), default=0) - calls_saved
     prefix = (len(system) + len(run.message)) / CHARS_PER_TOKEN
     results = sum(len(call.result or "") for call in run.calls) / CHARS_PER_TOKEN
+    schemas: float = _ALL_SCHEMA_TOKENS
     recorded = sum(filter(None, (row.input_tokens, row.cache_read_tokens, row.cache_write_tokens)))
-    schemas = (
-        recorded / row.api_call_count - prefix - results / 2 if recorded and row.api_call_count else _ALL_SCHEMA_TOKENS
-    )
-    if with_routine:
-        calls -= trial.calls_saved
-        if trial.tools is not None:
-            index = system.partition("<available_skills>")[2].rpartition("</available_skills>")[0]
-            prefix -= 0 if "skill_view" in trial.tools else len(index) / CHARS_PER_TOKEN
-            schemas = min(schemas, _KEPT_SCHEMA_TOKENS)
-    prefix += max(schemas, 0)
-    return prefix * (CACHED_SHARE if is_warm else 1) + results + CACHED_SHARE * (calls - 1) * (prefix + results / 2)
+    if recorded and row.api_call_count:
+        schemas = max(recorded / row.api_call_count - prefix - results / 2, 0)
+    if tools is not None:
+        index = system.partition("<available_skills>")[2].rpartition("</available_skills>")[0]
+        prefix -= 0 if "skill_view" in tools else len(index) / CHARS_PER_TOKEN
+        schemas = min(schemas, _KEPT_SCHEMA_TOKENS)
+    prefix += schemas
+    return _Cost(prefix, results + CACHED_SHARE * later_calls * (prefix + results / 2))

@@ -45,6 +45,9 @@ class SilenceProposal(Record):
     """The messages that it would have dropped, each once, the least usual first."""
 
 
+Proposal = RoutineProposal | SilenceProposal
+
+
 class NoProposal(Record):
     job: str
     name: str

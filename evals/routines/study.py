@@ -32,9 +32,11 @@ from ...planner.routines.steps import MIN_RUNS, RECENT_RUNS, RecentRuns
 from ...planner.routines.words import least_usual_first
 from ...policy.secrets.redaction import redact, redacted_head
 from .estimate import TriedRun, estimate
-from .proposals import KnownAnswer, NoProposal, RoutineProposal, SilenceProposal
+from .proposals import KnownAnswer, NoProposal, Proposal, RoutineProposal, SilenceProposal
 from .replay import Trials, plan_for
 
+MAX_RUNS_FOR_PROPOSALS = 12_000
+_LEAST_DEPTH = 60
 MAX_TRIALS = 30
 MAX_ANSWERS_SHOWN = 3
 _PREVIEW_CHARS = 300
@@ -76,7 +78,7 @@ class JobStudy:
         latest = self.recent.latest[-1]
         return script_digests(bind(self.plan.tasks if self.plan else (), latest), latest.place)
 
-    def proposals(self) -> Iterator[RoutineProposal | SilenceProposal]:
+    def proposals(self) -> Iterator[Proposal]:
         """The routine comes first, unless it is in force as it stands."""
         if self.plan is None:
             return
@@ -133,7 +135,7 @@ class JobStudy:
 
     def _try(self, run: Run, row: SessionRow) -> None:
         assert self.plan is not None
-        self._tried.append(TriedRun(run, row, self._trials.of(Routine(plan=self.plan), self.progress, run)))
+        self._tried.append(TriedRun.of(run, row, self._trials.of(Routine(plan=self.plan), self.progress, run)))
 
     def _past_rate(self) -> float:
         span = self.recent.latest[-1].period.start - (self._first.period.start if self._first else 0)
@@ -177,15 +179,20 @@ class JobStudy:
 def study_jobs(
     home: Path, file: Path | None = None, only: Collection[str] | None = None, plans: Mapping[str, Plan] | None = None
 ) -> list[JobStudy]:
-    """`file` is a history to read in place of state.db. `plans` gives jobs their steps, in place of learning those."""
+    """`file` is a history to read in place of state.db.
+
+    A proposal rests on a job's latest runs. With `plans`, just those jobs are studied, each with its plan's steps and
+    on all of its runs, since an accepted routine must know of every time that the model spoke.
+    """
     jobs, store = Jobs(home), RoutineStore(home)
     accepted, handlings = store.routines(), store.handlings()
     history = open_history(file or home / "state.db") if file or (home / "state.db").exists() else None
     sessions: dict[str | None, list[str]] = defaultdict(list)
     for id in history.ids_by_time() if history and jobs.by_id else ():
         sessions[jobs.of_session(id)].append(id)
+    only, depth = (plans, 0) if plans else (only, max(MAX_RUNS_FOR_PROPOSALS // (len(jobs.by_id) or 1), _LEAST_DEPTH))
     wanted = {id: job for id, job in jobs.by_id.items() if only is None or id in only}
-    studies = {id: JobStudy(job, sessions[id], accepted.get(id)) for id, job in wanted.items()}
+    studies = {id: JobStudy(job, sessions[id][-depth:], accepted.get(id)) for id, job in wanted.items()}
 
     def runs(ids: Collection[str]) -> Iterator[tuple[JobStudy, Run, SessionRow]]:
         for session in history.sessions(ids.__contains__, by_time=True) if history and ids else ():
@@ -193,14 +200,25 @@ def study_jobs(
                 yield studies[str(jobs.of_session(run.session))], run, session.row
 
     active = [study for study in studies.values() if plans or (study.job.enabled and study.job.schedule.kind != "once")]
-    for study, run, _ in runs({id for each in active for id in _latest_and_a_few(each.sessions)}):
+    for study, run, _ in runs({id for each in active for id in _latest_and_a_few(sessions[each.job.id])}):
         study.recent.add(run)
-    for study in (each for each in active if each.recent.latest):
+    for study in active:
         in_force = study.in_force.plan if study.in_force else None
         study.plan = plans[study.job.id] if plans else plan_for(study.recent, in_force)
-    for study, run, row in runs({id for each in active if each.plan is not None for id in each.sessions}):
+    planned = [study for study in active if study.plan is not None and study.recent.latest]
+    for study, run, row in runs({id for each in planned for id in each.sessions}):
         study.learn(run, row)
     return list(studies.values())
+
+
+def proposals_of(studies: Sequence[JobStudy]) -> dict[str, tuple[Proposal, JobStudy]]:
+    """By id. The routines that save most come first, and the silences last."""
+
+    def worth(pair: tuple[Proposal, JobStudy]) -> tuple[float, float]:
+        return (pair[0].saving.usd or 0, pair[0].saving.tokens) if isinstance(pair[0], RoutineProposal) else (-1, 0)
+
+    found = [(proposal, study) for study in studies for proposal in study.proposals()]
+    return {proposal.id: (proposal, study) for proposal, study in sorted(found, key=worth, reverse=True)}
 
 
 def _latest_and_a_few(sessions: Sequence[str]) -> list[str]:

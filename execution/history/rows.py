@@ -57,7 +57,7 @@ class MessageRow(BaseModel):
     role: Annotated[str, Field(pattern=r"^(?:user|assistant|tool|system|developer|session_meta)$")]
     content: Annotated[str | list[Any] | dict[str, Any] | None, BeforeValidator(_content)] = None
     api_content: Annotated[str | list[Any] | None, BeforeValidator(_content)] = None
-    tool_calls: Annotated[list[_ToolCall], BeforeValidator(_calls)] = []
+    tool_calls: Annotated[list[_ToolCall], BeforeValidator(_calls)] = Field(default_factory=list)
     tool_call_id: str | None = None
     finish_reason: str | None = None
     timestamp: float | None = None

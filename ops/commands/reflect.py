@@ -13,8 +13,8 @@ from ...evals.habits.recipe_store import remove
 from ...evals.habits.reflection import Reflection, reflect
 from ...evals.memories.acceptance import accept_lesson, accepted_lessons, remove_lesson
 from ...evals.memories.proposals import propose_memories
-from ...evals.routines.proposals import RoutineProposal
-from ...evals.routines.study import JobStudy, study_jobs
+from ...evals.routines.proposals import Proposal, RoutineProposal
+from ...evals.routines.study import proposals_of, study_jobs
 from ...execution.hermes.host import operator_host
 from ...execution.receipts.entry import SCHEMA
 from ...execution.routines.store import RoutineStore
@@ -24,7 +24,7 @@ from ...planner.prefetch.recipes import Read, Recipe
 from ...planner.records import Record
 from ...policy.settings.flags import Flags
 from ..routines import acceptance
-from ..routines.text import Proposal, by_worth, routine_lines, step_lines
+from ..routines.text import routine_lines, step_lines
 from ..terminal.memory_text import memory_lines
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import operator
@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
     if options.accept:
         return _tell(options, "accepted", _accept(home, file, options.accept))
     reflection, studies = _reflect(home, file), study_jobs(home, file)
-    jobs = [proposal for proposal, _ in _for_jobs(studies).values()]
+    jobs = [proposal for proposal, _ in proposals_of(studies).values()]
     in_force = [routine for routine in RoutineStore(home).routines().values() if not routine.removed]
     covered = {item.job for item in jobs} | {routine.job for routine in in_force}
     others = [study.why_not() for study in studies if study.job.id not in covered]
@@ -79,20 +79,14 @@ def _reflect(home: Path, file: Path | None) -> Reflection:
         return reflect(home, operator_host(), file, show)
 
 
-def _for_jobs(studies: Sequence[JobStudy]) -> dict[str, tuple[Proposal, JobStudy]]:
-    found = [(proposal, study) for study in studies for proposal in study.proposals()]
-    return {proposal.id: (proposal, study) for proposal, study in sorted(found, key=lambda pair: by_worth(pair[0]))}
-
-
 def _accept(home: Path, file: Path | None, ids: Sequence[str]) -> dict[str, tuple[Path, Sequence[str]]]:
     """For each id, the file that changed, and what else there is to say."""
     changed: dict[str, tuple[Path, Sequence[str]]] = {}
     if of_jobs := sorted({id for id in ids if id.partition("-")[0] in _OF_JOBS}):
         acceptance.require_flag(Flags(os.environ))
-        offered = _for_jobs(study_jobs(home, file))
-        for proposal, study in [_one(id, offered) for id in of_jobs]:
-            acceptance.accept(home, study, proposal, operator())
-            changed[proposal.id] = RoutineStore(home).path, list(_writing_steps(proposal))
+        offered = proposals_of(study_jobs(home, file))
+        acceptance.accept(home, chosen := [_one(id, offered) for id in of_jobs], operator(), file)
+        changed = {proposal.id: (RoutineStore(home).path, list(_writing_steps(proposal))) for proposal, _ in chosen}
     for id in (id for id in dict.fromkeys(ids) if id not in changed):
         if id.startswith("memory-"):
             lesson = _one(id, {lesson.id: lesson for lesson in propose_memories(home, file)})
@@ -110,18 +104,16 @@ def _writing_steps(proposal: Proposal) -> Iterator[str]:
 
 
 def _accept_all(options: argparse.Namespace, home: Path, file: Path | None) -> int:
-    accepted, left, notes = list[str](), list[str](), list[str]()
-    for proposal, study in _for_jobs(study_jobs(home, file)).values():
-        try:
-            if not isinstance(proposal, RoutineProposal):
-                raise Refusal("it drops messages, so it is accepted only by its id")
-            acceptance.require_flag(Flags(os.environ))
-            acceptance.accept(home, study, proposal, operator())
-        except Refusal as refusal:
-            left.append(f"{proposal.id}: {refusal}")
-        else:
-            accepted.append(proposal.id)
-            notes += _writing_steps(proposal)
+    offered = proposals_of(study_jobs(home, file))
+    routines = [pair for pair in offered.values() if isinstance(pair[0], RoutineProposal)]
+    left = [f"{id} drops messages, so it is accepted only by its id" for id in offered if id.startswith("silence-")]
+    try:
+        acceptance.require_flag(Flags(os.environ))
+    except Refusal as refusal:
+        left, routines = [f"{proposal.id}: {refusal}" for proposal, _ in routines] + left, []
+    acceptance.accept(home, routines, operator(), file)
+    accepted = [proposal.id for proposal, _ in routines]
+    notes = [line for proposal, _ in routines for line in _writing_steps(proposal)]
     reflection = _reflect(home, file)
     for id, outcome in accept_all(home, reflection).items():
         if isinstance(outcome, Refusal):

@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...evals.routines.proposals import RoutineProposal, SilenceProposal
-from ...evals.routines.study import JobStudy
+from ...evals.routines.proposals import Proposal, RoutineProposal, SilenceProposal
+from ...evals.routines.study import JobStudy, study_jobs
 from ...execution.authority.governed import GovernedAction, recorded
 from ...execution.routines.store import AcceptedRoutine, Progress, RoutineStore
 from ...execution.storage.home import data_folder
@@ -27,12 +27,18 @@ def require_flag(flags: Flags) -> None:
         raise Refusal(f"a routine needs {needed}; `setup --jobs` turns that on")
 
 
-def accept(home: Path, study: JobStudy, proposal: RoutineProposal | SilenceProposal, actor: str) -> None:
-    if isinstance(proposal, RoutineProposal):
-        assert study.plan is not None
-        reason = f"learned from {proposal.runs} runs"
-        grant(home, proposal.id, study, study.plan, actor, reason)
-        return
+def accept(home: Path, chosen: Sequence[tuple[Proposal, JobStudy]], actor: str, file: Path | None = None) -> None:
+    """The routines come first, since a silence needs its job's."""
+    routines = {proposal.job: proposal.id for proposal, _ in chosen if isinstance(proposal, RoutineProposal)}
+    plans = {study.job.id: study.plan for _, study in chosen if study.job.id in routines and study.plan is not None}
+    for study in study_jobs(home, file, plans=plans) if plans else ():
+        grant(home, routines[study.job.id], study, actor, f"learned from {len(study.sessions)} runs")
+    for proposal, study in chosen:
+        if isinstance(proposal, SilenceProposal):
+            _choose_silence(home, study, proposal, actor)
+
+
+def _choose_silence(home: Path, study: JobStudy, proposal: SilenceProposal, actor: str) -> None:
     store = RoutineStore(home)
     routine = store.routines().get(proposal.job)
     if not routine or routine.removed or routine.plan != study.plan:
@@ -42,9 +48,9 @@ def accept(home: Path, study: JobStudy, proposal: RoutineProposal | SilencePropo
         store.put(routine.model_copy(update={"silences": (*routine.silences, study.silences[proposal.id])}))
 
 
-def grant(home: Path, id: str, study: JobStudy, plan: Plan, actor: str, reason: str) -> None:
+def grant(home: Path, id: str, study: JobStudy, actor: str, reason: str) -> None:
     """It replaces the job's earlier routine, and what that had learned."""
-    store, now = RoutineStore(home), time.time()
+    store, now, plan = RoutineStore(home), time.time(), study.plan or Plan()
     earlier = store.routines().get(study.job.id)
     routine = AcceptedRoutine(
         id=id,

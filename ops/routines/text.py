@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...evals.report.wording import count
 from ...evals.routines.estimate import Saving
-from ...evals.routines.proposals import NoProposal, RoutineProposal, SilenceProposal
+from ...evals.routines.proposals import NoProposal, Proposal, RoutineProposal, SilenceProposal
 from ...execution.receipts.receipt import RecordedPlan, RecordedTask
 from ...execution.routines.store import AcceptedRoutine
 from ...planner.graph import Plan, Task
@@ -18,7 +18,6 @@ from ..terminal.tables import table
 SCREEN_LINES = 40
 _MAX_ROWS = 8
 _MAX_DROPPED = 5
-Proposal = RoutineProposal | SilenceProposal
 
 
 def routine_lines(
@@ -38,11 +37,6 @@ def routine_lines(
         )
     lines += [f"  and {len(in_force) - len(shown)} more"] * (len(shown) < len(in_force))
     return lines + (["", "Jobs with no proposal", *_why_not(others, in_full)] if others else [])
-
-
-def by_worth(proposal: Proposal) -> tuple[float, float]:
-    """Sorts the routines that save most first, and the silences last."""
-    return (-(proposal.saving.usd or 0), -proposal.saving.tokens) if isinstance(proposal, RoutineProposal) else (1, 0)
 
 
 def proposal_lines(proposal: Proposal) -> Iterator[str]:

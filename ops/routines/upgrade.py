@@ -76,9 +76,9 @@ def _upgrade(home: Path, job: CronJob, changed: _ChangedJob) -> None:
             for number, call in enumerate(calls, 1)
         ]
         plan = Plan(tasks=tuple(tasks))
-        for study in study_jobs(home, only=[job.id], plans={job.id: plan}):
+        for study in study_jobs(home, plans={job.id: plan}):
             reason = "a person accepted these calls as a change to the job"
-            grant(home, f"routine-{digest(job.id, plan)[:8]}", study, plan, "planner", reason)
+            grant(home, f"routine-{digest(job.id, plan)[:8]}", study, "planner", reason)
     if job.script.startswith(ORDER_PREFIX) and (script := home / "scripts" / job.script).exists():
         replace_file(script, script.read_bytes().decode().replace(f" --job={job.id} ", " ", 1), mode=0o700)
     elif edits := _edits(job, changed.own_script, skills):
