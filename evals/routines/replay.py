@@ -103,9 +103,9 @@ class JobReplay:
             self._learn(past)
             return ReplayedRun(session=past.session, job=self._job)
         ending, run, saved, tools = self._trials.of(routine, self._experience, past)
-        count_unchecked(self._experience, run, ending)
+        count_unchecked(routine, self._experience, run, ending)
         if isinstance(ending, Wake) and ending.control and run.answer is not None and not run.handling:
-            judge_control(routine, self._experience, run, ending)
+            judge_control(routine, self._experience, run)
         self._learn(run)
         return ReplayedRun(
             session=past.session,

@@ -27,7 +27,7 @@ from .verdicts import is_silence
 from .woken_request import plain_name, with_fewer_tools, without_steps
 
 MAX_OPEN_RUNS = 64
-BEGIN_LIMIT_S = 3
+BEGIN_LIMIT_S = 5
 _FAILURES = (Exception, SystemExit)
 _SLOT = "_hermes_planner_routines"
 log = logging.getLogger("hermes_planner")

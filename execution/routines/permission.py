@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ...planner.calls import Call
@@ -53,11 +54,16 @@ def script_digests(steps: Sequence[Step], start: Place) -> dict[str, dict[str, s
     return digests
 
 
+def has_unchanged_scripts(step: Step, place: Place, accepted: Mapping[str, Mapping[str, str]]) -> bool:
+    """A script that cannot be read here, as on another backend, may have changed."""
+    found = script_digests([step], place)[step.task.id]
+    return found == accepted.get(step.task.id) and all(found[script] for script in step.meaning.scripts)
+
+
 def _digest(path: Path) -> str:
-    try:
-        if not path.is_file():
-            return "missing"
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError:
-        return "unreadable"
+    """Empty if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return ""

@@ -17,6 +17,7 @@ from typing import Self
 
 from ...planner.calls import Call
 from ...planner.routines.binding import PLACEHOLDER, Step, bind
+from ...planner.routines.evidence import HOUR_S
 from ...planner.routines.results import digest
 from ...planner.routines.routine import Answer, Steps, Wake, count_unchecked, judge_control, next_move, tools_to_offer
 from ...planner.routines.runs import INERT, STEP_ID, Handling, Run, is_own
@@ -31,7 +32,7 @@ from ..receipts.store import NeverOpened, ReceiptStore
 from ..storage.home import data_folder
 from .briefing import as_repeated, uncovered_briefing
 from .jobs import Jobs
-from .permission import demoted_tools, names_credentials, script_digests
+from .permission import demoted_tools, has_unchanged_scripts, names_credentials
 from .store import AcceptedRoutine, Progress, RoutineError, RoutineStore
 
 CAPABILITY = "routine"
@@ -90,7 +91,7 @@ class RoutineRun:
             steps = [call._replace(id=STEP_ID + uuid.uuid4().hex[:12]) for call in move.calls]
             self._asked_for |= {call.id for call in steps}
             return Steps(steps)
-        count_unchecked(self._progress, run, move)
+        count_unchecked(self._routine, self._progress, run, move)
         if isinstance(move, Answer):
             self._save("answered")  # First, so that it can never take its own answer for the model's.
             self.ending = move
@@ -125,7 +126,7 @@ class RoutineRun:
         for step, before in zip(steps, [self._run.place, *(step.meaning.after for step in steps)], strict=False):
             is_same = step.call[:2] == call[:2] or step.meaning.key == self._key_of(call)
             is_as_shown = not any(use["step"] for use in PLACEHOLDER.finditer(str(step.task.arguments)))
-            if is_same and is_as_shown and script_digests([step], before).items() <= self._routine.scripts.items():
+            if is_same and is_as_shown and has_unchanged_scripts(step, before, self._routine.scripts):
                 return step.call
         return None
 
@@ -135,7 +136,7 @@ class RoutineRun:
         if isinstance(ending, Wake) and ending.control:
             run = replace(self._run, answer=answer, is_silent=is_silence(answer))
             alone = self._progress.unchecked.get(ending.control, 0)
-            if found := judge_control(self._routine, self._progress, run, ending):
+            if found := judge_control(self._routine, self._progress, run):
                 notice = (
                     f"Planner: in a check of this job's routine, {found.text}. The routine now leaves that case to the "
                     f"model. It handled {alone} runs since the check before, and may have been wrong in some."
@@ -200,12 +201,13 @@ class RoutineRun:
 def _catch_up(home: Path, history: Database, routine: AcceptedRoutine, progress: Progress, session: str) -> Run:
     """Learns from the job's runs since the last one that it read, and returns this session's."""
     jobs, store, learned = Jobs(home), RoutineStore(home, LOCK_WAIT_S), 0
+    since = min(progress.read_until, time.time() - HOUR_S)  # The clock may have been set back.
     is_cron = session.startswith("cron_")
 
     def is_of_the_job(id: str) -> bool:
         return id.startswith("cron_") == is_cron and jobs.of_session(id) == routine.job
 
-    for past in history.sessions(is_of_the_job, by_time=True, since=progress.read_until):
+    for past in history.sessions(is_of_the_job, by_time=True, since=since):
         if isinstance(past, Damaged):
             continue
         if past.row.id == session and (run := run_of(past)):

@@ -78,7 +78,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _show_routine(options: argparse.Namespace) -> int:
     from ...evals.routines.study import study_jobs
-    from ..routines.text import graph_of, proposal_lines
+    from ..routines.text import graph_of, proposal_lines, step_lines
 
     if options.read or options.model:
         raise PlannerError("--job runs nothing and asks no model; leave out --read and --model")
@@ -96,9 +96,11 @@ def _show_routine(options: argparse.Namespace) -> int:
         print(mermaid(graph))
     else:
         title = f"{study.in_force.id}, in force" if study.in_force else "not accepted yet"
-        lines = [line for proposal in proposals for line in proposal_lines(proposal)]
+        granted = [f"  {line}" for step in plan.tasks for line in step_lines(step)] if study.in_force else []
+        proposed = [line for proposal in proposals for line in proposal_lines(proposal)]
         print(one_line(f"Routine of {study.job.title}: {title}"), graph_text(graph), sep="\n")
-        print(*map(one_line, ["", "Proposed", *lines] if lines else []), sep="\n", end="\n" * bool(lines))
+        for heading, lines in (("Its steps, word for word", granted), ("Proposed", proposed)):
+            print("\n".join(map(one_line, ["", heading, *lines, ""])) * bool(lines), end="")
     return 0
 
 

@@ -63,7 +63,7 @@ class Experience:
     ended: dict[str, float] = field(default_factory=dict)
     """When a control last disagreed in a situation. Nothing from before then speaks for it."""
     unchecked: dict[str, int] = field(default_factory=dict)
-    """How many runs have had a `step` that may write, or an `answer`, since the last control of it."""
+    """For each step and for the answer, in how many runs the routine has given it since its last control."""
     uncovered: list[str] = field(default_factory=list)
     """The sessions in which steps ran and no answer followed. Their results go with the next run."""
 

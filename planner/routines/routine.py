@@ -1,7 +1,7 @@
 """A routine, and its next move in a run: make steps, answer, or wake the model. Live runs and replays share this."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..calls import Call
 from ..capabilities.tool_names import capability_of
@@ -17,6 +17,7 @@ from .wording import may_write
 from .words import is_unusual, words_for, words_in
 
 SILENT = "[SILENT]"
+ANSWER = "answer"
 CONTROL_EVERY = 20
 MIN_RUNS_FOR_FEWER_TOOLS = 10
 _THIN_CONTROL_EVERY = 4
@@ -57,8 +58,8 @@ class Answer(NamedTuple):
 class Wake(NamedTuple):
     reason: str
     """Which guard did not hold."""
-    control: Literal["step", "answer"] | None = None
-    """Set if every guard held, and the model is asked all the same."""
+    control: str | None = None
+    """The id of a step, or `answer`, if its guard held and the model is asked all the same."""
 
 
 class Disagreement(NamedTuple):
@@ -70,6 +71,8 @@ def next_move(routine: Routine, experience: Experience, run: Run, obstacle: Obst
     """`run` holds the routine's calls so far, with their results."""
     if experience.uncovered:
         return Wake("an earlier run's results have reached nobody yet")
+    if not experience.samples[run.basis]:
+        return Wake("the job's prompt, skills, context files or model are new")
     steps = bind(routine.plan.tasks, run)
     if waiting := [step for step in steps if not step.made]:
         ready: list[Call] = []
@@ -84,19 +87,18 @@ def next_move(routine: Routine, experience: Experience, run: Run, obstacle: Obst
         answer = known_answer(routine, experience, steps, run)
     except Unknown as unknown:
         return Wake(f"the answer: {unknown}")
-    return Wake("a control of the answer", "answer") if _is_control(experience, "answer", answer.evidence) else answer
+    return Wake("a control of the answer", ANSWER) if _is_control(experience, ANSWER, answer.evidence) else answer
 
 
-def count_unchecked(experience: Experience, run: Run, ending: Answer | Wake) -> None:
+def count_unchecked(routine: Routine, experience: Experience, run: Run, ending: Answer | Wake) -> None:
     """Call it once for each run, when the routine has made its last move."""
-    has_written = any(is_own(call) and may_write(call) for call in run.calls)
-    for kind, was_used in (("step", has_written), ("answer", isinstance(ending, Answer))):
-        experience.unchecked[kind] = experience.unchecked.get(kind, 0) + was_used
+    for id in _own_steps(routine, run) + [ANSWER] * isinstance(ending, Answer):
+        experience.unchecked[id] = experience.unchecked.get(id, 0) + 1
 
 
-def judge_control(routine: Routine, experience: Experience, run: Run, wake: Wake) -> Disagreement | None:
+def judge_control(routine: Routine, experience: Experience, run: Run) -> Disagreement | None:
     """Compares a finished control with what the routine would have done, and ends what it disagrees with."""
-    experience.unchecked |= {"answer": 0} | ({"step": 0} if wake.control == "step" else {})
+    experience.unchecked = {id: experience.unchecked.get(id, 0) for id in _own_steps(routine, run)}
     if found := _disagreement(routine, experience, run):
         experience.ended[found.situation] = run.period.local
     return found
@@ -119,9 +121,8 @@ def _wake_before(
             raise Unknown(why)
         if step.task.effect != "read":
             evidence = guards.for_a_write(experience, experience.situation(step, steps, run))
-            return (
-                Wake(f"a control of step {step.task.id}", "step") if _is_control(experience, "step", evidence) else None
-            )
+            is_control = _is_control(experience, step.task.id, evidence)
+            return Wake(f"a control of step {step.task.id}", step.task.id) if is_control else None
         if may_write(step.call):
             raise Unknown("with this value it is no read")
         if len(experience.samples[read_key(step, run)]) < MIN_RUNS:
@@ -145,9 +146,13 @@ def known_answer(routine: Routine, experience: Experience, steps: Sequence[Step]
     return Answer(words_for(evidence, now, results_text(steps, run), run.instructions), evidence)
 
 
-def _is_control(experience: Experience, kind: str, evidence: Evidence) -> bool:
+def _own_steps(routine: Routine, run: Run) -> list[str]:
+    return [step.task.id for step in bind(routine.plan.tasks, run) if step.made and is_own(step.made)]
+
+
+def _is_control(experience: Experience, id: str, evidence: Evidence) -> bool:
     every = min(max(len(evidence.support) // 2, _THIN_CONTROL_EVERY), CONTROL_EVERY)
-    return experience.unchecked.get(kind, 0) >= every - 1
+    return experience.unchecked.get(id, 0) >= every - 1
 
 
 def _disagreement(routine: Routine, experience: Experience, run: Run) -> Disagreement | None:

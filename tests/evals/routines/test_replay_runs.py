@@ -54,12 +54,12 @@ def test_steps_come_after_five_runs_and_answers_and_fewer_tools_after_ten(replay
 
 
 def test_the_model_takes_each_days_first_run_each_new_hour_and_one_run_in_twenty(replayed):
-    runs = replayed(lambda *_: check("well"), 15 * 288)
+    runs = replayed(lambda *_: check("well"), 10 * 288)
     asked = [number for number, run in enumerate(runs) if run["answer"] is None]
-    assert {*range(0, 7 * 288, 12), *range(0, 15 * 288, 288)} <= set(asked)
+    assert {*range(0, 7 * 288, 12), *range(0, 10 * 288, 288)} <= set(asked)
     streaks = [len(list(group)) for answered, group in groupby(bool(run["answer"]) for run in runs) if answered]
     assert (streaks[1], max(streaks)) == (2, 19)
-    assert sum(number >= 8 * 288 for number in asked) < 0.06 * 7 * 288
+    assert sum(number >= 8 * 288 for number in asked) < 0.06 * 2 * 288
 
 
 @pytest.mark.parametrize(("prompt", "output"), [("Warn me before 2026-04-01.", "well"), ("Look.", "review at 23:50")])

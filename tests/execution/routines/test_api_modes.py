@@ -30,7 +30,8 @@ def provider():
 
 
 @pytest.mark.parametrize(
-    ("mode", "key"), [pytest.param("codex_responses", "input", marks=pytest.mark.later), ("anthropic_messages", "messages")]
+    ("mode", "key"),
+    [pytest.param("codex_responses", "input", marks=pytest.mark.later), ("anthropic_messages", "messages")],
 )
 def test_steps_run_a_known_result_is_answered_and_the_provider_sees_no_call(hermes, model, provider, mode, key):
     write(hermes.workspace, {"state": "well"})
