@@ -74,7 +74,7 @@ class ReapDecision:
 
 def judge(scan: ProcessScan, limits: Limits, now: float) -> list[ReapDecision]:
     """A decision for every tree of the scan. No process is in two of them."""
-    activity_check, strays = ActivityCheck(scan, now), OrphanCheck(scan.home)
+    activity_check, strays = ActivityCheck(scan, now), OrphanCheck(scan)
     decisions = [_judge_stray(stray, scan, strays) for stray in scan.strays]
     for hermes in scan.hermes:
         decision = _judge_hermes(hermes, scan, activity_check, limits)

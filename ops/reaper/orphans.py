@@ -4,47 +4,32 @@ Whatever a server starts inherits that log, and may inherit its streams and bear
 the very command that config.yaml gives count as a server.
 """
 
-from contextlib import suppress
-from functools import cached_property
-from pathlib import Path
-
-from ...planner.errors import PlannerError
 from . import programs, streams
+from .scan import ProcessScan
 from .terminal import terminal_of
 from .trees import Branch
 
 
 class OrphanCheck:
-    def __init__(self, home: Path) -> None:
-        self._home = home
+    def __init__(self, scan: ProcessScan) -> None:
+        self._scan = scan
 
     def reason_to_spare(self, stray: Branch) -> str | None:
         head = stray.head
+        if stray.role == "watchdog":
+            return "Hermes's watchdog, which ends that Hermes's servers and then itself"
         watched = programs.watched_parent(head.argv)
         if watched is not None:
             return f"the program that started it, pid {watched}, is alive" if watched == head.parent else None
         if _may_have_a_client(stray):
             return "another program may still be using it"
-        if not any(programs.is_run_of(head.argv, command) for command in self._configured):
+        if not self._scan.is_configured_server(head):
             return "its command is not in `mcp_servers`, so it may be a server's helper"
         if head.is_fork:
             return "a server forked it, so it is a helper"
         if not (streams.is_channel(head, 0) or streams.is_channel(head, 1)):
             return "it is not connected like an MCP server, so it may be a server's helper"
         return None
-
-    @cached_property
-    def _configured(self) -> list[list[str]]:
-        # Parsing YAML is slow and seldom needed. Without it there is only less evidence.
-        with suppress(ImportError, PlannerError, OSError):
-            from ..proxy.config_file import ConfigFile, as_stdio
-
-            return [
-                [str(word) for word in (entry["command"], *(entry.get("args") or []))]
-                for entry in map(as_stdio, ConfigFile(self._home).servers.values())
-                if entry.get("command") and isinstance(entry.get("args") or [], list)
-            ]
-        return []
 
 
 def _may_have_a_client(stray: Branch) -> bool:

@@ -25,7 +25,7 @@ def overview(home: Path) -> dict[str, Any]:
         "unreadable": [process.pid for process in scan.unreadable],
         "memory": {
             "hermes": scan.pss,
-            "mcp": sum(branch.pss for branch in (*branches, *scan.strays) if branch.role == "mcp"),
+            "mcp": sum(branch.pss for branch in (*branches, *scan.strays) if branch.role in ("mcp", "watchdog")),
             "layer": sum(branch.pss for branch in branches if branch.role == "read worker"),
             "proxy": sum(hermes.process.pss or 0 for hermes in scan.hermes if hermes.kind == "proxy"),
             "limit": tightest_limit(groups)._asdict(),

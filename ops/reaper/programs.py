@@ -62,11 +62,16 @@ def _launched(code: str, arguments: Argv) -> tuple[str, Argv]:
 
 
 def watched_parent(argv: Argv) -> int | None:
-    """For Hermes's MCP watchdog, the pid of the Hermes that started it."""
+    """For the watchdog that 0.19.0 puts around each MCP server, the pid of the Hermes that started it."""
     entry, arguments = python_entry(argv)
     if basename(entry) not in ("mcp_stdio_watchdog.py", "tools.mcp_stdio_watchdog"):
         return None
     return next((int(value) for name, value in pairwise(arguments) if name == "--ppid" and value.isdecimal()), None)
+
+
+def is_death_supervisor(argv: Argv) -> bool:
+    """The watchdog of later releases: one beside all of a Hermes's servers, which ends them when its input closes."""
+    return basename(python_entry(argv)[0]) in ("mcp_death_supervisor.py", "tools.mcp_death_supervisor")
 
 
 def server_command(argv: Argv) -> tuple[str, ...]:

@@ -5,10 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...execution.storage.home import data_folder, require_folder
+from ...planner.errors import PlannerError
 from . import invocations, programs, streams
 from .invocations import Invocation, Kind
 from .processes import Process, ProcessTable
@@ -35,13 +37,14 @@ class ProcessScan:
         """They look like Hermes, but do not let us see which home they use."""
         owned = [process for process in self.table.by_pid.values() if process.uid == self.owner]
         self._invocations = {process.pid: found for process in owned if (found := self._recognise(process))}
-        self._placed = {os.getpid()}  # ReapRun as `hermes planner`, we would count our own memory.
+        self._log_pipes: set[str] = set()
+        self._placed = {os.getpid()}  # Run as `hermes planner`, we would count our own memory.
         for process in owned:
             if process.pid not in self._placed and process.pid in self._invocations and self.stands_alone(process):
                 self._place_hermes(process, self._invocations[process.pid])
         for process in owned:
             if process.pid not in self._placed and self._writes_mcp_log(process):
-                self.strays.append(self._branch(process, "mcp"))
+                self.strays.append(self._branch(process, self._role(process)))
 
     @property
     def pss(self) -> int:
@@ -67,6 +70,22 @@ class ProcessScan:
         # What is fed through its input is the server itself, under a wrapper. An automated browser is a server's tool.
         is_fed = streams.is_channel(process, 0) or programs.watched_parent(parent.argv) is not None
         return not is_fed and not _is_browser(process)
+
+    def is_configured_server(self, process: Process) -> bool:
+        return any(programs.is_run_of(process.argv, command) for command in self._configured)
+
+    @cached_property
+    def _configured(self) -> list[list[str]]:
+        # Parsing YAML is slow and seldom needed. Without it there is only less evidence.
+        with suppress(ImportError, PlannerError, OSError):
+            from ..proxy.config_file import ConfigFile, as_stdio
+
+            return [
+                [str(word) for word in (entry["command"], *(entry.get("args") or []))]
+                for entry in map(as_stdio, ConfigFile(self.home).servers.values())
+                if entry.get("command") and isinstance(entry.get("args") or [], list)
+            ]
+        return []
 
     def _is_automated(self, browser: Process) -> bool:
         """Only a browser's first process has the options that say so."""
@@ -121,10 +140,17 @@ class ProcessScan:
 
     def _writes_mcp_log(self, process: Process) -> bool:
         log = _MCP_LOG.fullmatch(process.link("fd/2"))
-        return log is not None and process.sees_as(log[1], self.home)
+        return process.sees_as(log[1], self.home) if log else process.link("fd/2") in self._log_pipes
 
     def _branches(self, parent: Process, kind: Kind) -> Iterator[Branch]:
-        for child in self.table.children(parent):
+        children = self.table.children(parent)
+        if any(programs.is_death_supervisor(child.argv) for child in children):
+            # Later releases put a pipe between each server and the log. A command's two outputs share one.
+            piped = (
+                each for each in children if streams.is_channel(each, 2) and each.link("fd/2") != each.link("fd/1")
+            )
+            self._log_pipes.update(child.link("fd/2") for child in piped if self.is_configured_server(child))
+        for child in children:
             if invocations.is_tui_backend(child.argv) or (kind != "proxy" and self._is_screen(child)):
                 self._placed.add(child.pid)
                 yield Branch("interface", (child,))
@@ -140,6 +166,8 @@ class ProcessScan:
         return is_node and any(invocations.is_tui_backend(child.argv) for child in self.table.children(process))
 
     def _role(self, process: Process) -> Role:
+        if programs.is_death_supervisor(process.argv):
+            return "watchdog"
         if programs.watched_parent(process.argv) is not None or self._writes_mcp_log(process):
             return "mcp"
         if programs.is_read_worker(process.argv):

@@ -7,7 +7,7 @@ from . import programs
 from .invocations import Invocation, Kind
 from .processes import Process, total_pss
 
-Role = Literal["mcp", "language server", "read worker", "interface", "work"]
+Role = Literal["mcp", "watchdog", "language server", "read worker", "interface", "work"]
 
 
 @dataclass(frozen=True)
