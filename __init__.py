@@ -119,7 +119,7 @@ def _gate_or_no_hermes(env_file: bytes) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        _end_hermes(f"the write gate did not load ({error!r}); reinstall hermes-planner")
+        _end_hermes(f"the write gate did not load ({error!r}); run `hermes planner doctor`")
     finally:
         late.cancel()
 

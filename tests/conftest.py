@@ -151,7 +151,8 @@ def live(tmp_path_factory):
     with ScriptedModel() as model:
         live = Live(tmp_path_factory.mktemp("live"), model).gate_all()
         live.hermes.configure(approvals={"mode": "off"}, compression={"enabled": False})
-        copilot = write(live.hermes.user_home, {"copilot": '#!/bin/sh\ntouch "$0.ran"\n'}) / "copilot"
+        program = '#!/bin/sh\n[ "$1" = --help ] && echo --acp || touch "$0.ran"\n'
+        copilot = write(live.hermes.user_home, {"copilot": program}) / "copilot"
         copilot.chmod(0o755)
         # The proxy keeps that provider's look-ups on loopback.
         live.hermes.extra_environment |= {

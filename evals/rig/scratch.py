@@ -28,7 +28,7 @@ class ScratchHermes:
         self.extra_environment: dict[str, str] = {}
         self.workspace.mkdir(parents=True)
         (self.home / "cache").mkdir(parents=True)
-        self._config: dict[str, Any] = {}
+        self.config: dict[str, Any] = {}
         self.configure(
             model={
                 "provider": "custom",
@@ -40,13 +40,14 @@ class ScratchHermes:
             plugins={"enabled": ["planner"], "auto_update_check_hours": 0},
             updates={"check": False},
             telemetry={"shared_metrics": {"enabled": False, "send": False, "offer_version": 2}},
+            onboarding={"profile_build": "off", "seen": {"profile_build_offered": True}},
             nous={"guest": False},
             security={"tirith_enabled": False, "allow_lazy_installs": False},
             model_catalog={"enabled": False},
             agent={"environment_probe": False},
             lsp={"enabled": False},
             curator={"enabled": False},
-            auxiliary={"title_generation": {"enabled": False}, "background_review": {"enabled": False}},
+            auxiliary={"title_generation": {"enabled": False}},
             # A background review would race the turn to be the model's latest request.
             memory={"nudge_interval": 0},
             skills={"creation_nudge_interval": 0},
@@ -59,8 +60,8 @@ class ScratchHermes:
 
     def configure(self, **sections: Any) -> None:
         """Replace top-level sections of Hermes's config.yaml, of which JSON is a valid form."""
-        self._config |= sections
-        (self.home / "config.yaml").write_text(json.dumps(self._config, indent=2))
+        self.config |= sections
+        (self.home / "config.yaml").write_text(json.dumps(self.config, indent=2))
 
     def configure_planner(self, toml: str) -> None:
         self.data.mkdir(parents=True, exist_ok=True)

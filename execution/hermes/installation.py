@@ -1,8 +1,10 @@
 """How Hermes is installed in this Python, if it is."""
 
+import inspect
 import os
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from ...policy.settings.flags import flags_in_env_file
 from .config_file import is_enabled, read_config_or_nothing
@@ -33,6 +35,24 @@ def enablement_problem(home: Path) -> str | None:
     if not is_enabled(read_config_or_nothing(home)):
         return "not enabled; run: hermes-planner setup"
     return None
+
+
+def reaches_any_session(ctx: Any) -> bool:
+    """Whether this Hermes has a way for a plugin to start a turn in a chat or the TUI."""
+    return "session_key" in inspect.signature(ctx.inject_message).parameters
+
+
+def injection_obstacle(home: Path) -> str | None:
+    """Why a conversation would not go on by itself once its held call is decided."""
+    from hermes_cli.plugins import PluginContext
+
+    feature = "off: going on by itself after a late approval"
+    if not reaches_any_session(PluginContext):
+        return f"{feature} in the TUI, since this Hermes lets no plugin start a turn there"
+    allowed: Any = read_config_or_nothing(home)
+    for key in (keys := ("plugins", "entries", "planner", "allow_gateway_injection")):
+        allowed = allowed.get(key) if isinstance(allowed, dict) else None
+    return None if allowed is True else f"{feature} in a chat or the TUI, until config.yaml has {'.'.join(keys)}: true"
 
 
 def adopt_flags(home: Path) -> None:

@@ -4,6 +4,9 @@ Each entry has the feature that needs it, then its place in 0.19.0 and, if it ha
 `doctor` look each one up, and name the feature that a missing one turns off. Standard library only.
 """
 
+import json
+import sys
+from contextlib import redirect_stdout
 from functools import reduce
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -24,13 +27,13 @@ class Feature(NamedTuple):
 class Private(NamedTuple):
     feature: Feature
     places: tuple[str, ...]
-    """Each is `module:name`, or `module:Class.name`."""
+    """Each is `module:name`, `module:Class.name` or, for what only an instance has, `module:Class().name`."""
 
     def get(self) -> Any:
         """Raises `Missing` if it is in none of its places."""
         for module, _, name in (place.partition(":") for place in self.places):
             try:
-                return reduce(getattr, name.split("."), import_module(module))
+                return reduce(_member, name.split("."), import_module(module))
             except (ImportError, AttributeError):
                 continue
         raise Missing(self.absence)
@@ -43,6 +46,10 @@ class Private(NamedTuple):
         return self.get()(*arguments, **keywords)
 
 
+def _member(owner: Any, name: str) -> Any:
+    return getattr(owner, name[:-2])() if name.endswith("()") else getattr(owner, name)
+
+
 TABLE: list[Private] = []
 
 
@@ -51,13 +58,13 @@ def _private(feature: Feature, *places: str) -> Private:
     return TABLE[-1]
 
 
-BRIEFINGS = Feature("briefings", "READ")
-invoke_hook = _private(BRIEFINGS, "hermes_cli.plugins:invoke_hook")
-rewrite_tool_request = _private(BRIEFINGS, "hermes_cli.middleware:apply_tool_request_middleware")
-run_tool_middleware = _private(BRIEFINGS, "hermes_cli.middleware:run_tool_execution_middleware")
-has_binary_extension = _private(BRIEFINGS, "tools.binary_extensions:has_binary_extension")
-shell_directory = _private(BRIEFINGS, "tools.terminal_tool:get_session_cwd")
-task_overrides = _private(BRIEFINGS, "tools.terminal_tool:resolve_task_overrides")
+_BRIEFINGS = Feature("briefings", "READ")
+invoke_hook = _private(_BRIEFINGS, "hermes_cli.plugins:invoke_hook")
+rewrite_tool_request = _private(_BRIEFINGS, "hermes_cli.middleware:apply_tool_request_middleware")
+run_tool_middleware = _private(_BRIEFINGS, "hermes_cli.middleware:run_tool_execution_middleware")
+has_binary_extension = _private(_BRIEFINGS, "tools.binary_extensions:has_binary_extension")
+shell_directory = _private(_BRIEFINGS, "tools.terminal_tool:get_session_cwd")
+task_overrides = _private(_BRIEFINGS, "tools.terminal_tool:resolve_task_overrides")
 
 _REVIEWS = Feature("telling a background review from a turn", "SHADOW")
 write_origin = _private(_REVIEWS, "tools.skill_provenance:get_current_write_origin")
@@ -76,11 +83,16 @@ match_deny_rule = _private(
 ask_tool_hooks = _private(_COMMANDS, "hermes_cli.plugins:resolve_pre_tool_block")
 is_cron_silence = _private(Feature("routines' silent answers", "WRITE"), "cron.scheduler:_is_cron_silence_response")
 
-GATE = Feature("the write gate, which holds writes but cannot queue them", "WRITE")
-resolve_path = _private(
-    GATE, "tools.file_tools:_resolve_path_for_task", "tools.file_tools_paths:_resolve_path_for_task"
+middleware_table = _private(
+    Feature("the write gate, without which a gated Hermes does not start", "WRITE"),
+    "hermes_cli.plugins:PluginManager()._middleware",
 )
-coerce_arguments = _private(GATE, "model_tools:coerce_tool_args", "tools.arg_coercion:coerce_tool_args")
+
+_GATE = Feature("the queue of held writes", "WRITE")
+resolve_path = _private(
+    _GATE, "tools.file_tools:_resolve_path_for_task", "tools.file_tools_paths:_resolve_path_for_task"
+)
+coerce_arguments = _private(_GATE, "model_tools:coerce_tool_args", "tools.arg_coercion:coerce_tool_args")
 
 _EDITS = Feature("edits behind the write gate", "WRITE")
 linters = _private(_EDITS, "tools.file_operations:LINTERS", "tools.file_operations_lint:LINTERS")
@@ -138,9 +150,15 @@ validate_server = _private(_PROXY, "hermes_cli.mcp_security:validate_mcp_server_
 find_malware = _private(_PROXY, "tools.osv_check:check_package_for_malware")
 
 
-def internal(module: str, name: str) -> Any:
-    """None if it is no longer there."""
+def _cannot_be_loaded(private: Private) -> bool:
     try:
-        return getattr(import_module(module), name, None)
-    except ImportError:
-        return None
+        private.get()
+    except Exception:
+        return True
+    return False
+
+
+if __name__ == "__main__":  # Loading them all is slow, and changes the environment, so it has a process of its own.
+    with redirect_stdout(sys.stderr):
+        lacking = [number for number, private in enumerate(TABLE) if _cannot_be_loaded(private)]
+    print(json.dumps(lacking))

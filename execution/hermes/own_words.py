@@ -31,6 +31,7 @@ _APPENDED = (
     "\n\n--- Context Warnings ---\n",
     "\n\n--- Attached Context ---\n",
     "\n\n## Run Context\n",
+    "\n\n[System note: This is the user's very first message",
     "[Runtime note:",
     "[Slack Block Kit payload",
     "📎 ",  # Slack's preview of a link.

@@ -1,13 +1,15 @@
 """`doctor`: checks the installation, and gives the remedy for each fault."""
 
 import argparse
+import os
 import sys
 
 from ...execution.hermes.installation import hermes_version
 from ...execution.plugins.dependencies import missing_dependencies
 from ...execution.storage.home import hermes_home
 from ..doctor.checks import Check, check_installation
-from ..doctor.live import CHECKS, prove_live
+from ..doctor.live import count_checks, prove_live
+from ..doctor.status import gather
 from ..terminal.output import add_json_option, print_json
 from ..terminal.progress import progress_bar
 from ..terminal.tables import table
@@ -17,15 +19,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--live",
         action="store_true",
-        help="also run this Hermes eight times, in a scratch home against a stand-in model, to prove the promises",
+        help="also try the promises and each feature that is on, in a scratch home against a stand-in model",
     )
     add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    checks = check_installation(hermes_home())
+    status = gather(hermes_home(), os.getcwd(), thorough=True)
+    checks = check_installation(hermes_home(), status)
     if options.live:
-        checks += _live()
+        checks += _live(status.flags_on)
     sound = all(check.result != "fault" for check in checks)
     if options.json:
         print_json({"ok": sound, "checks": [check._asdict() for check in checks]})
@@ -34,13 +37,13 @@ def run(options: argparse.Namespace) -> int:
     return 0 if sound else 1
 
 
-def _live() -> list[Check]:
+def _live(flags: set[str]) -> list[Check]:
     if missing_dependencies() or hermes_version() is None:
         return [Check("live", "fault", "not run: it needs Hermes and the dependencies; mend the faults above")]
-    print("Running Hermes eight times in a scratch home. This takes about a minute.", file=sys.stderr)
+    print("Running Hermes several times in a scratch home. This takes a minute or two.", file=sys.stderr)
     checks = []
     with progress_bar() as show:
-        for check in prove_live():
+        for check in prove_live(flags):
             checks.append(check)
-            show(len(checks) / CHECKS, f"{check.name}: {check.result}")
+            show(min(len(checks) / count_checks(flags), 1), f"{check.name}: {check.result}")
     return checks

@@ -29,8 +29,8 @@ class Check(NamedTuple):
     """For a fault, the cause and then the remedy."""
 
 
-def check_installation(home: Path) -> list[Check]:
-    status = gather(home, os.getcwd())
+def check_installation(home: Path, status: Status | None = None) -> list[Check]:
+    status = status or gather(home, os.getcwd())
     faults = [
         Check(topic, "note" if topic in _CHOICES else "fault", problem)
         for topic, problems in status.faults.items()
@@ -39,7 +39,11 @@ def check_installation(home: Path) -> list[Check]:
     findings = [*_plugin(home), _flags(status), *_reading(status, home), _sqlite()]
     if home.is_dir():
         findings += [_ownership(home)] if "receipts" in status.faults else [_ownership(home), _receipts(home)]
-    findings += [Check(name, "ok", part.summary) for name, part in status.parts.items() if name != "receipts"]
+    findings += [
+        Check(name, "note" if getattr(part, "off", None) else "ok", part.summary)
+        for name, part in status.parts.items()
+        if name != "receipts"
+    ]
     faulty = {fault.name for fault in faults}
     return [*(check for check in findings if check.name not in faulty), *faults]
 

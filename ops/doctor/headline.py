@@ -20,7 +20,7 @@ def _state(status: Status) -> str:
         return "The planner is on in shadow: it records each turn and changes none. `setup --read` turns reads on."
     if status.paused:
         return "The planner is paused: it records each turn and reads nothing. `resume` ends that."
-    if status.faults.keys() & {"config", "dependencies", "confinement", "authority"}:
+    if status.faults.keys() & {"config", "dependencies", "confinement", "authority", "features"}:
         return "The planner is on, but something is in its way: see the lines marked ! below."
     waiting = "" if status.live else " No turn has come yet; restart a Hermes that was already running."
     return f"The planner is on, and reads ahead for turns from {', '.join(status.platforms) or 'no platform'}.{waiting}"

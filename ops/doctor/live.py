@@ -1,4 +1,4 @@
-"""Proves promises 1 to 3, the saved call and the gate on this Hermes, in a scratch home with a stand-in model."""
+"""Proves promises 1 to 3, the gate and each feature that is on, in a scratch home with a stand-in model."""
 
 import subprocess
 import tempfile
@@ -12,9 +12,9 @@ from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.store import ReceiptStore
 from ..system.hermes_command import hermes_command
 from .checks import Check
+from .live_features import TRIALS
 from .live_gate import try_the_gate
 
-CHECKS = 8
 QUESTION, ANSWER = "What is the ceiling in budget.md?", "4,200 EUR"
 SHADOW, READ = ("SHADOW",), ("SHADOW", "READ")
 REMEDY = "leave the flags off on this Hermes, and report this with its version"
@@ -59,7 +59,11 @@ class _Installation:
         self.hermes.extra_environment |= {"PYTHONPATH": str(package.parent), "PLANNER_DOCTOR_FAULT": fault}
 
 
-def prove_live() -> Iterator[Check]:
+def count_checks(flags: set[str]) -> int:
+    return 8 + sum(trial.flag in flags for trial in TRIALS)
+
+
+def prove_live(flags: set[str]) -> Iterator[Check]:
     with tempfile.TemporaryDirectory() as folder, ScriptedModel(reads_unless_given("budget.md", ANSWER)) as model:
         scratch = _Installation(Path(folder), model)
         scratch.hermes.configure(plugins={"enabled": []})
@@ -72,6 +76,8 @@ def prove_live() -> Iterator[Check]:
         scratch.hermes.configure(plugins={"enabled": ["planner"]})
         yield from _promises(scratch, plain)
         yield from try_the_gate(scratch.hermes, model)
+        for number, trial in enumerate(trial for trial in TRIALS if trial.flag in flags):
+            yield trial.check(_Installation(Path(folder, str(number)), model).hermes, model)
 
 
 def _promises(scratch: _Installation, plain: list[bytes]) -> Iterator[Check]:

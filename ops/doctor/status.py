@@ -23,6 +23,7 @@ from ..reaper import health as reaper
 from ..routines import health as jobs
 from ..triggers import health as triggers
 from ..version import VERSION
+from . import features
 
 RECENT_TURNS = 200
 LOCK_WAIT_S = 1
@@ -95,13 +96,18 @@ class Status(BaseModel, serialize_by_alias=True):
         """A service may have flags that neither `.env` nor this shell shows."""
         return "READ" in (self.live.flags if self.live and not self.shell_flags else self.shell_flags)
 
+    @property
+    def flags_on(self) -> set[str]:
+        """Here or in the newest live turn."""
+        return {*self.shell_flags, *(self.live.flags if self.live else ()), *(["WRITE"] if self.gates_all else [])}
+
     def add_faults(self, topic: str, problems: Iterable[str | None]) -> None:
         for problem in filter(None, problems):
             self.faults.setdefault(topic, []).append(problem)
 
 
-def gather(home: Path, cwd: str) -> Status:
-    """One broken part hides no other."""
+def gather(home: Path, cwd: str, thorough: bool = False) -> Status:
+    """One broken part hides no other. `thorough` loads what we use of Hermes, which takes seconds."""
     flags = Flags(os.environ)
     status = Status(home=str(home), shell_flags=list(flags.in_force()), gates_all=flags.gates_all)
     status.add_faults("flags", flags.warnings())
@@ -113,6 +119,11 @@ def gather(home: Path, cwd: str) -> Status:
             status.parts[name] = PartStatus.model_validate(report(home))
         except (PlannerError, OSError, ImportError) as error:
             status.parts[name] = PartStatus(problems=[f"{name}: {error}"])
+    try:
+        if found := features.report(home, status.flags_on, thorough):
+            status.parts["features"] = PartStatus.model_validate(found)
+    except (PlannerError, OSError, ImportError) as error:
+        status.parts["features"] = PartStatus(problems=[f"features: {error}"])
     if remedy := missing_dependencies():
         status.add_faults("dependencies", [remedy])
     else:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.surfaces import ANSWER, QUESTION, READ, SHADOW, SURFACES, set_the_scene
+from support.releases import IS_LATER
+from support.surfaces import ANSWER, QUESTION, READ, SHADOW, SURFACES, set_the_scene, tui
 
 
 @pytest.mark.parametrize("ask", SURFACES)
@@ -15,6 +16,8 @@ def test_shadow_is_invisible_and_a_briefing_saves_a_call(hermes, model, ask):
         return list(model.received)
 
     hermes.configure(plugins={"enabled": []})
+    if IS_LATER and ask is tui:  # It adds a note to a home's very first message.
+        sent(SHADOW)
     plain = sent(SHADOW)
     assert len(plain) == 2
     assert hermes.receipts() == []

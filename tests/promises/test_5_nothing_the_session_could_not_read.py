@@ -12,6 +12,7 @@ from hermes_planner.execution.hermes.outgoing_request import carries
 from hermes_planner.execution.turn.briefing import CLOSING, OPENING
 from support.extensions import install_hermes_plugin
 from support.files import write
+from support.releases import IS_LATER
 from support.surfaces import ANSWER, QUESTION, READ, one_shot, set_the_scene
 from support.telegram import Telegram, forwarded
 from support.tui import TuiGateway
@@ -197,7 +198,7 @@ def test_an_image_is_noticed_where_a_gateway_gives_the_hook_only_the_text(home, 
 
 def test_a_subagent_and_a_background_review_get_no_briefing(hermes, model):
     def script(request):
-        delegates = request["messages"][-1]["content"] == "Go ahead"
+        delegates = request["messages"][-1]["content"].startswith("Go ahead")
         return Reply(calls=(("delegate_task", {"goal": QUESTION}),)) if delegates else Reply("Done.")
 
     set_the_scene(hermes, model)
@@ -205,7 +206,9 @@ def test_a_subagent_and_a_background_review_get_no_briefing(hermes, model):
     hermes.configure(memory={"nudge_interval": 1})
     with TuiGateway(hermes, READ) as gateway:
         gateway.ask(gateway.open_session(hermes.workspace), "Go ahead")
-        expected = {"a subagent gets no briefing", "a background review gets no briefing"}
+        until(lambda: "Review the conversation" in everything_sent(model))
+        # Later releases call no hook for a review.
+        expected = {"a subagent gets no briefing", *([] if IS_LATER else ["a background review gets no briefing"])}
         until(lambda: expected <= {receipt["reason"] for receipt in hermes.receipts() if "closed" in receipt})
     assert OPENING not in everything_sent(model)
 

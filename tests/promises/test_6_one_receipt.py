@@ -7,7 +7,8 @@ import pytest
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.receipts.store import ReceiptStore
 from support.extensions import install_hermes_plugin
-from support.surfaces import QUESTION, READ, SHADOW, one_shot, set_the_scene
+from support.releases import IS_LATER
+from support.surfaces import ANSWER, QUESTION, READ, SHADOW, one_shot, set_the_scene
 from support.terminal import Terminal
 from support.tui import TuiGateway
 from support.waiting import until
@@ -29,7 +30,7 @@ def test_one_receipt_when_the_provider_fails_and_hermes_leaves_by_os_exit(hermes
     set_the_scene(hermes, model)
     model.script = lambda request: Reply("refused", status=400)
     one_shot(hermes, SHADOW)
-    assert outcomes(hermes) == ["unknown"]
+    assert outcomes(hermes) == ["failed" if IS_LATER else "unknown"]  # 0.19.0 never says how that turn ended.
 
 
 def test_a_turn_whose_end_hook_never_fires_is_closed_by_the_next(hermes, model):
@@ -41,7 +42,10 @@ def test_a_turn_whose_end_hook_never_fires_is_closed_by_the_next(hermes, model):
         model.script = lambda request: Reply("Done.")
         gateway.ask(session, QUESTION)
     assert outcomes(hermes) == ["completed", "failed"]
-    # Hermes joins the two messages and loses the briefing. The receipt must not claim that the model saw it.
+    if IS_LATER:
+        assert hermes.receipts()[0]["decision"] == "brief" and ANSWER.encode() in model.received[-1]
+        return
+    # 0.19.0 joins the two messages and loses the briefing. The receipt must not claim that the model saw it.
     assert model.requests[-1]["messages"][-1]["content"] == f"Hello\n\n{QUESTION}"
     receipt = hermes.receipts()[0]
     assert (receipt["dry_run"], receipt["reason"]) == (True, "Hermes left the briefing out of the request")

@@ -13,6 +13,7 @@ from hermes_planner.execution.write.queue import WriteQueue
 from support import vandal
 from support.extensions import install_hermes_plugin
 from support.files import write
+from support.releases import IS_LATER
 from support.server import asked, furnish, skill
 from support.surfaces import READ, SHADOW
 from support.telegram import Telegram
@@ -25,7 +26,7 @@ NEEDS = {
     "why is the server slow?": ["Load average", "available of", "PID"],
     "is the bot still running?": ["hermes gateway run"],
     "what time is it?": ["(UTC"],
-    "check the gateway log": ["telegram connected"],
+    "check the gateway log": ["Sending response" if IS_LATER else "telegram connected"],
     "did the backup job run last night?": ["tape ran out"],
     "what does backup.sh do?": ["tar czf"],
     "do my weekly review": ["Count the mugs."],

@@ -115,10 +115,10 @@ class Live(Stage):
     @contextmanager
     def configured(self, **sections):
         """Hermes reads most settings when a session begins, so open one inside."""
-        config = self.hermes.home / "config.yaml"
-        before = config.read_text()
-        config.write_text(json.dumps(json.loads(before) | sections))
+        before = dict(self.hermes.config)
+        self.hermes.configure(**sections)
         try:
             yield
         finally:
-            config.write_text(before)
+            self.hermes.config = before
+            self.hermes.configure()

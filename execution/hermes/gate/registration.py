@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from .. import internals
 from .bypass import is_in_a_host, refuse_outside_runtime
 
 SLOT = "_hermes_planner_gate"
@@ -38,8 +39,11 @@ def attach_gate(ctx: Any, new_gate: Callable[[], Any]) -> Any:
         sys.addaudithook(_audit)
     gate = sys.modules[SLOT].gate
     # In a plugin host, Hermes's table is out of sight.
-    if not is_in_a_host() and not hasattr(ctx._manager._middleware, "_gate"):
-        ctx._manager._middleware = _MiddlewareTable(ctx._manager._middleware, gate)
+    if not is_in_a_host():
+        if not isinstance(table := getattr(getattr(ctx, "_manager", None), "_middleware", None), dict):
+            raise internals.Missing(internals.middleware_table.absence)
+        if not hasattr(table, "_gate"):
+            ctx._manager._middleware = _MiddlewareTable(table, gate)
     gate.register(ctx)
     return gate
 

@@ -1,6 +1,5 @@
 """Starts a conversation's next turn once its held call is decided elsewhere, so that nobody has to say "go on"."""
 
-import inspect
 import logging
 import threading
 import time
@@ -12,6 +11,7 @@ from ...write import locks, notices
 from ...write.queue import WriteQueue, calls_for_a_turn
 from ...write.records import Surface
 from ...write.settings import settings_or_defaults
+from ..installation import reaches_any_session
 from .surfaces import Surfaces
 
 POLL_S = 1.0
@@ -94,8 +94,3 @@ class Waker:
             elif not ctx.inject_message(text, session_key=surface.key):  # The operator has not allowed it.
                 chat.send(_SAY_ANYTHING)
         return True
-
-
-def reaches_any_session(ctx: Any) -> bool:
-    """Whether this Hermes lets a plugin start a turn in a chat or the TUI, if `allow_gateway_injection` is set."""
-    return "session_key" in inspect.signature(ctx.inject_message).parameters

@@ -13,6 +13,7 @@ from hermes_planner.planner.capabilities import tool_names
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.gate import Stage, shell, writes
+from support.releases import TODO
 from support.waiting import until
 
 READ = ("SHADOW", "READ")
@@ -29,8 +30,8 @@ def register(ctx):
     ctx.register_hook("pre_tool_call", lambda args, **_: approve if "waved" in str(args) else None)
 """
 MCP_SERVER = """
-from mcp.server.fastmcp import FastMCP
-server = FastMCP("files", log_level="ERROR")
+import mcp.server
+server = (getattr(mcp.server, "MCPServer", None) or mcp.server.FastMCP)("files", log_level="ERROR")
 @server.tool()
 def touch(path: str) -> str:
     open(path, "w").close()
@@ -74,10 +75,9 @@ def tried(tmp_path_factory):
             "repeat": writes("made.txt"),
         }
         batch = [writes("waved-a.txt"), ("read_file", {"path": "notes.md"}), writes("b.txt")]
-        todo = ("todo", {"todos": [{"id": "1", "content": "Plan it", "status": "pending"}]})
         delegate = ("delegate_task", {"goal": stage.on("Help out", writes("child.txt"))})
         misdirected = ("tool_call", {"name": "write_file", "arguments": writes("waved-c.txt")[1]})
-        prompt = stage.prompt(*stage.ways.values(), batch, todo, misdirected, delegate)
+        prompt = stage.prompt(*stage.ways.values(), batch, TODO, misdirected, delegate)
         stage.answer = hermes.run("-z", prompt, flags=READ).stdout
         names = [*stage.ways, "a", "read", "b", "todo", "misdirected", "delegate"]
         stage.heard = dict(zip(names, stage.results(), strict=True))
@@ -166,6 +166,8 @@ def test_an_argument_that_json_cannot_hold_does_not_damage_the_queue(live):
 
 
 def test_a_provider_that_runs_tools_outside_hermes_is_not_called(live):
+    # Later releases start it for its list of models, before they load any plugin.
+    (live.hermes.user_home / "copilot.ran").unlink(missing_ok=True)
     with live.configured(model={"provider": "copilot-acp", "default": "any", "context_length": 128_000}):
         answer = live.gateway.ask(live.gateway.open_session(live.workspace), "Hello")
     assert "the write gate stops calls to it" in answer
