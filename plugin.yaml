@@ -17,7 +17,6 @@ provides_hooks:
 provides_middleware:
   - llm_request
   - llm_execution
-  - tool_request
   - tool_execution
 optional_env:
   - HERMES_PLANNER_SHADOW

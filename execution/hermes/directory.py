@@ -10,6 +10,7 @@ from ..storage.toml_files import load_settings
 from ..turn.roots import build_scope
 from . import internals
 from .host import current_home
+from .installation import hermes_version
 
 
 def follow_shell(host: Host, task_id: str) -> Host:
@@ -19,8 +20,9 @@ def follow_shell(host: Host, task_id: str) -> Host:
     try:
         # An editor names its project here, and not where `resolve_agent_cwd` looks.
         start = (internals.task_overrides(task_id) or {}).get("cwd") or host.cwd
-        # A gateway records its shell's directory by the chat, and the CLI by the task.
-        keys = filter(None, (get_session_env("HERMES_SESSION_KEY", ""), task_id))
+        # A gateway records its shell's directory by the chat. Only 0.19.0 reads files through that shell.
+        chat = get_session_env("HERMES_SESSION_KEY", "") if hermes_version() == "0.19.0" else ""
+        keys = filter(None, (chat, task_id))
         here = next((folder for key in keys if (folder := internals.shell_directory(key))), start)
     except internals.Missing as error:
         return replace(host, withheld=host.withheld or str(error))

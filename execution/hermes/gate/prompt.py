@@ -50,7 +50,7 @@ class HermesPrompt:
         answer: Answer = None, None
         try:
             if self.chat:
-                if not (fitted := prompt_text.for_a_chat(text, getattr(self.chat.adapter, "MAX_MESSAGE_LENGTH", 0))):
+                if not (fitted := prompt_text.for_a_chat(text, self.chat.adapter)):
                     return None
                 answer = self._in_the_chat(self.chat, text.action, fitted, is_decided)
             elif self.surface.kind == "tui":

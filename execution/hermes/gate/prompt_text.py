@@ -1,6 +1,7 @@
 """Fits a held call to each of Hermes's prompts, so that nobody approves what a prompt has cut off."""
 
-from typing import NamedTuple
+import re
+from typing import Any, NamedTuple
 
 from ...write.prompting import PromptText
 
@@ -10,6 +11,9 @@ CHAT_DESCRIPTION_CHARS = 300  # Discord's is the shortest.
 MAX_MESSAGES, USUAL_MESSAGE_CHARS = 20, 4_000
 # The TUI wraps the command, and shows ten lines of it. It shows all of the description.
 TUI_LINES, NARROW_COLUMNS = 10, 32
+# Without code blocks, Hermes strips these as markdown even inside a fence: `rm *.a *.b` would read `rm .a .b`.
+_MARKDOWN = re.compile(r"[*`]|~(?=~)|(?<![^\W_])_|_(?![^\W_])|^#|(?<=\])\(", re.MULTILINE)
+_WIDE = 0xFEE0  # From an ASCII character to its full-width form.
 _ABOVE = "\n(in full above)"
 _MASKED = "! Part of it is masked here as a secret. `hermes planner queue` shows it whole."
 
@@ -32,15 +36,19 @@ def for_the_tui(text: PromptText) -> Fitted:
     return Fitted(whole, choices if lines <= TUI_LINES else f"{whole}\n\n{choices}")
 
 
-def for_a_chat(text: PromptText, message_chars: int) -> Fitted | None:
+def for_a_chat(text: PromptText, adapter: Any) -> Fitted | None:
     """None if it cannot be shown there, and so must be decided in the queue."""
     if text.may_hold_credentials:  # It would go to the messenger's servers.
         return None
     whole, choices = _unfenced(_whole(text)), _printable(text.choices)
+    if not getattr(adapter, "supports_code_blocks", False):
+        whole = _MARKDOWN.sub(lambda mark: chr(ord(mark[0]) + _WIDE), whole)
     if len(whole) <= CHAT_COMMAND_CHARS and len(choices) <= CHAT_DESCRIPTION_CHARS:
         return Fitted(whole, choices)
     # Some adapters cut a long message, and count its characters after they have escaped them.
-    parts = _parts(whole, min(message_chars or USUAL_MESSAGE_CHARS, USUAL_MESSAGE_CHARS) // 2)
+    parts = _parts(
+        whole, min(getattr(adapter, "MAX_MESSAGE_LENGTH", 0) or USUAL_MESSAGE_CHARS, USUAL_MESSAGE_CHARS) // 2
+    )
     if len(parts) > MAX_MESSAGES:
         return None
     before = [f"```\n{part}\n```" for part in parts]

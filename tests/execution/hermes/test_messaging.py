@@ -4,12 +4,15 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.turn.briefing import OPENING
 from support.files import write
 from support.messaging import MessagingGateway
 from support.surfaces import READ
+from support.telegram import Telegram
 from support.waiting import until
 
 BRIEFED = 'deadline_ms = 30000\nplatforms = ["cli", "tui", "api_server", "cron"]\n'
@@ -81,3 +84,20 @@ def test_a_cron_job_is_planned_from_its_prompt_alone(hermes, model):
     assert [(r["platform"], r["asked"], r["outcome"]) for r in hermes.receipts()] == [
         ("cron", "Summarise plan.md", "completed")
     ]
+
+
+@pytest.mark.later
+def test_after_a_cd_in_a_chat_the_briefing_has_the_file_that_the_agents_own_read_finds(hermes, model):
+    def script(request):
+        last = request["messages"][-1]
+        call = ("terminal", {"command": "cd sub"}) if "cd sub" in last["content"] else ("read_file", {"path": "a.md"})
+        return Reply("Done.") if last["role"] == "tool" else Reply(calls=(call,))
+
+    model.script = script
+    write(hermes.workspace, {"a.md": "fact-outer", "sub/a.md": "fact-inner"})
+    hermes.configure_planner('deadline_ms = 30000\nholdout = 0\nplatforms = ["telegram"]')
+    with Telegram(hermes, READ) as chat:
+        chat.ask("cd sub")
+        chat.ask("What is in a.md?")
+    briefed, read = (re.findall(r"fact-\w+", model.requests[-1]["messages"][n]["content"]) for n in (-3, -1))
+    assert briefed == read != []

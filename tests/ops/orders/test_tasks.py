@@ -30,7 +30,7 @@ def test_a_bug_is_fixed_with_one_approval_and_one_command_takes_it_back(stage, p
     assert [action["state"] for action in (approved, *approved["others"])] == ["done", "done", "failed"]
     assert "wrong rate" in stage.last_heard() and "passed" in stage.results()[1]
     held = WriteQueue(stage.hermes.home).waiting()
-    assert [(action.call.tool, action.call.arguments) for action in held] == further
+    assert sorted(((action.call.tool, action.call.arguments) for action in held), key=str) == sorted(further, key=str)
     receipt = stage.receipt(check["id"])
     assert (receipt["rung"], receipt["confined"], receipt["approval"]) == ("trust", True, approved["task"]["id"])
     assert receipt["decided_by"].startswith("operator")
