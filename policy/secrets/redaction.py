@@ -130,6 +130,12 @@ def may_hold_secret(text: str, path: str = "") -> bool:
     return any(_RANDOM.search(text, hint.end(), hint.end() + _NEAR_CHARS) for hint in _HINTS_AT_A_SECRET.finditer(text))
 
 
+def may_be_a_secrets_value(sentence: str, named_by: str) -> bool:
+    """Whether a sentence could hold the secret that its neighbour speaks of, and does not give."""
+    is_left_open = bool(_TELLS_A_SECRET.search(named_by)) and not _RANDOM.search(named_by)
+    return is_left_open or bool(_RANDOM.search(sentence) or re.search(r"\d{4}", sentence))
+
+
 def _is_literal(assignment: Assignment, is_code: bool) -> bool:
     value = assignment.value.strip()[:_NEAR_CHARS]
     if is_placeholder(value) or (is_code and is_a_secrets_name(value)):

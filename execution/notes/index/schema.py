@@ -9,7 +9,7 @@ from ..text.markdown import Note
 from ..text.paths import date_key, link_key, stem, without_suffix
 from ..text.words import TOKENIZER, SearchQuery
 
-VERSION = 5
+VERSION = 6
 """Raise it also when a note would be parsed, withheld or split into words differently."""
 SCHEMA = f"""
     CREATE TABLE notes (

@@ -6,12 +6,18 @@ A value often stands apart from its name: under a heading, on the next line, or 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
-from ....policy.secrets.redaction import may_hold_secret
+from ....policy.secrets.redaction import may_be_a_secrets_value, may_hold_secret
 from .blocks import Block
 
 _KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY")
 _BEFORE_A_SETTING = re.compile(r"((?:[^\n]*+(?<=[.!?。])\n)+)([^\n:=]{1,40}+[:=][ \t]*+\S[^\n]*+)")
+_SENTENCE_GAP = re.compile(
+    r"(?<=[^\W\d][.!?]\s)(?=\S)|(?<=\s\d\d[.!?]\s)(?=\S)|(?<=\d{4}[.!?]\s)(?=\S)|(?<=[。！？])(?=\S)"
+)
+_POINTS_ELSEWHERE = re.compile(r"\b(?:it|its|that|this|these|those|one|above|below|next|follow\w*)\b", re.IGNORECASE)
+_MAX_SPLIT_CHARS = 4_000
 _SEPARATORS = ",;\t|"
 _MAX_LABEL_WORDS = 6
 
@@ -41,14 +47,42 @@ def judged(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
         columns &= _cells(text)
         is_key = in_key or leaves_a_key_open(text)
         is_implied = bool(below_level or in_key or in_list or columns)
-        if is_own and not is_implied and (opening := _plain_opening(block)):
-            yield Block(opening, 0, [opening]), False
-        yield block, is_own or is_key or is_implied
+        if is_own and not (is_key or is_implied):
+            yield from _in_parts(block)
+        else:
+            yield block, is_own or is_key or is_implied
         in_key = leaves_a_key_open(text) or (in_key and "-----END" not in text)
         last_line = text.rpartition("\n")[2]
         after_label = (is_own and _is_a_label(last_line)) or (after_label and last_line.endswith(":"))
         if is_own and not columns:
             columns = _cells(text)
+
+
+def _in_parts(block: Block) -> Iterator[tuple[Block, bool]]:
+    """A block that may hold a secret, with the sentences that have nothing to do with it set apart."""
+    is_prose = len(block.inlines) == 1 and not block.level and len(block.text) <= _MAX_SPLIT_CHARS
+    sentences = _SENTENCE_GAP.split(block.text) if is_prose else []
+    telling = [place for place, sentence in enumerate(sentences) if is_sensitive(sentence)]
+
+    def is_out(place: int) -> bool:
+        return place in telling or any(_may_go_with(sentences[place], sentences[at], place > at) for at in telling)
+
+    runs = [("".join(sentences[at] for at in run), out) for out, run in groupby(range(len(sentences)), is_out)]
+    # A name and its value may each look harmless alone.
+    if telling and len(runs) > 1 and not is_sensitive(" ".join(text for text, out in runs if not out)):
+        yield from ((Block(text, 0, [text]), out) for text, out in runs)
+        return
+    if opening := _plain_opening(block):
+        yield Block(opening, 0, [opening]), False
+    yield block, True
+
+
+def _may_go_with(sentence: str, telling: str, comes_later: bool) -> bool:
+    """After "I changed the password." any word may be the new one. Before it, only one that looks like a secret."""
+    sentence, telling = (unicodedata.normalize("NFKC", text) for text in (sentence, telling))
+    is_linked = _POINTS_ELSEWHERE.search(telling) or (comes_later and _POINTS_ELSEWHERE.search(sentence))
+    is_bare = len(sentence.split()) < 2 and sentence.isascii()
+    return bool(is_linked) or is_bare or may_be_a_secrets_value(sentence, telling if comes_later else "")
 
 
 def _plain_opening(block: Block) -> str:

@@ -33,7 +33,7 @@ def test_an_index_of_this_format_is_read_as_it_is_and_then_updated(notes):
     assert notes.index()["added"] == 0 and answers(notes) == ANSWERS
 
 
-@pytest.mark.parametrize("version", [3, VERSION + 1])
+@pytest.mark.parametrize("version", [3, 5, VERSION + 1])
 def test_an_index_of_any_other_format_is_rebuilt_with_nothing_lost(notes, version):
     restore(notes, then=f"PRAGMA user_version = {version}", version=min(version, VERSION))
     with pytest.raises(Skip, match="another release's format"):

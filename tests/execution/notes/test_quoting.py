@@ -93,3 +93,18 @@ def test_words_with_vowel_marks_stay_whole(notes):
 def test_a_request_may_spell_out_a_tag_with_vowel_marks(notes, workspace):
     with Layer(notes.home) as layer:
         assert "पढ़ाई" in layer.plan("show notes tagged हिंदी", cwd=workspace, read=True)["briefing"]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Birthday 9 May. Spare key is with the neighbour.", ["Birthday 9 May."]),
+        ("Spare key is with the neighbour. Birthday 9 May.", ["Birthday 9 May."]),
+        ("Likes tea.\nThe wifi password is zebra123x. Hates mornings.", ["Likes tea.", "Hates mornings."]),
+        ("Moved in May. I changed the password. Use zebra now.", ["Moved in May."]),
+        ("Type zebra twice. That is the password.", []),
+        ("Spare key is in the box. The box opens with 4711.", []),
+    ],
+)
+def test_of_a_paragraph_only_the_sentences_that_may_tell_a_secret_are_left_out(text, kept):
+    assert [section.text.strip() for section in parse(text).sections if section.text] == kept
