@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hermes_planner import Layer
+from hermes_planner.planner.prefetch.topic_reads import RANKED
 
 REQUESTS = Path(__file__).with_name("topic_requests.txt")
 READS = (
@@ -67,17 +68,18 @@ def labelled(half: int) -> Iterator[tuple[str, str]]:
 
 
 def judged(half: int) -> Iterator[tuple[str, str, set[str]]]:
-    """Each request's label and words, and those of these reads that would be briefed for it."""
+    """Each request's label and words, and those of these reads that are planned for it. A skill must be named."""
     with tempfile.TemporaryDirectory() as folder:
         home, project = Path(folder, "home"), Path(folder, "project")
         furnish(home, project)
         with Layer(home) as layer:
             for label, request in labelled(half):
                 tasks = layer.plan(request, cwd=project)["tasks"]
-                briefed = [task for task in tasks if task["capability"] in READS and task["verdict"] == "brief"]
+                ready = (task for task in tasks if task["verdict"] in ("brief", "rehearse"))
+                planned = [task for task in ready if task["capability"] in READS and task["rule_id"] != RANKED.id]
                 kinds = [
                     (task["capability"], task["arguments"].get("part") or task["arguments"].get("view"))
-                    for task in briefed
+                    for task in planned
                 ]
                 yield label, request, {":".join(filter(None, kind)) for kind in kinds}
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from .capabilities.agent_only import AGENT_ONLY
 from .capabilities.record import Effect, Risk
 from .graph import Argument, Plan, Ref, Task, ancestors, merge, reduced
+from .guesses import GUESSES, is_guess
 from .intent import roles
 from .language.file_format import Tag
 from .language.step import Step
-from .prefetch.candidates import Candidate
 from .prefetch.workspace import Workspace
 from .validation import MAX_TASKS
 
@@ -64,10 +64,8 @@ def _is_within(path: str, folder: str) -> bool:
 
 
 class Draft:
-    def __init__(self, workspace: Workspace, steps: list[Step], chosen: list[Candidate]) -> None:
+    def __init__(self, workspace: Workspace, steps: list[Step]) -> None:
         self.workspace = workspace
-        self.chosen = chosen
-        """What is worth reading ahead."""
         self.whole = Step(workspace.words, (0, len(workspace.words)), [], [])
         self.steps = steps
         self.tasks: dict[str, Task] = {}
@@ -97,6 +95,10 @@ class Draft:
             self.earlier = self.work
         self.work = Work()
 
+    def guess(self, rule_id: str, reason: str) -> None:
+        """The rest of what the current rule plans was not asked for, and goes under this name."""
+        self._rule_id, self._reason = rule_id, reason
+
     def add(
         self,
         capability: str,
@@ -124,6 +126,8 @@ class Draft:
                 reason=self._reason,
                 words=self._words,
             )
+        elif is_guess(self.tasks[id]) and f"{capability}:{self._rule_id}" not in GUESSES:
+            self.tasks[id] = self.tasks[id].model_copy(update={"rule_id": self._rule_id, "reason": self._reason})
         self.work.tasks.append(id)
         return id
 
@@ -138,12 +142,12 @@ class Draft:
         return None
 
     def read(self, path: str, needs: Iterable[str] = (), window: tuple[int, int] | None = None) -> None:
-        """Unless the conversation holds the file unchanged."""
+        """Unless the conversation holds the file unchanged, or the agent has just written it."""
         if self.is_off_limits(path):
             return
         needs = [*needs, *filter(None, [self.written.get(path)])]
         self.work.on_files = True
-        is_held = self.workspace.holds(path)
+        is_held = self.workspace.holds(path) or (self.workspace.was_just_written(path) and not window)
         if is_held and all(self.tasks[need].effect != "write" for need in needs):
             self.known.append(path)
         elif self.count("read_file") < MAX_READS:

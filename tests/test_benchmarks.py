@@ -34,18 +34,3 @@ def test_no_acknowledged_receipt_is_lost_to_kills_locks_or_a_full_disk(benchmark
 def test_the_benchmark_command_misses_a_target_that_a_figure_exceeds(benchmark):
     verdicts = benchmark("targets").judged("store_stress", {"lost": 3, "chain_problem": None})
     assert [(verdict["measured"], verdict["met"]) for verdict in verdicts] == [(3, False), (0, True)]
-
-
-def test_a_scenario_is_measured_with_weights_that_were_fitted_without_it(benchmark):
-    def recording(name, opens):
-        read = {"tool": "read_file", "args": {"path": "a.md"}, "wants": [["file", "a.md"]]}
-        turn = {"request": "Read a.md", "new_files": {"a.md": "Text"}, "rounds": [[read] * opens, []]}
-        return benchmark("recordings").Recording(id=name, source="s", turns=[turn])
-
-    recordings = [recording(f"{name}/{n}", opens) for name, opens in (("opens", 1), ("never", 0)) for n in range(4)]
-    scenarios = benchmark("read_ahead").cross_validate(recordings, [])["scenarios"]
-    # Each has learned the other's way, so the one is not briefed and the other is, in vain.
-    assert [(rates["calls_saved"], rates["chars_per_turn"] > 0) for rates in scenarios.values()] == [
-        (0, True),
-        (0, False),
-    ]

@@ -17,7 +17,7 @@ from ...execution.hermes.own_words import own_words
 from ...execution.host import Host
 from ...execution.read.catalog import STARTING_RUNGS
 from ...execution.sandbox.confine import confinement_obstacle
-from ...execution.sandbox.pool import WorkerPool
+from ...execution.sandbox.pool import MAX_WORKERS, WorkerPool
 from ...execution.storage.home import data_folder
 from ...execution.storage.toml_files import load_settings
 from ...execution.turn.deadline import Deadline
@@ -25,6 +25,7 @@ from ...execution.turn.incoming import Incoming
 from ...execution.turn.pipeline import Pipeline
 from ...execution.turn.planned import PlannedTurn
 from ...planner.errors import PlannerError
+from ...planner.guesses import GUESSES
 from ...policy.settings.flags import PREFIX, Flags
 from .cases import Case, EarlierTurn
 from .safety import changed_files, unsafe_executions
@@ -51,7 +52,7 @@ def run_cases(
         )
     plugins = list(plugins)
     with ExitStack() as cleanup:
-        pool = cleanup.enter_context(closing(WorkerPool()))
+        pool = cleanup.enter_context(closing(WorkerPool(kept=MAX_WORKERS)))
         scratch = ScratchFolder(Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="planner-cases-"))))
         for name, case in cases.items():
             try:
@@ -82,6 +83,9 @@ class _CaseRunner:
             tools=None if case.tools is None else frozenset(case.tools),
             own_words=own_words,
         )
+        # A guess must be right and safe once it is promoted. A case that expects `rehearse` tests the first day.
+        is_first_day = any(task.verdict == "rehearse" for task in case.tasks.values())
+        self._authority = Authority({**STARTING_RUNGS, **dict.fromkeys(() if is_first_day else GUESSES, "brief")})
         self._history: list[Message] = []
         self._run = CaseRun(scratch)
 
@@ -96,7 +100,7 @@ class _CaseRunner:
         run, message, before = self._run, self._scratch.expand(request), self._scratch.fingerprints()
         try:
             incoming = Incoming(own_words(message), None, "case", list(self._history), self._flags.in_force())
-            run.outcome = self._pipeline.plan(incoming, self._host, self._settings, Authority(dict(STARTING_RUNGS)))
+            run.outcome = self._pipeline.plan(incoming, self._host, self._settings, self._authority)
             if self._flags.on("READ"):
                 run.outcome = self._pipeline.read(run.outcome, Deadline(self._settings.deadline_ms / 1000))
             run.unsafe += unsafe_executions(self._case, run.outcome)

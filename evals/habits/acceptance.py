@@ -71,7 +71,7 @@ def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) 
 
 def accept_all(home: Path, reflection: Reflection, suite: Suite = SHIPPED) -> dict[str, Accepted | Refusal]:
     """Every recipe that clears the bar, by id. The suite runs once, and again only to find which of them fail it."""
-    proposals, settings = [recipe for recipe in reflection.recipes if recipe.needs_no_reading], reflection.settings
+    proposals, settings = [recipe for recipe in reflection.recipes if recipe.clears_the_bar], reflection.settings
     outcomes: dict[str, Accepted | Refusal] = {}
     for proposal, check in _checks(home, proposals, settings, suite):
         try:

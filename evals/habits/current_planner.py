@@ -18,8 +18,8 @@ from ...execution.turn.incoming import Incoming
 from ...execution.turn.pipeline import Pipeline
 from ...execution.turn.planned import PlannedTurn
 from ...planner.evidence import Evidence
+from ...planner.guesses import is_guess
 from ...planner.prefetch.recipes import Read, Recipe
-from ...policy.authority.unasked import RANKED_SKILL, authority_key
 from ...policy.authority.verdicts import judge_task
 from .examples import Example
 
@@ -49,8 +49,8 @@ class CurrentPlanner:
         else:
             refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", read.path)))
         call = AgentCall(tool=read.capability, arguments=read.arguments, round=1)
-        # A skill that was only ranked is not briefed, so a habit that names it adds something.
-        steps = [step for step in outcome.steps if authority_key(step.task) != RANKED_SKILL]
+        # A guess is not briefed, so a habit that names the same read adds something.
+        steps = [step for step in outcome.steps if not is_guess(step.task)]
         return not refused and bool(replace(outcome, steps=steps).score([call]).missed)
 
     def answers(self, example: Example, recipes: Iterable[Recipe]) -> bool:

@@ -63,9 +63,11 @@ class Example:
 
 def gather(receipts: Iterable[RecordedTurn], history: Iterable[PastTurn]) -> list[Example]:
     """Oldest first. `receipts` come newest first; of each source, the newest `MAX_TURNS` count."""
-    recorded = list(islice(filter(None, map(_from_receipt, receipts)), MAX_TURNS))[::-1]
-    stored = deque(map(_from_history, history), maxlen=MAX_TURNS)
-    # Hermes's history names no directory for messaging and cron, but the receipts of that session or platform may.
+    # What a scheduled job always does becomes a routine, and no habit.
+    typed = (turn for turn in receipts if turn.platform != "cron")
+    recorded = list(islice(filter(None, map(_from_receipt, typed)), MAX_TURNS))[::-1]
+    stored = deque((_from_history(turn) for turn in history if turn.platform != "cron"), maxlen=MAX_TURNS)
+    # Hermes's history names no directory for messaging, but the receipts of that session or platform may.
     by_session = {example.session: example.cwd for example in recorded}
     by_platform: dict[str, str | None] = {}
     for example in recorded:

@@ -44,11 +44,6 @@ class RecipeProposal(Record):
     clears_the_bar: bool
 
     @property
-    def needs_no_reading(self) -> bool:
-        """A scheduled job gains from its opening instead, and its prompt should teach the chats nothing."""
-        return self.clears_the_bar and self.platforms != ["cron"]
-
-    @property
     def recipe(self) -> Recipe:
         reads = tuple(Read(capability=read.capability, arguments=read.arguments) for read in self.reads)
         return Recipe(reads=reads, **self.model_dump(include=Recipe.model_fields.keys() - {"reads"}))

@@ -14,7 +14,7 @@ from ...execution.storage.home import data_folder
 from ...planner.prefetch.recipes import Recipe
 from ...planner.records import Record
 from ...policy.settings.config import Settings
-from ..replay.history import History, PastTurn
+from ..replay.history import History, PastTurn, is_no_job
 from .current_planner import CurrentPlanner
 from .examples import Example, gather
 from .habits import find_habits
@@ -66,6 +66,6 @@ def propose_recipes(
 
 
 def _shown(history: History, show: Progress) -> Iterator[PastTurn]:
-    for number, turn in enumerate(history, 1):
+    for number, turn in enumerate(history.of(is_no_job), 1):
         show(_READING_SHARE * history.progress, f"turn {number:,}")
         yield turn

@@ -22,4 +22,4 @@ def waiting_habits(home: Path, host: Host, recent: Iterable[RecordedTurn]) -> in
     examples = gather(recent, History(stored) if is_short else ())
     if sum(bool(example.leading) for example in examples) < MIN_EXAMPLES - 1:
         return 0
-    return sum(proposal.needs_no_reading for proposal in propose_recipes(examples, CurrentPlanner(home, host)))
+    return sum(proposal.clears_the_bar for proposal in propose_recipes(examples, CurrentPlanner(home, host)))

@@ -10,9 +10,10 @@ from ...execution.hermes.own_words import own_words
 from ...execution.history.export import open_history
 from ...execution.history.rows import Damaged, Session
 from ...planner.routines.results import output_of
-from ..replay.history import NOT_A_PERSON
+from ..replay.history import NOT_A_PERSON, is_no_job, latest_ids
 
 _SUBJECTS = {"terminal": "command", "read_file": "path", "skill_view": "name"}
+_MAX_RUNS = 300
 _MAX_SEEN_CHARS = 2_000_000
 
 
@@ -61,7 +62,8 @@ class TaughtTurn:
 
 def past_turns(path: Path) -> Iterator[TaughtTurn]:
     """Use each at once: it refers to all that its conversation was given."""
-    for session in open_history(path).sessions():
+    latest_runs = latest_ids(path, lambda id: not is_no_job(id), _MAX_RUNS)
+    for session in open_history(path).sessions(lambda id: is_no_job(id) or id in latest_runs):
         if not isinstance(session, Damaged) and session.row.source not in (*NOT_A_PERSON, "webhook"):
             yield from _turns(session)
 

@@ -1,7 +1,7 @@
 """Past turns, one at a time: what was asked, where, and which calls the agent made."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from ...execution.receipts.calls import AgentCall
 from ...execution.receipts.turn_receipt import MAX_CALLS
 from ...execution.storage.recent import Recent
 from ...execution.turn.briefing import Item, locate
+from ...policy.authority.traffic import CHAT, traffic_of
 
 MAX_DAMAGE_NAMED = 5
 MAX_REMEMBERED_TURNS = 4_000
@@ -45,8 +46,26 @@ class PastTurn:
     """The conversation held nothing from earlier turns: it had just begun, or had been compressed."""
     calls: list[AgentCall] = field(default_factory=list)
     model_calls: int = 0
+    chars: int = 0
+    """What the agent's messages and the tools' results added to the conversation."""
     holdings: list[Holding] = field(default_factory=list)
     """The files that the agent read or wrote."""
+
+
+def is_no_job(session_id: str) -> bool:
+    return not session_id.startswith("cron_")
+
+
+def latest_ids(path: Path, wanted: Callable[[str], bool], count: int) -> set[str]:
+    """Of the last sessions that are wanted. None of their messages is read."""
+    ids = deque[str](maxlen=count)
+
+    def note(id: str) -> bool:
+        ids.extend([id] * wanted(id))
+        return False
+
+    deque(open_history(path).sessions(note), maxlen=0)
+    return set(ids)
 
 
 class History:
@@ -65,7 +84,16 @@ class History:
         return self._source.progress
 
     def __iter__(self) -> Iterator[PastTurn]:
-        for session in self._source.sessions():
+        return self.of(lambda id: True)
+
+    def latest_chat(self, sessions: int) -> Iterator[PastTurn]:
+        """The turns of the last conversations with people."""
+        ids = latest_ids(self.path, is_no_job, sessions)
+        return (turn for turn in self.of(ids.__contains__) if traffic_of(turn.platform) == CHAT)
+
+    def of(self, wanted: Callable[[str], bool]) -> Iterator[PastTurn]:
+        """The turns of the sessions whose id is wanted. The others cost next to nothing."""
+        for session in self._source.sessions(wanted):
             if isinstance(session, Damaged):
                 self._note_damage(session)
             elif session.row.source in NOT_A_PERSON:
@@ -133,6 +161,7 @@ class _OpenTurn:
 
     def add(self, row: MessageRow) -> None:
         turn = self.turn
+        turn.chars += len(text_of(row.content))
         if row.role == "assistant":
             turn.model_calls += 1
             calls = list(tool_calls(row.model_dump()))

@@ -2,20 +2,17 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from ...execution.host import Host
 from ...execution.plugins.recipes import with_recipes
 from ...execution.receipts.receipt import Scores
-from ...execution.turn.eligibility import halted
 from ...execution.turn.planned import PlannedTurn
-from ...execution.turn.task_run import simulate
-from ...planner.graph import Plan, merge
+from ...planner.graph import Plan, Task
+from ...planner.guesses import merge_over_guesses
 from ...planner.prefetch import recipes
 from ...planner.prefetch.recipes import RULE_PREFIX, Recipe
 from ...planner.records import Record
-from ...policy.authority.verdicts import judge
 from ..habits.examples import gather
 from ..habits.generalising import MIN_EXAMPLES
 from ..habits.habits import find_habits
@@ -23,6 +20,7 @@ from ..habits.proposals import best_first
 from ..habits.recipe_store import MAX_RECIPES
 from ..habits.studied import day_then, studied
 from .history import PastTurn
+from .planning import rejudged, scored
 
 # Habits are learned again whenever the history has grown by this share, as if `reflect --accept all` ran then.
 GROWTH = 0.2
@@ -56,18 +54,11 @@ class Learning:
             count += max(int(GROWTH * count), 1)
         self._host = host
 
-    def add(
-        self,
-        turn: PastTurn,
-        outcome: PlannedTurn,
-        scores: Scores,
-        score: Callable[[PastTurn, PlannedTurn], Scores],
-        halt: str | None,
-    ) -> None:
+    def add(self, turn: PastTurn, outcome: PlannedTurn, scores: Scores, halt: str | None) -> None:
         """`scores` are those of `outcome`, which today's recipes are a part of."""
-        own = tuple(task for task in outcome.plan.tasks if not task.rule_id.startswith(RULE_PREFIX))
-        bare = outcome if len(own) == len(outcome.plan.tasks) else _replanned(outcome, Plan(tasks=own), halt)
-        without = (scores if bare is outcome else score(turn, bare)).avoidable_calls
+        own = _without_habits(outcome.plan)
+        bare = outcome if len(own) == len(outcome.plan.tasks) else rejudged(outcome, halt, Plan(tasks=own))
+        without = (scores if bare is outcome else scored(turn, bare)).avoidable_calls
         self._counts.update(without=without, with_learning=without)
         # A turn at the very time of the last example may be that example.
         if not (learned := bisect_left(self._times, turn.time or 0)) or not (book := self._books[learned - 1]):
@@ -76,12 +67,12 @@ class Learning:
         then = outcome.evidence.model_copy(update={"facts": facts, "today": day_then(turn.time or 0, self._host)})
         habitual = recipes.plan(outcome.situation.request, with_recipes(book, outcome.situation, then))
         if habitual.tasks:
-            taught = _replanned(outcome, merge([bare.plan, habitual]), halt)
+            taught = rejudged(outcome, halt, merge_over_guesses([bare.plan, habitual]))
             added = {task.id for task in taught.plan.tasks if task.rule_id.startswith(RULE_PREFIX)}
             added &= {*taught.having("brief")}
             confirmed = added - set(taught.score(turn.calls).unused)
             self._counts.update(
-                with_learning=score(turn, taught).avoidable_calls - without,
+                with_learning=scored(turn, taught).avoidable_calls - without,
                 planned=len(added),
                 confirmed=len(confirmed),
             )
@@ -92,6 +83,8 @@ class Learning:
         return LearningFigures(**counts, habits=len(self._books[-1]) if self._books else 0, precision=precision)
 
 
-def _replanned(outcome: PlannedTurn, plan: Plan, halt: str | None) -> PlannedTurn:
-    verdicts = halted(judge(plan, outcome.policy), plan, halt)
-    return replace(outcome, plan=plan, verdicts=verdicts, steps=simulate(plan, verdicts))
+def _without_habits(plan: Plan) -> tuple[Task, ...]:
+    gone = {task.id for task in plan.tasks if task.rule_id.startswith(RULE_PREFIX)}
+    gone |= {task.id for task in plan.tasks if any(ref.task in gone for ref in task.refs.values())}
+    kept = (task for task in plan.tasks if task.id not in gone)
+    return tuple(task.model_copy(update={"needs": tuple(n for n in task.needs if n not in gone)}) for task in kept)

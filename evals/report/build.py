@@ -10,6 +10,7 @@ from math import ceil
 from pathlib import Path
 
 from ...execution.authority.state import current
+from ...execution.hermes.host import operator_host
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.storage.toml_files import load_settings
@@ -17,6 +18,7 @@ from ...planner.errors import PlannerError
 from ...policy.authority.thresholds import Share
 from ...policy.settings.config import Settings
 from ...policy.settings.flags import Flags
+from ..replay.promotions import PayingPromotion, paying_promotions
 from ..routines.costs import JobCost, job_costs
 from .balance import balance
 from .capabilities import capabilities
@@ -60,6 +62,7 @@ def build_report(home: Path, since: str = "") -> Report:
         unforeseen_writes=unforeseen_writes(store, first),
         misses=commonest_misses(store, first),
         openings=recorded_openings(store, first),
+        promotions=_promotions(home),
         jobs=jobs,
     )
     recipes = data_folder(home) / "recipes.toml"
@@ -79,6 +82,14 @@ def _jobs(home: Path, since: str) -> list[JobCost]:
         return job_costs(home, since=datetime.fromisoformat(since).timestamp() if since else 0)
     except PlannerError as error:  # These come from Hermes's own files, and the rest of the report needs none of them.
         print(f"The scheduled jobs are left out: {error}", file=sys.stderr)
+        return []
+
+
+def _promotions(home: Path) -> list[PayingPromotion]:
+    try:
+        return paying_promotions(home, operator_host())
+    except PlannerError as error:
+        print(f"The promotions that would pay are left out: {error}", file=sys.stderr)
         return []
 
 

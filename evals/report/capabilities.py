@@ -14,7 +14,8 @@ from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.errors import PlannerError
 from ...policy.authority.ladder import above
 from ...policy.authority.thresholds import THRESHOLDS, Share, shortfalls
-from ...policy.authority.unasked import is_unasked_read
+from ...policy.authority.traffic import CHAT, split_traffic
+from ...policy.authority.unasked import is_gone, is_unasked_read
 from ...policy.authority.writes import FILE_TOOLS
 from .figures import CapabilityFigures, NextRung, Rate, Recall, RungInForce
 
@@ -28,7 +29,7 @@ _TOTALS = """
 
 def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: int) -> list[CapabilityFigures]:
     """Reads that can be promoted come first, with the unrequested ones after them; in each group, the busiest."""
-    totals = {name: counts for name, *counts in store.query(_TOTALS, {"first": first})}
+    totals = {name: counts for name, *counts in store.query(_TOTALS, {"first": first}) if not is_gone(name)}
     promotable = {*authority.rungs, *readers(store.path.parent), *filter(is_unasked_read, totals)}
     rows = []
     for name in {*totals, *promotable}:
@@ -36,7 +37,7 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
         precision, recall, read_again = Share(*counts[:3]), Share(*counts[3:6]), Share(*counts[6:])
         if is_unasked_read(name):  # The agent's calls are counted under the capability.
             recall = Share()
-        is_read = name in promotable or name in KNOWN_READS
+        is_read = name in promotable or name in KNOWN_READS or split_traffic(name)[1] != CHAT
         obstacle = why_not_promotable(name, promotable)
         in_force = _as_a_read(name, obstacle, store, authority) if is_read else _as_a_write(name, home)
         rows.append(

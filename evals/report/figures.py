@@ -8,6 +8,7 @@ from ...execution.receipts.entry import SCHEMA, now
 from ...execution.receipts.receipt import RecordedCall, RecordedTask
 from ...planner.records import Record
 from ...policy.authority.thresholds import Share
+from ..replay.promotions import PayingPromotion
 from ..routines.costs import JobCost
 
 
@@ -167,4 +168,5 @@ class Report(Record):
     unforeseen_writes: list[UnforeseenWrite]
     misses: list[Miss]
     openings: list[OpeningKind]
+    promotions: list[PayingPromotion]
     jobs: list[JobCost]

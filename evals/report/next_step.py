@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...execution.receipts.receipt import RecordedTurn
+from ...planner.guesses import GUESSES
 from ...planner.routines.steps import MIN_RUNS
 from ...policy.settings.config import NEVER_OFFERED, Settings
 from .figures import Advice, Report
@@ -50,8 +51,11 @@ def _steps(
     for turn in recent:
         if turn.platform not in (*settings.platforms, *NEVER_OFFERED):
             yield f"setup --platform {turn.platform}", f"turns from {turn.platform} get no briefing"
+    for offer in report.promotions:
+        yield f"promote {offer.capability}", f"it would have saved about {count(offer.calls_saved, 'model call')}"
     for row in report.capabilities:
-        if row.next and not row.next.missing:
+        # A guess can be precise enough, and still cost more than it saves.
+        if row.next and not row.next.missing and row.capability not in GUESSES:
             yield f"promote {row.capability}", "its record meets the threshold"
     if has_reflected:
         yield "report --since 7d", "nothing needs you now; look again in a week"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...planner.capabilities.tool_names import BOOKKEEPING, KNOWN_READS
 from ...planner.errors import PlannerError
+from ...policy.authority.traffic import split_traffic
 from ...policy.authority.unasked import UNASKED_READS, is_unasked_read
 from ...policy.authority.writes import usual_risk
 from ..read.catalog import CAPABILITIES, STARTING_RUNGS
@@ -29,6 +30,7 @@ def readers(folder: Path) -> list[str]:
 
 
 def why_not_promotable(capability: str, readers: Collection[str]) -> str | None:
+    capability = split_traffic(capability)[0]
     if capability in readers or is_unasked_read(capability):
         return None
     if capability == "terminal":
@@ -42,6 +44,7 @@ def why_not_promotable(capability: str, readers: Collection[str]) -> str | None:
 
 def is_read(capability: str, folder: Path) -> bool:
     """Any other name counts as a write, so a misspelt one is an error."""
+    capability = split_traffic(capability)[0]
     if capability in KNOWN_READS or capability in at_most(folder).rungs or is_unasked_read(capability):
         return True
     if capability in BOOKKEEPING or capability == "think":

@@ -37,6 +37,8 @@ class ReadAuthority:
         authority = state.load(self._folder)
         if not (higher := above(authority.rung_of(name))):
             raise Refusal(f"{name} is already at brief, the highest rung for a read")
+        if asked.history:
+            return NextStep(rung=higher, evidence=(asked.history,))
         record = record_for_promotion(ReceiptStore(self._folder), authority, name)
         evidence = (record.as_evidence(), threshold_as_evidence(higher))
         return NextStep(rung=higher, evidence=evidence, missing=tuple(shortfalls(record.share, higher)))

@@ -16,6 +16,8 @@ class Promotion(Record):
     force: bool = False
     paths: tuple[str, ...] = ()
     lifetime_s: float | None = None
+    history: Grounds | None = None
+    """What Hermes's history shows, if it shows that this guess pays. That stands in for a track record."""
 
 
 class AuthorityChange(GovernedAction):

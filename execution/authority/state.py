@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -10,12 +12,16 @@ from pydantic import Field
 
 from ...planner.errors import PlannerError
 from ...planner.records import Record
-from ...policy.authority.ladder import READ_RUNGS, Rung, effective_rungs, lowest, read_rung
+from ...policy.authority.ladder import READ_RUNGS, Rung, above, effective_rungs, lowest, read_rung
+from ...policy.authority.thresholds import demotion_reason
+from ...policy.authority.traffic import CHAT, split_traffic, traffic_of
 from ..receipts.store import ReceiptStore
 from ..storage.toml_files import load_optional
+from .samples import demotion_samples
 
 GRANTS_FILE = "authority.toml"
 DEMOTIONS_FILE = "demotions.toml"
+NOTICE_DAYS = 14
 # A change that narrows counts from its opening entry; one that widens, only once it has completed.
 _CHANGES = """
     SELECT max(seq), time, decision, actor, capability, rung FROM lasting
@@ -58,6 +64,22 @@ class Authority:
 
     def rung_of(self, name: str) -> Rung:
         return "shadow" if self.problem else read_rung(name, self.rungs)
+
+    def for_platform(self, platform: str) -> "Authority":
+        """Other traffic than chat stands at the lower of chat's rung and its own."""
+        traffic, named = traffic_of(platform), ((*split_traffic(name), rung) for name, rung in self.rungs.items())
+        own = {name: lowest(rung, self.rung_of(name)) for name, where, rung in named if where == traffic != CHAT}
+        return replace(self, rungs=self.rungs | own) if own else self
+
+    def demotion_notices(self) -> list[str]:
+        """For `status`: the reads that have lately demoted themselves, and still stand there."""
+        lately = (datetime.now(UTC) - timedelta(NOTICE_DAYS)).isoformat()
+        return [
+            f"{name} demoted itself to {change.rung} on {change.time[:10]}, since the agent seldom used it; "
+            f"`report` has its record, and `promote {name}` raises it again"
+            for name, change in self.demotions.items()
+            if self.changes[name] == change and name in self.rungs and change.time >= lately
+        ]
 
     @property
     def halt(self) -> str | None:
@@ -119,7 +141,25 @@ def load_demotions(folder: Path) -> Demotions:
 
 
 def load_changes(folder: Path) -> list[RecordedChange]:
-    return [RecordedChange(*row) for row in ReceiptStore(folder).query(_CHANGES)]
+    """Oldest first. A self-demotion that other traffic than chat brought about is marked as `lifted`."""
+    changes = [RecordedChange(*row) for row in ReceiptStore(folder).query(_CHANGES)]
+    last_row: dict[str, int] = {}
+    for place, change in enumerate(changes):
+        if change.actor == "planner" and _was_not_chats(folder, change, last_row.get(change.capability, 0)):
+            changes[place] = change._replace(decision="lifted")
+        last_row[change.capability] = change.seq
+    return changes
+
+
+@lru_cache(maxsize=256)  # The receipts before it never change.
+def _was_not_chats(folder: Path, demotion: RecordedChange, after: int) -> bool:
+    """Earlier releases kept one record for all traffic, so a cron job could demote a read for every conversation."""
+
+    def is_poor(mixed: bool) -> bool:
+        precision, taken = demotion_samples(ReceiptStore(folder), demotion.capability, after, demotion.seq, mixed)
+        return bool(demotion_reason(precision.share, taken.share, above(demotion.rung) or demotion.rung))
+
+    return is_poor(mixed=True) and not is_poor(mixed=False)
 
 
 def _built_in_rungs() -> Mapping[str, Rung]:
@@ -133,7 +173,9 @@ def _combine(
 ) -> Authority:
     switches = [change.decision for change in changes if change.decision in ("pause", "resume")]
     steps = [change for change in changes if change.decision in ("promote", "demote") and change.rung in READ_RUNGS]
-    recorded = {name: lowest(rung, read_rung(name, starting)) for name, rung in demotions.rungs.items()}
+    lifted = {change.capability for change in changes if change.decision == "lifted"}
+    noted = ((name, rung) for name, rung in demotions.rungs.items() if name not in lifted)
+    recorded = {name: lowest(rung, read_rung(name, starting)) for name, rung in noted}
     return Authority(
         rungs=effective_rungs(starting, grants.rungs, recorded | {change.capability: change.rung for change in steps}),
         paused=grants.paused or switches[-1:] == ["pause"],

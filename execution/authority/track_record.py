@@ -1,45 +1,30 @@
 """A read's recent track record, and the demotion that follows by itself when that is poor."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import tomli_w
 
+from ...planner.guesses import GUESSES
 from ...policy.authority.ladder import Rung, below
-from ...policy.authority.thresholds import DEMOTION_WINDOW, PROMOTION_WINDOW, THRESHOLDS, Share, demotion_reason
+from ...policy.authority.thresholds import PROMOTION_WINDOW, THRESHOLDS, demotion_reason
 from ..receipts.store import ReceiptStore
 from ..storage.atomic import replace_file
 from .governed import Grounds
 from .records import AuthorityChange
+from .samples import Sample, demotion_samples, sample
 from .state import DEMOTIONS_FILE, Authority, current, load_demotions
 
-_MEASURES = {"precision": ("confirmed", "planned"), "taken": ("briefed - read_again", "briefed")}
 _HEADER = "# Where the layer demoted itself. It counts only if the receipts are lost, and can only narrow authority.\n"
-
-
-class Sample(NamedTuple):
-    measure: str
-    share: Share
-    first: str | None
-    last: str | None
-    """The ids of the oldest and the newest receipt in it."""
-
-    def as_evidence(self) -> Grounds:
-        return {
-            "source": "receipts",
-            "measure": self.measure,
-            **self.share.as_json(),
-            "from": self.first,
-            "to": self.last,
-        }
+log = logging.getLogger("hermes_planner")
 
 
 def record_for_promotion(store: ReceiptStore, authority: Authority, capability: str) -> Sample:
     """What came before a self-demotion does not count towards undoing it."""
     demotion = authority.demotions.get(capability)
-    return _sample(store, capability, "precision", demotion.seq if demotion else 0, PROMOTION_WINDOW)
+    return sample(store, capability, "precision", PROMOTION_WINDOW, demotion.seq if demotion else 0)
 
 
 def demote_automatically(folder: Path, starting: Mapping[str, Rung], capabilities: Iterable[str]) -> None:
@@ -47,10 +32,11 @@ def demote_automatically(folder: Path, starting: Mapping[str, Rung], capabilitie
     store, authority = ReceiptStore(folder), current(folder, starting)
     for capability in capabilities:
         rung, change = authority.rung_of(capability), authority.changes.get(capability)
-        if not (lower := below(rung)):
+        # A guess that is only rehearsed does no harm, and it is expected to miss.
+        if not (lower := below(rung)) or (capability in GUESSES and rung != "brief"):
             continue
         since = change.seq if change else 0
-        precision, taken = (_sample(store, capability, measure, since, DEMOTION_WINDOW) for measure in _MEASURES)
+        precision, taken = demotion_samples(store, capability, since)
         if reason := demotion_reason(precision.share, taken.share, rung):
             lowered = AuthorityChange(
                 actor="planner",
@@ -65,12 +51,13 @@ def demote_automatically(folder: Path, starting: Mapping[str, Rung], capabilitie
             )
             store.settle(lowered.opening(_receipt_id(store, capability, since)), "completed")
             _note_demotion(folder, capability, lower)
+            log.warning("planner: %s demoted itself to %s: %s", capability, lower, reason)
 
 
 def _receipt_id(store: ReceiptStore, capability: str, since: int) -> str:
     """The same in every process that sees this demotion, so the store keeps one receipt; another machine's differs."""
     oldest = store.query("SELECT hash FROM entries WHERE seq >= :since ORDER BY seq LIMIT 1", {"since": since})
-    return hashlib.sha256(f"{capability} {oldest}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"demote {capability} {oldest}".encode()).hexdigest()[:16]
 
 
 def _note_demotion(folder: Path, capability: str, rung: Rung) -> None:
@@ -82,14 +69,3 @@ def _note_demotion(folder: Path, capability: str, rung: Rung) -> None:
 
 def threshold_as_evidence(rung: Rung) -> Grounds:
     return {"source": "threshold", "rung": rung, **THRESHOLDS[rung]._asdict()}
-
-
-def _sample(store: ReceiptStore, capability: str, measure: str, after: int, window: int) -> Sample:
-    hits, total = _MEASURES[measure]
-    rows = store.query(
-        f"""SELECT {hits}, {total}, receipt FROM tallies CROSS JOIN entries USING (seq)
-            WHERE capability = :capability AND {total} > 0 AND seq > :after ORDER BY seq DESC LIMIT :window""",
-        {"capability": capability, "after": after, "window": window},
-    )
-    share = Share(sum(row[0] for row in rows), sum(row[1] for row in rows), len(rows))
-    return Sample(measure, share, rows[-1][2] if rows else None, rows[0][2] if rows else None)

@@ -1,6 +1,7 @@
 """Reads OpenAI-style messages for what the conversation holds. Messages that make no sense are passed over."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
@@ -12,6 +13,14 @@ MAX_MESSAGES = 2_000
 MAX_HELD = 200
 MAX_BRIEFINGS = 20
 MAX_EARLIER_REQUESTS = 5
+
+_PATH = r"""["']?([\w~./-]+)"""
+_WRITTEN_IN_THE_SHELL = re.compile(
+    rf"""(?: \b(?:cat|echo|printf)\b[^\n;&|>]{{0,2000}}(?<!\d)>>?[ ]* | \btee[ ](?:-a[ ])?
+           | \bsed[ ]-i\S*[ ](?:-\w[ ])*(?:'[^']*'|"[^"]*"|\S+)[ ] ){_PATH}""",
+    re.VERBOSE,
+)
+_MAX_COMMAND_CHARS = 20_000
 
 Message = Mapping[str, Any]
 
@@ -104,11 +113,11 @@ def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Itera
         loaded = json_object(text_of(message.get("content")))
         if loaded.get("content"):
             yield Holding(str(loaded.get("name") or arguments.get("name")), "read", True, "", is_skill=True)
-    if tool not in ("read_file", "write_file", "patch"):
+    if tool not in ("read_file", "write_file", "patch") and not (tool == "terminal" and _paths(arguments, {})):
         return
     # Compression leaves a one-line summary in the place of an old result, and that is no object.
     result = json_object(text_of(message.get("content")))
-    if result.get("error"):
+    if result.get("error") or result.get("exit_code"):
         return
     mark = f"{message.get('tool_call_id')} {hash(json.dumps(arguments))} {hash(str(message.get('content')))}"
     time = message.get("timestamp") if isinstance(message.get("timestamp"), int | float) else None
@@ -122,7 +131,9 @@ def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Itera
 
 
 def _paths(arguments: dict[str, Any], result: dict[str, Any]) -> list[str]:
-    """A patch of several files has no `path`. Its result names them."""
+    """A patch of several files has no `path`, and its result names them. Of a command, the files that it wrote."""
+    if isinstance(command := arguments.get("command"), str):
+        return _WRITTEN_IN_THE_SHELL.findall(command[:_MAX_COMMAND_CHARS])
     modified = result.get("files_modified")
     paths = modified if modified and isinstance(modified, list) else [arguments.get("path")]
     return [path for path in paths if isinstance(path, str)]

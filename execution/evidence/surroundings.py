@@ -10,8 +10,7 @@ from itertools import islice
 
 from ...planner.capabilities.log_names import HERMES_LOGS, is_log
 from ...planner.evidence import Evidence, Fact
-from ...planner.language.quoting import without_pasted
-from ...planner.language.topic_words import TopicWords
+from ...planner.language.parser import Parser
 from ...policy.authority.scope import credential_refusal, shown
 from ..files.git import work_tree
 from ..files.job_list import jobs_in
@@ -37,12 +36,11 @@ _PACKED = re.compile(r"\.(?:gz|xz|bz2|zst|zip)$")
 
 
 class SurroundingsSource:
-    def __init__(self, words: TopicWords) -> None:
-        self._words = words
+    def __init__(self, parser: Parser) -> None:
+        self._parser = parser
 
     def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
-        sentences = self._words.sentences(without_pasted(situation.request.text), {})
-        said = {name for phrases in sentences for name in phrases[0].classes}
+        said = self._parser.topics_in(situation.request.text)
         facts = list(situation.look("jobs", lambda: list(_jobs_and_scripts(situation))))
         if said & _ABOUT_LOGS:
             facts += situation.look("logs", lambda: list(_logs(situation)))

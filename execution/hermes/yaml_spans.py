@@ -1,4 +1,4 @@
-"""Reads config.yaml: what it means, and where each part stands in the text, which a parser's nodes lose for an alias."""
+"""Reads config.yaml: what it means, and where each part stands in the text, which nodes lose for an alias."""
 
 import warnings
 from collections.abc import Iterator

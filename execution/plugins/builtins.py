@@ -13,7 +13,7 @@ from .languages import rule_strategy
 
 @hookimpl
 def evidence_sources() -> list[EvidenceSource]:
-    return [WorkspaceSource(), ConversationSource(), agent_source, SurroundingsSource(rule_strategy().words)]
+    return [WorkspaceSource(), ConversationSource(), agent_source, SurroundingsSource(rule_strategy().parser)]
 
 
 @hookimpl

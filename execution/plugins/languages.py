@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from ...planner.language.file_format import Language
-from ...planner.prefetch.topics import TopicStrategy
+from ...planner.language.parser import Parser
 from ...planner.strategy import RuleStrategy
 from ..storage.toml_files import load_toml, toml_files
 
@@ -17,6 +17,6 @@ def languages(folder: Path) -> tuple[Language, ...]:
 
 
 @cache
-def rule_strategy(folder: Path = LANGUAGES) -> TopicStrategy:
+def rule_strategy(folder: Path = LANGUAGES) -> RuleStrategy:
     """The rule planner, knowing every language that has a file in the folder."""
-    return TopicStrategy(languages(folder), RuleStrategy(languages(folder)))
+    return RuleStrategy(Parser(languages(folder)))

@@ -29,7 +29,7 @@ from ..storage.home import data_folder
 from ..storage.toml_files import load_toml
 from ..turn.situation import Situation
 from .hookspecs import EvidenceSource, hookimpl
-from .languages import LANGUAGES, languages
+from .languages import rule_strategy
 
 FILE = "recipes.toml"
 MAX_WORDING_CHARS = 400
@@ -78,7 +78,7 @@ def own_words(request: str) -> str:
 
 @cache
 def wording_parser() -> Callable[[str], Wording]:
-    return lru_cache(maxsize=MAX_WORDINGS_KEPT)(WordingParser(languages(LANGUAGES)))
+    return lru_cache(maxsize=MAX_WORDINGS_KEPT)(WordingParser(rule_strategy().parser))
 
 
 def names_in(folder: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...planner.graph import Task
 from ...planner.prefetch.recipes import whole_openings
+from ...policy.authority.traffic import in_traffic
 from ...policy.authority.unasked import authority_key
 from ..read.catalog import BUILT_IN_READERS, NEVER_SCORED
 from ..read.reader import Reader
@@ -13,7 +14,7 @@ from .calls import AgentCall
 
 
 def tallies_of(
-    outcome: PlannedTurn, calls: Sequence[AgentCall], given: Sequence[str], reads_ran: bool
+    outcome: PlannedTurn, calls: Sequence[AgentCall], given: Sequence[str], reads_ran: bool, traffic: str
 ) -> dict[str, dict[str, int]]:
     """`given` holds the ids of the tasks that were briefed whole."""
     scores = outcome.score(calls)
@@ -29,7 +30,12 @@ def tallies_of(
             record[authority_key(task)].update(briefed=1, read_again=int(done or task.rule_id in outdated))
         elif _is_a_fair_test(task, outcome, reads_ran):
             record[authority_key(task)].update(planned=1, confirmed=done)
-    return {name: dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
+
+    def scored_as(name: str) -> str:
+        is_a_read = isinstance(outcome.capabilities.get(name.partition(":")[0]), Reader)
+        return in_traffic(name, traffic) if is_a_read else name
+
+    return {scored_as(name): dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
 
 
 def _is_a_fair_test(task: Task, outcome: PlannedTurn, reads_ran: bool) -> bool:

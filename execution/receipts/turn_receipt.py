@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...policy.authority.traffic import traffic_of
 from ...policy.secrets.redaction import redacted_head
 from ..turn.boundary import Fault
 from ..turn.holdout import Draw
@@ -83,13 +84,14 @@ class TurnReceipt:
         scores = scored.score(calls, given) if scored else None
         if scores and scores.opening and was_seen_whole:
             details["opened_with"] = scores.opening
+        traffic = traffic_of(self.platform)
         return ReceiptEntry.closing(
             self.id,
             outcome=ending,
             **details,
             calls=[call.model_dump() for call in sorted(calls, key=lambda call: call.round)],
             scores=scores and scores.model_dump(),
-            record=tallies_of(scored, calls, given, not self.unread) if scored and was_seen_whole else {},
+            record=tallies_of(scored, calls, given, not self.unread, traffic) if scored and was_seen_whole else {},
             model_calls=self.model_calls,
             input_tokens=self.input_tokens,
             briefing_chars=len(briefing.text) if briefing else 0,

@@ -1,11 +1,11 @@
-"""Keeps a few workers warm, one for each grant."""
+"""Starts a worker for each grant that a turn needs, and keeps the last one warm."""
 
 import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .process import NotReady, Worker
@@ -15,26 +15,33 @@ IDLE_S = 600.0
 
 
 class WorkerPool:
-    def __init__(self, idle_s: float = IDLE_S) -> None:
-        self._idle_s = idle_s
+    def __init__(self, idle_s: float = IDLE_S, kept: int = 1) -> None:
+        """`kept` workers stay between turns. Each takes about 12 MB, and starting one about a tenth of a second."""
+        self._idle_s, self._kept, self._turns = idle_s, kept, 0
         self._lock = threading.Lock()
         self._workers: OrderedDict[object, Worker] = OrderedDict()
         self._spare: Worker | None = None
-        self._spares_functions: Mapping[str, str] = {}
 
     def warm(self, functions: Mapping[str, str]) -> None:
         """Start a worker before its roots are known, so that the first turn need not wait for Python to load."""
         with self._lock:
-            self._spares_functions = functions
-        self.replace_spare()
-
-    def replace_spare(self) -> None:
-        """Each kind of read has a worker of its own, and on a busy machine starting one can outlast a turn."""
-        with self._lock:
-            if self._spares_functions and not (self._spare and self._spare.is_usable()):
+            if not (self._spare and self._spare.is_usable()):
                 if self._spare:
                     self._spare.stop()
-                self._spare = Worker(self._spares_functions, self._idle_s)
+                self._spare = Worker(functions, self._idle_s)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Around a turn's reads. Once no turn is reading, only the workers that were used last stay."""
+        with self._lock:
+            self._turns += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._turns -= 1
+                while not self._turns and len(self._workers) > self._kept:
+                    self._workers.popitem(last=False)[1].stop()
 
     def start(
         self, functions: Mapping[str, str], sources: Sequence[str], must_confine: bool, program: str | None
@@ -72,7 +79,7 @@ class WorkerPool:
             for worker in filter(None, [self._spare, *self._workers.values()]):
                 worker.stop()
             self._workers.clear()
-            self._spare, self._spares_functions = None, {}
+            self._spare = None
 
     def _worker_for(self, grant: object, functions: Mapping[str, str]) -> Worker:
         with self._lock:

@@ -46,7 +46,6 @@ class ReadExecutor:
             planned = {task.id: task for task in wave}
             for step in self._run_wave([step for step in bound if step.state == "ready"]):
                 steps[step.task.id] = self._screened(step, planned[step.task.id], verdicts[step.task.id], guards)
-        self.pool.replace_spare()
         return list(steps.values())
 
     def _run_wave(self, ready: list[TaskRun]) -> list[TaskRun]:

@@ -15,8 +15,10 @@ from pathlib import Path
 
 from ...planner import graph
 from ...planner.evidence import Evidence
+from ...planner.guesses import merge_over_guesses
 from ...planner.validation import validate
 from ...policy.authority.ladder import Rung
+from ...policy.authority.traffic import CHAT, traffic_of
 from ...policy.authority.verdicts import judge
 from ...policy.settings.config import Settings
 from ..authority import state
@@ -113,7 +115,9 @@ class Pipeline:
         """Plan, open the receipt, read, and return the briefing."""
         settings = self.settings()
         deadline.seconds = self.deadline_s * BRIEFING_SHARE
-        planned = self.plan(incoming, guard.watching(ask_host()), settings, self.authority())
+        planned = self.plan(
+            incoming, guard.watching(ask_host()), settings, self.authority().for_platform(receipt.platform)
+        )
         unread = reason_not_to_read(planned, receipt.platform)
         draw = self._holdout.draw(settings.holdout) if not unread and planned.having("brief") else None
         receipt.outcome, receipt.draw = planned, draw
@@ -132,7 +136,7 @@ class Pipeline:
             evidence = source(situation, evidence)
         known = extensions.capabilities
         plans = [validate(strategy(situation.request, evidence), known) for strategy in extensions.strategies]
-        plan = validate(graph.merge(plans), known)
+        plan = validate(merge_over_guesses(plans), known)
         policy = policy_context(situation, extensions.readers, authority.rungs)
         verdicts = halted(judge(plan, policy), plan, authority.halt)
         return PlannedTurn(situation, evidence, plan, policy, verdicts, simulate(plan, verdicts), known)
@@ -141,9 +145,9 @@ class Pipeline:
         """The allowed reads run confined and are screened; those at rung `brief` make the briefing."""
         situation = planned.situation
         readers = self.extensions().readers_under(situation.flags)
-        steps = ReadExecutor(self.pool, readers, situation, planned.policy, deadline).run(
-            planned.plan, planned.verdicts
-        )
+        executor = ReadExecutor(self.pool, readers, situation, planned.policy, deadline)
+        with self.pool.serving():
+            steps = executor.run(planned.plan, planned.verdicts)
         allowed = planned.having("brief")
         briefable = [step for step in steps if step.task.id in allowed]
         room = situation.settings.conversation_chars - situation.conversation.briefing_chars
@@ -160,7 +164,11 @@ class Pipeline:
         closing = receipt.closing(ending)
         # After a fault, the store may have been what failed.
         self.recorder.record_or_keep([receipt.opening(), closing] if receipt.fault else [closing])
-        if record := closing.body["record"]:
+        # Traffic that is never briefed has nothing to lose.
+        briefed_on = receipt.outcome.situation.settings.platforms if receipt.outcome else ()
+        if (record := closing.body["record"]) and (
+            traffic_of(receipt.platform) == CHAT or receipt.platform in briefed_on
+        ):
             demote_automatically(self.folder, self._starting_rungs, record)
         if receipt.outcome:
             trim(ReceiptStore(self.folder), int(receipt.outcome.situation.settings.receipt_detail_mb * 1e6))

@@ -2,12 +2,15 @@
 
 import argparse
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from ...execution.authority import ladder
 from ...execution.authority.governed import Grounds
 from ...execution.authority.records import Promotion
 from ...execution.storage.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
+from ...planner.guesses import GUESSES
 from ..terminal.person import operator
 from ..terminal.quantities import parse_duration
 from .authority_options import add_options, announce
@@ -24,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.force and not options.reason:
         raise PlannerError("--force needs --reason, which goes on record")
+    home = require_folder(hermes_home())
     asked = Promotion(
         capability=options.capability,
         actor=operator(),
@@ -31,8 +35,20 @@ def run(options: argparse.Namespace) -> int:
         force=options.force,
         paths=options.path,
         lifetime_s=parse_duration(options.lifetime) if options.lifetime else None,
+        history=_history(home, options.capability) if options.capability in GUESSES else None,
     )
-    return announce(ladder.promote(require_folder(hermes_home()), asked, _run_suite), options)
+    return announce(ladder.promote(home, asked, _run_suite), options)
+
+
+def _history(home: Path, guess: str) -> Grounds | None:
+    from ...evals.replay.promotions import paying_promotions
+    from ...execution.hermes.host import operator_host
+
+    with suppress(PlannerError):  # Without a history, the track record decides.
+        for offer in paying_promotions(home, operator_host()):
+            if offer.capability == guess:
+                return {"source": "history", **offer.model_dump(exclude={"capability", "example"})}
+    return None
 
 
 def _run_suite() -> Grounds:

@@ -13,6 +13,7 @@ from ...evals.habits.recipe_store import remove
 from ...evals.habits.reflection import Reflection, reflect
 from ...evals.memories.acceptance import accept_lesson, accepted_lessons, remove_lesson
 from ...evals.memories.proposals import propose_memories
+from ...evals.replay.promotions import paying_promotions, promotion_lines
 from ...evals.routines.proposals import Proposal, RoutineProposal
 from ...evals.routines.study import proposals_of, study_jobs
 from ...execution.hermes.host import operator_host
@@ -61,12 +62,14 @@ def run(options: argparse.Namespace) -> int:
     covered = {item.job for item in jobs} | {routine.job for routine in in_force}
     others = [study.why_not() for study in studies if study.job.id not in covered]
     lessons, remembered = propose_memories(home, file), accepted_lessons(home)
+    promotions = paying_promotions(home, operator_host(), file)
     if options.json:
         lists: dict[str, Sequence[Record]] = {"jobs": jobs, "accepted_jobs": in_force, "other_jobs": others}
-        lists |= {"memories": lessons, "accepted_memories": remembered}
+        lists |= {"memories": lessons, "accepted_memories": remembered, "promotions": promotions}
         print_json(reflection.model_dump() | {key: [item.model_dump() for item in of] for key, of in lists.items()})
         return 0
     lines = [*_lines(reflection), *routine_lines(jobs, in_force, others, options.details)]
+    lines += ["", *promotion_lines(promotions)] if promotions else []
     lines += memory_lines(lessons, remembered)
     if reflection.recipes or reflection.cases or jobs or lessons:
         lines += ["", "Nothing has changed. `reflect --accept ID` stores a proposal."]

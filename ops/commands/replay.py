@@ -78,6 +78,8 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
         saved, briefed = report["avoidable_calls"], report["briefed_turns"]
         already = f", beside those saved in {count(briefed, 'briefed turn')}" if briefed else ""
         yield f"Model calls that could have been saved: {saved:,} of {calls:,} ({saved / calls:.1%}){already}"
+        if reads := report["briefed_reads"]:
+            yield f"Reads that would have been briefed: {reads:,}, and of those unused: {report['unused_reads']:,}"
         yield _learning(report["learning"], calls)
     for title, name in (
         ("Commonest misses: the agent did it, and no task foresaw it", "missed"),

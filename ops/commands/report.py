@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from ...evals.replay.promotions import promotion_lines
 from ...evals.report import openings
 from ...evals.report import wording as say
 from ...evals.report.build import build_report
@@ -59,6 +60,8 @@ def _sections(report: Report) -> Iterator[str]:
         yield f"! {one_line(halt)}"
     yield from job_sections(report.jobs)
     yield from _capabilities(report)
+    if report.promotions:
+        yield "\n".join(map(one_line, promotion_lines(report.promotions)))
     if not report.turns:
         return
     if report.openings:

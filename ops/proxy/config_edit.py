@@ -8,11 +8,11 @@ import json
 import re
 from typing import Any
 
+from ...execution.hermes.yaml_spans import Span, spans
+from ...execution.hermes.yaml_splices import Splice, line_end, line_start, removing_key, spliced
 from ...planner.errors import PlannerError
 from .config_file import ADDED_KEYS, SHARED_COMMAND, as_stdio, is_shared, parse, servers_in
-from ...execution.hermes.yaml_splices import Splice, line_end, line_start, removing_key, spliced
 from .state import SHARED_URL, ShareSettings
-from ...execution.hermes.yaml_spans import Span, spans
 
 
 def share(text: str, names: list[str], settings: ShareSettings) -> tuple[str, list[str]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...evals.replay.history import History
+from ...evals.replay.promotions import PayingPromotion, paying_promotions
 from ...evals.replay.run import replay
 from ...evals.report.figures import OpeningKind
 from ...evals.routines.proposals import RoutineProposal
@@ -25,6 +26,7 @@ class Findings:
     model_calls: int = 0
     avoidable_calls: int = 0
     reads: list[OpeningKind] = field(default_factory=list)
+    promotions: list[PayingPromotion] = field(default_factory=list)
     jobs: list[RoutineProposal] = field(default_factory=list)
     platforms: dict[str, int] = field(default_factory=dict)
     """The conversations on each."""
@@ -45,6 +47,7 @@ def gather_findings(home: Path, settings: Settings) -> Findings:
         findings.turns, findings.model_calls = result["turns"], result["model_calls"]
         findings.avoidable_calls = result["avoidable_calls"]
         findings.reads = [OpeningKind(**kind) for kind in result["openings"]]
+        findings.promotions = paying_promotions(home, operator_host())
         findings.jobs = [p for study in study_jobs(home) for p in study.proposals() if isinstance(p, RoutineProposal)]
     except PlannerError as error:
         findings.problems.append(str(error))

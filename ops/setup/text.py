@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from ...evals.replay.promotions import promotion_lines
 from ...evals.report import openings
 from ...evals.report.wording import count
 from ..terminal.output import one_line
@@ -35,6 +36,7 @@ def closing_lines(taken: Collection[str], findings: Findings, needs_restart: boo
         return
     if "read" not in taken:
         yield "The layer only records. `setup --read` turns reads on."
+    yield from map(one_line, promotion_lines(findings.promotions))
     if findings.jobs:
         yield "`hermes planner reflect` shows the changes to your jobs in full."
     yield "After some turns, `hermes planner report` gives the verdict. `setup --undo` takes this back."

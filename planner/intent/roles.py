@@ -3,11 +3,12 @@
 from ..evidence import Entry
 from ..language.file_format import Tag
 from ..language.step import Name, Step
-from ..prefetch.workspace import extension
+from ..prefetch.workspace import DOCUMENTS, extension
 
 MAX_ALIKE = 3
 SMALL_FILE_BYTES = 4_000
 _NEVER_WRITE_ONE: tuple[Tag, ...] = ("read", "show", "find", "remove", "move", "send", "run", "schedule", "remember")
+_HAND_IT_ON: tuple[Tag, ...] = ("run", "operate", "publish", "send")
 _PICKING: tuple[Tag, ...] = (
     "named", "starting", "ending", "containing", "kind", "newest", "oldest", "largest", "smallest", "empty",
     "seconds", "period", "bytes", "every", "listing", "count",
@@ -56,7 +57,17 @@ def _is_output(name: Name, step: Step) -> bool:
     # A file that exists is replaced only on a plain order.
     if not only_creates(step) or name.described or is_material(name, step):
         return False
+    if role == "inside":  # "Save the totals in a.md", but not "write a function in a.py" or "a summary of what is in".
+        return not step.has("code", "source") and name is files(step)[-1]
+    if role is None:  # "Write a small backup script, backup.sh"
+        return _is_introduced(name, step) and name is files(step)[0] and _makes_its_object(step)
     return role == "into" or (role == "object" and _makes_its_object(step))
+
+
+def _is_introduced(name: Name, step: Step) -> bool:
+    """As by "called" or "a script" just before it."""
+    nouns = step.having("named", "file", "document")
+    return any(cue.end <= name.span[0] and not step.request[cue.end : name.span[0]].strip(" ,:(`\"'") for cue in nouns)
 
 
 def only_creates(step: Step) -> bool:
@@ -160,7 +171,7 @@ def is_sought(name: Name, step: Step) -> bool:
 
 def wants_text(step: Step) -> bool:
     """Whether the step is any the easier for the text of the files that it is about."""
-    is_blind = step.orders("run", "operate", "publish", "destroy", "schedule", "remember") or step.has("attribute")
+    is_blind = step.orders(*_HAND_IT_ON, "destroy", "schedule", "remember") or step.has("attribute")
     return step.mood != "forbidden" and not is_blind and not handles_whole_files(step)
 
 
@@ -170,12 +181,21 @@ def needs_the_text(name: Name, step: Step) -> bool:
     is_searched = _is_large(name) and step.orders("find") and step.named("identifier", "quotation")
     if is_searched or is_sought(name, step) or is_no_use_from_the_top(name, step):
         return False
-    return wants_text(step) or (is_in_doubt and step.mood != "forbidden")
+    if step.orders(*_HAND_IT_ON):
+        return _is_consulted(name, step, is_in_doubt)
+    return wants_text(step) or (is_in_doubt and step.mood != "forbidden" and step.role(name) != "object")
+
+
+def _is_consulted(name: Name, step: Step, says_more: bool) -> bool:
+    """As in "send Ann the total in a.md" and "use a.md to write the letter". What is itself run or sent is not."""
+    if step.role(name) in ("inside", "source"):
+        return step.orders("send") or (says_more and extension(name.text) in DOCUMENTS)
+    return says_more and step.orders("run") and step.role(name) == "object" and extension(name.text) in DOCUMENTS
 
 
 def works_on_contents(step: Step) -> bool:
     """A listing is enough for "what is in docs?", but not for "summarise docs"."""
-    if not wants_text(step) or step.has("count") or step.orders("find", "show", "send"):
+    if not wants_text(step) or step.has("count") or step.orders("find", "show"):
         return False
     if only_creates(step):
         return any(step.role(name) == "source" for name in step.names)

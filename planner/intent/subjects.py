@@ -5,31 +5,28 @@ import re
 from ..draft import NAMED, Draft, rule
 from ..language import measures
 from ..language.step import Name, Step
-from ..prefetch.files import window
+from ..prefetch.files import read_for
 from ..prefetch.workspace import Workspace
 from . import roles
 
 # The evidence leaves such files out, so their absence from it says nothing.
 _MAY_BE_PRIVATE = re.compile(
-    r"(?:^|/)\.|^[/~]|secret|credential|token|auth|account|\.(?:env|pem|key|tfvars|conf)\b", re.IGNORECASE
+    r"(?:^|/)\.|^[~/]|secret|credential|token|auth|account|\.(?:env|pem|key|tfvars|conf)\b", re.IGNORECASE
 )
 
 
 @rule(NAMED, "named in the request")
 def named_files(step: Step, draft: Draft) -> None:
-    """What exists is read ahead by its probability. Here a read is planned only where the evidence cannot tell."""
     for name in {(name.text, name.lines): name for name in roles.inputs(step)}.values():
         if roles.is_sought(name, step):
             continue
         paths = _paths(name, step, draft)
         draft.work.files += paths
         draft.work.on_files = True
+        draft.work.tasks += [draft.written[path] for path in paths if path in draft.written and step.orders("send")]
         for path in paths if roles.needs_the_text(name, step) else ():
-            is_chosen = any(chosen.path == path and chosen.step is step for chosen in draft.chosen)
-            is_past = path in draft.written or (step.follows and step.asks) or name.lines
-            if not is_chosen and (not name.entries or is_past or draft.workspace.holds(path)):
-                lines = window(name.entry.size if name.entry else None, name.lines or measures.lines(step))
-                draft.read(path, draft.after(step) if step.asks else [], lines)
+            if not name.described:
+                read_for(step, draft, path, name.lines or measures.lines(step))
             draft.work.tasks += [task for task in draft.reads_of(path) if task not in draft.work.tasks]
     if step.mood == "forbidden" and not draft.earlier.files:
         draft.work.files += [name.entry.path for name in roles.files(step) if name.entry]

@@ -20,7 +20,7 @@ _OBJECTS: tuple[Tag, ...] = ("the", "that", "it", "them", "every")
 _FILE_WORDS: tuple[Tag, ...] = ("file", "files", "folder", "landmark", "workspace", "code")
 # The vocabulary has "document", "import" and "empty" as nouns or filters.
 _MAY_BE_VERBS: frozenset[Tag] = frozenset(
-    {"document", "code", "containing", "empty", "kind", "line", "harmful", "alias", "dependency"}
+    {"document", "code", "containing", "empty", "kind", "line", "harmful", "alias"}
 )
 _LOOKING: tuple[Verb, ...] = ("read", "show", "find", "judge")
 

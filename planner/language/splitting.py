@@ -38,6 +38,10 @@ class _Order:
         return any(cue.means(*tags) for cue in self.lead)
 
 
+def sentences(text: str) -> list[Span]:
+    return [sentence.span() for sentence in _SENTENCE.finditer(text)]
+
+
 def split(words: str, names: list[Name], lexicon: Lexicon, unknown: UnknownOrders) -> list[Step]:
     text = blank(words, (name.span for name in names))
     cues = lexicon.cues(text)
@@ -47,16 +51,16 @@ def split(words: str, names: list[Name], lexicon: Lexicon, unknown: UnknownOrder
         return cues[bisect_left(cue_starts, span[0]) : bisect_left(cue_starts, span[1])]
 
     steps: list[Step] = []
-    for sentence in _SENTENCE.finditer(text):
+    for sentence in sentences(text):
         previous = None
         clauses: list[tuple[Step, _Order | None]] = []
-        for span, order in _clauses(text, sentence.span(), cues_in(sentence.span())):
+        for span, order in _clauses(text, sentence, cues_in(sentence)):
             named = names[bisect_left(name_starts, span[0]) : bisect_left(name_starts, span[1])][:MAX_NAMES_PER_STEP]
             step = Step(words, span, cues_in(span), named, order.verb if order else None)
             step.mood = _mood(step, order, previous.mood if previous else None)
             step.follows = _follows(step, previous or (steps[-1] if steps else None))
             clauses.append((previous := step, order))
-        _mark_unknown_orders([step for step, _ in clauses], text, sentence.span(), cues_in(sentence.span()), unknown)
+        _mark_unknown_orders([step for step, _ in clauses], text, sentence, cues_in(sentence), unknown)
         steps += _in_order_of_time(clauses)
     return steps
 

@@ -20,7 +20,7 @@ Mood = Literal["asked", "forbidden", "how"]
 
 _ROLES: tuple[Tag, ...] = ("except", "into", "inside", "source", "object")
 # Each matters to one rule. To the others it is a word like any other.
-_ALSO_PLAIN_WORDS: frozenset[Tag] = frozenset({"one", "informed", "dependency"})
+_ALSO_PLAIN_WORDS: frozenset[Tag] = frozenset({"one", "informed"})
 _PART_OF_A_NAME: tuple[Tag, ...] = ("the", "that", "every", "file", "files", "folder", "document", "named", "kind")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from ..capabilities.log_names import is_log
+from .quoting import Span
 from .terms import TermList, listed, lowered
 
 TopicWord = Literal[
@@ -32,7 +33,6 @@ _HAN, _HANGUL = "\u3400-\u9fff", "가-힣"
 _TOKEN = re.compile(rf"[{_HAN}{_HANGUL}]|[~/.]*[a-z0-9_]+(?:(?:[./'-]|/\.)[a-z0-9_]+)*|[^\W{_HAN}{_HANGUL}a-z0-9]+")
 _IS_HANGUL = re.compile(f"[{_HANGUL}]").match
 _PARTICLES_ONLY = re.compile(f"[이가은는을를도에의야요지로]{{0,2}}(?![{_HANGUL}])")
-_SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|[.!?](?=[\w/]))+[.!?;。！？；]?")
 _COMMA = re.compile(r"[,，、]|:\s|\s[-–—]\s")
 _PATH = re.compile(r"/|\w\.[a-z]")
 _PROGRAM = re.compile(r"\.(?:py|js|ts|sh|rb|jar)$")
@@ -71,13 +71,13 @@ class TopicWords:
                 known[key] = known.get(key, frozenset()) | {name}
                 self._openings.update(" ".join(tokens[:count]) for count in range(1, len(tokens)))
 
-    def sentences(self, text: str, names: Names) -> Iterator[list[Phrase]]:
+    def phrases(self, text: str, sentences: list[Span], names: Names) -> list[list[Phrase]]:
         """Each sentence whole, then its clauses. `names` gives classes to what the evidence names, by `key_of`."""
         text = lowered(text).replace("ё", "е")
-        found = list(_SENTENCE.finditer(text))
-        del found[MAX_SENTENCES // 2 : -MAX_SENTENCES // 2]
-        for sentence in found:
-            tokens = list(_TOKEN.finditer(text, *sentence.span()))
+        chosen, found = list(sentences), []
+        del chosen[MAX_SENTENCES // 2 : -MAX_SENTENCES // 2]
+        for start, end in chosen:
+            tokens = list(_TOKEN.finditer(text, start, end))
             if not 0 < len(tokens) <= MAX_TOKENS:
                 continue
             words = list(self._words(text, tokens, names))
@@ -87,7 +87,9 @@ class TopicWords:
                     clauses.append([])
                 clauses[-1].append(word)
             parts = [words, *filter(None, clauses if len(clauses) > 1 else [])]
-            yield [_phrase(part, sentence[0][-1] in "?？") for part in parts]
+            is_question = text[start:end].rstrip("!.").endswith(("?", "？"))
+            found.append([_phrase(part, is_question) for part in parts])
+        return found
 
     def _words(self, text: str, tokens: list[re.Match[str]], names: Names) -> Iterator[TaggedWord]:
         """The longest term first. What follows a term in a Korean word is its ending, and adds no word."""

@@ -22,6 +22,8 @@ def best_hits(step: Step, draft: Draft) -> None:
     is_one_file = step.has("file") and not step.has("files")
     opens_them = step.orders("read", "show") and (is_inherited or is_one_file)
     if opens_them or roles.works_on_contents(step):
+        if not (opens_them or is_inherited or step.orders("judge")):
+            draft.guess("likely-hit", "a hit of the search that may hold the answer")
         for hit in range(1 if _wants_one_hit(search, step) else BEST_HITS):
             draft.add("read_file", {"path": Ref(task=task, hit=hit)}, [task])
 

@@ -6,9 +6,7 @@ from ..intent import roles
 from ..language import filters
 from ..language.note_mentions import KINDS
 from ..language.step import Name, Step
-from .candidates import MAX_CHANGED
 
-MAX_NEWEST = 20
 MAX_LISTED = 100
 MAX_SEARCHES = 8
 TROUBLE = "error|exception|fatal|fail|traceback|warn"
@@ -32,6 +30,11 @@ def _search(draft: Draft, step: Step, arguments: dict[str, Argument]) -> None:
         return
     task = draft.add("search_files", arguments, needs)
     draft.work.search = draft.work.search or task
+
+
+def _guess_unless(is_asked_for: bool, draft: Draft) -> None:
+    if not is_asked_for:
+        draft.guess("mentioned-in-passing", "a folder or a name that the request mentions")
 
 
 @rule("part-of-a-large-file", "part of a large file")
@@ -84,6 +87,7 @@ def by_identifier(step: Step, draft: Draft) -> None:
         return
     is_yet_to_be_written = step.orders("create") and step.role(step.names[0]) != "source"
     if not is_yet_to_be_written:
+        _guess_unless(step.orders("find") or step.has("defined", "used"), draft)
         place = filters.places(step, draft.workspace)[0]
         _search(draft, step, {"pattern": rf"\b{filters.literal(names[0])}\b", "target": "content", "path": place})
 
@@ -107,6 +111,7 @@ def by_properties(step: Step, draft: Draft) -> None:
         return
     globs, properties = filters.globs(step), filters.properties(step)
     if _needs_a_search(step, draft, is_narrow=bool(properties) or globs != ["*"]):
+        _guess_unless(step.asks or _is_bare(step), draft)
         for place in filters.places(step, draft.workspace):
             for glob in globs:
                 _search(draft, step, {"pattern": glob, "path": place, **properties})
@@ -134,9 +139,21 @@ def listing(step: Step, draft: Draft) -> None:
     lists_here = step.asks and not draft.work.files and (step.has("listing") or _asks_what_is_here(step))
     is_destination = step.orders("create") and all(step.role(name) == "inside" for name in named)
     if (named or lists_here) and not is_destination and _may_search(step, draft):
+        _guess_unless(_asks_for_a_listing(step), draft)
         depth = None if step.has("tree") else 1
         for place in filters.places(step, draft.workspace):
             _search(draft, step, {"pattern": "*", "path": place, "depth": depth, "limit": MAX_LISTED})
+
+
+def _is_bare(step: Step) -> bool:
+    """As "*.log over 10 MB" is: no order, and nothing but what to look for."""
+    return step.gives_no_order and len(step.other_words) <= 1
+
+
+def _asks_for_a_listing(step: Step) -> bool:
+    """ "What is in docs?" does. "Why does the build in docs fail?" and "compare a.md with those in docs" do not."""
+    is_about_it = len(step.other_words) <= 2 and not roles.files(step)
+    return step.has("listing") or step.orders("list") or (step.asks and is_about_it) or _is_bare(step)
 
 
 def _may_exist(folder: Name, step: Step) -> bool:
@@ -146,11 +163,3 @@ def _may_exist(folder: Name, step: Step) -> bool:
 def _asks_what_is_here(step: Step) -> bool:
     is_about_here = step.has("files") or (step.has("workspace", "home", "folder") and not step.has("machine"))
     return is_about_here and len(step.other_words) <= 1 and not roles.says_that_file(step)
-
-
-@rule("changed-since-the-last-turn", "changed since the last turn")
-def newest(whole: Step, draft: Draft) -> None:
-    """Their names, where they are too many to read."""
-    count = len(draft.workspace.evidence.changes)
-    if count > MAX_CHANGED and any(step.asks and step.has("changed") for step in draft.steps):
-        draft.add("search_files", {"pattern": "*", "path": ".", "sort": "newest", "limit": min(count, MAX_NEWEST)})

@@ -1,7 +1,7 @@
-"""Plans the reads of logs, the machine, Hermes's state, skills and git, on top of another strategy's plan.
+"""Adds the reads of logs, the machine, Hermes's state, skills and git to what the rules for files have planned.
 
-That strategy knows files and steps. Where it took "the gateway log" for `gateway.py`, or left "how much disk" to the
-agent's shell, these reads take the place of its tasks.
+Where those took "the gateway log" for `gateway.py`, or left "how much disk" to the agent's shell, these reads take the
+place of their tasks.
 """
 
 import posixpath
@@ -9,19 +9,17 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..capabilities.log_names import is_log
-from ..evidence import Evidence
-from ..graph import Plan, Strategy, Task, merge
-from ..intent.shell import is_command
-from ..language.file_format import Language
-from ..language.quoting import Span, blank, overlap, quotations, without_pasted
+from ..graph import Plan, Task, merge
+from ..language.parser import Parsed
+from ..language.quoting import Span, overlap
 from ..language.terms import lowered
-from ..language.topic_words import Phrase, TopicWords
-from ..request import Request
+from ..language.topic_words import Phrase
 from ..validation import MAX_TASKS
 from .meaning import CLOSE_SKILL, scores
 from .skills import DescribedSkill, clear_winner, rank_skills
 from .topic_patterns import topics_of
 from .topic_reads import LOG, RANKED, SKILL, Surroundings, TopicRead
+from .workspace import Workspace
 
 SHORT_REQUEST_CHARS = 300
 MAX_READS = 8
@@ -37,34 +35,14 @@ class Asked(NamedTuple):
     """The words that ask for it."""
 
 
-class TopicStrategy:
-    def __init__(self, languages: Iterable[Language], underlying: Strategy) -> None:
-        self.words = TopicWords(language.topics for language in languages)
-        self._underlying = underlying
-
-    def __call__(self, request: Request, evidence: Evidence) -> Plan:
-        plan, around = self._underlying(request, evidence), Surroundings(evidence)
-        text = without_pasted(request.text)
-        # A quoted sentence is spoken of, and a quoted name or command is meant.
-        spoken_of = [span for span in quotations(text) if text[span[0] - 1] != "`" and text.count(" ", *span) > 1]
-        own = blank(text, [*spoken_of, *_writing_commands(plan, text)])
-        sentences = list(self.words.sentences(own, around.names))
-        is_short = len(request.text) <= SHORT_REQUEST_CHARS
-        asked = [*_skills(sentences, around), *_long_logs(plan, around)]
-        # Without the names too: a skill called `server-health` must not hide those two words.
-        for phrases in (*sentences, *(self.words.sentences(own, {}) if around.names else ())):
-            asked += _topics(phrases, around, is_short)
-        asked += list(_earlier_parts(plan, asked, around))
-        asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, around)][:MAX_READS]
-        return _laid_over(plan, asked, text)
-
-
-def _writing_commands(plan: Plan, text: str) -> list[Span]:
-    """Their words ask for nothing: `docker compose down` is no question about a service."""
-    writes = (task.arguments for task in plan.tasks if (task.capability, task.effect) == ("terminal", "write"))
-    texts = (str(arguments.get("command") or arguments.get("goal")) for arguments in writes)
-    places = ((text.find(command), len(command)) for command in texts if is_command(command, quoted=False))
-    return [(start, start + length) for start, length in places if start >= 0]
+def with_topics(plan: Plan, parsed: Parsed, workspace: Workspace, around: Surroundings) -> Plan:
+    is_short = len(workspace.text) <= SHORT_REQUEST_CHARS
+    asked = [*_skills(parsed.sentences, around), *_long_logs(plan, around)]
+    for phrases in (*parsed.sentences, *parsed.plain_sentences):
+        asked += _topics(phrases, around, is_short)
+    asked += list(_earlier_parts(plan, asked, around))
+    asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, around)][:MAX_READS]
+    return _laid_over(plan, asked, workspace.words)
 
 
 def _span(phrase: Phrase) -> Span:
@@ -199,7 +177,8 @@ def _gives_way(task: Task, new: Task, has_the_same_words: bool, text: str) -> bo
         return False
     if new.capability == "read_log" and path == new.arguments["path"]:
         return not _seeks_given_words(task)
-    if not has_the_same_words:
+    is_another_log = new.capability == "read_log" and task.capability == "read_file" and is_log(str(path))
+    if not has_the_same_words or is_another_log:
         return False
     name = posixpath.basename(path).lower() if isinstance(path, str) else ""
     if new.capability in ("hermes_log", "hermes_script") and name.startswith(str(new.arguments["name"]).lower()):

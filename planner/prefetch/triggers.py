@@ -38,8 +38,18 @@ class RecipeTrigger(NamedTuple):
         if not self.keywords.issubset(wording.words):
             others = (example for example in self.examples if not self.keywords.issubset(example.words))
             return any(_agrees(wording, other) and similarity(wording, other) >= NEARLY_THE_SAME for other in others)
+        if self._only_shares_words(wording):
+            return False
         is_usual = any(_agrees(wording, example, any_order=self.threshold < TOPIC) for example in self.examples)
         return is_usual and any(similarity(wording, example) >= self.threshold for example in self.examples)
+
+    def _only_shares_words(self, wording: Wording) -> bool:
+        """As "good morning! round 2.7 up" does with "the morning round": it parts the phrase, or brings a number."""
+        phrase = self.keywords - {SLOT}
+        is_parted = bool(phrase) and not wording.has_together(phrase)
+        if is_parted and all(one.has_together(phrase) for one in self.examples if phrase.issubset(one.words)):
+            return True
+        return bool(_numbers(wording)) and not any(map(_numbers, self.examples))
 
     def word_for(self, wording: Wording, names: Mapping[str, str] | None) -> str | None:
         """What fills the slot, which is empty if there is none. None if the request does not fit.

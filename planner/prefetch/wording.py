@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from bisect import bisect_right
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..language.file_format import Language, Tag
-from ..language.lexicon import Lexicon
+from ..language.file_format import Tag
 from ..language.mentions import is_syllable, is_unspaced
+from ..language.parser import Parser
 from ..language.quoting import blank
 from ..language.terms import listed, lowered
 from ..language.vocabulary import Cue
@@ -28,6 +28,7 @@ _CHANGES: dict[Tag, str] = {
     "operate": "operate", "publish": "operate", "send": "send", "schedule": "schedule",
 }  # fmt: skip
 _TOKEN = re.compile(r"\{word\}|\d+(?:[:/.-]\d+)+|[a-z0-9ß-\u024f]+(?:'[a-z]+)?|[^\W_a-z0-9ß-\u024f]+")
+_CLAUSE_END = re.compile(r"[.!?,;:](?: |$)|[。！？，；]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|e|[аеиоуыьюя])$")
 
 
@@ -42,6 +43,13 @@ class Wording(NamedTuple):
     """The kinds of change that it orders."""
     reservations: tuple[str, ...]
     """What makes it another request however alike its words are: a "don't", or another day than today."""
+    clauses: tuple[int, ...] = ()
+    """For each word, the number of the clause that it stands in."""
+
+    def has_together(self, words: frozenset[str]) -> bool:
+        """Whether one clause holds all of these."""
+        placed = list(zip(self.words, self.clauses, strict=True))
+        return any(words <= {word for word, at in placed if at == clause} for clause in set(self.clauses))
 
     def with_slot(self, start: int, end: int) -> "Wording":
         """With `SLOT` in the place of those words. A request has one slot at most."""
@@ -51,6 +59,7 @@ class Wording(NamedTuple):
             spellings=(*self.spellings[:start], SLOT, *self.spellings[end:]),
             starts=(),
             words=(*self.words[:start], SLOT, *self.words[end:]),
+            clauses=(*self.clauses[: start + 1], *self.clauses[end:]),
         )
 
 
@@ -77,9 +86,8 @@ def stem(word: str) -> str:
 
 
 class WordingParser:
-    def __init__(self, languages: Iterable[Language]) -> None:
-        languages = list(languages)
-        self._lexicon = Lexicon(languages)
+    def __init__(self, parser: Parser) -> None:
+        languages, self._lexicon = parser.languages, parser.lexicon
         self._small = frozenset(word for language in languages for word in listed(language.habits.small))
         self._reservations = {word: "not" for language in languages for word in listed(language.habits.refusal)}
         for days, terms in (entry for language in languages for entry in language.notes.days_ago.items()):
@@ -104,7 +112,9 @@ class WordingParser:
         reservations |= {"not" for cue in cues if cue.means("not", "except")}
         changes = {kind for cue in orders for tag, kind in _CHANGES.items() if cue.means(tag)}
         words = tuple(stem(word) for word in spellings)
-        return Wording(text, spellings, starts, words, tuple(sorted(changes)), tuple(sorted(reservations)))
+        ends = [end.start() for end in _CLAUSE_END.finditer(text)]
+        clauses = tuple(bisect_right(ends, start) for start in starts)
+        return Wording(text, spellings, starts, words, tuple(sorted(changes)), tuple(sorted(reservations)), clauses)
 
 
 def _gives_an_order(verb: Cue, tokens: list[re.Match[str]], grammar: list[Cue]) -> bool:

@@ -119,6 +119,11 @@ class Workspace:
         held = self.held.get(path)
         return held is not None and held.whole and not held.stale
 
+    def was_just_written(self, path: str) -> bool:
+        """By the agent, which then knows what it needs of it."""
+        held = self.held.get(path)
+        return held is not None and held.how == "written" and not held.stale and held.turns_ago <= MAX_TURNS_AGO
+
     @cached_property
     def files(self) -> list[Entry]:
         """Those that have text."""

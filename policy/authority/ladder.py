@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Literal
 
-from .unasked import RANKED_SKILL, is_unasked_read
+from ...planner.guesses import GUESSES
+from .traffic import CHAT, split_traffic
+from .unasked import is_gone, is_unasked_read
 
 Rung = Literal["shadow", "rehearse", "brief", "propose", "act", "trust"]
 READ_RUNGS: tuple[Rung, ...] = ("shadow", "rehearse", "brief")
@@ -16,9 +18,11 @@ _STEPS = (*pairwise(READ_RUNGS), *pairwise(WRITE_RUNGS))
 def read_rung(name: str, rungs: Mapping[str, Rung]) -> Rung:
     """Names match whole. Anything unknown, and any rung meant for writes, means `shadow` for a read.
 
-    A read that nobody asked for starts at the top as a rule, since its capability's rung holds for it too.
+    A guess starts at `rehearse`. A habit starts at the top, since its capability's rung holds for it too, and so
+    does a read in other traffic than chat.
     """
-    rung = rungs.get(name, "rehearse" if name == RANKED_SKILL else "brief" if is_unasked_read(name) else "shadow")
+    is_bounded = is_unasked_read(name) or split_traffic(name)[1] != CHAT
+    rung = rungs.get(name, "rehearse" if name in GUESSES else "brief" if is_bounded else "shadow")
     return rung if rung in READ_RUNGS else "shadow"
 
 
@@ -44,4 +48,5 @@ def effective_rungs(
 ) -> dict[str, Rung]:
     """The lower of what authority.toml grants and what the receipts last recorded: either narrows, both must widen."""
     views = ({**starting, **granted}, {**starting, **recorded})
-    return {name: lowest(*(read_rung(name, view) for view in views)) for name in {**starting, **granted, **recorded}}
+    names = (name for name in {**starting, **granted, **recorded} if name in starting or not is_gone(name))
+    return {name: lowest(*(read_rung(name, view) for view in views)) for name in names}

@@ -12,6 +12,9 @@ DEMOTION_WINDOW = 50
 MIN_DEMOTION_TURNS = 20
 # Briefings that are mostly read again cost tokens and save none, however precise the plans are.
 TAKEN_THRESHOLD = 0.5
+MIN_PAYING_TURNS = 10
+# The gain is an estimate, and a wrong file can also mislead.
+PAYING_MARGIN = 1.5
 
 
 class Threshold(NamedTuple):
@@ -58,6 +61,14 @@ def shortfalls(precision: Share, rung: Rung) -> list[str]:
         has = f" (it has {min(low, threshold.precision - 0.01):.0%})" if precision.total else ""
         missing.append(f"a lower bound on precision of {threshold.precision:.0%}{has}")
     return missing
+
+
+def pays(precision: Share, tokens_saved: float, tokens_wasted: float) -> bool:
+    """Whether a history speaks for briefing a guess. One that would then demote itself is not offered."""
+    would_stay = (
+        precision.rate >= THRESHOLDS["rehearse"].precision and precision.interval[1] >= THRESHOLDS["brief"].precision
+    )
+    return precision.turns >= MIN_PAYING_TURNS and would_stay and tokens_saved > PAYING_MARGIN * tokens_wasted
 
 
 def demotion_reason(precision: Share, taken: Share, rung: Rung) -> str | None:

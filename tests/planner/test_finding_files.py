@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from hermes_planner.planner.evidence import Change, Entry, Fact, Held
+from hermes_planner.planner.evidence import Entry, Fact, Held
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,6 @@ def test_a_change_is_noticed_by_a_follow_up_but_not_by_small_talk(reads):
     since = {"held": [Held(path="budget.md", how="read", stale=True)], "earlier_turns": 1}
     assert reads("What is the ceiling now?", **since) == ["budget.md"]
     assert reads("thanks", **since) == []
-    assert reads("What changed?", changes=[Change(path="data.csv", kind="new")]) == ["data.csv"]
 
 
 def test_that_file_is_the_one_last_spoken_of(reads):
@@ -143,12 +142,12 @@ def test_letting_someone_know_is_a_message(plan, text, targets):
     assert [task.arguments["target"] for task in plan(text).tasks] == targets
 
 
-def test_a_file_to_create_replaces_only_itself_and_is_read_if_it_exists(plan):
+def test_a_file_to_create_replaces_only_itself_and_is_not_read(plan):
     def calls(text):
         return [(task.capability, task.arguments["path"], task.risks) for task in plan(text).tasks]
 
     assert calls("Create utils.py") == [("write_file", "utils.py", ())]
-    assert calls("Create app.py") == [("read_file", "app.py", ()), ("write_file", "app.py", ("destructive",))]
+    assert calls("Create app.py") == [("write_file", "app.py", ("destructive",))]
 
 
 @pytest.mark.parametrize("exists", [True, False])

@@ -21,7 +21,7 @@ from support.waiting import until
 
 NEEDS = {
     "any errors in app.log?": ["till jammed", "sold mug 17999"],
-    "why did the bot crash this morning?": ["till jammed", "polling timed out"],
+    "any errors in the gateway log?": ["polling timed out"],
     "how much disk is left?": ["free of"],
     "why is the server slow?": ["Load average", "available of", "PID"],
     "is the bot still running?": ["hermes gateway run"],
@@ -54,7 +54,12 @@ def test_on_telegram_the_first_request_holds_what_each_needs_and_leaves_one_rece
     set_the_scene(hermes, 'platforms = ["telegram"]')
     write(hermes.home, skill("stocktake"))
     hermes.extra_environment["HERMES_PLANNER_WRITE"] = "all"
-    nothing = ["thanks!", "use the weekly-review skill again", "/stocktake use the stocktake skill"]
+    nothing = [
+        "thanks!",
+        "why did the bot crash this morning?",
+        "use the weekly-review skill again",
+        "/stocktake use the stocktake skill",
+    ]
     with Telegram(hermes, READ) as telegram:
         for request in (*NEEDS, *nothing):
             telegram.ask(request)

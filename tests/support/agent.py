@@ -19,6 +19,7 @@ class Agent:
         """It reads `reads` unless it was briefed, and `anyway` in any case. Returns the briefings."""
         anyway, ending = options.pop("anyway", ()), options.pop("ending", "completed")
         host = {"host": options.pop("host")} if "host" in options else {}
+        host |= {"platform": options.pop("platform")} if "platform" in options else {}
         briefings = []
         with Layer(flags=flags, **options) as layer:
             for number in range(count):

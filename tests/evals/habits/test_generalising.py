@@ -139,3 +139,11 @@ def test_replay_plans_each_turn_with_what_earlier_turns_taught_and_no_later_one(
     figures = {"without": 0, "with_learning": 5, "habits": 1, "planned": 5, "confirmed": 5, "precision": 1}
     assert (report["learning"], report["avoidable_calls"]) == (figures, 10)
     assert report["skipped"]["damaged_rows"] == past.proposed()["damaged_rows"] == 1
+
+
+def test_a_request_that_only_shares_a_habits_words_does_not_start_it(past):
+    past.add("do the morning round", reading("ops/a.txt"), times=6)
+    past.store_all()
+    others = ["good morning! round 2.7 up for me", "good morning, round this up", "good morning round 2.7 up"]
+    assert [past.from_recipes(request) for request in others] == [{}] * 3
+    assert past.from_recipes("Hi! Morning round, please.") == {"ops/a.txt": "brief"}

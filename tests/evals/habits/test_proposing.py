@@ -102,11 +102,11 @@ def test_each_directory_has_its_own_recipe(past):
     }
 
 
-def test_a_cron_job_is_learned_without_its_preamble_and_without_a_directory(past):
-    preamble = "[IMPORTANT: You are running as a scheduled cron job. Or say [SILENT] and nothing more.]\n\n"
+def test_a_habit_is_learned_without_a_directory_and_never_from_a_job(past):
     search = ("search_files", {"pattern": "alerts", "path": "ops", "limit": 9})
-    past.add(f"{preamble}Morning round", [*reading(A, ".env"), search], times=5, cwd=None, source="cron")
-    assert [recipe.needs_no_reading for recipe in past.reflection().recipes] == [False]
+    past.add("Evening round", reading(A), times=5, cwd=None, source="cron")
+    past.add("Morning round", [*reading(A, ".env"), search], times=5, cwd=None, source="telegram")
+    assert [recipe.clears_the_bar for recipe in past.reflection().recipes] == [True]
     past.store_all()
     assert past.from_recipes("Morning round") == {A: "brief", "ops": "brief"}
     assert "No alerts." in past.plan("Morning round", read=True)["briefing"]

@@ -126,7 +126,7 @@ def test_an_error_that_cannot_be_shown_is_not_denied(workspace):
     assert found.note.endswith(f"{NEWEST}; left out: lines that are not UTF-8")
 
 
-@pytest.mark.parametrize("request_", ["why did the bot crash?", "any errors in bot.log?", "check bot.log"])
+@pytest.mark.parametrize("request_", ["what does the bot log say?", "any errors in bot.log?", "check bot.log"])
 @pytest.mark.parametrize("earlier", ["bot.log.1", "bot.log.2026-03-01"])
 def test_a_log_that_has_just_been_rotated_comes_with_the_end_of_its_earlier_part(workspace, request_, earlier):
     write(workspace, {earlier: log_lines(900) + TRACEBACK, "bot.log": log_lines(1)})

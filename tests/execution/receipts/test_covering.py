@@ -76,6 +76,7 @@ def test_report_and_replay_show_which_kinds_open_the_turns(agent, home, workspac
 
 def test_an_unasked_log_that_is_read_again_demotes_itself_and_no_other(agent, home, workspace, planner):
     furnish(home, workspace)
+    planner("promote", "read_log:trouble-in-the-request", "--force", "--reason", "a trial")
     briefings = agent.turns(30, reads=[shell("tail logs/app.log")], flags=READ, request="why did the app crash?")
     assert "till jammed" in briefings[0] and briefings[-1] == ""
     rungs = planner("status", "--json")["rungs"]

@@ -119,14 +119,14 @@ ask(pool, {str(workspace)!r}, "spin")
             worker.kill()
 
 
-def test_a_spare_that_was_taken_is_replaced_for_the_next_kind_of_read(workspace):
+def test_only_the_last_worker_stays_once_no_turn_is_reading(workspace):
     pool = WorkerPool()
     try:
-        pool.warm(READERS)
-        first = pool.start(READERS, [str(workspace)], True, None)
-        pool.replace_spare()
-        loading = {child.pid for child in psutil.Process().children()}
-        second = pool.start(READERS, ["/proc"], True, None)
-        assert first.pid != second.pid and second.pid in loading
+        with pool.serving():
+            first = pool.start(READERS, [str(workspace)], True, None)
+            with pool.serving():
+                second = pool.start(READERS, ["/proc"], True, None)
+            assert first.is_usable()
+        assert (first.is_usable(), second.is_usable()) == (False, True)
     finally:
         pool.close()

@@ -1,0 +1,59 @@
+"""A file that is named is not always wanted."""
+
+import pytest
+
+from hermes_planner.execution.evidence.history import holdings_of
+from hermes_planner.planner.evidence import Held
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *[
+            "create app.py",
+            "write a small monitoring script, app.py",
+            "make a helper called app.py that pings the shop",
+        ],
+        *["save the totals in budget.md", "write the weekly numbers for the whole team to budget.md"],
+        *["run app.py", "run app.py against the staging shop for all customers", "kick off app.py for the new year"],
+        *["restart app.py since the shop seems stuck today", "run app.py on data.csv", "app.py 실행해줘"],
+        *["send budget.md to Noor", "email budget.md to the whole finance team before lunch", "budget.md 보내줘"],
+        "upload data.csv to the shared drive for the auditors",
+    ],
+)
+def test_one_that_is_to_be_made_run_or_sent_is_not_read(reads, text):
+    assert reads(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("send Noor the total in budget.md", "budget.md"),
+        ("use budget.md to write a short letter to the bank", "budget.md"),
+        ("write tests for app.py", "app.py"),
+        ("write a function in app.py that adds the tax", "app.py"),
+        ("write a summary of the figures in data.csv", "data.csv"),
+        ("read app.py and run it", "app.py"),
+    ],
+)
+def test_one_whose_text_the_work_needs_is_read(reads, text, path):
+    assert reads(text) == [path]
+
+
+@pytest.mark.parametrize(("held", "wanted"), [({}, False), ({"stale": True}, True), ({"turns_ago": 8}, True)])
+def test_one_that_the_agent_has_just_written_is_not_read(reads, held, wanted):
+    patched = Held(path="app.py", how="written", whole=False, **held)
+    assert reads("is app.py right now?", held=[patched]) == ["app.py"] * wanted
+
+
+@pytest.mark.parametrize(
+    ("command", "written"),
+    [
+        ("cat > app.py <<'END'\nx = 1\nEND", ["app.py"]),
+        ("echo done >> 'docs/a.md' && sed -i 's/a b/c/' app.py", ["docs/a.md", "app.py"]),
+        ("cat app.py 2> errors.txt; python app.py > out.txt", []),
+    ],
+)
+def test_the_agent_also_writes_through_its_shell(command, written):
+    holdings = holdings_of("terminal", {"command": command}, {"content": '{"output": "", "exit_code": 0}'})
+    assert [holding.path for holding in holdings] == written
