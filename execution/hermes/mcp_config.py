@@ -72,7 +72,10 @@ def _references(server: dict[str, Any]) -> set[str]:
 
 def _expand(text: str) -> str:
     """Hermes expands twice: as it loads the config, and as it connects. The second pass skips an empty value."""
-    loaded = _PLAIN_REFERENCE.sub(lambda reference: os.environ.get(reference[1], reference[0]), text)
+    from hermes_cli import __version__
+
+    first = _PLAIN_REFERENCE if __version__ == "0.19.0" else _REFERENCE
+    loaded = first.sub(lambda reference: os.environ.get(reference[1], reference[0]), text)
     return _REFERENCE.sub(lambda reference: os.environ.get(reference[1]) or reference[0], loaded)
 
 

@@ -145,10 +145,8 @@ class ProcessScan:
     def _branches(self, parent: Process, kind: Kind) -> Iterator[Branch]:
         children = self.table.children(parent)
         if any(programs.is_death_supervisor(child.argv) for child in children):
-            # Later releases put a pipe between each server and the log. A command's two outputs share one.
-            piped = (
-                each for each in children if streams.is_channel(each, 2) and each.link("fd/2") != each.link("fd/1")
-            )
+            # Later releases put a pipe between each server and the log.
+            piped = (child for child in children if streams.is_channel(child, 2))
             self._log_pipes.update(child.link("fd/2") for child in piped if self.is_configured_server(child))
         for child in children:
             if invocations.is_tui_backend(child.argv) or (kind != "proxy" and self._is_screen(child)):

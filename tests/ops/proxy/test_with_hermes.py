@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,7 +25,10 @@ def obey(request):
 def seen_by(model):
     request = model.requests[-1]
     tools = [tool for tool in request["tools"] if tool["function"]["name"].startswith("mcp__")]
-    return request["messages"][-1]["content"], tools
+    # Later releases also hand a server their session's scratch folder and board, which a shared one does not get.
+    return re.sub(
+        r'\\"(TMPDIR|TEMP|HERMES_KANBAN_BOARD)\\": [^,]*,\\n *', "", request["messages"][-1]["content"]
+    ), tools
 
 
 def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call(
@@ -32,7 +36,7 @@ def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call
 ):
     env = {"WORD": "${WORD}", "OTHER": "<${env:WORD}>", "A": "${NESTED}", "B": "${EMPTY}", "C": "${env:EMPTY}"}
     entry = sdk_notes | {"env": env, "tools": {"exclude": ["picture"]}}
-    hermes.configure(mcp_servers={"notes": entry}, mcp_discovery_timeout=90)
+    hermes.configure(mcp_servers={"notes": entry}, mcp_discovery_timeout=90, tools={"tool_search": {"enabled": "off"}})
     (hermes.home / ".env").write_text("WORD=plum\nNESTED=${env:WORD}\nEMPTY=\nTMP=/tmp\nUNRELATED_API_KEY=private\n")
     proxy, previews, died, held = proxy_of(hermes.home), [], tmp_path / "died", tmp_path / "held"
 
@@ -68,7 +72,7 @@ def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call
         in_flight = pool.submit(call, "hold", log=str(held))
         until(held.exists)
         service.terminate()
-        assert "was not repeated" in in_flight.result()
+        assert re.search("was not repeated|outcome_uncertain", in_flight.result())  # Later releases say it first.
         service.wait(60)
         proxy.serve(env=hermes.environment())
         assert "once more" in call("echo", text="once more")
