@@ -52,6 +52,7 @@ def add_configuration(status: Status, home: Path, cwd: str, turns: Sequence[Reco
         status.rungs = {name: rung if reads_run else "shadow" for name, rung in sorted(authority.rungs.items())}
         status.paused = authority.paused
         status.add_faults("authority" if authority.problem else "pause", [authority.halt])
+        status.add_faults("demotions", authority.demotion_notices())
         status.add_faults("platforms", _platform_problems(settings.platforms, turns, config))
         status.parts["habits"] = habits_status(home, turns)
     status.add_faults("confinement", _confinement_problems(kernel.problem, reads_run, config))
