@@ -52,6 +52,7 @@ TARGETS = {
         Target("a briefing of three files, over Hermes's own reads", _at("briefed_over_own_reads"), 0.25),
         Target("200,000 files over 2,000", _at("large_over_small"), 2),
         Target("MB added to Hermes: 30, and networkx's 17", _at("briefed_2000_files", "added_mb"), 47),
+        Target("MB added, with the idle workers", _at("briefed_2000_files", "with_workers_mb"), 50),
         Target("MB of a worker", lambda turn: max(turn["briefed_2000_files"]["workers_mb"]), 40),
     ),
     "jobs": (

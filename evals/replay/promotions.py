@@ -4,7 +4,7 @@ A guess gains when it saves a model call. It costs when the agent does not use i
 conversation, and is sent with every later call. Both are counted in tokens at the price of fresh input.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +21,7 @@ from .history import History, PastTurn
 from .planning import PastPlanner, briefable, briefed_then, rejudged, scored
 
 MAX_SESSIONS = 300
+MAX_TURNS = 1_000
 CHARS_PER_TOKEN = 4
 CACHED_PRICE = 0.1
 CACHE_SECONDS = 300
@@ -59,7 +60,7 @@ def paying_promotions(home: Path, host: Host, file: Path | None = None) -> list[
         return []
     planner = PastPlanner(home, host)
     ledger = _Ledger(planner)
-    for turn, outcome in planner.plans(History(history).latest_chat(MAX_SESSIONS)):
+    for turn, outcome in planner.plans(deque(History(history).latest_chat(MAX_SESSIONS), maxlen=MAX_TURNS)):
         ledger.carry(turn)
         if isinstance(outcome, PlannedTurn):
             ledger.add(turn, outcome)

@@ -181,9 +181,36 @@ def needs_the_text(name: Name, step: Step) -> bool:
     is_searched = _is_large(name) and step.orders("find") and step.named("identifier", "quotation")
     if is_searched or is_sought(name, step) or is_no_use_from_the_top(name, step):
         return False
+    if _is_wished_for(name, step) or _is_only_run(name, step):
+        return False
     if step.orders(*_HAND_IT_ON):
         return _is_consulted(name, step, is_in_doubt)
     return wants_text(step) or (is_in_doubt and step.mood != "forbidden" and step.role(name) != "object")
+
+
+def _is_wished_for(name: Name, step: Step) -> bool:
+    """As in "I need a file report.md" and "call it poll.py"."""
+    cue = step.before(name.span[0])
+    while cue and not cue.means("anew") and cue.means("file", "document", "kind", "named"):
+        cue = step.before(cue.start)
+    return cue is not None and cue.means("anew")
+
+
+def _is_only_run(name: Name, step: Step) -> bool:
+    """As in a bare "./sync.sh", and in "did poll.py run?", which a yes or a no answers."""
+    if step.verb or extension(name.text) in DOCUMENTS:
+        return False
+    is_typed_as_a_command = step.text == name.text and name.text.startswith("./")
+    speaks_of_a_run = step.has("machine") or bool(
+        (verb := step.after(name.span[1])) and verb.means("run") and not step.beside(verb.span, "the")
+    )
+    is_yes_or_no = step.is_question and not step.having("question") and not _has_an_object(step)
+    return is_typed_as_a_command or (speaks_of_a_run and is_yes_or_no and not step.named("identifier", "quotation"))
+
+
+def _has_an_object(step: Step) -> bool:
+    """As "use" has in "does a.py use threads?"."""
+    return any((cue := step.before(word.start)) and cue.is_verb for word in step.other_words)
 
 
 def _is_consulted(name: Name, step: Step, says_more: bool) -> bool:

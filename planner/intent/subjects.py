@@ -96,7 +96,10 @@ def _take_from_the_conversation(step: Step, draft: Draft) -> None:
 def _take_again(paths: list[str], step: Step, draft: Draft) -> None:
     draft.work.files += paths
     draft.work.on_files |= bool(paths)
-    for path in paths if roles.wants_text(step) else ():
+    # In "run a.sh and tell me how it went", "it" is the run.
+    was_acted_on = any(draft.tasks[task].capability in ("terminal", "send_message") for task in draft.earlier.tasks)
+    is_wanted = roles.wants_text(step) and (not was_acted_on or step.orders("read", "judge", "edit"))
+    for path in paths if is_wanted else ():
         is_due = step.orders("read", "show") if path in draft.written else not draft.reads_of(path)
         if is_due:
             draft.read(path)

@@ -153,7 +153,12 @@ def _is_bare(step: Step) -> bool:
 def _asks_for_a_listing(step: Step) -> bool:
     """ "What is in docs?" does. "Why does the build in docs fail?" and "compare a.md with those in docs" do not."""
     is_about_it = len(step.other_words) <= 2 and not roles.files(step)
-    return step.has("listing") or step.orders("list") or (step.asks and is_about_it) or _is_bare(step)
+    return (
+        step.has("listing")
+        or step.orders("list")
+        or (step.asks and is_about_it)
+        or (_is_bare(step) and not step.other_words)
+    )
 
 
 def _may_exist(folder: Name, step: Step) -> bool:

@@ -50,7 +50,7 @@ def test_a_broken_language_file_is_named_in_the_error(tmp_path, text):
 
 def test_the_manual_lists_every_rule():
     rules = (*OPENING, *NAMED_FILES, *NoteRules(NoteMentions([])).rules, *EACH_STEP, *CLOSING)
-    assert [rule.reason for rule in rules if f"| {rule.reason} |" not in MANUAL] == []
+    assert [rule.reason for rule in rules if f"| {rule.reason} |" not in MANUAL and f":{rule.id}`" not in MANUAL] == []
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,13 @@ from hermes_planner.planner.evidence import Held
         *["run app.py", "run app.py against the staging shop for all customers", "kick off app.py for the new year"],
         *["restart app.py since the shop seems stuck today", "run app.py on data.csv", "app.py 실행해줘"],
         *["send budget.md to Noor", "email budget.md to the whole finance team before lunch", "budget.md 보내줘"],
+        *[
+            "can you set up a script app.py that checks the site",
+            "make me a budget.md",
+            "I need a file budget.md today",
+        ],
+        *["write a new script and call it app.py", "./app.py", "execute app.py and tell me how it went"],
+        *["did app.py run last night?", "is app.py still running?"],
         "upload data.csv to the shared drive for the auditors",
     ],
 )
@@ -34,6 +41,9 @@ def test_one_that_is_to_be_made_run_or_sent_is_not_read(reads, text):
         ("write a function in app.py that adds the tax", "app.py"),
         ("write a summary of the figures in data.csv", "data.csv"),
         ("read app.py and run it", "app.py"),
+        ("why does app.py run so slowly?", "app.py"),
+        ("does app.py use the requests library?", "app.py"),
+        ("does app.py use threads?", "app.py"),
     ],
 )
 def test_one_whose_text_the_work_needs_is_read(reads, text, path):
