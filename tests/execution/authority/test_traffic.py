@@ -18,6 +18,13 @@ def test_a_job_that_never_reads_its_file_costs_chat_nothing(agent, folder, plann
     assert (rows["read_file"], rows["read_file@cron"]) == (0, 25)
 
 
+def test_status_tells_of_a_demotion_until_a_person_acts(agent, planner, small_suite):
+    agent.turns(20, reads=())
+    assert "! read_file demoted itself to rehearse" in planner("status")
+    planner("promote", "read_file", "--force", "--reason", "a trial")
+    assert "demoted itself" not in planner("status")
+
+
 def test_where_jobs_are_briefed_they_demote_a_read_for_themselves(agent, planner, small_suite):
     agent.configure('platforms = ["cli", "cron"]')
     agent.turns(20, reads=(), platform="cron")
