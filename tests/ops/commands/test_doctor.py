@@ -9,6 +9,7 @@ from hermes_planner.ops.doctor import features
 from hermes_planner.ops.doctor.live_gate import try_the_gate
 from support.extensions import install_hermes_plugin
 from support.files import write
+from support.releases import IS_LATER
 
 ALL = ("SHADOW", "READ", "BRAIN", "WRITE", "EGRESS")
 
@@ -22,11 +23,13 @@ def test_doctor_live_proves_the_promises_and_each_feature_and_leaves_the_operato
     hermes.configure_planner(f'[brain]\nvault = "{write(hermes.user_home / "vault", {"a.md": "A note"})}"')
     cli("brain", "index", env=hermes.environment(*ALL))
     before = sorted(hermes.data.iterdir())
-    run = cli("doctor", "--live", "--json", env=hermes.environment(*ALL), timeout=600)
+    # WRITE's three trials take half the time, and those features have tests of their own on the later release.
+    flags = [flag for flag in ALL if flag != "WRITE" or not IS_LATER]
+    run = cli("doctor", "--live", "--json", env=hermes.environment(*flags), timeout=600)
     found = checks(run)
     assert {name: detail for name, (result, detail) in found.items() if result != "ok"} == {}
     assert {"plugin", "flags", "landlock", "libseccomp", "ownership", "roots", "reaper", "proxy"} <= set(found)
-    assert sum(name.startswith("live: ") for name in found) == 15
+    assert sum(name.startswith("live: ") for name in found) == (12 if IS_LATER else 15)
     assert run.returncode == 0 and sorted(hermes.data.iterdir()) == before and not (hermes.home / "state.db").exists()
 
 
