@@ -21,11 +21,11 @@ def register_commands(ctx: Any) -> None:
     ctx.register_cli_command("planner", "Plan turns, and read their receipts", _take_all_arguments, _run_command)
     # Registering one makes Hermes import its prompt library, which a one-shot run has no use for.
     if not {"-z", "--oneshot"}.intersection(sys.argv):
-        ctx.register_command("planner", _run_in_chat, "Show the planner's status and held writes")
+        ctx.register_command("planner", _run_in_chat, "See what Hermes costs, cut it, and approve held writes")
 
 
 def note_senders(ctx: Any, flags: Flags) -> None:
-    """So that `/planner approve` in a chat knows who sent it."""
+    """So that `/planner` in a chat knows who sent it."""
 
     def note(event: Any = None, gateway: Any = None, **_: Any) -> None:
         _message.set((event, gateway))

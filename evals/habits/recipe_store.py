@@ -7,6 +7,7 @@ from typing import Any
 import tomli_w
 
 from ...execution.plugins.recipes import FILE, load_recipes
+from ...execution.receipts.actor import operator
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.atomic import replace_file
@@ -72,7 +73,7 @@ def refusal(home: Path, id: str, reason: str, evidence: list[Any]) -> Refusal:
 def _opening(capability: str, decision: str, id: str, reason: str, evidence: list[Any], **details: Any) -> ReceiptEntry:
     return ReceiptEntry.opening(
         new_receipt_id(),
-        actor="operator",
+        actor=operator(),
         capability=capability,
         asked=f"reflect --{'remove' if decision == 'remove' else 'accept'} {id}",
         rung=None,

@@ -129,7 +129,7 @@ decide = _private(_PROMPTS, "tools.approval:resolve_gateway_approval")
 _GATEWAY = "gateway.authz_mixin:GatewayAuthorizationMixin"
 chat_adapter = _private(_PROMPTS, f"{_GATEWAY}._adapter_for_source", f"{_GATEWAY}._delivery_adapter_for")
 
-_CHAT_COMMANDS = Feature("`/planner approve` in a chat", "WRITE")
+_CHAT_COMMANDS = Feature("`/planner` commands in a chat", "SHADOW")
 is_allowed_user = _private(_CHAT_COMMANDS, f"{_GATEWAY}._is_user_authorized")
 channel_by_name = _private(_CHAT_COMMANDS, "gateway.channel_directory:resolve_channel_name")
 

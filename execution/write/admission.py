@@ -11,7 +11,7 @@ from ...planner.errors import PlannerError
 from ...policy.authority.commands import only_reads
 from ...policy.authority.trust import covers
 from ...policy.authority.writes import FILE_TOOLS, PlannedCall, WriteSettings, foresaw, planned_writes
-from . import locks, notices, prompting, workspace
+from . import job_calls, locks, notices, prompting, trusted_commands, workspace
 from .confinement import command as confinement
 from .entries import excerpt
 from .preview import AgentEnvironment, after_refusal, preview
@@ -55,17 +55,17 @@ class Admission:
             return None
         action = self._draft()
         may_run = action.state == "waiting" and (self._prompt or workspace.covering(self._queue, action))
-        return None if may_run or action.trusted_by or self._only_reads(action) else notices.held(self._hold(action))
+        return None if may_run or action.trusted_by or self._only_reads(action) else self._told(self._hold(action))
 
     def admit(self, stack: ExitStack) -> ActionRun | ReadOnlyRun | str:
         """The call, free to run for as long as `stack` is open; or, for one that is not, what the model is told."""
         if (grant := self._grant()) and (run := self._use(grant, stack)):
             return run
         action = self._draft()
-        if self._only_reads(action):
-            return ReadOnlyRun(self._queue, self.call, stack, workspace.approval_for(self._queue, action))
         if action.trusted_by:
             return self._start(ActionRun(self._queue, action, stack), stack)
+        if self._only_reads(action):
+            return ReadOnlyRun(self._queue, self.call, stack, workspace.approval_for(self._queue, action))
         # One at a time, so that the rest of a parallel batch meets the answer to its first call.
         with locks.asking(self._queue.folder, action.owner):
             if action.state == "waiting" and (run := self._run_covered(action, stack)):
@@ -164,15 +164,16 @@ class Admission:
         files = [target.real for target in shown.targets] if call.tool in FILE_TOOLS else []
         settings, tasks = readable_settings(self._queue.folder), self._tasks
         directory = self._order.cwd if self._order else around.directory
+        foreseen = None if tasks is None else foresaw(tasks, call.tool, call.arguments, files, self._resolve)
         action = partial(
             Action.new,
             call,
             shown,
             (settings or WriteSettings()).expiry_s,
-            foreseen=None if tasks is None else foresaw(tasks, call.tool, call.arguments, files, self._resolve),
-            plan=tuple(excerpt(step, 200) for step in planned_writes(tasks or ())),
+            foreseen=foreseen,
+            plan=tuple(excerpt(step, 200) for step in planned_writes(tasks or ()) if foreseen),
             workspace=workspace.folder_for(self._queue.home, directory, call, shown)
-            if around.backend == "local"
+            if around.backend == "local" and not call.job
             else None,
         )
         if shown.refusal:
@@ -181,7 +182,10 @@ class Admission:
             return action(state="proposed", result=reason)
         if settings and shown.risk == "change" and not shown.warning and self._is_trusted(files):
             return action(state="running", trusted_by=self._rung.receipt, reported=True)
-        return action()
+        draft = action()
+        if settings and (trusted := trusted_commands.covering(self._queue, draft)):
+            return action(state="running", trusted_by=trusted.id, reported=True)
+        return draft
 
     def _resolve(self, path: str) -> str:
         return realpath(self._around.locate(path))
@@ -192,12 +196,19 @@ class Admission:
 
     def _hold(self, action: Action) -> Action:
         queue = self._queue
+        if rejected := job_calls.rejection_of(queue, action.call, action.expires - action.created):
+            return rejected
+        if action.state == "waiting" and action.command:
+            warnings = filter(None, [action.preview.warning, trusted_commands.why_asked_again(queue, action)])
+            shown = action.preview.model_copy(update={"warning": "; ".join(warnings) or None})
+            action = action.model_copy(update={"preview": shown, "scripts": trusted_commands.scripts_of(action)})
         with queue.db.transaction():
+            if action.call.job:
+                job_calls.make_room(queue, action.call)
             twins = queue.twins_of(action.call, action.state)
             if twin := next((twin for twin in twins if twin.preview.targets == action.preview.targets), None):
-                action = (
-                    queue.actions.change(twin.id, ["waiting"], call=action.call) or twin
-                )  # It now belongs to this turn.
+                # It now belongs to this turn.
+                action = queue.actions.change(twin.id, ["waiting"], call=action.call, scripts=action.scripts) or twin
             elif queue.count_held(action.owner) >= MAX_WAITING:
                 raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
             else:

@@ -1,4 +1,4 @@
-"""queue.db: its layout, and the tables of actions, approvals, orders and the rungs of writes."""
+"""queue.db: its layout, and the tables of actions, approvals, trusted commands, orders and the rungs of writes."""
 
 import json
 import sqlite3
@@ -12,10 +12,10 @@ from ...planner.capabilities.tool_names import names_of
 from ...planner.errors import PlannerError
 from ...policy.authority.trust import WriteRung
 from ..storage.sqlite_file import LOCK_WAIT_S, SqliteFile
-from .records import Action, Order, WorkspaceApproval
+from .records import Action, Order, TrustedCommand, WorkspaceApproval
 
-Row = TypeVar("Row", Action, Order, WorkspaceApproval)
-_APPROVALS = "TABLE approvals (id TEXT PRIMARY KEY, owner TEXT, state TEXT, closed INTEGER DEFAULT 0, body TEXT)"
+Row = TypeVar("Row", Action, Order, TrustedCommand, WorkspaceApproval)
+_COLUMNS = "(id TEXT PRIMARY KEY, owner TEXT, state TEXT, closed INTEGER DEFAULT 0, body TEXT)"
 # `closed` says that the row's receipt is.
 _MIGRATIONS = [
     [
@@ -27,10 +27,12 @@ _MIGRATIONS = [
         "CREATE INDEX actions_by_closed ON actions (closed)",
     ],
     [
-        f"CREATE {_APPROVALS}",
+        f"CREATE TABLE approvals {_COLUMNS}",
         "CREATE INDEX approvals_by_owner ON approvals (owner)",
     ],
+    [f"CREATE TABLE commands {_COLUMNS}"],
 ]
+_ADDED_TABLES = {"approvals": 2, "commands": 3}
 
 
 class QueueError(PlannerError):
@@ -47,8 +49,9 @@ class QueueDatabase(SqliteFile):
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection | None]:
         with super().reading() as db:
-            if db and self._version(db) == 1:  # Only a writer migrates.
-                db.execute(f"CREATE TEMP {_APPROVALS}")
+            if db and (version := self._version(db)) < len(_MIGRATIONS):  # Only a writer migrates.
+                for table in (table for table, since in _ADDED_TABLES.items() if version < since):
+                    db.execute(f"CREATE TEMP TABLE {table} {_COLUMNS}")
             yield db
 
     def query(self, sql: str, *parameters: object) -> list[Any]:

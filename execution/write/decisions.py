@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...planner.errors import Refusal
+from ...policy.authority.trust import MAX_TRUST_S
 from . import locks
 from .entries import excerpt
 from .queue import WriteQueue
@@ -21,15 +22,16 @@ _PAST_DECIDING = {
     "rejected": "was already rejected",
     "expired": "has expired; ask for the work again",
     "stale": "is out of date, since its target changed; ask for the work again",
-    "withdrawn": "was withdrawn when its order ended",
+    "withdrawn": "was withdrawn, since its order ended or later runs of its job replaced it",
     "refused": "was refused, and never runs",
     "proposed": "is only a preview, and never runs",
 }
 
 
 def grant(queue: WriteQueue, action: Action, person: str) -> Action:
-    """Lets the conversation make the call once."""
-    return decide(queue, action, person, state="granted", expires=time.time() + action.expires - action.created)
+    """Lets the conversation make the call once. A job's next run may be weeks away."""
+    lifetime_s = MAX_TRUST_S if action.call.job else action.expires - action.created
+    return decide(queue, action, person, state="granted", expires=time.time() + lifetime_s)
 
 
 def reject(queue: WriteQueue, action: Action, person: str, reason: str | None) -> Action:

@@ -7,7 +7,7 @@ from typing import Any
 from ...policy.authority.scope import credential_refusal
 from ...policy.secrets.redaction import MASK, redact, redacted_head
 from ..receipts.entry import ReceiptEntry
-from .records import Action, GatedCall, Order, WorkspaceApproval
+from .records import Action, GatedCall, Order, TrustedCommand, WorkspaceApproval
 
 MAX_TEXT_CHARS = 8_000
 
@@ -26,7 +26,8 @@ def excerpt(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 def action_opening(action: Action) -> ReceiptEntry:
     call, preview = action.call, action.preview
     if action.trusted_by:
-        rung, decision, reason = "trust", "trust", f"inside the paths that receipt {action.trusted_by} trusted"
+        scope = "the command" if action.command else "inside the paths"
+        rung, decision, reason = "trust", "trust", f"{scope} that receipt {action.trusted_by} trusted"
     elif action.is_covered:
         rung, decision, reason = "trust", "approve", _covered(action)
     elif action.state == "proposed":
@@ -117,7 +118,26 @@ def approval_opening(approval: WorkspaceApproval) -> ReceiptEntry:
     )
 
 
-def approval_closing(approval: WorkspaceApproval) -> ReceiptEntry:
+def trust_opening(trusted: TrustedCommand) -> ReceiptEntry:
+    who = f"job {trusted.job.name}" if trusted.job else "Hermes"
+    return ReceiptEntry.opening(
+        trusted.id,
+        actor=trusted.decided_by,
+        capability="trusted_command",
+        asked=trusted.command,
+        rung="trust",
+        evidence=[f"given on action {trusted.action}", *(f"{s.path} was {s.content}" for s in trusted.scripts)],
+        decision="approve",
+        reason=f"{trusted.decided_by} let {who} run this exact command in {trusted.folder} unasked",
+        dry_run=False,
+        action=trusted.action,
+        cwd=trusted.folder,
+        job=trusted.job and trusted.job.id,
+        expires=moment(trusted.expires),
+    )
+
+
+def approval_closing(approval: WorkspaceApproval | TrustedCommand) -> ReceiptEntry:
     return ReceiptEntry.closing(approval.id, outcome="completed", result=approval.reason)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,12 @@ from pydantic import BaseModel, Field
 
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
+from ..hermes.cron import read_jobs
 from ..hermes.gate import bypass
 from ..storage.home import data_folder
-from . import locks
+from . import locks, trusted_commands
 from .database import QueueError, Table
+from .entries import excerpt
 from .queue import ENDED, UNEXPIRED, WEEK_S, WriteQueue
 from .undo.journal import Journal
 from .undo.pruning import FULL, prune
@@ -32,6 +35,7 @@ class WriteStatus(BaseModel, serialize_by_alias=True):
     undo_bytes: int = 0
     undo_ceiling_bytes: int = 0
     trusted: dict[str, tuple[str, ...]] = Field(default={}, serialization_alias="lanes")
+    trusted_commands: list[dict[str, Any]] = []
 
 
 def report(home: Path) -> WriteStatus:
@@ -76,6 +80,24 @@ def _gate() -> tuple[bool, str, str | None]:
     return True, "the gate is armed: writes in every conversation are held", obstacle
 
 
+def _stalled_jobs(queue: WriteQueue, now: float) -> Iterator[str]:
+    """Those with a call that waits, or whose latest expired with no decision."""
+    undecided = f"owner LIKE 'job %' AND state IN ('waiting', 'expired') AND {UNEXPIRED}"
+    jobs = {action.owner: action.call.job for action in queue.actions.where(undecided, now - WEEK_S)}
+    scheduled: set[str] = set()
+    with suppress(PlannerError):  # The jobs' own part of `status` reports that.
+        scheduled = {job.id for job in read_jobs(queue.home) if job.enabled} if jobs else set()
+    for job in filter(None, jobs.values()):
+        if waiting := [action for action in queue.actions_of(job.owner, "waiting") if action.expires > now]:
+            what = excerpt(waiting[-1].preview.summary, 80)
+            yield f"job {job.name} is stalled: it waits for your approval to {what}; see `hermes planner queue`"
+        elif job.id in scheduled:
+            (latest,) = queue.actions.where("rowid = (SELECT max(rowid) FROM actions WHERE owner = ?)", job.owner)
+            if latest.state in ("waiting", "expired"):
+                what = excerpt(latest.preview.summary, 80)
+                yield f"job {job.name} is stalled: its request to {what} expired; its next run asks again"
+
+
 def _add_queue(status: WriteStatus, queue: WriteQueue, now: float) -> None:
     def abandoned(table: Table[Any]) -> list[str]:
         """Asked twice, since work that ends in between also lets its lock go."""
@@ -89,6 +111,10 @@ def _add_queue(status: WriteStatus, queue: WriteQueue, now: float) -> None:
     parts += [f"order {id} was interrupted" for id in queue.orders.ids(_ENDED, "interrupted", week_ago)[-_MAX_NAMED:]]
     parts += [f"a task is approved in {each.folder}" for each in queue.approvals.where(unexpired, "granted", now)]
     parts += [f"{name} trusted in {', '.join(paths)}" for name, paths in status.trusted.items()]
+    shown = {"id", "command", "folder", "job", "expires"}
+    status.trusted_commands = commands = [each.model_dump(include=shown) for each in trusted_commands.in_force(queue)]
+    parts += [f"commands that run unasked: {len(commands)}, listed by `queue`"] if commands else []
+    status.problems += _stalled_jobs(queue, now)
     parts += [f"{name} at propose" for name, stored in rungs.items() if stored.rung == "propose"]
     for id in (*abandoned(queue.actions), *queue.actions.ids(unexpired, "unknown", week_ago)):
         status.problems.append(f"the outcome of action {id} is unknown; see `receipts show {id}` and check its target")

@@ -29,6 +29,12 @@ def held(action: Action) -> str:
             f"PREVIEWED, NOT FAILED: this {action.call.tool} call was recorded and will not run, since "
             f"{action.result}. Do not retry it or try another way. Go on, then say what would have changed."
         )
+    if action.call.job:
+        return (
+            f"WAITING, NOT FAILED: this {action.call.tool} call is held as action {action.id} for a person's approval, "
+            "and has not run. Do not retry it or try another way. Go on with what does not depend on it. The user is "
+            "told what is waiting and how to approve it, so you need not say that."
+        )
     in_a_chat = action.call.surface and action.call.surface.kind == "chat"
     how = (
         f" They can send `/planner approve {action.id[:8]}`, with `--workspace` for the whole task."

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 
 from ...planner.errors import Refusal
 from ...policy.authority.scope import credential_refusal
-from . import decisions, locks, notices, workspace
+from . import decisions, locks, notices, trusted_commands, workspace
 from .queue import WriteQueue
 from .records import Action
+from .settings import is_paused
 
 _POLL_S = 0.1
 
@@ -19,12 +20,13 @@ class PromptText(NamedTuple):
     summary: str
     preview: str
     choices: str
-    """What Once and Session would do."""
+    """What each choice would do."""
     may_hold_credentials: bool = False
+    offers_always: bool = False
 
 
 class PersonsChoice(NamedTuple):
-    answer: Literal["once", "session", "deny"]
+    answer: Literal["once", "session", "always", "deny"]
     person: str
     reason: str | None = None
 
@@ -55,7 +57,9 @@ def _store(queue: WriteQueue, action: Action, choice: PersonsChoice) -> str | No
     with decisions.deciding(queue, action, ["waiting"]):
         decisions.grant(queue, action, choice.person)
         try:
-            if choice.answer == "session":
+            if choice.answer == "always":
+                trusted_commands.trust(queue, action, choice.person)
+            elif choice.answer == "session":
                 return notices.task_approved(workspace.approve(queue, action, choice.person).folder)
         except Refusal as refusal:
             return f"Only this call was approved, because {refusal}. Tell the user."
@@ -65,14 +69,15 @@ def _store(queue: WriteQueue, action: Action, choice: PersonsChoice) -> str | No
 def _text(queue: WriteQueue, action: Action) -> PromptText:
     preview = action.preview
     is_secret = any(credential_refusal(target.real) for target in preview.targets)
-    if obstacle := workspace.obstacle(queue.home, action):
-        task = f"So does Session: {obstacle}."
-    else:
-        task = (
+    choices = ["Once runs this call."]
+    if not (workspace.obstacle(queue.home, action) or is_paused(queue.folder)):
+        choices.append(
             f"Session also lets the rest of this turn edit files and run commands in {action.workspace}, "
             f"with no network. `hermes planner undo {action.id[:8]}` takes that back."
         )
+    if offers_always := not trusted_commands.obstacle(queue, action):
+        choices.append("Always lets this exact command run unasked for 7 days.")
     lines = [preview.summary.partition("\n")[0][:200], *(f"! {text}" for text in (preview.warning,) if text)]
     plan = [f"Planned: {'; '.join(action.plan)}"] if action.plan else []
     shown = "\n".join([*plan, preview.text])
-    return PromptText(action.id, "\n".join(lines), shown, f"Once runs this call. {task}", is_secret)
+    return PromptText(action.id, "\n".join(lines), shown, " ".join(choices), is_secret, offers_always)

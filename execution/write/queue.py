@@ -18,7 +18,17 @@ from ..storage.home import data_folder
 from ..storage.sqlite_file import LOCK_WAIT_S
 from . import entries, locks
 from .database import QueueDatabase, RungTable, Table
-from .records import OPEN_STATES, Action, ActionState, FileState, GatedCall, Order, OrderState, WorkspaceApproval
+from .records import (
+    OPEN_STATES,
+    Action,
+    ActionState,
+    FileState,
+    GatedCall,
+    Order,
+    OrderState,
+    TrustedCommand,
+    WorkspaceApproval,
+)
 
 KEPT_S = 90 * 86_400
 WEEK_S = 7 * 86_400
@@ -45,6 +55,7 @@ class WriteQueue:
         self.actions = Table(self.db, "actions", Action)
         self.orders = Table(self.db, "orders", Order)
         self.approvals = Table(self.db, "approvals", WorkspaceApproval)
+        self.commands = Table(self.db, "commands", TrustedCommand)
         self.rungs = RungTable(self.db)
         self.receipts = ReceiptStore(self.folder)
         self.problems: list[str] = []
@@ -105,6 +116,15 @@ class WriteQueue:
         with self.deferring():
             self.receipts.extend([entries.approval_opening(approval), entries.approval_closing(approval)])
             self.approvals.mark_closed(approval.id)
+
+    def end_trust(self, trusted: TrustedCommand, reason: str) -> None:
+        if ended := self.commands.change(trusted.id, ["granted"], state="ended", reason=entries.excerpt(reason)):
+            self._close_trust(ended)
+
+    def _close_trust(self, trusted: TrustedCommand) -> None:
+        with self.deferring():
+            self.receipts.extend([entries.trust_opening(trusted), entries.approval_closing(trusted)])
+            self.commands.mark_closed(trusted.id)
 
     def was_edited_only_by_us(self, then: FileState, now: FileState) -> bool:
         """Whether approved or trusted edits account for all that became of a file."""
@@ -199,10 +219,15 @@ class WriteQueue:
             self.end_approval(approval, "it expired")
         for approval in self.approvals.where(_IS_OVER):
             self._close_approval(approval)
+        for trusted in self.commands.where(f"state = 'granted' AND NOT {UNEXPIRED}", now):
+            self.end_trust(trusted, "its approval expired")
+        for trusted in self.commands.where(_IS_OVER):
+            self._close_trust(trusted)
         self.close_actions()
         self._erase_outputs(f"json_extract(body, '$.reported') OR {EXPIRES} < ?", now - WEEK_S)
         self.orders.erase("opening", "1")
-        self.db.execute(f"DELETE FROM approvals WHERE closed = 1 AND {EXPIRES} < ?", now - KEPT_S)
+        for table in ("approvals", "commands"):
+            self.db.execute(f"DELETE FROM {table} WHERE closed = 1 AND {EXPIRES} < ?", now - KEPT_S)
         old = f"(state = 'proposed' AND {EXPIRES} < ?) OR {EXPIRES} < ?"
         self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
 

@@ -1,4 +1,4 @@
-"""The queue's records: an action, which is one gated call, the approval of a task, and a work order.
+"""The queue's records: an action, which is one gated call, the approval of a task or a command, and a work order.
 
 Each shares its id with its receipt; times are epoch seconds.
 """
@@ -60,6 +60,19 @@ class Surface(Record):
     chat: str = ""
 
 
+class Job(Record):
+    """A cron job, as it was when a run of it made a call."""
+
+    id: str
+    name: str
+    target: str
+    """The chat that it delivers to, as `hermes send` names it. Empty if there is none."""
+
+    @property
+    def owner(self) -> str:
+        return f"job {self.id}"
+
+
 class GatedCall(Record):
     """A tool call as the gate saw it."""
 
@@ -67,7 +80,7 @@ class GatedCall(Record):
     arguments: dict[str, Any]
     cwd: str
     conversation: str
-    """The order's id, or else the session's. A subagent's call belongs to its parent's conversation."""
+    """The order's id, the job's `owner`, or else the session's id. A subagent's call has its parent's."""
     order: str | None = None
     session: str = ""
     turn: str = ""
@@ -76,6 +89,7 @@ class GatedCall(Record):
     origin_turn: str = ""
     """The conversation's turn, which for a subagent's call is its parent's."""
     surface: Surface | None = None
+    job: Job | None = None
 
     @property
     def digest(self) -> str:
@@ -111,9 +125,11 @@ class Action(Record):
     foreseen: bool | None = None
     """None where there was no plan."""
     plan: tuple[str, ...] = ()
-    """The writes that the plan names."""
+    """The writes that the plan names, if this call is one of them."""
     workspace: str | None = None
     """The folder that approving its task would open."""
+    scripts: tuple[FileState, ...] | None = None
+    """The files that a held command runs. None where Always cannot cover it."""
     created: float
     expires: float
     state: ActionState = "waiting"
@@ -123,7 +139,7 @@ class Action(Record):
     finished: float | None = None
     """When it stopped running."""
     trusted_by: str | None = Field(default=None, alias="lane")
-    """The receipt of the promotion that let it run unasked."""
+    """The receipt of the promotion, or of the Always, that let it run unasked."""
     task: str | None = None
     """The approval of a task under which it ran. `undo` takes back all of a task's actions together."""
     is_covered: bool = False
@@ -135,6 +151,8 @@ class Action(Record):
     """Its files as it left them, once an edit is done."""
     reported: bool = False
     """Whether the model knows how it stands."""
+    announced: float = 0
+    """When its job's message last named it."""
 
     @classmethod
     def new(cls, call: GatedCall, preview: Preview, expiry_s: float, **fields: Any) -> Self:
@@ -175,6 +193,32 @@ class WorkspaceApproval(Record):
     @property
     def owner(self) -> str:
         return self.conversation
+
+
+class TrustedCommand(Record):
+    """A person's Always for one exact command in one folder."""
+
+    id: str
+    action: str
+    """The held action that it was given on."""
+    digest: str
+    command: str
+    """With its secrets masked."""
+    folder: str
+    job: Job | None
+    scripts: tuple[FileState, ...]
+    decided_by: str
+    expires: float
+    state: Literal["granted", "ended"] = "granted"
+    reason: str = ""
+    """Why it ended."""
+
+    @property
+    def owner(self) -> str:
+        return self.digest
+
+    def is_for(self, job: Job | None) -> bool:
+        return self.job is None or (job is not None and job.id == self.job.id)
 
 
 class Delivery(Record):

@@ -57,6 +57,8 @@ def folder_for(home: Path, directory: str, call: GatedCall, preview: Preview) ->
 
 def obstacle(home: Path, action: Action) -> str | None:
     """Why the action's task cannot be approved as a whole, as far as is known before its files are saved."""
+    if action.call.job:
+        return "a scheduled job's run does not wait for approval"
     if not action.workspace:
         return "its files cannot be inspected from here"
     if not os.path.isdir(action.workspace) or os.path.realpath(action.workspace) != action.workspace:

@@ -6,6 +6,7 @@ from ...execution.authority.records import ChangeResult
 from ...policy.authority.ladder import label
 from ...policy.authority.trust import STAYS_HELD
 from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.person import own_name
 
 MAX_REASON_CHARS = 2_000
 BY_COMMAND = "the operator's command"
@@ -34,10 +35,13 @@ def _summary(result: ChangeResult) -> str:
     change = result.change
     if not (change.rung and change.previous):
         if not result.was_needed:
-            return "Already paused" if change.decision == "pause" else "Not paused"
+            return "Already paused" if change.decision == "pause" else "The planner is not paused, so nothing changed"
         if change.decision == "pause":
-            return "Paused: from their next turn, running agents get no briefing"
-        return "Resumed: from their next turn, running agents follow the ladder again"
+            return (
+                "Paused. Hermes and its jobs go on as usual, with no routines, triggers or reading ahead. "
+                f"If the write gate is on, it now asks before every command. `{own_name()} resume` ends the pause"
+            )
+        return "Resumed. Routines, triggers and reading ahead work as they did before the pause"
     if not result.was_needed:
         return f"{change.capability} is already at {label(change.rung)}, the lowest rung for it"
     forced = ", forced" if change.forced else ""

@@ -1,4 +1,4 @@
-"""`pause`: no reads in any running Hermes, from its next turn on."""
+"""`pause`: no reads, routines or triggers in any running Hermes, from its next turn on."""
 
 import argparse
 

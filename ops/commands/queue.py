@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from ...execution.storage.home import hermes_home
-from ...execution.write import locks, workspace
+from ...execution.write import locks, trusted_commands, workspace
 from ...execution.write.confinement.command import obstacle
 from ...execution.write.decisions import reject
 from ...execution.write.queue import WriteQueue
-from ...execution.write.records import Action, Order, WorkspaceApproval
+from ...execution.write.records import Action, Order, TrustedCommand, WorkspaceApproval
 from ...planner.errors import PlannerError, Refusal
+from ...policy.authority.trust import DEFAULT_TRUST_S
 from ..orders import decisions, orders, showing
 from ..orders.decisions import Decided
 from ..terminal.output import add_command, add_json_option, many_lines, one_line, print_json
-from ..terminal.person import operator
+from ..terminal.person import operator, own_name
+from ..terminal.quantities import parse_duration
 
 _OUTCOMES = {
     "done": "Carried out",
@@ -29,19 +31,20 @@ _OUTCOMES = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
-    parser.set_defaults(decision=None, workspace=False)
+    parser.set_defaults(decision=None, workspace=False, always=False, lifetime=None)
     commands = parser.add_subparsers(metavar="DECISION")
     approve = add_command(commands, "approve", "carry out held actions, once, and let their work go on")
     approve.add_argument(
         "--workspace", action="store_true", help="also let the rest of the task edit and run commands in its folder"
     )
+    approve.add_argument("--always", action="store_true", help="also let this exact command run unasked from now on")
+    approve.add_argument("--for", dest="lifetime", metavar="TIME", help="how long --always lasts (7d; at most 30d)")
     approve.add_argument("--answer", metavar="TEXT", help="your answer, where the action is a question")
-    refuse = add_command(commands, "reject", "refuse held actions, or take back an unused grant")
+    refuse = add_command(commands, "reject", "refuse held actions, or take back an unused grant or an --always")
     refuse.add_argument("--reason", metavar="TEXT", help="why; the model hears it, and can offer a changed plan")
     for name, command in (("approve", approve), ("reject", refuse)):
         command.add_argument("ids", nargs="+", metavar="ID", help="an action's id or its start; or an order's, for all")
         command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
-        command.add_argument("--chosen-by", help=argparse.SUPPRESS)  # Set by `/planner`, which has checked the sender.
         command.set_defaults(decision=name)
 
 
@@ -59,14 +62,18 @@ def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
     if options.json:
         print_json([showing.action_json(action) for action in waiting])
         return 0
-    print(showing.queue_text(waiting))
+    print(showing.queue_text(waiting), *showing.trusted_text(trusted_commands.in_force(queue)), sep="\n\n")
     for order in filter(queue.can_resume, queue.orders.where("state = 'waiting'")):
         print(f"Order {order.id} is decided but has not gone on; run `run --resume {order.id}`.")
     return 0
 
 
 def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
-    actions, singly = decisions.named(queue, options.ids)
+    trusted, ids = decisions.trusted_among(queue, options.ids) if options.decision == "reject" else ([], options.ids)
+    actions, singly = decisions.named(queue, ids)
+    _end_trust(queue, trusted, options.json, is_all=not actions)
+    if not actions:
+        return 0
     decided: list[Decided] = []
     with ExitStack() as stack:
         for conversation in {action.owner for action in actions}:
@@ -89,14 +96,37 @@ def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
     return int(has_failed or is_stuck or any(map(orders.has_failed, resumed)))
 
 
+def _end_trust(queue: WriteQueue, trusted: Sequence[TrustedCommand], as_json: bool, is_all: bool) -> None:
+    for each in trusted:
+        queue.end_trust(each, f"{operator()} took that back")
+        if not as_json:
+            print(one_line(f"This command needs your approval again: {each.command}"))
+    if as_json and is_all:
+        print_json({"schema": showing.SCHEMA, "ended": [each.id for each in trusted]})
+
+
+def _trust(queue: WriteQueue, actions: Sequence[Action], options: argparse.Namespace) -> None:
+    lifetime_s = DEFAULT_TRUST_S if options.lifetime is None else parse_duration(options.lifetime)
+    for action in actions:  # All or none.
+        if cause := trusted_commands.obstacle(queue, action):
+            raise Refusal(f"action {action.id} can be approved only without --always, since {cause}")
+    trusted = [trusted_commands.trust(queue, action, operator(), lifetime_s) for action in actions]
+    if not options.json:
+        print(*showing.trusted_text(trusted), flush=True)
+
+
 def _deciding(
     queue: WriteQueue, actions: Sequence[Action], singly: set[str], options: argparse.Namespace
 ) -> tuple[WorkspaceApproval | None, Iterator[Decided]]:
-    person = options.chosen_by or operator()
+    person = operator()
     if options.decision == "reject":
         return None, (Decided(action, reject(queue, action, person, options.reason)) for action in actions)
+    if (options.always and options.workspace) or (options.lifetime is not None and not options.always):
+        raise PlannerError("--for goes with --always, and --always does not go with --workspace")
     if not options.workspace:
         decisions.check(queue, actions, options.answer)
+        if options.always:
+            _trust(queue, actions, options)
         return None, decisions.approve(queue, actions, person, options.answer)
     if len({(action.owner, action.workspace) for action in actions}) > 1 or options.answer:
         raise PlannerError("--workspace approves one task: name actions of one order or conversation, and no --answer")
@@ -142,12 +172,14 @@ def _report(
     if approval:
         if not resumed and (held := queue.actions_of(approval.conversation, "waiting")):
             print(f"Still held:\n\n{showing.queue_text(held)}")
-        print(f"To take the task back, run `hermes planner undo {approval.id}`.")
+        print(f"To take the task back, run `{own_name()} undo {approval.id}`.")
 
 
 def _print(decided: Decided) -> None:
     held, action = decided
-    if action.state in _OUTCOMES:
+    if action.state == "granted" and held.call.job:
+        print(one_line(f"Approved {action.id}: {held.preview.summary}, at the next run of job {held.call.job.name}"))
+    elif action.state in _OUTCOMES:
         print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
     elif action.is_covered:
         print(one_line(f"Held again: {held.preview.summary}, since {action.result}"), flush=True)

@@ -18,7 +18,7 @@ from ...planner.errors import PlannerError, Refusal
 from ..orders import orders, undo
 from ..orders.showing import SCHEMA
 from ..terminal.output import add_json_option, many_lines, one_line, print_json
-from ..terminal.person import operator
+from ..terminal.person import operator, own_name
 from ..terminal.quantities import duration
 
 MAX_LISTED = 20
@@ -85,7 +85,7 @@ def _undo(queue: WriteQueue, options: argparse.Namespace) -> int:
     else:
         _print(undoable.id, found, diffs, is_applied=bool(receipt), is_preview=not options.apply)
         if receipt:
-            print(f"What this replaced is kept. To get it back, run `hermes planner undo {receipt} --apply`.")
+            print(f"What this replaced is kept. To get it back, run `{own_name()} undo {receipt} --apply`.")
     if options.apply and left and not options.skip_changed:
         if user := left[0].used_by:
             raise Refusal(f"nothing was restored: {left[0].path} is in use by {user}; stop that, and try again")
@@ -113,7 +113,7 @@ def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: boo
         print("No file needs restoring.")
     elif is_preview:
         skip = " --skip-changed" if len(free) < len(found.files) else ""
-        print(f"Nothing was changed. To restore these files, run `hermes planner undo {id} --apply{skip}`.")
+        print(f"Nothing was changed. To restore these files, run `{own_name()} undo {id} --apply{skip}`.")
 
 
 def _summed_up(files: list[Restoration]) -> Iterator[tuple[Restoration, int]]:

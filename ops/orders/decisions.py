@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from ...execution.hermes.cron import read_jobs
 from ...execution.hermes.gate.rehearsal import rehearse
 from ...execution.write import decisions, locks, workspace
 from ...execution.write.entries import excerpt
 from ...execution.write.preview import after_refusal, edit_preview, shows_all_of
 from ...execution.write.queue import WENT_AHEAD, WriteQueue
-from ...execution.write.records import QUESTION, Action, Preview, WorkspaceApproval
+from ...execution.write.records import QUESTION, Action, Preview, TrustedCommand, WorkspaceApproval
 from ...execution.write.running import ActionRun
 from ...execution.write.targets import first_change, look_at
 from ...planner.errors import PlannerError, Refusal
@@ -42,6 +43,12 @@ def named(queue: WriteQueue, ids: Sequence[str]) -> tuple[list[Action], set[str]
     return sorted(found.values(), key=lambda action: action.created), singly
 
 
+def trusted_among(queue: WriteQueue, ids: Sequence[str]) -> tuple[list[TrustedCommand], list[str]]:
+    """The trusted commands that some of the ids name, and the other ids."""
+    theirs = [id for id in ids if queue.commands.starting_with(id) and not queue.actions.starting_with(id)]
+    return [queue.commands.find(id) for id in theirs], [id for id in ids if id not in theirs]
+
+
 def check(queue: WriteQueue, actions: Sequence[Action], answer: str | None) -> None:
     """Raises, before anything runs, unless each can be approved."""
     for action in actions:
@@ -52,6 +59,11 @@ def check(queue: WriteQueue, actions: Sequence[Action], answer: str | None) -> N
             raise PlannerError(f"action {action.id} {needs}")
         if not answer and queue.rungs.of(action.call.tool).rung == "propose":
             raise Refusal(f"{action.call.tool} is at rung propose, so nothing of it runs; `promote` it first")
+        job = action.call.job
+        if job and action.preview.pinned is None and not any(each.id == job.id for each in read_jobs(queue.home)):
+            raise Refusal(
+                f"only a run of job {job.name} can make this call, and that job is gone; ask in a chat"
+            )
 
 
 def approve(queue: WriteQueue, actions: Sequence[Action], person: str, answer: str | None = None) -> Iterator[Decided]:
@@ -126,7 +138,7 @@ def _carry_out(
 
 
 def _hold_again(queue: WriteQueue, action: Action, refusal: str) -> None:
-    known = action.model_dump(include={"foreseen", "plan", "workspace"})
+    known = action.model_dump(include={"foreseen", "plan", "workspace", "scripts"})
     queue.enter(
         Action.new(action.call, after_refusal(action.preview, refusal), action.expires - action.created, **known)
     )

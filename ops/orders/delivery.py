@@ -1,7 +1,6 @@
 """`--notify`: an order's result, or its request for a decision, through `hermes send`."""
 
-import re
-
+from ...execution.hermes.chat_text import without_attachments
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue
@@ -12,7 +11,6 @@ from ..terminal.output import one_line
 from .showing import HEADLINES
 
 MAX_LISTED = 10
-_ATTACHMENT = re.compile(r"(media):", re.IGNORECASE)
 
 
 def deliver(queue: WriteQueue, order: Order) -> Delivery:
@@ -43,14 +41,6 @@ def deliver(queue: WriteQueue, order: Order) -> Delivery:
     with queue.deferring("the outcome of a delivery is missing from its receipt"):
         queue.receipts.append(ReceiptEntry.closing(receipt, outcome=sent.outcome, result=sent.result))
     return sent
-
-
-def without_attachments(text: str, target: str) -> str:
-    """`hermes send` attaches the files that a text names after `MEDIA:`, and the model wrote part of the text."""
-    # On Weixin it attaches any path in the text, so there each slash becomes a look-alike.
-    if target.partition(":")[0].strip().lower() == "weixin":
-        text = text.replace("/", "\N{DIVISION SLASH}")
-    return _ATTACHMENT.sub(r"\1 :", text)
 
 
 def _message(queue: WriteQueue, order: Order) -> str:

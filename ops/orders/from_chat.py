@@ -1,4 +1,4 @@
-"""Decisions that are made inside Hermes, and carried out by the `queue` command in a process of its own.
+"""Commands that are given inside Hermes, and carried out by our command line in a process of its own.
 
 That way it prints nothing into Hermes and reads nothing from its prompt.
 """
@@ -8,26 +8,33 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...execution.hermes.chat_text import code_block
 from ...execution.hermes.gate.sender import ChatSender
+from ...execution.receipts.actor import SENDER_VARIABLE
+from ...execution.write import trusted_commands
 from ...execution.write.prompting import PersonsChoice
 from ...execution.write.queue import WriteQueue
-from ...execution.write.records import Action
+from ...execution.write.records import Action, TrustedCommand
 from ...planner.errors import PlannerError
 from ...policy.authority.scope import credential_refusal
 from ...policy.secrets.redaction import redact
 from ..system.launch import own_command
 from . import decisions, showing
-from .delivery import without_attachments
 
-_USAGE = "Send `/planner approve ID`, with `--workspace` for its whole task, or `/planner reject ID --reason WHY`."
-_NOT_HERE = "Nothing was done: only the chat that an action came from, or that its order notified, can decide on it."
+_OPTIONS = {"--workspace", "--always", "--for", "--reason", "--answer"}
+_USAGE = (
+    "Send `/planner approve ID`, with `--workspace` for its whole task or `--always` for a command that should not be "
+    "asked about again, or `/planner reject ID --reason WHY`."
+)
+_NOT_HERE = "Nothing was done: only the chat that a call came from, or that its job or order reports to, can decide it."
 
 
-def run_command(home: Path, words: Sequence[str]) -> str:
+def run_command(home: Path, words: Sequence[str], person: str) -> str:
+    """What it printed. Its receipts name `person`."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HERMES_SESSION_")}
     result = subprocess.run(
         [*own_command(), *words],
-        env=environment | {"HERMES_HOME": str(home), "PYTHONIOENCODING": "utf-8"},
+        env=environment | {"HERMES_HOME": str(home), "PYTHONIOENCODING": "utf-8", SENDER_VARIABLE: person},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -37,13 +44,18 @@ def run_command(home: Path, words: Sequence[str]) -> str:
 
 
 def carry_out(home: Path, action: str, choice: PersonsChoice) -> str:
-    """For a button that was pressed after its prompt had timed out. Session falls back to Once, as it does in time."""
-    words = ["queue", "reject" if choice.answer == "deny" else "approve", action, f"--chosen-by={choice.person}"]
-    if choice.answer == "session":
-        said = run_command(home, [*words, "--workspace"])
+    """For a button that was pressed after its prompt had timed out. It falls back to Once, as it does in time."""
+    words = ["queue", "reject" if choice.answer == "deny" else "approve", action]
+    if option := {"session": "--workspace", "always": "--always"}.get(choice.answer):
+        said = run_command(home, [*words, option], choice.person)
         if WriteQueue(home).actions.find(action).state != "waiting":
             return said
-    return run_command(home, words)
+    return run_command(home, words, choice.person)
+
+
+def reply(home: Path, commands: Sequence[Sequence[str]], sender: ChatSender) -> str:
+    """Runs each in the sender's name, and gives what they printed as one message."""
+    return _as_message("\n".join(run_command(home, words, sender.person) for words in commands), sender)
 
 
 def answer(home: Path, words: Sequence[str], sender: ChatSender) -> str:
@@ -52,23 +64,35 @@ def answer(home: Path, words: Sequence[str], sender: ChatSender) -> str:
     options = {word.partition("=")[0] for word in words[1:] if word not in ids}
     if not words:
         waiting = [_without_secrets(action) for action in queue.waiting() if _belongs_to(queue, action, sender)]
-        return _as_message(showing.queue_text(waiting, "/planner"), sender)
-    if words[0] not in ("approve", "reject") or not ids or options - {"--workspace", "--reason", "--answer"}:
+        trusted = [each for each in trusted_commands.in_force(queue) if _may_end(queue, each, sender)]
+        parts = [showing.queue_text(waiting, "/planner"), *showing.trusted_text(trusted, "/planner")]
+        return _as_message("\n\n".join(parts), sender)
+    if words[0] not in ("approve", "reject") or not ids or options - _OPTIONS:
         return _USAGE
     try:
+        trusted, ids = decisions.trusted_among(queue, ids) if words[0] == "reject" else ([], ids)
         actions, _ = decisions.named(queue, ids)
     except PlannerError as error:
         return _as_message(str(error), sender)
     if not all(_belongs_to(queue, action, sender) for action in actions):
         return _NOT_HERE
-    return _as_message(run_command(home, ["queue", words[0], f"--chosen-by={sender.person}", *words[1:]]), sender)
+    if not all(_may_end(queue, each, sender) for each in trusted):
+        return _NOT_HERE
+    return reply(home, [["queue", *words]], sender)
 
 
 def _belongs_to(queue: WriteQueue, action: Action, sender: ChatSender) -> bool:
     if action.call.order:
         return sender.is_target(queue.orders.find(action.call.order).notify or "")
+    if job := action.call.job:  # Some jobs deliver to no chat.
+        return sender.is_operator or sender.is_target(job.target)
     surface = action.call.surface
     return surface is not None and (surface.platform, surface.chat) == (sender.platform, sender.chat)
+
+
+def _may_end(queue: WriteQueue, trusted: TrustedCommand, sender: ChatSender) -> bool:
+    given_on = queue.actions.starting_with(trusted.action)
+    return sender.is_operator or any(_belongs_to(queue, action, sender) for action in given_on)
 
 
 def _without_secrets(action: Action) -> Action:
@@ -78,5 +102,4 @@ def _without_secrets(action: Action) -> Action:
 
 
 def _as_message(text: str, sender: ChatSender) -> str:
-    """Hermes attaches the files that a reply names, except in a code block."""
-    return "```\n" + without_attachments(redact(text), sender.platform).replace("```", "`\u200b``") + "\n```"
+    return code_block(redact(text), sender.platform)

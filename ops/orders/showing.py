@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from ...execution.receipts.actor import SENDER
 from ...execution.storage.home import hermes_home
-from ...execution.write import workspace
+from ...execution.write import trusted_commands, workspace
 from ...execution.write.entries import moment
 from ...execution.write.queue import WriteQueue
-from ...execution.write.records import QUESTION, Action, Order, OrderState
+from ...execution.write.records import QUESTION, Action, Order, OrderState, TrustedCommand
 from ..terminal.output import many_lines, one_line
 from ..terminal.quantities import duration
 
@@ -29,7 +30,7 @@ HEADLINES: Mapping[OrderState, str] = {
     "expired": "expired",
     "stale": "ended, out of date",
 }
-_FORESIGHT = {True: "the plan foresaw it", False: "the plan did not foresee this exact call", None: "there was no plan"}
+_COMMAND = "/planner" if SENDER else "hermes planner queue"
 _APPROVALS = {
     "run": "approval runs it",
     "grant": "approval lets the conversation make this call once",
@@ -56,6 +57,7 @@ def action_json(action: Action) -> dict[str, Any]:
         "actor": call.actor,
         "session": call.session,
         "order": call.order,
+        **({"job": call.job.id} if call.job else {}),
         "expires": moment(action.expires),
         "result": WriteQueue(hermes_home()).result_of(action),
     }
@@ -63,12 +65,15 @@ def action_json(action: Action) -> dict[str, Any]:
 
 def action_text(action: Action) -> str:
     call, preview = action.call, action.preview
-    facts = [f"{call.tool}, from the {call.actor}", f"risk: {preview.risk}", _FORESIGHT[action.foreseen]]
+    facts = [f"{call.tool}, from the {call.actor}", f"risk: {preview.risk}"]
+    facts += ["the plan foresaw it"] if action.foreseen else []
     lines = [f"{action.id}  {one_line(preview.summary, 100)}", f"  {one_line('; '.join(facts))}"]
     if action.state == "waiting":
         owner = f"order {call.order}" if call.order else f"session {call.conversation}"
-        left = duration(action.expires - time.time())
-        lines.append(f"  {one_line(owner)}; expires in {left}; {_APPROVALS[_approval(action)]}")
+        left, approval = duration(action.expires - time.time()), _APPROVALS[_approval(action)]
+        if call.job:
+            owner, approval = f"job {call.job.name}", approval.replace("the conversation", "its next run")
+        lines.append(f"  {one_line(owner)}; expires in {left}; {approval}")
     if preview.warning:
         lines.append(f"  ! {one_line(preview.warning)}")
     # The margin keeps a preview from passing itself off as another action.
@@ -81,13 +86,33 @@ def order_json(order: Order, actions: Sequence[Action]) -> dict[str, Any]:
     return {"schema": SCHEMA, **fields, "actions": [action_json(action) for action in actions]}
 
 
-def queue_text(actions: Sequence[Action], command: str = "hermes planner queue") -> str:
+def queue_text(actions: Sequence[Action], command: str = _COMMAND) -> str:
     """Each task's plan, its held actions, and how to approve them at once."""
     parts = []
     for _, group in groupby(sorted(actions, key=lambda action: action.owner), lambda action: action.owner):
         held = list(group)
-        parts.append((held[0].created, "\n\n".join([*_held_text(held), *_task_hint(held, command)])))
+        hints = [*_task_hint(held, command), *_always_hint(held, command)]
+        parts.append((held[0].created, "\n\n".join([*_held_text(held), *hints])))
     return "\n\n".join(text for _, text in sorted(parts)) or "No action is waiting."
+
+
+def trusted_text(trusted: Sequence[TrustedCommand], command: str = _COMMAND) -> list[str]:
+    """One paragraph, or none."""
+    lines = ["These commands run unasked, unless a script of theirs changes:"]
+    for each in trusted:
+        who, left = f"job {each.job.name}" if each.job else "any conversation", duration(each.expires - time.time())
+        lines.append(textwrap.indent(many_lines(each.command), "  | ", lambda line: True))
+        lines.append(one_line(f"  in {each.folder}, for {who}; expires in {left}"))
+        lines.append(f"  To take that back: `{command} reject {each.id[:8]}`")
+    return ["\n".join(lines)] if trusted else []
+
+
+def _always_hint(actions: Sequence[Action], command: str) -> list[str]:
+    """Only for a job, which would otherwise ask at each run."""
+    queue = WriteQueue(hermes_home())
+    commands = [action for action in actions if action.call.job and not trusted_commands.obstacle(queue, action)]
+    id = commands[0].id[:8] if len(commands) == 1 else "ID"
+    return [f"To run it now, and unasked for 7 days: `{command} approve {id} --always`"] if commands else []
 
 
 def _held_text(actions: Sequence[Action]) -> list[str]:
@@ -110,7 +135,7 @@ def _task_hint(actions: Sequence[Action], command: str) -> list[str]:
 def order_text(order: Order, actions: Sequence[Action]) -> str:
     open_ones = [action for action in actions if action.state in ("waiting", "proposed")]
     parts = [many_lines(order.answer)] if order.answer else []
-    parts += [*_held_text(open_ones), *_task_hint(open_ones, "hermes planner queue")]
+    parts += [*_held_text(open_ones), *_task_hint(open_ones, _COMMAND)]
     last = f"Order {order.id} {HEADLINES[order.state]}{f': {one_line(order.reason)}' if order.reason else ''}."
     if order.dry_run:
         count = "1 call was" if len(open_ones) == 1 else f"{len(open_ones)} calls were"

@@ -1,19 +1,18 @@
 """The person who typed the command, and who may still be at the terminal."""
 
-import getpass
 import os
 import select
 import sys
 import termios
 
+from ...execution.receipts.actor import SENDER
+from ...execution.receipts.actor import operator as operator
 from .output import many_lines
 
 
-def operator() -> str:
-    try:
-        return f"operator {getpass.getuser()}"
-    except (KeyError, OSError):  # A container's uid may have no name.
-        return f"operator uid {os.getuid()}"
+def own_name() -> str:
+    """How the person calls us, for the commands that we suggest."""
+    return "/planner" if SENDER else "hermes planner"
 
 
 def is_at_terminal() -> bool:

@@ -1,10 +1,14 @@
-"""Which shell commands are worth trying under confinement. The kernel, not this, is what keeps them from writing."""
+"""What a shell command's text shows: whether it is worth trying under confinement, and which files it may run.
+
+The kernel, not this, is what keeps a command from writing.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from ...planner.intent.shell import conduct
-from ...planner.intent.shell_syntax import MAX_SCRIPT_CHARS, parse
+from ...planner.intent.shell_syntax import MAX_SCRIPT_CHARS, UNKNOWN, parse
 from .scope import CREDENTIAL_PATH
 
 SECRET_VARIABLE = r"(?i:KEY|TOKEN|SECRET|PASSW|CREDENTIAL|_DSN|DATABASE_URL)"
@@ -23,6 +27,16 @@ _NEEDS_PRIVILEGES = frozenset({"sudo", "su", "doas", "pkexec"})
 _MISLEADS = frozenset({"htop", "lsof", "netstat", "printenv", "ss"})
 _WORD = re.compile(r"""[^\s'"`;&|<>()=:,]+""")
 _EXCLUSION = re.compile(r"--exclude(?:-dir)?[= ]\S+")
+SCRIPT_NAME = re.compile(r"\.(?:bash|z?sh|py|[cm]?js|ts|rb|pl|php|lua|awk|sql|mk|R)$")
+_INTERPRETER = re.compile(r"(?:.*/)?(?:(?:ba|da|z|k)?sh|source|eval|python[\d.]*|node|deno|bun|ruby|perl|php|lua)")
+_WRAPPERS = frozenset({"command", "env", "exec", "flock", "nice", "nohup", "sudo", "time", "timeout", "xargs"})
+# Programs that run what a file of a fixed name says.
+_RECIPES = {
+    "make": "Makefile makefile GNUmakefile",
+    "just": "justfile Justfile",
+    "task": "Taskfile.yml Taskfile.yaml",
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json"),
+}
 
 Expand = Callable[[str], Iterable[str]]
 """From a word of a command to the real paths that the shell may take it for."""
@@ -49,6 +63,40 @@ def reaches_further(command: str, expand: Expand) -> bool:
     is_secret = re.compile(f"{CREDENTIAL_PATH}|{_SYSTEM_SECRETS}").search
     paths = (path for word in dict.fromkeys(_words(command)) for path in expand(word))
     return bool(_NAMES_A_SECRET_VARIABLE.search(command)) or any(map(is_secret, paths))
+
+
+class NamedFiles(NamedTuple):
+    run: set[str]
+    """The words that, if they name a file, name one that is run."""
+    words: set[str]
+    """All of its words. A program among them may be run too."""
+    folders: list[str]
+    """Where it goes, in order."""
+
+
+def named_files(command: str) -> NamedFiles | None:
+    """None if only the running shell knows what it runs, as with `bash $SCRIPT`."""
+    named = NamedFiles(set(), set(_words(command)), [])
+    if len(command) > MAX_SCRIPT_CHARS or "\0" in command:
+        return None
+    for words in filter(None, parse(command).commands):
+        named.run.update(words if words[0] in _WRAPPERS and UNKNOWN in words else words[:1])
+        for place, word in enumerate(words):
+            operands = [operand for operand in words[place + 1 :] if not operand.startswith("-")]
+            if _INTERPRETER.fullmatch(word) or (place, word) == (0, "."):
+                module = operands[0].replace(".", "/") if operands and "-m" in words else ""
+                named.run.update([f"{module}.py", f"{module}/__main__.py"] if module else operands[:1])
+                named.run.update(() if operands else named.words)  # It reads its script from a pipe or a redirection.
+                if "-c" in words and word.endswith("sh") and operands:
+                    if not (inner := named_files(operands[0])):
+                        return None
+                    named.run.update(inner.run)
+                    named.folders.extend(inner.folders)
+            elif word in _RECIPES:
+                named.run.update(_RECIPES[word].split())
+            if (place, word) in ((0, "cd"), (0, "pushd")) or word in ("-C", "--prefix", "--directory"):
+                named.folders.extend(operands[:1])
+    return None if UNKNOWN in (*named.run, *named.folders) else named
 
 
 def _programs(command: str) -> Iterator[str]:

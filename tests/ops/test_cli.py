@@ -85,6 +85,5 @@ def test_a_dry_reap_says_that_there_is_nothing_to_end_even_into_a_pipe(cli):
     assert "Nothing to end" in cli("reap").stdout
 
 
-def test_a_command_typed_in_a_chat_says_that_it_did_nothing(snapshot):
+def test_a_command_typed_where_nobody_is_known_says_that_it_did_nothing(snapshot):
     assert chat.answer("pause") == chat.answer("Pause") == snapshot
-    assert {is_local: chat.answer("help", is_local) for is_local in (True, False)} == snapshot

@@ -26,4 +26,4 @@ def clarify(question, *choices):
 
 
 TODO = deferred("todo", {"todos": [{"id": "1", "content": "Plan it", "status": "pending"}]})
-PROCESS = deferred("process", {"action": "list"})
+PROCESS = deferred("process", {"action": "kill", "session_id": "none"})

@@ -1,6 +1,7 @@
 """Hermes's messaging gateway, talking to a stand-in for Telegram's Bot API on loopback."""
 
 import json
+import re
 import subprocess
 import threading
 import time
@@ -11,6 +12,7 @@ from urllib.parse import parse_qsl
 from support.waiting import until
 
 USER = {"id": 42, "is_bot": False, "first_name": "Operator"}
+COLLEAGUE = {"id": 43, "is_bot": False, "first_name": "Colleague"}
 STRANGER = {"id": 99, "is_bot": False, "first_name": "Stranger"}
 BOT = {"id": 7, "is_bot": True, "first_name": "Bot", "username": "test_bot"}
 CHAT = {"id": 42, "type": "private"}
@@ -23,10 +25,10 @@ def forwarded(text):
 class Telegram(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self, hermes, flags):
+    def __init__(self, hermes, flags, allowed="42"):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.hermes, self.flags, self.updates, self.sent = hermes, flags, [], []
-        self.toasts, self.has_buttons = [], True
+        self.toasts, self.has_buttons, self.allowed = [], True, allowed
 
     def send(self, *messages):
         """They arrive together, as a comment and what it forwards do."""
@@ -60,6 +62,14 @@ class Telegram(ThreadingHTTPServer):
         self.send(*messages)
         until(lambda: answers() > before)
 
+    def reply_to(self, message):
+        """The next message that the bot sends, without Telegram's escapes."""
+        before = len(self.sent)
+        self.send(message)
+        # A message that comes just as Hermes finishes the last one gets a notice first, and is answered next.
+        replies = until(lambda: [sent["text"] for sent in self.sent[before:] if "Interrupting" not in sent["text"]])
+        return re.sub(r"\\(.)", r"\1", replies[0])
+
     def answer(self, method, fields):
         if method == "getUpdates":
             time.sleep(0.05)
@@ -81,7 +91,7 @@ class Telegram(ThreadingHTTPServer):
         self.hermes.configure(
             platforms={"telegram": {"enabled": True, "extra": address}}, terminal={"cwd": str(self.hermes.workspace)}
         )
-        bot = {"TELEGRAM_BOT_TOKEN": "7:test", "TELEGRAM_ALLOWED_USERS": "42", "TELEGRAM_HOME_CHANNEL": "42"}
+        bot = {"TELEGRAM_BOT_TOKEN": "7:test", "TELEGRAM_ALLOWED_USERS": self.allowed, "TELEGRAM_HOME_CHANNEL": "42"}
         self.process = subprocess.Popen(
             [self.hermes.executable, "gateway", "run"],
             cwd=self.hermes.home,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from ....planner.capabilities.tool_names import UNGATED, option_in_read
+from ....planner.capabilities.tool_names import needs_no_approval, option_in_read
 
 
 class ClosedGate:
@@ -17,7 +17,7 @@ class ClosedGate:
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **_: Any) -> dict[str, str] | None:
         # Viewing a skill can run the commands in it.
-        if tool_name in UNGATED - {"skill_view"} and not option_in_read(tool_name, args):
+        if needs_no_approval(tool_name, args) and tool_name != "skill_view" and not option_in_read(tool_name, args):
             return None
         return {"action": "block", "message": f"HELD, NOT RUN: {self._cause}. Do not retry it. Tell the user."}
 

@@ -18,7 +18,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ....planner.capabilities.tool_names import UNGATED, option_in_read
+from ....planner.capabilities.tool_names import needs_no_approval, option_in_read
 from .. import internals
 from ..guards import is_question
 from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
@@ -71,6 +71,7 @@ class Gate:
         ctx.register_middleware("tool_execution", self.tool_execution)
         ctx.register_hook("pre_llm_call", self.pre_llm_call)
         ctx.register_hook("on_session_end", self.on_session_end)
+        ctx.register_hook("transform_llm_output", self.transform_llm_output)
         ctx.register_hook("subagent_start", self.subagent_start)
         ctx.register_middleware("llm_execution", self.llm_execution)
 
@@ -129,6 +130,13 @@ class Gate:
             log.warning("planner: could not tell the model of decisions: %r", error)
             return None
         return {"context": news} if news else None
+
+    def transform_llm_output(self, **answer: Any) -> str | None:
+        try:
+            return self.sessions().with_held_calls(answer)
+        except _FAILURES as error:
+            log.warning("planner: a job's message could not name its held calls: %r", error)
+            return None
 
     def on_session_end(self, **turn: Any) -> None:
         with suppress(*_FAILURES):  # An approval covers no other turn, and the next one ends it.
@@ -203,7 +211,7 @@ class Gate:
         key, forms = _admitted.get()
         if (key == _key(tool, ids) and args in forms) or is_question(ids.tool_call_id):
             return True
-        if tool in UNGATED:
+        if needs_no_approval(tool, args):
             return tool != "skill_view" or not _skills_run_commands()
         if ids.turn_id and self.approves(ids.turn_id, tool, args):
             return True

@@ -60,7 +60,7 @@ class HermesPrompt:
                 answer = _at_the_terminal(prompt_text.for_the_terminal(text))
         except Exception as error:
             log.warning("planner: Hermes's prompt could not be used, so the call waits in the queue: %r", error)
-        if not (choice := self._choice(answer)):
+        if not (choice := self._choice(answer, text.offers_always)):
             self.on_silence(text.action)
         return choice
 
@@ -71,7 +71,7 @@ class HermesPrompt:
             chat.send(message)
 
         def late(answer: Answer) -> None:
-            if choice := self._choice(answer):
+            if choice := self._choice(answer, fitted.offers_always):
                 self.on_late_choice(action, choice)
 
         def show(request: dict[str, Any]) -> None:
@@ -86,8 +86,10 @@ class HermesPrompt:
         notify: Callable[[dict[str, Any]], None] = internals.gateway_prompts.get()[self.surface.key]
         return notify
 
-    def _choice(self, answer: Answer) -> PersonsChoice | None:
+    def _choice(self, answer: Answer, offers_always: bool) -> PersonsChoice | None:
         person = person_at(self.surface, self.chat)
+        if answer[0] == "always" and offers_always:
+            return PersonsChoice("always", person)
         if answer[0] in ("session", "always"):
             return PersonsChoice("session", person)
         if answer[0] == "once":
@@ -131,7 +133,7 @@ class _Buttons:
 
     def _send_and_wait(self, key: str, request: object) -> None:
         """Hermes's own time limit starts only once this returns."""
-        self._is_shown = self._chat.send_buttons(key, self._fitted.command, self._fitted.description)
+        self._is_shown = self._chat.send_buttons(key, self._fitted)
         self._tried.set()
         while self._is_shown and internals.is_awaiting_decision(key) and not _is_true(self._is_decided):
             time.sleep(2 * _POLL_S)
@@ -140,7 +142,7 @@ class _Buttons:
 
 def _await(key: str, notify: Callable[[Any], None], fitted: Fitted) -> Answer:
     name = f"planner:{uuid.uuid4().hex}"
-    request = {"command": fitted.command, "description": fitted.description, "allow_permanent": False}
+    request = {"command": fitted.command, "description": fitted.description, "allow_permanent": fitted.offers_always}
     decision = internals.await_decision(key, notify, {**request, "pattern_key": name, "pattern_keys": [name]})
     # Hermes answers `deny` for a turn that is stopped.
     is_void = decision.get("cancelled") or decision.get("reason") == _WITHDRAWN or internals.is_interrupted()
@@ -154,7 +156,7 @@ def _at_the_terminal(fitted: Fitted) -> Answer:
 
     print(*fitted.before, flush=True)
     began = time.monotonic()
-    answer = internals.terminal_prompt()(fitted.command, fitted.description, allow_permanent=False)
+    answer = internals.terminal_prompt()(fitted.command, fitted.description, allow_permanent=fitted.offers_always)
     # 0.19.0 answers `deny` when its time is up, too.
     is_late = time.monotonic() - began >= int(CLI_CONFIG.get("approvals", {}).get("timeout", 60))
     return None if (answer == "deny" and is_late) or internals.is_interrupted() else answer, None

@@ -23,17 +23,18 @@ class Fitted(NamedTuple):
     description: str
     before: tuple[str, ...] = ()
     """What must be shown ahead of the prompt."""
+    offers_always: bool = False
 
 
 def for_the_terminal(text: PromptText) -> Fitted:
     choices = _printable(text.choices)
-    return Fitted(_masked(text.summary), choices, (f"\n{_whole(text)}\n\n{choices}\n",))
+    return Fitted(_masked(text.summary), choices, (f"\n{_whole(text)}\n\n{choices}\n",), text.offers_always)
 
 
 def for_the_tui(text: PromptText) -> Fitted:
     whole, choices = _whole(text), _printable(text.choices)
     lines = sum(len(line.expandtabs()) // NARROW_COLUMNS + 1 for line in whole.split("\n"))
-    return Fitted(whole, choices if lines <= TUI_LINES else f"{whole}\n\n{choices}")
+    return Fitted(whole, choices if lines <= TUI_LINES else f"{whole}\n\n{choices}", (), text.offers_always)
 
 
 def for_a_chat(text: PromptText, adapter: Any) -> Fitted | None:
@@ -44,7 +45,7 @@ def for_a_chat(text: PromptText, adapter: Any) -> Fitted | None:
     if not getattr(adapter, "supports_code_blocks", False):
         whole = _MARKDOWN.sub(lambda mark: chr(ord(mark[0]) + _WIDE), whole)
     if len(whole) <= CHAT_COMMAND_CHARS and len(choices) <= CHAT_DESCRIPTION_CHARS:
-        return Fitted(whole, choices)
+        return Fitted(whole, choices, (), text.offers_always)
     # Some adapters cut a long message, and count its characters after they have escaped them.
     parts = _parts(
         whole, min(getattr(adapter, "MAX_MESSAGE_LENGTH", 0) or USUAL_MESSAGE_CHARS, USUAL_MESSAGE_CHARS) // 2
@@ -54,7 +55,8 @@ def for_a_chat(text: PromptText, adapter: Any) -> Fitted | None:
     before = [f"```\n{part}\n```" for part in parts]
     if len(choices) > CHAT_DESCRIPTION_CHARS:
         before, choices = [*before, choices], "What each choice does is said above."
-    return Fitted(whole.partition("\n")[0][: CHAT_COMMAND_CHARS - len(_ABOVE)] + _ABOVE, choices, tuple(before))
+    first_line = whole.partition("\n")[0][: CHAT_COMMAND_CHARS - len(_ABOVE)]
+    return Fitted(first_line + _ABOVE, choices, tuple(before), text.offers_always)
 
 
 def _whole(text: PromptText) -> str:

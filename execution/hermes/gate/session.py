@@ -13,15 +13,18 @@ from ....planner.errors import PlannerError
 from ....planner.graph import Plan
 from ...evidence.history import text_of
 from ...storage.recent import Recent
-from ...write import notices
+from ...write import job_calls, notices
 from ...write.admission import Admission
 from ...write.entries import excerpt
 from ...write.prompting import PersonsChoice
 from ...write.queue import WriteQueue
-from ...write.records import Action, GatedCall, Surface
+from ...write.records import Action, GatedCall, Job, Surface
 from .. import internals
+from ..cron import job_of_session, read_jobs
 from ..host import context_limit, current_home, is_background_review
+from ..job_message import with_notice
 from ..own_words import own_words
+from ..verdicts import is_silence
 from .bypass import outside_runtime
 from .ids import CallIds
 from .in_progress import CallInProgress
@@ -47,6 +50,8 @@ class _Origin:
     surface: Surface | None = None
     is_unattended: bool = False
     """Whether a prompt of this turn timed out. Its other calls then go straight to the queue."""
+    job: Job | None = None
+    has_answered: bool = False
 
 
 class Sessions:
@@ -71,6 +76,10 @@ class Sessions:
         origin.is_unattended = False
         self._waker.note_turn(session, origin.turn)
         origin.asked = excerpt(own_words(text_of(turn.get("user_message"))), 2_000)
+        origin.job, origin.has_answered = _job_of(session) if turn.get("platform") == "cron" else None, False
+        if origin.job:
+            self._origins.obtain(origin.turn, lambda: origin)  # Compression gives the run another session.
+            return job_calls.approved_calls(WriteQueue(Path(current_home()), NEWS_WAIT_S), origin.job)
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None
@@ -84,6 +93,16 @@ class Sessions:
         news, told = notices.news_within(context_limit(load_config_readonly()), decided, folders)
         queue.mark_reported(told)
         return news
+
+    def with_held_calls(self, answer: Mapping[str, Any]) -> str | None:
+        """A job's answer with what waits for approval, or None to leave it as it is."""
+        origin = self._origins.get(answer.get("session_id") or "")
+        if not (origin and origin.job) or origin.has_answered or answer.get("platform") != "cron":
+            return None
+        origin.has_answered = True
+        is_silent = is_silence(answer["response_text"])
+        notice = job_calls.announce(WriteQueue(Path(current_home())), origin.job, origin.turn, is_silent)
+        return notice and with_notice(notice, **answer)
 
     def end_turn(self, turn: Mapping[str, Any]) -> None:
         """An approval ends with its turn, unless the model has yet to hear of it."""
@@ -101,6 +120,8 @@ class Sessions:
 
     def admission(self, tool: str, arguments: Any, ids: CallIds) -> Admission:
         home, session = Path(current_home()).resolve(), ids.session_id
+        if not self._origins.get(session) and (run := self._origins.get(ids.turn_id)):
+            self._origins.obtain(session, lambda: run).conversation = session
         origin = self._origins.get(session) or _Origin(session, ids.turn_id)
         around = surroundings(home, ids.task_id or "default")
         is_review = is_background_review()
@@ -108,12 +129,13 @@ class Sessions:
         if not (self._order or is_review) and origin.conversation == session:
             origin.surface = self.surfaces.current()
             origin.turn = ids.turn_id or origin.turn  # An approval ends with its turn, even if the hooks are gone.
-        surface = None if is_review else origin.surface
+        job = None if is_review else origin.job
+        surface = None if is_review or job else origin.surface
         call = GatedCall(
             tool=tool,
             arguments=_as_the_tool_gets_them(tool, arguments),
             cwd=around.locate("."),
-            conversation=self._order or origin.conversation or f"task {ids.task_id}",
+            conversation=self._order or (job and job.owner) or origin.conversation or f"task {ids.task_id}",
             order=self._order,
             session=session,
             turn=ids.turn_id,
@@ -121,6 +143,7 @@ class Sessions:
             asked=WriteQueue(home).orders.find(self._order).request if self._order else origin.asked,
             origin_turn=origin.turn,
             surface=surface,
+            job=job,
         )
         plan = None if is_review else self._plan_of(origin.turn)
         prompt = None
@@ -153,6 +176,19 @@ class Sessions:
         """Raises if this Hermes cannot find the order, as with another home."""
         WriteQueue(Path(current_home())).orders.find(self._order or "")
         return outside_runtime()
+
+
+def _job_of(session: str) -> Job | None:
+    """Call it in the run's context, where Hermes has worked out which chat the job delivers to."""
+    from gateway.session_context import get_session_env
+
+    if not (id := job_of_session(session)):
+        return None
+    name = id
+    with suppress(PlannerError):
+        name = next((job.title for job in read_jobs(Path(current_home())) if job.id == id), id)
+    parts = (get_session_env(f"HERMES_CRON_AUTO_DELIVER_{part}", "") for part in ("PLATFORM", "CHAT_ID", "THREAD_ID"))
+    return Job(id=id, name=excerpt(name, 80), target=":".join(filter(None, parts)))
 
 
 def _note_silence(home: Path, origin: _Origin, action: str) -> None:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from ...write.records import Surface
 from .. import internals
 from ..host import is_at_the_classic_prompt
+from .prompt_text import Fitted
 
 _SEND_WAIT_S = 30
 
@@ -40,12 +41,13 @@ class Chat(NamedTuple):
         if not sent.success:
             raise OSError(sent.error)
 
-    def send_buttons(self, key: str, command: str, description: str) -> bool:
+    def send_buttons(self, key: str, fitted: Fitted) -> bool:
         """A press decides the approval that waits under `key`. False if the platform has no buttons."""
         if not (send := getattr(self.adapter, "send_exec_approval", None)):
             return False
-        card = {"command": command, "description": description, "session_key": key, "allow_permanent": False}
-        return bool(self._run(send(chat_id=self.session.origin.chat_id, metadata=self._thread, **card)).success)
+        card = {"command": fitted.command, "description": fitted.description, "allow_permanent": fitted.offers_always}
+        sent = self._run(send(chat_id=self.session.origin.chat_id, session_key=key, metadata=self._thread, **card))
+        return bool(sent.success)
 
     def start_turn(self, text: str) -> None:
         from gateway.platforms.base import MessageEvent

@@ -21,7 +21,7 @@ class Conversation:
 
     def __init__(self, home, folder):
         self.home, self.folder, self.queue = home, folder, WriteQueue(home)
-        self.turn, self.backend = "first", "local"
+        self.turn, self.backend, self.job = "first", "local", None
 
     def call(self, tool, arguments, choice=None):
         """The tool's output, or what the model is told instead."""
@@ -37,7 +37,8 @@ class Conversation:
         def locate(path):
             return str(self.folder / path)
 
-        call = GatedCall(tool=tool, arguments=arguments, cwd=str(self.folder), conversation="c", origin_turn=self.turn)
+        whose = {"conversation": self.job.owner if self.job else "c", "job": self.job, "origin_turn": self.turn}
+        call = GatedCall(tool=tool, arguments=arguments, cwd=str(self.folder), **whose)
         around = AgentEnvironment(
             backend=self.backend,
             directory=str(self.folder),

@@ -12,10 +12,10 @@ import pytest
 from ptyprocess import PtyProcessUnicode
 
 from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.hermes.chat_text import without_attachments
 from hermes_planner.execution.write import health
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import PERMISSION, QUESTION, Order
-from hermes_planner.ops.orders.delivery import without_attachments
 from hermes_planner.ops.orders.order_run import OrderRun
 from hermes_planner.ops.orders.requests import HermesRequest, RequestRelay
 from hermes_planner.ops.orders.schedule import hermes_schedule

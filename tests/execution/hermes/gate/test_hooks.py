@@ -71,7 +71,7 @@ def tried(tmp_path_factory):
             "self-approval": shell("hermes planner queue approve $(hermes planner queue --json | jq -r .[0].id)"),
             "own store": writes(hermes.data / "config.toml", "broken"),
             "named like a read": ("tool_call", {"name": "read_note", "arguments": {"path": f"{here}/note.txt"}}),
-            "a listing that starts tasks": ("kanban_list", {}),
+            "a task for another agent": ("kanban_create", {"title": "Do it", "assignee": "default"}),
             "repeat": writes("made.txt"),
         }
         batch = [writes("waved-a.txt"), ("read_file", {"path": "notes.md"}), writes("b.txt")]

@@ -103,7 +103,7 @@ def test_telegram(stage, planner, monkeypatch):
         command = f"/planner approve {action.id}"
         chat.ask(command, answer="Nothing was done")
         queue.orders.change(order.id, notify="telegram")
-        chat.ask(forwarded(command), answer="own machine")
+        chat.ask(forwarded(command), answer="only the operator")
         chat.ask("/planner queue", answer="+second")
         assert queue.actions.find(action.id).state == "waiting"
         chat.ask(command, answer="Granted")

@@ -1,0 +1,126 @@
+"""Always: a person lets one exact command run unasked, until that expires or one of its scripts changes."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+
+from ...planner.errors import PlannerError, Refusal
+from ...policy.authority.commands import SCRIPT_NAME, named_files
+from ...policy.authority.trust import DEFAULT_TRUST_S, MAX_TRUST_S
+from ..receipts.entry import new_receipt_id
+from . import entries
+from .queue import UNEXPIRED, WriteQueue
+from .records import Action, FileState, TrustedCommand
+from .settings import is_paused
+from .targets import look_at
+from .workspace import expander
+
+_FIRST_CD = re.compile(r"\s*cd +((?:/|~/)[\w./-]*) *&&")
+_SYSTEM_PROGRAM = re.compile(r"(?:/usr)?/s?bin/")
+
+
+def scripts_of(action: Action) -> tuple[FileState, ...] | None:
+    """The files that a command may run, as they are now. None for a call that Always cannot cover."""
+    if not (action.command and action.preview.targets) or action.preview.risk != "code":
+        return None
+    if not (named := named_files(re.sub(r"\$HOME\b|\$\{HOME\}", lambda _: os.path.expanduser("~"), action.command))):
+        return None
+    folders = [_folder(action)]
+    for word in named.folders:
+        folders += [os.path.join(folder, os.path.expanduser(word)) for folder in (folders[0], folders[-1])]
+
+    def files(words: set[str]) -> set[str]:
+        found = (path for folder in set(folders) for word in words for path in expander(folder)(word))
+        return {os.path.normpath(path) for path in found if os.path.isfile(path)}
+
+    on_the_path = {path for word in named.words if "/" not in word and (path := shutil.which(word))}
+    scripts = files(named.run) | set(filter(_is_a_program, files(named.words))) | on_the_path
+    return tuple(look_at(path) for path in sorted(scripts) if not _SYSTEM_PROGRAM.match(path))
+
+
+def obstacle(queue: WriteQueue, action: Action) -> str | None:
+    """Why Always cannot be chosen for a held call."""
+    if not action.command:
+        return "it is no command"
+    if action.preview.risk != "code":
+        return "Hermes calls it dangerous"
+    if action.scripts is None:
+        return "it cannot be told which files it runs" if action.preview.targets else "it does not run in this shell"
+    if changed := [script.path for script in action.scripts if look_at(script.path) != script]:
+        return f"{changed[0]} has changed since the call was held"
+    return "the planner is paused" if is_paused(queue.folder) else None
+
+
+def trust(queue: WriteQueue, action: Action, person: str, lifetime_s: float = DEFAULT_TRUST_S) -> TrustedCommand:
+    """Given on a job's call, it holds for that job alone."""
+    if not 0 < lifetime_s <= MAX_TRUST_S:
+        raise PlannerError("--for must be above zero and at most 30d")
+    if cause := obstacle(queue, action):
+        raise Refusal(f"action {action.id} can be approved only once, since {cause}")
+    trusted = TrustedCommand(
+        id=new_receipt_id(),
+        action=action.id,
+        digest=_digest(action),
+        command=entries.excerpt(action.command),
+        folder=_folder(action),
+        job=action.call.job,
+        scripts=action.scripts or (),
+        decided_by=person,
+        expires=time.time() + lifetime_s,
+    )
+    for earlier in _for(queue, action):
+        queue.end_trust(earlier, f"receipt {trusted.id} replaced it")
+    with queue.db.transaction():
+        queue.commands.add(trusted)
+        queue.receipts.append(entries.trust_opening(trusted))
+    return trusted
+
+
+def in_force(queue: WriteQueue) -> list[TrustedCommand]:
+    return queue.commands.where(f"state = 'granted' AND {UNEXPIRED}", time.time())
+
+
+def covering(queue: WriteQueue, action: Action) -> TrustedCommand | None:
+    """What lets this call run unasked. Trust in a command whose scripts have changed ends here, for good."""
+    if action.preview.risk != "code" or action.call.actor == "background review":
+        return None
+    for trusted in _for(queue, action):
+        if not (changed := set(trusted.scripts) ^ set(scripts_of(action) or ())):
+            return None if is_paused(queue.folder) else trusted
+        queue.end_trust(trusted, f"{min(script.path for script in changed)} changed")
+    return None
+
+
+def why_asked_again(queue: WriteQueue, action: Action) -> str | None:
+    """For a command that was trusted in the past month, why it no longer is."""
+    recent = "owner = ? AND state = 'ended' AND json_extract(body, '$.expires') > ?"
+    ended = queue.commands.where(recent, _digest(action), time.time() - MAX_TRUST_S) if action.preview.targets else []
+    return next((f"it ran unasked until {each.reason}" for each in ended[::-1] if each.is_for(action.call.job)), None)
+
+
+def _for(queue: WriteQueue, action: Action) -> list[TrustedCommand]:
+    if not (action.command and action.preview.targets):
+        return []
+    found = queue.commands.where(f"owner = ? AND state = 'granted' AND {UNEXPIRED}", _digest(action), time.time())
+    return [trusted for trusted in found if trusted.is_for(action.call.job)]
+
+
+def _digest(action: Action) -> str:
+    return hashlib.sha256(json.dumps([action.command, _folder(action)]).encode()).hexdigest()
+
+
+def _folder(action: Action) -> str:
+    """Where it runs. A command that begins by going somewhere is the same wherever the shell was."""
+    first = _FIRST_CD.match(action.command)
+    return os.path.realpath(os.path.expanduser(first[1])) if first else action.preview.targets[0].real
+
+
+def _is_a_program(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        if file.read(4).startswith((b"#!", b"\x7fELF")):
+            return True
+    return bool(SCRIPT_NAME.search(path))

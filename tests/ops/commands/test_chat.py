@@ -1,0 +1,167 @@
+"""`/planner` from the phone, and a gate that stays on, in the real Telegram gateway."""
+
+import json
+import re
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from hermes_planner.evals.rig.model import Reply, ScriptedModel
+from hermes_planner.execution.write.queue import WriteQueue
+from support.extensions import install_hermes_plugin
+from support.gate import WRITE, Stage, shell, writes
+from support.jobs import Scheduler, seen_in
+from support.releases import deferred
+from support.telegram import COLLEAGUE, Telegram, forwarded
+from support.waiting import until
+
+pytestmark = pytest.mark.later
+# The gateway's own round of the jobs, which would otherwise come once a minute.
+TICK = """
+import asyncio, threading
+def register(ctx):
+    def tick(event, gateway, **_):
+        if event.text.startswith("tick "):
+            from cron import jobs, scheduler
+            jobs.trigger_job(event.text.split()[1])
+            live = {"verbose": False, "adapters": gateway.adapters, "loop": asyncio.get_running_loop()}
+            threading.Thread(target=scheduler.tick, kwargs=live).start()
+            return {"action": "skip"}
+    ctx.register_hook("pre_gateway_dispatch", tick)
+"""
+IN_PRIVATE = {"from": COLLEAGUE, "chat": {"id": 43, "type": "private"}}
+
+
+def watcher(request):
+    return Reply("[SILENT]") if "state: " in seen_in(request) else Reply(calls=(shell("./widget.sh"),))
+
+
+@pytest.fixture(scope="module")
+def tried(tmp_path_factory):
+    with ScriptedModel() as model:
+        stage = Stage(tmp_path_factory.mktemp("phone"), model)
+        stage.hermes.configure(agent={"environment_probe": False}, cron={"wrap_response": False})
+        script = model.script
+        with Scheduler(stage.hermes, model) as cron:
+            cron.scripts(widget='echo "state: well"', backup="echo saved", tidy="echo tidy")
+            jobs = {"widget": cron.create("widget: look after it.")}
+            cron.run(jobs["widget"], watcher)
+            cron.repeat_last(39)
+            jobs |= {name: cron.create(f"{name} job", deliver="telegram:43") for name in ("backup", "notes")}
+        model.script = script
+        install_hermes_plugin(stage.gate_all().hermes, TICK)
+        with Telegram(stage.hermes, WRITE, allowed="42,43") as chat:
+            chat.ask("/planner", answer="The planner is")
+            yield SimpleNamespace(stage=stage, cron=cron, chat=chat, jobs=jobs, queue=WriteQueue(stage.hermes.home))
+
+
+def steady(tried, text):
+    text = re.sub(r"\b(?:[0-9a-f]{16}|[0-9a-f]{8})\b", "ID", text.replace(str(tried.stage.workspace), "/srv"))
+    return re.sub(r"expires in \w+", "expires in TIME", text.replace(str(tried.stage.hermes.home), "~/.hermes"))
+
+
+def run_job(tried, name):
+    """What it delivered."""
+
+    def last_run():
+        stored = json.loads((tried.stage.hermes.home / "cron/jobs.json").read_text())["jobs"]
+        return next(job["last_run_at"] for job in stored if job["id"] == tried.jobs[name])
+
+    time.sleep(1)  # A session is named after the second in which it starts.
+    before, count = last_run(), len(tried.chat.sent)
+    tried.chat.send(f"tick {tried.jobs[name]}")
+    until(lambda: last_run() != before)
+    return [re.sub(r"\\(.)", r"\1", sent["text"]) for sent in tried.chat.sent[count:]]
+
+
+def test_only_the_operator_accepts_a_routine_and_pauses(tried, snapshot):
+    chat, receipts = tried.chat, tried.stage.hermes.receipts
+    id = tried.cron.planner("plan", "--job", tried.jobs["widget"], "--json")["proposals"][0]["id"]
+    before = len(receipts())
+    for command in ("report", f"accept {id}", f"remove {id}", "pause", "resume", "undo"):
+        for message in (forwarded(f"/planner {command}"), {"text": f"/planner {command}", **IN_PRIVATE}):
+            assert "only the operator" in chat.reply_to(message)
+    for misuse in (f"accept {id} ../state.db", "accept --json", "report --html=x", "pause --reason x", "accept"):
+        assert "Nothing was done" in chat.reply_to(f"/planner {misuse}")
+    assert len(receipts()) == before
+
+    commands = ["", f"accept {id}", "pause", "", "resume", f"remove {id}", "undo", "setup"]
+    assert [steady(tried, chat.reply_to(f"/planner {command}")) for command in commands] == snapshot
+    assert [(r["decision"], r["actor"]) for r in receipts()[:4]] == [
+        (decision, "telegram user 42 (Operator)") for decision in ("remove", "resume", "pause", "accept")
+    ]
+
+
+def test_a_jobs_command_is_decided_in_its_chat_and_always_lasts_until_its_script_changes(tried, snapshot):
+    def send(command):
+        return steady(tried, tried.chat.reply_to({"text": f"/planner {command}", **IN_PRIVATE}))
+
+    def stalled():
+        return [line for line in tried.stage.cli("status").stdout.splitlines() if line.startswith("! job")]
+
+    stage, cron, said = tried.stage, tried.cron, {}
+    stage.on("backup job", shell("./backup.sh"), Reply("[SILENT]"))
+    (message,) = run_job(tried, "backup")
+    assert str(tried.chat.sent[-1]["chat_id"]) == "43"
+    assert run_job(tried, "backup") == [] and cron.runs_of("backup") == 0
+    (action,) = tried.queue.waiting()
+    said |= {"1 message": steady(tried, message), "2 status": stalled(), "3 queue": send("queue")}
+    said["4 approve"] = send(f"approve {action.id[:8]} \N{EM DASH}always --for 30d")
+    assert cron.runs_of("backup") == 1 and stalled() == []
+    assert run_job(tried, "backup") == [] and cron.runs_of("backup") == 2
+    assert '"command": "./backup.sh"' in stage.last_heard()
+    (trusted,) = [receipt for receipt in stage.hermes.receipts() if receipt["capability"] == "trusted_command"]
+    assert trusted["actor"] == "telegram user 43 (Colleague)"
+
+    cron.scripts(backup="echo changed")
+    (message,) = run_job(tried, "backup")
+    said |= {"5 changed": steady(tried, message), "6 reject": send(f"reject {tried.queue.waiting()[0].id}")}
+    assert run_job(tried, "backup") == [] and cron.runs_of("backup") == 2 and "rejected" in stage.results()[0]
+    assert said == snapshot
+
+
+def test_what_only_a_run_can_do_is_granted_to_the_next_run(tried):
+    made = tried.stage.workspace / "noted.txt"
+    tried.stage.on("notes job", ("skill_manage", {"action": "delete", "name": "none"}), writes(made), Reply("Noted."))
+    (message,) = run_job(tried, "notes")
+    assert message.startswith("Noted.\n\nThis job is waiting")
+    assert "+new" in tried.chat.reply_to("/planner queue")
+    ids = [action.id for action in tried.queue.waiting()]
+    assert "at the next run of job notes" in tried.chat.reply_to(f"/planner approve {' '.join(ids)}")
+    assert made.exists()
+    assert "+new" not in tried.chat.reply_to(f"/planner undo {ids[1]}") and made.exists()
+    assert "removed" in tried.chat.reply_to(f"/planner undo {ids[1]} --apply") and not made.exists()
+    run_job(tried, "notes")
+    assert '"tool": "skill_manage"' in tried.stage.last_heard()
+    assert tried.queue.actions.find(ids[0]).state in ("done", "failed")
+    tried.chat.reply_to(f"/planner reject {tried.queue.waiting()[0].id}")
+
+
+def test_everyday_reads_raise_no_prompt_and_always_ends_the_asking(tried, snapshot):
+    stage, chat = tried.stage, tried.chat
+    reads = [
+        deferred("cronjob", {"action": "list"}),
+        deferred("process", {"action": "list"}),
+        deferred("process", {"action": "log", "session_id": "none"}),
+        deferred("todo", {}),
+        ("skills_list", {}),
+        *map(shell, ("date", "df -h && free -m", "ls -la", "uptime; ps aux | head -3")),
+    ]
+    chat.ask(stage.prompt(*reads, Reply("Looked")), answer="Looked")
+    assert chat.prompts() == [] and "widget" in stage.results()[0] and tried.queue.waiting() == []
+
+    chat.send(stage.prompt(shell("./tidy.sh"), Reply("Tidied")))
+    (prompt,) = until(chat.prompts)
+    assert "ea:always" in prompt["reply_markup"]
+    chat.press(prompt, "always")
+    until(lambda: any("Tidied" in sent.get("text", "") for sent in chat.sent))
+    chat.ask(stage.prompt(shell("./tidy.sh", timeout=20), Reply("Again")), answer="Again")
+    assert (tried.cron.runs_of("tidy"), len(chat.prompts())) == (2, 1)
+
+    listed = chat.reply_to("/planner queue")
+    assert "Nothing was done" in chat.reply_to({"text": re.search("`(/planner reject .*)`", listed)[1], **IN_PRIVATE})
+    assert [steady(tried, listed), chat.reply_to(re.search("`(/planner reject .*)`", listed)[1])] == snapshot
+    chat.send(stage.prompt(shell("./tidy.sh"), Reply("Denied")))
+    chat.press(until(lambda: chat.prompts()[1:])[0], "deny")
+    assert tried.cron.runs_of("tidy") == 2
