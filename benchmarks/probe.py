@@ -9,8 +9,7 @@ from typing import Any
 
 import psutil
 
-from hermes_planner.execution.hermes.harness import LoadedHermes
-
+from .harness import LoadedHermes
 from .timing import spread, timed
 
 FILES = ("budget.md", "roadmap.md", "risks.md")

@@ -18,7 +18,6 @@ from typing import Any
 from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.evals.rig.scratch import ScratchHermes
 from hermes_planner.execution.hermes.guards import Guards
-from hermes_planner.execution.hermes.harness import LoadedHermes
 from hermes_planner.execution.hermes.host import operator_host
 from hermes_planner.execution.turn.deadline import Deadline
 from hermes_planner.execution.turn.incoming import Incoming
@@ -26,6 +25,7 @@ from hermes_planner.execution.turn.pipeline import Pipeline
 from hermes_planner.execution.turn.planned import PlannedTurn
 from hermes_planner.planner.prefetch.skills import DescribedSkill, clear_winner, rank_skills
 
+from .harness import LoadedHermes
 from .timing import timed
 from .topics import furnish
 

@@ -1,4 +1,4 @@
-"""Drives parts of Hermes in this process, for benchmarks. A live Hermes never loads this."""
+"""Drives parts of Hermes in this process."""
 
 from importlib import import_module
 from types import SimpleNamespace
