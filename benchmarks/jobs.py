@@ -14,18 +14,19 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from hermes_planner.evals.routines.estimate import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN
 from hermes_planner.evals.routines.replay import UNKNOWN_RESULT, ReplayedRun, replay_runs
+from hermes_planner.evals.spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN
 from hermes_planner.execution.hermes.routine_hooks import RoutineHooks
 
 from .jobs_world import INDEX, REAL_SHAPES, SILENT, SYSTEM, TRAPS, Job, Past, write_history
-from .timing import run_command, spread, timed
+from .timing import run_command, spread
 
 SEED = 2_027
 # As many as the costliest real jobs had, relative to each other.
 RUNS = {"sync": 14_000, "monitor": 9_000, "board": 13_000, "health": 4_000, "backup": 365, "sensor": 365}
 RUNS_OF_A_TRAP = 8_500
 ALL_SCHEMA_CHARS, FEW_SCHEMA_CHARS = 37_700, 13_400
+_LIST_THE_BOARD = {"name": "terminal", "arguments": '{"command": "hermes kanban list"}'}
 
 
 def cost(past: Past, is_warm: bool, run: ReplayedRun | None = None) -> float:
@@ -79,15 +80,13 @@ def added_to_a_step(home: Path) -> dict[str, Any]:
         request = {"messages": messages, "tools": [{"function": {"name": "terminal"}}]}
         ids = {"api_mode": "chat_completions", "turn_id": session, "session_id": session}
         started = time.perf_counter()
-        if step := hooks.llm_execution(request, lambda _: None, **ids):
-            call = step.choices[0].message.tool_calls[0]
-            messages.append({"role": "assistant", "tool_calls": [{"id": call.id, "function": vars(call.function)}]})
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": '{"output": "(no tasks)"}'})
-            if hooks.llm_execution(request, lambda _: None, **ids):
-                walls.append(time.perf_counter() - started + timed(hooks.transform_llm_output, "", session))
-                continue
-        # A control, which the model ends as it always does.
+        step = hooks.llm_execution(request, lambda _: None, **ids)
+        id = step.choices[0].message.tool_calls[0].id if step else "made-by-the-model"
+        messages.append({"role": "assistant", "tool_calls": [{"id": id, "function": _LIST_THE_BOARD}]})
+        messages.append({"role": "tool", "tool_call_id": id, "content": '{"output": "(no tasks)"}'})
+        is_answered = hooks.llm_execution(request, lambda _: None, **ids)
         hooks.transform_llm_output(SILENT, session)
+        walls += [time.perf_counter() - started] * bool(is_answered)
     return {"runs": len(walls), **spread(walls)}
 
 
@@ -96,7 +95,8 @@ def reflecting(home: Path, sessions: int, jobs: int) -> dict[str, Any]:
     many = [replace(shapes[number % len(shapes)], id=f"job{number}") for number in range(jobs)]
     write_history(home, ((job, *run) for job in many for run in job.runs(sessions // jobs, SEED)))
     done = run_command(home, "reflect")
-    return {**done.times, "peak_mb": done.peak_mb, "lines": len(done.output.splitlines())}
+    others = {name: run_command(home, *name.split()).times for name in ("report", "setup --yes", "status")}
+    return {**done.times, "peak_mb": done.peak_mb, "lines": len(done.output.splitlines()), **others}
 
 
 def measure(scale: float = 1, seed: int = SEED) -> dict[str, Any]:

@@ -22,6 +22,7 @@ SYSTEM = (
     f"<available_skills>\n{INDEX}</available_skills>\n\n"
     "User home directory: /home/op\nCurrent working directory: /srv\n"
 )
+MESSAGE_COLUMNS = "session_id, role, content, tool_calls, tool_call_id, timestamp"
 Made = tuple[str, dict[str, Any], dict[str, Any]]
 """A tool, its arguments and its result."""
 
@@ -217,9 +218,12 @@ def write_history(home: Path, runs: Iterable[tuple[Job, datetime, Past]], system
             schedule = {"kind": "interval", "minutes": job.minutes}
             jobs[job.id] = {"id": job.id, "name": job.id, "prompt": job.prompt, "schedule": schedule} | job.fields
             written[session := f"cron_{job.id}_{now:%Y%m%d_%H%M%S}"] = past
-            db.execute("INSERT INTO sessions VALUES (?, 'cron', 'm', ?, ?)", (session, system, now.timestamp()))
+            db.execute(
+                "INSERT INTO sessions (id, source, model, system_prompt, started_at) VALUES (?, 'cron', 'm', ?, ?)",
+                (session, system, now.timestamp()),
+            )
             rows = ((session, *row, now.timestamp() + 9) for row in _messages(job, past))
-            db.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+            db.executemany(f"INSERT INTO messages ({MESSAGE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", rows)
     listed.parent.mkdir(exist_ok=True)
     listed.write_text(json.dumps({"jobs": list(jobs.values())}))
     return written

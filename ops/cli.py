@@ -21,7 +21,7 @@ COMMANDS = {
     "doctor": "check the installation, and give the remedy for each fault",
     "plan": "show the task graph for a request",
     "receipts": "list, show, verify, prune and export the receipts",
-    "report": "show how well the plans match the agent, and what they save",
+    "report": "show where the money goes, which jobs are broken, and what to do",
     "top": "show Hermes's processes and their memory",
     "eval": "run the golden suite against its baseline",
     "replay": "score the planner on your own history",

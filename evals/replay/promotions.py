@@ -17,14 +17,11 @@ from ...planner.guesses import is_guess
 from ...planner.records import Record
 from ...policy.authority.thresholds import Share, pays
 from ...policy.authority.unasked import authority_key
+from ..spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN
 from .history import History, PastTurn
 from .planning import PastPlanner, briefable, briefed_then, rejudged, scored
 
-MAX_SESSIONS = 300
-MAX_TURNS = 1_000
-CHARS_PER_TOKEN = 4
-CACHED_PRICE = 0.1
-CACHE_SECONDS = 300
+MAX_SESSIONS, MAX_TURNS = 300, 1_000
 # Hermes's system prompt and tool schemas, which every call sends before the conversation.
 PROMPT_TOKENS = 12_000
 FRAME_CHARS = 400
@@ -60,7 +57,7 @@ def paying_promotions(home: Path, host: Host, file: Path | None = None) -> list[
         return []
     planner = PastPlanner(home, host)
     ledger = _Ledger(planner)
-    for turn, outcome in planner.plans(deque(History(history).latest_chat(MAX_SESSIONS), maxlen=MAX_TURNS)):
+    for turn, outcome in planner.plans(deque(History(history).latest_chat(MAX_SESSIONS), MAX_TURNS)):
         ledger.carry(turn)
         if isinstance(outcome, PlannedTurn):
             ledger.add(turn, outcome)
@@ -90,7 +87,7 @@ class _Ledger:
             self._carried, self._conversation_chars = Counter(), 0
             return
         self._conversation_chars += last.chars
-        is_cached = turn.time is not None and last.time is not None and turn.time - last.time < CACHE_SECONDS
+        is_cached = turn.time is not None and last.time is not None and turn.time - last.time < CACHE_LIFE_S
         for name, chars in self._carried.items():
             self._totals[name]["tokens_wasted"] += _price(chars, turn.model_calls, is_cached)
 
@@ -109,7 +106,7 @@ class _Ledger:
             resent = PROMPT_TOKENS + self._conversation_chars / CHARS_PER_TOKEN
             gains = {"turns": 1, "reads": len(tasks), "used": len(used), "calls_saved": calls}
             prices = {
-                "tokens_saved": calls * resent * CACHED_PRICE,
+                "tokens_saved": calls * resent * CACHED_SHARE,
                 "tokens_wasted": _price(unused_chars, turn.model_calls, is_cached=False),
             }
             for figure, amount in {**gains, **prices}.items():
@@ -134,7 +131,7 @@ class _Ledger:
 
 def _price(chars: int, calls: int, is_cached: bool) -> float:
     """Of sending a text with each of a turn's calls. Only the first can find the cache cold."""
-    return chars / CHARS_PER_TOKEN * ((CACHED_PRICE if is_cached else 1) + CACHED_PRICE * (calls - 1))
+    return chars / CHARS_PER_TOKEN * ((CACHED_SHARE if is_cached else 1) + CACHED_SHARE * (calls - 1))
 
 
 def _chars(task: Task, outcome: PlannedTurn) -> int:

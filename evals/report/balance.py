@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...execution.receipts.store import ReceiptStore
-from ..routines.costs import JobCost
+from ..spend.jobs import JobCost
 from .figures import Amount, Balance
 from .savings import CHARS_PER_TOKEN
 
@@ -38,12 +38,12 @@ def balance(store: ReceiptStore, first: int, jobs: Sequence[JobCost]) -> Balance
     (calls, seconds, tokens, usd, cost_tokens, cost_usd, unpriced), *_ = store.query(_TOTALS, span) or [(0,) * 7]
     (held_ms,), *_ = store.query("SELECT total(held_ms) FROM turns WHERE seq >= :first", span) or [(0,)]
     gains = [job.saved for job in jobs if job.saved]
-    is_priced = not unpriced and all(gain.usd is not None for gain in gains) and bool(cost_tokens or gains)
+    is_priced = not unpriced and all(gain.saved.usd is not None for gain in gains) and bool(cost_tokens or gains)
     saved = Amount(
-        calls=round(calls + sum(gain.calls for gain in gains)),
-        seconds=round(seconds + sum(gain.seconds for gain in gains), 1),
-        tokens=round(tokens + sum(gain.tokens for gain in gains)),
-        usd=round(usd + sum(gain.usd or 0 for gain in gains), 4) if is_priced else None,
+        calls=round(calls + sum(gain.calls_saved for gain in gains)),
+        seconds=round(seconds, 1),
+        tokens=round(tokens + sum(gain.saved.weight for gain in gains)),
+        usd=round(usd + sum(gain.saved.usd or 0 for gain in gains), 4) if is_priced else None,
     )
     cost = Amount(
         calls=0,
@@ -51,4 +51,4 @@ def balance(store: ReceiptStore, first: int, jobs: Sequence[JobCost]) -> Balance
         tokens=round(cost_tokens),
         usd=round(cost_usd, 4) if is_priced else None,
     )
-    return Balance(saved=saved, cost=cost, calls_saved_by_jobs=round(sum(gain.calls for gain in gains)))
+    return Balance(saved=saved, cost=cost, calls_saved_by_jobs=round(sum(gain.calls_saved for gain in gains)))

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from math import ceil
@@ -19,7 +20,7 @@ from ...policy.authority.thresholds import Share
 from ...policy.settings.config import Settings
 from ...policy.settings.flags import Flags
 from ..replay.promotions import PayingPromotion, paying_promotions
-from ..routines.costs import JobCost, job_costs
+from ..spend.overview import Overview, TakenRemedy, overview
 from .balance import balance
 from .capabilities import capabilities
 from .figures import Latency, Rate, Report
@@ -33,7 +34,7 @@ _TRAFFIC = """SELECT substr(time, 1, 10), CASE WHEN arm = 'holdout' AND cause IS
     cause, count(*) FROM turns WHERE seq >= :first GROUP BY 1, 2, 3"""
 
 
-def build_report(home: Path, since: str = "") -> Report:
+def build_report(home: Path, since: str = "", taken: Sequence[TakenRemedy] = ()) -> Report:
     """`since` is a time as receipts write it."""
     store, authority = ReceiptStore(data_folder(home)), current(data_folder(home))
     start = store.query("SELECT seq FROM turns WHERE time >= :since ORDER BY seq LIMIT 1", {"since": since})
@@ -45,9 +46,9 @@ def build_report(home: Path, since: str = "") -> Report:
         if cause:
             causes[cause] += turns
     decisions = sum(days.values(), Counter[str]())
-    jobs, recent = _jobs(home, since), list(islice(store.turns(), RECENT_TURNS))
+    money, recent = _overview(home, since, taken), list(islice(store.turns(), RECENT_TURNS))
     report = Report(
-        balance=balance(store, first, jobs),
+        balance=balance(store, first, money.jobs),
         reads_are_on="READ" in (recent[0].flags if recent else Flags(os.environ).in_force()),
         paused=authority.paused,
         problem=authority.problem,
@@ -63,7 +64,7 @@ def build_report(home: Path, since: str = "") -> Report:
         misses=commonest_misses(store, first),
         openings=recorded_openings(store, first),
         promotions=_promotions(home),
-        jobs=jobs,
+        **dict(money),
     )
     recipes = data_folder(home) / "recipes.toml"
     has_reflected = recipes.exists() and time.time() - recipes.stat().st_mtime < 7 * 86_400
@@ -77,12 +78,12 @@ def _settings(home: Path) -> Settings:
         return Settings()
 
 
-def _jobs(home: Path, since: str) -> list[JobCost]:
+def _overview(home: Path, since: str, taken: Sequence[TakenRemedy]) -> Overview:
     try:
-        return job_costs(home, since=datetime.fromisoformat(since).timestamp() if since else 0)
-    except PlannerError as error:  # These come from Hermes's own files, and the rest of the report needs none of them.
-        print(f"The scheduled jobs are left out: {error}", file=sys.stderr)
-        return []
+        return overview(home, datetime.fromisoformat(since).timestamp() if since else 0, taken)
+    except PlannerError as error:  # It comes from Hermes's own files, and the rest of the report needs none of them.
+        print(f"The bill is left out: {error}", file=sys.stderr)
+        return Overview()
 
 
 def _promotions(home: Path) -> list[PayingPromotion]:

@@ -9,7 +9,7 @@ from ...execution.receipts.receipt import RecordedCall, RecordedTask
 from ...planner.records import Record
 from ...policy.authority.thresholds import Share
 from ..replay.promotions import PayingPromotion
-from ..routines.costs import JobCost
+from ..spend.overview import Overview
 
 
 class Rate(Record):
@@ -148,7 +148,7 @@ class OpeningKind(Record):
     covered: int
 
 
-class Report(Record):
+class Report(Overview):
     format: int = Field(default=SCHEMA, serialization_alias="schema")
     generated: str = Field(default_factory=now)
     balance: Balance
@@ -169,4 +169,3 @@ class Report(Record):
     misses: list[Miss]
     openings: list[OpeningKind]
     promotions: list[PayingPromotion]
-    jobs: list[JobCost]

@@ -1,11 +1,12 @@
-"""The one thing that the operator would gain most by doing next."""
+"""The one thing that the layer itself most needs of the operator. What would cut the bill is in `evals/spend`."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 from ...execution.receipts.receipt import RecordedTurn
 from ...planner.guesses import GUESSES
-from ...planner.routines.steps import MIN_RUNS
 from ...policy.settings.config import NEVER_OFFERED, Settings
+from ...policy.settings.flags import Flags
 from .figures import Advice, Report
 from .wording import count
 
@@ -30,6 +31,8 @@ def _steps(
         yield "setup --undo", "the layer is paused, and briefed turns took more model calls than those held out"
     if report.paused:
         yield "resume", "the layer is paused"
+    if not recent and Flags(os.environ).on("SHADOW"):
+        yield "status", "no turn is on record yet; the flags take effect once Hermes restarts"
     if not recent:
         yield "setup", "no turn is on record yet"
     if (failed := sum(turn.decision == "fallback" for turn in recent)) > max(2, _MANY_FALLBACKS * len(recent)):
@@ -42,12 +45,6 @@ def _steps(
         )
     if does_harm:
         yield "pause", "briefed turns take more model calls than those held out"
-    unchanged = [job for job in report.jobs if job.runs >= MIN_RUNS and job.is_untouched and job.model_calls > job.runs]
-    if unchanged:
-        yield (
-            "reflect",
-            f"it may find a cheaper way for the job that took {count(unchanged[0].model_calls, 'model call')}",
-        )
     for turn in recent:
         if turn.platform not in (*settings.platforms, *NEVER_OFFERED):
             yield f"setup --platform {turn.platform}", f"turns from {turn.platform} get no briefing"

@@ -9,13 +9,18 @@ from markupsafe import Markup
 
 from ...policy.authority.ladder import label
 from ...policy.authority.thresholds import THRESHOLDS
+from ..spend import wording as money
+from ..spend.bill import Bill
 from . import openings, wording
 from .figures import Report
 
 DAYS_CHARTED = 60
+MAX_SOURCES_CHARTED = 6
 
 
-def render_page(report: Report, printable: Callable[[str], str], call_text: Callable[..., str]) -> str:
+def render_page(
+    report: Report, printable: Callable[[str], str], call_text: Callable[..., str], has_details: bool
+) -> str:
     """The two functions are the terminal's, so that a call, or a control character, reads the same in both."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -29,10 +34,29 @@ def render_page(report: Report, printable: Callable[[str], str], call_text: Call
     templates.tests["idle"] = wording.is_idle
     templates.globals["label"] = label
     templates.globals["openings"] = openings
+    templates.globals |= {"money": money, "has_details": has_details, "chart": report.bill and _chart(report.bill)}
     page = templates.get_template("page.html")
     return page.render(
         report=report, say=wording, call_text=call_text, thresholds=THRESHOLDS, days=_recent_days(report.days)
     )
+
+
+def _chart(bill: Bill) -> dict[str, object]:
+    """Each week's bar, in parts that are shares of the tallest."""
+    rows = sorted(bill.rows, key=lambda row: -sum(money.size(bill, week) for week in row.weeks))
+    rows = [row for row in rows if any(money.size(bill, week) for week in row.weeks)]
+    if len(rows) > MAX_SOURCES_CHARTED:
+        rows[MAX_SOURCES_CHARTED - 1 :] = [money.merged(rows[MAX_SOURCES_CHARTED - 1 :])]
+    tallest = max(money.size(bill, week) for week in bill.weeks) or 1
+    weeks = [
+        {
+            "end": bill.until - timedelta(weeks=len(bill.weeks) - 1 - place),
+            "total": money.short_amount(bill, total),
+            "parts": [money.size(bill, row.weeks[place]) / tallest for row in rows],
+        }
+        for place, total in enumerate(bill.weeks)
+    ]
+    return {"sources": list(map(money.label, rows)), "weeks": weeks}
 
 
 def _with_code(text: str) -> Markup:

@@ -1,11 +1,13 @@
 """The report's figures in words, the same in the terminal and on the page."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Literal
 
 from ...execution.read.catalog import NEVER_SCORED
 from ...execution.turn.holdout import FIRST_TURNS, TURNS_PER_ARM
 from ...policy.authority.unasked import is_unasked_read
+from ..spend.wording import count as count
 from .figures import Amount, CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
 from .savings import CHARS_PER_TOKEN
 
@@ -36,7 +38,8 @@ CAUSES = {
 }
 ABOUT_SCORES = (
     "Precision: planned tasks that the agent also did, where it got no briefing. Recall: the agent's calls that a plan "
-    "foresaw. Intervals are 95%. A name with a colon is one kind of read that nobody asked for; it has its own rung."
+    "foresaw. The true share is in the likely range 19 times in 20. "
+    "A name with a colon is one kind of read that nobody asked for; it has its own rung."
 )
 _WHERE_GATED = {"act": "held if gated"}
 READ_IS_OFF = "READ is off, so every read is only planned and recorded, whatever its rung."
@@ -47,11 +50,6 @@ ABOUT_ESTIMATE = (
 )
 
 
-def count(number: float, noun: str = "") -> str:
-    plural = "s" if noun and number != 1 else ""
-    return f"{number:,.0f} {noun}{plural}".strip()
-
-
 def period(report: Report) -> str:
     if not report.turns:
         return NO_TURNS
@@ -60,7 +58,7 @@ def period(report: Report) -> str:
 
 
 def verdict(report: Report) -> list[tuple[str, str]]:
-    """The three lines that the report opens with."""
+    """The layer's own balance, which the details open with."""
     saved, cost, jobs = report.balance.saved, report.balance.cost, report.balance.calls_saved_by_jobs
     parts = [count(saved.calls, "model call"), *([f"{_seconds(saved.seconds)} of waiting"] if saved.seconds else [])]
     gain = f"about {', '.join(parts)} and {_price(saved)}" + (f" ({jobs:,} calls by scheduled jobs)" if jobs else "")
@@ -71,6 +69,14 @@ def verdict(report: Report) -> list[tuple[str, str]]:
         ("Cost", f"{_seconds(cost.seconds)} added to {count(report.turns, 'turn')}{paid}"),
         ("Next", f"`{step.command}`: {step.why}" if step else ""),
     ]
+
+
+def about_the_layer(report: Report) -> Iterator[str]:
+    """What of its own balance belongs on the first screen."""
+    if (calls := report.balance.saved.calls - report.balance.calls_saved_by_jobs) > 0:
+        yield f"Reading ahead has saved about {count(calls, 'model call')}."
+    if (step := report.next_step) and (not report.remedies or step.command.endswith(("doctor", "pause", "--undo"))):
+        yield f"Next: `{step.command}`, since {step.why}."
 
 
 def _price(amount: Amount) -> str:
@@ -104,7 +110,7 @@ def share(figure: Rate) -> str:
         return "no data"
     if figure.turns < FEW_TURNS:
         return f"{figure.hits} of {figure.total}, too little data"
-    return f"{figure.rate:.0%} ({100 * figure.low:.0f}–{figure.high:.0%}) of {figure.total:,}"
+    return f"{figure.hits:,} of {figure.total:,} (likely {100 * figure.low:.0f}–{figure.high:.0%})"
 
 
 def score(row: CapabilityFigures, kind: Literal["precision", "recall"]) -> str:

@@ -1,26 +1,20 @@
-"""Estimates what a routine saves, from trials on past runs.
-
-Cost is input tokens at four characters each, with a cached prefix at a tenth and the cache cold after five minutes.
-Where Hermes recorded money, the saving is that share of it.
-"""
+"""Estimates what a routine saves, from trials on past runs. Where Hermes recorded money, it is that share of it."""
 
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple, Self
 
-from ...execution.history.rows import SessionRow
+from ...execution.history.rows import SessionRow, skills_index
 from ...execution.history.runs import system_prompt
 from ...planner.records import Record
 from ...planner.routines.evidence import WEEK_S
 from ...planner.routines.routine import CONTROL_EVERY, SILENT, Answer
 from ...planner.routines.runs import Run
+from ..spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN, SCHEMA_TOKENS
 from .replay import Trial
 
-CHARS_PER_TOKEN = 4
-CACHED_SHARE = 0.1
-CACHE_LIFE_S = 300
-# Hermes stores no schemas. These are of its default tools, and of those that a routine always offers.
-_ALL_SCHEMA_TOKENS, _KEPT_SCHEMA_TOKENS = 9_500, 3_400
+_KEPT_SCHEMA_TOKENS = 3_400
+"""Of the tools that a routine always offers."""
 
 
 class Saving(Record):
@@ -60,9 +54,7 @@ class TriedRun(NamedTuple):
         answer = trial.ending.text if isinstance(trial.ending, Answer) else None
         costs = _cost(past, row, 0, None), _cost(past, row, trial.calls_saved, trial.tools)
         would_speak = not past.is_silent if answer is None else answer != SILENT
-        return cls(
-            *costs, row.estimated_cost_usd, trial.calls_saved, answer is not None, not past.is_silent, would_speak
-        )
+        return cls(*costs, row.usd, trial.calls_saved, answer is not None, not past.is_silent, would_speak)
 
 
 def estimate(tried: Sequence[TriedRun], runs_a_week: float) -> Saving:
@@ -87,13 +79,11 @@ def _cost(run: Run, row: SessionRow, calls_saved: int, tools: frozenset[str] | N
     system, later_calls = system_prompt(row), max((call.round for call in run.calls), default=0) - calls_saved
     prefix = (len(system) + len(run.message)) / CHARS_PER_TOKEN
     results = sum(len(call.result or "") for call in run.calls) / CHARS_PER_TOKEN
-    schemas: float = _ALL_SCHEMA_TOKENS
-    recorded = sum(filter(None, (row.input_tokens, row.cache_read_tokens, row.cache_write_tokens)))
-    if recorded and row.api_call_count:
-        schemas = max(recorded / row.api_call_count - prefix - results / 2, 0)
+    schemas: float = SCHEMA_TOKENS
+    if row.sent_tokens and row.api_call_count:
+        schemas = max(row.sent_tokens / row.api_call_count - prefix - results / 2, 0)
     if tools is not None:
-        index = system.partition("<available_skills>")[2].rpartition("</available_skills>")[0]
-        prefix -= 0 if "skill_view" in tools else len(index) / CHARS_PER_TOKEN
+        prefix -= 0 if "skill_view" in tools else len(skills_index(system)) / CHARS_PER_TOKEN
         schemas = min(schemas, _KEPT_SCHEMA_TOKENS)
     prefix += schemas
     return _Cost(prefix, results + CACHED_SHARE * later_calls * (prefix + results / 2))

@@ -1,14 +1,13 @@
 """Studies each job's past runs, and proposes a routine for it or says why not. It changes nothing."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ...execution.hermes.cron import CronJob
 from ...execution.history.export import open_history
-from ...execution.history.rows import Damaged, SessionRow
-from ...execution.history.runs import run_of
+from ...execution.history.rows import SessionRow
+from ...execution.history.runs import runs_of
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.permission import script_digests
 from ...execution.routines.store import AcceptedRoutine, Progress, RoutineStore
@@ -187,17 +186,14 @@ def study_jobs(
     jobs, store = Jobs(home), RoutineStore(home)
     accepted, handlings = store.routines(), store.handlings()
     history = open_history(file or home / "state.db") if file or (home / "state.db").exists() else None
-    sessions: dict[str | None, list[str]] = defaultdict(list)
-    for id in history.ids_by_time() if history and jobs.by_id else ():
-        sessions[jobs.of_session(id)].append(id)
+    sessions = jobs.sessions_in(history.ids_by_time() if history and jobs.by_id else ())
     only, depth = (plans, 0) if plans else (only, max(MAX_RUNS_FOR_PROPOSALS // (len(jobs.by_id) or 1), _LEAST_DEPTH))
     wanted = {id: job for id, job in jobs.by_id.items() if only is None or id in only}
     studies = {id: JobStudy(job, sessions[id][-depth:], accepted.get(id)) for id, job in wanted.items()}
 
     def runs(ids: Collection[str]) -> Iterator[tuple[JobStudy, Run, SessionRow]]:
-        for session in history.sessions(ids.__contains__, by_time=True) if history and ids else ():
-            if not isinstance(session, Damaged) and (run := run_of(session, handlings.get(session.row.id, ""))):
-                yield studies[str(jobs.of_session(run.session))], run, session.row
+        for run, row in runs_of(history, ids, handlings) if history else ():
+            yield studies[str(jobs.of_session(run.session))], run, row
 
     active = [study for study in studies.values() if plans or (study.job.enabled and study.job.schedule.kind != "once")]
     for study, run, _ in runs({id for each in active for id in _latest_and_a_few(sessions[each.job.id])}):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
@@ -23,6 +23,12 @@ class Schedule(BaseModel, frozen=True, defer_build=True):
     kind: str = ""
     minutes: float | None = None
     expr: str | None = None
+
+    @property
+    def times(self) -> object:
+        """Equal for two schedules that fire alike, as `every 30m` and `*/30 * * * *` do."""
+        often = re.fullmatch(r"(?:\*/(\d+)|(\*)|\d+) \* \* \* \*", self.expr or "")
+        return (int(often[1] or (1 if often[2] else 60)) if often else self.expr) or self.minutes
 
     def runs_a_week(self) -> float:
         if self.kind == "interval" and self.minutes:
@@ -44,6 +50,9 @@ class CronJob(BaseModel, frozen=True, coerce_numbers_to_str=True, defer_build=Tr
     skills: _Names = ()
     script: _Text = ""
     workdir: _Text = ""
+    deliver: Any = None
+    origin: Any = None
+    """The chat in which it was made, which `deliver` may stand for."""
     no_agent: bool | None = False
     enabled: bool = True
     schedule: Schedule = Schedule()

@@ -138,6 +138,10 @@ resolve_provider = _private(
     "hermes_cli.runtime_provider:resolve_runtime_provider",
 )
 
+platform_toolsets = _private(
+    Feature("the remedy of turning off unused toolsets"), "hermes_cli.tools_config:_get_platform_tools"
+)
+
 _MEMORY = Feature("memory entries in `reflect`")
 memory_store = _private(_MEMORY, "tools.memory_tool:load_on_disk_store")
 scan_memory = _private(

@@ -1,19 +1,36 @@
 """Reads state.db beside a running Hermes: in short queries, and without creating or changing a file."""
 
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, Wanted, message_row
+from ...planner.routines.runs import STEP_ID
+from .rows import (
+    AUXILIARY,
+    SUMMARY,
+    Damaged,
+    HistoryError,
+    MessageRow,
+    MessageSize,
+    Session,
+    SessionRow,
+    Usage,
+    Wanted,
+    message_row,
+    skills_index,
+)
 
 ROWS_AT_ONCE = 100
+_SIZES_AT_ONCE = 5_000
+_INVOKED = re.compile(r'The user has invoked the "([^"]+)" skill')
 _ATTEMPTS = 5
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -23,6 +40,7 @@ class Database:
         self._path = path.resolve()
         self._connection: sqlite3.Connection | None = None
         self._idle_stamp: object = None
+        self._by_time: list[tuple[int, str]] = []
         self.progress = 0.0
 
     def sessions(
@@ -30,11 +48,73 @@ class Database:
     ) -> Iterator[Session | Damaged]:
         """In the order in which they were stored, unless `by_time`. With `since`, those that started then or later."""
         with self._reading():
-            yield from self._sessions([number for number, id in self._listed(by_time, since) if wanted(id)])
+            listed = (by_time and since is None and self._by_time) or self._listed(by_time, since)
+            yield from self._sessions([number for number, id in listed if wanted(id)])
 
     def ids_by_time(self) -> list[str]:
+        """From then on, a reading by time keeps to these sessions."""
         with self._reading():
-            return [id for _, id in self._listed(by_time=True, since=None)]
+            self._by_time = self._listed(by_time=True, since=None)
+        return [id for _, id in self._by_time]
+
+    def usage(self) -> Iterator[Usage]:
+        """Of every session, with no message read."""
+        with self._reading():
+            prompt, indexes = self._system_prompt(), {0: 0}
+            size = f"coalesce(length(CAST({prompt} AS BLOB)), 0) AS prompt_chars"
+            for row in self._paged("sessions", f"{self._columns('sessions', Usage.model_fields, 'id')}, {size}"):
+                if (chars := row["prompt_chars"]) not in indexes:  # Prompts of one length are taken to list the same.
+                    found = self._query(f"SELECT {prompt} FROM sessions WHERE rowid = ?", row[0])
+                    indexes[chars] = sum(len(skills_index(_text(text))) for (text,) in found)
+                yield from _valid([{**row, "index_chars": indexes[chars]}])
+
+    def auxiliary_usage(self) -> Iterator[Usage]:
+        with self._reading():
+            if "task" in self._present("session_model_usage"):
+                counts = self._columns("session_model_usage", Usage.model_fields, needed="task")
+                named = f"session_id AS id, '{AUXILIARY}' || task AS source, last_seen AS started_at"
+                yield from _valid(self._paged("session_model_usage", f"{named}, {counts}", "task != ''"))
+
+    def message_sizes(self) -> Iterator[MessageSize]:
+        """In the order in which they were stored."""
+        with self._reading():
+            calls, time = (
+                name if name in self._present("messages") else "NULL" for name in ("tool_calls", "timestamp")
+            )
+            chars = f"coalesce(length(content), 0) + coalesce(length({calls}), 0)"
+            marks = f"""substr(content, 1, {len(SUMMARY)}) = '{SUMMARY}', instr({calls}, '"{STEP_ID}')"""
+            columns = f"session_id, role, CAST({time} AS REAL), {chars}, {marks}"
+            for _, session, role, *rest in self._paged(
+                "messages", columns, "typeof(session_id) || typeof(role) = 'texttext'"
+            ):
+                yield MessageSize(session.decode(errors="replace"), role.decode(errors="replace"), *rest)
+
+    def used_on(self, source: str) -> tuple[set[str], set[str]]:
+        """The tools that its sessions have ever called, and the skills that they have loaded."""
+        tools, skills = set[str](), set[str]()
+        said = "role IN ('assistant', 'user') AND session_id IN (SELECT id FROM sessions WHERE source = ?)"
+        with self._reading():
+            for _, calls, text in self._paged("messages", "tool_calls, iif(role = 'user', content, '')", said, source):
+                calls = _text(calls).replace("\\", "")
+                tools.update(re.findall(r'"name": ?"([^"]+)"', calls))
+                skills.update(re.findall(r'"name": ?"(?:[^"]*[/:])?([^"]+)"', calls), _INVOKED.findall(_text(text)))
+        return tools, skills
+
+    def _paged(self, table: str, columns: str, condition: str = "1", *parameters: object) -> Iterator[sqlite3.Row]:
+        """A damaged page is passed over."""
+        (first, last), *_ = self._query(f"SELECT min(rowid), max(rowid) FROM {table}")
+        query = f"SELECT rowid, {columns} FROM {table} WHERE rowid BETWEEN ? AND ? AND {condition} ORDER BY rowid"
+        for start in range(first or 0, (last or 0) + 1, _SIZES_AT_ONCE):
+            yield from self._unless_damaged(query, start, start + _SIZES_AT_ONCE - 1, *parameters) or ()
+
+    def _system_prompt(self) -> str:
+        """As SQL. Later releases store each prompt once, in a table of its own."""
+        if self._present("system_prompts"):
+            return "coalesce(system_prompt, (SELECT prompt FROM system_prompts WHERE hash = system_prompt_hash))"
+        return "system_prompt" if "system_prompt" in self._present("sessions") else "NULL"
+
+    def _present(self, table: str) -> set[str]:
+        return {row["name"].decode(errors="replace") for row in self._query(f"PRAGMA table_info({table})")}
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -64,11 +144,7 @@ class Database:
     def _sessions(self, chosen: list[int]) -> Iterator[Session | Damaged]:
         session_columns = self._columns("sessions", SessionRow.model_fields, needed="id")
         message_columns = self._columns("messages", MessageRow.model_fields, needed="role")
-        if self._query("PRAGMA table_info(system_prompts)"):  # Later releases store each prompt once.
-            shared = "(SELECT prompt FROM system_prompts WHERE hash = system_prompt_hash)"
-            session_columns = session_columns.replace(
-                "system_prompt", f"coalesce(system_prompt, {shared}) system_prompt"
-            )
+        session_columns = session_columns.replace("system_prompt", f"{self._system_prompt()} AS system_prompt")
         for start in range(0, len(chosen), ROWS_AT_ONCE):
             page = chosen[start : start + ROWS_AT_ONCE]
             rows = self._query(f"SELECT rowid, {session_columns} FROM sessions WHERE rowid IN ({str(page)[1:-1]})")
@@ -107,7 +183,7 @@ class Database:
 
     def _columns(self, table: str, wanted: dict[str, Any], needed: str) -> str:
         """Other releases of Hermes have other columns."""
-        present = {row["name"].decode(errors="replace") for row in self._query(f"PRAGMA table_info({table})")}
+        present = self._present(table)
         if needed not in present:
             raise HistoryError(f"{self._path} has no table of {table}; name Hermes's state.db or an export")
         return ", ".join(name for name in wanted if name in present)
@@ -174,3 +250,13 @@ def _message_rows(rows: Sequence[sqlite3.Row]) -> Iterator[MessageRow | Damaged]
         # Most columns are empty, and a default needs no validation.
         given = {name: value for name, value in zip(names, row, strict=True) if value is not None}
         yield message_row(given, f"message {row[0]}")
+
+
+def _valid(rows: Iterable[sqlite3.Row | dict[str, Any]]) -> Iterator[Usage]:
+    for row in rows:
+        with suppress(ValidationError):
+            yield Usage.model_validate(dict(row))
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else ""

@@ -6,9 +6,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...planner.routines.runs import STEP_ID
 from ..storage.json_lines import bounded_lines
 from .database import Database
-from .rows import Damaged, HistoryError, MessageRow, Session, SessionRow, Wanted, message_row
+from .rows import (
+    SUMMARY,
+    Damaged,
+    HistoryError,
+    MessageRow,
+    MessageSize,
+    Session,
+    SessionRow,
+    Usage,
+    Wanted,
+    message_row,
+)
 
 MAX_LINE_BYTES = 128 << 20
 
@@ -48,6 +60,20 @@ class Export:
 
     def ids_by_time(self) -> list[str]:
         return [id for _, _, id in self._starts]
+
+    def usage(self) -> Iterator[Usage]:
+        for row in (found.row for _, found in self._lines() if isinstance(found, Session)):
+            counts = row.model_dump(include=set(Usage.model_fields))
+            yield Usage.model_validate(counts | {"prompt_chars": len(row.system_prompt or "")})
+
+    def auxiliary_usage(self) -> Iterator[Usage]:
+        return iter(())
+
+    def message_sizes(self) -> Iterator[MessageSize]:
+        for session in (found for _, found in self._lines() if isinstance(found, Session)):
+            for row in (row for row in session.messages if isinstance(row, MessageRow)):
+                text, is_step = str(row.content or ""), STEP_ID in str(row.tool_calls)
+                yield MessageSize(session.row.id, row.role, row.timestamp, len(text), text.startswith(SUMMARY), is_step)
 
     @cached_property
     def _starts(self) -> list[tuple[float, int, str]]:

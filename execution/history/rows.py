@@ -9,6 +9,9 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from ...planner.errors import PlannerError
 
 _ENCODED = "\0json:"
+AUXILIARY = "auxiliary:"
+"""How the source of Hermes's side calls starts, such as those for titles, compression and reviews."""
+SUMMARY = "[CONTEXT "
 Wanted = Callable[[str], object]
 """Whether to read the session of this id."""
 
@@ -26,21 +29,53 @@ def _calls(value: object) -> object:
     return json.loads(value) if value and isinstance(value, str | bytes) else value or []
 
 
-class SessionRow(BaseModel):
+class Usage(BaseModel):
+    """What Hermes recorded that a session used, or one kind of its side calls."""
+
     id: str
     source: str | None = None
-    model: str | None = None
-    cwd: str | None = None
-    parent_session_id: str | None = None
     started_at: float | None = None
-    ended_at: float | None = None
-    estimated_cost_usd: float | None = None
-    system_prompt: str | bytes | None = Field(default=None, repr=False)
     api_call_count: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
+    estimated_cost_usd: float | None = None
+    actual_cost_usd: float | None = None
+    prompt_chars: int = 0
+    index_chars: int = 0
+    """The part of the system prompt that lists the skills."""
+
+    @property
+    def sent_tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
+
+    @property
+    def tokens(self) -> int:
+        return self.sent_tokens + (self.output_tokens or 0)
+
+    @property
+    def usd(self) -> float | None:
+        """Hermes records 0 where it knows no price."""
+        return self.actual_cost_usd or self.estimated_cost_usd or None
+
+
+class MessageSize(NamedTuple):
+    session: str
+    role: str
+    time: float | None
+    chars: int
+    is_summary: bool
+    """Compression put it in the place of all before it."""
+    is_step: bool
+    """A routine's, for which no model was called."""
+
+
+class SessionRow(Usage):
+    model: str | None = None
+    cwd: str | None = None
+    parent_session_id: str | None = None
+    system_prompt: str | bytes | None = Field(default=None, repr=False)
 
 
 class _Function(BaseModel):
@@ -83,3 +118,7 @@ def message_row(raw: object, place: str) -> MessageRow | Damaged:
     except (ValidationError, RecursionError):
         role = raw.get("role") if isinstance(raw, Mapping) else None
         return Damaged(place, role.decode(errors="replace") if isinstance(role, bytes) else str(role))
+
+
+def skills_index(system_prompt: str) -> str:
+    return system_prompt.partition("<available_skills>")[2].partition("</available_skills>")[0]

@@ -1,6 +1,7 @@
 """Reads a session of a scheduled job as a run: what the model was given, and its first turn's calls and answer."""
 
 import re
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -12,6 +13,8 @@ from ...planner.routines.timestamps import Period
 from ...planner.routines.wording import UNKNOWN_HOME, Place
 from ..evidence.history import json_object, text_of
 from ..hermes.verdicts import is_silence
+from .database import Database
+from .export import Export
 from .rows import Damaged, MessageRow, Session, SessionRow
 
 _UNKNOWN_DIRECTORY = "/~job"
@@ -27,6 +30,15 @@ _NO_ANSWER = (
 )
 _GREETING_NOTE = re.compile(r"\[System note: This is the user's very first message.*\]", re.DOTALL)
 _QUARTER_HOUR_S = 900
+
+
+def runs_of(
+    history: Database | Export, sessions: Collection[str], handlings: Mapping[str, Handling] | None = None
+) -> Iterator[tuple[Run, SessionRow]]:
+    """Those of these sessions that can be read whole, oldest first."""
+    for session in history.sessions(sessions.__contains__, by_time=True) if sessions else ():
+        if not isinstance(session, Damaged) and (run := run_of(session, (handlings or {}).get(session.row.id, ""))):
+            yield run, session.row
 
 
 def run_of(session: Session, handling: Handling = "") -> Run | None:

@@ -1,6 +1,8 @@
 """The jobs that a routine can serve: Hermes's cron jobs, and work orders that a schedule or a trigger starts."""
 
 import shlex
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +25,14 @@ class Jobs:
 
     def of_session(self, session: str) -> str | None:
         return job_of_session(session) or self._order_sessions.get(session)
+
+    def sessions_in(self, ids: Iterable[str]) -> dict[str, list[str]]:
+        """Each job's, in the same order."""
+        sessions = defaultdict(list)
+        for id in ids:
+            if job := self.of_session(id):
+                sessions[job].append(id)
+        return sessions
 
     def of_order(self, order: Order) -> str | None:
         if order.dry_run:

@@ -17,16 +17,16 @@ from typing import Self
 
 from ...planner.calls import Call
 from ...planner.routines.binding import PLACEHOLDER, Step, bind
-from ...planner.routines.evidence import HOUR_S
 from ...planner.routines.results import digest
 from ...planner.routines.routine import Answer, Steps, Wake, count_unchecked, judge_control, next_move, tools_to_offer
 from ...planner.routines.runs import INERT, STEP_ID, Handling, Run, is_own
+from ...planner.routines.timestamps import SLACK_S
 from ...planner.routines.wording import may_write
 from ..authority import state
 from ..hermes.verdicts import is_silence
 from ..history.database import Database
 from ..history.rows import Damaged
-from ..history.runs import run_of
+from ..history.runs import run_of, runs_of
 from ..receipts.entry import ReceiptEntry
 from ..receipts.store import NeverOpened, ReceiptStore
 from ..storage.home import data_folder
@@ -69,11 +69,7 @@ class RoutineRun:
             return None
         live = cls(home, routine, progress, run)
         live._demoted = demoted_tools(home, authority, [task.capability for task in routine.plan.tasks])
-        if progress.uncovered:
-            earlier = (
-                run_of(s) for s in history.sessions(progress.uncovered.__contains__) if not isinstance(s, Damaged)
-            )
-            live.uncovered = uncovered_briefing(filter(None, earlier))
+        live.uncovered = uncovered_briefing(run for run, _ in runs_of(history, progress.uncovered))
         return live
 
     def move(self, calls: Sequence[Call], offered: Collection[str]) -> Steps | Answer | None:
@@ -201,7 +197,7 @@ class RoutineRun:
 def _catch_up(home: Path, history: Database, routine: AcceptedRoutine, progress: Progress, session: str) -> Run:
     """Learns from the job's runs since the last one that it read, and returns this session's."""
     jobs, store, learned = Jobs(home), RoutineStore(home, LOCK_WAIT_S), 0
-    since = min(progress.read_until, time.time() - HOUR_S)  # The clock may have been set back.
+    since = min(progress.read_until, time.time() - SLACK_S)  # The clock may have been set back.
     is_cron = session.startswith("cron_")
 
     def is_of_the_job(id: str) -> bool:

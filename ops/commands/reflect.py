@@ -16,6 +16,7 @@ from ...evals.memories.proposals import propose_memories
 from ...evals.replay.promotions import paying_promotions, promotion_lines
 from ...evals.routines.proposals import Proposal, RoutineProposal
 from ...evals.routines.study import proposals_of, study_jobs
+from ...evals.spend.overview import overview
 from ...execution.hermes.host import operator_host
 from ...execution.receipts.entry import SCHEMA
 from ...execution.routines.store import RoutineStore
@@ -26,6 +27,7 @@ from ...planner.records import Record
 from ...policy.settings.flags import Flags
 from ..routines import acceptance
 from ..routines.text import routine_lines, step_lines
+from ..setup import journal
 from ..terminal.memory_text import memory_lines
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import operator
@@ -33,7 +35,7 @@ from ..terminal.plan_text import call_text
 from ..terminal.progress import progress_bar
 
 _Item = TypeVar("_Item")
-_OF_JOBS = ("routine", "silence")
+_OF_JOBS, _REMEDIES = ("routine", "silence"), ("pause", "setting")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +93,13 @@ def _accept(home: Path, file: Path | None, ids: Sequence[str]) -> dict[str, tupl
         acceptance.accept(home, chosen := [_one(id, offered) for id in of_jobs], operator(), file)
         changed = {proposal.id: (RoutineStore(home).path, list(_writing_steps(proposal))) for proposal, _ in chosen}
     for id in (id for id in dict.fromkeys(ids) if id not in changed):
-        if id.startswith("memory-"):
+        if id.partition("-")[0] in _REMEDIES:
+            made = journal.take_remedy(
+                home, _one(id, {remedy.id: remedy for remedy in overview(home, studies=()).remedies})
+            )
+            when = [] if made.place == "job" else ["It applies to new conversations."]
+            changed[id] = home / ("cron/jobs.json" if made.place == "job" else "config.yaml"), [made.text(home), *when]
+        elif id.startswith("memory-"):
             lesson = _one(id, {lesson.id: lesson for lesson in propose_memories(home, file)})
             accept_lesson(home, lesson, operator())
             changed[id] = home / "memories" / lesson.file, ["Hermes reads it at the start of its next conversation."]
@@ -138,6 +146,12 @@ def _remove(home: Path, id: str) -> tuple[Path, Sequence[str]]:
     if kind in _OF_JOBS:
         acceptance.remove(home, id, operator())
         return RoutineStore(home).path, []
+    if kind in _REMEDIES:
+        remedy = _one(id, {taken.remedy.id: taken.remedy for taken in journal.taken_remedies(home)})
+        with journal.one_at_a_time(home):
+            return home / ("cron/jobs.json" if remedy.job else "config.yaml"), [
+                line for _, line in journal.undo(home, id)
+            ]
     if kind == "memory":
         lesson = _one(id, {lesson.id: lesson for lesson in accepted_lessons(home)})
         was_there = remove_lesson(home, lesson, operator())
@@ -148,7 +162,7 @@ def _remove(home: Path, id: str) -> tuple[Path, Sequence[str]]:
 
 def _one(id: str, by_id: Mapping[str, _Item]) -> _Item:
     if id not in by_id:
-        raise PlannerError(f"there is no {id!r}; `reflect` lists what can be accepted and removed")
+        raise PlannerError(f"there is no {id!r}; `reflect` and `report` list what can be accepted and removed")
     return by_id[id]
 
 

@@ -13,12 +13,13 @@ from ...evals.replay.run import replay
 from ...evals.report import openings
 from ...evals.report.figures import OpeningKind
 from ...evals.report.wording import count
-from ...evals.routines.costs import job_costs
 from ...evals.routines.replay import ReplayedRun, replay_runs
+from ...evals.spend.jobs import job_costs
+from ...evals.spend.ledger import read_ledger
 from ...execution.hermes.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..routines.cost_text import job_sections
+from ..terminal.bill_text import job_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.progress import progress_bar
 from ..terminal.tables import table
@@ -52,11 +53,11 @@ def run(options: argparse.Namespace) -> int:
             show(history.progress, f"turn {next(turns):,}")
 
         report = replay(history, hermes_home(), operator_host(), cwd, on_turn)
-    jobs = job_costs(hermes_home(), path)
+    jobs = job_costs(hermes_home(), read_ledger(hermes_home(), path), path)
     runs = list(replay_runs(hermes_home(), path)) if options.runs else []
     if options.json:
         listed = {"runs": [run.model_dump() for run in runs]} if options.runs else {}
-        print_json(report | {"jobs": [job.model_dump() for job in jobs]} | listed)
+        print_json(report | {"jobs": [job.model_dump(mode="json") for job in jobs]} | listed)
     else:
         names = {job.job: job.name for job in jobs}
         print("\n\n".join([*_sections(report, path), *job_sections(jobs), *_run_sections(runs, names)]))

@@ -1,4 +1,4 @@
-"""`report`: can the layer be trusted with more, and is it helping?"""
+"""`report`: where the money goes, what is broken and what to do; with `--details`, how the layer itself is doing."""
 
 import argparse
 import os
@@ -16,7 +16,10 @@ from ...evals.report.page import render_page
 from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..routines.cost_text import job_sections
+from ..orders.delivery import without_attachments
+from ..setup.journal import taken_remedies
+from ..setup.notices import due_notices
+from ..terminal.bill_text import bill_sections, job_sections, remedy_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.plan_text import call_text
 from ..terminal.quantities import parse_duration
@@ -27,23 +30,35 @@ WIDTH = 110
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--html", type=Path, metavar="FILE", help="write one page, which needs no network")
-    parser.add_argument("--since", metavar="TIME", help="only the turns of the last TIME, such as 7d")
+    parser.add_argument("--since", metavar="TIME", help="only the last TIME, such as 7d")
+    parser.add_argument("--details", action="store_true", help="add every job, and the layer's own figures")
+    parser.add_argument("--chat", action="store_true", help=argparse.SUPPRESS)  # For `/planner report`.
+    parser.add_argument("--notices", action="store_true", help=argparse.SUPPRESS)  # For the job that `setup` adds.
     add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    report = build_report(hermes_home(), "" if options.since is None else ago(parse_duration(options.since)))
+    home = hermes_home()
+    if options.notices:
+        print(without_attachments("\n\n".join(map(one_line, due_notices(home))), ""), end="")
+        return 0
+    report = build_report(
+        home, "" if options.since is None else ago(parse_duration(options.since)), taken_remedies(home)
+    )
     if options.html:
-        _write_page(report, options.html.expanduser())
+        _write_page(report, options.html.expanduser(), options.details)
     if options.json:
-        print_json(report.model_dump())
+        print_json(report.model_dump(mode="json"))
+    elif options.html:
+        print(f"Wrote {one_line(options.html)}")
     else:
-        print(f"Wrote {one_line(options.html)}" if options.html else "\n\n".join(_sections(report)))
+        more = _details(report) if options.details else _closing(report, options.chat)
+        print("\n\n".join([*_first_screen(report, options.chat), *more]))
     return 0
 
 
-def _write_page(report: Report, path: Path) -> None:
-    page = render_page(report, one_line, call_text)
+def _write_page(report: Report, path: Path, has_details: bool) -> None:
+    page = render_page(report, one_line, call_text, has_details)
     try:
         # It quotes requests, so a new file is as private as the receipts are.
         with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -52,16 +67,29 @@ def _write_page(report: Report, path: Path) -> None:
         raise PlannerError(f"cannot write {path}: {error.strerror}; name another file") from error
 
 
-def _sections(report: Report) -> Iterator[str]:
+def _first_screen(report: Report, in_a_chat: bool) -> Iterator[str]:
+    if halt := say.halt(report):
+        yield f"! {one_line(halt)}"
+    yield from bill_sections(report)
+    yield from remedy_sections(report, in_a_chat)
+    if report.promotions:
+        yield "\n".join(map(one_line, promotion_lines(report.promotions)))
+
+
+def _closing(report: Report, in_a_chat: bool) -> Iterator[str]:
+    lines = [
+        *say.about_the_layer(report),
+        *["`report --details` adds every job, and how the planner is doing."] * (not in_a_chat),
+    ]
+    yield from ["\n".join(map(one_line, lines))] if lines else []
+
+
+def _details(report: Report) -> Iterator[str]:
+    yield from job_sections(report.jobs)
     yield "\n".join(one_line(f"{f'{name}:':6} {text}") for name, text in say.verdict(report))
     kinds = ", ".join(f"{turns:,} {say.KINDS.get(kind, kind)}" for kind, turns in report.decisions.items())
     yield f"{say.period(report)}: {kinds}" if report.turns else say.NO_TURNS
-    if halt := say.halt(report):
-        yield f"! {one_line(halt)}"
-    yield from job_sections(report.jobs)
     yield from _capabilities(report)
-    if report.promotions:
-        yield "\n".join(map(one_line, promotion_lines(report.promotions)))
     if not report.turns:
         return
     if report.openings:

@@ -1,4 +1,4 @@
-"""The state of the routines, for `status`."""
+"""The state of the scheduled jobs and their routines, for `status`."""
 
 import os
 import time
@@ -9,10 +9,28 @@ from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...policy.settings.flags import Flags
 
+MAX_BROKEN = 10
 NOTICE_LIFE_S = 7 * 86_400
 
 
 def report(home: Path) -> dict[str, Any]:
+    found = _routines(home)
+    return found | {"problems": [*_broken_jobs(home), *found["problems"]]}
+
+
+def _broken_jobs(home: Path) -> list[str]:
+    if not (home / "cron" / "jobs.json").exists():
+        return []
+    from ...evals.spend.health import find_faults  # Slow to load.
+    from ...execution.routines.jobs import Jobs
+
+    jobs, faults = Jobs(home).by_id, find_faults(home, traces=False)
+    said = [f"job {jobs[id].title}: {fault.what}" for id, fault in faults.items() if jobs[id].enabled]
+    said[MAX_BROKEN:] = [f"{len(said) - MAX_BROKEN} more jobs are broken"] * (len(said) > MAX_BROKEN)
+    return [f"{text}; `report` has the cost and the remedy" for text in said]
+
+
+def _routines(home: Path) -> dict[str, Any]:
     if not (data_folder(home) / "routines.db").exists():
         return {"summary": "no routine", "in_force": 0, "problems": []}
     from ...execution.routines.store import RoutineStore  # Slow to load.

@@ -29,10 +29,13 @@ def choose(
     for offer in offers:
         is_platform = offer.name.startswith(_PLATFORM)
         shown = [platforms_setting(settings, _platforms([*taken, offer.name]))] if is_platform else offer.settings
+        made = [setting for setting, _ in changes]
         is_open = may_ask and (not offer.needs or offer.needs in taken)
-        if offer.name in taken or not shown or (is_open and _agrees(home, offer, shown)):
+        # Routines that were shown are accepted only by a yes, even if their flags are on already.
+        is_in_force = not offer.grants and all(setting in made for setting in shown)
+        if offer.name in taken or is_in_force or (is_open and _agrees(home, offer, shown)):
             taken.append(offer.name)
-            changes += [(setting, offer.name) for setting in offer.settings]
+            changes += [(setting, offer.name) for setting in offer.settings if setting not in made]
     if added := [name for name in _platforms(taken) if name not in settings.platforms]:
         changes.append((platforms_setting(settings, added), "platforms"))
     # The flags come last: until they are set, nothing that went before has any effect on a turn.
@@ -45,7 +48,7 @@ def _platforms(offers: Sequence[str]) -> list[str]:
 
 def _agrees(home: Path, offer: Offer, shown: list[Setting]) -> bool:
     print()
-    say(offer.why, *(f"  {setting.text(home)}" for setting in shown))
+    say(offer.why, *offer.grants, *(f"  {setting.text(home)}" for setting in shown))
     while True:
         try:
             answer = input(f"{one_line(offer.question)} [{'Y/n' if offer.is_advised else 'y/N'}] ").strip().lower()

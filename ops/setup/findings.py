@@ -1,36 +1,37 @@
 """What `setup` learns before it offers anything: whether reads can be confined, and what the history says."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...evals.replay.history import History
-from ...evals.replay.promotions import PayingPromotion, paying_promotions
-from ...evals.replay.run import replay
-from ...evals.report.figures import OpeningKind
+from ...evals.replay.planning import PastPlanner, scored
+from ...evals.replay.promotions import MAX_SESSIONS, MAX_TURNS, PayingPromotion, paying_promotions
 from ...evals.routines.proposals import RoutineProposal
-from ...evals.routines.study import study_jobs
+from ...evals.routines.study import JobStudy, proposals_of, study_jobs
+from ...evals.spend.overview import Overview, overview
 from ...execution.hermes.host import operator_host
-from ...execution.history.export import open_history
-from ...execution.history.rows import Damaged
 from ...execution.sandbox.confine import confinement_obstacle
+from ...execution.turn.planned import PlannedTurn
 from ...planner.errors import PlannerError
 from ...policy.settings.config import NEVER_OFFERED, Settings
-from ..terminal.progress import progress_bar
 
 
 @dataclass
 class Findings:
     confinement_problem: str | None
-    turns: int = 0
-    model_calls: int = 0
-    avoidable_calls: int = 0
-    reads: list[OpeningKind] = field(default_factory=list)
+    overview: Overview = field(default_factory=Overview)
+    routines: list[tuple[RoutineProposal, JobStudy]] = field(default_factory=list)
     promotions: list[PayingPromotion] = field(default_factory=list)
-    jobs: list[RoutineProposal] = field(default_factory=list)
-    platforms: dict[str, int] = field(default_factory=dict)
-    """The conversations on each."""
+    model_calls: Counter[str] = field(default_factory=Counter)
+    """By platform, in the latest conversations."""
+    avoidable_calls: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def platforms(self) -> list[str]:
+        """Where people talk to the agent, the costliest first."""
+        return [row.source for row in self.overview.spend if row.source not in NEVER_OFFERED]
 
 
 def gather_findings(home: Path, settings: Settings) -> Findings:
@@ -39,16 +40,16 @@ def gather_findings(home: Path, settings: Settings) -> Findings:
     if not path.exists():
         return findings
     try:
-        sources = Counter(s.row.source for s in open_history(path).sessions() if not isinstance(s, Damaged))
-        findings.platforms = {name: n for name, n in sources.most_common() if name and name not in NEVER_OFFERED}
-        history = History(path)
-        with progress_bar() as show:
-            result = replay(history, home, operator_host(), on_turn=lambda: show(history.progress, "Replaying"))
-        findings.turns, findings.model_calls = result["turns"], result["model_calls"]
-        findings.avoidable_calls = result["avoidable_calls"]
-        findings.reads = [OpeningKind(**kind) for kind in result["openings"]]
-        findings.promotions = paying_promotions(home, operator_host())
-        findings.jobs = [p for study in study_jobs(home) for p in study.proposals() if isinstance(p, RoutineProposal)]
+        studies, host = study_jobs(home), operator_host()
+        findings.overview = overview(home, studies=studies)
+        findings.routines = [
+            (p, study) for p, study in proposals_of(studies).values() if isinstance(p, RoutineProposal)
+        ]
+        for turn, outcome in PastPlanner(home, host).plans(deque(History(path).latest_chat(MAX_SESSIONS), MAX_TURNS)):
+            if isinstance(outcome, PlannedTurn):
+                findings.model_calls[turn.platform] += turn.model_calls
+                findings.avoidable_calls[turn.platform] += scored(turn, outcome).avoidable_calls
+        findings.promotions = paying_promotions(home, host)
     except PlannerError as error:
         findings.problems.append(str(error))
     return findings

@@ -2,21 +2,26 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from ...evals.spend.overview import TakenRemedy
+from ...evals.spend.remedies import Remedy
 from ...execution.authority.governed import GovernedAction, recorded
 from ...execution.storage.home import data_folder
+from ...execution.storage.locking import exclusively
 from ...execution.storage.state_files import load_state, save_state
 from ...planner.errors import Refusal
 from ...planner.records import Record
 from ...policy.settings.flags import PREFIX, Flags
-from ..reaper import schedule
 from ..terminal.person import operator
 from .reversal import TextEdit, restored
 from .settings import VAULT, Setting
+from .switches import SWITCHES
 
 _FILE = "setup.json"
 
@@ -26,6 +31,9 @@ class MadeChange(Record):
     after: Setting
     edit: TextEdit | None = None
     made_the_file: bool = False
+    remedy: Remedy | None = None
+    """Set if `reflect --accept` made the change."""
+    time: float = 0
 
 
 def made_changes(home: Path) -> list[MadeChange]:
@@ -35,9 +43,27 @@ def made_changes(home: Path) -> list[MadeChange]:
     return load_state(data_folder(home) / _FILE, parse, "delete it, and undo by hand what `receipts` lists") or []
 
 
+def taken_remedies(home: Path) -> list[TakenRemedy]:
+    return [TakenRemedy(change.remedy, change.time) for change in made_changes(home) if change.remedy]
+
+
+def take_remedy(home: Path, remedy: Remedy) -> Setting:
+    """Pauses a job, or makes one of Hermes's settings."""
+    pause = Setting(place="job", key=remedy.job or "", value=False)
+    setting = pause if remedy.job else Setting(place="hermes", key=remedy.key, value=remedy.value)
+    with one_at_a_time(home):
+        check(home, [setting])
+        make(home, setting, remedy.title, remedy)
+    return setting
+
+
+def one_at_a_time(home: Path) -> AbstractContextManager[None]:
+    return exclusively(data_folder(home) / "setup.lock", "another `setup` is running")
+
+
 def check(home: Path, settings: Sequence[Setting]) -> None:
     """Tries each edit on its file's text, so that one that cannot be made stops `setup` before the first change."""
-    for setting in (setting for setting in settings if setting.place != "reaper"):
+    for setting in (setting for setting in settings if setting.place not in SWITCHES):
         if setting.place != "planner" and ((home / ".managed").exists() or os.environ.get("HERMES_MANAGED")):
             raise Refusal(f"a package manager writes Hermes's files; make this change there: {setting.text(home)}")
         file = setting.file(home)
@@ -47,12 +73,15 @@ def check(home: Path, settings: Sequence[Setting]) -> None:
             raise Refusal(f"another line of {file.path} keeps {setting.key} off: {'; '.join(flags.warnings())}")
 
 
-def make(home: Path, setting: Setting, why: str) -> None:
-    change = MadeChange(before=setting.current(home), after=setting)
-    with recorded(data_folder(home), _action("setup", "change", f"{setting.text(home)}: {why}")):
-        if setting.place == "reaper":
+def make(home: Path, setting: Setting, why: str, remedy: Remedy | None = None) -> None:
+    change = MadeChange(before=setting.current(home), after=setting, remedy=remedy, time=time.time())
+    with recorded(
+        data_folder(home),
+        _action(f"reflect --accept {remedy.id}" if remedy else "setup", "change", f"{setting.text(home)}: {why}"),
+    ):
+        if setting.place in SWITCHES:
             _save(home, [*made_changes(home), change])
-            schedule.install(home, [])
+            SWITCHES[setting.place].apply(home, setting.key, setting.value)
             return
         file = setting.file(home)
         text = setting.applied_to(file.text)
@@ -61,17 +90,20 @@ def make(home: Path, setting: Setting, why: str) -> None:
         file.write(text)
 
 
-def undo(home: Path) -> Iterator[tuple[bool, str]]:
-    """Newest first: whether each change was taken back, and a line about it."""
+def undo(home: Path, remedy: str | None = None) -> Iterator[tuple[bool, str]]:
+    """Newest first: whether each change, or just that remedy's, was taken back, and a line about it."""
     changes, kept = made_changes(home), list[MadeChange]()
+    asked = f"reflect --remove {remedy}" if remedy else "setup --undo"
     while changes:
         change = changes.pop()
         now = change.after.current(home)
-        if now == change.after and change.after.place == "plugin" and _gates_all(home):
-            kept.append(change)
+        if remedy and not (change.remedy and change.remedy.id == remedy):
+            kept.insert(0, change)
+        elif now == change.after and change.after.place == "plugin" and _gates_all(home):
+            kept.insert(0, change)
             yield False, "the plugin stays enabled: without it, HERMES_PLANNER_WRITE=all would hold no write"
         elif now == change.after:
-            with recorded(data_folder(home), _action("setup --undo", "undo", change.before.text(home))):
+            with recorded(data_folder(home), _action(asked, "undo", change.before.text(home))):
                 _take_back(home, change)
                 if change.after.key == VAULT:  # Its index holds the text of the notes.
                     shutil.rmtree(data_folder(home) / "notes", ignore_errors=True)
@@ -82,8 +114,8 @@ def undo(home: Path) -> Iterator[tuple[bool, str]]:
 
 
 def _take_back(home: Path, change: MadeChange) -> None:
-    if change.after.place == "reaper":
-        schedule.remove(home)
+    if change.after.place in SWITCHES:
+        SWITCHES[change.after.place].apply(home, change.before.key, change.before.value)
         return
     file = change.before.file(home)
     text = restored(file.text, change.before, change.edit)
@@ -100,7 +132,7 @@ def _gates_all(home: Path) -> bool:
 
 def _save(home: Path, changes: Sequence[MadeChange]) -> None:
     if changes:
-        save_state(data_folder(home) / _FILE, {"changes": [change.model_dump() for change in changes]})
+        save_state(data_folder(home) / _FILE, {"changes": [change.model_dump(mode="json") for change in changes]})
     else:
         (data_folder(home) / _FILE).unlink(missing_ok=True)
 

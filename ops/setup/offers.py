@@ -11,11 +11,12 @@ from ...evals.report.wording import count
 from ...policy.settings.config import Settings
 from ...policy.settings.flags import PREFIX, Flags, flags_in_env_file
 from ..doctor.skills import SETTING, skill_lengths
+from ..routines.text import proposal_lines
 from .findings import Findings
 from .settings import VAULT, Setting
 from .vaults import find_vault
 
-_WHO_GAINS = "A briefing holds only what its sender could have asked the agent to read."
+_WHO_GAINS = "It reads only what the sender could have asked the agent to read."
 
 
 class Offer(NamedTuple):
@@ -26,6 +27,8 @@ class Offer(NamedTuple):
     is_advised: bool = True
     needs: str | None = None
     """Another offer, which must be taken or in force."""
+    grants: Sequence[str] = ()
+    """What else taking it allows, word for word."""
 
 
 def platforms_setting(settings: Settings, added: Sequence[str]) -> Setting:
@@ -33,7 +36,7 @@ def platforms_setting(settings: Settings, added: Sequence[str]) -> Setting:
     return Setting(place="planner", key="platforms", value=names)
 
 
-def offers(home: Path, settings: Settings, findings: Findings) -> Iterator[Offer]:
+def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool, notify: str | None) -> Iterator[Offer]:
     """An offer that is in force has no settings left."""
     env_file = home / ".env"
     # A flag in this shell alone would not reach a gateway that a service starts.
@@ -49,12 +52,31 @@ def offers(home: Path, settings: Settings, findings: Findings) -> Iterator[Offer
         "It plans and records each turn, and changes nothing that the model is sent.",
         [setting for setting in plugin if setting.current(home) != setting] + flag("SHADOW"),
     )
+    routines = [line for proposal, _ in findings.routines for line in proposal_lines(proposal)]
+    if routines or wants_jobs:
+        yield Offer(
+            "jobs",
+            f"Give {count(len(findings.routines), 'job')} a routine?",
+            "A routine does a job's usual steps and gives its usual answers, and calls the model for the rest. "
+            "Its flags also turn on reads, and let work orders be more than dry runs.",
+            flag("READ") + flag("WRITE"),
+            needs="shadow",
+            grants=routines,
+        )
     if not findings.confinement_problem:
-        yield Offer("read", "Turn on reads?", _gain(findings), flag("READ"), needs="shadow")
-    for name, conversations in findings.platforms.items():
-        if name not in settings.platforms:
-            why = f"Your history has {count(conversations, 'conversation')} there. {_WHO_GAINS}"
-            yield Offer(f"platform {name}", f"Brief turns from {name}?", why, [], needs="read")
+        why = f"The planner then makes a turn's first reads itself.{_gain(findings, settings.platforms)}"
+        yield Offer("read", "Turn on reads?", why, flag("READ"), needs="shadow")
+    for name in (name for name in findings.platforms if name not in settings.platforms):
+        why = f"{_WHO_GAINS}{_gain(findings, [name])}"
+        yield Offer(f"platform {name}", f"Read ahead for {name} too?", why, [], needs="read")
+    chats = [name for name in findings.platforms if name not in ("cli", "tui")]
+    if target := notify or next(iter(chats), None):
+        notices = Setting(place="notices", value=target)
+        is_on = (now := notices.current(home)) == notices or (now.value and not notify)
+        why = "You get one message when a job starts failing, and at most one a week when a remedy is worth having."
+        yield Offer(
+            "notices", f"Send those to your home channel on {target}?", why, [notices] * (not is_on), needs="shadow"
+        )
     vault = None if settings.brain.vault or settings.brain.url else find_vault(home)
     if vault:
         yield Offer(
@@ -75,10 +97,11 @@ def offers(home: Path, settings: Settings, findings: Findings) -> Iterator[Offer
         yield Offer("reaper", "End abandoned sessions on a schedule?", why, [reaper], is_advised=False)
 
 
-def _gain(findings: Findings) -> str:
-    what = "The layer makes a turn's first reads itself."
-    if not findings.model_calls:
-        return what
+def _gain(findings: Findings, platforms: Sequence[str]) -> str:
+    used = [name for name in platforms if findings.model_calls[name]]
+    saved, calls = (sum(counts[name] for name in used) for counts in (findings.avoidable_calls, findings.model_calls))
+    where = " and ".join(used)
     return (
-        f"{what} On your history that saves about {findings.avoidable_calls:,} of {findings.model_calls:,} model calls."
+        f" In your latest conversations on {where}, that saves about {saved:,} of {count(calls, 'model call')}."
+        * bool(used)
     )

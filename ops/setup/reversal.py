@@ -5,7 +5,6 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from os.path import commonprefix
 from typing import Any, Self
 
 from ...execution.hermes.config_edit import without_empty
@@ -29,8 +28,8 @@ class TextEdit(Record):
 
     @classmethod
     def between(cls, old: str, new: str) -> Self:
-        start = len(commonprefix([old, new]))
-        after = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+        start = _shared_start(old, new)
+        after = _shared_start(old[start:][::-1], new[start:][::-1])
         neighbours = _neighbours(new, start, len(new) - after)
         old, new = (text[start : len(text) - after] for text in (old, new))
         return cls(old=old, new=new, start=start, is_at_the_end=not after, neighbours=neighbours)
@@ -48,6 +47,11 @@ class TextEdit(Record):
             rest = text[start + len(self.new) :]
             if not (ended_the_last_line and rest):  # That line end now parts two lines.
                 yield text[:start] + self.old + rest
+
+
+def _shared_start(one: str, other: str) -> int:
+    differences = (place for place, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(one), len(other)))
 
 
 def _neighbours(text: str, start: int, end: int) -> tuple[int, int]:

@@ -17,11 +17,11 @@ from ...execution.storage.edited_file import EditedFile
 from ...execution.storage.home import data_folder
 from ...planner.errors import PlannerError
 from ...planner.records import Record
-from ..reaper import state
+from .switches import SWITCHES
 
 VAULT = "brain.vault"
 PLUGIN = "planner"
-Place = Literal["plugin", "flag", "hermes", "planner", "reaper"]
+Place = Literal["plugin", "flag", "hermes", "planner", "reaper", "notices", "job"]
 
 
 class Setting(Record):
@@ -32,8 +32,8 @@ class Setting(Record):
     """None stands for not being set. For the plugin, it says whether the list names it."""
 
     def current(self, home: Path) -> "Setting":
-        if self.place == "reaper":
-            return self.model_copy(update={"value": state.path_of(home, "schedule").exists()})
+        if self.place in SWITCHES:
+            return self.model_copy(update={"value": SWITCHES[self.place].current(home, self.key)})
         document = self.parse(self.file(home).text)
         value = PLUGIN in list_at(document, self._list) if self.place == "plugin" else value_at(document, self.key)
         return self.model_copy(update={"value": value})
@@ -50,8 +50,8 @@ class Setting(Record):
 
     def text(self, home: Path) -> str:
         key, value = self.key, self.value
-        if self.place == "reaper":
-            return f"hermes-planner reap --{'install' if value else 'remove'}-cron"
+        if self.place in SWITCHES:
+            return SWITCHES[self.place].text(home, key, value)
         file = _FORMATS[self.place].path(home)
         if self.place == "plugin":
             return f"{f'add {PLUGIN} to' if value else f'remove {PLUGIN} from'} {self._list} in {file}"

@@ -3,30 +3,16 @@
 from collections.abc import Collection, Iterator
 
 from ...evals.replay.promotions import promotion_lines
-from ...evals.report import openings
-from ...evals.report.wording import count
+from ..terminal.bill_text import bill_sections
 from ..terminal.output import one_line
-from ..terminal.tables import table
 from .findings import Findings
 
 
 def evidence_lines(findings: Findings) -> Iterator[str]:
-    problem = findings.confinement_problem
-    yield one_line(f"Reads cannot be confined here: {problem}." if problem else "The kernel can confine reads.")
     yield from (one_line(f"The history is left out: {problem}") for problem in findings.problems)
-    if not findings.turns:
-        yield "There is no history to replay yet."
-        return
-    saved = f"{findings.avoidable_calls:,} of {count(findings.model_calls, 'model call')}"
-    yield f"\nIn your {count(findings.turns, 'past turn')}, reads would have saved about {saved}."
-    if findings.reads:
-        yield table(openings.opening_rows(findings.reads), "  ")
-    if findings.jobs:
-        yield "\nChanges to your scheduled jobs would save about:"
-        rows = [
-            (f"{job.saving.model_calls:,.0f} calls a week", one_line(job.name, 40), job.id) for job in findings.jobs
-        ]
-        yield table(rows, "  ")
+    yield from (f"\n{section}" for section in bill_sections(findings.overview))
+    if problem := findings.confinement_problem:
+        yield "\n" + one_line(f"Reads cannot be confined here: {problem}.")
 
 
 def closing_lines(taken: Collection[str], findings: Findings, needs_restart: bool) -> Iterator[str]:
@@ -34,12 +20,12 @@ def closing_lines(taken: Collection[str], findings: Findings, needs_restart: boo
         yield "\nThe flags take effect once Hermes restarts: `hermes gateway restart`, and any chat that is open."
     if "shadow" not in taken:
         return
+    if findings.routines and "jobs" not in taken:
+        yield "Your jobs cost what they did. `setup --jobs` gives them routines, which `reflect` shows."
     if "read" not in taken:
-        yield "The layer only records. `setup --read` turns reads on."
+        yield "The planner only records. `setup --read` turns reads on."
     yield from map(one_line, promotion_lines(findings.promotions))
-    if findings.jobs:
-        yield "`hermes planner reflect` shows the changes to your jobs in full."
-    yield "After some turns, `hermes planner report` gives the verdict. `setup --undo` takes this back."
+    yield "`hermes planner report` shows the bill and what has been saved. `setup --undo` takes this back."
 
 
 def say(*lines: str) -> None:

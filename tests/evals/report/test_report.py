@@ -33,7 +33,9 @@ def steady(text):
 @pytest.fixture
 def text(planner):
     """The report as printed, or the sections whose heading starts so."""
-    return lambda heading="": steady("\n\n".join(s for s in planner("report").split("\n\n") if s.startswith(heading)))
+    return lambda heading="": steady(
+        "\n\n".join(s for s in planner("report", "--details").split("\n\n") if s.startswith(heading))
+    )
 
 
 class Page(HTMLParser):
@@ -57,7 +59,7 @@ class Page(HTMLParser):
 
 def test_with_no_receipts_it_says_so_and_creates_nothing(planner, folder, tmp_path, snapshot):
     assert planner("report") == snapshot
-    assert planner("report", "--json", "--html", tmp_path / "page.html")["turns"] == 0
+    assert planner("report", "--json", "--details", "--html", tmp_path / "page.html")["turns"] == 0
     assert wording.NO_TURNS in Page(tmp_path / "page.html").text
     assert not folder.exists()
 
@@ -153,7 +155,7 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(agent, planner, tmp_
     agent.turns(1, [nasty, (nasty, {})], request=nasty)
     printed = planner("report") + planner("receipts", "show")
     assert printed.replace("\n", "").isprintable() and "\\x1b[2J" in printed
-    planner("report", "--html", tmp_path / "page.html")
+    planner("report", "--details", "--html", tmp_path / "page.html")
     page = Page(tmp_path / "page.html")
     assert "<script src=x></script>{{ 7*7 }}\\x1b[2J\\u202e" in page.text
     assert not page.tags & {"script", "img", "link", "a", "iframe"}
@@ -164,7 +166,7 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(agent, planner, tmp_
 
 
 def test_a_page_that_cannot_be_written_is_one_clear_error(shown, tmp_path, snapshot):
-    assert shown("report", "--html", tmp_path / "no" / "page.html", status=2) == snapshot
+    assert shown("report", "--details", "--html", tmp_path / "no" / "page.html", status=2) == snapshot
 
 
 def test_it_asks_for_no_evidence_that_can_never_come(planner, text, snapshot):

@@ -1,4 +1,4 @@
-"""The three lines that the report opens with."""
+"""The layer's own balance, which the report's details open with."""
 
 import json
 import select
@@ -45,12 +45,12 @@ def test_money_counts_cached_tokens_at_their_price_and_the_turns_that_carry_a_br
     assert balance["saved"] == saved
     assert balance["cost"]["tokens"] == round(3 * tokens)
     assert balance["cost"]["usd"] == round(tokens * (3 + 2 * again) / 1e6, 4)
-    assert "$" in planner("report").splitlines()[0]
+    assert "$" in planner("report", "--details").splitlines()[2]
 
 
 def test_with_no_price_it_says_tokens(agent, planner):
     converse(agent, None, 0)
-    saved, cost, step = planner("report").splitlines()[:3]
+    saved, cost, step = planner("report", "--details").splitlines()[2:5]
     assert saved.endswith("tokens") and "tokens" in cost and "$" not in saved + cost and step.startswith("Next:")
 
 

@@ -74,5 +74,8 @@ def test_a_stored_rung_for_a_rule_that_is_gone_is_ignored(folder, planner):
     gone = 'version = 1\n[rungs]\n"read_file:like-the-last-file" = "shadow"\n'
     write(folder, {"authority.toml": gone, "demotions.toml": gone})
     status = planner("status", "--json")
-    assert "like-the-last-file" not in str(status) + planner("report") and status["rungs"]["read_file"] == "brief"
+    assert (
+        "like-the-last-file" not in str(status) + planner("report", "--details")
+        and status["rungs"]["read_file"] == "brief"
+    )
     assert "`report` lists them" in planner("demote", "read_file:like-the-last-file", status=2)

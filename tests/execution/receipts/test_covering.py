@@ -67,9 +67,9 @@ def test_report_and_replay_show_which_kinds_open_the_turns(agent, home, workspac
     report, replay = planner("report", "--json"), planner("replay", tmp_path / "past.jsonl", "--json")
     assert openings(report) == openings(replay) == OPENINGS
     assert (report["unforeseen_writes"], replay["avoidable_calls"]) == ([], 5)
-    shown = [planner("report"), planner("replay", tmp_path / "past.jsonl")]
+    shown = [planner("report", "--details"), planner("replay", tmp_path / "past.jsonl")]
     assert [text[text.index("Reads that open") :].partition("\n\n")[0] for text in shown] == [snapshot] * 2
-    planner("report", "--html", tmp_path / "report.html")
+    planner("report", "--details", "--html", tmp_path / "report.html")
     assert "<td>the machine</td>" in (tmp_path / "report.html").read_text()
     planner("receipts", "verify")
 

@@ -1,0 +1,64 @@
+"""For `setup --undo`: takes back what the other commands have put into Hermes, and says what each thing was."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ...execution.routines.jobs import Jobs
+from ...execution.routines.store import RoutineStore
+from ...planner.errors import PlannerError
+from ..proxy import sharing
+from ..proxy.config_file import ConfigFile
+from ..proxy.state import ShareSettings
+from ..reaper import schedule, state
+from ..routines import acceptance
+from ..system import script_jobs
+from ..terminal.person import operator
+from ..triggers import installing
+from ..triggers.store import TriggerStore
+
+
+def remove_the_rest(home: Path) -> Iterator[tuple[bool, str]]:
+    """Whether each thing was taken back, and a line about it. One that cannot be does not keep the others."""
+    parts: dict[str, Callable[[Path], Iterator[str]]] = {
+        "routines": _routines,
+        "scheduled orders": _orders,
+        "triggers": _triggers,
+        "shared MCP servers": _sharing,
+        "the reaper's schedule": _reaper,
+    }
+    for name, remove in parts.items():
+        try:
+            yield from ((True, line) for line in remove(home))
+        except (PlannerError, OSError) as error:
+            yield False, f"{name}: {error}"
+
+
+def _routines(home: Path) -> Iterator[str]:
+    for routine in (routine for routine in RoutineStore(home).routines().values() if not routine.removed):
+        acceptance.remove(home, routine.id, operator())
+        yield f"the routine of {routine.name}"
+
+
+def _orders(home: Path) -> Iterator[str]:
+    for job in (job for job in Jobs(home).by_id.values() if job.no_agent):
+        script_jobs.uninstall(home, job.script.removesuffix(".sh"))
+        when = job.schedule.expr or f"every {job.schedule.minutes or 0:g}m"
+        yield f"the scheduled order in {job.workdir} ({when}): {job.prompt}"
+
+
+def _triggers(home: Path) -> Iterator[str]:
+    for trigger in TriggerStore(home).triggers():
+        installing.remove(home, trigger.id)
+        yield f"the trigger on {trigger.on}: {trigger.order.request}"
+
+
+def _sharing(home: Path) -> Iterator[str]:
+    if ShareSettings.load(home) and (shared := list((config := ConfigFile(home)).shared)):
+        sharing.unshare(config)
+        yield f"the sharing of {', '.join(shared)}"
+
+
+def _reaper(home: Path) -> Iterator[str]:
+    if state.path_of(home, "schedule").exists():
+        schedule.remove(home)
+        yield "the reaper's schedule"
