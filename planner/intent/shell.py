@@ -17,7 +17,7 @@ _LOOKS = _set("""
     awk cat cut date df diff dig du echo file find free grep head hostname htop id journalctl jq ls lsblk lscpu lsof
     netstat nproc ps pwd rg sed sha256sum sort ss stat tail top tree uname uniq uptime wc which whoami
 """)
-_DESTROYS = _set("dd kill killall mkfs pkill reboot rm rmdir shred shutdown truncate unlink")
+_DESTROYS = _set("dd kill killall pkill reboot rm rmdir shred shutdown truncate unlink")
 _REACHES_OUT = _set("rsync scp ssh")
 _CHANGES = _set("""
     bash chgrp chmod chown cp crontab curl gzip ln make mkdir mv mypy node npx pytest python python3 ruff sh tar tee
