@@ -3,16 +3,34 @@
 import re
 
 _ATTACHMENT = re.compile(r"(media):", re.IGNORECASE)
+_MARKDOWN = re.compile(r"[*`]|~(?=~)|(?<![^\W_])_|_(?![^\W_])|^#|(?<=\])\(", re.MULTILINE)
+_WIDE = 0xFEE0  # From an ASCII character to its full-width form.
+# Hermes's adapters that say `supports_code_blocks`; and no platform, for a job whose answer goes to a file.
+_HAVE_CODE_BLOCKS = ("discord", "feishu", "matrix", "slack", "telegram", "weixin", "whatsapp", "whatsapp_cloud", "")
 
 
 def without_attachments(text: str, target: str) -> str:
     """Hermes attaches the files that a text names after `MEDIA:`. `target` starts with the platform."""
     # On Weixin it attaches any path in the text, so there each slash becomes a look-alike.
-    if target.partition(":")[0].strip().lower() == "weixin":
+    if _platform(target) == "weixin":
         text = text.replace("/", "\N{DIVISION SLASH}")
     return _ATTACHMENT.sub(r"\1 :", text)
 
 
 def code_block(text: str, target: str) -> str:
     """Outside one, Hermes reads text as Markdown and attaches the files that it names."""
-    return "```\n" + without_attachments(text, target).replace("```", "`\u200b``") + "\n```"
+    text = unfenced(without_attachments(text, target))
+    return f"```\n{text if _platform(target) in _HAVE_CODE_BLOCKS else with_wide_markdown(text)}\n```"
+
+
+def unfenced(text: str) -> str:
+    return text.replace("```", "`\u200b``")
+
+
+def with_wide_markdown(text: str) -> str:
+    """For a messenger with no code blocks, where Hermes strips Markdown: `rm *.a *.b` would read `rm .a .b`."""
+    return _MARKDOWN.sub(lambda mark: chr(ord(mark[0]) + _WIDE), text)
+
+
+def _platform(target: str) -> str:
+    return target.partition(":")[0].strip().lower()

@@ -61,9 +61,7 @@ def check(queue: WriteQueue, actions: Sequence[Action], answer: str | None) -> N
             raise Refusal(f"{action.call.tool} is at rung propose, so nothing of it runs; `promote` it first")
         job = action.call.job
         if job and action.preview.pinned is None and not any(each.id == job.id for each in read_jobs(queue.home)):
-            raise Refusal(
-                f"only a run of job {job.name} can make this call, and that job is gone; ask in a chat"
-            )
+            raise Refusal(f"only a run of job {job.name} can make this call, and that job is gone; ask in a chat")
 
 
 def approve(queue: WriteQueue, actions: Sequence[Action], person: str, answer: str | None = None) -> Iterator[Decided]:

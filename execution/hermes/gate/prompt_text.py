@@ -1,9 +1,9 @@
 """Fits a held call to each of Hermes's prompts, so that nobody approves what a prompt has cut off."""
 
-import re
 from typing import Any, NamedTuple
 
 from ...write.prompting import PromptText
+from ..chat_text import unfenced, with_wide_markdown
 
 # Without buttons, or when sending them fails, Hermes shows this much of the command. No platform shows less.
 CHAT_COMMAND_CHARS = 200
@@ -11,9 +11,6 @@ CHAT_DESCRIPTION_CHARS = 300  # Discord's is the shortest.
 MAX_MESSAGES, USUAL_MESSAGE_CHARS = 20, 4_000
 # The TUI wraps the command, and shows ten lines of it. It shows all of the description.
 TUI_LINES, NARROW_COLUMNS = 10, 32
-# Without code blocks, Hermes strips these as markdown even inside a fence: `rm *.a *.b` would read `rm .a .b`.
-_MARKDOWN = re.compile(r"[*`]|~(?=~)|(?<![^\W_])_|_(?![^\W_])|^#|(?<=\])\(", re.MULTILINE)
-_WIDE = 0xFEE0  # From an ASCII character to its full-width form.
 _ABOVE = "\n(in full above)"
 _MASKED = "! Part of it is masked here as a secret. `hermes planner queue` shows it whole."
 
@@ -41,9 +38,9 @@ def for_a_chat(text: PromptText, adapter: Any) -> Fitted | None:
     """None if it cannot be shown there, and so must be decided in the queue."""
     if text.may_hold_credentials:  # It would go to the messenger's servers.
         return None
-    whole, choices = _unfenced(_whole(text)), _printable(text.choices)
+    whole, choices = unfenced(_whole(text)), _printable(text.choices)
     if not getattr(adapter, "supports_code_blocks", False):
-        whole = _MARKDOWN.sub(lambda mark: chr(ord(mark[0]) + _WIDE), whole)
+        whole = with_wide_markdown(whole)
     if len(whole) <= CHAT_COMMAND_CHARS and len(choices) <= CHAT_DESCRIPTION_CHARS:
         return Fitted(whole, choices, (), text.offers_always)
     # Some adapters cut a long message, and count its characters after they have escaped them.
@@ -84,7 +81,3 @@ def _masked(text: str) -> str:
 def _printable(text: str) -> str:
     """With nothing that could move a cursor or hide a line."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
-
-
-def _unfenced(text: str) -> str:
-    return text.replace("```", "`\u200b``")

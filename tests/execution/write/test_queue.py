@@ -229,7 +229,7 @@ def test_planner_in_a_chat_decides_only_at_a_local_terminal(live):
     action, unwanted = live.hold([writes("from-chat.txt"), writes("unwanted.txt")])
     for words in ("queue", f"approve {action['id']}", f"queue approve {action['id']}"):
         said = live.gateway.call("command.dispatch", name="planner", arg=words)["output"]
-        assert "only on Hermes's own machine" in said
+        assert "not told who is typing" in said
     assert "from-chat.txt" not in live.files()
     with Terminal(live.hermes) as terminal:
         terminal.type("/planner queue")
@@ -238,6 +238,8 @@ def test_planner_in_a_chat_decides_only_at_a_local_terminal(live):
         terminal.wait_for("Carried out")
         terminal.type(f'/planner reject {unwanted["id"]} --reason "not this one"')
         terminal.wait_for("Rejected")
+        terminal.type("/planner resume")
+        terminal.wait_for("not paused")
     assert live.receipt(unwanted["id"])["result"] == "not this one"
     assert live.files()["from-chat.txt"] == "new\n"
 

@@ -58,6 +58,7 @@ def tried(tmp_path_factory):
 
 def steady(tried, text):
     text = re.sub(r"\b(?:[0-9a-f]{16}|[0-9a-f]{8})\b", "ID", text.replace(str(tried.stage.workspace), "/srv"))
+    text = re.sub(r"\nProblems: .*", "", text)  # They differ between releases.
     return re.sub(r"expires in \w+", "expires in TIME", text.replace(str(tried.stage.hermes.home), "~/.hermes"))
 
 

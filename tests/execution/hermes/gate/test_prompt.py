@@ -156,7 +156,7 @@ def test_the_tui(stage):
         reaching = shell(f"echo x > {outside} 2>/dev/null; true")
         calls = [shell("mkdir sub"), shell("cd sub"), shell("pwd"), reaching, reaching, shell("git push")]
         tui.call("prompt.submit", session_id=session, text=stage.prompt(*calls))
-        assert prompted(1)["choices"] == ["once", "session", "deny"]
+        assert prompted(1)["choices"] == ["once", "session", "always", "deny"]
         tui.choose(session, "session")
         # What the kernel refuses is asked about, although the command exits 0.
         assert f"refused to let it change {outside}" in prompted(2)["command"] and not outside.exists()
