@@ -25,7 +25,7 @@ SEED = 2_027
 # As many as the costliest real jobs had, relative to each other.
 RUNS = {"sync": 14_000, "monitor": 9_000, "board": 13_000, "health": 4_000, "backup": 365, "sensor": 365}
 RUNS_OF_A_TRAP = 8_500
-ALL_SCHEMA_CHARS, FEW_SCHEMA_CHARS = 37_700, 13_400
+ALL_SCHEMA_CHARS, FEW_SCHEMA_CHARS = 37_700, 12_200
 _LIST_THE_BOARD = {"name": "terminal", "arguments": '{"command": "hermes kanban list"}'}
 
 

@@ -13,7 +13,7 @@ from ...planner.routines.runs import Run
 from ..spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN, SCHEMA_TOKENS
 from .replay import Trial
 
-_KEPT_SCHEMA_TOKENS = 3_400
+_KEPT_SCHEMA_TOKENS = 3_100
 """Of the tools that a routine always offers."""
 
 

@@ -125,7 +125,7 @@ class JobStudy:
         elif not self.recent.latest:
             reason = "the model has given no answer in its last runs"
         elif len(self.recent.latest) < min(len(self.sessions), MIN_RUNS):
-            reason = f"it has had fewer than {MIN_RUNS} answered runs with its present prompt, model and context files"
+            reason = f"it has had fewer than {MIN_RUNS} answered runs with its present prompt"
         else:
             reason = (
                 f"its runs do not start alike, and it takes {MIN_RUNS_FOR_FEWER_TOOLS} to tell which tools it needs"

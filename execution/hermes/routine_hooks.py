@@ -119,7 +119,9 @@ class RoutineHooks:
         home = Path(current_home())
 
         def begin() -> RoutineRun | None:
-            job = Jobs(home).of_order(WriteQueue(home).orders.find(order)) if order else job_of_session(session)
+            job = job_of_session(session)
+            if order and (ordered := WriteQueue(home).orders.find(order)).session == session:  # Not its subagent's.
+                job = Jobs(home).of_order(ordered)
             return RoutineRun.begin(home, job, session) if job else None
 
         if run := _within(BEGIN_LIMIT_S, begin):

@@ -30,6 +30,7 @@ from ..history.runs import run_of, runs_of
 from ..receipts.entry import ReceiptEntry
 from ..receipts.store import NeverOpened, ReceiptStore
 from ..storage.home import data_folder
+from ..storage.toml_files import load_settings
 from .briefing import as_repeated, uncovered_briefing
 from .jobs import Jobs
 from .permission import demoted_tools, has_unchanged_scripts, names_credentials
@@ -61,6 +62,7 @@ class RoutineRun:
         store = RoutineStore(home, LOCK_WAIT_S)
         if not (found := store.load(job)) or (authority := state.current(data_folder(home))).paused:
             return None
+        load_settings(data_folder(home))  # It raises for a broken config, as for any turn.
         routine, progress = found
         history = Database(home / "state.db")
         run = _catch_up(home, history, routine, progress, session)

@@ -11,6 +11,7 @@ from . import guards
 from .binding import Step, bind
 from .evidence import WEEK_S, Experience, Situation, is_within, read_key
 from .guards import Evidence, Unknown
+from .results import output_of
 from .runs import MORE_TOOLS, Run, is_own
 from .steps import MIN_RUNS
 from .wording import may_write
@@ -22,7 +23,7 @@ CONTROL_EVERY = 20
 MIN_RUNS_FOR_FEWER_TOOLS = 10
 _THIN_CONTROL_EVERY = 4
 _TOOL_LIFE_S = 5 * WEEK_S
-_ALWAYS_OFFERED = frozenset({"terminal", "process", "read_file", "search_files", "write_file", "patch", MORE_TOOLS})
+_ALWAYS_OFFERED = frozenset({"terminal", "read_file", "search_files", "write_file", "patch", MORE_TOOLS})
 _USED_TOGETHER = ({"skill_view", "skills_list"}, {"tool_call", "tool_search", "tool_describe"})
 
 Obstacle = Callable[[Step], str | None]
@@ -143,7 +144,7 @@ def known_answer(routine: Routine, experience: Experience, steps: Sequence[Step]
         if not any(sample.did == "spoke" for sample in experience.samples[now.key]):
             raise
     evidence = guards.for_an_answer(experience, now)
-    return Answer(words_for(evidence, now, results_text(steps, run), run.instructions), evidence)
+    return Answer(words_for(evidence, now, results_text(steps, run), _instructions(steps, run)), evidence)
 
 
 def _own_steps(routine: Routine, run: Run) -> list[str]:
@@ -176,11 +177,16 @@ def _disagreement(routine: Routine, experience: Experience, run: Run) -> Disagre
         return Disagreement(now.key, "the model went on to a call that may write")
     if sample.did == "spoke" and answer.text == SILENT:
         return Disagreement(now.key, "the model spoke where the routine has been silent")
-    shown = words_in(results_text(steps, run)) | words_in(run.instructions)
+    shown = words_in(results_text(steps, run)) | words_in(_instructions(steps, run))
     if sample.did == "spoke" and is_unusual(run.answer or "", answer.evidence.support, shown):
         return Disagreement(now.key, "the model said something other than what the routine has been saying")
     return None
 
 
 def results_text(steps: Sequence[Step], run: Run) -> str:
-    return "\n".join([run.data, *(step.text for step in steps if not step.is_skill)])
+    outputs = (output_of(step.made.tool, step.made.result or "") for step in steps if step.made and not step.is_skill)
+    return "\n".join(filter(None, [run.data, *(part for output in outputs for part in output)]))
+
+
+def _instructions(steps: Sequence[Step], run: Run) -> str:
+    return "\n".join([run.instructions, *(step.text if step.is_skill else str(step.call.arguments) for step in steps)])

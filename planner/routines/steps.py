@@ -12,7 +12,7 @@ from ..capabilities.tool_names import KNOWN_READS
 from ..graph import Plan, Task
 from .binding import PLACEHOLDER, Step, bind_next, with_a_value, with_today
 from .runs import INERT, Run
-from .timestamps import has_timestamp
+from .timestamps import timestamps_in
 from .wording import may_write
 
 MIN_RUNS = 5
@@ -23,6 +23,7 @@ _USUAL_SHARE = 2 / 3
 # An answer rests on each skill that the model may have read, so a routine must load one to notice that it changed.
 _SKILL_SHARE = 1 / 3
 _EARLIER_DAYS = 7
+_YEAR_S = 365 * 86_400
 _TOOLS = (KNOWN_READS - INERT) | {"terminal", "skill_view", "kanban_list"}
 _BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])(?=\s|$)|\b(?:nohup|setsid|disown)\b")
 
@@ -31,7 +32,7 @@ Allows = Callable[[Call], bool]
 
 
 class RecentRuns:
-    """The runs that steps are learned from. They all have the basis of the latest."""
+    """The runs that steps are learned from. They all have the instructions of the latest, if not its model."""
 
     def __init__(self) -> None:
         self.latest: deque[Run] = deque(maxlen=RECENT_RUNS)
@@ -41,7 +42,7 @@ class RecentRuns:
     def add(self, run: Run) -> None:
         if run.answer is None:
             return
-        if self.latest and self.latest[-1].basis != run.basis:
+        if self.latest and self.latest[-1].read_instructions.shape != run.read_instructions.shape:
             self.latest.clear()
             self.earlier.clear()
         if self.latest and self.latest[-1].period.today.date() != run.period.today.date():
@@ -164,11 +165,21 @@ def _task(tool: str, arguments: Mapping[str, Any], made: Sequence[tuple[_Positio
     is_plain = all(isinstance(value, str | int | float) for value in arguments.values())
     if not (is_plain and (tool in _TOOLS or tool.startswith("mcp_"))) or len(text) > MAX_STEP_CHARS:
         return None
-    # A date that is spelt out would be out of date tomorrow.
-    if has_timestamp(text) or arguments.get("background") or arguments.get("pty") or _BACKGROUND.search(call.command):
+    if (
+        _spells_a_date(text, made[-1][0].run)
+        or arguments.get("background")
+        or arguments.get("pty")
+        or _BACKGROUND.search(call.command)
+    ):
         return None
     limits = [limit for _, past in made if past.command and isinstance(limit := past.arguments.get("timeout"), int)]
     return step_of(call._replace(arguments={**arguments, **({"timeout": max(limits)} if limits else {})}))
+
+
+def _spells_a_date(text: str, run: Run) -> bool:
+    """It would be out of date tomorrow. A number far from the present, such as a chat's id, is no time."""
+    meanings = (stamp.meaning for stamp in timestamps_in(text) if stamp.meaning[0] != "clock")
+    return any(kind != "epoch" or abs(int(str(value)) - run.period.start) < _YEAR_S for kind, value, *_ in meanings)
 
 
 def _needs(found: _Candidate, tasks: Sequence[Task]) -> tuple[str, ...]:

@@ -100,6 +100,13 @@ def test_words_with_something_stale_in_them_are_never_repeated(replayed, said):
     assert not any(run["answer"] for run in replayed(lambda number, now: check("well", said(number, now)), 60))
 
 
+def test_words_may_hold_the_exit_code_and_a_step_a_chats_id_or_a_time_of_day(replayed):
+    failing = Past(
+        [command("./sync2.sh --chat 1602345678 --at 03:00", "refused", 128)], "It failed: sync2.sh gave 128."
+    )
+    assert replayed(lambda *_: failing, 12, minutes=1)[-1]["answer"] == failing.answer
+
+
 def test_words_for_a_low_number_are_not_given_for_a_high_one(replayed):
     values = [40, 41, 42, 43, 44, 45, 90, 91, 92, 93, 46, 47] * 5
     runs = replayed(

@@ -116,7 +116,7 @@ def test_each_job_gets_every_saving_that_applies_to_it_and_loses_no_message(herm
         for name, calls, words in (("health", 1, "is up"), ("backup", 1, "Saved archive-"), ("sensor", 2, "Logged")):
             made, answer, requests = run(name)
             assert (made, words in answer) == (calls, True)
-            assert [tool for tool in offered(requests[0]) if tool != "process"] == FEW
+            assert offered(requests[0]) == FEW
             assert "<available_skills>" in plain[name][0]["messages"][0]["content"]
             assert "<available_skills>" not in requests[0]["messages"][0]["content"]
 
