@@ -10,7 +10,7 @@ from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.turn.briefing import OPENING
 from support.files import write
-from support.messaging import MessagingGateway
+from support.messaging import KEY, MessagingGateway
 from support.surfaces import READ
 from support.telegram import Telegram
 from support.waiting import until
@@ -58,6 +58,7 @@ def test_each_profile_of_one_gateway_has_its_own_home_config_and_receipts(hermes
     write(hermes.home, {"workspace/plan.md": "fact-main"})
     write(work, {"workspace/plan.md": "fact-work", "plugin-data/planner/config.toml": BRIEFED})
     model.script = says_what_it_was_given
+    write(hermes.home / "profiles" / "work", {".env": f"API_SERVER_KEY={KEY}\n"})  # Later releases have one for each.
     with MessagingGateway(hermes, READ) as gateway:
         assert gateway.ask("one", "Summarise plan.md") == "fact-main"
         assert gateway.ask("one", "Summarise plan.md", profile="work") == "fact-work"

@@ -9,6 +9,7 @@ from hermes_planner.evals.rig.model import Reply
 from hermes_planner.ops.proxy import health
 from support.bare_python import BarePython
 from support.mcp_sdk import McpError
+from support.releases import IS_LATER
 from support.tui import TuiGateway
 from support.waiting import until
 
@@ -75,12 +76,14 @@ def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call
         assert re.search("was not repeated|outcome_uncertain", in_flight.result())  # Later releases say it first.
         service.wait(60)
         proxy.serve(env=hermes.environment())
+        if IS_LATER:  # It repeats no call that finds its session gone.
+            assert "outcome_uncertain" in call("echo", text="lost")
         assert "once more" in call("echo", text="once more")
     assert died.read_text() == "called\n" and held.read_text() in ("called\n", "cancelled")
 
     mcp("unshare", "--apply")
     restored = (hermes.home / "config.yaml").read_text()
-    assert " command: " in restored and "${WORD}" in restored and "compact: true" in restored
+    assert re.search(r'\bcommand"?: ', restored) and "${WORD}" in restored and "compact: true" in restored
     assert "hermes-planner/" not in restored and "plum" not in restored
 
 
