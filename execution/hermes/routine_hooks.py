@@ -19,11 +19,10 @@ from ...policy.settings.flags import ORDER_VARIABLE
 from ..routines.jobs import Jobs
 from ..routines.run import RoutineRun
 from ..write.queue import WriteQueue
-from . import internals
 from .api_modes import RESPONSES, Request, asked_in, calls_in, messages_key, response, tool_name
 from .cron import job_of_session
 from .host import current_home
-from .verdicts import is_silence
+from .job_message import with_notice
 from .woken_request import plain_name, with_fewer_tools, without_steps
 
 MAX_OPEN_RUNS = 64
@@ -98,16 +97,11 @@ class RoutineHooks:
         return bool(current and isinstance(arguments, Mapping) and current.run.approved_form(Call(tool, arguments)))
 
     def transform_llm_output(self, response_text: str, session_id: str, **others: Any) -> str | None:
-        """The job's own delivery is the one way that is known to reach its operator."""
         try:
             turn = next((turn for turn, current in list(self._open.items()) if current.session == session_id), None)
             if turn is None or not (notice := self._open.pop(turn).run.finish(response_text)):
                 return None
-            # Hermes takes the first plugin's answer, and another plugin's may be a scrubbed one.
-            others |= {"response_text": response_text, "session_id": session_id}
-            answers = internals.invoke_hook("transform_llm_output", **others)
-            answer = next((answer for answer in answers if answer and isinstance(answer, str)), response_text)
-            return notice if is_silence(answer) else f"{answer}\n\n{notice}"
+            return with_notice(notice, response_text, session_id=session_id, **others)
         except _FAILURES as error:
             log.warning("planner: a routine's run could not be closed: %r", error)
             return None

@@ -17,7 +17,7 @@ from ...evals.replay.promotions import paying_promotions, promotion_lines
 from ...evals.routines.proposals import Proposal, RoutineProposal
 from ...evals.routines.study import proposals_of, study_jobs
 from ...evals.spend.overview import overview
-from ...execution.hermes.host import operator_host
+from ...execution.hermes.host import operator
 from ...execution.receipts.entry import SCHEMA
 from ...execution.routines.store import RoutineStore
 from ...execution.storage.home import hermes_home
@@ -98,7 +98,10 @@ def _accept(home: Path, file: Path | None, ids: Sequence[str]) -> dict[str, tupl
                 home, _one(id, {remedy.id: remedy for remedy in overview(home, studies=()).remedies})
             )
             when = [] if made.place == "job" else ["It applies to new conversations."]
-            changed[id] = home / ("cron/jobs.json" if made.place == "job" else "config.yaml"), [made.text(home), *when]
+            changed[id] = (
+                home / ("cron/jobs.json" if made.place == "job" else "config.yaml"),
+                [f"Done: {made.text(home)}", *when],
+            )
         elif id.startswith("memory-"):
             lesson = _one(id, {lesson.id: lesson for lesson in propose_memories(home, file)})
             accept_lesson(home, lesson, operator())
@@ -175,7 +178,14 @@ def _tell(options: argparse.Namespace, change: str, changed: Mapping[str, tuple[
         )
     else:
         for id, (file, said) in changed.items():
-            print("\n".join(map(one_line, [f"{change.capitalize()} {id}: {file}", *said])))
+            is_by_name = id.partition("-")[0] in (*_OF_JOBS, *_REMEDIES)
+            verb = "remove" if own_name() == "/planner" else "reflect --remove"
+            back = [f"`{own_name()} {verb} {id}` takes it back."] * (is_by_name and change == "accepted")
+            print(
+                "\n".join(
+                    map(one_line, [f"{change.capitalize()} {id}{'.' if is_by_name else f': {file}'}", *said, *back])
+                )
+            )
     return 0
 
 

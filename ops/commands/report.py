@@ -13,10 +13,10 @@ from ...evals.report import wording as say
 from ...evals.report.build import build_report
 from ...evals.report.figures import Miss, Report
 from ...evals.report.page import render_page
+from ...execution.hermes.chat_text import without_attachments
 from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..orders.delivery import without_attachments
 from ..setup.journal import taken_remedies
 from ..setup.notices import due_notices
 from ..terminal.bill_text import bill_sections, job_sections, remedy_sections

@@ -195,7 +195,8 @@ def test_behind_the_gate_exactly_the_accepted_steps_run(hermes, model):
         replies = [shell("bash gated.sh"), shell("sh gated.sh"), shell("./gated.sh; touch more"), Reply(ALERT)]
         requests = cron.run(job, lambda request: replies.pop(0))
         assert ["WAITING" in request["messages"][-1]["content"] for request in requests[1:]] == [False, False, True]
-        assert (cron.runs_of("gated"), (cron.folder / "more").exists(), cron.answer) == (4, False, ALERT)
+        assert (cron.runs_of("gated"), (cron.folder / "more").exists()) == (4, False)
+        assert cron.answer.startswith(f"{ALERT}\n\nThis job is waiting for your approval")
 
         cron.scripts(gated="echo changed")
         (request,) = cron.run(job, lambda request: Reply("It is held."))
