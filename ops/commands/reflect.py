@@ -17,7 +17,7 @@ from ...evals.replay.promotions import paying_promotions, promotion_lines
 from ...evals.routines.proposals import Proposal, RoutineProposal
 from ...evals.routines.study import proposals_of, study_jobs
 from ...evals.spend.overview import overview
-from ...execution.hermes.host import operator
+from ...execution.hermes.host import operator_host
 from ...execution.receipts.entry import SCHEMA
 from ...execution.routines.store import RoutineStore
 from ...execution.storage.home import hermes_home
@@ -30,7 +30,7 @@ from ..routines.text import routine_lines, step_lines
 from ..setup import journal
 from ..terminal.memory_text import memory_lines
 from ..terminal.output import add_json_option, one_line, print_json
-from ..terminal.person import operator
+from ..terminal.person import operator, own_name
 from ..terminal.plan_text import call_text
 from ..terminal.progress import progress_bar
 
