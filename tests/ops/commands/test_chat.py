@@ -78,7 +78,7 @@ def run_job(tried, name):
 
 def test_only_the_operator_accepts_a_routine_and_pauses(tried, snapshot):
     chat, receipts = tried.chat, tried.stage.hermes.receipts
-    id = tried.cron.planner("plan", "--job", tried.jobs["widget"], "--json")["proposals"][0]["id"]
+    id = re.search(r"/planner accept (routine-\w+)", chat.reply_to("/planner report"))[1]
     before = len(receipts())
     for command in ("report", f"accept {id}", f"remove {id}", "pause", "resume", "undo"):
         for message in (forwarded(f"/planner {command}"), {"text": f"/planner {command}", **IN_PRIVATE}):
@@ -92,6 +92,15 @@ def test_only_the_operator_accepts_a_routine_and_pauses(tried, snapshot):
     assert [(r["decision"], r["actor"]) for r in receipts()[:4]] == [
         (decision, "telegram user 42 (Operator)") for decision in ("remove", "resume", "pause", "accept")
     ]
+
+
+def test_a_routine_that_was_accepted_in_the_chat_runs_behind_the_gate(tried):
+    tried.stage.on("widget: look", shell("./widget.sh"), Reply("[SILENT]"))
+    command = re.search(r"/planner accept routine-\w+", tried.chat.reply_to("/planner report"))[0]
+    assert "$ ./widget.sh" in tried.chat.reply_to(command)
+    before = tried.cron.runs_of("widget")
+    run_job(tried, "widget")
+    assert tried.cron.receipts() and tried.cron.runs_of("widget") == before + 1 and tried.queue.waiting() == []
 
 
 def test_a_jobs_command_is_decided_in_its_chat_and_always_lasts_until_its_script_changes(tried, snapshot):
@@ -147,10 +156,11 @@ def test_everyday_reads_raise_no_prompt_and_always_ends_the_asking(tried, snapsh
         deferred("process", {"action": "log", "session_id": "none"}),
         deferred("todo", {}),
         ("skills_list", {}),
-        *map(shell, ("date", "df -h && free -m", "ls -la", "uptime; ps aux | head -3")),
+        *map(shell, ("hermes cron list", "date", "df -h && free -m", "ls -la", "uptime; ps aux | head -3")),
     ]
     chat.ask(stage.prompt(*reads, Reply("Looked")), answer="Looked")
     assert chat.prompts() == [] and "widget" in stage.results()[0] and tried.queue.waiting() == []
+    assert "widget" in stage.results()[5]
 
     chat.send(stage.prompt(shell("./tidy.sh"), Reply("Tidied")))
     (prompt,) = until(chat.prompts)

@@ -248,3 +248,19 @@ def test_the_gate_and_the_planner_know_the_same_reads():
     planned = {name for name, known in CAPABILITIES.items() if known.effect in ("read", "network")}
     the_layers_own = {name for name, known in CAPABILITIES.items() if name not in known.agent_tools}
     assert planned - set(NEVER_SCORED) - the_layers_own == tool_names.KNOWN_READS & set(CAPABILITIES)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("cronjob_manage", {"action": "remove"}),
+        ("cronjob", {"action": ["list"]}),
+        ("process", {"action": "kill"}),
+        ("stamp", {"action": "list"}),
+        shell("hermes cron list; touch x"),
+        shell("hermes cron list\ntouch x"),
+        shell("hermes cron list", background=True),
+    ],
+)
+def test_what_only_looks_like_a_listing_needs_approval(call):
+    assert not tool_names.needs_no_approval(*call)
