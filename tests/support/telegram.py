@@ -29,6 +29,7 @@ class Telegram(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.hermes, self.flags, self.updates, self.sent = hermes, flags, [], []
         self.toasts, self.has_buttons, self.allowed = [], True, allowed
+        self.polls = 0
 
     def send(self, *messages):
         """They arrive together, as a comment and what it forwards do."""
@@ -64,15 +65,17 @@ class Telegram(ThreadingHTTPServer):
 
     def reply_to(self, message):
         """The next message that the bot sends, without Telegram's escapes."""
+        # Hermes takes a message for an interruption until it has tidied up after its last reply.
+        idle = self.polls + 5
+        until(lambda: self.polls > idle)
         before = len(self.sent)
         self.send(message)
-        # A message that comes just as Hermes finishes the last one gets a notice first, and is answered next.
-        replies = until(lambda: [sent["text"] for sent in self.sent[before:] if "Interrupting" not in sent["text"]])
-        return re.sub(r"\\(.)", r"\1", replies[0])
+        return re.sub(r"\\(.)", r"\1", until(lambda: self.sent[before:])[0]["text"])
 
     def answer(self, method, fields):
         if method == "getUpdates":
             time.sleep(0.05)
+            self.polls += 1
             return self.updates[max(int(fields.get("offset", 0)) - 1, 0) :]
         if method == "answerCallbackQuery":
             self.toasts.append(fields.get("text", ""))

@@ -271,4 +271,4 @@ def test_a_released_queue_is_read_as_it_is_and_migrated_by_the_first_write(conve
     assert stored and conversation.queue.active_approvals("c") == []
     conversation.approve_task()
     assert conversation.queue.actions.where("owner != 'c'") == stored
-    assert sqlite3.connect(folder / "queue.db").execute("PRAGMA user_version").fetchone() == (2,)
+    assert sqlite3.connect(folder / "queue.db").execute("PRAGMA user_version").fetchone() == (3,)

@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from hermes_planner.evals.rig.model import Reply, ScriptedModel
 from hermes_planner.execution.write.queue import WriteQueue
 from support.extensions import install_hermes_plugin
+from support.files import write
 from support.gate import WRITE, Stage, shell, writes
 from support.jobs import Scheduler, seen_in
 from support.releases import deferred
@@ -42,6 +45,7 @@ def tried(tmp_path_factory):
     with ScriptedModel() as model:
         stage = Stage(tmp_path_factory.mktemp("phone"), model)
         stage.hermes.configure(agent={"environment_probe": False}, cron={"wrap_response": False})
+        write(stage.hermes.user_home, {".profile": f'export PATH="{Path(sys.executable).parent}:$PATH"\n'})
         script = model.script
         with Scheduler(stage.hermes, model) as cron:
             cron.scripts(widget='echo "state: well"', backup="echo saved", tidy="echo tidy")
