@@ -39,7 +39,8 @@ def _summary(result: ChangeResult) -> str:
         if change.decision == "pause":
             return (
                 "Paused. Hermes and its jobs go on as usual, with no routines, triggers or reading ahead. "
-                f"If the write gate is on, it now also holds commands that ran unasked. `{own_name()} resume` ends the pause"
+                "If the write gate is on, it now also holds commands that ran unasked. "
+                f"`{own_name()} resume` ends the pause"
             )
         return "Resumed. Routines, triggers and reading ahead work as they did before the pause"
     if not result.was_needed:
