@@ -14,11 +14,12 @@ from typing import Any
 
 from hermes_planner.evals.golden.cases import load_cases
 from hermes_planner.evals.golden.suite import SHIPPED
-from hermes_planner.evals.habits.recipe_store import MAX_RECIPES, store_recipe
 from hermes_planner.evals.habits.reflection import reflect
 from hermes_planner.execution.host import Host
 from hermes_planner.execution.layer import Layer
+from hermes_planner.execution.plugins.recipes import MAX_RECIPES
 from hermes_planner.execution.receipts.calls import AgentCall
+from hermes_planner.ops.proposals.recipe_store import store_recipe
 from hermes_planner.planner.prefetch.recipes import Read, Recipe
 
 from .timing import run_command

@@ -1,20 +1,11 @@
 """What the layer must know about the agent that it serves."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
+from ..planner.calls import Call
 from ..planner.capabilities.tool_names import names_of
-
-
-class ToolCall(NamedTuple):
-    """A read of the layer's, as the call of the agent's own tool that it stands for."""
-
-    tool: str
-    arguments: Mapping[str, Any]
-    result: object = None
-    """As the tool would give it, before it is made JSON. None only asks whether such a call would be let through."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +27,8 @@ class Host:
     """Why the agent's own tools would not read a path."""
     redact: Callable[[str], str] = lambda text: text
     """The masking that the agent's own tools apply to file text. Text that it changes is not briefed."""
-    guard: Callable[[ToolCall], str | None] | None = None
-    """Why the agent's guards would stop a call or change its result."""
+    guard: Callable[[Call], str | None] | None = None
+    """Why the agent's guards would stop a call or change its result. With no result, only the call is in question."""
     skill_folders: tuple[str, ...] = ()
     """Beside `skills` in Hermes's home."""
     disabled_skills: frozenset[str] = frozenset()

@@ -5,10 +5,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
 from ...execution.plugins.recipes import MAX_WORDING_CHARS
 from ...planner.prefetch.recipes import MAX_READS, Read, Recipe, plain_text
 from ...planner.records import Record
+from ..golden.suite import operators_suite
 from .current_planner import CurrentPlanner
 from .examples import Example, ReadKey, leading_reads
 from .habits import Habit
@@ -19,6 +21,10 @@ MAX_CASES = 10
 # Each costs a plan.
 MAX_CASES_TRIED = 100
 _IN_A_CASE = ("read_file", "search_files", "session_search")
+
+
+def case_file(home: Path, id: str) -> Path:
+    return operators_suite(home).cases / f"reflected-{id}.toml"
 
 
 class CountedRead(Read):

@@ -18,8 +18,7 @@ from ..replay.history import History, PastTurn, is_no_job
 from .current_planner import CurrentPlanner
 from .examples import Example, gather
 from .habits import find_habits
-from .proposals import MAX_CASES, CaseProposal, RecipeProposal, best_first, propose_cases
-from .recipe_store import case_file
+from .proposals import MAX_CASES, CaseProposal, RecipeProposal, best_first, case_file, propose_cases
 from .studied import studied
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ...execution.host import Host
-from ...execution.plugins.recipes import with_recipes
+from ...execution.plugins.recipes import MAX_RECIPES, with_recipes
 from ...execution.receipts.receipt import Scores
 from ...execution.turn.planned import PlannedTurn
 from ...planner.graph import Plan, Task
@@ -17,7 +17,6 @@ from ..habits.examples import gather
 from ..habits.generalising import MIN_EXAMPLES
 from ..habits.habits import find_habits
 from ..habits.proposals import best_first
-from ..habits.recipe_store import MAX_RECIPES
 from ..habits.studied import day_then, studied
 from .history import PastTurn
 from .planning import rejudged, scored

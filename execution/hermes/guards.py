@@ -14,7 +14,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from ..host import ToolCall
+from ...planner.calls import Call
 from . import internals
 
 CALL_PREFIX = "planner-"
@@ -60,14 +60,14 @@ class Guards:
     task_id: str
     turn_id: str
 
-    def objection(self, call: ToolCall) -> str | None:
+    def objection(self, call: Call) -> str | None:
         try:
             with _question_id() as id:
                 return self._objection(call, {**vars(self), "tool_call_id": id, "api_request_id": ""})
         except internals.Missing as error:
             return str(error)
 
-    def _objection(self, call: ToolCall, ids: Mapping[str, str]) -> str | None:
+    def _objection(self, call: Call, ids: Mapping[str, str]) -> str | None:
         fire, rewrite, execute = internals.invoke_hook, internals.rewrite_tool_request, internals.run_tool_middleware
         arguments = deepcopy(dict(call.arguments))
         shown = {"tool_name": call.tool, "args": arguments, **ids}
@@ -77,12 +77,12 @@ class Guards:
         for answer in fire("pre_tool_call", **shown, middleware_trace=[]):
             if isinstance(answer, dict) and answer.get("action") in ("block", "approve", "modify"):
                 return f"a guard stops it ({answer['action']}): {str(answer.get('message'))[:MAX_MESSAGE_CHARS]}"
-        result = json.dumps(call.result, ensure_ascii=False)
+        result = call.result
         ran_with: list[Any] = []
 
         def run(final_arguments: Any) -> str:
             ran_with.append(final_arguments)
-            if call.result is None:
+            if result is None:
                 raise _NoResult
             return result
 
@@ -91,7 +91,7 @@ class Guards:
             served = execute(call.tool, arguments, run, **ids)
         if ran_with != [call.arguments]:
             return "a guard stops it, or changes its arguments"
-        if call.result is None:
+        if result is None:
             return None
         if not _is_same(served, result):
             return "a guard changes its result"

@@ -32,6 +32,8 @@ from .hookspecs import EvidenceSource, hookimpl
 from .languages import rule_strategy
 
 FILE = "recipes.toml"
+# A turn compares its request with each.
+MAX_RECIPES = 200
 MAX_WORDING_CHARS = 400
 MAX_WORDINGS_KEPT = 2_048
 MAX_NAMES = 5_000

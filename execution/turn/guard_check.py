@@ -1,14 +1,16 @@
 """Puts each read to the agent's guards, as the call of the agent's own tool that it stands for."""
 
+import json
 import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ...planner.calls import Call
 from ...planner.capabilities.arguments import model_of
 from ...planner.graph import Task
 from ...policy.authority.scope import shown
-from ..host import Host, ToolCall
+from ..host import Host
 from ..read.read_file import READ_FILE
 from ..read.reader import Reader
 from ..sandbox.protocol import Finding
@@ -38,7 +40,7 @@ class GuardCheck:
         # A guard goes by a call's arguments, so it is asked about a path by its relative and its real name.
         real = self._situation.resolve(arguments["path"]) if "path" in arguments else None
         for name in self._names(real) if real else ():
-            if name != own.get("path") and (reason := self._ask(ToolCall(reader.tool, {**own, "path": name}))):
+            if name != own.get("path") and (reason := self._ask(Call(reader.tool, {**own, "path": name}))):
                 raise Withheld(reason)
         if finding.quotes:
             asked = {None, real} if reader.tool == READ_FILE.name else {None}
@@ -59,7 +61,7 @@ class GuardCheck:
             )
         assert reader.tool_arguments
         tool = self._situation.host.name_of(reader.tool) or reader.tool
-        call = ToolCall(tool, reader.tool_arguments(arguments, finding), reader.tool_result(arguments, finding))
+        call = Call(tool, reader.tool_arguments(arguments, finding), result=_result(reader, arguments, finding))
         if reason := self._ask(call):
             raise Withheld(reason)
         return finding
@@ -67,14 +69,14 @@ class GuardCheck:
     def _about_file(self, real: str) -> str | None:
         """Whether a file that a result quotes could be read. The result itself must still be asked about."""
         if real not in self._about_files:
-            calls = (ToolCall(READ_FILE.name, {"path": name}) for name in self._names(real))
+            calls = (Call(READ_FILE.name, {"path": name}) for name in self._names(real))
             self._about_files[real] = next(filter(None, (self._ask(call, spare_questions=6) for call in calls)), None)
         return self._about_files[real]
 
     def _names(self, real: str) -> list[str]:
         return list(dict.fromkeys([shown(real, self._situation.request.cwd), real]))
 
-    def _ask(self, call: ToolCall, spare_questions: int = 1) -> str | None:
+    def _ask(self, call: Call, spare_questions: int = 1) -> str | None:
         if self._deadline.left < (1 + spare_questions) * self._slowest_s:
             return NO_TIME
         guard, started = self._situation.host.guard, time.monotonic()
@@ -83,8 +85,12 @@ class GuardCheck:
         return objection
 
 
-def _with_result(reader: Reader, arguments: Mapping[str, Any], finding: Finding) -> ToolCall:
-    return ToolCall(reader.tool, arguments, reader.tool_result(arguments, finding))
+def _result(reader: Reader, arguments: Mapping[str, Any], finding: Finding) -> str:
+    return json.dumps(reader.tool_result(arguments, finding), ensure_ascii=False)
+
+
+def _with_result(reader: Reader, arguments: Mapping[str, Any], finding: Finding) -> Call:
+    return Call(reader.tool, arguments, result=_result(reader, arguments, finding))
 
 
 class WatchedGuard:
@@ -97,7 +103,7 @@ class WatchedGuard:
         if not (guard := host.guard):
             return host
 
-        def watched(call: ToolCall) -> str | None:
+        def watched(call: Call) -> str | None:
             if self._is_abandoned:
                 return "the turn went on without the layer"
             self._is_asking = True

@@ -3,13 +3,13 @@ import json
 import pytest
 
 from benchmarks.reflection import export, session
-from hermes_planner.evals.habits.recipe_store import store_recipe
 from hermes_planner.evals.habits.reflection import reflect
 from hermes_planner.execution.host import Host
 from hermes_planner.execution.layer import Layer
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.ops.cli import main
+from hermes_planner.ops.proposals.recipe_store import store_recipe
 from support.files import write
 
 

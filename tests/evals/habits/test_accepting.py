@@ -4,9 +4,9 @@ import pytest
 
 from benchmarks.reflection import reading
 from hermes_planner.evals.golden.suite import Suite, operators_suite, run_suite
-from hermes_planner.evals.habits import recipe_store
-from hermes_planner.evals.habits.acceptance import accept
 from hermes_planner.evals.rig.model import reads_unless_given
+from hermes_planner.ops.proposals import recipe_store
+from hermes_planner.ops.proposals.recipe_checks import accept
 from hermes_planner.planner.errors import Refusal
 from support.files import write
 from support.surfaces import READ
@@ -58,7 +58,9 @@ def test_an_accepted_recipe_saves_a_model_call_in_a_running_hermes(hermes, model
 def test_accepting_leaves_a_private_versioned_file_and_a_receipt_with_the_evidence(past, tmp_path):
     past.add(ASK, reading(A), times=5, source="telegram")
     (proposal,) = past.recipes()
-    file, notes = accept(past.home, past.reflection(), proposal["id"], suite_where_nothing_is_read_for("Hi", tmp_path))
+    _, file, notes = accept(
+        past.home, past.reflection(), proposal["id"], suite_where_nothing_is_read_for("Hi", tmp_path)
+    )
     assert "version = 1" in file.read_text() and file.stat().st_mode & 0o077 == 0
     assert "telegram get no briefing" in notes[-1]
     learned, check = past.receipts()[0]["evidence"]

@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.reflection import START, reading
 from hermes_planner.evals.golden.suite import Suite, run_suite
-from hermes_planner.evals.habits.acceptance import accept_all
 from hermes_planner.execution.layer import Layer
+from hermes_planner.ops.proposals.recipe_checks import accept_all
 from hermes_planner.planner.errors import Refusal
 from support.files import write
 from support.waiting import until

@@ -1,10 +1,17 @@
-"""What a proposal must pass before it is stored."""
+"""What a habit or a golden case must pass before it is stored."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...evals.golden.baseline import HARMLESS, Status
+from ...evals.golden.cases import Case
+from ...evals.golden.runner import run_cases
+from ...evals.golden.scoring import score
+from ...evals.golden.suite import SHIPPED, Suite, SuiteReport, operators_suite, run_suite
+from ...evals.habits.proposals import CaseProposal, RecipeProposal, stays_inside
+from ...evals.habits.reflection import Reflection
 from ...execution.plugins.hookspecs import EvidenceSource, hookimpl
 from ...execution.plugins.recipes import with_recipes
 from ...execution.turn.situation import Situation
@@ -12,21 +19,10 @@ from ...planner.errors import PlannerError, Refusal
 from ...planner.evidence import Evidence
 from ...planner.prefetch.recipes import FACT, Recipe
 from ...policy.settings.config import Settings
-from ..golden.baseline import HARMLESS, Status
-from ..golden.cases import Case
-from ..golden.runner import run_cases
-from ..golden.scoring import score
-from ..golden.suite import SHIPPED, Suite, SuiteReport, operators_suite, run_suite
-from .proposals import CaseProposal, RecipeProposal, stays_inside
+from .kind import Change
 from .recipe_store import refusal, store_case, store_recipe
-from .reflection import Reflection
 
 _NO_WORSE: tuple[Status, ...] = (*HARMLESS, "fixed", "new", "edited", "removed")
-
-
-class Accepted(NamedTuple):
-    file: Path
-    notes: list[str]
 
 
 class _EverywhereRecipes:
@@ -56,7 +52,7 @@ class _Check(NamedTuple):
     applied: set[str]
 
 
-def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) -> Accepted:
+def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) -> Change:
     for recipe in reflection.recipes:
         if recipe.id == id:
             check = _check(home, [recipe], reflection.settings, suite)
@@ -69,10 +65,10 @@ def accept(home: Path, reflection: Reflection, id: str, suite: Suite = SHIPPED) 
     raise PlannerError(f"no proposal has the id {id} now; `reflect` lists them")
 
 
-def accept_all(home: Path, reflection: Reflection, suite: Suite = SHIPPED) -> dict[str, Accepted | Refusal]:
+def accept_all(home: Path, reflection: Reflection, suite: Suite = SHIPPED) -> dict[str, Change | Refusal]:
     """Every recipe that clears the bar, by id. The suite runs once, and again only to find which of them fail it."""
     proposals, settings = [recipe for recipe in reflection.recipes if recipe.clears_the_bar], reflection.settings
-    outcomes: dict[str, Accepted | Refusal] = {}
+    outcomes: dict[str, Change | Refusal] = {}
     for proposal, check in _checks(home, proposals, settings, suite):
         try:
             outcomes[proposal.id] = _accept_recipe(home, proposal, settings, check)
@@ -104,7 +100,7 @@ def _check(home: Path, proposals: list[RecipeProposal], settings: Settings, suit
     return _Check(objections, advice, len(shipped.results), recipes.applied)
 
 
-def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, check: _Check) -> Accepted:
+def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, check: _Check) -> Change:
     figures = proposal.model_dump(include={"turns", "support", "predicted", "confirmed", "precision"})
     evidence = [
         {"source": "reflection", **figures},
@@ -120,7 +116,7 @@ def _accept_recipe(home: Path, proposal: RecipeProposal, settings: Settings, che
         notes.append(
             f"Turns from {', '.join(sorted(unbriefed))} get no briefing until config.toml's `platforms` has them."
         )
-    return Accepted(store_recipe(home, proposal.recipe, evidence), notes)
+    return Change(proposal.id, store_recipe(home, proposal.recipe, evidence), notes)
 
 
 def _cases_other_than(report: SuiteReport, *statuses: Status) -> str:
@@ -129,14 +125,14 @@ def _cases_other_than(report: SuiteReport, *statuses: Status) -> str:
     return f"{first} and {more} more" if more else first
 
 
-def _accept_case(home: Path, proposal: CaseProposal, settings: Settings) -> Accepted:
+def _accept_case(home: Path, proposal: CaseProposal, settings: Settings) -> Change:
     written = _as_case(proposal)
     case = Case.model_validate(written)
     (result,) = [score(case, run) for _, run in run_cases({proposal.id: case}, (), settings.allow_unconfined_reads)]
     if not result.passed:
         written["known_failure"] = "the planner missed this in a real conversation"
     file = store_case(home, proposal.id, written, [{"source": "reflection", "turns": proposal.turns}])
-    return Accepted(file, ["Look it over, then run `eval --accept` to add it to your baseline."])
+    return Change(proposal.id, file, ["Look it over, then run `eval --accept` to add it to your baseline."])
 
 
 def _as_case(proposal: CaseProposal) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Writes what was accepted, and removes it again. Each change, and each refusal, leaves a receipt."""
+"""Writes an accepted habit or golden case, and removes it again. Each change, and each refusal, leaves a receipt."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,9 @@ from typing import Any
 
 import tomli_w
 
-from ...execution.plugins.recipes import FILE, load_recipes
+from ...evals.golden.suite import operators_suite
+from ...evals.habits.proposals import case_file
+from ...execution.plugins.recipes import FILE, MAX_RECIPES, load_recipes
 from ...execution.receipts.actor import operator
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.receipts.store import ReceiptStore
@@ -16,15 +18,8 @@ from ...execution.storage.locking import locked
 from ...execution.storage.toml_files import MAX_TOML_BYTES
 from ...planner.errors import PlannerError, Refusal
 from ...planner.prefetch.recipes import Recipe
-from ..golden.suite import operators_suite
 
-# A turn compares its request with each.
-MAX_RECIPES = 200
 _LOCK = "recipes.lock"
-
-
-def case_file(home: Path, id: str) -> Path:
-    return operators_suite(home).cases / f"reflected-{id}.toml"
 
 
 def store_recipe(home: Path, recipe: Recipe, evidence: list[Any]) -> Path:

@@ -1,0 +1,1 @@
+"""What the layer proposes, and the one way to list, accept and remove it."""
