@@ -1,4 +1,4 @@
-"""The small versioned JSON files of the reaper and the proxy. `status` reads them, so no pydantic."""
+"""The one store for small state: versioned JSON files. `status` reads them, so no pydantic."""
 
 import json
 from collections.abc import Callable
