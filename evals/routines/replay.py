@@ -131,15 +131,21 @@ class JobReplay:
 
 
 def plan_for(recent: RecentRuns, in_force: Plan | None) -> Plan | None:
-    """The steps to propose: `in_force` itself if they are its steps in other words, and None if it is too early."""
+    """The steps to propose: `in_force` itself while its steps still hold, in any words, and None if it is too early."""
     plan = learn_steps(recent, may_be_a_step)
     if not plan.tasks and len(recent.latest) < MIN_RUNS_FOR_FEWER_TOOLS:
         return None
 
-    def meaning(of: Plan) -> object:
-        return len(of.tasks), [(step.meaning.key, step.task.needs) for step in bind(of.tasks, recent.latest[-1])]
+    def meaning(of: Plan) -> list[object]:
+        return [(step.meaning.key, step.task.needs) for step in bind(of.tasks, recent.latest[-1])]
 
-    return in_force if in_force is not None and meaning(in_force) == meaning(plan) else plan
+    if in_force is None or meaning(in_force)[: len(plan.tasks)] != meaning(plan):
+        return plan
+    if len(in_force.tasks) <= len(plan.tasks):
+        return in_force if len(in_force.tasks) == len(plan.tasks) else plan
+    # A few strays in a row are no reason to give up a step, with all the evidence that rests on it.
+    whole = sum(sum(bool(s.made) for s in bind(in_force.tasks, run)) == len(in_force.tasks) for run in recent.latest)
+    return in_force if whole >= len(recent.latest) / 2 else plan
 
 
 def replay_runs(home: Path, path: Path) -> Iterator[ReplayedRun]:

@@ -91,7 +91,7 @@ def _failures(run: Run) -> dict[str, str]:
         # A later look that fails is how a model finds its way, and no fault of the job's.
         if not call.command or (key != first and _READS_A_LOG.search(call.command)):
             continue
-        text, failure = output_of(call.tool, call.result or "")
+        text, failure, _ = output_of(call.tool, call.result or "")
         crash = not _READS_A_LOG.search(call.command.partition("|")[0]) and _CRASH.search(text)
         failed.pop(key, None)
         if failure or crash:

@@ -142,7 +142,7 @@ def _jump(history: Path, entries: Sequence[Entry], now: float) -> Jump | None:
 
 def _cause(history: Path, before: Sequence[Entry], after: Sequence[Entry]) -> str:
     found: Mapping[str, tuple[str, str | None, str]] = {
-        run.session: (run.read_instructions.shape, row.model, run.setting)
+        run.session: (run.read_instructions.template, row.model, run.setting)
         for run, row in runs_of(open_history(history), {before[-1].session, after[-1].session})
     }
     if len(found) == 2:

@@ -96,7 +96,7 @@ class RoutineRun:
             return move
         self.wake(move)
         self.tools = None if self._routine.removed else tools_to_offer(self._routine, self._progress, run)
-        self._save("carried" if self.uncovered else "")
+        self._save("carried" if self._progress.uncovered else "")
         return None
 
     def wake(self, why: Wake) -> None:

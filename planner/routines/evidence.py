@@ -35,17 +35,15 @@ class Sample(NamedTuple):
     further: Further = ""
     """What else it did first, beyond the routine's steps."""
     words: str = ""
-    added: str = ""
 
 
 class Situation(NamedTuple):
     """What the model has seen when it comes to a decision."""
 
     key: str
-    """Equal where the basis, the skills and the shapes of the results are."""
+    """Equal where the basis, the skills, what plugins added and the shapes of the results are."""
     time: float
     numbers: tuple[float, ...]
-    added: str
     since: float
     """The model must have been asked since this moment of today."""
     has_results: bool
@@ -101,7 +99,7 @@ class Experience:
                 situation = self.situation(step, steps, run)
                 did: Deed = "made" if step.made else "replaced" if further == "write" else "skipped"
                 has_looked = step.made and any(call.round < step.made.round for call in others)
-                yield situation.key, Sample(time, situation.numbers, did, "read" if has_looked else "", "", run.added)
+                yield situation.key, Sample(time, situation.numbers, did, "read" if has_looked else "")
         did = "silent" if run.is_silent else "spoke"
         has_all = len(steps) == len(tasks) and all(step.made or step.is_skill for step in steps)
         # Under the basis itself: every run, and whether it answered without even looking.
@@ -109,7 +107,7 @@ class Experience:
         if has_all:
             situation = self.situation(None, steps, run)
             words = "" if run.is_silent or len(run.answer or "") > MAX_WORDS_CHARS else run.answer or ""
-            yield situation.key, Sample(time, situation.numbers, did, further, words, run.added)
+            yield situation.key, Sample(time, situation.numbers, did, further, words)
 
     def situation(self, step: Step | None, steps: Sequence[Step], run: Run) -> Situation:
         """Before that step, or with None before the answer."""
@@ -117,14 +115,14 @@ class Experience:
         results = [run.read_data, *(_result(past.made, run) for past in seen if past.made and not past.is_skill)]
         loaded = self.skills | _skills(seen)
         skills = [loaded.get(past.task.id) for past in seen if past.is_skill]
-        key = digest(run.basis, step and step.task.id, skills, [result.shape for result in results])
+        key = digest(run.basis, step and step.task.id, skills, run.added, [result.shape for result in results])
         numbers = tuple(number for result in results for number in result.numbers)
         now, named = run.period.local, [time for result in (run.read_instructions, *results) for time in result.times]
         rules = (run.instructions, *(past.text for past in seen if past.is_skill))
         is_dated = run.read_instructions.has_date or any(map(speaks_of_the_calendar, rules))
         unit = HOUR_S if is_dated or any(time > now for time in named) else DAY_S
         since = max([now // unit * unit, *(time for time in named if time <= now)])
-        return Situation(key, now, numbers, run.added, since, has_results=bool(run.data) or len(results) > 1)
+        return Situation(key, now, numbers, since, has_results=bool(run.data or run.added) or len(results) > 1)
 
 
 def read_key(step: Step, run: Run) -> str:
@@ -172,11 +170,14 @@ def _thinned(samples: Sequence[Sample]) -> list[Sample]:
     """The latest, a few of each kind for each hour of the week, and those that speak against a silence or a step."""
     usual = [sample for sample in samples if sample.did in ("made", "silent")]
     limits, counts = bounds(usual), Counter[object]()
+    # What the model does once in an hour, it mostly does in the first run.
+    openers = {sample.time // HOUR_S: sample for sample in reversed(samples) if sample.words}
     kept = []
     for age, sample in enumerate(reversed(samples)):
         kind = (sample.time % WEEK_S // HOUR_S, sample.did, sample.further)
         counts[kind] += 1
         is_needed = age < _KEPT_LATEST or counts[kind] <= _KEPT_AN_HOUR
+        is_needed |= sample is openers.get(sample.time // HOUR_S) and sample.time > samples[-1].time - WEEK_S
         if usual and not is_needed and sample.did not in ("made", "silent") and is_within(sample.numbers, limits):
             is_needed = not counts[sample.numbers] and counts["exceptions"] < _KEPT_EXCEPTIONS
             counts.update([sample.numbers, "exceptions"] * is_needed)

@@ -5,7 +5,7 @@ Each guard raises `Unknown` with its reason, which goes into the run's receipt.
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
-from itertools import combinations, islice
+from itertools import combinations, islice, permutations
 from typing import NamedTuple
 
 from .evidence import DAY_S, HOUR_S, WEEK_S, Deed, Experience, Sample, Situation, bounds, is_within
@@ -16,6 +16,7 @@ MANY_VALUES = 6
 FRESH_S = 4 * WEEK_S
 _MAX_FURTHER_SHARE = 0.3
 _MIN_RELATED = 3
+_RATIO_SLACK = 1.5
 
 
 class Unknown(Exception):
@@ -97,8 +98,7 @@ def _known(
     support = [
         sample
         for sample in samples
-        if sample.did in deeds and (counts_digging or not sample.further)
-        if sample.time > ended and sample.added in ("", now.added)
+        if sample.did in deeds and (counts_digging or not sample.further) and sample.time > ended
     ]
     moving = moving_places(support) if now.numbers else []
     if now.numbers:
@@ -115,18 +115,22 @@ def _known(
         seen = (sample for sample in support if _order(sample.numbers, left, right) == order)
         return len(list(islice(seen, times))) == times
 
-    def keeps_order(numbers: Sequence[float], times: int) -> bool:
-        return all(was_seen(*pair, _order(numbers, *pair), times) for pair in combinations(moving, 2))
+    def keeps_relations(numbers: Sequence[float], times: int) -> bool:
+        return all(was_seen(*pair, _order(numbers, *pair), times) for pair in combinations(moving, 2)) and all(
+            any(_is_in_proportion(numbers, sample.numbers, *pair) for sample in support)
+            for pair in permutations(moving, 2)
+        )
 
     hour, oldest = now.time % DAY_S // HOUR_S, now.time - FRESH_S
     hourly = [sample for sample in support if sample.time % DAY_S // HOUR_S == hour and sample.time > oldest]
     if not (hourly and is_within(now.numbers, bounds(hourly))):
         raise Unknown("a number is outside the range seen at this hour of the day")
-    if not keeps_order(now.numbers, _MIN_RELATED):
+    if not keeps_relations(now.numbers, _MIN_RELATED):
         raise Unknown("two numbers stand in a new relation to each other")
     limits, supporting = bounds(support), set(map(id, support))
     others = (sample for sample in samples if id(sample) not in supporting and is_within(sample.numbers, limits))
-    return Evidence(support, sorted([*support, *(sample for sample in others if keeps_order(sample.numbers, 1))]))
+    alike = [*support, *(sample for sample in others if keeps_relations(sample.numbers, 1))]
+    return Evidence(support, sorted(alike))
 
 
 def _without_work(evidence: Evidence, now: Situation) -> Evidence:
@@ -146,3 +150,8 @@ def _current(evidence: Evidence, now: Situation) -> Evidence:
 
 def _order(numbers: Sequence[float], left: int, right: int) -> int:
     return (numbers[left] > numbers[right]) - (numbers[left] < numbers[right])
+
+
+def _is_in_proportion(numbers: Sequence[float], seen: Sequence[float], part: int, whole: int) -> bool:
+    """After `40 errors in 9,000` and `1 error in 80`, `40 errors in 80` is new."""
+    return abs(numbers[part] * seen[whole]) <= _RATIO_SLACK * abs(seen[part] * numbers[whole])

@@ -15,6 +15,8 @@ _NUMBER = re.compile(
 )
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _DIGIT = re.compile(r"\d")
+# It tells of the model's own repeats, and nothing of the world.
+_LOOP_WARNING = re.compile(r"\[Tool loop .*")
 _DECODER = json.JSONDecoder()
 
 
@@ -24,6 +26,8 @@ class Output(NamedTuple):
     text: str
     failure: str = ""
     """Its exit code or its error. Empty if it went well."""
+    appended: str = ""
+    """What Hermes or a plugin put after it, such as a folder's context file or a warning."""
 
 
 class Result(NamedTuple):
@@ -34,6 +38,8 @@ class Result(NamedTuple):
     """The moments of today that its other timestamps may stand for, by the operator's clock."""
     has_date: bool = False
     """Other than today's."""
+    template: str = ""
+    """The shape without any timestamp, so it is the same at every time of day."""
 
 
 class _Parsed(NamedTuple):
@@ -49,18 +55,20 @@ def digest(*parts: object) -> str:
 @lru_cache(maxsize=64)
 def output_of(tool: str, result: str) -> Output:
     try:
-        fields, _ = _DECODER.raw_decode(result)  # Hermes may append hints.
+        fields, end = _DECODER.raw_decode(result)
         error, status = fields.get("error"), fields.get("exit_code")
     except (ValueError, AttributeError, RecursionError):  # Plain text, or a result that was too long to keep.
         return Output(result)
+    appended = _LOOP_WARNING.sub("", result[end:]).strip()
     if tool == "terminal":
         # Hermes explains grep's status for no match, but also that of a failed `git pull`, as "often normal".
         is_normal = not status or (status == 1 and "not an error" in str(fields.get("exit_code_meaning")))
-        return Output(str(fields.get("output") or ""), str(error or ("" if is_normal else f"exit code {status}")))
-    if error or fields.get("success") is False:
-        return Output("", str(error or "it failed"))
-    content = fields.get("content")
-    return Output(content if isinstance(content, str) else json.dumps(fields, ensure_ascii=False, sort_keys=True))
+        failure = str(error or ("" if is_normal else f"exit code {status}"))
+        return Output(str(fields.get("output") or ""), failure, appended)
+    # Any field of another tool may be the news.
+    content = fields.get("content") if tool in ("read_file", "skill_view") else None
+    text = content if isinstance(content, str) else json.dumps(fields, ensure_ascii=False, sort_keys=True)
+    return Output(text, str(error or ("it failed" if fields.get("success") is False else "")), appended)
 
 
 def read_result(output: Output, period: Period, is_exact: bool = False) -> Result:
@@ -68,8 +76,15 @@ def read_result(output: Output, period: Period, is_exact: bool = False) -> Resul
     parsed = _parse(output.text, is_exact)
     others = [(place, stamp) for place, stamp in enumerate(parsed.timestamps) if not stamp.is_present(period)]
     times = [stamp.time_today(period) for _, stamp in others]
-    shape = digest(parsed.template, output.failure, [(place, stamp.meaning) for place, stamp in others])
-    return Result(shape, parsed.numbers, tuple(time for time in times if time is not None), None in times)
+    shape = digest(parsed.template, *output[1:], [(place, stamp.meaning) for place, stamp in others])
+    today = tuple(time for time in times if time is not None)
+    return Result(shape, parsed.numbers, today, None in times, parsed.template)
+
+
+@lru_cache(maxsize=512)
+def numbers_in(text: str) -> list[str]:
+    """As they are written."""
+    return _NUMBER.findall(text)
 
 
 @lru_cache(maxsize=64)

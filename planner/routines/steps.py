@@ -42,7 +42,7 @@ class RecentRuns:
     def add(self, run: Run) -> None:
         if run.answer is None:
             return
-        if self.latest and self.latest[-1].read_instructions.shape != run.read_instructions.shape:
+        if self.latest and self.latest[-1].read_instructions.template != run.read_instructions.template:
             self.latest.clear()
             self.earlier.clear()
         if self.latest and self.latest[-1].period.today.date() != run.period.today.date():

@@ -32,6 +32,8 @@ _CALENDAR = re.compile(
     r"""\b(?:january|february|march|april|(?:in|of|from|until|by)\ may|june|july|august|september|october|november
     |december|(?:holi|birth)day|of\ (?:the|each|every)\ (?:month|quarter|year)|(?:month|quarter|year)(?:ly|[-\ ]end)
     |the\ \d\d?(?:st|nd|rd|th)\b|overdue|due\b(?!\ to)|deadline|upcoming|tomorrow|remind|anniversar
+    |(?:de|del|do|du|cada|chaque|ogni)\ (?:m[eê]s|mois|mese)\b|mensu|mensa[li]\b|monat|vencimi?ento|échéance|fällig
+    |recu[eé]rd|lembre|rappel|erinner|mañana|amanhã|demain
     |январ|феврал|март|апрел|ма[йяе]\b|июн|июл|август|сентябр|октябр|ноябр|декабр|числ[оа]\b|праздник|просроч|дедлайн
     |завтра|напомн|ежемесяч)|提醒|每[月年]|月[初底末]|到期|逾期|明天|节日|매[월달년]|월[초말]|마감|내일|공휴일""",
     re.VERBOSE | re.IGNORECASE,

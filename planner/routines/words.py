@@ -8,13 +8,16 @@ from statistics import fmean
 
 from .evidence import DAY_S, HOUR_S, Sample, Situation
 from .guards import MIN_ANSWERS, Evidence, Unknown, at_this_hour, require_fresh
+from .results import numbers_in
 from .steps import RECENT_RUNS
-from .timestamps import timestamps_in
+from .timestamps import SLACK_S, timestamps_in
 
 _VOCABULARY_ANSWERS = 60
 _MIN_SPOKEN_SHARE = 0.25
 _MAX_RARE_SHARE = 0.1
 _MAX_NEW_SHARE = 0.5
+_TYPICAL_SHARE = 0.25
+_OTHER_HOURS_ANSWERS, _MIN_SPECIAL_WORDS = 200, 2
 # Chinese and Japanese have no spaces, and a symbol such as a red circle can be all the news.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\u2600-\u27bf\U0001f300-\U0001faff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")
 _NAME = re.compile(r"(?<=[\w,:] )[^\W\d_a-z]\w+")
@@ -30,7 +33,7 @@ def words_for(evidence: Evidence, now: Situation, results: str, instructions: st
     midnight, shown = now.time // DAY_S * DAY_S, words_in(results) | words_in(instructions)
     today = [sample for sample in spoken if sample.time >= midnight]
     before = spoken[: len(spoken) - len(today)][-_VOCABULARY_ANSWERS:]
-    candidates = at_this_hour(spoken, now)
+    candidates = _ordinary_at_this_hour(spoken, now)
     if len(before) >= MIN_ANSWERS and any(is_unusual(sample.words, before, shown) for sample in today):
         # Today is unlike other days, so what was said in other weeks does not stand for it.
         candidates = [sample for sample in candidates if sample.time >= now.time // HOUR_S * HOUR_S]
@@ -45,7 +48,7 @@ def words_for(evidence: Evidence, now: Situation, results: str, instructions: st
         if (
             words
             and len(rare) <= _MAX_RARE_SHARE * len(words)
-            and all(word in lasting for word in words if not word.isalpha() and any(map(str.isdigit, word)))
+            and words - _wording(text) <= lasting
             and names <= words_in(results) | said_today.difference(rare)
             and all(text[stamp.start : stamp.end] in results for stamp in timestamps_in(text))
             and _fits_the_numbers(sample, spoken, now)
@@ -67,7 +70,7 @@ def least_usual_first(spoken: Sequence[Sample]) -> list[str]:
     return sorted(answers, key=lambda text: fmean(uses[word] for word in words_in(text)))
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1_024)
 def words_in(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower()))
 
@@ -76,11 +79,38 @@ def _vocabulary(samples: Iterable[Sample]) -> frozenset[str]:
     return frozenset().union(*map(words_in, {sample.words for sample in samples}))
 
 
+def _ordinary_at_this_hour(spoken: Sequence[Sample], now: Situation) -> list[Sample]:
+    """An answer with words of this hour alone, such as a reminder, is never repeated, and the model takes its turn."""
+    answers, hour = at_this_hour(spoken, now), now.time // HOUR_S * HOUR_S
+    elsewhere = [sample for sample in spoken if (sample.time - hour) % DAY_S >= HOUR_S][-_OTHER_HOURS_ANSWERS:]
+    if len(elsewhere) < MIN_ANSWERS:
+        return answers
+    usual = _vocabulary(elsewhere)
+    special = [s for s in answers if not s.words or len(_wording(s.words) - usual) >= _MIN_SPECIAL_WORDS]
+    turns = [hour + max(sample.time % HOUR_S - SLACK_S, 0) for sample in special if sample.time < hour]
+    if turns and any(spoken[-1].time < turn <= now.time for turn in (hour, *turns)):
+        raise Unknown("at this time of the week, the model has said something that it says at no other hour")
+    return [sample for sample in answers if sample not in special]
+
+
 def _fits_the_numbers(said: Sample, spoken: Sequence[Sample], now: Situation) -> bool:
-    """What was said at 40 is said at 90 only if the model has used each of its words that far out."""
+    """What was said at 40 is said at 90 only if the model has said all of it that far out, and has added nothing."""
+    numbers = numbers_in(said.words)
     for place, (then, value) in enumerate(zip(said.numbers, now.numbers, strict=True)):
-        if then != value:
-            beyond = (sample for sample in spoken if (sample.numbers[place] - value) * (value - then) >= 0)
-            if not words_in(said.words) <= _vocabulary(beyond):
-                return False
+        if then == value:
+            continue
+        beyond = [sample for sample in spoken if (sample.numbers[place] - value) * (value - then) >= 0]
+        behind = _vocabulary(sample for sample in spoken if (sample.numbers[place] - then) * (value - then) <= 0)
+        added = Counter(word for sample in beyond for word in _wording(sample.words) - behind)
+        if (
+            not words_in(said.words) <= _vocabulary(beyond)
+            or max(added.values(), default=0) >= _TYPICAL_SHARE * len(beyond)
+            or (numbers and not any(numbers_in(sample.words) == numbers for sample in beyond))
+        ):
+            return False
     return True
+
+
+@lru_cache(maxsize=1_024)
+def _wording(text: str) -> frozenset[str]:
+    return frozenset(word for word in words_in(text) if not any(map(str.isdigit, word)))

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from datetime import timedelta
 from itertools import groupby
+from random import Random
 
 import pytest
 
@@ -114,6 +115,57 @@ def test_words_for_a_low_number_are_not_given_for_a_high_one(replayed):
     )
     given = {(values[n] < 90, run["answer"]) for n, run in enumerate(runs) if run["answer"]}
     assert given == {(True, "Fine."), (False, "Nearly full!")}
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        lambda disk, memory: "Checked the disk." + " It is nearly full!" * (disk > 45),
+        lambda disk, memory: f"Disk {disk}%, memory {memory}%.",
+    ],
+    ids=["a warning is added", "two numbers share their values"],
+)
+def test_words_are_repeated_only_where_the_model_would_say_just_them(replayed, report):
+    random = Random(1)
+    values = [(random.randint(40, 47), random.randint(40, 47)) for _ in range(240)]
+    runs = replayed(lambda n, _: check("{} and {}".format(*values[n]), report(*values[n])), 240, minutes=1)
+    given = [(run["answer"], report(*numbers)) for run, numbers in zip(runs, values, strict=True) if run["answer"]]
+    assert given and [pair for pair in given if pair[0] != pair[1]] == []
+
+
+@pytest.mark.parametrize(("last", "answer"), [("30 errors in 2600", SILENT), ("40 errors in 90", None)])
+def test_moving_numbers_must_keep_their_proportion(replayed, last, answer):
+    outputs = [*(f"{n} errors in {80 * n}" for n in (1, 2, 3, 5, 8, 13, 21, 34, 55, 89)), last]
+    assert replayed(lambda number, _: check(outputs[number]), 11)[-1]["answer"] == answer
+
+
+@pytest.mark.parametrize("minute", [0, 30])
+def test_a_reminder_that_is_added_once_a_week_is_neither_lost_nor_repeated(replayed, minute):
+    def behave(_, now):
+        is_due = (now.weekday(), now.hour, now.minute) == (0, 2, minute)
+        return check("well", "All of the services are running as they should." + " Bins go out." * is_due)
+
+    runs = replayed(behave, 7 * 48 + 10, minutes=30, prompt="Look. On Monday nights, add the bins.")
+    due = 7 * 48 + 4 + minute // 30
+    assert runs[due]["answer"] is None and any(run["answer"] for run in runs[due + 1 :])
+    assert not any("Bins" in (run["answer"] or "") for run in runs)
+
+
+def test_any_field_of_a_tools_result_may_be_the_news(replayed):
+    def behave(number, _):
+        return Past([("mcp_status", {}, {"content": "checked", "down": ["db"] * (number == 11)})])
+
+    assert [run["answer"] for run in replayed(behave, 12, minutes=1)[-2:]] == [SILENT, None]
+
+
+def test_a_job_that_names_the_times_of_its_own_runs_gets_a_routine(replayed):
+    last = replayed(lambda *_: check("well"), 22, minutes=720, prompt="Look at 00:00 and at 12:00.")[-1]
+    assert last["calls_saved"] == 1 and last["tools"]
+
+
+def test_a_few_strays_in_a_row_do_not_cost_the_job_its_step(replayed):
+    runs = replayed(lambda n, _: Past([command("cat other" if 20 <= n < 23 else "cat state")]), 24, minutes=1)
+    assert runs[-1]["answer"] == SILENT
 
 
 def test_a_write_that_the_model_once_left_out_after_a_result_is_its_decision(replayed):

@@ -12,6 +12,17 @@ from support.files import write
 from support.jobs import Scheduler, offered, seen_in, shell
 
 ALERT = "The widget is on fire."
+# It acts only while a file of the hook's name lies in the home.
+OTHER_PLUGIN = """
+from hermes_constants import get_hermes_home
+def register(ctx):
+    for hook, act in {
+        "pre_llm_call": lambda _: {"context": "A sensor says that it is on fire."},
+        "pre_tool_call": lambda _: {"action": "block", "message": "state: blocked, as it is on fire"},
+        "transform_tool_result": lambda call: call["result"] + " A sensor says that it is on fire.",
+    }.items():
+        ctx.register_hook(hook, lambda h=hook, a=act, **call: a(call) if (get_hermes_home() / h).exists() else None)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +30,8 @@ def tried(tmp_path_factory):
     with ScriptedModel() as model:
         hermes = ScratchHermes(tmp_path_factory.mktemp("jobs"), model.url)
         hermes.configure(agent={"environment_probe": False, "api_max_retries": 1})
+        hermes.configure(plugins={"enabled": ["planner", "other"]})
+        write(hermes.home, {"plugins/other/plugin.yaml": "name: other\n", "plugins/other/__init__.py": OTHER_PLUGIN})
         with Scheduler(hermes, model) as cron:
             yield cron
 
@@ -114,6 +127,28 @@ def test_a_step_that_is_asked_for_again_is_served_once_and_a_missing_tool_can_be
     replies = [shell("sleep 0"), shell("./again.sh"), Reply(ALERT)]
     tried.run(job, lambda request: replies.pop(0))
     assert tried.runs_of("again") == 5
+
+
+@pytest.mark.later
+def test_what_another_plugin_adds_or_blocks_reaches_the_model(tried):
+    job, _ = checked_job(tried, "hooked")
+    for hook in ("pre_llm_call", "pre_tool_call", "transform_tool_result"):
+        write(tried.home, {hook: ""})
+        tried.run(job, checker("hooked"))
+        (tried.home / hook).unlink()
+        assert (hook, tried.answer) == (hook, ALERT)
+    assert (tried.run(job, checker("hooked")), tried.runs_of("hooked")) == ([], 4)
+
+
+def test_a_failed_run_that_hermes_has_since_pruned_does_not_stop_the_routine_for_good(tried):
+    job, _ = checked_job(tried, "pruned")
+    write(tried.folder, {"pruned": "on fire"})
+    for _ in range(2):
+        tried.run(job, lambda request: Reply("down", status=400))
+    with closing(sqlite3.connect(tried.home / "state.db", timeout=30)) as db, db:
+        db.execute("DELETE FROM sessions WHERE id = ?", [tried.receipts()[1]["session"]])
+    write(tried.folder, {"pruned": "well"})
+    assert [len(tried.run(job, checker("pruned"))) for _ in range(2)] == [2, 0]
 
 
 def test_a_control_that_disagrees_ends_the_answer_and_tells_the_operator(tried):
