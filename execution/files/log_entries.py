@@ -18,18 +18,22 @@ _CONTINUES = re.compile(
 ERROR_MARKS = (
     b"err", b"exception", b"traceback", b"fatal", b"crit", b"panic", b"fail", b"killed", b"segfault", b"emerg",
     b"severe", b"out of memory", b'" 50', b'l":5', b'l":6', b'l": 5', b'l": 6', b"core dumped", b"segmentation",
+    b"[ftl]", b's":50', b's":"e"', b's":"f"',
     *map(str.encode, ("шибка", "ШИБКА", "错误", "오류")),
 )  # fmt: skip
 _ERROR = re.compile(
     r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])
         (?i:error|fatal|crit|critical|panic|panicked|failed|failure|killed|segfault|traceback|exception)
-        (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [a-z](?:Error|Exception)\b
+        (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [A-Za-z](?:Error|Exception)\b
       | (?<![\w/])(?:ERR(?:OR?)?|FATAL|CRIT(?:ICAL)?|SEVERE|EMERG(?:ENCY)?)(?![\w/=]|\.\w)
       | \[(?:err|emerg)\] | level=err\b | "level":[ ]?(?:[56]0\b|"err") | "err":[ ]?(?:\{[ ]?"|"[^"])
+      | \[FTL\] | ^fail: | "s":"[EF]" | "status":50\d\b
       | HTTP/[\d.]+"[ ]50\d\b | (?i:out[ ]of[ ]memory|segmentation[ ]fault|core[ ]dumped|\bошибка\b) | 错误 | 오류""",
     re.VERBOSE,
 )
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|#033)\[[\d;?]*[A-Za-z]")
+# A log in JSON holds a program's line ends and tabs so.
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
 _FRAME = re.compile(r"\s+(?:at |File \")")
 
 
@@ -41,7 +45,7 @@ def starts_entry(line: str, is_timed: bool) -> bool:
 
 def error_in(line: str) -> int | None:
     """Where the line names an error, if it does."""
-    found = _ERROR.search(_COLOUR.sub(lambda code: " " * len(code[0]), line))
+    found = _ERROR.search(_COLOUR.sub(lambda code: " " * len(code[0]), _ESCAPED_SPACE.sub("  ", line)))
     return found.start() if found else None
 
 

@@ -11,9 +11,9 @@ _MAX_ENTRIES = 2_000
 def rotated_part(path: str) -> str | None:
     """The newest of such names as `a.log.1`, `a.log-20260301.gz`, `a.log.old` and `a.2026-03-01.log`."""
     folder, name = os.path.split(path)
-    (stem, extension), mark = map(re.escape, os.path.splitext(name)), r"[.-](?:\d[\d_.T-]*|old)"
+    (stem, extension), mark = map(re.escape, os.path.splitext(name)), r"[._-](?:\d[\d_.:T-]*|old|bak|prev|previous)"
     pattern = re.compile(
-        rf"(?:{stem}{extension}{mark}|{stem}(?:\.\d+|[._-]\d{{4}}[\d_.T-]+){extension})(?:\.\w{{2,3}})?"
+        rf"(?:{stem}{extension}{mark}|{stem}(?:\.\d+|[._-]+(?:\d{{4}}[\d_.:T-]+|old)){extension})(?:\.\w{{2,3}})?"
     )
     with suppress(OSError), os.scandir(folder) as listing:
         parts = [entry for entry in islice(listing, _MAX_ENTRIES) if pattern.fullmatch(entry.name)]

@@ -90,6 +90,8 @@ def test_a_line_is_given_as_it_stands_or_left_out_with_a_word(workspace):
         *["level=err no database", "Out of memory", '"GET / HTTP/1.1" 502 157', "ОШИБКА: нет базы", "错误 无法连接"],
         *["\x1b[1;31mERROR\x1b[0m no database", "[\x1b[31merror\x1b[39m] gone", '{"level":50,"msg":"gone"}'],
         *['{"level":30,"err":{"code":7}}', "thread 'main' panicked at a.rs:3", "Segmentation fault"],
+        *["java.sql.SQLException: gone", "OSError: gone", "[FTL] gone", '{"log":"7\\terror\\tgone"}', '{"s":"F"}'],
+        '{"level":"info","status":502}',
     ],
 )
 def test_errors_are_found_as_common_programs_write_them(workspace, line):
@@ -109,6 +111,8 @@ BURIED = {
     "after a hole": ("\0" * 300_000 + "2026-03-02 07:59:59 ERROR no paper\n", "ERROR no paper"),
     "java": (f"a.ShopException: shut\n{JAVA * 30}Caused by: a.Jam: no paper\n{JAVA * 30}", "a.Jam: no paper\n\tat"),
     "java's first line": (f"2026-03-02 07:59:59 ERROR\na.ShopException: no paper\n{JAVA * 300}", "no paper\n\tat"),
+    "java, far down": (f"a.ShopException: shut\n{JAVA * 130}Caused by: a.IOException: no paper\n{JAVA}", "no paper"),
+    "dotnet": ("fail: Shop.Till[0]\n      no paper\n", "no paper"),
     "go": (f"panic: no paper\n\ngoroutine 1 [running]:\n{GO * 30}", "no paper\n\ngoroutine 1 [running]:\nmain.ring"),
 }
 
@@ -127,7 +131,7 @@ def test_an_error_that_cannot_be_shown_is_not_denied(workspace):
 
 
 @pytest.mark.parametrize("request_", ["what does the bot log say?", "any errors in bot.log?", "check bot.log"])
-@pytest.mark.parametrize("earlier", ["bot.log.1", "bot.log.2026-03-01"])
+@pytest.mark.parametrize("earlier", ["bot.log.1", "bot.log.2026-03-01", "bot__2026-03-01_00-00-00.log"])
 def test_a_log_that_has_just_been_rotated_comes_with_the_end_of_its_earlier_part(workspace, request_, earlier):
     write(workspace, {earlier: log_lines(900) + TRACEBACK, "bot.log": log_lines(1)})
     briefing = asked(workspace, request_)["briefing"]
