@@ -1,4 +1,4 @@
-"""Finds the processes that have a file open. Such a process would go on with the old file if it were replaced."""
+"""Finds the processes that have a file open or mapped. Each would go on with the old file if it were replaced."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from pathlib import Path
 from ..confinement.copies import status_of
 
 _LOCK = re.compile(r" (\d+) ([0-9a-f]+):([0-9a-f]+):(\d+) ")
+_MAPPED = re.compile(rb"^\S+ .w.s \S+ \S+ \d+ +(/.*)", re.MULTILINE)
 
 
 def users_of(paths: Iterable[str]) -> dict[str, str]:
@@ -28,6 +29,10 @@ def _open_files() -> Iterator[tuple[str, tuple[int, int]]]:
                 with suppress(OSError):
                     status = descriptor.stat()
                     yield process.name, (status.st_dev, status.st_ino)
+            # A program can write to a file through its memory long after it has closed the file.
+            for path in _MAPPED.findall((process / "maps").read_bytes()):
+                if mapped := status_of(os.fsdecode(path)):
+                    yield process.name, (mapped.st_dev, mapped.st_ino)
 
 
 def _named(pid: str) -> str:

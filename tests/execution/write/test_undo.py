@@ -119,6 +119,17 @@ def test_a_database_that_a_program_holds_open_is_refused_and_the_program_named(c
         assert db.execute("SELECT * FROM t").fetchall() == [(2,)]
 
 
+def test_a_file_that_a_program_has_mapped_and_closed_is_refused(conversation, planner):
+    here, task = write(conversation.folder, {"counters": bytes(4096)}), conversation.approve_task()
+    program = "import mmap, os; f = os.open('counters', os.O_RDWR); m = mmap.mmap(f, 0); os.closerange(f, f + 9)"
+    command = [sys.executable, "-c", f"{program}; print(flush=True); input()"]
+    with subprocess.Popen(command, cwd=here, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as counter:
+        counter.stdout.readline()
+        conversation.run("printf 2 | dd of=counters conv=notrunc")
+        assert f"(pid {counter.pid})" in planner("undo", task, "--apply", status=1)
+        counter.communicate("\n")
+
+
 def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, planner, home):
     here = write(conversation.folder, {".env": "A=hunter2\n", "deploy/.env": "A=hunter2\n", "a.pem": "hunter2"})
     task = conversation.approve_task()
