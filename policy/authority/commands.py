@@ -16,6 +16,11 @@ _NAMES_A_SECRET_VARIABLE = re.compile(rf"\$\{{?(?=[A-Z_])\w*{SECRET_VARIABLE}")
 _SYSTEM_SECRETS = (
     r"^/etc/g?shadow-?$|^/etc/ssh/ssh_host_\w+_key$|^/proc/.+/environ$"
     r"|/(?:gh/hosts\.yml|webhook_subscriptions\.json|bws_cache\.json)$"
+    # Where tools, mail programs and browsers keep a login.
+    r"|/\.(?:config|cache|huggingface|mozilla|thunderbird)/(?!.*/\.git/)(?:.+/)?(?:(?:\w+[_-])?(?:tokens?|credentials)(?:\.db)?"
+    r"|logins\.json|key4\.db|Login Data|Cookies|cookies\.sqlite)$"
+    r"|/\.config/(?:gcloud|himalaya|glab-cli|doctl|op|sops)/|/\.local/share/keyrings/"
+    r"|/\.(?:authinfo|msmtprc|mbsyncrc|fetchmailrc|xurl|boto|claude\.json)$"
 )
 # Certificates and installed packages' samples are named like keys, and programs do not start without them.
 _PUBLIC = (
@@ -48,7 +53,7 @@ def unreadable_pattern(private_folder: str, own_folders: Iterable[str] = ()) -> 
     A task's commands may read all that is in its `own_folders`, since its tests need the project's `.env`.
     """
     readable = "|".join([_PUBLIC, *(f"{re.escape(folder)}/" for folder in own_folders)])
-    return f"(?s)^(?!{readable}).*?{CREDENTIAL_PATH}|{_SYSTEM_SECRETS}|^{re.escape(private_folder)}/"
+    return f"(?s)^(?!{readable}).*?(?:{CREDENTIAL_PATH}|{_SYSTEM_SECRETS})|^{re.escape(private_folder)}/"
 
 
 def only_reads(command: str, expand: Expand) -> bool:

@@ -125,6 +125,14 @@ def test_a_task_reads_its_own_credential_files_and_no_others(conversation, home)
     assert "Not read" in said and f"{here.parent}/other/.env" in said
 
 
+def test_a_task_reads_no_login_that_another_program_keeps(conversation, home):
+    logins = [".cache/huggingface/token", ".config/gcloud/credentials.db", ".config/himalaya/config.toml", ".msmtprc"]
+    write(home.parent, dict.fromkeys([*logins, ".mozilla/firefox/a/logins.json"], "A=hunter2\n") | {".a/b": "A=open\n"})
+    conversation.approve_task()
+    said = conversation.run(f"touch a; grep -Rh A= {home.parent} --exclude-dir=plugin-data")
+    assert "A=open" in said and "hunter2" not in said
+
+
 def test_every_command_is_held_without_confinement_on_another_backend_or_while_paused(
     conversation, monkeypatch, planner
 ):
