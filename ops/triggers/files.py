@@ -21,6 +21,7 @@ MAX_FILES = 50_000
 # What programs call a file until it is whole, and the locks, drafts and thumbnails that they keep beside it.
 _WORKING_FILE = re.compile(
     r"""(?: \.(?:part|partial|filepart|(?:cr|op)?download|crswap|aria2|!qb|!ut|!sync|te?mp|sw[nopx]|lock|lck|laccdb)
+          | \.(?:incomplete|uploading|in-?progress|_copying_|bc!|fdmdownload)
           | ~ | :zone\.identifier | \.(?:db|sqlite3?)-(?:journal|wal|shm)
           | (?:^|/)(?:~[^/]* | \#[^/]*\# | thumbs\.db | desktop\.ini | icon\r)
         )$ | (?:^|/)(?:@eadir|__macosx|\$recycle\.bin|[^/]*\.download)/""",

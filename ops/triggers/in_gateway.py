@@ -26,12 +26,13 @@ _LOCK_WAIT_S = 2
 _MAX_TYPES = 1_000
 _types: dict[tuple[str, str], str] = {}
 """The type of each delivery that is on its way to the hook, by route and id."""
-log = logging.getLogger("hermes_planner")
+log, _webhook_log = logging.getLogger("hermes_planner"), logging.getLogger("gateway.platforms.webhook")
 
 
 def attach_triggers(ctx: Any, flags: Flags) -> None:
     ctx.register_hook("pre_gateway_dispatch", take_webhook)
-    logging.getLogger("gateway.platforms.webhook").addFilter(_note_type)
+    _webhook_log.addFilter(_note_type)
+    _webhook_log.setLevel(logging.DEBUG)  # Whatever level the operator has set, which the filter then applies.
     _claim_routes(Path(current_home()))
     # A reload of the plugin finds the first thread still running.
     if flags.on("WRITE") and all(thread.name != _THREAD for thread in threading.enumerate()):
@@ -65,7 +66,7 @@ def _note_type(record: logging.LogRecord) -> bool:
             if len(_types) > _MAX_TYPES:
                 _types.clear()
             _types[WEBHOOK + route, delivery] = kind
-    return True
+    return logging.getLogger("gateway.platforms").isEnabledFor(record.levelno)
 
 
 def _unwrapped(payload: object) -> object:

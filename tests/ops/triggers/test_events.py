@@ -122,6 +122,7 @@ def test_names_match_as_people_read_them_and_working_files_start_nothing(home, t
     pdfs, everything, korean = (Inbox(home, tmp_path, on) for on in ("inbox/*.pdf", "inbox/**", "inbox/청구서*"))
     arrived = ["SCAN0001.PDF", "offer.docx", unicodedata.normalize("NFD", "청구서 1.Pdf")]
     working = ["b.pdf.filepart", "~$offer.docx", "~$c.pdf", "Thumbs.db", "D.PDF.TMP", "#a#", "@eaDir/a.pdf/small.jpg"]
+    working += ["e.pdf.incomplete", "f.pdf.uploading", "g.csv._COPYING_"]
     write(pdfs.folder, dict.fromkeys(arrived + working, "1"))
     scan, offer, bill = (f"inbox/{name}" for name in arrived)
     assert [each.events() for each in (pdfs, everything, korean)] == [[[scan, bill]], [[scan, offer, bill]], [[bill]]]

@@ -93,7 +93,8 @@ def test_the_gateway_serves_files_and_webhooks_and_tries_again_by_itself(hermes,
         port = free.getsockname()[1]
     routes = {"deploy": {"secret": "a-secret-of-this-test", "prompt": "{title}"}}
     hermes.configure(
-        platforms={"webhook": {"enabled": True, "extra": {"host": "127.0.0.1", "port": port, "routes": routes}}}
+        platforms={"webhook": {"enabled": True, "extra": {"host": "127.0.0.1", "port": port, "routes": routes}}},
+        logging={"level": "WARNING"},
     )
     environment = hermes.environment(*FLAGS)
     (hermes.workspace / "inbox").mkdir()
