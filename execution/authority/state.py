@@ -27,6 +27,9 @@ _CHANGES = """
     SELECT max(seq), time, decision, actor, capability, rung FROM lasting
     WHERE decision IN ('demote', 'pause') OR (decision IN ('promote', 'resume') AND outcome = 'completed')
     GROUP BY decision, actor, capability, rung ORDER BY 1"""
+_NOTED_AS_LIFTED = """
+    SELECT 1 FROM lasting JOIN entries USING (seq), json_each(body, '$.evidence[1].lifted') AS lifted
+    WHERE decision = 'prune' AND lifted.value = :seq"""
 
 
 class Demotions(Record):
@@ -151,7 +154,7 @@ def load_changes(folder: Path) -> list[RecordedChange]:
     return changes
 
 
-@lru_cache(maxsize=256)  # The receipts before it never change.
+@lru_cache(maxsize=256)  # Its answer never changes.
 def _was_not_chats(folder: Path, demotion: RecordedChange, after: int) -> bool:
     """Earlier releases kept one record for all traffic, so a cron job could demote a read for every conversation."""
 
@@ -159,7 +162,8 @@ def _was_not_chats(folder: Path, demotion: RecordedChange, after: int) -> bool:
         precision, taken = demotion_samples(ReceiptStore(folder), demotion.capability, after, demotion.seq, mixed)
         return bool(demotion_reason(precision.share, taken.share, above(demotion.rung) or demotion.rung))
 
-    return is_poor(mixed=True) and not is_poor(mixed=False)
+    is_noted = bool(ReceiptStore(folder).query(_NOTED_AS_LIFTED, {"seq": demotion.seq}))
+    return is_noted or (is_poor(mixed=True) and not is_poor(mixed=False))
 
 
 def _built_in_rungs() -> Mapping[str, Rung]:

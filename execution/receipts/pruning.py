@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...planner.errors import Refusal
@@ -36,8 +37,13 @@ class Pruned(NamedTuple):
     receipts: list[str]
 
 
-def prune(store: ReceiptStore, before: str, asked: str, actor: str, dry_run: bool = False) -> Pruned:
-    """Remove the receipts that were over before this time, given as receipts write it."""
+def prune(
+    store: ReceiptStore, before: str, asked: str, actor: str, dry_run: bool = False, lifted: Sequence[int] = ()
+) -> Pruned:
+    """Remove the receipts that were over before this time, given as receipts write it.
+
+    `lifted` are the rows of the demotions that no longer count. They are noted, since the turns that show it may go.
+    """
     check = store.verify()
     if check.problem:
         raise Refusal(
@@ -63,11 +69,13 @@ def prune(store: ReceiptStore, before: str, asked: str, actor: str, dry_run: boo
     for start in range(0, 0 if dry_run else len(old), BATCH):
         time.sleep(_PAUSE_S if start else 0)
         with store.writing() as db:
-            receipts.append(_remove(db, old[start : start + BATCH], before, asked, actor))
+            receipts.append(_remove(db, old[start : start + BATCH], before, asked, actor, lifted))
     return Pruned(len(old), kept_open, kept_lasting, receipts)
 
 
-def _remove(db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, asked: str, actor: str) -> str:
+def _remove(
+    db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, asked: str, actor: str, lifted: Sequence[int]
+) -> str:
     """`batch` holds the rows of each receipt."""
     hashes = {0: ""} | {gap.last: gap.after for gap in gaps(db)}
 
@@ -91,7 +99,7 @@ def _remove(db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, a
         rung=None,
         evidence=[
             {"source": "verify", "sound": True},
-            {"source": "receipts", "count": len(batch), "before": before},
+            {"source": "receipts", "count": len(batch), "before": before} | ({"lifted": lifted} if lifted else {}),
         ],
         decision="prune",
         reason=f"{len(batch)} receipts were over before {before}",

@@ -3,6 +3,7 @@
 import argparse
 from itertools import islice
 
+from ...execution.authority.state import load_changes
 from ...execution.receipts.entry import ago
 from ...execution.receipts.export import export
 from ...execution.receipts.pruning import prune
@@ -88,7 +89,9 @@ def _verify(store: ReceiptStore, options: argparse.Namespace) -> int:
 
 def _prune(store: ReceiptStore, options: argparse.Namespace) -> int:
     before = ago(parse_duration(options.older_than))
-    pruned = prune(store, before, f"receipts prune --older-than {options.older_than}", operator(), options.dry_run)
+    lifted = [change.seq for change in load_changes(store.path.parent) if change.decision == "lifted"]
+    asked = f"receipts prune --older-than {options.older_than}"
+    pruned = prune(store, before, asked, operator(), options.dry_run, lifted)
     if options.json:
         print_json({"before": before, "dry_run": options.dry_run, **pruned._asdict()})
         return 0

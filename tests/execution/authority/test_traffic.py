@@ -1,5 +1,8 @@
 """Evidence stays with the kind of traffic that it came from."""
 
+import json
+import time
+
 import pytest
 
 from hermes_planner.execution.authority import samples, track_record
@@ -34,7 +37,7 @@ def test_where_jobs_are_briefed_they_demote_a_read_for_themselves(agent, planner
 
 
 @pytest.mark.parametrize(("platform", "stands"), [("cron", False), ("cli", True)])
-def test_an_earlier_releases_demotion_stands_only_if_chat_caused_it(agent, folder, monkeypatch, platform, stands):
+def test_an_earlier_releases_demotion_stands_only_if_chat_caused_it(agent, folder, monkeypatch, platform, stands, cli):
     with monkeypatch.context() as released:  # It kept one record for all traffic.
         released.setattr(turn_receipt, "traffic_of", lambda platform: "chat")
         released.setattr(pipeline, "traffic_of", lambda platform: "chat")
@@ -43,5 +46,8 @@ def test_an_earlier_releases_demotion_stands_only_if_chat_caused_it(agent, folde
         agent.turns(20, reads=(), platform=platform)
     assert 'read_file = "rehearse"' in (folder / "demotions.toml").read_text()
     assert (agent.is_briefed(), len(current(folder).demotion_notices())) == (not stands, int(stands))
+    time.sleep(1)
+    assert json.loads(cli("receipts", "prune", "--older-than", "1s", "--json").stdout)["removed"] >= 20
+    assert ("read_file demoted itself" in cli("status").stdout) == stands
     agent.turns(20, reads=())
     assert not agent.is_briefed()
