@@ -63,9 +63,12 @@ def one_at_a_time(home: Path) -> AbstractContextManager[None]:
 
 def check(home: Path, settings: Sequence[Setting]) -> None:
     """Tries each edit on its file's text, so that one that cannot be made stops `setup` before the first change."""
+    managed = Path(os.environ.get("HERMES_MANAGED_DIR", "").strip() or "/etc/hermes")
     for setting in (setting for setting in settings if setting.place not in SWITCHES):
         if setting.place != "planner" and ((home / ".managed").exists() or os.environ.get("HERMES_MANAGED")):
             raise Refusal(f"a package manager writes Hermes's files; make this change there: {setting.text(home)}")
+        if setting.place != "planner" and setting.is_overruled_in(managed):
+            raise Refusal(f"the administrator's settings in {managed} overrule this change: {setting.text(home)}")
         file = setting.file(home)
         file.require_writable()
         edited = setting.applied_to(file.text)

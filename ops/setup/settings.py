@@ -1,6 +1,7 @@
 """The things that `setup` can change. Each is read and written by name, which makes every change one to undo."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -37,6 +38,13 @@ class Setting(Record):
         document = self.parse(self.file(home).text)
         value = PLUGIN in list_at(document, self._list) if self.place == "plugin" else value_at(document, self.key)
         return self.model_copy(update={"value": value})
+
+    def is_overruled_in(self, managed: Path) -> bool:
+        """Whether Hermes's managed scope, which wins over the home's files, gives it another value."""
+        if not os.access(_FORMATS[self.place].path(managed), os.R_OK):
+            return False
+        given = value_at(self.parse(self.file(managed).text), self._list if self.place == "plugin" else self.key)
+        return given is not None and self.current(managed) != self
 
     def file(self, home: Path) -> EditedFile:
         return EditedFile(_FORMATS[self.place].path(home))

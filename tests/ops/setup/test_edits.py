@@ -136,3 +136,16 @@ def test_an_edit_that_cannot_be_made_stops_it_before_any_change(home, planner, n
     assert cause in planner("setup", "--yes", "--platform", "telegram", status=status)
     assert {path.name: path.read_bytes() for path in home.iterdir() if path.is_file()} == {name: content}
     assert not journal.made_changes(home)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status"),
+    [
+        ("config.yaml", "plugins: {enabled: [audit]}", 1),
+        (".env", "HERMES_PLANNER_SHADOW=0", 1),
+        ("config.yaml", "model: x\nplugins: {enabled: [planner]}", 0),
+    ],
+)
+def test_a_change_that_the_managed_scope_overrules_is_refused(home, planner, tmp_path, monkeypatch, name, text, status):
+    monkeypatch.setenv("HERMES_MANAGED_DIR", str(put(tmp_path / name, text).parent))
+    assert ("overrule" in planner("setup", "--yes", status=status)) == bool(status) != (home / ".env").exists()
