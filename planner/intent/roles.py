@@ -181,7 +181,7 @@ def needs_the_text(name: Name, step: Step) -> bool:
     is_searched = _is_large(name) and step.orders("find") and step.named("identifier", "quotation")
     if is_searched or is_sought(name, step) or is_no_use_from_the_top(name, step):
         return False
-    if _is_wished_for(name, step) or _is_only_run(name, step):
+    if _is_wished_for(name, step) or _is_only_run(name, step) or _is_wanted_as_a_file(name, step):
         return False
     if step.orders(*_HAND_IT_ON):
         return _is_consulted(name, step, is_in_doubt)
@@ -194,6 +194,16 @@ def _is_wished_for(name: Name, step: Step) -> bool:
     while cue and not cue.means("anew") and cue.means("file", "document", "kind", "named"):
         cue = step.before(cue.start)
     return cue is not None and cue.means("anew")
+
+
+def _is_wanted_as_a_file(name: Name, step: Step) -> bool:
+    """As in "give me a.csv as an attachment", but not "the totals of a.csv as an attachment"."""
+    if step.role(name) not in ("object", None) or (step.verb and not step.orders("show")):
+        return False
+    form = step.after(name.span[1])
+    if not (form and form.means("into")):
+        return False
+    return any(0 < cue.start - form.end <= len(" an ") for cue in step.having("file", "attachment"))
 
 
 def _is_only_run(name: Name, step: Step) -> bool:

@@ -21,7 +21,7 @@ Grammar = Literal[
 Topic = Literal[
     "file", "files", "folder", "document", "landmark", "workspace", "home", "system", "code", "attribute", "machine",
     "harmful", "web", "live", "history", "skill", "channel", "recurring", "later", "now", "changed",
-    "overview", "listing", "job", "trouble", "title", "anew",
+    "overview", "listing", "job", "trouble", "title", "anew", "attachment",
 ]  # fmt: skip
 Filter = Literal[
     "named", "starting", "ending", "containing", "defined", "used", "line", "first", "more", "less", "ago",

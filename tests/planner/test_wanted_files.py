@@ -26,6 +26,8 @@ from hermes_planner.planner.evidence import Held
         *["write a new script and call it app.py", "./app.py", "execute app.py and tell me how it went"],
         *["did app.py run last night?", "is app.py still running?"],
         "upload data.csv to the shared drive for the auditors",
+        *["give me data.csv as an attachment", "I'd like budget.md as a file please", "scp data.csv to the other host"],
+        *["generate a fresh budget.md", "regenerate budget.md"],
     ],
 )
 def test_one_that_is_to_be_made_run_or_sent_is_not_read(reads, text):
@@ -37,6 +39,8 @@ def test_one_that_is_to_be_made_run_or_sent_is_not_read(reads, text):
     [
         ("send Noor the total in budget.md", "budget.md"),
         ("use budget.md to write a short letter to the bank", "budget.md"),
+        ("show me data.csv as a table", "data.csv"),
+        ("is the attachment listed in budget.md?", "budget.md"),
         ("write tests for app.py", "app.py"),
         ("write a function in app.py that adds the tax", "app.py"),
         ("write a summary of the figures in data.csv", "data.csv"),
