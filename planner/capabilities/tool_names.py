@@ -1,7 +1,5 @@
 """Which of Hermes's tools change nothing. Standard library only: the write gate decides by this when all else fails."""
 
-import re
-
 # Hermes marks no tool as read-only. Any other name counts as a write.
 _READS = """
     read_file search_files session_search skills_list skill_view web_search web_extract project_list read_terminal
@@ -34,8 +32,6 @@ _READING_ACTIONS = {
     "manage_catalog": "search",
     "manage_connections": "status",
 }
-# The same listings from Hermes's command line. They cannot be confined, since Hermes writes its log as it starts.
-_OWN_LISTING = re.compile(r"hermes (?:cron (?:list(?: --all)?|status)|kanban list|skills list)(?: 2>&1)?")
 _RENAMED = {"todo_list": "todo", "cronjob_manage": "cronjob", "process_manage": "process"}
 
 
@@ -50,11 +46,9 @@ def names_of(tool: str) -> tuple[str, ...]:
 
 
 def needs_no_approval(tool: str, arguments: object) -> bool:
-    """Whether the write gate lets a call through by its name and arguments alone."""
-    given = arguments if isinstance(arguments, dict) else {}
-    if tool == "terminal":
-        return given.keys() <= {"command", "timeout"} and bool(_OWN_LISTING.fullmatch(str(given.get("command"))))
-    only_reads = given.get("action") in _READING_ACTIONS.get(capability_of(tool), "").split()
+    """Whether the write gate lets a call through by its name and its action."""
+    action = arguments.get("action") if isinstance(arguments, dict) else None
+    only_reads = action in _READING_ACTIONS.get(capability_of(tool), "").split()
     return only_reads or tool in UNGATED or tool in _LOOKUPS.split()
 
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -39,6 +40,7 @@ _MISDIRECTED = (
     "NOT RUN: tool_call takes the name of a tool that tool_search found, and its arguments as an object. "
     "Call any other tool directly."
 )
+_JOB_LISTING = re.compile(r"hermes cron list(?: --all)?(?: 2>&1)?")
 _LOAD_WAIT_S = 5
 _FAILURES = (Exception, SystemExit)
 # The call that the middleware let through. It comes by again: in a parallel batch, and in a hook that fires inside.
@@ -99,7 +101,7 @@ class Gate:
             ids = CallIds.among(more)
             if tool_name == "tool_call":
                 return {"action": "block", "message": _MISDIRECTED}
-            if self._passes(tool_name, args, ids):
+            if self._passes(tool_name, args, ids) or _lists_jobs(tool_name, args):
                 return None
             self._screened.append((ids.api_request_id, _key(tool_name, ids)))
             message = self.sessions().admission(tool_name, args, ids).screen()
@@ -181,6 +183,9 @@ class Gate:
             if tool == "delegate_task" and self._order:
                 _wait_for_subagents()
             return lambda: next_call(args)
+        if _lists_jobs(tool, args):
+            listing = _job_listing("--all" in args["command"])
+            return lambda: listing
         return self._admit(stack, next_call, self.sessions().call_in_progress(tool, args, ids, stack), ids)
 
     def _admit(
@@ -227,6 +232,24 @@ class Gate:
 
 def _key(tool: str, ids: CallIds) -> tuple[str, str]:
     return tool, ids.tool_call_id
+
+
+def _lists_jobs(tool: str, args: Any) -> bool:
+    """Whether it is this Hermes's `cron list`. On another backend, the shell would reach another Hermes or none."""
+    if not (tool == "terminal" and isinstance(args, dict) and _JOB_LISTING.fullmatch(str(args.get("command")))):
+        return False
+    from hermes_cli.config import load_config_readonly
+
+    from ..host import terminal_backend
+
+    return not args.get("background") and terminal_backend(load_config_readonly()) == "local"
+
+
+def _job_listing(with_paused: bool) -> str:
+    """No shell runs: confined, Hermes cannot read its `.env`, and unconfined, `hermes` may be any program."""
+    from tools.cronjob_tools import cronjob
+
+    return json.dumps({"output": cronjob(action="list", include_disabled=with_paused), "exit_code": 0, "error": None})
 
 
 def _skills_run_commands() -> bool:
