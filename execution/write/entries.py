@@ -119,7 +119,7 @@ def approval_opening(approval: WorkspaceApproval) -> ReceiptEntry:
 
 
 def trust_opening(trusted: TrustedCommand) -> ReceiptEntry:
-    who = f"job {trusted.job.name}" if trusted.job else "Hermes"
+    who = f"job {trusted.job.name}" if trusted.job else "every conversation and order"
     return ReceiptEntry.opening(
         trusted.id,
         actor=trusted.decided_by,

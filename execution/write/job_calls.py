@@ -37,7 +37,7 @@ def approved_calls(queue: WriteQueue, job: Job) -> str | None:
     items += [
         {"approved": "always", "tool": "terminal", "arguments": {"command": each.command, "workdir": each.folder}}
         for each in trusted_commands.in_force(queue)
-        if each.job and each.is_for(job) and MASK not in each.command
+        if each.is_for(job) and MASK not in each.command
     ]
     opening = (
         "[SYSTEM: The user has approved these calls of this job, one JSON object a line. Make each that is approved "
@@ -73,6 +73,7 @@ def _announcement(queue: WriteQueue, job: Job, held: Sequence[Action]) -> str:
         lines.append(f"`/planner approve {id}` {when}.")
         if not trusted_commands.obstacle(queue, action):
             lines.append(f"`/planner approve {id} --always` also lets this job run it for 7 days.")
+            lines.append("Changes to files that the command loads but does not name would go unnoticed.")
         lines.append(f"`/planner reject {id}` refuses it.")
     if more := len(held[MAX_ANNOUNCED:]):
         lines.append(f"`/planner queue` shows {more} more.")

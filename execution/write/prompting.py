@@ -76,7 +76,8 @@ def _text(queue: WriteQueue, action: Action) -> PromptText:
             f"with no network. `hermes planner undo {action.id[:8]}` takes that back."
         )
     if offers_always := not trusted_commands.obstacle(queue, action):
-        choices.append("Always lets this exact command run unasked for 7 days.")
+        terms = trusted_commands.terms(action.call.job, action.scripts)
+        choices.append(f"Always lets this exact command run unasked for 7 days. {terms}")
     lines = [preview.summary.partition("\n")[0][:200], *(f"! {text}" for text in (preview.warning,) if text)]
     plan = [f"Planned: {'; '.join(action.plan)}"] if action.plan else []
     shown = "\n".join([*plan, preview.text])

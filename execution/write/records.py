@@ -218,7 +218,8 @@ class TrustedCommand(Record):
         return self.digest
 
     def is_for(self, job: Job | None) -> bool:
-        return self.job is None or (job is not None and job.id == self.job.id)
+        """A job has only its own, since nobody watches its runs."""
+        return (job and job.id) == (self.job and self.job.id)
 
 
 class Delivery(Record):

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...planner.errors import PlannerError, Refusal
@@ -14,7 +15,7 @@ from ...policy.authority.trust import DEFAULT_TRUST_S, MAX_TRUST_S
 from ..receipts.entry import new_receipt_id
 from . import entries
 from .queue import UNEXPIRED, WriteQueue
-from .records import Action, FileState, TrustedCommand
+from .records import Action, FileState, Job, TrustedCommand
 from .settings import is_paused
 from .targets import look_at
 from .workspace import expander
@@ -56,7 +57,7 @@ def obstacle(queue: WriteQueue, action: Action) -> str | None:
 
 
 def trust(queue: WriteQueue, action: Action, person: str, lifetime_s: float = DEFAULT_TRUST_S) -> TrustedCommand:
-    """Given on a job's call, it holds for that job alone."""
+    """Given on a job's call, it holds for that job alone. Given on any other, it holds for no job."""
     if not 0 < lifetime_s <= MAX_TRUST_S:
         raise PlannerError("--for must be above zero and at most 30d")
     if cause := obstacle(queue, action):
@@ -78,6 +79,15 @@ def trust(queue: WriteQueue, action: Action, person: str, lifetime_s: float = DE
         queue.commands.add(trusted)
         queue.receipts.append(entries.trust_opening(trusted))
     return trusted
+
+
+def terms(job: Job | None, scripts: Sequence[FileState] | None) -> str:
+    """Whom an Always is for and what ends it, for the person who gives it."""
+    who = f"job {job.name} alone" if job else "every conversation and order"
+    if not scripts:
+        return f"It holds for {who}, whatever becomes of the files that it uses."
+    watched = " or ".join(script.path for script in scripts)
+    return f"It holds for {who}. A change to {watched} ends it, but a change to any other file that it runs does not."
 
 
 def in_force(queue: WriteQueue) -> list[TrustedCommand]:

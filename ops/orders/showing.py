@@ -98,11 +98,11 @@ def queue_text(actions: Sequence[Action], command: str = _COMMAND) -> str:
 
 def trusted_text(trusted: Sequence[TrustedCommand], command: str = _COMMAND) -> list[str]:
     """One paragraph, or none."""
-    lines = ["These commands run unasked, unless a script of theirs changes:"]
+    lines = ["These commands run unasked:"]
     for each in trusted:
-        who, left = f"job {each.job.name}" if each.job else "any conversation", duration(each.expires - time.time())
         lines.append(textwrap.indent(many_lines(each.command), "  | ", lambda line: True))
-        lines.append(one_line(f"  in {each.folder}, for {who}; expires in {left}"))
+        lines.append(one_line(f"  in {each.folder}; expires in {duration(each.expires - time.time())}"))
+        lines.append(one_line(f"  {trusted_commands.terms(each.job, each.scripts)}"))
         lines.append(f"  To take that back: `{command} reject {each.id[:8]}`")
     return ["\n".join(lines)] if trusted else []
 

@@ -82,6 +82,24 @@ def test_given_to_a_job_it_holds_for_that_job_alone(conversation):
         assert conversation.run("touch x").startswith("WAITING")
 
 
+def test_given_in_a_conversation_it_holds_for_no_job_and_outlasts_a_jobs_own(conversation):
+    always(conversation, "touch x")
+    conversation.job = BACKUP
+    assert conversation.run("touch x").startswith("WAITING")
+    always(conversation, "touch x")
+    conversation.job = None
+    assert conversation.run("touch x").startswith("RAN")
+
+
+def test_a_prompt_says_whom_it_is_for_and_which_files_are_watched(conversation):
+    write(conversation.folder, {"job": ". ./library\n", "library": "true\n"})
+    conversation.run("sh job")
+    assert prompting._text(conversation.queue, *conversation.queue.waiting()).choices.endswith(
+        f"It holds for every conversation and order. A change to {conversation.folder}/job ends it, "
+        "but a change to any other file that it runs does not."
+    )
+
+
 def test_a_silent_job_that_rewords_its_call_speaks_once_and_does_not_fill_the_queue(conversation):
     conversation.job, said = BACKUP, []
     for conversation.turn in map(str, range(25)):

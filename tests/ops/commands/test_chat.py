@@ -4,11 +4,13 @@ import json
 import re
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.operator_history import write_operator
 from hermes_planner.evals.rig.model import Reply, ScriptedModel
 from hermes_planner.execution.write.queue import WriteQueue
 from support.extensions import install_hermes_plugin
@@ -180,3 +182,36 @@ def test_everyday_reads_raise_no_prompt_and_always_ends_the_asking(tried, snapsh
     chat.send(stage.prompt(shell("./tidy.sh"), Reply("Denied")))
     chat.press(until(lambda: chat.prompts()[1:])[0], "deny")
     assert tried.cron.runs_of("tidy") == 2
+
+
+def test_a_listing_runs_nothing_that_the_shell_takes_for_hermes(tried):
+    stage, chat, before = tried.stage, tried.chat, len(tried.chat.prompts())
+    tried.cron.scripts(hermes="echo not Hermes")
+    (stage.workspace / "hermes.sh").rename(stage.workspace / "hermes")
+    rounds = map(shell, ('export PATH="$PWD:$PATH"', "hermes cron list", "hermes skills list"))
+    chat.reply_to("/planner")
+    chat.send(stage.prompt(*rounds, Reply("Listed")))
+    chat.press(until(lambda: chat.prompts()[before:])[0], "once")
+    until(lambda: chat.prompts()[before + 1 :] or tried.cron.runs_of("hermes"))
+    assert tried.cron.runs_of("hermes") == 0
+    chat.press(chat.prompts()[-1], "deny")
+    until(lambda: any("Listed" in sent.get("text", "") for sent in chat.sent))
+    assert "widget" in stage.results()[1] and "hermes skills list" in chat.prompts()[-1]["text"]
+
+
+def test_a_pause_and_a_setting_are_accepted_and_removed_from_the_chat(hermes, snapshot):
+    def stored():
+        jobs = json.loads((hermes.home / "cron/jobs.json").read_text())["jobs"]
+        return {job["id"]: job.get("enabled", True) for job in jobs}, (hermes.home / "config.yaml").read_text()
+
+    hermes.run("-z", "Hello")
+    write_operator(hermes.home, datetime.now(UTC))
+    hermes.extra_environment["HERMES_PLANNER_WRITE"] = "all"
+    with Telegram(hermes, WRITE) as chat:
+        chat.ask("/planner", answer="The planner is")
+        before, ids = stored(), ("pause-backup", "setting-toolsets-telegram")
+        said = [chat.reply_to(f"/planner accept {id}") for id in (*ids, ids[0])]
+        assert not stored()[0]["backup"] and "platform_toolsets" in stored()[1]
+        said += [chat.reply_to(f"/planner remove {id}") for id in (*ids, ids[0])]
+        assert stored() == before
+    assert [reply.splitlines()[1] for reply in said] == snapshot
