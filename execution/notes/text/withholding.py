@@ -17,6 +17,8 @@ _SENTENCE_GAP = re.compile(
     r"(?<=[^\W\d][.!?]\s)(?=\S)|(?<=\s\d\d[.!?]\s)(?=\S)|(?<=\d{4}[.!?]\s)(?=\S)|(?<=[。！？])(?=\S)"
 )
 _POINTS_ELSEWHERE = re.compile(r"\b(?:it|its|that|this|these|those|one|above|below|next|follow\w*)\b", re.IGNORECASE)
+# A sentence with no subject, such as "Works as the password.", speaks of what stands before it.
+_HAS_A_SUBJECT = re.compile(r"\w (?:is|are|was|were)\b|[:=]|\b(?:I|[Ww]e)\b")
 _MAX_SPLIT_CHARS = 4_000
 _SEPARATORS = ",;\t|"
 _MAX_LABEL_WORDS = 6
@@ -82,7 +84,8 @@ def _may_go_with(sentence: str, telling: str, comes_later: bool) -> bool:
     sentence, telling = (unicodedata.normalize("NFKC", text) for text in (sentence, telling))
     is_linked = _POINTS_ELSEWHERE.search(telling) or (comes_later and _POINTS_ELSEWHERE.search(sentence))
     is_bare = len(sentence.split()) < 2 and sentence.isascii()
-    return bool(is_linked) or is_bare or may_be_a_secrets_value(sentence, telling if comes_later else "")
+    may_be_meant = comes_later or not _HAS_A_SUBJECT.search(telling)
+    return bool(is_linked) or is_bare or may_be_a_secrets_value(sentence, telling if may_be_meant else "")
 
 
 def _plain_opening(block: Block) -> str:

@@ -103,6 +103,9 @@ def test_a_request_may_spell_out_a_tag_with_vowel_marks(notes, workspace):
         ("Likes tea.\nThe wifi password is zebra123x. Hates mornings.", ["Likes tea.", "Hates mornings."]),
         ("Moved in May. I changed the password. Use zebra now.", ["Moved in May."]),
         ("Type zebra twice. That is the password.", []),
+        ("Use zebra horse staple. Works as the passphrase for the vault.", []),
+        ("Blue zebra swims. Wifi password for guests.", []),
+        ("Синяя зебра плывёт. Пароль от роутера.", []),
         ("Spare key is in the box. The box opens with 4711.", []),
     ],
 )
