@@ -82,6 +82,8 @@ def _cost(run: Run, row: SessionRow, calls_saved: int, tools: frozenset[str] | N
     schemas: float = SCHEMA_TOKENS
     if row.sent_tokens and row.api_call_count:
         schemas = max(row.sent_tokens / row.api_call_count - prefix - results / 2, 0)
+    if not system:  # It was sent all the same.
+        prefix, schemas = prefix + max(schemas - SCHEMA_TOKENS, 0), min(schemas, SCHEMA_TOKENS)
     if tools is not None:
         prefix -= 0 if "skill_view" in tools else len(skills_index(system)) / CHARS_PER_TOKEN
         schemas = min(schemas, _KEPT_SCHEMA_TOKENS)

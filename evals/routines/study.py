@@ -1,5 +1,6 @@
 """Studies each job's past runs, and proposes a routine for it or says why not. It changes nothing."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -39,6 +40,8 @@ _LEAST_DEPTH = 60
 MAX_TRIALS = 30
 MAX_ANSWERS_SHOWN = 3
 _PREVIEW_CHARS = 300
+# Hermes's heading and fence around a script's output would fill a preview.
+_FRAME = re.compile(r"^(?:## .*\n.*\n\n)?```$", re.MULTILINE)
 # How far back to look for a run from another day, in runs.
 _EARLIER = (50, 150, 500, 1_500, 3_000)
 
@@ -172,7 +175,8 @@ class JobStudy:
         )
 
     def _preview(self, run: Run) -> str:
-        return redacted_head(results_text(bind(self.plan.tasks if self.plan else (), run), run).strip(), _PREVIEW_CHARS)
+        text = results_text(bind(self.plan.tasks if self.plan else (), run), run)
+        return redacted_head(_FRAME.sub("", text).strip(), _PREVIEW_CHARS)
 
 
 def study_jobs(

@@ -78,7 +78,9 @@ def diagnose(runs: Sequence[Run]) -> tuple[Fault, Callable[[Run], bool]] | None:
         if times >= MIN_BAD_RUNS and last and (what := _failures(last).get(key)):
             return Fault("failing", what), lambda run: key in _failures(run)  # noqa: B023
     if (times := sum(map(_was_debugged, answered))) >= max(MIN_BAD_RUNS, _EMPTY_SHARE * len(answered)):
-        what = f"its first command printed nothing in {times} of {len(answered)} runs, and the model then debugged it"
+        what = (
+            f"its first command printed nothing in {times} of its last {len(answered)} runs, and the model debugged it"
+        )
         return Fault("empty", what), _was_debugged
     return None
 
@@ -134,9 +136,17 @@ def _duplicates(
         words, others = words_in(first.prompt), words_in(second.prompt)
         is_reworded = usual.get(first.id) and usual[first.id] == usual.get(second.id)
         is_same = (words, first.skills) == (others, second.skills)
-        if is_same or (is_reworded and len(words & others) > len(words | others) / 2):
+        is_near = is_reworded and len(words & others) > len(words | others) / 2
+        if is_same or (is_near and not _watch_other_things(words, others, runs[first.id])):
             what = f"it does the same as {first.title} (job {first.id})"
             yield second.id, Fault("duplicate", what, sessions.get(second.id, ()))
+
+
+def _watch_other_things(words: frozenset[str], others: frozenset[str], runs: Sequence[Run]) -> bool:
+    """Two prompts may share a script, and each name its own limit or its own part of the output."""
+    results = (output_of(call.tool, call.result or "").text for run in runs for call in run.calls if call.command)
+    shown = words_in(" ".join(results))
+    return all(any(word in shown or word[0].isdigit() for word in own) for own in (words - others, others - words))
 
 
 def _usual_calls(runs: Sequence[Run]) -> set[str]:

@@ -14,7 +14,7 @@ from ...execution.routines.store import AcceptedRoutine, RoutineStore
 from ...planner.records import Record
 from .bill import Cost
 from .health import Fault, Health, find_faults
-from .ledger import Entry, by_job, usd_of
+from .ledger import WEEK_S, Entry, by_job, usd_of
 
 JUMP = 1.8
 _DAYS_LOOKED_AT, _MIN_DAYS_BEFORE, _RUNS_BEFORE = 28, 3, 200
@@ -84,14 +84,17 @@ def job_costs(home: Path, entries: Sequence[Entry], file: Path | None = None, si
     """Costliest first. Faults, jumps and "before" look further back than `since`."""
     jobs, store, faults = Jobs(home).by_id, RoutineStore(home), find_faults(home, file)
     routines, handlings, costs = store.routines(), store.handlings(), []
+    # A copied history comes without the list of jobs, so those that have run lately are taken to exist.
+    is_listed = (home / "cron" / "jobs.json").exists()
     for id, every in ({id: list[Entry]() for id in faults} | by_job(entries)).items():
         job, fault, counted = jobs.get(id), faults.get(id), [entry for entry in every if entry.time >= since]
-        name = job.title if job else f"{routines[id].name if id in routines else id} (removed)"
+        name = job.title if job else f"{routines[id].name if id in routines else id}{' (removed)' * is_listed}"
+        has_run_lately = bool(every) and every[-1].time > entries[-1].time - WEEK_S
         sessions = {entry.session for entry in counted}
         cost = JobCost(
             job=id,
             name=name,
-            is_active=bool(job and job.enabled),
+            is_active=job.enabled if job else has_run_lately and not is_listed,
             runs=len(sessions),
             skipped_runs=sum(handlings.get(session) == "answered" for session in sessions),
             model_calls=round(sum(entry.calls for entry in counted)),

@@ -160,6 +160,8 @@ def _entries(usage: Usage, job: str | None, conversation: _Conversation | None) 
         schemas = max(
             usage.sent_tokens / usage.api_call_count - system - conversation.sent / CHARS_PER_TOKEN / counted, 0
         )
+    if not system:  # It was sent all the same.
+        system, schemas = max(schemas - SCHEMA_TOKENS, 0), min(schemas, SCHEMA_TOKENS)
     makeups = [
         Makeup(
             hour.prefix * schemas,

@@ -13,11 +13,12 @@ from ...execution.hermes.config_file import is_enabled, read_config_or_nothing
 from ...execution.history.database import Database
 from ...execution.history.rows import AUXILIARY, Damaged, skills_index
 from ...execution.history.runs import system_prompt
+from ...execution.routines.jobs import Jobs
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.records import Record
 from ...policy.settings.flags import Flags
 from ..routines.proposals import RoutineProposal
-from ..routines.study import JobStudy
+from ..routines.study import JobStudy, proposals_of
 from .bill import Cost, weekly
 from .jobs import JobCost
 from .ledger import CHARS_PER_TOKEN, PRUNE_FROM_TOKENS, WEEK_S, Entry, by_job
@@ -55,12 +56,15 @@ def find_remedies(
         return []
     recent = [entry for entry in entries if entry.time > entries[-1].time - 4 * WEEK_S]
     broken = {job.job: job for job in jobs if job.is_active and job.health in ("failing", "unanswered", "duplicate")}
-    found = [*_pauses(recent, list(broken.values())), *_routines([s for s in studies if s.job.id not in broken])]
+    is_off = not Flags(os.environ).on("WRITE")
+    found = [
+        *_pauses(recent, [broken[id] for id in Jobs(home).by_id if id in broken]),
+        *_routines([study for study in studies if study.job.id not in broken], as_one=is_off),
+    ]
     floor = _WORTH_A_SHARE * Cost.of(recent, weekly(recent, recent)).weight
     found += [remedy for remedy in _settings(home, recent) if remedy.saving.weight > floor]
     # `hermes planner` exists only once the plugin is enabled.
     program = "hermes planner" if is_enabled(read_config_or_nothing(home)) else "hermes-planner"
-    is_off = not Flags(os.environ).on("WRITE")
 
     def with_command(remedy: Remedy) -> Remedy:
         needs_setup = is_off and remedy.kind == "routine"
@@ -70,14 +74,19 @@ def find_remedies(
     return sorted(map(with_command, found), key=lambda remedy: remedy.saving.size, reverse=True)
 
 
-def _routines(studies: Sequence[JobStudy]) -> Iterator[Remedy]:
-    for proposal in (proposal for study in studies for proposal in study.proposals()):
-        if isinstance(proposal, RoutineProposal) and proposal.saving.tokens > 0:
-            title, saving = (
-                f"Give {proposal.name} a routine",
-                Cost(usd=proposal.saving.usd, weight=proposal.saving.tokens),
-            )
-            yield Remedy(id=proposal.id, kind="routine", title=title, saving=saving, job=proposal.job)
+def _routines(studies: Sequence[JobStudy], as_one: bool) -> Iterator[Remedy]:
+    """`as_one` is for `setup --jobs`, which accepts them all."""
+    found = [p for p, _ in proposals_of(studies).values() if isinstance(p, RoutineProposal) and p.saving.tokens > 0]
+    for first, *rest in [found] if as_one and found else [[proposal] for proposal in found]:
+        savings = [proposal.saving for proposal in (first, *rest)]
+        others = f" and {rest[0].name if len(rest) == 1 else f'{len(rest)} other jobs'}" if rest else ""
+        yield Remedy(
+            id=first.id,
+            kind="routine",
+            title=f"Give {first.name}{others} a routine, which calls the model less",
+            saving=Cost(usd=sum(s.usd or 0 for s in savings) or None, weight=sum(s.tokens for s in savings)),
+            job=None if rest else first.job,
+        )
 
 
 def _pauses(recent: Sequence[Entry], broken: Sequence[JobCost]) -> Iterator[Remedy]:

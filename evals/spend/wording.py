@@ -110,7 +110,7 @@ def broken(jobs: Sequence[JobCost]) -> list[str]:
         assert job.fault
         since = f" since {job.fault.since}" if job.fault.since else ""
         cost = f", which cost {amount(job.fault.cost)}" if job.fault.cost.weight or job.fault.cost.usd else ""
-        return f"{job.name}: {job.fault.what.rstrip('.')}. That is {count(job.fault.runs, 'run')}{since}{cost}."
+        return f"{job.name}: {job.fault.what.rstrip('.')}. In all, {count(job.fault.runs, 'run')}{since}{cost}."
 
     return [line(job) for job in jobs if job.fault and job.is_active]
 

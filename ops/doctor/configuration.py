@@ -74,7 +74,7 @@ def _unused_roots(roots: Sequence[str], scope: Scope) -> Iterator[str]:
 
 
 def _platform_problems(configured: Sequence[str], turns: Sequence[RecordedTurn], config: Path) -> Iterator[str]:
-    seen = {turn.platform for turn in turns if "READ" in turn.flags} - {"subagent", "curator", "webhook"}
+    seen = {turn.platform for turn in turns if "READ" in turn.flags} - {"subagent", "curator", "webhook", "cron"}
     if unbriefed := sorted(seen - set(configured)):
         wanted = ", ".join(f'"{name}"' for name in (*configured, *unbriefed))
         yield f"turns from {', '.join(unbriefed)} go unbriefed; to brief them, put in {config}: platforms = [{wanted}]"

@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 from ...evals.report.wording import count
 from ...evals.routines.estimate import Saving
 from ...evals.routines.proposals import NoProposal, Proposal, RoutineProposal, SilenceProposal
+from ...evals.spend.bill import Cost
+from ...evals.spend.wording import amount
 from ...execution.receipts.receipt import RecordedPlan, RecordedTask
 from ...execution.routines.store import AcceptedRoutine
 from ...planner.graph import Plan, Task
+from ...planner.routines.binding import PLACEHOLDER
 from ...planner.routines.routine import SILENT
 from ...planner.routines.runs import MORE_TOOLS
 from ..terminal.output import one_line
@@ -73,14 +76,17 @@ def step_lines(step: Task) -> Iterator[str]:
     arguments = dict(step.arguments)
     command = f"$ {arguments.pop('command')}" if step.capability == "terminal" else step.capability
     first, *rest = f"{command} {json.dumps(arguments, ensure_ascii=False)}".removesuffix(" {}").split("\n")
-    notes = "; ".join(filter(None, ["may write" * (step.effect != "read"), step.reason]))
+    values = [
+        f"{use[0]} is a word of what {use['step']} gives" if use["step"] else f"{use[0]} is the day of the run"
+        for use in PLACEHOLDER.finditer(str(step.arguments))
+    ]
+    notes = "; ".join(filter(None, ["may write" * (step.effect != "read"), *dict.fromkeys(values), step.reason]))
     yield f"{step.id}  {first}" + (f"   ({notes})" if notes else "")
     yield from (f"    > {line}" for line in rest)
 
 
 def saving_text(saving: Saving) -> str:
-    amount = f"{saving.tokens:,} tokens" if saving.usd is None else f"${saving.usd:,.2f}"
-    return f"{amount} a week, {saving.share:.0%} of its cost"
+    return f"{amount(Cost(usd=saving.usd, weight=saving.tokens))} a week, {saving.share:.0%} of its cost"
 
 
 def graph_of(plan: Plan, verdict: str) -> RecordedPlan:
@@ -115,7 +121,8 @@ def _summary(proposals: Sequence[Proposal]) -> Iterator[str]:
         (
             routine.id,
             f"{one_line(routine.name, 30)} (job {routine.job})",
-            count(len(routine.steps), "step") + ", may write" * routine.might_write,
+            (count(len(routine.steps), "step") if routine.steps else "fewer tools")
+            + ", may write" * routine.might_write,
             f"saves about {saving_text(routine.saving)}",
         )
         for routine in routines[:_MAX_ROWS]

@@ -40,6 +40,28 @@ def test_the_first_screen_answers_where_what_is_broken_and_what_to_do(home, plan
     assert planner("report") == snapshot(name="without prices")
 
 
+def test_a_copied_history_with_no_list_of_jobs_and_no_system_prompts_still_names_what_is_broken(home, planner):
+    write_operator(home)
+    (home / "cron/jobs.json").unlink()
+    sql(home, "UPDATE sessions SET system_prompt = NULL")
+    assert re.findall(r"! (\S+):", planner("report")) == ["monitor", "backup", "digest"]
+    report = planner("report", "--json")
+    assert report["bill"]["makeup"]["schemas"] < 0.7 and "pause" not in {each["kind"] for each in report["remedies"]}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "health"), [("Please tell me if the disk is full.", "duplicate"), ("Tell me if the swap is full.", "ok")]
+)
+def test_a_job_that_watches_another_part_of_the_same_output_is_no_duplicate(home, planner, prompt, health):
+    jobs = [Job("first", 60, "Tell me if the disk is full.", None), Job("second", 60, prompt, None)]
+    past = Past([command("./usage.sh", "disk 40%, swap 3%")])
+    write_history(home, [(job, START + timedelta(hours=n), past) for job in jobs for n in range(6)])
+    assert {job["job"]: job["health"] for job in planner("report", "--json")["jobs"]} == {
+        "first": "ok",
+        "second": health,
+    }
+
+
 def test_spend_is_what_hermes_recorded_and_a_long_chat_is_spread_over_its_days(home, planner):
     write_operator(home, datetime.now(UTC))
     totals = """SELECT source, sum(api_call_count), sum(input_tokens + output_tokens + cache_read_tokens),

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.jobs_world import REAL_SHAPES, write_history
+from benchmarks.jobs_world import REAL_SHAPES, TRAPS, write_history
 from hermes_planner.execution.routines.store import RoutineStore
 
 SYNC, MONITOR, BOARD, HEALTH, BACKUP, SENSOR = REAL_SHAPES
@@ -34,6 +34,11 @@ def test_a_proposal_shows_all_that_it_grants_and_every_other_job_says_why_not(ho
     assert without_ids(shown("reflect")) == snapshot(name="reflect")
     assert without_ids(shown("reflect", "--accept", "all")) == snapshot(name="accept")
     assert without_ids(shown("plan", "--job", "sync")) == snapshot(name="plan")
+
+
+def test_a_proposal_quotes_the_output_of_a_jobs_own_script_without_the_frame(home, planner):
+    past(home, (TRAPS[-1], 40))
+    assert 'to "no new mail" it says nothing' in planner("reflect")
 
 
 def test_many_jobs_fit_on_a_screen(home, planner):
