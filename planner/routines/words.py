@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from statistics import fmean
 
 from .evidence import DAY_S, HOUR_S, Sample, Situation
@@ -12,12 +13,12 @@ from .results import numbers_in
 from .steps import RECENT_RUNS
 from .timestamps import SLACK_S, timestamps_in
 
-_VOCABULARY_ANSWERS = 60
+_VOCABULARY_ANSWERS, _WIDE_VOCABULARY_ANSWERS = 60, 200
 _MIN_SPOKEN_SHARE = 0.25
 _MAX_RARE_SHARE = 0.1
 _MAX_NEW_SHARE = 0.5
 _TYPICAL_SHARE = 0.25
-_OTHER_HOURS_ANSWERS, _MIN_SPECIAL_WORDS = 200, 2
+_MIN_NEWS_WORDS = 2
 # Chinese and Japanese have no spaces, and a symbol such as a red circle can be all the news.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\u2600-\u27bf\U0001f300-\U0001faff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")
 _NAME = re.compile(r"(?<=[\w,:] )[^\W\d_a-z]\w+")
@@ -33,11 +34,15 @@ def words_for(evidence: Evidence, now: Situation, results: str, instructions: st
     midnight, shown = now.time // DAY_S * DAY_S, words_in(results) | words_in(instructions)
     today = [sample for sample in spoken if sample.time >= midnight]
     before = spoken[: len(spoken) - len(today)][-_VOCABULARY_ANSWERS:]
-    candidates = _ordinary_at_this_hour(spoken, now)
+    uses = Counter(chain.from_iterable(words_in(sample.words) for sample in spoken[-_WIDE_VOCABULARY_ANSWERS:]))
+    # It takes more new words to be news from a model that finds a few for most of its answers.
+    one_offs = sorted(sum(uses[word] == 1 for word in _wording(s.words)) for s in spoken[-_VOCABULARY_ANSWERS:])
+    news_words = _MIN_NEWS_WORDS + one_offs[len(one_offs) * 3 // 4]
+    news_began = _start_of_the_latest_news(spoken, news_words)
+    candidates = [sample for sample in _ordinary_at_this_hour(spoken, now, news_words) if sample.time >= news_began]
     if len(before) >= MIN_ANSWERS and any(is_unusual(sample.words, before, shown) for sample in today):
         # Today is unlike other days, so what was said in other weeks does not stand for it.
         candidates = [sample for sample in candidates if sample.time >= now.time // HOUR_S * HOUR_S]
-    uses = Counter(word for sample in spoken[-_VOCABULARY_ANSWERS:] for word in words_in(sample.words))
     said_today = _vocabulary(today)
     # A number that neither the results nor the job give, such as "5 days left", must have lasted from day to day.
     lasting = words_in(results) | (said_today & (words_in(instructions) | _vocabulary(before)))
@@ -79,14 +84,23 @@ def _vocabulary(samples: Iterable[Sample]) -> frozenset[str]:
     return frozenset().union(*map(words_in, {sample.words for sample in samples}))
 
 
-def _ordinary_at_this_hour(spoken: Sequence[Sample], now: Situation) -> list[Sample]:
+def _start_of_the_latest_news(spoken: Sequence[Sample], news_words: int) -> float:
+    """When the model began to use the newest words of its latest answer. They may be a warning that is still due."""
+    firsts = [
+        next(sample.time for sample in spoken if word in sample.words.lower() and word in words_in(sample.words))
+        for word in _wording(spoken[-1].words)
+    ]
+    return min(sorted(firsts)[-news_words:], default=0)
+
+
+def _ordinary_at_this_hour(spoken: Sequence[Sample], now: Situation, news_words: int) -> list[Sample]:
     """An answer with words of this hour alone, such as a reminder, is never repeated, and the model takes its turn."""
     answers, hour = at_this_hour(spoken, now), now.time // HOUR_S * HOUR_S
-    elsewhere = [sample for sample in spoken if (sample.time - hour) % DAY_S >= HOUR_S][-_OTHER_HOURS_ANSWERS:]
+    elsewhere = [sample for sample in spoken if (sample.time - hour) % DAY_S >= HOUR_S][-_WIDE_VOCABULARY_ANSWERS:]
     if len(elsewhere) < MIN_ANSWERS:
         return answers
     usual = _vocabulary(elsewhere)
-    special = [s for s in answers if not s.words or len(_wording(s.words) - usual) >= _MIN_SPECIAL_WORDS]
+    special = [s for s in answers if not s.words or len(_wording(s.words) - usual) >= news_words]
     turns = [hour + max(sample.time % HOUR_S - SLACK_S, 0) for sample in special if sample.time < hour]
     if turns and any(spoken[-1].time < turn <= now.time for turn in (hour, *turns)):
         raise Unknown("at this time of the week, the model has said something that it says at no other hour")

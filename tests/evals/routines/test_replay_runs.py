@@ -151,6 +151,13 @@ def test_a_reminder_that_is_added_once_a_week_is_neither_lost_nor_repeated(repla
     assert not any("Bins" in (run["answer"] or "") for run in runs)
 
 
+def test_last_weeks_words_are_not_given_once_the_model_adds_a_warning_to_them(replayed):
+    calm = "I have looked at all of the services, and each is running as it should."
+    runs = replayed(lambda n, _: check("well", calm + " The licence ends soon." * (n >= 8 * 48)), 10 * 48, minutes=30)
+    assert calm in [run["answer"] for run in runs[7 * 48 : 8 * 48]]
+    assert {run["answer"] for run in runs[8 * 48 :]} == {None, f"{calm} The licence ends soon."}
+
+
 def test_any_field_of_a_tools_result_may_be_the_news(replayed):
     def behave(number, _):
         return Past([("mcp_status", {}, {"content": "checked", "down": ["db"] * (number == 11)})])
