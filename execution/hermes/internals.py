@@ -111,6 +111,11 @@ load_shell_hooks = _private(_QUEUE, "agent.shell_hooks:register_from_config")
 wait_for_subagents = _private(
     Feature("subagents in work orders", "WRITE"), "gateway.session_context:declare_stateless_channel"
 )
+exit_code_meaning = _private(
+    Feature("telling the model that a confined grep's exit code 1 is no error", "WRITE"),
+    "tools.terminal_tool:_interpret_exit_code",
+    "tools.terminal_tool_result:_interpret_exit_code",
+)
 note_test_run = _private(
     Feature("telling Hermes that an approved task ran its tests", "WRITE"),
     "agent.verification_evidence:record_terminal_result",

@@ -3,9 +3,9 @@
 import argparse
 import os
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
+from operator import not_
 from pathlib import Path
-
-from pydantic_core import to_jsonable_python
 
 from ...evals.replay.promotions import paying_promotions, promotion_lines
 from ...execution.hermes.host import operator_host
@@ -35,8 +35,8 @@ def run(options: argparse.Namespace) -> int:
     if options.accept and len(options.accept) > 1 and not options.file and os.path.isfile(options.accept[-1]):
         options.file = options.accept.pop()
     home, file = hermes_home(), Path(options.file).expanduser() if options.file else None
-    routines, habits, memories = Routines(home, file), Habits(home, file), Memories(home, file)
-    kinds = (routines, Remedies(home, file), memories, habits)
+    habits = Habits(home, file)
+    kinds = (Routines(home, file), Remedies(home, file), habits, Memories(home, file))
 
     def kind_of(id: str) -> Kind:
         return next((kind for kind in kinds if id.startswith(kind.prefixes)), habits)
@@ -50,20 +50,23 @@ def run(options: argparse.Namespace) -> int:
         chosen = [(kind, [id for id in dict.fromkeys(options.accept) if kind_of(id) is kind]) for kind in kinds]
         _tell(options, "accepted", ((kind, change) for kind, ids in chosen if ids for change in kind.accept(ids)))
     else:
-        listings = [kind.listing(options.details) for kind in (habits, routines, memories)]
         paying = paying_promotions(home, operator_host(), file)
-        listings.insert(-1, Listing(["", *promotion_lines(paying)] if paying else [], {"promotions": paying}))
-        _list(options, listings)
+        promotions = Listing(["", *promotion_lines(paying)] if paying else [], {"promotions": paying})
+        _list(options, [*(kind.listing(options.details) for kind in kinds), promotions])
     return 0
 
 
 def _list(options: argparse.Namespace, listings: Sequence[Listing]) -> None:
     if options.json:
-        print_json(to_jsonable_python({key: value for listing in listings for key, value in listing.data.items()}))
+        print_json({key: value for listing in listings for key, value in listing.data.items()})
         return
-    _print(line for listing in listings for line in listing.lines)
+    lines = [line for listing in listings for line in listing.lines]
     if any(listing.proposes for listing in listings):
-        _print(["", "Nothing has changed. `reflect --accept ID` stores a proposal."])
+        lines += [
+            "",
+            "Nothing has changed. `reflect --accept ID` takes one proposal, and `--accept all` all that are safe.",
+        ]
+    _print(dropwhile(not_, lines))
 
 
 def _tell(options: argparse.Namespace, done: str, changes: Iterable[tuple[Kind, Change]]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...evals.habits.generalising import MIN_EXAMPLES
 from ...evals.habits.proposals import BAR, CountedRead, RecipeProposal
 from ...evals.habits.reflection import Reflection, reflect
+from ...evals.report.wording import count
 from ...execution.hermes.host import operator_host
 from ...planner.errors import Refusal
 from ...planner.prefetch.recipes import Read, Recipe
@@ -41,12 +42,12 @@ class Habits(Kind):
 
 def _lines(report: Reflection) -> Iterator[str]:
     damage = f" Damaged rows skipped: {report.damaged_rows:,}." if report.damaged_rows else ""
-    yield f"Turns looked at, in the receipts and the history: {report.turns:,}.{damage}"
     yield ""
     if report.recipes:
-        yield "Proposed recipes"
+        yield f"Proposed recipes, from {count(report.turns, 'turn')} of your conversations.{damage}"
     else:
-        yield f"No recipe to propose. It takes {MIN_EXAMPLES} like requests, led by the same unplanned reads."
+        yield f"No habit was found in {count(report.turns, 'turn')} of your conversations.{damage}"
+        yield f"It takes {MIN_EXAMPLES} similar requests that the agent begins by reading the same files."
     for recipe in report.recipes:
         yield from _recipe_lines(recipe)
         yield (

@@ -24,7 +24,7 @@ class Memories(Kind):
 
     def listing(self, details: bool) -> Listing:
         proposed, accepted = propose_memories(self.home, self.history), self._accepted()
-        data = {"memories": proposed, "accepted_memories": [lesson.model_dump() for lesson in accepted]}
+        data = {"memories": proposed, "accepted_memories": accepted}
         return Listing([*_lines(proposed, accepted)], data, bool(proposed))
 
     def accept(self, ids: Sequence[str]) -> Iterator[Change]:

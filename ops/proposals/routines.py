@@ -25,7 +25,10 @@ class Routines(Kind):
         covered = {item.job for item in jobs} | {routine.job for routine in in_force}
         others = [study.why_not() for study in studies if study.job.id not in covered]
         data = {"jobs": jobs, "accepted_jobs": in_force, "other_jobs": others}
-        return Listing([*routine_lines(jobs, in_force, others, details)], data, bool(jobs))
+        lines = routine_lines(jobs, in_force, others, details)
+        if jobs and Flags(os.environ).lacking("WRITE"):
+            lines += ["", "Routines are turned off. `setup --jobs` turns them on, and offers these."]
+        return Listing(lines, data, bool(jobs))
 
     def accept(self, ids: Sequence[str]) -> Iterator[Change]:
         acceptance.require_flag(Flags(os.environ))

@@ -18,7 +18,7 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, default=lambda record: record.model_dump()))
 
 
 def one_line(text: object, width: int | None = None) -> str:

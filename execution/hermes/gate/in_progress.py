@@ -51,7 +51,16 @@ class CallInProgress:
             return json.dumps({"error": self._admission.hold_refused(refusal, result)}, ensure_ascii=False)
         if self.is_confined:
             self._note_test_run(result)
+            result = self._with_exit_code_explained(result)
         return with_note(result, self._admission.note) if self._admission.note else result
+
+    def _with_exit_code_explained(self, result: object) -> object:
+        """Otherwise a `grep` that finds nothing would wake a routine's model, and mark its job as failing."""
+        with suppress(Exception):
+            fields = json.loads(str(result))
+            if meaning := internals.exit_code_meaning(self.call.arguments["command"], fields["exit_code"]):
+                return json.dumps(fields | {"exit_code_meaning": meaning}, ensure_ascii=False)
+        return result
 
     def _note_test_run(self, result: object) -> None:
         """Otherwise Hermes would spend a model call on asking for one."""

@@ -71,8 +71,8 @@ def test_slash_planner_shows_totals_and_no_request(hermes, model):
         terminal.type(QUESTION)
         terminal.wait_for(f"It is {ANSWER}")
         terminal.type("/planner")
-        terminal.wait_for("Recent turns: 1 brief")
-    assert "Planner flags: SHADOW, READ" in terminal.screen
+        terminal.wait_for("Turns that it read ahead for: 1 of the last 1.")
+    assert "The planner is on. It reads ahead for the model." in terminal.screen
 
 
 def test_hermes_planner_is_the_same_command_tree(hermes, model, cli):

@@ -163,10 +163,11 @@ def test_everyday_reads_raise_no_prompt_and_always_ends_the_asking(tried, snapsh
         deferred("todo", {}),
         ("skills_list", {}),
         *map(shell, ("hermes cron list", "date", "df -h && free -m", "ls -la", "uptime; ps aux | head -3")),
+        shell("grep walrus tidy.sh"),
     ]
     chat.ask(stage.prompt(*reads, Reply("Looked")), answer="Looked")
     assert chat.prompts() == [] and "widget" in stage.results()[0] and tried.queue.waiting() == []
-    assert "widget" in stage.results()[5]
+    assert "widget" in stage.results()[5] and "No matches found (not an error)" in stage.results()[-1]
 
     chat.send(stage.prompt(shell("./tidy.sh"), Reply("Tidied")))
     (prompt,) = until(chat.prompts)
