@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from ...policy.authority.scope import credential_refusal
 from ...policy.secrets.redaction import MASK, redact, redacted_head
 from ..receipts.entry import ReceiptEntry
-from .records import Action, GatedCall, Order, TrustedCommand, WorkspaceApproval
+from .records import Action, Approval, GatedCall, Order, WorkspaceApproval
 
 MAX_TEXT_CHARS = 8_000
 
@@ -99,45 +100,37 @@ def read_only_closing(receipt: str, outcome: str, refusal: str | None) -> Receip
     return ReceiptEntry.closing(receipt, outcome=outcome, result=refusal or "")
 
 
-def approval_opening(approval: WorkspaceApproval) -> ReceiptEntry:
-    scope = "order" if approval.order else "turn"
-    return ReceiptEntry.opening(
+def approval_opening(approval: Approval) -> ReceiptEntry:
+    person, evidence = approval.decided_by, [f"given on action {approval.action}"]
+    opening = partial(
+        ReceiptEntry.opening,
         approval.id,
-        actor=approval.decided_by,
-        capability="workspace",
-        asked=approval.asked,
+        actor=person,
         rung="trust",
-        evidence=[f"given on action {approval.action}"],
+        evidence=evidence,
         decision="approve",
-        reason=f"{approval.decided_by} let the rest of the {scope} edit files and run commands in {approval.folder}",
         dry_run=False,
-        order=approval.order,
         action=approval.action,
-        paths=[approval.folder],
         expires=moment(approval.expires),
     )
-
-
-def trust_opening(trusted: TrustedCommand) -> ReceiptEntry:
-    who = f"job {trusted.job.name}" if trusted.job else "every conversation and order"
-    return ReceiptEntry.opening(
-        trusted.id,
-        actor=trusted.decided_by,
+    if isinstance(approval, WorkspaceApproval):
+        scope = "order" if approval.order else "turn"
+        reason = f"{person} let the rest of the {scope} edit files and run commands in {approval.folder}"
+        return opening(
+            capability="workspace", asked=approval.asked, reason=reason, order=approval.order, paths=[approval.folder]
+        )
+    who = f"job {approval.job.name}" if approval.job else "every conversation and order"
+    return opening(
         capability="trusted_command",
-        asked=trusted.command,
-        rung="trust",
-        evidence=[f"given on action {trusted.action}", *(f"{s.path} was {s.content}" for s in trusted.scripts)],
-        decision="approve",
-        reason=f"{trusted.decided_by} let {who} run this exact command in {trusted.folder} unasked",
-        dry_run=False,
-        action=trusted.action,
-        cwd=trusted.folder,
-        job=trusted.job and trusted.job.id,
-        expires=moment(trusted.expires),
+        asked=approval.command,
+        evidence=[*evidence, *(f"{script.path} was {script.content}" for script in approval.scripts)],
+        reason=f"{person} let {who} run this exact command in {approval.folder} unasked",
+        cwd=approval.folder,
+        job=approval.job and approval.job.id,
     )
 
 
-def approval_closing(approval: WorkspaceApproval | TrustedCommand) -> ReceiptEntry:
+def approval_closing(approval: Approval) -> ReceiptEntry:
     return ReceiptEntry.closing(approval.id, outcome="completed", result=approval.reason)
 
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ...planner.errors import Refusal
@@ -43,8 +42,10 @@ def ask(queue: WriteQueue, action: Action, prompt: Prompt) -> tuple[Action, str 
 
     choice, note = prompt(_text(queue, action), is_decided), None
     if choice and not is_decided():
-        with suppress(Refusal):  # It was decided in the queue at the same moment.
+        try:
             note = _store(queue, action, choice)
+        except Refusal as refusal:  # As when it was decided in the queue at the same moment.
+            note = f"The user's choice at the prompt was not taken: {refusal}."
     while locks.is_being_decided(queue.folder, action.owner):
         time.sleep(_POLL_S)
     return queue.actions.find(action.id), note
@@ -54,16 +55,17 @@ def _store(queue: WriteQueue, action: Action, choice: PersonsChoice) -> str | No
     if choice.answer == "deny":
         queue.close_action(decisions.reject(queue, action, choice.person, choice.reason))
         return None
-    with decisions.deciding(queue, action, ["waiting"]):
-        decisions.grant(queue, action, choice.person)
-        try:
-            if choice.answer == "always":
-                trusted_commands.trust(queue, action, choice.person)
-            elif choice.answer == "session":
-                return notices.task_approved(workspace.approve(queue, action, choice.person).folder)
-        except Refusal as refusal:
-            return f"Only this call was approved, because {refusal}. Tell the user."
-    return None
+    decisions.check(queue, [action])
+    note = None
+    try:
+        if choice.answer == "always":
+            trusted_commands.trust(queue, [action], choice.person)
+        elif choice.answer == "session":
+            note = notices.task_approved(workspace.approve(queue, action, choice.person).folder)
+    except Refusal as refusal:
+        note = f"Only this call was approved, because {refusal}. Tell the user."
+    decisions.approve(queue, action, choice.person)
+    return note
 
 
 def _text(queue: WriteQueue, action: Action) -> PromptText:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ...planner.errors import PlannerError
 from ...policy.authority.writes import FILE_TOOLS
@@ -22,6 +23,7 @@ from .records import (
     OPEN_STATES,
     Action,
     ActionState,
+    Approval,
     FileState,
     GatedCall,
     Order,
@@ -107,24 +109,17 @@ class WriteQueue:
     def active_approvals(self, conversation: str) -> list[WorkspaceApproval]:
         return self.approvals.where("owner = ? AND state = 'granted'", conversation)
 
-    def end_approval(self, approval: WorkspaceApproval, reason: str) -> None:
-        if ended := self.approvals.change(approval.id, ["granted"], state="ended", reason=entries.excerpt(reason)):
-            self._close_approval(ended)
+    def end_approval(self, approval: Approval, reason: str) -> None:
+        table = self.approvals if isinstance(approval, WorkspaceApproval) else self.commands
+        if ended := table.change(approval.id, ["granted"], state="ended", reason=entries.excerpt(reason)):
+            self._close_approval(table, ended)
 
-    def _close_approval(self, approval: WorkspaceApproval) -> None:
-        shutil.rmtree(approval.temporary, ignore_errors=True)
+    def _close_approval(self, table: Table[Any], approval: Approval) -> None:
+        if isinstance(approval, WorkspaceApproval):
+            shutil.rmtree(approval.temporary, ignore_errors=True)
         with self.deferring():
             self.receipts.extend([entries.approval_opening(approval), entries.approval_closing(approval)])
-            self.approvals.mark_closed(approval.id)
-
-    def end_trust(self, trusted: TrustedCommand, reason: str) -> None:
-        if ended := self.commands.change(trusted.id, ["granted"], state="ended", reason=entries.excerpt(reason)):
-            self._close_trust(ended)
-
-    def _close_trust(self, trusted: TrustedCommand) -> None:
-        with self.deferring():
-            self.receipts.extend([entries.trust_opening(trusted), entries.approval_closing(trusted)])
-            self.commands.mark_closed(trusted.id)
+            table.mark_closed(approval.id)
 
     def was_edited_only_by_us(self, then: FileState, now: FileState) -> bool:
         """Whether approved or trusted edits account for all that became of a file."""
@@ -215,19 +210,16 @@ class WriteQueue:
                 with locks.claim(self.folder, order.id) as is_unattended:
                     if is_unattended:
                         self.settle(order.id)
-        for approval in self.approvals.where(f"state = 'granted' AND NOT {UNEXPIRED}", now):
-            self.end_approval(approval, "it expired")
-        for approval in self.approvals.where(_IS_OVER):
-            self._close_approval(approval)
-        for trusted in self.commands.where(f"state = 'granted' AND NOT {UNEXPIRED}", now):
-            self.end_trust(trusted, "its approval expired")
-        for trusted in self.commands.where(_IS_OVER):
-            self._close_trust(trusted)
+        for table, reason in ((self.approvals, "it expired"), (self.commands, "its approval expired")):
+            for approval in table.where(f"state = 'granted' AND NOT {UNEXPIRED}", now):
+                self.end_approval(approval, reason)
+            for approval in table.where(_IS_OVER):
+                self._close_approval(table, approval)
         self.close_actions()
         self._erase_outputs(f"json_extract(body, '$.reported') OR {EXPIRES} < ?", now - WEEK_S)
         self.orders.erase("opening", "1")
-        for table in ("approvals", "commands"):
-            self.db.execute(f"DELETE FROM {table} WHERE closed = 1 AND {EXPIRES} < ?", now - KEPT_S)
+        for name in ("approvals", "commands"):
+            self.db.execute(f"DELETE FROM {name} WHERE closed = 1 AND {EXPIRES} < ?", now - KEPT_S)
         old = f"(state = 'proposed' AND {EXPIRES} < ?) OR {EXPIRES} < ?"
         self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
 

@@ -222,6 +222,9 @@ class TrustedCommand(Record):
         return (job and job.id) == (self.job and self.job.id)
 
 
+Approval = WorkspaceApproval | TrustedCommand
+
+
 class Delivery(Record):
     """One message that `--notify` sent, or failed to."""
 

@@ -56,12 +56,19 @@ def obstacle(queue: WriteQueue, action: Action) -> str | None:
     return "the planner is paused" if is_paused(queue.folder) else None
 
 
-def trust(queue: WriteQueue, action: Action, person: str, lifetime_s: float = DEFAULT_TRUST_S) -> TrustedCommand:
-    """Given on a job's call, it holds for that job alone. Given on any other, it holds for no job."""
+def trust(
+    queue: WriteQueue, actions: Sequence[Action], person: str, lifetime_s: float = DEFAULT_TRUST_S
+) -> list[TrustedCommand]:
+    """All or none. Given on a job's call, it holds for that job alone. Given on any other, it holds for no job."""
     if not 0 < lifetime_s <= MAX_TRUST_S:
         raise PlannerError("--for must be above zero and at most 30d")
-    if cause := obstacle(queue, action):
-        raise Refusal(f"action {action.id} can be approved only once, since {cause}")
+    for action in actions:
+        if cause := obstacle(queue, action):
+            raise Refusal(f"action {action.id} can be approved only without Always, since {cause}")
+    return [_trust(queue, action, person, lifetime_s) for action in actions]
+
+
+def _trust(queue: WriteQueue, action: Action, person: str, lifetime_s: float) -> TrustedCommand:
     trusted = TrustedCommand(
         id=new_receipt_id(),
         action=action.id,
@@ -74,10 +81,10 @@ def trust(queue: WriteQueue, action: Action, person: str, lifetime_s: float = DE
         expires=time.time() + lifetime_s,
     )
     for earlier in _for(queue, action):
-        queue.end_trust(earlier, f"receipt {trusted.id} replaced it")
+        queue.end_approval(earlier, f"receipt {trusted.id} replaced it")
     with queue.db.transaction():
         queue.commands.add(trusted)
-        queue.receipts.append(entries.trust_opening(trusted))
+        queue.receipts.append(entries.approval_opening(trusted))
     return trusted
 
 
@@ -101,7 +108,7 @@ def covering(queue: WriteQueue, action: Action) -> TrustedCommand | None:
     for trusted in _for(queue, action):
         if not (changed := set(trusted.scripts) ^ set(scripts_of(action) or ())):
             return None if is_paused(queue.folder) else trusted
-        queue.end_trust(trusted, f"{min(script.path for script in changed)} changed")
+        queue.end_approval(trusted, f"{min(script.path for script in changed)} changed")
     return None
 
 

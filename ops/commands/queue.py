@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from ...execution.storage.home import hermes_home
 from ...execution.write import locks, trusted_commands, workspace
 from ...execution.write.confinement.command import obstacle
-from ...execution.write.decisions import reject
+from ...execution.write.decisions import check, reject
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Action, Order, TrustedCommand, WorkspaceApproval
 from ...planner.errors import PlannerError, Refusal
@@ -69,8 +69,7 @@ def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
 
 
 def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
-    trusted, ids = decisions.trusted_among(queue, options.ids) if options.decision == "reject" else ([], options.ids)
-    actions, singly = decisions.named(queue, ids)
+    actions, singly, trusted = decisions.named(queue, options.ids, options.decision == "reject")
     _end_trust(queue, trusted, options.json, is_all=not actions)
     if not actions:
         return 0
@@ -98,21 +97,11 @@ def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
 
 def _end_trust(queue: WriteQueue, trusted: Sequence[TrustedCommand], as_json: bool, is_all: bool) -> None:
     for each in trusted:
-        queue.end_trust(each, f"{operator()} took that back")
+        queue.end_approval(each, f"{operator()} took that back")
         if not as_json:
             print(one_line(f"This command needs your approval again: {each.command}"))
     if as_json and is_all:
         print_json({"schema": showing.SCHEMA, "ended": [each.id for each in trusted]})
-
-
-def _trust(queue: WriteQueue, actions: Sequence[Action], options: argparse.Namespace) -> None:
-    lifetime_s = DEFAULT_TRUST_S if options.lifetime is None else parse_duration(options.lifetime)
-    for action in actions:  # All or none.
-        if cause := trusted_commands.obstacle(queue, action):
-            raise Refusal(f"action {action.id} can be approved only without --always, since {cause}")
-    trusted = [trusted_commands.trust(queue, action, operator(), lifetime_s) for action in actions]
-    if not options.json:
-        print(*showing.trusted_text(trusted), flush=True)
 
 
 def _deciding(
@@ -124,15 +113,18 @@ def _deciding(
     if (options.always and options.workspace) or (options.lifetime is not None and not options.always):
         raise PlannerError("--for goes with --always, and --always does not go with --workspace")
     if not options.workspace:
-        decisions.check(queue, actions, options.answer)
+        check(queue, actions, options.answer)
         if options.always:
-            _trust(queue, actions, options)
+            lifetime_s = DEFAULT_TRUST_S if options.lifetime is None else parse_duration(options.lifetime)
+            trusted = trusted_commands.trust(queue, actions, person, lifetime_s)
+            if not options.json:
+                print(*showing.trusted_text(trusted), flush=True)
         return None, decisions.approve(queue, actions, person, options.answer)
     if len({(action.owner, action.workspace) for action in actions}) > 1 or options.answer:
         raise PlannerError("--workspace approves one task: name actions of one order or conversation, and no --answer")
     # Named by its order, an action that reaches further than the folder stays held.
     chosen = [action for action in actions if action.id in singly]
-    decisions.check(queue, chosen, None)
+    check(queue, chosen)
     approval = workspace.approve(queue, (chosen or actions)[0], person)
     if not options.json:
         commands = f"commands stay held, since {cause}" if (cause := obstacle()) else "run commands, with no network"

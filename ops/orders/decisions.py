@@ -1,19 +1,19 @@
-"""Carries out a person's approval from the queue: of one held action, of several, or of a whole task."""
+"""Finds the held actions that a person names, and runs the approved ones in place of a turn that no longer waits."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
-from ...execution.hermes.cron import read_jobs
 from ...execution.hermes.gate.rehearsal import rehearse
 from ...execution.write import decisions, locks, workspace
 from ...execution.write.entries import excerpt
 from ...execution.write.preview import after_refusal, edit_preview, shows_all_of
 from ...execution.write.queue import WENT_AHEAD, WriteQueue
-from ...execution.write.records import QUESTION, Action, Preview, TrustedCommand, WorkspaceApproval
+from ...execution.write.records import Action, Preview, TrustedCommand, WorkspaceApproval
 from ...execution.write.running import ActionRun
 from ...execution.write.targets import first_change, look_at
-from ...planner.errors import PlannerError, Refusal
+from ...planner.errors import Refusal
 from ...policy.authority.writes import FILE_TOOLS
 from .requests import spelled_out
 from .runner import ready_to_run
@@ -26,12 +26,17 @@ class Decided(NamedTuple):
     """As it now stands: if `stale` or `refused`, it did not do its work."""
 
 
-def named(queue: WriteQueue, ids: Sequence[str]) -> tuple[list[Action], set[str]]:
-    """The actions, oldest first, and which were named singly. An order's id stands for all that it has waiting."""
+def named(
+    queue: WriteQueue, ids: Sequence[str], is_rejection: bool
+) -> tuple[list[Action], set[str], list[TrustedCommand]]:
+    """The actions, oldest first; which of them were named singly, and not by their order's id; and each Always."""
     found: dict[str, Action] = {}
-    singly = set()
+    singly, trusted = set(), []
     for id in ids:
-        if queue.orders.starting_with(id) and not queue.actions.starting_with(id):
+        is_action = queue.actions.starting_with(id)
+        if is_rejection and not is_action and queue.commands.starting_with(id):
+            trusted.append(queue.commands.find(id))
+        elif not is_action and queue.orders.starting_with(id):
             order = queue.orders.find(id)
             if not (waiting := queue.actions_of(order.id, "waiting")):
                 raise Refusal(f"order {order.id} has no action waiting")
@@ -40,28 +45,7 @@ def named(queue: WriteQueue, ids: Sequence[str]) -> tuple[list[Action], set[str]
             action = queue.actions.find(id)
             found[action.id] = action
             singly.add(action.id)
-    return sorted(found.values(), key=lambda action: action.created), singly
-
-
-def trusted_among(queue: WriteQueue, ids: Sequence[str]) -> tuple[list[TrustedCommand], list[str]]:
-    """The trusted commands that some of the ids name, and the other ids."""
-    theirs = [id for id in ids if queue.commands.starting_with(id) and not queue.actions.starting_with(id)]
-    return [queue.commands.find(id) for id in theirs], [id for id in ids if id not in theirs]
-
-
-def check(queue: WriteQueue, actions: Sequence[Action], answer: str | None) -> None:
-    """Raises, before anything runs, unless each can be approved."""
-    for action in actions:
-        if action.state != "waiting":
-            raise decisions.too_late(queue, action)
-        if (action.call.tool == QUESTION) != bool(answer and answer.strip()):
-            needs = "is a question; give --answer TEXT" if action.call.tool == QUESTION else "takes no --answer"
-            raise PlannerError(f"action {action.id} {needs}")
-        if not answer and queue.rungs.of(action.call.tool).rung == "propose":
-            raise Refusal(f"{action.call.tool} is at rung propose, so nothing of it runs; `promote` it first")
-        job = action.call.job
-        if job and action.preview.pinned is None and not any(each.id == job.id for each in read_jobs(queue.home)):
-            raise Refusal(f"only a run of job {job.name} can make this call, and that job is gone; ask in a chat")
+    return sorted(found.values(), key=lambda action: action.created), singly, trusted
 
 
 def approve(queue: WriteQueue, actions: Sequence[Action], person: str, answer: str | None = None) -> Iterator[Decided]:
@@ -97,20 +81,15 @@ def _approve(
     approval: WorkspaceApproval | None = None,
     is_covered: bool = False,
 ) -> Action:
-    with decisions.deciding(queue, queue.actions.find(action.id), ["waiting"]):
-        if answer:
-            text = spelled_out(answer.strip(), tuple(action.call.arguments["choices"]))
-            return decisions.decide(queue, action, person, state="answered", result=excerpt(text))
-        if action.preview.pinned is None:
-            return decisions.grant(queue, action, person)
-        approval = approval or workspace.approval_for(queue, action)
-        return _carry_out(queue, action, person, approval, is_covered)
+    text = spelled_out(answer.strip(), tuple(action.call.arguments["choices"])) if answer else ""
+    carry_out = partial(_carry_out, queue, action, person, approval, is_covered)
+    return decisions.approve(queue, action, person, text, carry_out)
 
 
 def _carry_out(
     queue: WriteQueue, action: Action, person: str, approval: WorkspaceApproval | None, is_covered: bool
 ) -> Action:
-    is_edit = action.call.tool in FILE_TOOLS
+    is_edit, approval = action.call.tool in FILE_TOOLS, approval or workspace.approval_for(queue, action)
     # Loading the tools takes seconds, so the target is looked at after it, just before the call.
     with ready_to_run(queue.home, action) as call_tool, ExitStack() as stack:
         if approval:

@@ -70,8 +70,7 @@ def answer(home: Path, words: Sequence[str], sender: ChatSender) -> str:
     if words[0] not in ("approve", "reject") or not ids or options - _OPTIONS:
         return _USAGE
     try:
-        trusted, ids = decisions.trusted_among(queue, ids) if words[0] == "reject" else ([], ids)
-        actions, _ = decisions.named(queue, ids)
+        actions, _, trusted = decisions.named(queue, ids, words[0] == "reject")
     except PlannerError as error:
         return _as_message(str(error), sender)
     if not all(_belongs_to(queue, action, sender) for action in actions):

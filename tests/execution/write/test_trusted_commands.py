@@ -35,7 +35,7 @@ def always(conversation, command):
 def test_a_changed_script_ends_it_for_good(conversation, command, script):
     write(conversation.folder, {script: "# one\n"})
     assert conversation.run(command).startswith("WAITING")
-    trusted_commands.trust(conversation.queue, *conversation.queue.waiting(), "a tester")
+    trusted_commands.trust(conversation.queue, conversation.queue.waiting(), "a tester")
     assert conversation.admission(*shell(command))._draft().trusted_by
     write(conversation.folder, {script: "# two\n"})
     assert conversation.run(command).startswith("WAITING")
@@ -98,6 +98,17 @@ def test_a_prompt_says_whom_it_is_for_and_which_files_are_watched(conversation):
         f"It holds for every conversation and order. A change to {conversation.folder}/job ends it, "
         "but a change to any other file that it runs does not."
     )
+
+
+def test_a_prompt_approves_nothing_of_a_tool_that_was_demoted_meanwhile(conversation, planner):
+    def prompt(text, is_decided):
+        planner("demote", "terminal")
+        return prompting.PersonsChoice("always", "a tester")
+
+    conversation.run("touch x")
+    action, note = prompting.ask(conversation.queue, *conversation.queue.waiting(), prompt)
+    assert action.state == "waiting" and "`promote` it first" in note
+    assert trusted_commands.in_force(conversation.queue) == []
 
 
 def test_a_silent_job_that_rewords_its_call_speaks_once_and_does_not_fill_the_queue(conversation):

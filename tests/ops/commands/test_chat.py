@@ -177,6 +177,11 @@ def test_everyday_reads_raise_no_prompt_and_always_ends_the_asking(tried, snapsh
     chat.ask(stage.prompt(shell("./tidy.sh", timeout=20), Reply("Again")), answer="Again")
     assert (tried.cron.runs_of("tidy"), len(chat.prompts())) == (2, 1)
 
+    stage.on("backup job", [shell("./tidy.sh"), shell("hermes cron list")], Reply("[SILENT]"))
+    run_job(tried, "backup")
+    assert tried.cron.runs_of("tidy") == 2 and "widget" in stage.results()[1]
+    assert "Rejected" in chat.reply_to(f"/planner reject {tried.queue.waiting()[0].id}")
+
     listed = chat.reply_to("/planner queue")
     assert "Nothing was done" in chat.reply_to({"text": re.search("`(/planner reject .*)`", listed)[1], **IN_PRIVATE})
     assert [steady(tried, listed), chat.reply_to(re.search("`(/planner reject .*)`", listed)[1])] == snapshot

@@ -138,7 +138,7 @@ def test_the_classic_prompt(stage):
         terminal.type(stage.prompt(("memory", {"action": "add", "content": "Noted."}), Reply("Second answer")))
         terminal.wait_for("Second answer")
         (action,) = queue.waiting()
-        decisions.grant(queue, action, "operator")
+        decisions.approve(queue, action, "operator")
         terminal.wait_for("Third answer")
         assert "make the same call again" in stage.last_heard()
 
