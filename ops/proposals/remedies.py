@@ -21,7 +21,8 @@ class Remedies(Kind):
     def remove(self, id: str) -> Change:
         remedy = one(id, {taken.remedy.id: taken.remedy for taken in journal.taken_remedies(self.home)})
         with journal.one_at_a_time(self.home):
-            return self._change(id, remedy.job, [line for _, line in journal.undo(self.home, id)])
+            notes = [f"{'Done' if is_undone else 'Left'}: {line}" for is_undone, line in journal.undo(self.home, id)]
+        return self._change(id, remedy.job, notes)
 
     def _change(self, id: str, job: str | None, notes: Sequence[str]) -> Change:
         return Change(id, self.home / ("cron/jobs.json" if job else "config.yaml"), notes)

@@ -79,7 +79,8 @@ def test_hermess_own_settings_are_offered_where_it_has_them_and_shrink_its_reque
     ids = {remedy["id"] for remedy in planner_of("report", "--json")["remedies"] if remedy["kind"] == "setting"}
     assert ids == {"setting-skills-telegram", "setting-toolsets-telegram", *["setting-prune"] * IS_LATER}
     planner_of("reflect", "--accept", *ids, "setting-skills-telegram")
-    planner_of("reflect", "--remove", "setting-toolsets-telegram")
+    (done,) = planner_of("reflect", "--remove", "setting-toolsets-telegram", "--json")["notes"]
+    assert done.startswith("Done: ") and "platform_toolsets" in done
     planner_of("reflect", "--accept", "setting-toolsets-telegram")
     assert not [remedy for remedy in planner_of("report", "--json")["remedies"] if remedy["kind"] == "setting"]
 
