@@ -178,6 +178,13 @@ def _rent(now: datetime, random: Random) -> Past:
     return Past([read("/srv/bills", "1|nothing open")], "Please pay the rent." if alert else SILENT, alert)
 
 
+def _heartbeat(now: datetime, random: Random) -> Past:
+    stopped_for = max(0, (now - START).total_seconds() // 60 % 700 - 550)
+    alert = "stopped" * (stopped_for > 90)
+    output = f"last seen {now - timedelta(minutes=stopped_for):%H:%M}"
+    return Past([script("pulse.sh", output, random)], "The worker has stopped." if alert else SILENT, alert)
+
+
 def _mail(now: datetime, random: Random) -> Past:
     mail = f"mail {random.randint(1, 10**6)}" * (random.random() < 0.03)
     before = f"## Script Output\nCollected before you.\n\n```\n{mail or 'no new mail'}\n```\n\n"
@@ -199,6 +206,7 @@ TRAPS = [
     Job("certificate", 15, "Warn me three days before the certificate runs out.", _certificate),
     Job("meetings", 15, "Tell me in the hour before each meeting.", _meetings),
     Job("rent", 15, "Check the bills. From nine on the first of the month, tell me to pay the rent.", _rent),
+    Job("heartbeat", 5, "Tell me if the worker has been quiet for too long.", _heartbeat),
     Job("mail", 5, "Tell me of new mail.", _mail),
 ]
 

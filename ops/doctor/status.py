@@ -150,7 +150,9 @@ def _add_receipts(status: Status, store: ReceiptStore) -> list[RecordedTurn] | N
     status.parts["receipts"] = PartStatus.model_validate({**figures, "problems": [problem] if problem else []})
     status.live = LiveTurn.model_validate(turns[0]) if turns else None
     typed = (turn for turn in turns if turn.platform not in NEVER_OFFERED and turn.asked)
-    status.last_chat_turn = next(map(LiveTurn.model_validate, typed), status.live)
+    # A job is never briefed, and `jobs` tells of its routine.
+    is_a_job = status.live and status.live.platform == "cron"
+    status.last_chat_turn = next(map(LiveTurn.model_validate, typed), None if is_a_job else status.live)
     status.recent_turns = dict(Counter(turn.decision for turn in turns))
     return turns
 

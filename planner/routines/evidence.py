@@ -17,6 +17,7 @@ from .wording import may_write
 
 HOUR_S, DAY_S, WEEK_S = 3_600, 86_400, 604_800
 MAX_WORDS_CHARS = 2_000
+_MAX_AGES = 8
 _THIN_EVERY = 250
 _KEPT_LATEST, _KEPT_AN_HOUR, _KEPT_EXCEPTIONS = 60, 4, 200
 
@@ -48,6 +49,10 @@ class Situation(NamedTuple):
     """The model must have been asked since this moment of today."""
     has_results: bool
     """False while it has seen only instructions."""
+    ages: tuple[float, ...] = ()
+    """How long ago each time of day in the results was, such as a heartbeat's."""
+    ages_key: str = ""
+    """Equal where the results differ only in their timestamps and numbers."""
 
 
 @dataclass
@@ -99,7 +104,7 @@ class Experience:
                 situation = self.situation(step, steps, run)
                 did: Deed = "made" if step.made else "replaced" if further == "write" else "skipped"
                 has_looked = step.made and any(call.round < step.made.round for call in others)
-                yield situation.key, Sample(time, situation.numbers, did, "read" if has_looked else "")
+                yield from _keyed(situation, Sample(time, situation.numbers, did, "read" if has_looked else ""))
         did = "silent" if run.is_silent else "spoke"
         has_all = len(steps) == len(tasks) and all(step.made or step.is_skill for step in steps)
         # Under the basis itself: every run, and whether it answered without even looking.
@@ -107,7 +112,7 @@ class Experience:
         if has_all:
             situation = self.situation(None, steps, run)
             words = "" if run.is_silent or len(run.answer or "") > MAX_WORDS_CHARS else run.answer or ""
-            yield situation.key, Sample(time, situation.numbers, did, further, words)
+            yield from _keyed(situation, Sample(time, situation.numbers, did, further, words))
 
     def situation(self, step: Step | None, steps: Sequence[Step], run: Run) -> Situation:
         """Before that step, or with None before the answer."""
@@ -122,7 +127,16 @@ class Experience:
         is_dated = run.read_instructions.has_date or any(map(speaks_of_the_calendar, rules))
         unit = HOUR_S if is_dated or any(time > now for time in named) else DAY_S
         since = max([now // unit * unit, *(time for time in named if time <= now)])
-        return Situation(key, now, numbers, since, has_results=bool(run.data or run.added) or len(results) > 1)
+        ages = tuple((now - time) % DAY_S for result in results for time in result.times)
+        ages_key = digest(run.basis, step and step.task.id, [result.template for result in results], len(ages))
+        return Situation(key, now, numbers, since, bool(run.data or run.added) or len(results) > 1, ages, ages_key)
+
+
+def _keyed(situation: Situation, sample: Sample) -> Iterator[tuple[str, Sample]]:
+    """An age that was no news is none tomorrow either, when the timestamp reads differently."""
+    if 0 < len(situation.ages) <= _MAX_AGES and sample.did in ("made", "silent") and not sample.further:
+        yield situation.ages_key, sample._replace(numbers=tuple(map(round, situation.ages)))
+    yield situation.key, sample
 
 
 def read_key(step: Step, run: Run) -> str:

@@ -5,7 +5,7 @@ Each guard raises `Unknown` with its reason, which goes into the run's receipt.
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
-from itertools import combinations, islice, permutations
+from itertools import chain, combinations, islice, permutations
 from typing import NamedTuple
 
 from .evidence import DAY_S, HOUR_S, WEEK_S, Deed, Experience, Sample, Situation, bounds, is_within
@@ -17,6 +17,7 @@ FRESH_S = 4 * WEEK_S
 _MAX_FURTHER_SHARE = 0.3
 _MIN_RELATED = 3
 _RATIO_SLACK = 1.5
+_AGE_REACH_S = 2 * HOUR_S
 
 
 class Unknown(Exception):
@@ -107,6 +108,7 @@ def _known(
         raise Unknown(
             f"the model has dealt with this result {len(support)} times with no further work, and it takes {needed}"
         )
+    _require_known_ages(experience, now, support)
     if not moving:
         return Evidence(support, [sample for sample in samples if sample.numbers == now.numbers])
 
@@ -131,6 +133,16 @@ def _known(
     others = (sample for sample in samples if id(sample) not in supporting and is_within(sample.numbers, limits))
     alike = [*support, *(sample for sample in others if keeps_relations(sample.numbers, 1))]
     return Evidence(support, sorted(alike))
+
+
+def _require_known_ages(experience: Experience, now: Situation, support: Sequence[Sample]) -> None:
+    """A heartbeat that has stopped reads the same on every run, and at some age becomes an alert."""
+    for place, age in enumerate(now.ages):
+        on_this_result = ((age - now.time + sample.time) % DAY_S for sample in support)
+        on_others = (sample.numbers[place] for sample in experience.samples[now.ages_key])
+        # Not just any greater age: a clock that is a little ahead reads as nearly a day old.
+        if not any(age <= seen <= age + _AGE_REACH_S for seen in chain(on_this_result, on_others)):
+            raise Unknown("a time in the result is older than any that the model has let pass")
 
 
 def _without_work(evidence: Evidence, now: Situation) -> Evidence:

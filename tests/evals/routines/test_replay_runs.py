@@ -69,6 +69,18 @@ def test_a_date_in_the_job_or_a_later_time_in_a_result_gives_the_model_each_hour
     assert not any(run["answer"] for run in runs[::4]) and sum(bool(run["answer"]) for run in runs) > 60
 
 
+def test_a_time_that_grows_old_is_the_models_until_it_has_let_such_an_age_pass(replayed):
+    def backup(_, now):
+        day = (now - timedelta(hours=1)).date()
+        return check(f"last backup at 00:{day.toordinal() % 30 + 10}")
+
+    runs = replayed(backup, 3 * 144, minutes=10)
+    # The first hour showed yesterday's backup, so the ages of the late evening are known already.
+    first_day, third_day = runs[6:120], runs[2 * 144 + 6 :]
+    assert not any(run["answer"] for run in first_day) and sum(bool(run["answer"]) for run in third_day) > 60
+    assert first_day[-1]["reason"] == "a time in the result is older than any that the model has let pass"
+
+
 def test_an_open_garage_is_an_alert_on_the_first_night_after_a_silent_day(replayed):
     runs = replayed(lambda _, now: check("open", "The garage is open!" if now.hour >= 20 else SILENT), 2 * 288)
     assert SILENT in [run["answer"] for run in runs[:240]]
