@@ -8,7 +8,7 @@ MAX_ENTRY_LINES = 18
 MAX_LINE_CHARS = 400
 TIME = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d"
-    r"|\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3}"
+    r"|\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3}|(?<=\b[IWEF])(?:\d{4}){1,2} \d\d:\d\d:\d\d"
 )
 _CONTINUES = re.compile(
     r"[ \t]|Traceback \(|Caused by|During handling|The above exception|[\w.$]+(?:Error|Exception)\b|$"
@@ -21,13 +21,15 @@ ERROR_MARKS = (
     b"[ftl]", b's":50', b's":"e"', b's":"f"',
     *map(str.encode, ("шибка", "ШИБКА", "错误", "오류")),
 )  # fmt: skip
+# glog gives the level as one letter before the date, which no fixed mark can find.
+_LETTER_LEVEL = re.compile(rb"[EF]\d{4}(?:\d{4})? \d\d:")
 _ERROR = re.compile(
     r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])
         (?i:error|fatal|crit|critical|panic|panicked|failed|failure|killed|segfault|traceback|exception)
         (?![\w/-])(?!"?[=:][ ]?(?:0|null|None|false)\b) | [A-Za-z](?:Error|Exception)\b
       | (?<![\w/])(?:ERR(?:OR?)?|FATAL|CRIT(?:ICAL)?|SEVERE|EMERG(?:ENCY)?)(?![\w/=]|\.\w)
       | \[(?:err|emerg)\] | level=err\b | "level":[ ]?(?:[56]0\b|"err") | "err":[ ]?(?:\{[ ]?"|"[^"])
-      | \[FTL\] | ^fail: | "s":"[EF]" | "status":50\d\b
+      | \[FTL\] | ^fail: | "s":"[EF]" | "status":50\d\b | \b[EF](?:\d{4}){1,2}[ ]\d\d:
       | HTTP/[\d.]+"[ ]50\d\b | (?i:out[ ]of[ ]memory|segmentation[ ]fault|core[ ]dumped|\bошибка\b) | 错误 | 오류""",
     re.VERBOSE,
 )
@@ -41,6 +43,13 @@ def starts_entry(line: str, is_timed: bool) -> bool:
     """In a log whose entries start with their time, only those lines do."""
     plain = _COLOUR.sub("", line[:200])
     return bool(TIME.search(plain, 0, 80)) if is_timed else not _CONTINUES.match(plain)
+
+
+def marked(block: bytes) -> bytes:
+    """The block as `ERROR_MARKS` are sought in it, with every byte in its place."""
+    lowered = _LETTER_LEVEL.sub(lambda level: b"err".ljust(len(level[0])), block).lower()
+    # "errors=0" can stand on every line, and judging each would cost more than all else.
+    return lowered.replace(b"errors", b"      ")
 
 
 def error_in(line: str) -> int | None:

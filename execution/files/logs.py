@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 from ...policy.secrets.redaction import holds_private_key, holds_secret
 from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .lines import CUT
-from .log_entries import ERROR_MARKS, MAX_LINE_CHARS, TIME, error_in, shortened, shortened_line, starts_entry
+from .log_entries import ERROR_MARKS, MAX_LINE_CHARS, TIME, error_in, marked, shortened, shortened_line, starts_entry
 from .rotation import rotation_notes
 from .text import opened
 
@@ -189,8 +189,7 @@ def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> I
 
 def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
     """Newest first."""
-    # "errors=0" can stand on every line, and judging each would cost more than all else.
-    lowered, is_timed = block.lower().replace(b"errors", b"      "), _is_timed(block)
+    lowered, is_timed = marked(block), _is_timed(block)
     marks = {mark: lowered.rfind(mark, 0, end) for mark in ERROR_MARKS}
     while (at := max(marks.values())) >= 0:
         start = block.rfind(b"\n", 0, at) + 1

@@ -91,7 +91,7 @@ def test_a_line_is_given_as_it_stands_or_left_out_with_a_word(workspace):
         *["\x1b[1;31mERROR\x1b[0m no database", "[\x1b[31merror\x1b[39m] gone", '{"level":50,"msg":"gone"}'],
         *['{"level":30,"err":{"code":7}}', "thread 'main' panicked at a.rs:3", "Segmentation fault"],
         *["java.sql.SQLException: gone", "OSError: gone", "[FTL] gone", '{"log":"7\\terror\\tgone"}', '{"s":"F"}'],
-        '{"level":"info","status":502}',
+        *['{"level":"info","status":502}', "E1230 07:59:59.1  7 a.go:9] gone", "F20260302 07:59:59.1 7 a.cc:9] gone"],
     ],
 )
 def test_errors_are_found_as_common_programs_write_them(workspace, line):
@@ -112,6 +112,7 @@ BURIED = {
     "java": (f"a.ShopException: shut\n{JAVA * 30}Caused by: a.Jam: no paper\n{JAVA * 30}", "a.Jam: no paper\n\tat"),
     "java's first line": (f"2026-03-02 07:59:59 ERROR\na.ShopException: no paper\n{JAVA * 300}", "no paper\n\tat"),
     "java, far down": (f"a.ShopException: shut\n{JAVA * 130}Caused by: a.IOException: no paper\n{JAVA}", "no paper"),
+    "glog": ("E0302 07:59:59.000001      12 till.go:7] no paper\n", "no paper"),
     "dotnet": ("fail: Shop.Till[0]\n      no paper\n", "no paper"),
     "go": (f"panic: no paper\n\ngoroutine 1 [running]:\n{GO * 30}", "no paper\n\ngoroutine 1 [running]:\nmain.ring"),
 }
