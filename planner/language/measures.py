@@ -7,13 +7,16 @@ from .step import Step
 from .vocabulary import Cue
 
 _NUMBER_BEFORE = re.compile(r"(?<![\d.])(\d{1,7}(?:\.\d{1,3})?)(?:\*(\d{1,3}))?[ -]?$")
-_LINES_AFTER = re.compile(r" ?[#L]?(\d{1,7})(?: ?(?:[-–—~]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?")
+_LINE = r"(\d,\d{3}|\d{1,7})"
+_LINES_AFTER = re.compile(rf" ?[#L]?{_LINE}(?: ?(?:[-–—~]|\.\.|[^\W\d]{{2,7}}) ?L?{_LINE})?")
 _MARKED_LINES = re.compile(
     r"(?<![A-Za-z\d])L(\d{2,7}|\d(?=[-–]))(?: ?(?:[-–—~:]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?(?![\dA-Za-z])"
 )
 _LINES_BEFORE = re.compile(r"(\d{1,7})(?: ?(?:[-–~]|\w{2,5}) ?(?<!\d)(\d{1,7}))? ?$")
 _COUNT = re.compile(r"(?<![\w.*-])\d{1,3}(?![\d.*A-Za-z])")
 _NEARBY_CHARS = 32
+# Two lines that are named further apart are two places, and not the ends of a range.
+_MAX_JOINED_LINES = 200
 
 
 def limits(step: Step) -> dict[str, Argument]:
@@ -72,14 +75,21 @@ def how_many(step: Step) -> int | None:
 
 
 def lines(step: Step) -> tuple[int, int | None] | None:
-    """As in "line 40", "lines 10 to 20", "L10-L20" and "the first 5 lines"."""
+    """As in "line 40", "lines 10 to 20", "line 10 to line 20", "L10-L20" and "the first 5 lines"."""
+    numbers: list[int] = []
     for cue in step.having("line"):
         before = _LINES_BEFORE.search(step.request, max(cue.start - 24, 0), cue.start)
         if before and step.has("first"):
             return 1, int(before[1])
         match = before if cue.trails else _LINES_AFTER.match(step.request, cue.end)
         if match and not step.has("less"):
-            return int(match[1]), int(match[2]) if match[2] else None
+            given = sorted(int(number.replace(",", "")) for number in match.groups() if number)
+            if given[1:] and not numbers:
+                return given[0], given[1]
+            numbers += given
+    if numbers:
+        is_a_range = numbers[1:] and 0 < numbers[1] - numbers[0] < _MAX_JOINED_LINES
+        return numbers[0], numbers[1] if is_a_range else None
     if marked := _MARKED_LINES.search(step.request, *step.span):
         is_in_a_name = any(name.span[0] <= marked.start() < name.span[1] for name in step.names)
         return None if is_in_a_name else (int(marked[1]), int(marked[2]) if marked[2] else None)

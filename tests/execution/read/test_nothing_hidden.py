@@ -38,8 +38,20 @@ def test_a_search_finds_a_word_stored_whole_or_in_parts(workspace, word, typed):
     [
         *["big.py L912-L940", "big.py L912-940", "big.py (L912–L940)", "big.py, L912 to L940", "big.py:912–940"],
         *["L912-L940 of big.py", "lines L912-L940 in big.py", "big.py#L912C3-L940C9", "big.py lines 912..940"],
+        *["big.py from line 912 to line 940", "big.py lines 940-912", "big.py 912번째 줄부터 940번째 줄까지"],
+        "строки 912-940 в big.py",
     ],
 )
 def test_a_range_of_lines_is_given_however_it_is_written(workspace, place):
     write(workspace, {"big.py": "".join(f"value_{n} = {n}\n" for n in range(1, 3001))})
     assert "(lines 912-940 of 3000," in asked(workspace, f"Explain {place}")["briefing"]
+
+
+def test_a_line_number_may_have_a_comma_in_it(workspace):
+    write(workspace, {"big.py": "x = 1\n" * 3000})
+    assert "(lines 1912-1940 of 3000," in asked(workspace, "Explain big.py lines 1,912-1,940")["briefing"]
+
+
+def test_two_lines_that_are_far_apart_are_no_range(workspace):
+    write(workspace, {"big.py": "x = 1\n" * 3000})
+    assert "(lines 80-139 of 3000," in asked(workspace, "Explain line 100 and line 1900 of big.py")["briefing"]
