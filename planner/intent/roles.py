@@ -9,6 +9,7 @@ MAX_ALIKE = 3
 SMALL_FILE_BYTES = 4_000
 _NEVER_WRITE_ONE: tuple[Tag, ...] = ("read", "show", "find", "remove", "move", "send", "run", "schedule", "remember")
 _HAND_IT_ON: tuple[Tag, ...] = ("run", "operate", "publish", "send")
+_RUNNERS = frozenset({"source", ".", "sudo", "nohup", "nice", "time", "zsh", "perl", "ruby", "php"})
 _PICKING: tuple[Tag, ...] = (
     "named", "starting", "ending", "containing", "kind", "newest", "oldest", "largest", "smallest", "empty",
     "seconds", "period", "bytes", "every", "listing", "count",
@@ -207,10 +208,12 @@ def _is_wanted_as_a_file(name: Name, step: Step) -> bool:
 
 
 def _is_only_run(name: Name, step: Step) -> bool:
-    """As in a bare "./sync.sh", and in "did poll.py run?", which a yes or a no answers."""
+    """As in a bare "./sync.sh" or "source env.sh", and in "did poll.py run?", which a yes or a no answers."""
     if step.verb or extension(name.text) in DOCUMENTS:
         return False
-    is_typed_as_a_command = step.text == name.text and name.text.startswith("./")
+    *runners, program = step.text.lower().split() or [""]
+    is_started = _RUNNERS.issuperset(runners) if runners else program.startswith("./")
+    is_typed_as_a_command = is_started and program == name.text.lower()
     speaks_of_a_run = step.has("machine") or bool(
         (verb := step.after(name.span[1])) and verb.means("run") and not step.beside(verb.span, "the")
     )

@@ -59,6 +59,8 @@ class HabitWords(Record):
     """What says nothing about which habit is meant, beside the grammar under `words`."""
     refusal: TermList = ""
     """What calls a habit off, beside `not` and `except`."""
+    clause: TermList = ""
+    """What opens a clause after a verb, and so shows that the verb is no noun."""
 
 
 class Language(Record):

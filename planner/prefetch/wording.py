@@ -89,6 +89,7 @@ class WordingParser:
     def __init__(self, parser: Parser) -> None:
         languages, self._lexicon = parser.languages, parser.lexicon
         self._small = frozenset(word for language in languages for word in listed(language.habits.small))
+        self._clauses = tuple(f" {word} " for language in languages for word in listed(language.habits.clause))
         self._reservations = {word: "not" for language in languages for word in listed(language.habits.refusal)}
         for days, terms in (entry for language in languages for entry in language.notes.days_ago.items()):
             self._reservations |= dict.fromkeys(listed(terms) if days else (), f"{days} days ago")
@@ -99,7 +100,10 @@ class WordingParser:
         grammar = [cue for cue in cues if cue.means(*_GRAMMAR) and not cue.is_verb]
         rest = blank(text, (cue.span for cue in grammar))
         tokens = [token for token in _TOKEN.finditer(rest) if token[0].removesuffix("'s") not in self._small]
-        orders = [cue for cue in cues if cue.is_verb and _gives_an_order(cue, tokens, grammar)]
+        verbs = (cue for cue in cues if cue.is_verb)
+        orders = [
+            cue for cue in verbs if _gives_an_order(cue, tokens, grammar, text.startswith(self._clauses, cue.end))
+        ]
         # "Show me", "check" and "run" ask for the same. A verb that trails is often a noun with an ending.
         looking = [cue for cue in orders if not cue.means(*_CHANGES) and (not cue.trails or cue.means("show", "run"))]
         telling = [token for token in tokens if not any(cue.start <= token.start() < cue.end for cue in looking)]
@@ -117,14 +121,16 @@ class WordingParser:
         return Wording(text, spellings, starts, words, tuple(sorted(changes)), tuple(sorted(reservations)), clauses)
 
 
-def _gives_an_order(verb: Cue, tokens: list[re.Match[str]], grammar: list[Cue]) -> bool:
-    """As "check" does in "check the shop", and not in "morning check" or "the check"."""
+def _gives_an_order(verb: Cue, tokens: list[re.Match[str]], grammar: list[Cue], has_a_clause: bool) -> bool:
+    """As "check" does in "check the shop" and "tonight check if", and not in "morning check" or "the check"."""
     if verb.verb_position != "first":
         return True
     before = next((cue for cue in grammar if cue.end + 1 == verb.start), None)
     if before and before.means("the", "that", "and", "then", "lead"):
         return not before.means("the", "that")
-    return not tokens or tokens[0].start() >= verb.start
+    has_an_object = has_a_clause or any(cue.start == verb.end + 1 and cue.means("the", "it", "them") for cue in grammar)
+    has_an_article = any(cue.end < verb.start and cue.means("the") for cue in grammar)
+    return not tokens or tokens[0].start() >= verb.start or (has_an_object and not has_an_article)
 
 
 def _words_of(token: str) -> list[str]:

@@ -28,6 +28,8 @@ from hermes_planner.planner.evidence import Held
         "upload data.csv to the shared drive for the auditors",
         *["give me data.csv as an attachment", "I'd like budget.md as a file please", "scp data.csv to the other host"],
         *["generate a fresh budget.md", "regenerate budget.md"],
+        *["Pass budget.md on to Jon", "hand budget.md over to the auditors", "fire off app.py"],
+        *["source app.py", "sudo ./app.py", "sudo nohup app.py"],
     ],
 )
 def test_one_that_is_to_be_made_run_or_sent_is_not_read(reads, text):
@@ -48,6 +50,10 @@ def test_one_that_is_to_be_made_run_or_sent_is_not_read(reads, text):
         ("why does app.py run so slowly?", "app.py"),
         ("does app.py use the requests library?", "app.py"),
         ("does app.py use threads?", "app.py"),
+        ("does app.py pass the right flags?", "app.py"),
+        ("hand edit budget.md", "budget.md"),
+        ("source of app.py?", "app.py"),
+        ("pass the timeout to connect() in app.py", "app.py"),
     ],
 )
 def test_one_whose_text_the_work_needs_is_read(reads, text, path):

@@ -147,3 +147,12 @@ def test_a_request_that_only_shares_a_habits_words_does_not_start_it(past):
     others = ["good morning! round 2.7 up for me", "good morning, round this up", "good morning round 2.7 up"]
     assert [past.from_recipes(request) for request in others] == [{}] * 3
     assert past.from_recipes("Hi! Morning round, please.") == {"ops/a.txt": "brief"}
+
+
+def test_a_habits_noun_is_not_the_same_word_as_an_order(past):
+    past.add("evening check", reading(A), times=6)
+    past.store_all()
+    others = ["this evening check whether it rained", "this evening check the oven", "friday evening check if Jo rang"]
+    assert [past.from_recipes(request) for request in others] == [{}] * 3
+    usual = ["evening check please", "do the evening check if you can", "evening check now"]
+    assert [past.from_recipes(request) for request in usual] == [{A: "brief"}] * 3
