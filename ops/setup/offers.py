@@ -16,7 +16,7 @@ from .findings import Findings
 from .settings import VAULT, Setting
 from .vaults import find_vault
 
-_WHO_GAINS = "It reads only what the sender could have asked the agent to read."
+_WHO_GAINS = "Reading ahead gives the model only what the sender could have asked the agent to read."
 
 
 class Offer(NamedTuple):
@@ -49,7 +49,7 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
     yield Offer(
         "shadow",
         "Turn on shadow?",
-        "It plans and records each turn, and changes nothing that the model is sent.",
+        "In shadow, the plugin records each turn and changes nothing that the model is sent. The rest needs it.",
         [setting for setting in plugin if setting.current(home) != setting] + flag("SHADOW"),
     )
     routines = [line for proposal, _ in findings.routines for line in proposal_lines(proposal)]
@@ -68,7 +68,8 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
         yield Offer("read", "Turn on reads?", why, flag("READ"), needs="shadow")
     for name in (name for name in findings.platforms if name not in settings.platforms):
         why = f"{_WHO_GAINS}{_gain(findings, [name])}"
-        yield Offer(f"platform {name}", f"Read ahead for {name} too?", why, [], needs="read")
+        gains = findings.avoidable_calls[name] > 0
+        yield Offer(f"platform {name}", f"Read ahead for {name} too?", why, [], is_advised=gains, needs="read")
     chats = [name for name in findings.platforms if name not in ("cli", "tui")]
     if target := notify or next(iter(chats), None):
         notices = Setting(place="notices", value=target)
