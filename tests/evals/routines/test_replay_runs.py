@@ -78,7 +78,7 @@ def test_a_time_that_grows_old_is_the_models_until_it_has_let_such_an_age_pass(r
     # The first hour showed yesterday's backup, so the ages of the late evening are known already.
     first_day, third_day = runs[6:120], runs[2 * 144 + 6 :]
     assert not any(run["answer"] for run in first_day) and sum(bool(run["answer"]) for run in third_day) > 60
-    assert first_day[-1]["reason"] == "a time in the result is older than any that the model has let pass"
+    assert first_day[-1]["reason"] == "the answer: a time in the result is older than any that the model has let pass"
 
 
 def test_an_open_garage_is_an_alert_on_the_first_night_after_a_silent_day(replayed):
