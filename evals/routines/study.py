@@ -14,7 +14,7 @@ from ...execution.routines.permission import script_digests
 from ...execution.routines.store import AcceptedRoutine, Progress, RoutineStore
 from ...planner.graph import Plan
 from ...planner.routines.binding import bind
-from ...planner.routines.evidence import WEEK_S, bounds
+from ...planner.routines.evidence import DAY_S, WEEK_S, bounds
 from ...planner.routines.guards import MIN_ANSWERS, Unknown, for_a_chosen_silence
 from ...planner.routines.results import digest
 from ...planner.routines.routine import (
@@ -144,6 +144,9 @@ class JobStudy:
         return len(self.sessions) * WEEK_S / max(span, WEEK_S)
 
     def _commonest(self) -> list[tuple[str, Run]]:
+        days = [run.period.local // DAY_S for run in self.recent.latest]
+        if len(set(days)) == len(days):  # The model takes each day's first run, so no answer would ever be given.
+            return []
         current = [(key, run) for key, run in self._examples.items() if run.basis == self.recent.latest[-1].basis]
         return sorted(current, key=lambda example: -len(self.progress.samples[example[0]]))[:MAX_ANSWERS_SHOWN]
 

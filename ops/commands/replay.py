@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
         print_json(report | {"jobs": [job.model_dump(mode="json") for job in jobs]} | listed)
     else:
         names = {job.job: job.name for job in jobs}
-        print("\n\n".join([*_sections(report, path), *job_sections(jobs), *_run_sections(runs, names)]))
+        print("\n\n".join([*_run_sections(runs, names), *_sections(report, path), *job_sections(jobs)]))
     return 0
 
 

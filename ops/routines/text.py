@@ -47,6 +47,9 @@ def proposal_lines(proposal: Proposal) -> Iterator[str]:
     if isinstance(proposal, SilenceProposal):
         yield f"{heading}: your choice, never taken by `all`"
         yield f"    Say nothing when the result is: {_quoted(proposal.result)}"
+        if not proposal.spoken_runs:
+            yield f"    The model said nothing in all {proposal.runs} such runs. This spares its further checks."
+            return
         yield f"    The model spoke in {proposal.spoken_runs} of {proposal.runs} such runs. It would have dropped:"
         yield from (f"      {_quoted(message, 200)}" for message in proposal.dropped[:_MAX_DROPPED])
         if (more := len(proposal.dropped) - _MAX_DROPPED) > 0:
@@ -69,6 +72,8 @@ def proposal_lines(proposal: Proposal) -> Iterator[str]:
         f"    Messages a week: {saving.messages_before:,.0f} now, {saving.messages_after:,.0f} with it. "
         f"Learned from {count(proposal.runs, 'run')}."
     )
+    if round(saving.messages_after) > round(saving.messages_before):
+        yield "    It speaks every time on a result that the model sometimes spoke of. A `silence-…` would end that."
 
 
 def step_lines(step: Task) -> Iterator[str]:

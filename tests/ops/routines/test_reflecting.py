@@ -41,6 +41,13 @@ def test_a_proposal_quotes_the_output_of_a_jobs_own_script_without_the_frame(hom
     assert 'to "no new mail" it says nothing' in planner("reflect")
 
 
+def test_a_daily_job_is_promised_no_answer_or_silence_since_none_would_be_given(home, planner):
+    past(home, (replace(BOARD, minutes=1_440), 40))
+    assert [(proposal["kind"], proposal["answers"]) for proposal in planner("reflect", "--json")["jobs"]] == [
+        ("routine", [])
+    ]
+
+
 def test_many_jobs_fit_on_a_screen(home, planner):
     past(home, *((replace(BOARD, id=f"job{number}"), 12 if number % 2 else 2) for number in range(60)))
     assert len(planner("reflect").splitlines()) <= 24
