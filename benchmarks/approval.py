@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hermes_planner.execution.approvals.admission import Admission
 from hermes_planner.execution.write import workspace
-from hermes_planner.execution.write.admission import Admission
 from hermes_planner.execution.write.confinement.command import obstacle
 from hermes_planner.execution.write.preview import AgentEnvironment, Edit
 from hermes_planner.execution.write.queue import WriteQueue

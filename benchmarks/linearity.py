@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hermes_planner.execution.hermes.own_words import own_words
+from hermes_planner.execution.evidence.briefings import OPENING, locate
+from hermes_planner.execution.evidence.languages import rule_strategy
+from hermes_planner.execution.installed.own_words import own_words
 from hermes_planner.execution.layer import Layer
-from hermes_planner.execution.plugins.languages import rule_strategy
-from hermes_planner.execution.turn.briefing import OPENING, locate
 from hermes_planner.ops.proposals.recipe_store import store_recipe
 from hermes_planner.planner.evidence import Entry, Evidence, Fact
 from hermes_planner.planner.language.mentions import path_candidates

@@ -18,7 +18,7 @@ from hermes_planner.evals.habits.reflection import reflect
 from hermes_planner.execution.host import Host
 from hermes_planner.execution.layer import Layer
 from hermes_planner.execution.plugins.recipes import MAX_RECIPES
-from hermes_planner.execution.receipts.calls import AgentCall
+from hermes_planner.execution.scoring.calls import AgentCall
 from hermes_planner.ops.proposals.recipe_store import store_recipe
 from hermes_planner.planner.prefetch.recipes import Read, Recipe
 

@@ -13,12 +13,12 @@ from .host import Host
 from .notes.location import index_folder
 from .notes.meaning.client import close_embedder
 from .read.catalog import BUILT_IN_READERS
-from .receipts.turn_receipt import TurnReceipt
 from .storage.home import hermes_home
 from .turn.deadline import Deadline
 from .turn.handle import Turn
 from .turn.incoming import Incoming
 from .turn.pipeline import Pipeline
+from .turn.turn_receipt import TurnReceipt
 
 
 class Layer:

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..execution.hermes.installation import adopt_flags
-from ..execution.plugins.dependencies import missing_dependencies
+from ..execution.installed.dependencies import missing_dependencies
+from ..execution.installed.installation import adopt_flags
 from ..execution.storage.home import data_folder, hermes_home
 from ..planner.errors import PlannerError, Refusal
 from .system.owner import require_owner

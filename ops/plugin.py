@@ -35,7 +35,7 @@ def note_senders(ctx: Any, flags: Flags) -> None:
 
 
 def register_hooks(ctx: Any, flags: Flags) -> None:
-    from ..execution.plugins.dependencies import missing_dependencies
+    from ..execution.installed.dependencies import missing_dependencies
 
     if remedy := missing_dependencies():
         log.warning("planner: %s", remedy)
@@ -68,8 +68,8 @@ def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> N
     was_armed = "_hermes_planner_gate" in sys.modules  # It then stays armed through a reload, whatever the flags.
     if not (order or flags.gates_all or flags.refusal or was_armed):
         return
-    from ..execution.hermes.gate.bypass import is_in_a_host
     from ..execution.hermes.gate.registration import attach_gate
+    from ..execution.installed.bypass import is_in_a_host
 
     if flags.refusal and not (was_armed or is_in_a_host()):  # There, ending this process would leave Hermes running.
         end_hermes(flags.refusal)
@@ -77,8 +77,8 @@ def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> N
 
 
 def _new_gate(order: str | None, flags: Flags) -> Any:
-    from ..execution.hermes.gate.bypass import IN_A_HOST, is_in_a_host
     from ..execution.hermes.gate.closed import ClosedGate
+    from ..execution.installed.bypass import IN_A_HOST, is_in_a_host
 
     if is_in_a_host():
         return ClosedGate(order, flags.refusal or IN_A_HOST)
@@ -122,7 +122,7 @@ def _run_command(options: argparse.Namespace) -> None:
 def _run_in_chat(arguments: str) -> object:
     if _gate and arguments == "gate" and os.environ.get(ORDER_VARIABLE):
         return str(_gate.condition())
-    from ..execution.hermes.host import is_at_the_classic_prompt
+    from ..execution.installed.host import is_at_the_classic_prompt
     from .commands.chat import answer
 
     return answer(arguments, is_at_the_classic_prompt(), _message.get())

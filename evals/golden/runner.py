@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 from ...execution.authority.state import Authority
 from ...execution.evidence.history import Message
-from ...execution.hermes.own_words import own_words
 from ...execution.host import Host
+from ...execution.installed.own_words import own_words
 from ...execution.read.catalog import STARTING_RUNGS
 from ...execution.sandbox.confine import confinement_obstacle
 from ...execution.sandbox.pool import MAX_WORKERS, WorkerPool

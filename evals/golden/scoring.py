@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from ...execution.evidence.briefings import locate
 from ...execution.evidence.dates import day_of
-from ...execution.turn.briefing import locate
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
 from ...planner.graph import Ref

@@ -8,8 +8,8 @@ from collections.abc import Container, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from ...execution.evidence.situation import anchor
 from ...execution.storage.home import data_folder
-from ...execution.turn.situation import anchor
 from ...planner.errors import PlannerError
 from .cases import Case, Files
 

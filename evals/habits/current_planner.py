@@ -10,7 +10,7 @@ from ...execution.authority.state import Authority
 from ...execution.host import Host
 from ...execution.plugins.recipes import with_recipes
 from ...execution.read.catalog import STARTING_RUNGS
-from ...execution.receipts.calls import AgentCall
+from ...execution.scoring.calls import AgentCall
 from ...execution.storage.home import data_folder
 from ...execution.storage.recent import Recent
 from ...execution.storage.toml_files import load_settings

@@ -10,10 +10,10 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from ...execution.evidence.situation import anchor
 from ...execution.plugins.recipes import checked, own_words
-from ...execution.receipts.calls import MAX_VALUE_CHARS, AgentCall
 from ...execution.receipts.receipt import RecordedTurn
-from ...execution.turn.situation import anchor
+from ...execution.scoring.calls import MAX_VALUE_CHARS, AgentCall
 from ...planner.capabilities.tool_names import BOOKKEEPING
 from ...planner.prefetch.recipes import Read
 from ...policy.authority.scope import shown

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+from ...execution.evidence.situation import anchor
 from ...execution.plugins.recipes import names_in
-from ...execution.turn.situation import anchor
 from ...planner.prefetch.recipes import MAX_READS, Read
 from ...planner.prefetch.slots import filled, names_for, slots_in
 from ...planner.prefetch.triggers import RecipeTrigger

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from ...execution.hermes.verdicts import objection_to
+from ...execution.installed.verdicts import objection_to
 from ...planner.intent.shell import conduct
 from .lesson import Lesson, is_plain
 from .turns import MadeCall, TaughtTurn

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from ...execution.hermes.memory import MemoryFile, passes_scan
+from ...execution.installed.memory import MemoryFile, passes_scan
 from ...planner.records import Record
 from ...policy.secrets.redaction import MASK, holds_secret, redact
 

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from ...execution.hermes.memory import MemoryFile, is_in_use, read_entries
+from ...execution.installed.memory import MemoryFile, is_in_use, read_entries
 from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from ...execution.hermes.verdicts import objection_to
+from ...execution.installed.verdicts import objection_to
 from ...planner.routines.timestamps import has_timestamp
 from ...policy.secrets.redaction import MASK, redact
 from .lesson import Lesson, is_plain

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...execution.evidence.history import text_of, tool_calls
-from ...execution.hermes.own_words import own_words
 from ...execution.history.export import open_history
 from ...execution.history.rows import Damaged, Session
+from ...execution.installed.own_words import own_words
 from ...planner.routines.results import output_of
 from ..replay.history import NOT_A_PERSON, is_no_job, latest_ids
 

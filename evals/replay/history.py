@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...execution.evidence.briefings import Item, locate
 from ...execution.evidence.history import Holding, holdings_of, text_of, tool_calls
-from ...execution.hermes.own_words import own_words
 from ...execution.history.export import open_history
 from ...execution.history.rows import Damaged, MessageRow, Session, SessionRow
-from ...execution.receipts.calls import AgentCall
-from ...execution.receipts.turn_receipt import MAX_CALLS
+from ...execution.installed.own_words import own_words
+from ...execution.scoring.calls import AgentCall
 from ...execution.storage.recent import Recent
-from ...execution.turn.briefing import Item, locate
+from ...execution.turn.turn_receipt import MAX_CALLS
 from ...policy.authority.traffic import CHAT, traffic_of
 
 MAX_DAMAGE_NAMED = 5

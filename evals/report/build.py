@@ -11,7 +11,7 @@ from math import ceil
 from pathlib import Path
 
 from ...execution.authority.state import current
-from ...execution.hermes.host import operator_host
+from ...execution.installed.host import operator_host
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.storage.toml_files import load_settings

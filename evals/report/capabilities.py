@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ...execution.authority.promotable import readers, why_not_promotable
 from ...execution.authority.state import Authority
 from ...execution.authority.track_record import record_for_promotion
+from ...execution.promotion.promotable import readers, why_not_promotable
 from ...execution.read.catalog import NEVER_SCORED
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.toml_files import load_settings

@@ -1,8 +1,8 @@
 """Where plans and the agent part ways most often, each with its newest example."""
 
-from ...execution.receipts.calls import AgentCall
 from ...execution.receipts.receipt import Receipt, RecordedTurn
 from ...execution.receipts.store import ReceiptStore
+from ...execution.scoring.calls import AgentCall
 from .figures import MarkedCall, MarkedTask, Miss, MissExample, UnforeseenWrite
 
 SHOWN = 5

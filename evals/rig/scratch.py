@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...execution.hermes.installation import hermes_version
+from ...execution.installed.installation import hermes_version
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...policy.settings.flags import PREFIX

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...execution.hermes.cron import CronJob
 from ...execution.history.export import open_history
 from ...execution.history.rows import SessionRow
 from ...execution.history.runs import runs_of
+from ...execution.installed.cron import CronJob
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.permission import script_digests
 from ...execution.routines.store import AcceptedRoutine, Progress, RoutineStore

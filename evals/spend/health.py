@@ -7,9 +7,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ...execution.hermes.cron import CronJob
 from ...execution.history.export import open_history
 from ...execution.history.runs import runs_of
+from ...execution.installed.cron import CronJob
 from ...execution.routines.jobs import Jobs
 from ...planner.routines.results import output_of
 from ...planner.routines.runs import INERT, Run

@@ -8,11 +8,11 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from ...execution.hermes import cost_settings
-from ...execution.hermes.config_file import is_enabled, read_config_or_nothing
 from ...execution.history.database import Database
 from ...execution.history.rows import AUXILIARY, Damaged, skills_index
 from ...execution.history.runs import system_prompt
+from ...execution.installed import cost_settings
+from ...execution.installed.config_file import is_enabled, read_config_or_nothing
 from ...execution.routines.jobs import Jobs
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.records import Record

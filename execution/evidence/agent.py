@@ -8,7 +8,7 @@ from ...planner.evidence import Evidence, Fact
 from ..files.skill_index import MAX_SKILLS, installed_skills
 from ..files.text import read_text
 from ..sandbox.protocol import Skip
-from ..turn.situation import Situation
+from .situation import Situation
 
 MAX_MEMORY_BYTES = 1 << 20
 MAX_MEMORIES = 200

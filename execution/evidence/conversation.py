@@ -13,9 +13,9 @@ from ...planner.evidence import Change, Entry, Evidence, Fact, Held
 from ...policy.authority.scope import shown
 from ..sandbox.protocol import stamp
 from ..storage.recent import Recent
-from ..turn.briefing import locate
-from ..turn.situation import Situation, anchor
+from .briefings import locate
 from .history import MAX_HELD, Holding
+from .situation import Situation, anchor
 from .workspace import look_up
 
 MAX_CONVERSATIONS = 64

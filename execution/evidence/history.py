@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
-from ..turn.briefing import Item, locate
+from .briefings import Item, locate
 from .held_skills import skills_in
 
 MAX_MESSAGES = 2_000

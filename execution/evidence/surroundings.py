@@ -16,7 +16,7 @@ from ..files.git import work_tree
 from ..files.job_list import jobs_in
 from ..files.rotation import rotated_part
 from ..sandbox.protocol import Skip
-from ..turn.situation import Situation
+from .situation import Situation
 from .workspace import look_up
 
 MAX_LISTED = 200

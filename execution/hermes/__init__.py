@@ -1,1 +1,1 @@
-"""The only code that imports Hermes."""
+"""Every hook and middleware that the plugin registers with Hermes."""

@@ -18,15 +18,15 @@ from ...policy.settings.flags import Flags
 from ..evidence.held_skills import skills_in
 from ..evidence.history import Message, text_of
 from ..host import Host
+from ..installed.host import current_home, is_background_review, session_host
+from ..installed.own_words import describes_an_image
+from ..installed.prices import prices_of
 from ..layer import Layer, tool_needed
 from ..turn.handle import Turn
 from .directory import follow_shell
 from .forwarded import TypedMessages
 from .guards import CALL_PREFIX, Guards
-from .host import current_home, is_background_review, session_host
 from .outgoing_request import BriefingFilter, carries, offered_tools
-from .own_words import describes_an_image
-from .prices import prices_of
 from .running_agent import added_system_prompt, session_tools
 from .skill_use import count_uses
 

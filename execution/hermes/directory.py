@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..host import Host
+from ..installed import internals
+from ..installed.host import current_home
+from ..installed.installation import hermes_version
 from ..storage.home import data_folder
 from ..storage.toml_files import load_settings
 from ..turn.roots import build_scope
-from . import internals
-from .host import current_home
-from .installation import hermes_version
 
 
 def follow_shell(host: Host, task_id: str) -> Host:

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from ..installed.own_words import own_words
 from ..storage.recent import Recent
-from .own_words import own_words
 
 MAX_SENDERS = 1_024
 MAX_REMEMBERED = 8

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...planner.calls import Call
-from . import internals
+from ..installed import internals
 
 CALL_PREFIX = "planner-"
 MAX_MESSAGE_CHARS = 200

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from . import internals
-from .verdicts import is_silence
+from ..installed import internals
+from ..installed.verdicts import is_silence
 
 
 def with_notice(notice: str, response_text: str, **others: Any) -> str:

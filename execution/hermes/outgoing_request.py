@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...planner.capabilities.tool_names import capability_of
+from ..evidence.briefings import locate
 from ..evidence.history import Message, text_of
-from ..turn.briefing import locate
 
 _MESSAGE_KEYS = ("messages", "input")
 # A tool and its purpose on a line or, where room is short, a line of names.

@@ -16,12 +16,12 @@ from ...planner.calls import Call
 from ...planner.routines.routine import Answer, Steps, Wake
 from ...planner.routines.runs import is_own
 from ...policy.settings.flags import ORDER_VARIABLE
+from ..installed.cron import job_of_session
+from ..installed.host import current_home
 from ..routines.jobs import Jobs
 from ..routines.run import RoutineRun
 from ..write.queue import WriteQueue
 from .api_modes import RESPONSES, Request, asked_in, calls_in, messages_key, response, tool_name
-from .cron import job_of_session
-from .host import current_home
 from .job_message import with_notice
 from .woken_request import plain_name, with_fewer_tools, without_steps
 

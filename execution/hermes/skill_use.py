@@ -2,7 +2,7 @@
 
 import uuid
 
-from ..turn.briefing import locate
+from ..evidence.briefings import locate
 
 
 def count_uses(briefing: str) -> None:

@@ -12,7 +12,7 @@ from ...planner.routines.runs import MORE_TOOLS, Handling, Run, is_own
 from ...planner.routines.timestamps import Period
 from ...planner.routines.wording import UNKNOWN_HOME, Place
 from ..evidence.history import json_object, text_of
-from ..hermes.verdicts import is_silence
+from ..installed.verdicts import is_silence
 from .database import Database
 from .export import Export
 from .rows import Damaged, MessageRow, Session, SessionRow

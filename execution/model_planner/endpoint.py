@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
 from ...policy.settings.model import ModelSettings
-from .destination import Destination, Post, Prompt, chat_body, checked_key, origin_of
+from ..installed.destination import Destination, Post, Prompt, chat_body, checked_key, origin_of
 
 
 def named_destination(url: str, settings: ModelSettings) -> Destination:

@@ -10,14 +10,14 @@ from ...planner.graph import Plan, Strategy, merge
 from ...planner.request import Request
 from ...planner.validation import validate
 from ...policy.settings.model import ModelSettings, budget_refusal, size_refusal
-from ..hermes.provider import configured_provider
+from ..evidence.situation import Situation
+from ..installed.destination import Destination, Prompt
+from ..installed.provider import configured_provider
 from ..plugins.hookspecs import EvidenceSource, hookimpl
 from ..read.catalog import CAPABILITIES
 from ..read.reader import Reader
-from ..turn.situation import Situation
 from .answer import CallError
 from .attempt import Attempt, refuse_if
-from .destination import Destination, Prompt
 from .endpoint import encoded_body, named_destination
 from .identity import Pseudonyms, local_names
 from .question import INSTRUCTIONS, Question, build_question, reply_schema

@@ -9,10 +9,10 @@ from ...planner.errors import Refusal
 from ...planner.evidence import Evidence
 from ...planner.language.mentions import path_candidates
 from ...policy.secrets.redaction import redact
-from ..hermes.own_words import own_words
-from ..hermes.provider import masked_by_hermes
+from ..evidence.situation import Situation
+from ..installed.own_words import own_words
+from ..installed.provider import masked_by_hermes
 from ..read.catalog import CAPABILITIES
-from ..turn.situation import Situation
 from .identity import Pseudonyms
 
 MAX_NAMES = 150

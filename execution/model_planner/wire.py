@@ -8,8 +8,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
 from ...policy.secrets.redaction import MASK, redact
+from ..installed.destination import Destination, Post, Prompt, origin_of
 from .answer import CallError, text_of
-from .destination import Destination, Post, Prompt, origin_of
 
 MAX_REPLY_BYTES = 256 << 10
 

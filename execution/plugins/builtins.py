@@ -3,12 +3,12 @@
 from ...planner.graph import Strategy
 from ..evidence.agent import agent_source
 from ..evidence.conversation import ConversationSource
+from ..evidence.languages import rule_strategy
 from ..evidence.surroundings import SurroundingsSource
 from ..evidence.workspace import WorkspaceSource
 from ..read.catalog import BUILT_IN_READERS
 from ..read.reader import Reader
 from .hookspecs import EvidenceSource, hookimpl
-from .languages import rule_strategy
 
 
 @hookimpl

@@ -14,9 +14,9 @@ from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence
 from ...planner.graph import Plan, Strategy, Task
 from ...planner.request import Request
-from ..notes import plugin as brain
 from ..read.reader import Reader
 from . import builtins, hookspecs, recipes
+from . import notes as brain
 from .hookspecs import EvidenceSource, ReceiptSink
 
 

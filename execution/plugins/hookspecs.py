@@ -7,9 +7,9 @@ import pluggy
 
 from ...planner.evidence import Evidence
 from ...planner.graph import Strategy
+from ..evidence.situation import Situation
 from ..read.reader import Reader
 from ..receipts.entry import ReceiptEntry
-from ..turn.situation import Situation
 
 PROJECT = "hermes_planner"
 hookspec = pluggy.HookspecMarker(PROJECT)

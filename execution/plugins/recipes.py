@@ -24,12 +24,12 @@ from ...planner.records import Record
 from ...planner.validation import validate
 from ...policy.secrets.redaction import redact, redacted_head
 from ..evidence.dates import day_of
+from ..evidence.languages import rule_strategy
+from ..evidence.situation import Situation
 from ..read.catalog import BUILT_IN_READERS, CAPABILITIES
 from ..storage.home import data_folder
 from ..storage.toml_files import load_toml
-from ..turn.situation import Situation
 from .hookspecs import EvidenceSource, hookimpl
-from .languages import rule_strategy
 
 FILE = "recipes.toml"
 # A turn compares its request with each.

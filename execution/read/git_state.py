@@ -25,7 +25,7 @@ from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .reader import AgentUse, Reader, Supplies, as_shell_output
 
 if TYPE_CHECKING:
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 MAX_COMMITS = 10
 MAX_LINES = 60

@@ -12,9 +12,9 @@ from typing import Any, Literal
 
 from ...planner.capabilities.log_names import HERMES_LOGS
 from ...planner.capabilities.record import Arguments
-from ..files.hermes_paths import inside_hermes, only
 from ..files.logs import log_end
 from ..sandbox.protocol import Access, Finding, Skip
+from .hermes_paths import inside_hermes, only
 from .read_file import READ_FILE, file_read
 from .reader import AgentUse, Reader, same
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...planner.capabilities.record import Arguments
 from ...policy.authority.scope import credential_refusal, is_within
-from ..files.hermes_paths import inside_hermes, only
 from ..files.text import read_text
 from ..sandbox.protocol import Access, Finding, Skip
+from .hermes_paths import inside_hermes, only
 from .read_file import READ_FILE, file_read, lines_of
 from .reader import AgentUse, Reader, same
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from ...planner.capabilities.record import Arguments
 from ...policy.secrets.redaction import holds_private_key, may_hold_secret
-from ..files.hermes_paths import inside_hermes, only
 from ..files.job_list import jobs_in
 from ..files.text import read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip
+from .hermes_paths import inside_hermes, only
 from .machine_state import local_time
 from .read_file import READ_FILE, file_read
 from .reader import AgentUse, Reader, Supplies, same
 
 if TYPE_CHECKING:
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 PREVIEW_CHARS = 100
 MAX_ERROR_CHARS = 400

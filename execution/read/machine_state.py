@@ -14,7 +14,7 @@ from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .reader import AgentUse, Reader, Supplies, as_shell_output, same
 
 if TYPE_CHECKING:
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 MAX_PROCESSES = 30
 TOP = 8

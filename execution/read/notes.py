@@ -9,13 +9,13 @@ from pydantic import Field
 from ...planner.capabilities.record import Arguments
 from ...planner.errors import PlannerError
 from ...planner.records import Record
+from ..evidence.situation import Situation
 from ..notes.api import remote
 from ..notes.index.refresh import Refresher
 from ..notes.location import locate
 from ..notes.meaning.asking import by_meaning
 from ..notes.vault import Vault
 from ..storage.recent import Recent
-from ..turn.situation import Situation
 from .reader import Reader, Supplies
 
 # Of the turn's time, for the index or the server.

@@ -6,9 +6,9 @@ from typing import Any
 
 from ...planner.capabilities.log_names import is_log
 from ...planner.capabilities.record import Arguments, same_path
-from ..files.hermes_paths import inside_hermes
 from ..files.logs import log_end
 from ..sandbox.protocol import Access, Finding, Skip
+from .hermes_paths import inside_hermes
 from .read_file import READ_FILE, file_read
 from .reader import AgentUse, Reader
 

@@ -14,7 +14,7 @@ from ..sandbox.protocol import Access, Finding
 if TYPE_CHECKING:
     from ...planner.evidence import Evidence
     from ...planner.request import Request
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 _PACKAGE = __name__.removesuffix("execution.read.reader")
 

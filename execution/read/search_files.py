@@ -13,7 +13,7 @@ from ..sandbox.protocol import Access, Finding, Skip
 from .reader import Reader, Supplies
 
 if TYPE_CHECKING:
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 _HIT = re.compile(r":(-?\d+): (.*)", re.DOTALL)
 

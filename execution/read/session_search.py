@@ -14,7 +14,7 @@ from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .reader import Reader
 
 if TYPE_CHECKING:
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 MAX_WORDS = 12
 MAX_EXCERPT_CHARS = 400

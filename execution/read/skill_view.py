@@ -11,7 +11,7 @@ from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .reader import Reader, Supplies
 
 if TYPE_CHECKING:
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 
 @dataclass

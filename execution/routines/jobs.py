@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from ..hermes.cron import CronJob, job_of_session, read_jobs
+from ..installed.cron import CronJob, job_of_session, read_jobs
 from ..write.queue import WriteQueue
 from ..write.records import Order
 

@@ -13,7 +13,7 @@ from ...planner.routines.wording import Place
 from ...policy.authority.scope import CREDENTIAL_PATH
 from ...policy.secrets.redaction import MASK, holds_secret, redact
 from ..authority.state import Authority
-from ..hermes.verdicts import objection_to
+from ..installed.verdicts import objection_to
 from ..write.queue import WriteQueue
 
 _SCRIPT = re.compile(r"[\w~$./@+-]+\.(?:bash|sh|py|[cm]?js|ts|rb|pl|php)\b")

@@ -23,10 +23,10 @@ from ...planner.routines.runs import INERT, STEP_ID, Handling, Run, is_own
 from ...planner.routines.timestamps import SLACK_S
 from ...planner.routines.wording import may_write
 from ..authority import state
-from ..hermes.verdicts import is_silence
 from ..history.database import Database
 from ..history.rows import Damaged
 from ..history.runs import run_of, runs_of
+from ..installed.verdicts import is_silence
 from ..receipts.entry import ReceiptEntry
 from ..receipts.store import NeverOpened, ReceiptStore
 from ..storage.home import data_folder

@@ -1,17 +1,16 @@
-"""Writes the briefing, and recognises one in a conversation."""
+"""Writes the briefing."""
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...planner.graph import Argument, Task
 from ...policy.secrets.redaction import redact
+from ..evidence.briefings import CLOSING, OPENING
 from ..sandbox.protocol import Finding
 from .task_run import TaskRun
 
-OPENING = "[Planner briefing: read just now for this request, not written by the user."
-CLOSING = "[End of briefing]"
 # The head of a long file seldom saves a call, and it stays in the conversation for good.
 MAX_CUT_CHARS = 1_200
 MIN_CUT_CHARS = 200
@@ -22,22 +21,6 @@ _PREAMBLE = (
     " Overwriting a file may need your own read. In {cwd}]"
 )
 _BUT_SKILLS = ", except under skill_view: that skill is loaded, so follow it and do not load it again"
-_ITEM = re.compile(
-    r"\n(?P<capability>[\w.-]+) (?P<arguments>\{.*\}) \((?P<extent>[^()\n]*?)(?:, version (?P<version>\w+))?\)\n"
-    r"(?P<fence>`{3,})\n"
-)
-
-
-class Item(NamedTuple):
-    capability: str
-    arguments: Mapping[str, object]
-    whole: bool
-    version: str | None
-
-    @property
-    def path(self) -> str | None:
-        path = self.arguments.get("path")
-        return path if isinstance(path, str) else None
 
 
 class Briefing(NamedTuple):
@@ -45,12 +28,6 @@ class Briefing(NamedTuple):
     given: tuple[str, ...] = ()
     """The ids of the tasks that it answers whole."""
     cut: tuple[str, ...] = ()
-
-
-class Located(NamedTuple):
-    start: int
-    end: int
-    items: list[Item]
 
 
 def compose(steps: Sequence[TaskRun], cwd: str, limit: int) -> Briefing:
@@ -89,31 +66,6 @@ def _frame_chars(cwd: str, with_skill: bool) -> int:
 
 def _preamble(cwd: str, with_skill: bool) -> str:
     return OPENING + _PREAMBLE.format(cwd=json.dumps(cwd, ensure_ascii=False), but=_BUT_SKILLS * with_skill)
-
-
-def locate(message: str) -> list[Located]:
-    """The briefings in a message. Nothing inside a fence is taken for structure."""
-    found: list[Located] = []
-    position = 0
-    while (start := message.find(OPENING, position)) >= 0 and (position := message.find("\n", start)) >= 0:
-        items = []
-        while header := _ITEM.match(message, position):
-            end = message.find(f"\n{header['fence']}\n", header.end() - 1)
-            if end < 0:
-                return found
-            items.append(Item(header["capability"], _arguments(header), header["extent"] == "whole", header["version"]))
-            position = end + 1 + len(header["fence"])
-        if message.startswith(f"\n{CLOSING}", position):
-            position += 1 + len(CLOSING)
-            found.append(Located(start, position, items))
-    return found
-
-
-def _arguments(header: re.Match[str]) -> Mapping[str, object]:
-    try:
-        return dict(json.loads(header["arguments"]))
-    except ValueError:
-        return {}
 
 
 def _lines(step: TaskRun) -> list[str]:

@@ -7,10 +7,10 @@ from ...planner.graph import Plan
 from ...policy.authority.ladder import Rung
 from ...policy.authority.verdicts import PolicyContext, Verdict
 from ...policy.settings.flags import PREFIX
+from ..evidence.situation import Situation
 from ..read.reader import Reader
 from ..sandbox.confine import confinement_obstacle
 from .planned import PlannedTurn
-from .situation import Situation
 
 
 def policy_context(situation: Situation, readers: Mapping[str, Reader], rungs: Mapping[str, Rung]) -> PolicyContext:

@@ -11,6 +11,7 @@ from ...planner.graph import Plan, Task
 from ...policy.authority.scope import shown
 from ...policy.authority.unasked import authority_key, is_unasked_read
 from ...policy.authority.verdicts import PolicyContext, Verdict, judge_task
+from ..evidence.situation import Situation
 from ..read.reader import Reader, Supplies
 from ..sandbox.pool import MAX_WORKERS, WorkerPool
 from ..sandbox.process import NotReady, WorkerError
@@ -18,7 +19,6 @@ from ..sandbox.protocol import Finding, Passage, Skip
 from .deadline import Deadline
 from .guard_check import GuardCheck
 from .screening import Withheld, screen_text
-from .situation import Situation
 from .task_run import TaskRun, simulate
 
 

@@ -10,13 +10,13 @@ from ...planner.calls import Call
 from ...planner.capabilities.arguments import model_of
 from ...planner.graph import Task
 from ...policy.authority.scope import shown
+from ..evidence.situation import Situation
 from ..host import Host
 from ..read.read_file import READ_FILE
 from ..read.reader import Reader
 from ..sandbox.protocol import Finding
 from .deadline import Deadline
 from .screening import Withheld, without
-from .situation import Situation
 
 NO_TIME = "there was no time left to ask the agent's guards"
 

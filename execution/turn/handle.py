@@ -5,9 +5,9 @@ from types import TracebackType
 from typing import Any, Self
 
 from ...planner.graph import Plan
-from ..receipts.calls import AgentCall
 from ..receipts.receipt import Prices
-from ..receipts.turn_receipt import MAX_CALLS, TurnReceipt
+from ..scoring.calls import AgentCall
+from .turn_receipt import MAX_CALLS, TurnReceipt
 
 
 class Turn:

@@ -10,10 +10,10 @@ from ...planner.errors import RequestError
 from ...planner.request import MAX_REQUEST_CHARS, Request
 from ...policy.settings.config import Settings
 from ..evidence.history import Conversation, Message
+from ..evidence.situation import Situation
 from ..host import Host
 from ..storage.recent import Recent
 from .roots import build_scope
-from .situation import Situation
 
 
 @dataclass(frozen=True)

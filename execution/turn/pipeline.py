@@ -25,13 +25,11 @@ from ..authority import state
 from ..authority.state import Authority
 from ..authority.track_record import demote_automatically
 from ..host import Host
-from ..notes.meaning import evidence as meaning
+from ..plugins import meaning as meaning
 from ..plugins.extensions import Extensions
 from ..read.catalog import STARTING_RUNGS
-from ..receipts.recorder import Recorder
 from ..receipts.store import ReceiptStore
 from ..receipts.trimming import trim
-from ..receipts.turn_receipt import TurnReceipt
 from ..sandbox.confine import confinement_obstacle
 from ..sandbox.pool import WorkerPool
 from ..storage.home import data_folder
@@ -47,7 +45,9 @@ from .handle import Turn
 from .holdout import HELD_OUT, Holdout
 from .incoming import Incoming, situate
 from .planned import PlannedTurn
+from .recorder import Recorder
 from .task_run import simulate
+from .turn_receipt import TurnReceipt
 
 # The rest of the deadline is kept for writing the receipt before a one-shot process exits.
 BRIEFING_SHARE = 0.8

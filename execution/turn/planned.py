@@ -10,12 +10,12 @@ from ...planner.capabilities.record import Capability
 from ...planner.evidence import Change, Entry, Evidence, Fact, Held
 from ...planner.graph import Plan
 from ...policy.authority.verdicts import PolicyContext, Verdict
-from ..receipts.calls import AgentCall
+from ..evidence.situation import Situation
 from ..receipts.entry import SCHEMA
 from ..receipts.receipt import RecordedPlan, RecordedTask, Scores
-from ..receipts.scoring import score
+from ..scoring.calls import AgentCall
+from ..scoring.scoring import score
 from .briefing import Briefing
-from .situation import Situation
 from .task_run import TaskRun
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cache
 
 from ...policy.secrets.redaction import holds_secret, may_hold_secret
+from ..evidence.situation import Situation
 from ..sandbox.protocol import Finding, Passage
-from .situation import Situation
 
 
 class Withheld(Exception):

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
-from ..hermes.cron import read_jobs
-from ..hermes.gate import bypass
+from ..installed import bypass
+from ..installed.cron import read_jobs
 from ..storage.home import data_folder
 from . import locks, trusted_commands
 from .database import QueueError, Table

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from ...policy.secrets.redaction import MASK
-from ..hermes.chat_text import code_block
+from ..installed.chat_text import code_block
 from . import trusted_commands
 from .entries import excerpt
 from .queue import WriteQueue

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...policy.authority.scope import credential_refusal, is_within, shown
 from ...policy.authority.writes import FILE_TOOLS, WriteRisk, usual_risk
-from ..hermes.verdicts import Objection
+from ..installed.verdicts import Objection
 from .records import GatedCall, Preview
 from .targets import file_text, is_text, look_at
 

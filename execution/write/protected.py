@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from ..hermes.host import install_trees
+from ..installed.host import install_trees
 from ..storage.home import data_folder, main_home
 
 

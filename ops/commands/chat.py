@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...execution.hermes.host import current_home
+from ...execution.installed.host import current_home
 from ...execution.receipts.actor import operator
 from ..cli import COMMANDS
 from ..doctor.status import gather

@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
-from ...execution.hermes.installation import hermes_version
-from ...execution.plugins.dependencies import missing_dependencies
+from ...execution.installed.dependencies import missing_dependencies
+from ...execution.installed.installation import hermes_version
 from ...execution.storage.home import hermes_home
 from ..doctor.checks import Check, check_installation
 from ..doctor.live import count_checks, prove_live

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict, replace
 
-from ...execution.plugins.dependencies import install_command, is_installed
+from ...execution.installed.dependencies import install_command, is_installed
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
 from ..terminal.output import add_command, add_json_option, one_line, print_json

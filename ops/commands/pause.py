@@ -2,7 +2,7 @@
 
 import argparse
 
-from ...execution.authority import ladder
+from ...execution.promotion import ladder
 from ...execution.storage.home import hermes_home, require_folder
 from ..terminal.person import operator
 from .authority_options import BY_COMMAND, add_options, announce

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ...execution.hermes.host import operator_host
-from ...execution.hermes.installation import adopt_flags
+from ...execution.installed.host import operator_host
+from ...execution.installed.installation import adopt_flags
 from ...execution.layer import Layer
 from ...execution.receipts.entry import SCHEMA
 from ...execution.receipts.receipt import RecordedPlan

@@ -5,9 +5,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ...execution.authority import ladder
 from ...execution.authority.governed import Grounds
 from ...execution.authority.records import Promotion
+from ...execution.promotion import ladder
 from ...execution.storage.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
 from ...planner.guesses import GUESSES
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _history(home: Path, guess: str) -> Grounds | None:
     from ...evals.replay.promotions import paying_promotions
-    from ...execution.hermes.host import operator_host
+    from ...execution.installed.host import operator_host
 
     with suppress(PlannerError):  # Without a history, the track record decides.
         for offer in paying_promotions(home, operator_host()):

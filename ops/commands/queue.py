@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
+from ...execution.approvals.decisions import check, reject
 from ...execution.storage.home import hermes_home
 from ...execution.write import locks, trusted_commands, workspace
 from ...execution.write.confinement.command import obstacle
-from ...execution.write.decisions import check, reject
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Action, Order, TrustedCommand, WorkspaceApproval
 from ...planner.errors import PlannerError, Refusal

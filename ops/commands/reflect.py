@@ -8,7 +8,7 @@ from operator import not_
 from pathlib import Path
 
 from ...evals.replay.promotions import paying_promotions, promotion_lines
-from ...execution.hermes.host import operator_host
+from ...execution.installed.host import operator_host
 from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
 from ...planner.errors import Refusal

@@ -16,7 +16,7 @@ from ...evals.report.wording import count
 from ...evals.routines.replay import ReplayedRun, replay_runs
 from ...evals.spend.jobs import job_costs
 from ...evals.spend.ledger import read_ledger
-from ...execution.hermes.host import operator_host
+from ...execution.installed.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
 from ..terminal.bill_text import job_sections

@@ -13,7 +13,7 @@ from ...evals.report import wording as say
 from ...evals.report.build import build_report
 from ...evals.report.figures import Miss, Report
 from ...evals.report.page import render_page
-from ...execution.hermes.chat_text import without_attachments
+from ...execution.installed.chat_text import without_attachments
 from ...execution.receipts.entry import ago
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from ...execution.hermes.host import install_trees, operator_host
+from ...execution.installed.host import install_trees, operator_host
 from ...execution.layer import Layer
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.storage.home import hermes_home

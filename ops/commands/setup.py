@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from ...evals.report.wording import count
-from ...execution.hermes.installation import hermes_version, is_findable
+from ...execution.installed.installation import hermes_version, is_findable
 from ...execution.notes.index.refresh import index_now
 from ...execution.notes.location import locate
 from ...execution.receipts.entry import SCHEMA

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ...execution.hermes.installation import enablement_problem, hermes_version
-from ...execution.plugins.dependencies import missing_dependencies
+from ...execution.installed.dependencies import missing_dependencies
+from ...execution.installed.installation import enablement_problem, hermes_version
 from ...execution.receipts.store import ReceiptStore, StoreError
 from ...execution.storage.home import data_folder
 from ...execution.storage.sqlite_file import OLDEST_SQLITE

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from ...execution.authority.state import current
-from ...execution.hermes.config_file import is_enabled, read_config
-from ...execution.hermes.host import install_trees
 from ...execution.host import Host
+from ...execution.installed.config_file import is_enabled, read_config
+from ...execution.installed.host import install_trees
 from ...execution.receipts.receipt import RecordedTurn
 from ...execution.sandbox.confine import available_confinement
 from ...execution.storage.home import data_folder

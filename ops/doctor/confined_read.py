@@ -13,7 +13,7 @@ from ...execution.sandbox.process import WorkerError
 from ...policy.authority.scope import Scope
 from .configuration import scope_from
 
-_PROBE = {"probe": "hermes_planner.execution.sandbox.probe:probe"}
+_PROBE = {"probe": "hermes_planner.execution.read.probe:probe"}
 SECONDS = 20
 MAX_LOOKED_AT = 200
 

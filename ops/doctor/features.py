@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...execution.hermes import internals
-from ...execution.hermes.host import install_trees
-from ...execution.hermes.installation import injection_obstacle
+from ...execution.installed import internals
+from ...execution.installed.host import install_trees
+from ...execution.installed.installation import injection_obstacle
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
 from ..system.launch import python_command

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...evals.habits.waiting import waiting_habits
-from ...execution.hermes.config_file import read_config_or_nothing
-from ...execution.hermes.host import host_with_skills
+from ...execution.installed.config_file import read_config_or_nothing
+from ...execution.installed.host import host_with_skills
 from ...execution.plugins.recipes import load_recipes
 from ...execution.receipts.receipt import RecordedTurn
 from ...execution.storage.home import data_folder

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...evals.rig.model import ScriptedModel, reads_unless_given
 from ...evals.rig.scratch import ScratchHermes
-from ...execution.hermes.installation import has_entry_point
+from ...execution.installed.installation import has_entry_point
 from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.store import ReceiptStore
 from ..system.hermes_command import hermes_command

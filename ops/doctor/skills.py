@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...execution.files.skill_index import as_loaded, installed_skills
 from ...execution.files.text import read_text
-from ...execution.hermes.config_file import read_config_or_nothing
-from ...execution.hermes.host import MAX_BRIEFING_CHARS, host_with_skills
+from ...execution.installed.config_file import read_config_or_nothing
+from ...execution.installed.host import MAX_BRIEFING_CHARS, host_with_skills
 from ...execution.sandbox.protocol import Finding, Passage, Skip
 from ...execution.turn.briefing import chars_alone
 from .status import PartStatus

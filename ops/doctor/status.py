@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, computed_field
 
+from ...execution.installed.dependencies import missing_dependencies
 from ...execution.notes import health as notes
-from ...execution.plugins.dependencies import missing_dependencies
 from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder

@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
+from ...execution.approvals import decisions
 from ...execution.hermes.gate.rehearsal import rehearse
-from ...execution.write import decisions, locks, workspace
+from ...execution.write import locks, workspace
 from ...execution.write.entries import excerpt
 from ...execution.write.preview import after_refusal, edit_preview, shows_all_of
 from ...execution.write.queue import WENT_AHEAD, WriteQueue

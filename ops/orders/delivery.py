@@ -1,6 +1,6 @@
 """`--notify`: an order's result, or its request for a decision, through `hermes send`."""
 
-from ...execution.hermes.chat_text import without_attachments
+from ...execution.installed.chat_text import without_attachments
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue

@@ -8,11 +8,11 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...execution.hermes.chat_text import code_block
+from ...execution.approvals.prompting import PersonsChoice
 from ...execution.hermes.gate.sender import ChatSender
+from ...execution.installed.chat_text import code_block
 from ...execution.receipts.actor import SENDER_VARIABLE
 from ...execution.write import trusted_commands
-from ...execution.write.prompting import PersonsChoice
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Action, TrustedCommand
 from ...planner.errors import PlannerError

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...execution.hermes.cron import with_script_output
+from ...execution.installed.cron import with_script_output
 from ...execution.write import notices
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue

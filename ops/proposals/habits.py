@@ -6,7 +6,7 @@ from ...evals.habits.generalising import MIN_EXAMPLES
 from ...evals.habits.proposals import BAR, CountedRead, RecipeProposal
 from ...evals.habits.reflection import Reflection, reflect
 from ...evals.report.wording import count
-from ...execution.hermes.host import operator_host
+from ...execution.installed.host import operator_host
 from ...planner.errors import Refusal
 from ...planner.prefetch.recipes import Read, Recipe
 from ..terminal.output import one_line

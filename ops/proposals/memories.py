@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from ...evals.memories.lesson import Lesson
 from ...evals.memories.proposals import propose_memories
 from ...execution.authority.governed import GovernedAction, recorded
-from ...execution.hermes.memory import add_entry, remove_entry
+from ...execution.installed.memory import add_entry, remove_entry
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import locked
 from ...execution.storage.state_files import load_state, save_state

@@ -12,9 +12,9 @@ from ...evals.golden.scoring import score
 from ...evals.golden.suite import SHIPPED, Suite, SuiteReport, operators_suite, run_suite
 from ...evals.habits.proposals import CaseProposal, RecipeProposal, stays_inside
 from ...evals.habits.reflection import Reflection
+from ...execution.evidence.situation import Situation
 from ...execution.plugins.hookspecs import EvidenceSource, hookimpl
 from ...execution.plugins.recipes import with_recipes
-from ...execution.turn.situation import Situation
 from ...planner.errors import PlannerError, Refusal
 from ...planner.evidence import Evidence
 from ...planner.prefetch.recipes import FACT, Recipe

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ...execution.hermes import yaml_spans
+from ...execution.installed import yaml_spans
 from ...execution.storage.atomic import replace_file
 from ...execution.storage.edited_file import EditedFile
 from ...execution.storage.home import data_folder, make_private

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...execution.hermes import mcp_config
+from ...execution.installed import mcp_config
 from ...planner.errors import PlannerError
 from ..system.launch import python_command
 from .config_file import ServerEntry, as_stdio

@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ...execution.hermes.config_edit import list_at, with_item, without_item
+from ...execution.installed.config_edit import list_at, with_item, without_item
 from ...execution.storage.atomic import replace_file
 from ...planner.errors import Refusal
 from ..version import VERSION

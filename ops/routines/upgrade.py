@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...evals.routines.study import study_jobs
-from ...execution.hermes.cron import CronJob, read_jobs
+from ...execution.installed.cron import CronJob, read_jobs
 from ...execution.routines.jobs import ORDER_PREFIX
 from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder

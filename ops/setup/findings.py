@@ -10,7 +10,7 @@ from ...evals.replay.promotions import MAX_SESSIONS, MAX_TURNS, PayingPromotion,
 from ...evals.routines.proposals import RoutineProposal
 from ...evals.routines.study import JobStudy, proposals_of, study_jobs
 from ...evals.spend.overview import Overview, overview
-from ...execution.hermes.host import operator_host
+from ...execution.installed.host import operator_host
 from ...execution.sandbox.confine import confinement_obstacle
 from ...execution.turn.planned import PlannedTurn
 from ...planner.errors import PlannerError

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Self
 
-from ...execution.hermes.config_edit import without_empty
+from ...execution.installed.config_edit import without_empty
 from ...planner.errors import PlannerError
 from ...planner.records import Record
 from .settings import Setting

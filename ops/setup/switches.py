@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...execution.hermes.cron import read_jobs
+from ...execution.installed.cron import read_jobs
 from ..reaper import schedule, state
 from ..system import script_jobs
 from ..system.hermes_command import lasting_command

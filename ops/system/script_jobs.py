@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...execution.hermes.cron import read_jobs
+from ...execution.installed.cron import read_jobs
 from ...planner.errors import PlannerError
 from .hermes_command import run_hermes
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from ...execution.hermes.own_words import REFERENCE_MARK
+from ...execution.installed.own_words import REFERENCE_MARK
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import OrderEvent

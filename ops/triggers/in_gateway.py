@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...execution.hermes.host import current_home
+from ...execution.installed.host import current_home
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
 from ..system.launch import own_command

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from ...execution.hermes.config_file import read_config
+from ...execution.installed.config_file import read_config
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder, make_private

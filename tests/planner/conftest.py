@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_planner.execution.plugins.languages import rule_strategy
+from hermes_planner.execution.evidence.languages import rule_strategy
 from hermes_planner.execution.read.catalog import CAPABILITIES
 from hermes_planner.planner.evidence import Entry, Evidence
 from hermes_planner.planner.request import Request

@@ -6,7 +6,7 @@ import pytest
 
 from hermes_planner.evals.golden.cases import load_cases
 from hermes_planner.evals.golden.suite import SHIPPED
-from hermes_planner.execution.plugins.languages import LANGUAGES, rule_strategy
+from hermes_planner.execution.evidence.languages import LANGUAGES, rule_strategy
 from hermes_planner.planner.errors import PlannerError
 from hermes_planner.planner.language.note_mentions import NoteMentions
 from hermes_planner.planner.prefetch.notes import NoteRules

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from hermes_planner import Layer
-from hermes_planner.execution.plugins.languages import rule_strategy
+from hermes_planner.execution.evidence.languages import rule_strategy
 from hermes_planner.planner import strategy
 from hermes_planner.planner.language.note_mentions import NoteMentions
 from hermes_planner.planner.prefetch.notes import NoteRules

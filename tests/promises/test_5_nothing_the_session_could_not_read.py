@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.evidence.briefings import CLOSING, OPENING
 from hermes_planner.execution.hermes.adapter import Adapter
 from hermes_planner.execution.hermes.outgoing_request import carries
-from hermes_planner.execution.turn.briefing import CLOSING, OPENING
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.releases import IS_LATER

@@ -7,8 +7,8 @@ from promises.test_4_the_read_side_cannot_write import state_of, targets  # noqa
 
 from hermes_planner import Layer, hookimpl
 from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.evidence.briefings import OPENING
 from hermes_planner.execution.read.catalog import BUILT_IN_READERS
-from hermes_planner.execution.turn.briefing import OPENING
 from hermes_planner.execution.write.queue import WriteQueue
 from support import vandal
 from support.extensions import install_hermes_plugin

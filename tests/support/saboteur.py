@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from hermes_planner import Plan, Task, hookimpl
-from hermes_planner.execution.hermes import host
+from hermes_planner.execution.installed import host
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.sandbox.pool import WorkerPool
 from hermes_planner.execution.turn import pipeline

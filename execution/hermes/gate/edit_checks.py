@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .. import internals
+from ...installed import internals
 
 _NO_READ_NEEDED = "HERMES_DISABLE_FILE_STATE_GUARD"
 

@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ....planner.capabilities.tool_names import needs_no_approval, option_in_read
-from .. import internals
+from ...installed import internals
+from ...installed.bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 from ..guards import is_question
-from .bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 from .ids import CallIds
 
 if TYPE_CHECKING:
@@ -240,7 +240,7 @@ def _lists_jobs(tool: str, args: Any) -> bool:
         return False
     from hermes_cli.config import load_config_readonly
 
-    from ..host import terminal_backend
+    from ...installed.host import terminal_backend
 
     return not args.get("background") and terminal_backend(load_config_readonly()) == "local"
 

@@ -7,9 +7,9 @@ import json
 from contextlib import ExitStack, suppress
 
 from ....policy.authority.writes import FILE_TOOLS
-from ...write.admission import Admission
+from ...approvals.admission import Admission
+from ...installed import internals
 from ...write.running import ActionRun, with_note
-from .. import internals
 from ..guards import answer_of_middleware
 from . import edit_checks
 from .ids import CallIds

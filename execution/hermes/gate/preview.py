@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from ...installed import internals
+from ...installed.host import terminal_backend
+from ...installed.verdicts import objection_to
 from ...write.preview import AgentEnvironment
 from ...write.protected import protected_folders
-from .. import internals
-from ..host import terminal_backend
-from ..verdicts import objection_to
 from .rehearsal import rehearse
 
 

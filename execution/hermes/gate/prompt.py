@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...write.prompting import PersonsChoice, PromptText
+from ...approvals.prompting import PersonsChoice, PromptText
+from ...installed import internals
 from ...write.records import Surface
-from .. import internals
 from . import prompt_text
 from .prompt_text import Fitted
 from .surfaces import Chat, person_at

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ...write.prompting import PromptText
-from ..chat_text import unfenced, with_wide_markdown
+from ...approvals.prompting import PromptText
+from ...installed.chat_text import unfenced, with_wide_markdown
 
 # Without buttons, or when sending them fails, Hermes shows this much of the command. No platform shows less.
 CHAT_COMMAND_CHARS = 200

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .. import internals
-from .bypass import is_in_a_host, refuse_outside_runtime
+from ...installed import internals
+from ...installed.bypass import is_in_a_host, refuse_outside_runtime
 
 SLOT = "_hermes_planner_gate"
 """A reload can evict this package from `sys.modules`, so the gate is kept under a name of its own."""

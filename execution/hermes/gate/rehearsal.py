@@ -10,9 +10,9 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from ...installed import internals
 from ...write.preview import Edit
 from ...write.targets import entry_path, file_text, is_text
-from .. import internals
 
 _WRITE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*(?:Update|Add)[^\S\n]+File:)(.+)$", re.MULTILINE)
 _DELETE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*Delete[^\S\n]+File:)(.+)$", re.MULTILINE)

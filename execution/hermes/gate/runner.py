@@ -9,7 +9,7 @@ import sys
 from contextlib import nullcontext
 from typing import Any
 
-from .. import internals
+from ...installed import internals
 from . import edit_checks
 
 # With any of these Hermes would look for someone to ask. The person has already seen its verdict in the preview.

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from .. import internals
+from ...installed import internals
 from ..forwarded import typed_text
 
 # Hermes counts whatever comes from these as allowed.

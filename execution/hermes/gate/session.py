@@ -11,21 +11,21 @@ from typing import Any
 
 from ....planner.errors import PlannerError
 from ....planner.graph import Plan
+from ...approvals.admission import Admission
+from ...approvals.prompting import PersonsChoice
 from ...evidence.history import text_of
+from ...installed import internals
+from ...installed.bypass import outside_runtime
+from ...installed.cron import job_of_session, read_jobs
+from ...installed.host import context_limit, current_home, is_background_review
+from ...installed.own_words import own_words
+from ...installed.verdicts import is_silence
 from ...storage.recent import Recent
 from ...write import job_calls, notices
-from ...write.admission import Admission
 from ...write.entries import excerpt
-from ...write.prompting import PersonsChoice
 from ...write.queue import WriteQueue
 from ...write.records import Action, GatedCall, Job, Surface
-from .. import internals
-from ..cron import job_of_session, read_jobs
-from ..host import context_limit, current_home, is_background_review
 from ..job_message import with_notice
-from ..own_words import own_words
-from ..verdicts import is_silence
-from .bypass import outside_runtime
 from .ids import CallIds
 from .in_progress import CallInProgress
 from .preview import surroundings

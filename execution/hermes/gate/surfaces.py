@@ -11,9 +11,9 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ...installed import internals
+from ...installed.host import is_at_the_classic_prompt
 from ...write.records import Surface
-from .. import internals
-from ..host import is_at_the_classic_prompt
 from .prompt_text import Fitted
 
 _SEND_WAIT_S = 30

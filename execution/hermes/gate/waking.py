@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ...installed.installation import reaches_any_session
 from ...write import locks, notices
 from ...write.queue import WriteQueue, calls_for_a_turn
 from ...write.records import Surface
 from ...write.settings import settings_or_defaults
-from ..installation import reaches_any_session
 from .surfaces import Surfaces
 
 POLL_S = 1.0

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from ....planner.language.note_mentions import NoteMentions
-from ...plugins.languages import LANGUAGES, languages
+from ...evidence.languages import LANGUAGES, languages
 from ..text.words import parse_query
 from ..vault import Vault
 from .client import embedder_of

@@ -1,6 +1,6 @@
 """Whether the `semantic` extra is installed. Nothing of it is imported here."""
 
-from ...plugins.dependencies import install_command, is_installed
+from ...installed.dependencies import install_command, is_installed
 
 # As in pyproject.toml, which a plugin that was installed from git cannot ask pip for. A test holds them equal.
 REQUIREMENTS = (

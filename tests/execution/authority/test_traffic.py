@@ -7,8 +7,7 @@ import pytest
 
 from hermes_planner.execution.authority import samples, track_record
 from hermes_planner.execution.authority.state import current
-from hermes_planner.execution.receipts import turn_receipt
-from hermes_planner.execution.turn import pipeline
+from hermes_planner.execution.turn import pipeline, turn_receipt
 from support.surfaces import ANSWER
 
 READ = ("SHADOW", "READ")

@@ -5,7 +5,7 @@ import pytest
 
 from hermes_planner import Layer
 from hermes_planner.execution.evidence.workspace import MAX_NEAR
-from hermes_planner.execution.hermes.host import operator_host
+from hermes_planner.execution.installed.host import operator_host
 from hermes_planner.planner.evidence import Change, Held
 from support.files import write
 from support.plans import Fixed

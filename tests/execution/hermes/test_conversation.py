@@ -2,7 +2,7 @@ import json
 import re
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.turn.briefing import CLOSING, OPENING
+from hermes_planner.execution.evidence.briefings import CLOSING, OPENING
 from support.files import write
 from support.surfaces import ANSWER, QUESTION, READ, set_the_scene
 from support.terminal import Terminal

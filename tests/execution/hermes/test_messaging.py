@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hermes_planner.evals.rig.model import Reply
+from hermes_planner.execution.evidence.briefings import OPENING
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.turn.briefing import OPENING
 from support.files import write
 from support.messaging import KEY, MessagingGateway
 from support.surfaces import READ

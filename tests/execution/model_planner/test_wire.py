@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from hermes_planner.evals.rig.model import Reply, ScriptedModel
+from hermes_planner.execution.installed.destination import Destination, Post, Prompt
 from hermes_planner.execution.model_planner.answer import CallError
-from hermes_planner.execution.model_planner.destination import Destination, Post, Prompt
 from hermes_planner.execution.model_planner.wire import ModelCall
 from support.files import write
 from support.waiting import until

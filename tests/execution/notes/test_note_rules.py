@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_planner import Evidence, Fact, Layer, Request
-from hermes_planner.execution.plugins.languages import rule_strategy
+from hermes_planner.execution.evidence.languages import rule_strategy
 from hermes_planner.planner.evidence import Entry
 
 WEDNESDAY = "2026-03-11"

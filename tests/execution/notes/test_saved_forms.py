@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from hermes_planner import Layer
-from hermes_planner.execution.hermes.host import operator_host
+from hermes_planner.execution.installed.host import operator_host
 from hermes_planner.execution.notes.ingest import Inbox
 from hermes_planner.execution.notes.text.markdown import parse
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hermes_planner import Finding, Host, Passage, Ref
-from hermes_planner.execution.turn.briefing import CLOSING, OPENING, compose, locate
+from hermes_planner.execution.evidence.briefings import CLOSING, OPENING, locate
+from hermes_planner.execution.turn.briefing import compose
 from hermes_planner.execution.turn.task_run import TaskRun
 from support.files import write
 from support.plans import fates, run, task

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from hermes_planner.execution.approvals.admission import Admission
+from hermes_planner.execution.approvals.prompting import PersonsChoice
 from hermes_planner.execution.hermes.gate.rehearsal import rehearse
-from hermes_planner.execution.write.admission import Admission
 from hermes_planner.execution.write.preview import AgentEnvironment
-from hermes_planner.execution.write.prompting import PersonsChoice
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import GatedCall
 from support.gate import shell, writes

@@ -9,7 +9,8 @@ import time
 import psutil
 import pytest
 
-from hermes_planner.execution.write import decisions, health
+from hermes_planner.execution.approvals import decisions
+from hermes_planner.execution.write import health
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.gate import shell, writes

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from hermes_planner.execution.write import health, job_calls, prompting, trusted_commands
+from hermes_planner.execution.approvals import prompting
+from hermes_planner.execution.write import health, job_calls, trusted_commands
 from hermes_planner.execution.write.records import Job
 from support.files import write
 from support.gate import shell, writes

@@ -12,7 +12,7 @@ import pytest
 from ptyprocess import PtyProcessUnicode
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.hermes.chat_text import without_attachments
+from hermes_planner.execution.installed.chat_text import without_attachments
 from hermes_planner.execution.write import health
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import PERMISSION, QUESTION, Order

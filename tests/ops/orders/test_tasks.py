@@ -2,7 +2,8 @@
 
 import sys
 
-from hermes_planner.execution.write import decisions, notices
+from hermes_planner.execution.approvals import decisions
+from hermes_planner.execution.write import notices
 from hermes_planner.execution.write.queue import WriteQueue
 from support.gate import RESUMED, WRITE, shell, writes
 from support.project import CHECK, LOOK, THE_REST, TWO_EDITS, make_project, state

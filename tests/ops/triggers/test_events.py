@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_planner.execution.hermes.cron import with_script_output
-from hermes_planner.execution.hermes.own_words import REFERENCE_MARK, own_words
+from hermes_planner.execution.installed.cron import with_script_output
+from hermes_planner.execution.installed.own_words import REFERENCE_MARK, own_words
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import Action, FileState, GatedCall, Order, OrderEvent, Preview
 from hermes_planner.execution.write.undo.journal import Journal, JournalEntry

@@ -113,7 +113,7 @@ def test_hermes_does_not_start_if_the_plugin_loads_half_or_too_slowly(stage, plu
 
 @later_only
 def test_the_gate_stands_when_hermes_gives_up_on_the_plugin_as_too_slow(stage):
-    install_hermes_plugin(stage.gate_all().hermes, HANGS_AT.format("hermes_planner.execution.write.admission"))
+    install_hermes_plugin(stage.gate_all().hermes, HANGS_AT.format("hermes_planner.execution.approvals.admission"))
     stage.hermes.configure(plugins={"enabled": ["planner", "observer"], "load_timeout_seconds": 2})
     stage.hermes.run("-z", stage.prompt(writes("made.txt")))
     assert "HELD, NOT RUN" in stage.results()[0] and stage.files() == {}

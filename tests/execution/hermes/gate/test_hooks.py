@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from hermes_planner.evals.rig.model import ScriptedModel
-from hermes_planner.execution.hermes.gate.bypass import refuse_outside_runtime
 from hermes_planner.execution.hermes.gate.hooks import Gate
+from hermes_planner.execution.installed.bypass import refuse_outside_runtime
 from hermes_planner.execution.read.catalog import CAPABILITIES, NEVER_SCORED
 from hermes_planner.planner.capabilities import tool_names
 from support.extensions import install_hermes_plugin

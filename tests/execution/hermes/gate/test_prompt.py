@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.write import decisions
+from hermes_planner.execution.approvals import decisions
 from hermes_planner.execution.write.notices import WAKE
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import Action, GatedCall, Order, Preview

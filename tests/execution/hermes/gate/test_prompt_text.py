@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from hermes_planner.execution.approvals.prompting import PromptText
 from hermes_planner.execution.hermes.gate.prompt_text import for_a_chat
-from hermes_planner.execution.write.prompting import PromptText
 
 pytestmark = [pytest.mark.hermes, pytest.mark.later]
 PLAIN, RICH = SimpleNamespace(MAX_MESSAGE_LENGTH=1_600), SimpleNamespace(supports_code_blocks=True)

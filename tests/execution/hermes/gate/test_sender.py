@@ -7,8 +7,8 @@ from gateway.config import GatewayConfig, HomeChannel, Platform, PlatformConfig
 from gateway.platforms.base import MessageEvent
 from gateway.session import SessionSource
 
-from hermes_planner.execution.hermes import internals
 from hermes_planner.execution.hermes.gate.sender import allowed_sender
+from hermes_planner.execution.installed import internals
 
 HOME, ELSEWHERE = "1", "2"
 

@@ -8,12 +8,12 @@ import tomli_w
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.ladder import Rung, above
 from ...policy.authority.thresholds import shortfalls
+from ..authority import state
+from ..authority.records import AuthorityChange, NextStep, Promotion
+from ..authority.track_record import record_for_promotion, threshold_as_evidence
 from ..receipts.store import ReceiptStore
 from ..storage.atomic import replace_file
-from . import state
 from .promotable import readers, why_not_promotable
-from .records import AuthorityChange, NextStep, Promotion
-from .track_record import record_for_promotion, threshold_as_evidence
 
 _HEADER = "# Written by promote, demote, pause and resume. An edit by hand can narrow authority, and never widen it.\n"
 

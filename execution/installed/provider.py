@@ -12,8 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
-from ..model_planner.destination import Destination, Post, Prompt, chat_body, checked_key, origin_of
 from . import internals
+from .destination import Destination, Post, Prompt, chat_body, checked_key, origin_of
 from .host import install_trees
 
 _REMEDY = "set [model] endpoint in the planner's config.toml"

@@ -11,16 +11,17 @@ from ...planner.errors import PlannerError
 from ...policy.authority.commands import only_reads
 from ...policy.authority.trust import covers
 from ...policy.authority.writes import FILE_TOOLS, PlannedCall, WriteSettings, foresaw, planned_writes
-from . import job_calls, locks, notices, prompting, trusted_commands, workspace
-from .confinement import command as confinement
-from .entries import excerpt
-from .preview import AgentEnvironment, after_refusal, preview
-from .queue import WriteQueue
-from .records import Action, GatedCall, Order
-from .running import ActionRun, ReadOnlyRun, output_of
-from .settings import is_paused, readable_settings
-from .targets import first_change, is_plain
-from .undo.versions import CannotSave
+from ..write import job_calls, locks, notices, trusted_commands, workspace
+from ..write.confinement import command as confinement
+from ..write.entries import excerpt
+from ..write.preview import AgentEnvironment, after_refusal, preview
+from ..write.queue import WriteQueue
+from ..write.records import Action, GatedCall, Order
+from ..write.running import ActionRun, ReadOnlyRun, output_of
+from ..write.settings import is_paused, readable_settings
+from ..write.targets import first_change, is_plain
+from ..write.undo.versions import CannotSave
+from . import prompting
 
 MAX_WAITING = 200
 MAX_ARGUMENT_CHARS = 4 << 20

@@ -10,8 +10,8 @@ from ...planner.capabilities.tool_names import KNOWN_READS, capability_of
 from ...planner.intent.shell import conduct
 from ...policy.secrets.redaction import redacted_head
 from ..read.catalog import BUILT_IN_READERS, CAPABILITIES
+from ..receipts.receipt import CoveringRead, RecordedCall
 from .covering import covering_reads
-from .receipt import CoveringRead, RecordedCall
 
 MAX_VALUE_CHARS = 300
 # An ellipsis marks a command that was cut to its program, and `cat …` may well have been a write.

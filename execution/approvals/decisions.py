@@ -7,11 +7,11 @@ from typing import Any
 
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.trust import MAX_TRUST_S
-from ..hermes.cron import read_jobs
-from . import locks
-from .entries import excerpt
-from .queue import WriteQueue
-from .records import QUESTION, Action
+from ..installed.cron import read_jobs
+from ..write import locks
+from ..write.entries import excerpt
+from ..write.queue import WriteQueue
+from ..write.records import QUESTION, Action
 
 _PAST_DECIDING = {
     "done": "was already approved and carried out",
@@ -59,7 +59,7 @@ def approve(
 
 def reject(queue: WriteQueue, action: Action, person: str, reason: str | None) -> Action:
     """A grant that is not used yet can be taken back. A rejection also ends the trust in its tool."""
-    from ..authority import ladder  # Here, so that the queue works even if this does not load.
+    from ..promotion import ladder  # Here, so that the queue works even if this does not load.
 
     with _deciding(queue, action, ["waiting", "granted"]):
         decided = {"decided": time.time(), "decided_by": person, "result": excerpt((reason or "").strip())}

@@ -11,15 +11,15 @@ from typing import Literal
 
 from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.ladder import below, label
+from ..authority import state
+from ..authority.governed import Grounds, recorded
+from ..authority.records import AuthorityChange, ChangeResult, Promotion
 from ..receipts.entry import new_receipt_id
 from ..receipts.store import ReceiptStore, StoreError
 from ..storage.home import data_folder
 from ..storage.locking import locked
-from . import state
-from .governed import Grounds, recorded
 from .promotable import is_read
 from .reads import ReadAuthority
-from .records import AuthorityChange, ChangeResult, Promotion
 from .writes import WriteAuthority
 
 RungStore = ReadAuthority | WriteAuthority

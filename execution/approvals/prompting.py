@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 
 from ...planner.errors import Refusal
 from ...policy.authority.scope import credential_refusal
-from . import decisions, locks, notices, trusted_commands, workspace
-from .queue import WriteQueue
-from .records import Action
-from .settings import is_paused
+from ..write import locks, notices, trusted_commands, workspace
+from ..write.queue import WriteQueue
+from ..write.records import Action
+from ..write.settings import is_paused
+from . import decisions
 
 _POLL_S = 0.1
 

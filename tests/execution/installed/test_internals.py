@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_planner.execution.hermes import internals
-from hermes_planner.execution.hermes.verdicts import is_silence, objection_to
+from hermes_planner.execution.installed import internals
+from hermes_planner.execution.installed.verdicts import is_silence, objection_to
 
 ROOT = Path(__file__).parents[3]
 pytestmark = pytest.mark.later

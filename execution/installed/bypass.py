@@ -33,7 +33,7 @@ def outside_runtime() -> str | None:
     """What the operator should know if config.yaml names such a program."""
     from hermes_cli.config import get_compatible_custom_providers, load_config_readonly
 
-    from ..host import codex_runtime_key
+    from .host import codex_runtime_key
 
     config = load_config_readonly()
     # A provider that the config only defines counts too, since `/model` can switch to it.

@@ -2,8 +2,8 @@ import posixpath
 
 from hermes_planner import Ref, Task
 from hermes_planner.execution.read.catalog import CAPABILITIES
-from hermes_planner.execution.receipts.calls import AgentCall
-from hermes_planner.execution.receipts.scoring import score
+from hermes_planner.execution.scoring.calls import AgentCall
+from hermes_planner.execution.scoring.scoring import score
 from support.plans import task
 
 

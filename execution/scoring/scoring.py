@@ -9,8 +9,8 @@ from ...planner.capabilities.record import Capability, Locate
 from ...planner.capabilities.tool_names import BOOKKEEPING
 from ...planner.graph import Task, pair_off
 from ...planner.records import Record
+from ..receipts.receipt import Scores, Tally
 from .calls import AgentCall
-from .receipt import Scores, Tally
 
 
 def score(

@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..turn.situation import Situation
+    from ..evidence.situation import Situation
 
 
 @cache

@@ -10,9 +10,9 @@ from ...planner.errors import PlannerError
 from ...policy.authority.traffic import split_traffic
 from ...policy.authority.unasked import UNASKED_READS, is_unasked_read
 from ...policy.authority.writes import usual_risk
+from ..authority.state import at_most
 from ..read.catalog import CAPABILITIES, STARTING_RUNGS
 from ..receipts.store import ReceiptStore
-from .state import at_most
 
 NO_SHELL = "the layer never runs a shell command as a read, since nothing tells what one will do"
 

@@ -12,14 +12,14 @@ from ...policy.authority.ladder import Rung, label
 from ...policy.authority.scope import is_within
 from ...policy.authority.trust import DEFAULT_TRUST_S, MAX_TRUST_S, WriteRung, is_document, path_refusal
 from ...policy.authority.writes import FILE_TOOLS
+from ..authority.governed import Grounds
+from ..authority.records import AuthorityChange, NextStep, Promotion
 from ..storage.toml_files import load_settings
 from ..write.entries import moment
 from ..write.protected import protected_folders
 from ..write.queue import WriteQueue
 from ..write.targets import is_plain
-from .governed import Grounds
 from .promotable import NO_SHELL
-from .records import AuthorityChange, NextStep, Promotion
 
 MAX_CITED_APPROVALS = 20
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from ...policy.authority.traffic import traffic_of
 from ...policy.secrets.redaction import redacted_head
-from ..turn.boundary import Fault
-from ..turn.holdout import Draw
-from ..turn.planned import PlannedTurn
-from .calls import AgentCall
-from .entry import ReceiptEntry, new_receipt_id, now
-from .receipt import TURN, Prices
+from ..receipts.entry import ReceiptEntry, new_receipt_id, now
+from ..receipts.receipt import TURN, Prices
+from ..scoring.calls import AgentCall
+from .boundary import Fault
+from .holdout import Draw
+from .planned import PlannedTurn
 from .tallies import tallies_of
 
 MAX_ASKED_CHARS = 2_000

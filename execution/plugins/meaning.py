@@ -5,18 +5,18 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ....planner.errors import PlannerError
-from ....planner.evidence import Evidence, Fact
-from ....planner.prefetch.meaning import CLOSE_EXAMPLE, CLOSE_SKILL, CLOSEST_NOTE, OWN_LIFE, scored
-from ....policy.settings.config import Settings
-from ...authority.state import is_paused
-from ...plugins.recipes import load_recipes, own_words
-from ...sandbox.confine import confinement_obstacle
-from ...storage.home import data_folder
-from ...turn.situation import Situation
-from ..location import locate
-from ..vault import Vault
-from .client import embedder_of
+from ...planner.errors import PlannerError
+from ...planner.evidence import Evidence, Fact
+from ...planner.prefetch.meaning import CLOSE_EXAMPLE, CLOSE_SKILL, CLOSEST_NOTE, OWN_LIFE, scored
+from ...policy.settings.config import Settings
+from ..authority.state import is_paused
+from ..evidence.situation import Situation
+from ..notes.location import locate
+from ..notes.meaning.client import embedder_of
+from ..notes.vault import Vault
+from ..sandbox.confine import confinement_obstacle
+from ..storage.home import data_folder
+from .recipes import load_recipes, own_words
 
 # Of the turn's time. A deadline of many seconds, as that of `plan`, also has room for the model to load.
 _SHARE, _SHARE_IF_LONG, _LONG_S = 0.2, 0.5, 10

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import partial
 
 from ..plugins.hookspecs import ReceiptSink
-from ..turn.background import MAX_WAITING, Background
-from .entry import ReceiptEntry
-from .store import NeverOpened
+from ..receipts.entry import ReceiptEntry
+from ..receipts.store import NeverOpened
+from .background import MAX_WAITING, Background
 
 
 class Recorder:

@@ -9,8 +9,8 @@ from ...policy.authority.traffic import in_traffic
 from ...policy.authority.unasked import authority_key
 from ..read.catalog import BUILT_IN_READERS, NEVER_SCORED
 from ..read.reader import Reader
-from ..turn.planned import PlannedTurn
-from .calls import AgentCall
+from ..scoring.calls import AgentCall
+from .planned import PlannedTurn
 
 
 def tallies_of(

@@ -11,20 +11,20 @@ from ...planner.language.note_names import name_key
 from ...policy.secrets.redaction import redacted_head
 from ..authority.state import is_paused
 from ..evidence.dates import day_of
-from ..plugins.hookspecs import EvidenceSource, ReceiptSink, hookimpl
+from ..evidence.situation import Situation
+from ..notes import lookup
+from ..notes.api import remote
+from ..notes.index.refresh import Refresher
+from ..notes.location import locate
+from ..notes.text.words import MAX_QUERY_CHARS
 from ..read.notes import obstacle, refreshers, vault_of
 from ..receipts.entry import ReceiptEntry
 from ..sandbox.confine import confinement_obstacle
 from ..sandbox.protocol import Skip
 from ..storage.home import data_folder
 from ..storage.toml_files import load_settings
-from ..turn.situation import Situation
-from . import lookup
-from .api import remote
-from .index.refresh import Refresher
-from .location import locate
-from .meaning.evidence import meaning_source
-from .text.words import MAX_QUERY_CHARS
+from .hookspecs import EvidenceSource, ReceiptSink, hookimpl
+from .meaning import meaning_source
 
 # A share of the turn's time.
 _NAMES_SHARE = 0.15

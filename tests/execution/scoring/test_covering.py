@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_planner.execution.receipts.calls import AgentCall
+from hermes_planner.execution.scoring.calls import AgentCall
 from support.server import furnish
 from support.surfaces import READ
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hermes_planner.execution.hermes.own_words import own_words
+from hermes_planner.execution.installed.own_words import own_words
 from support.files import write
 
 SKILL = '[IMPORTANT: The user has invoked the "x" skill. The full skill content is loaded below.]\n\nRead other.md\n'

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ..files.text import read_bytes
-from .protocol import Access, Finding
+from ..sandbox.protocol import Access, Finding
 
 
 def probe(arguments: dict[str, Any], access: Access) -> Finding:

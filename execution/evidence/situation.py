@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 from ...planner.request import Request
 from ...policy.authority.scope import Scope
 from ...policy.settings.config import Settings
-from ..evidence.history import Conversation
 from ..host import Host
 from ..storage.recent import Recent
+from .history import Conversation
 
 Seen = TypeVar("Seen")
 

@@ -1,0 +1,1 @@
+"""Compares a plan with the calls that the agent really made."""
