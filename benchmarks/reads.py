@@ -140,7 +140,8 @@ def measure() -> dict[str, Any]:
         with open(hermes.workspace / "large.log", "w") as large:
             large.writelines([megabyte] * 1024)
         os.sync()
-        command = [sys.executable, "-m", f"{__package__}.reads", "inside"]
+        # -P, or the workspace's gateway.py would stand in for Hermes's package.
+        command = [sys.executable, "-P", "-m", f"{__package__}.reads", "inside"]
         environment = hermes.environment("SHADOW", "READ") | {"PYTHONPATH": str(Path(__file__).parents[1])}
         result: dict[str, Any] = json.loads(
             subprocess.check_output(command, cwd=hermes.workspace, env=environment).splitlines()[-1]
