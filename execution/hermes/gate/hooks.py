@@ -23,6 +23,7 @@ from ....planner.capabilities.tool_names import needs_no_approval, option_in_rea
 from ...installed import internals
 from ...installed.bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 from ..guards import is_question
+from .batch_order import BatchOrder
 from .ids import CallIds
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Gate:
         self._order, self._decide_later = order, decide
         self._screened: deque[object] = deque(maxlen=256)
         """The latest calls that met the hook, and so the other guards, before the middleware."""
+        self._batches = BatchOrder()
         self._sessions: Sessions | None = None
         self._loading = threading.Lock()
         self._contexts: dict[Path, Any] = {}
@@ -69,6 +71,7 @@ class Gate:
 
         self._contexts[get_hermes_home().resolve()] = ctx
         ctx.register_hook("pre_gateway_dispatch", self.pre_gateway_dispatch)
+        ctx.register_hook("post_api_request", self.post_api_request)
         ctx.register_hook("pre_tool_call", self.pre_tool_call)
         ctx.register_middleware("tool_execution", self.tool_execution)
         ctx.register_hook("pre_llm_call", self.pre_llm_call)
@@ -96,6 +99,10 @@ class Gate:
             if self._sessions:
                 self._sessions.surfaces.note_gateway(gateway)
 
+    def post_api_request(self, turn_id: str = "", assistant_message: Any = None, **_: Any) -> None:
+        with suppress(*_FAILURES):  # The calls are then decided as they come.
+            self._batches.note_response(turn_id, [call.id for call in assistant_message.tool_calls or ()])
+
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **more: Any) -> dict[str, str] | None:
         try:
             ids = CallIds.among(more)
@@ -117,7 +124,8 @@ class Gate:
         stack = ExitStack()
         try:
             try:
-                run = self._decide(stack, next_call, tool_name, args, CallIds.among(more))
+                with self._batches.deciding(ids := CallIds.among(more)):
+                    run = self._decide(stack, next_call, tool_name, args, ids)
             except _FAILURES as error:
                 run = self._broken(error)
             return json.dumps({"error": run}) if isinstance(run, str) else run()
@@ -186,6 +194,7 @@ class Gate:
         if _lists_jobs(tool, args):
             listing = _job_listing("--all" in args["command"])
             return lambda: listing
+        self._batches.wait_for_earlier(ids)
         return self._admit(stack, next_call, self.sessions().call_in_progress(tool, args, ids, stack), ids)
 
     def _admit(

@@ -143,6 +143,26 @@ def test_the_classic_prompt(stage):
         assert "make the same call again" in stage.last_heard()
 
 
+SLOW_FIRST_EDIT = """
+import time
+def register(ctx):
+    ctx.register_middleware("tool_request", lambda args, **_: time.sleep(0.4 * ("cart.py" in str(args))))
+"""
+
+
+def test_parallel_edits_are_asked_about_in_order_although_the_second_comes_first(stage):
+    """Otherwise a later release's two calls wait for each other, for two minutes."""
+    here = make_project(stage.gate_all().workspace)
+    install_hermes_plugin(stage.hermes, SLOW_FIRST_EDIT)
+    with TuiGateway(stage.hermes) as tui:
+        session = tui.open_session(here)
+        tui.call("prompt.submit", session_id=session, text=stage.prompt(TWO_EDITS))
+        assert "cart.py" in until(tui.prompts)[0]["command"]
+        tui.choose(session, "session")
+        until(lambda: tui.answers(session))
+    assert "a + b" in (here / "cart.py").read_text() and (here / "tax.py").read_text() == "RATE = 5\n"
+
+
 def test_the_tui(stage):
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
     outside = here.parent / "outside.txt"

@@ -1,0 +1,55 @@
+"""Has the gate decide on the calls of one response in the order in which the model made them.
+
+Later releases start a parallel batch's tools in that order, inside our middleware. If the second call took its task's
+lock first, it would wait for the first call to start, and that one for the lock.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from .ids import CallIds
+
+_ARRIVAL_WAIT_S = 1
+_MAX_TURNS = 256
+
+
+class _Progress(NamedTuple):
+    arrived: threading.Event
+    decided: threading.Event
+
+
+class BatchOrder:
+    def __init__(self) -> None:
+        self._by_turn: dict[str, dict[str, _Progress]] = {}
+        """The calls of each turn's latest response, in order."""
+
+    def note_response(self, turn_id: str, call_ids: Sequence[str]) -> None:
+        self._by_turn.pop(turn_id, None)
+        for oldest in list(self._by_turn)[:-_MAX_TURNS]:
+            self._by_turn.pop(oldest, None)
+        if call_ids[1:]:
+            self._by_turn[turn_id] = {id: _Progress(threading.Event(), threading.Event()) for id in call_ids}
+
+    @contextmanager
+    def deciding(self, ids: CallIds) -> Iterator[None]:
+        own = self._by_turn.get(ids.turn_id, {}).get(ids.tool_call_id)
+        if own:
+            own.arrived.set()
+        try:
+            yield
+        finally:
+            if own:
+                own.decided.set()
+
+    def wait_for_earlier(self, ids: CallIds) -> None:
+        calls = self._by_turn.get(ids.turn_id, {})
+        for id, earlier in calls.items() if ids.tool_call_id in calls else ():
+            if id == ids.tool_call_id:
+                return
+            if earlier.arrived.wait(_ARRIVAL_WAIT_S):
+                earlier.decided.wait()
+            else:  # It was refused before it came to the middleware.
+                earlier.decided.set()
+                earlier.arrived.set()
