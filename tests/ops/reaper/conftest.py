@@ -1,5 +1,6 @@
 import os
 
+import psutil
 import pytest
 
 from hermes_planner.ops.reaper.decisions import Limits
@@ -18,7 +19,10 @@ def reap(home):
     """Applies the default limits a day from now, so that only a rule for sparing can save a session."""
 
     def run(clock=in_a_day, **limits):
-        return apply(home, Limits(**{"idle": 6 * 3600} | limits), "reap --apply", clock).as_json()
+        report = apply(home, Limits(**{"idle": 6 * 3600} | limits), "reap --apply", clock).as_json()
+        # The whole machine is scanned, and another worker's Hermes shows no home while it exits.
+        ours = {child.pid for child in psutil.Process().children(recursive=True)}
+        return report | {"spared": [one for one in report["spared"] if one["kind"] != "unknown" or one["pid"] in ours]}
 
     return run
 
