@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+Arguments = Mapping[str, Any]
+"""A tool's arguments by name. Each tool has its own, so they are checked where they are used."""
+
 
 class Call(NamedTuple):
     tool: str
-    arguments: Mapping[str, Any]
+    arguments: Arguments
     id: str = ""
     round: int = 0
     """Which response of its turn asked for it, from 1."""
