@@ -2,11 +2,13 @@
 
 import time
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from ...planner.records import Record
 from ...policy.secrets.redaction import redact_values
+from .actor import operator
 from .receipt import Receipt, parse_receipt
 
 SCHEMA = 1
@@ -36,33 +38,33 @@ class ReceiptEntry(Record):
     @classmethod
     def opening(
         cls,
-        receipt: str,
+        receipt: str = "",
         *,
-        actor: str,
         capability: str,
         asked: str,
-        rung: str | None,
-        evidence: list[Any],
         decision: str,
         reason: str,
-        dry_run: bool,
+        actor: str = "",
+        rung: str | None = None,
+        evidence: Sequence[object] = (),
+        dry_run: bool = False,
         **details: Any,
     ) -> Self:
-        """What is about to happen and what allows it. Written before the action."""
+        """What is about to happen and what allows it. By default it has a new id, and the operator is its actor."""
         body = {
             "schema": SCHEMA,
             "time": now(),
-            "actor": actor,
+            "actor": actor or operator(),
             "capability": capability,
             "asked": asked,
             "rung": rung,
-            "evidence": evidence,
+            "evidence": list(evidence),
             "decision": decision,
             "reason": reason,
             "dry_run": dry_run,
             **details,
         }
-        return cls(receipt=receipt, phase="open", body=redact_values(body))
+        return cls(receipt=receipt or new_receipt_id(), phase="open", body=redact_values(body))
 
     @classmethod
     def closing(cls, receipt: str, *, outcome: str, **details: Any) -> Self:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...planner.errors import Refusal
 from . import summaries
 from .chain import Gap, gaps
-from .entry import ReceiptEntry, ago, new_receipt_id
+from .entry import ReceiptEntry, ago
 from .schema import NO_DELETE, PAGE
 from .store import ReceiptStore, insert
 
@@ -90,20 +90,16 @@ def _remove(
             made[-1] = made[-1]._replace(last=seq, after=own)
         else:
             made.append(Gap(seq, seq, stored_hash(seq - 1) or hashes[seq - 1], own))
-    receipt = new_receipt_id()
     opening = ReceiptEntry.opening(
-        receipt,
         actor=actor,
         capability="receipts",
         asked=asked,
-        rung=None,
         evidence=[
             {"source": "verify", "sound": True},
             {"source": "receipts", "count": len(batch), "before": before} | ({"lifted": lifted} if lifted else {}),
         ],
         decision="prune",
         reason=f"{len(batch)} receipts were over before {before}",
-        dry_run=False,
         gaps=made,
     )
     insert(db, opening)
@@ -113,5 +109,5 @@ def _remove(
         db.execute("DELETE FROM details WHERE seq BETWEEN ? AND ?", [gap.first, gap.last])
         summaries.forget(db, gap.first, gap.last)
     db.execute(NO_DELETE)
-    insert(db, ReceiptEntry.closing(receipt, outcome="completed"))
-    return receipt
+    insert(db, ReceiptEntry.closing(opening.receipt, outcome="completed"))
+    return opening.receipt

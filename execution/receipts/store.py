@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ...planner.errors import PlannerError
+from ..storage.home import data_folder
 from ..storage.sqlite_file import LOCK_WAIT_S, SqliteFile, is_locked
 from . import chain, detail, summaries
 from .chain import Verification
@@ -127,6 +128,14 @@ class ReceiptStore(SqliteFile):
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> list[Any]:
         with self.reading() as db:
             return db.execute(sql, parameters or {}).fetchall() if db else []
+
+
+@contextmanager
+def recorded(home: Path, **opening: Any) -> Iterator[str]:
+    """Runs the block under one receipt, and yields its id. The keywords are those of `ReceiptEntry.opening`."""
+    entry = ReceiptEntry.opening(**opening)
+    with ReceiptStore(data_folder(home)).around(entry):
+        yield entry.receipt
 
 
 def insert(db: sqlite3.Connection, entry: ReceiptEntry) -> bool:

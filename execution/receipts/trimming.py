@@ -1,6 +1,6 @@
 """Removes the detail of the oldest turns once all the detail passes its ceiling."""
 
-from .entry import ReceiptEntry, new_receipt_id
+from .entry import ReceiptEntry
 from .store import ReceiptStore, insert
 
 # Each trim leaves a receipt, so it makes room for many turns. It must also be short enough for a turn to wait for.
@@ -29,15 +29,12 @@ def trim(store: ReceiptStore, ceiling_bytes: int) -> None:
             return
         (through,) = db.execute(_OLDEST, [total - SHARE_KEPT * ceiling_bytes]).fetchone()
         opening = ReceiptEntry.opening(
-            new_receipt_id(),
             actor="planner",
             capability="receipts",
             asked="keep the turns' detail under its ceiling",
-            rung=None,
             evidence=[{"source": "receipts", "detail_bytes": size, "ceiling_bytes": ceiling_bytes}],
             decision="trim",
             reason=f"the detail of the turns up to row {through} was removed",
-            dry_run=False,
             through=through,
         )
         insert(db, opening)

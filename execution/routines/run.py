@@ -172,7 +172,6 @@ class RoutineRun:
             evidence=[{"source": "routine", "id": self._routine.id}],
             decision="run",
             reason="a person accepted this routine",
-            dry_run=False,
             job=self._routine.job,
             session=self._run.session,
         )
