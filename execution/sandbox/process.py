@@ -5,14 +5,13 @@ import os
 import selectors
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
+from ..launch import bare_command, bare_environment
 
 MAX_REPLY_BYTES = 32 << 20
 MAX_LOADING_S = 10
@@ -24,18 +23,6 @@ class WorkerError(PlannerError):
 
 class NotReady(WorkerError):
     """The workers are busy or still loading. Nothing is broken, and the next turn may find one."""
-
-
-def bare_command(function: str, **arguments: Any) -> list[str]:
-    """Calls `module:function` in a new Python. There the package is `hermes_planner`, whatever Hermes calls it."""
-    setup = {"path": list(filter(os.path.isabs, sys.path)), "function": function, "arguments": arguments}
-    options = ["-I", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
-    return [sys.executable, *options, str(Path(__file__).with_name("boot.py")), json.dumps(setup)]
-
-
-def bare_environment() -> dict[str, str]:
-    """No secret is inherited. Each malloc arena would take 64 MB of the memory limit."""
-    return {"MALLOC_ARENA_MAX": "1", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
 
 
 class Worker:

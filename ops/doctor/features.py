@@ -12,9 +12,9 @@ from typing import Any
 from ...execution.installed import internals
 from ...execution.installed.host import install_trees
 from ...execution.installed.installation import injection_obstacle
+from ...execution.launch import python_command
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
-from ..system.launch import python_command
 
 _LOAD_LIMIT_S = 120
 _REMEDY = "upgrade hermes-planner, or report this with Hermes's version"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ...evals.rig.model import ScriptedModel, reads_unless_given
 from ...evals.rig.scratch import ScratchHermes
+from ...execution.installed.hermes_command import hermes_command
 from ...execution.installed.installation import has_entry_point
 from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.store import ReceiptStore
-from ..system.hermes_command import hermes_command
 from .checks import Check
 from .live_features import TRIALS
 from .live_gate import try_the_gate

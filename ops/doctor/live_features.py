@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from ...evals.rig.model import Body, Reply, ScriptedModel
 from ...evals.rig.scratch import ScratchHermes
+from ...execution.launch import own_command
 from ...planner.errors import PlannerError
 from ...planner.routines.steps import MIN_RUNS
 from ...policy.settings.flags import PREFIX
 from ..orders.gateway import Gateway, OutOfTime
-from ..system.launch import own_command
 from .checks import Check
 
 LIMIT_S = 120

@@ -8,10 +8,10 @@ from typing import Any
 
 from ...evals.rig.model import Body, Reply, ScriptedModel
 from ...evals.rig.scratch import ScratchHermes
+from ...execution.launch import own_command
 from ...execution.write.confinement.command import obstacle
 from ...planner.capabilities.tool_names import names_of
 from ...policy.settings.flags import PREFIX
-from ..system.launch import own_command
 from .checks import Check
 
 REMEDY = f"do not rely on {PREFIX}WRITE=all or on `run` with this Hermes, and report this with its version"

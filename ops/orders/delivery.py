@@ -1,12 +1,12 @@
 """`--notify`: an order's result, or its request for a decision, through `hermes send`."""
 
 from ...execution.installed.chat_text import without_attachments
+from ...execution.installed.hermes_command import run_hermes
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import excerpt
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Delivery, Order
 from ...planner.errors import PlannerError
-from ..system.hermes_command import run_hermes
 from ..terminal.output import one_line
 from .showing import HEADLINES
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...execution.approvals.prompting import PersonsChoice
 from ...execution.hermes.gate.sender import ChatSender
 from ...execution.installed.chat_text import code_block
+from ...execution.launch import own_command
 from ...execution.receipts.actor import SENDER_VARIABLE
 from ...execution.write import trusted_commands
 from ...execution.write.queue import WriteQueue
@@ -18,7 +19,6 @@ from ...execution.write.records import Action, TrustedCommand
 from ...planner.errors import PlannerError
 from ...policy.authority.scope import credential_refusal
 from ...policy.secrets.redaction import redact
-from ..system.launch import own_command
 from . import decisions, showing
 
 _OPTIONS = {"--workspace", "--always", "--for", "--reason", "--answer"}

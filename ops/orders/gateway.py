@@ -15,8 +15,8 @@ from typing import Any, Self
 
 import psutil
 
+from ...execution.launch import python_command
 from ...planner.errors import PlannerError
-from ..system.launch import python_command
 
 Message = dict[str, Any]
 GATEWAY = tuple(python_command("-m", "tui_gateway.entry"))

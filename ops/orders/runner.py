@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.hermes.gate import runner
+from ...execution.launch import python_command
 from ...execution.write.records import Action
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import ORDER_VARIABLE
-from ..system.launch import python_command
 
 
 @contextmanager

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ...execution.installed.hermes_command import hermes_command
+from ...execution.installed.script_jobs import create_job, jobs_of, remove_job
 from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
 from ...execution.write.entries import order_opening
 from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import PREFIX
-from ..system.hermes_command import hermes_command
-from ..system.script_jobs import create_job, jobs_of, remove_job
 from ..terminal.person import operator
 from ..terminal.quantities import parse_duration
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.installed import mcp_config
+from ...execution.launch import python_command
 from ...planner.errors import PlannerError
-from ..system.launch import python_command
 from .config_file import ServerEntry, as_stdio
 
 _DEFAULT_CONNECT_TIMEOUT_S = 60

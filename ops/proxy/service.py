@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 
+from ...execution.launch import own_command
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import exclusively, locked
 from ...planner.errors import PlannerError, Refusal
-from ..system.launch import own_command
 from . import health
 from .config_file import ConfigFile
 from .homes import original_of

@@ -39,7 +39,7 @@ def ensure_proxy(**_: Any) -> None:
         # An installed package moves when Python is upgraded. One that Hermes installed from git is on no path.
         installed = find_spec("hermes_planner")
         root = os.path.dirname(installed.origin) if installed and installed.origin else (folder / "root").read_bytes()
-        command = runpy.run_path(os.path.join(os.fsdecode(root), "ops", "system", "launch.py"))["own_command"]()
+        command = runpy.run_path(os.path.join(os.fsdecode(root), "execution", "launch.py"))["own_command"]()
         started = subprocess.run(
             [*command, "mcp", "serve", "--detach"],
             env=os.environ | {"HERMES_HOME": str(home)},

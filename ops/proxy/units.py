@@ -5,8 +5,8 @@ import pwd
 import shlex
 from pathlib import Path
 
+from ...execution.installed.hermes_command import lasting_command
 from ...planner.errors import PlannerError
-from ..system.hermes_command import lasting_command
 
 
 def systemd(home: Path, options: list[str]) -> str:

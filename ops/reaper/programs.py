@@ -40,7 +40,7 @@ def python_entry(argv: Argv) -> tuple[str, Argv]:
     """The script or module that a Python runs, and its arguments. Nothing for any other program."""
     words = iter(argv[1:] if is_python(argv[0]) else ())
     for word in words:
-        if word.endswith("/ops/system/launch.py"):
+        if word.endswith(("/execution/launch.py", "/ops/system/launch.py")):
             next(words, "")  # Ours is followed by an import path, and then by what it runs.
         elif not word.startswith("-"):
             return word, tuple(words)
@@ -81,7 +81,7 @@ def server_command(argv: Argv) -> tuple[str, ...]:
 
 
 def is_read_worker(argv: Argv) -> bool:
-    return is_python(argv[0]) and any(word.endswith("execution/sandbox/boot.py") for word in argv)
+    return is_python(argv[0]) and "--call" in argv and any(word.endswith("/execution/launch.py") for word in argv)
 
 
 def program_name(argv: Argv) -> str:

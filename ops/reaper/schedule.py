@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ...execution.installed import script_jobs
+from ...execution.installed.hermes_command import lasting_command
 from ...planner.errors import PlannerError
-from ..system import script_jobs
-from ..system.hermes_command import lasting_command
 from . import crontab, state
 from .processes import ProcessTable
 

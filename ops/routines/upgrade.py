@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...evals.routines.study import study_jobs
 from ...execution.installed.cron import CronJob, read_jobs
+from ...execution.installed.hermes_command import run_hermes
 from ...execution.routines.jobs import ORDER_PREFIX
 from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder
@@ -21,7 +22,6 @@ from ...planner.graph import Plan
 from ...planner.records import explain
 from ...planner.routines.results import digest
 from ...planner.routines.steps import step_of
-from ..system.hermes_command import run_hermes
 from .acceptance import grant
 
 # Hermes gives a script an hour, and may have read the job just before it was restored.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ...execution.installed import script_jobs
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.store import RoutineStore
 from ...planner.errors import PlannerError
@@ -11,7 +12,6 @@ from ..proxy.config_file import ConfigFile
 from ..proxy.state import ShareSettings
 from ..reaper import schedule, state
 from ..routines import acceptance
-from ..system import script_jobs
 from ..terminal.person import operator
 from ..triggers import installing
 from ..triggers.store import TriggerStore

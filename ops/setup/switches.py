@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...execution.installed import script_jobs
 from ...execution.installed.cron import read_jobs
+from ...execution.installed.hermes_command import lasting_command
 from ..reaper import schedule, state
-from ..system import script_jobs
-from ..system.hermes_command import lasting_command
 
 NOTICES = "planner-notices"
 

@@ -6,8 +6,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from ...execution.launch import own_command
 from ...planner.errors import Refusal
-from .launch import own_command
 
 
 def require_owner(home: Path) -> None:

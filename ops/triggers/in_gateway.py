@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ...execution.installed.host import current_home
+from ...execution.launch import own_command
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
-from ..system.launch import own_command
 from . import webhooks
 from .events import webhook_event
 from .store import WEBHOOK, StoredEvent, TriggerStore

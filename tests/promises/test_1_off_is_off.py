@@ -16,7 +16,7 @@ def register(ctx):
         seen = {
             "hooks": [f.__name__ for found in registries for f in found if "planner" in f.__module__],
             "threads": [t.name for t in threading.enumerate() if "planner" in t.name],
-            "workers": [p.pid for p in psutil.Process().children() if "boot.py" in " ".join(p.cmdline())],
+            "workers": [p.pid for p in psutil.Process().children() if "launch.py" in " ".join(p.cmdline())],
             "imports": [m for m in sys.modules if m.startswith(("hermes_planner.execution", "pluggy", "py_landlock"))],
         }
         with open(os.environ["HOME"] + "/seen.json", "w") as file:

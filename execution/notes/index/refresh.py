@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ....planner.errors import PlannerError
-from ...sandbox.process import bare_command, bare_environment
+from ...launch import bare_command, bare_environment
 from ...storage.home import make_private
 from ..meaning.files import LastEmbedding, Manifest, model_folder, stamp_of, state_of, vectors_folder
 from ..vault import Vault

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock
 
 from ....planner.errors import PlannerError
-from ...sandbox.process import bare_command, bare_environment
+from ...launch import bare_command, bare_environment
 from ...storage.home import make_private
 from ..vault import Vault
 from .extra import missing_extra

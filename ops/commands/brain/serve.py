@@ -8,13 +8,13 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
+from ....execution.launch import bare_command, bare_environment
 from ....execution.notes.api import ingest as ingestion_api
 from ....execution.notes.api import tokens
 from ....execution.notes.index.refresh import index_now
 from ....execution.notes.ingest import Inbox
 from ....execution.notes.location import locate
 from ....execution.sandbox.confine import confinement_obstacle
-from ....execution.sandbox.process import bare_command, bare_environment
 from ....execution.storage.home import make_private
 from ....planner.errors import PlannerError, Refusal
 from ....policy.settings.config import Settings

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from hermes_planner import Layer, Plan, Reader, Record, Task, hookimpl
+from hermes_planner.execution.launch import bare_command
 from hermes_planner.execution.notes.api import remote
 from hermes_planner.execution.read.reader import Supplies
-from hermes_planner.execution.sandbox.process import bare_command
 from support.files import write
 
 WORKER, INDEXER = "support.trespasser:as_a_worker", "support.trespasser:as_the_indexer"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import hermes_planner
 from hermes_planner import Layer, Reader, Record, hookimpl
+from hermes_planner.execution.launch import bare_command
 from hermes_planner.execution.read.catalog import BUILT_IN_READERS
-from hermes_planner.execution.sandbox.process import bare_command
 from support.files import write
 
 ROOT = Path(hermes_planner.__file__).parent
@@ -44,6 +44,6 @@ def test_a_reader_from_outside_starts_in_shadow_whatever_it_asks_for(workspace):
 def test_the_built_in_readers_bring_no_large_library_into_the_worker():
     names = [reader.import_name for reader in BUILT_IN_READERS.values()]
     code = f"import pkgutil, sys; [*map(pkgutil.resolve_name, {names})]; print(*sys.modules)"
-    *python, _boot, _setup = bare_command("")
+    python = bare_command("")[:-5]
     loaded = subprocess.check_output([*python, "-c", code], text=True).split()
     assert "hermes_planner.execution.read.read_file" in loaded and not {"pydantic", "networkx"} & set(loaded)

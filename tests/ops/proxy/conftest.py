@@ -11,10 +11,10 @@ from anyio.from_thread import start_blocking_portal
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from hermes_planner.execution.launch import own_command
 from hermes_planner.ops.cli import main
 from hermes_planner.ops.proxy import health, service
 from hermes_planner.ops.proxy.state import RunningProxy, ShareSettings
-from hermes_planner.ops.system.launch import own_command
 from support.mcp_sdk import http
 from support.waiting import until
 

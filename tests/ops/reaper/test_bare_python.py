@@ -1,17 +1,23 @@
 """Children and stored commands, where `sys.executable` alone can import nothing."""
 
 import json
+import os
+import runpy
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+import hermes_planner
 from hermes_planner.ops.reaper.invocations import hermes_invocation
+from hermes_planner.ops.version import VERSION
 from support.bare_python import BarePython
 from support.processes import Crowd, alive
 
 COMMAND = """
 import json
-from hermes_planner.ops.system.launch import python_command
+from hermes_planner.execution.launch import python_command
 print(json.dumps(python_command(*sys.argv[1:])))
 """
 
@@ -71,3 +77,11 @@ def test_hermes_is_recognised_by_its_bootstrap(bare):
     ]
     assert [(argv, hermes_invocation(argv).kind) for argv, _ in expected] == expected
     assert hermes_invocation(bare.command("import hermes_cli.main")) is None
+
+
+def test_the_launcher_that_a_release_named_in_stored_commands_still_starts_us():
+    old = Path(hermes_planner.__file__).parent / "ops/system/launch.py"
+    from_starter = runpy.run_path(str(old))["own_command"]()
+    from_crontab = [sys.executable, "-I", old, os.pathsep.join(sys.path), from_starter[-1]]
+    for command in (from_starter, from_crontab):
+        assert subprocess.check_output([*command, "--version"], text=True) == f"hermes-planner {VERSION}\n"

@@ -125,8 +125,8 @@ def test_a_process_that_denies_access_is_spared(crowd, home):
 
 
 def test_top_counts_read_workers_as_the_layers_share_and_measures_pss(crowd, cli):
-    path, wait = crowd.script("execution/sandbox/boot.py", "ballast = b'x' * 50 * 2**20")
-    session = crowd.stand_in(setup=f"child(sys.executable, {str(path)!r})")
+    path, wait = crowd.script("execution/launch.py", "ballast = b'x' * 50 * 2**20")
+    session = crowd.stand_in(setup=f"child(sys.executable, {str(path)!r}, '--call')")
     wait()
     memory = json.loads(cli("top", "--json").stdout)["memory"]
     assert memory["layer"] == pytest.approx(session.children()[0].memory_full_info().pss, abs=5 * MB)

@@ -156,12 +156,12 @@ def test_a_gateway_or_a_persons_browser_below_a_server_saves_the_whole_tree(crow
 
 
 def test_language_servers_read_workers_and_automated_browsers_are_no_sign_of_work(crowd, reap):
-    worker, worker_wait = crowd.script("execution/sandbox/boot.py")
+    worker, worker_wait = crowd.script("execution/launch.py")
     chrome = [crowd.program("chrome", "/bin/sh"), "-c", "sleep 600; :", "--headless"]
     path, wait = crowd.script("server.py", f"child(*{chrome!r})")
     session = crowd.stand_in(
         setup=f"""lsp = child({crowd.program("pyright-langserver")!r}, '600', stdin=subprocess.PIPE)
-child(sys.executable, '-I', {str(worker)!r})
+child(sys.executable, '-I', {str(worker)!r}, '--call')
 one = server(sys.executable, {str(path)!r})"""
     )
     worker_wait(), wait(), until(lambda: len(tree(session)) == 6)

@@ -2,16 +2,14 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...execution.storage.home import main_home
 from ...planner.errors import PlannerError
-from .launch import has_borrowed_path, own_command
-
-LIMIT_S = 120
+from ..launch import has_borrowed_path, own_command
+from ..processes import environment_for, run
+from ..storage.home import main_home
 
 
 def hermes_command(home: Path) -> list[str]:
@@ -45,17 +43,7 @@ def _launcher() -> str | None:
 
 
 def run_hermes(home: Path, *arguments: str, text: str = "") -> tuple[int, str]:
-    """Its exit status, and the end of what it said."""
-    try:
-        result = subprocess.run(
-            [*hermes_command(home), *arguments],
-            env={**os.environ, "HERMES_HOME": str(home)},
-            input=text,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=LIMIT_S,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise PlannerError(f"`hermes {arguments[0]}` did not end within {LIMIT_S} seconds") from error
-    return result.returncode, " ".join((result.stdout + result.stderr).split())[-300:]
+    """Runs one of Hermes's commands, and gives its exit status and the end of what it said."""
+    command, name = [*hermes_command(home), *arguments], f"`hermes {arguments[0]}`"
+    done = run(command, env=environment_for(home), input=text.encode(errors="replace"), limit_s=120, name=name)
+    return done.status, " ".join((done.stdout + done.stderr).decode(errors="replace").split())[-300:]

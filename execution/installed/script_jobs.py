@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...execution.installed.cron import read_jobs
 from ...planner.errors import PlannerError
+from .cron import read_jobs
 from .hermes_command import run_hermes
 
 
