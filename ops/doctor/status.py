@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, computed_field
 
+from ...execution.health import Health
 from ...execution.installed.dependencies import missing_dependencies
 from ...execution.notes import health as notes
 from ...execution.receipts.receipt import RecordedTurn
@@ -116,7 +117,12 @@ def gather(home: Path, cwd: str, thorough: bool = False) -> Status:
     turns = _add_receipts(status, ReceiptStore(data_folder(home), LOCK_WAIT_S))
     for name, report in _PARTS.items():
         try:
-            status.parts[name] = PartStatus.model_validate(report(home))
+            found = report(home)
+            status.parts[name] = PartStatus.model_validate(
+                {"summary": found.summary, "problems": found.problems, **found.facts}
+                if isinstance(found, Health)
+                else found
+            )
         except (PlannerError, OSError, ImportError) as error:
             status.parts[name] = PartStatus(problems=[f"{name}: {error}"])
     try:
