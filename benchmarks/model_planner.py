@@ -18,9 +18,8 @@ from hermes_planner.evals.golden.cases import Case, load_cases
 from hermes_planner.evals.golden.runner import run_cases
 from hermes_planner.evals.golden.scoring import Result, metrics, score
 from hermes_planner.evals.golden.suite import SHIPPED
-from hermes_planner.execution.model_planner.attempt import Attempt
-from hermes_planner.execution.model_planner.planner import ModelPlanner
-from hermes_planner.policy.settings.model import DEADLINE_S, ModelSettings
+from hermes_planner.execution.model_planner.planner import Attempt, ModelPlanner
+from hermes_planner.policy.settings.config import DEADLINE_S, ModelSettings
 
 SEED = 7
 
@@ -66,7 +65,7 @@ def measure(
 
 def _try(label: str, case: Case, settings: ModelSettings, folder: Path) -> Trial:
     with Attempt(folder) as attempt:
-        planner = ModelPlanner(attempt, settings, consent=lambda announcement: "benchmark")
+        planner = ModelPlanner(attempt, settings, consent=lambda *_: "benchmark")
         (result,) = [score(case, run) for _, run in run_cases({label: case}, [planner])]
     return Trial(attempt.result["outcome"], attempt.result.get("took_ms", 0) / 1000, result)
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
+from .config_file import is_enabled, value_at
+
 # These hand the turn to another program, whose tools Hermes never sees.
 _CODEX, _COPILOT = "codex_app_server", "copilot-acp"
 CODEX_REFUSED = f"the {_CODEX} runtime runs tools outside Hermes, so the write gate refuses its turns"
@@ -31,11 +33,11 @@ def refuse_outside_runtime(command: object) -> None:
 
 def outside_runtime() -> str | None:
     """What the operator should know if config.yaml names such a program."""
-    from hermes_cli.config import get_compatible_custom_providers, load_config_readonly
+    from hermes_cli.config import get_compatible_custom_providers
 
     from .host import codex_runtime_key
 
-    config = load_config_readonly()
+    config = _config()
     # A provider that the config only defines counts too, since `/model` can switch to it.
     for section in (config.get("model"), config.get("delegation"), *get_compatible_custom_providers(config)):
         if key := codex_runtime_key(section):
@@ -49,16 +51,12 @@ def why_not_loaded() -> str | None:
     """For a command: why a Hermes started from here would not load the plugin at all."""
     if os.environ.get("HERMES_SAFE_MODE", "").strip().lower() in ("1", "true", "yes", "on"):
         return "HERMES_SAFE_MODE keeps Hermes from loading any plugin; unset it"
-    enabled, disabled = (_plugins_setting(key) for key in ("enabled", "disabled"))
-    is_enabled = isinstance(enabled, list) and "planner" in enabled
-    if not is_enabled or (isinstance(disabled, list) and "planner" in disabled):
-        return "the plugin is not enabled; run `hermes plugins enable planner`"
-    return None
+    return None if is_enabled(_config()) else "the plugin is not enabled; run `hermes plugins enable planner`"
 
 
 def obstacle() -> str | None:
     """For a command: why a gated Hermes would refuse its turns or its writes."""
-    return IN_A_HOST if str(_plugins_setting("isolation")).strip().lower() == "host" else outside_runtime()
+    return IN_A_HOST if str(value_at(_config(), "plugins.isolation")).strip().lower() == "host" else outside_runtime()
 
 
 def goes_to_copilot(call: Mapping[str, Any]) -> bool:
@@ -73,8 +71,8 @@ def copilot_refusal() -> SimpleNamespace:
     return SimpleNamespace(choices=[choice], usage=None, model=_COPILOT)
 
 
-def _plugins_setting(key: str) -> object:
+def _config() -> Any:
+    """As Hermes has it, with the administrator's settings."""
     from hermes_cli.config import load_config_readonly
 
-    section = load_config_readonly().get("plugins")
-    return section.get(key) if isinstance(section, Mapping) else None
+    return load_config_readonly()

@@ -7,21 +7,11 @@ if the result parses to what was meant. A key is dotted, as in `plugins.enabled`
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
 from typing import Any
 
 from ...planner.errors import PlannerError, Refusal
-from .yaml_spans import Span, parse, spans
-from .yaml_splices import Splice, adding_key, prepending, removing, removing_key, spliced
-
-
-def value_at(document: Any, key: str) -> Any:
-    return reduce(lambda inner, name: inner.get(name) if isinstance(inner, dict) else None, key.split("."), document)
-
-
-def list_at(document: Any, key: str) -> list[Any]:
-    """Hermes ignores a list setting that is no list."""
-    return value if isinstance(value := value_at(document, key), list) else []
+from .config_file import list_at, value_at
+from .yaml_text import Span, Splice, adding_key, parse, prepending, removing, removing_key, spans, spliced
 
 
 def with_value(text: str, key: str, value: Any) -> str:

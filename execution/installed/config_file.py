@@ -1,5 +1,6 @@
 """Reads Hermes's config.yaml for a command, which may run where Hermes is not installed."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,23 +8,15 @@ from ...planner.errors import PlannerError
 
 
 def read_config(home: Path) -> dict[str, Any]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    from .yaml_spans import LastKeyWins
+    from .yaml_text import parse  # A live turn asks Hermes, and is spared the parser.
 
     path = home / "config.yaml"
-    # The C parser overflows the stack on deep nesting. Hermes takes YAML 1.1, and a key given twice.
-    parser = YAML(typ="safe", pure=True)
-    parser.version, parser.Constructor = (1, 1), LastKeyWins
     try:
-        config = parser.load(path.read_bytes())
+        return parse(path.read_bytes().decode())
     except FileNotFoundError:
         return {}
-    except (OSError, YAMLError, ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else " ".join(str(error).split())
-        raise PlannerError(f"cannot read {path}: {cause}; mend it with `hermes config edit`") from error
-    return config if isinstance(config, dict) else {}
+    except (OSError, UnicodeDecodeError) as error:
+        raise PlannerError(f"cannot read {path}: {error}; mend it with `hermes config edit`") from error
 
 
 def read_config_or_nothing(home: Path) -> dict[str, Any]:
@@ -34,9 +27,17 @@ def read_config_or_nothing(home: Path) -> dict[str, Any]:
         return {}
 
 
-def is_enabled(config: dict[str, Any]) -> bool:
-    plugins = config.get("plugins")
-    # Hermes ignores either setting unless it is a list.
-    settings = plugins.items() if isinstance(plugins, dict) else ()
-    naming_us = {key for key, names in settings if isinstance(names, list) and "planner" in names}
-    return "enabled" in naming_us and "disabled" not in naming_us
+def value_at(config: Any, key: str) -> Any:
+    """The value of a dotted key, such as `plugins.enabled`, or None."""
+    for name in key.split("."):
+        config = config.get(name) if isinstance(config, Mapping) else None
+    return config
+
+
+def list_at(config: Any, key: str) -> list[Any]:
+    """The items of a list setting. Hermes ignores one that is no list."""
+    return value if isinstance(value := value_at(config, key), list) else []
+
+
+def is_enabled(config: Any, plugin: str = "planner") -> bool:
+    return plugin in list_at(config, "plugins.enabled") and plugin not in list_at(config, "plugins.disabled")

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import internals
-from .config_edit import list_at, value_at
-from .config_file import read_config_or_nothing
+from .config_file import list_at, read_config_or_nothing, value_at
 
 PRUNING = "compression.proactive_prune_tokens"
 # The toolsets that need no key, so are always sent, with their tool and the least size of its schema that was measured.

@@ -14,7 +14,7 @@ from typing import Any
 from ..host import Host
 from ..storage.home import hermes_home
 from . import internals
-from .config_file import read_config_or_nothing
+from .config_file import read_config_or_nothing, value_at
 from .own_words import own_words
 
 MAX_BRIEFING_CHARS = 100_000
@@ -74,13 +74,13 @@ def session_host(platform: str, tools: frozenset[str] | None, withheld: str | No
 
 def terminal_backend(config: Mapping[str, Any]) -> str:
     """Where the agent's shell and file tools run."""
-    return str(os.environ.get("TERMINAL_ENV") or _setting(config, "terminal", "backend") or "local")
+    return str(os.environ.get("TERMINAL_ENV") or value_at(config, "terminal.backend") or "local")
 
 
 def codex_runtime_key(section: object) -> str | None:
     """The key, in the config's `model` or `delegation`, that hands whole turns to Codex's own program."""
     keys = ("openai_runtime", "api_mode")
-    return next((key for key in keys if str(_setting(section, key)).strip().lower() == "codex_app_server"), None)
+    return next((key for key in keys if str(value_at(section, key)).strip().lower() == "codex_app_server"), None)
 
 
 def is_background_review() -> bool:
@@ -101,7 +101,7 @@ def _with_file_rules(host: Host, config: Mapping[str, Any]) -> Host:
     from agent.redact import redact_sensitive_text
     from hermes_constants import get_subprocess_home
 
-    line_chars = _positive(_setting(config, "tool_output", "max_line_length")) or _MAX_LINE_CHARS
+    line_chars = _positive(value_at(config, "tool_output.max_line_length")) or _MAX_LINE_CHARS
     read_chars = _positive(config.get("file_read_max_chars")) or _MAX_READ_CHARS
 
     def refusal(path: str) -> str | None:
@@ -127,12 +127,12 @@ def _with_file_rules(host: Host, config: Mapping[str, Any]) -> Host:
 
 
 def _with_skills(host: Host, config: Mapping[str, Any], home: Path, platform: str) -> Host:
-    def listed(*keys: str) -> list[str]:
-        value = _setting(config, "skills", *keys)
+    def listed(key: str) -> list[str]:
+        value = value_at(config, f"skills.{key}")
         return [str(item).strip() for item in (value if isinstance(value, list) else [value]) if item]
 
     folders = (str(home / os.path.expanduser(os.path.expandvars(folder))) for folder in listed("external_dirs"))
-    disabled = frozenset([*listed("disabled"), *listed("platform_disabled", platform)])
+    disabled = frozenset([*listed("disabled"), *listed(f"platform_disabled.{platform}")])
     return replace(host, skill_folders=tuple(folders), disabled_skills=disabled)
 
 
@@ -142,7 +142,7 @@ def _timezone(config: Mapping[str, Any]) -> str:
 
 def context_limit(config: Mapping[str, Any]) -> int:
     """Of a longer context, Hermes gives the model only the two ends."""
-    limit = _positive(_setting(config, "hooks", "output_spill", "max_chars"))
+    limit = _positive(value_at(config, "hooks.output_spill.max_chars"))
     return min(limit, MAX_BRIEFING_CHARS) if limit else Host.briefing_limit
 
 
@@ -152,9 +152,3 @@ def _positive(setting: Any) -> int:
         return max(int(setting), 0)
     except (TypeError, ValueError, OverflowError):
         return 0
-
-
-def _setting(config: Any, *keys: str) -> Any:
-    for key in keys:
-        config = config.get(key) if isinstance(config, Mapping) else None
-    return config

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...policy.settings.flags import flags_in_env_file
-from .config_file import is_enabled, read_config_or_nothing
+from .config_file import is_enabled, read_config_or_nothing, value_at
 
 
 def hermes_version() -> str | None:
@@ -46,13 +46,11 @@ def injection_obstacle(home: Path) -> str | None:
     """Why a conversation would not go on by itself once its held call is decided."""
     from hermes_cli.plugins import PluginContext
 
-    feature = "off: going on by itself after a late approval"
+    feature, key = "off: going on by itself after a late approval", "plugins.entries.planner.allow_gateway_injection"
     if not reaches_any_session(PluginContext):
         return f"{feature} in the TUI, since this Hermes lets no plugin start a turn there"
-    allowed: Any = read_config_or_nothing(home)
-    for key in (keys := ("plugins", "entries", "planner", "allow_gateway_injection")):
-        allowed = allowed.get(key) if isinstance(allowed, dict) else None
-    return None if allowed is True else f"{feature} in a chat or the TUI, until config.yaml has {'.'.join(keys)}: true"
+    is_allowed = value_at(read_config_or_nothing(home), key) is True
+    return None if is_allowed else f"{feature} in a chat or the TUI, until config.yaml has {key}: true"
 
 
 def adopt_flags(home: Path) -> None:

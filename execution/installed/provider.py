@@ -1,21 +1,26 @@
-"""Hermes's own provider, as a destination for `plan --model`.
+"""Where `plan --model` sends its question: to Hermes's own provider, or to an endpoint that the operator names.
 
-Hermes's calls try other providers when one fails, so the layer makes the one request itself. Hermes's resolver can use
-the network, so the address is first worked out from its config alone.
+Hermes's calls try other providers when one fails, so the layer makes the one request itself. The address is worked out
+from the config alone, before any socket opens. The key is fetched only after consent, since that can use the network.
 """
 
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ...planner.errors import PlannerError
+from ...policy.settings.config import ModelSettings, checked_endpoint
 from . import internals
-from .destination import Destination, Post, Prompt, chat_body, checked_key, origin_of
 from .host import install_trees
 
+# These take the newer limit on a reply. They may reason, and their thinking counts against it.
+_NEWER_MODEL = re.compile(r"(.*/)?(gpt-[4-9]|o\d)", re.IGNORECASE)
+_NEWER_HOSTS = (".openai.com", ".openai.azure.com")
 _REMEDY = "set [model] endpoint in the planner's config.toml"
 # These sign in or talk in ways of their own.
 _UNSUPPORTED = ("bedrock", "copilot", "copilot-acp", "moa", "openai-codex", "vertex")
@@ -27,7 +32,81 @@ _PATHS = {
 _REPLY_TOKENS = 4_096
 
 
-def configured_provider(model_name: str | None) -> Destination:
+class Prompt(NamedTuple):
+    instructions: str
+    question: str
+    schema: Mapping[str, Any] | None
+    """Of the reply, where structured output is wanted."""
+
+
+@dataclass(frozen=True)
+class Post:
+    """An HTTP request that is built and not yet sent."""
+
+    url: str
+    headers: Mapping[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
+    key: str = field(default="", repr=False)
+    """It is in the headers already. An error message that echoes it is masked."""
+
+
+class Destination(NamedTuple):
+    """Where a question goes."""
+
+    origin: str
+    """Scheme, host and port: what a person consents to."""
+    model: str
+    chosen_by: str
+    build: Callable[[Prompt], Post]
+    """It may use the network, as Hermes does to renew a token, but never sends the prompt."""
+
+
+def _chat_body(url: str, model: str, prompt: Prompt, limit: int | None = None) -> dict[str, Any]:
+    """A chat completion, with a limit on its reply."""
+    is_newer = origin_of(url).endswith(_NEWER_HOSTS) or _NEWER_MODEL.match(model)
+    tokens = {"max_completion_tokens": limit or 16_384} if is_newer else {"max_tokens": limit or 2_048}
+    messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.question}]
+    wanted = {"type": "json_schema", "json_schema": {"name": "plan", "schema": prompt.schema}}
+    return {"model": model, **tokens, "messages": messages, **({"response_format": wanted} if prompt.schema else {})}
+
+
+def origin_of(url: str) -> str:
+    try:
+        parts = urlsplit(checked_endpoint(url).lower())
+        usual_port = parts.port == {"http": 80, "https": 443}[parts.scheme]
+    except ValueError as error:
+        raise PlannerError(f"the model's address is not usable: {error}") from error
+    return f"{parts.scheme}://{parts.netloc.rpartition(':')[0] if usual_port else parts.netloc}"
+
+
+def _bearer(key: str) -> dict[str, str]:
+    if not (key.isascii() and key.isprintable()):
+        raise PlannerError("the key holds a character that no key has; copy it again")
+    return {"Authorization": f"Bearer {key}"}
+
+
+def destination_of(settings: ModelSettings) -> Destination:
+    """The endpoint that `[model]` names, which is never offered Hermes's keys, or else Hermes's provider."""
+    if not settings.endpoint:
+        return _hermes_provider(settings.name)
+    key = os.environ.get(settings.key_env, "").strip() if settings.key_env else ""
+    if settings.key_env and not key:
+        raise PlannerError("the variable that [model] key_env names is not set; export it, or run `hermes planner`")
+    url, model = urlsplit(settings.endpoint), settings.name or "default"
+    address = url._replace(path=url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions").geturl()
+
+    def post(prompt: Prompt) -> Post:
+        headers = {"Content-Type": "application/json", "User-Agent": "hermes-planner", **(_bearer(key) if key else {})}
+        return Post(address, headers, encoded_body(address, model, prompt), key)
+
+    return Destination(origin_of(address), model, "[model] endpoint", post)
+
+
+def encoded_body(url: str, model: str, prompt: Prompt) -> bytes:
+    return json.dumps(_chat_body(url, model, prompt), ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def _hermes_provider(model_name: str | None) -> Destination:
     if not install_trees():
         raise PlannerError(f"Hermes is not installed here, so it has no provider to ask; {_REMEDY}")
     from hermes_cli.config import load_config
@@ -82,7 +161,7 @@ def _post(provider: str, model: str, config: Mapping[str, Any], prompt: Prompt) 
     if key.startswith("sk-ant-oat"):
         raise PlannerError(f"its sign-in is for Hermes's own client only; give Hermes an API key, or {_REMEDY}")
     path, limit = url.path.rstrip("/"), config["model"].get("max_tokens")
-    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {checked_key(key)}"}
+    headers = {"Content-Type": "application/json", **_bearer(key)}
     if mode == "anthropic_messages":
         path = path.removesuffix("/v1")
         headers |= {"x-api-key": key, "anthropic-version": "2023-06-01"}
@@ -100,7 +179,7 @@ def _post(provider: str, model: str, config: Mapping[str, Any], prompt: Prompt) 
 
 def _body(mode: str, url: str, model: str, prompt: Prompt, limit: int | None) -> dict[str, Any]:
     if mode == "chat_completions":
-        return chat_body(url, model, prompt, limit)
+        return _chat_body(url, model, prompt, limit)
     question = [{"role": "user", "content": prompt.question}]
     if mode == "anthropic_messages":
         name = model.replace(".", "-") if model.startswith("claude") else model

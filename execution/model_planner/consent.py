@@ -8,19 +8,29 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from ...planner.errors import Refusal
-from .planner import Announcement
-from .question import INSTRUCTIONS
+from ..installed.provider import Destination
+from .question import INSTRUCTIONS, Question
 
 PATIENCE_S = 120
 
 
-def ask_consent(announcement: Announcement, *, given: bool, printable: Callable[[str], str]) -> str:
-    """`given` is `--yes`. Piped input is no person, so `yes | ...` does not count."""
+def ask_consent(
+    destination: Destination, question: Question, size: int, left: int, given: bool, printable: Callable[[str], str]
+) -> str:
+    """Says how a person agreed, or refuses. `given` is `--yes`. Piped input is no person, so does not count."""
 
     def say(text: str, end: str = "\n") -> None:
         print(printable(text), end=end, file=sys.stderr, flush=True)
 
-    say(_notice(announcement))
+    address = urlsplit(destination.origin)
+    warning = ", UNENCRYPTED" if address.scheme == "http" and not _is_loopback(address.hostname or "") else ""
+    say(
+        f"To:      {destination.origin}{warning} ({destination.chosen_by}, model {destination.model})\n"
+        "         and nowhere else: no other provider, no redirect, no proxy\n"
+        f"Payload: {size:,} bytes: fixed instructions, the redacted request, and names "
+        f"(files: {question.files}, skills: {question.skills}); no file contents\n"
+        f"Budget:  {left} left today"
+    )
     if given:
         return "--yes"
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
@@ -34,20 +44,7 @@ def ask_consent(announcement: Announcement, *, given: bool, printable: Callable[
             return "terminal"
         if answer not in ("s", "show"):
             raise Refusal("nothing was sent: consent was not given")
-        say(f"\n{INSTRUCTIONS}\n\n{announcement.question.text}\n")
-
-
-def _notice(announcement: Announcement) -> str:
-    destination, question = announcement.destination, announcement.question
-    address = urlsplit(destination.origin)
-    warning = ", UNENCRYPTED" if address.scheme == "http" and not _is_loopback(address.hostname or "") else ""
-    return (
-        f"To:      {destination.origin}{warning} ({destination.chosen_by}, model {destination.model})\n"
-        "         and nowhere else: no other provider, no redirect, no proxy\n"
-        f"Payload: {announcement.payload_bytes:,} bytes: fixed instructions, the redacted request, and names "
-        f"(files: {question.files}, skills: {question.skills}); no file contents\n"
-        f"Budget:  {announcement.calls_left} left today"
-    )
+        say(f"\n{INSTRUCTIONS}\n\n{question.text}\n")
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,17 +1,26 @@
-"""One POST under one deadline. `http.client` follows no redirect, reads no proxy variable and never tries again."""
+"""Makes one POST under one deadline. `http.client` follows no redirect, reads no proxy variable and never retries."""
 
+import json
 import queue
 import socket
 import threading
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from ...planner.errors import PlannerError
 from ...policy.secrets.redaction import MASK, redact
-from ..installed.destination import Destination, Post, Prompt, origin_of
-from .answer import CallError, text_of
+from ..installed.provider import Destination, Post, Prompt, origin_of
 
 MAX_REPLY_BYTES = 256 << 10
+Cause = Literal[
+    "timeout", "credentials", "moved", "unreachable", "redirect", "http_error", "truncated", "declined", "bad_reply"
+]
+
+# The reasons to stop that OpenAI's two APIs and Anthropic's give, and Google's imitation of OpenAI's.
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "incomplete"}
+_DECLINED = {"content_filter", "refusal", "safety", "recitation", "blocklist", "prohibited_content", "spii"}
 
 
 class ModelCall:
@@ -66,7 +75,7 @@ class ModelCall:
         if len(raw) > MAX_REPLY_BYTES:
             raise CallError("bad_reply", f"the reply is longer than {MAX_REPLY_BYTES >> 10} KiB")
         try:
-            return text_of(raw)
+            return _text_of(raw)
         except CallError as error:
             raise CallError(error.cause, _shown(str(error), post)[:300]) from None
 
@@ -82,12 +91,8 @@ class ModelCall:
 
     def _send(self, post: Post) -> tuple[int, bytes]:
         url, timeout = urlsplit(post.url), self._deadline_s + 1
-        connection = (
-            HTTPSConnection(url.netloc, timeout=timeout)
-            if url.scheme == "https"
-            else HTTPConnection(url.netloc, timeout=timeout)
-        )
-        with closing(connection):
+        connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
+        with closing(connect(url.netloc, timeout=timeout)) as connection:
             connection.connect()
             with self._lock:
                 if self._given_up:
@@ -101,3 +106,52 @@ class ModelCall:
 def _shown(said: str, post: Post) -> str:
     """The other side's words, which may echo the key."""
     return redact(said.replace(post.key or MASK, MASK))
+
+
+class CallError(PlannerError):
+    """Only the cause goes into a receipt: the message may quote the other side."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class _Message(NamedTuple):
+    text: str
+    stop: str | None
+    refusal: str | None = None
+
+
+def _text_of(raw: bytes) -> str:
+    """The model's text in a provider's answer. Raises `CallError`."""
+    try:
+        body = json.loads(raw)
+        if error := body.get("error"):  # Some gateways send one with status 200.
+            raise CallError("http_error", f"the provider reports an error: {error}")
+        message = _message(body)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise CallError("bad_reply", "the reply is not a model's message; check the endpoint's address") from error
+    stop = str(message.stop).lower()
+    if message.refusal or stop in _DECLINED:
+        raise CallError("declined", f"the model refused to answer: {message.refusal or stop}")
+    if stop in _CUT_OFF:
+        raise CallError("truncated", "the reply was cut off at the model's token limit; ask less, or another model")
+    if not message.text.strip():
+        raise CallError("bad_reply", "the model's reply is empty")
+    return message.text
+
+
+def _message(body: dict[str, Any]) -> _Message:
+    if "choices" in body:
+        choice = body["choices"][0]
+        said = choice["message"]
+        return _Message(_joined(said.get("content")), choice.get("finish_reason"), said.get("refusal"))
+    if "output" in body:
+        parts = [part for item in body["output"] or () if item["type"] == "message" for part in item["content"]]
+        stop = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
+        return _Message(_joined(parts), stop, _joined(parts, "refusal"))
+    return _Message(_joined(body["content"]), body.get("stop_reason"))
+
+
+def _joined(content: Any, key: str = "text") -> str:
+    return content if isinstance(content, str) else "".join(part.get(key) or "" for part in content or ())

@@ -14,6 +14,17 @@ _VERSION = 1
 _Record = TypeVar("_Record")
 
 
+def save_record(path: Path, record: Any) -> None:
+    """Stores the fields of a dataclass, a named tuple or a dict."""
+    fields = record._asdict() if hasattr(record, "_asdict") else getattr(record, "__dict__", record)
+    save_state(path, fields)
+
+
+def load_record(path: Path, build: Callable[..., _Record], remedy: str) -> _Record | None:
+    """Calls `build`, which is usually a class, with the stored fields as keywords. None if there is no such file."""
+    return load_state(path, lambda version, **fields: build(**fields), remedy)
+
+
 def save_state(path: Path, fields: dict[str, Any]) -> None:
     make_private(path.parent)
     replace_file(path, json.dumps({"version": _VERSION, **fields}))

@@ -105,8 +105,8 @@ def _show_routine(options: argparse.Namespace) -> int:
 
 
 def _ask_a_model(options: argparse.Namespace) -> dict[str, Any]:
-    from ...execution.model_planner.asking import plan_with_model
     from ...execution.model_planner.consent import ask_consent
+    from ...execution.model_planner.planner import plan_with_model
 
     consent = partial(ask_consent, given=options.yes, printable=many_lines)
     request = " ".join(options.request)

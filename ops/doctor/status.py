@@ -117,11 +117,9 @@ def gather(home: Path, cwd: str, thorough: bool = False) -> Status:
     turns = _add_receipts(status, ReceiptStore(data_folder(home), LOCK_WAIT_S))
     for name, report in _PARTS.items():
         try:
-            found = report(home)
+            said = report(home)
             status.parts[name] = PartStatus.model_validate(
-                {"summary": found.summary, "problems": found.problems, **found.facts}
-                if isinstance(found, Health)
-                else found
+                {"summary": said.summary, "problems": said.problems, **said.facts} if isinstance(said, Health) else said
             )
         except (PlannerError, OSError, ImportError) as error:
             status.parts[name] = PartStatus(problems=[f"{name}: {error}"])

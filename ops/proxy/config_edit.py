@@ -8,8 +8,7 @@ import json
 import re
 from typing import Any
 
-from ...execution.installed.yaml_spans import Span, spans
-from ...execution.installed.yaml_splices import Splice, line_end, line_start, removing_key, spliced
+from ...execution.installed.yaml_text import Span, Splice, line_end, line_start, removing_key, spans, spliced
 from ...planner.errors import PlannerError
 from .config_file import ADDED_KEYS, SHARED_COMMAND, as_stdio, is_shared, parse, servers_in
 from .state import SHARED_URL, ShareSettings

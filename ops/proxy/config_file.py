@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ...execution.installed import yaml_spans
+from ...execution.installed import yaml_text
 from ...execution.storage.atomic import replace_file
 from ...execution.storage.edited_file import EditedFile
 from ...execution.storage.home import data_folder, make_private
@@ -47,7 +47,7 @@ def as_stdio(entry: ServerEntry) -> ServerEntry:
 
 
 def parse(text: str) -> dict[Any, Any]:
-    document = yaml_spans.parse(text)
+    document = yaml_text.parse(text)
     if not isinstance(document.get("mcp_servers") or {}, dict):
         raise PlannerError("config.yaml and its `mcp_servers` must be mappings of names to settings; correct it")
     return document

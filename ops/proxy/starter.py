@@ -7,7 +7,8 @@ import os
 import shutil
 from pathlib import Path
 
-from ...execution.installed.config_edit import list_at, with_item, without_item
+from ...execution.installed.config_edit import with_item, without_item
+from ...execution.installed.config_file import list_at
 from ...execution.storage.atomic import replace_file
 from ...planner.errors import Refusal
 from ..version import VERSION

@@ -11,9 +11,10 @@ import tomlkit
 from pydantic import JsonValue
 from tomlkit.exceptions import TOMLKitError
 
-from ...execution.installed.config_edit import list_at, value_at, with_item, with_value, without_item
+from ...execution.installed.config_edit import with_item, with_value, without_item
+from ...execution.installed.config_file import list_at, value_at
 from ...execution.installed.env_file import variables, with_variable
-from ...execution.installed.yaml_spans import parse
+from ...execution.installed.yaml_text import parse
 from ...execution.storage.edited_file import EditedFile
 from ...execution.storage.home import data_folder
 from ...planner.errors import PlannerError

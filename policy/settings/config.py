@@ -1,4 +1,4 @@
-"""The operator's config.toml."""
+"""The settings of the operator's config.toml."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -8,12 +8,34 @@ from pydantic import AfterValidator, Field
 from ...planner.records import Record
 from ..authority.writes import WriteSettings
 from .folder import Folder
-from .model import ModelSettings
 from .notes import BrainSettings
 
+DEADLINE_S = 30
+_ENDPOINT = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?(?:/[!-~]*)?", re.ASCII | re.IGNORECASE)
 PREVIEW_DEADLINE_MS = 20_000
-# No person types on these, and a scheduled job gains more from its opening than from a briefing.
+# No person types on these, and a scheduled job gains more from a routine than from a briefing.
 NEVER_OFFERED = ("subagent", "curator", "cron", "webhook", "tool", "unknown", "")
+
+
+def checked_endpoint(url: str) -> str:
+    """An address is announced and recorded, so it may hold no password."""
+    if not _ENDPOINT.fullmatch(url := url.strip()):
+        raise ValueError("must be a URL such as http://127.0.0.1:8080/v1, with no user or password in it")
+    return url
+
+
+class ModelSettings(Record):
+    """The `[model]` settings."""
+
+    endpoint: Annotated[str, AfterValidator(checked_endpoint)] | None = None
+    """An OpenAI-compatible base URL. Without one, Hermes's configured provider is asked."""
+    name: str | None = Field(default=None, min_length=1)
+    key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The variable that holds the endpoint's key."""
+    daily_calls: int = Field(default=20, ge=0, strict=True)
+    deadline_s: float = Field(default=DEADLINE_S, gt=0, le=DEADLINE_S, strict=True)
+    json_schema: bool = Field(default=True, strict=True)
+    """Ask for structured output, which some endpoints reject."""
 
 
 def _one_platform(name: str) -> str:

@@ -11,11 +11,11 @@ import pytest
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.model_planner import consent
-from hermes_planner.execution.model_planner.attempt import Attempt
+from hermes_planner.execution.model_planner.planner import Attempt
 from hermes_planner.execution.receipts.entry import ReceiptEntry
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.planner.errors import Refusal
-from hermes_planner.policy.settings.model import ModelSettings
+from hermes_planner.policy.settings.config import ModelSettings
 from support.files import write
 from support.waiting import until
 

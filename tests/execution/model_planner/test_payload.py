@@ -1,7 +1,7 @@
 import json
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.model_planner.identity import Pseudonyms
+from hermes_planner.execution.model_planner.question import Pseudonyms
 from support.files import write
 
 TOKEN = "ghp_" + "k7" * 18

@@ -7,9 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from hermes_planner.evals.rig.model import Reply, ScriptedModel
-from hermes_planner.execution.installed.destination import Destination, Post, Prompt
-from hermes_planner.execution.model_planner.answer import CallError
-from hermes_planner.execution.model_planner.wire import ModelCall
+from hermes_planner.execution.installed.provider import Destination, Post, Prompt
+from hermes_planner.execution.model_planner.wire import CallError, ModelCall
 from support.files import write
 from support.waiting import until
 
@@ -204,12 +203,10 @@ def responses(*parts, **more):
         (chat("length", content='{"tasks": [{"id"'), "truncated", "cut off"),
         ({"content": [], "stop_reason": "max_tokens"}, "truncated", "cut off"),
         (responses(status="incomplete", incomplete_details={"reason": "max_output_tokens"}), "truncated", "cut off"),
-        ({"candidates": [{"finishReason": "MAX_TOKENS"}]}, "truncated", "cut off"),
         (chat("stop", refusal="Not that."), "declined", "refused to answer: Not that."),
         (chat("content_filter"), "declined", "content_filter"),
         ({"content": [], "stop_reason": "refusal"}, "declined", "refused"),
         (responses({"type": "refusal", "refusal": "Not that."}), "declined", "Not that."),
-        ({"promptFeedback": {"blockReason": "SAFETY"}}, "declined", "SAFETY"),
         (chat("stop"), "bad_reply", "empty"),
         ({"error": {"message": "overloaded"}}, "http_error", "overloaded"),
         ({"hello": "world"}, "bad_reply", "address"),

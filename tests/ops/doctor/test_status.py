@@ -38,7 +38,7 @@ def test_whether_the_plugin_is_enabled_is_read_as_yaml(home, workspace, config, 
     assert (state.enabled, state.problems) == (enabled, [])
 
 
-@pytest.mark.parametrize(("config", "cause"), [("a: [", "line 1"), ("a: " + "[" * 2_000, "nested too deeply")])
+@pytest.mark.parametrize(("config", "cause"), [("a: [", "line 1"), ("a: " + "[" * 2_000, "nested over 100 levels")])
 def test_a_config_that_cannot_be_read_is_named(home, workspace, config, cause):
     (problem,) = gather(write(home, {"config.yaml": config}), str(workspace)).problems
     assert "config.yaml" in problem and cause in problem

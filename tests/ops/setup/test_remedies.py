@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.operator_history import write_operator
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.installed.yaml_spans import parse
+from hermes_planner.execution.installed.yaml_text import parse
 from support.files import write
 from support.jobs import Scheduler, offered, seen_in, shell
 from support.releases import IS_LATER
