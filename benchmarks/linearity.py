@@ -13,10 +13,11 @@ from hermes_planner.execution.evidence.briefings import OPENING, locate
 from hermes_planner.execution.evidence.languages import rule_strategy
 from hermes_planner.execution.installed.own_words import own_words
 from hermes_planner.execution.layer import Layer
-from hermes_planner.ops.proposals.recipe_store import store_recipe
+from hermes_planner.ops.proposals.habits import store_recipe
+from hermes_planner.planner.calls import Call
 from hermes_planner.planner.evidence import Entry, Evidence, Fact
 from hermes_planner.planner.language.mentions import path_candidates
-from hermes_planner.planner.prefetch.recipes import Read, Recipe
+from hermes_planner.planner.prefetch.recipes import Recipe
 from hermes_planner.planner.request import MAX_REQUEST_CHARS, Request
 from hermes_planner.policy.secrets.redaction import redact
 
@@ -65,7 +66,7 @@ def measure(patterns: int = 300, seed: int = 1) -> dict[str, Any]:
     motifs = [*PIECES, *("".join(dice.choices(PIECES, k=dice.randint(2, 5))) for _ in range(patterns))]
     with tempfile.TemporaryDirectory() as scratch, Layer(Path(scratch, "home"), flags=(), plugins=()) as layer:
         workspace = _workspace(Path(scratch, "work"))
-        reads = (Read(capability="read_file", arguments={"path": "a.md"}),)
+        reads = (Call("read_file", {"path": "a.md"}),)
         store_recipe(Path(scratch, "home"), Recipe(id="r1", request="morning round", reads=reads), [])
         subjects: dict[str, Callable[[str], object]] = {
             "turn": lambda text: layer.plan(text, cwd=workspace),

@@ -18,9 +18,10 @@ from hermes_planner.evals.habits.reflection import reflect
 from hermes_planner.execution.host import Host
 from hermes_planner.execution.layer import Layer
 from hermes_planner.execution.plugins.recipes import MAX_RECIPES
-from hermes_planner.execution.scoring.calls import AgentCall
-from hermes_planner.ops.proposals.recipe_store import store_recipe
-from hermes_planner.planner.prefetch.recipes import Read, Recipe
+from hermes_planner.execution.scoring.calls import as_reads, recorded_call
+from hermes_planner.ops.proposals.habits import store_recipe
+from hermes_planner.planner.calls import Call
+from hermes_planner.planner.prefetch.recipes import Recipe
 
 from .timing import run_command
 
@@ -129,7 +130,7 @@ def trial(seed: int, skip: float, stray: float, others: Sequence[str]) -> Counte
                 return [task for task in tasks if task["rule_id"].startswith("recipe-")]
 
             for request, calls in later:
-                made = [(read.tool, read.arguments) for call in calls for read in AgentCall.of(*call, 1).as_reads()]
+                made = [(read.tool, read.arguments) for call in calls for read in as_reads(recorded_call(Call(*call)))]
                 tasks = layer.plan(request, cwd=workspace)["tasks"]
                 planned = [(task["capability"], task["arguments"]) for task in tasks if task["verdict"] == "brief"]
                 counts.update(made=len(made), planned=len(planned), right=sum(read in made for read in planned))
@@ -176,7 +177,7 @@ def costs() -> dict[str, Any]:
             home, "reflect", str(export(Path(scratch, "history.jsonl"), _long_history(operator, 20_000))), "--json"
         )
         found = json.loads(run.output)
-        reads = (Read(capability="read_file", arguments={"path": "ops/pulse.txt"}),)
+        reads = (Call("read_file", {"path": "ops/pulse.txt"}),)
         for number in range(MAX_RECIPES):
             examples = tuple(f"{opening} unit u{number} doing" for opening in ("how is", "say how", "is the"))
             recipe = Recipe(

@@ -17,6 +17,10 @@ class Call(NamedTuple):
     """As Hermes gave it to the model. None until there is one."""
 
     @property
+    def path(self) -> str:
+        return str(self.arguments.get("path", "."))
+
+    @property
     def command(self) -> str:
         """Empty for any tool but the terminal."""
         return str(self.arguments.get("command", "")) if self.tool == "terminal" else ""

@@ -1,8 +1,11 @@
 """The base of every record."""
 
 from collections.abc import Callable
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
+
+from .calls import Call
 
 # Pydantic speaks of Python's types, and people write TOML and JSON.
 _PLAIN_WORDS = {"tuple_type": "Input should be a list, in brackets", "model_type": "Input should be a table of keys"}
@@ -12,6 +15,23 @@ class Record(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True, defer_build=True
     )
+
+
+class _CallTable(Record):
+    capability: str
+    arguments: dict[str, str | int] = {}
+
+
+def _as_call(given: object) -> Call:
+    return given if isinstance(given, Call) else Call(*vars(_CallTable.model_validate(given)).values())
+
+
+StoredCall = Annotated[
+    Call,
+    PlainValidator(_as_call),
+    PlainSerializer(lambda call: {"capability": call.tool, "arguments": dict(call.arguments)}),
+]
+"""A `Call` in a record. It is written as a table of `capability` and `arguments`."""
 
 
 def explain(error: ValidationError, hint: Callable[[str], str] = lambda key: "") -> str:

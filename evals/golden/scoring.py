@@ -11,7 +11,7 @@ from ...execution.evidence.dates import day_of
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
 from ...planner.graph import Ref
-from ...planner.prefetch.slots import with_date_slot
+from ...planner.learning import with_date_slots
 from ...planner.records import Record
 from .cases import Case
 from .expected import ArgumentPattern
@@ -46,12 +46,12 @@ class Result(Record):
 def score(case: Case, run: CaseRun) -> Result:
     outcome, today, written = run.outcome, day_of(""), case.model_dump_json()
     # A date that the case spells out stays as it is when the day moves on.
-    spells_a_date = with_date_slot(written, today) != written
+    spells_a_date = with_date_slots(written, today) != written
 
     def abbreviate(line: str) -> str:
         """The same in any folder and on any day."""
         line = run.scratch.abbreviate(line)
-        return line if spells_a_date else with_date_slot(line, today)
+        return line if spells_a_date else with_date_slots(line, today)
 
     if outcome is None or run.failure:
         counts = _all_lacking(case)

@@ -1,24 +1,30 @@
-"""Past turns from the receipts and from Hermes's history, each counted once, with the reads that led it."""
+"""The turns that habits are learned from: those of the receipts and of Hermes's history, each counted once."""
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 from itertools import islice, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ...execution.evidence.dates import day_of
 from ...execution.evidence.situation import anchor
-from ...execution.plugins.recipes import checked, own_words
-from ...execution.receipts.receipt import RecordedTurn
-from ...execution.scoring.calls import MAX_VALUE_CHARS, AgentCall
+from ...execution.history.turns import NOT_A_PERSON, PastTurn
+from ...execution.host import Host
+from ...execution.plugins.recipes import checked, own_words, wording_parser
+from ...execution.receipts.receipt import RecordedCall, RecordedTurn
+from ...execution.scoring.calls import MAX_VALUE_CHARS, as_reads, may_write
+from ...planner.calls import Arguments, Call
 from ...planner.capabilities.tool_names import BOOKKEEPING
-from ...planner.prefetch.recipes import Read
+from ...planner.learning import dated
+from ...planner.prefetch.slots import key_of, with_word_slots
+from ...planner.prefetch.wording import Wording
 from ...policy.authority.scope import shown
 from ...policy.secrets.redaction import MASK, redact
-from ..replay.history import NOT_A_PERSON, PastTurn
+from ..replay.planning import recorded_calls
 
 MAX_TURNS = 20_000
 MAX_HELD = 50
@@ -27,19 +33,15 @@ MAX_LEADING_CALLS = 12
 _KEPT = ("read_file", "skill_view")
 _real_path = lru_cache(maxsize=256)(os.path.realpath)
 
+Subject = tuple[str, str]
+"""A capability, and the path or the name that it read, as the agent spelled it."""
 
-class ReadKey(NamedTuple):
-    """A read in a form that is small and can be counted."""
 
-    capability: str
-    arguments: tuple[tuple[str, str | int], ...]
+class _Hashable(dict[str, Any]):
+    """Arguments that never change, so that their calls can be counted."""
 
-    @property
-    def path(self) -> str:
-        return str(dict(self.arguments).get("path", "."))
-
-    def as_read(self) -> Read:
-        return Read(capability=self.capability, arguments=dict(self.arguments))
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,22 +52,79 @@ class Example:
     platform: str
     cwd: str | None
     time: float
-    leading: tuple[tuple[ReadKey, int], ...]
-    """The agent's calls before anything that might have changed a file, each with its round."""
-    opened: tuple[tuple[str, str], ...]
-    """The capability and subject of every read of a file or a skill, as the agent spelled it."""
-    given: Sequence[tuple[str, str]]
-    """Likewise, each result that the layer handed over."""
-    opens_conversation: bool = False
-    held: tuple[tuple[str, str], ...] = ()
-    """Likewise, the files and skills that the conversation had from earlier turns."""
+    leading: tuple[Call, ...]
+    """The agent's calls before anything that might have changed a file."""
+    loaded: tuple[Subject, ...]
+    """Every file and skill that the agent read."""
+    given: Sequence[Subject]
+    """What the layer handed over."""
+    is_first: bool = False
+    """Of its conversation."""
+    held: tuple[Subject, ...] = ()
+    """The files and skills that the conversation had from earlier turns."""
+
+    def reads(self, tilde: str, first_round_only: bool = False) -> list[Call]:
+        """The leading calls that the layer could make too."""
+        calls = (call for call in self.leading if call.round == 1 or not first_round_only)
+        return list(dict.fromkeys(filter(None, (_as_read(call, self.cwd, tilde) for call in calls))))
+
+    def had_already(self, read: Call, tilde: str) -> bool:
+        """Then the agent had no cause to make the read, and leaving it out says nothing against it."""
+        subjects = (subject for capability, subject in (*self.given, *self.held) if capability == read.tool)
+        if "path" in read.arguments:
+            return any(_spelled(subject, self.cwd, tilde) == read.path for subject in subjects)
+        return _subject(read.arguments) in subjects
+
+
+class Instance(NamedTuple):
+    """How a read fits a template."""
+
+    read: Call
+    start: int = 0
+    end: int = 0
+    """The words of the request that fill its slot."""
+
+
+class StudiedTurn:
+    """An example as the learner sees it: its telling words, and each template that one of its leading reads fits."""
+
+    def __init__(self, example: Example, host: Host) -> None:
+        self.example, self.wording, self.day = example, wording_parser()(example.request), day_then(example.time, host)
+        self.templates: dict[Call, Instance] = {}
+        for read in example.reads(host.tilde):
+            arguments = _Hashable(dated(read.arguments, self.day))
+            self.templates.setdefault(read, Instance(read))
+            self.templates.setdefault(Call(read.tool, arguments), Instance(read))
+            for name in arguments.keys() & {"path", "pattern", "query", "name"}:
+                for value, start, end in with_word_slots(str(arguments[name]), self.wording):
+                    template = Call(read.tool, _Hashable(arguments | {name: value}))
+                    self.templates.setdefault(template, Instance(read, start, end))
+
+    def wording_for(self, template: Call) -> Wording:
+        _, start, end = self.templates[template]
+        return self.wording.with_slot(start, end) if end else self.wording
+
+    def filling_of(self, template: Call) -> str:
+        _, start, end = self.templates[template]
+        return key_of(self.wording.spellings[start:end])
+
+    def is_covered_by(self, templates: Container[Call]) -> bool:
+        """Whether each of its reads fits one of them."""
+        covered = {instance.read for template, instance in self.templates.items() if template in templates}
+        return all(instance.read in covered for instance in self.templates.values())
+
+    def made(self, template: Call, word: str) -> bool:
+        return template in self.templates and self.filling_of(template) in ("", key_of(word))
+
+
+def day_then(time: float, host: Host) -> date:
+    # A damaged row may give any time, and a date has its limits.
+    return day_of(host.timezone, time if 0 < time < 2**33 else 0)
 
 
 def gather(receipts: Iterable[RecordedTurn], history: Iterable[PastTurn]) -> list[Example]:
     """Oldest first. `receipts` come newest first; of each source, the newest `MAX_TURNS` count."""
-    # What a scheduled job always does becomes a routine, and no habit.
-    typed = (turn for turn in receipts if turn.platform != "cron")
-    recorded = list(islice(filter(None, map(_from_receipt, typed)), MAX_TURNS))[::-1]
+    recorded = list(islice(filter(None, map(_from_receipt, receipts)), MAX_TURNS))[::-1]
     stored = deque((_from_history(turn) for turn in history if turn.platform != "cron"), maxlen=MAX_TURNS)
     # Hermes's history names no directory for messaging, but the receipts of that session or platform may.
     by_session = {example.session: example.cwd for example in recorded}
@@ -85,51 +144,30 @@ def gather(receipts: Iterable[RecordedTurn], history: Iterable[PastTurn]) -> lis
     return sorted(placed, key=lambda example: example.time)
 
 
-def leading_reads(example: Example, tilde: str, first_round_only: bool = False) -> list[ReadKey]:
-    """Those that the layer could make too."""
-    calls = (call for call, round in example.leading if round == 1 or not first_round_only)
-    return list(dict.fromkeys(filter(None, (_as_read(call, example.cwd, tilde) for call in calls))))
-
-
-def had_already(example: Example, read: Read, tilde: str) -> bool:
-    """Then the agent had no cause to make the read, and leaving it out says nothing against it."""
-    subjects = (subject for capability, subject in (*example.given, *example.held) if capability == read.capability)
-    if "path" in read.arguments:
-        return any(_spelled(subject, example.cwd, tilde) == read.path for subject in subjects)
-    return _subject(read.arguments) in subjects
-
-
-def _subject(arguments: Mapping[str, object]) -> str:
+def _subject(arguments: Arguments) -> str:
     return str(arguments.get("path") or arguments.get("name") or ".")
 
 
-def _leading(calls: Iterable[AgentCall]) -> tuple[tuple[ReadKey, int], ...]:
-    reading = takewhile(lambda call: not call.may_write or call.tool in BOOKKEEPING, calls)
-    done = islice((call for call in reading if call.status == "ok"), MAX_LEADING_CALLS)
-    return tuple((_shared(ReadKey(call.tool, tuple(sorted(call.arguments.items())))), call.round) for call in done)
-
-
 @lru_cache(maxsize=8_192)
-def _shared(call: ReadKey) -> ReadKey:
+def _shared(call: Call) -> Call:
     """One copy for all the turns that made it."""
     return call
 
 
 @lru_cache(maxsize=8_192)
-def _as_read(call: ReadKey, cwd: str | None, tilde: str) -> ReadKey | None:
-    """All pages of a file are one read."""
-    arguments = {name: value for name, value in call.arguments if name not in ("limit", "offset")}
+def _as_read(call: Call, cwd: str | None, tilde: str) -> Call | None:
+    """The call as a recipe would hold it, if one may. All pages of a file are one read."""
+    arguments = {name: value for name, value in call.arguments.items() if name not in ("limit", "offset")}
     texts = [value for value in arguments.values() if isinstance(value, str)]
     if any(len(text) >= MAX_VALUE_CHARS or not text.isprintable() or MASK in redact(text) for text in texts):
         return None
-    if call.capability == "search_files":
+    if call.tool == "search_files":
         # Hermes's tool searches contents unless told otherwise.
         arguments = {"target": "content", "path": "."} | arguments
     if "path" in arguments:
         arguments["path"] = _spelled(str(arguments["path"]), cwd, tilde)
-    with suppress(ValueError):  # Not a read that a recipe may hold, or the agent's arguments were wrong.
-        checked(Read(capability=call.capability, arguments=arguments))
-        return ReadKey(call.capability, tuple(sorted(arguments.items())))
+    with suppress(ValueError):
+        return checked(Call(call.tool, _Hashable(sorted(arguments.items()))))
     return None
 
 
@@ -140,34 +178,36 @@ def _spelled(path: str, cwd: str | None, tilde: str) -> str:
 
 
 def _in_context(examples: Iterable[Example]) -> Iterator[Example]:
-    held: dict[str, tuple[tuple[str, str], ...]] = {}
+    held: dict[str, tuple[Subject, ...]] = {}
     for example in examples:
         before = held.get(example.session, ())
-        yield replace(example, opens_conversation=example.session not in held, held=before)
-        kept = [*example.opened, *(given for given in example.given if given[0] in _KEPT)]
+        yield replace(example, is_first=example.session not in held, held=before)
+        kept = [*example.loaded, *(given for given in example.given if given[0] in _KEPT)]
         if example.session:
             held[example.session] = tuple(dict.fromkeys([*kept, *before]))[:MAX_HELD] if kept else before
 
 
 def _example(
-    request: str, turn: RecordedTurn | PastTurn, time: float, calls: Iterable[AgentCall], given: list[tuple[str, str]]
+    request: str, turn: RecordedTurn | PastTurn, time: float, calls: Iterable[RecordedCall], given: list[Subject]
 ) -> Example:
-    reads = [read for call in calls for read in call.as_reads()]
-    opened = tuple(islice(((call.tool, _subject(call.arguments)) for call in reads if call.tool in _KEPT), MAX_HELD))
+    reads = [read for call in calls for read in as_reads(call)]
+    loaded = tuple(islice(((call.tool, _subject(call.arguments)) for call in reads if call.tool in _KEPT), MAX_HELD))
+    harmless = takewhile(lambda call: not may_write(call) or call.tool in BOOKKEEPING, reads)
+    done = islice((call for call in harmless if call.status == "ok"), MAX_LEADING_CALLS)
+    leading = tuple(_shared(Call(call.tool, _Hashable(call.arguments), round=call.round)) for call in done)
     cwd = turn.cwd and _real_path(turn.cwd)
-    return Example(own_words(request), turn.session or "", turn.platform, cwd, time, _leading(reads), opened, given)
+    return Example(own_words(request), turn.session or "", turn.platform, cwd, time, leading, loaded, given)
 
 
 def _from_receipt(turn: RecordedTurn) -> Example | None:
-    if turn.outcome != "completed" or turn.platform in NOT_A_PERSON or turn.detail_removed:
+    if turn.outcome != "completed" or turn.platform in (*NOT_A_PERSON, "cron") or turn.detail_removed:
         return None
     tasks = turn.plan.tasks if turn.plan and turn.decision == "brief" else ()
     briefed = [task for task in tasks if task.verdict == "brief" and task.lifecycle[-1] == "done"]
     given = [(task.capability, _subject(task.arguments | task.bound)) for task in briefed]
-    calls = (AgentCall(**vars(call)) for call in turn.calls or ())
-    return _example(turn.asked, turn, datetime.fromisoformat(turn.time).timestamp(), calls, given)
+    return _example(turn.asked, turn, datetime.fromisoformat(turn.time).timestamp(), turn.calls or (), given)
 
 
 def _from_history(turn: PastTurn) -> Example:
     given = [(item.capability, _subject(item.arguments)) for item in turn.briefed]
-    return _example(turn.request, turn, turn.time or 0, turn.calls, given)
+    return _example(turn.request, turn, turn.time or 0, recorded_calls(turn), given)

@@ -15,7 +15,7 @@ MAX_SOURCES = 10
 LessonKind = Literal["rejection", "command", "request"]
 # What the agent wrote is quoted only if it is a few plain words or a path, which cannot carry a sentence or a pipeline.
 _PLAIN_WORD = re.compile(r"[\w./~=:@+-]{1,60}")
-_MAX_WORDS = 6
+MAX_WORDS = 6
 # A token that a person pasted into a sentence has no name beside it.
 _LONG_RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}")
 
@@ -59,7 +59,7 @@ class Lesson(Record):
 
 def is_plain(quoted: str) -> bool:
     words = quoted.split(" ")
-    return len(words) <= _MAX_WORDS and "://" not in quoted and all(map(_PLAIN_WORD.fullmatch, words))
+    return len(words) <= MAX_WORDS and "://" not in quoted and all(map(_PLAIN_WORD.fullmatch, words))
 
 
 def _words(text: str) -> str:

@@ -2,15 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 
-from ...execution.receipts.receipt import Scores
 from ...execution.turn.holdout import FIRST_TURNS, WHILE_UNCLEAR
-from ...execution.turn.planned import PlannedTurn
 from ...policy.authority.ladder import Rung
 from ...policy.authority.thresholds import DEMOTION_WINDOW, Share, demotion_reason
 from ...policy.authority.traffic import CHAT, traffic_of
 from ...policy.authority.unasked import authority_key
-from .history import PastTurn
-from .planning import PastPlanner, briefable, rejudged, subject_of
+from .planning import PastPlanner, ReplayedTurn
 
 
 class Briefings:
@@ -23,22 +20,22 @@ class Briefings:
         self._records: dict[tuple[str, str], deque[Share]] = defaultdict(lambda: deque(maxlen=DEMOTION_WINDOW))
         self._given: set[tuple[str, ...]] = set()
 
-    def add(self, turn: PastTurn, outcome: PlannedTurn, scores: Scores) -> None:
-        traffic = traffic_of(turn.platform)
-        if turn.starts_afresh:
+    def add(self, turn: ReplayedTurn) -> None:
+        traffic, unused = traffic_of(turn.past.platform), turn.scores.unused
+        if turn.past.starts_afresh:
             self._given.clear()
-        if traffic != CHAT and turn.platform not in self._planner.settings.platforms:
+        if traffic != CHAT and turn.past.platform not in self._planner.settings.platforms:
             return
         if demoted := self._demoted[traffic]:
-            outcome = rejudged(outcome, self._planner.authority.halt, rungs=demoted)
-        subjects = {task.id: subject_of(task.capability, task.arguments, outcome) for task in outcome.plan.tasks}
-        tasks = [task for task in briefable(outcome) if subjects[task.id] not in self._given]
+            turn = turn.rejudged(self._planner.authority.halt, rungs=demoted)
+        subjects = {task.id: turn.subject_of(task.capability, task.arguments) for task in turn.outcome.plan.tasks}
+        tasks = [task for task in turn.briefable() if subjects[task.id] not in self._given]
         # A file is given once in a conversation. A log or a listing is read again each time.
         self._given |= {subjects[task.id] for task in tasks if task.capability == "read_file" and not task.refs}
         self.briefed += len(tasks)
-        self.unused += sum(task.id in scores.unused for task in tasks)
+        self.unused += sum(task.id in unused for task in tasks)
         if tasks and self._is_held_out():
-            used = Counter(authority_key(task) for task in tasks if task.id not in scores.unused)
+            used = Counter(authority_key(task) for task in tasks if task.id not in unused)
             for name, planned in Counter(map(authority_key, tasks)).items():
                 (record := self._records[traffic, name]).append(Share(used[name], planned, 1))
                 if demotion_reason(Share(*map(sum, zip(*record, strict=True))), Share(), "brief"):

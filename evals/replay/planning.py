@@ -1,15 +1,18 @@
 """Plans past turns with today's planner, each in its own conversation. It reads no file and records nothing."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from ...execution.evidence.history import Conversation
+from ...execution.authority.state import Authority
+from ...execution.evidence.history import Conversation, Message
+from ...execution.history.turns import PastTurn
 from ...execution.host import Host
-from ...execution.receipts.receipt import Scores
+from ...execution.receipts.receipt import RecordedCall, Scores
+from ...execution.scoring.calls import recorded_call
 from ...execution.storage.home import data_folder
 from ...execution.storage.recent import Recent
 from ...execution.storage.toml_files import load_settings
@@ -18,13 +21,62 @@ from ...execution.turn.incoming import Incoming
 from ...execution.turn.pipeline import Pipeline
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import simulate
+from ...execution.turn.turn_receipt import MAX_CALLS
+from ...planner.calls import Arguments
 from ...planner.graph import Plan, Task
 from ...policy.authority.ladder import Rung
 from ...policy.authority.verdicts import judge
-from .history import PastTurn
 
 MAX_LOOKS_KEPT = 4_000
-_FILE_TOOLS = ("read_file", "search_files")
+
+
+def recorded_calls(turn: PastTurn) -> list[RecordedCall]:
+    """The turn's calls as its receipt would hold them."""
+    return [recorded_call(call) for call in turn.calls[:MAX_CALLS]]
+
+
+@dataclass(frozen=True)
+class ReplayedTurn:
+    past: PastTurn
+    calls: list[RecordedCall]
+    outcome: PlannedTurn
+
+    @cached_property
+    def given(self) -> list[str]:
+        """The tasks whose results the model had been handed then, and so had no cause to ask for."""
+        # A log's end, or a list of processes, is never whole and is all the same what was asked for.
+        items = (i for i in self.past.briefed if i.whole or i.capability not in ("read_file", "search_files"))
+        given = {self.subject_of(item.capability, item.arguments) for item in items}
+        tasks = self.outcome.plan.tasks if given else ()
+        return [task.id for task in tasks if self.subject_of(task.capability, task.arguments) in given]
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self.outcome.score(self.calls, self.given)
+
+    def subject_of(self, capability: str, arguments: Arguments) -> tuple[str, ...]:
+        """A key that is equal for two reads of one thing."""
+        path = os.path.normpath(self.outcome.situation.absolute(str(arguments.get("path") or ".")))
+        return capability, path, *(str(arguments.get(name)) for name in ("name", "part", "view", "job_id"))
+
+    def briefable(self) -> list[Task]:
+        """The reads that would have reached the model, and that can be scored, since the agent has a tool for them."""
+        outcome, briefed = self.outcome, self.outcome.having("brief")
+        return [
+            task
+            for task in outcome.plan.tasks
+            if task.id in briefed and outcome.capabilities[task.capability].agent_tools
+            if not isinstance(path := task.arguments.get("path"), str)
+            or os.path.exists(outcome.situation.absolute(path))
+        ]
+
+    def rejudged(self, halt: str | None, plan: Plan | None = None, rungs: Mapping[str, Rung] | None = None) -> Self:
+        """The same turn with another plan, or with some rungs changed."""
+        plan, policy = plan or self.outcome.plan, self.outcome.policy
+        policy = replace(policy, rungs={**policy.rungs, **(rungs or {})})
+        verdicts = halted(judge(plan, policy), plan, halt)
+        changes: dict[str, Any] = {"plan": plan, "policy": policy, "verdicts": verdicts}
+        return replace(self, outcome=replace(self.outcome, **changes, steps=simulate(plan, verdicts)))
 
 
 class PastPlanner:
@@ -33,7 +85,8 @@ class PastPlanner:
         self.settings, self._pipeline = load_settings(data_folder(home)).unhurried(), Pipeline(home)
         # What a briefing would have saved is still worth knowing while the layer is paused.
         self.authority = replace(self._pipeline.authority(), paused=False)
-        self.host = replace(host, refusal=lru_cache(maxsize=4096)(host.refusal))
+        tilde = os.path.realpath(host.tilde)
+        self.host = replace(host, cwd=tilde, tilde=tilde, refusal=lru_cache(maxsize=4096)(host.refusal))
         self._stand_in, self._snapshot = stand_in, Recent[Any](MAX_LOOKS_KEPT)
 
     def folder_of(self, turn: PastTurn) -> str | None:
@@ -41,61 +94,36 @@ class PastPlanner:
             return self._stand_in or self.host.tilde
         return turn.cwd if os.path.isdir(turn.cwd) else self._stand_in
 
-    def plans(self, turns: Iterable[PastTurn]) -> Iterator[tuple[PastTurn, PlannedTurn | Exception | None]]:
-        """Each turn with its plan, or with the error that a live turn would have met. None if its folder is gone."""
+    def plan(
+        self,
+        request: str,
+        cwd: str | None,
+        authority: Authority,
+        session: str = "",
+        history: Conversation | Sequence[Message] = (),
+    ) -> PlannedTurn:
+        incoming = Incoming(request, cwd, session, history, snapshot=self._snapshot)
+        return self._pipeline.plan(incoming, self.host, self.settings, authority)
+
+    def replay(
+        self, turns: Iterable[PastTurn], on_skip: Callable[[Exception | None], object] = lambda error: None
+    ) -> Iterator[ReplayedTurn]:
+        """`on_skip` is given the error that a live turn would have met, or None if the turn's folder is gone."""
         conversation, session = Conversation(), None
         for turn in turns:
             if turn.starts_afresh or turn.session != session:
                 conversation, session = Conversation(), turn.session
-            yield turn, self._plan(turn, conversation)
+            if not (folder := self.folder_of(turn)):
+                on_skip(None)
+            else:
+                try:
+                    authority = self.authority.for_platform(turn.platform)
+                    outcome = self.plan(turn.request, folder, authority, turn.session, conversation)
+                    replayed = ReplayedTurn(turn, recorded_calls(turn), outcome)
+                    replayed.scores  # noqa: B018 - Scoring can fail too.
+                except Exception as error:
+                    on_skip(error)
+                else:
+                    yield replayed
             conversation.add_request(turn.request, turn.briefed)
             conversation.add_holdings(turn.holdings)
-
-    def _plan(self, turn: PastTurn, conversation: Conversation) -> PlannedTurn | Exception | None:
-        if not (folder := self.folder_of(turn)):
-            return None
-        try:
-            incoming = Incoming(turn.request, folder, turn.session, conversation, snapshot=self._snapshot)
-            return self._pipeline.plan(incoming, self.host, self.settings, self.authority.for_platform(turn.platform))
-        except Exception as error:
-            return error
-
-
-def rejudged(
-    outcome: PlannedTurn, halt: str | None, plan: Plan | None = None, rungs: Mapping[str, Rung] | None = None
-) -> PlannedTurn:
-    """The same turn with another plan, or with some rungs changed."""
-    plan = outcome.plan if plan is None else plan
-    policy = replace(outcome.policy, rungs={**outcome.policy.rungs, **(rungs or {})})
-    verdicts = halted(judge(plan, policy), plan, halt)
-    return replace(outcome, plan=plan, policy=policy, verdicts=verdicts, steps=simulate(plan, verdicts))
-
-
-def scored(turn: PastTurn, outcome: PlannedTurn) -> Scores:
-    return outcome.score(turn.calls, briefed_then(turn, outcome))
-
-
-def briefed_then(turn: PastTurn, outcome: PlannedTurn) -> list[str]:
-    """The tasks whose results the model had been handed, and so had no cause to ask for."""
-    # A log's end, or a list of processes, is never whole and is all the same what was asked for.
-    items = (item for item in turn.briefed if item.whole or item.capability not in _FILE_TOOLS)
-    given = {subject_of(item.capability, item.arguments, outcome) for item in items}
-    tasks = outcome.plan.tasks if given else ()
-    return [task.id for task in tasks if subject_of(task.capability, task.arguments, outcome) in given]
-
-
-def subject_of(capability: str, arguments: Mapping[str, object], outcome: PlannedTurn) -> tuple[str, ...]:
-    """The same for two reads of one thing."""
-    path = os.path.normpath(outcome.situation.absolute(str(arguments.get("path") or ".")))
-    return capability, path, *(str(arguments.get(name)) for name in ("name", "part", "view", "job_id"))
-
-
-def briefable(outcome: PlannedTurn) -> list[Task]:
-    """The reads that would have reached the model, and that the agent has a tool for, so that they can be scored."""
-    tasks = (task for task in outcome.plan.tasks if outcome.verdicts[task.id].decision == "brief")
-    return [task for task in tasks if outcome.capabilities[task.capability].agent_tools and _is_there(task, outcome)]
-
-
-def _is_there(task: Task, outcome: PlannedTurn) -> bool:
-    path = task.arguments.get("path")
-    return not isinstance(path, str) or os.path.exists(outcome.situation.absolute(path))

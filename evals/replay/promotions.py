@@ -4,12 +4,15 @@ A guess gains when it saves a model call. It costs when the agent does not use i
 conversation, and is sent with every later call. Both are counted in tokens at the price of fresh input.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
+from ...execution.history.export import open_history
+from ...execution.history.turns import History, PastTurn
 from ...execution.host import Host
+from ...execution.routines.jobs import Jobs
 from ...execution.turn.briefing import MAX_CUT_CHARS
 from ...execution.turn.planned import PlannedTurn
 from ...planner.graph import Task
@@ -18,8 +21,7 @@ from ...planner.records import Record
 from ...policy.authority.thresholds import Share, pays
 from ...policy.authority.unasked import authority_key
 from ..spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN
-from .history import History, PastTurn
-from .planning import PastPlanner, briefable, briefed_then, rejudged, scored
+from .planning import PastPlanner, ReplayedTurn
 
 MAX_SESSIONS, MAX_TURNS = 300, 1_000
 # Hermes's system prompt and tool schemas, which every call sends before the conversation.
@@ -51,17 +53,8 @@ class PayingPromotion(Record):
 
 
 def paying_promotions(home: Path, host: Host, file: Path | None = None) -> list[PayingPromotion]:
-    """Best first, by the latest conversations of a history. Raises `PlannerError` if that cannot be read."""
-    history = file or home / "state.db"
-    if not file and not history.exists():
-        return []
-    planner = PastPlanner(home, host)
-    ledger = _Ledger(planner)
-    for turn, outcome in planner.plans(deque(History(history).latest_chat(MAX_SESSIONS), MAX_TURNS)):
-        ledger.carry(turn)
-        if isinstance(outcome, PlannedTurn):
-            ledger.add(turn, outcome)
-    return sorted(ledger.paying(), key=lambda offer: offer.tokens_wasted - offer.tokens_saved)
+    """Best first. Raises `PlannerError` if the history cannot be read."""
+    return ChatStudy(home, host, file).paying()
 
 
 def promotion_lines(offers: Iterable[PayingPromotion]) -> list[str]:
@@ -70,57 +63,60 @@ def promotion_lines(offers: Iterable[PayingPromotion]) -> list[str]:
     return ["Reading these ahead unasked would pay, by your own conversations", *lines] if lines else []
 
 
-class _Ledger:
-    def __init__(self, planner: PastPlanner) -> None:
-        self._authority = planner.authority
+class ChatStudy:
+    """What reading ahead would have done in the latest conversations of a history."""
+
+    def __init__(self, home: Path, host: Host, file: Path | None = None) -> None:
+        self.model_calls, self.avoidable_calls = Counter[str](), Counter[str]()
+        """By platform."""
         self._totals: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         self._examples: dict[str, str] = {}
-        self._carried: Counter[str] = Counter()
-        """The unused characters that each guess has left in this conversation."""
-        self._conversation_chars = 0
-        self._last: PastTurn | None = None
-
-    def carry(self, turn: PastTurn) -> None:
-        """Charges each guess for what it left in the conversation before this turn."""
-        last, self._last = self._last, turn
-        if turn.starts_afresh or not last or last.session != turn.session:
-            self._carried, self._conversation_chars = Counter(), 0
+        turns = History(open_history(home, file)).latest_chat(Jobs(home).is_no_run, MAX_SESSIONS, MAX_TURNS)
+        if not (first := next(turns, None)):
             return
-        self._conversation_chars += last.chars
-        is_cached = turn.time is not None and last.time is not None and turn.time - last.time < CACHE_LIFE_S
-        for name, chars in self._carried.items():
-            self._totals[name]["tokens_wasted"] += _price(chars, turn.model_calls, is_cached)
+        planner, last = PastPlanner(home, host), first
+        self._authority = planner.authority
+        # The unused characters that each guess has left in this conversation, and the conversation's own.
+        carried, chars = Counter[str](), 0
+        for turn in planner.replay([first, *turns]):
+            past = turn.past
+            self.model_calls[past.platform] += past.model_calls
+            self.avoidable_calls[past.platform] += turn.scores.avoidable_calls
+            if past.starts_afresh or last.session != past.session:
+                carried, chars = Counter(), 0
+            is_cached = past.time is not None and last.time is not None and past.time - last.time < CACHE_LIFE_S
+            for name, unused in carried.items():
+                self._totals[name]["tokens_wasted"] += _price(unused, past.model_calls, is_cached)
+            for name in {authority_key(task) for task in turn.outcome.plan.tasks if is_guess(task)}:
+                carried[name] += self._try(name, turn, chars) if self._is_open(name, past) else 0
+            last, chars = past, chars + past.chars
 
-    def add(self, turn: PastTurn, outcome: PlannedTurn) -> None:
-        names = {authority_key(task) for task in outcome.plan.tasks if is_guess(task)}
-        for name in (name for name in names if self._is_open(name, turn)):
-            promoted, given = rejudged(outcome, None, rungs={name: "brief"}), briefed_then(turn, outcome)
-            tasks = [task for task in briefable(promoted) if authority_key(task) == name and task.id not in given]
-            if not tasks:
-                continue
-            scores = scored(turn, promoted)
-            used = [task for task in tasks if task.id not in scores.unused]
-            unused_chars = sum(_chars(task, outcome) for task in tasks if task not in used)
-            calls = scores.avoidable_calls - scored(turn, outcome).avoidable_calls
-            # The call that is saved is never the turn's first, so its input would have been cached.
-            resent = PROMPT_TOKENS + self._conversation_chars / CHARS_PER_TOKEN
-            gains = {"turns": 1, "reads": len(tasks), "used": len(used), "calls_saved": calls}
-            prices = {
-                "tokens_saved": calls * resent * CACHED_SHARE,
-                "tokens_wasted": _price(unused_chars, turn.model_calls, is_cached=False),
-            }
-            for figure, amount in {**gains, **prices}.items():
-                self._totals[name][figure] += amount
-            self._carried[name] += unused_chars
-            if used:
-                self._examples[name] = _example(used[0])
+    def paying(self) -> list[PayingPromotion]:
+        offers = (
+            PayingPromotion(capability=name, example=example, **{k: round(v) for k, v in self._totals[name].items()})
+            for name, example in self._examples.items()
+        )
+        paying = (o for o in offers if pays(Share(o.used, o.reads, o.turns), o.tokens_saved, o.tokens_wasted))
+        return sorted(paying, key=lambda offer: offer.tokens_wasted - offer.tokens_saved)
 
-    def paying(self) -> Iterable[PayingPromotion]:
-        for name, example in self._examples.items():
-            figures = {figure: round(amount) for figure, amount in self._totals[name].items()}
-            offer = PayingPromotion(capability=name, example=example, **figures)
-            if pays(Share(offer.used, offer.reads, offer.turns), offer.tokens_saved, offer.tokens_wasted):
-                yield offer
+    def _try(self, name: str, turn: ReplayedTurn, conversation_chars: int) -> int:
+        """Counts what briefing this guess would have done in the turn. Returns the characters that went unused."""
+        promoted = turn.rejudged(None, rungs={name: "brief"})
+        tasks = [task for task in promoted.briefable() if authority_key(task) == name and task.id not in turn.given]
+        if not tasks:
+            return 0
+        used = [task for task in tasks if task.id not in promoted.scores.unused]
+        unused_chars = sum(_chars(task, turn.outcome) for task in tasks if task not in used)
+        calls = promoted.scores.avoidable_calls - turn.scores.avoidable_calls
+        # The call that is saved is never the turn's first, so its input would have been cached.
+        saved = calls * (PROMPT_TOKENS + conversation_chars / CHARS_PER_TOKEN) * CACHED_SHARE
+        wasted = _price(unused_chars, turn.past.model_calls, is_cached=False)
+        counts = {"turns": 1, "reads": len(tasks), "used": len(used), "calls_saved": calls}
+        for figure, amount in {**counts, "tokens_saved": saved, "tokens_wasted": wasted}.items():
+            self._totals[name][figure] += amount
+        if used:
+            self._examples[name] = _example(used[0])
+        return unused_chars
 
     def _is_open(self, name: str, turn: PastTurn) -> bool:
         """What came before a demotion does not count towards undoing it."""

@@ -4,34 +4,67 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
-from math import ceil
 from pathlib import Path
+
+from pydantic import Field
 
 from ...execution.authority.state import current
 from ...execution.installed.host import operator_host
+from ...execution.receipts.entry import SCHEMA, now
+from ...execution.receipts.receipt import RecordedTurn
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.storage.toml_files import load_settings
 from ...planner.errors import PlannerError
-from ...policy.authority.thresholds import Share
-from ...policy.settings.config import Settings
+from ...planner.guesses import GUESSES
+from ...planner.records import Record
+from ...policy.settings.config import NEVER_OFFERED, Settings
 from ...policy.settings.flags import Flags
 from ..replay.promotions import PayingPromotion, paying_promotions
 from ..spend.overview import Overview, TakenRemedy, overview
-from .balance import balance
-from .capabilities import capabilities
-from .figures import Latency, Rate, Report
-from .misses import commonest_misses, unforeseen_writes
-from .next_step import RECENT_TURNS, next_step
-from .openings import recorded_openings
-from .savings import savings
+from ..spend.wording import count
+from .capabilities import CapabilityFigures, Rate, capabilities, read_again
+from .savings import Balance, Savings, balance, savings
+from .turns import MAX_MISSES, FirstReads, Latency, Miss, commonest_misses, first_reads, latencies
 
+RECENT_TURNS = 100
+_MANY_FALLBACKS = 0.2
 _NO_ROW = 2**63 - 1
 _TRAFFIC = """SELECT substr(time, 1, 10), CASE WHEN arm = 'holdout' AND cause IS NULL THEN arm ELSE decision END,
     cause, count(*) FROM turns WHERE seq >= :first GROUP BY 1, 2, 3"""
+
+
+class Advice(Record):
+    command: str
+    why: str
+
+
+class Report(Overview):
+    """`report --json` prints this as it is, and the terminal and the page show nothing else."""
+
+    format: int = Field(default=SCHEMA, serialization_alias="schema")
+    generated: str = Field(default_factory=now)
+    balance: Balance
+    next_step: Advice | None = None
+    reads_are_on: bool
+    paused: bool
+    problem: str | None
+    turns: int
+    decisions: dict[str, int]
+    days: dict[str, dict[str, int]]
+    """Each day's turns, by decision."""
+    fallbacks: dict[str, int]
+    capabilities: list[CapabilityFigures]
+    savings: Savings
+    read_again: Rate
+    latency_ms: dict[str, Latency]
+    unforeseen_writes: list[Miss]
+    misses: list[Miss]
+    first_reads: list[FirstReads] = Field(serialization_alias="openings")
+    promotions: list[PayingPromotion]
 
 
 def build_report(home: Path, since: str = "", taken: Sequence[TakenRemedy] = ()) -> Report:
@@ -58,24 +91,59 @@ def build_report(home: Path, since: str = "", taken: Sequence[TakenRemedy] = ())
         fallbacks=dict(causes.most_common()),
         capabilities=capabilities(home, store, authority, first),
         savings=savings(store, first),
-        read_again=_read_again(store, first),
-        latency_ms=_latency(store, first),
-        unforeseen_writes=unforeseen_writes(store, first),
-        misses=commonest_misses(store, first),
-        openings=recorded_openings(store, first),
+        read_again=read_again(store, first),
+        latency_ms=latencies(store, first),
+        unforeseen_writes=commonest_misses(store, first, "write"),
+        misses=commonest_misses(store, first, "unforeseen", "unused", most=MAX_MISSES),
+        first_reads=first_reads(store, first),
         promotions=_promotions(home),
         **dict(money),
     )
-    recipes = data_folder(home) / "recipes.toml"
-    has_reflected = recipes.exists() and time.time() - recipes.stat().st_mtime < 7 * 86_400
-    return report.model_copy(update={"next_step": next_step(report, recent, _settings(home), has_reflected)})
+    command, why = next(_advice(report, recent, data_folder(home)))
+    # `hermes planner` exists only once the plugin is enabled.
+    advice = Advice(command=f"{'hermes planner' if recent else 'hermes-planner'} {command}", why=why)
+    return report.model_copy(update={"next_step": advice})
 
 
-def _settings(home: Path) -> Settings:
+def _advice(report: Report, recent: Sequence[RecordedTurn], folder: Path) -> Iterator[tuple[str, str]]:
+    """The commands that the layer itself needs of the operator, most urgent first, each with its reason."""
+    if report.problem:
+        yield "doctor", "the layer cannot read its own authority"
+    does_harm = bool((each := report.savings.measured["model_calls"].per_turn) and each.high < 0)
+    if report.paused and does_harm:
+        yield "setup --undo", "the layer is paused, and briefed turns took more model calls than those held out"
+    if report.paused:
+        yield "resume", "the layer is paused"
+    if not recent and Flags(os.environ).on("SHADOW"):
+        yield "status", "no turn is on record yet; the flags take effect once Hermes restarts"
+    if not recent:
+        yield "setup", "no turn is on record yet"
+    if (failed := sum(turn.decision == "fallback" for turn in recent)) > max(2, _MANY_FALLBACKS * len(recent)):
+        yield "doctor", f"{failed} of the last {len(recent)} turns fell back"
+    if "READ" not in recent[0].flags:
+        avoidable = report.savings.estimated.avoidable_calls
+        yield (
+            "setup --read",
+            f"reads would have saved {count(avoidable, 'model call')}" if avoidable else "reads are off",
+        )
+    if does_harm:
+        yield "pause", "briefed turns take more model calls than those held out"
     try:
-        return load_settings(data_folder(home))
+        platforms = load_settings(folder).platforms
     except PlannerError:  # Its turns have fallen back, and the report says that.
-        return Settings()
+        platforms = Settings().platforms
+    for turn in recent:
+        if turn.platform not in (*platforms, *NEVER_OFFERED):
+            yield f"setup --platform {turn.platform}", f"turns from {turn.platform} get no briefing"
+    for offer in report.promotions:
+        yield f"promote {offer.capability}", f"it would have saved about {count(offer.calls_saved, 'model call')}"
+    for row in report.capabilities:
+        # A guess can be precise enough, and still cost more than it saves.
+        if row.next and not row.next.missing and row.capability not in GUESSES:
+            yield f"promote {row.capability}", "its record meets the threshold"
+    if (recipes := folder / "recipes.toml").exists() and time.time() - recipes.stat().st_mtime < 7 * 86_400:
+        yield "report --since 7d", "nothing needs you now; look again in a week"
+    yield "reflect", "it learns your habits from the turns so far"
 
 
 def _overview(home: Path, since: str, taken: Sequence[TakenRemedy]) -> Overview:
@@ -92,22 +160,3 @@ def _promotions(home: Path) -> list[PayingPromotion]:
     except PlannerError as error:
         print(f"The promotions that would pay are left out: {error}", file=sys.stderr)
         return []
-
-
-def _read_again(store: ReceiptStore, first: int) -> Rate:
-    query = """SELECT total(read_again), total(briefed), count(DISTINCT seq) FROM tallies
-        WHERE seq >= :first AND briefed > 0"""
-    rows = store.query(query, {"first": first})
-    return Rate.of(Share(*map(int, rows[0])) if rows else Share())
-
-
-def _latency(store: ReceiptStore, first: int) -> dict[str, Latency]:
-    """How long the layer held the turn's thread."""
-    query = "SELECT held_ms FROM turns WHERE seq >= :first AND held_ms IS NOT NULL AND decision {}"
-    kinds = {"shadow": "= 'shadow'", "reading": "IN ('brief', 'rehearse')", "fallback": "= 'fallback'"}
-    latency = {}
-    for kind, condition in kinds.items():
-        if held := sorted(ms for (ms,) in store.query(query.format(condition), {"first": first})):
-            median, p95 = (held[ceil(rank * len(held)) - 1] for rank in (0.5, 0.95))
-            latency[kind] = Latency(turns=len(held), median=median, p95=p95, max=held[-1])
-    return latency

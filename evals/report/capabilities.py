@@ -2,6 +2,9 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
+
+from pydantic import Field
 
 from ...execution.authority.state import Authority
 from ...execution.authority.track_record import record_for_promotion
@@ -12,12 +15,12 @@ from ...execution.storage.toml_files import load_settings
 from ...execution.write.queue import WriteQueue
 from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.errors import PlannerError
+from ...planner.records import Record
 from ...policy.authority.ladder import above
 from ...policy.authority.thresholds import THRESHOLDS, Share, shortfalls
 from ...policy.authority.traffic import CHAT, split_traffic
 from ...policy.authority.unasked import is_gone, is_unasked_read
 from ...policy.authority.writes import FILE_TOOLS
-from .figures import CapabilityFigures, NextRung, Rate, Recall, RungInForce
 
 # A briefed read that the agent did not repeat stands for a call that it would have made.
 _TOTALS = """
@@ -27,6 +30,53 @@ _TOTALS = """
     FROM tallies WHERE seq >= :first GROUP BY capability"""
 
 
+class Rate(Record):
+    """A share with its 95% interval. The first three are None where there is nothing to count."""
+
+    rate: float | None
+    low: float | None
+    high: float | None
+    hits: int
+    total: int
+    turns: int
+
+    @classmethod
+    def of(cls, share: Share, **more: int) -> Self:
+        return cls.model_validate({**share.as_json(), **more})
+
+
+class Recall(Rate):
+    assumed: int = 0
+    """Briefed reads that were not repeated. Each counts as a call that the agent would have made."""
+
+
+class NextRung(Record):
+    rung: str
+    threshold: dict[str, int | float] = Field(serialization_alias="bar")
+    record: Rate
+    missing: list[str]
+
+
+class RungInForce(Record):
+    rung: str
+    next: NextRung | None = None
+    note: str | None = None
+
+
+class CapabilityFigures(RungInForce):
+    capability: str
+    precision: Rate
+    recall: Recall
+    read_again: Rate
+
+
+def read_again(store: ReceiptStore, first: int) -> Rate:
+    query = """SELECT total(read_again), total(briefed), count(DISTINCT seq) FROM tallies
+        WHERE seq >= :first AND briefed > 0"""
+    rows = store.query(query, {"first": first})
+    return Rate.of(Share(*map(int, rows[0])) if rows else Share())
+
+
 def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: int) -> list[CapabilityFigures]:
     """Reads that can be promoted come first, with the unrequested ones after them; in each group, the busiest."""
     totals = {name: counts for name, *counts in store.query(_TOTALS, {"first": first}) if not is_gone(name)}
@@ -34,7 +84,7 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
     rows = []
     for name in {*totals, *promotable}:
         counts = totals.get(name, [0] * 9)
-        precision, recall, read_again = Share(*counts[:3]), Share(*counts[3:6]), Share(*counts[6:])
+        precision, recall, again = Share(*counts[:3]), Share(*counts[3:6]), Share(*counts[6:])
         if is_unasked_read(name):  # The agent's calls are counted under the capability.
             recall = Share()
         is_read = name in promotable or name in KNOWN_READS or split_traffic(name)[1] != CHAT
@@ -45,8 +95,8 @@ def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: i
                 capability=name,
                 **vars(in_force),
                 precision=Rate.of(precision),
-                recall=Recall.of(recall, assumed=read_again.total - read_again.hits if recall.total else 0),
-                read_again=Rate.of(read_again),
+                recall=Recall.of(recall, assumed=again.total - again.hits if recall.total else 0),
+                read_again=Rate.of(again),
             )
         )
 

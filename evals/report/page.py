@@ -7,21 +7,18 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from ...policy.authority.ladder import label
 from ...policy.authority.thresholds import THRESHOLDS
 from ..spend import wording as money
 from ..spend.bill import Bill
-from . import openings, wording
-from .figures import Report
+from . import wording
+from .build import Report
 
 DAYS_CHARTED = 60
 MAX_SOURCES_CHARTED = 6
 
 
-def render_page(
-    report: Report, printable: Callable[[str], str], call_text: Callable[..., str], has_details: bool
-) -> str:
-    """The two functions are the terminal's, so that a call, or a control character, reads the same in both."""
+def render_page(report: Report, printable: Callable[[str], str], has_details: bool) -> str:
+    """`printable` is the terminal's, so that a control character reads the same in both."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -32,13 +29,9 @@ def render_page(
     )
     templates.filters["code"] = lambda text: _with_code(printable(text))
     templates.tests["idle"] = wording.is_idle
-    templates.globals["label"] = label
-    templates.globals["openings"] = openings
     templates.globals |= {"money": money, "has_details": has_details, "chart": report.bill and _chart(report.bill)}
     page = templates.get_template("page.html")
-    return page.render(
-        report=report, say=wording, call_text=call_text, thresholds=THRESHOLDS, days=_recent_days(report.days)
-    )
+    return page.render(report=report, say=wording, thresholds=THRESHOLDS, days=_recent_days(report.days))
 
 
 def _chart(bill: Bill) -> dict[str, object]:

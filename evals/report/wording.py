@@ -1,20 +1,21 @@
 """The report's figures in words, the same in the terminal and on the page."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from ...execution.read.catalog import NEVER_SCORED
 from ...execution.turn.holdout import FIRST_TURNS, TURNS_PER_ARM
 from ...policy.authority.unasked import is_unasked_read
+from ..spend.ledger import CHARS_PER_TOKEN
 from ..spend.wording import count as count
-from .figures import Amount, CapabilityFigures, EstimatedSavings, HoldoutComparison, Miss, Rate, Recall, Report
-from .savings import CHARS_PER_TOKEN
+from .build import Report
+from .capabilities import CapabilityFigures, Rate, Recall
+from .savings import Amount, EstimatedSavings, HoldoutComparison
+from .turns import FirstReads, Miss
 
 # Fewer turns leave an interval too wide to act on.
 FEW_TURNS = 10
 MAX_CAPABILITIES = 20
-MAX_CALLS = 12
 NO_TURNS = "No turns on record for this period. Hermes leaves a receipt for each while HERMES_PLANNER_SHADOW=1 is set."
 KINDS = {
     "brief": "briefed",
@@ -35,6 +36,24 @@ CAUSES = {
     "error": "an unexpected error",
     "resting": "the circuit breaker was open after repeated failures",
     "interrupted": "the user broke off",
+}
+FIRST_READS = "Reads that open your turns"
+ABOUT_FIRST_READS = (
+    "Covered: the layer briefed them, or planned them and could have. A turn can open with several kinds."
+)
+_READS = {
+    "read_file": "files",
+    "search_files": "searches and listings",
+    "read_log": "logs",
+    "hermes_log": "Hermes's logs",
+    "hermes_script": "jobs' scripts",
+    "list_jobs": "the list of jobs",
+    "job_output": "a job's output",
+    "machine_state": "the machine",
+    "git_state": "git",
+    "skill_view": "skills",
+    "session_search": "earlier conversations",
+    "terminal": "other shell commands",
 }
 ABOUT_SCORES = (
     "Precision: planned tasks that the agent also did, where it got no briefing. Recall: the agent's calls that a plan "
@@ -169,12 +188,12 @@ def miss(row: Miss) -> str:
     return f"{what}: {'planned, and not done' if row.kind == 'unused' else 'done, and not planned'}"
 
 
-def by_example(misses: list[Miss]) -> list[list[Miss]]:
-    """Misses that share their newest example are shown with it once."""
-    groups: dict[str, list[Miss]] = defaultdict(list)
-    for row in misses:
-        groups[row.example.receipt].append(row)
-    return list(groups.values())
+def first_read_rows(kinds: Sequence[FirstReads]) -> Iterator[tuple[str, str, str, str]]:
+    """With the headings first."""
+    yield "Kind", "Capability", "Turns", "Covered"
+    for kind in kinds[:MAX_CAPABILITIES]:
+        name = "".join(filter(str.isprintable, kind.capability[:40]))
+        yield _READS.get(name, "other"), name, f"{kind.turns:,}", f"{kind.covered:,} ({kind.covered / kind.turns:.0%})"
 
 
 def milliseconds(value: float) -> str:

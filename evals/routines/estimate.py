@@ -5,12 +5,11 @@ from statistics import fmean
 from typing import NamedTuple, Self
 
 from ...execution.history.rows import SessionRow, skills_index
-from ...execution.history.runs import system_prompt
 from ...planner.records import Record
 from ...planner.routines.evidence import WEEK_S
 from ...planner.routines.routine import CONTROL_EVERY, SILENT, Answer
 from ...planner.routines.runs import Run
-from ..spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN, SCHEMA_TOKENS
+from ..spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN, schemas_and_system
 from .replay import Trial
 
 _KEPT_SCHEMA_TOKENS = 3_100
@@ -76,16 +75,11 @@ def estimate(tried: Sequence[TriedRun], runs_a_week: float) -> Saving:
 
 
 def _cost(run: Run, row: SessionRow, calls_saved: int, tools: frozenset[str] | None) -> _Cost:
-    system, later_calls = system_prompt(row), max((call.round for call in run.calls), default=0) - calls_saved
-    prefix = (len(system) + len(run.message)) / CHARS_PER_TOKEN
-    results = sum(len(call.result or "") for call in run.calls) / CHARS_PER_TOKEN
-    schemas: float = SCHEMA_TOKENS
-    if row.sent_tokens and row.api_call_count:
-        schemas = max(row.sent_tokens / row.api_call_count - prefix - results / 2, 0)
-    if not system:  # It was sent all the same.
-        prefix, schemas = prefix + max(schemas - SCHEMA_TOKENS, 0), min(schemas, SCHEMA_TOKENS)
+    system, later_calls = row.system_prompt or "", max((call.round for call in run.calls), default=0) - calls_saved
+    message, results = len(run.message) / CHARS_PER_TOKEN, sum(len(c.result or "") for c in run.calls) / CHARS_PER_TOKEN
+    schemas, prefix = schemas_and_system(row, len(system) / CHARS_PER_TOKEN, message + results / 2)
     if tools is not None:
         prefix -= 0 if "skill_view" in tools else len(skills_index(system)) / CHARS_PER_TOKEN
         schemas = min(schemas, _KEPT_SCHEMA_TOKENS)
-    prefix += schemas
+    prefix += message + schemas
     return _Cost(prefix, results + CACHED_SHARE * later_calls * (prefix + results / 2))

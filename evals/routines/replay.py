@@ -152,7 +152,7 @@ def replay_runs(home: Path, path: Path) -> Iterator[ReplayedRun]:
     """Every run of every job in a history, oldest first, even of a job that was paused or removed since."""
     jobs, handlings = Jobs(home), RoutineStore(home).handlings()
     replays: dict[str, JobReplay] = {}
-    for session in open_history(path).sessions(jobs.of_session, by_time=True):
+    for session in open_history(home, path).sessions(jobs.of_session, by_time=True):
         if not isinstance(session, Damaged) and (job := jobs.of_session(id := session.row.id)):
             run = run_of(session, handlings.get(id, ""))
             replay = replays.get(job) or replays.setdefault(job, JobReplay(job))

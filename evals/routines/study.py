@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from ...execution.history.export import open_history
 from ...execution.history.rows import SessionRow
@@ -12,7 +13,9 @@ from ...execution.installed.cron import CronJob
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.permission import script_digests
 from ...execution.routines.store import AcceptedRoutine, Progress, RoutineStore
-from ...planner.graph import Plan
+from ...planner.graph import Plan, Task
+from ...planner.learning import MIN_EXAMPLES, WINDOW
+from ...planner.records import Record
 from ...planner.routines.binding import bind
 from ...planner.routines.evidence import DAY_S, WEEK_S, bounds
 from ...planner.routines.guards import MIN_ANSWERS, Unknown, for_a_chosen_silence
@@ -28,11 +31,10 @@ from ...planner.routines.routine import (
     tools_to_offer,
 )
 from ...planner.routines.runs import Run, is_own
-from ...planner.routines.steps import MIN_RUNS, RECENT_RUNS, RecentRuns
+from ...planner.routines.steps import RecentRuns
 from ...planner.routines.words import least_usual_first
 from ...policy.secrets.redaction import redact, redacted_head
-from .estimate import TriedRun, estimate
-from .proposals import KnownAnswer, NoProposal, Proposal, RoutineProposal, SilenceProposal
+from .estimate import Saving, TriedRun, estimate
 from .replay import Trials, plan_for
 
 MAX_RUNS_FOR_PROPOSALS = 12_000
@@ -44,6 +46,53 @@ _PREVIEW_CHARS = 300
 _FRAME = re.compile(r"^(?:## .*\n.*\n\n)?```$", re.MULTILINE)
 # How far back to look for a run from another day, in runs.
 _EARLIER = (50, 150, 500, 1_500, 3_000)
+
+
+class KnownAnswer(Record):
+    result: str
+    """The start of one such result, redacted."""
+    answer: str
+    runs: int
+    """In which the model dealt with it."""
+
+
+class RoutineProposal(Record):
+    id: str
+    job: str
+    name: str
+    kind: Literal["routine"] = "routine"
+    directory: str
+    steps: tuple[Task, ...]
+    """Each one's `reason` is its evidence."""
+    might_write: bool
+    answers: tuple[KnownAnswer, ...]
+    tools: tuple[str, ...] | None
+    runs: int
+    """Those that it was learned from."""
+    saving: Saving
+
+
+class SilenceProposal(Record):
+    """To say nothing of a result about which the model chatters, or digs in vain. `--accept all` never takes one."""
+
+    id: str
+    job: str
+    name: str
+    kind: Literal["silence"] = "silence"
+    result: str
+    runs: int
+    spoken_runs: int
+    dropped: tuple[str, ...]
+    """The messages that it would have dropped, each once, the least usual first."""
+
+
+Proposal = RoutineProposal | SilenceProposal
+
+
+class NoProposal(Record):
+    job: str
+    name: str
+    reason: str
 
 
 class JobStudy:
@@ -123,12 +172,12 @@ class JobStudy:
             reason = "it is paused"
         elif self.job.schedule.kind == "once":
             reason = "it runs only once"
-        elif len(self.sessions) < MIN_RUNS:
-            reason = f"it has run fewer than {MIN_RUNS} times"
+        elif len(self.sessions) < MIN_EXAMPLES:
+            reason = f"it has run fewer than {MIN_EXAMPLES} times"
         elif not self.recent.latest:
             reason = "the model has given no answer in its last runs"
-        elif len(self.recent.latest) < min(len(self.sessions), MIN_RUNS):
-            reason = f"it has had fewer than {MIN_RUNS} answered runs with its present prompt"
+        elif len(self.recent.latest) < min(len(self.sessions), MIN_EXAMPLES):
+            reason = f"it has had fewer than {MIN_EXAMPLES} answered runs with its present prompt"
         else:
             reason = (
                 f"its runs do not start alike, and it takes {MIN_RUNS_FOR_FEWER_TOOLS} to tell which tools it needs"
@@ -192,14 +241,14 @@ def study_jobs(
     """
     jobs, store = Jobs(home), RoutineStore(home)
     accepted, handlings = store.routines(), store.handlings()
-    history = open_history(file or home / "state.db") if file or (home / "state.db").exists() else None
-    sessions = jobs.sessions_in(history.ids_by_time() if history and jobs.by_id else ())
+    history = open_history(home, file)
+    sessions = jobs.sessions_in(history.ids_by_time() if jobs.by_id else ())
     only, depth = (plans, 0) if plans else (only, max(MAX_RUNS_FOR_PROPOSALS // (len(jobs.by_id) or 1), _LEAST_DEPTH))
     wanted = {id: job for id, job in jobs.by_id.items() if only is None or id in only}
     studies = {id: JobStudy(job, sessions[id][-depth:], accepted.get(id)) for id, job in wanted.items()}
 
     def runs(ids: Collection[str]) -> Iterator[tuple[JobStudy, Run, SessionRow]]:
-        for run, row in runs_of(history, ids, handlings) if history else ():
+        for run, row in runs_of(history, ids, handlings):
             yield studies[str(jobs.of_session(run.session))], run, row
 
     active = [study for study in studies.values() if plans or (study.job.enabled and study.job.schedule.kind != "once")]
@@ -225,4 +274,4 @@ def proposals_of(studies: Sequence[JobStudy]) -> dict[str, tuple[Proposal, JobSt
 
 
 def _latest_and_a_few(sessions: Sequence[str]) -> list[str]:
-    return [*sessions[-RECENT_RUNS - MIN_RUNS :], *(sessions[-back] for back in _EARLIER if back <= len(sessions))]
+    return [*sessions[-WINDOW - MIN_EXAMPLES :], *(sessions[-back] for back in _EARLIER if back <= len(sessions))]

@@ -40,9 +40,7 @@ class Fault(NamedTuple):
 
 def find_faults(home: Path, file: Path | None = None, traces: bool = True) -> dict[str, Fault]:
     """By job. Without `traces`, only the latest runs are read, and a fault's `sessions` are not all known."""
-    if not (file or (home / "state.db").exists()):
-        return {}
-    history, jobs = open_history(file or home / "state.db"), Jobs(home)
+    history, jobs = open_history(home, file), Jobs(home)
     sessions = jobs.sessions_in(history.ids_by_time())
 
     def latest(ids: Mapping[str, Sequence[str]]) -> dict[str, list[Run]]:

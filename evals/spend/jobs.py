@@ -7,7 +7,7 @@ from math import inf
 from pathlib import Path
 from statistics import fmean, median
 
-from ...execution.history.export import open_history
+from ...execution.history.export import Source, open_history
 from ...execution.history.runs import runs_of
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.store import AcceptedRoutine, RoutineStore
@@ -83,7 +83,7 @@ class JobCost(Record):
 def job_costs(home: Path, entries: Sequence[Entry], file: Path | None = None, since: float = 0) -> list[JobCost]:
     """Costliest first. Faults, jumps and "before" look further back than `since`."""
     jobs, store, faults = Jobs(home).by_id, RoutineStore(home), find_faults(home, file)
-    routines, handlings, costs = store.routines(), store.handlings(), []
+    history, routines, handlings, costs = open_history(home, file), store.routines(), store.handlings(), []
     # A copied history comes without the list of jobs, so those that have run lately are taken to exist.
     is_listed = (home / "cron" / "jobs.json").exists()
     for id, every in ({id: list[Entry]() for id in faults} | by_job(entries)).items():
@@ -102,7 +102,7 @@ def job_costs(home: Path, entries: Sequence[Entry], file: Path | None = None, si
             **Cost.of(counted).model_dump(),
             health=fault.health if fault else "ok",
             fault=fault and _priced(fault, every),
-            jump=_jump(file or home / "state.db", every, entries[-1].time) if every else None,
+            jump=_jump(history, every, entries[-1].time) if every else None,
             saved=_measured(routines[id], every) if id in routines else None,
         )
         costs += [cost] * bool(counted or (fault and cost.is_active))
@@ -122,7 +122,7 @@ def _measured(routine: AcceptedRoutine, entries: Sequence[Entry]) -> Measured | 
     return Measured.of(before, after, (len(before), len(after)))
 
 
-def _jump(history: Path, entries: Sequence[Entry], now: float) -> Jump | None:
+def _jump(history: Source, entries: Sequence[Entry], now: float) -> Jump | None:
     """The day from which its daily cost has stayed much higher."""
     days: dict[date, list[Entry]] = defaultdict(list)
     for entry in (entry for entry in entries if entry.calls):
@@ -143,10 +143,10 @@ def _jump(history: Path, entries: Sequence[Entry], now: float) -> Jump | None:
     return Jump(since=whole[split], factor=round(median(totals[split:]) / was, 1), cause=cause)
 
 
-def _cause(history: Path, before: Sequence[Entry], after: Sequence[Entry]) -> str:
+def _cause(history: Source, before: Sequence[Entry], after: Sequence[Entry]) -> str:
     found: Mapping[str, tuple[str, str | None, str]] = {
         run.session: (run.read_instructions.template, row.model, run.setting)
-        for run, row in runs_of(open_history(history), {before[-1].session, after[-1].session})
+        for run, row in runs_of(history, {before[-1].session, after[-1].session})
     }
     if len(found) == 2:
         causes = ("its prompt or skills were edited then", "its model changed then", "its context files changed then")

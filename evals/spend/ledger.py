@@ -117,9 +117,7 @@ class _Conversation:
 
 def read_ledger(home: Path, file: Path | None = None) -> list[Entry]:
     """Oldest first. A run that called no model has an entry too. `file` is a history to read in place of state.db."""
-    if not (file or (home / "state.db").exists()):
-        return []
-    history, jobs, handlings = open_history(file or home / "state.db"), Jobs(home), RoutineStore(home).handlings()
+    history, jobs, handlings = open_history(home, file), Jobs(home), RoutineStore(home).handlings()
     sessions = sorted(history.usage(), key=lambda usage: usage.started_at or 0)
     job_of = {usage.id: jobs.of_session(usage.id) for usage in sessions}
     conversations: dict[str, _Conversation] = {}
@@ -150,18 +148,22 @@ def usd_of(entries: Iterable[Entry]) -> float | None:
     return round(sum(priced), 6) if priced else None
 
 
+def schemas_and_system(usage: Usage, system: float, conversation: float) -> tuple[float, float]:
+    """The tokens of the tools' schemas and of the system prompt in an average call, from those that are known."""
+    schemas = float(SCHEMA_TOKENS)
+    if usage.sent_tokens and usage.api_call_count:
+        schemas = max(usage.sent_tokens / usage.api_call_count - system - conversation, 0)
+    # A system prompt that was not stored was sent all the same.
+    return (schemas, system) if system else (min(schemas, SCHEMA_TOKENS), max(schemas - SCHEMA_TOKENS, 0))
+
+
 def _entries(usage: Usage, job: str | None, conversation: _Conversation | None) -> Iterator[Entry]:
     if not (conversation and conversation.hours):
         yield _whole(usage, job)
         return
     counted, system = sum(hour.calls for hour in conversation.hours), usage.prompt_chars / CHARS_PER_TOKEN
-    index, schemas = usage.index_chars / CHARS_PER_TOKEN, float(SCHEMA_TOKENS)
-    if usage.sent_tokens and usage.api_call_count:
-        schemas = max(
-            usage.sent_tokens / usage.api_call_count - system - conversation.sent / CHARS_PER_TOKEN / counted, 0
-        )
-    if not system:  # It was sent all the same.
-        system, schemas = max(schemas - SCHEMA_TOKENS, 0), min(schemas, SCHEMA_TOKENS)
+    index = usage.index_chars / CHARS_PER_TOKEN
+    schemas, system = schemas_and_system(usage, system, conversation.sent / CHARS_PER_TOKEN / counted)
     makeups = [
         Makeup(
             hour.prefix * schemas,

@@ -10,15 +10,13 @@ from pydantic import JsonValue
 
 from ...execution.history.database import Database
 from ...execution.history.rows import AUXILIARY, Damaged, skills_index
-from ...execution.history.runs import system_prompt
 from ...execution.installed import cost_settings
 from ...execution.installed.config_file import is_enabled, read_config_or_nothing
 from ...execution.routines.jobs import Jobs
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.records import Record
 from ...policy.settings.flags import Flags
-from ..routines.proposals import RoutineProposal
-from ..routines.study import JobStudy, proposals_of
+from ..routines.study import JobStudy, RoutineProposal, proposals_of
 from .bill import Cost, weekly
 from .jobs import JobCost
 from .ledger import CHARS_PER_TOKEN, PRUNE_FROM_TOKENS, WEEK_S, Entry, by_job
@@ -113,7 +111,7 @@ def _unused(home: Path, platform: str, entries: Sequence[Entry]) -> Iterator[Rem
     history = Database(home / "state.db")
     tools, skills = history.used_on(platform)
     ends = history.sessions({entries[0].session, entries[-1].session}.__contains__, by_time=True)
-    indexes = [_index(system_prompt(session.row)) for session in ends if not isinstance(session, Damaged)] or [{}]
+    indexes = [_index(session.row.system_prompt or "") for session in ends if not isinstance(session, Damaged)] or [{}]
     # A skill that has come since has had no chance to be used.
     idle_skills = {name: chars for name, chars in indexes[-1].items() if name in indexes[0] and name not in skills}
     for what, change in (

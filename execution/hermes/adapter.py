@@ -5,6 +5,7 @@ import logging
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, wraps
@@ -15,6 +16,7 @@ from typing import Any
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.graph import Plan
 from ...policy.settings.flags import Flags
+from ..evidence.briefings import locate
 from ..evidence.held_skills import skills_in
 from ..evidence.history import Message, text_of
 from ..host import Host
@@ -28,7 +30,6 @@ from .forwarded import TypedMessages
 from .guards import CALL_PREFIX, Guards
 from .outgoing_request import BriefingFilter, carries, offered_tools
 from .running_agent import added_system_prompt, session_tools
-from .skill_use import count_uses
 
 MAX_OPEN_TURNS = 256
 ROUTINE_MODEL = "planner-routine"
@@ -216,7 +217,7 @@ class Adapter:
             current.turn.end("interrupted" if interrupted else "completed" if completed else "failed")
             if current.may_exit_at_once:
                 current.flush()
-            count_uses(current.turn.briefing)
+            _count_skill_uses(current.turn.briefing)
 
     def on_session_finalize(self, session_id: str | None = None, **_: Any) -> None:
         """The gateways can exit without running atexit."""
@@ -261,3 +262,13 @@ def _withdraw_if_lost(turn: Turn, built: Mapping[str, Any], cleaned: Mapping[str
         turn.withdraw("the session has no file tools, so the briefing was taken out of the request")
     else:  # As when it joins the message to an earlier one that got no answer.
         turn.withdraw("Hermes left the briefing out of the request")
+
+
+def _count_skill_uses(briefing: str) -> None:
+    """Views each briefed skill, since Hermes's curator archives one that seems unused."""
+    for item in (item for found in locate(briefing) for item in found.items):
+        if item.capability == "skill_view":
+            from tools.registry import registry
+
+            # In a task of its own, or Hermes would tell the agent's next view that it has the text already.
+            registry.dispatch("skill_view", {"name": item.arguments.get("name")}, task_id=uuid.uuid4().hex)

@@ -1,6 +1,7 @@
 """Reads what `hermes sessions export` writes: a line of JSON for each session, and tells it from a state.db."""
 
 import json
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -23,15 +24,6 @@ from .rows import (
 )
 
 MAX_LINE_BYTES = 128 << 20
-
-
-def open_history(path: Path) -> "Database | Export":
-    """For a command. Inside Hermes, opening state.db as a plain file would drop the locks that SQLite holds on it."""
-    if not path.is_file():
-        problem = "is not a regular file" if path.exists() else "does not exist"
-        raise HistoryError(f"{path} {problem}; name Hermes's state.db or a file from `hermes sessions export`")
-    with path.open("rb") as file:
-        return Database(path) if file.read(16) == b"SQLite format 3\0" else Export(path)
 
 
 class _ExportedSession(SessionRow):
@@ -109,3 +101,21 @@ class Export:
         for number, raw in enumerate(messages, 1):
             self._done += size / len(messages)
             yield message_row(raw, f"message {number} on {place}")
+
+
+Source = Database | Export
+
+
+def open_history(home: Path, file: Path | None = None) -> Source:
+    """Opens `file`, or else Hermes's state.db, which reads as empty until it exists.
+
+    It is for commands only: inside Hermes, opening state.db as a plain file would drop SQLite's locks on it.
+    """
+    path = file or home / "state.db"
+    if not (file or path.exists()):
+        return Export(Path(os.devnull))
+    if not path.is_file():
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise HistoryError(f"{path} {problem}; name Hermes's state.db or a file from `hermes sessions export`")
+    with path.open("rb") as opened:
+        return Database(path) if opened.read(16) == b"SQLite format 3\0" else Export(path)

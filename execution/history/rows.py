@@ -1,12 +1,15 @@
 """Sessions and messages as Hermes stores them, whether they come from its database or from an export."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from ...planner.calls import Call
 from ...planner.errors import PlannerError
+from ...planner.routines.runs import MORE_TOOLS
+from ..evidence.history import json_object, text_of
 
 _ENCODED = "\0json:"
 AUXILIARY = "auxiliary:"
@@ -23,6 +26,10 @@ class HistoryError(PlannerError):
 def _content(value: object) -> object:
     text = value.decode() if isinstance(value, bytes) else value
     return json.loads(text.removeprefix(_ENCODED)) if isinstance(text, str) and text.startswith(_ENCODED) else text
+
+
+def _text(value: object) -> object:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def _calls(value: object) -> object:
@@ -75,7 +82,7 @@ class SessionRow(Usage):
     model: str | None = None
     cwd: str | None = None
     parent_session_id: str | None = None
-    system_prompt: str | bytes | None = Field(default=None, repr=False)
+    system_prompt: Annotated[str | None, BeforeValidator(_text)] = Field(default=None, repr=False)
 
 
 class _Function(BaseModel):
@@ -118,6 +125,20 @@ def message_row(raw: object, place: str) -> MessageRow | Damaged:
     except (ValidationError, RecursionError):
         role = raw.get("role") if isinstance(raw, Mapping) else None
         return Damaged(place, role.decode(errors="replace") if isinstance(role, bytes) else str(role))
+
+
+def calls_in(rows: Sequence[MessageRow]) -> tuple[Call, ...]:
+    """The calls of one turn, each with its result."""
+    calls = []
+    responses = (place for place, row in enumerate(rows) if row.role == "assistant")
+    for round, place in enumerate(responses, 1):
+        asked = rows[place].tool_calls
+        # Some providers use the same ids again in each round.
+        results = {row.tool_call_id: text_of(row.content) for row in rows[place + 1 : place + 1 + len(asked)]}
+        for call in asked:
+            tool = MORE_TOOLS if call.function.name.endswith(MORE_TOOLS) else call.function.name
+            calls.append(Call(tool, json_object(call.function.arguments), call.id or "", round, results.get(call.id)))
+    return tuple(calls)
 
 
 def skills_index(system_prompt: str) -> str:

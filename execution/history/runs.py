@@ -6,16 +6,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from ...planner.calls import Call
 from ...planner.routines.results import digest
-from ...planner.routines.runs import MORE_TOOLS, Handling, Run, is_own
+from ...planner.routines.runs import Handling, Run, is_own
 from ...planner.routines.timestamps import Period
 from ...planner.routines.wording import UNKNOWN_HOME, Place
-from ..evidence.history import json_object, text_of
+from ..evidence.history import text_of
 from ..installed.verdicts import is_silence
-from .database import Database
-from .export import Export
-from .rows import Damaged, MessageRow, Session, SessionRow
+from .export import Source
+from .rows import Damaged, MessageRow, Session, SessionRow, calls_in
 
 _UNKNOWN_DIRECTORY = "/~job"
 _AFTER_THE_IDENTITY = "You run on Hermes Agent"
@@ -33,7 +31,7 @@ _QUARTER_HOUR_S = 900
 
 
 def runs_of(
-    history: Database | Export, sessions: Collection[str], handlings: Mapping[str, Handling] | None = None
+    history: Source, sessions: Collection[str], handlings: Mapping[str, Handling] | None = None
 ) -> Iterator[tuple[Run, SessionRow]]:
     """Those of these sessions that can be read whole, oldest first."""
     for session in history.sessions(sessions.__contains__, by_time=True) if sessions else ():
@@ -52,12 +50,12 @@ def run_of(session: Session, handling: Handling = "") -> Run | None:
         rows += [row] * (row.role in ("user", "assistant", "tool"))
     if not rows or rows[0].role != "user":
         return None
-    message, answer, calls = text_of(rows[0].content), _answer_in(rows[-1]), _calls(rows)
+    message, answer, calls = text_of(rows[0].content), _answer_in(rows[-1]), calls_in(rows)
     if (handling or any(map(is_own, calls))) and not rows[-1].finish_reason:
         answer = None  # A step's result must not be lost to a notice of failure that the list above lacks.
     added = _GREETING_NOTE.sub("", text_of(rows[0].api_content).replace(message, "")).strip()
     started = session.row.started_at or rows[0].timestamp or 0
-    context, place = _surroundings(system_prompt(session.row))
+    context, place = _surroundings(session.row.system_prompt or "")
     if not handling and session.row.api_call_count == 0 and calls and answer and all(map(is_own, calls)):
         handling = "answered"  # As in a history from another machine, which comes without the routines' store.
     return Run(
@@ -74,27 +72,9 @@ def run_of(session: Session, handling: Handling = "") -> Run | None:
     )
 
 
-def system_prompt(row: SessionRow) -> str:
-    prompt = row.system_prompt or ""
-    return prompt.decode(errors="replace") if isinstance(prompt, bytes) else prompt
-
-
 def _answer_in(row: MessageRow) -> str | None:
     text = text_of(row.content).strip() if row.role == "assistant" and not row.tool_calls else ""
     return text if text and not text.startswith(_NO_ANSWER) else None
-
-
-def _calls(rows: list[MessageRow]) -> tuple[Call, ...]:
-    calls = []
-    responses = (place for place, row in enumerate(rows) if row.role == "assistant")
-    for round, place in enumerate(responses, 1):
-        asked = rows[place].tool_calls
-        # Some providers use the same ids again in each round.
-        results = {row.tool_call_id: text_of(row.content) for row in rows[place + 1 : place + 1 + len(asked)]}
-        for call in asked:
-            tool = MORE_TOOLS if call.function.name.endswith(MORE_TOOLS) else call.function.name
-            calls.append(Call(tool, json_object(call.function.arguments), call.id or "", round, results.get(call.id)))
-    return tuple(calls)
 
 
 @lru_cache(maxsize=16)

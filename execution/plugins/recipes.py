@@ -10,15 +10,16 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
+from ...planner.calls import Call
 from ...planner.errors import PlanError
 from ...planner.evidence import Evidence, Fact
 from ...planner.graph import Plan, Strategy
 from ...planner.language.quoting import own_lines
 from ...planner.prefetch import recipes
 from ...planner.prefetch.meaning import CLOSE_EXAMPLE, scores
-from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Read, Recipe, plain_text
-from ...planner.prefetch.slots import names_for
-from ...planner.prefetch.triggers import RecipeTrigger
+from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Recipe, as_task, plain_text
+from ...planner.prefetch.request_pattern import RequestPattern
+from ...planner.prefetch.slots import filled, names_for
 from ...planner.prefetch.wording import SLOT, Wording, WordingParser, stem
 from ...planner.records import Record
 from ...planner.validation import validate
@@ -39,12 +40,12 @@ MAX_WORDINGS_KEPT = 2_048
 MAX_NAMES = 5_000
 
 
-def checked(read: Read) -> Read:
+def checked(read: Call) -> Call:
     """Raises `ValueError` unless it makes a valid task."""
-    if read.capability not in BUILT_IN_READERS:
-        raise ValueError(f"the capability {read.capability} is no read of the layer's")
+    if read.tool not in BUILT_IN_READERS:
+        raise ValueError(f"the capability {read.tool} is no read of the layer's")
     try:
-        validate(Plan(tasks=(read.as_task("the read"),)), CAPABILITIES)
+        validate(Plan(tasks=(as_task(read, "the read"),)), CAPABILITIES)
     except PlanError as error:
         raise ValueError(str(error)) from error
     return read
@@ -102,8 +103,10 @@ def with_recipes(book: Iterable[Recipe], situation: Situation, evidence: Evidenc
             reads = recipe.reads if recipe.answers_to(exact(), situation.request.cwd) else ()
         else:
             word = _word_for(recipe, wording, closeness, situation, today)
-            reads = tuple(read.filled(word, today) for read in recipe.reads if word is not None)
-        if reads := tuple(read for read in reads if not read.file or os.path.isfile(situation.absolute(read.file))):
+            reads = tuple(filled(read, word, today) for read in recipe.reads if word is not None)
+        if reads := tuple(
+            read for read in reads if read.tool != "read_file" or os.path.isfile(situation.absolute(read.path))
+        ):
             found = recipe.model_copy(update={"reads": reads, "examples": ()})
             facts.append(Fact(kind=recipes.FACT, text=found.model_dump_json(), source=FILE))
     return evidence.model_copy(update={"facts": (*evidence.facts, *facts)}) if facts else evidence
@@ -116,15 +119,15 @@ def _word_for(
     texts, close = " ".join(recipe.examples), tuple(closeness.get(example, 0) for example in recipe.examples)
     if recipe.keywords != (SLOT,) and not any(close) and not any(word[:4] in texts for word in wording.words):
         return None
-    trigger = RecipeTrigger(
+    pattern = RequestPattern(
         frozenset(map(stem, recipe.keywords)), tuple(map(wording_parser(), recipe.examples)), recipe.similarity, close
     )
 
     def listing(folder: str) -> list[str]:
         return situation.look(("names", folder), lambda: names_in(situation.absolute(folder)))
 
-    paths = (read.filled(SLOT, today).path for read in recipe.reads if SLOT in read.path)
-    return trigger.word_for(wording, next((names_for(path, listing) for path in paths), None))
+    paths = (filled(read, SLOT, today).path for read in recipe.reads if SLOT in read.path)
+    return pattern.word_for(wording, next((names_for(path, listing) for path in paths), None))
 
 
 def _recipe_source(situation: Situation, evidence: Evidence) -> Evidence:

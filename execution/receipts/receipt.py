@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, Field, SkipValidation
 
-from ...planner.records import Record
+from ...planner.records import Record, StoredCall
 
 TURN = "turn"
 """The `capability` of a turn's receipt."""
@@ -18,12 +18,9 @@ class Stored(Record):
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
 
-class CoveringRead(Stored):
-    capability: str
-    arguments: dict[str, str | int]
-
-
 class RecordedCall(Stored):
+    """A `Call` as a receipt holds it: cut to paths, patterns and program names."""
+
     tool: str
     arguments: dict[str, str | int]
     round: int
@@ -31,7 +28,7 @@ class RecordedCall(Stored):
     status: str = "ok"
     only_looks: bool = Field(default=False, exclude_if=lambda looks: not looks)
     """Of a shell command. It is judged before the command is cut to its program."""
-    reads: tuple[CoveringRead, ...] = Field(default=(), exclude_if=lambda reads: not reads)
+    reads: tuple[StoredCall, ...] = Field(default=(), exclude_if=lambda reads: not reads)
     """The layer's reads that give the same, such as `machine_state` for `df -h`."""
     does_more: bool = Field(default=False, exclude_if=lambda more: not more)
     """Those reads give only a part of what it does."""
@@ -96,8 +93,8 @@ class Scores(Stored):
     """Calls that no task foresaw."""
     unused: tuple[str, ...]
     """Ids of tasks that the agent did not do."""
-    opening: dict[str, bool] = Field(default_factory=dict, exclude=True)
-    """The kinds of read that the turn opened with, and whether the layer covered all of each.
+    first_reads: dict[str, bool] = Field(default_factory=dict, exclude=True)
+    """The kinds of read that the turn began with, and whether the layer covered all of each.
 
     A receipt holds it as `opened_with`, apart from the scores, since it outlasts the turn's detail.
     """

@@ -26,6 +26,10 @@ class Jobs:
     def of_session(self, session: str) -> str | None:
         return job_of_session(session) or self._order_sessions.get(session)
 
+    def is_no_run(self, session: str) -> bool:
+        """Routines learn from a job's runs and habits from all other sessions, so nothing is learned twice."""
+        return not (session.startswith("cron_") or self.of_session(session))
+
     def sessions_in(self, ids: Iterable[str]) -> dict[str, list[str]]:
         """Each job's, in the same order."""
         sessions = defaultdict(list)

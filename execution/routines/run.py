@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Self
 
 from ...planner.calls import Call
-from ...planner.routines.binding import PLACEHOLDER, Step, bind
+from ...planner.routines.binding import VALUE_SLOT, Step, bind
 from ...planner.routines.results import digest
 from ...planner.routines.routine import Answer, Steps, Wake, count_unchecked, judge_control, next_move, tools_to_offer
 from ...planner.routines.runs import INERT, STEP_ID, Handling, Run, is_own
@@ -123,7 +123,7 @@ class RoutineRun:
         steps = bind(self._routine.plan.tasks, self._run)
         for step, before in zip(steps, [self._run.place, *(step.meaning.after for step in steps)], strict=False):
             is_same = step.call[:2] == call[:2] or step.meaning.key == self._key_of(call)
-            is_as_shown = not any(use["step"] for use in PLACEHOLDER.finditer(str(step.task.arguments)))
+            is_as_shown = not VALUE_SLOT.search(str(step.task.arguments))
             if is_same and is_as_shown and has_unchanged_scripts(step, before, self._routine.scripts):
                 return step.call
         return None

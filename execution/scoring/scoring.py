@@ -9,13 +9,13 @@ from ...planner.capabilities.record import Capability, Locate
 from ...planner.capabilities.tool_names import BOOKKEEPING
 from ...planner.graph import Task, pair_off
 from ...planner.records import Record
-from ..receipts.receipt import Scores, Tally
-from .calls import AgentCall
+from ..receipts.receipt import RecordedCall, Scores, Tally
+from .calls import as_reads, may_write
 
 
 def score(
     tasks: Sequence[Task],
-    calls: Sequence[AgentCall],
+    calls: Sequence[RecordedCall],
     capabilities: Mapping[str, Capability],
     locate: Locate,
     briefable: Collection[str],
@@ -54,35 +54,33 @@ def score(
         avoidable_calls=next(number for number in count(1) if number not in rounds) - 1,
         briefed=len(briefed),
         read_again=len(confirmed.intersection(briefed)),
-        unforeseen_writes=tuple(dict.fromkeys(call.tool for call in missed if call.may_write)),
+        unforeseen_writes=tuple(dict.fromkeys(call.tool for call in missed if may_write(call))),
         missed=tuple(missed),
         unused=tuple(task.id for task in judged if task.id not in confirmed),
-        opening=_opening(actual, {index for task, index in pairs if task in briefable}, taken),
+        first_reads=_first_reads(actual, {index for task, index in pairs if task in briefable}, taken),
     )
 
 
-def _opening(actual: Sequence[AgentCall], covered: set[int], taken: Sequence[str]) -> dict[str, bool]:
+def _first_reads(actual: Sequence[RecordedCall], covered: set[int], taken: Sequence[str]) -> dict[str, bool]:
     """The first round's reads. A briefed read that the agent did not repeat stands for one."""
     kinds = dict.fromkeys(taken, True)
     for index, call in enumerate(actual):
-        if call.round == 1 and not call.may_write:
+        if call.round == 1 and not may_write(call):
             kinds[call.tool] = kinds.get(call.tool, True) and index in covered
     return dict(sorted(kinds.items()))
 
 
-def _counted_as(call: AgentCall, tasks: Sequence[Task]) -> list[AgentCall]:
+def _counted_as(call: RecordedCall, tasks: Sequence[Task]) -> list[RecordedCall]:
     planned = {task.capability for task in tasks if task.effect == "read"}
-    is_foreseen_as_a_read = any(read.capability in planned for read in call.reads)
-    return (
-        [call] if call.tool == "terminal" and "terminal" in planned and not is_foreseen_as_a_read else call.as_reads()
-    )
+    is_foreseen_as_a_read = any(read.tool in planned for read in call.reads)
+    return [call] if call.tool == "terminal" and "terminal" in planned and not is_foreseen_as_a_read else as_reads(call)
 
 
 def _unknown(name: str) -> Capability:
     return Capability(name=name, effect="write", arguments=Record)
 
 
-def _foresees(task: Task, capability: Capability, call: AgentCall, locate: Locate) -> bool:
+def _foresees(task: Task, capability: Capability, call: RecordedCall, locate: Locate) -> bool:
     if task.capability == "terminal" and task.effect == "read":
         return call.tool == "terminal" and call.only_looks
     if call.tool not in (task.capability, *capability.agent_tools):
@@ -90,7 +88,7 @@ def _foresees(task: Task, capability: Capability, call: AgentCall, locate: Locat
     return not task.refs and capability.matches(task.arguments, call.arguments, locate)
 
 
-def _pair_references(tasks: Sequence[Task], actual: Sequence[AgentCall], taken: set[int]) -> list[tuple[str, int]]:
+def _pair_references(tasks: Sequence[Task], actual: Sequence[RecordedCall], taken: set[int]) -> list[tuple[str, int]]:
     """In shadow a reference has no value yet, so it stands for any one call that followed a search."""
     searched = min((call.round for call in actual if call.tool == "search_files"), default=inf)
     free = [(index, call) for index, call in enumerate(actual) if index not in taken and call.round > searched]

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any, Self
 
+from ...planner.calls import Call
 from ...planner.graph import Plan
 from ..receipts.receipt import Prices
-from ..scoring.calls import AgentCall
+from ..scoring.calls import recorded_call
 from .turn_receipt import MAX_CALLS, TurnReceipt
 
 
@@ -43,7 +44,9 @@ class Turn:
 
     def saw_tool_call(self, tool: str, arguments: Mapping[str, Any], status: str = "ok") -> None:
         if len(self._receipt.calls) < MAX_CALLS:
-            self._receipt.calls.append(AgentCall.of(tool, arguments, max(self._receipt.model_calls, 1), status))
+            self._receipt.calls.append(
+                recorded_call(Call(tool, arguments, round=max(self._receipt.model_calls, 1)), status)
+            )
 
     def withdraw(self, reason: str) -> None:
         """Report that the briefing did not reach the model after all."""

@@ -28,8 +28,8 @@ from ..host import Host
 from ..plugins import meaning as meaning
 from ..plugins.extensions import Extensions
 from ..read.catalog import STARTING_RUNGS
+from ..receipts.pruning import trim
 from ..receipts.store import ReceiptStore
-from ..receipts.trimming import trim
 from ..sandbox.confine import confinement_obstacle
 from ..sandbox.pool import WorkerPool
 from ..storage.home import data_folder

@@ -12,8 +12,7 @@ from ...planner.graph import Plan
 from ...policy.authority.verdicts import PolicyContext, Verdict
 from ..evidence.situation import Situation
 from ..receipts.entry import SCHEMA
-from ..receipts.receipt import RecordedPlan, RecordedTask, Scores
-from ..scoring.calls import AgentCall
+from ..receipts.receipt import RecordedCall, RecordedPlan, RecordedTask, Scores
 from ..scoring.scoring import score
 from .briefing import Briefing
 from .task_run import TaskRun
@@ -61,7 +60,7 @@ class PlannedTurn:
         pieces: list[Entry | Held | Change | Fact] = [*evidence.entries, *evidence.held, *evidence.changes]
         return Counter(piece.source for piece in (*pieces, *evidence.facts))
 
-    def score(self, calls: Sequence[AgentCall], briefed: Sequence[str] = ()) -> Scores:
+    def score(self, calls: Sequence[RecordedCall], briefed: Sequence[str] = ()) -> Scores:
         def locate(path: str) -> str:
             return os.path.normpath(self.situation.absolute(path))
 

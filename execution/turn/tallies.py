@@ -4,23 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...planner.graph import Task
-from ...planner.prefetch.recipes import whole_openings
+from ...planner.prefetch.recipes import complete_recipes
 from ...policy.authority.traffic import in_traffic
 from ...policy.authority.unasked import authority_key
 from ..read.catalog import BUILT_IN_READERS, NEVER_SCORED
 from ..read.reader import Reader
-from ..scoring.calls import AgentCall
+from ..receipts.receipt import RecordedCall
 from .planned import PlannedTurn
 
 
 def tallies_of(
-    outcome: PlannedTurn, calls: Sequence[AgentCall], given: Sequence[str], reads_ran: bool, traffic: str
+    outcome: PlannedTurn, calls: Sequence[RecordedCall], given: Sequence[str], reads_ran: bool, traffic: str
 ) -> dict[str, dict[str, int]]:
     """`given` holds the ids of the tasks that were briefed whole."""
     scores = outcome.score(calls)
     # A habit that used to be all of the opening saves nothing once the agent begins with other reads.
     opens_with_a_read = any(call.round == 1 and call.tool in BUILT_IN_READERS for call in scores.missed)
-    outdated = whole_openings(outcome.evidence) if opens_with_a_read else set()
+    outdated = complete_recipes(outcome.evidence) if opens_with_a_read else set()
     record: dict[str, Counter[str]] = defaultdict(Counter)
     for name, tally in scores.capabilities.items():
         record[name].update(actual=tally.actual, foreseen=tally.foreseen)

@@ -7,8 +7,7 @@ from typing import Any
 from ...policy.authority.traffic import traffic_of
 from ...policy.secrets.redaction import redacted_head
 from ..receipts.entry import ReceiptEntry, new_receipt_id, now
-from ..receipts.receipt import TURN, Prices
-from ..scoring.calls import AgentCall
+from ..receipts.receipt import TURN, Prices, RecordedCall
 from .boundary import Fault
 from .holdout import Draw
 from .planned import PlannedTurn
@@ -36,7 +35,7 @@ class TurnReceipt:
     fault: Fault | None = None
     withdrawn: str | None = None
     held_ms: float = 0.0
-    calls: list[AgentCall] = field(default_factory=list)
+    calls: list[RecordedCall] = field(default_factory=list)
     model_calls: int = 0
     input_tokens: int = 0
     cached_tokens: int = 0
@@ -82,8 +81,8 @@ class TurnReceipt:
         # A turn that was cut short, or whose agent reported nothing, shows nothing about the plan.
         was_seen_whole = ending == "completed" and (self.model_calls or calls) and len(calls) < MAX_CALLS
         scores = scored.score(calls, given) if scored else None
-        if scores and scores.opening and was_seen_whole:
-            details["opened_with"] = scores.opening
+        if scores and scores.first_reads and was_seen_whole:
+            details["opened_with"] = scores.first_reads
         traffic = traffic_of(self.platform)
         return ReceiptEntry.closing(
             self.id,

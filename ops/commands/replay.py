@@ -8,14 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...evals.replay.history import History
-from ...evals.replay.run import replay
-from ...evals.report import openings
-from ...evals.report.figures import OpeningKind
-from ...evals.report.wording import count
+from ...evals.replay.run import SKIPPED, replay
+from ...evals.report.wording import ABOUT_FIRST_READS, FIRST_READS, count, first_read_rows
 from ...evals.routines.replay import ReplayedRun, replay_runs
 from ...evals.spend.jobs import job_costs
 from ...evals.spend.ledger import read_ledger
+from ...execution.history.export import open_history
 from ...execution.installed.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
@@ -23,15 +21,6 @@ from ..terminal.bill_text import job_sections
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.progress import progress_bar
 from ..terminal.tables import table
-
-_SKIPPED = {
-    "damaged_rows": "damaged rows",
-    "subagent_sessions": "sessions of subagents",
-    "unanswered_turns": "turns that got no answer",
-    "copied_turns": "turns that compression or branching stored twice",
-    "folder_gone_turns": "turns whose directory is gone (--cwd names a stand-in)",
-    "failed_turns": "turns that the layer could not plan",
-}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
     if cwd and not os.path.isdir(cwd):
         raise PlannerError(f"{cwd} is not a directory; name one that exists")
     path = Path(options.file).expanduser() if options.file else hermes_home() / "state.db"
-    history, turns = History(path), itertools.count(1)
+    history, turns = open_history(hermes_home(), path), itertools.count(1)
     with progress_bar() as show:
 
         def on_turn() -> None:
@@ -73,8 +62,8 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
             for name, tally in (*report["capabilities"].items(), ("all", report))
         ]
         yield table([("Capability", "Planned", "Precision", "Actual", "Recall"), *rows])
-    if kinds := [OpeningKind(**kind) for kind in report["openings"]]:
-        yield f"{openings.TITLE}\n{table(openings.opening_rows(kinds), '  ')}\n  {openings.ABOUT}"
+    if report["openings"]:
+        yield f"{FIRST_READS}\n{table(first_read_rows(report['openings']), '  ')}\n  {ABOUT_FIRST_READS}"
     if calls := report["model_calls"]:
         saved, briefed = report["avoidable_calls"], report["briefed_turns"]
         already = f", beside those saved in {count(briefed, 'briefed turn')}" if briefed else ""
@@ -90,7 +79,7 @@ def _sections(report: Mapping[str, Any], path: Path) -> Iterator[str]:
         if report[name]:
             yield f"{title}\n{table(map(_counted_row, report[name]), '  ')}"
     places = {"damaged_rows": f", first at {'; '.join(report['damage'])}"}
-    if skipped := [(n, _SKIPPED[name] + places.get(name, "")) for name, n in report["skipped"].items() if n]:
+    if skipped := [(n, SKIPPED[name] + places.get(name, "")) for name, n in report["skipped"].items() if n]:
         yield f"Skipped\n{table(skipped, '  ')}"
 
 

@@ -4,14 +4,11 @@ import argparse
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 from pathlib import Path
 
 from ...evals.replay.promotions import promotion_lines
-from ...evals.report import openings
 from ...evals.report import wording as say
-from ...evals.report.build import build_report
-from ...evals.report.figures import Miss, Report
+from ...evals.report.build import Report, build_report
 from ...evals.report.page import render_page
 from ...execution.installed.chat_text import without_attachments
 from ...execution.receipts.entry import ago
@@ -21,7 +18,6 @@ from ..setup.journal import taken_remedies
 from ..setup.notices import due_notices
 from ..terminal.bill_text import bill_sections, job_sections, remedy_sections
 from ..terminal.output import add_json_option, one_line, print_json
-from ..terminal.plan_text import call_text
 from ..terminal.quantities import parse_duration
 from ..terminal.tables import table
 
@@ -58,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _write_page(report: Report, path: Path, has_details: bool) -> None:
-    page = render_page(report, one_line, call_text, has_details)
+    page = render_page(report, one_line, has_details)
     try:
         # It quotes requests, so a new file is as private as the receipts are.
         with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -92,8 +88,9 @@ def _details(report: Report) -> Iterator[str]:
     yield from _capabilities(report)
     if not report.turns:
         return
-    if report.openings:
-        yield f"{_section(openings.TITLE, list(openings.opening_rows(report.openings)))}\n{_note(openings.ABOUT)}"
+    if report.first_reads:
+        rows = list(say.first_read_rows(report.first_reads))
+        yield f"{_section(say.FIRST_READS, rows)}\n{_note(say.ABOUT_FIRST_READS)}"
     measured = report.savings.measured
     yield _section(
         "Savings, measured against the holdout",
@@ -120,8 +117,8 @@ def _details(report: Report) -> Iterator[str]:
         for write in report.unforeseen_writes[: say.MAX_CAPABILITIES]
     ]
     yield _section("Writes that no plan foresaw", writes)
-    misses = "\n\n".join(map(_misses, say.by_example(report.misses)))
-    yield f"Commonest misses (! marks what only one side has)\n{misses or '  none'}"
+    misses = [(one_line(say.miss(miss), 80), say.count(miss.turns, "turn"), miss.receipt) for miss in report.misses]
+    yield _section("Commonest misses (`receipts show ID` puts the plan beside the agent's calls)", misses)
 
 
 def _capabilities(report: Report) -> Iterator[str]:
@@ -143,26 +140,6 @@ def _capabilities(report: Report) -> Iterator[str]:
     yield "\n".join([_section("Capabilities", [("", "RUNG", "PRECISION", "RECALL"), *scores]), *map(_note, notes)])
     steps = [(name, say.next_rung(row)) for name, row in zip(names, rows, strict=True) if row.next or row.note]
     yield _section("Next rung", steps)
-
-
-def _misses(misses: list[Miss]) -> str:
-    example = misses[0].example
-    planned = [
-        f"{'!' if task.unused else ' '} {task.id}{' after ' + ','.join(task.needs) if task.needs else ''} "
-        + call_text(task.capability, task.arguments, 46)
-        for task in example.tasks
-    ]
-    done = [
-        f"{'!' if call.unforeseen else ' '} {call_text(call.tool, call.arguments, 46)}"
-        for call in example.calls[: say.MAX_CALLS]
-    ]
-    if more := len(example.calls) - len(done):
-        done.append(f"  and {more} more")
-    sides = zip_longest(planned or ["  (no tasks)"], done or ["  (no calls)"], fillvalue="")
-    headings = [f"  {one_line(say.miss(miss))}, in {say.count(miss.turns, 'turn')}" for miss in misses]
-    asked = f"    > {one_line(example.asked, WIDTH - 34)}  (receipt {example.receipt})"
-    beside = table([("  PLAN", "|", "  AGENT"), *((left, "|", right) for left, right in sides)], "    ")
-    return "\n".join([*headings, asked, beside])
 
 
 def _section(title: str, rows: Sequence[Sequence[object]]) -> str:

@@ -19,7 +19,7 @@ from ...execution.storage.toml_files import load_settings
 from ...planner.errors import PlannerError, Refusal
 from ...planner.records import explain
 from ...policy.settings.config import Platform
-from ..routines import acceptance
+from ..proposals.routines import Routines
 from ..routines.text import proposal_lines
 from ..setup import journal
 from ..setup.choosing import choose
@@ -30,7 +30,6 @@ from ..setup.settings import Setting
 from ..setup.text import closing_lines, evidence_lines, say
 from ..system.owner import require_owner
 from ..terminal.output import add_json_option, print_json
-from ..terminal.person import operator
 from .brain.index import indexing_progress
 
 _NEED_A_RESTART = ("plugin", "flag")
@@ -105,7 +104,7 @@ def _set_up(home: Path, options: argparse.Namespace) -> dict[str, object]:
     )
     routines = findings.routines if "jobs" in taken else []
     _make(home, changes, has_more=bool(routines))
-    acceptance.accept(home, routines, operator())
+    list(Routines(home).accept_studied(routines))
     for proposal, _ in routines:
         say(*proposal_lines(proposal) if options.jobs else [f"  accept {proposal.id} for {proposal.name}"])
     if "vault" in taken:

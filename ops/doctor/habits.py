@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...evals.habits.waiting import waiting_habits
+from ...evals.habits.reflection import waiting_habits
 from ...execution.installed.config_file import read_config_or_nothing
 from ...execution.installed.host import host_with_skills
 from ...execution.plugins.recipes import load_recipes

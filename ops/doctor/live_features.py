@@ -11,7 +11,7 @@ from ...evals.rig.model import Body, Reply, ScriptedModel
 from ...evals.rig.scratch import ScratchHermes
 from ...execution.launch import own_command
 from ...planner.errors import PlannerError
-from ...planner.routines.steps import MIN_RUNS
+from ...planner.learning import MIN_EXAMPLES
 from ...policy.settings.flags import PREFIX
 from ..orders.gateway import Gateway, OutOfTime
 from .checks import Check
@@ -80,10 +80,10 @@ def _routine(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     model.script, flags = checks, (*READ, "WRITE")
     (hermes.workspace / "state.txt").write_text("state: well")
     _create_job(hermes, "Look after the widget.")
-    for _ in range(MIN_RUNS):
+    for _ in range(MIN_EXAMPLES):
         hermes.run("cron", "run", "doctor")
     if not (proposals := _command(hermes, flags, "reflect")["jobs"]):
-        return f"none was proposed after {MIN_RUNS} like runs, so Hermes's history may have changed its form"
+        return f"none was proposed after {MIN_EXAMPLES} like runs, so Hermes's history may have changed its form"
     _command(hermes, flags, "reflect", "--accept", proposals[0]["id"])
     model.received.clear()
     hermes.run("cron", "run", "doctor", flags=flags)

@@ -27,7 +27,7 @@ class Change(NamedTuple):
 @dataclass
 class Kind(ABC):
     home: Path
-    history: Path | None
+    history: Path | None = None
     """To read in place of Hermes's state.db."""
     prefixes: ClassVar[tuple[str, ...]] = ()
     """What its ids begin with. An id that no kind claims is a habit's."""

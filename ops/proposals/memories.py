@@ -7,12 +7,11 @@ from pydantic import TypeAdapter
 
 from ...evals.memories.lesson import Lesson
 from ...evals.memories.proposals import propose_memories
-from ...execution.authority.governed import GovernedAction, recorded
 from ...execution.installed.memory import add_entry, remove_entry
+from ...execution.receipts.store import recorded
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import locked
 from ...execution.storage.state_files import load_state, save_state
-from ..terminal.person import operator
 from .kind import Change, Kind, Listing, one
 
 _FILE = "memories.json"
@@ -28,8 +27,8 @@ class Memories(Kind):
         return Listing([*_lines(proposed, accepted)], data, bool(proposed))
 
     def accept(self, ids: Sequence[str]) -> Iterator[Change]:
-        for id in ids:
-            lesson = one(id, {lesson.id: lesson for lesson in propose_memories(self.home, self.history)})
+        offered = {lesson.id: lesson for lesson in propose_memories(self.home, self.history)}
+        for lesson in [one(id, offered) for id in ids]:
             with self._changing(lesson, "accept") as others:
                 # Noted first, so that `--remove` knows the entry after a crash.
                 self._save([*others, lesson])
@@ -39,7 +38,7 @@ class Memories(Kind):
                     self._save(others)
                     raise
             note = "Hermes reads it at the start of its next conversation."
-            yield Change(id, self.home / "memories" / lesson.file, [note])
+            yield Change(lesson.id, self.home / "memories" / lesson.file, [note])
 
     def remove(self, id: str) -> Change:
         lesson = one(id, {lesson.id: lesson for lesson in self._accepted()})
@@ -61,15 +60,10 @@ class Memories(Kind):
     @contextmanager
     def _changing(self, lesson: Lesson, decision: str) -> Iterator[list[Lesson]]:
         """Yields the other accepted entries, under a lock and a receipt."""
-        action = GovernedAction(
-            actor=operator(),
-            capability="memory_entry",
-            asked=f"reflect --{decision} {lesson.id}",
-            decision=decision,
-            reason=f"{lesson.file}: {lesson.text}",
-            evidence=({"source": "receipts", "receipts": list(lesson.receipts), "sessions": list(lesson.sessions)},),
-        )
-        with locked(data_folder(self.home) / "memories.lock"), recorded(data_folder(self.home), action):
+        evidence = [{"source": "receipts", "receipts": list(lesson.receipts), "sessions": list(lesson.sessions)}]
+        about = {"asked": f"reflect --{decision} {lesson.id}", "reason": f"{lesson.file}: {lesson.text}"}
+        receipt = recorded(self.home, capability="memory_entry", decision=decision, evidence=evidence, **about)
+        with locked(data_folder(self.home) / "memories.lock"), receipt:
             yield [other for other in self._accepted() if other.id != lesson.id]
 
 

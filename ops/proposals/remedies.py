@@ -12,11 +12,11 @@ class Remedies(Kind):
     edits_a_file = False
 
     def accept(self, ids: Sequence[str]) -> Iterator[Change]:
-        for id in ids:
-            remedy = one(id, {remedy.id: remedy for remedy in overview(self.home, studies=()).remedies})
+        offered = {remedy.id: remedy for remedy in overview(self.home, studies=()).remedies}
+        for remedy in [one(id, offered) for id in ids]:
             made = journal.take_remedy(self.home, remedy)
             when = [] if remedy.job else ["It applies to new conversations."]
-            yield self._change(id, remedy.job, [f"Done: {made.text(self.home)}", *when])
+            yield self._change(remedy.id, remedy.job, [f"Done: {made.text(self.home)}", *when])
 
     def remove(self, id: str) -> Change:
         remedy = one(id, {taken.remedy.id: taken.remedy for taken in journal.taken_remedies(self.home)})

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from ...evals.report.wording import count
 from ...evals.routines.estimate import Saving
-from ...evals.routines.proposals import NoProposal, Proposal, RoutineProposal, SilenceProposal
+from ...evals.routines.study import NoProposal, Proposal, RoutineProposal, SilenceProposal
 from ...evals.spend.bill import Cost
 from ...evals.spend.wording import amount
 from ...execution.receipts.receipt import RecordedPlan, RecordedTask
 from ...execution.routines.store import AcceptedRoutine
 from ...planner.graph import Plan, Task
-from ...planner.routines.binding import PLACEHOLDER
+from ...planner.learning import DATE_SLOT
+from ...planner.routines.binding import VALUE_SLOT
 from ...planner.routines.routine import SILENT
 from ...planner.routines.runs import MORE_TOOLS
 from ..terminal.output import one_line
@@ -81,10 +82,8 @@ def step_lines(step: Task) -> Iterator[str]:
     arguments = dict(step.arguments)
     command = f"$ {arguments.pop('command')}" if step.capability == "terminal" else step.capability
     first, *rest = f"{command} {json.dumps(arguments, ensure_ascii=False)}".removesuffix(" {}").split("\n")
-    values = [
-        f"{use[0]} is a word of what {use['step']} gives" if use["step"] else f"{use[0]} is the day of the run"
-        for use in PLACEHOLDER.finditer(str(step.arguments))
-    ]
+    values = [f"{use[0]} is a word of what {use['step']} gives" for use in VALUE_SLOT.finditer(str(step.arguments))]
+    values += [f"{use[0]} follows the day of the run" for use in DATE_SLOT.finditer(str(step.arguments))]
     notes = "; ".join(filter(None, ["may write" * (step.effect != "read"), *dict.fromkeys(values), step.reason]))
     yield f"{step.id}  {first}" + (f"   ({notes})" if notes else "")
     yield from (f"    > {line}" for line in rest)

@@ -22,7 +22,7 @@ from ...planner.graph import Plan
 from ...planner.records import explain
 from ...planner.routines.results import digest
 from ...planner.routines.steps import step_of
-from .acceptance import grant
+from ..proposals.routines import grant
 
 # Hermes gives a script an hour, and may have read the job just before it was restored.
 _SCRIPT_GRACE_S = 3_600
@@ -78,7 +78,7 @@ def _upgrade(home: Path, job: CronJob, changed: _ChangedJob) -> None:
         plan = Plan(tasks=tuple(tasks))
         for study in study_jobs(home, plans={job.id: plan}):
             reason = "a person accepted these calls as a change to the job"
-            grant(home, f"routine-{digest(job.id, plan)[:8]}", study, "planner", reason)
+            grant(home, f"routine-{digest(job.id, plan)[:8]}", study, reason, actor="planner")
     if job.script.startswith(ORDER_PREFIX) and (script := home / "scripts" / job.script).exists():
         replace_file(script, script.read_bytes().decode().replace(f" --job={job.id} ", " ", 1), mode=0o700)
     elif edits := _edits(job, changed.own_script, skills):

@@ -1,18 +1,14 @@
 """What `setup` learns before it offers anything: whether reads can be confined, and what the history says."""
 
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...evals.replay.history import History
-from ...evals.replay.planning import PastPlanner, scored
-from ...evals.replay.promotions import MAX_SESSIONS, MAX_TURNS, PayingPromotion, paying_promotions
-from ...evals.routines.proposals import RoutineProposal
-from ...evals.routines.study import JobStudy, proposals_of, study_jobs
+from ...evals.replay.promotions import ChatStudy, PayingPromotion
+from ...evals.routines.study import JobStudy, RoutineProposal, proposals_of, study_jobs
 from ...evals.spend.overview import Overview, overview
 from ...execution.installed.host import operator_host
 from ...execution.sandbox.confine import confinement_obstacle
-from ...execution.turn.planned import PlannedTurn
 from ...planner.errors import PlannerError
 from ...policy.settings.config import NEVER_OFFERED, Settings
 
@@ -45,11 +41,9 @@ def gather_findings(home: Path, settings: Settings) -> Findings:
         findings.routines = [
             (p, study) for p, study in proposals_of(studies).values() if isinstance(p, RoutineProposal)
         ]
-        for turn, outcome in PastPlanner(home, host).plans(deque(History(path).latest_chat(MAX_SESSIONS), MAX_TURNS)):
-            if isinstance(outcome, PlannedTurn):
-                findings.model_calls[turn.platform] += turn.model_calls
-                findings.avoidable_calls[turn.platform] += scored(turn, outcome).avoidable_calls
-        findings.promotions = paying_promotions(home, host)
+        chat = ChatStudy(home, host)
+        findings.model_calls, findings.avoidable_calls = chat.model_calls, chat.avoidable_calls
+        findings.promotions = chat.paying()
     except PlannerError as error:
         findings.problems.append(str(error))
     return findings

@@ -7,12 +7,11 @@ from ...execution.installed import script_jobs
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.store import RoutineStore
 from ...planner.errors import PlannerError
+from ..proposals.routines import Routines
 from ..proxy import sharing
 from ..proxy.config_file import ConfigFile
 from ..proxy.state import ShareSettings
 from ..reaper import schedule, state
-from ..routines import acceptance
-from ..terminal.person import operator
 from ..triggers import installing
 from ..triggers.store import TriggerStore
 
@@ -35,7 +34,7 @@ def remove_the_rest(home: Path) -> Iterator[tuple[bool, str]]:
 
 def _routines(home: Path) -> Iterator[str]:
     for routine in (routine for routine in RoutineStore(home).routines().values() if not routine.removed):
-        acceptance.remove(home, routine.id, operator())
+        Routines(home).remove(routine.id)
         yield f"the routine of {routine.name}"
 
 

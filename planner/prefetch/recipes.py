@@ -3,17 +3,15 @@
 import posixpath
 import re
 import unicodedata
-from datetime import date
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from ..calls import Call
 from ..evidence import Evidence
 from ..graph import Plan, Task
-from ..records import Record
+from ..records import Record, StoredCall
 from ..request import Request
-from .slots import filled
-from .wording import SLOT
 
 FACT = "recipe"
 RULE_PREFIX = "recipe-"
@@ -41,36 +39,9 @@ def is_number(word: str) -> bool:
     return _NUMBER.fullmatch(word) is not None
 
 
-class Read(Record):
-    capability: str
-    arguments: dict[str, str | int] = Field(default_factory=dict)
-
-    @property
-    def path(self) -> str:
-        return str(self.arguments.get("path", "."))
-
-    @property
-    def file(self) -> str | None:
-        return self.path if self.capability == "read_file" else None
-
-    @property
-    def has_slot(self) -> bool:
-        return any(SLOT in str(value) for value in self.arguments.values())
-
-    def filled(self, word: str, today: date) -> "Read":
-        """The request's words stay text in a pattern: they are letters and digits, and a number's punctuation."""
-        texts = {name: filled(value, word, today) for name, value in self.arguments.items() if isinstance(value, str)}
-        return Read(capability=self.capability, arguments=self.arguments | texts)
-
-    def as_task(self, id: str, recipe: str = "") -> Task:
-        return Task(
-            id=id,
-            capability=self.capability,
-            arguments={**self.arguments},
-            effect="read",
-            rule_id=RULE_PREFIX + recipe,
-            reason=f"recipe {recipe}",
-        )
+def as_task(read: Call, id: str, recipe: str = "") -> Task:
+    rule, reason = RULE_PREFIX + recipe, f"recipe {recipe}"
+    return Task(id=id, capability=read.tool, arguments={**read.arguments}, effect="read", rule_id=rule, reason=reason)
 
 
 class Recipe(Record):
@@ -79,13 +50,13 @@ class Recipe(Record):
     """Without `examples`, the only `plain_text` that it answers to, in which `{n}` stands for any number."""
     cwd: Annotated[str, AfterValidator(posixpath.normpath)] | None = None
     """None, where the record names no directory, lets it apply in any."""
-    reads: tuple[Read, ...] = Field(min_length=1, max_length=MAX_READS)
+    reads: tuple[StoredCall, ...] = Field(min_length=1, max_length=MAX_READS)
     keywords: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     similarity: float = Field(default=1, ge=0, le=1)
-    """With those two, its `RecipeTrigger`."""
-    is_whole_opening: bool = False
-    """As a rule the agent read nothing else, so a briefed turn that still opens with reads counts against it."""
+    """How alike a request with the keywords must be to one of the examples. See `RequestPattern`."""
+    is_complete: bool = Field(default=False, alias="is_whole_opening")
+    """As a rule the agent read nothing else, so a briefed turn that still begins with reads counts against it."""
 
     def answers_to(self, words: list[str], cwd: str) -> bool:
         own = self.request.split(" ")
@@ -94,10 +65,10 @@ class Recipe(Record):
         return all(a == b or (a == ANY_NUMBER and is_number(b)) for a, b in zip(own, words, strict=True))
 
 
-def whole_openings(evidence: Evidence) -> set[str]:
+def complete_recipes(evidence: Evidence) -> set[str]:
     """The rule ids of this turn's recipes that are as a rule all that the agent begins with."""
     found = map(Recipe.model_validate_json, evidence.texts(FACT))
-    return {RULE_PREFIX + recipe.id for recipe in found if recipe.is_whole_opening}
+    return {RULE_PREFIX + recipe.id for recipe in found if recipe.is_complete}
 
 
 def plan(request: Request, evidence: Evidence) -> Plan:
@@ -107,10 +78,10 @@ def plan(request: Request, evidence: Evidence) -> Plan:
     known: list[str] = []
     for recipe in map(Recipe.model_validate_json, evidence.texts(FACT)):
         for read in recipe.reads:
-            task = read.as_task(f"t{len(tasks) + 1}", recipe.id)
-            if read.file and read.file in held:
-                known.append(read.file)
-            elif read.capability == "skill_view" and read.arguments.get("name") in evidence.texts("loaded_skill"):
+            task = as_task(read, f"t{len(tasks) + 1}", recipe.id)
+            if read.tool == "read_file" and read.path in held:
+                known.append(read.path)
+            elif read.tool == "skill_view" and read.arguments.get("name") in evidence.texts("loaded_skill"):
                 continue
             elif all((other.capability, other.arguments) != (task.capability, task.arguments) for other in tasks):
                 tasks.append(task)

@@ -1,23 +1,21 @@
 """Turns a routine's steps into the calls of one run, and finds each among the calls that the run has made.
 
-A step's argument may hold `{today:FORMAT}`, or `{STEP:LINE:WORD}` for a word of an earlier step's output. Lines and
+A step's argument may hold a slot for a date, or `{STEP:LINE:WORD}` for a word of an earlier step's output. Lines and
 words count from 0, or from the end if negative. The step `input` is the data in the run's first message.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from ..calls import Call
+from ..calls import Arguments, Call
 from ..graph import Task
+from ..learning import with_dates
 from .results import output_of
 from .runs import Run
 from .wording import Meaning, meaning_of
 
-PLACEHOLDER = re.compile(
-    r"(?<!\$)\{(?:today:(?P<format>[%Ymd./_-]+)|(?P<step>s\d+|input):(?P<line>-?\d+):(?P<word>-?\d+))\}"
-)
-_DATE_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%Y_%m_%d", "%d.%m.%Y", "%d-%m-%Y")
+VALUE_SLOT = re.compile(r"(?<!\$)\{(?P<step>s\d+|input):(?P<line>-?\d+):(?P<word>-?\d+)\}")
 _WORD = re.compile(r"""[^\s"',|\[\]{}]+""")
 # No shell gives any of these a meaning, so such a value needs no quotes and cannot break out of any.
 _SAFE_VALUE = re.compile(r"(?!-|.*\.\.)[\w./@:+-]{1,300}")
@@ -54,8 +52,6 @@ def bind(tasks: Sequence[Task], run: Run) -> list[Step]:
 
 def bind_next(task: Task, earlier: Sequence[Step], run: Run) -> Step | None:
     def value(found: re.Match[str]) -> str:
-        if found["format"]:
-            return run.period.today.strftime(found["format"])
         word = _WORD.findall(_sources(earlier, run)[found["step"]].splitlines()[int(found["line"])])[int(found["word"])]
         if not _SAFE_VALUE.fullmatch(word):
             raise LookupError(word)
@@ -63,7 +59,7 @@ def bind_next(task: Task, earlier: Sequence[Step], run: Run) -> Step | None:
 
     try:
         arguments = {
-            name: PLACEHOLDER.sub(value, given) if isinstance(given, str) else given
+            name: VALUE_SLOT.sub(value, with_dates(given, run.period.today)) if isinstance(given, str) else given
             for name, given in task.arguments.items()
         }
     except LookupError:
@@ -73,14 +69,7 @@ def bind_next(task: Task, earlier: Sequence[Step], run: Run) -> Step | None:
     return Step(task, call, meaning, run.calls[run.keys.index(meaning.key)] if meaning.key in run.keys else None)
 
 
-def with_today(arguments: Mapping[str, Any], run: Run) -> dict[str, Any]:
-    """With a placeholder for each mention of the run's date."""
-    for form in _DATE_FORMATS:
-        arguments = _replaced(arguments, run.period.today.strftime(form), f"{{today:{form}}}")
-    return dict(arguments)
-
-
-def with_a_value(arguments: Mapping[str, Any], earlier: Sequence[Step], run: Run) -> Iterator[dict[str, Any]]:
+def with_a_value(arguments: Arguments, earlier: Sequence[Step], run: Run) -> Iterator[Arguments]:
     """Each way in which one word of an earlier output may have got into these arguments."""
     written = str(list(arguments.values()))
     for source, text in _sources(earlier, run).items():
@@ -97,5 +86,5 @@ def _sources(earlier: Sequence[Step], run: Run) -> dict[str, str]:
     return {step.task.id: step.text for step in earlier if not step.is_skill} | {"input": run.data}
 
 
-def _replaced(arguments: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
+def _replaced(arguments: Arguments, old: str, new: str) -> Arguments:
     return {name: value.replace(old, new) if isinstance(value, str) else value for name, value in arguments.items()}

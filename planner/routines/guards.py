@@ -8,8 +8,8 @@ from functools import cache
 from itertools import chain, combinations, islice, permutations
 from typing import NamedTuple
 
+from ..learning import MIN_EXAMPLES, WINDOW
 from .evidence import DAY_S, HOUR_S, WEEK_S, Deed, Experience, Sample, Situation, bounds, is_within
-from .steps import MIN_RUNS, RECENT_RUNS
 
 MIN_ANSWERS = 10
 MANY_VALUES = 6
@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
 
 def for_a_write(experience: Experience, now: Situation) -> Evidence:
     """The model must always have made the step after these results."""
-    evidence = _known(experience, now, ["made"], MIN_RUNS)
+    evidence = _known(experience, now, ["made"], MIN_EXAMPLES)
     if now.has_results:
         against = [sample for sample in evidence.alike if sample.did != "made"]
     else:  # With nothing seen yet, a model that left the step out has strayed, or has heeded the clock.
@@ -152,7 +152,7 @@ def _without_work(evidence: Evidence, now: Situation) -> Evidence:
 
 
 def _current(evidence: Evidence, now: Situation) -> Evidence:
-    recent = evidence.alike[-RECENT_RUNS:]
+    recent = evidence.alike[-WINDOW:]
     has_strayed = recent[-1].further or recent[-1].did == "replaced"
     if has_strayed or sum(bool(sample.further) for sample in recent) > _MAX_FURTHER_SHARE * len(recent):
         raise Unknown("the model has lately done further work on this result")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..calls import Call
 from ..capabilities.tool_names import capability_of
 from ..graph import Plan
+from ..learning import MIN_EXAMPLES
 from ..records import Record
 from . import guards
 from .binding import Step, bind
@@ -13,7 +14,6 @@ from .evidence import WEEK_S, Experience, Situation, is_within, read_key
 from .guards import Evidence, Unknown
 from .results import output_of
 from .runs import MORE_TOOLS, Run, is_own
-from .steps import MIN_RUNS
 from .wording import may_write
 from .words import is_unusual, words_for, words_in
 
@@ -126,8 +126,8 @@ def _wake_before(
             return Wake(f"a control of step {step.task.id}", step.task.id) if is_control else None
         if may_write(step.call):
             raise Unknown("with this value it is no read")
-        if len(experience.samples[read_key(step, run)]) < MIN_RUNS:
-            raise Unknown(f"under this prompt, model and context the model has yet to make it {MIN_RUNS} times")
+        if len(experience.samples[read_key(step, run)]) < MIN_EXAMPLES:
+            raise Unknown(f"under this prompt, model and context the model has yet to make it {MIN_EXAMPLES} times")
     except Unknown as unknown:
         return Wake(f"step {step.task.id}: {unknown}")
     return None

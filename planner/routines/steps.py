@@ -3,25 +3,21 @@
 import json
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..calls import Call
+from ..calls import Arguments, Call
 from ..capabilities.tool_names import KNOWN_READS
 from ..graph import Plan, Task
-from .binding import PLACEHOLDER, Step, bind_next, with_a_value, with_today
+from ..learning import DATE_SLOT, MIN_EXAMPLES, USUAL_SKILL, USUAL_STEP, WINDOW, dated
+from .binding import VALUE_SLOT, Step, bind_next, with_a_value
 from .runs import INERT, Run
 from .timestamps import timestamps_in
 from .wording import may_write
 
-MIN_RUNS = 5
-RECENT_RUNS = 20
 MAX_STEPS = 12
 MAX_STEP_CHARS = 4_000
-_USUAL_SHARE = 2 / 3
-# An answer rests on each skill that the model may have read, so a routine must load one to notice that it changed.
-_SKILL_SHARE = 1 / 3
 _EARLIER_DAYS = 7
 _YEAR_S = 365 * 86_400
 _TOOLS = (KNOWN_READS - INERT) | {"terminal", "skill_view", "kanban_list"}
@@ -35,7 +31,7 @@ class RecentRuns:
     """The runs that steps are learned from. They all have the instructions of the latest, if not its model."""
 
     def __init__(self) -> None:
-        self.latest: deque[Run] = deque(maxlen=RECENT_RUNS)
+        self.latest: deque[Run] = deque(maxlen=WINDOW)
         self.earlier: deque[Run] = deque(maxlen=_EARLIER_DAYS)
         """One from each of the last days, to show whether an argument follows the date."""
 
@@ -117,21 +113,28 @@ def _literal(positions: Sequence[_Position], allows: Allows) -> Iterator[_Candid
         for wording, _ in Counter(_wording(call) for _, call in made).most_common():
             task = _task(call.tool, json.loads(wording), made)
             # A wording may lean on a `cd` that the routine's earlier steps do not make.
-            step = task and not PLACEHOLDER.search(wording) and bind_next(task, position.steps, position.run)
+            step = (
+                task
+                and not (DATE_SLOT.search(wording) or VALUE_SLOT.search(wording))
+                and bind_next(task, position.steps, position.run)
+            )
             if task and step and step.meaning.key == key and allows(step.call):
                 yield _Candidate(task, made)
 
 
 def _bound(latest: Sequence[_Position], earlier: Sequence[_Position], allows: Allows) -> Iterator[_Candidate]:
-    """Steps with today's date or an earlier result's value, which must have held in every run and have varied."""
+    """Steps with a date or an earlier result's value, which must have held in every run and have varied."""
     active = [position for position in latest if position.following]
-    if len(active) < max(MIN_RUNS, _USUAL_SHARE * len(latest)):
+    if len(active) < max(MIN_EXAMPLES, USUAL_STEP.share * len(latest)):
         return
     run, steps, following = active[-1]
     for call in following.values():
         written = json.loads(_wording(call))
         tried = [p for p in (*earlier, *active) if any(other.tool == call.tool for other in p.following.values())]
-        for arguments in (with_today(written, run), *(() if may_write(call) else with_a_value(written, steps, run))):
+        for arguments in (
+            dated(written, run.period.today),
+            *(() if may_write(call) else with_a_value(written, steps, run)),
+        ):
             if arguments == written or not (task := _task(call.tool, arguments, [(active[-1], call)])):
                 continue
             bound = [bind_next(task, position.steps, position.run) for position in tried]
@@ -142,12 +145,11 @@ def _bound(latest: Sequence[_Position], earlier: Sequence[_Position], allows: Al
 
 
 def _is_usual(made: Sequence[tuple[_Position, Call]], positions: Sequence[_Position]) -> bool:
-    """A model strays now and then. One that has strayed in most of its last runs has changed its ways."""
-    share = _SKILL_SHARE if made[0][1].tool == "skill_view" else _USUAL_SHARE
-    if len(made) < max(MIN_RUNS, share * len(positions)):
-        return False
-    since = positions[-MIN_RUNS].run.period.start
-    return sum(position.run.period.start >= since for position, _ in made) >= int(share * MIN_RUNS)
+    makers, usual = (
+        {id(position) for position, _ in made},
+        USUAL_SKILL if made[0][1].tool == "skill_view" else USUAL_STEP,
+    )
+    return usual.holds([id(position) in makers for position in positions])
 
 
 def _wording(call: Call) -> str:
@@ -159,7 +161,7 @@ def _wording(call: Call) -> str:
     )
 
 
-def _task(tool: str, arguments: Mapping[str, Any], made: Sequence[tuple[_Position, Call]]) -> Task | None:
+def _task(tool: str, arguments: Arguments, made: Sequence[tuple[_Position, Call]]) -> Task | None:
     """None for a call that can be no step, whoever allows it."""
     call, text = Call(tool, arguments), json.dumps(arguments, ensure_ascii=False)
     is_plain = all(isinstance(value, str | int | float) for value in arguments.values())
@@ -188,7 +190,7 @@ def _needs(found: _Candidate, tasks: Sequence[Task]) -> tuple[str, ...]:
         return ()
     before = [(position.steps[-1].made, call) for position, call in found.made]
     is_beside = all(earlier is None or earlier.round >= call.round for earlier, call in before)
-    uses_a_value = any(use["step"] for use in PLACEHOLDER.finditer(str(found.task.arguments)))
+    uses_a_value = VALUE_SLOT.search(str(found.task.arguments))
     if is_beside and not uses_a_value:
         return tasks[-1].needs
     return tuple(task.id for task in tasks if task.needs == tasks[-1].needs)

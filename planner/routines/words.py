@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import chain
 from statistics import fmean
 
+from ..learning import WINDOW
 from .evidence import DAY_S, HOUR_S, Sample, Situation
 from .guards import MIN_ANSWERS, Evidence, Unknown, at_this_hour, require_fresh
 from .results import numbers_in
-from .steps import RECENT_RUNS
 from .timestamps import SLACK_S, timestamps_in
 
 _VOCABULARY_ANSWERS, _WIDE_VOCABULARY_ANSWERS = 60, 200
@@ -27,7 +27,7 @@ _NAME = re.compile(r"(?<=[\w,:] )[^\W\d_a-z]\w+")
 def words_for(evidence: Evidence, now: Situation, results: str, instructions: str) -> str:
     """`results` is the text that this run's steps and its first message gave."""
     spoken = [sample for sample in evidence.support if sample.did == "spoke"]
-    recent = evidence.support[-RECENT_RUNS:]
+    recent = evidence.support[-WINDOW:]
     if sum(sample.did == "spoke" for sample in recent) < _MIN_SPOKEN_SHARE * len(recent):
         raise Unknown("the model is mostly silent on this result, but has not always been")
     require_fresh(spoken, now)

@@ -67,7 +67,7 @@ def test_authority_stands_as_it_did_and_only_narrows_without_the_receipts(folder
 def test_the_recipe_still_answers_to_its_request(folder):
     (recipe,) = load_recipes(folder)
     assert recipe.answers_to(["check", "order", "17"], "/srv/shop")
-    assert [(read.capability, read.arguments) for read in recipe.reads] == [
+    assert [(read.tool, read.arguments) for read in recipe.reads] == [
         ("read_file", {"path": "budget.md"}),
         ("search_files", {"pattern": "late", "target": "content", "path": "."}),
     ]

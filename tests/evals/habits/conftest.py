@@ -9,7 +9,7 @@ from hermes_planner.execution.layer import Layer
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.ops.cli import main
-from hermes_planner.ops.proposals.recipe_store import store_recipe
+from hermes_planner.ops.proposals.habits import store_recipe
 from support.files import write
 
 

@@ -5,8 +5,7 @@ import pytest
 from benchmarks.reflection import reading
 from hermes_planner.evals.golden.suite import Suite, operators_suite, run_suite
 from hermes_planner.evals.rig.model import reads_unless_given
-from hermes_planner.ops.proposals import recipe_store
-from hermes_planner.ops.proposals.recipe_checks import accept
+from hermes_planner.ops.proposals import habits
 from hermes_planner.planner.errors import Refusal
 from support.files import write
 from support.surfaces import READ
@@ -58,9 +57,8 @@ def test_an_accepted_recipe_saves_a_model_call_in_a_running_hermes(hermes, model
 def test_accepting_leaves_a_private_versioned_file_and_a_receipt_with_the_evidence(past, tmp_path):
     past.add(ASK, reading(A), times=5, source="telegram")
     (proposal,) = past.recipes()
-    _, file, notes = accept(
-        past.home, past.reflection(), proposal["id"], suite_where_nothing_is_read_for("Hi", tmp_path)
-    )
+    suite = suite_where_nothing_is_read_for("Hi", tmp_path)
+    ((_, file, notes),) = habits.Habits(past.home, past.file, suite).accept([proposal["id"]])
     assert "version = 1" in file.read_text() and file.stat().st_mode & 0o077 == 0
     assert "telegram get no briefing" in notes[-1]
     learned, check = past.receipts()[0]["evidence"]
@@ -75,7 +73,7 @@ def test_a_recipe_that_breaks_a_golden_case_is_refused(past, tmp_path):
     past.add(ASK, reading(A), times=5)
     suite = suite_where_nothing_is_read_for(ASK, tmp_path / "cases")
     with pytest.raises(Refusal, match=r"talk/quiet \(regressed\)"):
-        accept(past.home, past.reflection(), past.recipes()[0]["id"], suite)
+        list(habits.Habits(past.home, past.file, suite).accept([past.recipes()[0]["id"]]))
     assert (past.from_recipes(ASK), fates(past)) == ({}, [("recipe", "refuse", "refused")])
 
 
@@ -84,7 +82,7 @@ def test_an_id_names_exactly_what_was_shown(past):
     (shown,) = past.recipes()
     past.add(ASK, reading(A, B), times=15)
     status, _, complaint = past.run("reflect", past.file, "--accept", shown["id"])
-    assert (status, past.from_recipes(ASK)) == (2, {}) and "no proposal" in complaint
+    assert (status, past.from_recipes(ASK)) == (2, {}) and complaint.count(f"there is no {shown['id']!r}")
     assert past.run("reflect", "--remove", "../config")[0] == 2
 
 
@@ -93,12 +91,12 @@ def test_no_receipt_means_no_recipe(past):
     (proposal,) = past.reflection().recipes
     write(past.folder, {"receipts.db": "not a database, and long enough to be taken for one" * 9})
     with pytest.raises(Exception, match=r"receipts\.db"):
-        recipe_store.store_recipe(past.home, proposal.recipe, [])
+        habits.store_recipe(past.home, proposal.recipe, [])
     assert not (past.folder / "recipes.toml").exists()
 
 
 def test_a_full_book_takes_no_more(past, monkeypatch):
-    monkeypatch.setattr(recipe_store, "MAX_RECIPES", 1)
+    monkeypatch.setattr(habits, "MAX_RECIPES", 1)
     past.add(ASK, reading(A), times=6)
     past.add("Good night", reading(B), times=5)
     with pytest.raises(Refusal, match="full"):
@@ -118,7 +116,7 @@ def test_a_miss_becomes_a_golden_case_with_names_and_no_contents(past):
     report = run_suite(suite=operators_suite(past.home))
     (result,) = report.results.values()
     assert any(B in problem for problem in result.problems) and report.accept()
-    assert "No alerts" not in recipe_store.case_file(past.home, case["id"]).read_text()
+    assert "No alerts" not in habits.case_file(past.home, case["id"]).read_text()
     assert past.proposed()["cases"] == []
 
     assert past.run("reflect", "--remove", case["id"])[0] == 0

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.reflection import START, reading
 from hermes_planner.evals.golden.suite import Suite, run_suite
 from hermes_planner.execution.layer import Layer
-from hermes_planner.ops.proposals.recipe_checks import accept_all
+from hermes_planner.ops.proposals.habits import Habits
 from hermes_planner.planner.errors import Refusal
 from support.files import write
 from support.waiting import until
@@ -97,8 +97,8 @@ def test_accepting_all_takes_those_that_clear_the_bar_and_pass_the_cases(past, t
     write(tmp_path / "cases", {"talk.toml": f'[cases.quiet]\nrequest = "Good night"\nfiles = {{ "{B}" = "x" }}\n'})
     suite = Suite(tmp_path / "cases", tmp_path / "cases/baseline.json")
     run_suite(suite=suite).accept()
-    outcomes = accept_all(past.home, past.reflection(), suite)
-    assert sorted(isinstance(outcome, Refusal) for outcome in outcomes.values()) == [False, True]
+    outcomes = Habits(past.home, past.file, suite).accept_safe()
+    assert sorted(isinstance(outcome, Refusal) for outcome in outcomes) == [False, True, True]
     assert [bool(past.from_recipes(r)) for r in ("morning round", "Good night", "tide tables")] == [True, False, False]
 
 

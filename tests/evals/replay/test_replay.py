@@ -13,10 +13,9 @@ from contextlib import closing
 import pytest
 
 from hermes_planner import Host, Layer
-from hermes_planner.evals.replay.history import History
-from hermes_planner.evals.replay.run import replay
-from hermes_planner.evals.replay.totals import MAX_DISTINCT, Commonest
+from hermes_planner.evals.replay.run import MAX_DISTINCT, Commonest, replay
 from hermes_planner.execution.history import export
+from hermes_planner.execution.history.turns import History
 from hermes_planner.execution.turn.pipeline import Pipeline
 from support.files import write
 
@@ -52,10 +51,13 @@ class Past:
         self.db.append_message(self.name, "assistant", "Done.")
 
     def replay(self, path=None, **options):
-        return replay(History(path or self.path), self.home, Host(), **options)
+        return replay(export.open_history(self.home, path), self.home, Host(), **options)
+
+    def history(self):
+        return History(export.open_history(self.home))
 
     def requests(self):
-        return [turn.request for turn in History(self.path)]
+        return [turn.request for turn in self.history().turns()]
 
     def export(self):
         return "".join(json.dumps(session, ensure_ascii=False) + "\n" for session in self.db.export_all())
@@ -108,7 +110,7 @@ def test_only_the_users_own_words_are_planned_and_subagents_are_skipped(past):
 def test_a_nudge_from_hermes_continues_the_turn(past):
     past.turn("Read a.md")
     past.turn("[System: Continue now. Execute the required tool calls]", "a.md")
-    (turn,) = History(past.path)
+    (turn,) = past.history().turns()
     assert [(call.tool, call.round) for call in turn.calls] == [("read_file", 2)]
 
 
@@ -214,8 +216,8 @@ def test_a_damaged_row_is_counted_and_costs_at_most_its_own_turn(past, damage, l
     for name in "abc":
         past.turn(f"Read {name}.md", f"{name}.md")
     past.alter(damage)
-    history = History(past.path)
-    assert [(turn.request, len(turn.calls)) for turn in history] == [(request, 1) for request in left]
+    history = past.history()
+    assert [(turn.request, len(turn.calls)) for turn in history.turns()] == [(request, 1) for request in left]
     assert (history.skipped["damaged_rows"], history.damage) == (1, [f"message {damage[-1]}"])
 
 
@@ -266,7 +268,7 @@ def test_hermes_may_start_and_rewrite_the_database_in_the_middle_of_a_replay(pas
     past.session("two")
     past.turn("Second")
     past.db.close()
-    turns = iter(History(past.path))
+    turns = past.history().turns()
     assert next(turns).request == "First"
     past.db = session_db(past.path)
     past.turn("Third")

@@ -145,7 +145,7 @@ def test_fallbacks_writes_and_misses_are_counted_and_drawn(agent, planner, tmp_p
     assert [(write["capability"], write["turns"]) for write in report["unforeseen_writes"]] == [("write_file", 2)]
     miss = next(miss for miss in report["misses"] if miss["kind"] == "unforeseen")
     assert (miss["subject"], miss["turns"]) == ("prices.md", 3)
-    assert [call["unforeseen"] for call in miss["example"]["calls"]] == [False, True]
+    assert planner("receipts", "show", miss["receipt"], "--json")["calls"][1]["arguments"] == {"path": "prices.md"}
     assert text() == snapshot
     assert steady(Page(tmp_path / "page.html").lines) == snapshot
 

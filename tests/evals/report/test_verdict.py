@@ -8,7 +8,7 @@ import pytest
 
 from hermes_planner import Layer
 from hermes_planner.evals.report import savings
-from hermes_planner.evals.report.figures import HoldoutComparison, PerTurn
+from hermes_planner.evals.report.savings import HoldoutComparison, PerTurn
 from hermes_planner.execution.installed.prices import prices_of
 from hermes_planner.execution.receipts.receipt import Prices
 from support.files import write

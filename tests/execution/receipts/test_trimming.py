@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from hermes_planner.execution.receipts.trimming import trim
+from hermes_planner.execution.receipts.pruning import trim
 from support.surfaces import QUESTION, READ
 
 WRITE = ("write_file", {"path": "out.md"})

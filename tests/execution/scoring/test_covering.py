@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from hermes_planner.execution.scoring.calls import AgentCall
+from hermes_planner.execution.scoring.calls import as_reads, recorded_call
+from hermes_planner.planner.calls import Call
 from support.server import furnish
 from support.surfaces import READ
 
@@ -34,7 +35,7 @@ def shell(command):
     ],
 )
 def test_a_call_as_the_reads_that_give_the_same(call, reads):
-    assert [(like.tool, *like.arguments.values()) for like in AgentCall.of(*call, 1).as_reads()] == reads
+    assert [(like.tool, *like.arguments.values()) for like in as_reads(recorded_call(Call(*call)))] == reads
 
 
 TURNS = [

@@ -2,13 +2,16 @@ import posixpath
 
 from hermes_planner import Ref, Task
 from hermes_planner.execution.read.catalog import CAPABILITIES
-from hermes_planner.execution.scoring.calls import AgentCall
+from hermes_planner.execution.scoring.calls import recorded_call
 from hermes_planner.execution.scoring.scoring import score
+from hermes_planner.planner.calls import Call
 from support.plans import task
 
 
 def scored(tasks, *rounds, briefed=()):
-    calls = [AgentCall.of(tool, arguments, n) for n, calls in enumerate(rounds, 1) for tool, arguments in calls]
+    calls = [
+        recorded_call(Call(tool, arguments, round=n)) for n, calls in enumerate(rounds, 1) for tool, arguments in calls
+    ]
     briefable = [task.id for task in tasks if task.effect == "read"]
     return score(
         tasks, calls, CAPABILITIES, lambda path: posixpath.normpath(posixpath.join("/w", path)), briefable, briefed

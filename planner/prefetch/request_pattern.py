@@ -1,8 +1,10 @@
-"""Decides whether a request is one of a habit's. Learning and a live turn both ask here."""
+"""The pattern that tells whether a request is one of a habit's, and how it is learned from past requests."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..learning import MIN_EXAMPLES
 from .slots import key_of, runs
 from .wording import SLOT, Wording, similarity
 
@@ -10,9 +12,18 @@ NEARLY_THE_SAME = 0.85
 SAME_MEANING = 0.8
 # Below this, the examples had little in common but their keywords, so any order about those will do.
 TOPIC = 0.3
+KEYWORD_SHARE = 0.75
+MAX_KEYWORDS = 6
+MAX_EXAMPLES = 8
+MAX_OTHER_WORDINGS = 4
+# It lets two more words stand beside two keywords, and not three.
+MAX_THRESHOLD = 0.6
+LEEWAY = 0.85
 
 
-class RecipeTrigger(NamedTuple):
+class RequestPattern(NamedTuple):
+    """The requests that a habit answers to."""
+
     keywords: frozenset[str]
     """Stems."""
     examples: tuple[Wording, ...]
@@ -68,6 +79,41 @@ class RecipeTrigger(NamedTuple):
 
     def _unknown(self, wording: Wording) -> list[int]:
         return [place for place, word in enumerate(wording.words) if all(word not in e.words for e in self.examples)]
+
+
+def pattern_of(alike: Sequence[Wording], others: Sequence[Wording], strict: bool) -> RequestPattern:
+    """`alike` share a word, and `others` led to the read without it. `strict` takes only nearly the same requests."""
+    counts = Counter(word for wording in alike for word in dict.fromkeys(wording.words))
+    common = [word for word, count in counts.most_common(MAX_KEYWORDS) if count >= KEYWORD_SHARE * len(alike)]
+    keywords = frozenset(common)
+    typical = [wording for wording in alike if keywords.issubset(wording.words)] or alike
+    # A request that shares nothing and came once is more likely a stray read than another wording.
+    # One that came often is a habit of its own.
+    times = Counter(wording.words for wording in others)
+    rest = [wording for wording in alike if wording not in typical]
+    rest += [
+        wording
+        for wording in others
+        if 1 < times[wording.words] < MIN_EXAMPLES or not keywords.isdisjoint(wording.words)
+    ]
+    examples = (*_distinct(rest, MAX_OTHER_WORDINGS), *_distinct(typical, MAX_EXAMPLES))
+    return RequestPattern(keywords, examples, NEARLY_THE_SAME if strict else _threshold(typical[-MAX_EXAMPLES:]))
+
+
+def _distinct(wordings: Sequence[Wording], most: int) -> list[Wording]:
+    distinct = {(each.words, each.changes, each.reservations): each for each in wordings if each.words}
+    return list(distinct.values())[-most:]
+
+
+def _threshold(wordings: Sequence[Wording]) -> float:
+    """A new wording may be as far from the examples as they are from one another, leaving aside the oddest."""
+    nearest = sorted(
+        max((similarity(one, other) for other in (*wordings[:place], *wordings[place + 1 :])), default=1)
+        for place, one in enumerate(wordings)
+    )
+    usual = nearest[min(1, len(nearest) - 1)]
+    # The less they have in common, the more it is their keywords alone that matter.
+    return round(min(usual * min(LEEWAY, usual + 0.3), MAX_THRESHOLD), 2)
 
 
 def _numbers(wording: Wording) -> set[str]:

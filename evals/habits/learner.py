@@ -1,56 +1,66 @@
 """Finds the words that lead to the same reads, and tests each finding on later turns than it was learned from."""
 
+import hashlib
+import json
 import posixpath
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
 from ...execution.evidence.situation import anchor
 from ...execution.plugins.recipes import names_in
-from ...planner.prefetch.recipes import MAX_READS, Read
+from ...planner.calls import Call
+from ...planner.learning import MIN_EXAMPLES, USUAL_READ, WINDOW, with_dates
+from ...planner.prefetch.recipes import MAX_READS, Recipe
+from ...planner.prefetch.request_pattern import RequestPattern, pattern_of
 from ...planner.prefetch.slots import filled, names_for, slots_in
-from ...planner.prefetch.triggers import RecipeTrigger
 from ...planner.prefetch.wording import SLOT, stem
 from ...planner.prefetch.workspace import name_words
-from .examples import Example, ReadKey, had_already
-from .generalising import MIN_EXAMPLES, trigger_of
-from .studied import StudiedTurn
+from .examples import Example, StudiedTurn
 
 MIN_TIMES = 3
 MIN_EARLIER_TURNS = 2
-MIN_SHARE = 0.6
 MIN_WORD_SHARE = 0.15
 MIN_PREDICTIONS = 2
 MIN_PRECISION = 0.7
-WHOLE_OPENING_SHARE = 0.75
-# Habits change, so only the latest turns count, and a read must have been made lately.
-WINDOW = 20
-LATELY = 3
+BAR = 0.8
+"""What `--accept all` asks of a proposal's precision."""
+COMPLETE_SHARE = 0.75
 MAX_MAKERS = 100
 MAX_CANDIDATES = 200
 MAX_FAILED_SEEDS = 3
 
-Wanted = Callable[[Example, Read], bool]
+Wanted = Callable[[Example, Call], bool]
 """Whether a read is possible, allowed, and not planned already."""
 Match = tuple[int, str]
-"""A turn that a trigger fits, by its place, with the word that fills the slot."""
+"""A turn that a pattern fits, by its place, with the word that fills the slot."""
 
 
-@dataclass(frozen=True)
-class Habit:
-    trigger: RecipeTrigger
-    examples: Sequence[Example]
-    """The latest turns that it fits."""
-    reads: list[tuple[Read, int]]
-    """Each with the number of those turns that made it."""
+class RecipeProposal(Recipe):
+    """A recipe with its evidence. Its id is a hash of what it does, so accepting one stores what was shown."""
+
+    example: str
+    platforms: list[str]
+    turns: int
+    """The latest that it fits."""
+    read_turns: list[int]
+    """For each read, how many of those turns made it."""
     support: int
-    is_whole_opening: bool
     predicted: int
     confirmed: int
     """Of the reads that were predicted for a turn from the turns before it alone, those that the agent made."""
+    precision: float
+    clears_the_bar: bool
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**{name: getattr(self, name) for name in Recipe.model_fields})
+
+
+def proposal_id(kind: str, *content: object) -> str:
+    return kind + hashlib.sha256(json.dumps(content).encode()).hexdigest()[:7]
 
 
 def find_habits(
@@ -58,27 +68,31 @@ def find_habits(
     tilde: str,
     wanted: Wanted,
     on_progress: Callable[[float], object] = lambda share: None,
-) -> Iterator[Habit]:
-    """`turns` come oldest first. Each directory has its own habits."""
+) -> list[RecipeProposal]:
+    """Best first, from turns that come oldest first. Each directory has its own habits."""
     by_folder: dict[str | None, list[StudiedTurn]] = defaultdict(list)
     for turn in turns:
         by_folder[turn.example.cwd].append(turn)
-    done = 0
+    done, found = 0, list[RecipeProposal]()
     for cwd, group in by_folder.items():
         learner = _Learner(group, cwd or tilde, tilde, wanted)
         templates = learner.templates()
         for number, template in enumerate(templates):
             on_progress((done + len(group) * number / len(templates)) / len(turns))
-            yield from learner.habits_of(template)
+            found += learner.habits_of(template)
         done += len(group)
+    best: dict[str, RecipeProposal] = {}
+    for proposal in sorted(found, key=lambda proposal: (-proposal.support, proposal.id)):
+        best.setdefault(proposal.id, proposal)
+    return list(best.values())
 
 
 class _Learner:
     def __init__(self, turns: Sequence[StudiedTurn], cwd: str, tilde: str, wanted: Wanted) -> None:
         self._turns, self._tilde, self._wanted = turns, tilde, wanted
-        self._makers: dict[ReadKey, list[int]] = defaultdict(list)
+        self._makers: dict[Call, list[int]] = defaultdict(list)
         self._saying: dict[str, list[int]] = defaultdict(list)
-        self._explained: set[tuple[int, ReadKey]] = set()
+        self._explained: set[tuple[int, Call]] = set()
         """The reads that a habit accounts for, or that the request named."""
         opened: dict[str, set[str]] = defaultdict(set)
         for place, turn in enumerate(turns):
@@ -94,12 +108,12 @@ class _Learner:
         listing = cache(lambda folder: {*names_in(anchor(folder, cwd, tilde)), *opened.get(folder, ())})
         self._names_for = cache(lambda path: names_for(path, listing))
 
-    def templates(self) -> list[ReadKey]:
+    def templates(self) -> list[Call]:
         """The general before the particular, and the common before the rare."""
         common = [template for template, makers in self._makers.items() if len(makers) >= MIN_EXAMPLES - 1]
-        return sorted(common, key=lambda template: (-_generality(template), -len(self._makers[template])))
+        return sorted(common, key=lambda template: (-slots_in(template), -len(self._makers[template])))
 
-    def habits_of(self, template: ReadKey) -> Iterator[Habit]:
+    def habits_of(self, template: Call) -> Iterator[RecipeProposal]:
         """Several requests may lead to one read. Each is sought from a word that its turns have and others lack."""
         tried, failures = set[str](), 0
         while failures < MAX_FAILED_SEEDS:
@@ -123,30 +137,30 @@ class _Learner:
         saying = self._saying[word]
         return len(group) >= MIN_WORD_SHARE * (len(saying) - bisect_left(saying, group[0]))
 
-    def _is_open(self, place: int, template: ReadKey) -> bool:
+    def _is_open(self, place: int, template: Call) -> bool:
         return (place, self._turns[place].templates[template].read) not in self._explained
 
-    def _habit(self, seed: ReadKey, group: list[int], makers: list[int], strict: bool) -> Habit | None:
-        def trigger_before(end: int) -> RecipeTrigger:
+    def _habit(self, seed: Call, group: list[int], makers: list[int], strict: bool) -> RecipeProposal | None:
+        def pattern_before(end: int) -> RequestPattern:
             alike, rest = ([self._turns[p].wording_for(seed) for p in places if p < end] for places in (group, others))
-            return trigger_of(alike, rest, strict)
+            return pattern_of(alike, rest, strict)
 
         # Another request that shares this one read is another habit, not another wording of this one.
         known = {template for place in group for template in self._turns[place].templates}
         others = [p for p in makers if p not in group and self._turns[p].is_covered_by(known)][-WINDOW:]
-        if seed.as_read().has_slot and len({self._turns[place].filling_of(seed) for place in group}) < MIN_TIMES:
+        if SLOT in str(seed.arguments) and len({self._turns[place].filling_of(seed) for place in group}) < MIN_TIMES:
             return None  # "Ticket 7" five times and "ticket 8" once say nothing about any ticket.
-        trigger = trigger_before(len(self._turns))
-        candidates = self._candidates(trigger, seed, group, others)
-        matches = self._matches(trigger, seed, candidates)[-WINDOW:]
+        pattern = pattern_before(len(self._turns))
+        candidates = self._candidates(pattern, seed, group, others)
+        matches = self._matches(pattern, seed, candidates)[-WINDOW:]
         reads = self._usual_reads(matches, seed, MIN_TIMES) if len(matches) >= MIN_EXAMPLES else []
         if seed not in reads or not _needs_no_context([self._turns[place] for place, _ in matches]):
             return None
         wanted = [read for read in reads if self._is_wanted(read, matches)]
-        outcomes = self._tested(seed, group, candidates, trigger_before, set(reads) - set(wanted)) if wanted else []
+        outcomes = self._tested(seed, group, candidates, pattern_before, set(reads) - set(wanted)) if wanted else []
         if wanted and (len(outcomes) < MIN_PREDICTIONS or sum(outcomes) < MIN_PRECISION * len(outcomes)):
             return None
-        for place, word in {*matches, *self._matches(trigger, seed, self._makers[seed])}:
+        for place, word in {*matches, *self._matches(pattern, seed, self._makers[seed])}:
             turn = self._turns[place]
             self._explained |= {(place, turn.templates[read].read) for read in reads if turn.made(read, word)}
         if not wanted:
@@ -154,95 +168,107 @@ class _Learner:
         turns = ((self._turns[place], word) for place, word in matches)
         made = [(turn, {read for read in reads if turn.made(read, word)}) for turn, word in turns]
         whole = sum(turn.is_covered_by(own) for turn, own in made)
-        return Habit(
-            trigger=trigger,
-            examples=[turn.example for turn, _ in made],
-            reads=[(read.as_read(), sum(read in own for _, own in made)) for read in wanted],
+        latest, confirmed = made[-1][0].example, sum(outcomes)
+        spelled = {
+            s: word for each in pattern.examples[::-1] for s, word in zip(each.words, each.spellings, strict=True)
+        }
+        return RecipeProposal(
+            id=proposal_id("r", sorted(pattern.keywords), latest.cwd, sorted(map(_as_json, wanted))),
+            request=pattern.examples[-1].text,
+            cwd=latest.cwd,
+            reads=tuple(wanted),
+            keywords=tuple(word for stem, word in spelled.items() if stem in pattern.keywords),
+            examples=tuple(example.text for example in pattern.examples),
+            similarity=pattern.threshold,
+            is_whole_opening=whole >= COMPLETE_SHARE * len(made),
+            example=latest.request,
+            platforms=sorted({turn.example.platform for turn, _ in made}),
+            turns=len(made),
+            read_turns=[sum(read in own for _, own in made) for read in wanted],
             support=sum(not own.isdisjoint(wanted) for _, own in made),
-            is_whole_opening=whole >= WHOLE_OPENING_SHARE * len(made),
             predicted=len(outcomes),
-            confirmed=sum(outcomes),
+            confirmed=confirmed,
+            precision=round(confirmed / len(outcomes), 3),
+            clears_the_bar=confirmed >= BAR * len(outcomes),
         )
 
-    def _candidates(self, trigger: RecipeTrigger, seed: ReadKey, group: list[int], others: list[int]) -> list[int]:
-        """The turns since the habit began that a trigger of it might fit, whatever the agent did in them."""
-        if keywords := trigger.keywords - {SLOT}:
-            # By the rarest alone: an earlier trigger may lack the others, and its mistakes must count.
+    def _candidates(self, pattern: RequestPattern, seed: Call, group: list[int], others: list[int]) -> list[int]:
+        """The turns since the habit began that a pattern of it might fit, whatever the agent did in them."""
+        if keywords := pattern.keywords - {SLOT}:
+            # By the rarest alone: an earlier pattern may lack the others, and its mistakes must count.
             found = set(self._saying[min(sorted(keywords), key=lambda word: len(self._saying[word]))])
         elif SLOT in seed.path:
             words = (word for name in self._names(seed, group[-1]).values() for word in name_words(name))
             found = {place for word in words for place in self._saying.get(stem(word), ())}
         else:
             return []
-        for example in trigger.examples:
-            if not trigger.keywords.issubset(example.words) and (rest := set(example.words) - {SLOT}):
+        for example in pattern.examples:
+            if not pattern.keywords.issubset(example.words) and (rest := set(example.words) - {SLOT}):
                 found.update(self._saying[min(sorted(rest), key=lambda word: len(self._saying[word]))])
         return sorted({place for place in found if place >= group[0]} | {*group, *others})[-MAX_CANDIDATES:]
 
-    def _names(self, template: ReadKey, place: int) -> Mapping[str, str]:
-        return self._names_for(filled(template.path, SLOT, self._turns[place].day))
+    def _names(self, template: Call, place: int) -> Mapping[str, str]:
+        return self._names_for(with_dates(template.path, self._turns[place].day))
 
-    def _matches(self, trigger: RecipeTrigger, seed: ReadKey, places: Sequence[int]) -> list[Match]:
+    def _matches(self, pattern: RequestPattern, seed: Call, places: Sequence[int]) -> list[Match]:
         is_a_path = SLOT in seed.path
-        words = (trigger.word_for(self._turns[p].wording, self._names(seed, p) if is_a_path else None) for p in places)
+        words = (pattern.word_for(self._turns[p].wording, self._names(seed, p) if is_a_path else None) for p in places)
         return [(place, word) for place, word in zip(places, words, strict=True) if word is not None]
 
-    def _record(self, template: ReadKey, matches: Sequence[Match]) -> list[bool]:
+    def _record(self, template: Call, matches: Sequence[Match]) -> list[bool]:
         """Whether each turn made the read, leaving out those that had its result already."""
         record = []
         for place, word in matches:
             turn = self._turns[place]
             made = turn.made(template, word)
-            if made or not had_already(turn.example, template.as_read().filled(word, turn.day), self._tilde):
+            if made or not turn.example.had_already(filled(template, word, turn.day), self._tilde):
                 record.append(made)
         return record
 
-    def _usual_reads(self, matches: Sequence[Match], seed: ReadKey, min_times: int) -> list[ReadKey]:
+    def _usual_reads(self, matches: Sequence[Match], seed: Call, min_times: int) -> list[Call]:
         """Of several templates for the same reads, the most general."""
-        made: dict[ReadKey, set[tuple[int, ReadKey]]] = defaultdict(set)
+        made: dict[Call, set[tuple[int, Call]]] = defaultdict(set)
         for place, word in matches:
             for template, instance in self._turns[place].templates.items():
                 if self._turns[place].made(template, word) and self._is_open(place, template):
                     made[template].add((place, instance.read))
-        usual, taken = [], set[tuple[int, ReadKey]]()
+        usual, taken = [], set[tuple[int, Call]]()
         for template in sorted(
-            made, key=lambda template: (template != seed, -_generality(template), -len(made[template]))
+            made, key=lambda template: (template != seed, -slots_in(template), -len(made[template]))
         ):
-            if len(made[template] - taken) >= min_times:
-                record = self._record(template, matches)
-                if sum(record) >= MIN_SHARE * len(record) and any(record[-LATELY:]):
-                    usual.append(template)
-                    taken |= made[template]
+            if len(made[template] - taken) >= min_times and USUAL_READ.holds(self._record(template, matches)):
+                usual.append(template)
+                taken |= made[template]
         return usual[:MAX_READS]
 
-    def _is_wanted(self, template: ReadKey, matches: Sequence[Match]) -> bool:
+    def _is_wanted(self, template: Call, matches: Sequence[Match]) -> bool:
         makers = [self._turns[place] for place, word in matches if self._turns[place].made(template, word)]
-        return any(self._wanted(turn.example, turn.templates[template].read.as_read()) for turn in makers[-MIN_TIMES:])
+        return any(self._wanted(turn.example, turn.templates[template].read) for turn in makers[-MIN_TIMES:])
 
     def _tested(
         self,
-        seed: ReadKey,
+        seed: Call,
         group: list[int],
         candidates: list[int],
-        trigger_before: Callable[[int], RecipeTrigger],
-        unwanted: set[ReadKey],
+        pattern_before: Callable[[int], RequestPattern],
+        unwanted: set[Call],
     ) -> list[bool]:
         """Learns the habit again as the turns come in, and predicts the later ones by it."""
         later = [place + 1 for place in group[MIN_EARLIER_TURNS - 1 :]]
         outcomes = []
         for start, end in pairwise([*later[:MIN_EXAMPLES], *later[MIN_EXAMPLES::MIN_TIMES], len(self._turns)]):
-            matches = self._matches(trigger_before(start), seed, [place for place in candidates if place < end])
+            matches = self._matches(pattern_before(start), seed, [place for place in candidates if place < end])
             before, after = [m for m in matches if m[0] < start][-WINDOW:], [m for m in matches if m[0] >= start]
             for template in self._usual_reads(before, seed, MIN_EARLIER_TURNS):
                 outcomes += self._record(template, after) if template not in unwanted else []
         return outcomes
 
 
-def _generality(template: ReadKey) -> int:
-    return sum(slots_in(str(value)) for _, value in template.arguments)
+def _as_json(read: Call) -> str:
+    return json.dumps({"capability": read.tool, "arguments": read.arguments}, separators=(",", ":"), ensure_ascii=False)
 
 
 def _needs_no_context(turns: Sequence[StudiedTurn]) -> bool:
     """A "go on", five times in one afternoon's conversation, takes its meaning from that conversation."""
     occasions = {(turn.example.session, turn.day) for turn in turns}
-    return len(occasions) >= MIN_TIMES or any(turn.example.opens_conversation for turn in turns)
+    return len(occasions) >= MIN_TIMES or any(turn.example.is_first for turn in turns)
