@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...policy.settings.flags import flags_in_env_file
-from .config_file import is_enabled, read_config_or_nothing, value_at
+from .config_file import read_config_or_nothing, value_at
 
 
 def hermes_version() -> str | None:
@@ -26,15 +26,6 @@ def has_entry_point() -> bool:
 
 def is_findable(home: Path) -> bool:
     return has_entry_point() or any((home / "plugins").glob("*planner*/plugin.yaml"))
-
-
-def enablement_problem(home: Path) -> str | None:
-    """Why Hermes would not load the plugin, with the remedy."""
-    if not is_findable(home):
-        return "Hermes cannot find the plugin; install it with ./install.sh"
-    if not is_enabled(read_config_or_nothing(home)):
-        return "not enabled; run: hermes-planner setup"
-    return None
 
 
 def reaches_any_session(ctx: Any) -> bool:

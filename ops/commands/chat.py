@@ -97,7 +97,7 @@ def _unquoted(text: str) -> str:
 def _status() -> str:
     """Counts only, since anyone may ask."""
     status = gather(Path(current_home()), os.getcwd())
-    flags, writes = status.shell_flags, status.parts["writes"]
+    flags, writes = status.flags.in_force(), status.parts["writes"].facts if "writes" in status.parts else {}
     if not flags:
         lines = ["The planner is off. `hermes planner setup`, in a terminal, turns it on."]
     elif status.paused:
@@ -109,9 +109,9 @@ def _status() -> str:
         lines = [f"The planner is on. It reads ahead for the model{routines}."]
     if turns := sum(status.recent_turns.values()):
         lines.append(f"Turns that it read ahead for: {status.recent_turns.get('brief', 0)} of the last {turns}.")
-    if getattr(writes, "armed", False):
+    if writes.get("armed"):
         lines.append("Hermes needs your approval to change anything.")
-    if waiting := getattr(writes, "waiting", None):
+    if waiting := writes.get("waiting"):
         lines.append(f"Calls waiting for approval: {waiting}.")
     if status.problems:
         lines.append(f"Problems: {len(status.problems)}. `hermes planner status`, in a terminal, names them.")

@@ -1,16 +1,13 @@
-"""`status`: the flags, roots and confinement in force."""
+"""`status`: whether the layer is on, and the state of each part."""
 
 import argparse
 import os
-from collections.abc import Iterator
 
 from ...execution.storage.home import hermes_home
-from ..doctor.headline import headline
-from ..doctor.status import Status, gather
-from ..terminal.output import add_json_option, one_line, print_json
+from ..doctor.status import gather, headline
+from ..terminal.output import add_json_option, print_json, print_lines
 from ..terminal.tables import table
-
-MAX_ROOTS_SHOWN = 8
+from ..version import VERSION
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,53 +16,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     status = gather(hermes_home(), os.getcwd())
-    if options.json:
-        print_json(status.model_dump() | {"headline": headline(status)})
-    else:
-        print(
-            *map(one_line, headline(status)),
-            "",
-            table(_rows(status)),
-            *(f"! {one_line(problem)}" for problem in status.problems),
-            sep="\n",
-        )
+    if not options.json:
+        print_lines(*headline(status), "")
+        print(table((name.capitalize(), part.summary) for name, part in status.parts.items()))
+        print_lines(*(f"! {problem}" for problem in status.problems))
+        return 0
+    parts = {name: {"summary": p.summary, "problems": p.problems, **p.facts} for name, p in status.parts.items()}
+    found = {"schema": 1, "version": VERSION, "home": str(status.home), "headline": headline(status)}
+    flags = {"shell_flags": status.flags.in_force(), "gates_all": status.flags.gates_all}
+    state = {name: getattr(status, name) for name in ("enabled", "paused", "rungs", "recent_turns", "problems")}
+    print_json({**found, **flags, **state, "parts": parts})
     return 0
-
-
-def _rows(status: Status) -> Iterator[tuple[str, str]]:
-    flags = status.shell_flags
-    if status.gates_all:
-        flags = [*(name for name in flags if name != "WRITE"), "WRITE=all"]
-    yield "Planner", status.version
-    yield "Hermes's home", status.home
-    yield "Flags in .env or this shell", ", ".join(flags) or "none"
-    if live := status.live:
-        yield "Flags of the newest live turn", f"{', '.join(live.flags)} ({live.platform}, {live.time[:19]} UTC)"
-        yield "  its roots", _roots(live.roots)
-        yield "Recent turns", ", ".join(f"{count} {name}" for name, count in status.recent_turns.items())
-    else:
-        is_unread = status.parts["receipts"].summary == "unknown"
-        yield "Flags of the newest live turn", "unknown" if is_unread else "no turn on record"
-    if kernel := status.confinement:
-        yield "Confinement", f"Landlock ABI {kernel.landlock_abi} and seccomp" if kernel.confined else "unavailable"
-    if status.roots is not None:
-        yield "Roots from this directory", _roots(status.roots)
-        yield "Platforms for reads", ", ".join(status.platforms) or "none"
-        yield "Deadline", f"{status.deadline_ms} ms"
-        yield "Turns' detail kept", f"the newest {status.receipt_detail_mb:g} MB; every decision stays"
-        yield "Rungs", _rungs(status)
-    yield from ((name.capitalize(), part.summary) for name, part in status.parts.items())
-
-
-def _rungs(status: Status) -> str:
-    if not status.reads_are_on:
-        return "every read is at shadow while READ is off"
-    by_rung: dict[str, list[str]] = {}
-    for name, rung in status.rungs.items():
-        by_rung.setdefault(rung, []).append(name)
-    return "; ".join(f"{rung}: {', '.join(names)}" for rung, names in sorted(by_rung.items())) or "unknown"
-
-
-def _roots(roots: list[str]) -> str:
-    more = f" and {len(roots) - MAX_ROOTS_SHOWN} more" if len(roots) > MAX_ROOTS_SHOWN else ""
-    return (", ".join(roots[:MAX_ROOTS_SHOWN]) or "none") + more

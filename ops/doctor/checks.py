@@ -1,131 +1,253 @@
-"""What can be told about an installation without starting Hermes."""
+"""The checks of `status` and `doctor`, in their order. Each gives a `Health`, or None to be left out."""
 
 import os
 import re
+import shutil
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any
 
-from ...execution.installed.dependencies import missing_dependencies
-from ...execution.installed.installation import enablement_problem, hermes_version
-from ...execution.receipts.store import ReceiptStore, StoreError
+from ...evals.habits.reflection import waiting_habits
+from ...execution.authority.state import current
+from ...execution.files.walk import walk
+from ...execution.health import Health
+from ...execution.host import Host
+from ...execution.installed.config_file import is_enabled, read_config, read_config_or_nothing
+from ...execution.installed.host import host_with_skills, install_trees
+from ...execution.installed.installation import hermes_version, is_findable
+from ...execution.notes import health as notes
+from ...execution.plugins.recipes import load_recipes
+from ...execution.receipts.store import ReceiptStore
+from ...execution.sandbox.confine import available_confinement
+from ...execution.sandbox.pool import WorkerPool
 from ...execution.storage.home import data_folder
 from ...execution.storage.sqlite_file import OLDEST_SQLITE
-from ...policy.settings.flags import PREFIX
-from ..version import OLDEST_HERMES
-from .status import Status, gather
+from ...execution.storage.toml_files import load_settings
+from ...execution.turn.roots import build_scope
+from ...execution.write import health as writes
+from ...planner.errors import PlannerError
+from ...policy.authority.scope import Scope
+from ..proxy import health as proxy
+from ..reaper import health as reaper
+from ..routines import health as jobs
+from ..triggers import health as triggers
+from ..version import OLDEST_HERMES, VERSION
+from . import features, skills
+from .status import Status
 
-MAX_FILES_CHECKED = 5_000
-# The operator may well mean these.
-_CHOICES = {"platforms", "pause"}
-
-
-class Check(NamedTuple):
-    name: str
-    result: Literal["ok", "note", "fault"]
-    detail: str
-    """For a fault, the cause and then the remedy."""
-
-
-def check_installation(home: Path, status: Status | None = None) -> list[Check]:
-    status = status or gather(home, os.getcwd())
-    faults = [
-        Check(topic, "note" if topic in _CHOICES else "fault", problem)
-        for topic, problems in status.faults.items()
-        for problem in problems
-    ]
-    findings = [*_plugin(home), _flags(status), *_reading(status, home), _sqlite()]
-    if home.is_dir():
-        findings += [_ownership(home)] if "receipts" in status.faults else [_ownership(home), _receipts(home)]
-    findings += [
-        Check(name, "note" if getattr(part, "off", None) else "ok", part.summary)
-        for name, part in status.parts.items()
-        if name != "receipts"
-    ]
-    faulty = {fault.name for fault in faults}
-    return [*(check for check in findings if check.name not in faulty), *faults]
+_RECENT_TURNS = 200
+_MIN_FREE_BYTES = 1 << 20
+_MAX_ROOTS_SHOWN = 8
+_MAX_FILES_CHECKED = 5_000
+_COMMON_PLATFORMS = ("cli", "tui", "cron", "telegram", "discord", "slack", "whatsapp", "signal", "matrix", "email")
 
 
-def _plugin(home: Path) -> Iterator[Check]:
-    if not missing_dependencies():
-        yield Check("dependencies", "ok", "all installed")
-    version = hermes_version()
-    if version is None:
-        yield Check("plugin", "fault", "this Python has no Hermes; install hermes-planner into Hermes's environment")
-    elif _numbers(version) < _numbers(OLDEST_HERMES):
-        yield Check("plugin", "fault", f"Hermes {version} is too old; upgrade it to {OLDEST_HERMES} or later")
-    elif problem := enablement_problem(home):
-        yield Check("plugin", "fault", problem)
-    else:
-        yield Check("plugin", "ok", f"enabled in Hermes {version}")
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)]
-
-
-def _flags(status: Status) -> Check:
-    here = ", ".join(status.shell_flags) or "WRITE=all" * status.gates_all
-    live = ", ".join(status.live.flags) if status.live else ""
-    if here or live:
-        seen = f".env or this shell: {here or 'none'}; the newest live turn: {live or 'none on record'}"
-        return Check("flags", "ok", seen)
-    remedy = f"to start, put {PREFIX}SHADOW=1 in {status.home}/.env"
-    return Check("flags", "note", f"none seen, so the layer is off; {remedy}")
-
-
-def _reading(status: Status, home: Path) -> Iterator[Check]:
-    if not (kernel := status.confinement):
-        return
-    abi = kernel.landlock_abi
-    no_landlock = "not offered; it needs Linux 5.13 or later with landlock in the host's lsm= boot option"
-    yield Check("landlock", "ok" if abi else "fault", f"ABI {abi}" if abi else kernel.cause or no_landlock)
-    no_seccomp = kernel.cause or "this kernel offers no seccomp filters"
-    yield Check("libseccomp", "ok" if kernel.seccomp else "fault", "loads" if kernel.seccomp else no_seccomp)
-    if status.roots:
-        yield Check("roots", "ok", f"{len(status.roots)} from this directory, such as {status.roots[0]}")
-        if kernel.confined:
-            yield _confined_read(home)
-    elif status.roots is not None:
-        remedy = f"work in a project's folder, create {home}/workspace, or set roots in config.toml"
-        yield Check("roots", "note", f"nothing is readable from this directory; {remedy}")
-
-
-def _confined_read(home: Path) -> Check:
-    from .confined_read import refused_reads  # It needs the dependencies, which `doctor` may have to report missing.
-
-    if refused := refused_reads(home):
-        remedy = "Landlock may not work on that file system, as on Docker Desktop's bind mounts; use a volume"
-        return Check("confined read", "fault", f"a confined worker cannot read {'; '.join(refused[:3])}; {remedy}")
-    return Check("confined read", "ok", "a confined worker read in each root")
-
-
-def _sqlite() -> Check:
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        oldest = ".".join(map(str, OLDEST_SQLITE))
-        return Check("sqlite", "fault", f"SQLite {sqlite3.sqlite_version} is older than {oldest}; use a newer Python")
-    return Check("sqlite", "ok", sqlite3.sqlite_version)
-
-
-def _ownership(home: Path) -> Check:
-    folder, owner = data_folder(home), home.stat()
-    for path in (folder.parent, folder, *islice(folder.rglob("*"), MAX_FILES_CHECKED)):
+def _home(status: Status) -> Health:
+    """For `doctor`, also whether the layer's files belong to the home's owner."""
+    home, folder = status.home, data_folder(status.home)
+    if not home.is_dir():
+        return Health(str(home), [f"{home} does not exist; run `hermes setup`, or set HERMES_HOME"])
+    owner = home.stat()
+    for path in (folder.parent, folder, *islice(folder.rglob("*"), _MAX_FILES_CHECKED)) if status.thorough else ():
         if os.path.exists(path) and path.stat().st_uid != owner.st_uid:
             remedy = f"as root, run: chown -R {owner.st_uid}:{owner.st_gid} {folder.parent}"
-            return Check("ownership", "fault", f"{path} is not the home's owner's; {remedy}")
-    nearest = next(path for path in (folder, folder.parent, home) if os.path.exists(path))
-    if not os.access(nearest, os.W_OK):
-        return Check("ownership", "fault", f"{nearest} is not writable; run as its owner, or mend its mode")
-    return Check("ownership", "ok", f"the layer's files belong to uid {owner.st_uid}, as the home does")
+            return Health(str(home), [f"{path} does not belong to the home's owner; {remedy}"])
+    return Health(str(home))
 
 
-def _receipts(home: Path) -> Check:
-    try:
-        chain = ReceiptStore(data_folder(home)).verify()
-    except (StoreError, OSError) as error:
-        return Check("receipts", "fault", str(error))
-    if chain.problem:
-        return Check("receipts", "fault", f"row {chain.row} {chain.problem}; move receipts.db away to start anew")
-    return Check("receipts", "ok", f"the chain is sound: {chain.entries} entries")
+def _plugin(status: Status) -> Health:
+    """Only `doctor` takes a plugin that is off for a fault."""
+    status.enabled = is_enabled(read_config(status.home))
+    if not status.thorough:
+        return Health(f"{VERSION}, {'enabled' if status.enabled else 'not enabled'}")
+    if (version := hermes_version()) is None:
+        raise PlannerError("this Python has no Hermes; install hermes-planner into Hermes's environment")
+    if [*map(int, re.findall(r"\d+", version))] < [*map(int, OLDEST_HERMES.split("."))]:
+        raise PlannerError(f"Hermes {version} is too old; upgrade it to {OLDEST_HERMES} or later")
+    if not is_findable(status.home):
+        raise PlannerError("Hermes cannot find the plugin; install it with ./install.sh")
+    if not status.enabled:
+        raise PlannerError("not enabled; run: hermes-planner setup")
+    return Health(f"{VERSION}, enabled in Hermes {version}")
+
+
+def _sqlite(status: Status) -> Health | None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise PlannerError(f"SQLite {sqlite3.sqlite_version} is older than {oldest}; use a newer Python")
+    return None
+
+
+def _receipts(status: Status) -> Health:
+    store = ReceiptStore(data_folder(status.home), wait_s=1)
+    count, status.turns = store.count(), list(islice(store.turns(), _RECENT_TURNS))
+    size, waiting = store.path.stat().st_size if count else 0, len(store.waiting.files())
+    problem = _write_obstacle(store.path)
+    if waiting and not problem:
+        problem = f"{waiting} entries wait for another program to close its query on {store.path}; none is lost"
+    if status.thorough and not problem and (chain := store.verify()).problem:
+        problem = f"row {chain.row} {chain.problem}; move receipts.db away to start anew"
+    recent = ", ".join(f"{number} {decision}" for decision, number in status.recent_turns.items()) or "none"
+    summary = f"{count:,} in {size / 1e6:.1f} MB; recent turns: {recent}"
+    return Health(summary, [problem] if problem else [], {"count": count, "bytes": size, "waiting": waiting})
+
+
+def _write_obstacle(path: Path) -> str | None:
+    nearest = next(folder for folder in path.parents if os.path.exists(folder))
+    loss = "so no turn gets a receipt or a briefing"
+    for needed in (nearest, path):
+        if os.path.exists(needed) and not os.access(needed, os.W_OK):
+            return f"{needed} is read-only, {loss}; mend its mode, its owner or its mount"
+    return f"the disk of {nearest} is full, {loss}" if shutil.disk_usage(nearest).free < _MIN_FREE_BYTES else None
+
+
+def _flags(status: Status) -> Health:
+    flags, live = status.flags, status.live
+    here = [name for name in flags.in_force() if name != "WRITE" or not flags.gates_all]
+    here += ["WRITE=all"] * flags.gates_all
+    summary = f"{', '.join(here) or 'none'} in .env or this shell"
+    if live:
+        summary += f"; {', '.join(live.flags)} in the newest live turn ({live.platform}, {live.time[:19]} UTC)"
+    return Health(summary, flags.warnings(), is_a_choice=not (here or live or flags.warnings()))
+
+
+def _config(status: Status) -> Health:
+    status.settings = settings = load_settings(data_folder(status.home))
+    kept = f"the newest {settings.receipt_detail_mb:g} MB of turns' detail are kept"
+    return Health(f"the deadline is {settings.deadline_ms} ms; {kept}")
+
+
+def _confinement(status: Status) -> Health:
+    kernel, config = available_confinement(), data_folder(status.home) / "config.toml"
+    if not (problem := kernel.problem):
+        return Health(f"Landlock ABI {kernel.landlock_abi} and seccomp")
+    if not (kernel.landlock_abi or kernel.cause):
+        problem += " (it needs Linux 5.13 or later, with landlock in the host's lsm= boot option)"
+    if status.settings and status.settings.allow_unconfined_reads:
+        return Health("unavailable", [f"reads run UNCONFINED: {problem}, and allow_unconfined_reads is set"])
+    remedy = f"to accept that risk, set allow_unconfined_reads = true in {config}"
+    return Health("unavailable", [f"reads stay at shadow: {problem}; {remedy}"])
+
+
+def _roots(status: Status) -> Health | None:
+    if not status.settings:
+        return None
+    host = Host(cwd=status.cwd, install_trees=install_trees())
+    scope, problems = build_scope(os.path.realpath(status.cwd), status.home, status.settings, host), []
+    for root in status.settings.roots:
+        real = os.path.realpath(os.path.expanduser(root))
+        if refusal := scope.search_refusal(real) if os.path.exists(real) else "it does not exist":
+            problems.append(f"the configured root {root} is not used: {refusal}")
+    if status.thorough and scope.roots and not available_confinement().problem and (refused := _refused_reads(scope)):
+        remedy = "Landlock may not work on that file system, as on Docker Desktop's bind mounts; use a volume"
+        problems.append(f"a confined worker cannot read {'; '.join(refused[:3])}; {remedy}")
+    summary = f"from this directory: {_listed(scope.roots)}"
+    if not scope.roots:
+        summary += f" (work in a project's folder, create {status.home}/workspace, or set roots in config.toml)"
+    if status.live:
+        summary += f"; in the newest live turn: {_listed(tuple(status.live.roots))}"
+    return Health(summary, problems, {"roots": list(scope.roots)}, is_a_choice=not (scope.roots or problems))
+
+
+def _listed(roots: tuple[str, ...]) -> str:
+    more = f" and {len(roots) - _MAX_ROOTS_SHOWN} more" if len(roots) > _MAX_ROOTS_SHOWN else ""
+    return (", ".join(roots[:_MAX_ROOTS_SHOWN]) or "none") + more
+
+
+def _refused_reads(scope: Scope) -> list[str]:
+    """Has a confined worker read each root and a file in it, which a kernel with Landlock can still refuse."""
+    paths: list[str] = []
+    for root in scope.roots:
+        inside = [node.path for node in islice(walk(root, scope), 200)] if os.path.isdir(root) else []
+        files = (path for path in inside if os.path.isfile(path) and not os.path.islink(path))
+        paths += islice((path for path in (root, *files) if os.access(path, os.R_OK)), 2)
+    tasks = [("probe", {"path": path}, dict[str, str](), False) for path in paths]
+    wave = {"scope": vars(scope), "cwd": "/", "session": "", "max_chars": 0, "tasks": tasks}
+    with closing(WorkerPool()) as pool:
+        readers = {"probe": "hermes_planner.execution.read.probe:probe"}
+        results = pool.run(readers, scope.roots, True, wave, time.monotonic() + 20)
+    reasons = (result.get("skipped") or result.get("failed") for result in results)
+    return [f"{path}: {reason}" for path, reason in zip(paths, reasons, strict=True) if reason]
+
+
+def _platforms(status: Status) -> Health | None:
+    if not status.settings:
+        return None
+    configured, config, problems = status.settings.platforms, data_folder(status.home) / "config.toml", []
+    seen = {turn.platform for turn in status.turns or () if "READ" in turn.flags}
+    if unbriefed := sorted(seen - {"subagent", "curator", "webhook", "cron", *configured}):
+        wanted = ", ".join(f'"{name}"' for name in (*configured, *unbriefed))
+        remedy = f"to brief them, put in {config}: platforms = [{wanted}]"
+        problems.append(f"turns from {', '.join(unbriefed)} go unbriefed; {remedy}")
+    for name in sorted(set(configured) - seen - set(_COMMON_PLATFORMS)) if status.turns is not None else ():
+        meant = get_close_matches(name, _COMMON_PLATFORMS, n=1, cutoff=0.8)
+        remedy = f"did you mean {meant[0]}?" if meant else "check its name against a receipt's `platform`"
+        problems.append(f"no turn has come from the platform {name!r} in {config}; {remedy}")
+    return Health(", ".join(configured) or "none", problems, is_a_choice=bool(problems))
+
+
+def _authority(status: Status) -> Health | None:
+    if not status.settings:
+        return None
+    if status.turns is None:  # Authority is read from the receipts too, and would wait for a locked file again.
+        raise PlannerError("no read runs until the receipts can be read")
+    authority = current(data_folder(status.home))
+    reads_run = not available_confinement().problem or status.settings.allow_unconfined_reads
+    status.rungs = {name: rung if reads_run else "shadow" for name, rung in sorted(authority.rungs.items())}
+    status.paused = authority.paused
+    if notices := authority.demotion_notices():
+        status.parts["demotions"] = Health(f"{len(notices)} lately", notices)
+    by_rung = {rung: [name for name in status.rungs if status.rungs[name] == rung] for rung in status.rungs.values()}
+    summary = "; ".join(f"{rung}: {', '.join(names)}" for rung, names in sorted(by_rung.items()))
+    return Health(
+        summary if status.reads_are_on else "every read is at shadow while READ is off",
+        [authority.halt] if authority.halt else [],
+        is_a_choice=authority.paused and not authority.problem,
+    )
+
+
+def _habits(status: Status) -> Health | None:
+    if not status.settings or status.turns is None:
+        return None
+    home, accepted, waiting = status.home, len(load_recipes(data_folder(status.home))), 0
+    with suppress(PlannerError, OSError):  # The history is Hermes's, and `reflect` says what is wrong with it.
+        waiting = waiting_habits(home, host_with_skills(read_config_or_nothing(home), home), status.turns)
+    summary = f"{accepted or 'none'} accepted"
+    if waiting:
+        summary += f"; {waiting} waiting: see `reflect`, then `reflect --accept all`"
+    return Health(summary, facts={"accepted": accepted, "waiting": waiting})
+
+
+def _adapted(said: Any) -> Health:
+    if isinstance(said, Health):
+        return said
+    facts = said if isinstance(said, dict) else said.model_dump()
+    return Health(facts.pop("summary"), facts.pop("problems"), facts)
+
+
+CHECKS: dict[str, Callable[[Status], Health | None]] = {
+    "home": _home,
+    "plugin": _plugin,
+    "sqlite": _sqlite,
+    "receipts": _receipts,
+    "flags": _flags,
+    "config": _config,
+    "confinement": _confinement,
+    "roots": _roots,
+    "platforms": _platforms,
+    "authority": _authority,
+    "notes": lambda status: _adapted(notes.report(status.home)),
+    "writes": lambda status: _adapted(writes.report(status.home)),
+    "jobs": lambda status: _adapted(jobs.report(status.home)),
+    "triggers": lambda status: _adapted(triggers.report(status.home)),
+    "reaper": lambda status: _adapted(reaper.report(status.home)),
+    "proxy": lambda status: _adapted(proxy.report(status.home)),
+    "features": lambda status: features.report(status.home, status.flags_on, status.thorough),
+    "skills": lambda status: skills.report(status.home, status.cwd),
+    "habits": _habits,
+}

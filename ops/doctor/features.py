@@ -3,24 +3,23 @@
 import json
 import os
 import re
-import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from ...execution.health import Health
 from ...execution.installed import internals
 from ...execution.installed.host import install_trees
 from ...execution.installed.installation import injection_obstacle
 from ...execution.launch import python_command
+from ...execution.processes import environment_for, run
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
 
-_LOAD_LIMIT_S = 120
 _REMEDY = "upgrade hermes-planner, or report this with Hermes's version"
 
 
-def report(home: Path, flags: set[str], thorough: bool) -> dict[str, Any] | None:
+def report(home: Path, flags: set[str], thorough: bool) -> Health | None:
     """A feature that is off is a problem if its flag is on. None if there is nothing to say."""
     if not install_trees():
         return None
@@ -36,7 +35,7 @@ def report(home: Path, flags: set[str], thorough: bool) -> dict[str, Any] | None
         return None
     problems = [f"{absence}; {_REMEDY}" for feature, absence in by_feature.items() if feature.flag in flags]
     summary = "; ".join(off) or f"this Hermes has all {len(internals.TABLE)} of the private names that we use"
-    return {"summary": summary, "problems": problems, "off": off}
+    return Health(summary, problems, {"off": off}, is_a_choice=bool(off and not problems))
 
 
 def _is_defined(source: Path, private: internals.Private) -> bool:
@@ -53,10 +52,7 @@ def _is_defined(source: Path, private: internals.Private) -> bool:
 def _load_all() -> list[internals.Private]:
     """Those that cannot be loaded. Loading some of Hermes's modules writes to its home, so it gets a scratch one."""
     with tempfile.TemporaryDirectory() as scratch:
-        environment = os.environ | {"HERMES_HOME": scratch}
-        command = python_command(internals.__file__)
-        try:
-            done = subprocess.run(command, env=environment, capture_output=True, timeout=_LOAD_LIMIT_S, check=True)
-        except subprocess.SubprocessError as error:
-            raise PlannerError("Hermes's modules cannot be loaded; `hermes doctor` may say why") from error
+        done = run(python_command(internals.__file__), env=environment_for(Path(scratch)), limit_s=120, name="Hermes")
+    if done.status:
+        raise PlannerError("Hermes's modules cannot be loaded; `hermes doctor` may say why")
     return [internals.TABLE[number] for number in json.loads(done.stdout.splitlines()[-1])]

@@ -1,170 +1,124 @@
-"""What is in force now, for `status`, `doctor` and `/planner`."""
+"""What is in force now, for `status`, `doctor` and `/planner`: the health of each part, and a headline."""
 
 import os
-import shutil
 from collections import Counter
-from collections.abc import Iterable
-from itertools import islice
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from pydantic import BaseModel, Field, computed_field
+from typing import TYPE_CHECKING
 
 from ...execution.health import Health
 from ...execution.installed.dependencies import missing_dependencies
-from ...execution.notes import health as notes
-from ...execution.receipts.receipt import RecordedTurn
-from ...execution.receipts.store import ReceiptStore
-from ...execution.storage.home import data_folder
-from ...execution.write import health as writes
 from ...planner.errors import PlannerError
-from ...policy.settings.config import NEVER_OFFERED
 from ...policy.settings.flags import Flags
-from ..proxy import health as proxy
-from ..reaper import health as reaper
-from ..routines import health as jobs
-from ..triggers import health as triggers
-from ..version import VERSION
-from . import features
 
-RECENT_TURNS = 200
-LOCK_WAIT_S = 1
-MIN_FREE_BYTES = 1 << 20
-_PARTS = {
-    "notes": notes.report,
-    "writes": lambda home: writes.report(home).model_dump(),
-    "jobs": jobs.report,
-    "triggers": triggers.report,
-    "reaper": reaper.report,
-    "proxy": proxy.report,
-}
+if TYPE_CHECKING:
+    from ...execution.receipts.receipt import RecordedTurn
+    from ...policy.settings.config import Settings
 
 
-class PartStatus(BaseModel, extra="allow", from_attributes=True):
-    """What an optional part says of itself. Its other keys are for `status --json`."""
+@dataclass
+class Status:
+    """The checks fill it in. A field stays empty if what it comes from cannot be read."""
 
-    summary: str = "unknown"
-    problems: list[str]
-
-
-class LiveTurn(BaseModel, from_attributes=True):
-    time: str
-    platform: str
-    flags: list[str]
-    cwd: str | None
-    roots: list[str]
-    decision: str
-    reason: str
-
-
-class KernelSupport(BaseModel):
-    confined: bool
-    landlock_abi: int
-    seccomp: bool
-    cause: str | None
-
-
-class Status(BaseModel, serialize_by_alias=True):
-    """What `status --json` prints. A field stays empty if what it comes from cannot be read."""
-
-    format: int = Field(default=1, serialization_alias="schema")
-    version: str = VERSION
-    home: str
+    home: Path
+    cwd: str
+    thorough: bool
+    """For `doctor`, which may take seconds."""
+    flags: Flags = field(default_factory=lambda: Flags(os.environ))
+    parts: dict[str, Health] = field(default_factory=dict)
+    turns: "list[RecordedTurn] | None" = None
+    """The recent ones, newest first."""
+    settings: "Settings | None" = None
     enabled: bool = False
-    shell_flags: list[str]
-    gates_all: bool
-    live: LiveTurn | None = None
-    last_chat_turn: LiveTurn | None = None
-    """The newest that a person typed."""
-    recent_turns: dict[str, int] = {}
-    parts: dict[str, PartStatus] = {}
-    confinement: KernelSupport | None = None
-    roots: list[str] | None = None
-    deadline_ms: int | None = None
-    receipt_detail_mb: float | None = None
-    platforms: list[str] = []
-    rungs: dict[str, str] = {}
-    paused: bool | None = None
-    faults: dict[str, list[str]] = {}
-    """The problems by topic, each with its remedy."""
+    paused: bool = False
+    rungs: dict[str, str] = field(default_factory=dict)
 
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def problems(self) -> list[str]:
-        return [problem for problems in self.faults.values() for problem in problems]
+        return [problem for part in self.parts.values() for problem in part.problems]
+
+    @property
+    def live(self) -> "RecordedTurn | None":
+        return self.turns[0] if self.turns else None
+
+    @property
+    def recent_turns(self) -> Counter[str]:
+        return Counter(turn.decision for turn in self.turns or ())
 
     @property
     def reads_are_on(self) -> bool:
         """A service may have flags that neither `.env` nor this shell shows."""
-        return "READ" in (self.live.flags if self.live and not self.shell_flags else self.shell_flags)
+        return "READ" in (self.flags.in_force() or (self.live.flags if self.live else ()))
 
     @property
     def flags_on(self) -> set[str]:
         """Here or in the newest live turn."""
-        return {*self.shell_flags, *(self.live.flags if self.live else ()), *(["WRITE"] if self.gates_all else [])}
-
-    def add_faults(self, topic: str, problems: Iterable[str | None]) -> None:
-        for problem in filter(None, problems):
-            self.faults.setdefault(topic, []).append(problem)
+        return {*self.flags.in_force(), *(self.live.flags if self.live else ()), *["WRITE"] * self.flags.gates_all}
 
 
 def gather(home: Path, cwd: str, thorough: bool = False) -> Status:
-    """One broken part hides no other. `thorough` loads what we use of Hermes, which takes seconds."""
-    flags = Flags(os.environ)
-    status = Status(home=str(home), shell_flags=list(flags.in_force()), gates_all=flags.gates_all)
-    status.add_faults("flags", flags.warnings())
-    if not home.is_dir():
-        status.add_faults("home", [f"{home} does not exist; run `hermes setup`, or set HERMES_HOME"])
-    turns = _add_receipts(status, ReceiptStore(data_folder(home), LOCK_WAIT_S))
-    for name, report in _PARTS.items():
-        try:
-            said = report(home)
-            status.parts[name] = PartStatus.model_validate(
-                {"summary": said.summary, "problems": said.problems, **said.facts} if isinstance(said, Health) else said
-            )
-        except (PlannerError, OSError, ImportError) as error:
-            status.parts[name] = PartStatus(problems=[f"{name}: {error}"])
-    try:
-        if found := features.report(home, status.flags_on, thorough):
-            status.parts["features"] = PartStatus.model_validate(found)
-    except (PlannerError, OSError, ImportError) as error:
-        status.parts["features"] = PartStatus(problems=[f"features: {error}"])
+    """Runs every check. One that fails hides no other."""
+    status = Status(home, cwd, thorough)
     if remedy := missing_dependencies():
-        status.add_faults("dependencies", [remedy])
-    else:
-        from .configuration import add_configuration  # It needs them.
+        status.parts["dependencies"] = Health("missing", [remedy])
+        return status
+    from .checks import CHECKS  # They need the dependencies.
 
-        add_configuration(status, home, cwd, turns)
-    for name, part in status.parts.items():
-        status.add_faults(name, part.problems)
+    for name, check in CHECKS.items():
+        try:
+            if health := check(status):
+                status.parts[name] = health
+        except (PlannerError, OSError, ImportError) as error:
+            status.parts[name] = Health("unknown", [str(error)])
     return status
 
 
-def _add_receipts(status: Status, store: ReceiptStore) -> list[RecordedTurn] | None:
-    """Returns the recent turns, or None if the store cannot be read."""
-    try:
-        count, turns = store.count(), list(islice(store.turns(), RECENT_TURNS))
-        size, waiting = store.path.stat().st_size if count else 0, len(store.waiting.files())
-        problem = _write_obstacle(store.path)
-    except (PlannerError, OSError) as error:
-        status.parts["receipts"] = PartStatus(problems=[str(error)])
-        return None
-    if waiting and not problem:
-        problem = f"{waiting} entries wait for another program to close its query on {store.path}; none is lost"
-    figures = {"summary": f"{count:,} in {size / 1e6:.1f} MB", "count": count, "bytes": size, "waiting": waiting}
-    status.parts["receipts"] = PartStatus.model_validate({**figures, "problems": [problem] if problem else []})
-    status.live = LiveTurn.model_validate(turns[0]) if turns else None
-    typed = (turn for turn in turns if turn.platform not in NEVER_OFFERED and turn.asked)
-    # A job is never briefed, and `jobs` tells of its routine.
-    is_a_job = status.live and status.live.platform == "cron"
-    status.last_chat_turn = next(map(LiveTurn.model_validate, typed), None if is_a_job else status.live)
-    status.recent_turns = dict(Counter(turn.decision for turn in turns))
-    return turns
+def headline(status: Status) -> list[str]:
+    """Whether the layer is on, and what became of the last turn that a person typed."""
+    if "dependencies" in status.parts:
+        return ["The planner is off: it lacks dependencies."]
+    from ...policy.settings.config import NEVER_OFFERED
+
+    platforms = status.settings.platforms if status.settings else ()
+    typed = (turn for turn in status.turns or () if turn.platform not in NEVER_OFFERED and turn.asked)
+    # A job is never briefed, and the line on jobs tells of its routine.
+    turn = next(typed, status.live if status.live and status.live.platform != "cron" else None)
+    lines = [_state(status, ", ".join(platforms) or "no platform")]
+    return [*lines, _last_turn(status, turn, (*platforms, *NEVER_OFFERED))] if turn else lines
 
 
-def _write_obstacle(path: Path) -> str | None:
-    nearest = next(folder for folder in path.parents if os.path.exists(folder))
-    loss = "so no turn gets a receipt or a briefing"
-    for needed in (nearest, path):
-        if os.path.exists(needed) and not os.access(needed, os.W_OK):
-            return f"{needed} is read-only, {loss}; mend its mode, its owner or its mount"
-    return f"the disk of {nearest} is full, {loss}" if shutil.disk_usage(nearest).free < MIN_FREE_BYTES else None
+def _state(status: Status, platforms: str) -> str:
+    if not status.enabled:
+        return "The planner is off: Hermes does not load it. `hermes-planner setup` turns it on."
+    if not (status.flags.in_force() or status.live):
+        return "The planner is off: no flag is set. `hermes planner setup` turns it on."
+    if not status.flags.in_force():
+        return "No flag is set in .env or this shell, so the planner is off unless Hermes's service sets them."
+    if not status.reads_are_on:
+        return "The planner is on in shadow: it records each turn and changes none. `setup --read` turns reads on."
+    if status.paused:
+        return "The planner is paused: it records each turn and reads nothing. `resume` ends that."
+    in_the_way = ("config", "confinement", "authority", "features")
+    if any(part.problems for name, part in status.parts.items() if name in in_the_way):
+        return "The planner is on, but something is in its way: see the lines marked ! below."
+    waiting = "" if status.live else " No turn has come yet; restart a Hermes that was already running."
+    return f"The planner is on, and reads ahead for turns from {platforms}.{waiting}"
+
+
+def _last_turn(status: Status, turn: "RecordedTurn", known_platforms: tuple[str, ...]) -> str:
+    from ...execution.turn.holdout import HELD_OUT
+
+    which = f"Your last turn ({turn.platform}, {turn.time[:16].replace('T', ' ')} UTC)"
+    if turn.decision == "brief":
+        return f"{which} was briefed. `receipts show` has the details."
+    if turn.decision == "fallback":
+        why = f"the layer failed, and Hermes went on without it ({turn.reason})"
+    elif "READ" not in turn.flags:
+        why = "reads were off" + ("; restart Hermes if you have not since" if status.flags.on("READ") else "")
+    elif turn.platform not in known_platforms:
+        why = f"{turn.platform} is not turned on; `setup --platform {turn.platform}` does that"
+    elif turn.reason == HELD_OUT:
+        why = "it was one of the few that are held out, to measure what briefings save"
+    else:
+        why = turn.reason.replace("the plan has nothing to read", "it asked for nothing that could be read ahead")
+    return f"{which} got nothing from it: {why}."

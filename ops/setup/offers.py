@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from ...evals.report.wording import count
 from ...policy.settings.config import Settings
 from ...policy.settings.flags import PREFIX, Flags, flags_in_env_file
-from ..doctor.skills import SETTING, skill_lengths
+from ..doctor.skills import SETTING, hook_limit_that_fits
 from ..routines.text import proposal_lines
 from .findings import Findings
 from .settings import VAULT, Setting
@@ -88,10 +88,11 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
             is_advised=False,
             needs="read",
         )
-    if fit := skill_lengths(home, os.getcwd()).limit_that_fits():
-        why = f"{count(fit.skills, 'skill')} too long for Hermes's limit for a hook could then be briefed."
-        limit = Setting(place="hermes", key=SETTING, value=fit.limit)
-        yield Offer("hook limit", f"Let a briefing hold {fit.limit:,} characters?", why, [limit], needs="read")
+    higher, more = hook_limit_that_fits(home, os.getcwd())
+    if more:
+        why = f"{count(more, 'skill')} too long for Hermes's limit for a hook could then be briefed."
+        limit = Setting(place="hermes", key=SETTING, value=higher)
+        yield Offer("hook limit", f"Let a briefing hold {higher:,} characters?", why, [limit], needs="read")
     reaper = Setting(place="reaper", value=True)
     if reaper.current(home) != reaper:
         why = "An abandoned session keeps its memory and its MCP servers. `reap` shows which would be ended now."

@@ -27,5 +27,10 @@ def one_line(text: object, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
+def print_lines(*lines: str) -> None:
+    for line in lines:
+        print(one_line(line))
+
+
 def many_lines(text: str) -> str:
     return "\n".join(one_line(line.expandtabs()) for line in text.split("\n"))

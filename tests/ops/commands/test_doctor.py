@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hermes_planner.ops.doctor import features
-from hermes_planner.ops.doctor.live_gate import try_the_gate
+from hermes_planner.ops.doctor.live import try_the_gate
 from support.extensions import install_hermes_plugin
 from support.files import write
 from support.releases import IS_LATER
@@ -28,18 +28,18 @@ def test_doctor_live_proves_the_promises_and_each_feature_and_leaves_the_operato
     run = cli("doctor", "--live", "--json", env=hermes.environment(*flags), timeout=600)
     found = checks(run)
     assert {name: detail for name, (result, detail) in found.items() if result != "ok"} == {}
-    assert {"plugin", "flags", "landlock", "libseccomp", "ownership", "roots", "reaper", "proxy"} <= set(found)
+    assert {"plugin", "flags", "confinement", "home", "roots", "reaper", "proxy"} <= set(found)
     assert sum(name.startswith("live: ") for name in found) == (12 if IS_LATER else 15)
     assert run.returncode == 0 and sorted(hermes.data.iterdir()) == before and not (hermes.home / "state.db").exists()
 
 
 def test_doctor_live_finds_a_gate_that_does_not_hold_or_holds_for_ever(hermes, model):
     hermes.configure(plugins={"enabled": []})
-    assert [check.result for check in try_the_gate(hermes, model)] == ["fault", "fault"]
+    assert [len(health.problems) for _, health in try_the_gate(hermes, model)] == [1, 1]
     (hermes.home / "memories" / "MEMORY.md").unlink()
     block = "lambda tool_name, **_: {'action': 'block', 'message': 'No.'} if tool_name == 'memory' else None"
     install_hermes_plugin(hermes, f"def register(ctx): ctx.register_hook('pre_tool_call', {block})")
-    assert [check.result for check in try_the_gate(hermes, model)] == ["ok", "fault"]
+    assert [len(health.problems) for _, health in try_the_gate(hermes, model)] == [0, 1]
 
 
 @pytest.mark.later
@@ -88,4 +88,4 @@ def test_doctor_gives_the_remedy_for_each_fault(hermes, cli, snapshot):
 def test_a_pause_is_a_note_and_no_fault(planner, home):
     write(home, {"config.yaml": "plugins: {enabled: [planner]}"})
     planner("pause")
-    assert {check["name"]: check["result"] for check in planner("doctor", "--json")["checks"]}["pause"] == "note"
+    assert {check["name"]: check["result"] for check in planner("doctor", "--json")["checks"]}["authority"] == "note"

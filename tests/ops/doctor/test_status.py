@@ -9,7 +9,6 @@ import pytest
 
 from hermes_planner.execution.sandbox import confine
 from hermes_planner.execution.sandbox.pool import WorkerPool
-from hermes_planner.ops.doctor.checks import check_installation
 from hermes_planner.ops.doctor.status import gather
 from support.files import write
 
@@ -62,18 +61,18 @@ def test_a_data_folder_that_is_read_only_is_a_problem(home, workspace, monkeypat
 
 
 def faults(home):
-    return {check.name: check.detail for check in check_installation(home) if check.result == "fault"}
+    return {name: part.problems[0] for name, part in gather(home, os.getcwd(), True).parts.items() if part.problems}
 
 
 def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypatch):
     shared = write(tmp_path / "shared", {"a.md": "text"})
     write(home, {"plugin-data/planner/config.toml": f'roots = ["{shared}"]'})
     monkeypatch.chdir(write(workspace, {"b.md": "text"}))
-    assert "confined read" not in faults(home)
+    assert "roots" not in faults(home)
     # As on a mount where Landlock's rule has no effect.
     run = WorkerPool.run
     monkeypatch.setattr(WorkerPool, "run", lambda pool, readers, _, *rest: run(pool, readers, [str(workspace)], *rest))
-    assert f"{shared}/a.md: permission denied" in faults(home)["confined read"]
+    assert f"{shared}/a.md: permission denied" in faults(home)["roots"]
 
 
 @pytest.fixture
@@ -86,7 +85,7 @@ def another_machine(monkeypatch):
 def test_a_missing_libseccomp_is_named(home, another_machine):
     load = ctypes.CDLL
     another_machine.setattr(ctypes, "CDLL", lambda name, **more: load(name and name.replace("seccomp", "gone"), **more))
-    assert "libseccomp is missing" in faults(home)["libseccomp"]
+    assert "libseccomp is missing" in faults(home)["confinement"]
 
 
 def test_musl_and_an_old_sqlite_are_named(home, another_machine):

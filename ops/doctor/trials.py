@@ -1,26 +1,23 @@
-"""One trial for each feature that a flag turns on, each in a scratch Hermes of its own."""
+"""One trial for each feature that a flag turns on. Each gets a scratch Hermes, and says what went wrong."""
 
 import json
-import subprocess
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...evals.rig.model import Body, Reply, ScriptedModel
 from ...evals.rig.scratch import ScratchHermes
 from ...execution.launch import own_command
+from ...execution.processes import Finished, run
 from ...planner.errors import PlannerError
 from ...planner.learning import MIN_EXAMPLES
 from ...policy.settings.flags import PREFIX
 from ..orders.gateway import Gateway, OutOfTime
-from .checks import Check
 
-LIMIT_S = 120
+LIMIT_S = 180
 READ = ("SHADOW", "READ")
-_REMEDY = "do not rely on it with this Hermes, and report this with its version"
-_PATIENT = "deadline_ms = 20000\nholdout = 0\n"
-_TEXT = "Written for the doctor"
+PATIENT = "deadline_ms = 20000\nholdout = 0\n"
+TEXT = "Written for the doctor"
 # What each request must have read ahead.
 _READS = {
     "skill_view": "Use the stocktake skill.",
@@ -30,33 +27,24 @@ _READS = {
 }
 
 
-class Trial(NamedTuple):
-    flag: str
-    name: str
-    expected: str
-    attempt: Callable[[ScratchHermes, ScriptedModel], str | None]
-    """Gives what went wrong, if anything."""
+def run_hermes(hermes: ScratchHermes, flags: tuple[str, ...], *arguments: str) -> Finished:
+    return run([hermes.executable, *arguments], cwd=hermes.workspace, env=hermes.environment(*flags), limit_s=LIMIT_S)
 
-    def check(self, hermes: ScratchHermes, model: ScriptedModel) -> Check:
-        model.received.clear()
-        model.script = lambda request: Reply("Done.")
-        hermes.configure_planner(_PATIENT)
-        try:
-            failure = self.attempt(hermes, model)
-        except (subprocess.TimeoutExpired, OutOfTime):
-            failure = "Hermes did not end"
-        except PlannerError as error:
-            failure = str(error)
-        if failure:
-            return Check(f"live: {self.name}", "fault", f"did not work ({failure}); {_REMEDY}")
-        return Check(f"live: {self.name}", "ok", self.expected)
+
+def run_planner(hermes: ScratchHermes, flags: tuple[str, ...], *arguments: str) -> Any:
+    """What one of our commands prints as JSON."""
+    command = [*own_command(), *arguments, "--json"]
+    done = run(command, cwd=hermes.workspace, env=hermes.environment(*flags), limit_s=LIMIT_S, name=arguments[0])
+    if not done.stdout:
+        raise PlannerError(done.cause)
+    return json.loads(done.stdout)
 
 
 def _other_reads(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     skill = hermes.home / "skills" / "stocktake" / "SKILL.md"
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: stocktake\ndescription: Count the stock.\n---\nCount the mugs.\n")
-    hermes.run("chat", "-Q", "-q", " ".join(_READS.values()), flags=READ)
+    run_hermes(hermes, READ, "chat", "-Q", "-q", " ".join(_READS.values()))
     tasks = {task["capability"]: task for turn in hermes.receipts() for task in turn.get("plan", {}).get("tasks", ())}
     unread = [name for name in _READS if tasks.get(name, {}).get("verdict") not in ("brief", "rehearse")]
     unread += [name for name in _READS if "failed" in tasks.get(name, {}).get("lifecycle", ())]
@@ -65,11 +53,11 @@ def _other_reads(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
 
 
 def _job_is_briefed(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
-    hermes.configure_planner(f'{_PATIENT}platforms = ["cron"]\n')
-    (hermes.workspace / "stock.md").write_text(_TEXT)
+    hermes.configure_planner(f'{PATIENT}platforms = ["cron"]\n')
+    (hermes.workspace / "stock.md").write_text(TEXT)
     _create_job(hermes, "Read stock.md")
-    hermes.run("cron", "run", "doctor", flags=READ)
-    return _unless_sent(model, _TEXT, hermes)
+    run_hermes(hermes, READ, "cron", "run", "doctor")
+    return _unless_sent(model, TEXT, hermes)
 
 
 def _routine(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
@@ -81,12 +69,12 @@ def _routine(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     (hermes.workspace / "state.txt").write_text("state: well")
     _create_job(hermes, "Look after the widget.")
     for _ in range(MIN_EXAMPLES):
-        hermes.run("cron", "run", "doctor")
-    if not (proposals := _command(hermes, flags, "reflect")["jobs"]):
+        run_hermes(hermes, (), "cron", "run", "doctor")
+    if not (proposals := run_planner(hermes, flags, "reflect")["jobs"]):
         return f"none was proposed after {MIN_EXAMPLES} like runs, so Hermes's history may have changed its form"
-    _command(hermes, flags, "reflect", "--accept", proposals[0]["id"])
+    run_planner(hermes, flags, "reflect", "--accept", proposals[0]["id"])
     model.received.clear()
-    hermes.run("cron", "run", "doctor", flags=flags)
+    run_hermes(hermes, flags, "cron", "run", "doctor")
     if len(model.received) > 1:
         return "the model was still asked for its step"
     return _unless_sent(model, "state: well", hermes)
@@ -94,26 +82,26 @@ def _routine(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
 
 def _create_job(hermes: ScratchHermes, prompt: str) -> None:
     place = ("--workdir", str(hermes.workspace), "--deliver", "local", "--name", "doctor")
-    hermes.run("cron", "create", "every 1h", prompt, *place)
+    run_hermes(hermes, (), "cron", "create", "every 1h", prompt, *place)
 
 
 def _notes(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     (vault := hermes.user_home / "vault").mkdir()
-    (vault / "Boiler.md").write_text(_TEXT)
-    hermes.configure_planner(f"{_PATIENT}[brain]\nvault = {json.dumps(str(vault))}\n")
-    _command(hermes, (*READ, "BRAIN"), "brain", "index")
-    hermes.run("chat", "-Q", "-q", "What does [[Boiler]] say?", flags=(*READ, "BRAIN"))
-    return _unless_sent(model, _TEXT, hermes)
+    (vault / "Boiler.md").write_text(TEXT)
+    hermes.configure_planner(f"{PATIENT}[brain]\nvault = {json.dumps(str(vault))}\n")
+    run_planner(hermes, (*READ, "BRAIN"), "brain", "index")
+    run_hermes(hermes, (*READ, "BRAIN"), "chat", "-Q", "-q", "What does [[Boiler]] say?")
+    return _unless_sent(model, TEXT, hermes)
 
 
 def _order(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     model.script = _writes_once
     flags = (*READ, "WRITE")
-    order = _command(hermes, flags, "run", "Write it down.")
+    order = run_planner(hermes, flags, "run", "Write it down.")
     if order.get("state") != "waiting" or _was_written(hermes):
         return f"its write was not held: {order.get('reason') or order.get('state')}"
-    (held,) = _command(hermes, flags, "queue")
-    order = _command(hermes, flags, "queue", "approve", held["id"]).get("resumed") or {}
+    (held,) = run_planner(hermes, flags, "queue")
+    order = run_planner(hermes, flags, "queue", "approve", held["id"]).get("resumed") or {}
     return None if order.get("state") == "completed" and _was_written(hermes) else "it did not go on once approved"
 
 
@@ -121,7 +109,7 @@ def _prompt(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     model.script = _writes_once
     hermes.configure(approvals={"mode": "manual"})
     give_up_at, was_shown = time.monotonic() + LIMIT_S, False
-    with Gateway(hermes.workspace, hermes.environment() | {f"{PREFIX}WRITE": "all"}) as gateway:
+    with suppress(OutOfTime), Gateway(hermes.workspace, hermes.environment() | {f"{PREFIX}WRITE": "all"}) as gateway:
         with suppress(PlannerError):  # 0.19.0 asks by events.
             gateway.call("client.capabilities", give_up_at, server_requests=True)
         session = gateway.call("session.create", give_up_at, cwd=str(hermes.workspace))["session_id"]
@@ -130,7 +118,7 @@ def _prompt(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
             time.monotonic() < give_up_at and (event := gateway.next_event(1) or {}).get("type") != "message.complete"
         ):
             if event.get("type") == "approval.request":
-                was_shown = _TEXT in event["payload"]["command"] and not _was_written(hermes)
+                was_shown = TEXT in event["payload"]["command"] and not _was_written(hermes)
                 if "reply_to" in event:
                     gateway.reply(event["reply_to"], {"choice": "once"})
                 else:
@@ -142,13 +130,13 @@ def _prompt(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
 
 def _model_plan(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     model.script = lambda request: Reply('{"tasks": []}')
-    asked = _command(hermes, ("SHADOW", "EGRESS"), "plan", "--model", "--yes", "Hello")["model"]
+    asked = run_planner(hermes, ("SHADOW", "EGRESS"), "plan", "--model", "--yes", "Hello")["model"]
     return None if asked["used"] else str(asked["problem"])
 
 
 def _writes_once(request: Body) -> Reply:
     has_tried = any(message["role"] == "assistant" for message in request["messages"])
-    return Reply("Done.") if has_tried else Reply(calls=(("write_file", {"path": "made.md", "content": _TEXT}),))
+    return Reply("Done.") if has_tried else Reply(calls=(("write_file", {"path": "made.md", "content": TEXT}),))
 
 
 def _was_written(hermes: ScratchHermes) -> bool:
@@ -161,28 +149,13 @@ def _unless_sent(model: ScriptedModel, text: str, hermes: ScratchHermes) -> str 
     return next((str(receipt["reason"]) for receipt in hermes.receipts()), "no turn was recorded")
 
 
-def _command(hermes: ScratchHermes, flags: tuple[str, ...], *arguments: str) -> Any:
-    """What one of our commands prints as JSON."""
-    done = subprocess.run(
-        [*own_command(), *arguments, "--json"],
-        cwd=hermes.workspace,
-        env=hermes.environment(*flags),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=LIMIT_S,
-    )
-    if not done.stdout:
-        raise PlannerError(done.stderr.strip().rpartition("\n")[2])
-    return json.loads(done.stdout)
-
-
+# The flag, the name, what is expected, and the trial.
 TRIALS = (
-    Trial("READ", "other reads", "a skill, the jobs, the machine and the history were read ahead", _other_reads),
-    Trial("READ", "a job's briefing", "its prompt was found inside Hermes's wrapping", _job_is_briefed),
-    Trial("BRAIN", "notes", "a note was briefed", _notes),
-    Trial("WRITE", "a routine", "it was learned from a job's runs, and saved a call", _routine),
-    Trial("WRITE", "a work order", "its write was held, and it went on once that was approved", _order),
-    Trial("WRITE", "approval in a conversation", "the TUI showed the diff, and the answer ran it", _prompt),
-    Trial("EGRESS", "a model's plan", "Hermes's provider was asked", _model_plan),
+    ("READ", "other reads", "a skill, the jobs, the machine and the history were read ahead", _other_reads),
+    ("READ", "a job's briefing", "its prompt was found inside Hermes's wrapping", _job_is_briefed),
+    ("BRAIN", "notes", "a note was briefed", _notes),
+    ("WRITE", "a routine", "it was learned from a job's runs, and saved a call", _routine),
+    ("WRITE", "a work order", "its write was held, and it went on once that was approved", _order),
+    ("WRITE", "approval in a conversation", "the TUI showed the diff, and the answer ran it", _prompt),
+    ("EGRESS", "a model's plan", "Hermes's provider was asked", _model_plan),
 )
