@@ -8,12 +8,13 @@ from pathlib import Path
 from ...execution.storage.home import hermes_home, require_folder
 from ...planner.errors import PlannerError
 from ..reaper.decisions import Limits, ReapDecision
+from ..reaper.health import PERIOD_MINUTES
 from ..reaper.run import ReapRun, apply, dry_run
-from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.output import add_json_option, print_json, report
 from ..terminal.quantities import duration, parse_duration, parse_size, size
 from ..terminal.tables import table
 
-# A terminal's access time moves in steps of 8 s, so shorter pauses cannot be told from typing.
+# A terminal's access time moves only every 8 s, so shorter pauses cannot be told from typing.
 _SHORTEST_IDLE = "15s"
 # Nobody looks at a dry run before a scheduled run, so it leaves more time to read an answer.
 _SCHEDULED_MIN_IDLE = "10m"
@@ -47,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
         surplus=options.surplus,
     )
     if options.remove_cron:
-        return _unschedule(hermes_home(), options.json)
+        return _schedule(hermes_home(), None, options.json)
     home, arguments = require_folder(hermes_home()), _limit_arguments(options)
     if options.install_cron:
         return _schedule(home, arguments, options.json)
@@ -98,25 +99,17 @@ def _row(decision: ReapDecision) -> tuple[object, ...]:
     return decision.head.pid, decision.kind, f"+{below} below" if below else "", size(decision.pss), decision.reason
 
 
-def _schedule(home: Path, arguments: list[str], as_json: bool) -> int:
+def _schedule(home: Path, arguments: list[str] | None, as_json: bool) -> int:
+    """Installs the schedule with these limits, or removes it."""
     from ..reaper import schedule
 
-    done = schedule.install(home, arguments)
-    if as_json:
-        print_json(done)
+    done: dict[str, object]
+    if arguments is None:
+        done = {"removed": schedule.remove(home)}
+        text = "The schedule is removed." if done["removed"] else "Nothing was scheduled."
     else:
-        print(one_line(f"`{_as_typed(arguments)}` runs every {done['every_minutes']} minutes by {done['by']}."))
-        if done["note"]:
-            print(done["note"])
-    return 0
-
-
-def _unschedule(home: Path, as_json: bool) -> int:
-    from ..reaper import schedule
-
-    removed = schedule.remove(home)
-    if as_json:
-        print_json({"removed": removed})
-    else:
-        print("The schedule is removed." if removed else "Nothing was scheduled.")
+        by, note = schedule.install(home, arguments)
+        done = {"by": by, "every_minutes": PERIOD_MINUTES, "arguments": arguments, "note": note or None}
+        text = f"`{_as_typed(arguments)}` runs every {PERIOD_MINUTES} minutes by {by}. {note}".strip()
+    report(as_json, done, text)
     return 0

@@ -68,8 +68,9 @@ def gather(home: Path, cwd: str, thorough: bool = False) -> Status:
         try:
             if health := check(status):
                 status.parts[name] = health
-        except (PlannerError, OSError, ImportError) as error:
-            status.parts[name] = Health("unknown", [str(error)])
+        except Exception as error:
+            cause = str(error) if isinstance(error, PlannerError) else f"cannot check {name}: {error}"
+            status.parts[name] = Health("unknown", [cause])
     return status
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from ..reaper.scan import ProcessScan
-from ..reaper.trees import Branch
+from ..reaper.scan import Branch, ProcessScan
 from .launch import Launch
 
 # From the benchmark in docs/figures.md.

@@ -3,12 +3,11 @@
 from math import inf
 from typing import NamedTuple
 
+from ...planner.errors import PlannerError
 from . import programs, sockets
-from .history import LONGEST_STEP_S, SessionHistory, SessionRecord, UnreadableHistory
+from .history import LONGEST_REQUEST_S, SessionHistory
 from .processes import Process
-from .scan import ProcessScan
-from .terminal import last_input
-from .trees import Hermes
+from .scan import Hermes, ProcessScan
 
 
 class Activity(NamedTuple):
@@ -25,34 +24,37 @@ class ActivityCheck:
         self._scan = scan
         self._now = now
         since = min((each.process.started for each in scan.hermes), default=now)
-        backends = {each.process.environment.get("TERMINAL_ENV") or "local" for each in scan.hermes}
+        backends = {each.process.environment.get("TERMINAL_ENV") for each in scan.hermes}
         self._history = SessionHistory(scan.home, since, backends)
 
     def activity(self, session: Hermes) -> Activity:
-        typed = last_input(session.process)
+        typed = session.process.last_input()
         if typed is None:
             return Activity(None, "", "it has no terminal that would show its input")
         try:
             conversations = self._history.conversations_of(session, typed)
-        except UnreadableHistory as error:
+        except PlannerError as error:
             return Activity(None, "", str(error))
         stored = max((conversation.last_message for conversation in conversations), default=0)
         idle = max(self._now - max(typed, stored), 0)
         last = "a new message" if stored > typed else "input"
         open_turns = [self._now - each.last_message for each in conversations if each.is_mid_turn]
-        busy = self._working_child(session) or _remote_command(session, conversations)
+        busy = self._working_child(session)
+        # With a terminal backend such as Docker or SSH, a background command is no child of the session.
+        if not busy and any(each.remote_command_started >= session.process.started for each in conversations):
+            busy = "at work: a background command may still run in its terminal backend"
         # A connection that outlasts a finished turn by so long is only being kept for reuse.
-        connections_count = open_turns or idle < LONGEST_STEP_S or not self._history.exists()
+        connections_count = open_turns or idle < LONGEST_REQUEST_S or not self._history.exists()
         if not busy and connections_count:
             pauses = [pause for process in session.own_processes for pause in self._pauses(process)]
             pause = min((each for each in pauses if each is not None), default=inf)
             # In the middle of a turn, what has come so far may be only the start of the answer.
             may_be_mid_turn = open_turns or not conversations
-            if None in pauses or (may_be_mid_turn and pause < LONGEST_STEP_S):
+            if None in pauses or (may_be_mid_turn and pause < LONGEST_REQUEST_S):
                 busy = "at work: a model request may be in flight"
             elif pause < idle:
                 idle, last = pause, "an answer from the model"
-        if not busy and any(age < LONGEST_STEP_S for age in open_turns):
+        if not busy and any(age < LONGEST_REQUEST_S for age in open_turns):
             busy = "at work: Hermes's history shows an unfinished turn"
         return Activity(idle, last, busy)
 
@@ -70,20 +72,13 @@ class ActivityCheck:
     def _pauses(self, process: Process) -> list[float | None]:
         """For each connection that may lead to a model, the seconds since its answer. None if one may be due."""
         # Model calls block a thread. What an event loop watches is a stream from an HTTP MCP server.
-        held = sockets.inodes(process) - sockets.watched_by_event_loop(process)
-        connections = sockets.connections(process) if held else []
-        if connections is None:
-            return [None]
+        if not (held := process.blocking_sockets()):
+            return []
+        if not any(tables := [process.text("net/tcp"), process.text("net/tcp6")]):
+            return [None]  # They are denied: even an empty table has a heading.
         # A remote server closes an unused connection itself, and under TLS its last word need not be an answer.
         return [
             each.quiet_since_answer() if each.address == each.remote_address else None
-            for each in connections
-            if each.inode in held and each.remote_port != self._scan.proxy_record.get("port")
+            for each in sockets.connections(*tables)
+            if each.inode in held and each.remote_port != self._scan.proxy_port
         ]
-
-
-def _remote_command(session: Hermes, conversations: list[SessionRecord]) -> str | None:
-    """With a terminal backend such as Docker or SSH, a background command is no child of the session."""
-    if any(each.remote_command_started >= session.process.started for each in conversations):
-        return "at work: a background command may still run in its terminal backend"
-    return None

@@ -13,12 +13,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ...execution.installed.config_file import read_config, value_at
 from ...planner.errors import PlannerError
 from .processes import Process
-from .trees import Hermes
+from .scan import Hermes
 
 # Hermes's own time limit for a model request. A turn that has been silent for longer has failed or waits for a person.
-LONGEST_STEP_S = 30 * 60
+LONGEST_REQUEST_S = 30 * 60
 
 _TAGGED_LINE = re.compile(rb"^\d{4}-[\d-]+ [\d:,]+ [A-Z]+ \[([^\]\n]+)\] .*\n", re.MULTILINE)
 _LOG_TAIL_BYTES = 8 * 2**20
@@ -31,11 +32,8 @@ _LATEST_MESSAGES = """
     JOIN messages USING (id) WHERE latest.time >= ?"""
 _BACKGROUND_STARTS = """
     SELECT session_id, max(timestamp) FROM messages
-    WHERE timestamp >= ? AND role = 'tool' AND content LIKE '%"Background process started"%' GROUP BY session_id"""
-
-
-class UnreadableHistory(Exception):
-    pass
+    WHERE session_id IN (SELECT value FROM json_each(?)) AND timestamp >= ?
+        AND role = 'tool' AND content LIKE '%"Background process started"%' GROUP BY session_id"""
 
 
 class SessionRecord(NamedTuple):
@@ -57,13 +55,11 @@ class SessionRecord(NamedTuple):
 
 
 class SessionHistory:
-    def __init__(self, home: Path, since: float, backends: set[str]) -> None:
+    def __init__(self, home: Path, since: float, backends: set[str | None]) -> None:
         """`backends` are the terminal backends that the sessions' environments name."""
-        self._home, self._backends = home, backends
+        self._home, self._since, self._backends = home, since, backends
         self._database = home / "state.db"
         self._log = home / "logs" / "agent.log"
-        self._commands = home / "processes.json"
-        self._since = since
 
     def exists(self) -> bool:
         return self._database.exists()
@@ -92,7 +88,7 @@ class SessionHistory:
         for each in sorted(possible, key=lambda each: each.first_message):
             # A root that is silent now may be old, so only one that is known to be late counts against its heirs.
             root = self._conversations.get(each.root)
-            if root is None or root.first_message <= last_sign + LONGEST_STEP_S:
+            if root is None or root.first_message <= last_sign + LONGEST_REQUEST_S:
                 begun.add(each.id)
                 last_sign = max(last_sign, each.last_message)
         return [each for each in possible if each.id in begun]
@@ -105,7 +101,7 @@ class SessionHistory:
             with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True, timeout=2)) as db:
                 latest = db.execute(_LATEST_MESSAGES, [self._since]).fetchall()
                 origins = {row[0]: row[1:] for row in db.execute("SELECT id, parent_session_id, source FROM sessions")}
-                started = dict(db.execute(_BACKGROUND_STARTS, [self._since]))
+                started = dict(db.execute(_BACKGROUND_STARTS, [json.dumps([row[0] for row in latest]), self._since]))
             # Every Hermes of a home overwrites one list of running commands, so one that is missing may still run.
             remote = self._remote_commands() | (started if started and self._may_be_remote() else {})
             return {
@@ -113,21 +109,19 @@ class SessionHistory:
                 for id, began, at, is_open in latest
             }
         except (sqlite3.Error, ValueError) as error:
-            raise UnreadableHistory(f"Hermes's history cannot be read ({error})") from error
+            raise PlannerError(f"Hermes's history cannot be read ({error})") from error
 
     def _may_be_remote(self) -> bool:
         try:
-            from ..proxy.config_file import ConfigFile
-
-            terminal = ConfigFile(self._home).document.get("terminal") or {}
-            return bool({*self._backends, terminal.get("backend") or "local"} - {"local"})
-        except (ImportError, PlannerError, OSError, AttributeError, TypeError):
+            configured = value_at(read_config(self._home), "terminal.backend")
+        except (ImportError, PlannerError):
             return True
+        return any(backend not in (None, "", "local") for backend in (*self._backends, configured))
 
     def _remote_commands(self) -> dict[str, float]:
         """By conversation, the start of the newest. Hermes lists them oldest first."""
         with suppress(OSError, ValueError, TypeError, KeyError):
-            commands = json.loads(self._commands.read_bytes())
+            commands = json.loads((self._home / "processes.json").read_bytes())
             return {each["session_key"]: float(each["started_at"]) for each in commands if each["pid_scope"] != "host"}
         return {}
 

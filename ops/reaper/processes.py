@@ -3,23 +3,33 @@
 This reads /proc itself, since psutil shows neither where pipes and sockets lead nor a process's namespaces.
 """
 
+import errno
 import os
+import re
+import select
+import signal
 import sys
+import termios
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from ...planner.errors import PlannerError
+from . import sockets
 
 _PF_FORKNOEXEC = 0x40
+_TERMINAL = re.compile(r"/dev/(pts/\d+|tty[A-Za-z]*\d+)")
+_ACCESS_INTERVAL_S = 8
+_WATCHED = re.compile(r"^tfd: *(\d+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Process:
-    """What never changes, or is needed of every process, is read at once. The rest is read when first asked for."""
+    """One process. What is needed of every process is read at once, and the rest when it is first asked for."""
 
     pid: int
     start_ticks: int
@@ -95,6 +105,68 @@ class Process:
         except OSError:
             return False
 
+    def is_channel(self, number: int) -> bool:
+        """Whether a descriptor is a pipe, as Python gives its children, or a socket, as Node does."""
+        return self.link(f"fd/{number}").startswith(("pipe:", "socket:"))
+
+    def is_abandoned(self, number: int) -> bool:
+        """Whether standard input (0) or output (1) is a channel whose far end is known to be closed."""
+        file = self.link(f"fd/{number}")
+        if inode := sockets.inode_of(file):
+            return sockets.is_hung_up(inode)
+        with suppress(OSError):
+            if file.startswith("pipe:"):
+                flags = (os.O_WRONLY if number else os.O_RDONLY) | os.O_NONBLOCK
+                with open(os.open(self.path(f"fd/{number}"), flags), "rb", buffering=0) as pipe:
+                    poller = select.poll()
+                    poller.register(pipe, select.POLLHUP | select.POLLERR)
+                    return bool(poller.poll(0))
+        return False
+
+    def blocking_sockets(self) -> set[int]:
+        """The inodes of its sockets, without those that an event loop watches."""
+        loops = [number for number, file in self.files.items() if file == "anon_inode:[eventpoll]"]
+        watched = {self.files.get(int(fd)) for loop in loops for fd in _WATCHED.findall(self.text(f"fdinfo/{loop}"))}
+        return set(filter(None, (sockets.inode_of(file) for file in self.files.values() if file not in watched)))
+
+    @property
+    def terminal(self) -> str | None:
+        found = _TERMINAL.fullmatch(self.link("fd/0"))
+        return found[1] if found else None
+
+    def last_input(self) -> float | None:
+        """The latest moment at which something may have been typed. Output and CPU time do not move it."""
+        with suppress(OSError):
+            if self.terminal:
+                accessed = os.stat(self.path("fd/0")).st_atime
+                # The kernel records only the first input of each interval.
+                return max(self.started, (accessed // _ACCESS_INTERVAL_S + 1) * _ACCESS_INTERVAL_S)
+        return None
+
+    def is_at_a_prompt(self) -> bool:
+        """Whether it reads every key itself, Ctrl-C included, as Hermes's chat does and its menus do not."""
+        with suppress(OSError, termios.error):
+            # In the background, the terminal's mode is some other program's.
+            if self.terminal and self.is_in_foreground:
+                with open(os.open(self.path("fd/0"), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
+                    return not termios.tcgetattr(terminal)[3] & (termios.ICANON | termios.ISIG)
+        return False
+
+    def send(self, number: signal.Signals) -> bool:
+        """Signals it alone, never its group. False if it is gone, another has taken its pid, or that is denied."""
+        with suppress(ProcessLookupError, PermissionError), ExitStack() as stack:
+            # A handle opened before the check cannot come to mean another process after it.
+            if (handle := _open_handle(self.pid)) is not None:
+                stack.callback(os.close, handle)
+            if not self.is_alive():
+                return False
+            if handle is None:
+                os.kill(self.pid, number)
+            else:
+                signal.pidfd_send_signal(handle, number)
+            return True
+        return False
+
     def path(self, entry: str) -> str:
         return f"/proc/{self.pid}/{entry}"
 
@@ -144,3 +216,13 @@ def _read(pid: int, entry: str) -> bytes:
             return file.read()
     except OSError:
         return b""
+
+
+def _open_handle(pid: int) -> int | None:
+    """None before Linux 5.3, under an old seccomp profile, or in a Python built without pidfds."""
+    try:
+        return os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.EPERM):
+            return None
+        raise ProcessLookupError from error

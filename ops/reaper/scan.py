@@ -5,20 +5,74 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from ...execution.installed.config_file import read_config
 from ...execution.storage.home import data_folder, require_folder
 from ...planner.errors import PlannerError
-from . import invocations, programs, streams
-from .invocations import Invocation, Kind
-from .processes import Process, ProcessTable
-from .terminal import is_at_a_prompt
-from .trees import Branch, Hermes, Role
+from . import programs
+from .processes import Process, ProcessTable, total_pss
+from .programs import Invocation, Kind
 
+Role = Literal["mcp", "watchdog", "language server", "read worker", "interface", "work"]
 _OWN_FILE = re.compile(r"(.*)/(?:logs/agent\.log(?:\.\d+)?|state\.db)", re.DOTALL)
 _MCP_LOG = re.compile(r"(.*)/logs/mcp-stderr\.log(?:[.-][\d-]+)?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A process and all below it, parents first."""
+
+    role: Role
+    processes: tuple[Process, ...]
+    keeps: Process | None = None
+    """Something below it that has a life of its own, such as a gateway or a person's browser. Not in `processes`."""
+
+    @property
+    def head(self) -> Process:
+        return self.processes[0]
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        """Without Hermes's watchdog, and not redacted."""
+        return programs.server_command(self.head.argv)
+
+    @property
+    def pss(self) -> int:
+        return total_pss(self.processes)
+
+
+@dataclass(frozen=True)
+class Hermes:
+    """One Hermes process, or the shared proxy, with its tree."""
+
+    process: Process
+    invocation: Invocation
+    branches: tuple[Branch, ...]
+
+    @property
+    def kind(self) -> Kind:
+        return self.invocation.kind
+
+    @property
+    def servers(self) -> list[Branch]:
+        return [branch for branch in self.branches if branch.role == "mcp"]
+
+    @property
+    def own_processes(self) -> list[Process]:
+        """Itself and, under `--tui`, the processes that draw the screen and run the agent."""
+        return [self.process, *(branch.head for branch in self.branches if branch.role == "interface")]
+
+    @property
+    def processes(self) -> list[Process]:
+        return [self.process, *(process for branch in self.branches for process in branch.processes)]
+
+    @property
+    def pss(self) -> int:
+        return total_pss(self.processes)
 
 
 class ProcessScan:
@@ -26,16 +80,17 @@ class ProcessScan:
 
     def __init__(self, home: Path) -> None:
         self.home = require_folder(home)
-        self.owner = home.stat().st_uid
         self.table = ProcessTable()
         self._gateway = _record(home / "gateway.pid")
-        self.proxy_record = _record(data_folder(home) / "proxy.json")
+        self._proxy = _record(data_folder(home) / "proxy.json")
+        self.proxy_port = self._proxy.get("port")
         self.hermes: list[Hermes] = []
         self.strays: list[Branch] = []
         """Trees that write to this home's MCP log and hang under none of its Hermes processes."""
         self.unreadable: list[Process] = []
         """They look like Hermes, but do not let us see which home they use."""
-        owned = [process for process in self.table.by_pid.values() if process.uid == self.owner]
+        owner = home.stat().st_uid
+        owned = [process for process in self.table.by_pid.values() if process.uid == owner]
         self._invocations = {process.pid: found for process in owned if (found := self._recognise(process))}
         self._log_pipes: set[str] = set()
         self._placed = {os.getpid()}  # Run as `hermes planner`, we would count our own memory.
@@ -46,13 +101,9 @@ class ProcessScan:
             if process.pid not in self._placed and self._writes_mcp_log(process):
                 self.strays.append(self._branch(process, self._role(process)))
 
-    @property
-    def pss(self) -> int:
-        return sum(hermes.pss for hermes in self.hermes) + sum(stray.pss for stray in self.strays)
-
     def is_proxy(self, process: Process) -> bool:
         return self._is_recorded_proxy(process) or (
-            invocations.is_proxy_command(process.argv) and "HERMES_HOME" in process.environment
+            programs.is_proxy_command(process.argv) and "HERMES_HOME" in process.environment
         )
 
     def stands_alone(self, process: Process) -> bool:
@@ -68,7 +119,7 @@ class ProcessScan:
         if parent is None or process.session == parent.session or not self._writes_mcp_log(parent):
             return False
         # What is fed through its input is the server itself, under a wrapper. An automated browser is a server's tool.
-        is_fed = streams.is_channel(process, 0) or programs.watched_parent(parent.argv) is not None
+        is_fed = process.is_channel(0) or programs.watched_parent(parent.argv) is not None
         return not is_fed and not _is_browser(process)
 
     def is_configured_server(self, process: Process) -> bool:
@@ -77,14 +128,13 @@ class ProcessScan:
     @cached_property
     def _configured(self) -> list[list[str]]:
         # Parsing YAML is slow and seldom needed. Without it there is only less evidence.
-        with suppress(ImportError, PlannerError, OSError):
-            from ..proxy.config_file import ConfigFile, as_stdio
-
-            return [
-                [str(word) for word in (entry["command"], *(entry.get("args") or []))]
-                for entry in map(as_stdio, ConfigFile(self.home).servers.values())
-                if entry.get("command") and isinstance(entry.get("args") or [], list)
+        with suppress(ImportError, PlannerError):
+            servers = read_config(self.home).get("mcp_servers")
+            entries = [each for each in servers.values() if isinstance(each, dict)] if isinstance(servers, dict) else []
+            found = [
+                (entry.get("command") or entry.get("shared_command"), entry.get("args") or []) for entry in entries
             ]
+            return [[*map(str, (command, *args))] for command, args in found if command and isinstance(args, list)]
         return []
 
     def _is_automated(self, browser: Process) -> bool:
@@ -95,7 +145,7 @@ class ProcessScan:
     def _recognise(self, process: Process) -> Invocation | None:
         if self.is_proxy(process):
             return Invocation("proxy")
-        invocation = invocations.hermes_invocation(process.argv)
+        invocation = programs.hermes_invocation(process.argv)
         if process.argv == ("hermes",) and programs.is_python(process.link("exe")):
             invocation = Invocation("unknown", may_be_a_chat=True)  # setproctitle has wiped out its arguments.
         if invocation is None:
@@ -111,12 +161,12 @@ class ProcessScan:
         if invocation.kind == "one-shot":
             # The TUI takes `-q` for its first message, and then stays open.
             return any(map(self._is_screen, self.table.children(process)))
-        return invocation.may_be_a_chat and is_at_a_prompt(process)
+        return invocation.may_be_a_chat and process.is_at_a_prompt()
 
     def _is_recorded_proxy(self, process: Process) -> bool:
         """By the lock that it holds, since a start time moves with the clock."""
         lock = data_folder(self.home) / "proxy.lock"
-        files = process.files.values() if self.proxy_record.get("pid") == process.pid else ()
+        files = process.files.values() if self._proxy.get("pid") == process.pid else ()
         return any(file.endswith(lock.name) and process.sees_as(file, lock) for file in files)
 
     def _place_hermes(self, process: Process, invocation: Invocation) -> None:
@@ -146,10 +196,10 @@ class ProcessScan:
         children = self.table.children(parent)
         if any(programs.is_death_supervisor(child.argv) for child in children):
             # Later releases put a pipe between each server and the log.
-            piped = (child for child in children if streams.is_channel(child, 2))
+            piped = (child for child in children if child.is_channel(2))
             self._log_pipes.update(child.link("fd/2") for child in piped if self.is_configured_server(child))
         for child in children:
-            if invocations.is_tui_backend(child.argv) or (kind != "proxy" and self._is_screen(child)):
+            if programs.is_tui_backend(child.argv) or (kind != "proxy" and self._is_screen(child)):
                 self._placed.add(child.pid)
                 yield Branch("interface", (child,))
                 yield from self._branches(child, kind)
@@ -161,7 +211,7 @@ class ProcessScan:
     def _is_screen(self, process: Process) -> bool:
         """Whether this is the Node program that draws the TUI."""
         is_node = Path(process.argv[0]).name in ("node", "nodejs", "bun")
-        return is_node and any(invocations.is_tui_backend(child.argv) for child in self.table.children(process))
+        return is_node and any(programs.is_tui_backend(child.argv) for child in self.table.children(process))
 
     def _role(self, process: Process) -> Role:
         if programs.is_death_supervisor(process.argv):
@@ -170,7 +220,7 @@ class ProcessScan:
             return "mcp"
         if programs.is_read_worker(process.argv):
             return "read worker"
-        if programs.is_language_server(process.argv) and streams.is_channel(process, 0):
+        if programs.is_language_server(process.argv) and process.is_channel(0):
             return "language server"
         return "work"
 

@@ -1,40 +1,75 @@
-"""Has `reap --apply` run regularly: by cron where there is one, and otherwise by Hermes."""
+"""Has `reap --apply` run regularly: by one marked line in the user's crontab, or by Hermes where there is no cron."""
 
+import hashlib
+import os
+import re
+import shlex
 import shutil
+import time
 from pathlib import Path
-from typing import Any
 
 from ...execution.installed import script_jobs
 from ...execution.installed.hermes_command import lasting_command
+from ...execution.processes import run
+from ...execution.storage.state_files import save_record
 from ...planner.errors import PlannerError
-from . import crontab, state
+from .health import PERIOD_MINUTES, Schedule, schedule_file
 from .processes import ProcessTable
 
 JOB = "planner-reap"
 
 
-def install(home: Path, arguments: list[str]) -> dict[str, Any]:
+def install(home: Path, arguments: list[str]) -> tuple[str, str]:
+    """What runs it now, and what the operator should know of that, if anything."""
     command = [*lasting_command(home), "reap", "--apply", *arguments]
-    note = None
     if shutil.which("crontab"):
-        by = "cron"
-        crontab.install(home, command)
+        words = " ".join(map(_quote, command))
+        _set_line(home, f"*/{PERIOD_MINUTES} * * * * HERMES_HOME={_quote(str(home))} {words}")
         script_jobs.uninstall(home, JOB)
-        if not any(process.name in ("cron", "crond") for process in ProcessTable().by_pid.values()):
-            note = "No cron daemon is seen running; start it."
+        has_daemon = any(process.name in ("cron", "crond") for process in ProcessTable().by_pid.values())
+        by, note = "cron", "" if has_daemon else "No cron daemon is seen running; start it."
     else:
-        by = "Hermes's cron"
         try:
-            script_jobs.install(home, JOB, command, f"every {state.PERIOD_MINUTES}m")
+            script_jobs.install(home, JOB, command, f"every {PERIOD_MINUTES}m")
         except PlannerError as error:
             raise PlannerError(f"there is no `crontab`, and {error}") from error
-        note = f"The job is named {JOB}, and fires only while the gateway runs."
-    state.save(home, "schedule", by=by, arguments=arguments)
-    return {"by": by, "every_minutes": state.PERIOD_MINUTES, "arguments": arguments, "note": note}
+        by, note = "Hermes's cron", f"The job is named {JOB}, and fires only while the gateway runs."
+    save_record(schedule_file(home), Schedule(time.time(), by, arguments))
+    return by, note
 
 
 def remove(home: Path) -> bool:
     """Whether there was a schedule."""
-    removed = [bool(shutil.which("crontab")) and crontab.remove(home), script_jobs.uninstall(home, JOB)]
-    state.path_of(home, "schedule").unlink(missing_ok=True)
+    removed = [bool(shutil.which("crontab")) and _set_line(home, None), script_jobs.uninstall(home, JOB)]
+    schedule_file(home).unlink(missing_ok=True)
     return any(removed)
+
+
+def _quote(word: str) -> str:
+    """Crons disagree about `%` and backslashes, and none takes a line break, so printf spells those out."""
+    if word.isprintable() and not re.search(r"[%\\]", word):
+        return shlex.quote(word)
+    spelled = re.sub(rb"[^\w/. ]", lambda odd: b"\\%03o" % odd[0][0], os.fsencode(word)).decode()
+    return f"\"$(printf '{spelled}')\""
+
+
+def _set_line(home: Path, ours: str | None) -> bool:
+    """Replaces or removes this home's line, and keeps every other byte for byte. Whether anything changed."""
+    mark = f"# hermes-planner {hashlib.sha256(os.fsencode(home)).hexdigest()[:12]}".encode()
+    listing = _crontab("read", "-l")
+    before = listing.removesuffix(b"\n").split(b"\n") if listing else []
+    place = next((index for index, line in enumerate(before) if mark in line), len(before))
+    added = [ours.encode() + b" " + mark] if ours else []
+    after = [*before[:place], *added, *(line for line in before[place:] if mark not in line)]
+    if after != before:
+        _crontab("write", "-", b"".join(line + b"\n" for line in after))
+    return after != before
+
+
+def _crontab(verb: str, argument: str, text: bytes = b"") -> bytes:
+    done = run(["crontab", argument], input=text, env=os.environ | {"LC_ALL": "C"})
+    # After any other failure to read, writing would wipe out entries that we could not see.
+    if done.status and not (verb == "read" and re.search(rb"no crontab for|can't open .*No such file", done.stderr)):
+        said = done.stderr.decode(errors="replace").strip()
+        raise PlannerError(f"cannot {verb} the crontab, which is unchanged: {said}; check that `crontab -e` works")
+    return done.stdout

@@ -1,24 +1,15 @@
 """What the kernel knows about another process's sockets. See sock_diag(7)."""
 
-import re
 import socket
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from .processes import Process
-
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _ANY = 4, 20, 2**32 - 1
-_SHOW_PEER, _PEER, _SHUTDOWN, _BOTH_WAYS = 4, 2, 6, b"\3"
+_SHUTDOWN, _BOTH_WAYS = 6, b"\3"
 _SHOW_TCP_INFO = _TCP_INFO = 2
 _ESTABLISHED, _CONNECTING = "01", "02"
-_WATCHED = re.compile(r"^tfd: *(\d+)", re.MULTILINE)
-
-
-class UnixSocket(NamedTuple):
-    peer: int
-    is_hung_up: bool
 
 
 class Connection(NamedTuple):
@@ -47,33 +38,20 @@ def inode_of(file: str) -> int | None:
     return int(file.removeprefix("socket:[").removesuffix("]")) if file.startswith("socket:[") else None
 
 
-def inodes(process: Process) -> set[int]:
-    return set(filter(None, map(inode_of, process.files.values())))
-
-
-def watched_by_event_loop(process: Process) -> set[int]:
-    loops = [number for number, file in process.files.items() if file == "anon_inode:[eventpoll]"]
-    watched = [int(number) for loop in loops for number in _WATCHED.findall(process.text(f"fdinfo/{loop}"))]
-    return set(filter(None, (inode_of(process.files.get(number, "")) for number in watched)))
-
-
-def unix_socket(inode: int) -> UnixSocket:
-    """Any other kind of socket, and one that the kernel will not describe, has no peer and is not hung up."""
+def is_hung_up(inode: int) -> bool:
+    """Whether a Unix socket is shut both ways. False for any other kind, and if the kernel will not say."""
     # The question is a struct unix_diag_req. The answer starts with a unix_diag_msg of 16 bytes.
-    found = _ask(struct.pack("=B3x5I", socket.AF_UNIX, _ANY, inode, _SHOW_PEER, _ANY, _ANY), 16)
-    return UnixSocket(struct.unpack("=I", found.get(_PEER, bytes(4)))[0], found.get(_SHUTDOWN) == _BOTH_WAYS)
+    return _ask(struct.pack("=B3x5I", socket.AF_UNIX, _ANY, inode, 0, _ANY, _ANY), 16).get(_SHUTDOWN) == _BOTH_WAYS
 
 
-def connections(process: Process) -> list[Connection] | None:
-    """The open TCP connections in a process's network. None if they are denied."""
-    tables = [process.text("net/tcp"), process.text("net/tcp6")]
+def connections(*tables: str) -> list[Connection]:
+    """The open connections in the texts of a process's `net/tcp` and `net/tcp6`."""
     rows = (line.split() for table in tables for line in table.splitlines()[1:])
-    found = [
+    return [
         Connection(int(inode), *_end(local), *_end(remote))
         for _, local, remote, state, _, _, _, _, _, inode, *_ in rows
         if state in (_ESTABLISHED, _CONNECTING)
     ]
-    return found if any(tables) else None  # Even an empty table has a heading.
 
 
 def _end(text: str) -> tuple[bytes, int]:

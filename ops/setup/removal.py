@@ -11,7 +11,8 @@ from ..proposals.routines import Routines
 from ..proxy import sharing
 from ..proxy.config_file import ConfigFile
 from ..proxy.state import ShareSettings
-from ..reaper import schedule, state
+from ..reaper import schedule
+from ..reaper.health import schedule_file
 from ..triggers import installing
 from ..triggers.store import TriggerStore
 
@@ -58,6 +59,6 @@ def _sharing(home: Path) -> Iterator[str]:
 
 
 def _reaper(home: Path) -> Iterator[str]:
-    if state.path_of(home, "schedule").exists():
+    if schedule_file(home).exists():
         schedule.remove(home)
         yield "the reaper's schedule"

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from ...execution.installed import script_jobs
 from ...execution.installed.cron import read_jobs
 from ...execution.installed.hermes_command import lasting_command
-from ..reaper import schedule, state
+from ..reaper import schedule
+from ..reaper.health import schedule_file
 
 NOTICES = "planner-notices"
 
@@ -37,7 +38,7 @@ def _notices_text(home: Path, key: str, target: str | None) -> str:
 
 SWITCHES = {
     "reaper": Switch(
-        lambda home, key: state.path_of(home, "schedule").exists(),
+        lambda home, key: schedule_file(home).exists(),
         lambda home, key, is_on: f"hermes-planner reap --{'install' if is_on else 'remove'}-cron",
         lambda home, key, is_on: schedule.install(home, []) if is_on else schedule.remove(home),
     ),

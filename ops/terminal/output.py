@@ -32,5 +32,13 @@ def print_lines(*lines: str) -> None:
         print(one_line(line))
 
 
+def report(as_json: bool, value: Any, *lines: str) -> None:
+    """Prints a command's result: the value for `--json`, and otherwise the lines."""
+    if as_json:
+        print_json(value)
+    else:
+        print_lines(*lines)
+
+
 def many_lines(text: str) -> str:
     return "\n".join(one_line(line.expandtabs()) for line in text.split("\n"))

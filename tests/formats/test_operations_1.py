@@ -36,8 +36,8 @@ def test_the_queue_keeps_its_actions_orders_and_rungs(home):
 
 def test_the_reaper_keeps_its_schedule_and_last_run(home):
     report = health.report(home)
-    assert report["schedule"]["arguments"] == ["reap", "--apply", "--idle", "6h"]
-    assert "by cron" in report["summary"] and "ended 3" in report["summary"]
+    assert report.facts["schedule"]["arguments"] == ["reap", "--apply", "--idle", "6h"]
+    assert "by cron" in report.summary and "ended 3" in report.summary
 
 
 def test_the_proxy_keeps_its_port_token_and_exclusions(home):

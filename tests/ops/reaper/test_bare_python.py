@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import hermes_planner
-from hermes_planner.ops.reaper.invocations import hermes_invocation
+from hermes_planner.ops.reaper.programs import hermes_invocation
 from hermes_planner.ops.version import VERSION
 from support.bare_python import BarePython
 from support.processes import Crowd, alive

@@ -42,7 +42,6 @@ pathlib.Path({str(output)!r}).write_text(json.dumps(report.as_json()))"""
 
 def test_a_process_that_took_over_a_recycled_pid_gets_no_signal():
     code = """import signal, subprocess, time
-from hermes_planner.ops.reaper import signals
 from hermes_planner.ops.reaper.processes import Process
 first = subprocess.Popen(['sleep', '600'])
 judged = Process.read(first.pid)
@@ -50,7 +49,7 @@ time.sleep(0.05)
 first.kill(), first.wait()
 with open('/proc/sys/kernel/ns_last_pid', 'w') as counter: counter.write(str(first.pid - 1))
 heir = subprocess.Popen(['sleep', '600'])
-print(heir.pid == first.pid, signals.send(judged, signal.SIGKILL), signals.send(Process.read(heir.pid), signal.SIGTERM))
+print(heir.pid == first.pid, judged.send(signal.SIGKILL), Process.read(heir.pid).send(signal.SIGTERM))
 print(heir.wait())"""
     result = subprocess.run([*CONTAINER, sys.executable, "-c", code], capture_output=True, text=True)
     if "ns_last_pid" in result.stderr:

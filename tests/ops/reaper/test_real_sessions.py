@@ -214,7 +214,7 @@ def test_each_ended_tree_has_one_closed_receipt_that_names_all_its_processes(see
 
 
 def test_status_learns_of_the_run(seen):
-    assert f"ended {len(seen.targets)} and freed" in health.report(seen.hermes.home)["summary"]
+    assert f"ended {len(seen.targets)} and freed" in health.report(seen.hermes.home).summary
 
 
 def test_a_reaped_conversation_can_be_resumed(seen):
@@ -226,14 +226,17 @@ def test_a_reaped_conversation_can_be_resumed(seen):
 
 
 def test_top_shows_kind_terminal_idle_time_and_the_memory_of_each_tree(seen):
-    rows = {row["pid"]: row for row in seen.top["processes"]}
+    rows = {row["pid"]: row for row in seen.top["processes"] if row["kind"] != "stray mcp"}
     row = rows[seen.pid["abandoned"]]
     (server,) = row["children"]
     assert set(rows) == {pid for name, pid in seen.pid.items() if name not in ("elsewhere", "crashed")}
     assert (row["kind"], row["terminal"][:4], rows[seen.pid["gateway"]]["kind"]) == ("session", "pts/", "gateway")
     assert rows[seen.pid["typing"]]["idle_seconds"] < 15 <= row["idle_seconds"]
-    assert (server["role"], server["command"]) == ("mcp", f"{sys.executable} {SERVER} 2")
-    assert [each["pid"] for each in server["processes"]] == [each.pid for each in seen.trees["abandoned"][1:]]
-    assert seen.top["memory"]["hermes"] == sum(each["tree_pss"] for each in (*rows.values(), *seen.top["strays"]))
+    assert (server["kind"], server["children"][0]["command"]) == ("mcp", f"{sys.executable} {SERVER} 2")
+    chain = [server]
+    for each in chain:
+        chain += each["children"]
+    assert [each["pid"] for each in chain] == [each.pid for each in seen.trees["abandoned"][1:]]
+    assert seen.top["memory"]["hermes"] == sum(each["tree_pss"] for each in seen.top["processes"])
     assert 0 < seen.top["memory"]["limit"]["total"] <= psutil.virtual_memory().total
     assert all(str(process.pid) in seen.top_text for process in seen.trees["abandoned"])

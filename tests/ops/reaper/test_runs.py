@@ -12,8 +12,10 @@ import pytest
 
 from hermes_planner.execution.receipts.store import ReceiptStore, StoreError
 from hermes_planner.execution.storage.home import data_folder
+from hermes_planner.execution.storage.locking import locked
+from hermes_planner.execution.storage.state_files import save_record
 from hermes_planner.ops.cli import main
-from hermes_planner.ops.reaper import health, programs, state
+from hermes_planner.ops.reaper import health, programs
 from hermes_planner.ops.reaper.memory import tightest_limit
 from hermes_planner.ops.reaper.scan import ProcessScan
 from hermes_planner.ops.terminal.quantities import parse_duration, parse_size
@@ -32,7 +34,7 @@ def test_over_the_memory_limit_the_longest_idle_go_first_until_hermes_fits(crowd
     for session, idle in zip(sessions, (600, 3000, 1200, 0), strict=True):
         type_at(session, in_a_day() - idle)
     assert reap(max_memory=1024 * MB, min_idle=15)["targets"] == []
-    report = reap(max_memory=ProcessScan(home).pss - 90 * MB, min_idle=15)
+    report = reap(max_memory=sum(hermes.pss for hermes in ProcessScan(home).hermes) - 90 * MB, min_idle=15)
     assert list(map(alive, sessions)) == [True, False, False, True]
     assert all("over its limit" in reason for reason in reasons(report["targets"]).values())
 
@@ -44,7 +46,7 @@ def test_a_limit_that_cannot_be_met_ends_nothing_that_is_in_use_or_at_work(crowd
     report = reap(max_memory=MB, min_idle=600)
     assert (report["targets"], report["over_limit"] > 0) == ([], True)
     assert all(map(alive, (typing, working, gateway)))
-    assert "over --max-memory" in health.report(home)["problems"][0]
+    assert "over --max-memory" in health.report(home).problems[0]
 
 
 def test_no_receipt_no_kill(crowd, reap, home):
@@ -53,7 +55,7 @@ def test_no_receipt_no_kill(crowd, reap, home):
     with pytest.raises(StoreError):
         reap()
     assert alive(session)
-    assert "receipts.db" in health.report(home)["problems"][0]
+    assert "receipts.db" in health.report(home).problems[0]
 
 
 def test_a_session_that_comes_back_to_life_before_the_signal_is_spared(crowd, reap, home):
@@ -93,7 +95,7 @@ def test_a_secret_is_masked_however_the_command_line_is_split(argv):
 
 def test_runs_never_overlap(crowd, cli, home):
     orphan = crowd.orphaned_server()
-    with state.only_run(home):
+    with locked(data_folder(home) / "reap.lock"):
         second = cli("reap", "--apply")
     assert (second.returncode, "another `reap`" in second.stderr, alive(orphan)) == (1, True, True)
     assert str(orphan.pid) in cli("reap", "--apply").stdout
@@ -102,10 +104,10 @@ def test_runs_never_overlap(crowd, cli, home):
 
 def test_a_run_that_finds_nothing_prints_nothing_and_is_still_recorded(crowd, cli, home):
     session = crowd.stand_in()
-    assert health.report(home)["summary"] == "not scheduled; never run"
+    assert health.report(home).summary == "not scheduled; never run"
     result = cli("reap", "--apply")
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
-    assert health.report(home)["summary"].endswith("ago, nothing to end")
+    assert health.report(home).summary.endswith("ago, nothing to end")
     assert f"{session.pid}  session" in cli("reap").stdout
 
 
@@ -181,10 +183,11 @@ def test_a_bad_option_is_refused_in_one_line_before_anything_happens(arguments, 
     assert not data_folder(home).exists()
 
 
-def test_status_notices_a_schedule_that_does_not_fire_and_a_damaged_record(home):
-    state.save(home, "schedule", by="cron", time=time.time() - 3600)
-    assert "has not run for 1h" in health.report(home)["problems"][0]
-    state.save(home, "last-run", ended=0)
-    assert health.report(home)["problems"] == []
-    state.path_of(home, "last-run").write_text("[")
-    assert "reap-last-run.json" in health.report(home)["problems"][0]
+def test_status_notices_a_schedule_that_does_not_fire_and_a_damaged_record(home, planner):
+    save_record(health.schedule_file(home), health.Schedule(time.time() - 3600, "cron"))
+    assert "has not run for 1h" in health.report(home).problems[0]
+    health.LastRun(time.time()).save(home)
+    assert health.report(home).problems == []
+    for damaged in ("[", '{"version": 1}'):
+        write(data_folder(home), {"reap-last-run.json": damaged})
+        assert "reap-last-run.json" in planner("status", "--json")["parts"]["reaper"]["problems"][0]

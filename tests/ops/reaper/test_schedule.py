@@ -22,10 +22,10 @@ def test_installing_and_removing_are_idempotent_and_keep_other_entries(cli, tabl
     cli("reap", "--install-cron", "--idle", "2h", "--max-memory", "1.5G", check=True)
     (line,) = table.read_bytes().removeprefix(THEIRS).splitlines()
     assert b" reap --apply --idle 2h --max-memory 1.5G --min-idle 10m #" in line
-    assert health.report(home)["summary"] == "every 10m by cron; never run"
+    assert health.report(home).summary == "every 10m by cron; never run"
     assert [json.loads(cli("reap", "--remove-cron", "--json").stdout)["removed"] for _ in "ab"] == [True, False]
     assert table.read_bytes() == THEIRS
-    assert health.report(home)["summary"] == "not scheduled; never run"
+    assert health.report(home).summary == "not scheduled; never run"
 
 
 def test_a_line_that_someone_has_annotated_is_still_ours(cli, table):
@@ -50,7 +50,7 @@ def test_a_crontab_that_cannot_be_read_is_not_overwritten(cli, table, home):
     table.with_suffix(".broken").touch()
     result = cli("reap", "--install-cron")
     assert (result.returncode, "not allowed" in result.stderr, table.read_bytes()) == (2, True, THEIRS)
-    assert health.report(home)["schedule"] is None
+    assert health.report(home).facts["schedule"] is None
 
 
 @pytest.mark.parametrize("name", ["it's a $HOME `id` #1; 홈", '100% \\\\ \\% "two\nlines" \udcff7'])

@@ -1,10 +1,10 @@
 """A real session with two MCP servers, under whichever kind of watchdog this Hermes has."""
 
+import json
 import sys
 
 import pytest
 
-from hermes_planner.ops.reaper.overview import overview
 from support.processes import SERVER, alive, reasons, tree
 from support.releases import IS_LATER
 from support.terminal import Terminal
@@ -17,7 +17,7 @@ def home(hermes):
 
 
 @pytest.mark.later
-def test_a_sessions_servers_and_watchdogs_are_known_and_ended(hermes, crowd, reap):
+def test_a_sessions_servers_and_watchdogs_are_known_and_ended(hermes, crowd, reap, cli):
     servers = {name: {"command": sys.executable, "args": [SERVER, depth]} for name, depth in (("a", "1"), ("b", "2"))}
     hermes.configure(mcp_servers=servers)
     with Terminal(hermes) as terminal:
@@ -25,7 +25,8 @@ def test_a_sessions_servers_and_watchdogs_are_known_and_ended(hermes, crowd, rea
         expected = ["mcp", "mcp", *["watchdog"] * IS_LATER]
 
         def roles():
-            return sorted(child["role"] for row in overview(hermes.home)["processes"] for child in row["children"])
+            rows = json.loads(cli("top", "--json", env=hermes.environment()).stdout)["processes"]
+            return sorted(child["kind"] for row in rows for child in row["children"])
 
         until(lambda: roles() == expected and len(tree(session)) == (7 if IS_LATER else 8))
         everyone = [crowd.adopt(process.pid) for process in tree(session)]
