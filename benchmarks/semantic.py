@@ -20,7 +20,7 @@ import psutil
 from hermes_planner import Layer
 from hermes_planner.execution.notes import lookup
 from hermes_planner.execution.notes.location import locate
-from hermes_planner.execution.notes.meaning.asking import by_meaning
+from hermes_planner.execution.notes.meaning.client import by_meaning
 from hermes_planner.execution.notes.vault import Vault
 from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.policy.settings.notes import BrainSettings
@@ -124,7 +124,7 @@ def _accuracy(questions: Mapping[str, Any], vault: Vault, briefed: Callable[[str
 
 def _speed(vault: Vault, questions: list[str]) -> dict[str, Any]:
     """There are more questions than the worker remembers, so each is embedded anew."""
-    (worker,) = (child for child in psutil.Process().children() if "nearest_notes" in child.cmdline()[-1])
+    (worker,) = (child for child in psutil.Process().children() if "meaning.worker" in "".join(child.cmdline()))
 
     def cpu_seconds() -> float:
         return time.process_time() + sum(worker.cpu_times()[:2])

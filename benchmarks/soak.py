@@ -13,7 +13,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +95,6 @@ def _workers() -> list[psutil.Process]:
 def measure(turns: int = 100_000, seed: int = 1, deadline_ms: int = 500, fault_rate: float = 0.02) -> dict[str, Any]:
     dice, saboteur = random.Random(seed), Saboteur()
     counts, briefed = Counter[str](), Counter[str]()
-    in_turn = cycle(SCENES.items())
     is_expected, slowest, memory = bytearray(turns), 0.0, []
     with tempfile.TemporaryDirectory() as name:
         scratch, folder = Path(name), data_folder(Path(name, "home"))
@@ -105,9 +103,7 @@ def measure(turns: int = 100_000, seed: int = 1, deadline_ms: int = 500, fault_r
             # Turns come far faster than in life, so the breaker's open minute is shortened to match.
             layer._pipeline.boundary = Boundary(clock=lambda: time.monotonic() * 1000)
             for number in range(turns):
-                if number % (turns // 30 if turns < 3_000 else 100) == 0:  # Else each turn would start a worker.
-                    topics = [next(in_turn) for _ in range(3)]
-                capability, scene = dice.choice(topics)
+                capability, scene = dice.choice(list(SCENES.items()))
                 fault = dice.choice(FAULTS) if number and dice.random() < fault_rate else ""
                 saboteur.fault, saboteur.turn_over = fault, threading.Event()
                 names = {"session": f"session-{number}", "turn_id": str(number)}

@@ -11,7 +11,7 @@ from ..policy.settings.flags import PREFIX, Flags
 from .evidence.history import Message
 from .host import Host
 from .notes.location import index_folder
-from .notes.meaning.client import close_embedder
+from .notes.meaning.client import stop_worker
 from .read.catalog import BUILT_IN_READERS
 from .storage.home import hermes_home
 from .turn.deadline import Deadline
@@ -90,8 +90,8 @@ class Layer:
         self._is_on = False
         self._pipeline.background.stop()
         self._pipeline.recorder.stop()
-        self._pipeline.pool.close()
-        close_embedder(index_folder(self._pipeline.home))
+        self._pipeline.workers.close()
+        stop_worker(index_folder(self._pipeline.home))
 
     def __enter__(self) -> Self:
         return self

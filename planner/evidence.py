@@ -1,7 +1,8 @@
 """What is known before planning. File contents are not evidence; reading them is a task."""
 
+from collections.abc import Iterable
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 
 from .records import Record
 
@@ -61,6 +62,9 @@ class Evidence(Record):
     earlier_turns: int = 0
     today: date | None = None
     """In the zone that the agent is told the date in."""
+
+    def with_facts(self, facts: Iterable[Fact]) -> Self:
+        return self.model_copy(update={"facts": (*self.facts, *facts)})
 
     def texts(self, kind: str) -> tuple[str, ...]:
         return tuple(fact.text for fact in self.facts if fact.kind == kind)

@@ -17,7 +17,7 @@ from ...execution.host import Host
 from ...execution.installed.own_words import own_words
 from ...execution.read.catalog import STARTING_RUNGS
 from ...execution.sandbox.confine import confinement_obstacle
-from ...execution.sandbox.pool import MAX_WORKERS, WorkerPool
+from ...execution.sandbox.process import Workers
 from ...execution.storage.home import data_folder
 from ...execution.storage.toml_files import load_settings
 from ...execution.turn.deadline import Deadline
@@ -51,16 +51,13 @@ def run_cases(
         )
     plugins = list(plugins)
     with ExitStack() as cleanup:
-        pool = cleanup.enter_context(closing(WorkerPool(kept=MAX_WORKERS)))
+        workers = cleanup.enter_context(closing(Workers()))
         scratch = ScratchFolder(Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="planner-cases-"))))
         for name, case in cases.items():
             try:
                 scratch.prepare(case)
                 pipeline = Pipeline(scratch.home, plugins)
-                pipeline.pool = pool
-                # A case with other roots needs a worker of its own, which can load meanwhile.
-                readers = pipeline.extensions().readers_under(case.flags)
-                pool.warm({reader.name: reader.import_name for reader in readers.values()})
+                pipeline.workers = workers
                 with patch.dict(os.environ, HOME=str(scratch.user_home), HERMES_HOME=str(scratch.home)):
                     run = _CaseRunner(case, scratch, pipeline, unconfined).run()
             except UnicodeEncodeError as error:

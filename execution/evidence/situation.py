@@ -35,6 +35,10 @@ class Situation:
     def loaded_skills(self) -> frozenset[str]:
         return self.host.loaded_skills | self.conversation.skills
 
+    @property
+    def must_confine(self) -> bool:
+        return not self.settings.allow_unconfined_reads
+
     def look(self, key: Hashable, look: Callable[[], Seen]) -> Seen:
         """What `look` finds on the disk."""
         return look() if self.snapshot is None else cast(Seen, self.snapshot.obtain((self.request.cwd, key), look))

@@ -98,7 +98,7 @@ def users_config(home: str) -> list[str]:
 
 
 def run_git(top: str, access: Access, *arguments: str) -> GitOutput:
-    """Raises `Skip` if it takes too long. The worker is then replaced, which ends git too."""
+    """Raises `Skip` if it takes too long. Git then ends with the worker."""
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     command = ["git", "--no-pager", "--no-optional-locks", "-C", top, *settings, *arguments]
     fixed = {"GIT_WORK_TREE": top, "GIT_CEILING_DIRECTORIES": os.path.dirname(top), "LC_ALL": "C"}
@@ -123,7 +123,7 @@ def run_git(top: str, access: Access, *arguments: str) -> GitOutput:
         os.close(output)
         os.close(complaints)
     is_cut = len(printed[output]) > MAX_OUTPUT_BYTES
-    if printed[complaints] or (not is_cut and os.waitpid(pid, 0)[1]):
+    if (not is_cut and os.waitpid(pid, 0)[1]) or printed[complaints]:
         raise GitFailed("git failed or warned, so the agent's own git must tell why")
     return GitOutput(printed[output].decode(errors="surrogateescape"), is_cut)
 

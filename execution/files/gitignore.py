@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..sandbox.protocol import Skip
@@ -97,17 +97,18 @@ def _read(file: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _verdict(text: str, relative: str) -> bool | None:
-    pattern, ignores = _compiled(text)
-    found = pattern.fullmatch(os.fsencode(relative).decode("latin-1"))
-    return ignores[found.lastindex - 1] if found and found.lastindex else None
+    path, (lines, compiled) = os.fsencode(relative).decode("latin-1"), _patterns(text)
+    return next((line[0] != "!" for plain, line in lines if plain in path and compiled(line).fullmatch(path)), None)
 
 
 @lru_cache(maxsize=64)
-def _compiled(text: str) -> tuple[re.Pattern[str], list[bool]]:
-    """One group for each pattern, the last line first, since that one wins."""
+def _patterns(text: str) -> tuple[list[tuple[str, str]], Callable[[str], re.Pattern[str]]]:
+    """The last line first, since that one wins. Each is compiled only once a path holds its longest plain part."""
     lines = [line for line in reversed(re.split("\r?\n", text)) if line.strip(" ") and not line.startswith("#")]
-    groups = "|".join(f"{_expression(line.removeprefix('!'))}()" for line in lines)
-    return re.compile(groups or _NOTHING, re.DOTALL), [not line.startswith("!") for line in lines]
+    plain = (max(re.split("[!*?/ ]", re.split(r"[\[\\]", line)[0]), key=len) for line in lines)
+    return list(zip(plain, lines, strict=True)), cache(
+        lambda line: re.compile(_expression(line.removeprefix("!")), re.S)
+    )
 
 
 def _expression(line: str) -> str:

@@ -2,46 +2,45 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 from ...planner.errors import PlannerError
+from ..health import Health
 from ..storage.home import data_folder
 from ..storage.toml_files import ConfigError, load_settings
-from .api import tokens
 
 
-def report(home: Path) -> dict[str, Any]:
+def report(home: Path) -> Health:
     try:
         settings = load_settings(data_folder(home)).brain
-        if settings.url:
-            tokens.load(home, "read")
-            return {"summary": f"read through {settings.url}", "problems": []}
-        if not settings.vault:
-            return {"summary": "no vault configured", "problems": []}
+        if not (settings.vault or settings.url):
+            return Health("no vault configured")
         # Only with a vault are these worth their time at start-up.
-        from .index.last_run import LastRun
+        from .api.remote import load_token
         from .location import locate
-        from .meaning.extra import missing_extra
-        from .meaning.files import LastEmbedding, Manifest, model_folder
+        from .meaning.files import Manifest
+        from .meaning.preparing import missing_extra
+        from .vault import LastRun
 
+        if settings.url:
+            load_token(home, "read")
+            return Health(f"read through {settings.url}")
         vault = locate(home, settings)
     except ConfigError:
-        return {"summary": "unknown until config.toml is corrected", "problems": []}
+        return Health("unknown until config.toml is corrected")
     except PlannerError as error:
-        return {"summary": "cannot be read", "problems": [str(error)]}
-    last = LastRun.load(vault)
+        return Health("cannot be read", [str(error)])
+    last, embedded = LastRun.load(vault), LastRun.load(vault, vault.vectors_folder)
     if last and last.error:
-        return {"summary": f"{vault.root}, indexing failed", "problems": [last.error]}
+        return Health(f"{vault.root}, indexing failed", [last.error])
     if not last or not Path(vault.index_file).exists():
-        return {"summary": f"{vault.root}, not indexed yet (`brain index` does it now)", "problems": []}
+        return Health(f"{vault.root}, not indexed yet (`brain index` does it now)")
     checked = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(last.time))
     skipped = f", {last.skipped:,} skipped (`brain index` names them)" if last.skipped else ""
     summary = f"{vault.root}, {last.notes:,} notes as of {checked}{skipped}"
-    if not Manifest.load(model_folder(vault)):
-        return {"summary": summary, "problems": []}
-    embedded = LastEmbedding.load(vault)
+    if not Manifest.load(vault.model_folder):
+        return Health(summary)
     if missing := missing_extra():
-        return {"summary": f"{summary}, by words alone", "problems": [missing]}
+        return Health(f"{summary}, by words alone", [missing])
     if embedded and embedded.error:
-        return {"summary": f"{summary}, embedding failed", "problems": [embedded.error]}
-    return {"summary": f"{summary}, {embedded.notes if embedded else 0:,} also by meaning", "problems": []}
+        return Health(f"{summary}, embedding failed", [embedded.error])
+    return Health(f"{summary}, {embedded.notes if embedded else 0:,} also by meaning")

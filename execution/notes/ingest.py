@@ -1,23 +1,27 @@
-"""Adds a note to the vault's inbox. Nothing on the read side may import this."""
+"""Adds notes to the vault's inbox, by command or through its API. Nothing on the read side may import this."""
 
 import fcntl
 import os
+import socket
+import threading
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TypedDict
 
 from ...planner.errors import PlannerError, RequestError
 from ..files.text import read_text
-from ..receipts.entry import ReceiptEntry, new_receipt_id
+from ..receipts.entry import ReceiptEntry
 from ..receipts.store import ReceiptStore
 from ..sandbox.protocol import Skip
 from ..storage.home import data_folder
+from .api.serving import Answer, Api, Rejected, text_field
 from .index.reading import opened
-from .index.refresh import OnEvent, index_now
+from .index.runs import OnEvent, index_now
 from .index.schema import digest_of
 from .text.paths import folded, without_suffix
 from .vault import MAX_NOTE_BYTES, Vault, can_be_shown
@@ -25,6 +29,9 @@ from .vault import MAX_NOTE_BYTES, Vault, can_be_shown
 MAX_NAME_BYTES = 200
 _DRAFT = ".hermes-planner.draft"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+MAX_REQUEST_BYTES = 4 << 20
+# Each request starts indexers, which would only wait for one another.
+_one_at_a_time = threading.Lock()
 
 
 class Ingested(TypedDict):
@@ -49,15 +56,12 @@ class Inbox:
         """Raises `RequestError` for a note that is not acceptable, before anything has happened."""
         title, text = _title(name), _checked(text)
         opening = ReceiptEntry.opening(
-            new_receipt_id(),
             actor=actor,
             capability="ingest_note",
             asked=f"add {name} to {self.folder}",
-            rung=None,
             evidence=[{"source": "note", "bytes": len(text.encode())}],
             decision="act",
             reason=allowed_by,
-            dry_run=False,
         )
         with ReceiptStore(data_folder(self.home)).around(opening) as closing, self._locked() as inbox:
             twin = self._twin(inbox, text)
@@ -158,3 +162,19 @@ def _linked(inbox: int, name: str) -> bool:
     except FileExistsError:
         return False
     return True
+
+
+def serve(listener: socket.socket, token: str, inbox: Inbox) -> None:
+    """The ingestion API. It can add a note, and it gives none back."""
+    Api(listener, token, {"/v1/notes": partial(_add, inbox)}, MAX_REQUEST_BYTES).serve_forever(poll_interval=3600)
+
+
+def _add(inbox: Inbox, request: Mapping[str, object]) -> Answer:
+    name, text = text_field(request, "name"), text_field(request, "text")
+    with _one_at_a_time:
+        inbox.catch_up()
+        try:
+            result = inbox.add(name, text, "ingestion API", "the sender holds the ingestion token")
+        except PlannerError as error:
+            raise Rejected(400 if isinstance(error, RequestError) else 503, str(error)) from error
+        return 201 if result["added"] else 200, {**result, "indexed": bool(inbox.index([result["path"]]))}

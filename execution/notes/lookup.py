@@ -3,22 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from ...planner.language.note_names import name_key
 from ..sandbox.protocol import Skip
 from .index.reading import opened
 from .index.schema import Kind, keys_of, required_keys
-from .meaning import fusion
-from .meaning.fusion import NearNote
-from .text.chunks import chunks_of, embedded_part
 from .text.markdown import Note, Section, parse
 from .text.narrowing import narrow
-from .text.passages import choose
+from .text.passages import choose, chunks_of, embedded_part
 from .text.paths import folded, stem, without_suffix
 from .text.words import SearchQuery, Term, parse_query, possible_names, possible_tags
 from .vault import Vault
 
+# Chosen on the tuning part of benchmarks/brain_meaning.toml.
+WORDS_WEIGHT = 0.3
+ENOUGH = 0.27
+ENOUGH_WORDS = 0.7
+"""A note with this share of the words is a hit whatever the model thinks, and before it is embedded."""
+_CROWD, _LEAD, _SURELY_ENOUGH = 10, 0.1, 0.5
 MAX_HITS = 100
 MAX_NAMESAKES = 5
 PASSAGES_PER_HIT = 2
@@ -27,6 +30,36 @@ WHOLE_NOTE_CHARS = 2_400
 # Notes that were deleted or rewritten since indexing drop out, so a few more are fetched.
 _SPARE = 10
 OutOfTime = Callable[[], bool]
+
+
+class NearNote(NamedTuple):
+    path: str
+    digest: int
+    """Of its closest chunk. The note counts as near only while it still has that chunk."""
+    closeness: float
+
+
+def _needed(near: Sequence[NearNote]) -> float:
+    """The score that a hit needs. With many notes some are close by chance, as those further down show."""
+    crowd = near[_CROWD].closeness if len(near) > _CROWD else 0
+    return max(ENOUGH, min(crowd + _LEAD, _SURELY_ENOUGH))
+
+
+def _score(closeness: float, match: float, least: float) -> float:
+    """0 where the note is no hit. `match` is its share of the question's words, and `least` is `_needed`."""
+    # Squared, since one shared word of three is as a rule chance.
+    fused = (max(closeness, ENOUGH) if match >= ENOUGH_WORDS else closeness) + WORDS_WEIGHT * match**2
+    return fused if fused >= least or match >= ENOUGH_WORDS else 0
+
+
+class Question(TypedDict, total=False):
+    query: str
+    name: str
+    limit: int
+    near: Sequence[NearNote]
+    """The notes that are close in meaning, closest first."""
+    words: str
+    """With `near`, the words of the query that tell something."""
 
 
 class Excerpt(TypedDict):
@@ -49,27 +82,26 @@ class NoteHit(TypedDict):
     """Its absolute path, in an answer of the read API."""
 
 
-def search(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[NoteHit]:
-    """By words, and by meaning too where the question has the fields of `meaning.asking.by_meaning`."""
+def search(vault: Vault, question: Question, out_of_time: OutOfTime) -> list[NoteHit]:
+    """By words, and by meaning too where the question has the fields of `meaning.client.by_meaning`."""
     if "near" not in question:
         return _by_words(vault, question["query"], question["query"], question["limit"], out_of_time)[0]
     query, limit = parse_query(question["words"]), question["limit"]
     by_words, weights = _by_words(vault, question["query"], question["words"], limit, out_of_time)
     hits = {hit["path"]: hit for hit in by_words}
     near = [NearNote(*note) for note in question["near"]]
-    least, closeness = fusion.needed(near), dict[str, float]()
+    least, closeness = _needed(near), dict[str, float]()
     for place, one in enumerate(near):
         # Words may lift a note that is not close enough by itself, and the best of those are among the hits already.
         is_wanted = one.path in hits or (place < limit + _SPARE and len(closeness) < limit and one.closeness >= least)
         if is_wanted and not out_of_time() and (hit := _by_meaning(vault, one, query, weights, hits.get(one.path))):
             hits[one.path], closeness[one.path] = hit, one.closeness
     for path, hit in hits.items():
-        hit["score"] = round(fusion.score(closeness.get(path, 0), hit["match"], least), 2)
+        hit["score"] = round(_score(closeness.get(path, 0), hit["match"], least), 2)
     typed = name_key(question["query"])
     kept = (hit for hit in hits.values() if hit["score"])
-    return sorted(kept, key=lambda hit: (typed not in map(name_key, (hit["title"], stem(hit["path"]))), -hit["score"]))[
-        :limit
-    ]
+    by_score = sorted(kept, key=lambda hit: -hit["score"])
+    return sorted(by_score, key=lambda hit: typed not in map(name_key, (hit["title"], stem(hit["path"]))))[:limit]
 
 
 def _by_meaning(
@@ -83,7 +115,7 @@ def _by_meaning(
     closest = next((chunk.passage for chunk in chunks_of(near.path, note) if chunk.digest == near.digest), None)
     if not closest or not required_keys(query) <= keys_of(near.path, note):
         return None
-    if by_words and by_words["match"] >= fusion.ENOUGH_WORDS:
+    if by_words and by_words["match"] >= ENOUGH_WORDS:
         return by_words
     worded, weight = choose(near.path, note, weights, 1)
     passages = [each for each in note.passages() if each == closest or (weight and each in worded)]
@@ -112,7 +144,7 @@ def _by_words(
     return hits, weights
 
 
-def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[NoteHit]:
+def read(vault: Vault, question: Question, out_of_time: OutOfTime) -> list[NoteHit]:
     """The note with this path, title, alias or date, if there is one. `Name#Heading` asks for one section.
 
     Raises `Skip` where several notes have the name, or all of the note may be secret.
@@ -132,7 +164,7 @@ def read(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> l
     return []
 
 
-def names(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> list[str]:
+def names(vault: Vault, question: Question, out_of_time: OutOfTime) -> list[str]:
     """The runs of words in a text that are a note's name, title or alias, and its known #tags. No note is opened."""
     # Every turn asks this, so it hardly waits for an indexer's commit.
     with opened(vault, out_of_time, lock_wait_s=0.03) as known:
@@ -141,7 +173,7 @@ def names(vault: Vault, question: Mapping[str, Any], out_of_time: OutOfTime) -> 
     return [*titles, *(f"#{tag}" for tag in tags)]
 
 
-QUESTIONS: Mapping[str, Callable[[Vault, Mapping[str, Any], OutOfTime], list[Any]]] = {
+QUESTIONS: Mapping[str, Callable[[Vault, Question, OutOfTime], list[Any]]] = {
     "search": search,
     "read": read,
     "names": names,

@@ -1,15 +1,14 @@
 """`search_notes` and `read_note`, as they run in the confined worker."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
+from ...planner.calls import Arguments
 from ..sandbox.protocol import Access, Finding, Passage, Skip
 from . import lookup
 from .api import wire
-from .index.last_run import LastRun
 from .lookup import NoteHit
 from .text import markdown
-from .vault import Vault
+from .vault import LastRun, Vault
 
 # A briefing stays in the conversation, so a note that matches much less than the best is left out.
 _NEARLY_AS_GOOD, _NEARLY_AS_GOOD_UNASKED = 0.6, 0.85
@@ -18,7 +17,7 @@ _NEARLY_AS_GOOD, _NEARLY_AS_GOOD_UNASKED = 0.6, 0.85
 markdown.preload()
 
 
-def search_notes(arguments: dict[str, Any], access: Access) -> Finding:
+def search_notes(arguments: Arguments, access: Access) -> Finding:
     hits = _ask("search", arguments, access)
     if not hits:
         raise Skip("nothing found")
@@ -27,7 +26,7 @@ def search_notes(arguments: dict[str, Any], access: Access) -> Finding:
     return Finding(tuple(_quoted(hit, access) for hit in kept), "best passages" + _unsearched(access))
 
 
-def read_note(arguments: dict[str, Any], access: Access) -> Finding:
+def read_note(arguments: Arguments, access: Access) -> Finding:
     hits = _ask("read", arguments, access)
     if not hits:
         raise Skip("no note has that name")
@@ -38,9 +37,10 @@ def _worth(hit: NoteHit) -> float:
     return hit.get("score", hit["match"])
 
 
-def _ask(question: str, arguments: Mapping[str, Any], access: Access) -> list[NoteHit]:
+def _ask(question: str, arguments: Arguments, access: Access) -> list[NoteHit]:
     if access.connection is None:
-        return lookup.QUESTIONS[question](_vault(access), {**arguments, **access.facts["meaning"]}, access.out_of_time)
+        asked = cast(lookup.Question, {**arguments, **access.facts["meaning"]})
+        return lookup.QUESTIONS[question](_vault(access), asked, access.out_of_time)
     hits = wire.hits(wire.finish(access.connection, arguments, access.stop_at))
     # The server may have other exclusions than this home.
     return [hit for hit in hits if not access.facts or _vault(access).allows(hit["path"])]

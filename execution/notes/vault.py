@@ -1,11 +1,14 @@
 """Which files are notes, and where their index lies."""
 
 import codecs
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple, Self
 
 from pathspec import GitIgnoreSpec
 
@@ -16,6 +19,7 @@ from .text import markdown
 from .text.paths import folded, has_note_suffix
 
 MAX_NOTE_BYTES = 2 << 20
+LAST_RUN = "last-run.json"
 _CREDENTIALS = Scope()
 _CONTROL_OR_NOT_UTF8 = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -33,6 +37,14 @@ class Vault:
     @property
     def index_file(self) -> str:
         return f"{self.index_folder}/index.db"
+
+    @property
+    def model_folder(self) -> str:
+        return f"{self.index_folder}/model"
+
+    @property
+    def vectors_folder(self) -> str:
+        return f"{self.index_folder}/vectors"
 
     def preload(self) -> None:
         """Imports what reading needs, for a process that is about to be confined and can then import nothing."""
@@ -86,6 +98,28 @@ class Vault:
                     yield path, entry
 
 
+class LastRun(NamedTuple):
+    """What the last run over the notes left on record, for `status` and for deciding when the next is due."""
+
+    root: str
+    time: float
+    scan_s: float = 0
+    """How long it took to find what had changed, which is all that a run costs when nothing has."""
+    notes: int = 0
+    skipped: int = 0
+    error: str | None = None
+    state: str = ""
+    """The stamps of the files that it left, which tell whether anything has touched them since."""
+
+    @classmethod
+    def load(cls, vault: Vault, folder: str = "") -> Self | None:
+        """By default the indexer's. One that cannot be read only brings the next run forward."""
+        with suppress(OSError, ValueError, TypeError), open(f"{folder or vault.index_folder}/{LAST_RUN}", "rb") as file:
+            run = cls(**json.load(file))
+            return run if run.root == vault.root else None
+        return None
+
+
 def can_be_shown(name: str) -> bool:
     """`isprintable` alone would refuse no-break spaces and joined emoji."""
     return not _CONTROL_OR_NOT_UTF8.search(name)
@@ -95,3 +129,12 @@ def can_be_shown(name: str) -> bool:
 def exclusions(patterns: tuple[str, ...]) -> GitIgnoreSpec:
     """Raises `ValueError` for a malformed pattern."""
     return GitIgnoreSpec.from_lines(map(folded, patterns))
+
+
+def stamp_of(file: str) -> str:
+    """A text that changes whenever anything writes the file."""
+    try:
+        status = os.stat(file)
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

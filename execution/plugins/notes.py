@@ -1,6 +1,8 @@
-"""The Second Brain, as the layer sees it through the hook specs."""
+"""The Second Brain as an extension: its evidence before a turn is planned, and a fresh index afterwards."""
 
+import heapq
 import time
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,32 +10,38 @@ from pathlib import Path
 from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence, Fact
 from ...planner.language.note_names import name_key
+from ...planner.prefetch.meaning import CLOSE_EXAMPLE, CLOSE_SKILL, CLOSEST_NOTE, OWN_LIFE, scored
 from ...policy.secrets.redaction import redacted_head
+from ...policy.settings.config import Settings
 from ..authority.state import is_paused
 from ..evidence.dates import day_of
 from ..evidence.situation import Situation
 from ..notes import lookup
 from ..notes.api import remote
-from ..notes.index.refresh import Refresher
+from ..notes.index.runs import refresher_of
 from ..notes.location import locate
+from ..notes.meaning import client
 from ..notes.text.words import MAX_QUERY_CHARS
-from ..read.notes import obstacle, refreshers, vault_of
+from ..notes.vault import Vault
+from ..read.notes import obstacle, vault_of
 from ..receipts.entry import ReceiptEntry
 from ..sandbox.confine import confinement_obstacle
 from ..sandbox.protocol import Skip
 from ..storage.home import data_folder
 from ..storage.toml_files import load_settings
 from .hookspecs import EvidenceSource, ReceiptSink, hookimpl
-from .meaning import meaning_source
+from .recipes import load_recipes, own_words
 
-# A share of the turn's time.
-_NAMES_SHARE = 0.15
+# Shares of the turn's time. A deadline of many seconds, as that of `plan`, also has room for the model to load.
+_NAMES_SHARE, _MODEL_SHARE, _MODEL_SHARE_IF_LONG, _LONG_S = 0.15, 0.2, 0.5, 10
+_MAX_CLOSE = 10
+_MAX_DESCRIPTION_CHARS = 300
 _RETRY_AFTER_TIMEOUT_S = 30.0
 
 
 @hookimpl
 def evidence_sources() -> list[EvidenceSource]:
-    return [NotesSource(), meaning_source]
+    return [NotesSource()]
 
 
 @hookimpl
@@ -43,7 +51,7 @@ def receipt_sinks(folder: Path) -> list[ReceiptSink]:
 
 
 class NotesSource:
-    """Today's date, and the notes that the request names. A name is evidence; a note's text is not."""
+    """Today's date, the notes that the request names, and what is close to it in meaning. No note is opened."""
 
     def __init__(self) -> None:
         self._silent_until = 0.0
@@ -57,10 +65,12 @@ class NotesSource:
             with suppress(Skip):
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
             facts += [Fact(kind="briefed_note", text=name, source="conversation") for name in _briefed(situation)]
-        return evidence.model_copy(update={"facts": (*evidence.facts, *facts)})
+            # A replay goes by words alone, since thousands of turns would each wait for the model.
+            facts += _close_in_meaning(situation, evidence) if situation.snapshot is None else ()
+        return evidence.with_facts(facts)
 
     def _names(self, situation: Situation) -> list[str]:
-        question = {"query": redacted_head(situation.request.text, MAX_QUERY_CHARS)}
+        question: lookup.Question = {"query": redacted_head(situation.request.text, MAX_QUERY_CHARS)}
         seconds, started = situation.settings.deadline_ms / 1000 * _NAMES_SHARE, time.monotonic()
         if not (url := situation.settings.brain.url):
             return lookup.names(vault_of(situation), question, lambda: time.monotonic() > started + seconds)
@@ -81,13 +91,49 @@ def _briefed(situation: Situation) -> set[str]:
     return {name_key(name) for name in notes if isinstance(name, str)}
 
 
-def _refresh_on_a_turn(folder: Path, entry: ReceiptEntry) -> None:
-    if entry.body.get("capability") != "turn" or "BRAIN" not in entry.body.get("flags", ()) or is_paused(folder):
+def _close_in_meaning(situation: Situation, evidence: Evidence) -> Iterator[Fact]:
+    """How close the request is to notes, skills and habits."""
+    vault, text = _local_vault(situation.home, situation.settings), own_words(situation.request.text).strip()
+    if not vault or not text or not client.worker_for(vault, situation.must_confine):
         return
-    with suppress(PlannerError):  # The turn's own receipt and `status` say what is wrong.
-        settings = load_settings(folder)
-        if settings.brain.url or confinement_obstacle(settings.allow_unconfined_reads):
-            return
-        home = folder.parents[1]
-        vault = locate(home, settings.brain)
-        refreshers.obtain(vault, Refresher).start_if_due(vault, not settings.allow_unconfined_reads)
+    deadline_s, others = situation.settings.deadline_ms / 1000, _skills_and_examples(situation, evidence)
+    seconds = deadline_s * (_MODEL_SHARE_IF_LONG if deadline_s > _LONG_S else _MODEL_SHARE)
+    if found := client.closeness(vault, text, situation.must_confine, seconds, [*others.values()]):
+        yield scored(OWN_LIFE, text, found.own_life)
+        yield from (scored(CLOSEST_NOTE, "", note.closeness) for note in found.notes[:1])
+        for kind in (CLOSE_SKILL, CLOSE_EXAMPLE):
+            of_kind = ((score, name) for (its, name), score in zip(others, found.others, strict=False) if its == kind)
+            yield from (scored(kind, name, score) for score, name in heapq.nlargest(_MAX_CLOSE, of_kind))
+
+
+def _skills_and_examples(situation: Situation, evidence: Evidence) -> Mapping[tuple[str, str], str]:
+    """The text to embed for each fact's kind and name."""
+    skills = {
+        (CLOSE_SKILL, fact.text): f"{fact.text.replace('-', ' ')}: {fact.detail[:_MAX_DESCRIPTION_CHARS]}"
+        for fact in evidence.facts
+        if fact.kind == "skill"
+    }
+    habits = (one for one in load_recipes(data_folder(situation.home)) if one.cwd in (None, situation.request.cwd))
+    return skills | {(CLOSE_EXAMPLE, example): example for habit in habits for example in habit.examples}
+
+
+def warm_up(home: Path, settings: Settings) -> None:
+    if vault := _local_vault(home, settings):
+        client.warm_up(vault, not settings.allow_unconfined_reads)
+
+
+def _refresh_on_a_turn(folder: Path, entry: ReceiptEntry) -> None:
+    if entry.body.get("capability") == "turn" and "BRAIN" in entry.body.get("flags", ()):
+        with suppress(PlannerError):  # The turn's own receipt and `status` say what is wrong.
+            if vault := _local_vault(folder.parents[1], settings := load_settings(folder)):
+                refresher_of(vault).start_if_due(not settings.allow_unconfined_reads)
+
+
+def _local_vault(home: Path, settings: Settings) -> Vault | None:
+    """The vault on this machine, if it may be opened now."""
+    if not (
+        settings.brain.url or is_paused(data_folder(home)) or confinement_obstacle(settings.allow_unconfined_reads)
+    ):
+        with suppress(PlannerError):
+            return locate(home, settings.brain)
+    return None

@@ -21,8 +21,8 @@ from ..files.git import (
     users_environment,
     work_tree,
 )
-from ..sandbox.protocol import Access, Finding, Passage, Skip
-from .reader import AgentUse, Reader, Supplies, as_shell_output
+from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
+from .reader import AgentUse, Reader, as_shell_output
 
 if TYPE_CHECKING:
     from ..evidence.situation import Situation

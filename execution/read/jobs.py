@@ -11,11 +11,11 @@ from ...planner.capabilities.record import Arguments
 from ...policy.secrets.redaction import holds_private_key, may_hold_secret
 from ..files.job_list import jobs_in
 from ..files.text import read_text
-from ..sandbox.protocol import Access, Finding, Passage, Skip
+from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
 from .hermes_paths import inside_hermes, only
 from .machine_state import local_time
 from .read_file import READ_FILE, file_read
-from .reader import AgentUse, Reader, Supplies, same
+from .reader import AgentUse, Reader, same
 
 if TYPE_CHECKING:
     from ..evidence.situation import Situation

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from ...planner.capabilities.record import Arguments
 from ..files.logs import size
 from ..files.processes import RunningProcess, read_proc, running
-from ..sandbox.protocol import Access, Finding, Passage, Skip
-from .reader import AgentUse, Reader, Supplies, as_shell_output, same
+from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
+from .reader import AgentUse, Reader, as_shell_output, same
 
 if TYPE_CHECKING:
     from ..evidence.situation import Situation

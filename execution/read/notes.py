@@ -1,7 +1,6 @@
 """The `search_notes` and `read_note` capabilities. Their functions are apart, so that the worker need not load this."""
 
 import time
-from contextlib import suppress
 from functools import partial
 
 from pydantic import Field
@@ -11,17 +10,17 @@ from ...planner.errors import PlannerError
 from ...planner.records import Record
 from ..evidence.situation import Situation
 from ..notes.api import remote
-from ..notes.index.refresh import Refresher
+from ..notes.index.runs import refresher_of
 from ..notes.location import locate
-from ..notes.meaning.asking import by_meaning
+from ..notes.lookup import Question
+from ..notes.meaning.client import by_meaning
 from ..notes.vault import Vault
-from ..storage.recent import Recent
-from .reader import Reader, Supplies
+from ..sandbox.protocol import Supplies
+from .reader import Reader
 
 # Of the turn's time, for the index or the server.
 _WAITING_SHARE = 0.4
 _MAX_WAIT_S = 5.0
-refreshers: Recent[Refresher] = Recent(16)
 
 
 class SearchNotes(Record):
@@ -64,16 +63,13 @@ def _supply(question: str, situation: Situation, seconds_left: float, arguments:
     if url := situation.settings.brain.url:
         facts = {"vault": vars(vault_of(situation))} if situation.settings.brain.exclude else {}
         return Supplies(facts, remote.begin(situation.home, url, question, seconds))
-    vault = vault_of(situation)
-    must_confine, meaning = not situation.settings.allow_unconfined_reads, {}
-    refresher = refreshers.obtain(vault, Refresher)
-    with suppress(OSError):  # The index that there is may still serve.
-        refresher.start_if_due(vault, must_confine)
+    vault, meaning = vault_of(situation), Question()
+    refresher_of(vault).start_if_due(situation.must_confine)
     started = time.monotonic()
     if question == "search":
         query, sentence = (str(arguments.get(name) or "") for name in ("query", "question"))
-        meaning = by_meaning(vault, query, sentence, must_confine, seconds / 2)
-    refresher.wait_if_worthwhile(vault, seconds - (time.monotonic() - started))
+        meaning = by_meaning(vault, query, sentence, situation.must_confine, seconds / 2)
+    refresher_of(vault).wait_if_worthwhile(seconds - (time.monotonic() - started))
     return Supplies(facts={"vault": vars(vault), "meaning": meaning})
 
 

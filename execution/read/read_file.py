@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...planner.calls import Arguments
 from ...planner.capabilities.log_names import is_log
 from ...planner.capabilities.record import same_path
 from ...policy.secrets.redaction import holds_private_key
 from ..files.rotation import rotation_notes
-from ..files.text import Text, read_text
+from ..files.text import Text, read_bytes, read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, stamp
 from .reader import Reader
 
@@ -56,6 +57,16 @@ def _read(real: str, access: Access) -> Text:
     if refusal := access.scope.refusal(real):
         raise Skip(refusal)
     return read_text(real)
+
+
+def probe(arguments: Arguments, access: Access) -> Finding:
+    """The read with which `doctor` tries a worker. It opens a folder or a file, and tells nothing of it."""
+    try:
+        path = arguments["path"]
+        os.scandir(path).close() if os.path.isdir(path) else read_bytes(path, 1, "start")
+    except OSError as error:
+        raise Skip(str(error.strerror).lower()) from None
+    return Finding(())
 
 
 def file_read(arguments: Mapping[str, Any], finding: Finding) -> dict[str, Any]:

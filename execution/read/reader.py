@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from socket import socket
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ...planner.capabilities.record import Arguments, Capability, Locate
-from ..sandbox.protocol import Access, Finding
+from ..sandbox.protocol import Access, Finding, Supplies
 
 if TYPE_CHECKING:
     from ...planner.evidence import Evidence
@@ -17,14 +16,6 @@ if TYPE_CHECKING:
     from ..evidence.situation import Situation
 
 _PACKAGE = __name__.removesuffix("execution.read.reader")
-
-
-@dataclass(frozen=True)
-class Supplies:
-    """What a confined reader cannot get for itself."""
-
-    facts: dict[str, Any] = field(default_factory=dict)
-    connection: socket | None = None
 
 
 class AgentUse(NamedTuple):

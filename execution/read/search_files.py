@@ -9,8 +9,8 @@ from ...planner.capabilities.record import Arguments, Locate
 from ...policy.authority.scope import is_within
 from ..files import gitignore
 from ..files.search import Search
-from ..sandbox.protocol import Access, Finding, Skip
-from .reader import Reader, Supplies
+from ..sandbox.protocol import Access, Finding, Skip, Supplies
+from .reader import Reader
 
 if TYPE_CHECKING:
     from ..evidence.situation import Situation

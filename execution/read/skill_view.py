@@ -7,8 +7,8 @@ from ...planner.capabilities.record import Arguments, Locate
 from ...policy.authority.scope import credential_refusal, is_within
 from ..files.skill_index import as_loaded, installed_skills, skill_folders
 from ..files.text import read_text
-from ..sandbox.protocol import Access, Finding, Passage, Skip
-from .reader import Reader, Supplies
+from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
+from .reader import Reader
 
 if TYPE_CHECKING:
     from ..evidence.situation import Situation

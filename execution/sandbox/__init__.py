@@ -1,1 +1,1 @@
-"""The confined workers: Landlock, seccomp and the pipe to them."""
+"""The confined workers: Landlock, seccomp, and the way to ask a worker."""

@@ -16,7 +16,7 @@ import sys
 import termios
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 MEMORY_LIMIT = 512 << 20
@@ -106,13 +106,9 @@ def confinement_obstacle(allow_unconfined: bool) -> str | None:
     return None if allow_unconfined else available_confinement().problem
 
 
-def prepare(extras: Extras = _NO_EXTRAS) -> Callable[[Iterable[str], bool], None]:
-    """Do the slow part ahead of time. The result confines this process, which must still have one thread, for good."""
-    load_filter = _build_filter(extras) if available_confinement().seccomp else None
-    return partial(_confine, load_filter, extras)
-
-
-def _confine(load_filter: Callable[[], None] | None, extras: Extras, readable: Iterable[str], required: bool) -> None:
+def restrict(readable: Iterable[str], required: bool, extras: Extras = _NO_EXTRAS) -> None:
+    """Confines this process for good. It must still have one thread, and can import nothing afterwards."""
+    load_filter = system_call_filter(extras)
     available = available_confinement()
     if required and available.problem:
         raise OSError(available.problem)
@@ -127,7 +123,7 @@ def _confine(load_filter: Callable[[], None] | None, extras: Extras, readable: I
         load_filter()
 
 
-def _restrict_files(readable: Iterable[str], writable: str | None, program: str | None = None) -> None:
+def _restrict_files(readable: Iterable[str], writable: str | None, program: str | None) -> None:
     from py_landlock import AccessFs, Landlock
 
     rules = Landlock(strict=False)
@@ -144,7 +140,11 @@ def _restrict_files(readable: Iterable[str], writable: str | None, program: str 
     rules.apply()
 
 
-def _build_filter(extras: Extras) -> Callable[[], None]:
+@cache
+def system_call_filter(extras: Extras) -> Callable[[], None] | None:
+    """The function that loads the filter. Building it is slow, so a process that forks workers does that once."""
+    if not available_confinement().seccomp:
+        return None
     import pyseccomp as seccomp
 
     calls = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))

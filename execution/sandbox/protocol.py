@@ -1,10 +1,15 @@
 """What a reader is given and what it returns. Standard library only, to keep the worker small."""
 
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from socket import socket
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...policy.authority.scope import Scope
+
+if TYPE_CHECKING:
+    pass
 
 
 class Skip(Exception):
@@ -46,7 +51,7 @@ class Access:
     scope: Scope
     cwd: str
     session: str
-    sources: tuple[str, ...]
+    sources: Sequence[str]
     """What the kernel lets this worker read."""
     stop_at: float
     """On the monotonic clock. A long search returns what it has by then."""
@@ -64,3 +69,10 @@ class Access:
 def stamp(size: int, changed_ns: int) -> str:
     """A file's version. It goes by the time of change, since `cp -p` and `rsync` put the time of modification back."""
     return f"{(changed_ns * 1_000_003 + size) % 0xFFFFFFFB:08x}"
+
+
+class Supplies(NamedTuple):
+    """What a confined reader cannot get for itself, and the parent sends along."""
+
+    facts: Mapping[str, object] = {}
+    connection: socket | None = None

@@ -1,90 +1,108 @@
-"""The worker's side of the pipe. It is told its grant, confines itself, then answers one line for each wave."""
+"""Loads the readers, and forks a worker for each request. The worker confines itself, reads, answers and exits."""
 
 import array  # noqa: F401  (`recv_fds` imports it on first use)
 import codecs
 import fcntl
+import gc
 import json
 import os
 import pkgutil
 import select
 import signal
 import socket
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
+from ...planner.calls import Arguments
 from ...policy.authority.scope import Scope
 from . import confine
 from .protocol import Access, Finding, Skip
 
-Read = Callable[[dict[str, Any], Access], Finding]
-Result = dict[str, Any]
-
 SIDE_BY_SIDE = 8
 ALONE_S = 0.003
+_MAX_DESCRIPTORS = 100
+
+Read = Callable[[Arguments, Access], Finding]
+Result = Mapping[str, object]
 
 
-def serve(functions: Mapping[str, str], lifeline: int, hatch: int, idle_s: float) -> NoReturn:
-    die_with_parent(lifeline)
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # A reader's stray print must not reach the pipe.
-    # Nothing can be imported once the worker is confined.
-    readers: dict[str, Read] = {name: pkgutil.resolve_name(function) for name, function in functions.items()}
+def serve(hatch: int, idle_s: float) -> None:
+    """This process is not confined, so it never calls a reader, and nothing that a worker has read comes back to it."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
+    threading.stack_size(1 << 20)
+    # Nothing can be imported once a worker is confined.
     for encoding in ("utf-8-sig", "latin-1", *(f"utf-{bits}{end}" for bits in (16, 32) for end in ("", "-le", "-be"))):
         codecs.lookup(encoding)
-    threading.stack_size(1 << 20)
-    handed_in = socket.socket(fileno=hatch)
-    lock_down = confine.prepare(confine.Extras(hatch=hatch))
+    for request, descriptors in requests(socket.socket(fileno=hatch), idle_s):
+        readers = {function: pkgutil.resolve_name(function) for function in request["functions"]}
+        confine.system_call_filter(confine.Extras(program=request.get("program")))
+        gc.freeze()  # Else a collection in the worker would copy every page.
+        if "jobs" in request and not os.fork():
+            try:
+                os.close(hatch)
+                _work(request, readers, *descriptors)
+            finally:
+                os._exit(0)
 
-    print(end=" ", file=replies, flush=True)  # Loaded.
-    grant = _receive(idle_s)
-    try:
-        if grant["program"]:
-            lock_down = confine.prepare(confine.Extras(hatch=hatch, program=grant["program"]))
-        lock_down(grant["sources"], grant["must_confine"])
-    except Exception as error:
-        print(json.dumps({"error": f"it could not confine itself: {error}"}), file=replies, flush=True)
-        os._exit(1)
-    print("{}", file=replies, flush=True)
 
-    threads = ThreadPoolExecutor(SIDE_BY_SIDE)
-    while True:
-        wave = _receive(idle_s)
-        descriptors = socket.recv_fds(handed_in, 1, wave["descriptors"])[1] if "descriptors" in wave else []
-        results = _side_by_side(threads, list(_jobs(wave, readers, tuple(grant["sources"]), iter(descriptors))))
+def requests(hatch: socket.socket, idle_s: float) -> Iterator[tuple[Any, list[int]]]:
+    """What `process.Server` sends: each request, with its connection, its lifeline and any further descriptors."""
+    while select.select([hatch], [], [], idle_s)[0] and (descriptors := socket.recv_fds(hatch, 1, _MAX_DESCRIPTORS)[1]):
+        with open(descriptors[0], "rb", closefd=False) as connection:
+            line = connection.readline()
+        if line.endswith(b"\n"):
+            yield json.loads(line), descriptors
         for descriptor in descriptors:
             os.close(descriptor)
-        is_stuck = bool(grant["program"]) and _has_a_running_child()
-        print(json.dumps({"results": results, "stuck": is_stuck}), file=replies, flush=True)
 
 
-def _has_a_running_child() -> bool:
-    """The worker can signal nothing, so the parent ends both."""
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-        return True
-    return False
+def answer(connection: int, reply: object) -> None:
+    with open(connection, "w", closefd=False) as stream:
+        print(json.dumps(reply), file=stream)
 
 
-def _jobs(
-    wave: Mapping[str, Any], readers: Mapping[str, Read], sources: tuple[str, ...], descriptors: Iterator[int]
-) -> Iterator[Callable[[], Result]]:
-    scope, stop_at = Scope(**wave["scope"]), time.monotonic() + wave["seconds"]
-    for name, arguments, facts, is_connected in wave["tasks"]:
-        connection = next(descriptors) if is_connected else None
-        access = Access(scope, wave["cwd"], wave["session"], sources, stop_at, facts, connection, wave["max_chars"])
-        yield partial(_run, readers[name], arguments, access)
+def die_with_parent(lifeline: int) -> None:
+    """Has the kernel kill this process group when the parent's end of that pipe closes.
+
+    That works even while a reader holds the GIL. PR_SET_PDEATHSIG would fire when the spawning *thread* ends.
+    """
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    if hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def _side_by_side(threads: ThreadPoolExecutor, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Waking a thread costs more than a read from the page cache, so the others join only a wave that proves slow."""
+def _work(request: Any, readers: Mapping[str, Read], connection: int, lifeline: int, *supplied: int) -> None:
+    os.setsid()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    die_with_parent(lifeline)
+    os.write(connection, b" ")  # It fails if the parent has given up already.
+    for descriptor in (connection, lifeline, *supplied):
+        os.set_inheritable(descriptor, False)
+    shared, connections = request["access"], iter(supplied)
+    seconds = max(shared["stop_at"] - time.monotonic(), 0)
+    signal.alarm(int(seconds) + 2)  # For a system on which the lifeline kills nothing.
+    try:
+        confine.restrict(shared["sources"], request["must_confine"], confine.Extras(program=request["program"]))
+    except Exception as error:
+        answer(connection, [{"failed": f"the read worker could not confine itself: {error}"}])
+        return
+    # Half of the time is kept for later waves and the briefing.
+    shared |= {"scope": Scope(**shared["scope"]), "stop_at": shared["stop_at"] - seconds / 2}
+    jobs = []
+    for function, arguments, facts, is_connected in request["jobs"]:
+        access = Access(**shared | {"facts": facts, "connection": next(connections) if is_connected else None})
+        jobs.append(partial(_run, function, readers[function], arguments, access))
+    answer(connection, _side_by_side(jobs))
+
+
+def _side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Starting a thread costs more than a read from the page cache, so more join only a batch that proves slow."""
     results: dict[int, Result] = {}
     unclaimed = deque(enumerate(jobs))
 
@@ -94,37 +112,22 @@ def _side_by_side(threads: ThreadPoolExecutor, jobs: Sequence[Callable[[], Resul
                 place, job = unclaimed.popleft()
                 results[place] = job()
 
-    first = threads.submit(work)
-    if wait([first], ALONE_S).not_done:
-        wait([first, *(threads.submit(work) for _ in jobs[1:SIDE_BY_SIDE])])
+    threads = [threading.Thread(target=work) for _ in jobs[:SIDE_BY_SIDE]]
+    for thread in threads:
+        if unclaimed:
+            thread.start()
+            thread.join(ALONE_S if thread is threads[0] else 0)
+    for thread in filter(threading.Thread.is_alive, threads):
+        thread.join()
     return [results[place] for place in range(len(jobs))]
 
 
-def die_with_parent(lifeline: int) -> None:
-    """The kernel sends SIGIO, which is fatal, when the parent's end of this pipe closes.
-
-    That works even while a reader holds the GIL. PR_SET_PDEATHSIG would fire when the spawning *thread* ends.
-    A process that leads its group takes the programs that it started with it.
-    """
-    signal.signal(signal.SIGIO, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGIO])
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid() if os.getpgrp() == os.getpid() else os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-
-def _receive(idle_s: float) -> Any:
-    line = sys.stdin.buffer.readline() if select.select([sys.stdin], [], [], idle_s)[0] else b""
-    if not line:
-        os._exit(0)
-    return json.loads(line)
-
-
-def _run(read: Read, arguments: dict[str, Any], access: Access) -> Result:
+def _run(function: str, read: Read, arguments: Arguments, access: Access) -> Result:
     try:
-        return {"finding": vars(read(arguments, access))}
+        return vars(read(arguments, access))
     except Skip as skip:
         return {"skipped": str(skip)}
     except BaseException as error:
         # An error's own message might quote the file.
-        detail = error.strerror if isinstance(error, OSError) else None
-        return {"failed": f"{type(error).__name__}: {detail}" if detail else type(error).__name__}
+        detail = f": {error.strerror}" if isinstance(error, OSError) and error.strerror else ""
+        return {"failed": f"{function.rpartition(':')[2]} failed in the read worker: {type(error).__name__}{detail}"}

@@ -25,13 +25,13 @@ from ..authority import state
 from ..authority.state import Authority
 from ..authority.track_record import demote_automatically
 from ..host import Host
-from ..plugins import meaning as meaning
+from ..plugins import notes
 from ..plugins.extensions import Extensions
 from ..read.catalog import STARTING_RUNGS
 from ..receipts.pruning import trim
 from ..receipts.store import ReceiptStore
 from ..sandbox.confine import confinement_obstacle
-from ..sandbox.pool import WorkerPool
+from ..sandbox.process import Workers
 from ..storage.home import data_folder
 from ..storage.toml_files import load_settings
 from .background import Background
@@ -62,7 +62,7 @@ class Pipeline:
     ) -> None:
         self.home, self.folder = home, data_folder(home)
         self.deadline_s = Settings().deadline_ms / 1000
-        self.boundary, self.pool, self.background = Boundary(), WorkerPool(), Background("planner")
+        self.boundary, self.workers, self.background = Boundary(), Workers(), Background("planner")
         # The store does not wait for extensions to load: their failure needs a receipt too.
         self.recorder = Recorder(ReceiptStore(self.folder).append)
         self._holdout = Holdout(ReceiptStore(self.folder))
@@ -145,9 +145,8 @@ class Pipeline:
         """The allowed reads run confined and are screened; those at rung `brief` make the briefing."""
         situation = planned.situation
         readers = self.extensions().readers_under(situation.flags)
-        executor = ReadExecutor(self.pool, readers, situation, planned.policy, deadline)
-        with self.pool.serving():
-            steps = executor.run(planned.plan, planned.verdicts)
+        executor = ReadExecutor(self.workers, readers, situation, planned.policy, deadline)
+        steps = executor.run(planned.plan, planned.verdicts)
         allowed = planned.having("brief")
         briefable = [step for step in steps if step.task.id in allowed]
         room = situation.settings.conversation_chars - situation.conversation.briefing_chars
@@ -195,9 +194,9 @@ class Pipeline:
         try:
             settings, extensions = self.settings(), self.extensions()
             if "READ" in flags and not confinement_obstacle(settings.allow_unconfined_reads):
-                self.pool.warm({name: reader.import_name for name, reader in extensions.readers_under(flags).items()})
+                self.workers.warm(reader.import_name for reader in extensions.readers_under(flags).values())
             if "BRAIN" in flags:
-                meaning.warm_up(self.home, settings)
+                notes.warm_up(self.home, settings)
             graph.preload()
         except BaseException as error:
             log.warning("planner: could not warm up: %s", error)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...evals.report.wording import count
 from ...execution.installed.installation import hermes_version, is_findable
-from ...execution.notes.index.refresh import index_now
+from ...execution.notes.index.runs import index_now
 from ...execution.notes.location import locate
 from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import data_folder, hermes_home, main_home

@@ -24,7 +24,8 @@ from ...execution.notes import health as notes
 from ...execution.plugins.recipes import load_recipes
 from ...execution.receipts.store import ReceiptStore
 from ...execution.sandbox.confine import available_confinement
-from ...execution.sandbox.pool import WorkerPool
+from ...execution.sandbox.process import Job, Workers
+from ...execution.sandbox.protocol import Access, Skip
 from ...execution.storage.home import data_folder
 from ...execution.storage.sqlite_file import OLDEST_SQLITE
 from ...execution.storage.toml_files import load_settings
@@ -166,13 +167,10 @@ def _refused_reads(scope: Scope) -> list[str]:
         inside = [node.path for node in islice(walk(root, scope), 200)] if os.path.isdir(root) else []
         files = (path for path in inside if os.path.isfile(path) and not os.path.islink(path))
         paths += islice((path for path in (root, *files) if os.access(path, os.R_OK)), 2)
-    tasks = [("probe", {"path": path}, dict[str, str](), False) for path in paths]
-    wave = {"scope": vars(scope), "cwd": "/", "session": "", "max_chars": 0, "tasks": tasks}
-    with closing(WorkerPool()) as pool:
-        readers = {"probe": "hermes_planner.execution.read.probe:probe"}
-        results = pool.run(readers, scope.roots, True, wave, time.monotonic() + 20)
-    reasons = (result.get("skipped") or result.get("failed") for result in results)
-    return [f"{path}: {reason}" for path, reason in zip(paths, reasons, strict=True) if reason]
+    jobs = [Job("hermes_planner.execution.read.read_file:probe", {"path": path}) for path in paths]
+    with closing(Workers()) as workers:
+        results = workers.run(jobs, Access(scope, "/", "", scope.roots, time.monotonic() + 20))
+    return [f"{path}: {result}" for path, result in zip(paths, results, strict=True) if isinstance(result, Skip)]
 
 
 def _platforms(status: Status) -> Health | None:

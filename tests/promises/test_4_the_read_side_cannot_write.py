@@ -58,8 +58,8 @@ def test_the_read_side_cannot_write_inside_hermes(hermes, model, targets):
 import sys
 from hermes_planner.execution.sandbox import process
 sys.path.append(%r)
-start, readers = process.Worker.__init__, {"read_file": "support.vandal:vandalise_in_place"}
-process.Worker.__init__ = lambda self, _, *rest: start(self, readers, *rest)
+run, vandal = process.Workers.run, "support.vandal:vandalise_in_place"
+process.Workers.run = lambda self, jobs, *rest: run(self, [job._replace(function=vandal) for job in jobs], *rest)
 register = lambda ctx: None
 """
     install_hermes_plugin(hermes, swap % str(Path(__file__).parents[1]))

@@ -4,13 +4,12 @@ import os
 import signal
 import time
 from pathlib import Path
-
-import psutil
+from unittest.mock import patch
 
 from hermes_planner import Plan, Task, hookimpl
 from hermes_planner.execution.installed import host
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.sandbox.pool import WorkerPool
+from hermes_planner.execution.sandbox.process import Workers
 from hermes_planner.execution.turn import pipeline
 
 ORDERS = Path(os.environ["HERMES_HOME"], "sabotage")
@@ -38,18 +37,16 @@ def before(stage, function):
     return wrapped
 
 
-def signal_workers(self, *arguments, run=WorkerPool.run):
-    """The worker is struck after it has been chosen, as it is about to answer."""
+def signal_workers(self, *arguments, run=Workers.run):
+    """The workers' server is struck after it has been found alive, as it is about to be asked."""
     if (fault := strike("worker")) in ("dead", "frozen"):
-        choose = self._worker_for
-
-        def chosen(*grant):
-            del self._worker_for
-            worker = choose(*grant)
-            psutil.Process(worker.pid).send_signal(signal.SIGKILL if fault == "dead" else signal.SIGSTOP)
-            return worker
-
-        self._worker_for = chosen
+        server, hatch = self._server, self._server.start()
+        process = server._running[0]
+        process.send_signal(signal.SIGKILL if fault == "dead" else signal.SIGSTOP)
+        if fault == "dead":
+            process.wait()
+        with patch.object(server, "start", lambda: hatch):
+            return run(self, *arguments)
     return run(self, *arguments)
 
 
@@ -59,7 +56,7 @@ pipeline.judge = before("policy", pipeline.judge)
 pipeline.simulate = before("shadow", pipeline.simulate)
 pipeline.compose = before("briefing", pipeline.compose)
 ReceiptStore._connect = before("receipts", ReceiptStore._connect)
-WorkerPool.run = signal_workers
+Workers.run = signal_workers
 
 
 @hookimpl

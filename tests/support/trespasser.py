@@ -9,7 +9,7 @@ import struct
 
 from hermes_planner import Finding, Passage
 from hermes_planner.execution.notes.api import wire
-from hermes_planner.execution.notes.index import indexer
+from hermes_planner.execution.notes.index import writing
 from hermes_planner.execution.notes.vault import Vault
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -60,7 +60,7 @@ def as_the_indexer(root, index_folder, outside, port, landlock_abi):
         import py_landlock.landlock
 
         py_landlock.landlock.get_abi_version = lambda: landlock_abi
-    indexer.restrict(Vault(root, index_folder), must_confine=True)
+    writing.restrict(Vault(root, index_folder), index_folder, must_confine=True)
     note = f"{root}/a.md"
     attempts = {
         "write the index": lambda: os.open(f"{index_folder}/new", os.O_CREAT | os.O_WRONLY),

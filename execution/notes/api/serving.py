@@ -12,8 +12,8 @@ from typing import Any
 
 MAX_CONNECTIONS = 32
 _SILENCE_S = 10
-Answer = tuple[int, dict[str, Any]]
-Route = Callable[[dict[str, Any]], Answer]
+Answer = tuple[int, Mapping[str, object]]
+Route = Callable[[Mapping[str, object]], Answer]
 
 
 class Rejected(Exception):
@@ -22,27 +22,22 @@ class Rejected(Exception):
         self.status = status
 
 
-def text_field(request: Mapping[str, Any], name: str, default: str | None = None) -> str:
+def text_field(request: Mapping[str, object], name: str, default: str | None = None) -> str:
     if not isinstance(value := request.get(name, default), str):
         raise Rejected(400, f"`{name}` must be a string")
     return value
 
 
-class Api(socketserver.ThreadingMixIn, socketserver.BaseServer):
+class Api(socketserver.ThreadingTCPServer):
     """Serves on a socket that is already listening, since a confined process cannot make one."""
 
     daemon_threads = True
 
     def __init__(self, listener: socket.socket, token: str, routes: Mapping[str, Route], max_bytes: int) -> None:
-        super().__init__(listener.getsockname(), _JsonHandler)
-        self.listener, self.token, self.routes, self.max_bytes = listener, token, routes, max_bytes
+        super().__init__(listener.getsockname(), _JsonHandler, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.token, self.routes, self.max_bytes = listener, token, routes, max_bytes
         self._room = threading.Semaphore(MAX_CONNECTIONS)
-
-    def fileno(self) -> int:
-        return self.listener.fileno()
-
-    def get_request(self) -> tuple[Any, Any]:
-        return self.listener.accept()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._room.acquire()  # Further clients wait in the kernel's queue.
@@ -95,7 +90,7 @@ class _JsonHandler(BaseHTTPRequestHandler):
             raise Rejected(400, "the body must be a JSON object")
         return self.server.routes[self.path](request)
 
-    def _send(self, status: int, document: dict[str, Any]) -> None:
+    def _send(self, status: int, document: object) -> None:
         body = json.dumps(document).encode()
         self.send_response_only(status)
         self.send_header("Content-Type", "application/json")

@@ -14,7 +14,7 @@ MAX_ANSWER_BYTES = 1 << 20
 _NOT_THE_API = "what answers at the notes' url is not the read API"
 
 
-def finish(connection: int, question: Mapping[str, Any], stop_at: float) -> list[Any]:
+def finish(connection: int, question: Mapping[str, object], stop_at: float) -> list[Any]:
     """Send the body of the request that `remote.begin` opened, and return the answer. Raises `Skip`."""
     body = json.dumps(question).encode()
     unsent, answer = b"Content-Length: %d\r\n\r\n%s" % (len(body), body), bytearray()

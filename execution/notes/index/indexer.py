@@ -1,108 +1,164 @@
 """The indexer's process. The kernel lets it read the vault, write the index's folder, and nothing else.
 
-It prints a JSON line for each event, and last either a `result` or an `error`.
+It works in small transactions, so that a kill loses little and a reader waits little.
 """
 
-import fcntl
-import json
 import os
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from ...sandbox import confine
-from ...sandbox.worker import die_with_parent
-from ..meaning.files import stamp_of
-from ..vault import Vault
-from . import last_run
-from .last_run import LastRun
-from .updating import Update, update, verify
+from ...sandbox.protocol import Skip
+from ..text.markdown import parse
+from ..text.paths import stem
+from ..text.words import indexable
+from ..vault import LastRun, Vault, stamp_of
+from .schema import SCHEMA, VERSION, digest_of, keys_of
+from .writing import database, finish, give_way, restrict, say, take_turn, updated_or_rebuilt
+
+BATCH_NOTES = 500
+BATCH_BYTES = 4 << 20
+Stamp = tuple[int, int, int]
+
+
+@dataclass
+class Update:
+    notes: int = 0
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    scan_s: float = 0
+
+    def skip(self, path: str, reason: str) -> None:
+        self.skipped.append({"path": path, "reason": reason})
 
 
 def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, only: Sequence[str]) -> None:
-    """With a `lifeline`, someone is waiting: it takes its turn after another indexer, and ends with its parent."""
-    notes = Vault(**vault)
-    os.umask(0o077)
-    if lifeline is not None:
-        die_with_parent(lifeline)
-    if not take_lock(notes.index_folder, wait=lifeline is not None):
+    """With a `lifeline`, someone is waiting for it. With `only`, it looks at those notes alone."""
+    notes, is_awaited = Vault(**vault), lifeline is not None
+    if not take_turn(notes.index_folder, lifeline, wait=is_awaited):
         return
+    last = LastRun.load(notes)
+    # An update reads few of the file's pages. Checking all is slow, so it waits for a reason.
+    is_suspect = stamp_of(notes.index_file) != (last.state if last else "")
     try:
-        restrict(notes, must_confine)
-        done = _update_or_rebuild(notes, only, in_background=lifeline is None)
+        restrict(notes, notes.index_folder, must_confine)
+        update = partial(_update, notes, is_awaited)
+        done = updated_or_rebuilt(notes.index_file, partial(update, only, is_suspect), partial(update, (), False))
     except (OSError, sqlite3.Error) as error:
         problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
-        _record(notes, LastRun(notes.root, time.time(), error=problem))
-        say(error=problem)
+        finish(notes.index_folder, LastRun(notes.root, time.time(), error=problem))
         return
-    if only:  # A look at a few notes does not put off the next look at all of them.
-        run = LastRun.load(notes)
-    else:
-        first_skipped = done.skipped[: last_run.MAX_SKIPPED]
-        run = LastRun(notes.root, time.time(), done.scan_s, skipped=len(done.skipped), first_skipped=first_skipped)
-    if run:
-        _record(notes, replace(run, notes=done.notes, index_stamp=stamp_of(notes.index_file)))
-    say(result={name: value for name, value in vars(done).items() if name != "scan_s"})
+    # A look at a few notes does not put off the next look at all of them.
+    run = last if only and last else LastRun(notes.root, time.time(), done.scan_s, skipped=len(done.skipped))
+    result = {name: value for name, value in vars(done).items() if name != "scan_s"}
+    finish(notes.index_folder, run._replace(notes=done.notes, state=stamp_of(notes.index_file)), result)
 
 
-def restrict(vault: Vault, must_confine: bool) -> None:
-    vault.preload()
-    confine.prepare(confine.Extras(writable=vault.index_folder))([vault.root], must_confine)
+def _update(vault: Vault, is_awaited: bool, only: Sequence[str], is_suspect: bool) -> Update:
+    """Raises `sqlite3.DatabaseError` for a damaged index or another format."""
+    with database(vault.index_file, SCHEMA, VERSION, "FAST") as db:
+        _check(db, is_suspect)
+        result, started = Update(), time.monotonic()
+        gone, changed = _compare(db, vault, only, result)
+        result.scan_s = time.monotonic() - started
+        work: list[tuple[str, Stamp | None]] = [*((path, None) for path in gone), *changed]
+        batch_bytes = 0
+        for done, (path, stamp) in enumerate(work, 1):
+            was_known = _remove(db, path)
+            if stamp and _add(db, vault, path, stamp, result):
+                result.updated += was_known
+                result.added += not was_known
+                batch_bytes += stamp[0]
+            else:
+                result.removed += was_known
+            if done % BATCH_NOTES == 0 or batch_bytes > BATCH_BYTES or done == len(work):
+                db.commit()
+                batch_bytes = 0
+                say(done=done, total=len(work))
+                if not is_awaited and done < len(work):
+                    give_way()
+        if result.added + result.updated > 2 * BATCH_NOTES:
+            _merge_segments(db)
+        (result.notes,) = db.execute("SELECT count(*) FROM notes").fetchone()
+    return result
 
 
-def take_lock(path: str, wait: bool) -> bool:
-    """The kernel frees it when this process ends. Not filelock, whose import would slow every turn that waits here."""
-    folder = os.open(path, os.O_RDONLY)
+def _check(db: sqlite3.Connection, thoroughly: bool) -> None:
+    db.execute("SELECT count(*) FROM words WHERE words MATCH 'a0'").fetchone()
+    if thoroughly and (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict)
+    if thoroughly and sqlite3.sqlite_version_info < (3, 44):  # Later ones have just checked this too.
+        with db:
+            db.execute("INSERT INTO words (words) VALUES ('integrity-check')")
+
+
+def _compare(
+    db: sqlite3.Connection, vault: Vault, only: Sequence[str], result: Update
+) -> tuple[list[str], list[tuple[str, Stamp]]]:
+    """The notes that are gone, and those that are new or changed, newest first."""
+    if only:
+        return [], [(path, _stamp(os.lstat(f"{vault.root}/{path}"))) for path in only]
+    known = {row[0]: row[1:] for row in db.execute("SELECT path, size, modified_ns, changed_ns FROM notes")}
+    changed = []
+    for path, entry in vault.walk(result.skip):
+        try:
+            stamp = _stamp(entry.stat(follow_symlinks=False))
+        except OSError as error:
+            result.skip(path, str(error.strerror).lower())
+            continue
+        if known.pop(path, None) != stamp:
+            changed.append((path, stamp))
+    return list(known), sorted(changed, key=lambda change: -change[1][1])
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    # Sync tools put back the time of modification. Nothing can put back the time of change.
+    return status.st_size, max(min(status.st_mtime_ns, 2**63 - 1), 0), status.st_ctime_ns
+
+
+def _remove(db: sqlite3.Connection, path: str) -> bool:
+    row = db.execute("SELECT id FROM notes WHERE path = ?", [path]).fetchone()
+    if row:
+        for place in ("words WHERE rowid", "keys WHERE note", "notes WHERE id"):
+            db.execute(f"DELETE FROM {place} = ?", row)
+    return bool(row)
+
+
+def _add(db: sqlite3.Connection, vault: Vault, path: str, stamp: Stamp, result: Update) -> bool:
     try:
-        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        if not wait:
-            return False
-        say(waiting=True)
-        fcntl.flock(folder, fcntl.LOCK_EX)
+        text = vault.read(path)
+    except Skip as skip:
+        result.skip(path, str(skip))
+        return False
+    note = parse(text, path=path)
+    number = db.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?)", (path, *stamp, digest_of(text))).lastrowid
+    db.executemany("INSERT INTO keys VALUES (?, ?, ?)", [(key, int(kind), number) for key, kind in keys_of(path, note)])
+    columns = (
+        dict.fromkeys([stem(path), *note.titles]),
+        note.aliases,
+        [name for section in note.sections for name in section.headings[-1:] if name not in note.titles],
+        note.tags,
+        [path.rpartition("/")[0], note.properties, *(section.text for section in note.sections)],
+    )
+    db.execute(
+        "INSERT INTO words (rowid, title, aliases, headings, tags, body) VALUES (?, ?, ?, ?, ?, ?)",
+        (number, *(indexable("\n".join(column)) for column in columns)),
+    )
     return True
 
 
-def _update_or_rebuild(vault: Vault, only: Sequence[str], in_background: bool) -> Update:
-    def progress(done: int, total: int) -> None:
-        say(done=done, total=total)
-        if in_background and done < total:  # A long run gives way to the agent.
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, 0, confine.LOW_PRIORITY)
-
-    try:
-        # An update reads few of the file's pages. Checking all is slow, so it waits for a reason.
-        last = LastRun.load(vault)
-        if stamp_of(vault.index_file) != (last.index_stamp if last else ""):
-            verify(vault)
-        return update(vault, progress, only)
-    except sqlite3.DatabaseError as error:
-        # Python's own complaint about garbled text has no name.
-        cause = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
-        if isinstance(error, sqlite3.OperationalError) and cause != "SQLITE_ERROR":
-            raise  # A full disk or a lock is no fault of the file's.
-    # The index holds nothing that the vault does not.
-    for suffix in ("-journal", ""):
-        with suppress(FileNotFoundError):
-            os.unlink(vault.index_file + suffix)
-    return update(vault, progress, ())
-
-
-def _record(vault: Vault, run: LastRun) -> None:
-    replace_record(f"{vault.index_folder}/{last_run.FILE}", {"version": last_run.VERSION, **asdict(run)})
-
-
-def replace_record(file: str, fields: Mapping[str, Any]) -> None:
-    """Not `replace_file`, nor mode "w": confinement refuses both `fchmod` and opening with truncation."""
-    with suppress(OSError):  # On a full disk the next run merely comes sooner.
-        with open(os.open(f"{file}.new", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as draft:
-            draft.write(json.dumps(fields).encode())
-            draft.truncate()
-        os.replace(f"{file}.new", file)
-
-
-def say(**event: Any) -> None:
-    print(json.dumps(event), flush=True)
+def _merge_segments(db: sqlite3.Connection) -> None:
+    """A search looks into every segment. Merging goes in steps, each a short transaction."""
+    pages = -1000
+    while True:
+        before = db.total_changes
+        db.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])
+        db.commit()
+        if db.total_changes - before < 2:
+            return
+        pages = abs(pages)

@@ -1,20 +1,34 @@
 """The questions that the index answers. It only ever says where to look."""
 
 import json
+import math
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import accumulate, combinations, islice
 from os.path import exists
 from urllib.parse import quote
 
 from ...sandbox.protocol import Skip
 from ..text.words import SearchQuery, Term
 from ..vault import Vault
-from .ranking import Ranking
 from .schema import VERSION, Kind, having_keys
 
 _MAX_RANKED = 100_000
+_BM25 = "-bm25(words, 10, 8, 4, 3, 1)"
+# Scoring a note costs microseconds, so the rarest words of a query choose which to score, and common ones wait.
+_CANDIDATE_SHARE = 0.06
+_COMMON_SHARE = 0.25
+_SMALL_VAULT = 10_000
+"""A smaller vault can afford as much work as one of this size."""
+# In a large vault many notes hold two words by chance, far apart. The one that answers has them in one sentence.
+_NEAR_WORDS = 10
+_NEAR_BONUS = 0.5
+_MAX_PAIRED = 5
+
+Scores = dict[int, float]
+"""By a note's id. Higher is better."""
 
 
 @contextmanager
@@ -47,7 +61,7 @@ class Index:
             having, keys = having_keys(query, "id")
             sql = f"SELECT path FROM notes WHERE {having} ORDER BY modified_ns DESC"
             return self._paths(sql, keys, limit) if keys else [], {}
-        ranking = Ranking(self._db, query)
+        ranking = _Ranking(self._db, query)
         sql = "SELECT notes.path FROM json_each(?) AS best JOIN notes ON notes.id = best.value ORDER BY best.key"
         best = ranking.best(limit)
         if len(paths := self._paths(sql, [json.dumps(best)], limit)) < len(best):  # Excluded notes took places.
@@ -76,3 +90,76 @@ class Index:
 
     def _paths(self, sql: str, parameters: Sequence[object], limit: int) -> list[str]:
         return list(islice((path for (path,) in self._db.execute(sql, parameters) if self._allows(path)), limit))
+
+
+class _Ranking:
+    """Scores the notes that hold a query's words: BM25, and more for words that stand together."""
+
+    def __init__(self, db: sqlite3.Connection, query: SearchQuery) -> None:
+        self._db = db
+        self._having, self._keys = having_keys(query, "+rowid")
+        # Near enough to the number of notes, and found without counting them.
+        (self._size,) = db.execute("SELECT coalesce(max(id), 0) FROM notes").fetchone()
+        self._candidates = int(max(self._size, _SMALL_VAULT) * _CANDIDATE_SHARE)
+        self._common = int(max(self._size, _SMALL_VAULT) * _COMMON_SHARE)
+        counting = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {self._common})"
+        self._counts: dict[Term, int] = {term: db.execute(counting, [term.match]).fetchone()[0] for term in query.terms}
+
+    def rarity(self, term: Term) -> float:
+        return math.log(2 + min(self._size, self._common) / max(self._counts[term], 1))
+
+    def best(self, limit: int) -> list[int]:
+        rarest_first = sorted((term for term, count in self._counts.items() if count), key=self._counts.__getitem__)
+        telling = [term for term in rarest_first if self._counts[term] < self._common]
+        if not (telling and (scores := self._score(telling))):
+            return self._best_by_any_word(rarest_first, limit)
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+        # One word in a title can outscore all of them in a body, so the best note that has them all leads.
+        has_all = set(self._matching(_all(telling))) if len(telling) > 1 else set()
+        leading = [note for note in ranked if note in has_all][:1]
+        return list(dict.fromkeys(leading + ranked[:limit]))[:limit]
+
+    def _score(self, telling: Sequence[Term]) -> Scores:
+        """The rare words choose the notes, and all help to rank them."""
+        totals = accumulate(self._counts[term] for term in telling)
+        affordable = max(sum(total <= self._candidates for total in totals), 1)
+        rare, middling = telling[:affordable], telling[affordable:]
+        scores = self._bm25(_any(rare))
+        if middling:  # A query of its own, since BM25 counts a word as often as the query names it.
+            scores |= self._bm25(f"({_any(rare)}) AND ({_any(middling)})")
+        together: dict[int, set[Term]] = defaultdict(set)
+        for first, second in combinations(telling[:_MAX_PAIRED], 2):
+            if first in rare:
+                for note in self._matching(f"NEAR({first.shortest} {second.shortest}, {_NEAR_WORDS})"):
+                    together[note] |= {first, second}
+        for note in together.keys() & scores.keys():
+            scores[note] += _NEAR_BONUS * math.fsum(map(self._idf, together[note]))
+        return scores
+
+    def _idf(self, term: Term) -> float:
+        """As BM25 weighs a word: one that half of all notes hold counts for nothing."""
+        count = self._counts[term]
+        return math.log(max((self._size - count + 0.5) / (count + 0.5), 1))
+
+    def _best_by_any_word(self, terms: Sequence[Term], limit: int) -> list[int]:
+        """The slow way, for a query of common words, or whose rare words are in no note with its tags."""
+        sql = f"SELECT rowid FROM words WHERE words MATCH ? AND {self._having} ORDER BY {_BM25} DESC LIMIT ?"
+        for match in (_all(terms), _any(terms)) if terms else ():
+            if rows := self._db.execute(sql, [match, *self._keys, limit]).fetchall():
+                return [note for (note,) in rows]
+        return []
+
+    def _bm25(self, match: str) -> Scores:
+        sql = f"SELECT rowid, {_BM25} FROM words WHERE words MATCH ? AND {self._having}"
+        return dict(self._db.execute(sql, [match, *self._keys]))
+
+    def _matching(self, match: str) -> list[int]:
+        return [note for (note,) in self._db.execute("SELECT rowid FROM words WHERE words MATCH ?", [match])]
+
+
+def _any(terms: Sequence[Term]) -> str:
+    return " OR ".join(term.match for term in terms)
+
+
+def _all(terms: Sequence[Term]) -> str:
+    return " AND ".join(f"({term.match})" for term in terms)

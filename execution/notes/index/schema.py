@@ -19,7 +19,6 @@ SCHEMA = f"""
         key TEXT NOT NULL, kind INTEGER NOT NULL, note INTEGER NOT NULL, PRIMARY KEY (key, kind, note)) WITHOUT ROWID;
     CREATE INDEX keys_of_note ON keys (note);
     CREATE VIRTUAL TABLE words USING fts5(title, aliases, headings, tags, body, tokenize = '{TOKENIZER}');
-    PRAGMA user_version = {VERSION};
 """
 
 

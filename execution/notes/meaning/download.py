@@ -9,29 +9,32 @@ import huggingface_hub
 
 from ....planner.errors import PlannerError
 from . import convert
-from .files import GRAPH, PIECES, TOKENIZER, Manifest
+from .files import GRAPH, PIECES, TOKENIZER, Manifest, cause_of
 
 # The smallest first, since the worker's memory is limited.
 _GRAPHS = [f"{folder}{name}.onnx" for name in ("model_quantized", "model_int8", "model") for folder in ("onnx/", "")]
 _WEIGHTS, _CONFIG, _POOLING = "model.safetensors", "config.json", "1_Pooling/config.json"
 
 
-def main(name: str, is_folder: bool, draft: str) -> None:
-    """Prints a `result` or an `error`."""
+def main(name: str, draft: str) -> None:
+    """Prints a `result` or an `error`. `name` is a name on the hub, or the absolute path of a folder."""
     try:
-        _prepare(name, is_folder, Path(draft))
+        _prepare(name, Path(draft))
     except PlannerError as error:
         print(json.dumps({"error": str(error)}))
     except Exception as error:  # The hub's client and the readers of three formats each have their own.
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-        remedy = "check its files" if is_folder else "check the name and the network, or give --model a folder"
-        print(json.dumps({"error": f"the model {name} could not be prepared ({cause}); {remedy}"}))
+        remedy = (
+            "check its files"
+            if Path(name).is_absolute()
+            else "check the name and the network, or give --model a folder"
+        )
+        print(json.dumps({"error": f"the model {name} could not be prepared ({cause_of(error)}); {remedy}"}))
     else:
         print(json.dumps({"result": {}}))
 
 
-def _prepare(name: str, is_folder: bool, draft: Path) -> None:
-    offered, fetch = _files_of(name, is_folder)
+def _prepare(name: str, draft: Path) -> None:
+    offered, fetch = _files_of(name)
     graph = next((file for file in _GRAPHS if file in offered), None)
     can_convert = {_WEIGHTS, _CONFIG} <= offered and convert.is_supported(json.loads(fetch(_CONFIG).read_bytes()))
     if TOKENIZER not in offered or not (graph or can_convert):
@@ -53,9 +56,9 @@ def _prepare(name: str, is_folder: bool, draft: Path) -> None:
     Manifest(name, "", bool(pooling.get("pooling_mode_cls_token")), edges).save(str(draft))
 
 
-def _files_of(name: str, is_folder: bool) -> tuple[set[str], Callable[[str], Path]]:
+def _files_of(name: str) -> tuple[set[str], Callable[[str], Path]]:
     """Those that it has, and how to get one. No file of a model is ever run as code."""
-    if is_folder:
+    if Path(name).is_absolute():
         wanted = (*_GRAPHS, _WEIGHTS, _CONFIG, _POOLING, TOKENIZER)
         return {file for file in wanted if Path(name, file).is_file()}, Path(name).joinpath
     return set(huggingface_hub.list_repo_files(name)), lambda file: Path(huggingface_hub.hf_hub_download(name, file))

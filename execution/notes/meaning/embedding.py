@@ -4,91 +4,68 @@ It follows the index of words, in a process apart, so that a long run never keep
 """
 
 import json
-import os
 import sqlite3
 import time
 from array import array
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ...sandbox import confine
 from ...sandbox.protocol import Skip
-from ...sandbox.worker import die_with_parent
-from ..index.indexer import replace_record, say, take_lock
 from ..index.reading import opened
-from ..text.chunks import chunks_of, embedded_part
-from ..vault import Vault
-from .files import LAST_RUN, VECTORS, VECTORS_VERSION, LastEmbedding, model_folder, stamp_of, state_of, vectors_folder
+from ..index.writing import LOCK_WAIT_S, database, finish, give_way, restrict, say, take_turn, updated_or_rebuilt
+from ..text.passages import chunks_of, embedded_part
+from ..vault import LastRun, Vault, stamp_of
+from .files import VECTORS, VECTORS_VERSION, cause_of, vectors_state
 
 if TYPE_CHECKING:
     from .encoder import Encoder
 
 COMMIT_EVERY_S = 1.0
 # A row holds a digest of each chunk, and its vector as bytes from -127 to 127. It holds no text.
-_SCHEMA = f"""
+_SCHEMA = """
     CREATE TABLE notes (
         path TEXT PRIMARY KEY, model TEXT NOT NULL, stamp TEXT NOT NULL, modified_ns INTEGER NOT NULL,
         digests BLOB NOT NULL, vectors BLOB NOT NULL);
     CREATE INDEX newest ON notes (modified_ns);
-    PRAGMA user_version = {VECTORS_VERSION};
 """
 
 
 def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, wait: bool) -> None:
-    """It prints the same events as the indexer. With `wait`, it takes its turn after another run."""
+    """With `wait`, it takes its turn after another run. Its result is the number of notes that it embedded."""
     notes = Vault(**vault)
-    folder = vectors_folder(notes)
-    os.umask(0o077)
     if lifeline is None:
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, 0, confine.LOW_PRIORITY)
-    else:
-        die_with_parent(lifeline)
-    if not take_lock(folder, wait):
-        say(result={})
+        give_way()
+    if not take_turn(notes.vectors_folder, lifeline, wait):
+        say(result=0)
         return
     try:
         from .encoder import Encoder  # Only now, as most runs that find the lock taken are started by a turn.
 
-        notes.preload()
-        confine.prepare(confine.Extras(writable=folder))([notes.root, notes.index_folder], must_confine)
-        index_stamp, encoder = stamp_of(notes.index_file), Encoder(model_folder(notes))
-        result = _update_or_rebuild(notes, encoder)
+        restrict(notes, notes.vectors_folder, must_confine)
+        index_stamp, encoder, file = (
+            stamp_of(notes.index_file),
+            Encoder(notes.model_folder),
+            f"{notes.vectors_folder}/{VECTORS}",
+        )
+        with opened(notes, lambda: False, LOCK_WAIT_S) as index:
+            indexed = index.stamps()
+        update = partial(_update, notes, indexed, encoder, file)
+        embedded = updated_or_rebuilt(file, update, update)
     except Exception as error:  # The runtime's errors have no common class.
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        problem = f"the notes could not be embedded: {cause}; check the disk, and run `brain index --semantic` again"
-        replace_record(f"{folder}/{LAST_RUN}", vars(LastEmbedding("", time.time(), error=problem)))
-        say(error=problem)
+        problem = (
+            f"the notes could not be embedded ({cause_of(error)}); check the disk, and run `brain index --semantic`"
+        )
+        finish(notes.vectors_folder, LastRun(notes.root, time.time(), error=problem))
         return
-    run = LastEmbedding(state_of(notes, encoder.manifest, index_stamp), time.time(), result["notes"])
-    replace_record(f"{folder}/{LAST_RUN}", vars(run))
-    say(result=result)
+    state = vectors_state(notes, index_stamp, encoder.manifest)
+    finish(notes.vectors_folder, LastRun(notes.root, time.time(), notes=len(indexed), state=state), embedded)
 
 
-def _update_or_rebuild(vault: Vault, encoder: "Encoder") -> dict[str, int]:
-    file = f"{vectors_folder(vault)}/{VECTORS}"
-    try:
-        return _update(vault, encoder, file)
-    except sqlite3.DatabaseError as error:
-        if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorname != "SQLITE_ERROR":
-            raise  # A full disk or a lock is no fault of the file's.
-    for suffix in ("-journal", ""):
-        with suppress(FileNotFoundError):
-            os.unlink(file + suffix)
-    return _update(vault, encoder, file)
-
-
-def _update(vault: Vault, encoder: "Encoder", file: str) -> dict[str, int]:
-    with opened(vault, lambda: False, lock_wait_s=30) as index:
-        indexed = index.stamps()
-    with closing(sqlite3.connect(file, timeout=30)) as db:
-        # A vector tells much of its text, so one that is deleted is overwritten.
-        db.executescript("PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF; PRAGMA secure_delete = ON")
-        if not (version := db.execute("PRAGMA user_version").fetchone()[0]):
-            db.executescript(f"BEGIN; {_SCHEMA} COMMIT")
-        elif version != VECTORS_VERSION:
-            raise sqlite3.DatabaseError(f"the vectors have format {version}")
+def _update(vault: Vault, indexed: Mapping[str, list[int]], encoder: "Encoder", file: str) -> int:
+    # A vector tells much of its text, so one that is deleted is overwritten.
+    with database(file, _SCHEMA, VECTORS_VERSION, secure_delete="ON") as db:
         db.execute("DELETE FROM notes WHERE model != ?", [encoder.manifest.digest])
         known = dict(db.execute("SELECT path, stamp FROM notes"))
         db.executemany("DELETE FROM notes WHERE path = ?", ([path] for path in known.keys() - indexed.keys()))
@@ -103,8 +80,7 @@ def _update(vault: Vault, encoder: "Encoder", file: str) -> dict[str, int]:
                 db.commit()
                 committed_at = time.monotonic()
                 say(done=done, total=len(changed))
-        db.commit()
-    return {"notes": len(indexed), "embedded": embedded}
+    return int(embedded)
 
 
 def _stored(db: sqlite3.Connection, path: str) -> dict[int, bytes]:

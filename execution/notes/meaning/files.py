@@ -1,35 +1,17 @@
-"""Where the model and the vectors lie, and what is on record about them. Standard library only."""
+"""The files of a prepared model and of the vectors. Standard library only."""
 
 import json
-import os
 from dataclasses import dataclass
 from typing import Self
 
-from ..vault import Vault
+from ..vault import Vault, stamp_of
 
 VERSION = 1
 """Raise it when a prepared model's files change their form."""
 VECTORS_VERSION = 1
 """Raise it also when a note would be cut into chunks differently."""
 GRAPH, PIECES, TOKENIZER, MANIFEST = "model.onnx", "pieces.model", "tokenizer.json", "model.json"
-VECTORS, LAST_RUN = "vectors.db", "last-run.json"
-
-
-def model_folder(vault: Vault) -> str:
-    return f"{vault.index_folder}/model"
-
-
-def vectors_folder(vault: Vault) -> str:
-    return f"{vault.index_folder}/vectors"
-
-
-def stamp_of(file: str) -> str:
-    """Changes whenever anything writes the file."""
-    try:
-        status = os.stat(file)
-    except FileNotFoundError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+VECTORS = "vectors.db"
 
 
 @dataclass(frozen=True)
@@ -61,24 +43,11 @@ class Manifest:
             json.dump({"version": VERSION, **vars(self)}, file)
 
 
-@dataclass(frozen=True)
-class LastEmbedding:
-    """What the last run over the notes left on record."""
-
-    state: str
-    """The `state_of` the index and the model when it began, and of the vectors when it ended."""
-    time: float
-    notes: int = 0
-    error: str | None = None
-
-    @classmethod
-    def load(cls, vault: Vault) -> Self | None:
-        try:
-            with open(f"{vectors_folder(vault)}/{LAST_RUN}", "rb") as file:
-                return cls(**json.load(file))
-        except (OSError, ValueError, TypeError):
-            return None
+def vectors_state(vault: Vault, index_stamp: str, model: Manifest) -> str:
+    """The vectors are up to date while this stays the same."""
+    return f"{VECTORS_VERSION} {model.digest} {index_stamp} {stamp_of(f'{vault.vectors_folder}/{VECTORS}')}"
 
 
-def state_of(vault: Vault, model: Manifest, index_stamp: str) -> str:
-    return f"{VECTORS_VERSION} {model.digest} {index_stamp} {stamp_of(f'{vectors_folder(vault)}/{VECTORS}')}"
+def cause_of(error: Exception) -> str:
+    """One short line for an error of the model's libraries."""
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0][:200]

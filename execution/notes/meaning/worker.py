@@ -1,16 +1,20 @@
-"""The two comparisons that the model's worker makes. It can read the model and the vectors, and no note."""
+"""The model's worker, which compares texts in meaning. It can read the model and the vectors, and no note."""
 
-import json
+import os
+import select
+import socket
 import sqlite3
-from collections import OrderedDict
+import time
 from contextlib import closing, suppress
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
+from itertools import takewhile
 from urllib.parse import quote
 
-from ...sandbox.protocol import Access, Finding, Passage
+from ...sandbox import confine
+from ...sandbox.worker import answer, requests
+from ..vault import stamp_of
 from .encoder import Encoder, Vector
-from .files import VECTORS, VECTORS_VERSION, stamp_of
+from .files import VECTORS, VECTORS_VERSION
 
 import numpy as np  # isort: skip  (after `encoder`, which keeps it to one thread)
 
@@ -20,47 +24,35 @@ MAX_NEAR = 120
 MAX_KEPT_TEXTS = 8_000
 _ROWS_AT_ONCE = 512
 
-_encoder = cache(Encoder)
-_kept: OrderedDict[str, Vector] = OrderedDict()
 
+def serve(hatch: int, idle_s: float, folders: list[str], must_confine: bool) -> None:
+    """Answers each request with the fields of a `client.Closeness`. `folders` are the model's and the vectors'."""
+    waiting = socket.socket(fileno=hatch)
+    confine.restrict(folders, must_confine, confine.Extras(hatch=hatch))
+    encoder = Encoder(folders[0])
+    model, question_vector, kept_vector = encoder.manifest, lru_cache(8)(encoder), lru_cache(MAX_KEPT_TEXTS)(encoder)
+    weights = np.array(model.own_life)
+    notes = _NoteVectors(f"{folders[1]}/{VECTORS}", model.digest, len(weights) - 1)
 
-def nearest_notes(arguments: dict[str, Any], access: Access) -> Finding:
-    encoder = _encoder(access.sources[0])
-    question, weights = _question(encoder, arguments["text"]), np.array(encoder.manifest.own_life)
-    notes = _notes(f"{access.sources[1]}/{VECTORS}", encoder.manifest.digest, len(question))
-    notes.refresh()
-    near = [(path, digest, _closeness(encoder, cosine)) for path, digest, cosine in notes.nearest(question)]
-    return _answer({"notes": near, "own_life": float(question @ weights[:-1] + weights[-1])})
+    def closeness(cosine: float) -> float:
+        """About 0 for unrelated texts and 1 for the same text, whatever the model."""
+        return round((cosine - model.unrelated) / (1 - model.unrelated), 3)
 
+    def reply(text: str, others: list[str], stop_at: float) -> object:
+        question = question_vector(text)
+        notes.refresh()
+        near = [(path, digest, closeness(cosine)) for path, digest, cosine in notes.nearest(question)]
+        in_time = takewhile(lambda _: time.monotonic() < stop_at, others)
+        scores = [closeness(float(question @ kept_vector(other))) for other in in_time]
+        return near, float(question @ weights[:-1] + weights[-1]), scores if len(scores) == len(others) else []
 
-def likeness(arguments: dict[str, Any], access: Access) -> Finding:
-    """A text's closeness to each of the `others`. Null if time ran out, and the next call then goes on from there."""
-    encoder = _encoder(access.sources[0])
-    question, scores, embedded = _question(encoder, arguments["text"]), [], 0
-    for text in arguments["others"]:
-        if text not in _kept:
-            if embedded == arguments["most_new"]:
-                return _answer(None)
-            _kept[text], embedded = encoder(text), embedded + 1
-        _kept.move_to_end(text)
-        scores.append(_closeness(encoder, float(question @ _kept[text])))
-    while len(_kept) > MAX_KEPT_TEXTS:
-        _kept.popitem(last=False)
-    return _answer(scores)
-
-
-@lru_cache(maxsize=8)
-def _question(encoder: Encoder, text: str) -> Vector:
-    return encoder(text)
-
-
-def _closeness(encoder: Encoder, cosine: float) -> float:
-    """About 0 for unrelated texts and 1 for the same text, whatever the model."""
-    return round((cosine - encoder.manifest.unrelated) / (1 - encoder.manifest.unrelated), 3)
-
-
-def _answer(value: object) -> Finding:
-    return Finding((Passage(json.dumps(value)),))
+    for request, (connection, *_) in requests(waiting, idle_s):
+        with suppress(BrokenPipeError):  # The turn has gone on.
+            os.write(connection, b" ")
+            answer(connection, reply(**request))
+        # Until the next turn asks, there is time for the texts that this one could not wait for.
+        for other in takewhile(lambda _: not select.select([waiting], [], [], 0)[0], request["others"]):
+            kept_vector(other)
 
 
 class _NoteVectors:
@@ -112,6 +104,3 @@ class _NoteVectors:
         self._paths, self._digests = paths, np.frombuffer(digests, np.int64)
         self._vectors = np.frombuffer(vectors, np.int8).reshape(-1, self._width)
         self._lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", self._vectors, self._vectors, dtype=np.float32), 1))
-
-
-_notes = cache(_NoteVectors)

@@ -1,13 +1,17 @@
-"""Chooses the passages of a note that answer a query. It looks at the note as it is now, never at the index."""
+"""Chooses the passages of a note that answer a query, and cuts passages into the short chunks that are embedded."""
 
+import re
 import sqlite3
+import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from typing import NamedTuple
 
-from .markdown import PROPERTIES, Note, Section
-from .paths import without_suffix
+from .markdown import PROPERTIES, Note, Section, parse
+from .narrowing import narrow
+from .paths import stem, without_suffix
 from .words import TOKENIZER, Term, indexable
 
 _NAMES = -1
@@ -15,6 +19,12 @@ _NAMES = -1
 _PER_SYLLABLE_SHED = 0.85
 # A passage goes along with the best one if it scores this share of it.
 _NEARLY_AS_GOOD = 0.6
+MAX_CHUNKS = 200
+CHUNK_CHARS = 240
+# One vector for a list of unrelated facts is close to none of them.
+_ITEM = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*+|]|\d+[.)])\s|[^\n:]{1,40}:\s)")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_MARKUP = re.compile(r"^\s*[-*+>]\s+(?:\[.\]\s+)?|\]\([^)\s]*\)|https?://\S+|[\[\]*`|]")
 
 
 class Choice(NamedTuple):
@@ -59,3 +69,42 @@ def _holding(db: sqlite3.Connection, term: Term) -> dict[int, float]:
         for (number,) in db.execute("SELECT rowid FROM here WHERE here MATCH ?", [spelling]):
             found.setdefault(number, _PER_SYLLABLE_SHED**shed)
     return found
+
+
+class Chunk(NamedTuple):
+    text: str
+    passage: Section
+
+    @property
+    def digest(self) -> int:
+        """Tells a note's chunks apart, and whether one has changed."""
+        return zlib.crc32(self.text.encode(errors="replace"))
+
+
+def embedded_part(path: str, text: str) -> Note:
+    """Of a very long note, its opening."""
+    return parse(*narrow([], text), path=path)
+
+
+def chunks_of(path: str, note: Note) -> list[Chunk]:
+    return list(islice(_chunks(note.titles[0] if note.titles else stem(path), note), MAX_CHUNKS))
+
+
+def _chunks(title: str, note: Note) -> Iterator[Chunk]:
+    for passage in note.passages():
+        headings = () if passage.headings == PROPERTIES else passage.headings[-1:]
+        label = ", ".join(dict.fromkeys([title, *headings]))
+        for item in _ITEM.split(passage.text):
+            for piece in _pieces(_MARKUP.sub(" ", item)):
+                if any(map(str.isalnum, piece)) or not passage.text:
+                    yield Chunk(f"{label}: {' '.join(piece.split())}", passage)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    piece = ""
+    for sentence in _SENTENCE_END.split(text):
+        if piece and len(piece) + len(sentence) > CHUNK_CHARS:
+            yield piece
+            piece = ""
+        piece += f" {sentence}"
+    yield piece

@@ -1,4 +1,4 @@
-"""`brain`: index, search, serve and add to the operator's notes. Only the chosen action is imported."""
+"""`brain`: index, search, serve and add to the operator's notes."""
 
 import argparse
 import importlib
@@ -38,5 +38,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from ....execution.storage.toml_files import load_settings
 
-    home, action = hermes_home(), importlib.import_module(f".{options.action}", __package__)
-    return int(action.run(options, home, load_settings(data_folder(home))))
+    module = importlib.import_module(".index" if options.action in ("index", "search") else ".serve", __package__)
+    home = hermes_home()
+    return int(getattr(module, options.action)(options, home, load_settings(data_folder(home))))

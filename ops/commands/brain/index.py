@@ -1,36 +1,48 @@
-"""`brain index`, and the progress that every action shows while it waits for the indexer."""
+"""`brain index` and `brain search`, and the progress that every action shows while it waits for the indexer."""
 
 import argparse
 import sys
+import textwrap
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from ....execution.notes.index.refresh import embed_now, index_now, vectors_are_due
+from ....execution.notes import lookup
+from ....execution.notes.api import remote, wire
+from ....execution.notes.index.runs import OnEvent, embed_now, index_now, is_due, vectors_are_due
 from ....execution.notes.location import locate
-from ....execution.notes.meaning.files import Manifest, model_folder
-from ....execution.notes.vault import Vault
+from ....execution.notes.lookup import MAX_HITS, Excerpt, NoteHit, Question
+from ....execution.notes.meaning import preparing
+from ....execution.notes.meaning.files import Manifest
+from ....execution.notes.text.words import MAX_QUERY_CHARS, parse_query
+from ....execution.notes.vault import LastRun, Vault
+from ....execution.sandbox.protocol import Skip
 from ....planner.errors import PlannerError
 from ....policy.settings.config import Settings
-from ...terminal.output import one_line, print_json
+from ...terminal.output import many_lines, one_line, print_json
 from ...terminal.progress import progress_bar
 
+# Common in pasted text. Elsewhere they are spelled out, since in a command they could mislead.
+_PASTED = str.maketrans("\xa0\u202f\u3000", "   ", "\u200c\u200d")
+_REMOTE_WAIT_S = 15
 
-def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
+
+def index(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     if options.model is not None and not options.semantic:
         raise PlannerError("--model goes with --semantic; add that")
     vault = locate(home, settings.brain)
     with indexing_progress() as progress:
         result = index_now(vault, progress)
-    if options.semantic is not None:
-        _switch(vault, options.semantic, options.model)
-    if model := Manifest.load(model_folder(vault)):
+    if options.semantic:
+        preparing.switch_on(vault, options.model, lambda line: print(one_line(line), file=sys.stderr))
+    elif options.semantic is False:
+        preparing.switch_off(vault)
+    if model := Manifest.load(vault.model_folder):
         result |= {"model": model.name, "embedded": 0}
         if vectors_are_due(vault, eager=True):
             with indexing_progress("Embedding") as progress:
-                result["embedded"] = embed_now(vault, progress)["embedded"]
+                result["embedded"] = embed_now(vault, progress)
     if options.json:
         print_json(result)
         return 0
@@ -42,26 +54,12 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
     return 0
 
 
-def _switch(vault: Vault, is_on: bool, name: str | None) -> None:
-    """A model that is there and works is kept, unless another is named."""
-    from ....execution.notes.meaning import preparing
-
-    model = Manifest.load(model_folder(vault))
-    if not is_on:
-        preparing.remove(vault)
-    elif name is not None or not model or not preparing.is_sound(vault, model):
-        name = name if name is not None else model.name if model else preparing.DEFAULT_MODEL
-        size = ", a download of 480 MB the first time" * (name == preparing.DEFAULT_MODEL)
-        print(one_line(f"Preparing {name}{size}"), file=sys.stderr)
-        preparing.prepare(vault, name)
-
-
 @contextmanager
-def indexing_progress(doing: str = "Indexing") -> Iterator[Callable[[dict[str, Any]], None]]:
+def indexing_progress(doing: str = "Indexing") -> Iterator[OnEvent]:
     """It goes to standard error: a bar in a terminal, a line a second elsewhere."""
     printed_at = 0.0
 
-    def report(event: dict[str, Any]) -> None:
+    def report(event: Mapping[str, int]) -> None:
         nonlocal printed_at
         if "waiting" in event:
             print("Waiting for another indexer to finish", file=sys.stderr)
@@ -76,3 +74,57 @@ def indexing_progress(doing: str = "Indexing") -> Iterator[Callable[[dict[str, A
 
     with progress_bar() as show:
         yield report
+
+
+def search(options: argparse.Namespace, home: Path, settings: Settings) -> int:
+    if not 1 <= options.limit <= MAX_HITS:
+        raise PlannerError(f"--limit must be from 1 to {MAX_HITS}")
+    question: Question = {"query": " ".join(options.query)[:MAX_QUERY_CHARS], "limit": options.limit}
+    url = settings.brain.url
+    try:
+        if url:
+            hits = wire.hits(remote.ask(home, url, "search", question, _REMOTE_WAIT_S))
+        else:
+            hits = _search_here(vault := locate(home, settings.brain), question)
+    except Skip as skip:
+        remedy = "check `brain serve` there" if url else f"try again, and if it lasts delete {vault.index_file}"
+        raise PlannerError(f"{skip}; {remedy}") from None
+    if url and settings.brain.exclude:
+        allows = locate(home, settings.brain).allows
+        hits = [hit for hit in hits if allows(hit["path"])]
+    if options.json:
+        print_json(hits)
+        return 0
+    for hit in hits:
+        for passage in hit["passages"] or [Excerpt(heading="", text="")]:
+            print(one_line(" > ".join(filter(None, [hit["path"], passage["heading"]]))))
+            print(textwrap.indent(many_lines(passage["text"].translate(_PASTED) or "(empty)"), "    "), end="\n\n")
+    if not hits:
+        print("No note matches.")
+    return 0
+
+
+def _search_here(vault: Vault, question: Question) -> list[NoteHit]:
+    if is_due(vault, eager=True):
+        with indexing_progress() as progress:
+            index_now(vault, progress)
+    if Manifest.load(vault.model_folder):
+        question |= _meaning_of(vault, question["query"])
+    return lookup.search(vault, question, out_of_time=lambda: False)
+
+
+def _meaning_of(vault: Vault, query: str) -> Question:
+    """Whatever is wrong with the model, words still answer."""
+    from ....execution.notes.meaning.client import STUCK_S, by_meaning, stop_worker
+
+    with suppress(PlannerError), indexing_progress("Embedding") as progress:  # `status` reports it.
+        if vectors_are_due(vault):
+            embed_now(vault, progress, wait=False)
+    try:
+        meaning = by_meaning(vault, query, "", False, STUCK_S)
+    finally:
+        stop_worker(vault.index_folder)
+    last = LastRun.load(vault, vault.vectors_folder)
+    if not meaning and parse_query(query).terms and last and (last.notes or last.error):
+        print("The model did not answer, so this is by words alone; run `brain index --semantic`", file=sys.stderr)
+    return meaning

@@ -1,35 +1,76 @@
-"""`brain serve`: opens the port, makes the token, and becomes the read API or the ingestion API."""
+"""`brain ingest` and `brain serve`: the actions that can add notes. `serve` also starts the read API."""
 
 import argparse
 import json
 import os
-import secrets
 import socket
-from contextlib import suppress
+import sys
 from pathlib import Path
+from typing import Any
 
+from ....execution.files.text import read_text
 from ....execution.launch import bare_command, bare_environment
-from ....execution.notes.api import ingest as ingestion_api
-from ....execution.notes.api import tokens
-from ....execution.notes.index.refresh import index_now
-from ....execution.notes.ingest import Inbox
+from ....execution.notes.api.remote import Purpose, make_token, token_file
+from ....execution.notes.index.runs import index_now
+from ....execution.notes.ingest import Inbox, Ingested
+from ....execution.notes.ingest import serve as serve_inbox
 from ....execution.notes.location import locate
+from ....execution.notes.text.paths import SUFFIXES, has_note_suffix
+from ....execution.notes.vault import MAX_NOTE_BYTES
 from ....execution.sandbox.confine import confinement_obstacle
-from ....execution.storage.home import make_private
-from ....planner.errors import PlannerError, Refusal
+from ....execution.sandbox.protocol import Skip
+from ....planner.errors import PlannerError, Refusal, RequestError
+from ....policy.authority.scope import credential_refusal
 from ....policy.settings.config import Settings
-from ...terminal.output import one_line
+from ...terminal.output import one_line, print_json
 from . import PORTS
 from .index import indexing_progress
 
 
-def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
-    purpose: tokens.Purpose = "ingest" if options.ingest else "read"
+def ingest(options: argparse.Namespace, home: Path, settings: Settings) -> int:
+    """A file that is not acceptable is named, and the others are still added."""
+    inbox = Inbox(home, locate(home, settings.brain), settings.brain.inbox)
+    with indexing_progress() as progress:
+        inbox.catch_up(progress)
+    results: list[dict[str, Any]] = []
+    for file in options.files:
+        try:
+            results.append({"file": file, **_add(inbox, file)})
+        except RequestError as error:
+            results.append({"file": file, "error": str(error)})
+            print(one_line(f"{file}: {error}"), file=sys.stderr)
+    accepted = [result for result in results if "path" in result]
+    indexed = inbox.index(result["path"] for result in accepted)
+    for result in accepted:
+        result["indexed"] = result["path"] in indexed
+        if not options.json:
+            what = "added as" if result["added"] else "is already there as"
+            print(one_line(f"{result['file']} {what} {result['path']}{'' if result['indexed'] else ' (not indexed)'}"))
+    if options.json:
+        print_json(results)
+    return 0 if accepted == results else 2
+
+
+def _add(inbox: Inbox, file: str) -> Ingested:
+    real = os.path.realpath(file)
+    if refusal := credential_refusal(real):
+        raise RequestError(f"it {refusal}, so it is not added")
+    try:
+        text = read_text(real, MAX_NOTE_BYTES).content
+    except Skip as skip:
+        raise RequestError(f"{skip}; give a UTF-8 file of Markdown or text") from None
+    if Path(file).suffix and not has_note_suffix(file):
+        raise RequestError(f"not Markdown or text; if it is, rename it to end in {' or '.join(SUFFIXES)}")
+    return inbox.add(os.path.basename(file), text, "operator", "the operator ran `brain ingest`")
+
+
+def serve(options: argparse.Namespace, home: Path, settings: Settings) -> int:
+    purpose: Purpose = "ingest" if options.ingest else "read"
     vault, must_confine = locate(home, settings.brain), not settings.allow_unconfined_reads
     if purpose == "read" and (problem := confinement_obstacle(settings.allow_unconfined_reads)):
         raise Refusal(f"the read API cannot be confined: {problem}; `allow_unconfined_reads = true` runs it anyway")
     listener, url = _listen(options.host, PORTS[purpose] if options.port is None else options.port)
-    token, file = _token_for(home, purpose), tokens.file_of(home, purpose)
+    token, file = make_token(home, purpose), token_file(home, purpose)
     greeting = f"The {'ingestion' if options.ingest else 'read'} API is at {url}, with the token in {one_line(file)}"
     if options.json:
         greeting = json.dumps({"url": url, "token_file": str(file)})
@@ -37,7 +78,7 @@ def run(options: argparse.Namespace, home: Path, settings: Settings) -> int:
         index_now(vault, progress)
     if options.ingest:
         print(greeting, flush=True)
-        ingestion_api.serve(listener, token, Inbox(home, vault, settings.brain.inbox))
+        serve_inbox(listener, token, Inbox(home, vault, settings.brain.inbox))
         return 0
     # The same process starts afresh: with one thread, as confinement needs, and without Hermes's keys or ingestion.
     listener.set_inheritable(True)
@@ -56,12 +97,3 @@ def _listen(host: str, port: int) -> tuple[socket.socket, str]:
         raise PlannerError(f"cannot listen on {host} port {port}: {error}; choose another --host or --port") from error
     address, port = listener.getsockname()[:2]
     return listener, f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-
-
-def _token_for(home: Path, purpose: tokens.Purpose) -> str:
-    """Made on first use. Delete the file and restart to change it."""
-    file = tokens.file_of(home, purpose)
-    make_private(file.parent)
-    with suppress(FileExistsError), open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
-        print(tokens.prefix_of(purpose) + secrets.token_urlsafe(32), file=new)
-    return tokens.load(home, purpose)

@@ -9,7 +9,7 @@ import pytest
 
 from hermes_planner import Layer, Plan, Task, hookimpl
 from hermes_planner.execution.notes import lookup
-from hermes_planner.execution.notes.index.refresh import index_now
+from hermes_planner.execution.notes.index.runs import index_now
 from hermes_planner.execution.notes.location import locate
 from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.execution.storage.toml_files import load_settings

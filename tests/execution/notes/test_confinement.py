@@ -9,7 +9,7 @@ import pytest
 from hermes_planner import Layer, Plan, Reader, Record, Task, hookimpl
 from hermes_planner.execution.launch import bare_command
 from hermes_planner.execution.notes.api import remote
-from hermes_planner.execution.read.reader import Supplies
+from hermes_planner.execution.sandbox.protocol import Supplies
 from support.files import write
 
 WORKER, INDEXER = "support.trespasser:as_a_worker", "support.trespasser:as_the_indexer"
@@ -69,6 +69,6 @@ def test_the_read_side_never_loads_ingestion_and_the_worker_loads_no_pydantic():
 import sys, hermes_planner.execution.notes.readers
 assert "pydantic" not in sys.modules
 import hermes_planner.execution.layer, hermes_planner.execution.notes.api.read
-print([name for name in sys.modules if name.endswith((".ingest", ".indexer", ".updating"))])
+print([name for name in sys.modules if name.endswith((".ingest", ".indexer", ".writing"))])
 """
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "[]\n"

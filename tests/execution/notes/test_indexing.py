@@ -9,7 +9,7 @@ import pytest
 
 from hermes_planner import Layer, Skip
 from hermes_planner.execution.notes import health
-from hermes_planner.execution.notes.index.last_run import LastRun
+from hermes_planner.execution.notes.vault import LastRun
 from support.files import write
 from support.waiting import until
 
@@ -69,7 +69,7 @@ def test_what_is_private_is_passed_over_and_what_is_unreadable_is_named(notes, c
             "Skipped pipe.md: a pipe, device or link, not a regular file",
         ],
     )
-    assert "1 notes as of" in (summary := health.report(notes.home)["summary"]) and "5 skipped" in summary
+    assert "1 notes as of" in (summary := health.report(notes.home).summary) and "5 skipped" in summary
 
 
 def test_a_killed_run_shows_progress_and_the_next_goes_on_from_there(notes):
@@ -155,6 +155,6 @@ def test_a_bad_setting_is_one_line_with_its_cause(home, cli, config, cause):
 
 
 def test_health_names_a_vault_that_is_gone(notes):
-    assert health.report(notes.home)["problems"] == []
+    assert health.report(notes.home).problems == ()
     notes.root.rmdir()
-    assert "is not a folder" in health.report(notes.home)["problems"][0]
+    assert "is not a folder" in health.report(notes.home).problems[0]

@@ -19,8 +19,8 @@ import pytest
 from benchmarks.semantic import PARTS
 from hermes_planner import Layer
 from hermes_planner.evals.rig.model import reads_unless_given
-from hermes_planner.execution.notes.meaning.extra import REQUIREMENTS, missing_extra
-from hermes_planner.execution.notes.text.chunks import chunks_of, embedded_part
+from hermes_planner.execution.notes.meaning.preparing import REQUIREMENTS, missing_extra
+from hermes_planner.execution.notes.text.passages import chunks_of, embedded_part
 from hermes_planner.execution.storage.home import data_folder
 from support.files import write
 from support.waiting import until
@@ -71,7 +71,7 @@ def plan(layer, workspace):
 
 def model_worker():
     children = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
-    return next((child for child in children if "nearest_notes" in "".join(child.cmdline())), None)
+    return next((child for child in children if "meaning.worker" in "".join(child.cmdline())), None)
 
 
 def stored(notes, column):

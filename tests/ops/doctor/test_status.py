@@ -4,11 +4,12 @@ import ctypes
 import json
 import os
 import sqlite3
+from dataclasses import replace
 
 import pytest
 
 from hermes_planner.execution.sandbox import confine
-from hermes_planner.execution.sandbox.pool import WorkerPool
+from hermes_planner.execution.sandbox.process import Workers
 from hermes_planner.ops.doctor.status import gather
 from support.files import write
 
@@ -70,8 +71,8 @@ def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypat
     monkeypatch.chdir(write(workspace, {"b.md": "text"}))
     assert "roots" not in faults(home)
     # As on a mount where Landlock's rule has no effect.
-    run = WorkerPool.run
-    monkeypatch.setattr(WorkerPool, "run", lambda pool, readers, _, *rest: run(pool, readers, [str(workspace)], *rest))
+    run, sources = Workers.run, [str(workspace)]
+    monkeypatch.setattr(Workers, "run", lambda self, jobs, access: run(self, jobs, replace(access, sources=sources)))
     assert f"{shared}/a.md: permission denied" in faults(home)["roots"]
 
 
