@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from ...planner.calls import Call
@@ -17,6 +18,8 @@ from ..installed.verdicts import objection_to
 from ..write.queue import WriteQueue
 
 _SCRIPT = re.compile(r"[\w~$./@+-]+\.(?:bash|sh|py|[cm]?js|ts|rb|pl|php)\b")
+# Hermes takes milliseconds over each, and a replay asks about the same few commands for every run.
+_objection_to = lru_cache(maxsize=256)(objection_to)
 
 
 def may_be_a_step(call: Call) -> bool:
@@ -24,7 +27,7 @@ def may_be_a_step(call: Call) -> bool:
     values = [str(value) for value in call.arguments.values()]
     if any(holds_secret(value) or MASK in redact(value) or re.search(r"\*\*\*|\w\.\.\.\w", value) for value in values):
         return False
-    return not (call.command and objection_to(call.command))
+    return not (call.command and _objection_to(call.command))
 
 
 def demoted_tools(home: Path, authority: Authority, tools: Collection[str]) -> set[str]:

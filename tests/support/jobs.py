@@ -46,7 +46,8 @@ def offered(request):
 
 
 class Scheduler:
-    def __init__(self, hermes, model, write_flag="1"):
+    def __init__(self, hermes, model, write_flag="1", flags=FLAGS):
+        self._flags = flags
         self.hermes, self.model, self.home, self.folder = hermes, model, hermes.home, hermes.workspace
         hermes.extra_environment |= {"TZ": noon_zone(), "HERMES_PLANNER_WRITE": write_flag}
         self._started, self._copies, self._process = {}, count(), None
@@ -54,7 +55,7 @@ class Scheduler:
     def __enter__(self):
         self._log = (self.hermes.user_home / "scheduler.log").open("a")
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log, "text": True}
-        environment = self.hermes.environment(*FLAGS)
+        environment = self.hermes.environment(*self._flags)
         self._process = subprocess.Popen([sys.executable, "-c", _SERVE], env=environment, cwd=self.home, **options)
         return self
 
