@@ -3,19 +3,14 @@
 import os
 import time
 from pathlib import Path
-from typing import Any
 
+from ...execution.health import Health
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...policy.settings.flags import Flags
 
 MAX_BROKEN = 10
 NOTICE_LIFE_S = 7 * 86_400
-
-
-def report(home: Path) -> dict[str, Any]:
-    found = _routines(home)
-    return found | {"problems": [*_broken_jobs(home), *found["problems"]]}
 
 
 def _broken_jobs(home: Path) -> list[str]:
@@ -30,12 +25,13 @@ def _broken_jobs(home: Path) -> list[str]:
     return [f"{text}; `report` has the cost and the remedy" for text in said]
 
 
-def _routines(home: Path) -> dict[str, Any]:
+def report(home: Path) -> Health:
+    problems = _broken_jobs(home)
     if not (data_folder(home) / "routines.db").exists():
-        return {"summary": "no routine", "in_force": 0, "problems": []}
+        return Health("no routine", problems)
     from ...execution.routines.store import RoutineStore  # Slow to load.
 
-    store, problems = RoutineStore(home), []
+    store = RoutineStore(home)
     in_force = [routine for routine in store.routines().values() if not routine.removed]
     for routine, progress in filter(None, (store.load(routine.job) for routine in in_force)):
         recent = [text for told, text in progress.notices if told > time.time() - NOTICE_LIFE_S]
@@ -47,5 +43,4 @@ def _routines(home: Path) -> dict[str, Any]:
     if in_force and (lacking := Flags(os.environ).lacking("WRITE")) and not (last_turn and "WRITE" in last_turn.flags):
         needed = " and ".join(f"{variable}=1" for variable in lacking)
         problems.append(f"routines do not run without {needed}; `setup --jobs` turns that on")
-    summary = f"routines in force: {len(in_force)}" if in_force else "no routine"
-    return {"summary": summary, "in_force": len(in_force), "problems": problems}
+    return Health(f"routines in force: {len(in_force)}" if in_force else "no routine", problems)

@@ -112,7 +112,10 @@ class Home:
             if plugins:
                 command = [sys.executable, "-m", "hermes_planner", "run", "Put hello into order.txt", "--json"]
                 options = {"cwd": hermes.workspace, "env": hermes.environment(), "stdin": subprocess.DEVNULL}
-                note("an order", lambda: json.loads(subprocess.run(command, stdout=subprocess.PIPE, **options).stdout)["state"])
+                note(
+                    "an order",
+                    lambda: json.loads(subprocess.run(command, stdout=subprocess.PIPE, **options).stdout)["state"],
+                )
             hermes.configure_planner("deadline_ms = = 1")
             note("the habit, with a broken config", lambda: ask(HABIT))
             note("an alert, with a broken config", lambda: run_job("stopped"))

@@ -54,13 +54,13 @@ def test_an_accepted_recipe_saves_a_model_call_in_a_running_hermes(hermes, model
         assert model_calls() == 2
 
 
-def test_accepting_leaves_a_private_versioned_file_and_a_receipt_with_the_evidence(past, tmp_path):
+def test_accepting_leaves_a_private_versioned_file_and_a_receipt_with_the_evidence(past, tmp_path, snapshot):
     past.add(ASK, reading(A), times=5, source="telegram")
     (proposal,) = past.recipes()
     suite = suite_where_nothing_is_read_for("Hi", tmp_path)
     ((_, file, notes),) = habits.Habits(past.home, past.file, suite).accept([proposal["id"]])
     assert "version = 1" in file.read_text() and file.stat().st_mode & 0o077 == 0
-    assert "telegram get no briefing" in notes[-1]
+    assert notes == snapshot
     learned, check = past.receipts()[0]["evidence"]
     assert (learned["support"], learned["precision"], check["passed"], check["cases"]) == (5, 1, True, 1)
     assert past.run("reflect", past.file, "--accept", proposal["id"])[0] == 2

@@ -141,7 +141,6 @@ def test_a_secret_in_a_request_is_neither_shown_nor_stored_and_control_codes_sta
     assert past.from_recipes(request) == {A: "brief"}
 
 
-def test_an_empty_home_is_no_error_but_a_missing_file_is(past):
+def test_an_empty_home_is_no_error_but_a_missing_file_is(past, snapshot):
     assert past.run("reflect")[0] == 0
-    status, _, complaint = past.run("reflect", "/no/such.db")
-    assert status == 2 and "does not exist" in complaint
+    assert past.run("reflect", "/no/such.db") == snapshot

@@ -128,10 +128,10 @@ def test_an_entry_is_written_once_and_removed_and_others_stay(home, planner, les
     assert (removed.decision, accepted.decision, lesson["receipts"]) == ("remove", "accept", [rejected.id])
 
 
-def test_an_entry_that_somebody_reworded_is_theirs(home, planner, lesson):
+def test_an_entry_that_somebody_reworded_is_theirs(home, planner, lesson, snapshot, shown):
     planner("reflect", "--accept", lesson["id"])
     write(home, {"memories/USER.md": f"{lesson['text']} Staging too."})
-    assert "left as it is" in planner("reflect", "--remove", lesson["id"])
+    assert shown("reflect", "--remove", lesson["id"]) == snapshot
     assert (home / "memories/USER.md").read_text().endswith("Staging too.")
 
 
@@ -140,9 +140,9 @@ def test_what_the_memory_says_already_is_not_proposed(home, lesson, texts):
     assert not texts()
 
 
-def test_a_full_or_unreadable_memory_is_refused_and_left_alone(home, planner, lesson):
+def test_a_full_or_unreadable_memory_is_refused_and_left_alone(home, planner, lesson, snapshot, shown):
     memory = write(home, {"memories/USER.md": "x" * 1350}) / "memories/USER.md"
-    assert "USER.md is full" in planner("reflect", "--accept", lesson["id"], status=1)
+    assert shown("reflect", "--accept", lesson["id"], status=1) == snapshot
     assert memory.read_text() == "x" * 1350 and not planner("reflect", "--json")["accepted_memories"]
     memory.write_bytes("José".encode("cp1252"))
-    assert "not UTF-8" in planner("reflect", "--accept", lesson["id"], status=2)
+    assert shown("reflect", "--accept", lesson["id"], status=2) == snapshot

@@ -76,7 +76,7 @@ def past(home, workspace):
 
 
 @pytest.mark.hermes
-def test_it_shows_precision_recall_savings_and_the_commonest_misses(past, cli):
+def test_it_shows_precision_recall_savings_and_the_commonest_misses(past, snapshot, shown):
     past.turn("Read a.md", "a.md", "deep/c.md")
     past.session("two")
     past.turn("Read b.md", str(past.workspace / "deep/c.md"))
@@ -90,10 +90,7 @@ def test_it_shows_precision_recall_savings_and_the_commonest_misses(past, cli):
         "recall": 0.333,
     }
     assert report["missed"] == [{"capability": "read_file", "subject": "deep/c.md", "count": 2}]
-    text = cli("replay").stdout
-    assert "Today's files stand in for those of the time" in text
-    assert "could have been saved: 1 of 5 (20.0%)" in text
-    assert "2  read_file  deep/c.md" in text
+    assert shown("replay") == snapshot
 
 
 @pytest.mark.hermes
@@ -193,12 +190,12 @@ def test_a_directory_that_is_gone_is_counted_or_stood_in_for(past):
 
 
 @pytest.mark.hermes
-def test_a_turn_that_cannot_be_planned_is_counted_with_its_reason(past):
+def test_a_turn_that_cannot_be_planned_is_counted_with_its_reason(past, snapshot):
     past.turn("x" * 100_001)
     past.turn("Read a.md", "a.md")
     report = past.replay()
     assert (report["turns"], report["skipped"]["failed_turns"]) == (1, 1)
-    assert "longer than 100,000" in report["failures"][0]["reason"]
+    assert report["failures"] == snapshot
 
 
 @pytest.mark.hermes
@@ -277,10 +274,9 @@ def test_hermes_may_start_and_rewrite_the_database_in_the_middle_of_a_replay(pas
 
 
 @pytest.mark.hermes
-def test_secrets_and_escape_codes_do_not_reach_the_terminal(past, cli):
+def test_secrets_and_escape_codes_do_not_reach_the_terminal(past, snapshot, shown):
     past.turn("Hello", "\x1b[2J/ghp_MadeUpMadeUpMadeUp0000")
-    text = cli("replay").stdout
-    assert "\\x1b[2J/[REDACTED]" in text
+    assert (text := shown("replay")) == snapshot
     assert "\x1b" not in text
 
 

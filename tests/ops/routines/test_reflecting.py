@@ -55,14 +55,14 @@ def test_many_jobs_fit_on_a_screen(home, planner):
     assert planner("reflect", "--details").count("Messages a week") == 30
 
 
-def test_a_routine_needs_the_flag_and_a_silence_its_id_and_its_routine(home, planner, monkeypatch, store):
+def test_a_routine_needs_the_flag_and_a_silence_its_id_and_its_routine(home, planner, monkeypatch, store, snapshot):
     past(home, (MONITOR, 300))
     routine, silence = planner("reflect", "--json")["jobs"]
     assert silence["dropped"] == ["The monitor is broken"]
-    assert "HERMES_PLANNER_WRITE=1" in planner("reflect", "--accept", routine["id"], status=1)
+    assert planner("reflect", "--accept", routine["id"], status=1) == snapshot
     for flag in ("SHADOW", "READ", "WRITE"):
         monkeypatch.setenv(f"HERMES_PLANNER_{flag}", "1")
-    assert "accept that first" in planner("reflect", "--accept", silence["id"], status=1)
+    assert planner("reflect", "--accept", silence["id"], status=1).replace(silence["id"], "ID") == snapshot
     assert planner("reflect", "--accept", "all", "--json")["accepted"] == [routine["id"]]
     planner("reflect", "--remove", routine["id"])
     planner("reflect", "--accept", silence["id"], routine["id"])
