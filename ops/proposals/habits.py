@@ -47,7 +47,9 @@ class Habits(Kind):
             raise PlannerError(f"{again} is accepted already")
         for recipe, check in checked(self.home, [one(id, recipes) for id in ids if id not in cases], self.suite):
             change = self._accept(recipe, check)
-            yield change._replace(notes=[f"The golden suite passes with it: {count(check.cases, 'case')}.", *change.notes])
+            yield change._replace(
+                notes=[f"The golden suite passes with it: {count(check.cases, 'case')}.", *change.notes]
+            )
         yield from (accept_case(self.home, cases[id]) for id in ids if id in cases)
 
     def accept_safe(self) -> Iterator[Change | Refusal]:

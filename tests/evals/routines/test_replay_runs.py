@@ -244,3 +244,20 @@ def test_an_export_gives_the_same_though_it_lists_the_newest_first(replayed, hom
     (tmp_path / "export.jsonl").write_text("\n".join(map(json.dumps, lines)))
     (home / "cron/jobs.json").unlink()
     assert planner("replay", tmp_path / "export.jsonl", "--runs", "--json")["runs"] == runs
+
+
+@pytest.mark.parametrize(("days_ago", "slot"), [(0, "today"), (1, "yesterday")])
+def test_a_step_follows_a_date_next_to_the_runs(replayed, planner, days_ago, slot):
+    def behave(number, now):
+        return Past([command(f"wc -l logs/{now - timedelta(days_ago):%Y-%m-%d}.txt", "3")], "Three lines.")
+
+    assert [run["calls_saved"] for run in replayed(behave, 8, minutes=1_440)] == [0] * 5 + [1] * 3
+    (step,) = planner("reflect", "--json")["jobs"][0]["steps"]
+    assert step["arguments"] == {"command": f"wc -l logs/{{{slot}:%Y-%m-%d}}.txt"}
+
+
+def test_a_fixed_date_that_was_once_tomorrow_is_no_slot(replayed):
+    fixed = f"grep -c {START + timedelta(1):%Y-%m-%d} bookings.txt"
+    assert not any(
+        run["calls_saved"] for run in replayed(lambda *_: Past([command(fixed, "3")], SILENT), 60, minutes=60)
+    )
