@@ -1,16 +1,21 @@
 """`mcp share`, `mcp unshare` and `mcp serve`."""
 
 import argparse
-from dataclasses import asdict, replace
+from dataclasses import replace
+from typing import Any
 
 from ...execution.installed.dependencies import install_command, is_installed
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
-from ..terminal.output import add_command, add_json_option, one_line, print_json
+from ..proxy import config_edit, service, starter, units
+from ..proxy.config_file import ConfigFile
+from ..proxy.selection import Selection
+from ..proxy.state import ShareSettings, clones, running_proxy
+from ..terminal.output import add_command, add_json_option, report
+from ..terminal.quantities import parse_duration
 from ..terminal.tables import table
 
 PROXY_EXTRA = ("starlette>=0.40,<2", "uvicorn>=0.31,<1")
-_RELOAD = "A running gateway keeps its old connections until `/reload-mcp` or a restart."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,90 +49,63 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _share(options: argparse.Namespace) -> int:
-    from ..proxy import saving, service, sharing, starter
-    from ..proxy.config_file import ConfigFile
-    from ..proxy.selection import select
+    from ..proxy import sharing  # Slow to load, and `serve` must listen early.
 
     config = ConfigFile(hermes_home())
-    settings = service.settings_for(config, options.port)
-    names, excluded = set(options.names), set(options.exclude)
+    settings, names, excluded = service.settings_for(config, options.port), set(options.names), set(options.exclude)
     if both := sorted(names & excluded):
         raise PlannerError(f"{both[0]} is both named and excluded; choose one")
-    settings = replace(
-        settings,
-        excluded=sorted({*settings.excluded, *excluded} - names),
-        named=sorted({*settings.named, *names}.intersection(config.servers) - excluded),
-    )
-    selection = select(config, settings, [*options.names, *options.exclude])
-    estimate = saving.estimate(config.home, selection.launches) if selection.launches else None
-    applied = options.apply and bool(selection.launches or config.shared)
-    changes = sharing.share(config, settings, selection) if applied else sharing.SharingResult()
-    fell_short = names - set(selection.launches) or not (selection.launches or changes.backup)
-    status = 1 if options.apply and fell_short else 0
-    if options.json:
-        found = {"shared": list(selection.launches), "left_out": selection.left_out, "warnings": selection.warnings()}
-        print_json({"applied": applied, **found, "estimate": estimate and asdict(estimate), **asdict(changes)})
-        return status
-
-    rows: list[tuple[str, str, str]] = []
-    for name in selection.launches:
-        state = "shared" if applied or name in config.shared else "to share"
-        rows.append((name, state, f"own copies running: {estimate.copies[name] if estimate else 'unknown'}"))
+    if unknown := sorted((names | excluded) - set(config.servers)):
+        raise PlannerError(f"config.yaml has no server named {unknown[0]}; it has: {', '.join(config.servers)}")
+    settings = replace(settings, named=sorted({*settings.named, *names}.intersection(config.servers) - excluded))
+    selection = Selection(config, replace(settings, excluded=sorted({*settings.excluded, *excluded} - names)))
+    estimate = selection.saving() if selection.launches else None
+    has_work = bool(selection.launches or config.shared)
+    done = sharing.share(config, selection) if options.apply and has_work else sharing.UNCHANGED
+    shared, warnings = list(selection.launches), selection.warnings()
+    rows = [(name, "shared" if options.apply or name in config.shared else "to share", "") for name in shared]
     rows += [(name, "left out", reason) for name, reason in selection.left_out.items()]
-    if rows:
-        print(table(rows))
-    lines = [f"Note: {warning}." for warning in selection.warnings()]
-    if not selection.launches:
-        lines.append("There is no server to share.")
-    elif estimate:
-        lines.append(estimate.sentence())
-    if changes.backup:
-        lines += [f"Changed {config.path}; the old file is {changes.backup}.", _RELOAD]
-    if changes.proxy_started and not changes.proxy_stopped:
+    lines = [*table(rows).splitlines(), *(f"Note: {warning}." for warning in warnings)]
+    lines.append(estimate if shared and estimate else "There is no server to share.")
+    if done["proxy_started"] and not done["proxy_stopped"]:
         lines.append(f"Started the proxy. After a reboot, Hermes starts it through the plugin {starter.NAME}.")
-    if not options.apply and (selection.launches or config.shared):
-        lines.append("Nothing was changed; add --apply.")
-    print("\n".join(map(one_line, lines)))
-    return status
+    found = {"shared": shared, "left_out": selection.left_out, "warnings": warnings, "estimate": estimate}
+    _report(options, config, has_work, found | done, lines)
+    return int(options.apply and bool(names - set(shared) or not (shared or done["backup"])))
 
 
 def _unshare(options: argparse.Namespace) -> int:
-    from ..proxy import config_edit, homes, sharing, starter
-    from ..proxy.config_file import ConfigFile
-    from ..proxy.state import RunningProxy, ShareSettings
+    from ..proxy import sharing
 
     config = ConfigFile(hermes_home())
-    needs_edit = starter.disabled(config_edit.unshare(config.text)) != config.text
-    proxy, settings = RunningProxy.load(config.home), ShareSettings.load(config.home)
-    is_ours = bool(proxy and proxy.started_by_share)
-    has_leftovers = bool(settings and (settings.excluded or settings.named)) or starter.is_installed(config.home)
-    applied = options.apply and (needs_edit or is_ours or has_leftovers)
-    changes = sharing.unshare(config) if applied else sharing.SharingResult()
-    if options.json:
-        print_json({"applied": applied, "restored": config.shared, **asdict(changes)})
-        return 0
-
-    restored = f"{'Restored' if applied else 'Would restore'} {', '.join(config.shared)}."
+    proxy, settings = running_proxy(config.home), ShareSettings.load(config.home)
+    has_work = starter.disabled(config_edit.unshare(config.text)) != config.text or starter.is_installed(config.home)
+    has_work |= bool(proxy and proxy.started_by_share) or bool(settings and (settings.excluded or settings.named))
+    done = sharing.unshare(config) if options.apply and has_work else sharing.UNCHANGED
+    restored = f"{'Restored' if options.apply else 'Would restore'} {', '.join(config.shared)}."
     lines = [restored if config.shared else "No server is shared."]
-    if proxy and is_ours:
-        lines.append(f"{'Stopped' if applied else 'Would stop'} the proxy (pid {proxy.pid}).")
-        for clone in homes.clones(config.home, settings.token) if settings else ():
+    if proxy and proxy.started_by_share:
+        lines.append(f"{'Stopped' if options.apply else 'Would stop'} the proxy (pid {proxy.pid}).")
+        for clone in clones(config.home, settings.token) if settings else ():
             lines.append(f"The profile {clone} uses this proxy too; run `mcp share --apply` or `unshare` there.")
     elif proxy:
         lines.append(f"The proxy (pid {proxy.pid}) stays, as `share` did not start it; stop its service yourself.")
-    if changes.backup:
-        lines += [f"Changed {config.path}; the old file is {changes.backup}.", _RELOAD]
-    if not options.apply and (needs_edit or is_ours):
-        lines.append("Nothing was changed; add --apply.")
-    print("\n".join(map(one_line, lines)))
+    _report(options, config, has_work, {"restored": config.shared, **done}, lines)
     return 0
 
 
-def _serve(options: argparse.Namespace) -> int:
-    from ..proxy import service, units
-    from ..proxy.config_file import ConfigFile
-    from ..terminal.quantities import parse_duration
+def _report(
+    options: argparse.Namespace, config: ConfigFile, has_work: bool, done: dict[str, Any], lines: list[str]
+) -> None:
+    if done["backup"]:
+        lines.append(f"Changed {config.path}; the old file is {done['backup']}.")
+        lines.append("A running gateway keeps its old connections until `/reload-mcp` or a restart.")
+    if has_work and not options.apply:
+        lines.append("Nothing was changed; add --apply.")
+    report(options.json, {"applied": options.apply and has_work, **done}, *lines)
 
+
+def _serve(options: argparse.Namespace) -> int:
     config, idle = ConfigFile(hermes_home()), None if options.idle is None else parse_duration(options.idle)
     if idle == 0:
         raise PlannerError("--idle must be above zero, or every call would start its server anew")

@@ -244,7 +244,7 @@ CHECKS: dict[str, Callable[[Status], Health | None]] = {
     "jobs": lambda status: _adapted(jobs.report(status.home)),
     "triggers": lambda status: _adapted(triggers.report(status.home)),
     "reaper": lambda status: reaper.report(status.home),
-    "proxy": lambda status: _adapted(proxy.report(status.home)),
+    "proxy": lambda status: proxy.report(status.home),
     "features": lambda status: features.report(status.home, status.flags_on, status.thorough),
     "skills": lambda status: skills.report(status.home, status.cwd),
     "habits": _habits,

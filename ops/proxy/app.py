@@ -19,7 +19,7 @@ from starlette.types import Receive, Scope, Send
 
 from .config_file import ConfigFile
 from .pool import ServerPool
-from .process import Message, encode, parse_message
+from .relay import Message, encode, parse_message
 from .session import ProxySession
 from .state import ROUTE, ShareSettings
 

@@ -1,6 +1,5 @@
 """Shares and unshares entries by splicing the text, so that every other byte of config.yaml stays as it was.
 
-A round trip through a YAML library, even ruamel.yaml, would change line ends, indents and spacing.
 Each edit is parsed again, and counts only if it changed what was meant and nothing else.
 """
 
@@ -8,15 +7,15 @@ import json
 import re
 from typing import Any
 
-from ...execution.installed.yaml_text import Span, Splice, line_end, line_start, removing_key, spans, spliced
+from ...execution.installed.yaml_text import Span, Splice, line_end, line_start, parse, removing_key, spans, spliced
 from ...planner.errors import PlannerError
-from .config_file import ADDED_KEYS, SHARED_COMMAND, as_stdio, is_shared, parse, servers_in
-from .state import SHARED_URL, ShareSettings
+from .config_file import SHARED_COMMAND, SHARED_URL, servers_in
+from .state import ShareSettings
 
 
 def share(text: str, names: list[str], settings: ShareSettings) -> tuple[str, list[str]]:
     """The text with these servers shared, and those of them that cannot be edited without changing something else."""
-    meaning, entries = _meaning(parse(text)), _entries(text)
+    meaning, entries = _meaning(text), _entries(text)
     splices: list[Splice] = []
     urls: dict[str, str] = {}
     # Last first: an entry that inherits from an earlier one needs its own URL before that one gets any.
@@ -33,16 +32,15 @@ def share(text: str, names: list[str], settings: ShareSettings) -> tuple[str, li
 
 
 def unshare(text: str) -> str:
-    document = parse(text)
-    for name, entry in servers_in(document).items():
-        if is_shared(entry) and "command" not in as_stdio(entry):
+    for name, entry in servers_in(text).items():
+        if entry.route and "command" not in entry.unshared:
             raise PlannerError(f"{name} in config.yaml has lost its `{SHARED_COMMAND}`; put it back or remove {name}")
     restored = text
     for name in _entries(text):
         # One at a time, since neighbours in a flow mapping share a comma.
-        for step in (_without_headers, _without_url, _with_command, _as_alias):
-            restored = spliced(restored, step(restored, _entries(restored)[name][1]))
-    if _urls_if_sound(restored, _meaning(document)) != {}:
+        for _ in range(4):  # Its headers, its URL, its command, and the mapping that was put around an alias.
+            restored = spliced(restored, _next_to_undo(restored, _entries(restored)[name][1]))
+    if _urls_if_sound(restored, _meaning(text)) != {}:
         raise PlannerError(
             f"cannot undo the sharing in config.yaml safely; in each shared server, remove `url` and `headers` "
             f"and make `{SHARED_COMMAND}` its one `command`"
@@ -70,26 +68,12 @@ def _pointing(text: str, name: Span, entry: Span, url: str, authorization: str) 
     return [(end.end(), end.end(), "".join(indent + line + end[0] for line in lines))]
 
 
-def _has_our_url(entry: Span) -> bool:
-    url = entry.find("url")
-    return url is not None and SHARED_URL.fullmatch(url[1].scalar or "") is not None
-
-
-def _without_headers(text: str, entry: Span) -> list[Splice]:
-    return removing_key(text, entry, "headers") if _has_our_url(entry) else []
-
-
-def _without_url(text: str, entry: Span) -> list[Splice]:
-    return removing_key(text, entry, "url") if _has_our_url(entry) else []
-
-
-def _with_command(text: str, entry: Span) -> list[Splice]:
-    if entry.find("command"):
-        return removing_key(text, entry, SHARED_COMMAND)
-    return _renaming(text, entry, SHARED_COMMAND, "command")
-
-
-def _as_alias(text: str, entry: Span) -> list[Splice]:
+def _next_to_undo(text: str, entry: Span) -> list[Splice]:
+    if (url := entry.find("url")) and SHARED_URL.fullmatch(url[1].scalar or ""):
+        return removing_key(text, entry, "headers") or removing_key(text, entry, "url")
+    if entry.find(SHARED_COMMAND):
+        spare = removing_key(text, entry, SHARED_COMMAND) if entry.find("command") else []
+        return spare or _renaming(text, entry, SHARED_COMMAND, "command")
     alias = re.fullmatch(r"\{<<: (\*[\w-]+)\}", text[entry.start : entry.end])
     return [(entry.start, entry.end, alias[1])] if alias else []
 
@@ -99,18 +83,17 @@ def _renaming(text: str, entry: Span, old: str, new: str) -> list[Splice]:
     return [(key.start, key.end, text[key.start : key.end].replace(old, new)) for key in keys]
 
 
-def _meaning(document: dict[Any, Any]) -> dict[Any, Any]:
+def _meaning(text: str) -> dict[Any, Any]:
     """All that the file says, apart from which servers are shared."""
-    return document | {"mcp_servers": {name: as_stdio(entry) for name, entry in servers_in(document).items()}}
+    return parse(text) | {"mcp_servers": {name: entry.unshared for name, entry in servers_in(text).items()}}
 
 
 def _urls_if_sound(text: str, meaning: dict[Any, Any]) -> dict[str, str] | None:
     try:
-        document = parse(text)
+        servers = servers_in(text)
     except PlannerError:
         return None
-    servers = servers_in(document)
-    has_debris = any(SHARED_COMMAND in entry and not set(ADDED_KEYS) <= set(entry) for entry in servers.values())
-    if has_debris or _meaning(document) != meaning:
+    has_debris = any(SHARED_COMMAND in entry and not {"url", "headers"} <= set(entry) for entry in servers.values())
+    if has_debris or _meaning(text) != meaning:
         return None
-    return {name: entry["url"] for name, entry in servers.items() if is_shared(entry)}
+    return {name: entry["url"] for name, entry in servers.items() if entry.route}

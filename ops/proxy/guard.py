@@ -1,7 +1,8 @@
-"""The parent of one server. When the server exits, or the proxy does in any way, it ends all that the server started.
+"""The watchdog of one server. When the server exits, or the proxy does, it ends all that the server started.
 
 Run as `python -I -S guard.py LIFELINE COMMAND...` in a session of its own. LIFELINE is a pipe whose other end only the
-proxy holds. There is one guard for each server, so it imports next to nothing.
+proxy holds. There is one for each server, so it imports next to nothing. A proxy that runs on through an upgrade
+starts this file by its name, so that must stay.
 """
 
 import ctypes
@@ -16,7 +17,7 @@ _EXIT_ON_EOF_S = 1.0
 _EXIT_ON_TERM_S = 1.5
 
 
-def guard(lifeline: int, command: list[str]) -> None:
+def watch(lifeline: int, command: list[str]) -> None:
     os.set_inheritable(lifeline, False)
     # Orphans now come to this process, even those that left its session, as a browser does.
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
@@ -109,4 +110,4 @@ def _prctl(option: int, value: int) -> None:
 
 
 if __name__ == "__main__":
-    guard(int(sys.argv[1]), sys.argv[2:])
+    watch(int(sys.argv[1]), sys.argv[2:])

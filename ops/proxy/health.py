@@ -1,128 +1,66 @@
-"""Whether Hermes can reach its shared servers. Cheap where nothing is shared, and independent of the `proxy` extra."""
+"""Whether Hermes can reach its shared servers. It works without the `proxy` extra."""
 
 import json
 from collections import Counter
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import unquote
+from typing import Any
 
-from ...planner.errors import PlannerError
-from .state import ROUTE, RunningProxy, ShareSettings
+from ...execution.health import Health
+from . import starter
+from .config_file import ConfigFile
+from .state import ROUTE, ShareSettings, holds_token, original_of, running_proxy
 
-if TYPE_CHECKING:
-    from .config_file import ConfigFile
-
-_REMEDY = "run `mcp share --apply` to start it, or `mcp unshare --apply` to do without"
-
-
-class ProxyStatus(NamedTuple):
-    servers: list[dict[str, Any]]
-    """Those that run now."""
-    failures: dict[str, str]
+_SHARE = "run `mcp share --apply`"
+_REMEDY = f"{_SHARE} to start it, or `mcp unshare --apply` to do without"
 
 
-def report(home: Path) -> dict[str, Any]:
-    """`summary` is one line, and each of `problems` is one line with its remedy."""
-    try:
-        return _report(home)
-    except (PlannerError, OSError) as error:
-        return _result("state unknown", [f"cannot check the MCP proxy: {error}"], [], None, [])
-
-
-def ask(settings: ShareSettings, seconds: float = 2) -> ProxyStatus | None:
-    """None if the proxy does not answer."""
-    from http.client import HTTPConnection, HTTPException
+def ask(settings: ShareSettings, seconds: float = 2) -> dict[str, Any] | None:
+    """The proxy's running `servers`, and the `failures` of those that did not start. None if it does not answer."""
+    from http.client import HTTPConnection, HTTPException  # Slow to load.
 
     connection = HTTPConnection("127.0.0.1", settings.port, timeout=seconds)
-    try:
+    with closing(connection), suppress(OSError, HTTPException, ValueError, KeyError, TypeError):
         connection.request("GET", "/health", headers={"Authorization": settings.authorization})
         answer = json.load(connection.getresponse())
-        return ProxyStatus(list(answer["servers"]), dict(answer.get("failures", {})))
-    except (OSError, HTTPException, ValueError, KeyError, TypeError):
-        return None
-    finally:
-        connection.close()
+        return {"servers": list(answer["servers"]), "failures": dict(answer.get("failures", {}))}
+    return None
 
 
-def _report(home: Path) -> dict[str, Any]:
-    path, proxy = home / "config.yaml", RunningProxy.load(home)
-    config, settings = None, ShareSettings.load(home) if proxy else None
-    if path.exists() and ROUTE.encode() in path.read_bytes():
-        from .config_file import ConfigFile
-
-        config = ConfigFile(home)
+def report(home: Path) -> Health:
+    config, proxy = ConfigFile(home) if holds_token(home, ROUTE) else None, running_proxy(home)
     shared = config.shared if config else []
-    summary = f"sharing {', '.join(shared)}" if shared else "no server is shared"
-    if config and shared and (original := _original(config)):
-        fault = f"config.yaml was cloned from {original}, and depends on that home's MCP proxy; run `mcp share --apply`"
-        return _result(f"{summary} through another home's proxy", [fault], shared, None, [])
-    problems = _config_problems(config) if config and shared else []
-    if proxy is None:
-        if shared:
-            summary += ", but the proxy is not running"
-            problems.insert(
-                0, f"config.yaml points {', '.join(shared)} at the MCP proxy, which is not running; {_REMEDY}"
-            )
-        return _result(summary, problems, shared, None, [])
-
-    condition = ask(settings) if settings else None
-    if condition is None:
+    names, facts = ", ".join(shared), {"shared": shared, "pid": proxy and proxy.pid}
+    summary = f"sharing {names}" if shared else "no server is shared"
+    if config and config.address and (original := original_of(home, config.address.token)):
+        fault = f"config.yaml was cloned from {original}, and depends on that home's MCP proxy; {_SHARE}"
+        return Health(f"{summary} through another home's proxy", [fault], facts)
+    settings = ShareSettings.load(home) if shared or proxy else None
+    problems = _config_problems(config, settings) if config and shared else []
+    if config and shared and not starter.is_active(config) and (proxy is None or proxy.started_by_share):
+        cause = f"nothing starts the MCP proxy after a reboot, as the plugin {starter.NAME} is missing or disabled"
+        problems.append(f"{cause}; {_SHARE}, and keep it out of `plugins.disabled`")
+    if proxy is None and shared:
+        summary += ", but the proxy is not running"
+        problems.insert(0, f"config.yaml points {names} at the MCP proxy, which is not running; {_REMEDY}")
+    elif proxy and settings and (answer := ask(settings)):
+        summary += f"; proxy on port {proxy.port} (pid {proxy.pid}), {len(answer['servers'])} running"
+        remedy = "mend that, or run `mcp unshare --apply`"
+        for name, why in (failure for failure in answer["failures"].items() if failure[0] in shared):
+            problems.append(f"the shared server {name} did not start for its last client: {why}; {remedy}")
+    elif proxy:
         problems.append(f"the MCP proxy (pid {proxy.pid}) does not answer; end it, then {_REMEDY}")
-    elif proxy.is_outdated:
-        remedy = "run `mcp share --apply`" if proxy.started_by_share else "restart its service"
-        problems.append(f"the MCP proxy (pid {proxy.pid}) runs an earlier release, which fails with mcp 2; {remedy}")
-    servers, failures = condition or ([], {})
-    problems += [
-        f"the shared server {name} did not start for its last client: {why}; mend that, or run `mcp unshare --apply`"
-        for name, why in failures.items()
-        if name in shared
-    ]
-    summary += f"; proxy on port {proxy.port} (pid {proxy.pid}), {len(servers)} running"
-    return _result(summary, problems, shared, proxy, servers)
+    return Health(summary, problems, facts)
 
 
-def _original(config: "ConfigFile") -> Path | None:
-    from .homes import original_of
-
-    return original_of(config.home, config.address.token) if config.address else None
-
-
-def _config_problems(config: "ConfigFile") -> list[str]:
-    from . import starter
-    from .config_file import address_of, shared_url
-    from .launch import obstacle
-    from .stateless import is_stateless
-
-    settings, proxy = ShareSettings.load(config.home), RunningProxy.load(config.home)
+def _config_problems(config: ConfigFile, settings: ShareSettings | None) -> list[str]:
     entries = {name: config.servers[name] for name in config.shared}
-    routes = Counter(unquote(url["name"]) for url in map(shared_url, entries.values()) if url)
-    problems = [
-        f"several servers in config.yaml have the URL of {name}; run `mcp share --apply` to give each its own"
-        for name, count in routes.items()
-        if count > 1
-    ]
-    if settings and any(
-        address_of(entry) != ShareSettings(settings.port, settings.token) for entry in entries.values()
-    ):
-        problems.append("config.yaml has the wrong port or token for the MCP proxy; run `mcp share --apply`")
+    repeated = [route for route, count in Counter(entry.route for entry in entries.values()).items() if count > 1]
+    problems = [f"several servers in config.yaml have the URL of {name}; {_SHARE}" for name in repeated]
+    if settings and any(entry.address != ShareSettings(settings.port, settings.token) for entry in entries.values()):
+        problems.append(f"config.yaml has the wrong port or token for the MCP proxy; {_SHARE}")
     named = settings.named if settings else []
-    if unsure := [
-        name for name, entry in entries.items() if not (name in named or obstacle(entry) or is_stateless(entry))
-    ]:
-        problems.append(
-            f"each client gets its own copy of {', '.join(unsure)}, which may keep state; "
-            "run `mcp share NAME… --apply` with those that may be shared, and the others are restored"
-        )
-    if not starter.is_active(config) and (proxy is None or proxy.started_by_share):
-        problems.append(
-            f"nothing starts the MCP proxy after a reboot, as the plugin {starter.NAME} is missing or disabled; "
-            "run `mcp share --apply`, and keep it out of `plugins.disabled`"
-        )
+    if unsure := [name for name, entry in entries.items() if entry.may_keep_state and name not in named]:
+        remedy = "run `mcp share NAME… --apply` with those that may be shared, and the others are restored"
+        problems.append(f"each client gets its own copy of {', '.join(unsure)}, which may keep state; {remedy}")
     return problems
-
-
-def _result(
-    summary: str, problems: list[str], shared: list[str], proxy: RunningProxy | None, servers: list[dict[str, Any]]
-) -> dict[str, Any]:
-    pid = proxy.pid if proxy else None
-    return {"summary": summary, "problems": problems, "shared": shared, "pid": pid, "servers": servers}

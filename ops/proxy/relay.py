@@ -1,14 +1,26 @@
-"""Carries the messages of many clients to one run of a server and back, changing nothing but their ids."""
+"""Runs one stdio server, and carries the messages of many clients to it and back, changing nothing but their ids."""
 
 import asyncio
 import itertools
+import json
+import os
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-from .process import Message, ServerProcess
+from .launch import Launch
 
+if TYPE_CHECKING:
+    from .session import ProxySession
+
+Message = dict[str, Any]
+
+_WATCHDOG = str(Path(__file__).with_name("guard.py"))
+_MAX_MESSAGE_BYTES = 64 * 2**20
 _INTERNAL_ERROR = -32603
 # Hermes repeats a call whose error reads like a lost connection, so these must not.
 _INTERRUPTED = (
@@ -21,14 +33,89 @@ _MAY_LINGER_S = 300
 _PING_S = 2
 
 
-class Client(Protocol):
-    def deliver(self, message: Message) -> None:
-        """Takes anything but an answer. It never waits, so a stalled client holds up no other."""
+def encode(message: Message) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}).encode()
+
+
+def parse_message(text: bytes) -> Message | None:
+    """None for what is not a JSON-RPC message."""
+    try:
+        message = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(message, dict) or not isinstance(message.get("id", 0), int | str):
+        return None
+    if "method" in message:
+        is_sound = isinstance(message["method"], str) and isinstance(message.get("params") or {}, dict)
+    else:
+        is_sound = "id" in message and isinstance(message.get("error", message.get("result")), dict)
+    return message if is_sound else None
+
+
+class ServerProcess:
+    """One run of a stdio server, under its watchdog."""
+
+    def __init__(self, child: asyncio.subprocess.Process, lifeline: int) -> None:
+        assert child.stdin and child.stdout
+        self._child, self._input, self._output = child, child.stdin, child.stdout
+        self._lifeline = os.fdopen(lifeline, "wb")
+        self.pid = child.pid
+        self.started = time.monotonic()
+
+    @classmethod
+    async def start(cls, name: str, launch: Launch, log: Path) -> Self:
+        log.parent.mkdir(exist_ok=True)
+        with log.open("a", encoding="utf-8") as errors:
+            print(f"\n===== [{time.strftime('%F %T')}] the shared proxy starts {name!r} =====", file=errors, flush=True)
+            watched, lifeline = os.pipe()
+            try:
+                child = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-I", "-S", _WATCHDOG, str(watched), *launch.argv),
+                    stdin=asyncio.subprocess.PIPE,
+                    stdout=asyncio.subprocess.PIPE,
+                    stderr=errors,
+                    env=dict(launch.env),
+                    cwd=Path.home(),
+                    pass_fds=[watched],
+                    start_new_session=True,
+                    limit=_MAX_MESSAGE_BYTES,
+                )
+            except BaseException:
+                os.close(lifeline)
+                raise
+            finally:
+                os.close(watched)
+        return cls(child, lifeline)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._lifeline.closed
+
+    def send(self, message: Message) -> None:
+        if not self._input.is_closing():
+            self._input.write(encode(message) + b"\n")
+
+    async def messages(self) -> AsyncIterator[Message]:
+        """Ends when the server does, or when it sends a line over the limit."""
+        with suppress(ValueError):
+            while line := await self._output.readline():
+                if message := parse_message(line):  # Some servers print a banner.
+                    yield message
+
+    def close(self) -> None:
+        """Ends the server's input. The watchdog sees to the rest."""
+        self._input.close()
+        self._lifeline.close()
+
+    async def wait(self) -> None:
+        while await self._output.read(2**16):
+            pass
+        await self._child.wait()
 
 
 @dataclass
 class _Call:
-    client: Client | None
+    client: "ProxySession | None"
     """None for the proxy's own."""
     id: Any = None
     progress_token: Any = None
@@ -48,7 +135,7 @@ class Relay:
         self._broadcast = broadcast
         self._ids = itertools.count()
         self._calls: dict[Any, _Call] = {}
-        self._questions: dict[str, tuple[Client, Any]] = {}
+        self._questions: dict[str, tuple[ProxySession, Any]] = {}
         self._checking: asyncio.Task[None] | None = None
         self.finished = asyncio.create_task(self._listen())
 
@@ -69,7 +156,7 @@ class Relay:
         finally:
             self._calls.pop(number, None)
 
-    async def call(self, client: Client, message: Message, timeout: float | None) -> Message:
+    async def call(self, client: "ProxySession", message: Message, timeout: float | None) -> Message:
         """The answer, with an id of the relay's. The 1.x client gives up without a word, hence the timeout."""
         number, params = next(self._ids), message.get("params") or {}
         meta = params.get("_meta")
@@ -89,19 +176,19 @@ class Relay:
         if self._checking and not self._checking.done():
             await asyncio.wait([self._checking])
 
-    def respond(self, client: Client, message: Message) -> None:
+    def respond(self, client: "ProxySession", message: Message) -> None:
         asked, original = self._questions.get(message["id"], (None, None))
         if asked is client:
             del self._questions[message["id"]]
             self.process.send(message | {"id": original})
 
-    def cancel(self, client: Client, request_id: Any = None) -> None:
-        """Give up one call of this client, or all of them."""
+    def cancel(self, client: "ProxySession", request_id: Any = None) -> None:
+        """Gives up one call of this client, or all of them."""
         for number, call in self._calls.items():
             if call.client is client and request_id in (None, call.id):
                 self._give_up(number)
 
-    def drop(self, client: Client) -> None:
+    def drop(self, client: "ProxySession") -> None:
         self.cancel(client)
         for question in list(self._questions):
             self.respond(client, failure("The client has left.") | {"id": question})

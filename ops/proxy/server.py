@@ -6,15 +6,18 @@ import time
 from contextlib import suppress
 from math import inf
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ...planner.errors import PlannerError
-from .catalog import Catalog
 from .config_file import ServerEntry
-from .launch import Launch, call_timeout, connect_timeout, lifecycle_seconds
-from .process import Message, ServerProcess
-from .relay import Client, Relay
+from .launch import Launch
+from .relay import Message, Relay, ServerProcess
 
+if TYPE_CHECKING:
+    from .session import ProxySession
+
+CATALOGS = "proxy-tools"
+"""The folder of the stored catalogs."""
 PROBE = "hermes-planner-probe"
 """The client that `share` tries each server with. A server that runs only for it stops at once."""
 
@@ -26,16 +29,19 @@ _MAX_PAGES = 50
 _log = logging.getLogger(__name__)
 
 
-class ServerClient(Client, Protocol):
-    def update(self, catalog: Catalog) -> None:
-        """Hears what the server offers now."""
+class Catalog(NamedTuple):
+    """What a server last said of itself and its tools."""
+
+    greeting: Message
+    tools: list[Message] | None
+    """None if the server has none, or would not list them."""
 
 
 class SharedServer:
     def __init__(self, name: str, launch: Launch, hello: Message, sharing: Sharing, log: Path) -> None:
         self.name = name
-        self.entry: ServerEntry = {}
-        self.clients: set[ServerClient] = set()
+        self.entry: ServerEntry = ServerEntry()
+        self.clients: set[ProxySession] = set()
         self.catalog: Catalog | None = None
         self.relay: Relay | None = None
         self._launch, self._hello, self._sharing, self._log = launch, hello, sharing, log
@@ -57,7 +63,7 @@ class SharedServer:
 
     @property
     def call_timeout(self) -> float | None:
-        return None if self._sharing == "private" else call_timeout(self.entry)
+        return None if self._sharing == "private" else self.entry.seconds("timeout")
 
     @property
     def _is_starting(self) -> bool:
@@ -71,7 +77,7 @@ class SharedServer:
         # One client that hangs up must not end the start for the others.
         return await asyncio.shield(self._starting)
 
-    def leave(self, client: ServerClient) -> None:
+    def leave(self, client: "ProxySession") -> None:
         self.clients.discard(client)
         is_for_one = self._sharing == "private" or self._hello["clientInfo"].get("name") == PROBE
         if self.relay:
@@ -83,12 +89,10 @@ class SharedServer:
         if not self.relay or not self.is_running or self.relay.is_busy or self._is_starting:
             return
         idle, age = time.monotonic() - self.relay.last_used, time.monotonic() - self.relay.process.started
-        max_age = lifecycle_seconds(self.entry, "max_lifetime_seconds") or inf
+        max_age = self.entry.seconds("max_lifetime_seconds") or inf
         # A connected client may count on what the server holds.
         default_idle = inf if self.clients and self._sharing != "stateless" else _DEFAULT_IDLE_S
-        if age > max_age or idle > (
-            lifecycle_seconds(self.entry, "idle_timeout_seconds") or given_idle or default_idle
-        ):
+        if age > max_age or idle > (self.entry.seconds("idle_timeout_seconds") or given_idle or default_idle):
             _log.info("stopping %r, idle for %.0f s", self.name, idle)
             self.relay.process.close()
 
@@ -122,7 +126,7 @@ class SharedServer:
         return relay
 
     async def _greet(self, relay: Relay) -> Message:
-        limit = connect_timeout(self.entry)
+        limit = self.entry.seconds("connect_timeout")
         try:
             answer = await asyncio.wait_for(relay.ask("initialize", self._hello), limit)
         except TimeoutError:
@@ -138,7 +142,7 @@ class SharedServer:
         tools = None
         if "tools" in greeting["capabilities"]:
             with suppress(TimeoutError, KeyError, TypeError):
-                tools = await asyncio.wait_for(_all_tools(relay), connect_timeout(self.entry))
+                tools = await asyncio.wait_for(_all_tools(relay), self.entry.seconds("connect_timeout"))
         if relay.process.is_open or self.catalog is None:
             self.catalog = Catalog(greeting, tools)
             for client in self.clients:

@@ -5,7 +5,6 @@ import logging
 import os
 import secrets
 import socket
-import subprocess
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -13,14 +12,15 @@ from pathlib import Path
 
 import psutil
 
+from ...execution import processes
 from ...execution.launch import own_command
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import exclusively, locked
+from ...execution.storage.state_files import save_record
 from ...planner.errors import PlannerError, Refusal
 from . import health
 from .config_file import ConfigFile
-from .homes import original_of
-from .state import RunningProxy, ShareSettings, serving_lock
+from .state import RunningProxy, ShareSettings, original_of, running_proxy
 
 # Below the ports that the kernel hands to outgoing connections, so that it is still free after a reboot.
 _PORTS = range(20000, 32000)
@@ -38,10 +38,10 @@ def settings_for(config: ConfigFile, port: int | None = None) -> ShareSettings:
 
 
 def ensure_running(config: ConfigFile) -> None:
-    """For the plugin. Several Hermes processes may start at once."""
+    """Starts the proxy for the starter plugin, unless it runs. Several Hermes processes may start at once."""
     _require_own_address(config)
     with locked(data_folder(config.home) / "proxy-start.lock"):
-        if config.shared and RunningProxy.load(config.home) is None:
+        if config.shared and running_proxy(config.home) is None:
             start(config.home, settings_for(config))
 
 
@@ -51,46 +51,38 @@ def serve(config: ConfigFile, port: int | None, idle: float | None, started_by_s
         _require_own_address(config)
     if config.shared and port not in (None, settings_for(config).port):
         raise Refusal(f"config.yaml points at another port; move both with `mcp share --apply --port {port}`")
-    running = RunningProxy.load(home)
+    running = running_proxy(home)
     if running and running.started_by_share and not started_by_share:
         stop(home, running)  # A service manager is taking over.
-    with exclusively(serving_lock(home), "the MCP proxy of this home is running already; `status` shows it"):
-        RunningProxy.forget(home)
+    with exclusively(data_folder(home) / "proxy.lock", "this home's MCP proxy is running already; see `status`"):
+        (record := data_folder(home) / "proxy.json").unlink(missing_ok=True)
         settings = settings_for(config, port)
         # Listening comes before the slow imports: at boot, a Hermes that is refused goes minutes without its tools.
-        with _listen(settings.port) as listener:
+        with listen(settings.port) as listener:
             if settings != ShareSettings.load(home):
                 settings.save(home)
-            started = psutil.Process().create_time()
-            RunningProxy(os.getpid(), started, settings.port, started_by_share, is_outdated=False).save(home)
-            try:
-                from .app import run
+            save_record(record, RunningProxy(os.getpid(), settings.port, started_by_share))
+            from .app import run
 
-                logging.basicConfig(format="%(asctime)s %(message)s")
-                logging.getLogger(__package__).setLevel(logging.INFO)
-                logging.getLogger(__name__).info("listening on 127.0.0.1:%d", settings.port)
+            logging.basicConfig(format="%(asctime)s %(message)s")
+            logging.getLogger(__package__).setLevel(logging.INFO)
+            logging.getLogger(__name__).info("listening on 127.0.0.1:%d", settings.port)
+            try:
                 asyncio.run(run(listener, config, settings, idle))
             finally:
-                RunningProxy.forget(home)
+                record.unlink(missing_ok=True)
 
 
 def start(home: Path, settings: ShareSettings) -> None:
-    """Start the proxy in the background, and return once it answers."""
-    require_free(settings.port)
+    """Starts the proxy in the background, and returns once it answers."""
+    listen(settings.port).close()
     settings.save(home)
     log = data_folder(home) / "proxy.log"
     with open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
-        proxy = subprocess.Popen(
-            [*own_command(), "mcp", "serve", "--started-by-share"],
-            env=os.environ | {"HERMES_HOME": str(home)},
-            cwd=home,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+        command = [*own_command(), "mcp", "serve", "--started-by-share"]
+        proxy = processes.start(command, env=processes.environment_for(home), cwd=home, stdout=output, stderr=output)
     give_up = time.monotonic() + 60
-    while RunningProxy.load(home) is None or health.ask(settings) is None:
+    while running_proxy(home) is None or health.ask(settings) is None:
         if proxy.poll() is not None or time.monotonic() > give_up:
             proxy.kill()
             raise PlannerError(f"the MCP proxy did not start; see {log}")
@@ -101,7 +93,7 @@ def stop(home: Path, proxy: RunningProxy) -> None:
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(proxy.pid)
         # Seen from outside a container, the recorded pid is another process's. Start times move with the clock.
-        if not _has_open(process, serving_lock(home)):
+        if not _has_open(process, data_folder(home) / "proxy.lock"):
             raise Refusal(f"pid {proxy.pid} is not the MCP proxy as seen from here; stop the proxy where it runs")
         for send in (process.terminate, process.kill):
             send()
@@ -119,11 +111,7 @@ def _has_open(process: psutil.Process, path: Path) -> bool:
     return False
 
 
-def require_free(port: int) -> None:
-    _listen(port).close()
-
-
-def _listen(port: int) -> socket.socket:
+def listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -137,7 +125,7 @@ def _listen(port: int) -> socket.socket:
 def _free_port() -> int:
     for _ in range(100):
         port = secrets.choice(_PORTS)
-        with suppress(PlannerError), _listen(port):
+        with suppress(PlannerError), listen(port):
             return port
     raise PlannerError("found no free port on 127.0.0.1; name one with --port")
 

@@ -7,11 +7,9 @@ import time
 from typing import Any
 
 from ...planner.errors import PlannerError
-from .catalog import Catalog
 from .pool import RequestedServer, ServerPool
-from .process import Message
-from .relay import failure
-from .server import PROBE, SharedServer
+from .relay import Message, failure
+from .server import PROBE, Catalog, SharedServer
 
 _MAX_WAITING_NOTIFICATIONS = 1000
 # For a client whose process cannot be watched. A living Hermes pings, and reconnects if its session is gone.
@@ -40,7 +38,7 @@ class ProxySession:
     @property
     def is_deserted(self) -> bool:
         """A Hermes that is killed never says goodbye, and nor does `hermes -z`."""
-        process = self._target.caller.process if self._target else None
+        process = self._target.process if self._target else None
         is_silent = not self.listeners and time.monotonic() - self._last_heard > _FORGET_SILENT_S
         return self._is_over or is_silent or bool(process and not process.is_alive())
 
@@ -51,14 +49,16 @@ class ProxySession:
             self._server.leave(self)
 
     def deliver(self, message: Message) -> None:
+        """Takes anything but an answer. It never waits, so a stalled client holds up no other."""
         if "id" in message or self.events.qsize() < _MAX_WAITING_NOTIFICATIONS:
             self._last_event = time.monotonic()
             self.events.put_nowait(message)
 
     def update(self, catalog: Catalog) -> None:
+        """Hears what the server offers now."""
         self._catalog = catalog
         if self._target:
-            self._target.stored.save(catalog)
+            self._target.store(catalog)
         if self._tools_given not in (None, catalog.tools):
             self._tools_given = None
             self.deliver({"method": "notifications/tools/list_changed"})
@@ -103,7 +103,7 @@ class ProxySession:
         if self._target or not all(isinstance(hello.get(key), kind) for key, kind in shape.items()):
             raise PlannerError("a session must begin with one valid initialize request")
         self._target = await self._pool.find(self.name, self._address, hello)
-        self._catalog = None if hello["clientInfo"].get("name") == PROBE else self._target.stored.load()
+        self._catalog = None if hello["clientInfo"].get("name") == PROBE else self._target.stored_catalog()
         self._warming = asyncio.create_task(self._warm(self._target))
         if self._catalog is None and (reason := await asyncio.shield(self._warming)):
             raise PlannerError(reason)
@@ -118,7 +118,7 @@ class ProxySession:
         except Exception as error:
             reason = self._explain(error)
             if not self._is_over and not self._pool.is_closing:
-                target.stored.save(None)
+                target.store(None)
                 self._pool.note(target, reason)
             return reason
         assert server.catalog

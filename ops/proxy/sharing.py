@@ -1,135 +1,148 @@
-"""`share --apply` and `unshare --apply`. Their order of steps never leaves Hermes pointing at nothing."""
+"""`share --apply` and `unshare --apply`. The order of their work never leaves Hermes pointing at nothing.
 
+Each gives what it did, as its receipt has it: the config's `backup`, `proxy_started` and `proxy_stopped`.
+"""
+
+import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from ...execution.receipts.entry import ReceiptEntry, new_receipt_id
+from ...execution.receipts.entry import ReceiptEntry
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import exclusively
-from ...planner.errors import Refusal
+from ...planner.errors import PlannerError, Refusal
 from . import config_edit, health, service, starter
-from .catalog import catalog_folder
-from .config_file import ConfigFile
-from .probe import failures
+from .config_file import ConfigFile, ServerEntry
+from .relay import Message, encode
 from .selection import Selection
-from .state import RunningProxy, ShareSettings
+from .server import CATALOGS, PROBE
+from .state import ShareSettings, running_proxy
 
+UNCHANGED: dict[str, Any] = {"backup": None, "proxy_started": False, "proxy_stopped": False}
 _OWNER_ONLY = 0o700
 
 
-@dataclass
-class SharingResult:
-    backup: str | None = None
-    proxy_started: bool = False
-    proxy_stopped: bool = False
-
-
-def share(config: ConfigFile, settings: ShareSettings, selection: Selection) -> SharingResult:
+def share(config: ConfigFile, selection: Selection) -> dict[str, Any]:
     """Servers that fail through the proxy are moved to `selection.left_out`."""
-    home = config.home
-    with _governed(config, "share", list(selection.launches)) as (changes, details):
+    home, settings = config.home, selection.settings
+    with _governed(config, "share", list(selection.launches)) as done:
         if not config.shared:
             settings = replace(settings, config_mode=config.mode)
         try:
             if selection.launches:
-                changes.proxy_started = _ensure_proxy(home, settings)
+                done["proxy_started"] = _ensure_proxy(home, settings)
                 # One that is in use may hold a lock or a port, and would fail a second start.
-                in_use = [] if changes.proxy_started else config.shared
-                new = {name: config.servers[name] for name in selection.launches if name not in in_use}
-                failed = failures(settings, new)
-                selection.leave_out({name: f"it failed through the proxy: {why}" for name, why in failed.items()})
+                new = [name for name in selection.launches if done["proxy_started"] or name not in config.shared]
+                # Starting every server at once could exhaust the very machine that is short of memory.
+                with ThreadPoolExecutor(3) as threads:
+                    tried = {name: threads.submit(_probe, settings, name, config.servers[name]) for name in new}
+                selection.leave_out({name: why for name in new if (why := tried[name].result())})
             config = ConfigFile(home)  # Trying the servers takes a while, and Hermes also writes this file.
-            text = selection.edit(config, settings)
+            text = selection.edit(config)
             settings.save(home)
             if selection.launches:
                 starter.install(home)
             if text != config.text:
                 mode = config.mode & _OWNER_ONLY if selection.launches else _restored_mode(config, settings)
-                changes.backup = str(config.replace(text, mode))
+                done["backup"] = str(config.replace(text, mode))
         finally:
             if not ConfigFile(home).shared:
-                changes.proxy_stopped = _clear_up(home)
-        details |= {"shared": list(selection.launches), "left_out": selection.left_out}
-    return changes
+                done["proxy_stopped"] = _clear_up(home)
+        done |= {"shared": list(selection.launches), "left_out": selection.left_out}
+    return done
 
 
-def unshare(config: ConfigFile) -> SharingResult:
+def unshare(config: ConfigFile) -> dict[str, Any]:
     home, text = config.home, starter.disabled(config_edit.unshare(config.text))
-    with _governed(config, "unshare", config.shared) as (changes, _):
+    with _governed(config, "unshare", config.shared) as done:
         settings = ShareSettings.load(home)
         if text != config.text:
-            changes.backup = str(config.replace(text, _restored_mode(config, settings)))
-        changes.proxy_stopped = _clear_up(home)
+            done["backup"] = str(config.replace(text, _restored_mode(config, settings)))
+        done["proxy_stopped"] = _clear_up(home)
         if settings:
             replace(settings, excluded=[], named=[], config_mode=None).save(home)
-    return changes
+    return done
 
 
 @contextmanager
-def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[tuple[SharingResult, dict[str, Any]]]:
+def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[dict[str, Any]]:
     """One such command at a time, and none without its receipt."""
+    config.require_owner()
     config.require_writable()
     folder = data_folder(config.home)
     with exclusively(folder / "share.lock", "another `mcp share` or `mcp unshare` is at work; wait for it"):
         opening = ReceiptEntry.opening(
-            new_receipt_id(),
-            actor="operator",
             capability=f"mcp_{verb}",
             asked=f"mcp {verb} --apply",
-            rung=None,
             evidence=[{"source": str(config.path), "servers": servers}],
             decision="allow",
             reason="the operator's own command",
-            dry_run=False,
         )
-        changes = SharingResult()
         with ReceiptStore(folder).around(opening, "done") as details:
-            try:
-                yield changes, details
-            finally:
-                details |= vars(changes)
+            details |= UNCHANGED
+            yield details
 
 
 def _ensure_proxy(home: Path, settings: ShareSettings) -> bool:
     """Whether it had to be started."""
-    running = RunningProxy.load(home)
-    if running and running.is_outdated and not running.started_by_share:
-        raise Refusal(f"the MCP proxy (pid {running.pid}) runs an earlier release; restart its service")
-    if (
-        running
-        and not running.is_outdated
-        and running.port == settings.port
-        and health.ask(settings, seconds=20) is not None
-    ):
-        return False
-    if running and not running.started_by_share:
-        raise Refusal(f"the MCP proxy (pid {running.pid}) does not answer on port {settings.port}; stop its service")
-    if running and running.port != settings.port:
-        service.require_free(settings.port)
-    _stop_if_ours(home)
+    if running := running_proxy(home):
+        if running.port == settings.port and health.ask(settings, seconds=20):
+            return False
+        if not running.started_by_share:
+            raise Refusal(f"the MCP proxy (pid {running.pid}) is silent on port {settings.port}; stop its service")
+        if running.port != settings.port:
+            service.listen(settings.port).close()  # The old one stays unless the new port is free.
+        service.stop(home, running)
     service.start(home, settings)
     return True
 
 
+def _probe(settings: ShareSettings, name: str, entry: ServerEntry) -> str | None:
+    """Tries a server through the proxy as Hermes would, which also stores its tools. Says why it failed, if it did."""
+    # A server's tools may depend on the client's capabilities, so these are Hermes's, with both SDKs' protocol.
+    offered: Message = {"sampling": {"tools": {}}, "elicitation": {"form": {}, "url": {}}}
+    off = [key for key in offered if isinstance(entry.get(key), dict) and not entry[key].get("enabled", True)]
+    hello: Message = {"protocolVersion": "2025-11-25", "clientInfo": {"name": PROBE, "version": "1"}}
+    hello["capabilities"] = {key: value for key, value in offered.items() if key not in off}
+    path, limit = urlsplit(settings.url(name)).path, (entry.seconds("connect_timeout") or 0) + 30
+    headers = {"Authorization": settings.authorization, "Content-Type": "application/json"}
+    with closing(HTTPConnection("127.0.0.1", settings.port, timeout=limit)) as connection:
+
+        def ask(method: str, params: Message) -> Message:
+            connection.request("POST", path, encode({"id": method, "method": method, "params": params}), headers)
+            response = connection.getresponse()
+            headers["Mcp-Session-Id"] = response.getheader("Mcp-Session-Id", "")
+            if "error" in (answer := json.load(response)):
+                raise PlannerError(answer["error"].get("message"))
+            return dict(answer["result"])
+
+        try:
+            if "tools" in ask("initialize", hello)["capabilities"]:
+                ask("tools/list", {})
+        except (PlannerError, OSError, HTTPException, ValueError) as error:
+            return f"it failed through the proxy: {str(error) or 'it did not answer'}"
+        finally:
+            with suppress(OSError, HTTPException):
+                connection.request("DELETE", path, headers=headers)
+                connection.getresponse().read()
+    return None
+
+
 def _clear_up(home: Path) -> bool:
-    """Once nothing is shared. Whether a proxy was stopped."""
+    """Removes what sharing needed, once nothing is shared. Whether a proxy was stopped."""
     starter.remove(home)
-    stopped = _stop_if_ours(home)
-    shutil.rmtree(catalog_folder(home), ignore_errors=True)
-    return stopped
-
-
-def _stop_if_ours(home: Path) -> bool:
-    running = RunningProxy.load(home)
-    if running is None or not running.started_by_share:
-        return False
-    service.stop(home, running)
-    return True
+    if (running := running_proxy(home)) and running.started_by_share:
+        service.stop(home, running)
+    shutil.rmtree(data_folder(home) / CATALOGS, ignore_errors=True)
+    return bool(running and running.started_by_share)
 
 
 def _restored_mode(config: ConfigFile, settings: ShareSettings | None) -> int:

@@ -8,7 +8,8 @@ import shutil
 from pathlib import Path
 
 from ...execution.installed.config_edit import with_item, without_item
-from ...execution.installed.config_file import list_at
+from ...execution.installed.config_file import is_enabled
+from ...execution.installed.yaml_text import parse
 from ...execution.storage.atomic import replace_file
 from ...planner.errors import Refusal
 from ..version import VERSION
@@ -42,8 +43,7 @@ def is_installed(home: Path) -> bool:
 
 
 def is_active(config: ConfigFile) -> bool:
-    lists = [NAME in list_at(config.document, f"plugins.{key}") for key in ("enabled", "disabled")]
-    return lists == [True, False] and is_installed(config.home)
+    return is_enabled(parse(config.text), NAME) and is_installed(config.home)
 
 
 def enabled(text: str) -> str:

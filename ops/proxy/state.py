@@ -1,19 +1,21 @@
-"""The proxy's files in the data folder. Standard library only, since `status` reads them."""
+"""The proxy's files in the data folder, and which home a token belongs to.
 
-import re
-from dataclasses import asdict, dataclass, field
+Cloning a profile copies config.yaml with the proxy's address in it, so several homes can hold one token.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NamedTuple, Self
 from urllib.parse import quote
 
-from ...execution.storage.home import data_folder
+from ...execution.storage.home import data_folder, main_home
 from ...execution.storage.locking import is_held
-from ...execution.storage.state_files import load_state, save_state
+from ...execution.storage.state_files import load_record, save_record
+from ...planner.errors import PlannerError
 
 ROUTE = "/hermes-planner/"
-SHARED_URL = re.compile(rf"http://127\.0\.0\.1:(?P<port>\d+){ROUTE}(?P<name>[\w.~%-]+)")
-
-_Stored = TypeVar("_Stored")
+_REMEDY = "delete it and run `mcp share --apply`"
 
 
 @dataclass(frozen=True)
@@ -39,38 +41,51 @@ class ShareSettings:
 
     @classmethod
     def load(cls, home: Path) -> Self | None:
-        return _load(cls, data_folder(home) / "share.json")
+        return load_record(data_folder(home) / "share.json", cls, _REMEDY)
 
     def save(self, home: Path) -> None:
-        save_state(data_folder(home) / "share.json", asdict(self) | {"home": str(home)})
+        save_record(data_folder(home) / "share.json", replace(self, home=str(home)))
 
 
-@dataclass(frozen=True)
-class RunningProxy:
+class RunningProxy(NamedTuple):
     pid: int
-    start_time: float
     port: int
     started_by_share: bool
     """Or by its plugin; not by a service manager."""
-    is_outdated: bool = True
-    """The first release wrote no such field."""
-
-    @classmethod
-    def load(cls, home: Path) -> Self | None:
-        """The record counts only while its writer holds the lock: after a reboot, its pid is someone else's."""
-        return _load(cls, data_folder(home) / "proxy.json") if is_held(serving_lock(home)) else None
-
-    def save(self, home: Path) -> None:
-        save_state(data_folder(home) / "proxy.json", asdict(self))
-
-    @staticmethod
-    def forget(home: Path) -> None:
-        (data_folder(home) / "proxy.json").unlink(missing_ok=True)
 
 
-def serving_lock(home: Path) -> Path:
-    return data_folder(home) / "proxy.lock"
+def running_proxy(home: Path) -> RunningProxy | None:
+    """The proxy that runs now. Its record counts only while it holds the lock: after a reboot, its pid is another's."""
+    if not is_held(data_folder(home) / "proxy.lock"):
+        return None
+    path = data_folder(home) / "proxy.json"
+    return load_record(path, lambda **stored: RunningProxy(*(stored[key] for key in RunningProxy._fields)), _REMEDY)
 
 
-def _load(kind: type[_Stored], path: Path) -> _Stored | None:
-    return load_state(path, lambda version, **fields: kind(**fields), "delete it and run `mcp share --apply`")
+def clones(home: Path, token: str) -> list[Path]:
+    """The other profiles whose config.yaml points at this home's proxy."""
+    return [other for other in _relatives(home) if holds_token(other, token)]
+
+
+def original_of(home: Path, token: str) -> Path | None:
+    """The home that this one was cloned from, if the token is that one's."""
+    own = ShareSettings.load(home)
+    if own and own.token == token and Path(own.home or main_home(home)) == home:
+        return None
+    for other in _relatives(home):
+        with suppress(PlannerError):
+            theirs = ShareSettings.load(other)
+            if theirs and theirs.token == token and theirs.home in (None, str(other)):
+                return other
+    return None
+
+
+def holds_token(home: Path, token: str) -> bool:
+    with suppress(OSError):
+        return token.encode() in (home / "config.yaml").read_bytes()
+    return False
+
+
+def _relatives(home: Path) -> list[Path]:
+    main = main_home(home)
+    return [other for other in (main, *sorted(main.glob("profiles/*"))) if other.resolve() != home]

@@ -3,8 +3,6 @@
 import re
 from os.path import basename
 
-from .config_file import ServerEntry, as_stdio
-
 _PACKAGES = {
     "npx": {
         "@brave/brave-search-mcp-server",
@@ -24,9 +22,9 @@ _PLAIN_OPTIONS = ("-y", "--yes", "-q", "--quiet")
 _VERSION = re.compile(r"(?<=.)(@|==)[\w.^~-]+$")
 
 
-def is_stateless(entry: ServerEntry) -> bool:
-    """By what the entry runs, never by what it is called. The entry must be well formed."""
-    program, arguments = basename(as_stdio(entry)["command"].strip()), entry.get("args") or []
+def is_stateless(command: str, arguments: list[str]) -> bool:
+    """Judges by what a server runs, never by what it is called."""
+    program = basename(command.strip())
     if program.startswith("python"):
         return arguments[:1] == ["-m"] and "".join(arguments[1:2]).replace("_", "-") in _PACKAGES["uvx"]
     package = next((word for word in arguments if word not in _PLAIN_OPTIONS), "")

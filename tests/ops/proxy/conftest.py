@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from hermes_planner.execution.launch import own_command
 from hermes_planner.ops.cli import main
 from hermes_planner.ops.proxy import health, service
-from hermes_planner.ops.proxy.state import RunningProxy, ShareSettings
+from hermes_planner.ops.proxy.state import ShareSettings, running_proxy
 from support.mcp_sdk import http
 from support.waiting import until
 
@@ -50,7 +50,7 @@ class Proxy:
 
     @property
     def running(self):
-        return RunningProxy.load(self.home)
+        return running_proxy(self.home)
 
     def configure(self, **servers):
         (self.home / "config.yaml").write_text(json.dumps({"mcp_servers": servers}, indent=2))

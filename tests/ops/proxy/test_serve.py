@@ -251,7 +251,7 @@ def test_status_names_a_shared_server_that_no_longer_starts(proxy, notes, mcp, h
     (home / ".env").unlink()
     with pytest.raises(McpError, match="needs KEY"):
         proxy.connect("notes").call("pid")
-    (problem,) = health.report(home)["problems"]
+    (problem,) = health.report(home).problems
     assert "notes did not start" in problem and "needs KEY" in problem
 
 

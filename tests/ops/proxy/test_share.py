@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import threading
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,8 +43,8 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
     shared = cli("mcp", "share", "notes", "--apply")
     assert (shared.returncode, shared.stderr) == (0, "")
     process = psutil.Process(proxy.running.pid)
-    assert process.environ()["HERMES_HOME"] == str(home) and process.create_time() == proxy.running.start_time
-    assert health.report(home)["shared"] == ["notes"] and health.report(home)["problems"] == []
+    assert process.environ()["HERMES_HOME"] == str(home)
+    assert health.report(home).facts["shared"] == ["notes"] and health.report(home).problems == []
     (backup,) = (data_folder(home) / "config-backups").iterdir()
     assert backup.read_bytes() == original
     assert {mode(path) for path in (config, backup, data_folder(home) / "share.json")} == {0o600}
@@ -169,7 +168,7 @@ def test_only_the_homes_owner_may_change_its_config(proxy, notes, home):
     proxy.configure(notes=notes)
     os.chown(home, 10000, 10000)
     with pytest.raises(Refusal, match="run this as that user"):
-        ConfigFile(home).require_writable()
+        ConfigFile(home).require_owner()
 
 
 @pytest.mark.hermes
@@ -178,18 +177,18 @@ def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_addres
     mcp("share", "notes", "--apply")
     shared = (home / "config.yaml").read_text()
     psutil.Process(proxy.running.pid).kill()
-    (problem,) = until(lambda: not proxy.running and health.report(home)["problems"])
+    (problem,) = until(lambda: not proxy.running and health.report(home).problems)
     assert "notes at the MCP proxy, which is not running; run `mcp share --apply`" in problem
 
     (data_folder(home) / "share.json").unlink()
     assert mcp("share", "notes", "--apply")["proxy_started"]
-    assert (home / "config.yaml").read_text() == shared and health.report(home)["problems"] == []
+    assert (home / "config.yaml").read_text() == shared and health.report(home).problems == []
 
     entry = json.loads(shared)["mcp_servers"]["notes"]
     proxy.configure(notes=entry, copy=entry)
-    assert "several servers" in health.report(home)["problems"][0]
+    assert "several servers" in health.report(home).problems[0]
     (home / "config.yaml").write_text(shared.replace(proxy.settings.token, "stale"))
-    assert "wrong port or token" in health.report(home)["problems"][0]
+    assert "wrong port or token" in health.report(home).problems[0]
 
 
 @pytest.mark.hermes
@@ -231,7 +230,7 @@ def test_without_the_extra_there_is_a_remedy_and_health_still_works(proxy, notes
         sys.modules.update(uvicorn=None, yaml=None, pydantic=None)
         from hermes_planner.ops import cli
         from hermes_planner.ops.proxy import health
-        print(health.report(pathlib.Path(sys.argv[1]))["summary"])
+        print(health.report(pathlib.Path(sys.argv[1])).summary)
         sys.exit(cli.main(["mcp", "share"]))"""
     result = subprocess.run([sys.executable, "-P", "-c", script, home], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "sharing notes, but the proxy is not running\n")
@@ -268,7 +267,7 @@ def test_only_a_server_known_to_keep_nothing_is_shared_unnamed_and_a_name_is_rem
 )
 def test_a_server_is_known_by_what_it_runs(line, expected):
     command, *args = line.split()
-    assert is_stateless({"command": command, "args": args}) == expected
+    assert is_stateless(command, args) == expected
 
 
 def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, proxy, notes, home):
@@ -279,15 +278,15 @@ def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, prox
     proxy.configure(notes=address | {"shared_command": notes["command"], "args": notes["args"]})
     proxy.serve("--started-by-share")
     assert proxy.connect("notes").call("pid") != proxy.connect("notes").call("pid")
-    record = data_folder(home) / "proxy.json"
-    record.write_text(record.read_text().replace(', "is_outdated": false', ""))
-    own_copies, no_starter, outdated = health.report(home)["problems"]
-    assert "own copy of notes" in own_copies and "after a reboot" in no_starter and "earlier release" in outdated
+    record = data_folder(home) / "proxy.json"  # A proxy of a release, which may still run, wrote two more fields.
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"start_time": 1.0, "is_outdated": False}))
+    own_copies, no_starter = health.report(home).problems
+    assert "own copy of notes" in own_copies and "after a reboot" in no_starter
 
-    assert mcp("share", "notes", "--apply")["proxy_started"]
+    mcp("share", "notes", "--apply")
     assert (proxy.settings.port, proxy.settings.token) == (stored["port"], stored["token"])
     assert proxy.connect("notes").call("pid") == proxy.connect("notes").call("pid")
-    assert health.report(home)["problems"] == []
+    assert health.report(home).problems == []
 
 
 @pytest.mark.parametrize("check", ["hermes_cli.mcp_security", "tools.osv_check"])
@@ -299,12 +298,11 @@ def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp
     assert "safety checks" in mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]
 
 
-def test_unshare_stops_the_proxy_after_a_step_of_the_clock_and_never_another_process(mcp, proxy, notes, home):
+def test_unshare_stops_the_proxy_and_never_another_process(mcp, proxy, notes, home):
     proxy.configure(notes=notes)
     mcp("share", "notes", "--apply")
     running = proxy.running
     process = psutil.Process(running.pid)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other, pytest.raises(Refusal, match="not the MCP proxy"):
-        service.stop(home, replace(running, pid=other.pid))
-    replace(running, start_time=running.start_time - 3600).save(home)
+        service.stop(home, running._replace(pid=other.pid))
     assert mcp("unshare", "--apply")["proxy_stopped"] and not alive(process)

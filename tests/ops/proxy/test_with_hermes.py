@@ -67,7 +67,7 @@ def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call
 
         call("surroundings")
         assert seen_by(model) == (result, tools)
-        assert [server["name"] for server in health.ask(proxy.settings).servers] == ["notes"]
+        assert [server["name"] for server in health.ask(proxy.settings)["servers"]] == ["notes"]
 
         assert "was not repeated" in call("die", log=str(died))
         in_flight = pool.submit(call, "hold", log=str(held))
@@ -108,8 +108,8 @@ def test_after_a_reboot_the_first_turn_has_the_tools_of_a_server_that_is_still_s
     answer = hermes.run("-z", '["pid", {}]').stdout
     assert "mcp__notes__pid" in json.dumps(model.requests[0]["tools"])
     assert any(f'"{process.pid}"' in answer for process in proxy.descendants())
-    assert health.report(hermes.home)["problems"] == []
-    until(lambda: health.ask(proxy.settings).servers[0]["clients"] == 0)
+    assert health.report(hermes.home).problems == []
+    until(lambda: health.ask(proxy.settings)["servers"][0]["clients"] == 0)
 
 
 def test_a_cloned_profile_gets_its_own_secrets_and_then_its_own_proxy(hermes, model, notes, cli, proxy_of):
@@ -125,10 +125,10 @@ def test_a_cloned_profile_gets_its_own_secrets_and_then_its_own_proxy(hermes, mo
     assert "quince" in hermes.run("-p", "work", "chat", "-Q", "-q", '["arguments", {}]').stdout
     with pytest.raises(McpError, match="cannot tell which profile"):
         original.connect("notes")
-    assert "was cloned from" in health.report(clone)["problems"][0]
+    assert "was cloned from" in health.report(clone).problems[0]
 
     shutil.copytree(hermes.data, clone / "plugin-data" / "planner")  # As `--clone-all` does.
     cli("mcp", "share", "--apply", env=hermes.environment() | {"HERMES_HOME": str(clone)}, check=True)
     assert copy.settings.port != original.settings.port and copy.settings.token != original.settings.token
     assert [each.connect("notes").call("arguments") for each in (original, copy)] == ["plum", "quince"]
-    assert health.report(clone)["problems"] == health.report(hermes.home)["problems"] == []
+    assert health.report(clone).problems == health.report(hermes.home).problems == []
