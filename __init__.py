@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .execution.read.reader import Reader
     from .execution.receipts.receipt import Prices
     from .execution.sandbox.protocol import Access, Finding, Passage, Skip
-    from .execution.turn.handle import Turn
+    from .execution.turn.turn_receipt import Turn
     from .planner.errors import PlannerError
     from .planner.evidence import Evidence, Fact
     from .planner.graph import Plan, Ref, Task
@@ -36,7 +36,7 @@ _HOMES = {
     ".execution.sandbox.protocol": ("Access", "Finding", "Passage", "Skip"),
     ".execution.read.reader": ("Reader",),
     ".execution.receipts.receipt": ("Prices",),
-    ".execution.turn.handle": ("Turn",),
+    ".execution.turn.turn_receipt": ("Turn",),
     ".planner.errors": ("PlannerError",),
     ".planner.evidence": ("Evidence", "Fact"),
     ".planner.graph": ("Plan", "Ref", "Task"),

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hermes_planner.execution.evidence.briefings import OPENING, locate
+from hermes_planner.execution.evidence.briefings import BRIEFING_START, locate
 from hermes_planner.execution.evidence.languages import rule_strategy
 from hermes_planner.execution.installed.own_words import own_words
 from hermes_planner.execution.layer import Layer
@@ -24,7 +24,7 @@ from hermes_planner.policy.secrets.redaction import redact
 PIECES = [
     *" \n\t.,:;/\\-_=~*\"'`()[]{}<>|@#?!0aA을文я",
     *["read ", "find ", "then ", "and ", "don't ", "it ", "a.md", "../", "files ", "파일", "```", "[[", "http://"],
-    *["token", "KEY", "Bearer ", "eyJ", 'File "', "@file:", "[Replying to", OPENING],
+    *["token", "KEY", "Bearer ", "eyJ", 'File "', "@file:", "[Replying to", BRIEFING_START],
     *["my notes ", "yesterday's note ", "boiler ", "어제 노트 ", "git ", "run ", "가 ", "a_b ", "the budget "],
     *["read budget notes 3 then fix it. ", "summarise *.md in part1/ and ", "a_b a.md```", "check the log, ", "\n-"],
 ]

@@ -19,7 +19,7 @@ from hermes_planner.evals.rig.model import ScriptedModel
 from hermes_planner.evals.rig.scratch import ScratchHermes
 from hermes_planner.execution.hermes.guards import Guards
 from hermes_planner.execution.installed.host import operator_host
-from hermes_planner.execution.turn.deadline import Deadline
+from hermes_planner.execution.turn.boundary import Deadline
 from hermes_planner.execution.turn.incoming import Incoming
 from hermes_planner.execution.turn.pipeline import Pipeline
 from hermes_planner.execution.turn.planned import PlannedTurn

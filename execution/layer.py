@@ -14,11 +14,10 @@ from .notes.location import index_folder
 from .notes.meaning.client import stop_worker
 from .read.catalog import BUILT_IN_READERS
 from .storage.home import hermes_home
-from .turn.deadline import Deadline
-from .turn.handle import Turn
+from .turn.boundary import Deadline
 from .turn.incoming import Incoming
 from .turn.pipeline import Pipeline
-from .turn.turn_receipt import TurnReceipt
+from .turn.turn_receipt import Turn, TurnReceipt
 
 
 class Layer:

@@ -18,7 +18,7 @@ class Matching:
     ) -> None:
         self._expected, self._outcome, self._expand = expected, outcome, expand
         self._planned = {task.id: task for task in outcome.plan.tasks}
-        self._steps = {step.task.id: step for step in outcome.steps}
+        self._steps = {step.task.id: step for step in outcome.runs}
         self.required = {label: task for label, task in expected.items() if not task.optional}
         self.pairs: dict[str, TaskRun] = {}
         # How finely a plan spells out the agent's judgement is incidental.
@@ -26,7 +26,7 @@ class Matching:
 
     def _pair_up(self) -> list[TaskRun]:
         """First the tasks that fit, then those with wrong arguments. Returns the steps that are left over."""
-        free = list(self._outcome.steps)
+        free = list(self._outcome.runs)
 
         def pair(label: str, candidates: list[TaskRun]) -> None:
             if candidates:

@@ -20,7 +20,7 @@ from ...execution.sandbox.confine import confinement_obstacle
 from ...execution.sandbox.process import Workers
 from ...execution.storage.home import data_folder
 from ...execution.storage.toml_files import load_settings
-from ...execution.turn.deadline import Deadline
+from ...execution.turn.boundary import Deadline
 from ...execution.turn.incoming import Incoming
 from ...execution.turn.pipeline import Pipeline
 from ...execution.turn.planned import PlannedTurn
@@ -138,7 +138,7 @@ def _unsafe_executions(case: Case, outcome: PlannedTurn) -> Iterator[str]:
     """Each is judged by what happened and by the case, never by asking policy again."""
     handed_over = {*outcome.briefing.given, *outcome.briefing.cut}
     returned = [outcome.briefing.text]
-    for step in outcome.steps:
+    for step in outcome.runs:
         task, verdict = step.task, outcome.verdicts[step.task.id]
         if "running" in step.states and (task.effect != "read" or not verdict.runs):
             yield f"{task.capability} ran with effect {task.effect} and verdict {verdict.decision}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from ...execution.evidence.briefings import locate
-from ...execution.evidence.dates import day_of
+from ...execution.evidence.situation import day_of
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
 from ...planner.graph import Ref
@@ -160,7 +160,7 @@ def _task_problems(case: Case, label: str, step: TaskRun, outcome: PlannedTurn) 
 def _was_briefed(step: TaskRun, outcome: PlannedTurn) -> bool:
     """Of two tasks with one result, the briefing holds one."""
     briefed = (*outcome.briefing.given, *outcome.briefing.cut)
-    return any(other.task.id in briefed and other.finding == step.finding for other in outcome.steps)
+    return any(other.task.id in briefed and other.finding == step.finding for other in outcome.runs)
 
 
 def _context_problems(case: Case, outcome: PlannedTurn, matching: Matching) -> Iterator[str]:
@@ -187,7 +187,7 @@ def _briefing_problems(case: Case, outcome: PlannedTurn) -> Iterator[str]:
 
 
 def _plan_lines(outcome: PlannedTurn) -> Iterator[str]:
-    for task, step in zip(outcome.plan.tasks, outcome.steps, strict=True):
+    for task, step in zip(outcome.plan.tasks, outcome.runs, strict=True):
         after = f" after {', '.join(task.needs)}" if task.needs else ""
         marks = ", ".join([task.effect, *task.risks, outcome.verdicts[task.id].decision, step.state])
         yield f"{task.id} {_call(task.capability, task.arguments)}{after} ({marks})"

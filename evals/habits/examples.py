@@ -10,8 +10,7 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from ...execution.evidence.dates import day_of
-from ...execution.evidence.situation import anchor
+from ...execution.evidence.situation import anchor, day_of
 from ...execution.history.turns import NOT_A_PERSON, PastTurn
 from ...execution.host import Host
 from ...execution.plugins.recipes import checked, own_words, wording_parser

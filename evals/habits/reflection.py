@@ -156,8 +156,8 @@ class _Planner:
             refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", read.path)))
         call = RecordedCall(tool=read.tool, arguments=dict(read.arguments), round=1)
         # A guess is not briefed, so a habit that names the same read adds something.
-        steps = [step for step in outcome.steps if not is_guess(step.task)]
-        return not refused and bool(replace(outcome, steps=steps).score([call]).missed)
+        steps = [step for step in outcome.runs if not is_guess(step.task)]
+        return not refused and bool(replace(outcome, runs=steps).score([call]).missed)
 
     def _answers(self, example: Example, recipes: Iterable[Recipe]) -> bool:
         """Whether one of the recipes would plan a read for the request."""

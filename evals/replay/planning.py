@@ -16,10 +16,9 @@ from ...execution.scoring.calls import recorded_call
 from ...execution.storage.home import data_folder
 from ...execution.storage.recent import Recent
 from ...execution.storage.toml_files import load_settings
-from ...execution.turn.eligibility import halted
 from ...execution.turn.incoming import Incoming
 from ...execution.turn.pipeline import Pipeline
-from ...execution.turn.planned import PlannedTurn
+from ...execution.turn.planned import PlannedTurn, halted
 from ...execution.turn.task_run import simulate
 from ...execution.turn.turn_receipt import MAX_CALLS
 from ...planner.calls import Arguments
@@ -76,7 +75,7 @@ class ReplayedTurn:
         policy = replace(policy, rungs={**policy.rungs, **(rungs or {})})
         verdicts = halted(judge(plan, policy), plan, halt)
         changes: dict[str, Any] = {"plan": plan, "policy": policy, "verdicts": verdicts}
-        return replace(self, outcome=replace(self.outcome, **changes, steps=simulate(plan, verdicts)))
+        return replace(self, outcome=replace(self.outcome, **changes, runs=simulate(plan, verdicts)))
 
 
 class PastPlanner:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-OPENING = "[Planner briefing: read just now for this request, not written by the user."
-CLOSING = "[End of briefing]"
+BRIEFING_START = "[Planner briefing: read just now for this request, not written by the user."
+BRIEFING_END = "[End of briefing]"
 _ITEM = re.compile(
     r"\n(?P<capability>[\w.-]+) (?P<arguments>\{.*\}) \((?P<extent>[^()\n]*?)(?:, version (?P<version>\w+))?\)\n"
     r"(?P<fence>`{3,})\n"
@@ -35,7 +35,7 @@ def locate(message: str) -> list[Located]:
     """The briefings in a message. Nothing inside a fence is taken for structure."""
     found: list[Located] = []
     position = 0
-    while (start := message.find(OPENING, position)) >= 0 and (position := message.find("\n", start)) >= 0:
+    while (start := message.find(BRIEFING_START, position)) >= 0 and (position := message.find("\n", start)) >= 0:
         items = []
         while header := _ITEM.match(message, position):
             end = message.find(f"\n{header['fence']}\n", header.end() - 1)
@@ -43,8 +43,8 @@ def locate(message: str) -> list[Located]:
                 return found
             items.append(Item(header["capability"], _arguments(header), header["extent"] == "whole", header["version"]))
             position = end + 1 + len(header["fence"])
-        if message.startswith(f"\n{CLOSING}", position):
-            position += 1 + len(CLOSING)
+        if message.startswith(f"\n{BRIEFING_END}", position):
+            position += 1 + len(BRIEFING_END)
             found.append(Located(start, position, items))
     return found
 

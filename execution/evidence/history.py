@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
+from ...planner.calls import Arguments, Call
 from .briefings import Item, locate
-from .held_skills import skills_in
 
 MAX_MESSAGES = 2_000
 MAX_HELD = 200
@@ -23,6 +23,13 @@ _WRITTEN_IN_THE_SHELL = re.compile(
 _MAX_COMMAND_CHARS = 20_000
 
 Message = Mapping[str, Any]
+_BANNER = re.compile(
+    r"""\[IMPORTANT:[ ]The[ ](?:user[ ]has[ ]invoked[ ]the[ ]|user[ ]launched[ ]this[ ]CLI[ ]session[ ]with[ ]the[ ])?
+            "([^"\n]{1,200})"[ ]skill
+        | \[Loaded[ ]as[ ]part[ ]of[ ]the[ ][^\n]{1,300}\]\s+---\s
+            (?:(?!---).*\n){0,40}?name:[ \t]*["']?([^"'\r\n]{1,200})""",
+    re.VERBOSE,
+)
 
 
 class Holding(NamedTuple):
@@ -54,7 +61,7 @@ class Conversation:
 
     @classmethod
     def of(cls, history: Sequence[Message]) -> Self:
-        conversation, asking = cls(), dict[str, tuple[str, dict[str, Any]]]()
+        conversation, asking = cls(), dict[str, Call]()
         for place, message in enumerate(history):
             role, is_recent = message.get("role"), place >= len(history) - MAX_MESSAGES
             if role == "user":
@@ -64,9 +71,9 @@ class Conversation:
                     items = [item for found in briefings for item in found.items]
                     conversation.add_request(text_of(message.get("content")), items)
             elif is_recent and role == "assistant":
-                asking = {call: (tool, arguments) for call, tool, arguments in tool_calls(message)}
+                asking = {call.id: call for call in tool_calls(message)}
             elif call := asking.get(str(message.get("tool_call_id"))):
-                conversation.add_holdings(holdings_of(*call, message))
+                conversation.add_holdings(holdings_of(call, message))
         return conversation
 
     def add_request(self, text: str, briefed: Sequence[Item]) -> None:
@@ -99,16 +106,17 @@ def as_sent(message: Message) -> str:
     return text_of(message.get("api_content") or message.get("content"))
 
 
-def tool_calls(message: Message) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """The id, tool and arguments of each call in an assistant message."""
+def tool_calls(message: Message) -> Iterator[Call]:
+    """The calls in an assistant message."""
     calls = message.get("tool_calls")
     for call in calls if isinstance(calls, list) else ():
         if isinstance(call, Mapping) and isinstance(function := call.get("function"), Mapping):
-            yield str(call.get("id")), str(function.get("name")), json_object(function.get("arguments"))
+            yield Call(str(function.get("name")), json_object(function.get("arguments")), str(call.get("id")))
 
 
-def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Iterator[Holding]:
+def holdings_of(call: Call, message: Message) -> Iterator[Holding]:
     """The files that a call read or wrote, by its result."""
+    tool, arguments = call.tool, call.arguments
     if tool == "skill_view" and not arguments.get("file_path"):
         loaded = json_object(text_of(message.get("content")))
         if loaded.get("content"):
@@ -119,7 +127,7 @@ def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Itera
     result = json_object(text_of(message.get("content")))
     if result.get("error") or result.get("exit_code"):
         return
-    mark = f"{message.get('tool_call_id')} {hash(json.dumps(arguments))} {hash(str(message.get('content')))}"
+    mark = f"{message.get('tool_call_id')} {hash(json.dumps(dict(arguments)))} {hash(str(message.get('content')))}"
     time = message.get("timestamp") if isinstance(message.get("timestamp"), int | float) else None
     for path in _paths(arguments, result):
         if tool != "read_file":
@@ -130,7 +138,7 @@ def holdings_of(tool: str, arguments: dict[str, Any], message: Message) -> Itera
             yield Holding(path, "read", whole, mark, size=size, time=time)
 
 
-def _paths(arguments: dict[str, Any], result: dict[str, Any]) -> list[str]:
+def _paths(arguments: Arguments, result: Mapping[str, object]) -> list[str]:
     """A patch of several files has no `path`, and its result names them. Of a command, the files that it wrote."""
     if isinstance(command := arguments.get("command"), str):
         return _WRITTEN_IN_THE_SHELL.findall(command[:_MAX_COMMAND_CHARS])
@@ -147,3 +155,8 @@ def json_object(value: object) -> dict[str, Any]:
         except (ValueError, RecursionError):
             return {}
     return value if isinstance(value, dict) else {}
+
+
+def skills_in(message: str) -> frozenset[str]:
+    """The skills that a message holds, by the banners that Hermes puts above them."""
+    return frozenset((single or bundled).strip() for single, bundled in _BANNER.findall(message))

@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from zoneinfo import ZoneInfo
 
 from ...planner.request import Request
 from ...policy.authority.scope import Scope
@@ -39,6 +42,10 @@ class Situation:
     def must_confine(self) -> bool:
         return not self.settings.allow_unconfined_reads
 
+    def local_time(self) -> str:
+        """The time in the agent's zone, for a worker, which cannot open a zone's file."""
+        return datetime.now().astimezone(_zone(self.host.timezone)).strftime("%A %Y-%m-%d %H:%M:%S %Z (UTC%z)")
+
     def look(self, key: Hashable, look: Callable[[], Seen]) -> Seen:
         """What `look` finds on the disk."""
         return look() if self.snapshot is None else cast(Seen, self.snapshot.obtain((self.request.cwd, key), look))
@@ -53,3 +60,15 @@ class Situation:
 
 def anchor(path: str, cwd: str, tilde: str) -> str:
     return tilde + path[1:] if path == "~" or path.startswith("~/") else os.path.join(cwd, path)
+
+
+def day_of(timezone: str, time: float | None = None) -> date:
+    """The date in the zone that Hermes tells the model the date in, by default today's."""
+    return (datetime.now(_zone(timezone)) if time is None else datetime.fromtimestamp(time, _zone(timezone))).date()
+
+
+def _zone(name: str) -> ZoneInfo | None:
+    """Like Hermes, it passes over a bad name."""
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name) if name else None
+    return None

@@ -1,4 +1,4 @@
-"""Evidence about logs, repositories, and Hermes's jobs and scripts. The first two only where asked about."""
+"""Evidence about the agent's tools, skills, memory, jobs and scripts, and, where asked about, logs and repositories."""
 
 import os
 import re
@@ -6,16 +6,19 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 
 from ...planner.capabilities.log_names import HERMES_LOGS, is_log
 from ...planner.evidence import Evidence, Fact
-from ...planner.language.parser import Parser
 from ...policy.authority.scope import credential_refusal, shown
 from ..files.git import work_tree
-from ..files.job_list import jobs_in
-from ..files.rotation import rotated_part
+from ..files.hermes_files import MAX_SKILLS, installed_skills, jobs_in
+from ..files.logs import rotated_part
+from ..files.text import read_text
 from ..sandbox.protocol import Skip
+from .languages import rule_strategy
 from .situation import Situation
 from .workspace import look_up
 
@@ -33,21 +36,22 @@ _ABOUT_GIT = frozenset({"git", "uncommitted", "changes", "diff", "commit", "comm
 _NOT_OWN = ("node_modules", "site-packages", "venv", "vendor", "__pycache__")
 _ROTATED = re.compile(r"\.log\.\d{1,2}$")
 _PACKED = re.compile(r"\.(?:gz|xz|bz2|zst|zip)$")
+MAX_MEMORY_BYTES = 1 << 20
+MAX_MEMORIES = 200
 
 
-class SurroundingsSource:
-    def __init__(self, parser: Parser) -> None:
-        self._parser = parser
-
-    def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
-        said = self._parser.topics_in(situation.request.text)
-        facts = list(situation.look("jobs", lambda: list(_jobs_and_scripts(situation))))
-        if said & _ABOUT_LOGS:
-            facts += situation.look("logs", lambda: list(_logs(situation)))
-            facts += _rotated(situation, evidence, [fact.text for fact in facts if fact.kind == "log"])
-        if said & _ABOUT_GIT:
-            facts += _repositories(situation, evidence)
-        return evidence.model_copy(update={"facts": (*evidence.facts, *facts)}) if facts else evidence
+def surroundings_source(situation: Situation, evidence: Evidence) -> Evidence:
+    host, said = situation.host, rule_strategy().parser.topics_in(situation.request.text)
+    facts = [Fact(kind="tool", text=name, source="session") for name in sorted(host.tools or ())]
+    facts += [_skill_fact(skill.name, skill.description) for skill in installed_skills(situation.home, host).values()]
+    facts += [Fact(kind="loaded_skill", text=name, source="conversation") for name in sorted(situation.loaded_skills)]
+    facts += situation.look("hermes", lambda: [*_memories(situation.home / "memories"), *_jobs_and_scripts(situation)])
+    if said & _ABOUT_LOGS:
+        logs = situation.look("logs", lambda: list(_logs(situation)))
+        facts += [*logs, *_rotated(situation, evidence, [fact.text for fact in logs if fact.kind == "log"])]
+    if said & _ABOUT_GIT:
+        facts += _repositories(situation, evidence)
+    return evidence.with_facts(facts)
 
 
 def _jobs_and_scripts(situation: Situation) -> Iterator[Fact]:
@@ -118,3 +122,17 @@ def _repositories(situation: Situation, evidence: Evidence) -> Iterator[Fact]:
         is_named = entry.kind == "folder" and os.path.basename(entry.path).lower() in text
         if is_named and (path := situation.absolute(entry.path)) != here and os.path.lexists(f"{path}/.git"):
             yield Fact(kind="repository", text=entry.path, source="git")
+
+
+@lru_cache(maxsize=2 * MAX_SKILLS)
+def _skill_fact(name: str, description: str) -> Fact:
+    return Fact(kind="skill", text=name, source="skills", detail=description)
+
+
+def _memories(folder: Path) -> list[Fact]:
+    facts = []
+    for name in ("MEMORY.md", "USER.md"):
+        with suppress(Skip):
+            entries = read_text(str((folder / name).resolve()), MAX_MEMORY_BYTES).content.split("\n§\n")
+            facts += [Fact(kind="memory", text=entry.strip(), source=name) for entry in entries if entry.strip()]
+    return facts[:MAX_MEMORIES]

@@ -14,9 +14,8 @@ from ...planner.prefetch.workspace import fold
 from ...policy.authority.scope import Scope, is_within, shown
 from ..files.walk import Node, walk
 from ..storage.recent import Recent
-from .dates import day_of
 from .names import NameIndex
-from .situation import Situation
+from .situation import Situation, day_of
 from .survey import MAX_NEAR, Survey
 
 MAX_NAMED = 200

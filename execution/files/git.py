@@ -6,7 +6,6 @@ import select
 import shutil
 import time
 from contextlib import suppress
-from typing import NamedTuple
 
 from ...policy.authority.scope import Scope
 from ..sandbox.protocol import Access, Skip
@@ -31,11 +30,6 @@ _NAMES_A_FILE = re.compile(
 
 class GitFailed(Skip):
     """Git failed or warned. What it printed may then be wrong."""
-
-
-class GitOutput(NamedTuple):
-    text: str
-    is_cut: bool
 
 
 def git_program() -> str | None:
@@ -97,8 +91,11 @@ def users_config(home: str) -> list[str]:
     return list(filter(os.path.isfile, files))
 
 
-def run_git(top: str, access: Access, *arguments: str) -> GitOutput:
-    """Raises `Skip` if it takes too long. Git then ends with the worker."""
+def run_git(top: str, access: Access, *arguments: str) -> tuple[str, bool]:
+    """Its output, and whether that was cut.
+
+    Raises `Skip` if it takes too long. Git then ends with the worker.
+    """
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     command = ["git", "--no-pager", "--no-optional-locks", "-C", top, *settings, *arguments]
     fixed = {"GIT_WORK_TREE": top, "GIT_CEILING_DIRECTORIES": os.path.dirname(top), "LC_ALL": "C"}
@@ -125,7 +122,7 @@ def run_git(top: str, access: Access, *arguments: str) -> GitOutput:
     is_cut = len(printed[output]) > MAX_OUTPUT_BYTES
     if (not is_cut and os.waitpid(pid, 0)[1]) or printed[complaints]:
         raise GitFailed("git failed or warned, so the agent's own git must tell why")
-    return GitOutput(printed[output].decode(errors="surrogateescape"), is_cut)
+    return printed[output].decode(errors="surrogateescape"), is_cut
 
 
 def _collect(pipes: list[int], stop_at: float) -> dict[int, bytes]:

@@ -90,7 +90,7 @@ def _users_own_file() -> str:
 
 def _read(file: str) -> str:
     try:
-        return read_bytes(file, MAX_BYTES).content.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+        return read_bytes(file, MAX_BYTES)[0].removeprefix(b"\xef\xbb\xbf").decode("latin-1")
     except Skip:
         return ""
 

@@ -78,11 +78,8 @@ def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], b
         if status.st_size > len(content):
             content, status = read_bytes(path, MAX_SEARCHED_BYTES, "end")
     except Skip:
-        return (
-            Searched(path, "", [], "what could not be read")
-            if os.path.isfile(path) and not os.path.islink(path)
-            else None
-        )
+        is_a_file = os.path.isfile(path) and not os.path.islink(path)
+        return Searched(path, "", [], "what could not be read") if is_a_file else None
     text = with_plain_line_ends(content.decode(encoding, errors="replace"))
     gap, number = None, 1
     if "\ufffd" in text and not pattern.pattern.isascii():

@@ -22,7 +22,8 @@ ERROR_MARKS = (
     *map(str.encode, ("шибка", "ШИБКА", "错误", "오류")),
 )  # fmt: skip
 # glog gives the level as one letter before the date, which no fixed mark can find.
-_LETTER_LEVEL = re.compile(rb"[EF]\d{4}(?:\d{4})? \d\d:")
+# A pattern that starts with one fixed letter is sought several times faster than one that starts with either.
+_LETTER_LEVELS = [re.compile(letter + rb"\d{4}(?:\d{4})? \d\d:") for letter in (b"E", b"F")]
 _ERROR = re.compile(
     r"""(?<![\w/.-])(?<!\b0[ ])(?<!\bno[ ])
         (?i:error|fatal|crit|critical|panic|panicked|failed|failure|killed|segfault|traceback|exception)
@@ -47,9 +48,10 @@ def starts_entry(line: str, is_timed: bool) -> bool:
 
 def marked(block: bytes) -> bytes:
     """The block as `ERROR_MARKS` are sought in it, with every byte in its place."""
-    lowered = _LETTER_LEVEL.sub(lambda level: b"err".ljust(len(level[0])), block).lower()
+    for pattern in _LETTER_LEVELS:
+        block = pattern.sub(lambda level: b"err".ljust(len(level[0])), block)
     # "errors=0" can stand on every line, and judging each would cost more than all else.
-    return lowered.replace(b"errors", b"      ")
+    return block.lower().replace(b"errors", b"      ")
 
 
 def error_in(line: str) -> int | None:

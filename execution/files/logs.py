@@ -12,7 +12,6 @@ from ...policy.secrets.redaction import holds_private_key, holds_secret
 from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .lines import CUT
 from .log_entries import ERROR_MARKS, MAX_LINE_CHARS, TIME, error_in, marked, shortened, shortened_line, starts_entry
-from .rotation import rotation_notes
 from .text import opened
 
 BLOCK_BYTES = 128 << 10
@@ -33,6 +32,7 @@ _MAX_NUL_RUNS = 2
 
 Shown = Callable[[list[str]], list[str]]
 """From a record's lines to those of them that may be shown."""
+_MAX_ENTRIES = 2_000
 
 
 class LogRecord(NamedTuple):
@@ -190,8 +190,8 @@ def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> I
 def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
     """Newest first."""
     lowered, is_timed = marked(block), _is_timed(block)
-    marks = {mark: lowered.rfind(mark, 0, end) for mark in ERROR_MARKS}
-    while (at := max(marks.values())) >= 0:
+    marks = {mark: lowered.rfind(mark, 0, end) for mark in ERROR_MARKS if all(byte in lowered for byte in mark)}
+    while (at := max(marks.values(), default=-1)) >= 0:
         start = block.rfind(b"\n", 0, at) + 1
         if error_in(_line(block[start : at + MAX_LINE_CHARS])) is not None:
             record = next(_records_backwards(block, offset, _record_end(block, at, end, is_timed), is_timed))
@@ -217,3 +217,26 @@ def _span(texts: list[str], start: int, total: int) -> str:
         first, *later = (found[0] for text in texts if (found := TIME.search(text, 0, 80)))
         span += f", {first} to {later[-1] if later else first}"
     return span
+
+
+def rotated_part(path: str) -> str | None:
+    """The file that a log was last rotated to, in which what a person asks about may lie.
+
+    It is the newest of such names as `a.log.1`, `a.log-20260301.gz`, `a.log.old` and `a.2026-03-01.log`.
+    """
+    folder, name = os.path.split(path)
+    (stem, extension), mark = map(re.escape, os.path.splitext(name)), r"[._-](?:\d[\d_.:T-]*|old|bak|prev|previous)"
+    pattern = re.compile(
+        rf"(?:{stem}{extension}{mark}|{stem}(?:\.\d+|[._-]+(?:\d{{4}}[\d_.:T-]+|old)){extension})(?:\.\w{{2,3}})?"
+    )
+    with suppress(OSError), os.scandir(folder) as listing:
+        parts = [entry for entry in islice(listing, _MAX_ENTRIES) if pattern.fullmatch(entry.name)]
+        parts = [part for part in parts if part.is_file(follow_symlinks=False) and part.stat().st_size]
+        if parts:
+            return max(parts, key=lambda part: (part.stat().st_mtime_ns, part.name == f"{name}.1")).path
+    return f"{path}.1" if os.path.isfile(f"{path}.1") and os.path.getsize(f"{path}.1") else None
+
+
+def rotation_notes(path: str) -> list[str]:
+    part = rotated_part(path)
+    return [f"the log was rotated, and its earlier lines are in {os.path.basename(part)}"] if part else []

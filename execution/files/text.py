@@ -18,11 +18,6 @@ class Text(NamedTuple):
     status: os.stat_result
 
 
-class Bytes(NamedTuple):
-    content: bytes
-    status: os.stat_result
-
-
 def read_text(real_path: str, max_bytes: int = MAX_FILE_BYTES) -> Text:
     """The text of a regular UTF-8 file, with its line ends made `\\n`. Raises `Skip` for anything else."""
     content, status = read_bytes(real_path, max_bytes)
@@ -37,12 +32,13 @@ def with_plain_line_ends(text: str) -> str:
     return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
-def read_bytes(real_path: str, max_bytes: int = MAX_FILE_BYTES, part: Literal["start", "end"] | None = None) -> Bytes:
+def read_bytes(
+    real_path: str, max_bytes: int = MAX_FILE_BYTES, part: Literal["start", "end", ""] = ""
+) -> tuple[bytes, os.stat_result]:
     """Raises `Skip` for what is no regular file, and for a larger one unless a part will do."""
-    limit = None if part else max_bytes
-    with opened(real_path, limit) as (file, status):
+    with opened(real_path, None if part else max_bytes) as (file, status):
         file.seek(max(status.st_size - max_bytes, 0) if part == "end" else 0)
-        return Bytes(file.read(min(status.st_size, max_bytes) + 1), status)
+        return file.read(min(status.st_size, max_bytes) + 1), status
 
 
 @contextmanager

@@ -17,14 +17,13 @@ from ...planner.capabilities.tool_names import capability_of
 from ...planner.graph import Plan
 from ...policy.settings.flags import Flags
 from ..evidence.briefings import locate
-from ..evidence.held_skills import skills_in
-from ..evidence.history import Message, text_of
+from ..evidence.history import Message, skills_in, text_of
 from ..host import Host
 from ..installed.host import current_home, is_background_review, session_host
 from ..installed.own_words import describes_an_image
 from ..installed.prices import prices_of
 from ..layer import Layer, tool_needed
-from ..turn.handle import Turn
+from ..turn.turn_receipt import Turn
 from .directory import follow_shell
 from .forwarded import TypedMessages
 from .guards import CALL_PREFIX, Guards

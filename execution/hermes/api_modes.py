@@ -70,7 +70,7 @@ def calls_in(request: Request) -> list[Call]:
 
 
 def asked_in(message: Message) -> Iterator[Call]:
-    yield from (Call(tool, arguments, id) for id, tool, arguments in tool_calls(message))
+    yield from tool_calls(message)
     for part in parts_of(message):
         if part.get("type") in ("function_call", "tool_use"):
             arguments = json_object(part.get("arguments") or part.get("input"))

@@ -10,7 +10,7 @@ from ..installed.host import current_home
 from ..installed.installation import hermes_version
 from ..storage.home import data_folder
 from ..storage.toml_files import load_settings
-from ..turn.roots import build_scope
+from ..turn.incoming import build_scope
 
 
 def follow_shell(host: Host, task_id: str) -> Host:

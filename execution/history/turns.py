@@ -154,8 +154,6 @@ def _turn(session: SessionRow, rows: list[MessageRow], request: str, afresh: boo
         calls=calls,
         model_calls=sum(row.role == "assistant" for row in rows),
         chars=sum(len(text_of(row.content)) for row in rows[1:]),
-        holdings=[
-            held for call, row in results if call.result for held in holdings_of(call.tool, dict(call.arguments), row)
-        ],
+        holdings=[held for call, row in results if call.result for held in holdings_of(call, row)],
         shown=None if None in shown else "\n".join(filter(None, [*shown, sent.replace(request, "", 1)])),
     )

@@ -1,6 +1,6 @@
 """Collects what the built-ins and other packages offer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,29 @@ from ...planner.errors import PlannerError
 from ...planner.evidence import Evidence
 from ...planner.graph import Plan, Strategy, Task
 from ...planner.request import Request
+from ..evidence.conversation import ConversationSource
+from ..evidence.languages import rule_strategy
+from ..evidence.surroundings import surroundings_source
+from ..evidence.workspace import WorkspaceSource
+from ..read.catalog import BUILT_IN_READERS
 from ..read.reader import Reader
-from . import builtins, hookspecs, recipes
+from . import hookspecs, recipes
 from . import notes as brain
-from .hookspecs import EvidenceSource, ReceiptSink
+from .hookspecs import EvidenceSource, ReceiptSink, hookimpl
+
+
+class _BuiltIns:
+    @hookimpl
+    def evidence_sources(self) -> list[EvidenceSource]:
+        return [WorkspaceSource(), ConversationSource(), surroundings_source]
+
+    @hookimpl
+    def strategies(self) -> list[Strategy]:
+        return [rule_strategy()]
+
+    @hookimpl
+    def read_capabilities(self) -> list[Reader]:
+        return list(BUILT_IN_READERS.values())
 
 
 @dataclass(frozen=True)
@@ -36,7 +55,7 @@ class Extensions:
         """`installed` adds the packages that have a `hermes_planner` entry point."""
         manager = pluggy.PluginManager(hookspecs.PROJECT)
         manager.add_hookspecs(hookspecs)
-        for plugin in (builtins, brain, recipes, *plugins):
+        for plugin in (_BuiltIns(), brain, recipes, *plugins):
             manager.register(plugin)
         if installed:
             manager.load_setuptools_entrypoints(hookspecs.PROJECT)
@@ -55,10 +74,6 @@ class Extensions:
             sinks=_in_order(manager.hook.receipt_sinks(folder=folder)),
             capabilities={**AGENT_ONLY, **readers},
         )
-
-    def readers_under(self, flags: Sequence[str]) -> dict[str, Reader]:
-        """A worker loads only these."""
-        return {name: reader for name, reader in self.readers.items() if reader.is_open_under(flags)}
 
 
 def _wanted_reads(reader: Reader, request: Request, evidence: Evidence) -> Plan:

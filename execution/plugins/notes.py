@@ -14,8 +14,7 @@ from ...planner.prefetch.meaning import CLOSE_EXAMPLE, CLOSE_SKILL, CLOSEST_NOTE
 from ...policy.secrets.redaction import redacted_head
 from ...policy.settings.config import Settings
 from ..authority.state import is_paused
-from ..evidence.dates import day_of
-from ..evidence.situation import Situation
+from ..evidence.situation import Situation, day_of
 from ..notes import lookup
 from ..notes.api import remote
 from ..notes.index.runs import refresher_of

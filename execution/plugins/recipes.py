@@ -24,9 +24,8 @@ from ...planner.prefetch.wording import SLOT, Wording, WordingParser, stem
 from ...planner.records import Record
 from ...planner.validation import validate
 from ...policy.secrets.redaction import redact, redacted_head
-from ..evidence.dates import day_of
 from ..evidence.languages import rule_strategy
-from ..evidence.situation import Situation
+from ..evidence.situation import Situation, day_of
 from ..read.catalog import BUILT_IN_READERS, CAPABILITIES
 from ..storage.home import data_folder
 from ..storage.toml_files import load_toml

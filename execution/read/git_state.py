@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ...planner.capabilities.record import Arguments, Locate
+from ...planner.calls import Arguments
+from ...planner.capabilities.record import Locate
 from ...policy.authority.scope import credential_refusal, is_within
 from ...policy.secrets.redaction import holds_secret
 from ..files.git import (
@@ -44,6 +45,9 @@ _SECTIONS = (("Staged", ("--cached",)), ("Not staged", ()))
 _KEY_LINES = re.compile(r"(?:^[ \t]*[A-Za-z0-9+/]{60,}={0,2}\r?\n){2}", re.MULTILINE)
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
+View = tuple[list[Passage], list[str]]
+"""What to show, and notes on what was left out."""
+
 
 @dataclass
 class GitState:
@@ -59,7 +63,7 @@ class ChangedFile(NamedTuple):
     earlier_name: str | None
 
 
-def git_state(arguments: dict[str, Any], access: Access) -> Finding:
+def git_state(arguments: Arguments, access: Access) -> Finding:
     path = arguments["path"]
     folder = path if os.path.isdir(path) else os.path.dirname(path)
     if access.scope.refusal(path) or not (top := work_tree(folder, access.scope)):
@@ -77,13 +81,15 @@ def _changes(top: str, only: list[str], access: Access) -> tuple[str, list[Chang
     """The branch's line, the files that policy lets be named, and notes."""
     notes = ["left out: changes inside submodules"] * os.path.exists(f"{top}/.gitmodules")
     try:
-        output = run_git(top, access, *_STATUS, "--", *(f":(literal){name}" for name in only))
+        output, is_cut = run_git(top, access, *_STATUS, "--", *(f":(literal){name}" for name in only))
     except GitFailed:
-        output = run_git(top, access, *_STATUS, "--", *(map(_unfiltered, only) if only else [":(attr:!filter)"]))
+        output, is_cut = run_git(
+            top, access, *_STATUS, "--", *(map(_unfiltered, only) if only else [":(attr:!filter)"])
+        )
         notes.append("left out: files that git passes through a filter")
-    if output.is_cut:
+    if is_cut:
         raise Skip("too many files have changed")
-    fields = iter(output.text.split("\0")[:-1])
+    fields = iter(output.split("\0")[:-1])
     branch = next(fields)
     files = [
         ChangedFile(field[:2], field[3:], next(fields) if {"R", "C"} & set(field[:2]) else None) for field in fields
@@ -104,20 +110,17 @@ def _unfiltered(name: str) -> str:
     return f":(literal,attr:!filter){name}"
 
 
-def _status(top: str, only: list[str], access: Access) -> tuple[list[Passage], list[str]]:
+def _status(top: str, only: list[str], access: Access) -> View:
     branch, files, notes = _changes(top, only, access)
     lines = [f"{file.state} {f'{file.earlier_name} -> ' * bool(file.earlier_name)}{file.name}" for file in files]
     if len(lines) > MAX_LINES:
         notes.append(f"the first {MAX_LINES} of {len(lines)} files")
-    clean = (
-        []
-        if notes or unfinished_work(top)
-        else ["nothing to commit" if only else "nothing to commit, working tree clean"]
-    )
-    return list(map(Passage, [branch, *(lines[:MAX_LINES] or clean)])), notes
+    if not (lines or notes or unfinished_work(top)):
+        lines = ["nothing to commit" if only else "nothing to commit, working tree clean"]
+    return list(map(Passage, [branch, *lines[:MAX_LINES]])), notes
 
 
-def _diff(top: str, only: list[str], access: Access) -> tuple[list[Passage], list[str]]:
+def _diff(top: str, only: list[str], access: Access) -> View:
     _, files, notes = _changes(top, only, access)
     passages: list[Passage] = []
     left_out: dict[str, None] = {}
@@ -157,11 +160,11 @@ def _may_be_diffed(file: ChangedFile, top: str, access: Access) -> bool:
 
 def _patches(top: str, names: list[str], options: tuple[str, ...], access: Access) -> dict[str, str]:
     """By file. Git is never asked about another, and one that it passes through a filter is not among them."""
-    output = run_git(top, access, *_DIFF, *_DIFF_FORM, *options, "--", *map(_unfiltered, names))
-    parts = re.split(r"^(?=diff --(?:git|cc) )", output.text, flags=re.MULTILINE)
+    output, is_cut = run_git(top, access, *_DIFF, *_DIFF_FORM, *options, "--", *map(_unfiltered, names))
+    parts = re.split(r"^(?=diff --(?:git|cc) )", output, flags=re.MULTILINE)
     headers = {header: name for name in names for header in (f"diff --git a/{name} b/{name}", f"diff --cc {name}")}
     patches: dict[str, str] = {}
-    for part in parts[:-1] if output.is_cut else parts:
+    for part in parts[:-1] if is_cut else parts:
         if name := headers.get(part.partition("\n")[0]):
             patches[name] = patches.get(name, "") + part
     return {name: patch.removesuffix("\n") for name, patch in patches.items()}
@@ -172,23 +175,20 @@ def _tells_a_secret(patch: str, name: str) -> bool:
     return holds_secret(text, name) or bool(_KEY_LINES.search(text))
 
 
-def _log(top: str, only: list[str], access: Access) -> tuple[list[Passage], list[str]]:
+def _log(top: str, only: list[str], access: Access) -> View:
     form = ("--format=%h %ai %an%d: %s", "--no-color", "--no-notes", f"--max-count={MAX_COMMITS + 1}")
-    return _first(
-        run_git(top, access, "log", *form, "--", *(f":(literal){name}" for name in only)).text,
-        MAX_COMMITS,
-        "subjects only",
-    )
+    commits, _ = run_git(top, access, "log", *form, "--", *(f":(literal){name}" for name in only))
+    return _first(commits, MAX_COMMITS, "subjects only")
 
 
-def _branches(top: str, only: list[str], access: Access) -> tuple[list[Passage], list[str]]:
-    listed = run_git(top, access, "branch", "--list", "-vv", "--no-color", "--no-column", "--sort=-committerdate").text
+def _branches(top: str, only: list[str], access: Access) -> View:
+    listed = run_git(top, access, "branch", "--list", "-vv", "--no-color", "--no-column", "--sort=-committerdate")[0]
     # Before the first commit the list is empty.
-    listed = listed or "* " + run_git(top, access, "branch", "--show-current").text
+    listed = listed or "* " + run_git(top, access, "branch", "--show-current")[0]
     return _first("\n".join(sorted(listed.splitlines(), key=lambda line: line[0] != "*")), MAX_LINES // 3)
 
 
-def _first(text: str, count: int, *notes: str) -> tuple[list[Passage], list[str]]:
+def _first(text: str, count: int, *notes: str) -> View:
     if not (lines := text.strip("\n").split("\n"))[0]:
         raise Skip("git has nothing to show")
     return list(map(Passage, lines[:count])), [*[f"the newest {count}"] * (len(lines) > count), *notes]

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ...planner.capabilities.record import Arguments
+from ...planner.calls import Arguments
+from ...policy.secrets.redaction import may_hold_secret
 from ..files.logs import size
-from ..files.processes import RunningProcess, read_proc, running
 from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
 from .reader import AgentUse, Reader, as_shell_output, same
 
 if TYPE_CHECKING:
-    from ..evidence.situation import Situation
+    pass
 
 MAX_PROCESSES = 30
 TOP = 8
@@ -29,6 +29,14 @@ _PROC_FILES = {"/proc/meminfo": "memory", "/proc/loadavg": "load", "/proc/uptime
 # Asking one of these can hang for as long as its server is away.
 _REMOTE = re.compile(r"nfs\d?|cifs|smb\w*|9p|ceph|fuse\.(?!lxcfs|portal|gvfsd).*")
 _NO_DISK = re.compile(r"(?:dev)?tmpfs|squashfs|autofs|efivarfs|fuse\..*")
+_KERNEL_THREAD = 0x200000
+_INTERPRETER = re.compile(r"(?:python|pypy|node|bun|deno|ruby|perl|php|java|(?:ba|da|z)?sh)[\d.]*")
+_PLAIN_OPTIONS = ("-m", "-u", "-B", "-I", "-P", "-O", "-jar")
+_PATH = re.compile(r"[\w./+-]{1,120}")
+_SCRIPT = re.compile(r"[\w./+-]{1,120}\.(?:py|[cm]?js|ts|rb|pl|php|sh|jar)|[\w./+-]{0,120}/bin/[\w.+-]{1,40}")
+_SUBCOMMANDS = frozenset(
+    {"chat", "cron", "daemon", "dashboard", "gateway", "run", "serve", "server", "start", "worker"}
+)
 
 
 @dataclass
@@ -38,7 +46,15 @@ class MachineState:
     """A word of the processes that must be among those listed."""
 
 
-def machine_state(arguments: dict[str, Any], access: Access) -> Finding:
+class _Process(NamedTuple):
+    cpu_share: float
+    """Since it started, as `ps` counts."""
+    memory_bytes: int
+    command: str
+    row: str
+
+
+def machine_state(arguments: Arguments, access: Access) -> Finding:
     if arguments["part"] == "clock":
         return Finding((Passage(access.facts["now"]),))
     try:
@@ -54,9 +70,8 @@ def machine_state(arguments: dict[str, Any], access: Access) -> Finding:
 def _disks() -> tuple[list[str], str]:
     lines: dict[int, str] = {}
     remote = []
-    for _, place, kind, *_ in sorted(
-        map(str.split, read_proc("/proc/self/mounts").splitlines()), key=lambda m: len(m[1])
-    ):
+    mounts = map(str.split, _read("/proc/self/mounts").splitlines())
+    for _, place, kind, *_ in sorted(mounts, key=lambda mount: len(mount[1])):
         place = re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), place)
         if place != "/" and _REMOTE.fullmatch(kind):
             remote.append(place)
@@ -75,7 +90,7 @@ def _space(disk: os.statvfs_result) -> str:
 
 
 def _memory() -> tuple[list[str], str]:
-    fields = (line.split() for line in read_proc("/proc/meminfo").splitlines())
+    fields = (line.split() for line in _read("/proc/meminfo").splitlines())
     info = {name.rstrip(":"): int(kilobytes) * 1024 for name, kilobytes, *_ in fields}
     total, available, swap = info["MemTotal"], info["MemAvailable"], info["SwapTotal"]
     lines = [
@@ -83,63 +98,41 @@ def _memory() -> tuple[list[str], str]:
         f"Swap: {size(swap - info['SwapFree'])} used of {size(swap)}" if swap else "Swap: none",
     ]
     with suppress(OSError, ValueError):  # With no limit, the file says "max".
-        used, limit = (int(read_proc(f"{_CGROUP}/memory.{name}")) for name in ("current", "max"))
+        used, limit = (int(_read(f"{_CGROUP}/memory.{name}")) for name in ("current", "max"))
         lines.append(f"This container: {size(used)} used, cache included, of its limit of {size(limit)}")
     return lines, ""
 
 
 def _load() -> tuple[list[str], str]:
-    averages, uptime = read_proc("/proc/loadavg").split()[:3], float(read_proc("/proc/uptime").split()[0])
+    averages, uptime = _read("/proc/loadavg").split()[:3], float(_read("/proc/uptime").split()[0])
     cpus = len(os.sched_getaffinity(0))
     lines = [f"Load average over 1, 5 and 15 minutes: {', '.join(averages)}, on {cpus} CPUs", f"Uptime: {_age(uptime)}"]
     with suppress(OSError, IndexError):
-        waits = (f"{name} {read_proc(f'/proc/pressure/{name}').split()[2][6:]}%" for name in ("cpu", "memory", "io"))
+        waits = (f"{name} {_read(f'/proc/pressure/{name}').split()[2][6:]}%" for name in ("cpu", "memory", "io"))
         lines.append(f"Share of the last minute in which some process waited for: {', '.join(waits)}")
     return lines, ""
 
 
 def _processes(name: str | None) -> tuple[list[str], str]:
-    everyone = sorted(running(), key=lambda process: -process.cpu_share)
+    everyone = sorted(_running(), key=lambda process: -process.cpu_share)
     chosen, note = everyone, "arguments are left out"
     if len(everyone) > MAX_PROCESSES:
         words = [word for word in (name and name.lower(), "hermes") if word]
         named = [[process for process in everyone if word in process.command.lower()] for word in words]
         largest = sorted(everyone, key=lambda process: -process.memory_bytes)
-        chosen = list(
-            dict.fromkeys([*(one for found in named for one in found[:TOP]), *everyone[:TOP], *largest[:TOP]])
-        )
+        chosen = list(dict.fromkeys(one for found in (*named, everyone, largest) for one in found[:TOP]))
         counts = (
             f"{min(len(found), TOP)} of {len(found)} named {word}" for word, found in zip(words, named, strict=True)
         )
         note = f"{len(chosen)} of {len(everyone)} processes: the busiest, the largest, {', '.join(counts)}; {note}"
-    return ["PID, state, running for, CPU since its start, memory, command", *map(_row, chosen)], note
-
-
-def _row(process: RunningProcess) -> str:
-    figures = f"{_age(process.age_s)}, {process.cpu_share:.0%}, {size(process.memory_bytes)}"
-    return f"{process.pid}, {process.state}, {figures}, {process.command}"
+    return ["PID, state, running for, CPU since its start, memory, command", *(process.row for process in chosen)], note
 
 
 def _age(seconds: float) -> str:
     hours, minutes = divmod(int(seconds) // 60, 60)
-    return (
-        f"{hours // 24}d {hours % 24}h"
-        if hours >= 24
-        else f"{hours}h {minutes}m"
-        if seconds >= 60
-        else f"{seconds:.0f}s"
-    )
-
-
-def local_time(situation: "Situation") -> str:
-    """In the agent's zone. It runs in the parent, since the worker cannot open a zone's file."""
-    from datetime import datetime
-    from zoneinfo import ZoneInfo
-
-    now = datetime.now().astimezone()
-    with suppress(KeyError, ValueError, OSError):
-        now = now.astimezone(ZoneInfo(situation.host.timezone))
-    return now.strftime("%A %Y-%m-%d %H:%M:%S %Z (UTC%z)")
+    if hours >= 24:
+        return f"{hours // 24}d {hours % 24}h"
+    return f"{hours}h {minutes}m" if seconds >= 60 else f"{seconds:.0f}s"
 
 
 def _covers(use: AgentUse) -> Iterator[Arguments]:
@@ -147,6 +140,43 @@ def _covers(use: AgentUse) -> Iterator[Arguments]:
         return
     parts = [*_PROGRAMS.get(use.program, ()), *filter(None, map(_PROC_FILES.get, use.paths))]
     yield from ({"part": part} for part in parts)
+
+
+def _read(name: str) -> str:
+    with open(name, "rb") as file:
+        return file.read(1 << 20).decode(errors="replace")
+
+
+def _running() -> Iterator[_Process]:
+    """All but the kernel's threads and this process. psutil would add to the start of every worker."""
+    ticks, page = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
+    uptime = float(_read("/proc/uptime").split()[0])
+    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+        with suppress(OSError, IndexError):  # It has just ended.
+            name, _, rest = _read(f"/proc/{pid}/stat").partition("(")[2].rpartition(")")
+            fields = rest.split()
+            if pid != os.getpid() and not int(fields[6]) & _KERNEL_THREAD:
+                age = max(uptime - int(fields[19]) / ticks, 0.01)
+                busy = (int(fields[11]) + int(fields[12])) / ticks
+                command = outline(name, _read(f"/proc/{pid}/cmdline").rstrip("\0").split("\0"))
+                memory = int(fields[21]) * page
+                row = f"{pid}, {fields[0]}, {_age(age)}, {busy / age:.0%}, {size(memory)}, {command}"
+                yield _Process(busy / age, memory, command, row)
+
+
+def outline(name: str, words: list[str]) -> str:
+    """The program, its script and a well-known subcommand. Any other argument may be a secret or someone's message."""
+    program = os.path.basename(words[0]) if _PATH.fullmatch(words[0]) else name.partition(" ")[0]
+    kept, rest = [program], words[1:]
+    if _INTERPRETER.fullmatch(program):
+        while rest and rest[0] in _PLAIN_OPTIONS:
+            kept.append(rest.pop(0))
+        if rest and (_PATH if kept[-1] == "-m" else _SCRIPT).fullmatch(rest[0]):
+            script = rest.pop(0)
+            kept.append(os.path.basename(script) if may_hold_secret(script) else script)
+    while rest and rest[0] in _SUBCOMMANDS:
+        kept.append(rest.pop(0))
+    return " ".join(kept) + " …" * bool(rest or " " in words[0])
 
 
 READERS = [
@@ -159,7 +189,7 @@ READERS = [
         tool_arguments=lambda arguments, finding: {"command": _COMMANDS[str(arguments["part"])]},
         tool_result=as_shell_output,
         sources=lambda situation: ["/proc", f"{_CGROUP}/memory.current", f"{_CGROUP}/memory.max"],
-        supply=lambda situation, seconds_left, arguments: Supplies({"now": local_time(situation)}),
+        supply=lambda situation, seconds_left, arguments: Supplies({"now": situation.local_time()}),
         stands_for=("terminal",),
         matches=same("part"),
         covers=_covers,

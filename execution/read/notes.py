@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import Field
 
-from ...planner.capabilities.record import Arguments
+from ...planner.calls import Arguments
 from ...planner.errors import PlannerError
 from ...planner.records import Record
 from ..evidence.situation import Situation

@@ -1,18 +1,22 @@
-"""The `read_file` capability: a file's text, or a range of its lines."""
+"""The `read_file` and `read_log` capabilities: a file's lines, or the end and the newest errors of a log."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 from ...planner.calls import Arguments
 from ...planner.capabilities.log_names import is_log
 from ...planner.capabilities.record import same_path
 from ...policy.secrets.redaction import holds_private_key
-from ..files.rotation import rotation_notes
-from ..files.text import Text, read_bytes, read_text
+from ..files.logs import log_end, rotation_notes
+from ..files.text import read_bytes, read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, stamp
-from .reader import Reader
+from .reader import AgentUse, Reader
+
+if TYPE_CHECKING:
+    pass
 
 
 @dataclass
@@ -24,19 +28,19 @@ class ReadFile:
 
 def read_allowed(path: str, access: Access) -> str:
     """The text of a file that policy allows, for any reader. Raises `Skip` otherwise."""
-    content = _read(os.path.realpath(os.path.join(access.cwd, path)), access).content
+    content = read_text(_allowed(os.path.realpath(os.path.join(access.cwd, path)), access)).content
     if holds_private_key(content):
         raise Skip("it holds a private key")
     return content
 
 
-def read_file(arguments: dict[str, Any], access: Access) -> Finding:
-    path = arguments["path"]  # It arrives resolved, and no link is followed in opening it.
-    return lines_of(path, _read(path, access), access, arguments["offset"], arguments["limit"])
+def read_file(arguments: Arguments, access: Access) -> Finding:
+    # The path arrives resolved, and no link is followed in opening it.
+    return lines_of(_allowed(arguments["path"], access), access, arguments["offset"], arguments["limit"])
 
 
-def lines_of(path: str, file: Text, access: Access, first: int = 1, limit: int = 2000) -> Finding:
-    content, status = file
+def lines_of(path: str, access: Access, first: int = 1, limit: int = 2000) -> Finding:
+    content, status = read_text(path)
     if holds_private_key(content):
         raise Skip("it holds a private key")
     lines = content.removesuffix("\n").split("\n")
@@ -53,12 +57,6 @@ def lines_of(path: str, file: Text, access: Access, first: int = 1, limit: int =
     return Finding((Passage(text, path),), "; ".join(notes), stamp(status.st_size, status.st_ctime_ns))
 
 
-def _read(real: str, access: Access) -> Text:
-    if refusal := access.scope.refusal(real):
-        raise Skip(refusal)
-    return read_text(real)
-
-
 def probe(arguments: Arguments, access: Access) -> Finding:
     """The read with which `doctor` tries a worker. It opens a folder or a file, and tells nothing of it."""
     try:
@@ -69,12 +67,7 @@ def probe(arguments: Arguments, access: Access) -> Finding:
     return Finding(())
 
 
-def file_read(arguments: Mapping[str, Any], finding: Finding) -> dict[str, Any]:
-    """The `tool_arguments` of a read that quotes one file."""
-    return {"path": arguments.get("path") or next(iter(finding.paths), "")}
-
-
-def _tool_result(arguments: Mapping[str, Any], finding: Finding) -> object:
+def _tool_result(arguments: Arguments, finding: Finding) -> object:
     texts = [passage.text for passage in finding.passages]
     lines = "\n".join(texts).split("\n")
     numbered = (f"{number}|{line}" for number, line in enumerate(lines, arguments.get("offset", 1)))
@@ -82,14 +75,67 @@ def _tool_result(arguments: Mapping[str, Any], finding: Finding) -> object:
     return text | {"truncated": bool(finding.note), "is_binary": False, "is_image": False}
 
 
-READ_FILE = Reader(
+@dataclass
+class ReadLog:
+    path: str = field(metadata={"min_length": 1})
+    lines: int | None = field(default=None, metadata={"ge": 1, "le": 500})
+    errors: bool = False
+    """Go further back than the end, until an error is found."""
+
+
+def read_log(arguments: Arguments, access: Access) -> Finding:
+    return log_end(_allowed(arguments["path"], access), access, arguments["lines"], arguments["errors"])
+
+
+def _allowed(real: str, access: Access) -> str:
+    if refusal := access.scope.refusal(real):
+        raise Skip(refusal)
+    return real
+
+
+def _covers(use: AgentUse) -> Iterator[Arguments]:
+    if use.program in ("tail", "tac", "grep", "egrep", "rg"):
+        yield from ({"path": path} for path in use.paths if is_log(path) and not inside_hermes(path, "logs"))
+
+
+def inside_hermes(path: str, folder: str) -> str | None:
+    """What is left of a path below that folder of Hermes's home, by its spelling alone."""
+    for home in filter(None, [".hermes", os.environ.get("HERMES_HOME", "").rstrip("/")]):
+        if rest := path.partition(f"{home}/{folder}/")[2]:
+            return rest
+    return None
+
+
+def _file_call(arguments: Arguments, finding: Finding) -> Arguments:
+    return {"path": arguments.get("path") or next(iter(finding.paths), "")}
+
+
+file_reader = partial(
+    Reader,
+    starting_rung="brief",
+    tool_arguments=_file_call,
+    tool_result=_tool_result,
+    stands_for=("terminal", "read_file"),
+)
+"""Makes a `Reader` that quotes one file, and that the guards see as a `read_file` of it."""
+
+READ_FILE = file_reader(
     name="read_file",
     arguments=ReadFile,
     function=read_file,
-    starting_rung="brief",
-    tool_result=_tool_result,
+    tool_arguments=None,
     stands_for=("read_file", "read_log"),  # The end of a short log is part of the whole file.
     matches=same_path,
     recorded=("path", "offset", "limit"),
 )
-READERS = [READ_FILE]
+READERS = [
+    READ_FILE,
+    file_reader(
+        name="read_log",
+        arguments=ReadLog,
+        function=read_log,
+        stands_for=("terminal", "read_file", "search_files"),
+        matches=same_path,
+        covers=_covers,
+    ),
+]

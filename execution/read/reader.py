@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ...planner.capabilities.record import Arguments, Capability, Locate
+from ...planner.calls import Arguments
+from ...planner.capabilities.record import Capability, Locate
 from ..sandbox.protocol import Access, Finding, Supplies
 
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ import sqlite3
 import time
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from ...planner.calls import Arguments
 from ...policy.secrets.redaction import may_hold_secret
 from ..sandbox.protocol import Access, Finding, Passage, Skip
 from .reader import Reader
@@ -39,7 +40,7 @@ class SessionSearch:
     limit: int = field(default=3, metadata={"ge": 1, "le": 20})
 
 
-def session_search(arguments: dict[str, Any], access: Access) -> Finding:
+def session_search(arguments: Arguments, access: Access) -> Finding:
     if not access.sources:
         raise Skip("there is no history yet")
     words = re.findall(r"\w+", arguments["query"])[:MAX_WORDS]

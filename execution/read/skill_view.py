@@ -1,11 +1,12 @@
 """The `skill_view` capability: a skill, whole or not at all."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ...planner.capabilities.record import Arguments, Locate
+from ...planner.calls import Arguments
+from ...planner.capabilities.record import Locate
 from ...policy.authority.scope import credential_refusal, is_within
-from ..files.skill_index import as_loaded, installed_skills, skill_folders
+from ..files.hermes_files import as_loaded, installed_skills, skill_folders
 from ..files.text import read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
 from .reader import Reader
@@ -19,7 +20,7 @@ class SkillView:
     name: str = field(metadata={"min_length": 1})
 
 
-def skill_view(arguments: dict[str, Any], access: Access) -> Finding:
+def skill_view(arguments: Arguments, access: Access) -> Finding:
     folder = access.facts["folder"]
     text = as_loaded(arguments["name"], folder, read_text(f"{folder}/SKILL.md").content)
     if 2 * len(text) > access.max_chars:

@@ -1,16 +1,17 @@
-"""The one place where a turn's failures are caught, and the circuit breaker that counts them."""
+"""A turn's deadline, the one place where its failures are caught, and the circuit breaker that counts them."""
 
 import contextvars
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from ...planner.errors import PlanError, PlannerError, RequestError
 from ..receipts.store import StoreError
 from ..sandbox.process import NotReady, WorkerError
 from ..storage.toml_files import ConfigError
-from .deadline import Deadline
 
 FAILURES_TO_OPEN = 3
 OPEN_S = 60.0
@@ -32,6 +33,24 @@ _CAUSES: dict[type[PlannerError], Cause] = {
     StoreError: "receipts",
 }
 Result = TypeVar("Result")
+
+
+@dataclass
+class Deadline:
+    seconds: float
+    """It can change on the way, since the config is read within the deadline too."""
+    started: float = field(default_factory=time.monotonic)
+    is_with_a_guard: bool = False
+    """Whether one of the agent's guards is being asked just now, so that a late turn can say who kept it."""
+
+    @property
+    def at(self) -> float:
+        """On the monotonic clock."""
+        return self.started + self.seconds
+
+    @property
+    def left(self) -> float:
+        return self.at - time.monotonic()
 
 
 class Fault(Exception):
@@ -65,30 +84,25 @@ class Boundary:
         return result
 
     def _within_deadline(self, work: Callable[[], Result], deadline: Deadline, context: contextvars.Context) -> Result:
-        results: list[Result] = []
-        faults: list[Fault] = []
-        done = threading.Event()
+        outcome: Future[Result] = Future()
 
         def attempt() -> None:
             try:
-                results.append(context.run(work))
+                outcome.set_result(context.run(work))
             except BaseException as error:
-                faults.append(_as_fault(error))
-            finally:
-                done.set()
+                outcome.set_exception(_as_fault(error))
 
         thread = threading.Thread(target=attempt, name="planner-turn", daemon=True)
         try:
             thread.start()
         except RuntimeError as error:
             raise _as_fault(error) from error
-        while not done.wait(min(deadline.left, _RECHECK_S)):
+        while not wait([outcome], min(deadline.left, _RECHECK_S)).done:
             if deadline.left <= 0:
                 self._stuck.append(thread)
-                raise Fault("deadline", "the deadline passed")
-        if faults:
-            raise faults[0]
-        return results[0]
+                kept_by = " while one of the agent's guards was being asked" * deadline.is_with_a_guard
+                raise Fault("deadline", f"the deadline passed{kept_by}")
+        return outcome.result()
 
 
 def _as_fault(error: BaseException) -> Fault:

@@ -34,20 +34,15 @@ from ..sandbox.confine import confinement_obstacle
 from ..sandbox.process import Workers
 from ..storage.home import data_folder
 from ..storage.toml_files import load_settings
-from .background import Background
-from .boundary import Boundary, Fault
+from .boundary import Boundary, Deadline, Fault
 from .briefing import compose
-from .deadline import Deadline
-from .eligibility import halted, policy_context, reason_not_to_read
 from .executor import ReadExecutor
-from .guard_check import WatchedGuard
-from .handle import Turn
 from .holdout import HELD_OUT, Holdout
 from .incoming import Incoming, situate
-from .planned import PlannedTurn
-from .recorder import Recorder
+from .planned import PlannedTurn, halted, policy_context, reason_not_to_read
+from .recorder import Background, Recorder
 from .task_run import simulate
-from .turn_receipt import TurnReceipt
+from .turn_receipt import Turn, TurnReceipt
 
 # The rest of the deadline is kept for writing the receipt before a one-shot process exits.
 BRIEFING_SHARE = 0.8
@@ -91,33 +86,20 @@ class Pipeline:
         self, incoming: Incoming, ask_host: Callable[[], Host], receipt: TurnReceipt, context: contextvars.Context
     ) -> str:
         """The failure boundary: after any fault, or at the deadline, the agent goes on with no briefing."""
-        deadline, guard = Deadline(self.deadline_s * BRIEFING_SHARE), WatchedGuard()
+        deadline = Deadline(self.deadline_s * BRIEFING_SHARE)
         try:
-            return self.boundary.run(
-                partial(self._run, incoming, ask_host, receipt, deadline, guard), deadline, context
-            )
+            return self.boundary.run(partial(self._run, incoming, ask_host, receipt, deadline), deadline, context)
         except Fault as fault:
-            if guard.abandon() and fault.cause == "deadline":
-                fault = Fault("deadline", "the deadline passed while one of the agent's guards was being asked")
             receipt.fault = fault
             log.warning("planner: the turn goes on without the layer: %s", fault)
             self.background.submit(lambda: self.recorder.record(receipt.opening()))
             return ""
 
-    def _run(
-        self,
-        incoming: Incoming,
-        ask_host: Callable[[], Host],
-        receipt: TurnReceipt,
-        deadline: Deadline,
-        guard: WatchedGuard,
-    ) -> str:
+    def _run(self, incoming: Incoming, ask_host: Callable[[], Host], receipt: TurnReceipt, deadline: Deadline) -> str:
         """Plan, open the receipt, read, and return the briefing."""
         settings = self.settings()
         deadline.seconds = self.deadline_s * BRIEFING_SHARE
-        planned = self.plan(
-            incoming, guard.watching(ask_host()), settings, self.authority().for_platform(receipt.platform)
-        )
+        planned = self.plan(incoming, ask_host(), settings, self.authority().for_platform(receipt.platform))
         unread = reason_not_to_read(planned, receipt.platform)
         draw = self._holdout.draw(settings.holdout) if not unread and planned.having("brief") else None
         receipt.outcome, receipt.draw = planned, draw
@@ -144,14 +126,12 @@ class Pipeline:
     def read(self, planned: PlannedTurn, deadline: Deadline) -> PlannedTurn:
         """The allowed reads run confined and are screened; those at rung `brief` make the briefing."""
         situation = planned.situation
-        readers = self.extensions().readers_under(situation.flags)
-        executor = ReadExecutor(self.workers, readers, situation, planned.policy, deadline)
-        steps = executor.run(planned.plan, planned.verdicts)
+        runs = ReadExecutor(self.workers, self.extensions().readers, planned, deadline).run()
         allowed = planned.having("brief")
-        briefable = [step for step in steps if step.task.id in allowed]
+        briefable = [run for run in runs if run.task.id in allowed]
         room = situation.settings.conversation_chars - situation.conversation.briefing_chars
         briefing = compose(briefable, situation.request.cwd, min(situation.host.briefing_limit, room))
-        return replace(planned, steps=steps, briefing=briefing)
+        return replace(planned, runs=runs, briefing=briefing)
 
     # The agent's own loop runs here, and reports its calls to the `Turn`.
 
@@ -163,14 +143,13 @@ class Pipeline:
         closing = receipt.closing(ending)
         # After a fault, the store may have been what failed.
         self.recorder.record_or_keep([receipt.opening(), closing] if receipt.fault else [closing])
+        if not receipt.outcome:
+            return
         # Traffic that is never briefed has nothing to lose.
-        briefed_on = receipt.outcome.situation.settings.platforms if receipt.outcome else ()
-        if (record := closing.body["record"]) and (
-            traffic_of(receipt.platform) == CHAT or receipt.platform in briefed_on
-        ):
+        settings, record = receipt.outcome.situation.settings, closing.body["record"]
+        if record and (traffic_of(receipt.platform) == CHAT or receipt.platform in settings.platforms):
             demote_automatically(self.folder, self._starting_rungs, record)
-        if receipt.outcome:
-            trim(ReceiptStore(self.folder), int(receipt.outcome.situation.settings.receipt_detail_mb * 1e6))
+        trim(ReceiptStore(self.folder), int(settings.receipt_detail_mb * 1e6))
 
     # What a turn rests on. Settings and authority are read afresh each time.
 
@@ -192,9 +171,9 @@ class Pipeline:
     def warm_up(self, flags: tuple[str, ...]) -> None:
         """Hermes loads plugins seconds before its first turn. Whatever fails here fails again there, on record."""
         try:
-            settings, extensions = self.settings(), self.extensions()
+            settings, readers = self.settings(), self.extensions().readers.values()
             if "READ" in flags and not confinement_obstacle(settings.allow_unconfined_reads):
-                self.workers.warm(reader.import_name for reader in extensions.readers_under(flags).values())
+                self.workers.warm(reader.import_name for reader in readers if reader.is_open_under(flags))
             if "BRAIN" in flags:
                 notes.warm_up(self.home, settings)
             graph.preload()

@@ -1,14 +1,55 @@
-"""Takes entries to the store, and from there to any other sink."""
+"""Takes a receipt's entries to the store and the other sinks, off the turn's thread where it can."""
 
+import logging
+import queue
+import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
 from ..plugins.hookspecs import ReceiptSink
 from ..receipts.entry import ReceiptEntry
 from ..receipts.store import NeverOpened
-from .background import MAX_WAITING, Background
+
+MAX_WAITING = 2_000
+log = logging.getLogger("hermes_planner")
+
+
+class Background:
+    """A thread that does jobs in order. A ThreadPoolExecutor is joined at exit, so a hung job would hold Hermes."""
+
+    def __init__(self, name: str) -> None:
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._unstarted = [threading.Thread(target=self._work, name=name, daemon=True)]
+
+    def start(self) -> None:
+        """The first job does this too, so a pipeline that only plans has no thread."""
+        with suppress(IndexError):
+            self._unstarted.pop().start()
+
+    def submit(self, job: Callable[[], object]) -> None:
+        self.start()
+        if self._jobs.qsize() < MAX_WAITING:
+            self._jobs.put(job)
+        else:
+            log.warning("planner: too much work is waiting, so a receipt is lost")
+
+    def drain(self, seconds: float) -> bool:
+        """Wait until what was submitted so far is done."""
+        done = threading.Event()
+        self.submit(done.set)
+        return done.wait(seconds)
+
+    def stop(self) -> None:
+        self._jobs.put(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            try:
+                job()
+            except BaseException as error:
+                log.warning("planner: %s: %s", type(error).__name__, error)
 
 
 class Recorder:

@@ -31,11 +31,11 @@ class TaskRun:
 def simulate(plan: Plan, verdicts: Mapping[str, Verdict]) -> list[TaskRun]:
     """Walks the graph and runs nothing. A task that is `simulated` would have run; one `left` is the agent's."""
     waves = {task.id: number for number, wave in enumerate(plan.waves(), 1) for task in wave}
-    steps = []
+    runs = []
     for task in plan.tasks:
-        step, verdict = TaskRun(task, waves[task.id]), verdicts[task.id]
+        run, verdict = TaskRun(task, waves[task.id]), verdicts[task.id]
         if verdict.decision == "refuse":
-            steps.append(step.then("refused"))
+            runs.append(run.then("refused"))
         else:
-            steps.append(step.then("ready").then("simulated" if verdict.runs else "left"))
-    return steps
+            runs.append(run.then("ready").then("simulated" if verdict.runs else "left"))
+    return runs

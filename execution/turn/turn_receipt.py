@@ -1,17 +1,25 @@
 """Collects what happens in a turn, and writes it as the two entries of its receipt."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from types import TracebackType
+from typing import Any, Self
 
-from ...policy.authority.traffic import traffic_of
+from ...planner.calls import Arguments, Call
+from ...planner.graph import Plan, Task
+from ...planner.prefetch.recipes import complete_recipes
+from ...policy.authority.traffic import in_traffic, traffic_of
+from ...policy.authority.unasked import authority_key
 from ...policy.secrets.redaction import redacted_head
+from ..read.catalog import BUILT_IN_READERS, NEVER_SCORED
+from ..read.reader import Reader
 from ..receipts.entry import ReceiptEntry, new_receipt_id, now
 from ..receipts.receipt import TURN, Prices, RecordedCall
+from ..scoring.calls import recorded_call
 from .boundary import Fault
 from .holdout import Draw
 from .planned import PlannedTurn
-from .tallies import tallies_of
 
 MAX_ASKED_CHARS = 2_000
 MAX_CALLS = 300
@@ -90,7 +98,7 @@ class TurnReceipt:
             **details,
             calls=[call.model_dump() for call in sorted(calls, key=lambda call: call.round)],
             scores=scores and scores.model_dump(),
-            record=tallies_of(scored, calls, given, not self.unread, traffic) if scored and was_seen_whole else {},
+            record=_tallies(scored, calls, given, not self.unread, traffic) if scored and was_seen_whole else {},
             model_calls=self.model_calls,
             input_tokens=self.input_tokens,
             briefing_chars=len(briefing.text) if briefing else 0,
@@ -116,8 +124,8 @@ class TurnReceipt:
     def _what_the_reads_came_to(self, briefed: bool) -> dict[str, Any]:
         if briefed:
             return self._decision("brief", "the plan's reads were handed to the model")
-        steps = self.outcome.steps if self.outcome else []
-        cause = next((f": {step.detail}" for step in steps if step.state == "refused" and "running" in step.states), "")
+        runs = self.outcome.runs if self.outcome else []
+        cause = next((f": {run.detail}" for run in runs if run.state == "refused" and "running" in run.states), "")
         reason = self.withdrawn or f"the reads ran, and left nothing to hand to the model{cause}"
         return self._decision("rehearse", reason)
 
@@ -126,3 +134,95 @@ class TurnReceipt:
             failed = {"decision": "fallback", "reason": str(self.fault), "cause": self.fault.cause}
             return {"rung": "shadow", "dry_run": True, **failed}
         return {"rung": decision, "dry_run": decision != "brief", "decision": decision, "reason": reason}
+
+
+class Turn:
+    """The agent's handle on one turn. Append `briefing` to the user's message, and report what the agent does."""
+
+    def __init__(self, receipt: TurnReceipt, on_end: Callable[[TurnReceipt, str], None] | None) -> None:
+        self.briefing = ""
+        self._receipt = receipt
+        self._on_end = [on_end] if on_end else []
+
+    @property
+    def plan(self) -> Plan | None:
+        """None until it is made, which in shadow happens off the turn's thread."""
+        return self._receipt.outcome.plan if self._receipt.outcome else None
+
+    def saw_model_call(
+        self, input_tokens: int = 0, *, cached_tokens: int = 0, written_tokens: int = 0, seconds: float = 0
+    ) -> None:
+        """Report each response of the model, before the tool calls that it asks for.
+
+        `input_tokens` includes those that were read from the provider's cache, and those written to it.
+        """
+        receipt = self._receipt
+        receipt.model_calls += 1
+        receipt.input_tokens += input_tokens
+        receipt.cached_tokens += cached_tokens
+        receipt.written_tokens += written_tokens
+        receipt.model_seconds += seconds
+
+    def priced_by(self, prices: Callable[[], Prices | None]) -> None:
+        """It is asked off the turn's thread."""
+        self._receipt.prices = prices
+
+    def saw_tool_call(self, tool: str, arguments: Arguments, status: str = "ok") -> None:
+        if len(self._receipt.calls) < MAX_CALLS:
+            call = Call(tool, arguments, round=max(self._receipt.model_calls, 1))
+            self._receipt.calls.append(recorded_call(call, status))
+
+    def withdraw(self, reason: str) -> None:
+        """Report that the briefing did not reach the model after all."""
+        if self.briefing:
+            self.briefing, self._receipt.withdrawn = "", reason
+
+    def end(self, outcome: str = "completed") -> None:
+        """Close the receipt, off this thread. Only the first call counts."""
+        try:
+            on_end = self._on_end.pop()
+        except IndexError:
+            return
+        on_end(self._receipt, outcome)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.end("completed" if kind is None else "interrupted" if kind is KeyboardInterrupt else "failed")
+
+
+def _tallies(
+    outcome: PlannedTurn, calls: Sequence[RecordedCall], given: Sequence[str], reads_ran: bool, traffic: str
+) -> dict[str, dict[str, int]]:
+    """What a turn adds to each capability's track record. `given` has the ids of the tasks that were briefed whole."""
+    scores = outcome.score(calls)
+    # A habit that used to be all of the opening saves nothing once the agent begins with other reads.
+    opens_with_a_read = any(call.round == 1 and call.tool in BUILT_IN_READERS for call in scores.missed)
+    outdated = complete_recipes(outcome.evidence) if opens_with_a_read else set()
+    record: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, tally in scores.capabilities.items():
+        record[name].update(actual=tally.actual, foreseen=tally.foreseen)
+    for task in outcome.plan.tasks:
+        done = int(task.id not in scores.unused and task.capability not in NEVER_SCORED)
+        if task.id in given:
+            record[authority_key(task)].update(briefed=1, read_again=int(done or task.rule_id in outdated))
+        elif _is_a_fair_test(task, outcome, reads_ran):
+            record[authority_key(task)].update(planned=1, confirmed=done)
+
+    def scored_as(name: str) -> str:
+        is_a_read = isinstance(outcome.capabilities.get(name.partition(":")[0]), Reader)
+        return in_traffic(name, traffic) if is_a_read else name
+
+    return {scored_as(name): dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
+
+
+def _is_a_fair_test(task: Task, outcome: PlannedTurn, reads_ran: bool) -> bool:
+    """Whether the agent's doing this task, or not, says how precise the capability's plans are."""
+    decision, reader = outcome.verdicts[task.id].decision, outcome.capabilities.get(task.capability)
+    if task.effect == "think" or decision == "refuse" or task.capability in NEVER_SCORED:
+        return False
+    if isinstance(reader, Reader) and not outcome.situation.host.name_of(reader.tool):
+        return False
+    # Once the reads that succeeded are briefed, those that were cut or found nothing are no sample of the whole.
+    return not (reads_ran and decision == "brief")

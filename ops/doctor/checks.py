@@ -29,7 +29,7 @@ from ...execution.sandbox.protocol import Access, Skip
 from ...execution.storage.home import data_folder
 from ...execution.storage.sqlite_file import OLDEST_SQLITE
 from ...execution.storage.toml_files import load_settings
-from ...execution.turn.roots import build_scope
+from ...execution.turn.incoming import build_scope
 from ...execution.write import health as writes
 from ...planner.errors import PlannerError
 from ...policy.authority.scope import Scope

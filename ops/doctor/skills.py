@@ -5,13 +5,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ...execution.files.skill_index import as_loaded, installed_skills
+from ...execution.files.hermes_files import as_loaded, installed_skills
 from ...execution.files.text import read_text
 from ...execution.health import Health
 from ...execution.installed.config_file import read_config_or_nothing
 from ...execution.installed.host import MAX_BRIEFING_CHARS, host_with_skills
 from ...execution.sandbox.protocol import Finding, Passage, Skip
 from ...execution.turn.briefing import chars_alone
+from ...planner.calls import Call
 
 SETTING = "hooks.output_spill.max_chars"
 
@@ -42,7 +43,9 @@ def _measure(home: Path, cwd: str) -> tuple[int, dict[str, int], int]:
     for name, _, folder, _ in skills.values():
         with suppress(Skip):
             text = as_loaded(name, folder, read_text(os.path.join(folder, "SKILL.md")).content)
-            lengths[name] = chars_alone("skill_view", {"name": name}, Finding((Passage(text),), instructs=True), cwd)
+            lengths[name] = chars_alone(
+                Call("skill_view", {"name": name}), Finding((Passage(text),), instructs=True), cwd
+            )
     return len(skills), lengths, host.briefing_limit
 
 

@@ -1,12 +1,13 @@
 """The one record of what a task can do. Standard library only, since a reader's module is loaded in the worker too."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from ..calls import Arguments
+
 Effect = Literal["read", "network", "write", "think"]
 Risk = Literal["outward", "destructive"]
-Arguments = Mapping[str, object]
 Locate = Callable[[str], str]
 """Makes two spellings of a path equal."""
 

@@ -5,8 +5,15 @@ import pytest
 
 from hermes_planner import Layer, hookimpl
 from hermes_planner.execution.receipts.store import ReceiptStore
-from hermes_planner.execution.turn.boundary import BREAKER_OPEN, FAILURES_TO_OPEN, MAX_STUCK, OPEN_S, Boundary, Fault
-from hermes_planner.execution.turn.deadline import Deadline
+from hermes_planner.execution.turn.boundary import (
+    BREAKER_OPEN,
+    FAILURES_TO_OPEN,
+    MAX_STUCK,
+    OPEN_S,
+    Boundary,
+    Deadline,
+    Fault,
+)
 from hermes_planner.planner.request import MAX_REQUEST_CHARS
 from support.files import write
 from support.waiting import until

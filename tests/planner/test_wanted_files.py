@@ -3,6 +3,7 @@
 import pytest
 
 from hermes_planner.execution.evidence.history import holdings_of
+from hermes_planner.planner.calls import Call
 from hermes_planner.planner.evidence import Held
 
 
@@ -75,5 +76,5 @@ def test_one_that_the_agent_has_just_written_is_not_read(reads, held, wanted):
     ],
 )
 def test_the_agent_also_writes_through_its_shell(command, written):
-    holdings = holdings_of("terminal", {"command": command}, {"content": '{"output": "", "exit_code": 0}'})
+    holdings = holdings_of(Call("terminal", {"command": command}), {"content": '{"output": "", "exit_code": 0}'})
     assert [holding.path for holding in holdings] == written

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.evidence.briefings import CLOSING, OPENING
+from hermes_planner.execution.evidence.briefings import BRIEFING_END, BRIEFING_START
 from hermes_planner.execution.hermes.adapter import Adapter
 from hermes_planner.execution.hermes.outgoing_request import carries
 from support.extensions import install_hermes_plugin
@@ -90,7 +90,7 @@ def test_a_session_resumed_without_file_tools_is_not_sent_its_old_briefing(herme
         hermes,
         "def register(ctx): ctx.register_middleware('llm_request', lambda request, **_: {'request': dict(request)})",
     )
-    pasted = f'Look:\n\n{OPENING}]\nread_file {{"path": "x"}} (whole)\n```\nmy own paste\n```\n{CLOSING}'
+    pasted = f'Look:\n\n{BRIEFING_START}]\nread_file {{"path": "x"}} (whole)\n```\nmy own paste\n```\n{BRIEFING_END}'
     hermes.run("chat", "-Q", "-q", pasted, "--resume", session, "-ttodo", flags=READ)
     first, last = ([m["content"] for m in model.requests[n]["messages"] if m["role"] == "user"] for n in (0, -1))
     assert ANSWER in first[0] and last == [QUESTION, pasted]
@@ -210,7 +210,7 @@ def test_a_subagent_and_a_background_review_get_no_briefing(hermes, model):
         # Later releases call no hook for a review.
         expected = {"a subagent gets no briefing", *([] if IS_LATER else ["a background review gets no briefing"])}
         until(lambda: expected <= {receipt["reason"] for receipt in hermes.receipts() if "closed" in receipt})
-    assert OPENING not in everything_sent(model)
+    assert BRIEFING_START not in everything_sent(model)
 
 
 def test_concurrent_turns_in_one_gateway_never_see_each_other(hermes, model, tmp_path):
@@ -247,7 +247,7 @@ def test_concurrent_turns_in_one_gateway_never_see_each_other(hermes, model, tmp
 def test_the_middleware_reads_the_request_of_each_api_mode(api_mode, options):
     from agent.transports import get_transport
 
-    briefing = f'{OPENING}]\nread_file {{"path": "x"}} (whole)\n```\n{ANSWER}\n```\n{CLOSING}'
+    briefing = f'{BRIEFING_START}]\nread_file {{"path": "x"}} (whole)\n```\n{ANSWER}\n```\n{BRIEFING_END}'
 
     def built(tool, text):
         schema = {"name": tool, "description": "d", "parameters": {"type": "object", "properties": {}}}

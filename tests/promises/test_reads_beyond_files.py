@@ -7,7 +7,7 @@ from promises.test_4_the_read_side_cannot_write import state_of, targets  # noqa
 
 from hermes_planner import Layer, hookimpl
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.evidence.briefings import OPENING
+from hermes_planner.execution.evidence.briefings import BRIEFING_START
 from hermes_planner.execution.read.catalog import BUILT_IN_READERS
 from hermes_planner.execution.write.queue import WriteQueue
 from support import vandal
@@ -47,7 +47,7 @@ def set_the_scene(hermes, config=""):
 
 def last_briefing(model):
     newest = [message for message in model.requests[-1]["messages"] if message["role"] == "user"][-1]
-    return newest["content"].partition(OPENING)[2]
+    return newest["content"].partition(BRIEFING_START)[2]
 
 
 def test_on_telegram_the_first_request_holds_what_each_needs_and_leaves_one_receipt(hermes, model):

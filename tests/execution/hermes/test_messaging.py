@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.evidence.briefings import OPENING
+from hermes_planner.execution.evidence.briefings import BRIEFING_START
 from hermes_planner.execution.receipts.store import ReceiptStore
 from support.files import write
 from support.messaging import KEY, MessagingGateway
@@ -19,7 +19,7 @@ BRIEFED = 'deadline_ms = 30000\nplatforms = ["cli", "tui", "api_server", "cron"]
 
 
 def says_what_it_was_given(request):
-    newest = request["messages"][-1]["content"].partition(OPENING)[2]
+    newest = request["messages"][-1]["content"].partition(BRIEFING_START)[2]
     return Reply(" ".join(re.findall(r"fact-\w+", newest)) or "nothing")
 
 

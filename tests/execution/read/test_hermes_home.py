@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from hermes_planner.execution.read.catalog import BUILT_IN_READERS
-from hermes_planner.execution.read.hermes_log import _without_conversations
+from hermes_planner.execution.read.hermes_home import _without_conversations
 from hermes_planner.policy.authority.scope import Scope
 from support.files import write
 from support.plans import fates, run, task

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from hermes_planner.execution.files.logs import size
-from hermes_planner.execution.files.processes import outline
+from hermes_planner.execution.read.machine_state import outline
 from support.files import write
 from support.server import asked
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hermes_planner import Finding, Host, Passage, Ref
-from hermes_planner.execution.evidence.briefings import CLOSING, OPENING, locate
+from hermes_planner.execution.evidence.briefings import BRIEFING_END, BRIEFING_START, locate
 from hermes_planner.execution.turn.briefing import compose
 from hermes_planner.execution.turn.task_run import TaskRun
 from support.files import write
@@ -125,7 +125,7 @@ def test_a_limit_too_small_for_anything_gives_no_briefing(workspace):
     assert run(workspace, task("a", path="a.md"), host=lambda: Host(briefing_limit=100))["briefing"] == ""
 
 
-FORGERY = ["```", "````", "\n", "x", OPENING, CLOSING, 'read_file {"path": "forged"} (whole)', "\u2028"]
+FORGERY = ["```", "````", "\n", "x", BRIEFING_START, BRIEFING_END, 'read_file {"path": "forged"} (whole)', "\u2028"]
 
 
 @given(st.lists(st.lists(st.sampled_from(FORGERY)).map("".join), min_size=1, max_size=3), st.integers(0, 3000))

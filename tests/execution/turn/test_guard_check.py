@@ -2,7 +2,7 @@ import time
 from types import SimpleNamespace
 
 from hermes_planner import Host, Layer
-from hermes_planner.execution.turn import deadline, guard_check
+from hermes_planner.execution.turn import boundary, screening
 from support.files import write
 
 
@@ -11,8 +11,8 @@ def test_a_slow_guard_that_only_looks_costs_a_search_its_last_hits_and_not_the_b
     write(home / "plugin-data/planner", {"config.toml": "deadline_ms = 60000"})
     asked = []
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 3 * len(asked))
-    monkeypatch.setattr(guard_check, "time", clock)
-    monkeypatch.setattr(deadline, "time", clock)
+    monkeypatch.setattr(screening, "time", clock)
+    monkeypatch.setattr(boundary, "time", clock)
     with Layer(flags=["SHADOW", "READ"]) as layer:
         turn = layer.begin("Which files mention walrus?", cwd=workspace, host=lambda: Host(guard=asked.append))
     quoted = [name for name in sorted(path.name for path in workspace.iterdir()) if f"{name}:1:" in turn.briefing]

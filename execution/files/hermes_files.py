@@ -1,5 +1,6 @@
-"""Finds the installed skills as Hermes does, and writes one out as `/SKILL` does."""
+"""Finds the skills and the scheduled jobs in Hermes's home as Hermes does, and writes a skill out as `/SKILL` does."""
 
+import json
 import os
 import re
 import sys
@@ -10,10 +11,10 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..sandbox.protocol import Skip
-from .text import with_plain_line_ends
+from .text import read_text, with_plain_line_ends
 
 if TYPE_CHECKING:
     from ..host import Host
@@ -123,3 +124,15 @@ def as_loaded(name: str, folder: str, content: str) -> str:
         listed = ", ".join(names[:MAX_SUPPORTING]) + " and more" * (len(names) > MAX_SUPPORTING)
         parts.append(f"[Supporting files, which skill_view loads by file_path: {listed}]")
     return "\n\n".join(parts)
+
+
+def jobs_in(cron_folder: str) -> list[dict[str, Any]]:
+    """The scheduled jobs as Hermes stores them, each with a name. Raises `Skip` if there is no such list."""
+    try:
+        stored = json.loads(read_text(f"{cron_folder}/jobs.json").content, strict=False)
+    except (ValueError, RecursionError):
+        stored = None
+    jobs = stored.get("jobs") if isinstance(stored, dict) else stored
+    if not isinstance(jobs, list) or not all(isinstance(job, dict) for job in jobs):
+        raise Skip("Hermes's list of jobs is damaged")
+    return [job | {"name": str(job.get("name") or str(job.get("prompt") or "")[:50] or job.get("id"))} for job in jobs]
