@@ -3,15 +3,18 @@
 import argparse
 import importlib
 import os
+import pwd
+import shlex
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from ..execution.installed.dependencies import missing_dependencies
 from ..execution.installed.installation import adopt_flags
+from ..execution.launch import own_command
 from ..execution.storage.home import data_folder, hermes_home
 from ..planner.errors import PlannerError, Refusal
-from .system.owner import require_owner
 from .terminal.output import add_command, one_line
 from .version import VERSION
 
@@ -109,3 +112,21 @@ def _explain(error: Exception) -> str:
     if isinstance(error, ImportError) and (remedy := missing_dependencies()):
         return remedy
     return f"unexpected {type(error).__name__}: {error}; please report this"
+
+
+def require_owner(home: Path) -> None:
+    """Keeps root, as which `docker exec` starts, out of another user's home, and gives the command to run instead."""
+    if os.geteuid() != 0:
+        return
+    status = next(folder for folder in (home, *home.parents) if folder.exists()).stat()
+    if status.st_uid == 0:
+        return
+    try:
+        account = pwd.getpwuid(status.st_uid)
+        group, groups, user_home = account.pw_gid, "--init-groups", account.pw_dir
+    except KeyError:  # A volume from the host can belong to a uid that has no account here.
+        group, groups, user_home = status.st_gid, "--clear-groups", str(home.parent if home.name == ".hermes" else home)
+    as_owner = ["setpriv", f"--reuid={status.st_uid}", f"--regid={group}", groups]
+    arguments = sys.argv[sys.argv.index("planner") + 1 :] if "hermes_cli.main" in sys.modules else sys.argv[1:]
+    command = [*as_owner, "env", f"HOME={user_home}", f"HERMES_HOME={home}", *own_command(), *arguments]
+    raise Refusal(f"{home} is not root's, and root's files in it would lock Hermes out; run: {shlex.join(command)}")

@@ -44,7 +44,11 @@ def injection_obstacle(home: Path) -> str | None:
     return None if is_allowed else f"{feature} in a chat or the TUI, until config.yaml has {key}: true"
 
 
+def env_file(home: Path) -> bytes:
+    """The content of Hermes's `.env`."""
+    return (home / ".env").read_bytes() if (home / ".env").is_file() else b""
+
+
 def adopt_flags(home: Path) -> None:
-    """Take on the flags in Hermes's `.env`, which override the shell's, as they do under `hermes planner`."""
-    if (env_file := home / ".env").is_file():
-        os.environ.update(flags_in_env_file(env_file.read_bytes()))
+    """Takes on the flags in Hermes's `.env`, which override the shell's, as they do under `hermes planner`."""
+    os.environ.update(flags_in_env_file(env_file(home)))

@@ -3,12 +3,14 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from itertools import chain
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from ...evals.replay.promotions import promotion_lines
 from ...evals.report.wording import count
 from ...execution.installed.installation import hermes_version, is_findable
 from ...execution.notes.index.runs import index_now
@@ -18,21 +20,17 @@ from ...execution.storage.home import data_folder, hermes_home, main_home
 from ...execution.storage.toml_files import load_settings
 from ...planner.errors import PlannerError, Refusal
 from ...planner.records import explain
-from ...policy.settings.config import Platform
+from ...policy.settings.config import Platform, Settings
+from ..cli import require_owner
 from ..proposals.routines import Routines
 from ..routines.text import proposal_lines
 from ..setup import journal
-from ..setup.choosing import choose
-from ..setup.findings import gather_findings
-from ..setup.offers import offers
+from ..setup.offers import Offer, gather_findings, offers, platforms_setting
 from ..setup.removal import remove_the_rest
 from ..setup.settings import Setting
-from ..setup.text import closing_lines, evidence_lines, say
-from ..system.owner import require_owner
-from ..terminal.output import add_json_option, print_json
+from ..terminal.bill_text import bill_sections
+from ..terminal.output import add_json_option, one_line, print_json, print_lines
 from .brain.index import indexing_progress
-
-_NEED_A_RESTART = ("plugin", "flag")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,9 +67,7 @@ def _platforms(names: list[str]) -> list[str]:
 
 def _home(profile: str | None) -> Path:
     if hermes_version() is None:
-        raise PlannerError(
-            f"Hermes is not in this Python ({sys.executable}); install with ./install.sh, which finds it"
-        )
+        raise PlannerError(f"Hermes is not in this Python ({sys.executable}); ./install.sh finds the one that has it")
     home = hermes_home()
     if profile:
         home = main_home(home) if profile == "default" else main_home(home) / "profiles" / profile
@@ -87,30 +83,40 @@ def _set_up(home: Path, options: argparse.Namespace) -> dict[str, object]:
     if not is_findable(home):
         raise PlannerError("Hermes cannot find the plugin; install it with ./install.sh")
     settings = load_settings(data_folder(home))
-    profile = home.name if main_home(home) != home else "default"
-    say(f"Hermes {hermes_version()}, profile {profile}, in {home}")
+    print_lines(f"Hermes {hermes_version()}, profile {home.name if main_home(home) != home else 'default'}, in {home}")
     findings = gather_findings(home, settings)
-    print("\n".join(evidence_lines(findings)))
-    if options.read and findings.confinement_problem:
-        raise Refusal(
-            f"reads cannot be confined here: {findings.confinement_problem}; leave --read out for shadow alone"
-        )
+    print_lines(*(f"The history is left out: {problem}" for problem in findings.problems))
+    print(*(f"\n{section}" for section in bill_sections(findings.overview)), sep="\n")
+    if problem := findings.confinement_problem:
+        if options.read:
+            raise Refusal(f"reads cannot be confined here: {problem}; leave --read out for shadow alone")
+        print_lines("", f"Reads cannot be confined here: {problem}.")
 
-    named = ["shadow"] * bool(options.yes or options.read or options.jobs or options.notify)
-    named += ["read"] * options.read + ["jobs"] * options.jobs + ["notices"] * bool(options.notify)
-    named += [f"platform {name}" for name in options.platform]
-    taken, changes = choose(
-        home, settings, offers(home, settings, findings, options.jobs, options.notify), named, may_ask=not options.yes
-    )
+    taken, changes = _choose(home, settings, offers(home, settings, findings, options.jobs, options.notify), options)
     routines = findings.routines if "jobs" in taken else []
-    _make(home, changes, has_more=bool(routines))
+    journal.check(home, [setting for setting, _ in changes])
+    print("\nChanging:" if changes or routines else "\nNothing was changed.")
+    for setting, why in changes:
+        print_lines(f"  {setting.text(home)}")
+        try:
+            journal.make(home, setting, why)
+        except (PlannerError, OSError) as error:
+            raise PlannerError(f"{error}. Hermes works as before; run `setup` again, or `setup --undo`") from error
     list(Routines(home).accept_studied(routines))
     for proposal, _ in routines:
-        say(*proposal_lines(proposal) if options.jobs else [f"  accept {proposal.id} for {proposal.name}"])
+        print_lines(*proposal_lines(proposal) if options.jobs else [f"  accept {proposal.id} for {proposal.name}"])
     if "vault" in taken:
         _index(home)
-    needs_restart = any(setting.place in _NEED_A_RESTART for setting, _ in changes)
-    print("\n".join(closing_lines(taken, findings, needs_restart)))
+
+    if needs_restart := any(setting.place in ("plugin", "flag") for setting, _ in changes):
+        print("\nThe flags take effect once Hermes restarts: `hermes gateway restart`, and any chat that is open.")
+    if "shadow" in taken:
+        if findings.routines and "jobs" not in taken:
+            print("Your jobs cost what they did. `setup --jobs` gives them routines, which `reflect` shows.")
+        if "read" not in taken:
+            print("The planner only records. `setup --read` turns reads on.")
+        print_lines(*promotion_lines(findings.promotions))
+        print("`hermes planner report` shows the bill and what has been saved. `setup --undo` takes this back.")
     return {
         "findings": findings.overview.model_dump(mode="json") | {"problems": findings.problems},
         "changes": [setting.text(home) for setting, _ in changes],
@@ -119,15 +125,47 @@ def _set_up(home: Path, options: argparse.Namespace) -> dict[str, object]:
     }
 
 
-def _make(home: Path, changes: list[tuple[Setting, str]], has_more: bool) -> None:
-    journal.check(home, [setting for setting, _ in changes])
-    print("\nChanging:" if changes or has_more else "\nNothing was changed.")
-    for setting, why in changes:
-        say(f"  {setting.text(home)}")
+def _choose(
+    home: Path, settings: Settings, offers: Iterable[Offer], options: argparse.Namespace
+) -> tuple[list[str], list[tuple[Setting, str]]]:
+    """The names of the offers that are taken or in force, and the changes that they need, each with its offer's name.
+
+    Every question comes before any change, so that Ctrl-C at one leaves all as it was.
+    """
+    taken = ["shadow"] * bool(options.yes or options.read or options.jobs or options.notify)
+    taken += ["read"] * options.read + ["jobs"] * options.jobs + ["notices"] * bool(options.notify)
+    platforms, changes = list(options.platform), list[tuple[Setting, str]]()
+    for offer in offers:
+        shown = [platforms_setting(settings, [*platforms, offer.platform])] if offer.platform else offer.settings
+        made = [setting for setting, _ in changes]
+        is_open = not options.yes and (not offer.needs or offer.needs in taken)
+        # Routines that were shown are accepted only by a yes, even if their flags are on already.
+        is_in_force = not offer.grants and all(setting in made for setting in shown)
+        if (
+            offer.name in taken
+            or offer.platform in platforms
+            or is_in_force
+            or (is_open and _agrees(home, offer, shown))
+        ):
+            taken.append(offer.name)
+            platforms += [offer.platform] if offer.platform else []
+            changes += [(setting, offer.name) for setting in offer.settings if setting not in made]
+    if set(platforms) - set(settings.platforms):
+        changes.append((platforms_setting(settings, platforms), "platforms"))
+    # The flags come last: until they are set, nothing that went before has any effect on a turn.
+    return taken, sorted(changes, key=lambda change: change[0].place == "flag")
+
+
+def _agrees(home: Path, offer: Offer, shown: list[Setting]) -> bool:
+    print_lines("", offer.why, *offer.grants, *(f"  {setting.text(home)}" for setting in shown))
+    while True:
         try:
-            journal.make(home, setting, why)
-        except (PlannerError, OSError) as error:
-            raise PlannerError(f"{error}. Hermes works as before; run `setup` again, or `setup --undo`") from error
+            answer = input(f"{one_line(offer.question)} [{'Y/n' if offer.is_advised else 'y/N'}] ").strip().lower()
+        except EOFError as error:
+            print()
+            raise PlannerError("nobody answered, so nothing was changed; use --yes to be asked nothing") from error
+        if answer in ("", "y", "yes", "n", "no"):
+            return answer.startswith("y") if answer else offer.is_advised
 
 
 def _index(home: Path) -> None:
@@ -136,13 +174,13 @@ def _index(home: Path) -> None:
             result = index_now(locate(home, load_settings(data_folder(home)).brain), progress)
         print(f"  {count(result['notes'], 'note')} indexed")
     except PlannerError as error:
-        say(f"  The notes are not indexed yet: {error}")
+        print_lines(f"  The notes are not indexed yet: {error}")
 
 
 def _undo(home: Path) -> dict[str, object]:
     undone, left = list[str](), list[str]()
     for is_undone, line in chain(remove_the_rest(home), journal.undo(home)):
         (undone if is_undone else left).append(line)
-        say(f"{'Undone' if is_undone else 'Left'}: {line}")
+        print_lines(f"{'Undone' if is_undone else 'Left'}: {line}")
     print("Restart Hermes. The receipts stay." if undone else "`setup` has nothing to take back.")
     return {"changes": undone, "left": left, "restart": bool(undone)}

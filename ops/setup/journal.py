@@ -11,17 +11,16 @@ from pydantic import TypeAdapter
 
 from ...evals.spend.overview import TakenRemedy
 from ...evals.spend.remedies import Remedy
-from ...execution.authority.governed import GovernedAction, recorded
+from ...execution.installed.installation import env_file
+from ...execution.receipts.store import recorded
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import exclusively
-from ...execution.storage.state_files import load_state, save_state
+from ...execution.storage.state_files import load_record, save_record
 from ...planner.errors import Refusal
 from ...planner.records import Record
 from ...policy.settings.flags import PREFIX, Flags
-from ..terminal.person import operator
 from .reversal import TextEdit, restored
 from .settings import VAULT, Setting
-from .switches import SWITCHES
 
 _FILE = "setup.json"
 
@@ -37,10 +36,10 @@ class MadeChange(Record):
 
 
 def made_changes(home: Path) -> list[MadeChange]:
-    def parse(version: int, changes: object) -> list[MadeChange]:
+    def parse(changes: object) -> list[MadeChange]:
         return TypeAdapter(list[MadeChange]).validate_python(changes)
 
-    return load_state(data_folder(home) / _FILE, parse, "delete it, and undo by hand what `receipts` lists") or []
+    return load_record(data_folder(home) / _FILE, parse, "delete it, and undo by hand what `receipts` lists") or []
 
 
 def taken_remedies(home: Path) -> list[TakenRemedy]:
@@ -64,7 +63,7 @@ def one_at_a_time(home: Path) -> AbstractContextManager[None]:
 def check(home: Path, settings: Sequence[Setting]) -> None:
     """Tries each edit on its file's text, so that one that cannot be made stops `setup` before the first change."""
     managed = Path(os.environ.get("HERMES_MANAGED_DIR", "").strip() or "/etc/hermes")
-    for setting in (setting for setting in settings if setting.place not in SWITCHES):
+    for setting in (setting for setting in settings if setting.is_in_a_file):
         if setting.place != "planner" and ((home / ".managed").exists() or os.environ.get("HERMES_MANAGED")):
             raise Refusal(f"a package manager writes Hermes's files; make this change there: {setting.text(home)}")
         if setting.place != "planner" and setting.is_overruled_in(managed):
@@ -78,13 +77,11 @@ def check(home: Path, settings: Sequence[Setting]) -> None:
 
 def make(home: Path, setting: Setting, why: str, remedy: Remedy | None = None) -> None:
     change = MadeChange(before=setting.current(home), after=setting, remedy=remedy, time=time.time())
-    with recorded(
-        data_folder(home),
-        _action(f"reflect --accept {remedy.id}" if remedy else "setup", "change", f"{setting.text(home)}: {why}"),
-    ):
-        if setting.place in SWITCHES:
+    asked = f"reflect --accept {remedy.id}" if remedy else "setup"
+    with _recorded(home, asked, "change", f"{setting.text(home)}: {why}"):
+        if not setting.is_in_a_file:
             _save(home, [*made_changes(home), change])
-            SWITCHES[setting.place].apply(home, setting.key, setting.value)
+            setting.switch(home)
             return
         file = setting.file(home)
         text = setting.applied_to(file.text)
@@ -94,7 +91,7 @@ def make(home: Path, setting: Setting, why: str, remedy: Remedy | None = None) -
 
 
 def undo(home: Path, remedy: str | None = None) -> Iterator[tuple[bool, str]]:
-    """Newest first: whether each change, or just that remedy's, was taken back, and a line about it."""
+    """Takes back each change, or just that remedy's, newest first. Yields whether it could, and a line about it."""
     changes, kept = made_changes(home), list[MadeChange]()
     asked = f"reflect --remove {remedy}" if remedy else "setup --undo"
     while changes:
@@ -102,11 +99,11 @@ def undo(home: Path, remedy: str | None = None) -> Iterator[tuple[bool, str]]:
         now = change.after.current(home)
         if remedy and not (change.remedy and change.remedy.id == remedy):
             kept.insert(0, change)
-        elif now == change.after and change.after.place == "plugin" and _gates_all(home):
+        elif now == change.after and change.after.place == "plugin" and Flags(os.environ, env_file(home)).gates_all:
             kept.insert(0, change)
             yield False, "the plugin stays enabled: without it, HERMES_PLANNER_WRITE=all would hold no write"
         elif now == change.after:
-            with recorded(data_folder(home), _action(asked, "undo", change.before.text(home))):
+            with _recorded(home, asked, "undo", change.before.text(home)):
                 _take_back(home, change)
                 if change.after.key == VAULT:  # Its index holds the text of the notes.
                     shutil.rmtree(data_folder(home) / "notes", ignore_errors=True)
@@ -117,8 +114,8 @@ def undo(home: Path, remedy: str | None = None) -> Iterator[tuple[bool, str]]:
 
 
 def _take_back(home: Path, change: MadeChange) -> None:
-    if change.after.place in SWITCHES:
-        SWITCHES[change.after.place].apply(home, change.before.key, change.before.value)
+    if not change.after.is_in_a_file:
+        change.before.switch(home)
         return
     file = change.before.file(home)
     text = restored(file.text, change.before, change.edit)
@@ -128,17 +125,12 @@ def _take_back(home: Path, change: MadeChange) -> None:
         file.write(text)
 
 
-def _gates_all(home: Path) -> bool:
-    env_file = home / ".env"
-    return Flags(os.environ, env_file.read_bytes() if env_file.is_file() else b"").gates_all
-
-
 def _save(home: Path, changes: Sequence[MadeChange]) -> None:
     if changes:
-        save_state(data_folder(home) / _FILE, {"changes": [change.model_dump(mode="json") for change in changes]})
+        save_record(data_folder(home) / _FILE, {"changes": [change.model_dump(mode="json") for change in changes]})
     else:
         (data_folder(home) / _FILE).unlink(missing_ok=True)
 
 
-def _action(asked: str, decision: str, reason: str) -> GovernedAction:
-    return GovernedAction(actor=operator(), capability="setup", asked=asked, decision=decision, reason=reason)
+def _recorded(home: Path, asked: str, decision: str, reason: str) -> AbstractContextManager[str]:
+    return recorded(home, capability="setup", asked=asked, decision=decision, reason=reason)

@@ -10,7 +10,7 @@ from ...evals.spend.ledger import DAY_S, WEEK_S
 from ...evals.spend.overview import overview
 from ...execution.routines.jobs import Jobs
 from ...execution.storage.home import data_folder
-from ...execution.storage.state_files import load_state, save_state
+from ...execution.storage.state_files import load_record, save_record
 
 WORTH_A_SHARE = 0.1
 """Of the week's bill."""
@@ -21,13 +21,12 @@ class _Told(NamedTuple):
     remedies: tuple[str, ...] = ()
     """The job or the setting of each that was sent. None is sent twice."""
     next_look: float = 0
-    version: int = 1
 
 
 def due_notices(home: Path) -> list[str]:
-    """Each is given once."""
+    """The notices to send now. Each is given once."""
     path, jobs = data_folder(home) / "notices.json", Jobs(home).by_id
-    told = load_state(path, _Told, "delete it") or _Told()
+    told = load_record(path, _Told, "delete it") or _Told()
     faults = find_faults(home, traces=False)
     failing = [id for id, fault in faults.items() if fault.health in ("failing", "unanswered") and jobs[id].enabled]
     new = [id for id in failing if id not in told.failing]
@@ -42,5 +41,5 @@ def due_notices(home: Path) -> list[str]:
             notices.append(f"{say.remedy(remedy)}. To do that: {command}")
             told = told._replace(remedies=(*told.remedies, f"{remedy.kind} {remedy.job or remedy.id}"))
         told = told._replace(next_look=time.time() + (WEEK_S if remedy else DAY_S))
-    save_state(path, told._asdict())
+    save_record(path, told)
     return notices

@@ -1,22 +1,70 @@
-"""The changes that `setup` can offer, each with the reason for it and the settings that it takes."""
+"""The changes that `setup` can offer, each with the evidence for it and the settings that it takes."""
 
+import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from ...evals.replay.promotions import ChatStudy, PayingPromotion
 from ...evals.report.wording import count
-from ...policy.settings.config import Settings
+from ...evals.routines.study import JobStudy, RoutineProposal, proposals_of, study_jobs
+from ...evals.spend.overview import Overview, overview
+from ...execution.installed.host import operator_host
+from ...execution.installed.installation import env_file
+from ...execution.sandbox.confine import confinement_obstacle
+from ...planner.errors import PlannerError
+from ...policy.settings.config import NEVER_OFFERED, Settings
 from ...policy.settings.flags import PREFIX, Flags, flags_in_env_file
 from ..doctor.skills import SETTING, hook_limit_that_fits
 from ..routines.text import proposal_lines
-from .findings import Findings
 from .settings import VAULT, Setting
-from .vaults import find_vault
 
 _WHO_GAINS = "Reading ahead gives the model only what the sender could have asked the agent to read."
+
+
+@dataclass
+class Findings:
+    """What `setup` learns before it offers anything: whether reads can be confined, and what the history says."""
+
+    confinement_problem: str | None
+    overview: Overview = field(default_factory=Overview)
+    routines: list[tuple[RoutineProposal, JobStudy]] = field(default_factory=list)
+    promotions: list[PayingPromotion] = field(default_factory=list)
+    model_calls: Counter[str] = field(default_factory=Counter)
+    """By platform, in the latest conversations."""
+    avoidable_calls: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def platforms(self) -> list[str]:
+        """Where people talk to the agent, the costliest first."""
+        return [row.source for row in self.overview.spend if row.source not in NEVER_OFFERED]
+
+
+def gather_findings(home: Path, settings: Settings) -> Findings:
+    """A history that cannot be read costs the evidence, and not the setting up."""
+    findings, path = Findings(confinement_obstacle(settings.allow_unconfined_reads)), home / "state.db"
+    if not path.exists():
+        return findings
+    try:
+        studies, host = study_jobs(home), operator_host()
+        findings.overview = overview(home, studies=studies)
+        findings.routines = [
+            (p, study) for p, study in proposals_of(studies).values() if isinstance(p, RoutineProposal)
+        ]
+        chat = ChatStudy(home, host)
+        findings.model_calls, findings.avoidable_calls = chat.model_calls, chat.avoidable_calls
+        findings.promotions = chat.paying()
+    except PlannerError as error:
+        findings.problems.append(str(error))
+    return findings
 
 
 class Offer(NamedTuple):
@@ -29,6 +77,8 @@ class Offer(NamedTuple):
     """Another offer, which must be taken or in force."""
     grants: Sequence[str] = ()
     """What else taking it allows, word for word."""
+    platform: str | None = None
+    """The platform that it adds to `platforms`. All that are taken make one setting."""
 
 
 def platforms_setting(settings: Settings, added: Sequence[str]) -> Setting:
@@ -37,10 +87,9 @@ def platforms_setting(settings: Settings, added: Sequence[str]) -> Setting:
 
 
 def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool, notify: str | None) -> Iterator[Offer]:
-    """An offer that is in force has no settings left."""
-    env_file = home / ".env"
+    """What can be turned on, in the order of asking. An offer that is in force has no settings left."""
     # A flag in this shell alone would not reach a gateway that a service starts.
-    stored = Flags(flags_in_env_file(env_file.read_bytes()) if env_file.is_file() else {})
+    stored = Flags(flags_in_env_file(env_file(home)))
 
     def flag(name: str) -> list[Setting]:
         return [Setting(place="flag", key=PREFIX + name, value="1")] if PREFIX + name in stored.lacking(name) else []
@@ -69,7 +118,7 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
     for name in (name for name in findings.platforms if name not in settings.platforms):
         why = f"{_WHO_GAINS}{_gain(findings, [name])}"
         gains = findings.avoidable_calls[name] > 0
-        yield Offer(f"platform {name}", f"Read ahead for {name} too?", why, [], is_advised=gains, needs="read")
+        yield Offer(f"platform {name}", f"Read ahead for {name} too?", why, [], gains, needs="read", platform=name)
     chats = [name for name in findings.platforms if name not in ("cli", "tui")]
     if target := notify or next(iter(chats), None):
         notices = Setting(place="notices", value=target)
@@ -78,7 +127,7 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
         yield Offer(
             "notices", f"Send those to your home channel on {target}?", why, [notices] * (not is_on), needs="shadow"
         )
-    vault = None if settings.brain.vault or settings.brain.url else find_vault(home)
+    vault = None if settings.brain.vault or settings.brain.url else _find_vault(home)
     if vault:
         yield Offer(
             "vault",
@@ -100,10 +149,24 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
 
 
 def _gain(findings: Findings, platforms: Sequence[str]) -> str:
-    used = [name for name in platforms if findings.model_calls[name]]
+    if not (used := [name for name in platforms if findings.model_calls[name]]):
+        return ""
     saved, calls = (sum(counts[name] for name in used) for counts in (findings.avoidable_calls, findings.model_calls))
-    where = " and ".join(used)
-    return (
-        f" In your latest conversations on {where}, that saves about {saved:,} of {count(calls, 'model call')}."
-        * bool(used)
+    gain = f"{saved:,} of {count(calls, 'model call')}"
+    return f" In your latest conversations on {' and '.join(used)}, that saves about {gain}."
+
+
+def _find_vault(home: Path) -> Path | None:
+    """The vault that Hermes's Obsidian skill is given, or that Obsidian knows, or a marked folder near the top."""
+    user = Path.home()
+    named = [Path(os.path.expanduser(path)) for path in [os.environ.get("OBSIDIAN_VAULT_PATH")] if path]
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        known = json.loads((user / ".config/obsidian/obsidian.json").read_bytes())["vaults"].values()
+        named += [Path(vault["path"]) for vault in known]
+    marks = (
+        mark.parent
+        for depth in (1, 2)
+        for top in (user, home / "workspace")
+        for mark in sorted(top.glob("[!.]*/" * depth + ".obsidian"))
     )
+    return next((path for path in chain(named, marks) if path.is_absolute() and path.is_dir()), None)

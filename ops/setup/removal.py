@@ -53,9 +53,9 @@ def _triggers(home: Path) -> Iterator[str]:
 
 
 def _sharing(home: Path) -> Iterator[str]:
-    if ShareSettings.load(home) and (shared := list((config := ConfigFile(home)).shared)):
+    if ShareSettings.load(home) and (config := ConfigFile(home)).shared:
         sharing.unshare(config)
-        yield f"the sharing of {', '.join(shared)}"
+        yield f"the sharing of {', '.join(config.shared)}"
 
 
 def _reaper(home: Path) -> Iterator[str]:

@@ -3,67 +3,108 @@
 import json
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import tomlkit
 from pydantic import JsonValue
 from tomlkit.exceptions import TOMLKitError
 
+from ...execution.installed import script_jobs
 from ...execution.installed.config_edit import with_item, with_value, without_item
 from ...execution.installed.config_file import list_at, value_at
+from ...execution.installed.cron import read_jobs
 from ...execution.installed.env_file import variables, with_variable
+from ...execution.installed.hermes_command import lasting_command
 from ...execution.installed.yaml_text import parse
 from ...execution.storage.edited_file import EditedFile
 from ...execution.storage.home import data_folder
 from ...planner.errors import PlannerError
 from ...planner.records import Record
-from .switches import SWITCHES
+from ..reaper import schedule
+from ..reaper.health import schedule_file
 
 VAULT = "brain.vault"
-PLUGIN = "planner"
-Place = Literal["plugin", "flag", "hermes", "planner", "reaper", "notices", "job"]
+NOTICES = "planner-notices"
+_PLUGIN = "planner"
+_FILES = {"plugin": "config.yaml", "hermes": "config.yaml", "flag": ".env"}
 
 
 class Setting(Record):
-    place: Place
+    """A value in one of the files, a schedule of ours (`reaper`, `notices`), or whether a `job` of Hermes's runs."""
+
+    place: Literal["plugin", "flag", "hermes", "planner", "reaper", "notices", "job"]
     key: str = ""
     """Dotted, in Hermes's config.yaml and in ours. For the plugin it is the list: `disabled`, or else `enabled`."""
     value: JsonValue
     """None stands for not being set. For the plugin, it says whether the list names it."""
 
+    @property
+    def is_in_a_file(self) -> bool:
+        return self.place in (*_FILES, "planner")
+
     def current(self, home: Path) -> "Setting":
-        if self.place in SWITCHES:
-            return self.model_copy(update={"value": SWITCHES[self.place].current(home, self.key)})
-        document = self.parse(self.file(home).text)
-        value = PLUGIN in list_at(document, self._list) if self.place == "plugin" else value_at(document, self.key)
+        value: object
+        if self.place == "reaper":
+            value = schedule_file(home).exists()
+        elif self.place == "notices":
+            value = next((str(job.deliver) for job in read_jobs(home) if job.script == f"{NOTICES}.sh"), None)
+        elif self.place == "job":
+            value = next((job.enabled for job in read_jobs(home) if job.id == self.key), None)
+        else:
+            document = self.parse(self.file(home).text)
+            value = _PLUGIN in list_at(document, self._key) if self.place == "plugin" else value_at(document, self.key)
         return self.model_copy(update={"value": value})
+
+    def switch(self, home: Path) -> None:
+        """Makes a setting that is in no file."""
+        if self.place == "job":
+            script_jobs.set_enabled(home, self.key, bool(self.value))
+        elif self.place == "notices":
+            script_jobs.uninstall(home, NOTICES)
+            if self.value:
+                command = [*lasting_command(home), "report", "--notices"]
+                script_jobs.install(home, NOTICES, command, "every 60m", str(self.value))
+        elif self.value:
+            schedule.install(home, [])
+        else:
+            schedule.remove(home)
 
     def is_overruled_in(self, managed: Path) -> bool:
         """Whether Hermes's managed scope, which wins over the home's files, gives it another value."""
-        if not os.access(_FORMATS[self.place].path(managed), os.R_OK):
+        if not os.access(self._path(managed), os.R_OK):
             return False
-        given = value_at(self.parse(self.file(managed).text), self._list if self.place == "plugin" else self.key)
-        return given is not None and self.current(managed) != self
+        return value_at(self.parse(self.file(managed).text), self._key) is not None and self.current(managed) != self
 
     def file(self, home: Path) -> EditedFile:
-        return EditedFile(_FORMATS[self.place].path(home))
+        return EditedFile(self._path(home))
 
     def parse(self, text: str) -> dict[str, Any]:
-        return _FORMATS[self.place].parse(text)
+        if self.place == "planner":
+            return _toml(text).unwrap()
+        return variables(text) if self.place == "flag" else parse(text)
 
     def applied_to(self, text: str) -> str:
         """The text of its file with this setting made."""
-        return _FORMATS[self.place].edit(text, self._list if self.place == "plugin" else self.key, self.value)
+        if self.place == "plugin":
+            return (with_item if self.value else without_item)(text, self._key, _PLUGIN)
+        if self.place == "flag":  # The first release noted an earlier value with its quotes.
+            return with_variable(text, self.key, None if self.value is None else str(self.value).strip("\"'"))
+        return (with_value if self.place == "hermes" else _toml_with)(text, self.key, self.value)
 
     def text(self, home: Path) -> str:
-        key, value = self.key, self.value
-        if self.place in SWITCHES:
-            return SWITCHES[self.place].text(home, key, value)
-        file = _FORMATS[self.place].path(home)
-        if self.place == "plugin":
-            return f"{f'add {PLUGIN} to' if value else f'remove {PLUGIN} from'} {self._list} in {file}"
+        """The change in words."""
+        key, value, file = self._key, self.value, self._path(home)
+        match self.place:
+            case "reaper":
+                return f"hermes-planner reap --{'install' if value else 'remove'}-cron"
+            case "job":
+                return f"hermes cron {'resume' if value else 'pause'} {key}"
+            case "notices":
+                job = f"the Hermes cron job {NOTICES}"
+                return f"add {job}, which calls no model and delivers to {value}" if value else f"remove {job}"
+            case "plugin":
+                return f"{f'add {_PLUGIN} to' if value else f'remove {_PLUGIN} from'} {key} in {file}"
         if value is None:
             return f"remove {key} from {file}"
         if self.place == "flag":
@@ -71,8 +112,11 @@ class Setting(Record):
         return f"{key}{':' if self.place == 'hermes' else ' ='} {json.dumps(value, ensure_ascii=False)} in {file}"
 
     @property
-    def _list(self) -> str:
-        return f"plugins.{self.key or 'enabled'}"
+    def _key(self) -> str:
+        return f"plugins.{self.key or 'enabled'}" if self.place == "plugin" else self.key
+
+    def _path(self, home: Path) -> Path:
+        return home / _FILES[self.place] if self.place in _FILES else data_folder(home) / "config.toml"
 
 
 def _toml(text: str) -> tomlkit.TOMLDocument:
@@ -83,7 +127,7 @@ def _toml(text: str) -> tomlkit.TOMLDocument:
 
 
 def _toml_with(text: str, key: str, value: JsonValue) -> str:
-    """The operator's comments and layout stay."""
+    """Sets or removes a key of config.toml, and keeps the operator's comments and layout."""
     document, (section, _, name) = _toml(text), key.rpartition(".")
     table = document.setdefault(section, tomlkit.table()) if section else document
     if value is not None:
@@ -95,26 +139,3 @@ def _toml_with(text: str, key: str, value: JsonValue) -> str:
     edited = "\ufeff" * text.startswith("\ufeff") + document.as_string()
     # The blank line that stood above a section goes with it.
     return re.sub(r"(?<=\n)\r?\n\Z", "", edited) if section and section not in document else edited
-
-
-class _Format(NamedTuple):
-    path: Callable[[Path], Path]
-    parse: Callable[[str], dict[str, Any]]
-    edit: Callable[[str, str, Any], str]
-
-
-_FORMATS: dict[Place, _Format] = {
-    "plugin": _Format(
-        lambda home: home / "config.yaml",
-        parse,
-        lambda text, key, is_listed: (with_item if is_listed else without_item)(text, key, PLUGIN),
-    ),
-    "hermes": _Format(lambda home: home / "config.yaml", parse, with_value),
-    # The first release noted an earlier value with its quotes.
-    "flag": _Format(
-        lambda home: home / ".env",
-        variables,
-        lambda text, name, value: with_variable(text, name, value and value.strip("\"'")),
-    ),
-    "planner": _Format(lambda home: data_folder(home) / "config.toml", lambda text: _toml(text).unwrap(), _toml_with),
-}

@@ -1,1 +1,1 @@
-"""Starts other programs: Python, Hermes's command and its scheduled scripts."""
+"""A path that stored commands name."""
