@@ -19,10 +19,9 @@ if TYPE_CHECKING:
     from .execution.sandbox.protocol import Access, Finding, Passage, Skip
     from .execution.turn.turn_receipt import Turn
     from .planner.errors import PlannerError
-    from .planner.evidence import Evidence, Fact
+    from .planner.evidence import Evidence, Fact, Request
     from .planner.graph import Plan, Ref, Task
     from .planner.records import Record
-    from .planner.request import Request
 
 # Half of what later releases of Hermes give a plugin before they go on without it.
 _GATE_LOAD_S = 5
@@ -38,10 +37,9 @@ _HOMES = {
     ".execution.receipts.receipt": ("Prices",),
     ".execution.turn.turn_receipt": ("Turn",),
     ".planner.errors": ("PlannerError",),
-    ".planner.evidence": ("Evidence", "Fact"),
+    ".planner.evidence": ("Evidence", "Fact", "Request"),
     ".planner.graph": ("Plan", "Ref", "Task"),
     ".planner.records": ("Record",),
-    ".planner.request": ("Request",),
 }
 __all__ = [
     "Access",

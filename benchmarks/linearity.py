@@ -15,10 +15,9 @@ from hermes_planner.execution.installed.own_words import own_words
 from hermes_planner.execution.layer import Layer
 from hermes_planner.ops.proposals.habits import store_recipe
 from hermes_planner.planner.calls import Call
-from hermes_planner.planner.evidence import Entry, Evidence, Fact
+from hermes_planner.planner.evidence import MAX_REQUEST_CHARS, Entry, Evidence, Fact, Request
 from hermes_planner.planner.language.mentions import path_candidates
 from hermes_planner.planner.prefetch.recipes import Recipe
-from hermes_planner.planner.request import MAX_REQUEST_CHARS, Request
 from hermes_planner.policy.secrets.redaction import redact
 
 PIECES = [

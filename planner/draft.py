@@ -9,8 +9,9 @@ from .capabilities.record import Effect, Risk
 from .graph import Argument, Plan, Ref, Task, ancestors, merge, reduced
 from .guesses import GUESSES, is_guess
 from .intent import roles
+from .language.clause import Clause
 from .language.file_format import Tag
-from .language.step import Step
+from .language.note_mentions import NoteMentions
 from .prefetch.workspace import Workspace
 from .validation import MAX_TASKS
 
@@ -28,16 +29,16 @@ class Rule:
     """Rungs, track records and receipts are stored under it, so it never changes."""
     reason: str
     """Shown for each task that it plans, and free to be reworded."""
-    apply: Callable[[Step, "Draft"], None]
+    apply: Callable[[Clause, "Draft"], None]
 
 
-def rule(id: str, reason: str) -> Callable[[Callable[[Step, "Draft"], None]], Rule]:
+def rule(id: str, reason: str) -> Callable[[Callable[[Clause, "Draft"], None]], Rule]:
     return lambda apply: Rule(id, reason, apply)
 
 
 @dataclass
 class Work:
-    """What one step is about, and what was planned for it."""
+    """What one clause is about, and what was planned for it."""
 
     files: list[str] = field(default_factory=list)
     search: str | None = None
@@ -48,13 +49,13 @@ class Work:
     """A rule has planned its action, so no other need try."""
 
 
-def _excluded(steps: list[Step], *verbs: Tag) -> set[str]:
+def _excluded(clauses: list[Clause], *verbs: Tag) -> set[str]:
     """Files after "except", or after "don't" and one of these verbs."""
     return {
         entry.path
-        for step in steps
-        for name in step.named("path")
-        if step.role(name) == "except" or (step.mood == "forbidden" and step.verb and step.verb.means(*verbs))
+        for clause in clauses
+        for name in clause.named("path")
+        if clause.role(name) == "except" or (clause.mood == "forbidden" and clause.verb and clause.verb.means(*verbs))
         for entry in name.entries
     }
 
@@ -64,33 +65,33 @@ def _is_within(path: str, folder: str) -> bool:
 
 
 class Draft:
-    def __init__(self, workspace: Workspace, steps: list[Step]) -> None:
-        self.workspace = workspace
-        self.whole = Step(workspace.words, (0, len(workspace.words)), [], [])
-        self.steps = steps
+    def __init__(self, workspace: Workspace, clauses: list[Clause], notes: NoteMentions) -> None:
+        self.workspace, self.notes = workspace, notes
+        self.whole = Clause(workspace.words, (0, len(workspace.words)), [], [])
+        self.clauses = clauses
         self.tasks: dict[str, Task] = {}
         self.known: list[str] = []
         self.missing: list[str] = []
-        self.off_limits = _excluded(steps, "read", "show", "find")
-        self.protected = _excluded(steps, "edit", "create")
+        self.off_limits = _excluded(clauses, "read", "show", "find")
+        self.protected = _excluded(clauses, "edit", "create")
         self.written: dict[str, str] = {}
         """From a path to the task that writes it."""
         self.earlier = Work()
-        """The latest step that came to anything."""
+        """The latest clause that came to anything."""
         self.work = Work()
-        self.history: list[tuple[Step, Work, Work]] = []
-        """Each step so far, with what it came to and the `earlier` that it saw."""
+        self.history: list[tuple[Clause, Work, Work]] = []
+        """Each clause so far, with what it came to and the `earlier` that it saw."""
         self._rule_id = self._reason = self._words = ""
 
-    def apply(self, rules: Iterable[Rule], step: Step) -> None:
-        """Each rule in turn, until one has planned the step's action."""
-        self._words = step.text[:MAX_WORDS_CHARS]
+    def apply(self, rules: Iterable[Rule], clause: Clause) -> None:
+        """Each rule in turn, until one has planned the clause's action."""
+        self._words = clause.text[:MAX_WORDS_CHARS]
         for rule in rules:
             if self.work.done or len(self.tasks) >= MAX_TASKS:
                 break
             self._rule_id, self._reason = rule.id, rule.reason
-            rule.apply(step, self)
-        self.history.append((step, self.work, self.earlier))
+            rule.apply(clause, self)
+        self.history.append((clause, self.work, self.earlier))
         if self.work.tasks or self.work.files:
             self.earlier = self.work
         self.work = Work()
@@ -169,13 +170,13 @@ class Draft:
         reads = (task for task in self.tasks.values() if task.capability == "read_file" and path not in self.written)
         return [task.id for task in reads if task.arguments["path"] == path]
 
-    def after(self, step: Step) -> list[str]:
-        """What a step waits for because the request puts it afterwards."""
-        return list(self.earlier.tasks) if step.follows else []
+    def after(self, clause: Clause) -> list[str]:
+        """What a clause waits for because the request puts it afterwards."""
+        return list(self.earlier.tasks) if clause.follows else []
 
     @cached_property
     def names_a_file(self) -> bool:
-        return any(map(roles.files, self.steps))
+        return any(map(roles.files, self.clauses))
 
     def plan(self) -> Plan:
         """Named files go first, since the plan's order is the briefing's order of priority."""

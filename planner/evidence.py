@@ -1,10 +1,31 @@
-"""What is known before planning. File contents are not evidence; reading them is a task."""
+"""What was asked, and what is known before planning. File contents are not evidence; reading them is a task."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Literal, Self
 
 from .records import Record
+
+MAX_REQUEST_CHARS = 100_000
+
+# The kinds of fact that come from the embedding model. The planner itself never runs it.
+OWN_LIFE = "about_own_life"
+"""Its text is the request's own words, as they were embedded. It is there whenever the model answered."""
+CLOSEST_NOTE = "closest_note"
+"""It names no note."""
+CLOSE_SKILL, CLOSE_EXAMPLE = "close_skill", "close_example"
+"""Their text is a skill's name, and one of a habit's examples."""
+
+
+class Request(Record):
+    text: str
+    """The user's own words: no attachment, quoted message or expanded skill."""
+    cwd: str
+    """The session's directory, absolute."""
+    home: str
+    """What `~` means to the agent's tools."""
+    session: str = ""
+    """Empty for a request that belongs to no conversation."""
 
 
 class Entry(Record):
@@ -68,3 +89,12 @@ class Evidence(Record):
 
     def texts(self, kind: str) -> tuple[str, ...]:
         return tuple(fact.text for fact in self.facts if fact.kind == kind)
+
+
+def scored(kind: str, text: str, score: float) -> Fact:
+    """A fact from the embedding model."""
+    return Fact(kind=kind, text=text, source="embeddings", detail=f"{score:.3f}")
+
+
+def scores(evidence: Evidence, kind: str) -> Mapping[str, float]:
+    return {fact.text: float(fact.detail) for fact in evidence.facts if fact.kind == kind}

@@ -12,9 +12,8 @@ from pydantic import Field
 
 from .capabilities.record import Effect, Risk
 from .errors import PlanError
-from .evidence import Evidence
+from .evidence import Evidence, Request
 from .records import Record
-from .request import Request
 
 if TYPE_CHECKING:
     from networkx import DiGraph

@@ -1,31 +1,35 @@
-"""From a request to a task graph: split it into steps, gather what each needs, then plan what it does."""
+"""From a request to a task graph: split it into clauses, gather what each needs, then plan what it does."""
 
 from .draft import Draft
-from .evidence import Evidence
+from .evidence import Evidence, Request
 from .graph import Plan
-from .intent import actions, subjects
+from .intent import actions
+from .language.clause import Clause
 from .language.parser import Parser
-from .language.step import Step
-from .prefetch import files, hits, lookups, searches
-from .prefetch.namesakes import folders_in_reply, with_choice
-from .prefetch.notes import NoteRules
-from .prefetch.topic_reads import Surroundings
+from .prefetch import files, lookups, notes, searches
+from .prefetch.descriptions import folders_in_reply, with_choice
+from .prefetch.topic_reads import known_names
 from .prefetch.topics import with_topics
 from .prefetch.workspace import Workspace
-from .request import Request
 
-OPENING = (files.in_the_traceback,)
-NAMED_FILES = (actions.command, files.described, subjects.named_files)
-EACH_STEP = (
+FIRST = (files.in_the_traceback,)
+EACH_CLAUSE = (
+    actions.command,
+    files.described,
+    files.named_files,
+    notes.linked,
+    notes.daily,
+    notes.titled,
+    notes.searched,
     searches.large_file,
     lookups.pages,
-    subjects.referents,
+    files.referents,
     searches.by_content,
     searches.by_identifier,
     searches.by_properties,
     searches.listing,
     files.few_files,
-    hits.best_hits,
+    searches.best_hits,
     lookups.history,
     lookups.skills,
     lookups.machine,
@@ -39,32 +43,29 @@ EACH_STEP = (
     actions.create,
     actions.edit,
 )
-CLOSING = (files.changed, files.look_around, actions.not_understood)
+LAST = (files.changed, files.look_around, actions.not_understood, notes.unasked, files.by_its_words)
 
 
 class RuleStrategy:
     def __init__(self, parser: Parser) -> None:
         self.parser = parser
-        notes = NoteRules(parser.notes)
-        self._each_step = (*NAMED_FILES, *notes.rules, *EACH_STEP)
-        self._closing = (*CLOSING, notes.unasked, files.by_its_words)
 
     def __call__(self, request: Request, evidence: Evidence) -> Plan:
-        workspace, around = Workspace(request, evidence), Surroundings(evidence)
-        parsed = self.parser.parse(workspace, around.names)
+        workspace = Workspace(request, evidence)
+        parsed = self.parser.parse(workspace, known_names(workspace))
         # "The one in api" answers a question about the request before it, so that request is planned again.
-        if (asked := evidence.texts("earlier_request")) and (folders := folders_in_reply(parsed.steps, workspace)):
+        if (asked := evidence.texts("earlier_request")) and (folders := folders_in_reply(parsed.clauses, workspace)):
             earlier = Workspace(request.model_copy(update={"text": asked[-1]}), evidence)
-            if settled := with_choice(self.parser.parse(earlier, {}).steps, folders):
+            if settled := with_choice(self.parser.parse(earlier, {}).clauses, folders):
                 return self._plan(earlier, settled)
-        return with_topics(self._plan(workspace, parsed.steps), parsed, workspace, around)
+        return with_topics(self._plan(workspace, parsed.clauses), parsed, workspace)
 
-    def _plan(self, workspace: Workspace, steps: list[Step]) -> Plan:
-        draft = Draft(workspace, steps)
+    def _plan(self, workspace: Workspace, clauses: list[Clause]) -> Plan:
+        draft = Draft(workspace, clauses, self.parser.notes)
         if workspace.is_cut:
             draft.missing.append("what the middle of this long request asks for: only its start and end were planned")
-        draft.apply(OPENING, draft.whole)
-        for step in steps:
-            draft.apply(self._each_step, step)
-        draft.apply(self._closing, draft.whole)
+        draft.apply(FIRST, draft.whole)
+        for clause in clauses:
+            draft.apply(EACH_CLAUSE, clause)
+        draft.apply(LAST, draft.whole)
         return draft.plan()

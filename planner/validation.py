@@ -1,14 +1,16 @@
 """Checks a plan. No graph is judged or run before it has passed here."""
 
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any, cast, get_type_hints
 
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 
-from .capabilities.arguments import model_of
 from .capabilities.record import Capability
 from .errors import PlanError
 from .graph import Plan, Task
-from .records import explain
+from .records import Record, explain
 
 MAX_TASKS = 64
 MAX_ARGUMENT_CHARS = 4096
@@ -56,3 +58,13 @@ def _with_true_effect(task: Task, capabilities: Mapping[str, Capability]) -> Tas
     capability = capabilities.get(task.capability)
     effect = (capability.effect or task.effect) if capability else "write"
     return task if effect == task.effect else task.model_copy(update={"effect": effect})
+
+
+@cache
+def model_of(arguments: type) -> type[Record]:
+    """The model that checks a capability's arguments. A dataclass keeps pydantic out of the workers."""
+    if not is_dataclass(arguments):
+        return cast(type[Record], arguments)
+    types = get_type_hints(arguments)
+    declared: dict[str, Any] = {field.name: (types[field.name], field) for field in fields(arguments)}
+    return create_model(arguments.__name__, __base__=Record, **declared)

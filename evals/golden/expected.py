@@ -6,9 +6,9 @@ from pydantic import Field, model_validator
 
 from ...execution.read.catalog import CAPABILITIES
 from ...execution.turn.task_run import State
-from ...planner.capabilities.arguments import model_of
 from ...planner.capabilities.record import Effect, Risk
 from ...planner.records import Record
+from ...planner.validation import model_of
 from ...policy.authority.ladder import Rung
 
 Plain = str | bool | int | float

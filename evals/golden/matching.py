@@ -7,8 +7,8 @@ from typing import Any
 from ...execution.read.catalog import CAPABILITIES
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
-from ...planner.capabilities.arguments import model_of
 from ...planner.graph import ancestors
+from ...planner.validation import model_of
 from .expected import ArgumentPattern, ExpectedTask
 
 

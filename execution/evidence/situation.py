@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from zoneinfo import ZoneInfo
 
-from ...planner.request import Request
+from ...planner.evidence import Request
 from ...policy.authority.scope import Scope
 from ...policy.settings.config import Settings
 from ..host import Host

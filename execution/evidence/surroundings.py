@@ -10,8 +10,8 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from ...planner.capabilities.log_names import HERMES_LOGS, is_log
 from ...planner.evidence import Evidence, Fact
+from ...planner.language.name_forms import HERMES_LOGS, is_log
 from ...policy.authority.scope import credential_refusal, shown
 from ..files.git import work_tree
 from ..files.hermes_files import MAX_SKILLS, installed_skills, jobs_in

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...planner.errors import PlanError, Refusal
-from ...planner.evidence import Evidence
+from ...planner.evidence import Evidence, Request
 from ...planner.graph import Plan, Strategy, merge
-from ...planner.request import Request
 from ...planner.validation import validate
 from ...policy.settings.config import ModelSettings
 from ...policy.settings.flags import PREFIX, Flags

@@ -8,11 +8,11 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...planner.capabilities.arguments import model_of
 from ...planner.capabilities.record import Capability
 from ...planner.errors import Refusal
 from ...planner.evidence import Evidence
 from ...planner.language.mentions import path_candidates
+from ...planner.validation import model_of
 from ...policy.secrets.redaction import redact
 from ..evidence.situation import Situation
 from ..installed.own_words import own_words

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from ...planner.language.note_names import name_key
+from ...planner.language.name_forms import name_key
 from ..sandbox.protocol import Skip
 from .index.reading import opened
 from .index.schema import Kind, keys_of, required_keys

@@ -11,9 +11,8 @@ import pluggy
 from ...planner.capabilities.agent_only import AGENT_ONLY
 from ...planner.capabilities.record import Capability
 from ...planner.errors import PlannerError
-from ...planner.evidence import Evidence
+from ...planner.evidence import Evidence, Request
 from ...planner.graph import Plan, Strategy, Task
-from ...planner.request import Request
 from ..evidence.conversation import ConversationSource
 from ..evidence.languages import rule_strategy
 from ..evidence.surroundings import surroundings_source

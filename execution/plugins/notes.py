@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from ...planner.errors import PlannerError
-from ...planner.evidence import Evidence, Fact
-from ...planner.language.note_names import name_key
-from ...planner.prefetch.meaning import CLOSE_EXAMPLE, CLOSE_SKILL, CLOSEST_NOTE, OWN_LIFE, scored
+from ...planner.evidence import CLOSE_EXAMPLE, CLOSE_SKILL, CLOSEST_NOTE, OWN_LIFE, Evidence, Fact, scored
+from ...planner.language.name_forms import name_key
 from ...policy.secrets.redaction import redacted_head
 from ...policy.settings.config import Settings
 from ..authority.state import is_paused

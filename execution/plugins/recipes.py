@@ -12,11 +12,10 @@ from pydantic import AfterValidator
 
 from ...planner.calls import Call
 from ...planner.errors import PlanError
-from ...planner.evidence import Evidence, Fact
+from ...planner.evidence import CLOSE_EXAMPLE, Evidence, Fact, scores
 from ...planner.graph import Plan, Strategy
 from ...planner.language.quoting import own_lines
 from ...planner.prefetch import recipes
-from ...planner.prefetch.meaning import CLOSE_EXAMPLE, scores
 from ...planner.prefetch.recipes import MAX_REQUEST_CHARS, Recipe, as_task, plain_text
 from ...planner.prefetch.request_pattern import RequestPattern
 from ...planner.prefetch.slots import filled, names_for

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...planner.calls import Arguments
-from ...planner.capabilities.log_names import HERMES_LOGS
+from ...planner.language.name_forms import HERMES_LOGS
 from ...policy.authority.scope import credential_refusal, is_within
 from ...policy.secrets.redaction import holds_private_key, may_hold_secret
 from ..files.hermes_files import jobs_in

@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...planner.calls import Arguments
-from ...planner.capabilities.log_names import is_log
 from ...planner.capabilities.record import same_path
+from ...planner.language.name_forms import is_log
 from ...policy.secrets.redaction import holds_private_key
 from ..files.logs import log_end, rotation_notes
 from ..files.text import read_bytes, read_text

@@ -12,8 +12,7 @@ from ...planner.capabilities.record import Capability, Locate
 from ..sandbox.protocol import Access, Finding, Supplies
 
 if TYPE_CHECKING:
-    from ...planner.evidence import Evidence
-    from ...planner.request import Request
+    from ...planner.evidence import Evidence, Request
     from ..evidence.situation import Situation
 
 _PACKAGE = __name__.removesuffix("execution.read.reader")

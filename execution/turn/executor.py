@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from ...planner.calls import Arguments
-from ...planner.capabilities.arguments import model_of
 from ...planner.graph import Task
+from ...planner.validation import model_of
 from ...policy.authority.scope import shown
 from ...policy.authority.unasked import authority_key, is_unasked_read
 from ...policy.authority.verdicts import Verdict, judge_task

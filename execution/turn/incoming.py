@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.errors import RequestError
-from ...planner.request import MAX_REQUEST_CHARS, Request
+from ...planner.evidence import MAX_REQUEST_CHARS, Request
 from ...policy.authority.scope import Scope, is_within
 from ...policy.settings.config import Settings
 from ..evidence.history import Conversation, Message

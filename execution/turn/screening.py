@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import cache
 
 from ...planner.calls import Arguments, Call
-from ...planner.capabilities.arguments import model_of
 from ...planner.graph import Task
+from ...planner.validation import model_of
 from ...policy.authority.scope import shown
 from ...policy.secrets.redaction import holds_secret, may_hold_secret
 from ..evidence.situation import Situation

@@ -25,7 +25,7 @@ class SkillName(Record):
 
 
 class Intent(Record):
-    """For a step whose exact arguments are the agent's to write."""
+    """For a task whose exact arguments are the agent's to write."""
 
     goal: str = ""
     path: str | None = None

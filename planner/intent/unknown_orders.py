@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..language.file_format import Language, Tag, Verb
+from ..language.file_format import Language, Tag, Verb, listed, lowered
+from ..language.lexicon import Cue
 from ..language.quoting import BLANK, Span
-from ..language.terms import listed, lowered
-from ..language.vocabulary import Cue
 
 _TOKEN = re.compile(rf"{BLANK}+|[^\W\d_]+(?:['’-][^\W\d_]+)*|\d+|[,:—–，：]| - ")
 _BREAKS = (",", ":", "—", "–", "，", "：", " - ")

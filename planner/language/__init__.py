@@ -1,1 +1,1 @@
-"""From words to names, steps and mentions. The words themselves are data, in `planner/languages/`."""
+"""From words to names, clauses and mentions. The words themselves are data, in `planner/languages/`."""

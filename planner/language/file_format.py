@@ -1,14 +1,28 @@
 """What a file in `languages/` holds. `docs/planner.md` has an example."""
 
-from typing import Literal
+import re
+import unicodedata
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ..records import Record
-from .note_words import NoteWords
-from .terms import TermList
-from .topic_words import TopicWord
 
+WEEKDAY_KINDS = ("weekday", "past_weekday", "weekday_of_last_week")
+BUILT_IN_PARTS = ("date", "words", "tag", "year", "month", "month_name", "day", "count", "days_ago", *WEEKDAY_KINDS)
+TermList = str
+"""Separated by commas. `delet*` matches any ending, and `-에서` only the end of a word."""
+
+_COMMA = re.compile("[,，、]")
+TopicWord = Literal[
+    "small", "ask", "when", "and", "never", "dont", "other", "why", "own", "past", "next", "mend", "search",
+    "machine", "bot", "app", "hermes", "gateway", "agent", "service", "amount", "hog", "health", "slow", "running",
+    "disk", "drive", "space", "ram", "memory", "cpu", "uptime", "processes", "process", "clock", "date",
+    "log", "end", "lines", "trouble", "crash", "stopped", "cron", "job", "jobs", "task", "ran", "manage",
+    "script", "skill", "use", "author",
+    "git", "place", "uncommitted", "changes", "diff", "review", "commit", "commits", "commit_message",
+    "branch",
+]  # fmt: skip
 Verb = Literal[
     "read", "show", "find", "judge", "create", "edit", "remove", "move", "run", "operate", "publish", "destroy",
     "send", "schedule", "remember", "keep", "convert", "list", "relay", "passive",
@@ -29,6 +43,64 @@ Filter = Literal[
 ]  # fmt: skip
 Measure = Literal["number", "seconds", "period", "bytes"]
 Tag = Verb | Grammar | Topic | Filter | Measure | Literal["kind", "alias"]
+
+
+class NoteWords(Record):
+    """The phrases that speak of notes, as lists of terms. In a phrase, `{name}` stands for any term of that list.
+
+    A phrase may also hold `{words}` (up to three), `{tag}`, `{date}`, and in a date `{year}`, `{month}`, `{day}`
+    and `{count}`. `docs/notes-reference.md` explains each key.
+    """
+
+    parts: dict[str, str] = Field(default_factory=dict)
+    hints: str = ""
+    """Every phrase holds one of these, so a request with none is passed over at once."""
+    loose_spacing: bool = False
+    particles: str = ""
+    """What may hang on the end of a phrase or a title."""
+    sure_particles: str = ""
+    """Those that seldom end a word of two syllables."""
+    small: str = ""
+    """Left out of a query."""
+    asked: str = ""
+    described: str = ""
+    bare: str = ""
+    daily: str = ""
+    dates: str = ""
+    days_ago: dict[int, str] = Field(default_factory=dict)
+    weekdays: tuple[str, ...] = Field(default=(), max_length=7)
+    """From Monday."""
+    months: tuple[str, ...] = Field(default=(), max_length=12)
+    tagged: str = ""
+    before_title: str = ""
+    after_title: str = ""
+    personal: str = ""
+
+    @model_validator(mode="after")
+    def _parts_exist(self) -> Self:
+        """A phrase is compiled on its first use, which is too late to tell its author."""
+        known = set(BUILT_IN_PARTS)
+        phrases = [(key, text) for key, text in self if isinstance(text, str)]
+        for key, text in (*self.parts.items(), *phrases):
+            if unknown := set(PART.findall(text.lower())) - known:
+                raise ValueError(f"{key} uses {{{min(unknown)}}}, which is not a part above it")
+            known |= {key} & self.parts.keys()
+        return self
+
+
+PART = re.compile(r"\{(\w+)\}")
+
+
+def listed(terms: TermList) -> list[str]:
+    """Each term in the form that a request's words are brought into."""
+    return [
+        term for part in _COMMA.split(lowered(unicodedata.normalize("NFC", terms))) if (term := " ".join(part.split()))
+    ]
+
+
+def lowered(text: str) -> str:
+    """Every character keeps its position. Only the dotted capital I grows when lowered."""
+    return text.replace("İ", "I").lower().replace("’", "'")
 
 
 class OrderShapes(Record):

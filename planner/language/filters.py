@@ -1,51 +1,61 @@
-"""Turns a step's words into the arguments of a search."""
+"""Turns a clause's words into the arguments of a search or a read: places, names, ages, sizes, counts and lines."""
 
 import re
 
 from ..graph import Argument
 from ..intent import roles
 from ..prefetch.workspace import Workspace
-from . import measures
+from .clause import Clause, Name, Word
 from .file_format import Tag
-from .step import Name, Step, Word
-from .vocabulary import Cue
+from .lexicon import Cue
 
 MAX_GLOBS = 4
 MAX_PLACES = 3
 _ORDERS: tuple[Tag, ...] = ("newest", "oldest", "largest", "smallest")
 _NAME_SHAPES: dict[Tag, str] = {"starting": "{}*", "ending": "*{}", "named": "*{}*"}
 _NO_OPERAND = {"it", "them", "file", "files", "folder", "workspace"}
+_NUMBER_BEFORE = re.compile(r"(?<![\d.])(\d{1,7}(?:\.\d{1,3})?)(?:\*(\d{1,3}))?[ -]?$")
+_LINE = r"(\d,\d{3}|\d{1,7})"
+_LINES_AFTER = re.compile(rf" ?[#L]?{_LINE}(?: ?(?:[-–—~]|\.\.|[^\W\d]{{2,7}}) ?L?{_LINE})?")
+_MARKED_LINES = re.compile(
+    r"(?<![A-Za-z\d])L(\d{2,7}|\d(?=[-–]))(?: ?(?:[-–—~:]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?(?![\dA-Za-z])"
+)
+_LINES_BEFORE = re.compile(r"(\d{1,7})(?: ?(?:[-–~]|\w{2,5}) ?(?<!\d)(\d{1,7}))? ?$")
+_COUNT = re.compile(r"(?<![\w.*-])\d{1,3}(?![\d.*A-Za-z])")
+_NEARBY_CHARS = 32
+# Two lines that are named further apart are two places, and not the ends of a range.
+_MAX_JOINED_LINES = 200
 
 
-def places(step: Step, workspace: Workspace) -> list[str]:
+def places(clause: Clause, workspace: Workspace) -> list[str]:
     """Where to look."""
     found = [
         name.entries[0].path if name.entries else workspace.locate(name.text)
-        for name in roles.folders(step)
-        if step.role(name) != "into"
+        for name in roles.folders(clause)
+        if clause.role(name) != "into"
     ]
     if found:
         return found[:MAX_PLACES]
-    if step.has("home"):
+    if clause.has("home"):
         return [workspace.locate("~")]
-    return ["/" if step.has("system") else "."]
+    return ["/" if clause.has("system") else "."]
 
 
-def globs(step: Step) -> list[str]:
+def globs(clause: Clause) -> list[str]:
     """What the files are called."""
-    found = [name.text for name in step.named("glob") if step.role(name) != "except"]
-    found += [_glob_of(name) for name in roles.files(step) if step.role(name) in (None, "object")]
+    found = [name.text for name in clause.named("glob") if clause.role(name) != "except"]
+    found += [_glob_of(name) for name in roles.files(clause) if clause.role(name) in (None, "object")]
     for tag, shape in _NAME_SHAPES.items():
-        if not found and (word := _operand(step, tag)):
+        if not found and (word := _operand(clause, tag)):
             found.append(shape.format(word))
     if not found:
-        kinds = (cue for cue in step.having("kind") if not _is_in_a_name(cue, step))
+        kinds = (cue for cue in clause.having("kind") if not _is_in_a_name(cue, clause))
         found = [f"*.{extension}" for cue in kinds for extension in cue.extensions]
     return list(dict.fromkeys(filter(None, found)))[:MAX_GLOBS] or ["*"]
 
 
-def _is_in_a_name(cue: Cue, step: Step) -> bool:
-    return any(name.span[0] <= cue.start < name.span[1] for name in step.names)
+def _is_in_a_name(cue: Cue, clause: Clause) -> bool:
+    return any(name.span[0] <= cue.start < name.span[1] for name in clause.names)
 
 
 def _glob_of(name: Name) -> str:
@@ -53,62 +63,139 @@ def _glob_of(name: Name) -> str:
     return called.pop() if len(called) == 1 else f"*{name.text}*"
 
 
-def properties(step: Step) -> dict[str, Argument]:
+def properties(clause: Clause) -> dict[str, Argument]:
     """Age, size, order and number."""
-    found = measures.limits(step)
-    if step.has("empty") and not _wants_folders(step):
+    found = _limits(clause)
+    if clause.has("empty") and not _wants_folders(clause):
         found["max_bytes"] = 0
     implied = "newest" if "newer_than_s" in found else "largest" if "min_bytes" in found else None
-    if order := next((order for order in _ORDERS if step.has(order)), implied):
-        found |= {"sort": order, "limit": measures.how_many(step) or (20 if found else 10)}
-    if found or _wants_folders(step):
-        found["kind"] = "folder" if _wants_folders(step) else "file"
+    if order := next((order for order in _ORDERS if clause.has(order)), implied):
+        found |= {"sort": order, "limit": _how_many(clause) or (20 if found else 10)}
+    if found or _wants_folders(clause):
+        found["kind"] = "folder" if _wants_folders(clause) else "file"
     return found
 
 
-def _wants_folders(step: Step) -> bool:
+def _wants_folders(clause: Clause) -> bool:
     """ "Find empty folders" does; "search the folder src" does not."""
-    if step.has("file", "files", "kind") or any(step.beside(name.span, "folder") for name in roles.folders(step)):
+    if clause.has("file", "files", "kind") or any(clause.beside(name.span, "folder") for name in roles.folders(clause)):
         return False
-    markers = (step.marker(cue.span) for cue in step.having("folder"))
+    markers = (clause.marker(cue.span) for cue in clause.having("folder"))
     return any(not marker or not marker.means("inside", "source", "into") for marker in markers)
 
 
-def sought_text(step: Step) -> str | None:
+def sought_text(clause: Clause) -> str | None:
     """What the files must contain."""
-    if step.has("named", "starting", "ending") and not step.has("containing"):
+    if clause.has("named", "starting", "ending") and not clause.has("containing"):
         return None
-    spelled = [name.text for name in step.named("identifier", "quotation") if step.role(name) != "into"]
-    is_meant = step.has("containing", "defined", "used", "about") or step.orders("find")
+    spelled = [name.text for name in clause.named("identifier", "quotation") if clause.role(name) != "into"]
+    is_meant = clause.has("containing", "defined", "used", "about") or clause.orders("find")
     if spelled and is_meant:
         return spelled[0]
-    return _operand(step, "containing", "about") or _operand(step, "defined", "used", anywhere=True)
+    return _operand(clause, "containing", "about") or _operand(clause, "defined", "used", anywhere=True)
 
 
-def _operand(step: Step, *tags: Tag, anywhere: bool = False) -> str | None:
+def _operand(clause: Clause, *tags: Tag, anywhere: bool = False) -> str | None:
     """The word that a term such as "named" or "containing" applies to."""
-    cues = step.having(*tags)
+    cues = clause.having(*tags)
     if not cues:
         return None
     cue = cues[-1]
-    words = _operands(step, cue)
+    words = _operands(clause, cue)
     before = [word.text for word in words if 0 <= cue.start - word.end < 8][-1:]
     after = [word.text for word in words if 0 <= word.start - cue.end < 14][:1]
     nearest = before if cue.trails else after
     return next(iter(nearest or (before + after if anywhere else [])), None)
 
 
-def _operands(step: Step, cue: Cue) -> list[Word]:
+def _operands(clause: Clause, cue: Cue) -> list[Word]:
     """In order, all that the term could apply to."""
-    nouns = [term for term in step.cues if term.tags <= {"alias", "live", "kind"}]
+    nouns = [term for term in clause.cues if term.tags <= {"alias", "live", "kind"}]
     # "Which files mention backup?" ends with its operand, although that is a term too.
-    last = step.after(cue.end)
-    if last and not step.request[last.end : step.span[1]].strip(" ?.!\n") and not last.tags & _NO_OPERAND:
+    last = clause.after(cue.end)
+    if last and not clause.request[last.end : clause.span[1]].strip(" ?.!\n") and not last.tags & _NO_OPERAND:
         nouns.append(last)
-    names = [Word(*name.span, name.text) for name in step.named("identifier", "quotation")]
-    return sorted([*names, *step.other_words, *(Word(*noun.span, step.spelled(noun.span)) for noun in nouns)])
+    names = [Word(*name.span, name.text) for name in clause.named("identifier", "quotation")]
+    return sorted([*names, *clause.other_words, *(Word(*noun.span, clause.spelled(noun.span)) for noun in nouns)])
 
 
 def literal(text: str) -> str:
     """A pattern that matches just this text, and stays readable."""
     return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", text)
+
+
+def _limits(clause: Clause) -> dict[str, Argument]:
+    """The arguments of `search_files` for each age and size in the clause."""
+    found: dict[str, Argument] = {}
+    for cue in clause.having("period"):
+        found["older_than_s" if _wants_more(clause, cue) else "newer_than_s"] = cue.amount
+    for cue in clause.having("seconds", "bytes"):
+        number = _number(clause, cue)
+        is_open = _comparison(clause, cue) is None
+        if cue.means("bytes") and number is not None:
+            found["min_bytes" if is_open or _wants_more(clause, cue) else "max_bytes"] = int(number * cue.amount)
+        elif cue.means("seconds") and (number is not None or not is_open):
+            # Three days ago lasts until four days have passed.
+            units = (number or 1) + (is_open and clause.has("ago"))
+            found["older_than_s" if _wants_more(clause, cue) else "newer_than_s"] = int(units * cue.amount)
+    return found
+
+
+def _number(clause: Clause, unit: Cue) -> float | None:
+    if digits := _NUMBER_BEFORE.search(clause.request, max(unit.start - 18, 0), unit.start):
+        return float(digits[1]) * int(digits[2] or 1)
+    word = clause.before(unit.start)
+    if word and word.means("the") and unit.means("seconds") and clause.has("not"):
+        return 1  # "Not touched in a year"
+    return word.amount if word and word.means("number") else None
+
+
+def _comparison(clause: Clause, unit: Cue) -> Cue | None:
+    following = clause.after(unit.end)
+    if following and following.means("more", "less") and following.verb_position != "first":
+        return following
+    earlier = [cue for cue in clause.having("more", "less") if 0 <= unit.start - cue.end < _NEARBY_CHARS]
+    return earlier[-1] if earlier else None
+
+
+def _wants_more(clause: Clause, unit: Cue) -> bool:
+    comparison = _comparison(clause, unit)
+    if comparison and comparison.means("more"):
+        return True
+    # "Not changed in the last week" is older than a week.
+    return not unit.means("bytes") and any(
+        abs(unit.start - cue.end) < _NEARBY_CHARS * 1.5 for cue in clause.having("not")
+    )
+
+
+def _how_many(clause: Clause) -> int | None:
+    """As in "the five largest files"."""
+    counts = [(match.end(), int(match[0])) for match in _COUNT.finditer(clause.request, *clause.span)]
+    counts += [(cue.end, cue.amount) for cue in clause.having("number")]
+    for end, count in counts:
+        unit = clause.after(end)
+        if 0 < count <= 500 and not (unit and unit.means("seconds", "bytes")):
+            return count
+    return None
+
+
+def lines(clause: Clause) -> tuple[int, int | None] | None:
+    """As in "line 40", "lines 10 to 20", "line 10 to line 20", "L10-L20" and "the first 5 lines"."""
+    numbers: list[int] = []
+    for cue in clause.having("line"):
+        before = _LINES_BEFORE.search(clause.request, max(cue.start - 24, 0), cue.start)
+        if before and clause.has("first"):
+            return 1, int(before[1])
+        match = before if cue.trails else _LINES_AFTER.match(clause.request, cue.end)
+        if match and not clause.has("less"):
+            given = sorted(int(number.replace(",", "")) for number in match.groups() if number)
+            if given[1:] and not numbers:
+                return given[0], given[1]
+            numbers += given
+    if numbers:
+        is_a_range = numbers[1:] and 0 < numbers[1] - numbers[0] < _MAX_JOINED_LINES
+        return numbers[0], numbers[1] if is_a_range else None
+    if marked := _MARKED_LINES.search(clause.request, *clause.span):
+        is_in_a_name = any(name.span[0] <= marked.start() < name.span[1] for name in clause.names)
+        return None if is_in_a_name else (int(marked[1]), int(marked[2]) if marked[2] else None)
+    return None

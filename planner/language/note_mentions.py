@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import date
+from contextlib import suppress
+from datetime import date, timedelta
+from functools import cached_property
 from itertools import islice
 
 from ..prefetch.workspace import Workspace
-from .note_names import LINK, MARKS
-from .note_words import NotePhrases, NoteWords
+from .clause import Name
+from .file_format import PART, WEEKDAY_KINDS, NoteWords, listed
+from .name_forms import LINK, MARKS
 from .quoting import Span, overlap
-from .step import Name
 
 KINDS = ("link", "title", "day", "notes")
 MAX_LINK_CHARS = 300
@@ -18,11 +20,23 @@ MAX_MENTIONS = 60
 _NOT_A_NAME = re.compile(r"^[\s:\"']|^\.\.\.|\s$|^[\d\s.,]+$|[=$]")
 _BEFORE_CODE = re.compile(r"[A-Za-z0-9_)`]")
 _REST_OF_WORD = re.compile(rf"[\w{MARKS}]*")
+_MAX_DATES = 20
+_MAX_PHRASE_CHARS = 100
+_DATE_MARK = "\ue000"
+_BUILT_IN = {
+    "date": f"{_DATE_MARK}++",
+    "words": r"[^\W_][\w'’-]{0,30}(?: [\w'’-]{1,30}){0,2}?",
+    "tag": rf"#?(?P<tag>[\w/{MARKS}-]{{1,60}})",
+    "year": r"(?P<year>[12]\d\d\d)",
+    "month": r"(?P<month>[01]?\d)",
+    "day": r"(?P<day>[0-3]?\d)",
+    "count": r"(?P<count>\d{1,3})",
+}
 
 
 def has_vault(workspace: Workspace) -> bool:
     """The evidence holds today's date only where a vault is configured."""
-    return bool(workspace.evidence.texts("today"))
+    return bool(workspace.texts("today"))
 
 
 class NoteMentions:
@@ -47,7 +61,7 @@ class NoteMentions:
 
     def titles(self, words: str, within: Span, workspace: Workspace) -> Iterator[tuple[str, re.Match[str]]]:
         """Where the vault's titles and aliases stand, longest first, each with its key."""
-        keys = [key for key in workspace.evidence.texts("note") if not key.startswith("#")]
+        keys = [key for key in workspace.texts("note") if not key.startswith("#")]
         for key in sorted(keys, key=len, reverse=True):
             if not all(self.is_small(word) or word.isdigit() for word in key.split()):
                 spelled = r"(?<![\w#/])" + r"[\W_]{1,4}".join(map(re.escape, key.split()))
@@ -83,7 +97,7 @@ class NoteMentions:
         if not has_vault(workspace):
             yield from self._daily_files(words, workspace)
             return
-        today = date.fromisoformat(workspace.evidence.texts("today")[0])
+        today = date.fromisoformat(workspace.texts("today")[0])
         for language in self.languages:
             yield from (Name(span, "day", day.isoformat()) for span, day in language.daily(words, today))
         hinted = [language for language in self.languages if language.is_hinted(words)]
@@ -103,3 +117,108 @@ def _displaces(name: Name, other: Name) -> bool:
     # The brackets in `app/[[...slug]]/page.tsx` are a part of the path.
     is_in_a_path = other.kind == "path" and other.span[0] <= name.span[0] and name.span[1] <= other.span[1]
     return name.kind == "link" and not (is_in_a_path and other.span != name.span)
+
+
+def _terms(text: str) -> list[str]:
+    return sorted(listed(text), key=len, reverse=True)
+
+
+class NotePhrases:
+    """One language's phrases. Compiling them all would take a good part of a turn, so each waits for its first use."""
+
+    def __init__(self, words: NoteWords) -> None:
+        self._words = words
+        self._compiled: dict[tuple[str, str], re.Pattern[str]] = {}
+        self._hints = _terms(words.hints)
+        self.small = frozenset(_terms(words.small))
+        self.particles = _terms(words.particles)
+        self.sure_particles = _terms(words.sure_particles)
+
+    def find(self, key: str, text: str) -> Iterator[re.Match[str]]:
+        is_hinted = key == "personal" or self.is_hinted(text)
+        return self._pattern(getattr(self._words, key)).finditer(text) if is_hinted else iter(())
+
+    def is_hinted(self, text: str) -> bool:
+        text = text.lower()
+        return any(hint in text for hint in self._hints)
+
+    def daily(self, text: str, today: date) -> Iterator[tuple[Span, date]]:
+        """Longest date first. Dates are found beforehand, so that no phrase need repeat their long pattern."""
+        if not self.is_hinted(text):
+            return
+        has_digits = any(map(str.isdigit, text))
+        forms = (form for form in _terms(self._words.dates) if has_digits or not re.search("{day}|{count}", form))
+        dates = [found for form in forms for found in self._pattern(form, r"(?!\d)").finditer(text)]
+        for said in sorted(dates, key=lambda found: -len(found[0]))[:_MAX_DATES]:
+            marked = text[: said.start()] + _DATE_MARK * len(said[0]) + text[said.end() :]
+            nearby = max(said.start() - _MAX_PHRASE_CHARS, 0), said.end() + _MAX_PHRASE_CHARS
+            for found in self._pattern(self._words.daily).finditer(marked, *nearby):
+                with suppress(ValueError):  # No such day.
+                    yield found.span(), self._day(said.groupdict(), today)
+
+    def tags(self, text: str) -> Iterator[re.Match[str]]:
+        phrases = _terms(self._words.tagged) if self.is_hinted(text) else []
+        return (found for phrase in phrases for found in self._pattern(phrase).finditer(text))
+
+    def around_title(self, text: str, title: Span) -> Span | None:
+        """The title together with the words that call it a note, if there are any."""
+        start, end = title
+        if before := self._pattern(self._words.before_title, " [\"'“‘]?$").search(text, max(start - 40, 0), start):
+            return before.start(), end + text.startswith(tuple("\"'”’"), end)
+        rest = text[end : end + 40].lstrip(" \"'”’")
+        after = self._pattern(self._words.after_title).match(rest)
+        return (start, text.index(rest, end) + after.end()) if after else None
+
+    def _day(self, said: dict[str, str], today: date) -> date:
+        """Without a year or a week, it is the latest such day so far."""
+        words = self._words
+        if "count" in said or "days_ago" in said:
+            return today - timedelta(int(said.get("count") or _which(words.days_ago.items(), said["days_ago"])))
+        if kind := next((kind for kind in WEEKDAY_KINDS if kind in said), None):
+            ago = today.weekday() - _which(enumerate(words.weekdays), said[kind])
+            days = {"weekday": ago % 7, "past_weekday": ago % 7 or 7, "weekday_of_last_week": ago + 7}
+            return today - timedelta(days[kind])
+        month = int(said["month"]) if "month" in said else _which(enumerate(words.months, 1), said["month_name"])
+        day = int(said["day"])
+        latest_year = today.year - 1 if (month, day) > (today.month, today.day) else today.year
+        return date(int(said.get("year") or latest_year), month, day)
+
+    @cached_property
+    def _parts(self) -> dict[str, str]:
+        words, weekdays = self._words, ",".join(self._words.weekdays)
+        lists = dict.fromkeys(WEEKDAY_KINDS, weekdays)
+        lists |= {"days_ago": ",".join(words.days_ago.values()), "month_name": ",".join(words.months)}
+        parts = _BUILT_IN | {name: f"(?P<{name}>{self._any(terms, {})})" for name, terms in lists.items()}
+        for name, terms in words.parts.items():
+            parts[name] = self._any(terms, parts)
+        return parts
+
+    def _pattern(self, phrases: str, end: str = "") -> re.Pattern[str]:
+        if (phrases, end) not in self._compiled:
+            ending = end or rf"(?={self._any(self._words.particles, {})}?(?![\w/]|[.-]\w))"
+            source = rf"(?<![\w/.#-]){self._any(phrases, self._parts)}{ending}"
+            self._compiled[phrases, end] = re.compile(source, re.IGNORECASE)
+        return self._compiled[phrases, end]
+
+    def _any(self, phrases: str, parts: dict[str, str]) -> str:
+        space = " ?" if self._words.loose_spacing else ",? "
+
+        def source(phrase: str) -> str:
+            pieces = PART.split(phrase)
+            pieces[::2] = (re.escape(text).replace(r"\ ", space).replace("'", "['’]") for text in pieces[::2])
+            pieces[1::2] = (parts[name] for name in pieces[1::2])
+            return "".join(pieces)
+
+        return f"(?:{'|'.join(map(source, _terms(phrases))) or '(?!)'})"
+
+
+def _which(lists: Iterable[tuple[int, str]], said: str) -> int:
+    """The number of the list that holds the term."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"\W", "", text.casefold())
+
+    for number, terms in lists:
+        if bare(said) in map(bare, _terms(terms)):
+            return number
+    raise ValueError(said)

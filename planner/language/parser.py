@@ -1,4 +1,4 @@
-"""The one way from a request's text to what the rules read: its steps, its names and its words about a topic."""
+"""The one way from a request's text to what the rules read: its clauses, its names and its words about a topic."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,22 +7,21 @@ from ..intent import shell
 from ..intent.unknown_orders import UnknownOrders
 from ..prefetch.descriptions import with_descriptions
 from ..prefetch.workspace import Workspace
-from .commands import with_commands
+from .clause import Clause, Name
 from .file_format import Language
 from .lexicon import Lexicon
-from .names import find_names
+from .names import find_names, with_commands
 from .note_mentions import NoteMentions
 from .quoting import Span, blank, quotations, without_pasted
 from .splitting import sentences, split
-from .step import Name, Step
 from .topic_words import Names, Phrase, TopicWords
 
-MAX_STEPS = 66
+MAX_CLAUSES = 66
 
 
 class Parsed(NamedTuple):
-    steps: list[Step]
-    """A file, a command, a note or a day that a step speaks of is one of its `names`."""
+    clauses: list[Clause]
+    """A file, a command, a note or a day that a clause speaks of is one of its `names`."""
     sentences: list[list[Phrase]]
     """The same words by topic: each sentence whole, and then its clauses."""
     plain_sentences: list[list[Phrase]]
@@ -43,14 +42,14 @@ class Parser:
         names = self.notes.added_to(find_names(words, workspace), words, workspace)
         names = with_commands(names, words, self.lexicon)
         clauses = split(words, names, self.lexicon, self._unknown)
-        # As with a very long text, the first and the last steps are the ones that ask.
-        workspace.is_cut |= len(clauses) > MAX_STEPS
-        del clauses[MAX_STEPS * 2 // 3 : -MAX_STEPS // 3]
+        # As with a very long text, the first and the last clauses are the ones that ask.
+        workspace.is_cut |= len(clauses) > MAX_CLAUSES
+        del clauses[MAX_CLAUSES * 2 // 3 : -MAX_CLAUSES // 3]
         own = blank(words, _asking_for_nothing(words, names))
         spans = sentences(own)
         plain = self._topics.phrases(own, spans, {}) if known else []
-        steps = [with_descriptions(clause, workspace) for clause in clauses]
-        return Parsed(steps, self._topics.phrases(own, spans, known), plain)
+        described = [with_descriptions(clause, workspace) for clause in clauses]
+        return Parsed(described, self._topics.phrases(own, spans, known), plain)
 
     def topics_in(self, request: str) -> set[str]:
         """The classes of its words, which tell what evidence is worth gathering before it is parsed."""

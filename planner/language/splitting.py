@@ -1,4 +1,4 @@
-"""Splits a request into steps, one for each order that it gives."""
+"""Splits a request into clauses, one for each order that it gives."""
 
 import re
 from bisect import bisect_left
@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..intent.unknown_orders import UnknownOrders
+from .clause import Clause, Mood, Name
 from .file_format import Tag
-from .lexicon import Lexicon
+from .lexicon import Cue, Lexicon
 from .quoting import BLANK, Span, blank
-from .step import Mood, Name, Step
-from .vocabulary import Cue
 
-MAX_NAMES_PER_STEP = 32
+MAX_NAMES_PER_CLAUSE = 32
 MAX_LEAD_TERMS = 8
 
 _SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|[.!?](?![\s.!?]|$)|(?<=\d)\.(?= \D))+[.!?;。！？；]*")
@@ -42,7 +41,7 @@ def sentences(text: str) -> list[Span]:
     return [sentence.span() for sentence in _SENTENCE.finditer(text)]
 
 
-def split(words: str, names: list[Name], lexicon: Lexicon, unknown: UnknownOrders) -> list[Step]:
+def split(words: str, names: list[Name], lexicon: Lexicon, unknown: UnknownOrders) -> list[Clause]:
     text = blank(words, (name.span for name in names))
     cues = lexicon.cues(text)
     cue_starts, name_starts = [cue.start for cue in cues], [name.span[0] for name in names]
@@ -50,58 +49,60 @@ def split(words: str, names: list[Name], lexicon: Lexicon, unknown: UnknownOrder
     def cues_in(span: Span) -> list[Cue]:
         return cues[bisect_left(cue_starts, span[0]) : bisect_left(cue_starts, span[1])]
 
-    steps: list[Step] = []
+    clauses: list[Clause] = []
     for sentence in sentences(text):
         previous = None
-        clauses: list[tuple[Step, _Order | None]] = []
-        for span, order in _clauses(text, sentence, cues_in(sentence)):
-            named = names[bisect_left(name_starts, span[0]) : bisect_left(name_starts, span[1])][:MAX_NAMES_PER_STEP]
-            step = Step(words, span, cues_in(span), named, order.verb if order else None)
-            step.mood = _mood(step, order, previous.mood if previous else None)
-            step.follows = _follows(step, previous or (steps[-1] if steps else None))
-            clauses.append((previous := step, order))
-        _mark_unknown_orders([step for step, _ in clauses], text, sentence, cues_in(sentence), unknown)
-        steps += _in_order_of_time(clauses)
-    return steps
+        ordered: list[tuple[Clause, _Order | None]] = []
+        for span, order in _spans(text, sentence, cues_in(sentence)):
+            named = names[bisect_left(name_starts, span[0]) : bisect_left(name_starts, span[1])][:MAX_NAMES_PER_CLAUSE]
+            clause = Clause(words, span, cues_in(span), named, order.verb if order else None)
+            clause.mood = _mood(clause, order, previous.mood if previous else None)
+            clause.follows = _follows(clause, previous or (clauses[-1] if clauses else None))
+            ordered.append((previous := clause, order))
+        _mark_unknown_orders([clause for clause, _ in ordered], text, sentence, cues_in(sentence), unknown)
+        clauses += _in_order_of_time(ordered)
+    return clauses
 
 
-def _mark_unknown_orders(steps: list[Step], text: str, sentence: Span, cues: list[Cue], unknown: UnknownOrders) -> None:
-    """They are a guess, so they cut no step: what is read ahead stays the same with and without them."""
-    names_a_file = any(step.named("path", "glob", "link") for step in steps)
+def _mark_unknown_orders(
+    clauses: list[Clause], text: str, sentence: Span, cues: list[Cue], unknown: UnknownOrders
+) -> None:
+    """They are a guess, so they cut no clause: what is read ahead stays the same with and without them."""
+    names_a_file = any(clause.named("path", "glob", "link") for clause in clauses)
     mood: Mood = "asked"
     for start, end in unknown.verbs(text, sentence, cues, names_a_file):
         before = cues[: bisect_left(cues, start, key=lambda cue: cue.start)][-MAX_LEAD_TERMS:]
         order = _lead_up(text, [*before, Cue(start, end, frozenset(), "first")], len(before))
-        step = next((step for step in steps if step.span[0] <= start < step.span[1]), steps[-1])
-        mood = _mood(step, order, step.mood if mood == "asked" else mood)
-        if mood == "asked" and step.unknown_order is None:
-            step.unknown_order = start
+        clause = next((clause for clause in clauses if clause.span[0] <= start < clause.span[1]), clauses[-1])
+        mood = _mood(clause, order, clause.mood if mood == "asked" else mood)
+        if mood == "asked" and clause.unknown_order is None:
+            clause.unknown_order = start
 
 
-def _in_order_of_time(clauses: list[tuple[Step, _Order | None]]) -> list[Step]:
+def _in_order_of_time(ordered: list[tuple[Clause, _Order | None]]) -> list[Clause]:
     """ "Before you send it, check it" and "send it after you check it" are told backwards."""
-    steps = [step for step, _ in clauses]
-    if len(steps) == 1:
-        return steps
-    for index, (step, order) in enumerate(clauses):
+    clauses = [clause for clause, _ in ordered]
+    if len(clauses) == 1:
+        return clauses
+    for index, (clause, order) in enumerate(ordered):
         if order and order.says("before"):
-            step.follows = True
+            clause.follows = True
             if index == 0:
-                steps.append(steps.pop(0))
-                if _leaves_its_object_unsaid(steps[0]):
-                    steps[0].names = step.names
+                clauses.append(clauses.pop(0))
+                if _leaves_its_object_unsaid(clauses[0]):
+                    clauses[0].names = clause.names
         elif order and order.says("after"):
-            clauses[index - 1 if index else 1][0].follows = True
+            ordered[index - 1 if index else 1][0].follows = True
             if index:
-                steps[index - 1], steps[index] = steps[index], steps[index - 1]
-    return steps
+                clauses[index - 1], clauses[index] = clauses[index], clauses[index - 1]
+    return clauses
 
 
-def _leaves_its_object_unsaid(step: Step) -> bool:
-    return not step.names and (step.has("it", "them") or not step.other_words)
+def _leaves_its_object_unsaid(clause: Clause) -> bool:
+    return not clause.names and (clause.has("it", "them") or not clause.other_words)
 
 
-def _clauses(text: str, sentence: Span, cues: list[Cue]) -> Iterator[tuple[Span, _Order | None]]:
+def _spans(text: str, sentence: Span, cues: list[Cue]) -> Iterator[tuple[Span, _Order | None]]:
     orders = list(_orders(text, sentence[0], cues))
     if job := _job(text, orders, cues):
         yield sentence, job
@@ -204,7 +205,7 @@ def _is_question(cues: list[Cue], order: _Order) -> bool:
 
 
 def _job(text: str, orders: list[_Order], cues: list[Cue]) -> _Order | None:
-    """What a sentence asks to have done later, or again and again, is one step and is not done now."""
+    """What a sentence asks to have done later, or again and again, is one clause and is not done now."""
     if not orders or orders[0].says("not", "how") or cues[0].means("question"):
         return None
     first = orders[0].verb
@@ -224,15 +225,15 @@ def _is_put_off(text: str, verb: Cue, when: Cue) -> bool:
     return recurs or is_counted_from_now or time_comes_first
 
 
-def _mood(step: Step, order: _Order | None, carried: Mood | None) -> Mood:
+def _mood(clause: Clause, order: _Order | None, carried: Mood | None) -> Mood:
     """A prohibition carries on over "or", and a how-to question until a word such as "please" or "but"."""
     if not order:
-        return "how" if carried == "how" or step.has("how") else "asked"
+        return "how" if carried == "how" or clause.has("how") else "asked"
     if (order.says("not") and not order.is_led_by("neutral")) or (carried == "forbidden" and order.says("or")):
         return "forbidden"
     return "how" if order.says("how", "manner") or (carried == "how" and not order.is_led_by("lead")) else "asked"
 
 
-def _follows(step: Step, previous: Step | None) -> bool:
+def _follows(clause: Clause, previous: Clause | None) -> bool:
     ends_in_then = previous is not None and previous.verb is not None and previous.verb.means("then")
-    return ends_in_then or any(cue is not step.verb for cue in step.having("then"))
+    return ends_in_then or any(cue is not clause.verb for cue in clause.having("then"))

@@ -6,21 +6,11 @@ how many of its words are not listed.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from ..capabilities.log_names import is_log
+from .file_format import TermList, TopicWord, listed, lowered
+from .name_forms import is_log
 from .quoting import Span
-from .terms import TermList, listed, lowered
-
-TopicWord = Literal[
-    "small", "ask", "when", "and", "never", "dont", "other", "why", "own", "past", "next", "mend", "search",
-    "machine", "bot", "app", "hermes", "gateway", "agent", "service", "amount", "hog", "health", "slow", "running",
-    "disk", "drive", "space", "ram", "memory", "cpu", "uptime", "processes", "process", "clock", "date",
-    "log", "end", "lines", "trouble", "crash", "stopped", "cron", "job", "jobs", "task", "ran", "manage",
-    "script", "skill", "use", "author",
-    "git", "place", "uncommitted", "changes", "diff", "review", "commit", "commits", "commit_message",
-    "branch",
-]  # fmt: skip
 
 Names = Mapping[str, frozenset[str]]
 
@@ -62,14 +52,14 @@ class TopicWords:
     def __init__(self, tables: Iterable[Mapping[TopicWord, TermList]]) -> None:
         self._terms: dict[str, frozenset[str]] = {}
         self._stems: dict[str, frozenset[str]] = {}
-        self._openings: set[str] = set()
+        self._starts: set[str] = set()
         """How the terms of several tokens start."""
         for name, terms in (entry for table in tables for entry in table.items()):
             for term in listed(terms):
                 tokens = _TOKEN.findall(term.replace("ё", "е"))
                 known, key = self._stems if term.endswith("*") else self._terms, " ".join(tokens)
                 known[key] = known.get(key, frozenset()) | {name}
-                self._openings.update(" ".join(tokens[:count]) for count in range(1, len(tokens)))
+                self._starts.update(" ".join(tokens[:count]) for count in range(1, len(tokens)))
 
     def phrases(self, text: str, sentences: list[Span], names: Names) -> list[list[Phrase]]:
         """Each sentence whole, then its clauses. `names` gives classes to what the evidence names, by `key_of`."""
@@ -123,7 +113,7 @@ class TopicWords:
                 classes |= self._terms.get(key) or self._terms.get(key.removesuffix("'s")) or self._stem(key, token)
             if classes:
                 best = count, classes | (best[1] if count == 1 else _NONE)
-            if not (is_open := is_open and key in self._openings) and not names:
+            if not (is_open := is_open and key in self._starts) and not names:
                 break
         return best
 

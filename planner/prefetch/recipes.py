@@ -8,10 +8,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from ..calls import Call
-from ..evidence import Evidence
+from ..evidence import Evidence, Request
 from ..graph import Plan, Task
 from ..records import Record, StoredCall
-from ..request import Request
 
 FACT = "recipe"
 RULE_PREFIX = "recipe-"

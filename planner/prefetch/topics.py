@@ -8,40 +8,39 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..capabilities.log_names import is_log
+from ..draft import MAX_WORDS_CHARS
+from ..evidence import CLOSE_SKILL, scores
 from ..graph import Plan, Task, merge
+from ..language.file_format import lowered
+from ..language.name_forms import is_log
 from ..language.parser import Parsed
 from ..language.quoting import Span, overlap
-from ..language.terms import lowered
 from ..language.topic_words import Phrase
 from ..validation import MAX_TASKS
-from .meaning import CLOSE_SKILL, scores
 from .skills import DescribedSkill, clear_winner, rank_skills
-from .topic_patterns import topics_of
-from .topic_reads import LOG, RANKED, SKILL, Surroundings, TopicRead
+from .topic_reads import LOG, RANKED, SKILL, skill_reads, topic_reads, topics_of
 from .workspace import Workspace
 
 SHORT_REQUEST_CHARS = 300
 MAX_READS = 8
-MAX_WORDS_CHARS = 120
 # A log up to this size is given whole, like any other file.
 SMALL_LOG_BYTES = 8_000
 _NO_SUBJECT = frozenset({"small", "ask", "when", "and"})
 
 
 class Asked(NamedTuple):
-    read: TopicRead
+    read: Task
     span: Span
     """The words that ask for it."""
 
 
-def with_topics(plan: Plan, parsed: Parsed, workspace: Workspace, around: Surroundings) -> Plan:
+def with_topics(plan: Plan, parsed: Parsed, workspace: Workspace) -> Plan:
     is_short = len(workspace.text) <= SHORT_REQUEST_CHARS
-    asked = [*_skills(parsed.sentences, around), *_long_logs(plan, around)]
+    asked = [*_skills(parsed.sentences, workspace), *_long_logs(plan, workspace)]
     for phrases in (*parsed.sentences, *parsed.plain_sentences):
-        asked += _topics(phrases, around, is_short)
-    asked += list(_earlier_parts(plan, asked, around))
-    asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, around)][:MAX_READS]
+        asked += _topics(phrases, workspace, is_short)
+    asked += list(_earlier_parts(plan, asked, workspace))
+    asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, workspace)][:MAX_READS]
     return _laid_over(plan, asked, workspace.words)
 
 
@@ -49,7 +48,7 @@ def _span(phrase: Phrase) -> Span:
     return phrase.words[0].start, phrase.words[-1].end
 
 
-def _topics(phrases: list[Phrase], around: Surroundings, is_short: bool) -> Iterator[Asked]:
+def _topics(phrases: list[Phrase], workspace: Workspace, is_short: bool) -> Iterator[Asked]:
     """By clause. The sentence as a whole adds what no clause says alone, as in "check disk and memory"."""
     sentence, *clauses = phrases
     found: set[str] = set()
@@ -58,50 +57,50 @@ def _topics(phrases: list[Phrase], around: Surroundings, is_short: bool) -> Iter
         span = _span(phrase)
         if phrase is sentence and clauses:
             topics, span = [topic for topic in topics if topic not in found], _span(clauses[-1])
-        yield from (Asked(read, span) for topic in topics for read in around.reads(topic, phrase))
+        yield from (Asked(read, span) for topic in topics for read in topic_reads(workspace, topic, phrase))
         found.update(topics, ["crash"] * ("log" in topics))
 
 
-def _skills(sentences: list[list[Phrase]], around: Surroundings) -> list[Asked]:
+def _skills(sentences: list[list[Phrase]], workspace: Workspace) -> list[Asked]:
     clauses = [phrase for phrases in sentences for phrase in phrases[1:] or phrases]
-    asked = [Asked(read, _span(one)) for one in clauses if "dont" not in one.classes for read in around.skills(one)]
+    asked = [
+        Asked(read, _span(one)) for one in clauses if "dont" not in one.classes for read in skill_reads(workspace, one)
+    ]
     # A habit knows better than a ranking does which skill is meant.
-    is_open = not asked and not around.facts("recipe")
-    if is_open and around.facts("skill") and not any(one.having("skill") for one in clauses):
+    is_open = not asked and not workspace.facts("recipe")
+    if is_open and workspace.facts("skill") and not any(one.having("skill") for one in clauses):
         words = (word for one in clauses if "dont" not in one.classes for word in one.words)
         # Words that touch are joined again, as Chinese is ranked by pairs of characters.
         said, reached = "", 0
         for word in (word for word in words if word.classes.isdisjoint(_NO_SUBJECT)):
             said, reached = said + " " * (word.start > reached) + word.text, word.end
-        skills = tuple(DescribedSkill(fact.text, fact.detail) for fact in around.facts("skill"))
+        skills = tuple(DescribedSkill(fact.text, fact.detail) for fact in workspace.facts("skill"))
         # The whole request was embedded, with whatever it rules out.
-        closeness = {} if any("dont" in one.classes for one in clauses) else scores(around.evidence, CLOSE_SKILL)
+        closeness = {} if any("dont" in one.classes for one in clauses) else scores(workspace.evidence, CLOSE_SKILL)
         if said and (name := clear_winner(rank_skills(said, skills, closeness))):
-            asked = [Asked(TopicRead("skill_view", {"name": name}, RANKED), (0, 0))]
-    return [one for one in asked if one.read.arguments["name"] not in around.texts("loaded_skill")]
+            asked = [Asked(RANKED.read("skill_view", name=name), (0, 0))]
+    return [one for one in asked if one.read.arguments["name"] not in workspace.texts("loaded_skill")]
 
 
-def _long_logs(plan: Plan, around: Surroundings) -> Iterator[Asked]:
+def _long_logs(plan: Plan, workspace: Workspace) -> Iterator[Asked]:
     """The start of a long log is of no use, whatever is asked about it."""
     for task in plan.tasks:
         path = task.arguments.get("path")
         is_from_the_top = task.capability == "read_file" and not task.needs and "limit" not in task.arguments
-        if is_from_the_top and isinstance(path, str) and is_log(path) and _size(path, around) > SMALL_LOG_BYTES:
-            yield Asked(TopicRead("read_log", {"path": path}, LOG), (0, 0))
+        if is_from_the_top and isinstance(path, str) and is_log(path) and workspace.size_of(path) > SMALL_LOG_BYTES:
+            yield Asked(LOG.read("read_log", path=path), (0, 0))
 
 
-def _earlier_parts(plan: Plan, asked: list[Asked], around: Surroundings) -> Iterator[Asked]:
+def _earlier_parts(plan: Plan, asked: list[Asked], workspace: Workspace) -> Iterator[Asked]:
     """What was written just before a log was rotated lies in another file."""
-    parts = {fact.text: fact.detail for fact in around.facts("rotated_log")}
+    parts = {fact.text: fact.detail for fact in workspace.facts("rotated_log")}
     whole = (task for task in plan.tasks if task.capability == "read_file" and not task.needs)
-    for read, span in (*asked, *(Asked(TopicRead("read_log", task.arguments, LOG), (0, 0)) for task in whole)):
+    for read, span in (*asked, *(Asked(LOG.read("read_log", **task.arguments), (0, 0)) for task in whole)):
         if read.capability == "read_log" and "limit" not in read.arguments:
             part = parts.get(str(read.arguments["path"]))
-            yield from [Asked(read._replace(arguments=read.arguments | {"path": part}), span)] if part else []
-
-
-def _size(path: object, around: Surroundings) -> int:
-    return next((entry.size for entry in around.evidence.entries if entry.path == path), 0)
+            yield from (
+                [Asked(read.model_copy(update={"arguments": read.arguments | {"path": part}}), span)] if part else []
+            )
 
 
 def _distinct(asked: list[Asked]) -> list[Asked]:
@@ -116,13 +115,13 @@ def _distinct(asked: list[Asked]) -> list[Asked]:
     return list(chosen.values())
 
 
-def _is_given_already(read: TopicRead, plan: Plan, around: Surroundings) -> bool:
+def _is_given_already(read: Task, plan: Plan, workspace: Workspace) -> bool:
     """A small log that is read whole or held, or one of which the request names the lines or the words."""
     if read.capability != "read_log":
         return False
-    path = read.arguments["path"]
+    path = str(read.arguments["path"])
     reads = [task for task in plan.tasks if task.capability == "read_file" and task.arguments.get("path") == path]
-    is_small = _size(path, around) <= SMALL_LOG_BYTES
+    is_small = workspace.size_of(path) <= SMALL_LOG_BYTES
     searches = [task for task in plan.tasks if task.capability == "search_files" and task.arguments.get("path") == path]
     if "lines" not in read.arguments and any(map(_seeks_given_words, searches)):
         return True
@@ -143,19 +142,11 @@ def _laid_over(plan: Plan, asked: list[Asked], text: str) -> Plan:
     for number, (read, span) in enumerate(asked):
         # "Restart it and check the log" asks for the log as it is afterwards.
         writes = (task.id for task in plan.tasks if task.effect == "write" and 0 < spans[task.id][1] <= span[0])
-        new = Task(
-            id=f"topic{number}",
-            capability=read.capability,
-            arguments=read.arguments,
-            effect="read",
-            needs=() if read.capability == "skill_view" else tuple(writes),
-            rule_id=read.rule.id,
-            reason=read.rule.reason,
-            words=text[slice(*span)][:MAX_WORDS_CHARS],
-        )
+        needs, words = () if read.capability == "skill_view" else tuple(writes), text[slice(*span)][:MAX_WORDS_CHARS]
+        new = read.model_copy(update={"id": f"topic{number}", "needs": needs, "words": words})
         added.append(new)
         for task in plan.tasks:
-            if read.rule != RANKED and _gives_way(task, new, overlap(span, spans[task.id]), text):
+            if read.rule_id != RANKED.id and _gives_way(task, new, overlap(span, spans[task.id]), text):
                 replaced.setdefault(task.id, []).append(new)
     kept = list(_without(plan.tasks, replaced))
     # The order is the briefing's order of priority, and a skill comes whole or not at all.

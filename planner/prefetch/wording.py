@@ -7,12 +7,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..language.file_format import Tag
+from ..language.file_format import Tag, listed, lowered
+from ..language.lexicon import Cue
 from ..language.mentions import is_syllable, is_unspaced
 from ..language.parser import Parser
 from ..language.quoting import blank
-from ..language.terms import listed, lowered
-from ..language.vocabulary import Cue
 from .workspace import singular
 
 SLOT = "{word}"

@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
-from ..evidence import Entry, Evidence
+from ..evidence import Entry, Evidence, Fact, Request
+from ..language.clause import Name
 from ..language.mentions import cut, is_path_shaped, spellings
 from ..language.quoting import own_lines, without_pasted, without_the_middle
-from ..language.step import Name
-from ..request import Request
 
 _DOCUMENTS = "md markdown txt rst org adoc csv tsv pdf doc docx odt hwp hwpx xls xlsx ods ppt pptx"
 _BINARIES = """
@@ -81,8 +80,20 @@ class Workspace:
         self.home = request.home
         self.held = {held.path: held for held in evidence.held}
         self.by_path = {entry.path: entry for entry in evidence.entries}
+        self._facts: dict[str, list[Fact]] = defaultdict(list)
+        for fact in evidence.facts:
+            self._facts[fact.kind].append(fact)
         # A turn looks up a few dozen words. Searching one string for them costs less than building an index.
         self._folded = fold("\0".join(self.by_path) + "\0")
+
+    def facts(self, kind: str) -> list[Fact]:
+        return self._facts.get(kind, [])
+
+    def texts(self, kind: str) -> list[str]:
+        return [fact.text for fact in self.facts(kind)]
+
+    def size_of(self, path: str) -> int:
+        return self.by_path[path].size if path in self.by_path else 0
 
     def locate(self, spelling: str) -> str:
         """As the evidence would write it: relative inside the session's directory, otherwise absolute."""
@@ -103,17 +114,12 @@ class Workspace:
         path = self.locate(spelling)
         if path in self.by_path and fold(path.rpartition("/")[2]) == name:
             return [self.by_path[path]]
-        namesakes = [entry for entry in self._containing(name + "\0") if fold(entry.path.rpartition("/")[2]) == name]
+        namesakes = self._by_name.get(name, [])
         folded = fold(path)
         same = [entry for entry in namesakes if fold(entry.path) == folded]
         if same or spelling.startswith(("/", "~", "./", "../")):
             return same
         return [entry for entry in namesakes if fold(entry.path).endswith("/" + folded)]
-
-    def below(self, folder: str) -> list[Entry]:
-        if folder == ".":
-            return [entry for entry in self.evidence.entries if not entry.path.startswith("/")]
-        return [entry for entry in self.evidence.entries if entry.path.startswith(folder + "/")]
 
     def holds(self, path: str) -> bool:
         held = self.held.get(path)
@@ -137,7 +143,7 @@ class Workspace:
     @cached_property
     def spoken_of(self) -> list[str]:
         """The files that the last request named, or else those that the last turn handled."""
-        for words in map(without_pasted, self.evidence.texts("earlier_request")[-1:]):
+        for words in map(without_pasted, self.texts("earlier_request")[-1:]):
             spelled = (cut(words, span) for spelling in spellings(words) for span in spelling.cuts)
             found = (self.matches(name) for name in spelled if is_path_shaped(name))
             if named := [entries[0].path for entries in found if len(entries) == 1]:
@@ -157,11 +163,9 @@ class Workspace:
                 paths[word].append(path)
         return paths
 
-    def _containing(self, text: str) -> list[Entry]:
-        return [entry for path, entry in self._folded_paths if text in path] if text in self._folded else []
-
     @cached_property
-    def _folded_paths(self) -> list[tuple[str, Entry]]:
-        return [
-            (path + "\0", entry) for path, entry in zip(self._folded.split("\0"), self.by_path.values(), strict=False)
-        ]
+    def _by_name(self) -> dict[str, list[Entry]]:
+        entries = defaultdict(list)
+        for path, entry in zip(self._folded.split("\0"), self.by_path.values(), strict=False):
+            entries[path.rpartition("/")[2]].append(entry)
+        return entries

@@ -14,7 +14,7 @@ from hermes_planner.execution.turn.boundary import (
     Deadline,
     Fault,
 )
-from hermes_planner.planner.request import MAX_REQUEST_CHARS
+from hermes_planner.planner.evidence import MAX_REQUEST_CHARS
 from support.files import write
 from support.waiting import until
 

@@ -2,8 +2,7 @@ import pytest
 
 from hermes_planner.execution.evidence.languages import rule_strategy
 from hermes_planner.execution.read.catalog import CAPABILITIES
-from hermes_planner.planner.evidence import Entry, Evidence
-from hermes_planner.planner.request import Request
+from hermes_planner.planner.evidence import Entry, Evidence, Request
 from hermes_planner.planner.validation import validate
 
 FOLDERS = ["docs", "src", "src/deep", "logs", "Old Photos"]

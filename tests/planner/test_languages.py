@@ -8,9 +8,7 @@ from hermes_planner.evals.golden.cases import load_cases
 from hermes_planner.evals.golden.suite import SHIPPED
 from hermes_planner.execution.evidence.languages import LANGUAGES, rule_strategy
 from hermes_planner.planner.errors import PlannerError
-from hermes_planner.planner.language.note_mentions import NoteMentions
-from hermes_planner.planner.prefetch.notes import NoteRules
-from hermes_planner.planner.strategy import CLOSING, EACH_STEP, NAMED_FILES, OPENING
+from hermes_planner.planner.strategy import EACH_CLAUSE, FIRST, LAST
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "planner.md").read_text(encoding="utf-8")
 SPANISH = MANUAL.split("```toml")[1].split("```")[0]
@@ -49,7 +47,7 @@ def test_a_broken_language_file_is_named_in_the_error(tmp_path, text):
 
 
 def test_the_manual_lists_every_rule():
-    rules = (*OPENING, *NAMED_FILES, *NoteRules(NoteMentions([])).rules, *EACH_STEP, *CLOSING)
+    rules = (*FIRST, *EACH_CLAUSE, *LAST)
     assert [rule.reason for rule in rules if f"| {rule.reason} |" not in MANUAL and f":{rule.id}`" not in MANUAL] == []
 
 

@@ -1,19 +1,9 @@
 from dataclasses import replace
 
 from hermes_planner import Layer
-from hermes_planner.execution.evidence.languages import rule_strategy
 from hermes_planner.planner import strategy
-from hermes_planner.planner.language.note_mentions import NoteMentions
-from hermes_planner.planner.prefetch.notes import NoteRules
 
-RULES = (
-    *strategy.OPENING,
-    *strategy.NAMED_FILES,
-    *NoteRules(NoteMentions([])).rules,
-    *strategy.EACH_STEP,
-    *strategy.CLOSING,
-    strategy.files.by_its_words,
-)
+RULES = (*strategy.FIRST, *strategy.EACH_CLAUSE, *strategy.LAST)
 
 
 def test_rule_ids_are_stored_and_so_never_change(snapshot):
@@ -21,8 +11,7 @@ def test_rule_ids_are_stored_and_so_never_change(snapshot):
 
 
 def test_a_demotion_outlives_a_rewording_of_the_rule(home, workspace, monkeypatch, planner):
-    rules = rule_strategy()  # It is built once for the process.
-    monkeypatch.setattr(rules, "_closing", [replace(rule, reason="other words") for rule in rules._closing])
+    monkeypatch.setattr(strategy, "LAST", [replace(rule, reason="other words") for rule in strategy.LAST])
     (workspace / "budget.md").write_text("ceiling: 40")
 
     def listing():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermes_planner.planner.request import MAX_REQUEST_CHARS
+from hermes_planner.planner.evidence import MAX_REQUEST_CHARS
 from hermes_planner.planner.validation import MAX_TASKS
 
 REQUESTS = {

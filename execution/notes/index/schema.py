@@ -4,7 +4,7 @@ import unicodedata
 import zlib
 from enum import IntEnum
 
-from ....planner.language.note_names import name_key, tag_key
+from ....planner.language.name_forms import name_key, tag_key
 from ..text.markdown import Note
 from ..text.paths import date_key, link_key, stem, without_suffix
 from ..text.words import TOKENIZER, SearchQuery

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from ....planner.language.note_names import LINK, TAG
+from ....planner.language.name_forms import LINK, TAG
 from .blocks import Block, blocks_of, prose_and_targets
 from .front_matter import split_front_matter
 from .paths import has_note_suffix

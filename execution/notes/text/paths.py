@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ....planner.language.note_names import name_key
+from ....planner.language.name_forms import name_key
 
 SUFFIXES = (".md", ".markdown", ".txt")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\D{1,2}(\d\d?)\D{1,2}(\d\d?)|(\d\d)(\d\d))(?!\d)")

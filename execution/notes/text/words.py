@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from operator import add
 from typing import NamedTuple
 
-from ....planner.language.note_names import LINK, MARKS, TAG, WORD, name_key, tag_key
+from ....planner.language.name_forms import LINK, MARKS, TAG, WORD, name_key, tag_key
 from .paths import link_key
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"

@@ -1,4 +1,4 @@
-"""How a request or a note spells a link, a tag and a note's name. Standard library only: the worker uses it too."""
+"""How a log, a link, a tag and a note's name are spelled. Standard library only, since the workers use it too."""
 
 import re
 import unicodedata
@@ -12,6 +12,14 @@ LETTERS = rf"[^\W_]++(?:[{MARKS}]++[^\W_]*+)*+"
 TAG = re.compile(rf"(?<![^\s(,])#((?=\d*+[^\W\d]|\d++[/-]\D)[\w/{MARKS}\u200c\u200d-]++)")
 LINK = re.compile(r"\[\[([^\[\]|#\n]++)(?:#([^\[\]|\n]*+))?(?:\|[^\[\]\n]*+)?\]\]")
 WORD = re.compile(LETTERS)
+HERMES_LOGS = ("gateway", "agent", "errors")
+_LOG = re.compile(
+    r"""(?: \.(?:log|err)(?:[.-][\d-]+)? | (?:^|/)(?:nohup\.out|syslog|\w+_log|log\.txt)
+          | (?:^|/)logs?/[^/]+\.(?:txt|out|jsonl) | (?:^|/)var/log/[^/.]+ )$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# These are named like logs, and written by people.
+_DOCUMENT = re.compile(r"(?:^|/)change[._-]?log[^/]*$", re.IGNORECASE)
 
 
 def tag_key(tag: str) -> str:
@@ -22,3 +30,7 @@ def name_key(name: str) -> str:
     """The same for two spellings that differ only in case, punctuation or Unicode form."""
     folded = tag_key(name.encode(errors="replace").decode())
     return " ".join(WORD.findall(folded)) or folded.strip()
+
+
+def is_log(path: str) -> bool:
+    return bool(_LOG.search(path)) and not _DOCUMENT.search(path)

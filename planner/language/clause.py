@@ -1,4 +1,4 @@
-"""One step of a request, with the terms and names found in it."""
+"""One clause of a request, with the terms and names found in it."""
 
 import re
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from ..evidence import Entry
 from .file_format import Tag
+from .lexicon import VERBS, Cue
 from .quoting import Span, blank
-from .vocabulary import VERBS, Cue
 
 _WORD = re.compile(r"[^\W_]+(?:['’.-][^\W_]+)*")
 _GAP = re.compile(r"[\s\"'`“”‘’«»「」(*@]*")
@@ -53,8 +53,8 @@ class Word(NamedTuple):
 
 
 @dataclass
-class Step:
-    """A clause with at most one order in it. Positions count from the start of the request."""
+class Clause:
+    """A part of a sentence with at most one order in it. Positions count from the start of the request."""
 
     request: str
     span: Span
@@ -63,9 +63,9 @@ class Step:
     verb: Cue | None = None
     mood: Mood = "asked"
     follows: bool = False
-    """It comes after the step before it, by a word such as "then"."""
+    """It comes after the clause before it, by a word such as "then"."""
     unknown_order: int | None = None
-    """Where in the step an order starts whose verb is in no list."""
+    """Where in the clause an order starts whose verb is in no list."""
     tags: set[Tag] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -120,7 +120,7 @@ class Step:
         return [Word(word.start() + offset, word.end() + offset, word[0]) for word in words]
 
     def blanked(self, spans: Iterable[Span]) -> str:
-        """The step's own part of the request, with those places blanked."""
+        """The clause's own part of the request, with those places blanked."""
         offset = self.span[0]
         shifted = ((max(start - offset, 0), end - offset) for start, end in spans if offset < end)
         return blank(self.spelled(self.span), shifted)
