@@ -77,22 +77,31 @@ def register(ctx: Any) -> None:
     if sys.argv[0].endswith(_RUNNER):  # It runs a call that a person has approved.
         return
     if sys.argv[1:2] == ["planner"]:  # Our own commands are neither planned nor gated.
-        from .ops.plugin import register_commands
+        from .execution.hermes.plugin import register_commands
 
-        register_commands(ctx)
+        register_commands(ctx, _main, _answer_in_chat)
         return
     env_file = _env_file()
     with _gate_or_no_hermes(env_file):
-        from .ops import plugin
+        from .execution.hermes import plugin
         from .policy.settings.flags import Flags
 
         flags = Flags(os.environ, env_file)
-        plugin.arm_gate(ctx, flags, _end_hermes)
-    plugin.register_commands(ctx)
-    plugin.prepare_gate()
-    plugin.note_senders(ctx, flags)
-    if flags.on("SHADOW"):
-        plugin.register_hooks(ctx, flags)
+        gate = plugin.arm_gate(ctx, flags, _end_hermes)
+    plugin.register_commands(ctx, _main, _answer_in_chat, gate)
+    plugin.register_hooks(ctx, flags, gate)
+
+
+def _main(arguments: list[str]) -> int:
+    from .ops.cli import main
+
+    return main(arguments, "hermes planner")
+
+
+def _answer_in_chat(arguments: str, is_local: bool, message: Any) -> object:
+    from .ops.commands.chat import answer
+
+    return answer(arguments, is_local, message)
 
 
 def _env_file() -> bytes:

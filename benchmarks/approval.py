@@ -1,4 +1,4 @@
-"""What confinement adds to a command, what a large folder costs a task, and how many everyday reads run unasked."""
+"""What confinement adds to a command, what a large folder costs a workspace, and how many reads run unasked."""
 
 import json
 import os
@@ -10,17 +10,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hermes_planner.execution.approvals.admission import Admission
+from hermes_planner.execution.approvals.pipeline import GatedWrite
 from hermes_planner.execution.write import workspace
 from hermes_planner.execution.write.confinement.command import obstacle
-from hermes_planner.execution.write.preview import AgentEnvironment, Edit
+from hermes_planner.execution.write.preview import AgentEnvironment
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import GatedCall
+from hermes_planner.execution.write.running import ToolResult
 from hermes_planner.execution.write.undo.journal import Journal
 
 RUNS = 40
@@ -50,14 +50,12 @@ class _GatedShell:
             directory=folder,
             protected=(),
             locate=lambda path: os.path.join(folder, path),
-            rehearse=lambda tool, arguments: Edit(arguments, [], {}),
             verdict=lambda command: None,
         )
-        with ExitStack() as stack:
-            run = Admission(self._home, call, around, None, None, lambda: None).admit(stack)
-            return not (isinstance(run, str) or run.finish(self.plain(run.arguments["command"])).refusal)
+        write = GatedWrite(WriteQueue(self._home), call, around)
+        return "error" not in write.run(lambda run: ToolResult(self.plain(str(run.arguments["command"])))).fields
 
-    def approve_task(self) -> None:
+    def approve_workspace(self) -> None:
         self.gated("touch approved")
         queue = WriteQueue(self._home)
         workspace.approve(queue, queue.waiting()[-1], "the benchmark")
@@ -77,13 +75,13 @@ def measure(files: int = FILES) -> dict[str, Any]:
         small, large = (_GatedShell(root / "home", _project(root / str(count), count)) for count in (20, files))
         result: dict[str, Any] = {"everyday": _everyday(small)}
         result["read_added_ms"] = {command: small.added_ms(small.gated, command) for command in ("ls -l", "git status")}
-        small.approve_task()
-        result["approve_large_ms"] = _cost(large.approve_task)
+        small.approve_workspace()
+        result["approve_large_ms"] = _cost(large.approve_workspace)
         result["task_command_added_ms"] = {
             "small": small.added_ms(small.gated, "echo more >> made"),
             "large": large.added_ms(large.gated, "echo more >> made"),
         }
-        journal = Journal(WriteQueue(root / "home").folder)
+        journal = Journal(WriteQueue(root / "home"))
 
         def unconfined(name: str) -> None:
             journal.end(journal.changes(journal.begin_unconfined(name, str(root / str(files)))))

@@ -20,10 +20,9 @@ from hermes_planner.evals.golden.cases import CaseFile
 from hermes_planner.execution.authority.state import Grants
 from hermes_planner.execution.hermes.adapter import HOOKS
 from hermes_planner.ops.cli import COMMANDS, main, parse
-from hermes_planner.ops.plugin import ORDER_VARIABLE
 from hermes_planner.planner.language.file_format import Language
 from hermes_planner.policy.settings.config import Settings
-from hermes_planner.policy.settings.flags import NEEDS, PREFIX
+from hermes_planner.policy.settings.flags import NEEDS, ORDER_VARIABLE, PREFIX
 from support.agent import Agent
 from support.files import write
 

@@ -16,9 +16,9 @@ from ..authority.governed import Grounds
 from ..authority.records import AuthorityChange, NextStep, Promotion
 from ..storage.toml_files import load_settings
 from ..write.entries import moment
-from ..write.protected import protected_folders
 from ..write.queue import WriteQueue
 from ..write.targets import is_plain
+from ..write.workspace import protected_folders
 from .promotable import NO_SHELL
 
 MAX_CITED_APPROVALS = 20

@@ -1,4 +1,4 @@
-"""queue.db: its layout, and the tables of actions, approvals, trusted commands, orders and the rungs of writes."""
+"""Stores actions, approvals, trusted commands, orders and the rungs of writes in queue.db."""
 
 import json
 import sqlite3
@@ -19,31 +19,24 @@ _COLUMNS = "(id TEXT PRIMARY KEY, owner TEXT, state TEXT, closed INTEGER DEFAULT
 # `closed` says that the row's receipt is.
 _MIGRATIONS = [
     [
-        "CREATE TABLE actions (id TEXT PRIMARY KEY, owner TEXT, state TEXT, closed INTEGER DEFAULT 0, body TEXT)",
+        f"CREATE TABLE actions {_COLUMNS}",
         "CREATE TABLE orders (id TEXT PRIMARY KEY, owner TEXT UNIQUE, state TEXT, closed INTEGER DEFAULT 0, body TEXT)",
         "CREATE TABLE rungs (capability TEXT PRIMARY KEY, body TEXT)",
         "CREATE INDEX actions_by_owner ON actions (owner)",
         "CREATE INDEX actions_by_state ON actions (state)",
         "CREATE INDEX actions_by_closed ON actions (closed)",
     ],
-    [
-        f"CREATE TABLE approvals {_COLUMNS}",
-        "CREATE INDEX approvals_by_owner ON approvals (owner)",
-    ],
+    [f"CREATE TABLE approvals {_COLUMNS}", "CREATE INDEX approvals_by_owner ON approvals (owner)"],
     [f"CREATE TABLE commands {_COLUMNS}"],
 ]
 _ADDED_TABLES = {"approvals": 2, "commands": 3}
 
 
-class QueueError(PlannerError):
-    pass
-
-
 class QueueDatabase(SqliteFile):
-    """Not for sharing between threads. Statements inside `transaction` use its connection."""
+    """The file itself, for one thread. Statements inside `transaction` use its connection."""
 
     def __init__(self, folder: Path, wait_s: float = LOCK_WAIT_S) -> None:
-        super().__init__(folder / "queue.db", _MIGRATIONS, QueueError, wait_s)
+        super().__init__(folder / "queue.db", _MIGRATIONS, PlannerError, wait_s)
         self._open: sqlite3.Connection | None = None
 
     @contextmanager
@@ -75,6 +68,8 @@ class QueueDatabase(SqliteFile):
 
 
 class Table(Generic[Row]):
+    """The records of one kind, each stored as JSON."""
+
     def __init__(self, db: QueueDatabase, name: str, shape: type[Row]) -> None:
         self._db, self._name = db, name
         self._shape: type[Row] = shape
@@ -101,11 +96,11 @@ class Table(Generic[Row]):
         found, noun = self.starting_with(prefix), self._name.removesuffix("s")
         if len(found) != 1:
             problem = f"more than one {noun}'s id starts" if found else f"no {noun}'s id starts"
-            raise QueueError(f"{problem} with {prefix!r}; `queue` lists the ids")
+            raise PlannerError(f"{problem} with {prefix!r}; `queue` lists the ids")
         return found[0]
 
     def change(self, id: str, states: Collection[str] | None = None, **fields: Any) -> Row | None:
-        """Atomic. None, and no change, unless the row is in one of `states`."""
+        """Changes a row at one stroke. It gives None, and changes nothing, unless the row is in one of `states`."""
         with self._db.transaction():
             row = self.find(id)
             if states is not None and row.state not in states:
@@ -133,7 +128,7 @@ class Table(Generic[Row]):
         try:
             return self._shape.model_validate(json.loads(body))
         except (ValueError, TypeError) as error:
-            raise QueueError(f"row {id} of {self._db.path} is damaged; move the file away to start anew") from error
+            raise PlannerError(f"row {id} of {self._db.path} is damaged; move the file away to start anew") from error
 
 
 class RungTable:
@@ -141,14 +136,14 @@ class RungTable:
         self._db = db
 
     def of(self, capability: str) -> WriteRung:
-        """The lowest that it has under any of its names."""
+        """A tool's rung, which is the lowest that it has under any of its names."""
         sql = "SELECT body FROM rungs WHERE capability = ?"
         bodies = [body for name in names_of(capability) for (body,) in self._db.query(sql, name)]
         found = [WriteRung.model_validate(json.loads(body)).at(time.time()) for body in bodies]
         return min(found, key=lambda stored: stored.rung != "propose", default=WriteRung())
 
     def all(self) -> dict[str, WriteRung]:
-        """Those that a command has set."""
+        """The rungs that a command has set."""
         return {name: self.of(name) for (name,) in self._db.query("SELECT capability FROM rungs ORDER BY 1")}
 
     def set(self, capability: str, stored: WriteRung) -> None:

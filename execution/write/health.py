@@ -1,4 +1,4 @@
-"""What `status` says of the write gate, the queue, the rungs of writes and the undo store."""
+"""Tells `status` of the write gate, the queue, the orders, the rungs of writes and the undo store."""
 
 import os
 import time
@@ -7,15 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
-
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
+from ..health import Health
 from ..installed import bypass
 from ..installed.cron import read_jobs
-from ..storage.home import data_folder
-from . import locks, trusted_commands
-from .database import QueueError, Table
+from .database import Table
 from .entries import excerpt
 from .queue import ENDED, UNEXPIRED, WEEK_S, WriteQueue
 from .undo.journal import Journal
@@ -23,50 +20,35 @@ from .undo.pruning import FULL, prune
 
 _MAX_NAMED = 3
 _NEARLY_FULL = 0.9
-_ENDED = f"state = ? AND {ENDED} > ?"
+_IN_STATE = f"state = ? AND {UNEXPIRED}"
+_ENDED_AS = f"state = ? AND {ENDED} > ?"
 
 
-class WriteStatus(BaseModel, serialize_by_alias=True):
-    armed: bool
-    gate: str
-    summary: str
-    problems: list[str]
-    waiting: int | None = None
-    undo_bytes: int = 0
-    undo_ceiling_bytes: int = 0
-    trusted: dict[str, tuple[str, ...]] = Field(default={}, serialization_alias="lanes")
-    trusted_commands: list[dict[str, Any]] = []
-
-
-def report(home: Path) -> WriteStatus:
+def report(home: Path) -> Health:
     is_armed, sentence, problem = _gate()
-    status = WriteStatus(armed=is_armed, gate=sentence, summary=sentence, problems=[problem] if problem else [])
+    queue, now, waiting = WriteQueue(home, wait_s=1), time.time(), None
+    parts, problems = [sentence], [problem] if problem else []
     try:
-        _add_queue(status, WriteQueue(home, wait_s=1), time.time())
-    except (QueueError, ValueError) as error:
-        status.summary += "; the queue is unreadable, so gated writes are held unqueued"
-        status.problems.append(str(error))
+        waiting = queue.actions.count(_IN_STATE, "waiting", now)
+        parts += [f"{waiting or 'no'} action{'' if waiting == 1 else 's'} waiting", *_in_force(queue, now)]
+        problems += [*_stalled_jobs(queue, now), *_unfinished(queue, now - WEEK_S)]
+    except (PlannerError, ValueError) as error:
+        parts.append("the queue is unreadable, so gated writes are held unqueued")
+        problems.append(str(error))
     try:
-        _add_undo_store(status, Journal(data_folder(home)))
+        if (journal := Journal(queue)).size() is None:  # An earlier release's store, which may hold credentials.
+            prune(journal, now)
+        if journal.folder.exists():
+            parts.append(f"the undo store holds {(journal.size() or 0) / 2**20:,.1f} of {journal.ceiling >> 20:,} MB")
+        if (journal.size() or 0) >= _NEARLY_FULL * journal.ceiling:
+            problems.append(f"the undo store is nearly full, and a workspace that does not fit is refused; {FULL}")
     except (PlannerError, OSError) as error:
-        status.problems.append(f"the undo store cannot be read: {error}")
-    return status
-
-
-def _add_undo_store(status: WriteStatus, journal: Journal) -> None:
-    if journal.size() is None:  # An earlier release's store has yet to be counted, and cleared of credentials.
-        prune(journal, time.time())
-    status.undo_bytes, status.undo_ceiling_bytes = size, ceiling = journal.size() or 0, journal.ceiling
-    if journal.folder.exists():
-        status.summary += f"; the undo store holds {size / 2**20:,.1f} of {ceiling >> 20:,} MB"
-    if size >= _NEARLY_FULL * ceiling:
-        status.problems.append(
-            f"the undo store is nearly full, and a task whose folder does not fit is refused; {FULL}"
-        )
+        problems.append(f"the undo store cannot be read: {error}")
+    return Health("; ".join(parts), problems, {"armed": is_armed, "waiting": waiting})
 
 
 def _gate() -> tuple[bool, str, str | None]:
-    """For a Hermes that starts with this process's flags: whether the gate is armed, that in words, and any problem."""
+    """Whether the gate is armed in a Hermes that has this process's flags, that in words, and any problem."""
     flags = Flags(os.environ)
     if not (flags.gates_all or flags.refusal):
         return False, "the gate is not armed: only work orders' writes are held", None
@@ -80,8 +62,21 @@ def _gate() -> tuple[bool, str, str | None]:
     return True, "the gate is armed: writes in every conversation are held", obstacle
 
 
+def _in_force(queue: WriteQueue, now: float) -> Iterator[str]:
+    """Whatever runs unasked or never, and the orders that were stopped."""
+    for id in queue.orders.ids(_ENDED_AS, "interrupted", now - WEEK_S)[-_MAX_NAMED:]:
+        yield f"order {id} was interrupted"
+    for approval in queue.approvals.where(_IN_STATE, "granted", now):
+        yield f"the workspace {approval.folder} is approved"
+    for name, stored in queue.rungs.all().items():
+        if stored.rung != "act":
+            yield f"{name} trusted in {', '.join(stored.paths)}" if stored.rung == "trust" else f"{name} at propose"
+    if count := queue.commands.count(_IN_STATE, "granted", now):
+        yield f"commands that run unasked: {count}, listed by `queue`"
+
+
 def _stalled_jobs(queue: WriteQueue, now: float) -> Iterator[str]:
-    """Those with a call that waits, or whose latest expired with no decision."""
+    """The jobs with a call that waits, or whose latest expired with no decision."""
     undecided = f"owner LIKE 'job %' AND state IN ('waiting', 'expired') AND {UNEXPIRED}"
     jobs = {action.owner: action.call.job for action in queue.actions.where(undecided, now - WEEK_S)}
     scheduled: set[str] = set()
@@ -98,39 +93,27 @@ def _stalled_jobs(queue: WriteQueue, now: float) -> Iterator[str]:
                 yield f"job {job.name} is stalled: its request to {what} expired; its next run asks again"
 
 
-def _add_queue(status: WriteStatus, queue: WriteQueue, now: float) -> None:
+def _unfinished(queue: WriteQueue, since: float) -> Iterator[str]:
+    """The actions and orders that were killed, that are stuck, or whose message was not sent."""
+
     def abandoned(table: Table[Any]) -> list[str]:
-        """Asked twice, since work that ends in between also lets its lock go."""
-        unlocked = {id for id in table.ids("state = 'running'") if not locks.is_claimed(queue.folder, id)}
+        # Asked twice, since work that ends in between also lets its lock go.
+        unlocked = {id for id in table.ids("state = 'running'") if not queue.is_claimed(id)}
         return [id for id in table.ids("state = 'running'") if id in unlocked]
 
-    rungs, week_ago, unexpired = queue.rungs.all(), now - WEEK_S, f"state = ? AND {UNEXPIRED}"
-    status.trusted = {name: stored.paths for name, stored in rungs.items() if stored.rung == "trust"}
-    status.waiting = waiting = queue.actions.count(unexpired, "waiting", now)
-    parts = [status.gate, f"{waiting or 'no'} action{'' if waiting == 1 else 's'} waiting"]
-    parts += [f"order {id} was interrupted" for id in queue.orders.ids(_ENDED, "interrupted", week_ago)[-_MAX_NAMED:]]
-    parts += [f"a task is approved in {each.folder}" for each in queue.approvals.where(unexpired, "granted", now)]
-    parts += [f"{name} trusted in {', '.join(paths)}" for name, paths in status.trusted.items()]
-    shown = {"id", "command", "folder", "job", "expires"}
-    status.trusted_commands = commands = [each.model_dump(include=shown) for each in trusted_commands.in_force(queue)]
-    parts += [f"commands that run unasked: {len(commands)}, listed by `queue`"] if commands else []
-    status.problems += _stalled_jobs(queue, now)
-    parts += [f"{name} at propose" for name, stored in rungs.items() if stored.rung == "propose"]
-    for id in (*abandoned(queue.actions), *queue.actions.ids(unexpired, "unknown", week_ago)):
-        status.problems.append(f"the outcome of action {id} is unknown; see `receipts show {id}` and check its target")
+    for id in (*abandoned(queue.actions), *queue.actions.ids(_IN_STATE, "unknown", since)):
+        yield f"the outcome of action {id} is unknown; see `receipts show {id}` and check its target"
     for id in abandoned(queue.orders):
-        status.problems.append(f"order {id} was killed; run `queue` to see what it left")
-    for id in queue.orders.ids(f"{_ENDED} AND json_extract(body, '$.event') IS NULL", "unknown", week_ago):
-        killed = f"order {id} was killed, or an action of it was"
-        status.problems.append(f"{killed}; see `receipts show {id}` and check its work")
-    for order in queue.orders.where("state = 'waiting'"):
-        if not queue.has_undecided(order):
-            status.problems.append(f"order {order.id} is decided but has not gone on; run `run --resume {order.id}`")
-    recent = f"{ENDED} IS NULL OR {ENDED} > ?"
-    undelivered = [order for order in queue.orders.where(recent, week_ago) if order.is_undelivered]
+        yield f"order {id} was killed; run `queue` to see what it left"
+    for id in queue.orders.ids(f"{_ENDED_AS} AND json_extract(body, '$.event') IS NULL", "unknown", since):
+        yield f"order {id} was killed, or an action of it was; see `receipts show {id}` and check its work"
+    for id in queue.orders.ids("state = 'waiting'"):
+        if not queue.has_undecided(id):
+            yield f"order {id} is decided but has not gone on; run `run --resume {id}`"
+    recent = f"""body LIKE '%"failed"%' AND ({ENDED} IS NULL OR {ENDED} > ?)"""
+    undelivered = [order for order in queue.orders.where(recent, since) if order.is_undelivered]
     for order in undelivered[-_MAX_NAMED:]:
         failure = f"order {order.id} could not notify {order.notify}: {order.deliveries[-1].result}"
-        status.problems.append(f"{failure}; `run --resume {order.id}` sends it again")
+        yield f"{failure}; `run --resume {order.id}` sends it again"
     if earlier := undelivered[:-_MAX_NAMED]:
-        status.problems.append(f"the messages of {len(earlier)} earlier orders were not sent either")
-    status.summary = "; ".join(parts)
+        yield f"the messages of {len(earlier)} earlier orders were not sent either"

@@ -1,13 +1,12 @@
-"""A scheduled job's held calls. Each run is a new session, so they belong to the job, whose message names them."""
+"""Keeps a scheduled job's held calls. Each run is a new session, so they belong to the job and go in its message."""
 
-import json
 import time
-from collections.abc import Sequence
 
 from ...policy.secrets.redaction import MASK
 from ..installed.chat_text import code_block
 from . import trusted_commands
-from .entries import excerpt
+from .entries import excerpt, printable
+from .notices import system_note
 from .queue import WriteQueue
 from .records import Action, GatedCall, Job
 
@@ -24,14 +23,14 @@ def rejection_of(queue: WriteQueue, call: GatedCall, within_s: float) -> Action 
 
 
 def make_room(queue: WriteQueue, call: GatedCall) -> None:
-    """A job that words its call anew in each run would otherwise fill the queue."""
+    """Withdraws a job's oldest calls. One that words its call anew in each run would otherwise fill the queue."""
     earlier = [a for a in queue.actions_of(call.conversation, "waiting") if a.call.origin_turn != call.origin_turn]
     for action in earlier[:-MAX_KEPT]:
         queue.actions.change(action.id, ["waiting"], state="withdrawn", result="later runs of its job replaced it")
 
 
 def approved_calls(queue: WriteQueue, job: Job) -> str | None:
-    """For the model, which remembers no earlier run, and would word its calls anew."""
+    """Tells the model what is approved, since it remembers no earlier run and would word its calls anew."""
     grants = [action for action in queue.actions_of(job.owner, "granted") if action.expires > time.time()]
     items = [{"approved": "once", "tool": action.call.tool, "arguments": action.call.arguments} for action in grants]
     items += [
@@ -39,13 +38,11 @@ def approved_calls(queue: WriteQueue, job: Job) -> str | None:
         for each in trusted_commands.in_force(queue)
         if each.is_for(job) and MASK not in each.command
     ]
-    opening = (
-        "[SYSTEM: The user has approved these calls of this job, one JSON object a line. Make each that is approved "
+    heading = (
+        "The user has approved these calls of this job, one JSON object a line. Make each that is approved "
         "once, and the others when the job needs them, with exactly these arguments. Any other wording is held."
     )
-    # Hermes attaches whatever an `@file:` or `@url:` in a prompt names.
-    lines = [json.dumps(item, ensure_ascii=False).replace("@", "\\u0040") for item in items]
-    return "\n".join([opening, *lines, "]"]) if items else None
+    return system_note(heading, items) if items else None
 
 
 def announce(queue: WriteQueue, job: Job, turn: str, is_silent: bool) -> str | None:
@@ -57,17 +54,14 @@ def announce(queue: WriteQueue, job: Job, turn: str, is_silent: bool) -> str | N
         return None
     for action in held:
         queue.actions.change(action.id, ["waiting"], announced=now)
-    return _announcement(queue, job, held)
-
-
-def _announcement(queue: WriteQueue, job: Job, held: Sequence[Action]) -> str:
     lines = ["This job is waiting for your approval to:"]
     for action in held[:MAX_ANNOUNCED]:
         preview, id = action.preview, action.id[:8]
         shown = [excerpt(preview.summary, MAX_SHOWN_CHARS), *([f"! {preview.warning}"] if preview.warning else [])]
-        printable = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in "\n".join(shown))
-        lines.append(code_block(printable, job.target))
-        if not action.command or shown[0] != preview.summary:  # Nobody should approve what they have not seen.
+        lines.append(code_block(printable("\n".join(shown)), job.target))
+        if (
+            action.call.tool != "terminal" or shown[0] != preview.summary
+        ):  # Nobody should approve what they have not seen.
             lines.append("`/planner queue` shows it in full.")
         when = "runs it now" if preview.targets else "lets the next run do it"
         lines.append(f"`/planner approve {id}` {when}.")

@@ -1,33 +1,23 @@
-"""What a person is shown before deciding: a diff for files, the text for commands."""
+"""Makes what a person is shown before deciding: a diff for files, the text for commands."""
 
 import difflib
 import json
 import os
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
+from ...planner.calls import Arguments
 from ...policy.authority.scope import credential_refusal, is_within, shown
 from ...policy.authority.writes import FILE_TOOLS, WriteRisk, usual_risk
 from ..installed.verdicts import Objection
 from .records import GatedCall, Preview
+from .rehearsal import Edit, rehearse
 from .targets import file_text, is_text, look_at
 
-
-class Edit(NamedTuple):
-    arguments: dict[str, Any]
-    """With absolute paths."""
-    paths: list[str]
-    after: Mapping[str, str | None]
-    """The text that each file would have, or None for one removed."""
-    warning: str | None = None
-    refusal: str | None = None
-    """Why it must not run: it would fail, cannot be shown, or would change more than was asked."""
+_ELSEWHERE = "it acts on the {} backend, which cannot be inspected"
 
 
-@dataclass(frozen=True, kw_only=True)
-class AgentEnvironment:
+class AgentEnvironment(NamedTuple):
     """What only the agent's own process knows."""
 
     backend: str
@@ -36,7 +26,6 @@ class AgentEnvironment:
     protected: tuple[str, ...]
     locate: Callable[[str], str]
     """From a path as the model wrote it to an absolute one."""
-    rehearse: Callable[[str, dict[str, Any]], Edit]
     verdict: Callable[[str], Objection | None]
 
 
@@ -48,15 +37,10 @@ def preview(call: GatedCall, around: AgentEnvironment) -> Preview:
         lines = len(arguments["code"].splitlines())
         warning = "approval covers all that the script does, its tool calls included"
         return Preview(summary=f"run {lines} lines of Python", text=arguments["code"], risk="code", warning=warning)
-    is_file_tool = call.tool in FILE_TOOLS
-    if is_file_tool and around.backend == "local":
-        return edit_preview(call, around.rehearse(call.tool, arguments), around.protected)
-    return Preview(
-        summary=f"call {call.tool}",
-        text=_as_text(arguments),
-        risk=usual_risk(call.tool),
-        warning=_elsewhere(around) if is_file_tool else None,
-    )
+    if call.tool in FILE_TOOLS and around.backend == "local":
+        return edit_preview(call, rehearse(around.locate, call.tool, arguments), around.protected)
+    unseen = _ELSEWHERE.format(around.backend) if call.tool in FILE_TOOLS else None
+    return Preview(summary=f"call {call.tool}", text=_as_text(arguments), risk=usual_risk(call.tool), warning=unseen)
 
 
 def _command(call: GatedCall, around: AgentEnvironment) -> Preview:
@@ -72,7 +56,7 @@ def _command(call: GatedCall, around: AgentEnvironment) -> Preview:
         summary=f"run {command}",
         text="\n".join([command, "", *(f"# {note}" for note in notes)]),
         risk="destructive" if objection else "code",
-        warning=objection or _elsewhere(around),
+        warning=objection or (None if around.backend == "local" else _ELSEWHERE.format(around.backend)),
         targets=(look_at(folder),) if runs_here else (),
         pinned={**call.arguments, "workdir": folder} if runs_here else None,
         needs_a_person=is_final,
@@ -81,9 +65,7 @@ def _command(call: GatedCall, around: AgentEnvironment) -> Preview:
 
 def after_refusal(command: Preview, refusal: str) -> Preview:
     warning = f"it was tried confined, and {refusal}; approval runs all of it again, unconfined"
-    return command.model_copy(
-        update={"warning": "; ".join(filter(None, [command.warning, warning])), "needs_a_person": True}
-    )
+    return command.warning_of(warning).model_copy(update={"needs_a_person": True})
 
 
 def edit_preview(call: GatedCall, edit: Edit, protected: Collection[str]) -> Preview:
@@ -107,18 +89,9 @@ def edit_preview(call: GatedCall, edit: Edit, protected: Collection[str]) -> Pre
         risk=risk,
         warning=warning,
         targets=targets,
-        pinned=edit.arguments,
+        pinned=dict(edit.arguments),
         refusal=edit.refusal,
     )
-
-
-def shows_all_of(seen: Preview, fresh: Preview) -> bool:
-    """Whether each line that the edit would now add or remove is one that the person saw it add or remove."""
-
-    def changes(preview: Preview) -> Counter[str]:
-        return Counter(line for line in preview.text.split("\n") if line.startswith(("+", "-")))
-
-    return changes(fresh) <= changes(seen)
 
 
 def diff_lines(before: str | None, after: str | None) -> list[str]:
@@ -127,7 +100,7 @@ def diff_lines(before: str | None, after: str | None) -> list[str]:
 
 
 def _diff(path: str, after: str | None) -> tuple[str, bool]:
-    """And whether it shows all that the file holds now."""
+    """A file's diff, and whether it shows all that the file holds now."""
     try:
         before = file_text(path)
         is_whole = is_text(before or "")
@@ -144,7 +117,7 @@ def _diff(path: str, after: str | None) -> tuple[str, bool]:
 
 
 def _lines(before: str | None, after: str | None) -> list[list[str]]:
-    """Only a newline ends a line: a hidden separator must show inside its own. So must a line end that changes."""
+    """Splits at newlines alone, so that a hidden separator shows inside its line, as does a line end that changes."""
     texts = [before or "", after or ""]
     if not any("\n" in text.replace("\r\n", "") for text in texts):
         texts = [text.replace("\r\n", "\n") for text in texts]
@@ -153,9 +126,5 @@ def _lines(before: str | None, after: str | None) -> list[list[str]]:
     return [text.removesuffix("\n").split("\n") if text else [] for text in texts]
 
 
-def _as_text(arguments: Mapping[str, Any]) -> str:
+def _as_text(arguments: Arguments) -> str:
     return json.dumps(arguments, indent=2, ensure_ascii=False)
-
-
-def _elsewhere(around: AgentEnvironment) -> str | None:
-    return None if around.backend == "local" else f"it acts on the {around.backend} backend, which cannot be inspected"

@@ -1,36 +1,31 @@
 """The queue of held actions and work orders, kept in step with their receipts.
 
 A change of state is stored first and its receipt closed after, so whoever comes next can finish what a crash left.
+Work in progress holds a lock, which the kernel drops if its process dies.
 """
 
-import json
+import fcntl
 import logging
 import shutil
 import time
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
-from ...policy.authority.writes import FILE_TOOLS
+from ...policy.authority.writes import WriteSettings
+from ..receipts.entry import ReceiptEntry
 from ..receipts.store import ReceiptStore
-from ..storage.home import data_folder
+from ..storage.home import data_folder, make_private
+from ..storage.locking import claimed, is_held, locked
 from ..storage.sqlite_file import LOCK_WAIT_S
-from . import entries, locks
+from ..storage.toml_files import load_settings
+from . import entries
 from .database import QueueDatabase, RungTable, Table
-from .records import (
-    OPEN_STATES,
-    Action,
-    ActionState,
-    Approval,
-    FileState,
-    GatedCall,
-    Order,
-    OrderState,
-    TrustedCommand,
-    WorkspaceApproval,
-)
+from .records import OPEN_STATES, Action, ActionState, GatedCall, Order, TrustedCommand, WorkspaceApproval
 
 KEPT_S = 90 * 86_400
 WEEK_S = 7 * 86_400
@@ -38,21 +33,18 @@ ENDED = "json_extract(body, '$.ended')"
 EXPIRES = "json_extract(body, '$.expires')"
 UNEXPIRED = f"{EXPIRES} > ?"
 UNDECIDED = "state IN ('waiting', 'running')"
-WENT_AHEAD = ("done", "failed", "granted", "answered")
+IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
 _RAN = ("done", "failed")
-_IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
 _CRASHED = "its process ended before the outcome was recorded; check the target, since it is never retried"
-_ENDINGS: tuple[OrderState, ...] = ("unknown", "rejected", "stale", "expired")
 _LATE = "a receipt is late, and the next `queue` or `run` writes it"
 log = logging.getLogger("hermes_planner")
 
 
 class WriteQueue:
-    """Cheap to make, and not for sharing between threads."""
+    """One home's queue. It is cheap to make, and not for sharing between threads."""
 
     def __init__(self, home: Path, wait_s: float = LOCK_WAIT_S) -> None:
-        self.home = home
-        self.folder = data_folder(home)
+        self.home, self.folder = home, data_folder(home)
         self.db = QueueDatabase(self.folder, wait_s)
         self.actions = Table(self.db, "actions", Action)
         self.orders = Table(self.db, "orders", Order)
@@ -62,6 +54,19 @@ class WriteQueue:
         self.receipts = ReceiptStore(self.folder)
         self.problems: list[str] = []
         """What could not be put on record after it had happened."""
+
+    @cached_property
+    def readable_settings(self) -> WriteSettings | None:
+        """`[writes]`, or None for a broken config, which suspends all trust but keeps no call from the queue."""
+        try:
+            return load_settings(self.folder).writes
+        except PlannerError as error:
+            log.warning("planner: %s", error)
+            return None
+
+    @property
+    def settings(self) -> WriteSettings:
+        return self.readable_settings or WriteSettings()
 
     @contextmanager
     def deferring(self, consequence: str = _LATE) -> Iterator[None]:
@@ -73,21 +78,13 @@ class WriteQueue:
             if not any(problem.startswith(consequence) for problem in self.problems):
                 self.problems.append(f"{consequence}: {error}")
 
-    def enter(self, action: Action) -> None:
-        """No receipt, no action."""
-        with self.db.transaction():
-            self.actions.add(action)
-            self.receipts.append(entries.action_opening(action))
-
-    def confirm_receipt(self, action: Action) -> None:
-        """Raises unless the action's opening is in a store that can be written."""
-        self.receipts.append(entries.action_opening(action))
+    # What waits, and what the model has yet to hear.
 
     def waiting(self) -> list[Action]:
         return self.actions.where("state = 'waiting'")
 
     def actions_of(self, conversation: str, *states: ActionState) -> list[Action]:
-        """All of them, unless states are named."""
+        """A conversation's actions: all of them, unless states are named."""
         in_states = f"AND state IN ({', '.join('?' for _ in states)})" if states else ""
         return self.actions.where(f"owner = ? {in_states}", conversation, *states)
 
@@ -95,10 +92,6 @@ class WriteQueue:
         """The unexpired actions for the same call in the same conversation."""
         same = f"owner = ? AND state = ? AND json_extract(body, '$.digest') = ? AND {UNEXPIRED}"
         return self.actions.where(same, call.conversation, state, call.digest, time.time())
-
-    def count_held(self, conversation: str) -> int:
-        held = f"owner = ? AND state IN ('waiting', 'proposed') AND {UNEXPIRED}"
-        return self.actions.count(held, conversation, time.time())
 
     def decisions_on(self, tool: str) -> list[Action]:
         """The calls of a tool that a person rejected, or approved and that then succeeded. The latest comes first."""
@@ -109,54 +102,8 @@ class WriteQueue:
     def active_approvals(self, conversation: str) -> list[WorkspaceApproval]:
         return self.approvals.where("owner = ? AND state = 'granted'", conversation)
 
-    def end_approval(self, approval: Approval, reason: str) -> None:
-        table = self.approvals if isinstance(approval, WorkspaceApproval) else self.commands
-        if ended := table.change(approval.id, ["granted"], state="ended", reason=entries.excerpt(reason)):
-            self._close_approval(table, ended)
-
-    def _close_approval(self, table: Table[Any], approval: Approval) -> None:
-        if isinstance(approval, WorkspaceApproval):
-            shutil.rmtree(approval.temporary, ignore_errors=True)
-        with self.deferring():
-            self.receipts.extend([entries.approval_opening(approval), entries.approval_closing(approval)])
-            table.mark_closed(approval.id)
-
-    def was_edited_only_by_us(self, then: FileState, now: FileState) -> bool:
-        """Whether approved or trusted edits account for all that became of a file."""
-        edits = "state = 'done' AND json_extract(body, '$.left[0]') IS NOT NULL AND instr(body, ?)"
-        steps = [
-            (before.content, after.content)
-            for action in self.actions.where(edits, json.dumps(then.real))
-            for before, after in zip(action.preview.targets, action.left, strict=True)
-            if after.real == then.real
-        ]
-        reached = {then.content}
-        while further := {after for before, after in steps if before in reached} - reached:
-            reached |= further
-        return now.real == then.real and now.content in reached
-
-    def left_undone(self, order: Order) -> Action | None:
-        """An action that nobody refused, that is not known to have done its work, and that no later one made up for."""
-        actions = self.actions_of(order.id)
-        for index, action in enumerate(actions):
-            is_edit = action.call.tool in FILE_TOOLS
-            if action.state in ("stale", "expired", "unknown") or (is_edit and action.state in ("failed", "refused")):
-                was_held = not action.preview.refusal  # The model is told at once of an edit that is never held.
-                if was_held and not any(_makes_up_for(later, action) for later in actions[index + 1 :]):
-                    return action
-        return None
-
-    def failed_idle(self, order: Order) -> bool:
-        """Whether it failed before any of its actions ran or was decided, so that nothing would be done twice."""
-        untouched = (each.state == "withdrawn" or each.preview.refusal for each in self.actions_of(order.id))
-        return order.has_ended_badly and all(untouched)
-
-    def result_of(self, action: Action) -> str:
-        """A tool's output is erased from the queue once the model has heard it. Its receipt still has it."""
-        if action.state in _RAN and not action.result:
-            with suppress(PlannerError):
-                return str(self.receipts.find(action.id).stored.get("result", ""))
-        return action.result
+    def has_undecided(self, conversation: str) -> bool:
+        return self.actions.count(f"owner = ? AND {UNDECIDED}", conversation) > 0
 
     def news(self, conversation: str) -> list[Action]:
         """The decisions that the model has not heard of."""
@@ -166,132 +113,126 @@ class WriteQueue:
     def mark_reported(self, actions: Iterable[Action]) -> None:
         for action in actions:
             self.actions.change(action.id, [action.state], reported=True)
-            self._erase_outputs("id = ?", action.id)
+            self.erase_outputs("id = ?", action.id)
 
-    def _erase_outputs(self, condition: str, *parameters: object) -> None:
+    def result_of(self, action: Action) -> str:
+        """What its tool answered. The queue erases that once the model has heard it, but its receipt still has it."""
+        if action.state in _RAN and not action.result:
+            with suppress(PlannerError):
+                return str(self.receipts.find(action.id).stored.get("result", ""))
+        return action.result
+
+    def erase_outputs(self, condition: str, *parameters: object) -> None:
         self.actions.erase("result", f"state IN {_RAN} AND ({condition})", *parameters)
 
-    def undecided(self, conversation: str) -> list[str]:
-        return self.actions.ids(f"owner = ? AND {UNDECIDED} AND {UNEXPIRED}", conversation, time.time())
+    # Receipts.
 
-    def has_undecided(self, order: Order) -> bool:
-        return self.actions.count(f"owner = ? AND {UNDECIDED}", order.id) > 0
-
-    def can_resume(self, order: Order) -> bool:
-        """Whether every held action is decided, and the model has something to go on with."""
-        return order.state == "waiting" and not self.has_undecided(order) and self.has_more_to_do(order)
-
-    def has_more_to_do(self, order: Order) -> bool:
-        return any(map(calls_for_a_turn, self.news(order.id))) or self.has_undecided(order)
-
-    def spend_call(self, order_id: str) -> bool:
-        """Count one model call, unless the order's budget is used up."""
+    def enter(self, action: Action) -> None:
+        """Stores an action and opens its receipt, or does neither. No receipt, no action."""
         with self.db.transaction():
-            order = self.orders.find(order_id)
-            if order.model_calls >= order.max_calls:
-                self.orders.change(order_id, wants_more_calls=True)
-                return False
-            self.orders.change(order_id, model_calls=order.model_calls + 1)
-            return True
+            self.actions.add(action)
+            self.confirm_receipt(action)
+
+    def confirm_receipt(self, action: Action) -> None:
+        """Raises unless the action's opening is in a store that can be written."""
+        self.receipts.append(entries.action_opening(action))
+
+    def close_actions(self) -> None:
+        """Closes the receipt of each action that is over, and erases its arguments, which may hold a secret."""
+        with self.deferring():  # One failure ends the round, since each can take seconds.
+            for action in self.actions.where(IS_OVER):
+                self.receipts.extend([entries.action_opening(action), entries.action_closing(action)])
+                with self.db.transaction():
+                    if action.state != "proposed":
+                        call = action.call.model_copy(update={"arguments": {}, "asked": ""})
+                        preview = action.preview.model_copy(update={"text": "", "pinned": None})
+                        self.actions.change(action.id, call=call, preview=preview)
+                    self.actions.mark_closed(action.id)
+                    self.erase_outputs("id = ? AND json_extract(body, '$.reported')", action.id)
+                self.forget_lock(action.id)
+
+    def grant(self, approval: WorkspaceApproval | TrustedCommand) -> None:
+        with self.db.transaction():
+            self._table_of(approval).add(approval)
+            self.receipts.append(entries.approval_opening(approval))
+
+    def end_approval(self, approval: WorkspaceApproval | TrustedCommand, reason: str) -> None:
+        """Ends it, unless it has ended already, and closes its receipt."""
+        table = self._table_of(approval)
+        table.change(approval.id, ["granted"], state="ended", reason=entries.excerpt(reason))
+        if isinstance(approval, WorkspaceApproval):
+            shutil.rmtree(approval.temporary, ignore_errors=True)
+        with self.deferring():
+            closing = ReceiptEntry.closing(approval.id, outcome="completed", result=table.find(approval.id).reason)
+            self.receipts.extend([entries.approval_opening(approval), closing])
+            table.mark_closed(approval.id)
+
+    def _table_of(self, approval: WorkspaceApproval | TrustedCommand) -> Table[Any]:
+        return self.approvals if isinstance(approval, WorkspaceApproval) else self.commands
 
     def tidy(self) -> None:
-        """Expire what is overdue, record what crashed, and close the receipts of the actions that are over."""
+        """Expires what is overdue, records what crashed, closes the receipts, and removes what is old."""
         if not self.db.path.exists():
             return
         now = time.time()
         for action in self.actions.where(f"state IN ('waiting', 'granted') AND NOT {UNEXPIRED}", now):
             self.actions.change(action.id, [action.state], state="expired", result="it expired", reported=False)
-        for action in self.actions.where("state = 'running'"):
-            with locks.claim(self.folder, action.id) as is_abandoned:
+        for id in self.actions.ids("state = 'running'"):
+            with self.claim(id) as is_abandoned:
                 if is_abandoned:
-                    self.actions.change(action.id, ["running"], state="unknown", result=_CRASHED, reported=False)
-        for order in self.orders.where("state IN ('running', 'waiting')"):
-            if order.state == "running" or not self.has_more_to_do(order):
-                with locks.claim(self.folder, order.id) as is_unattended:
-                    if is_unattended:
-                        self.settle(order.id)
-        for table, reason in ((self.approvals, "it expired"), (self.commands, "its approval expired")):
-            for approval in table.where(f"state = 'granted' AND NOT {UNEXPIRED}", now):
-                self.end_approval(approval, reason)
-            for approval in table.where(_IS_OVER):
-                self._close_approval(table, approval)
+                    self.actions.change(id, ["running"], state="unknown", result=_CRASHED, reported=False)
+        due = f"closed = 0 AND (state = 'ended' OR NOT {UNEXPIRED})"
+        for table in (self.approvals, self.commands):
+            for approval in table.where(due, now):
+                self.end_approval(approval, "its approval expired")
         self.close_actions()
-        self._erase_outputs(f"json_extract(body, '$.reported') OR {EXPIRES} < ?", now - WEEK_S)
-        self.orders.erase("opening", "1")
-        for name in ("approvals", "commands"):
-            self.db.execute(f"DELETE FROM {name} WHERE closed = 1 AND {EXPIRES} < ?", now - KEPT_S)
-        old = f"(state = 'proposed' AND {EXPIRES} < ?) OR {EXPIRES} < ?"
-        self.db.execute(f"DELETE FROM actions WHERE closed = 1 AND ({old})", now, now - KEPT_S)
-
-    def orders_to_close(self) -> list[Order]:
-        return self.orders.where(_IS_OVER)
-
-    def close_actions(self) -> None:
-        with self.deferring():  # One failure ends the round, since each can take seconds.
-            for action in self.actions.where(_IS_OVER):
-                self._close(action)
-
-    def close_order(self, order: Order) -> None:
-        for action in self.actions_of(order.id, "waiting", "granted"):
-            result = f"its order ended ({order.state}) first"
-            self.actions.change(action.id, [action.state], state="withdrawn", result=result)
-        for approval in self.active_approvals(order.id):
-            self.end_approval(approval, f"its order ended ({order.state})")
-        if order.ended is None:
-            self.orders.change(order.id, ended=time.time())
-        self.close_actions()
-        with self.deferring():
-            # An opening is stored once. It is offered again in case a damaged store was moved away.
-            self.receipts.append(entries.order_opening(order, "operator", ()))
-            self.receipts.append(entries.order_closing(order, self.actions_of(order.id)))
-            with self.db.transaction():
-                self.orders.mark_closed(order.id)
-                self.orders.erase("opening", "id = ?", order.id)
-                self._erase_outputs("owner = ?", order.id)
-            locks.forget(self.folder, order.id)
-
-    def close_action(self, action: Action) -> None:
-        with self.deferring():
-            self._close(action)
-
-    def _close(self, action: Action) -> None:
-        self.confirm_receipt(action)
-        self.receipts.append(entries.action_closing(action))
+        old = f"{EXPIRES} < CASE state WHEN 'proposed' THEN ? ELSE ? END"
+        is_spent = "closed = 1 AND owner NOT IN (SELECT id FROM orders WHERE closed = 0)"
         with self.db.transaction():
-            if action.state != "proposed":
-                call = action.call.model_copy(update={"arguments": {}, "asked": ""})
-                preview = action.preview.model_copy(update={"text": "", "pinned": None})
-                self.actions.change(action.id, call=call, preview=preview)
-            self.actions.mark_closed(action.id)
-            self._erase_outputs("id = ? AND json_extract(body, '$.reported')", action.id)
-        locks.forget(self.folder, action.id)
+            self.erase_outputs(f"json_extract(body, '$.reported') OR {EXPIRES} < ?", now - WEEK_S)
+            self.orders.erase("opening", "1")
+            for name in ("actions", "approvals", "commands"):
+                self.db.execute(f"DELETE FROM {name} WHERE {is_spent} AND {old}", now, now - KEPT_S)
 
-    def settle(self, order_id: str) -> None:
-        """For an order that no Hermes works on. The caller holds its lock."""
-        with self.db.transaction():
-            order = self.orders.find(order_id)
-            if order.state == "running" and order.session and self.has_more_to_do(order):
-                self.orders.change(order.id, state="waiting")
-            elif order.state == "running":
-                self.orders.change(order.id, state="unknown", reason="its process ended before the order did")
-            elif order.state == "waiting" and not self.has_more_to_do(order):
-                states = {action.state for action in self.news(order.id)}
-                otherwise: OrderState = "failed" if "refused" in states else "unknown"
-                ending = next((ending for ending in _ENDINGS if ending in states), otherwise)
-                reason = f"none of its held actions {'is known to have run' if ending == 'unknown' else 'ran'}"
-                # Its last answer said that it was waiting.
-                self.orders.change(order.id, state=ending, reason=reason, answer="")
+    # Locks.
 
+    def claim(self, id: str) -> AbstractContextManager[bool]:
+        """Takes an action or an order for this process, and says whether it could. It never waits."""
+        return claimed(make_private(self.folder) / "locks" / id)
 
-def calls_for_a_turn(news: Action) -> bool:
-    """It went ahead, or the person said why not, which the model can answer with a changed plan."""
-    return news.state in WENT_AHEAD or (news.state == "rejected" and bool(news.result))
+    def is_claimed(self, id: str) -> bool:
+        return is_held(self.folder / "locks" / id)
 
+    def forget_lock(self, id: str) -> None:
+        """Removes the lock of work that is over. Any sooner, two processes could lock two files of one name."""
+        (self.folder / "locks" / id).unlink(missing_ok=True)
 
-def _makes_up_for(later: Action, earlier: Action) -> bool:
-    """It was asked for once the earlier one's fate could be known, and is the same call or edits the same files."""
-    files = [{target.real for target in action.preview.targets} for action in (earlier, later)]
-    edits_them = {earlier.call.tool, later.call.tool} <= set(FILE_TOOLS) and files[0] <= files[1]
-    is_known = later.call.turn != earlier.call.turn or earlier.is_covered
-    is_retry = is_known and later.state in ("done", "rejected")
-    return is_retry and (edits_them or later.digest == earlier.digest)
+    def editing(self) -> AbstractContextManager[None]:
+        """Approved edits take turns: two at once could each write a file back without the other's change."""
+        return locked(make_private(self.folder) / "locks" / "edits")
+
+    def asking(self, conversation: str) -> AbstractContextManager[None]:
+        """A conversation's person is asked one thing at a time, since a button does not say what it answers."""
+        return locked(self._lock_of(conversation, "asking"))
+
+    def working(self, conversation: str) -> AbstractContextManager[None]:
+        """The calls in an approved workspace take turns, so that each change to its files has one author."""
+        return locked(self._lock_of(conversation, "working"))
+
+    @contextmanager
+    def deciding(self, conversation: str) -> Iterator[None]:
+        """Keeps a conversation from going on until all that one decision approved has run. Others may decide too."""
+        with self._lock_of(conversation, "deciding").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
+
+    def is_being_decided(self, conversation: str) -> bool:
+        with self._lock_of(conversation, "deciding").open("a") as lock, suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return False
+        return True
+
+    def _lock_of(self, conversation: str, purpose: str) -> Path:
+        """Conversations never end, so their locks cannot be removed. They share a few thousand names instead."""
+        locks = make_private(make_private(self.folder) / "locks")
+        return locks / f"{purpose}-{zlib.crc32(conversation.encode()) % 4_096}"

@@ -1,17 +1,20 @@
-"""The queue's records: an action, which is one gated call, the approval of a task or a command, and a work order.
+"""The records that the queue stores: a gated call, its action, a person's wider approval, and a work order.
 
-Each shares its id with its receipt; times are epoch seconds.
+An action, an approval and an order each share their id with their receipt. Times are epoch seconds.
 """
 
 import hashlib
 import json
 import time
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from ...planner.errors import Refusal
 from ...planner.records import Record
-from ...policy.authority.writes import WriteRisk
+from ...policy.authority.scope import credential_refusal
+from ...policy.authority.writes import FILE_TOOLS, WriteRisk
 from ..receipts.entry import new_receipt_id
 from ..receipts.receipt import RecordedTask
 
@@ -44,10 +47,30 @@ OrderState = Literal[
     "expired",
     "stale",
 ]
+HEADLINES: Mapping[OrderState, str] = {
+    "running": "is running",
+    "waiting": "is waiting",
+    "completed": "is completed",
+    "failed": "failed",
+    "unknown": "ended in an unknown state",
+    "refused": "did not start",
+    "interrupted": "was stopped",
+    "out_of_time": "ran out of time",
+    "out_of_calls": "ran out of model calls",
+    "rejected": "ended, rejected",
+    "expired": "expired",
+    "stale": "ended, out of date",
+}
+"""Each state of an order, as it completes "The order"."""
+WENT_AHEAD = ("done", "failed", "granted", "answered")
 OPEN_STATES = ("waiting", "granted", "running")
 # What Hermes itself asks is queued under these names, in place of a tool's.
 QUESTION = "clarify"
 PERMISSION = "hermes_approval"
+
+
+class OnlyOnce(Refusal):
+    """A call can be approved, but not with its workspace or with Always."""
 
 
 class Surface(Record):
@@ -74,7 +97,7 @@ class Job(Record):
 
 
 class GatedCall(Record):
-    """A tool call as the gate saw it."""
+    """A tool call, with the conversation that it came from."""
 
     tool: str
     arguments: dict[str, Any]
@@ -104,6 +127,8 @@ class FileState(Record):
 
 
 class Preview(Record):
+    """What a person is shown of a call."""
+
     summary: str
     text: str
     risk: WriteRisk
@@ -114,10 +139,20 @@ class Preview(Record):
     refusal: str | None = None
     """Why the edit must not run, whoever approves it."""
     needs_a_person: bool = False
-    """Whether no approval of a task covers it: Hermes forbids the command, or the kernel refused it confined."""
+    """Whether no approved workspace covers it: Hermes forbids the command, or the kernel refused it confined."""
+
+    @property
+    def may_hold_credentials(self) -> bool:
+        return any(credential_refusal(target.real) for target in self.targets)
+
+    def warning_of(self, warning: str | None) -> Self:
+        """The preview with one more warning."""
+        return self.model_copy(update={"warning": "; ".join(filter(None, [self.warning, warning])) or None})
 
 
 class Action(Record):
+    """A gated call, from the moment that it is held or let through until its receipt is closed."""
+
     id: str
     call: GatedCall
     digest: str
@@ -127,7 +162,7 @@ class Action(Record):
     plan: tuple[str, ...] = ()
     """The writes that the plan names, if this call is one of them."""
     workspace: str | None = None
-    """The folder that approving its task would open."""
+    """The folder that `--workspace` would open."""
     scripts: tuple[FileState, ...] | None = None
     """The files that a held command runs. None where Always cannot cover it."""
     created: float
@@ -140,8 +175,8 @@ class Action(Record):
     """When it stopped running."""
     trusted_by: str | None = Field(default=None, alias="lane")
     """The receipt of the promotion, or of the Always, that let it run unasked."""
-    task: str | None = None
-    """The approval of a task under which it ran. `undo` takes back all of a task's actions together."""
+    approval: str | None = Field(default=None, alias="task")
+    """The approved workspace under which it ran. `undo` takes back all of a workspace's actions together."""
     is_covered: bool = False
     """Whether that approval is what let it run. A person may also have approved it singly."""
     hermes_asked: str | None = None
@@ -166,52 +201,60 @@ class Action(Record):
 
     @property
     def command(self) -> str:
-        """Empty for any other call."""
-        command = self.call.arguments.get("command")
-        return command if self.call.tool == "terminal" and isinstance(command, str) else ""
+        """The shell command, if it is one that runs in this machine's own shell and in the foreground."""
+        return self.call.arguments.get("command", "") if self.call.tool == "terminal" and self.preview.targets else ""
+
+    @property
+    def is_edit(self) -> bool:
+        return self.call.tool in FILE_TOOLS
+
+    @property
+    def lifetime_s(self) -> float:
+        return self.expires - self.created
+
+    @property
+    def calls_for_a_turn(self) -> bool:
+        """Whether the model can go on: it went ahead, or the person said why not."""
+        return self.state in WENT_AHEAD or (self.state == "rejected" and bool(self.result))
 
 
-class WorkspaceApproval(Record):
-    """A person's approval of the rest of an order, or of a conversation's turn, inside one folder."""
+class Approval(Record):
+    """A person's approval that reaches beyond the call that it was given on."""
 
-    id: str
+    id: str = Field(default_factory=new_receipt_id)
     action: str
     """The held action that it was given on."""
-    conversation: str
-    order: str | None
-    asked: str
-    turn: str
     folder: str
-    temporary: str
     decided_by: str
-    created: float
     expires: float
     state: Literal["granted", "ended"] = "granted"
     reason: str = ""
     """Why it ended."""
+
+
+class WorkspaceApproval(Approval):
+    """The rest of an order, or of a conversation's turn, may work inside one folder."""
+
+    conversation: str
+    order: str | None
+    asked: str
+    turn: str
+    temporary: str
+    created: float
 
     @property
     def owner(self) -> str:
         return self.conversation
 
 
-class TrustedCommand(Record):
-    """A person's Always for one exact command in one folder."""
+class TrustedCommand(Approval):
+    """Always: one exact command may run unasked in one folder."""
 
-    id: str
-    action: str
-    """The held action that it was given on."""
     digest: str
     command: str
     """With its secrets masked."""
-    folder: str
     job: Job | None
     scripts: tuple[FileState, ...]
-    decided_by: str
-    expires: float
-    state: Literal["granted", "ended"] = "granted"
-    reason: str = ""
-    """Why it ended."""
 
     @property
     def owner(self) -> str:
@@ -220,9 +263,6 @@ class TrustedCommand(Record):
     def is_for(self, job: Job | None) -> bool:
         """A job has only its own, since nobody watches its runs."""
         return (job and job.id) == (self.job and self.job.id)
-
-
-Approval = WorkspaceApproval | TrustedCommand
 
 
 class Delivery(Record):
@@ -248,14 +288,16 @@ class OrderEvent(Record):
 
 
 class Order(Record):
+    """A request that Hermes works on unattended."""
+
     id: str
     request: str
     cwd: str
     dry_run: bool
     key: str | None = None
     notify: str | None = None
-    opening: str = ""
-    """Its event, as data for the model. It is erased when the order is over."""
+    event_data: str = Field(default="", alias="opening")
+    """Its event, in words for the model. It is erased when the order is over."""
     event: OrderEvent | None = None
     tasks: tuple[RecordedTask, ...] = ()
     time_limit_s: float
@@ -276,11 +318,17 @@ class Order(Record):
         return self.state not in (*OPEN_STATES, "completed", "rejected")
 
     @property
+    def needs_attention(self) -> bool:
+        """Whether a command that worked on it exits 1."""
+        is_stuck = self.state == "running" or (self.state == "waiting" and bool(self.reason))
+        return self.has_ended_badly or is_stuck or self.is_undelivered
+
+    @property
     def is_undelivered(self) -> bool:
         return bool(self.deliveries) and self.deliveries[-1].outcome != "sent"
 
     @property
     def owner(self) -> str | None:
-        """Neither a dry run nor an order that never reached a conversation uses up the key of the real one."""
+        """Its key. Neither a dry run nor an order that never reached a conversation uses up that of the real one."""
         never_began = self.state != "running" and self.session is None
         return None if self.key is None or never_began else json.dumps([self.key, self.dry_run])

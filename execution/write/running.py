@@ -1,4 +1,4 @@
-"""A call on its way through Hermes's tool: its files are saved, its command is confined, and its outcome is stored."""
+"""Surrounds a call that may run: its files are saved for `undo`, and its command is confined and then checked."""
 
 import json
 import logging
@@ -7,17 +7,16 @@ import re
 import shutil
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
+from ...planner.calls import Arguments
 from ...policy.authority.workspace import NEVER_COPIED
-from ...policy.authority.writes import FILE_TOOLS
-from ..receipts.entry import new_receipt_id
-from . import entries, workspace
-from .confinement.command import CommandLog, ConfinedCommand, WritableFolder, can_mount, confined, read_log
+from . import workspace
+from .confinement import command as confinement
 from .confinement.copies import walk
 from .queue import WriteQueue
-from .records import Action, GatedCall, WorkspaceApproval
-from .targets import entry_path, look_at
+from .records import Action, WorkspaceApproval
+from .targets import entry_path
 from .undo.journal import Journal, JournalEntry
 from .undo.restoring import Restoration, restore
 from .undo.versions import CannotSave
@@ -27,38 +26,38 @@ _CLOCK_LAG_S = 2
 log = logging.getLogger("hermes_planner")
 
 
-class CallOutcome(NamedTuple):
-    result: object
-    """For the model."""
-    refusal: str | None = None
-    """What the kernel kept a confined command from doing. It then has to be held, whatever its exit status."""
+class ToolResult:
+    """What a tool answered, parsed once."""
+
+    def __init__(self, answer: object) -> None:
+        self.for_the_model = answer
+        self.text = answer if isinstance(answer, str) else json.dumps(answer, default=str)
+        self.fields: dict[str, Any] = {}
+        with suppress(ValueError, RecursionError):
+            self.fields = parsed if isinstance(parsed := json.loads(self.text), dict) else {}
+
+    @classmethod
+    def error(cls, message: str) -> Self:
+        return cls(json.dumps({"error": message}, ensure_ascii=False))
+
+    @property
+    def is_failure(self) -> bool:
+        return bool(self.fields.get("error") or self.fields.get("exit_code")) or self.fields.get("success") is False
+
+    def note(self, text: str | None, key: str = "write_gate") -> None:
+        """Tells the model something more."""
+        if text and self.fields:
+            self.fields[key] = f"{self.fields.get(key, '')} {text}".strip()
+            self.for_the_model = json.dumps(self.fields, ensure_ascii=False)
+        elif text:
+            self.for_the_model = f"{self.for_the_model}\n{text}"
 
 
-class ReadOnlyRun:
-    """A command that runs unasked, where it can change nothing. It has a receipt, and no place in the queue."""
+class Run:
+    """One call on its way through a tool. Make it just before the call starts, and close `stack` once it is checked.
 
-    def __init__(
-        self, queue: WriteQueue, call: GatedCall, stack: ExitStack, approval: WorkspaceApproval | None
-    ) -> None:
-        self._queue, self._receipt = queue, new_receipt_id()
-        temporary = workspace.temporary_folder(approval) if approval else None
-        self._command = stack.enter_context(confined(call.arguments["command"], queue.folder, None, temporary))
-        self.arguments = {**call.arguments, "command": self._command.text}
-        queue.receipts.append(entries.read_only_opening(self._receipt, call))
-
-    def finish(self, result: object) -> CallOutcome:
-        noted = read_log(self._command.log)
-        refusal = _refusal(noted, result)
-        state = "refused" if refusal else "failed" if _is_failure(result) else "done"
-        with self._queue.deferring():
-            self._queue.receipts.append(entries.read_only_closing(self._receipt, state, refusal))
-        return CallOutcome(_naming_withheld(result, noted), refusal)
-
-
-class ActionRun:
-    """An action that was approved, alone or with its task, or is trusted. Make it just before the action starts.
-
-    One that `approval` covers is confined, and `CannotSave` keeps it from running.
+    A command that `only_reads`, or that `approval` covers, is confined. What an approval covers does not run unless
+    its files can be saved, and raises `CannotSave`.
     """
 
     def __init__(
@@ -67,109 +66,88 @@ class ActionRun:
         action: Action,
         stack: ExitStack,
         approval: WorkspaceApproval | None = None,
+        only_reads: bool = False,
     ) -> None:
-        self._queue, self.action, self._approval = queue, action, approval
-        self._journal = Journal(queue.folder, approval.id if approval else None)
-        self._step: JournalEntry | None = None
-        self._command: ConfinedCommand | None = None
-        self._writable: WritableFolder | None = None
-        is_edit, is_covered = action.call.tool in FILE_TOOLS, action.is_covered
-        self.arguments: dict[str, Any] = (is_edit and action.preview.pinned) or action.call.arguments
-        with suppress(*(() if is_covered else (CannotSave, OSError))):  # `undo` says that it was not saved.
-            if is_edit and action.preview.targets:
-                files = (path for target in action.preview.targets for path in (target.real, entry_path(target.path)))
-                self._step = self._journal.begin(action.id, files)
-            elif approval and action.preview.targets and not is_covered:
-                self._step = self._journal.begin_unconfined(action.id, approval.folder)
-        if approval and is_covered and not is_edit:
-            self._confine(approval, stack)
+        self._queue, self.action, self._approval, self.only_reads = queue, action, approval, only_reads
+        self._journal = Journal(queue, approval.id if approval else None)
+        self._entry: JournalEntry | None = None
+        self.arguments: Arguments = (action.is_edit and action.preview.pinned) or action.call.arguments
+        """What the tool is given."""
+        self.is_confined = only_reads or (action.is_covered and not action.is_edit)
+        if self.is_confined:
+            self._confine(stack)
+            return
+        with suppress(*(() if action.is_covered else (CannotSave, OSError))):  # `undo` says that it was not saved.
+            if action.is_edit and (targets := action.preview.targets):
+                files = (path for target in targets for path in (target.real, entry_path(target.path)))
+                self._entry = self._journal.begin(action.id, files)
+            elif approval and action.command:
+                self._entry = self._journal.begin_unconfined(action.id, approval.folder)
 
-    def _confine(self, approval: WorkspaceApproval, stack: ExitStack) -> None:
+    def _confine(self, stack: ExitStack) -> None:
         """Its supervisor saves what it changes. Guarded files that no mount protects are also checked afterwards."""
-        journal, id, pattern = self._journal, self.action.id, workspace.pattern_for(approval.folder)
-        guarded = workspace.guarded_paths(journal, approval, pattern)
-        mounted = [path for path in guarded if can_mount() and not os.path.islink(path)]
-        step = journal.begin(id, _with_all_below(set(guarded) - set(mounted)))
-        self._writable = WritableFolder(approval.folder, pattern, mounted, journal.copying(id))
-        temporary = workspace.temporary_folder(approval)
-        self._command = stack.enter_context(
-            confined(self.action.command, self._queue.folder, self._writable, temporary)
-        )
-        self._step = journal.write(step._replace(log=str(self._command.log)))
-        self.arguments = {**self.arguments, "command": self._command.text}
+        journal, approval, id = self._journal, self._approval, self.action.id
+        limits: dict[str, Any] = {"temporary": approval and workspace.temporary_folder(approval)}
+        if approval and not self.only_reads:
+            self._pattern = workspace.pattern_for(approval.folder)
+            guarded = workspace.guarded_paths(journal, approval, self._pattern)
+            self._mounted = [path for path in guarded if confinement.can_mount() and not os.path.islink(path)]
+            self._entry = journal.begin(id, _with_all_below(set(guarded) - set(self._mounted)))
+            limits |= {"workspace": approval.folder, "guarded": self._pattern, "copying": journal.copying(id)}
+            limits |= {"read_only": self._mounted if confinement.can_mount() else None}
+        text, self._log = stack.enter_context(confinement.confined(self.action.command, self._queue.folder, **limits))
+        self._entry = self._entry and journal.write(self._entry._replace(log=str(self._log)))
+        self.arguments = {**self.arguments, "command": text}
 
-    def finish(self, result: object) -> CallOutcome:
-        """It has run, whether or not that can be stored."""
-        queue, action = self._queue, self.action
+    def check(self, result: ToolResult) -> str | None:
+        """Notes what the call changed. Gives what a confined command was kept from, whatever its exit status."""
         refusal = None
-        if self._command:
-            noted = read_log(self._command.log)
-            refusal, result = _refusal(noted, result), _naming_withheld(result, noted)
+        if self.is_confined:
+            noted = confinement.read_log(self._log)
+            if withheld := [path for path in noted.withheld if not path.startswith("/proc/")]:
+                result.note(f"Not read, since they may hold credentials: {_some(withheld)}.")
+            if noted.refused:
+                refusal = f"the kernel refused to let it {_some(noted.refused)}"
+            elif not (noted.started or result.fields.get("error")):  # Hermes or a guard says why it started none.
+                refusal = "it could not be confined"
         try:
-            refusal = self._end_step() or refusal
+            return (self._end_entry(self._entry) if self._entry else None) or refusal
         except Exception as error:
-            log.warning("planner: the files could not be checked after action %s: %r", action.id, error)
+            log.warning("planner: the files could not be checked after action %s: %r", self.action.id, error)
             if self._approval:
-                with queue.deferring():
-                    queue.end_approval(self._approval, f"its files could not be checked: {error}")
-        text = result if isinstance(result, str) else json.dumps(result, default=str)
-        ending: dict[str, Any] = {"state": "failed" if _is_failure(text) else "done", "result": entries.excerpt(text)}
-        if refusal:
-            ending = {"state": "refused", "result": entries.excerpt(refusal), "reported": True}
-        if action.call.tool in FILE_TOOLS:
-            ending["left"] = tuple(look_at(target.path) for target in action.preview.targets)
-        self.action = action.model_copy(update=ending)
-        with queue.deferring(f"the queue could not store this outcome, and will call action {action.id} unknown"):
-            self.action = queue.actions.change(action.id, ["running"], **ending) or self.action
-            queue.close_action(self.action)
-        return CallOutcome(result, refusal)
+                with self._queue.deferring():
+                    self._queue.end_approval(self._approval, f"its files could not be checked: {error}")
+            return refusal
 
-    def _end_step(self) -> str | None:
-        """Says so if guarded files had to be put back."""
-        if not self._step:
-            return None
-        journal, step, writable, approval = self._journal, self._step, self._writable, self._approval
-        if not (writable and approval):
-            changes, guarded = journal.changes(step), []
+    def _end_entry(self, entry: JournalEntry) -> str | None:
+        """Stores the changes for `undo`, and says so if guarded files had to be put back."""
+        journal, approval = self._journal, self._approval
+        if approval and self.is_confined:
+            unmounted = {*workspace.guarded_paths(journal, approval, self._pattern)} - {*self._mounted}
+            recent = {path for path in unmounted if os.lstat(path).st_ctime > entry.began - _CLOCK_LAG_S}
+            changes = journal.changes(entry._replace(paths=[*entry.paths, *_with_all_below(recent)]))
+            if guarded := [p for p in changes.paths if re.search(self._pattern, p[len(approval.folder) + 1 :])]:
+                aside = journal.set_aside / self.action.id
+                refusal = f"it changed {_some(guarded)}, which was put back; what it wrote is in {aside}"
+                self._queue.end_approval(approval, refusal)
+                journal.end(changes, but=_put_back(changes, guarded, journal, aside))
+                return f"{refusal}, and the workspace's approval has ended"
         else:
-            unmounted = {*workspace.guarded_paths(journal, approval, writable.guarded)} - {*writable.existing_guarded}
-            recent = {path for path in unmounted if os.lstat(path).st_ctime > step.began - _CLOCK_LAG_S}
-            changes = journal.changes(step._replace(paths=[*step.paths, *_with_all_below(recent)]))
-            guarded = [path for path in changes.paths if re.search(writable.guarded, path[len(writable.path) + 1 :])]
-        if not (guarded and approval):
-            journal.end(changes)
-            if indexes := [path for path in changes.paths if path.endswith("/.git/index")]:
-                journal.keep(indexes)  # To tell later whether a person has staged anything since.
-            return None
-        aside = journal.set_aside / self.action.id
-        refusal = f"it changed {_some(guarded)}, which was put back; what it wrote is in {aside}"
-        self._queue.end_approval(approval, refusal)
-        journal.end(changes, but=_put_back(changes, guarded, journal, aside))
-        return f"{refusal}, and the task's approval has ended"
+            changes = journal.changes(entry)
+        journal.end(changes)
+        if indexes := [path for path in changes.paths if path.endswith("/.git/index")]:
+            journal.keep(indexes)  # To tell later whether a person has staged anything since.
+        return None
 
 
 def _with_all_below(paths: set[str]) -> list[str]:
-    """But for credential files, which could not be put back."""
+    """The paths and all below them, but for credential files, which could not be put back."""
     below = (inside for path in paths if os.path.isdir(path) and not os.path.islink(path) for inside, _ in walk(path))
     return [path for path in (*paths, *below) if not re.search(NEVER_COPIED, path)]
 
 
-def _naming_withheld(result: object, noted: CommandLog) -> object:
-    withheld = [path for path in noted.withheld if not path.startswith("/proc/")]
-    return with_note(result, f"Not read, since they may hold credentials: {_some(withheld)}.") if withheld else result
-
-
-def with_note(result: object, note: str) -> object:
-    fields = _fields(result)
-    return json.dumps({**fields, "write_gate": note}, ensure_ascii=False) if fields else f"{result}\n{note}"
-
-
-def output_of(result: object) -> str:
-    return str(_fields(result).get("output") or "")
-
-
 def _put_back(changes: JournalEntry, guarded: list[str], journal: Journal, aside: Path) -> list[str]:
-    """With the folders that lead to them. What is there now is kept, in case a person wrote it meanwhile."""
+    """Restores guarded files and their folders. What is there now is kept, in case a person wrote it meanwhile."""
     after = changes.after or {}
     folders = {str(folder) for path in guarded if path in changes.before for folder in Path(path).parents}
     paths = [path for path in changes.paths if path in folders or path in guarded]
@@ -181,25 +159,6 @@ def _put_back(changes: JournalEntry, guarded: list[str], journal: Journal, aside
     return paths
 
 
-def _refusal(noted: CommandLog, result: object) -> str | None:
-    if noted.refused:
-        return f"the kernel refused to let it {_some(noted.refused)}"
-    # Hermes, or another guard, gives its own reason for a command that it never started.
-    return None if noted.started or _fields(result).get("error") else "it could not be confined"
-
-
 def _some(items: list[str]) -> str:
     more = f" and {len(items) - MAX_NAMED} more" if len(items) > MAX_NAMED else ""
     return ", ".join(items[:MAX_NAMED]).encode(errors="replace").decode() + more
-
-
-def _fields(result: object) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(fields := json.loads(result) if isinstance(result, str) else result, dict):
-            return fields
-    return {}
-
-
-def _is_failure(result: object) -> bool:
-    fields = _fields(result)
-    return bool(fields.get("error") or fields.get("exit_code")) or fields.get("success") is False

@@ -1,4 +1,4 @@
-"""The files that a call would change, and whether they still are as its preview saw them."""
+"""Looks at the files that a call would change, to tell later whether they still are as its preview saw them."""
 
 import hashlib
 import os
@@ -38,7 +38,7 @@ def first_change(targets: Iterable[FileState]) -> str | None:
 
 
 def file_text(path: str) -> str | None:
-    """Exact, but for a BOM. None if there is no such file. Raises `ValueError` for one that a diff cannot show."""
+    """A file's exact text without a BOM, or None if it is absent. Raises `ValueError` if no diff can show it."""
     path = os.path.realpath(path)
     if not os.path.exists(path):
         return None
@@ -54,7 +54,7 @@ def is_text(content: str) -> bool:
 
 
 def is_plain(path: str) -> bool:
-    """Not a program, and not a second name for a file elsewhere."""
+    """Whether a file is neither a program nor a second name for a file elsewhere."""
     if not os.path.exists(path):
         return True
     status = os.stat(path)

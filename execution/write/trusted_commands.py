@@ -1,4 +1,4 @@
-"""Always: a person lets one exact command run unasked, until that expires or one of its scripts changes."""
+"""Always: lets one exact command run unasked, until that expires or one of its scripts changes."""
 
 import hashlib
 import json
@@ -9,16 +9,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...planner.errors import PlannerError, Refusal
 from ...policy.authority.commands import SCRIPT_NAME, named_files
-from ...policy.authority.trust import DEFAULT_TRUST_S, MAX_TRUST_S
-from ..receipts.entry import new_receipt_id
+from ...policy.authority.trust import MAX_TRUST_S, trust_lifetime
+from ..authority.state import is_paused
 from . import entries
 from .queue import UNEXPIRED, WriteQueue
-from .records import Action, FileState, Job, TrustedCommand
-from .settings import is_paused
+from .records import Action, FileState, Job, OnlyOnce, TrustedCommand
 from .targets import look_at
-from .workspace import expander
+from .workspace import expand
 
 _FIRST_CD = re.compile(r"\s*cd +((?:/|~/)[\w./-]*) *&&")
 _SYSTEM_PROGRAM = re.compile(r"(?:/usr)?/s?bin/")
@@ -26,7 +24,7 @@ _SYSTEM_PROGRAM = re.compile(r"(?:/usr)?/s?bin/")
 
 def scripts_of(action: Action) -> tuple[FileState, ...] | None:
     """The files that a command may run, as they are now. None for a call that Always cannot cover."""
-    if not (action.command and action.preview.targets) or action.preview.risk != "code":
+    if not action.command or action.preview.risk != "code":
         return None
     if not (named := named_files(re.sub(r"\$HOME\b|\$\{HOME\}", lambda _: os.path.expanduser("~"), action.command))):
         return None
@@ -35,7 +33,7 @@ def scripts_of(action: Action) -> tuple[FileState, ...] | None:
         folders += [os.path.join(folder, os.path.expanduser(word)) for folder in (folders[0], folders[-1])]
 
     def files(words: set[str]) -> set[str]:
-        found = (path for folder in set(folders) for word in words for path in expander(folder)(word))
+        found = (path for folder in set(folders) for word in words for path in expand(folder, word))
         return {os.path.normpath(path) for path in found if os.path.isfile(path)}
 
     on_the_path = {path for word in named.words if "/" not in word and (path := shutil.which(word))}
@@ -45,7 +43,7 @@ def scripts_of(action: Action) -> tuple[FileState, ...] | None:
 
 def obstacle(queue: WriteQueue, action: Action) -> str | None:
     """Why Always cannot be chosen for a held call."""
-    if not action.command:
+    if action.call.tool != "terminal":
         return "it is no command"
     if action.preview.risk != "code":
         return "Hermes calls it dangerous"
@@ -56,36 +54,28 @@ def obstacle(queue: WriteQueue, action: Action) -> str | None:
     return "the planner is paused" if is_paused(queue.folder) else None
 
 
-def trust(
-    queue: WriteQueue, actions: Sequence[Action], person: str, lifetime_s: float = DEFAULT_TRUST_S
-) -> list[TrustedCommand]:
-    """All or none. Given on a job's call, it holds for that job alone. Given on any other, it holds for no job."""
-    if not 0 < lifetime_s <= MAX_TRUST_S:
-        raise PlannerError("--for must be above zero and at most 30d")
+def trust(queue: WriteQueue, actions: Sequence[Action], person: str, lifetime_s: float | None) -> list[TrustedCommand]:
+    """Trusts all of the commands or none. A job's holds for that job alone, and any other for no job."""
+    expires, given = time.time() + trust_lifetime(lifetime_s), []
     for action in actions:
         if cause := obstacle(queue, action):
-            raise Refusal(f"action {action.id} can be approved only without Always, since {cause}")
-    return [_trust(queue, action, person, lifetime_s) for action in actions]
-
-
-def _trust(queue: WriteQueue, action: Action, person: str, lifetime_s: float) -> TrustedCommand:
-    trusted = TrustedCommand(
-        id=new_receipt_id(),
-        action=action.id,
-        digest=_digest(action),
-        command=entries.excerpt(action.command),
-        folder=_folder(action),
-        job=action.call.job,
-        scripts=action.scripts or (),
-        decided_by=person,
-        expires=time.time() + lifetime_s,
-    )
-    for earlier in _for(queue, action):
-        queue.end_approval(earlier, f"receipt {trusted.id} replaced it")
-    with queue.db.transaction():
-        queue.commands.add(trusted)
-        queue.receipts.append(entries.approval_opening(trusted))
-    return trusted
+            raise OnlyOnce(f"action {action.id} can be approved only without Always, since {cause}")
+    for action in actions:
+        trusted = TrustedCommand(
+            action=action.id,
+            digest=_digest(action),
+            command=entries.excerpt(action.command),
+            folder=_folder(action),
+            job=action.call.job,
+            scripts=action.scripts or (),
+            decided_by=person,
+            expires=expires,
+        )
+        for earlier in _for(queue, action):
+            queue.end_approval(earlier, f"receipt {trusted.id} replaced it")
+        queue.grant(trusted)
+        given.append(trusted)
+    return given
 
 
 def terms(job: Job | None, scripts: Sequence[FileState] | None) -> str:
@@ -115,12 +105,12 @@ def covering(queue: WriteQueue, action: Action) -> TrustedCommand | None:
 def why_asked_again(queue: WriteQueue, action: Action) -> str | None:
     """For a command that was trusted in the past month, why it no longer is."""
     recent = "owner = ? AND state = 'ended' AND json_extract(body, '$.expires') > ?"
-    ended = queue.commands.where(recent, _digest(action), time.time() - MAX_TRUST_S) if action.preview.targets else []
+    ended = queue.commands.where(recent, _digest(action), time.time() - MAX_TRUST_S) if action.command else []
     return next((f"it ran unasked until {each.reason}" for each in ended[::-1] if each.is_for(action.call.job)), None)
 
 
 def _for(queue: WriteQueue, action: Action) -> list[TrustedCommand]:
-    if not (action.command and action.preview.targets):
+    if not action.command:
         return []
     found = queue.commands.where(f"owner = ? AND state = 'granted' AND {UNEXPIRED}", _digest(action), time.time())
     return [trusted for trusted in found if trusted.is_for(action.call.job)]
@@ -131,7 +121,7 @@ def _digest(action: Action) -> str:
 
 
 def _folder(action: Action) -> str:
-    """Where it runs. A command that begins by going somewhere is the same wherever the shell was."""
+    """The folder that it runs in. A command that begins by going somewhere is the same wherever the shell was."""
     first = _FIRST_CD.match(action.command)
     return os.path.realpath(os.path.expanduser(first[1])) if first else action.preview.targets[0].real
 

@@ -1,11 +1,11 @@
-"""One approval for a task: which folder it is for, which calls it covers, and its beginning."""
+"""An approved workspace: which folder it is, which calls it covers, and which paths in it stay guarded."""
 
 import glob
 import os
 import re
 import shutil
 import stat
-import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -14,21 +14,20 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from ...planner.errors import Refusal
 from ...planner.intent.shell_syntax import parse
-from ...policy.authority.commands import Expand, reaches_further
+from ...policy.authority.commands import reaches_further
 from ...policy.authority.scope import is_within
 from ...policy.authority.workspace import folder_refusal, guarded_pattern
-from ...policy.authority.writes import FILE_TOOLS
+from .. import processes
+from ..authority.state import is_paused
+from ..installed.host import install_trees
 from ..receipts.entry import new_receipt_id
-from ..storage.home import make_private
+from ..storage.home import data_folder, main_home, make_private
 from . import entries
 from .confinement import command as confinement
 from .confinement.copies import read_list, walk
-from .protected import protected_folders
 from .queue import WriteQueue
-from .records import Action, GatedCall, Preview, WorkspaceApproval
-from .settings import is_paused
+from .records import Action, OnlyOnce, WorkspaceApproval
 from .targets import entry_path
 from .undo.journal import Journal
 from .undo.pruning import make_room
@@ -39,60 +38,54 @@ _MAX_MATCHES = _MAX_LISTED = 2_000
 _RUN_BY_GIT = r"^(core\.(hookspath|fsmonitor)|include\.path)$"
 
 
-def folder_for(home: Path, directory: str, call: GatedCall, preview: Preview) -> str:
+def folder_for(home: Path, directory: str, action: Action) -> str:
     """The conversation's directory. A chat usually starts in a home folder: then the repository that the call is in."""
     directory = os.path.realpath(directory)
-    if not (_refusal(home, directory) and preview.targets):
+    if not (action.preview.targets and _refusal(home, directory)):
         return directory
-    target = Path(preview.targets[0].real)
-    if (
-        call.tool == "terminal"
-        and (commands := parse(call.arguments["command"]).commands)
-        and commands[0][:1] == ["cd"]
-    ):
+    target = Path(action.preview.targets[0].real)
+    if (commands := parse(action.command).commands) and commands[0][:1] == ["cd"]:
         target = Path(os.path.realpath(target / os.path.expanduser(commands[0][-1].replace("\0", ""))))
     project = next((str(folder) for folder in (target, *target.parents) if os.path.exists(folder / ".git")), None)
     return project if project and not _refusal(home, project) else directory
 
 
-def obstacle(home: Path, action: Action) -> str | None:
-    """Why the action's task cannot be approved as a whole, as far as is known before its files are saved."""
+def obstacle(queue: WriteQueue, action: Action) -> str | None:
+    """Why the action's workspace cannot be approved, as far as is known before its files are counted."""
     if action.call.job:
         return "a scheduled job's run does not wait for approval"
     if not action.workspace:
         return "its files cannot be inspected from here"
     if not os.path.isdir(action.workspace) or os.path.realpath(action.workspace) != action.workspace:
         return f"{action.workspace} is no longer a folder"
-    refusal = _refusal(home, action.workspace)
-    return refusal and f"{action.workspace} cannot be a workspace, since {refusal}"
+    if refusal := _refusal(queue.home, action.workspace):
+        return f"{action.workspace} cannot be a workspace, since {refusal}"
+    return "the layer is paused" if is_paused(queue.folder) else None
 
 
 def approve(queue: WriteQueue, action: Action, person: str) -> WorkspaceApproval:
-    """It raises `Refusal`, and nothing is approved, unless the undo store has room for the folder."""
-    if cause := obstacle(queue.home, action) or ("the layer is paused" if is_paused(queue.folder) else None):
-        raise Refusal(f"the task was not approved: {cause}")
-    folder, journal, now = action.workspace or "", Journal(queue.folder), time.time()
-    id = new_receipt_id()
+    """Approves the action's workspace. It raises `OnlyOnce` unless the undo store has room for the folder."""
+    if cause := obstacle(queue, action):
+        raise OnlyOnce(f"the workspace was not approved: {cause}")
+    id, folder, journal = new_receipt_id(), action.workspace or "", Journal(queue)
     try:
         make_room(journal, _survey(journal, id, folder))
     except (CannotSave, OSError) as error:
-        raise Refusal(f"the task was not approved, since {folder} cannot be saved for `undo`: {error}") from error
+        raise OnlyOnce(f"the workspace was not approved, since {folder} cannot be saved for `undo`: {error}") from error
     approval = WorkspaceApproval(
         id=id,
         action=action.id,
-        conversation=action.call.conversation,
+        conversation=action.owner,
         order=action.call.order,
         asked=entries.excerpt(action.call.asked, 2_000),
         turn=action.call.origin_turn,
         folder=folder,
-        temporary=os.path.realpath(tempfile.mkdtemp(prefix="hermes-planner-task-")),
+        temporary=os.path.realpath(tempfile.mkdtemp(prefix="hermes-planner-workspace-")),
         decided_by=person,
-        created=now,
-        expires=now + action.expires - action.created,
+        created=time.time(),
+        expires=time.time() + action.lifetime_s,
     )
-    with queue.db.transaction():
-        queue.approvals.add(approval)
-        queue.receipts.append(entries.approval_opening(approval))
+    queue.grant(approval)
     return approval
 
 
@@ -105,7 +98,7 @@ def covering(queue: WriteQueue, action: Action) -> WorkspaceApproval | None:
 
 
 def approval_for(queue: WriteQueue, action: Action) -> WorkspaceApproval | None:
-    """That of the task which the action is part of, whether or not it covers the action."""
+    """The approved workspace that the action belongs to, whether or not it covers the action."""
     return next(iter(_in_force(queue, action)), None)
 
 
@@ -120,20 +113,20 @@ def _in_force(queue: WriteQueue, action: Action) -> list[WorkspaceApproval]:
 
 def covers(folder: str, action: Action) -> bool:
     call, targets = action.call, action.preview.targets
-    if action.command and targets:  # Wherever it starts, the kernel keeps its changes inside.
-        expand = expander(targets[0].real)
-        return not (confinement.obstacle() or call.arguments.get("pty") or reaches_further(action.command, expand))
+    if action.command:  # Wherever it starts, the kernel keeps its changes inside.
+        is_further = reaches_further(action.command, partial(expand, targets[0].real))
+        return not (confinement.obstacle() or call.arguments.get("pty") or is_further)
     paths = {path for target in targets for path in (entry_path(target.path), os.path.realpath(target.path))}
     if not paths or not all(is_within(path, folder) for path in paths):
         return False
     is_guarded = re.compile(pattern_for(folder)).search
     has_second_name = any(os.path.isfile(path) and os.stat(path).st_nlink > 1 for path in paths)
-    return call.tool in FILE_TOOLS and not (has_second_name or any(is_guarded(p[len(folder) + 1 :]) for p in paths))
+    return action.is_edit and not (has_second_name or any(is_guarded(p[len(folder) + 1 :]) for p in paths))
 
 
 def guarded_paths(journal: Journal, approval: WorkspaceApproval, pattern: str) -> list[str]:
-    """The outermost that exist: those that were found when the task was approved, and new ones near the top."""
-    folder, listed = approval.folder, journal.steps / f"{approval.id}.guarded"
+    """The outermost guarded paths that exist: those that were found at the approval, and new ones near the top."""
+    folder, listed = approval.folder, journal.entries / f"{approval.id}.guarded"
     if not listed.exists():
         _survey(journal, approval.id, folder)
     paths = read_list(str(listed))
@@ -148,8 +141,8 @@ def pattern_for(folder: str) -> str:
     return guarded_pattern(folder, _run_from(folder))
 
 
-def _survey(journal: Journal, task: str, folder: str) -> int:
-    """A task's one walk through its folder. It notes the guarded paths, and returns the files' size."""
+def _survey(journal: Journal, approval: str, folder: str) -> int:
+    """Walks through a workspace once, to note its guarded paths and give the size of its files."""
     size = 0
 
     def paths() -> Iterator[str]:
@@ -163,12 +156,12 @@ def _survey(journal: Journal, task: str, folder: str) -> int:
     guarded = set(_guarded(folder, pattern_for(folder), paths()))
     outermost = (os.fsencode(path) + b"\0" for path in guarded if os.path.dirname(path) not in guarded)
     make_private(journal.folder)
-    (make_private(journal.steps) / f"{task}.guarded").write_bytes(b"".join(outermost))
+    (make_private(journal.entries) / f"{approval}.guarded").write_bytes(b"".join(outermost))
     return size
 
 
 def _guarded(folder: str, pattern: str, paths: Iterable[str]) -> Iterator[str]:
-    """Git has to write in its folder. Only its name is guarded."""
+    """The guarded ones among the paths. Of `.git` only the name is guarded, since git has to write in it."""
     is_guarded = re.compile(pattern).search
     named = (path for path in paths if is_guarded(path[len(folder) + 1 :]))
     return (path for path in named if not (path.endswith("/.git") and os.path.isdir(path)))
@@ -177,15 +170,12 @@ def _guarded(folder: str, pattern: str, paths: Iterable[str]) -> Iterator[str]:
 def temporary_folder(approval: WorkspaceApproval) -> str:
     os.makedirs(approval.temporary, 0o700, exist_ok=True)  # A restart may have emptied /tmp.
     if os.lstat(approval.temporary).st_uid != os.geteuid() or os.path.islink(approval.temporary):
-        raise CannotSave(f"{approval.temporary} is no longer the task's own folder")
+        raise CannotSave(f"{approval.temporary} is no longer the workspace's own folder")
     return approval.temporary
 
 
-def expander(cwd: str) -> Expand:
-    return partial(_expand, cwd)
-
-
-def _expand(cwd: str, word: str) -> Iterator[str]:
+def expand(cwd: str, word: str) -> Iterator[str]:
+    """The paths that the shell may take a word of a command for."""
     path = os.path.expanduser(word.replace("${HOME}", "~").replace("$HOME", "~"))
     is_pattern = glob.has_magic(path)
     # `*` stands for whatever is there and names no file. The supervisor keeps credentials among them unread.
@@ -204,10 +194,17 @@ def _refusal(home: Path, folder: str) -> str | None:
 
 
 def _run_from(folder: str) -> list[str]:
-    """Hermes's own shell starts programs from PATH, and git from where its settings and its hooks' links lead."""
+    """Where programs are started from: PATH, and wherever git's settings and the links among its hooks lead."""
     paths = [*os.get_exec_path(), f"{folder}/.git/hooks", *glob.glob(f"{glob.escape(folder)}/.git/hooks/*")]
     if shutil.which("git") and os.path.isfile(config := f"{folder}/.git/config"):
-        found = subprocess.run(["git", "config", "-zf", config, "--get-regexp", _RUN_BY_GIT], capture_output=True)
+        found = processes.run(["git", "config", "-zf", config, "--get-regexp", _RUN_BY_GIT])
         for key, _, value in (entry.partition("\n") for entry in os.fsdecode(found.stdout).split("\0")):
             paths.append(os.path.join(folder, ".git" if key == "include.path" else "", value))
     return [os.path.realpath(path) for path in paths if os.path.isabs(path)]
+
+
+def protected_folders(home: Path) -> tuple[str, ...]:
+    """The folders through which a write could change what Hermes or the gate does."""
+    ours = (data_folder(home), Path(__file__).parents[2])
+    folders = (home, main_home(home), os.path.expanduser("~/.hermes"), *ours, sys.prefix, *install_trees())
+    return tuple(dict.fromkeys(os.path.realpath(str(folder)) for folder in folders))

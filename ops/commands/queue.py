@@ -1,23 +1,24 @@
 """`queue`: list, approve and reject held writes."""
 
 import argparse
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import contextmanager
 
-from ...execution.approvals.decisions import check, reject
+from ...execution.approvals.checks import named
+from ...execution.approvals.pipeline import Choice, ChoiceKind, Decided, decide
+from ...execution.hermes.gate.runner import ready_to_run
+from ...execution.orders.orders import Orders
 from ...execution.storage.home import hermes_home
-from ...execution.write import locks, trusted_commands, workspace
+from ...execution.write import trusted_commands
 from ...execution.write.confinement.command import obstacle
-from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Action, Order, TrustedCommand, WorkspaceApproval
+from ...execution.write.running import ToolResult
 from ...planner.errors import PlannerError, Refusal
-from ...policy.authority.trust import DEFAULT_TRUST_S
-from ..orders import decisions, orders, showing
-from ..orders.decisions import Decided
+from ..terminal import person
 from ..terminal.output import add_command, add_json_option, many_lines, one_line, print_json
-from ..terminal.person import operator, own_name
+from ..terminal.person import operator
 from ..terminal.quantities import parse_duration
+from ..terminal.queue_text import SCHEMA, action_json, order_json, order_text, queue_text, trusted_text
 
 _OUTCOMES = {
     "done": "Carried out",
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(metavar="DECISION")
     approve = add_command(commands, "approve", "carry out held actions, once, and let their work go on")
     approve.add_argument(
-        "--workspace", action="store_true", help="also let the rest of the task edit and run commands in its folder"
+        "--workspace", action="store_true", help="also let the rest of this work edit and run commands in its folder"
     )
     approve.add_argument("--always", action="store_true", help="also let this exact command run unasked from now on")
     approve.add_argument("--for", dest="lifetime", metavar="TIME", help="how long --always lasts (7d; at most 30d)")
@@ -48,142 +49,115 @@ def configure(parser: argparse.ArgumentParser) -> None:
         command.set_defaults(decision=name)
 
 
-def run(options: argparse.Namespace) -> int:
-    queue = WriteQueue(hermes_home())
+@contextmanager
+def tidied_orders() -> Iterator[Orders]:
+    """For the commands that use the queue. It ends with a note of whatever could not be put on record."""
+    orders = Orders(hermes_home(), person)
     try:
-        orders.tidy(queue)
-        return _decide(queue, options) if options.decision else _list(queue, options)
+        orders.tidy()
+        yield orders
     finally:
-        orders.tell_problems(queue)
+        for problem in orders.queue.problems:
+            person.tell(f"Note: {problem}")
 
 
-def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
-    waiting = queue.waiting()
-    if options.json:
-        print_json([showing.action_json(action) for action in waiting])
+def run(options: argparse.Namespace) -> int:
+    with tidied_orders() as orders:
+        if options.decision:
+            return _decide(orders, options)
+        queue = orders.queue
+        if options.json:
+            print_json([action_json(queue, action) for action in queue.waiting()])
+            return 0
+        print(queue_text(queue, queue.waiting()), *trusted_text(trusted_commands.in_force(queue)), sep="\n\n")
+        for order in filter(orders.can_resume, queue.orders.where("state = 'waiting'")):
+            print(f"Order {order.id} is decided but has not gone on; run `run --resume {order.id}`.")
         return 0
-    print(showing.queue_text(waiting), *showing.trusted_text(trusted_commands.in_force(queue)), sep="\n\n")
-    for order in filter(queue.can_resume, queue.orders.where("state = 'waiting'")):
-        print(f"Order {order.id} is decided but has not gone on; run `run --resume {order.id}`.")
-    return 0
 
 
-def _decide(queue: WriteQueue, options: argparse.Namespace) -> int:
-    actions, singly, trusted = decisions.named(queue, options.ids, options.decision == "reject")
-    _end_trust(queue, trusted, options.json, is_all=not actions)
-    if not actions:
-        return 0
-    decided: list[Decided] = []
-    with ExitStack() as stack:
-        for conversation in {action.owner for action in actions}:
-            stack.enter_context(locks.deciding(queue.folder, conversation))
-        approval, deciding = _deciding(queue, [queue.actions.find(action.id) for action in actions], singly, options)
-        for each in deciding:
-            decided.append(each)
-            if not options.json:
-                _print(each)
-    if not queue.problems:
-        queue.close_actions()
-    resumed, is_stuck = _go_on(queue, actions)
-    _report(queue, decided or [Decided(actions[0], actions[0])], approval, resumed, options.json)
-    for _, action in decided:
-        if action.state in ("stale", "refused") and not action.is_covered:
-            remedy = "; ask for the work again" if action.state == "stale" else ""
-            raise Refusal(f"action {action.id} did not run: {action.result}{remedy}")
-    # A task goes on after a command of its own fails, as a test does before the fix.
-    has_failed = any(each.state == "unknown" or (each.state == "failed" and not each.is_covered) for _, each in decided)
-    return int(has_failed or is_stuck or any(map(orders.has_failed, resumed)))
+def _decide(orders: Orders, options: argparse.Namespace) -> int:
+    def say(text: str | None) -> None:
+        if text and not options.json:
+            print(text, flush=True)
 
-
-def _end_trust(queue: WriteQueue, trusted: Sequence[TrustedCommand], as_json: bool, is_all: bool) -> None:
+    queue = orders.queue
+    actions, unnamed, trusted = named(queue, options.ids, options.decision == "reject")
     for each in trusted:
         queue.end_approval(each, f"{operator()} took that back")
-        if not as_json:
-            print(one_line(f"This command needs your approval again: {each.command}"))
-    if as_json and is_all:
-        print_json({"schema": showing.SCHEMA, "ended": [each.id for each in trusted]})
+        say(one_line(f"This command needs your approval again: {each.command}"))
+    if not actions:
+        if options.json:
+            print_json({"schema": SCHEMA, "ended": [each.id for each in trusted]})
+        return 0
+    done = []
+    for event in decide(queue, actions, _choice(actions, options), ready_to_run, unnamed):
+        done.append(event)
+        say(_in_words(event))
+    decided = [event for event in done if isinstance(event, Decided)]
+    approval = next((event for event in done if isinstance(event, WorkspaceApproval)), None)
+    resumed: list[Order] = []
+    stuck = dict.fromkeys(action.call.order for action in actions if action.call.order)
+    for id in list(stuck):
+        with queue.deferring(f"order {id} could not go on; see `queue`"):
+            resumed += filter(None, [orders.go_on(id)])
+            del stuck[id]
+    if options.json:
+        whole = [now.model_copy(update={"call": held.call, "preview": held.preview}) for held, now in decided]
+        first, *others = (action_json(queue, action) for action in whole or actions[:1])
+        folder = approval and {"id": approval.id, "folder": approval.folder}
+        print_json(
+            {**first, "others": others, "task": folder, "resumed": order_json(queue, resumed[0]) if resumed else None}
+        )
+    for order in resumed:
+        say(order_text(queue, order))
+    if approval:
+        if not resumed and (still_held := queue.actions_of(approval.conversation, "waiting")):
+            say(f"Still held:\n\n{queue_text(queue, still_held)}")
+        say(f"To take this work back, run `{person.own_name()} undo {approval.id}`.")
+    # An approved workspace goes on after a command of its own fails, as a test does before the fix.
+    counted = [action for _, action in decided if not action.is_covered or action.state == "unknown"]
+    for action in counted:
+        if action.state in ("stale", "refused"):
+            remedy = "; ask for the work again" if action.state == "stale" else ""
+            raise Refusal(f"action {action.id} did not run: {action.result}{remedy}")
+    has_failed = any(action.state in ("unknown", "failed") for action in counted)
+    return int(has_failed or bool(stuck) or any(order.needs_attention for order in resumed))
 
 
-def _deciding(
-    queue: WriteQueue, actions: Sequence[Action], singly: set[str], options: argparse.Namespace
-) -> tuple[WorkspaceApproval | None, Iterator[Decided]]:
-    person = operator()
+def _choice(actions: Sequence[Action], options: argparse.Namespace) -> Choice:
     if options.decision == "reject":
-        return None, (Decided(action, reject(queue, action, person, options.reason)) for action in actions)
+        return Choice("deny", operator(), (options.reason or "").strip())
     if (options.always and options.workspace) or (options.lifetime is not None and not options.always):
         raise PlannerError("--for goes with --always, and --always does not go with --workspace")
-    if not options.workspace:
-        check(queue, actions, options.answer)
-        if options.always:
-            lifetime_s = DEFAULT_TRUST_S if options.lifetime is None else parse_duration(options.lifetime)
-            trusted = trusted_commands.trust(queue, actions, person, lifetime_s)
-            if not options.json:
-                print(*showing.trusted_text(trusted), flush=True)
-        return None, decisions.approve(queue, actions, person, options.answer)
-    if len({(action.owner, action.workspace) for action in actions}) > 1 or options.answer:
-        raise PlannerError("--workspace approves one task: name actions of one order or conversation, and no --answer")
-    # Named by its order, an action that reaches further than the folder stays held.
-    chosen = [action for action in actions if action.id in singly]
-    check(queue, chosen)
-    approval = workspace.approve(queue, (chosen or actions)[0], person)
-    if not options.json:
-        commands = f"commands stay held, since {cause}" if (cause := obstacle()) else "run commands, with no network"
-        print(one_line(f"The task may edit files in {approval.folder} and {commands}."), flush=True)
-    return approval, decisions.approve_task(queue, approval, chosen)
-
-
-def _go_on(queue: WriteQueue, actions: Sequence[Action]) -> tuple[list[Order], bool]:
-    """The orders that went on, and whether any could not."""
-    resumed: list[Order] = []
-    left = dict.fromkeys(action.call.order for action in actions if action.call.order)
-    for id in list(left):
-        with queue.deferring(f"order {id} could not go on; see `queue`"):
-            resumed += filter(None, [orders.go_on(queue, id)])
-            del left[id]
-    return resumed, bool(left)
-
-
-def _report(
-    queue: WriteQueue,
-    decided: Sequence[Decided],
-    approval: WorkspaceApproval | None,
-    resumed: list[Order],
-    as_json: bool,
-) -> None:
-    if as_json:
-        first, *others = (
-            showing.action_json(action.model_copy(update={"call": held.call, "preview": held.preview}))
-            for held, action in decided
+    if options.workspace and (len({(action.owner, action.workspace) for action in actions}) > 1 or options.answer):
+        raise PlannerError(
+            "--workspace approves one folder: name actions of one order or conversation, and no --answer"
         )
-        order = showing.order_json(resumed[0], queue.actions_of(resumed[0].id)) if resumed else None
-        task = approval and {"id": approval.id, "folder": approval.folder}
-        print_json({**first, "others": others, "task": task, "resumed": order})
-        return
-    for each in resumed:
-        print(showing.order_text(each, queue.actions_of(each.id)))
-    if approval:
-        if not resumed and (held := queue.actions_of(approval.conversation, "waiting")):
-            print(f"Still held:\n\n{showing.queue_text(held)}")
-        print(f"To take the task back, run `{own_name()} undo {approval.id}`.")
+    kind: ChoiceKind = "workspace" if options.workspace else "always" if options.always else "once"
+    lifetime_s = None if options.lifetime is None else parse_duration(options.lifetime)
+    return Choice(kind, operator(), (options.answer or "").strip(), lifetime_s)
 
 
-def _print(decided: Decided) -> None:
-    held, action = decided
+def _in_words(event: Decided | WorkspaceApproval | TrustedCommand) -> str | None:
+    if isinstance(event, TrustedCommand):
+        return trusted_text([event])[0]
+    if isinstance(event, WorkspaceApproval):
+        commands = f"commands stay held, since {cause}" if (cause := obstacle()) else "run commands, with no network"
+        return one_line(f"The rest of this work may edit files in {event.folder} and {commands}.")
+    held, action = event
     if action.state == "granted" and held.call.job:
-        print(one_line(f"Approved {action.id}: {held.preview.summary}, at the next run of job {held.call.job.name}"))
-    elif action.state in _OUTCOMES:
-        print(many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}"), flush=True)
-    elif action.is_covered:
-        print(one_line(f"Held again: {held.preview.summary}, since {action.result}"), flush=True)
+        return one_line(f"Approved {action.id}: {held.preview.summary}, at the next run of job {held.call.job.name}")
+    if action.state in _OUTCOMES:
+        return many_lines(f"{_OUTCOMES[action.state]} {action.id}: {held.preview.summary}{_said(action)}")
+    return one_line(f"Held again: {held.preview.summary}, since {action.result}") if action.is_covered else None
 
 
 def _said(action: Action) -> str:
-    """What a command printed, or why a call failed."""
+    """What a command printed, or why a call failed or was rejected."""
     if action.state == "rejected":
         return f"\nReason: {action.result}" if action.result else ""
-    said = "" if action.state == "done" else action.result
-    with suppress(ValueError, AttributeError):
-        result = json.loads(action.result)
-        said = "\n".join(str(result[key]) for key in ("output", "error") if result.get(key))
-        said += f"\nexit status {result['exit_code']}" if result.get("exit_code") else ""
+    fields = ToolResult(action.result).fields
+    lines = [str(fields[key]) for key in ("output", "error") if fields.get(key)]
+    lines += [f"exit status {fields['exit_code']}"] if fields.get("exit_code") else []
+    said = "\n".join(lines) if fields or action.state == "done" else action.result
     return f"\n{said.strip()}" if said else ""

@@ -2,26 +2,31 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
 
 from ...execution.installed.host import install_trees, operator_host
 from ...execution.layer import Layer
+from ...execution.orders.schedule import install_job, job_name
+from ...execution.orders.triggers import installing
+from ...execution.orders.triggers.store import WEBHOOK
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.storage.home import hermes_home
 from ...execution.write.queue import WriteQueue
-from ...execution.write.records import Order
+from ...execution.write.records import HEADLINES, Order
 from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
-from ..orders import orders, schedule, showing
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import tell
 from ..terminal.quantities import parse_duration
-from ..triggers import installing
-from ..triggers.store import WEBHOOK
+from ..terminal.queue_text import SCHEMA, order_json, order_text
+from .queue import tidied_orders
 
 TIME_LIMIT = "15m"
 MAX_CALLS = 30
 MAX_TIME_LIMIT_S = 7 * 86_400
+_CRON_FIELDS = re.compile(r"(?:[\d*,/-]+ +){4}[\d*,/-]+")
+_NICKNAMES = {"hourly": "hour", "daily": "day", "weekly": "week"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,26 +51,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if not install_trees():
         raise PlannerError("an order needs Hermes; install hermes-planner into Hermes's own Python environment")
-    queue, flags = WriteQueue(hermes_home()), Flags(os.environ)
     if options.resume is not None:
-        return _resume(queue, options)
+        if options.request or options.dry_run or options.every or options.on or options.key or options.notify:
+            raise PlannerError("--resume takes no request and no other option: an order keeps those that it was given")
+        with tidied_orders() as orders:
+            found = orders.queue.orders.find(options.resume)
+            if not (order := orders.resume(found)):
+                raise Refusal(f"order {found.id} {HEADLINES[found.state]}, and cannot be resumed now; see `queue`")
+            return _show(orders.queue, order, options, is_repeat=False)
     if options.every is not None and options.on is not None:
         raise PlannerError("--every and --on each install the order; give one of them")
-    every = None if options.every is None else schedule.hermes_schedule(options.every)
-    asked = _order(options, flags)
-    if asked.dry_run and not options.dry_run:
-        lacking = " and ".join(f"{variable}=1" for variable in flags.lacking("WRITE"))
-        tell(f"This is a dry run: a real one needs {lacking}.")
+    every, flags = None if options.every is None else hermes_schedule(options.every), Flags(os.environ)
+    if (asked := _order(options, flags)).dry_run and not options.dry_run:
+        tell(f"This is a dry run: a real one needs {' and '.join(f'{name}=1' for name in flags.lacking('WRITE'))}.")
     if every:
-        return _install(queue, asked, every, flags, options)
+        return _install_job(asked, every, flags, options)
     if options.on is not None:
-        return _install_trigger(queue.home, asked, options)
-    orders.tidy(queue)
-    order = orders.start(queue, asked, flags.in_force())
-    if order.id != asked.id:
-        other = "" if order.request == asked.request else ", for a different request"
-        tell(f"The key was already used by order {order.id}{other}, so nothing was started.")
-    return _show(queue, order, options, is_repeat=order.id != asked.id)
+        return _install_trigger(hermes_home(), asked, options)
+    with tidied_orders() as orders:
+        if (order := orders.start(asked, flags.in_force())).id != asked.id:
+            other = "" if order.request == asked.request else ", for a different request"
+            tell(f"The key was already used by order {order.id}{other}, so nothing was started.")
+        return _show(orders.queue, order, options, is_repeat=order.id != asked.id)
 
 
 def _order(options: argparse.Namespace, flags: Flags) -> Order:
@@ -93,15 +100,39 @@ def _order(options: argparse.Namespace, flags: Flags) -> Order:
     )
 
 
-def _install(queue: WriteQueue, order: Order, every: str, flags: Flags, options: argparse.Namespace) -> int:
-    job = schedule.install(queue, order, every, flags.in_force())
+def _show(queue: WriteQueue, order: Order, options: argparse.Namespace, is_repeat: bool) -> int:
     if options.json:
-        print_json({"schema": showing.SCHEMA, **job._asdict()})
-    elif order.dry_run:
-        print(f"It would be installed as the Hermes cron job {job.name} ({every}). Nothing was changed.")
+        print_json({**order_json(queue, order), "repeated": is_repeat})
     else:
-        print(f"Installed as Hermes cron job {job.job} ({every}).")
-        print(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job.job}`.")
+        print(order_text(queue, order))
+    return int(not is_repeat and order.needs_attention)
+
+
+def hermes_schedule(text: str) -> str:
+    """A schedule as Hermes writes it. Hermes would take a bare "30m" to mean once, in half an hour."""
+    written = text.strip().lower().removeprefix("every ").strip()
+    if _CRON_FIELDS.fullmatch(written):
+        return " ".join(written.split())
+    written = _NICKNAMES.get(written.removeprefix("@"), written)
+    try:
+        minutes, rest = divmod(parse_duration(f"1 {written}" if written.isalpha() else written), 60)
+    except PlannerError as error:
+        raise PlannerError(f"{text!r} is not a schedule; give 30m, 6h, 1d, or cron's five fields") from error
+    if rest or not minutes:
+        raise PlannerError(f"{text!r} is not a schedule that Hermes keeps; give whole minutes")
+    return f"every {minutes:.0f}m"
+
+
+def _install_job(order: Order, every: str, flags: Flags, options: argparse.Namespace) -> int:
+    name = job_name(order)
+    job = None if order.dry_run else install_job(WriteQueue(hermes_home()), order, every, flags.in_force())
+    if options.json:
+        print_json({"schema": SCHEMA, "job": job, "name": name, "schedule": every, "dry_run": order.dry_run})
+    elif order.dry_run:
+        print(f"It would be installed as the Hermes cron job {name} ({every}). Nothing was changed.")
+    else:
+        print(f"Installed as Hermes cron job {job} ({every}).")
+        print(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job}`.")
     return 0
 
 
@@ -111,7 +142,7 @@ def _install_trigger(home: Path, order: Order, options: argparse.Namespace) -> i
         installing.install(home, trigger)
     if options.json:
         id = None if order.dry_run else trigger.id
-        print_json({"schema": showing.SCHEMA, "id": id, "trigger": id, "on": trigger.on, "dry_run": order.dry_run})
+        print_json({"schema": SCHEMA, "id": id, "trigger": id, "on": trigger.on, "dry_run": order.dry_run})
     elif order.dry_run:
         print(one_line(f"It would be installed as a trigger on {trigger.on}. Nothing was changed."))
     else:
@@ -121,23 +152,3 @@ def _install_trigger(home: Path, order: Order, options: argparse.Namespace) -> i
             route = trigger.on.removeprefix(WEBHOOK)
             print(f"If Hermes has no such route yet: hermes webhook subscribe {route} --prompt 'Answer [SILENT].'")
     return 0
-
-
-def _resume(queue: WriteQueue, options: argparse.Namespace) -> int:
-    if options.request or options.dry_run or options.every or options.on or options.key or options.notify:
-        raise PlannerError("--resume takes no request and no other option: an order keeps those that it was given")
-    orders.tidy(queue)
-    found = queue.orders.find(options.resume)
-    if not (order := orders.resume(queue, found.id)):
-        raise Refusal(f"order {found.id} {showing.HEADLINES[found.state]}, and cannot be resumed now; see `queue`")
-    return _show(queue, order, options)
-
-
-def _show(queue: WriteQueue, order: Order, options: argparse.Namespace, is_repeat: bool = False) -> int:
-    orders.tell_problems(queue)
-    actions = queue.actions_of(order.id)
-    if options.json:
-        print_json({**showing.order_json(order, actions), "repeated": is_repeat})
-    else:
-        print(showing.order_text(order, actions))
-    return int(not is_repeat and orders.has_failed(order))

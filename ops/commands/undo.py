@@ -7,26 +7,26 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...execution.storage.home import hermes_home
 from ...execution.write.preview import diff_lines
 from ...execution.write.queue import WriteQueue
 from ...execution.write.targets import file_text, is_text
 from ...execution.write.undo.journal import Journal
+from ...execution.write.undo.plan import UndoPlan, apply_undo, find_undoable, plan_undo
 from ...execution.write.undo.restoring import Restoration
 from ...execution.write.undo.versions import Version
 from ...planner.errors import PlannerError, Refusal
-from ..orders import orders, undo
-from ..orders.showing import SCHEMA
 from ..terminal.output import add_json_option, many_lines, one_line, print_json
 from ..terminal.person import operator, own_name
 from ..terminal.quantities import duration
+from ..terminal.queue_text import SCHEMA
+from .queue import tidied_orders
 
 MAX_LISTED = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "id", nargs="?", metavar="ID", help="an action, a task, an order or an undo; without it, list the latest"
+        "id", nargs="?", metavar="ID", help="an action, a workspace, an order or an undo; without it, list them"
     )
     parser.add_argument("--apply", action="store_true", help="restore the files")
     parser.add_argument(
@@ -36,29 +36,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    queue = WriteQueue(hermes_home())
-    try:
-        orders.tidy(queue)
-        if options.id is not None:
-            return _undo(queue, options)
-        if options.apply:
-            raise PlannerError("give the id of what to take back; `undo` lists them")
-        return _list(queue, options)
-    finally:
-        orders.tell_problems(queue)
+    if options.apply and options.id is None:
+        raise PlannerError("give the id of what to take back; `undo` lists them")
+    with tidied_orders() as orders:
+        return _list(orders.queue, options) if options.id is None else _undo(orders.queue, options)
 
 
 def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
-    """A task is listed once, by its first action."""
-    saved = Journal(queue.folder).actions()
+    """Lists the latest. An approved workspace is listed once, by its first action."""
+    saved = Journal(queue).actions()
     ran = [action for action in queue.actions.where("state IN ('done', 'failed', 'unknown')") if action.id in saved]
-    first = {action.task or action.id: action for action in reversed(ran)}
+    first = {action.approval or action.id: action for action in reversed(ran)}
     latest = sorted(first.values(), key=lambda action: -action.created)[:MAX_LISTED]
     if options.json:
-        print_json([{"schema": SCHEMA, "id": a.id, "summary": a.preview.summary, "task": a.task} for a in latest])
+        print_json([{"schema": SCHEMA, "id": a.id, "summary": a.preview.summary, "task": a.approval} for a in latest])
         return 0
     for action in latest:
-        age, rest = duration(time.time() - action.created), ", and the rest of its task" if action.task else ""
+        age, rest = duration(time.time() - action.created), ", and the rest of its work" if action.approval else ""
         print(f"{action.id}  {age} ago  {one_line(action.preview.summary, 80)}{rest}")
     if not latest:
         print("There is nothing to take back.")
@@ -66,13 +60,13 @@ def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
 
 
 def _undo(queue: WriteQueue, options: argparse.Namespace) -> int:
-    undoable, receipt = undo.find(queue, options.id), None
+    undoable, receipt = find_undoable(queue, options.id), None
     if options.apply:
-        found, receipt = undo.apply(queue, undoable.id, operator(), options.skip_changed)
+        found, receipt = apply_undo(queue, undoable.id, operator(), options.skip_changed)
     else:
-        found = undo.plan(queue, undoable)
+        found = plan_undo(queue, undoable)
     left = sorted((file for file in found.files if file.is_left_alone), key=lambda file: not file.used_by)
-    journal, named = Journal(queue.folder), [file for file, _ in _summed_up(found.files) if not file.is_incidental]
+    journal, named = Journal(queue), [file for file, _ in _summed_up(found.files) if not file.is_incidental]
     diffs = {} if options.apply else {file.path: _diff(file, journal) for file in named}
     if options.json:
         files = [
@@ -94,7 +88,7 @@ def _undo(queue: WriteQueue, options: argparse.Namespace) -> int:
     return int(options.apply and not found.files and bool(found.irreversible))
 
 
-def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: bool, is_preview: bool) -> None:
+def _print(id: str, found: UndoPlan, diffs: dict[str, str], is_applied: bool, is_preview: bool) -> None:
     free = [file for file in found.files if not file.is_left_alone]
     if is_preview or is_applied:
         for file, inside in _summed_up([file for file in free if not file.is_incidental]):
@@ -117,7 +111,7 @@ def _print(id: str, found: undo.UndoPlan, diffs: dict[str, str], is_applied: boo
 
 
 def _summed_up(files: list[Restoration]) -> Iterator[tuple[Restoration, int]]:
-    """A large folder that comes or goes whole takes one line, which counts what is in it."""
+    """The files to name. A large folder that comes or goes whole is named once, with a count of what is in it."""
     inside = Counter(str(folder) for file in files for folder in Path(file.path).parents)
     large = {file.path for file in files if not (file.now and file.wanted) and inside[file.path] > MAX_LISTED}
     for file in files:
@@ -130,7 +124,7 @@ def _verb(file: Restoration) -> str:
 
 
 def _diff(file: Restoration, journal: Journal) -> str:
-    """From what is there now to what was saved. It is empty for anything but text."""
+    """The diff from what is there now to what was saved. It is empty for anything but text."""
 
     def text(version: Version | None, place: Path | str) -> str | None:
         if version and (version.kind != "file" or not os.path.exists(place)):

@@ -5,19 +5,19 @@ import os
 import threading
 from pathlib import Path
 
+from ...execution.orders.orders import Orders
+from ...execution.orders.triggers import installing
+from ...execution.orders.triggers.health import trigger_states
+from ...execution.orders.triggers.serving import due_moments, serve
 from ...execution.storage.home import hermes_home
-from ...execution.write.queue import WriteQueue
 from ...execution.write.records import Order
 from ...planner.errors import Refusal
 from ...policy.settings.flags import Flags
-from ..orders import orders, showing
+from ..terminal import person
 from ..terminal.output import add_json_option, one_line, print_json
 from ..terminal.person import tell
+from ..terminal.queue_text import SCHEMA, order_json, order_text
 from ..terminal.tables import table
-from ..triggers import installing
-from ..triggers.health import trigger_states
-from ..triggers.serving import serve
-from ..triggers.watching import due_moments
 
 NONE = "There is no trigger. Install one with `run REQUEST --on 'inbox/*.pdf'`."
 
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
     if options.remove is not None:
         trigger = installing.remove(home, options.remove)
         if options.json:
-            print_json({"schema": showing.SCHEMA, "removed": trigger.id})
+            print_json({"schema": SCHEMA, "removed": trigger.id})
         else:
             print(f"Removed {trigger.id}.")
         return 0
@@ -48,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
         started = _serve(home, flags, options)
         if not (started or options.json):
             print("Nothing is due." if trigger_states(home) else NONE)
-        return int(any(map(orders.has_failed, started)))
+        return int(any(order.needs_attention for order in started))
     tell("Watching. Ctrl-C stops.")
     for _ in due_moments(home, threading.Event()):
         if any(order.state == "interrupted" for order in _serve(home, flags, options)):
@@ -57,17 +57,15 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _serve(home: Path, flags: Flags, options: argparse.Namespace) -> list[Order]:
-    queue, started = WriteQueue(home), []
-    for order in serve(home, flags, is_patient=options.patient or not options.once):
+    orders, started = Orders(home, person), []
+    for order in serve(orders, flags, is_patient=options.patient or not options.once):
         started.append(order)
         if not options.json:
-            print(showing.order_text(order, queue.actions_of(order.id)), flush=True)
+            print(order_text(orders.queue, order), flush=True)
         if order.state == "interrupted":
             break
     if options.json and (started or options.once):
-        print_json(
-            {"schema": showing.SCHEMA, "orders": [showing.order_json(o, queue.actions_of(o.id)) for o in started]}
-        )
+        print_json({"schema": SCHEMA, "orders": [order_json(orders.queue, order) for order in started]})
     return started
 
 

@@ -21,6 +21,7 @@ from ...execution.installed.config_file import is_enabled, read_config, read_con
 from ...execution.installed.host import host_with_skills, install_trees
 from ...execution.installed.installation import hermes_version, is_findable
 from ...execution.notes import health as notes
+from ...execution.orders.triggers import health as triggers
 from ...execution.plugins.recipes import load_recipes
 from ...execution.receipts.store import ReceiptStore
 from ...execution.sandbox.confine import available_confinement
@@ -36,7 +37,6 @@ from ...policy.authority.scope import Scope
 from ..proxy import health as proxy
 from ..reaper import health as reaper
 from ..routines import health as jobs
-from ..triggers import health as triggers
 from ..version import OLDEST_HERMES, VERSION
 from . import features, skills
 from .status import Status
@@ -240,9 +240,9 @@ CHECKS: dict[str, Callable[[Status], Health | None]] = {
     "platforms": _platforms,
     "authority": _authority,
     "notes": lambda status: _adapted(notes.report(status.home)),
-    "writes": lambda status: _adapted(writes.report(status.home)),
+    "writes": lambda status: writes.report(status.home),
     "jobs": lambda status: _adapted(jobs.report(status.home)),
-    "triggers": lambda status: _adapted(triggers.report(status.home)),
+    "triggers": lambda status: triggers.report(status.home),
     "reaper": lambda status: reaper.report(status.home),
     "proxy": lambda status: proxy.report(status.home),
     "features": lambda status: features.report(status.home, status.flags_on, status.thorough),

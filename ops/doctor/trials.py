@@ -8,11 +8,11 @@ from typing import Any
 from ...evals.rig.model import Body, Reply, ScriptedModel
 from ...evals.rig.scratch import ScratchHermes
 from ...execution.launch import own_command
+from ...execution.orders.gateway import Gateway, OutOfTime
 from ...execution.processes import Finished, run
 from ...planner.errors import PlannerError
 from ...planner.learning import MIN_EXAMPLES
 from ...policy.settings.flags import PREFIX
-from ..orders.gateway import Gateway, OutOfTime
 
 LIMIT_S = 180
 READ = ("SHADOW", "READ")

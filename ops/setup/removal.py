@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...execution.installed import script_jobs
+from ...execution.orders.triggers import installing
+from ...execution.orders.triggers.store import TriggerStore
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.store import RoutineStore
 from ...planner.errors import PlannerError
@@ -13,8 +15,6 @@ from ..proxy.config_file import ConfigFile
 from ..proxy.state import ShareSettings
 from ..reaper import schedule
 from ..reaper.health import schedule_file
-from ..triggers import installing
-from ..triggers.store import TriggerStore
 
 
 def remove_the_rest(home: Path) -> Iterator[tuple[bool, str]]:

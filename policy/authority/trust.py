@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Literal
 
+from ...planner.errors import PlannerError
 from ...planner.records import Record
 from .scope import Scope, credential_refusal, is_within
 
@@ -37,6 +38,13 @@ class WriteRung(Record):
 
     def at(self, now: float) -> "WriteRung":
         return WriteRung() if self.rung == "trust" and now >= self.expires else self
+
+
+def trust_lifetime(asked_s: float | None) -> float:
+    """How long trust in a path or a command lasts, given what `--for` asked for."""
+    if asked_s is not None and not 0 < asked_s <= MAX_TRUST_S:
+        raise PlannerError("--for must be above zero and at most 30d")
+    return asked_s or DEFAULT_TRUST_S
 
 
 def path_refusal(path: str, protected: Iterable[str], user_home: str) -> str | None:

@@ -1,10 +1,11 @@
 """How a write is judged for the person who decides on it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal, Protocol
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Literal
 
 from pydantic import Field
 
+from ...planner.calls import Call
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.records import Record
 
@@ -33,47 +34,32 @@ class WriteSettings(Record):
     """Whether an idle conversation takes a turn by itself once one of its held calls is decided."""
     undo_days: int = Field(default=14, ge=1, le=90, strict=True)
     max_saved_mb: int = Field(default=2_048, ge=1, strict=True)
-    """The undo store's ceiling. A task is approved only while the store has room for its whole folder."""
+    """The undo store's ceiling. A workspace is approved only while the store has room for all of it."""
 
     @property
     def expiry_s(self) -> float:
         return 60 * self.expiry_minutes
 
 
-class PlannedCall(Protocol):
-    """A task, of a live plan or of a stored one."""
-
-    @property
-    def capability(self) -> str: ...
-    @property
-    def arguments(self) -> Mapping[str, object]: ...
-
-
 def usual_risk(tool: str) -> WriteRisk:
-    """By the tool's name alone. Its arguments can make a call worse."""
+    """A tool's risk, by its name alone. Its arguments can make a call worse."""
     return next((risk for risk, tools in _RISKS.items() if capability_of(tool) in tools.split()), "unknown")
 
 
-def planned_writes(tasks: Iterable[PlannedCall]) -> list[str]:
+def planned_writes(plan: Iterable[Call]) -> list[str]:
     """The edits and commands that a plan names, in a few words each."""
-    writes = (task for task in tasks if task.capability in (*FILE_TOOLS, "terminal"))
-    named = ((task.capability, task.arguments.get("path") or task.arguments.get("goal")) for task in writes)
+    writes = (task for task in plan if task.tool in (*FILE_TOOLS, "terminal"))
+    named = ((task.tool, task.arguments.get("path") or task.arguments.get("goal")) for task in writes)
     return [what if tool == "terminal" else f"edit {what}" for tool, what in named if isinstance(what, str)]
 
 
-def foresaw(
-    tasks: Iterable[PlannedCall],
-    tool: str,
-    arguments: Mapping[str, Any],
-    files: Collection[str],
-    resolve: Callable[[str], str],
-) -> bool:
+def foresaw(plan: Sequence[Call], call: Call, files: Collection[str], resolve: Callable[[str], str]) -> bool:
     """Whether a plan names each file of an edit, or spells out a command. An open task vouches for nothing."""
 
-    def planned(capabilities: Collection[str], argument: str) -> list[str]:
-        given = (task.arguments.get(argument) for task in tasks if task.capability in capabilities)
+    def planned(tools: Collection[str], argument: str) -> list[str]:
+        given = (task.arguments.get(argument) for task in plan if task.tool in tools)
         return [value for value in given if isinstance(value, str)]
 
-    if tool == "terminal":
-        return str(arguments.get("command")).strip() in (goal.strip() for goal in planned([tool], "goal"))
+    if call.command:
+        return call.command.strip() in (goal.strip() for goal in planned([call.tool], "goal"))
     return bool(files) and set(files) <= set(map(resolve, planned(FILE_TOOLS, "path")))

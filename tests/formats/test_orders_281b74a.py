@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
+from hermes_planner.execution.orders.triggers import installing, webhooks
+from hermes_planner.execution.orders.triggers.store import TriggerStore
 from hermes_planner.execution.write.queue import WriteQueue
-from hermes_planner.ops.orders import undo
-from hermes_planner.ops.triggers import installing, webhooks
-from hermes_planner.ops.triggers.store import TriggerStore
+from hermes_planner.execution.write.undo.plan import apply_undo
 from support.files import write
 
 STORED = Path(__file__).with_name("orders_281b74a")
@@ -76,6 +76,6 @@ def test_the_undo_store_loses_its_credentials_and_still_takes_the_task_back(home
     planner("status")
     assert not has_the_password()
     queue = WriteQueue(home)
-    undo.apply(queue, queue.approvals.where("1")[0].id, "a tester", skip_changed=False)
+    apply_undo(queue, queue.approvals.where("1")[0].id, "a tester", skip_changed=False)
     restored = {path.name: path.read_text() for path in workspace.iterdir()}
     assert restored == {"prices.toml": "rye = 4.20\n", "notes.md": "Old notes.\n"}

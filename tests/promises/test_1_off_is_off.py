@@ -24,6 +24,7 @@ def register(ctx):
 
     ctx.register_hook("post_llm_call", look)
 """
+REGISTERS_COMMANDS = [f"hermes_planner.execution{name}" for name in ("", ".hermes", ".hermes.plugin")]
 REGISTER_ALONE = """
 import sys
 from unittest.mock import Mock
@@ -46,7 +47,7 @@ def watch(hermes, model, flags):
 
 @pytest.mark.parametrize("flags", [(), ("READ", "BRAIN", "WRITE", "EGRESS")], ids=["no flag", "inner flags alone"])
 def test_off_is_off(hermes, model, flags):
-    assert watch(hermes, model, flags) == {"hooks": [], "threads": [], "workers": [], "imports": []}
+    assert watch(hermes, model, flags) == {"hooks": [], "threads": [], "workers": [], "imports": REGISTERS_COMMANDS}
     assert not hermes.data.exists()
     assert len(model.received) == 2
 

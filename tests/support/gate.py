@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.evals.rig.scratch import ScratchHermes
+from hermes_planner.execution.approvals.pipeline import Choice, decide
 from hermes_planner.execution.write.queue import WriteQueue
-from hermes_planner.ops.orders.showing import action_json
+from hermes_planner.ops.terminal.queue_text import action_json
 
 WRITE = ("SHADOW", "READ", "WRITE")
 RESUMED = "[SYSTEM: The write gate reports"
@@ -110,7 +111,7 @@ class Live(Stage):
         """Have the model make the calls. Gives the actions that are waiting because of them."""
         before = {action.id for action in self.queue.waiting()}
         self.gateway.ask(session or self.session, self.prompt(*rounds, words=words))
-        return [action_json(action) for action in self.queue.waiting() if action.id not in before]
+        return [action_json(self.queue, action) for action in self.queue.waiting() if action.id not in before]
 
     @contextmanager
     def configured(self, **sections):
@@ -122,3 +123,9 @@ class Live(Stage):
         finally:
             self.hermes.config = before
             self.hermes.configure()
+
+
+def decided(queue, action, kind="once", text="", runner=None):
+    """The action, as the operator's decision leaves it."""
+    (outcome,) = decide(queue, [action], Choice(kind, "operator", text), runner)
+    return outcome.action

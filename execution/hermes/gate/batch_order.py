@@ -1,15 +1,13 @@
 """Has the gate decide on the calls of one response in the order in which the model made them.
 
-Later releases start a parallel batch's tools in that order, inside our middleware. If the second call took its task's
-lock first, it would wait for the first call to start, and that one for the lock.
+Later releases start a parallel batch's tools in that order, inside our middleware. If the second call took the
+workspace's lock first, it would wait for the first call to start, and that one for the lock.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
-
-from .ids import CallIds
 
 _ARRIVAL_WAIT_S = 1
 _MAX_TURNS = 256
@@ -33,20 +31,19 @@ class BatchOrder:
             self._by_turn[turn_id] = {id: _Progress(threading.Event(), threading.Event()) for id in call_ids}
 
     @contextmanager
-    def deciding(self, ids: CallIds) -> Iterator[None]:
-        own = self._by_turn.get(ids.turn_id, {}).get(ids.tool_call_id)
-        if own:
-            own.arrived.set()
+    def deciding(self, turn_id: str, call_id: str) -> Iterator[Callable[[], None]]:
+        """Gives what marks the call as decided, so that it need not keep the next one waiting while it runs."""
+        own = self._by_turn.get(turn_id, {}).get(call_id) or _Progress(threading.Event(), threading.Event())
+        own.arrived.set()
         try:
-            yield
+            yield own.decided.set
         finally:
-            if own:
-                own.decided.set()
+            own.decided.set()
 
-    def wait_for_earlier(self, ids: CallIds) -> None:
-        calls = self._by_turn.get(ids.turn_id, {})
-        for id, earlier in calls.items() if ids.tool_call_id in calls else ():
-            if id == ids.tool_call_id:
+    def wait_for_earlier(self, turn_id: str, call_id: str) -> None:
+        calls = self._by_turn.get(turn_id, {})
+        for id, earlier in calls.items() if call_id in calls else ():
+            if id == call_id:
                 return
             if earlier.arrived.wait(_ARRIVAL_WAIT_S):
                 earlier.decided.wait()

@@ -1,4 +1,6 @@
-"""The write gate. It needs only the standard library, and holds a write whenever anything behind it fails.
+"""The write gate's hooks, which put each call to `approvals/pipeline.py`.
+
+This file needs only the standard library, and holds a write whenever anything behind it fails.
 
 Each call meets it twice. `pre_tool_call` can hold it, but loses to an earlier plugin's `approve`, which yolo grants.
 So only the `tool_execution` middleware, which every call passes on its way to the tool, lets a write run. In 0.19.0
@@ -13,23 +15,22 @@ import logging
 import re
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ....planner.calls import Call
 from ....planner.capabilities.tool_names import needs_no_approval, option_in_read
 from ...installed import internals
 from ...installed.bypass import COPILOT_REFUSED, copilot_refusal, goes_to_copilot
 from ..guards import is_question
 from .batch_order import BatchOrder
-from .ids import CallIds
 
 if TYPE_CHECKING:
     from ....planner.graph import Plan
-    from .in_progress import CallInProgress
-    from .session import Decide, Sessions
+    from .session import Sessions
 
 PROBE = "planner_gate_probe"
 BROKEN = (
@@ -42,6 +43,7 @@ _MISDIRECTED = (
     "Call any other tool directly."
 )
 _JOB_LISTING = re.compile(r"hermes cron list(?: --all)?(?: 2>&1)?")
+_IDS = ("task_id", "session_id", "turn_id", "api_request_id", "tool_call_id")
 _LOAD_WAIT_S = 5
 _FAILURES = (Exception, SystemExit)
 # The call that the middleware let through. It comes by again: in a parallel batch, and in a hook that fires inside.
@@ -49,12 +51,16 @@ _admitted: ContextVar[tuple[object, Sequence[object]]] = ContextVar("planner_adm
 log = logging.getLogger("hermes_planner")
 
 
+class _ToolFailure(Exception):
+    """Carries what the tool itself raised past the gate's own failure boundary."""
+
+
 class Gate:
-    def __init__(self, order: str | None, decide: Decide = lambda home, action, choice: None) -> None:
+    def __init__(self, order: str | None) -> None:
         self.plan_of: Callable[[str], Plan | None] = lambda turn_id: None
         self.approves: Callable[[str, str, Any], bool] = lambda turn_id, tool, arguments: False
         """Whether a person accepted this call as a step of the running job's routine."""
-        self._order, self._decide_later = order, decide
+        self._order = order
         self._screened: deque[object] = deque(maxlen=256)
         """The latest calls that met the hook, and so the other guards, before the middleware."""
         self._batches = BatchOrder()
@@ -63,7 +69,7 @@ class Gate:
         self._contexts: dict[Path, Any] = {}
         """By Hermes's home: later releases load a plugin once for each profile."""
         self._scripts: list[str] = []
-        """The tasks in which an approved `execute_code` is running."""
+        """Hermes's `task_id` of each approved `execute_code` that is running."""
         self._fault: BaseException | None = None
 
     def register(self, ctx: Any) -> None:
@@ -87,9 +93,7 @@ class Gate:
             if self._sessions is None:
                 from .session import Sessions
 
-                self._sessions = Sessions(
-                    self._order, lambda turn_id: self.plan_of(turn_id), self._decide_later, self._contexts
-                )
+                self._sessions = Sessions(self._order, lambda turn_id: self.plan_of(turn_id), self._contexts)
             return self._sessions
         finally:
             self._loading.release()
@@ -105,13 +109,13 @@ class Gate:
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **more: Any) -> dict[str, str] | None:
         try:
-            ids = CallIds.among(more)
+            call, ids = _call_with_ids(tool_name, args, more)
             if tool_name == "tool_call":
                 return {"action": "block", "message": _MISDIRECTED}
-            if self._passes(tool_name, args, ids) or _lists_jobs(tool_name, args):
+            if self._passes(call, ids) or _lists_jobs(call):
                 return None
-            self._screened.append((ids.api_request_id, _key(tool_name, ids)))
-            message = self.sessions().admission(tool_name, args, ids).screen()
+            self._screened.append((ids["api_request_id"], call.tool, call.id))
+            message = self.sessions().gated_write(call, ids).screen()
         except _FAILURES as error:
             message = self._broken(error)
         return {"action": "block", "message": message} if message else None
@@ -121,17 +125,21 @@ class Gate:
     ) -> Any:
         if tool_name == PROBE:
             return PROBE
-        stack = ExitStack()
         try:
-            try:
-                with self._batches.deciding(ids := CallIds.among(more)):
-                    run = self._decide(stack, next_call, tool_name, args, ids)
-            except _FAILURES as error:
-                run = self._broken(error)
-            return json.dumps({"error": run}) if isinstance(run, str) else run()
-        finally:
-            with suppress(*_FAILURES):
-                stack.close()
+            call, ids = _call_with_ids(tool_name, args, more)
+            with self._batches.deciding(ids["turn_id"], call.id) as mark_decided:
+                if objection := _MISDIRECTED if tool_name == "tool_call" else option_in_read(tool_name, args):
+                    return json.dumps({"error": objection})
+                if not self._passes(call, ids):
+                    return _job_listing(call) if _lists_jobs(call) else self._gated(call, ids, next_call, mark_decided)
+            if tool_name == "delegate_task" and self._order:
+                with suppress(*_FAILURES):  # An order's Hermes ends with its turn, so it delegates as a cron job does.
+                    internals.wait_for_subagents()
+        except _ToolFailure as failure:
+            raise failure.args[0] from None
+        except _FAILURES as error:
+            return json.dumps({"error": self._broken(error)})
+        return next_call(args)
 
     def pre_llm_call(self, **turn: Any) -> dict[str, str] | None:
         try:
@@ -157,7 +165,7 @@ class Gate:
             self.sessions().adopt(parent_session_id, child_session_id)
 
     def llm_execution(self, request: Any, next_call: Callable[[Any], Any], **call: Any) -> Any:
-        """Middleware cannot end a turn, so a call past an order's budget waits for the order to end this Hermes."""
+        """Keeps an order to its budget. Middleware cannot end a turn, so a call past it waits for the order's end."""
         if goes_to_copilot(call):
             self._fault = RuntimeError(COPILOT_REFUSED)
             return copilot_refusal()
@@ -181,57 +189,42 @@ class Gate:
             problem = f"{type(error).__name__}: {error}"
         return json.dumps({"order": self._order, "problem": problem})
 
-    def _decide(
-        self, stack: ExitStack, next_call: Callable[[Any], Any], tool: str, args: Any, ids: CallIds
-    ) -> Callable[[], Any] | str:
-        """What runs the call while `stack` is open, or else what the model is told."""
-        if objection := _MISDIRECTED if tool == "tool_call" else option_in_read(tool, args):
-            return objection
-        if self._passes(tool, args, ids):
-            if tool == "delegate_task" and self._order:
-                _wait_for_subagents()
-            return lambda: next_call(args)
-        if _lists_jobs(tool, args):
-            listing = _job_listing("--all" in args["command"])
-            return lambda: listing
-        self._batches.wait_for_earlier(ids)
-        return self._admit(stack, next_call, self.sessions().call_in_progress(tool, args, ids, stack), ids)
+    def _gated(
+        self, call: Call, ids: Mapping[str, str], next_call: Callable[[Any], Any], mark_decided: Callable[[], None]
+    ) -> object:
+        """Runs a write, if it may run, and gives what the model is told."""
 
-    def _admit(
-        self, stack: ExitStack, next_call: Callable[[Any], Any], admitted: CallInProgress, ids: CallIds
-    ) -> Callable[[], Any] | str:
-        call, key = admitted.call, _key(admitted.call.tool, ids)
-        if isinstance(arguments := admitted.arguments, str):
-            return arguments
-        stack.callback(_admitted.reset, _admitted.set((key, [arguments, call.arguments])))
-        if call.tool == "execute_code":
-            self._scripts.append(ids.task_id)
-            stack.callback(self._scripts.remove, ids.task_id)
-        has_met_hooks = (ids.api_request_id, key) in self._screened
-        if answer := admitted.answer_of_a_guard(ids, has_met_hooks):
-            return lambda: answer
+        @contextmanager
+        def letting_through(*forms: object) -> Iterator[None]:
+            mark_decided()
+            with ExitStack() as stack:
+                stack.callback(_admitted.reset, _admitted.set(((call.tool, call.id), forms)))
+                if call.tool == "execute_code":
+                    self._scripts.append(ids["task_id"])
+                    stack.callback(self._scripts.remove, ids["task_id"])
+                yield
 
-        def run() -> Any:
-            result = next_call(arguments)
+        def use_tool(arguments: object) -> object:
             try:
-                return admitted.finish(result)
+                return next_call(arguments)
             except _FAILURES as error:
-                log.warning("planner: the outcome of a %s call could not be recorded: %r", call.tool, error)
-                return json.dumps({"error": self._broken(error)}) if admitted.is_confined else result
+                raise _ToolFailure(error) from error
 
-        return run
+        self._batches.wait_for_earlier(ids["turn_id"], call.id)
+        has_met_hooks = (ids["api_request_id"], call.tool, call.id) in self._screened
+        return self.sessions().run(call, ids, letting_through, use_tool, has_met_hooks)
 
-    def _passes(self, tool: str, args: Any, ids: CallIds) -> bool:
+    def _passes(self, call: Call, ids: Mapping[str, str]) -> bool:
+        """Whether a call needs no decision: it is a read, a routine's step, or part of a call that was let through."""
         key, forms = _admitted.get()
-        if (key == _key(tool, ids) and args in forms) or is_question(ids.tool_call_id):
+        if (key == (call.tool, call.id) and call.arguments in forms) or is_question(call.id):
             return True
-        if needs_no_approval(tool, args):
-            return tool != "skill_view" or not _skills_run_commands()
-        if ids.turn_id and self.approves(ids.turn_id, tool, args):
+        if needs_no_approval(call.tool, call.arguments):
+            return call.tool != "skill_view" or not _skills_run_commands()
+        if ids["turn_id"] and self.approves(ids["turn_id"], call.tool, call.arguments):
             return True
-        # A script's own calls carry its task and no turn. Its source was approved whole.
-        task = ids.task_id
-        return bool(task) and task in self._scripts and not (ids.turn_id or ids.session_id)
+        # A script's own calls carry its `task_id` and no turn. Its source was approved whole.
+        return bool(ids["task_id"]) and ids["task_id"] in self._scripts and not (ids["turn_id"] or ids["session_id"])
 
     def _broken(self, error: BaseException) -> str:
         self._fault = error
@@ -239,39 +232,36 @@ class Gate:
         return f"{BROKEN} The cause: {error}." if isinstance(error, internals.Missing) else BROKEN
 
 
-def _key(tool: str, ids: CallIds) -> tuple[str, str]:
-    return tool, ids.tool_call_id
+def _call_with_ids(tool: str, args: Any, more: Mapping[str, object]) -> tuple[Call, dict[str, str]]:
+    """The call, and the ids with which Hermes says whose it is. Each is empty where Hermes gives none."""
+    ids = {name: str(more.get(name) or "") for name in _IDS}
+    return Call(tool, args if isinstance(args, dict) else {}, ids["tool_call_id"]), ids
 
 
-def _lists_jobs(tool: str, args: Any) -> bool:
+def _lists_jobs(call: Call) -> bool:
     """Whether it is this Hermes's `cron list`. On another backend, the shell would reach another Hermes or none."""
-    if not (tool == "terminal" and isinstance(args, dict) and _JOB_LISTING.fullmatch(str(args.get("command")))):
+    if not _JOB_LISTING.fullmatch(call.command):
         return False
     from hermes_cli.config import load_config_readonly
 
     from ...installed.host import terminal_backend
 
-    return not args.get("background") and terminal_backend(load_config_readonly()) == "local"
+    return not call.arguments.get("background") and terminal_backend(load_config_readonly()) == "local"
 
 
-def _job_listing(with_paused: bool) -> str:
-    """No shell runs: confined, Hermes cannot read its `.env`, and unconfined, `hermes` may be any program."""
+def _job_listing(call: Call) -> str:
+    """Answers `cron list` with no shell: confined, Hermes cannot read its `.env`, and `hermes` may be any program."""
     from tools.cronjob_tools import cronjob
 
-    return json.dumps({"output": cronjob(action="list", include_disabled=with_paused), "exit_code": 0, "error": None})
+    listing = cronjob(action="list", include_disabled="--all" in call.command)
+    return json.dumps({"output": listing, "exit_code": 0, "error": None})
 
 
 def _skills_run_commands() -> bool:
-    """With `skills.inline_shell`, viewing a skill runs the commands in it."""
+    """Whether viewing a skill runs the commands in it, as it does with `skills.inline_shell`."""
     try:
         from hermes_cli.config import load_config_readonly
 
         return bool((load_config_readonly().get("skills") or {}).get("inline_shell"))
     except _FAILURES:
         return True
-
-
-def _wait_for_subagents() -> None:
-    """An order's Hermes ends with its turn, like a cron job's, so Hermes is told to delegate as it does there."""
-    with suppress(*_FAILURES):
-        internals.wait_for_subagents()

@@ -8,71 +8,76 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ...approvals.prompting import PersonsChoice, PromptText
+from ...approvals.pipeline import Choice, ChoiceKind, decide_at_a_prompt
 from ...installed import internals
-from ...write.records import Surface
+from ...write.queue import WriteQueue
+from ...write.records import Action, Surface
 from . import prompt_text
 from .prompt_text import Fitted
-from .surfaces import Chat, person_at
+from .runner import ready_to_run
+from .surfaces import Chat, Origin, person_at
 
 _POLL_S = 0.25
 _WITHDRAWN = "decided elsewhere"
+_KINDS: Mapping[str, ChoiceKind] = {"once": "once", "session": "workspace", "always": "always", "deny": "deny"}
 Answer = tuple[str | None, str | None]
 """Hermes's word for the choice, and the person's reason."""
 log = logging.getLogger("hermes_planner")
 
 
 def can_ask() -> bool:
-    """Not under yolo or `-z`, where the operator has asked for no prompts."""
+    """Whether prompts are on. Under yolo or `-z`, the operator has asked for none."""
     with suppress(internals.Missing):
         return not internals.prompts_are_off()
     return False
 
 
-@dataclass(frozen=True, kw_only=True)
-class HermesPrompt:
+class HermesPrompt(NamedTuple):
+    home: Path
+    origin: Origin
     surface: Surface
     chat: Chat | None
-    is_unattended: Callable[[], bool]
-    on_silence: Callable[[str], None]
-    on_late_choice: Callable[[str, PersonsChoice], object]
 
-    def __call__(self, text: PromptText, is_decided: Callable[[], bool]) -> PersonsChoice | None:
-        if self.is_unattended():
+    def ask(self, action: Action) -> Choice | None:
+        """The person's choice. It stops waiting for one once the action is decided elsewhere."""
+        if self.origin.is_unattended:
             return None
+        text, is_decided = prompt_text.for_action(WriteQueue(self.home), action), partial(self._is_decided, action)
         answer: Answer = None, None
         try:
             if self.chat:
                 if not (fitted := prompt_text.for_a_chat(text, self.chat.adapter)):
                     return None
-                answer = self._in_the_chat(self.chat, text.action, fitted, is_decided)
+                answer = self._in_the_chat(self.chat, action, fitted)
             elif self.surface.kind == "tui":
+                notify = internals.gateway_prompts.get()[self.surface.key]
                 with _withdrawn_when(is_decided, self.surface.key):
-                    answer = _await(self.surface.key, self._notify(), prompt_text.for_the_tui(text))
+                    answer = _await(self.surface.key, notify, prompt_text.for_the_tui(text))
             elif self.surface.kind == "terminal":
                 answer = _at_the_terminal(prompt_text.for_the_terminal(text))
         except Exception as error:
             log.warning("planner: Hermes's prompt could not be used, so the call waits in the queue: %r", error)
-        if not (choice := self._choice(answer, text.offers_always)):
-            self.on_silence(text.action)
+        choice = self._choice(answer, text.offers_always)
+        self.origin.is_unattended |= not (choice or is_decided())
         return choice
 
-    def _in_the_chat(self, chat: Chat, action: str, fitted: Fitted, is_decided: Callable[[], bool]) -> Answer:
-        """The wait under the chat's own key takes a typed /approve or /deny, and ends with `approvals.timeout`."""
-        notify, buttons = self._notify(), _Buttons(chat, fitted, is_decided)
+    def _in_the_chat(self, chat: Chat, action: Action, fitted: Fitted) -> Answer:
+        """Waits for a button, or under the chat's own key for a typed /approve or /deny, until `approvals.timeout`."""
+        notify, is_decided = internals.gateway_prompts.get()[self.surface.key], partial(self._is_decided, action)
+        buttons = _Buttons(chat, fitted, is_decided)
         for message in fitted.before:  # If one does not arrive, nobody is asked.
             chat.send(message)
 
         def late(answer: Answer) -> None:
             if choice := self._choice(answer, fitted.offers_always):
-                self.on_late_choice(action, choice)
+                log.info("planner: %s", decide_at_a_prompt(WriteQueue(self.home), action, choice, ready_to_run))
 
         def show(request: dict[str, Any]) -> None:
             if not buttons.show(f"{self.surface.key}:planner-{uuid.uuid4().hex[:8]}"):
@@ -82,19 +87,15 @@ class HermesPrompt:
             typed = _await(self.surface.key, show, fitted)
         return typed if typed[0] else buttons.answer_or_else(late)
 
-    def _notify(self) -> Callable[[dict[str, Any]], None]:
-        notify: Callable[[dict[str, Any]], None] = internals.gateway_prompts.get()[self.surface.key]
-        return notify
+    def _is_decided(self, action: Action) -> bool:
+        with suppress(Exception):  # As when the queue is locked. It is asked again.
+            return WriteQueue(self.home).actions.find(action.id).state != "waiting"
+        return False
 
-    def _choice(self, answer: Answer, offers_always: bool) -> PersonsChoice | None:
-        person = person_at(self.surface, self.chat)
-        if answer[0] == "always" and offers_always:
-            return PersonsChoice("always", person)
-        if answer[0] in ("session", "always"):
-            return PersonsChoice("session", person)
-        if answer[0] == "once":
-            return PersonsChoice("once", person)
-        return PersonsChoice("deny", person, answer[1]) if answer[0] == "deny" else None
+    def _choice(self, answer: Answer, offers_always: bool) -> Choice | None:
+        kind = _KINDS.get("session" if answer[0] == "always" and not offers_always else answer[0] or "")
+        reason = (answer[1] or "").strip() if kind == "deny" else ""
+        return kind and Choice(kind, person_at(self.surface, self.chat), reason)
 
 
 class _Buttons:
@@ -116,7 +117,7 @@ class _Buttons:
         return self._is_shown
 
     def answer_or_else(self, late: Callable[[Answer], None]) -> Answer:
-        """If they have not been pressed yet, a later press goes to `late`."""
+        """Their answer so far. If they have not been pressed yet, a later press goes to `late`."""
         with self._lock:
             self._late = late
             return self._answer
@@ -132,18 +133,17 @@ class _Buttons:
             late(answer)
 
     def _send_and_wait(self, key: str, request: object) -> None:
-        """Hermes's own time limit starts only once this returns."""
+        """Keeps the buttons alive. Hermes's own time limit starts only once this returns."""
         self._is_shown = self._chat.send_buttons(key, self._fitted)
         self._tried.set()
-        while self._is_shown and internals.is_awaiting_decision(key) and not _is_true(self._is_decided):
+        while self._is_shown and internals.is_awaiting_decision(key) and not self._is_decided():
             time.sleep(2 * _POLL_S)
         internals.decide(key, "deny", reason=_WITHDRAWN)
 
 
 def _await(key: str, notify: Callable[[Any], None], fitted: Fitted) -> Answer:
     name = f"planner:{uuid.uuid4().hex}"
-    request = {"command": fitted.command, "description": fitted.description, "allow_permanent": fitted.offers_always}
-    decision = internals.await_decision(key, notify, {**request, "pattern_key": name, "pattern_keys": [name]})
+    decision = internals.await_decision(key, notify, {**fitted.card, "pattern_key": name, "pattern_keys": [name]})
     # Hermes answers `deny` for a turn that is stopped.
     is_void = decision.get("cancelled") or decision.get("reason") == _WITHDRAWN or internals.is_interrupted()
     return (
@@ -168,7 +168,7 @@ def _withdrawn_when(is_over: Callable[[], bool], key: str) -> Iterator[None]:
 
     def watch() -> None:
         while not answered.wait(_POLL_S):
-            if _is_true(is_over) and not answered.is_set():
+            if is_over() and not answered.is_set():
                 internals.decide(key, "deny", reason=_WITHDRAWN)
 
     watcher = threading.Thread(target=watch, name="planner-prompt", daemon=True)
@@ -178,9 +178,3 @@ def _withdrawn_when(is_over: Callable[[], bool], key: str) -> Iterator[None]:
     finally:
         answered.set()
         watcher.join()
-
-
-def _is_true(question: Callable[[], bool]) -> bool:
-    with suppress(Exception):  # As when the queue is locked. It is asked again.
-        return question()
-    return False

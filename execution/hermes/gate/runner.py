@@ -1,19 +1,87 @@
-"""Runs one approved call through Hermes's own tool, as a process of its own. It is started by its path.
+"""Runs an approved call through Hermes's own tool, in a process of its own, and prepares the tools for an edit.
 
-It prints a line once Hermes's tools are loaded, reads the call as a line of JSON, and prints the result as one.
+That process is this file as a script. It prints a line once the tools are loaded, reads the call as a line of JSON,
+and prints the result as one.
 """
 
 import json
 import os
 import sys
-from contextlib import nullcontext
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+from ....planner.calls import Arguments
+from ....planner.errors import PlannerError
+from ....policy.settings.flags import ORDER_VARIABLE
+from ... import processes
 from ...installed import internals
-from . import edit_checks
+from ...launch import python_command
+from ...write.records import Action
 
+_NO_READ_NEEDED = "HERMES_DISABLE_FILE_STATE_GUARD"
 # With any of these Hermes would look for someone to ask. The person has already seen its verdict in the preview.
 _ASKING = ("HERMES_INTERACTIVE", "HERMES_GATEWAY_SESSION", "HERMES_EXEC_ASK", "HERMES_CRON_SESSION")
+
+
+@contextmanager
+def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[Arguments], object]]:
+    """Yields, once Hermes's tools are loaded, the function that runs the call. That gives None if its process dies."""
+    # Hermes refuses a `workdir` with anything but plain ASCII in it, so a command starts in its folder instead.
+    folder = str((action.preview.pinned or {})["workdir"]) if action.command else action.call.cwd
+    place = {} if os.path.isdir(folder) or not action.command else {"workdir": folder}
+    environment = {name: value for name, value in processes.environment_for(home).items() if name != ORDER_VARIABLE}
+    start = partial(processes.start, env=environment, cwd=folder if os.path.isdir(folder) else "/", detached=False)
+    with (
+        tempfile.TemporaryFile() as errors,
+        start(python_command(__file__), stdin=processes.PIPE, stdout=processes.PIPE, stderr=errors) as child,
+    ):
+        if not child.stdout or child.stdout.readline() != b"ready\n":
+            errors.seek(0)
+            cause = processes.Finished(1, b"", errors.read()).cause
+            raise PlannerError(f"Hermes's tools did not load, so {action.id} is still waiting: {cause}")
+
+        def run(given: Arguments) -> object:
+            arguments = {name: value for name, value in given.items() if name != "workdir"} | place
+            call = {"id": f"planner-{action.id}", "tool": action.call.tool, "arguments": arguments}
+            call |= {"session": action.call.session, "as_held": action.call.arguments}
+            answer, _ = child.communicate(json.dumps(call).encode() + b"\n")
+            return json.loads(answer) if answer.endswith(b"\n") else None
+
+        yield run
+
+
+def turn_off_linters() -> str | None:
+    """Turns off the checks after an edit for the rest of the process, or else says why the edit must not run.
+
+    Hermes's linters and language servers are not confined, and run what the project's files name: `npx tsc` runs a
+    `bin` from package.json. Hermes has no switch for the linters, so this is a patch. Its own syntax checks stay.
+    """
+    try:
+        internals.linters.get().clear()
+        internals.language_servers.get()
+    except internals.Missing as error:
+        return f"not run, since the write gate cannot turn off this Hermes's unconfined checks after an edit ({error})"
+    vars(sys.modules["agent.lsp"])["get_service"] = lambda: None
+    return None
+
+
+@contextmanager
+def overwrite_as_shown() -> Iterator[None]:
+    """Lets an edit overwrite a file that the model has not read, which later releases otherwise refuse.
+
+    Use it only where a person saw the diff, and the gate has checked that the file is still as it was then.
+    """
+    was_set = _NO_READ_NEEDED in os.environ
+    os.environ.setdefault(_NO_READ_NEEDED, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop(_NO_READ_NEEDED, None)
 
 
 def main() -> None:
@@ -41,14 +109,14 @@ def _run(registry: Any, call: dict[str, Any]) -> object:
     if objection := _objection(call):
         return json.dumps({"error": f"not run, since another guard blocks it: {objection}"})
     is_edit = call["tool"] != "terminal"
-    if is_edit and (refusal := edit_checks.turn_off_linters()):
+    if is_edit and (refusal := turn_off_linters()):
         return json.dumps({"error": refusal})
-    with edit_checks.overwrite_as_shown() if is_edit else nullcontext():
+    with overwrite_as_shown() if is_edit else nullcontext():
         return registry.dispatch(call["tool"], call["arguments"], task_id=call["id"])
 
 
 def _objection(call: dict[str, Any]) -> str | None:
-    """Hermes's registry asks no hook. A guard that only wants a person's approval has had it."""
+    """Asks the operator's hooks, which Hermes's registry does not. A guard that only wants approval has had it."""
     ids = {"task_id": call["id"], "tool_call_id": call["id"], "session_id": call["session"]}
     blank = {"turn_id": "", "api_request_id": "", "middleware_trace": []}
     answers = internals.invoke_hook("pre_tool_call", tool_name=call["tool"], args=call["as_held"], **ids, **blank)

@@ -1,77 +1,65 @@
 """Puts a call in its conversation: whose it is, what was asked, and which plan it answers to."""
 
 import copy
+import json
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ....planner.calls import Call
 from ....planner.errors import PlannerError
 from ....planner.graph import Plan
-from ...approvals.admission import Admission
-from ...approvals.prompting import PersonsChoice
+from ....policy.authority.writes import FILE_TOOLS
+from ...approvals.pipeline import GatedWrite
 from ...evidence.history import text_of
 from ...installed import internals
 from ...installed.bypass import outside_runtime
 from ...installed.cron import job_of_session, read_jobs
-from ...installed.host import context_limit, current_home, is_background_review
+from ...installed.host import context_limit, current_home, is_background_review, terminal_backend
 from ...installed.own_words import own_words
-from ...installed.verdicts import is_silence
+from ...installed.verdicts import is_silence, objection_to
 from ...storage.recent import Recent
+from ...storage.sqlite_file import LOCK_WAIT_S
 from ...write import job_calls, notices
 from ...write.entries import excerpt
+from ...write.preview import AgentEnvironment
 from ...write.queue import WriteQueue
-from ...write.records import Action, GatedCall, Job, Surface
+from ...write.records import Action, GatedCall, Job
+from ...write.running import Run, ToolResult
+from ...write.workspace import protected_folders
+from ..guards import answer_of_middleware
 from ..job_message import with_notice
-from .ids import CallIds
-from .in_progress import CallInProgress
-from .preview import surroundings
 from .prompt import HermesPrompt, can_ask
-from .surfaces import Surfaces
+from .runner import overwrite_as_shown, turn_off_linters
+from .surfaces import Origin, Surfaces
 from .waking import Waker
 
 MAX_REMEMBERED = 1_024
 # A turn does not wait long for news; it comes with the next one.
 NEWS_WAIT_S = 0.2
-Decide = Callable[[Path, str, PersonsChoice], object]
-"""Carries out a choice on an action of the queue in a home, as the `queue` command does."""
-
-
-@dataclass
-class _Origin:
-    """What a session's calls answer to. A subagent shares its parent's."""
-
-    conversation: str = ""
-    turn: str = ""
-    asked: str = ""
-    surface: Surface | None = None
-    is_unattended: bool = False
-    """Whether a prompt of this turn timed out. Its other calls then go straight to the queue."""
-    job: Job | None = None
-    has_answered: bool = False
 
 
 class Sessions:
-    def __init__(
-        self, order: str | None, plan_of: Callable[[str], Plan | None], decide: Decide, contexts: Mapping[Path, Any]
-    ) -> None:
-        self._order, self._plan_of, self._decide = order, plan_of, decide
+    def __init__(self, order: str | None, plan_of: Callable[[str], Plan | None], contexts: Mapping[Path, Any]) -> None:
+        self._order, self._plan_of = order, plan_of
         self.surfaces = Surfaces()
-        self._origins: Recent[_Origin] = Recent(MAX_REMEMBERED)
+        self._origins: Recent[Origin] = Recent(MAX_REMEMBERED)
         self._waker = Waker(self.surfaces, lambda home: contexts.get(home) or next(iter(contexts.values())))
-        if "gateway" in sys.argv[1:]:
-            with suppress(PlannerError):
-                self._watch_waiting_chats(WriteQueue(Path(current_home()).resolve()))
+        with suppress(PlannerError):  # A chat outlives a restart of the gateway.
+            for call in (action.call for action in _queue().waiting()) if "gateway" in sys.argv[1:] else ():
+                if call.surface and call.surface.kind == "chat":
+                    self._waker.watch(_queue().home, call.conversation, call.surface)
 
     def begin_turn(self, turn: Mapping[str, Any]) -> str | None:
         """What the model has yet to hear of its held calls. An order tells it that in its own prompt."""
         if turn.get("platform") == "subagent" or is_background_review():
             return None
         session = turn.get("session_id") or ""
-        origin = self._origins.obtain(session, _Origin)
+        origin = self._origins.obtain(session, Origin)
         origin.conversation, origin.turn = session, turn.get("turn_id") or ""
         origin.is_unattended = False
         self._waker.note_turn(session, origin.turn)
@@ -79,11 +67,11 @@ class Sessions:
         origin.job, origin.has_answered = _job_of(session) if turn.get("platform") == "cron" else None, False
         if origin.job:
             self._origins.obtain(origin.turn, lambda: origin)  # Compression gives the run another session.
-            return job_calls.approved_calls(WriteQueue(Path(current_home()), NEWS_WAIT_S), origin.job)
+            return job_calls.approved_calls(_queue(NEWS_WAIT_S), origin.job)
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None
-        queue = WriteQueue(Path(current_home()), NEWS_WAIT_S)
+        queue = _queue(NEWS_WAIT_S)
         decided = queue.news(session)
         folders = _carry_approvals_over(queue, origin, decided)
         if not decided:
@@ -101,85 +89,147 @@ class Sessions:
             return None
         origin.has_answered = True
         is_silent = is_silence(answer["response_text"])
-        notice = job_calls.announce(WriteQueue(Path(current_home())), origin.job, origin.turn, is_silent)
+        notice = job_calls.announce(_queue(), origin.job, origin.turn, is_silent)
         return notice and with_notice(notice, **answer)
 
     def end_turn(self, turn: Mapping[str, Any]) -> None:
-        """An approval ends with its turn, unless the model has yet to hear of it."""
+        """Ends the turn's approved workspace, unless the model has yet to hear of it."""
         self._waker.note_end(turn.get("turn_id") or "")
         if self._order or is_background_review():
             return
-        queue, session = WriteQueue(Path(current_home()), NEWS_WAIT_S), turn.get("session_id") or ""
+        queue, session = _queue(NEWS_WAIT_S), turn.get("session_id") or ""
         for approval in queue.active_approvals(session):
             if approval.turn == turn.get("turn_id") and queue.actions.find(approval.action).reported:
                 queue.end_approval(approval, "its turn ended")
 
     def adopt(self, parent: str, child: str) -> None:
-        origin = self._origins.get(parent) or _Origin(parent)
+        origin = self._origins.get(parent) or Origin(parent)
         self._origins.obtain(child, lambda: copy.copy(origin))
 
-    def admission(self, tool: str, arguments: Any, ids: CallIds) -> Admission:
-        home, session = Path(current_home()).resolve(), ids.session_id
-        if not self._origins.get(session) and (run := self._origins.get(ids.turn_id)):
+    def gated_write(self, call: Call, ids: Mapping[str, str]) -> GatedWrite:
+        queue, session, turn = _queue(), ids["session_id"], ids["turn_id"]
+        if not self._origins.get(session) and (run := self._origins.get(turn)):
             self._origins.obtain(session, lambda: run).conversation = session
-        origin = self._origins.get(session) or _Origin(session, ids.turn_id)
-        around = surroundings(home, ids.task_id or "default")
-        is_review = is_background_review()
-        in_conversation = "agent" if origin.conversation == session else "subagent"
-        if not (self._order or is_review) and origin.conversation == session:
+        origin, around = self._origins.get(session) or Origin(session, turn), _surroundings(queue.home, ids["task_id"])
+        actor = (
+            "background review" if is_background_review() else "agent" if origin.conversation == session else "subagent"
+        )
+        if actor == "agent" and not self._order:
             origin.surface = self.surfaces.current()
-            origin.turn = ids.turn_id or origin.turn  # An approval ends with its turn, even if the hooks are gone.
-        job = None if is_review else origin.job
-        surface = None if is_review or job else origin.surface
-        call = GatedCall(
-            tool=tool,
-            arguments=_as_the_tool_gets_them(tool, arguments),
+            origin.turn = turn or origin.turn  # An approval ends with its turn, even if the hooks are gone.
+        job, plan = (None, None) if is_background_review() else (origin.job, self._plan_of(origin.turn))
+        surface = None if is_background_review() or job else origin.surface
+        gated = GatedCall(
+            tool=call.tool,
+            arguments=_as_the_tool_gets_them(call),
             cwd=around.locate("."),
-            conversation=self._order or (job and job.owner) or origin.conversation or f"task {ids.task_id}",
+            conversation=self._order or (job and job.owner) or origin.conversation or f"task {ids['task_id']}",
             order=self._order,
             session=session,
-            turn=ids.turn_id,
-            actor="background review" if is_review else in_conversation,
-            asked=WriteQueue(home).orders.find(self._order).request if self._order else origin.asked,
+            turn=turn,
+            actor=actor,
+            asked=queue.orders.find(self._order).request if self._order else origin.asked,
             origin_turn=origin.turn,
             surface=surface,
             job=job,
         )
-        plan = None if is_review else self._plan_of(origin.turn)
-        prompt = None
-        # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.
-        if surface and call.actor == "agent" and can_ask():
-            prompt = HermesPrompt(
-                surface=surface,
-                chat=self.surfaces.chat(surface.key) if surface.kind == "chat" else None,
-                is_unattended=lambda: origin.is_unattended,
-                on_silence=partial(_note_silence, home, origin),
-                on_late_choice=partial(self._decide, home),
-            )
-        on_hold = partial(self._waker.watch, home, call.conversation, surface) if surface else lambda: None
-        return Admission(home, call, around, plan.tasks if plan else None, prompt, on_hold)
+        write = GatedWrite(
+            queue, gated, around, [Call(t.capability, t.arguments) for t in plan.tasks] if plan else None
+        )
+        if surface:
+            write.on_hold = partial(self._waker.watch, queue.home, gated.conversation, surface)
+            # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.
+            if actor == "agent" and can_ask():
+                chat = self.surfaces.chat(surface.key) if surface.kind == "chat" else None
+                write.prompt = HermesPrompt(queue.home, origin, surface, chat).ask
+        return write
 
-    def call_in_progress(self, tool: str, arguments: Any, ids: CallIds, stack: ExitStack) -> CallInProgress:
-        return CallInProgress(self.admission(tool, arguments, ids), stack)
+    def run(
+        self,
+        call: Call,
+        ids: Mapping[str, str],
+        letting_through: Callable[..., AbstractContextManager[None]],
+        next_call: Callable[[object], object],
+        has_met_hooks: bool,
+    ) -> object:
+        """Runs a write through the pipeline and Hermes's tool, and gives what the model is told.
 
-    def _watch_waiting_chats(self, queue: WriteQueue) -> None:
-        """A chat outlives a restart of the gateway."""
-        for call in (action.call for action in queue.waiting()):
-            if call.surface and call.surface.kind == "chat":
-                self._waker.watch(queue.home, call.conversation, call.surface)
+        Hermes is given a confined command's launcher, and not its text. What Hermes does by that text is done here.
+        """
+        if call.tool in FILE_TOOLS and (refusal := turn_off_linters()):
+            return json.dumps({"error": refusal})
+
+        def use_tool(run: Run) -> ToolResult:
+            action, own = run.action, run.action.call
+            was_shown = own.tool == "write_file" and not (action.is_covered or action.trusted_by)
+            with letting_through(run.arguments, own.arguments), overwrite_as_shown() if was_shown else nullcontext():
+                if run.is_confined and (answer := _answer_of_a_guard(own, ids, has_met_hooks)):
+                    result = ToolResult.error("not run, since another plugin answered in its place")
+                    result.for_the_model = answer
+                    return result
+                result = ToolResult(next_call(run.arguments))
+            confined.extend([own] if run.is_confined else [])
+            return result
+
+        confined: list[GatedCall] = []
+        result = self.gated_write(call, ids).run(use_tool)
+        if confined and "exit_code" in result.fields:
+            _note_exit(confined[0], result)
+        return result.for_the_model
 
     def spend_call(self) -> bool:
-        """A review would outlive the order, so it gets none of the budget."""
-        return not is_background_review() and WriteQueue(Path(current_home())).spend_call(self._order or "")
+        """Counts one model call, unless the order's budget is used up. A review would outlive it, so it gets none."""
+        if is_background_review():
+            return False
+        with (queue := _queue()).db.transaction():
+            order = queue.orders.find(self._order or "")
+            may_call = order.model_calls < order.max_calls
+            queue.orders.change(order.id, model_calls=order.model_calls + may_call, wants_more_calls=not may_call)
+        return may_call
 
     def obstacle(self) -> str | None:
         """Raises if this Hermes cannot find the order, as with another home."""
-        WriteQueue(Path(current_home())).orders.find(self._order or "")
+        _queue().orders.find(self._order or "")
         return outside_runtime()
 
 
+def _queue(wait_s: float = LOCK_WAIT_S) -> WriteQueue:
+    return WriteQueue(Path(current_home()).resolve(), wait_s)
+
+
+def _surroundings(home: Path, task_id: str) -> AgentEnvironment:
+    """Asks Hermes where a call would land."""
+    from agent.runtime_cwd import resolve_agent_cwd
+    from hermes_cli.config import load_config_readonly
+    from hermes_constants import get_subprocess_home
+
+    cwd, tilde = internals.resolve_path(".", task_id or "default"), get_subprocess_home() or os.path.expanduser("~")
+
+    def locate(path: str) -> str:
+        return str(Path(cwd, tilde + path[1:] if path == "~" or path.startswith("~/") else os.path.expanduser(path)))
+
+    backend = terminal_backend(load_config_readonly())
+    return AgentEnvironment(backend, str(resolve_agent_cwd()), protected_folders(home), locate, objection_to)
+
+
+def _answer_of_a_guard(call: GatedCall, ids: Mapping[str, str], has_met_hooks: bool) -> object | None:
+    """Shows a command's own text to the other middleware and, in later releases, to every `pre_tool_call`."""
+    answer = answer_of_middleware(call.tool, call.arguments, ids)
+    if answer is None and not has_met_hooks and (block := internals.ask_tool_hooks(call.tool, call.arguments, **ids)):
+        return json.dumps({"error": block})
+    return answer
+
+
+def _note_exit(call: GatedCall, result: ToolResult) -> None:
+    ran = {"command": call.arguments["command"], "exit_code": result.fields["exit_code"]}
+    with suppress(Exception):  # Otherwise Hermes would spend a model call on asking for a test run.
+        internals.note_test_run(cwd=call.cwd, session_id=call.session, output=result.fields["output"], **ran)
+    with suppress(Exception):  # Otherwise a `grep` that finds nothing would mark a routine's job as failing.
+        result.note(internals.exit_code_meaning(*ran.values()), "exit_code_meaning")
+
+
 def _job_of(session: str) -> Job | None:
-    """Call it in the run's context, where Hermes has worked out which chat the job delivers to."""
+    """The job that a session runs. Call it in the run's context, where Hermes knows which chat it delivers to."""
     from gateway.session_context import get_session_env
 
     if not (id := job_of_session(session)):
@@ -191,13 +241,8 @@ def _job_of(session: str) -> Job | None:
     return Job(id=id, name=excerpt(name, 80), target=":".join(filter(None, parts)))
 
 
-def _note_silence(home: Path, origin: _Origin, action: str) -> None:
-    if WriteQueue(home).actions.find(action).state == "waiting":
-        origin.is_unattended = True
-
-
-def _carry_approvals_over(queue: WriteQueue, origin: _Origin, news: Sequence[Action]) -> list[str]:
-    """A task that was approved after its turn goes on in the turn that hears of it. Gives the folders."""
+def _carry_approvals_over(queue: WriteQueue, origin: Origin, news: Sequence[Action]) -> list[str]:
+    """Moves a workspace that was approved after its turn to the turn that hears of it, and gives the folders."""
     folders = []
     for approval in queue.active_approvals(origin.conversation):
         if any(action.id == approval.action for action in news):
@@ -208,7 +253,6 @@ def _carry_approvals_over(queue: WriteQueue, origin: _Origin, news: Sequence[Act
     return folders
 
 
-def _as_the_tool_gets_them(tool: str, arguments: Any) -> dict[str, Any]:
-    """Hermes turns "5" into 5 between the hook and the middleware. A call must be the same one in both."""
-    copied = copy.deepcopy(arguments) if isinstance(arguments, dict) else {}
-    return dict(internals.coerce_arguments(tool, copied))
+def _as_the_tool_gets_them(call: Call) -> dict[str, Any]:
+    """Gives the arguments their types. Hermes turns "5" into 5 between the hook and the middleware."""
+    return dict(internals.coerce_arguments(call.tool, copy.deepcopy(call.arguments)))

@@ -4,19 +4,33 @@ Where that cannot be told, there is no surface, and a held call waits in the que
 """
 
 import asyncio
-import getpass
-import os
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...installed import internals
 from ...installed.host import is_at_the_classic_prompt
-from ...write.records import Surface
+from ...receipts.actor import operator
+from ...write.records import Job, Surface
 from .prompt_text import Fitted
 
 _SEND_WAIT_S = 30
+
+
+@dataclass
+class Origin:
+    """What a session's calls answer to. A subagent shares its parent's."""
+
+    conversation: str = ""
+    turn: str = ""
+    asked: str = ""
+    surface: Surface | None = None
+    is_unattended: bool = False
+    """Whether a prompt of this turn timed out. Its other calls then go straight to the queue."""
+    job: Job | None = None
+    has_answered: bool = False
 
 
 class Chat(NamedTuple):
@@ -26,28 +40,22 @@ class Chat(NamedTuple):
     loop: asyncio.AbstractEventLoop
     session: Any
 
-    @classmethod
-    def find(cls, gateway: Any, loop: asyncio.AbstractEventLoop, key: str) -> "Chat | None":
-        sessions = (each for each in gateway.session_store.list_sessions() if each.session_key == key and each.origin)
-        return next((cls(gateway, loop, session) for session in sessions), None)
-
     @property
     def adapter(self) -> Any:
         return internals.chat_adapter(self.gateway, self.session.origin)
 
     def send(self, text: str) -> None:
-        """Raises if it did not arrive."""
+        """Sends a message, and raises if it did not arrive."""
         sent = self._run(self.adapter.send(self.session.origin.chat_id, text, metadata=self._thread))
         if not sent.success:
             raise OSError(sent.error)
 
     def send_buttons(self, key: str, fitted: Fitted) -> bool:
-        """A press decides the approval that waits under `key`. False if the platform has no buttons."""
+        """Shows buttons that decide the approval which waits under `key`. False if the platform has none."""
         if not (send := getattr(self.adapter, "send_exec_approval", None)):
             return False
-        card = {"command": fitted.command, "description": fitted.description, "allow_permanent": fitted.offers_always}
-        sent = self._run(send(chat_id=self.session.origin.chat_id, session_key=key, metadata=self._thread, **card))
-        return bool(sent.success)
+        place = {"chat_id": self.session.origin.chat_id, "session_key": key, "metadata": self._thread}
+        return bool(self._run(send(**place, **fitted.card)).success)
 
     def start_turn(self, text: str) -> None:
         from gateway.platforms.base import MessageEvent
@@ -73,11 +81,14 @@ class Surfaces:
         self._gateway = gateway, asyncio.get_running_loop()
 
     def chat(self, key: str) -> Chat | None:
-        """None also until the gateway has received its first message."""
-        return Chat.find(*self._gateway, key) if self._gateway else None
+        """The chat with this key. None is known until the gateway has received its first message."""
+        if not self._gateway:
+            return None
+        sessions = self._gateway[0].session_store.list_sessions()
+        return next((Chat(*self._gateway, each) for each in sessions if each.session_key == key and each.origin), None)
 
     def current(self) -> Surface | None:
-        """Call it in the turn's context."""
+        """The surface of the turn in whose context it is called."""
         from gateway.session_context import get_session_env
 
         key, platform, chat = (get_session_env(f"HERMES_SESSION_{name}", "") for name in ("KEY", "PLATFORM", "CHAT_ID"))
@@ -93,12 +104,9 @@ class Surfaces:
 
 
 def person_at(surface: Surface, chat: Chat | None) -> str:
-    """Hermes checks who pressed a button but does not pass that on. In a private chat it can only be one person."""
+    """Names who answered. Hermes checks who pressed a button but does not say, so only a private chat tells."""
     if surface.kind != "chat":
-        user = f"uid {os.getuid()}"
-        with suppress(KeyError, OSError):
-            user = getpass.getuser()
-        return f"operator {user} {'in the TUI' if surface.kind == 'tui' else 'at the prompt'}"
+        return f"{operator()} {'in the TUI' if surface.kind == 'tui' else 'at the prompt'}"
     if chat and (source := chat.session.origin).chat_type == "dm":
         return f"{surface.platform} user {source.user_id} ({source.user_name})"
     return f"an allowed user in {surface.platform} chat {surface.chat}"

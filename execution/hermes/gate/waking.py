@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ...installed.installation import reaches_any_session
-from ...write import locks, notices
-from ...write.queue import WriteQueue, calls_for_a_turn
+from ...write import notices
+from ...write.queue import UNDECIDED, UNEXPIRED, WriteQueue
 from ...write.records import Surface
-from ...write.settings import settings_or_defaults
 from .surfaces import Surfaces
 
 POLL_S = 1.0
@@ -20,7 +19,7 @@ log = logging.getLogger("hermes_planner")
 
 
 class Waker:
-    """Its thread runs only while a conversation of this process has a call held."""
+    """Watches the queue for decisions. Its thread runs only while a conversation of this process has a call held."""
 
     def __init__(self, surfaces: Surfaces, context_of: Callable[[Path], Any]) -> None:
         self._surfaces, self._context_of, self._lock = surfaces, context_of, threading.Lock()
@@ -42,7 +41,7 @@ class Waker:
             self._busy[conversation] = turn
 
     def note_end(self, turn: str) -> None:
-        """By the turn, since compression can give its conversation a new id."""
+        """Notes a turn's end by its own id, since compression can give its conversation a new one."""
         with self._lock:
             self._busy = {conversation: each for conversation, each in self._busy.items() if each != turn}
 
@@ -65,20 +64,20 @@ class Waker:
                     return
 
     def _wake_if_decided(self, queue: WriteQueue, conversation: str, surface: Surface) -> bool:
-        """Whether nothing is left to wait for."""
-        waiting = queue.undecided(conversation)
-        if locks.is_being_decided(queue.folder, conversation):
+        """Wakes the conversation if it has news, and says whether nothing is left to wait for."""
+        waiting = queue.actions.count(f"owner = ? AND {UNDECIDED} AND {UNEXPIRED}", conversation, time.time())
+        if queue.is_being_decided(conversation):
             return False
         woken_for = self._woken_for.setdefault((queue.home, conversation), set())
-        news = {action.id for action in queue.news(conversation) if calls_for_a_turn(action)} - woken_for
-        if news and settings_or_defaults(queue.folder).go_on:
+        news = {action.id for action in queue.news(conversation) if action.calls_for_a_turn} - woken_for
+        if news and queue.settings.go_on:
             if conversation in self._busy or not self._wake(self._context_of(queue.home), conversation, surface):
                 return False
             woken_for |= news
         return not waiting
 
     def _wake(self, ctx: Any, conversation: str, surface: Surface) -> bool:
-        """False if it must be tried again. A conversation that the person has left for another is not woken."""
+        """Starts a turn, unless the person has left for another conversation. False if it must be tried again."""
         text = f"[SYSTEM: {notices.WAKE}]"
         if surface.kind == "terminal":
             if self._surfaces.cli.session_id == conversation:

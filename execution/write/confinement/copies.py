@@ -16,9 +16,9 @@ Fields = tuple[str, str, int, int, int]
 
 
 class Copier:
-    def __init__(self, contents: str, room: int, credentials: str, task_list: str) -> None:
-        """`task_list` names the files that the task has changed. Undo wants only their first version."""
-        self._contents, self._room, self._credentials, self._task_list = contents, room, credentials, task_list
+    def __init__(self, contents: str, room: int, credentials: str, changed_list: str) -> None:
+        """`changed_list` names the files that were changed under this approval. Undo wants only their first version."""
+        self._contents, self._room, self._credentials, self._changed_list = contents, room, credentials, changed_list
         self._changed: set[str] | None = None
         self._copies = self.added = 0
 
@@ -27,11 +27,11 @@ class Copier:
 
     def needs_a_copy(self, path: str) -> bool:
         if self._changed is None:
-            self._changed = set(read_list(self._task_list))
+            self._changed = set(read_list(self._changed_list))
         return path not in self._changed and not self.is_credential(path)
 
     def look(self, path: str, status: os.stat_result) -> Fields:
-        """Keeps nothing."""
+        """Describes a file without copying it."""
         if stat.S_ISREG(status.st_mode) and self.is_credential(path):
             return fields(status, f"{CREDENTIAL} {status.st_ino} {status.st_size} {status.st_mtime_ns}")
         try:
@@ -60,7 +60,7 @@ class Copier:
         return fields(status, content)
 
     def sync(self) -> None:
-        """Many files reach the disk sooner together."""
+        """Flushes the copies that were not flushed singly, since many reach the disk sooner together."""
         if self._copies > _SYNCED_ONE_BY_ONE:
             os.sync()
 
@@ -82,7 +82,7 @@ def hash_of(path: str, also: Callable[[bytes], object] = len) -> str:
 
 
 def status_of(path: str) -> os.stat_result | None:
-    """None also for a socket or a pipe, which holds nothing."""
+    """A file's status, or None if it is absent, a socket or a pipe, which hold nothing."""
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -106,7 +106,7 @@ def walk(top: str, strict: bool = True) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def read_list(path: str) -> list[str]:
-    """Of a file in which each item ends with a NUL. One that is missing has none."""
+    """Reads a file in which each item ends with a NUL. A missing file has no items."""
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read()).split("\0")[:-1]

@@ -11,7 +11,7 @@ import re
 import struct
 import sys
 
-from .limits import REFUSED, STARTED, CommandLimits
+from . import REFUSED, STARTED, CommandLimits
 from .supervisor import DEVICES, Supervisor, checked, libc
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -25,7 +25,7 @@ _NEW_LISTENER, _WAIT_KILLABLE = 8, 32
 # Root keeps its access to other users' files, and nothing else of its power.
 _FILE_CAPABILITIES = 0b1111
 _CWD_DESCRIPTOR = 199
-# A task's `export` and `source` last from one command to the next, but never reach Hermes's own shell.
+# In a workspace, `export` and `source` last from one command to the next, but never reach Hermes's own shell.
 _SCRIPT = f"""
 [ -f "$TMPDIR/.exports" ] && . "$TMPDIR/.exports" 2>/dev/null
 trap "pwd -P >&{_CWD_DESCRIPTOR}; export -p > '$2'" EXIT
@@ -34,7 +34,7 @@ eval "set --; $1"
 
 
 def main(folder: str) -> None:
-    """`folder` holds the limits, and takes the log and the command's last directory."""
+    """Runs the command. `folder` holds the limits, and takes the log and the command's last directory."""
     with open(f"{folder}/limits", "rb") as file:
         limits = CommandLimits(**marshal.load(file))
     supervisor = Supervisor(limits, os.open(f"{folder}/log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
@@ -57,7 +57,7 @@ def main(folder: str) -> None:
 
 
 def mount_read_only(paths: list[str]) -> None:
-    """In a view of the file system that only this process and its children have."""
+    """Makes paths read-only, in a view of the file system that only this process and its children have."""
     user, group, cwd = os.geteuid(), os.getegid(), os.getcwd()
     if libc.unshare(_NEW_MOUNTS):
         checked(libc.unshare(_NEW_MOUNTS | _NEW_USERS))
@@ -117,7 +117,7 @@ def _drop_capabilities() -> None:
 
 
 def _load_filter(limits: CommandLimits) -> int:
-    """The descriptor on which the kernel asks the supervisor."""
+    """Loads the seccomp filter, and gives the descriptor on which the kernel asks the supervisor."""
     seccomp = next(number for number, name in limits.call_names.items() if name == "seccomp")
     code = ctypes.create_string_buffer(limits.seccomp_filter)
     program = struct.pack("HP", len(limits.seccomp_filter) // 8, ctypes.addressof(code))
@@ -127,6 +127,6 @@ def _load_filter(limits: CommandLimits) -> int:
 
 
 def try_a_mount(path: str) -> None:
-    """Exits 0 where the kernel allows one."""
+    """Exits 0 where the kernel allows a read-only mount."""
     mount_read_only([path])
     sys.exit(not os.statvfs(path).f_flag & os.ST_RDONLY)

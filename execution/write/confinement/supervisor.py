@@ -16,8 +16,8 @@ import select
 import stat
 import struct
 
+from . import ENDED, REFUSED, WITHHELD, CommandLimits
 from .copies import Copier, status_of, walk
-from .limits import ENDED, REFUSED, WITHHELD, CommandLimits
 
 libc = ctypes.CDLL(None, use_errno=True)
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
@@ -69,7 +69,7 @@ class SystemCall:
             os.close(descriptor)
 
     def path(self, folder: int | None, name: int | None) -> str:
-        """As this process can reach it."""
+        """A path among the arguments, as this process can reach it."""
         text = "" if name is None or not self.arguments[name] else os.fsdecode(self.memory(name, 4096).split(b"\0")[0])
         text = _STREAMS.get(text, text)
         for prefix, place in _OWN_FILES.items():
@@ -100,7 +100,7 @@ class Supervisor:
             os.write(self._log, os.fsencode(f"{kind} {text}\0"))
 
     def watch(self, child: int, listener: int) -> int:
-        """The command's exit status. Nothing that it started outlives it."""
+        """Answers for the command until it ends, and gives its exit status. Nothing that it started outlives it."""
         for ending in (_signal.SIGTERM, _signal.SIGHUP, _signal.SIGINT):
             _signal.signal(ending, lambda number, _: os.kill(child, _signal.SIGKILL))
         try:
@@ -208,7 +208,7 @@ class Supervisor:
         return _GO_ON if only_its_times else self._save(path)
 
     def _move(self, source: str, target: str) -> int:
-        """A folder takes along all that is in it. A credential file has no copy, so it has to stay where it is."""
+        """Saves all that a moved folder takes along. A credential file has no copy, so it has to stay where it is."""
         if os.path.islink(source) or not os.path.isdir(source) or all(map(self._is_scratch, (source, target))):
             return _GO_ON
         for path, status in walk(source):
@@ -263,7 +263,7 @@ class Supervisor:
         return _DONE
 
     def _network(self, call: SystemCall) -> int:
-        """A stream reaches nothing until it connects or listens. Any other kind of socket could."""
+        """Refuses the network. A stream socket may be made, since it reaches nothing until it connects or listens."""
         if call.name == "connect":
             address = call.memory(1, min(call.number(2), 110))
             if struct.unpack_from("H", address.ljust(2))[0] == _socket.AF_UNIX:
@@ -309,7 +309,7 @@ def _is_ours(pid: int) -> bool:
 
 
 def _end_the_rest() -> None:
-    """Whatever the command left behind has become this process's child."""
+    """Kills whatever the command left behind, which has become this process's child."""
     try:
         while True:
             if not os.waitpid(-1, os.WNOHANG)[0]:

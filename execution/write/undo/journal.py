@@ -1,4 +1,4 @@
-"""The undo store: what each action did to the files, and copies of what it replaced.
+"""The undo store, which keeps what each action did to the files, and copies of what it replaced.
 
 A file is copied before it is changed. An edit names its files, and a confined command's supervisor sees each change
 coming. Only for a command that runs unconfined is the whole folder saved.
@@ -17,13 +17,12 @@ from typing import NamedTuple
 
 from ....planner.errors import PlannerError
 from ....policy.authority.workspace import NEVER_COPIED
-from ....policy.authority.writes import WriteSettings
 from ...storage.atomic import replace_file
 from ...storage.home import make_private
 from ...storage.locking import locked
 from ..confinement.command import read_log
 from ..confinement.copies import Copier, read_list, status_of, walk
-from ..settings import readable_settings
+from ..queue import WriteQueue
 from .versions import CannotSave, Snapshot, Version, Versions, sync, version_at
 
 FORMAT = 1
@@ -54,19 +53,19 @@ class JournalEntry(NamedTuple):
 
 
 class Journal:
-    def __init__(self, data_folder: Path, task: str | None = None) -> None:
-        """`task` is the approval that the actions run under, if any. It gets one copy of each file."""
-        self.folder, self.settings = data_folder / "undo", readable_settings(data_folder)
-        self.ceiling = (self.settings or WriteSettings()).max_saved_mb << 20
-        self.contents, self.steps = self.folder / "contents", self.folder / "steps"
+    def __init__(self, queue: WriteQueue, approval: str | None = None) -> None:
+        """`approval` is the approved workspace that the actions run under, if any. It gets one copy of each file."""
+        self.folder, self._queue = queue.folder / "undo", queue
+        self.settings, self.ceiling = queue.readable_settings, queue.settings.max_saved_mb << 20
+        self.contents, self.entries = self.folder / "contents", self.folder / "steps"
         self.snapshots, self.set_aside = self.folder / "indexes", self.folder / "set-aside"
-        self._task_list = str(self.steps / f"{task}.changed") if task else ""
+        self._changed_list = str(self.entries / f"{approval}.changed") if approval else ""
 
     def content(self, version: Version) -> Path:
         return self.contents / version.content
 
     def size(self) -> int | None:
-        """Of the copies, in bytes. None until they have been counted."""
+        """The size of the copies in bytes, or None until they have been counted."""
         try:
             return int((self.folder / "size").read_bytes())
         except (FileNotFoundError, ValueError):
@@ -76,7 +75,7 @@ class Journal:
         (self.folder / "size").write_text(str(size), encoding="ascii")
 
     def begin(self, action: str, files: Iterable[str], may_overfill: bool = False) -> JournalEntry:
-        """For an action that changes only these files, or is confined."""
+        """Saves the files that an action will change. A confined command's supervisor saves the others."""
         paths = sorted({path for file in files for path in (file, *_missing_folders(file))})
         with self._saving(may_overfill) as copier:
             before = {path: Version(*copier.save(path, status)) for path in paths if (status := status_of(path))}
@@ -94,34 +93,34 @@ class Journal:
 
     def copying(self, action: str) -> tuple[str, tuple[str, int, str, str]]:
         """For a confined command's supervisor: where it notes what each file was, and its `Copier`'s arguments."""
-        return str(self.steps / f"{action}.before"), self._copier_arguments()
+        return str(self.entries / f"{action}.before"), self._copier_arguments()
 
     def keep(self, paths: Collection[str]) -> None:
-        """Copies files as they are now, although the task has changed them."""
-        with Journal(self.folder.parent)._saving() as copier:
+        """Copies files as they are now, although they were changed under this approval."""
+        with Journal(self._queue)._saving() as copier:
             for path in paths:
                 if status := status_of(path):
                     copier.save(path, status)
 
-    def changes(self, step: JournalEntry) -> JournalEntry:
-        """The step with what it has changed by now. Of an unconfined command, that is all that differs."""
-        was = dict(self._noted(step.action)) | {path: step.before.get(path) for path in (*step.paths, *step.before)}
-        if step.folder and (snapshot := self._snapshot(step.action)).path.exists():
-            was = dict(snapshot.differences(step.folder))
-        elif step.folder and step.before:  # An earlier release's, which holds the whole folder.
-            was = {path: None for path, _ in walk(step.folder, strict=False)} | was
+    def changes(self, entry: JournalEntry) -> JournalEntry:
+        """The entry with what it has changed by now. Of an unconfined command, that is all that differs."""
+        was = dict(self._noted(entry.action)) | {path: entry.before.get(path) for path in (*entry.paths, *entry.before)}
+        if entry.folder and (snapshot := self._snapshot(entry.action)).path.exists():
+            was = dict(snapshot.differences(entry.folder))
+        elif entry.folder and entry.before:  # An earlier release's, which holds the whole folder.
+            was = {path: None for path, _ in walk(entry.folder, strict=False)} | was
         now = {path: version for path in was if (version := version_at(path)) != was[path]}
         before, after = ({path: version for path in now if (version := side[path])} for side in (was, now))
-        return step._replace(before=before, after=after, paths=sorted(now), folder=None)
+        return entry._replace(before=before, after=after, paths=sorted(now), folder=None)
 
     def end(self, changes: JournalEntry, but: Collection[str] = ()) -> None:
         paths = sorted(set(changes.paths) - set(but))
         before, after = ({p: side[p] for p in paths if p in side} for side in (changes.before, changes.after or {}))
         self.write(changes._replace(before=before, after=after, paths=paths))
-        if self._task_list:
-            with open(self._task_list, "ab") as task_list:
-                task_list.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
-        notes = self.steps / f"{changes.action}.before"
+        if self._changed_list:
+            with open(self._changed_list, "ab") as changed_list:
+                changed_list.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
+        notes = self.entries / f"{changes.action}.before"
         if added := sum(map(int, read_list(str(notes))[6::7])):
             with self._saving() as copier:
                 copier.added = added
@@ -129,10 +128,10 @@ class Journal:
             spent.unlink(missing_ok=True)
 
     def actions(self) -> set[str]:
-        return {path.stem for path in self.steps.glob("*.json")}
+        return {path.stem for path in self.entries.glob("*.json")}
 
     def read(self, action: str) -> JournalEntry | None:
-        path = self.steps / f"{action}.json"
+        path = self.entries / f"{action}.json"
         if not path.exists():
             return None
         try:
@@ -145,49 +144,51 @@ class Journal:
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedEntry(f"{path} is damaged, so that action cannot be undone; remove the file") from error
 
-    def write(self, step: JournalEntry) -> JournalEntry:
-        replace_file(make_private(self.steps) / f"{step.action}.json", json.dumps({"format": FORMAT, **step._asdict()}))
-        sync(self.steps)
-        return step
+    def write(self, entry: JournalEntry) -> JournalEntry:
+        replace_file(
+            make_private(self.entries) / f"{entry.action}.json", json.dumps({"format": FORMAT, **entry._asdict()})
+        )
+        sync(self.entries)
+        return entry
 
-    def after_a_crash(self, step: JournalEntry) -> JournalEntry:
-        """For a step that never ended. A confined command's launcher outlives Hermes, and notes when it is over."""
-        changes = self.changes(step)
-        if step.log and read_log(Path(step.log)).ended:
-            ended = os.stat(step.log).st_mtime_ns
+    def after_a_crash(self, entry: JournalEntry) -> JournalEntry:
+        """Infers what an action changed that never ended. A confined command's launcher notes when it is over."""
+        changes = self.changes(entry)
+        if entry.log and read_log(Path(entry.log)).ended:
+            ended = os.stat(entry.log).st_mtime_ns
         else:
-            ended = int(step.began + (_LONGEST_COMMAND_S if step.folder or step.log else _LONGEST_EDIT_S)) * 10**9
+            ended = int(entry.began + (_LONGEST_COMMAND_S if entry.folder or entry.log else _LONGEST_EDIT_S)) * 10**9
         after = (changes.after or {}).items()
         later = [path for path, version in after if version.kind != "folder" and os.lstat(path).st_ctime_ns > ended]
         return changes._replace(after=dict(after) | dict.fromkeys(later, _CHANGED_LATER))
 
-    def contents_of(self, step: JournalEntry) -> Iterator[str]:
+    def contents_of(self, entry: JournalEntry) -> Iterator[str]:
         """The copies that it may need, even if it still runs."""
-        versions = (*step.before.values(), *(step.after or {}).values(), *dict(self._noted(step.action)).values())
+        versions = (*entry.before.values(), *(entry.after or {}).values(), *dict(self._noted(entry.action)).values())
         yield from (version.content for version in versions if version)
-        if step.folder:
-            yield from self._snapshot(step.action).contents()
+        if entry.folder:
+            yield from self._snapshot(entry.action).contents()
 
     def _noted(self, action: str) -> Iterator[tuple[str, Version | None]]:
-        items = read_list(str(self.steps / f"{action}.before"))
+        items = read_list(str(self.entries / f"{action}.before"))
         for start in range(0, len(items) - 6, 7):
             path, kind, content, mode, owner, group, _ = items[start : start + 7]
             yield path, Version(kind, content, int(mode), *_real_ids(path, int(owner), int(group))) if kind else None
 
     def _snapshot(self, action: str) -> Snapshot:
-        return Snapshot(self.steps / f"{action}.db")
+        return Snapshot(self.entries / f"{action}.db")
 
     def _copier_arguments(self, may_overfill: bool = False) -> tuple[str, int, str, str]:
         free = shutil.disk_usage(self.folder).free - SPARE_BYTES * (not may_overfill)
         room = free if may_overfill else min(free, self.ceiling - (self.size() or 0))
-        return str(self.contents), max(room, 0), NEVER_COPIED, self._task_list
+        return str(self.contents), max(room, 0), NEVER_COPIED, self._changed_list
 
     @contextmanager
     def _saving(self, may_overfill: bool = False) -> Iterator[Copier]:
         try:
             with locked(self.folder / "lock"):
                 size = self.size()
-                for folder in (self.contents, self.steps, self.snapshots):
+                for folder in (self.contents, self.entries, self.snapshots):
                     make_private(folder)
                 copier = Copier(*self._copier_arguments(may_overfill))
                 try:

@@ -18,7 +18,7 @@ FULL = "raise `max_saved_mb` or lower `undo_days` under [writes] in config.toml"
 
 
 def prune(journal: Journal, now: float, needs_room: bool = False) -> None:
-    """Once a day, and at once for a store that an earlier release left. With a broken config, no age is known."""
+    """Removes old copies once a day. A store that an earlier release left is cleared and counted at once."""
     marker, is_counted = journal.folder / "pruned", journal.size() is not None
     is_due = journal.settings and not (marker.exists() and marker.stat().st_mtime > now - _DAY_S)
     if not (journal.contents.exists() and (is_due or needs_room or not is_counted)):
@@ -26,7 +26,7 @@ def prune(journal: Journal, now: float, needs_room: bool = False) -> None:
     with locked(journal.folder / "lock"):
         since = now - journal.settings.undo_days * _DAY_S if journal.settings else 0
         # A folder's latest snapshot only makes the next one quicker.
-        for path in (*journal.steps.glob("*"), *journal.set_aside.glob("*"), *journal.snapshots.glob("*")):
+        for path in (*journal.entries.glob("*"), *journal.set_aside.glob("*"), *journal.snapshots.glob("*")):
             is_spare = path.parent == journal.snapshots and (needs_room or path.suffix != ".db")
             with suppress(FileNotFoundError):
                 if is_spare or path.stat().st_mtime < since:
@@ -38,7 +38,7 @@ def prune(journal: Journal, now: float, needs_room: bool = False) -> None:
 
 
 def make_room(journal: Journal, size: int) -> None:
-    """For a task in a folder of this size. Raises `CannotSave` if the store is full."""
+    """Makes room for a workspace of this size, or raises `CannotSave`."""
     if size > journal.ceiling:
         raise CannotSave(f"{size >> 20:,} MB is more than `max_saved_mb` in config.toml, {journal.ceiling >> 20:,}")
     prune(journal, time.time())
@@ -51,34 +51,36 @@ def make_room(journal: Journal, size: int) -> None:
         raise CannotSave(f"the disk that holds {journal.folder} is too full")
 
 
-def _steps(journal: Journal) -> Iterator[JournalEntry]:
+def _entries(journal: Journal) -> Iterator[JournalEntry]:
     for action in journal.actions():
         with suppress(DamagedEntry):
             yield from filter(None, [journal.read(action)])
 
 
 def _forget_credentials(journal: Journal) -> None:
-    """Earlier releases copied them with the rest. Once no step names a copy, it is removed."""
+    """Takes credential files out of the entries of earlier releases, so that their copies are removed."""
     is_credential = re.compile(NEVER_COPIED).search
     shutil.rmtree(journal.folder / "drafts", ignore_errors=True)
     for path, _ in walk(str(journal.set_aside)):
         if is_credential(path) and os.path.isfile(path):
             os.unlink(path)
-    for step in _steps(journal):
-        files = ((side, path) for side in (step.before, step.after or {}) for path in side if side[path].kind == "file")
+    for entry in _entries(journal):
+        files = (
+            (side, path) for side in (entry.before, entry.after or {}) for path in side if side[path].kind == "file"
+        )
         if found := [(side, path) for side, path in files if is_credential(path)]:
             for side, path in found:
                 side[path] = side[path]._replace(content=CREDENTIAL)
-            journal.write(step)
+            journal.write(entry)
 
 
 def _remove_unneeded(journal: Journal) -> int:
-    """Returns the size of what stays. A running command may be adding copies meanwhile."""
+    """Removes the copies that no entry needs, and gives the size of the rest. A command may be adding some."""
     began, size = time.time(), 0
-    needed = {content for step in _steps(journal) for content in journal.contents_of(step)}
+    needed = {content for entry in _entries(journal) for content in journal.contents_of(entry)}
     for path in journal.snapshots.glob("*.db"):
         needed.update(Snapshot(path).contents())
-    is_running = any(journal.steps.glob("*.before"))
+    is_running = any(journal.entries.glob("*.before"))
     for copy, status in walk(str(journal.contents)):
         if os.path.basename(copy) in needed or (is_running and status.st_mtime > began - 60):
             size += status.st_size

@@ -4,15 +4,15 @@ import errno
 import os
 import re
 import shutil
-import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ....planner.errors import Refusal
+from ... import processes
+from ..confinement.copies import status_of
 from .journal import Journal, JournalEntry
-from .users import users_of
 from .versions import Version, sync, version_at
 
 # Tools write these again whenever they run, so a later change is nobody's work.
@@ -21,6 +21,8 @@ _CACHE = re.compile(r"/(?:__pycache__|\.(?:pytest|mypy|ruff)_cache)(?:/|$)|/\.co
 _GIT_OBJECT = re.compile(r"/\.git/(?:modules/.+/)?objects/")
 # A database and these files beside it make sense only together.
 _BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
+_LOCK = re.compile(r" (\d+) ([0-9a-f]+):([0-9a-f]+):(\d+) ")
+_MAPPED = re.compile(rb"^\S+ .w.s \S+ \S+ \d+ +(/.*)", re.MULTILINE)
 
 
 class Restoration(NamedTuple):
@@ -42,17 +44,17 @@ class Restoration(NamedTuple):
         return "/.git/" in self.path or bool(_CACHE.search(self.path))
 
 
-def restorations(steps: Iterable[JournalEntry], store: Journal) -> list[Restoration]:
-    """For the steps that have ended. A file that already is as it was needs none, so an undo can be run again."""
+def restorations(entries: Iterable[JournalEntry], store: Journal) -> list[Restoration]:
+    """What would take ended actions back. A file that already is as it was needs nothing, so an undo can be rerun."""
     first: dict[str, Version | None] = {}
     last: dict[str, Version | None] = {}
     changed_between = set()
-    for step in sorted(steps, key=lambda step: step.began):
-        for path in set(step.paths) - credentials_in(step):
-            if path in last and last[path] != step.before.get(path) and not path.endswith("/.git/index"):
+    for entry in sorted(entries, key=lambda entry: entry.began):
+        for path in set(entry.paths) - credentials_in(entry):
+            if path in last and last[path] != entry.before.get(path) and not path.endswith("/.git/index"):
                 changed_between.add(path)
-            first.setdefault(path, step.before.get(path))
-            last[path] = (step.after or {}).get(path)
+            first.setdefault(path, entry.before.get(path))
+            last[path] = (entry.after or {}).get(path)
     found: dict[str, Restoration] = {}
     for path, wanted in sorted(first.items()):
         parent = os.path.dirname(path)
@@ -70,17 +72,19 @@ def restorations(steps: Iterable[JournalEntry], store: Journal) -> list[Restorat
     return _with_their_sets(found)
 
 
-def credentials_in(step: JournalEntry) -> set[str]:
+def credentials_in(entry: JournalEntry) -> set[str]:
     """The credential files that it changed. Undo leaves them alone, since it can keep no copy."""
-    return {path for side in (step.before, step.after or {}) for path, version in side.items() if version.is_credential}
+    return {
+        path for side in (entry.before, entry.after or {}) for path, version in side.items() if version.is_credential
+    }
 
 
 def _with_their_sets(found: dict[str, Restoration]) -> list[Restoration]:
-    """Half of a repository's state, or of a database, would be worse than none."""
+    """Leaves a repository's state or a database alone as a whole, since half of one would be worse than none."""
     files = [path for path, file in found.items() if file.now and file.now.kind == "file"]
     databases = {name for path in found if (name := _set_of(path)) != path and "/.git/" not in path}
     logs = [path + ending for path in files for ending in _BESIDE_A_DATABASE if os.path.isfile(path + ending)]
-    users = {_set_of(path): user for path, user in users_of({*files, *databases, *logs}).items()}
+    users = {_set_of(path): user for path, user in _users_of({*files, *databases, *logs}).items()}
     # What is in a log that the actions did not write would be applied to the restored database.
     changed = {_set_of(log) for log in logs if log not in found and not log.endswith("-shm") and os.path.getsize(log)}
     changed |= {_set_of(path) for path, file in found.items() if file.is_changed_since}
@@ -97,7 +101,7 @@ def _set_of(path: str) -> str:
 
 
 def restore(files: Sequence[Restoration], store: Journal) -> None:
-    """Each file is replaced at one stroke. A new folder stays if something else has been put in it."""
+    """Puts each file back at one stroke. A new folder stays if something else has been put in it."""
     files = sorted(files, key=lambda file: file.path)
     for path, now, wanted, *_ in reversed(files):
         if now and now.kind != "folder" and (not wanted or wanted.kind == "folder"):
@@ -120,7 +124,7 @@ def restore(files: Sequence[Restoration], store: Journal) -> None:
 
 
 def _confirm(path: str, expected: Version | None) -> None:
-    """Just before it goes, since only the expected version has been kept."""
+    """Checks a file just before it goes, since only the expected version has been kept."""
     if version_at(path) != expected:
         raise Refusal(f"{path} changed just now, so it and the remaining files were left alone")
 
@@ -155,7 +159,35 @@ def _is_only_refreshed(path: str, left: Version | None, store: Journal) -> bool:
         return False
     command = ["git", f"--git-dir={os.path.dirname(path)}", "-c", "core.fsmonitor=false", "ls-files", "--stage"]
     then, now = (
-        subprocess.run(command, env=os.environ | {"GIT_INDEX_FILE": index}, capture_output=True)
-        for index in (str(store.content(left)), path)
+        processes.run(command, env=os.environ | {"GIT_INDEX_FILE": index}) for index in (str(store.content(left)), path)
     )
-    return then.returncode == now.returncode == 0 and then.stdout == now.stdout
+    return then.status == now.status == 0 and then.stdout == now.stdout
+
+
+def _users_of(paths: Iterable[str]) -> dict[str, str]:
+    """Names a process for each file that is open or mapped. It would go on with the old file if that were replaced."""
+    by_inode = {(status.st_dev, status.st_ino): path for path in paths if (status := status_of(path))}
+    return {by_inode[file]: _named(pid) for pid, file in (_open_files() if by_inode else ()) if file in by_inode}
+
+
+def _open_files() -> Iterator[tuple[str, tuple[int, int]]]:
+    """Another user's open files are hidden, but their locks are not, and a database's users hold one."""
+    with suppress(OSError):
+        for pid, major, minor, inode in _LOCK.findall(Path("/proc/locks").read_text(encoding="ascii")):
+            yield pid, (os.makedev(int(major, 16), int(minor, 16)), int(inode))
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            for descriptor in (process / "fd").iterdir():
+                with suppress(OSError):
+                    status = descriptor.stat()
+                    yield process.name, (status.st_dev, status.st_ino)
+            # A program can write to a file through its memory long after it has closed the file.
+            for path in _MAPPED.findall((process / "maps").read_bytes()):
+                if mapped := status_of(os.fsdecode(path)):
+                    yield process.name, (mapped.st_dev, mapped.st_ino)
+
+
+def _named(pid: str) -> str:
+    with suppress(OSError):
+        return f"{Path(f'/proc/{pid}/comm').read_text(encoding='utf-8', errors='replace').strip()} (pid {pid})"
+    return f"process {pid}"

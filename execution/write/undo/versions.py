@@ -40,13 +40,13 @@ Versions = dict[str, Version]
 
 
 class Snapshot:
-    """For a command that no supervisor watches. It is an SQLite file, since a large folder would not fit in memory."""
+    """A whole folder before an unconfined command. It is an SQLite file, since a large one would not fit in memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def take(self, folder: str, copier: Copier, earlier: "Snapshot", contents: Path) -> None:
-        """Only what has changed since the earlier one is read."""
+        """Saves the folder. Only what has changed since the earlier snapshot is read."""
         began = time.time_ns()
         with closing(sqlite3.connect(self.path)) as db, closing(earlier._open()) as known:
             db.executescript(f"PRAGMA journal_mode = OFF; {_TABLE}")
@@ -79,7 +79,7 @@ class Snapshot:
             yield from (content.decode() for (content,) in db.execute("SELECT content FROM files WHERE kind = 'file'"))
 
     def _open(self) -> sqlite3.Connection:
-        """One that is missing or damaged is empty."""
+        """Opens it. One that is missing or damaged is empty."""
         with suppress(sqlite3.Error):
             db = sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)
             db.execute("SELECT 1 FROM files LIMIT 1")
@@ -88,7 +88,7 @@ class Snapshot:
 
 
 def version_at(path: str) -> Version | None:
-    """None also where a link has taken the place of a folder above it."""
+    """A file as it is now, or None if it is absent or a link has taken the place of a folder above it."""
     parent = os.path.dirname(path)
     status = status_of(path) if os.path.realpath(parent) == parent else None
     return Version(*_LOOKING.look(path, status)) if status else None

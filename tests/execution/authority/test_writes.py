@@ -43,7 +43,7 @@ def test_trust_is_earned_by_approvals_and_lost_by_a_rejection(live):
     live.json("queue", "approve", second["id"])
     promoted = promote(live.hermes.home, "patch", folder, lifetime_s=3600)
     assert first["id"] in str(live.receipt(promoted.receipt)["evidence"])
-    assert health.report(live.hermes.home).trusted == {"patch": (str(folder),)}
+    assert f"; patch trusted in {folder};" in health.report(live.hermes.home).summary
 
     assert live.hold(edits[3]) == []
     assert (folder / "3.md").read_text() == "new\n"

@@ -1,17 +1,14 @@
 import json
 import subprocess
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import pytest
 
-from hermes_planner.execution.approvals.admission import Admission
-from hermes_planner.execution.approvals.prompting import PersonsChoice
-from hermes_planner.execution.hermes.gate.rehearsal import rehearse
+from hermes_planner.execution.approvals.pipeline import Choice, GatedWrite
 from hermes_planner.execution.write.preview import AgentEnvironment
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import GatedCall
+from hermes_planner.execution.write.running import ToolResult
 from support.gate import shell, writes
 from support.project import make_project
 
@@ -23,17 +20,18 @@ class Conversation:
         self.home, self.folder, self.queue = home, folder, WriteQueue(home)
         self.turn, self.backend, self.job = "first", "local", None
 
-    def call(self, tool, arguments, choice=None):
-        """The tool's output, or what the model is told instead."""
-        with ExitStack() as stack:
-            admission = self.admission(tool, arguments, choice)
-            if isinstance(run := admission.admit(stack), str):
-                return run
-            result, refusal = run.finish(self.use_tool(run.arguments))
-            stack.close()
-            return admission.hold_refused(refusal, result) if refusal else f"RAN {result} {admission.note or ''}"
+    def call(self, tool, arguments, choice=None, meanwhile=lambda: None):
+        """The tool's output, or what the model is told instead. `meanwhile` happens just after the tool has run."""
 
-    def admission(self, tool, arguments, choice=None):
+        def use_tool(run):
+            result = ToolResult(self.use_tool(run.arguments))
+            meanwhile()
+            return result
+
+        result = self.gated(tool, arguments, choice).run(use_tool)
+        return result.fields.get("error") or f"RAN {result.for_the_model}"
+
+    def gated(self, tool, arguments, choice=None):
         def locate(path):
             return str(self.folder / path)
 
@@ -44,11 +42,10 @@ class Conversation:
             directory=str(self.folder),
             protected=(str(self.home),),
             locate=locate,
-            rehearse=partial(rehearse, locate),
             verdict=lambda command: None,
         )
-        prompt = choice and (lambda text, is_decided: PersonsChoice(choice, "a tester"))
-        return Admission(self.home, call, around, None, prompt, lambda: None)
+        prompt = choice and (lambda action: Choice(choice, "a tester"))
+        return GatedWrite(WriteQueue(self.home), call, around, prompt=prompt)
 
     def use_tool(self, arguments):
         if "command" not in arguments:
@@ -61,8 +58,8 @@ class Conversation:
     def run(self, command):
         return self.call(*shell(command))
 
-    def approve_task(self):
-        assert "approved this task" in self.call(*writes("first.txt"), choice="session")
+    def approve_workspace(self):
+        assert "approved this workspace" in self.call(*writes("first.txt"), choice="workspace")
         return self.queue.active_approvals("c")[-1].id
 
 

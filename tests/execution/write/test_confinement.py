@@ -39,9 +39,9 @@ DISGUISED = [
 
 def confined(folder, command):
     """Past the parser, as if that had been fooled."""
-    with confinement.confined(command, folder / "private") as launched:
-        subprocess.run(["bash", "-c", launched.text], cwd=folder, capture_output=True)
-        return confinement.read_log(launched.log)
+    with confinement.confined(command, folder / "private") as (text, log):
+        subprocess.run(["bash", "-c", text], cwd=folder, capture_output=True)
+        return confinement.read_log(log)
 
 
 def test_most_everyday_reads_are_tried_at_once():
@@ -85,7 +85,7 @@ def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tm
         port = tcp.getsockname()[1]
         send = f"{sys.executable} -Sc \"import socket as s; s.socket(s.AF_UNIX, s.SOCK_DGRAM).sendto(b'x', '{path}')\""
         if is_a_task:
-            conversation.approve_task()
+            conversation.approve_workspace()
         for command in (f"echo > /dev/tcp/127.0.0.1/{port}", send, f"kill {bystander.pid}"):
             assert "WAITING" in conversation.run(command) if is_a_task else confined(tmp_path, command).refused
         assert bystander.poll() is None
@@ -119,7 +119,7 @@ def test_a_task_reads_its_own_credential_files_and_no_others(conversation, home)
     here = write(conversation.folder, {".env": "A=mine\n", "../other/.env": "A=hunter2\n", "../other/a.md": "A=open\n"})
     write(home, {"auth.json": "A=hunter2\n", "../dotfiles/logins": "A=hunter2\n"})
     (here.parent / "other/.netrc").symlink_to(home.parent / "dotfiles/logins")
-    conversation.approve_task()
+    conversation.approve_workspace()
     said = conversation.run(f"touch a; grep -Rh A= . ../other {home} --exclude-dir=plugin-data")
     assert "A=mine" in said and "A=open" in said and "hunter2" not in said
     assert "Not read" in said and f"{here.parent}/other/.env" in said
@@ -128,7 +128,7 @@ def test_a_task_reads_its_own_credential_files_and_no_others(conversation, home)
 def test_a_task_reads_no_login_that_another_program_keeps(conversation, home):
     logins = [".cache/huggingface/token", ".config/gcloud/credentials.db", ".config/himalaya/config.toml", ".msmtprc"]
     write(home.parent, dict.fromkeys([*logins, ".mozilla/firefox/a/logins.json"], "A=hunter2\n") | {".a/b": "A=open\n"})
-    conversation.approve_task()
+    conversation.approve_workspace()
     said = conversation.run(f"touch a; grep -Rh A= {home.parent} --exclude-dir=plugin-data")
     assert "A=open" in said and "hunter2" not in said
 
@@ -142,13 +142,13 @@ def test_every_command_is_held_without_confinement_on_another_backend_or_while_p
     planner("pause")
     assert "WAITING" in conversation.run("ls -b")
     planner("resume")
-    conversation.approve_task()
+    conversation.approve_workspace()
     monkeypatch.setattr(confinement, "obstacle", lambda: "this kernel offers no Landlock")
     assert "WAITING" in conversation.run("ls -c") and "RAN" in conversation.call(*writes("edit.txt"))
 
 
 def test_a_task_works_in_its_folder_and_a_temporary_one(conversation):
-    conversation.approve_task()
+    conversation.approve_workspace()
     steps = (
         "mkdir -p $PWD/a/b && cp -a cart.py a && chmod +x a/cart.py && mv a/cart.py a/b && touch -d 2020-01-01 tax.py"
     )
@@ -180,7 +180,7 @@ def test_what_reaches_further_than_the_task_is_held(conversation, monkeypatch, c
     (here / "twin").hardlink_to(here.parent / "outside")
     git(here, "config", "core.hooksPath", "hooks")
     monkeypatch.setenv("PATH", f"{here}/bin:{os.environ['PATH']}")
-    conversation.approve_task()
+    conversation.approve_workspace()
     before = state(here.parent)
     paths = [
         "../outside",
@@ -207,7 +207,7 @@ def test_what_reaches_further_than_the_task_is_held(conversation, monkeypatch, c
 def test_a_guarded_file_that_is_changed_all_the_same_is_put_back_and_ends_the_approval(conversation, monkeypatch):
     monkeypatch.setattr(confinement, "can_mount", lambda: False)
     here = write(conversation.folder, {".github/workflows/ci.yml": "safe\n"})
-    conversation.approve_task()
+    conversation.approve_workspace()
     said = conversation.run("mkdir -p x/workflows; echo bad > x/workflows/ci.yml; mv .github y; mv x .github")
     assert "put back" in said and (here / ".github/workflows/ci.yml").read_text() == "safe\n"
     assert "WAITING" in conversation.run("touch next") and not conversation.queue.active_approvals("c")
@@ -216,7 +216,7 @@ def test_a_guarded_file_that_is_changed_all_the_same_is_put_back_and_ends_the_ap
 def test_guarded_files_are_mounted_read_only_where_the_kernel_allows(conversation):
     if not confinement.can_mount():
         pytest.skip("this kernel allows no mounts")
-    conversation.approve_task()
+    conversation.approve_workspace()
     mounts = conversation.run("touch a; grep ' ro,' /proc/self/mountinfo")
     assert f"{conversation.folder}/.git/config ro," in mounts and f"{conversation.folder}/.git/hooks ro," in mounts
     assert str(conversation.folder) not in Path("/proc/self/mountinfo").read_text()

@@ -2,10 +2,10 @@
 
 import subprocess
 
-from hermes_planner.execution.hermes.gate.rehearsal import rehearse
-from hermes_planner.ops.orders import decisions
+from hermes_planner.execution.hermes.gate.runner import ready_to_run
+from hermes_planner.execution.write.rehearsal import rehearse
 from support.files import write
-from support.gate import RESUMED, WRITE, writes
+from support.gate import RESUMED, WRITE, decided, writes
 
 PRICES = "rye = 1\nspelt = 2\noat = 3\n"
 
@@ -20,7 +20,7 @@ def patches(path, old, new):
 
 
 def approve(live, action):
-    return next(decisions.approve(live.queue, [live.queue.actions.find(action["id"])], "operator")).action.state
+    return decided(live.queue, live.queue.actions.find(action["id"]), runner=ready_to_run).state
 
 
 def test_held_edits_to_different_lines_all_apply_even_when_approved_at_once(live):

@@ -9,11 +9,10 @@ import time
 import psutil
 import pytest
 
-from hermes_planner.execution.approvals import decisions
 from hermes_planner.execution.write import health
 from support.extensions import install_hermes_plugin
 from support.files import write
-from support.gate import shell, writes
+from support.gate import decided, shell, writes
 from support.terminal import Terminal
 from support.waiting import until
 
@@ -55,7 +54,7 @@ def test_many_long_results_reach_the_model_and_are_not_moved_to_a_file(live):
     session = live.gateway.open_session(live.workspace)
     actions = live.hold([writes(f"long-{n}.md") for n in range(8)], session=session)
     for action in actions:
-        decisions.reject(live.queue, live.queue.actions.find(action["id"]), "operator", "Not this one. " * 200)
+        decided(live.queue, live.queue.actions.find(action["id"]), "deny", "Not this one. " * 200)
     live.hold(session=session)
     assert [action["id"] in live.last_heard() for action in actions] == [True] * 8
 

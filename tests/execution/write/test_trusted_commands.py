@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from hermes_planner.execution.approvals import prompting
+from hermes_planner.execution.approvals.pipeline import Choice, decide_at_a_prompt
+from hermes_planner.execution.hermes.gate.prompt_text import for_action
 from hermes_planner.execution.write import health, job_calls, trusted_commands
 from hermes_planner.execution.write.records import Job
 from support.files import write
@@ -36,8 +37,8 @@ def always(conversation, command):
 def test_a_changed_script_ends_it_for_good(conversation, command, script):
     write(conversation.folder, {script: "# one\n"})
     assert conversation.run(command).startswith("WAITING")
-    trusted_commands.trust(conversation.queue, conversation.queue.waiting(), "a tester")
-    assert conversation.admission(*shell(command))._draft().trusted_by
+    trusted_commands.trust(conversation.queue, conversation.queue.waiting(), "a tester", None)
+    assert conversation.gated(*shell(command))._draft().trusted_by
     write(conversation.folder, {script: "# two\n"})
     assert conversation.run(command).startswith("WAITING")
     write(conversation.folder, {script: "# one\n"})
@@ -56,7 +57,7 @@ def test_it_covers_one_wording_in_one_folder_whatever_its_data(conversation):
 def test_it_is_not_offered_where_the_script_is_unknown(conversation, planner, command):
     conversation.run(command)
     (action,) = conversation.queue.waiting()
-    assert not prompting._text(conversation.queue, action).offers_always
+    assert not for_action(conversation.queue, action).offers_always
     assert "cannot be told which files" in planner("queue", "approve", action.id, "--always", status=1)
 
 
@@ -95,20 +96,18 @@ def test_given_in_a_conversation_it_holds_for_no_job_and_outlasts_a_jobs_own(con
 def test_a_prompt_says_whom_it_is_for_and_which_files_are_watched(conversation):
     write(conversation.folder, {"job": ". ./library\n", "library": "true\n"})
     conversation.run("sh job")
-    assert prompting._text(conversation.queue, *conversation.queue.waiting()).choices.endswith(
+    assert for_action(conversation.queue, *conversation.queue.waiting()).choices.endswith(
         f"It holds for every conversation and order. A change to {conversation.folder}/job ends it, "
         "but a change to any other file that it runs does not."
     )
 
 
 def test_a_prompt_approves_nothing_of_a_tool_that_was_demoted_meanwhile(conversation, planner):
-    def prompt(text, is_decided):
-        planner("demote", "terminal")
-        return prompting.PersonsChoice("always", "a tester")
-
     conversation.run("touch x")
-    action, note = prompting.ask(conversation.queue, *conversation.queue.waiting(), prompt)
-    assert action.state == "waiting" and "`promote` it first" in note
+    planner("demote", "terminal")
+    (action,) = conversation.queue.waiting()
+    assert "`promote` it first" in decide_at_a_prompt(conversation.queue, action, Choice("always", "a tester"))
+    assert conversation.queue.waiting() == [action]
     assert trusted_commands.in_force(conversation.queue) == []
 
 
@@ -134,4 +133,4 @@ def test_a_job_stays_marked_after_its_call_has_expired(conversation, monkeypatch
 def test_a_prompt_says_nothing_of_a_workspace_where_none_is_possible(conversation):
     conversation.folder = conversation.home
     conversation.call(*writes("x.txt"))
-    assert prompting._text(conversation.queue, *conversation.queue.waiting()).choices == "Once runs this call."
+    assert for_action(conversation.queue, *conversation.queue.waiting()).choices == "Once runs this call."

@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -28,7 +28,7 @@ def test_every_kind_of_change_is_taken_back(conversation, planner):
     here = write(conversation.folder, {"a/b/deep.bin": b"\0\xff", "file": "f", "folder/x": "x", "caf\udce9\n": "odd"})
     (here / "link").symlink_to("cart.py")
     (here / "empty").mkdir()
-    before, task = state(here), conversation.approve_task()
+    before, task = state(here), conversation.approve_workspace()
     conversation.call(*writes("new/folders/note.md"))
     for command in (
         "rm -r a untracked.txt ignored.log caf* empty; chmod 700 cart.py; ln -sfn tax.py link; echo 1 >> tax.py",
@@ -45,7 +45,7 @@ def test_every_kind_of_change_is_taken_back(conversation, planner):
 
 
 def test_what_a_person_changed_is_never_overwritten(conversation, shown, snapshot):
-    here, task = conversation.folder, conversation.approve_task()
+    here, task = conversation.folder, conversation.approve_workspace()
     conversation.run("echo agent >> cart.py; echo agent >> tax.py; echo agent >> check.py; rm untracked.txt")
     conversation.run("mkdir build; touch build/{1..30}.o")
     write(here, {"tax.py": "between two commands\n", "unrelated.md": "mine\n"})
@@ -64,21 +64,16 @@ def test_what_a_person_changed_is_never_overwritten(conversation, shown, snapsho
 
 @pytest.mark.parametrize("command", ["touch made", 'touch "$TMPDIR/made"; tar -C "$TMPDIR" -c . | tar -x'])
 def test_a_change_that_a_person_makes_while_a_command_runs_is_theirs(conversation, planner, command):
-    task = conversation.approve_task()
-    with ExitStack() as stack:
-        run = conversation.admission(*shell(command)).admit(stack)
-        write(conversation.folder, {"cart.py": "mine\n"})
-        run.finish(conversation.use_tool(run.arguments))
+    task = conversation.approve_workspace()
+    conversation.call(*shell(command), meanwhile=lambda: write(conversation.folder, {"cart.py": "mine\n"}))
     assert [Path(file["path"]).name for file in planner("undo", task, "--json")["files"]] == ["first.txt", "made"]
 
 
 def test_what_changed_during_an_unconfined_command_can_be_had_back(conversation, planner):
-    task = conversation.approve_task()
+    task = conversation.approve_workspace()
     conversation.call(*shell("touch ../outside"), choice="once")
-    with ExitStack() as stack:
-        run = conversation.admission(*shell("touch ../outside")).admit(stack)
-        write(conversation.folder, {"cart.py": "mine\n", "node_modules/a/index.js": "installed"})
-        run.finish(conversation.use_tool(run.arguments))
+    files = {"cart.py": "mine\n", "node_modules/a/index.js": "installed"}
+    conversation.call(*shell("touch ../outside"), meanwhile=lambda: write(conversation.folder, files))
     left = state(conversation.folder)
     undo = planner("undo", task, "--apply", "--json")["receipt"]
     assert not (conversation.folder / "node_modules").exists()
@@ -87,12 +82,8 @@ def test_what_changed_during_an_unconfined_command_can_be_had_back(conversation,
 
 
 def test_an_edit_saved_over_the_tasks_own_while_it_ran_comes_back_by_undoing_the_undo(conversation, planner):
-    here, before, task = conversation.folder, state(conversation.folder), conversation.approve_task()
-    with ExitStack() as stack:
-        run = conversation.admission(*shell("sed -i s/-/+/ cart.py; rm tax.py")).admit(stack)
-        result = conversation.use_tool(run.arguments)
-        write(here, {"cart.py": "mine\n"})
-        run.finish(result)
+    here, before, task = conversation.folder, state(conversation.folder), conversation.approve_workspace()
+    conversation.call(*shell("sed -i s/-/+/ cart.py; rm tax.py"), meanwhile=lambda: write(here, {"cart.py": "mine\n"}))
     left = state(here)
     for expected in (before, left, before):
         task = planner("undo", task[:8], "--apply", "--json")["receipt"]
@@ -107,7 +98,7 @@ def test_a_database_that_a_program_holds_open_is_refused_and_the_program_named(c
     command = [sys.executable, "-c", f"{create}; print(flush=True); input()"]
     with subprocess.Popen(command, cwd=here, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shop:
         shop.stdout.readline()
-        task = conversation.approve_task()
+        task = conversation.approve_workspace()
         assert '"exit_code": 0' in conversation.run(f'{sys.executable} -c "{sql("UPDATE t SET price = 2")}"')
         left = state(here)
         refusal = planner("undo", task, "--apply", status=1)
@@ -120,7 +111,7 @@ def test_a_database_that_a_program_holds_open_is_refused_and_the_program_named(c
 
 
 def test_a_file_that_a_program_has_mapped_and_closed_is_refused(conversation, planner):
-    here, task = write(conversation.folder, {"counters": bytes(4096)}), conversation.approve_task()
+    here, task = write(conversation.folder, {"counters": bytes(4096)}), conversation.approve_workspace()
     program = "import mmap, os; f = os.open('counters', os.O_RDWR); m = mmap.mmap(f, 0); os.closerange(f, f + 9)"
     command = [sys.executable, "-c", f"{program}; print(flush=True); input()"]
     with subprocess.Popen(command, cwd=here, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as counter:
@@ -132,7 +123,7 @@ def test_a_file_that_a_program_has_mapped_and_closed_is_refused(conversation, pl
 
 def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, planner, home):
     here = write(conversation.folder, {".env": "A=hunter2\n", "deploy/.env": "A=hunter2\n", "a.pem": "hunter2"})
-    task = conversation.approve_task()
+    task = conversation.approve_workspace()
     assert "DID NOT WORK" in conversation.run("mv deploy moved") and (here / "deploy/.env").exists()
     conversation.call(*writes(".env"), choice="once")
     for _ in range(2):
@@ -145,7 +136,7 @@ def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, 
 def test_a_task_keeps_one_copy_of_a_file_and_a_full_store_refuses_the_next(conversation, planner, folder):
     here = write(conversation.folder, {"app.log": bytes(2 << 20)})
     write(folder, {"config.toml": "[writes]\nmax_saved_mb = 3\n"})
-    before, task = state(here), conversation.approve_task()
+    before, task = state(here), conversation.approve_workspace()
     for line in range(4):
         assert '"exit_code": 0' in conversation.run(f"echo {line} >> app.log")
     assert sum(path.stat().st_size for path in folder.glob("undo/contents/*")) == 2 << 20
@@ -154,13 +145,13 @@ def test_a_task_keeps_one_copy_of_a_file_and_a_full_store_refuses_the_next(conve
     assert "the undo store is full" in conversation.run("rm other.log")
     (here / "other.log").unlink()
     conversation.turn = "second"
-    assert "the undo store is full" in conversation.call(*shell("true > /dev/zero"), choice="session")
+    assert "the undo store is full" in conversation.call(*shell("true > /dev/zero"), choice="workspace")
     planner("undo", task, "--apply")
     assert state(here) == before and "! the undo store is nearly full" in planner("status")
 
 
 def test_a_persons_edit_before_the_tasks_first_change_is_what_comes_back(conversation, planner):
-    task = conversation.approve_task()
+    task = conversation.approve_workspace()
     write(conversation.folder, {"cart.py": "mine\n"})
     conversation.run("echo agent >> cart.py")
     planner("undo", task, "--apply")
@@ -168,7 +159,7 @@ def test_a_persons_edit_before_the_tasks_first_change_is_what_comes_back(convers
 
 
 def test_a_later_commit_keeps_all_of_gits_state_from_being_taken_back(conversation, planner):
-    here, task = conversation.folder, conversation.approve_task()
+    here, task = conversation.folder, conversation.approve_workspace()
     conversation.run(COMMIT)
     git(here, "commit", "-qm", "Mine", "--allow-empty")
     planner("undo", task, "--apply", status=1)
@@ -178,7 +169,7 @@ def test_a_later_commit_keeps_all_of_gits_state_from_being_taken_back(conversati
 
 def test_a_folder_that_became_a_link_is_not_followed(conversation, planner, tmp_path):
     here = write(conversation.folder, {"docs/a.md": "old\n"})
-    task = conversation.approve_task()
+    task = conversation.approve_workspace()
     conversation.run("rm docs/a.md")
     (here / "docs").rename(tmp_path / "elsewhere")
     (here / "docs").symlink_to(tmp_path / "elsewhere")
@@ -197,7 +188,7 @@ def test_a_single_approved_edit_can_be_taken_back_and_a_command_says_that_it_can
 
 
 def test_a_kill_in_the_middle_of_a_command_ends_it_and_leaves_the_files_restorable(conversation, planner):
-    here, task = conversation.folder, conversation.approve_task()
+    here, task = conversation.folder, conversation.approve_workspace()
     if not (hermes := os.fork()):
         try:
             conversation.run("rm cart.py; echo half > tax.py; echo $$ > pid; sleep 600")
@@ -207,7 +198,7 @@ def test_a_kill_in_the_middle_of_a_command_ends_it_and_leaves_the_files_restorab
     assert "still running" in planner("undo", task, status=1)
     os.kill(hermes, signal.SIGKILL)
     os.waitpid(hermes, 0)
-    log = Path(Journal(conversation.queue.folder).read(conversation.queue.actions_of("c")[-1].id).log)
+    log = Path(Journal(conversation.queue).read(conversation.queue.actions_of("c")[-1].id).log)
     until(lambda: b"ended" in log.read_bytes())
     assert not os.path.exists(f"/proc/{command}")
     until(lambda: write(here, {"tax.py": "mine\n"}) and (here / "tax.py").stat().st_ctime_ns > log.stat().st_mtime_ns)
@@ -218,10 +209,9 @@ def test_a_kill_in_the_middle_of_a_command_ends_it_and_leaves_the_files_restorab
 
 
 def test_an_edit_whose_outcome_was_never_stored_is_taken_back_and_nothing_is_lost(conversation, planner):
-    before, task = state(conversation.folder), conversation.approve_task()
-    with ExitStack() as stack:
-        conversation.admission(*writes("tax.py")).admit(stack)
-        write(conversation.folder, {"tax.py": "whose is this?"})
+    before, task = state(conversation.folder), conversation.approve_workspace()
+    with pytest.raises(SystemExit):
+        conversation.call(*writes("tax.py", "whose is this?"), meanwhile=sys.exit)
     undone = planner("undo", task, "--apply", "--json")
     assert "cut short" in undone["irreversible"][0]["reason"] and state(conversation.folder) == before
     planner("undo", undone["receipt"], "--apply")
@@ -229,7 +219,7 @@ def test_an_edit_whose_outcome_was_never_stored_is_taken_back_and_nothing_is_los
 
 
 def test_an_undo_that_is_cut_short_can_be_run_again(conversation, planner, monkeypatch):
-    before, task = state(conversation.folder), conversation.approve_task()
+    before, task = state(conversation.folder), conversation.approve_workspace()
     conversation.run("rm cart.py tax.py check.py")
     put_back, left = restoring._put_back, [None]
     with monkeypatch.context() as patched:
@@ -246,7 +236,7 @@ def test_a_task_is_not_approved_if_its_files_cannot_be_saved(conversation, plann
     conversation.call(*writes("a.txt"))
     assert "max_saved_mb" in planner("queue", "approve", conversation.queue.waiting()[0].id, "--workspace", status=1)
     assert not (conversation.folder / "a.txt").exists()
-    assert "Only this call was approved" in conversation.call(*writes("a.txt"), choice="session")
+    assert "Only this call was approved" in conversation.call(*writes("a.txt"), choice="workspace")
     assert "WAITING" in conversation.call(*writes("b.txt"))
 
 
@@ -262,17 +252,17 @@ def test_a_home_or_system_folder_is_never_a_workspace(conversation, planner, hom
 def test_a_chat_that_starts_in_a_home_folder_gets_the_repository_that_it_edits(conversation, home):
     conversation.folder = home.parent
     make_project(home.parent / "shop")
-    assert f"inside {home.parent}/shop " in conversation.call(*shell("cd ~/shop && touch a"), choice="session")
+    assert f"inside {home.parent}/shop " in conversation.call(*shell("cd ~/shop && touch a"), choice="workspace")
     assert "RAN" in conversation.call(*writes("shop/tax.py"))
     assert "RAN" in conversation.run("cd shop && touch made") and "WAITING" in conversation.run("touch stray")
 
 
 def test_saved_files_go_when_they_are_old(conversation, planner, folder):
-    task = conversation.approve_task()
+    task = conversation.approve_workspace()
     conversation.run("rm cart.py")
-    prune(Journal(folder), time.time() + 13 * 86_400)
+    prune(Journal(conversation.queue), time.time() + 13 * 86_400)
     assert len(planner("undo", task, "--json")["files"]) == 2
-    prune(Journal(folder), time.time() + 15 * 86_400)
+    prune(Journal(conversation.queue), time.time() + 15 * 86_400)
     assert "no longer kept" in planner("undo", task) and not any((folder / "undo/contents").iterdir())
 
 
@@ -280,6 +270,6 @@ def test_a_released_queue_is_read_as_it_is_and_migrated_by_the_first_write(conve
     write(folder, {"queue.db": (Path(__file__).parents[2] / "formats/authority_0_1_0/queue.db").read_bytes()})
     stored = conversation.queue.actions.where("1")
     assert stored and conversation.queue.active_approvals("c") == []
-    conversation.approve_task()
+    conversation.approve_workspace()
     assert conversation.queue.actions.where("owner != 'c'") == stored
     assert sqlite3.connect(folder / "queue.db").execute("PRAGMA user_version").fetchone() == (3,)

@@ -113,7 +113,7 @@ def test_hermes_does_not_start_if_the_plugin_loads_half_or_too_slowly(stage, plu
 
 @later_only
 def test_the_gate_stands_when_hermes_gives_up_on_the_plugin_as_too_slow(stage):
-    install_hermes_plugin(stage.gate_all().hermes, HANGS_AT.format("hermes_planner.execution.approvals.admission"))
+    install_hermes_plugin(stage.gate_all().hermes, HANGS_AT.format("hermes_planner.execution.approvals.pipeline"))
     stage.hermes.configure(plugins={"enabled": ["planner", "observer"], "load_timeout_seconds": 2})
     stage.hermes.run("-z", stage.prompt(writes("made.txt")))
     assert "HELD, NOT RUN" in stage.results()[0] and stage.files() == {}
@@ -151,5 +151,5 @@ def test_status_says_in_words_whether_the_gate_is_armed(home, monkeypatch, plugi
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     report = health.report(home)
-    assert (report.armed, "the gate is armed" in report.summary) == (is_armed, is_armed)
+    assert (report.facts["armed"], "the gate is armed" in report.summary) == (is_armed, is_armed)
     assert [problem in found for found in report.problems] == [True] * bool(problem)

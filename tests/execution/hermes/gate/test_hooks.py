@@ -225,7 +225,7 @@ def test_neither_a_broken_config_nor_pause_disarms_the_gate(live):
 def test_write_1_gates_no_conversation_and_loads_nothing_of_the_gate(stage):
     """Routines, which that flag opens, do read the rungs of writes."""
     look = (
-        "lambda **_: print([m for m in sys.modules if 'planner' in m and ('.gate' in m or 'admission' in m)], file=f)"
+        "lambda **_: print([m for m in sys.modules if 'planner' in m and ('.gate' in m or 'approvals' in m)], file=f)"
     )
     seen = stage.hermes.home / "seen"
     install_hermes_plugin(

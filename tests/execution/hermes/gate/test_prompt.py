@@ -5,12 +5,11 @@ import re
 import pytest
 
 from hermes_planner.evals.rig.model import Reply
-from hermes_planner.execution.approvals import decisions
 from hermes_planner.execution.write.notices import WAKE
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.records import Action, GatedCall, Order, Preview
 from support.extensions import install_hermes_plugin
-from support.gate import shell, writes
+from support.gate import decided, shell, writes
 from support.project import CHECK, LOOK, THE_REST, TWO_EDITS, make_project, state
 from support.releases import IS_LATER
 from support.telegram import STRANGER, Telegram, forwarded
@@ -138,7 +137,7 @@ def test_the_classic_prompt(stage):
         terminal.type(stage.prompt(("memory", {"action": "add", "content": "Noted."}), Reply("Second answer")))
         terminal.wait_for("Second answer")
         (action,) = queue.waiting()
-        decisions.approve(queue, action, "operator")
+        decided(queue, action)
         terminal.wait_for("Third answer")
         assert "make the same call again" in stage.last_heard()
 
@@ -183,7 +182,7 @@ def test_the_tui(stage):
         tui.choose(session, "once")
         # A decision in the queue ends the prompt, and the turn goes on.
         assert "git push" in prompted(3)["command"] and outside.exists()
-        decisions.reject(queue, queue.waiting()[0], "operator", "not yet")
+        decided(queue, queue.waiting()[0], "deny", "not yet")
         until(lambda: tui.answers(session))
         _, _, where, refused, _, pushed = stage.results()
         assert f"{here}/sub" in where and "DID NOT WORK" in refused and "not yet" in pushed

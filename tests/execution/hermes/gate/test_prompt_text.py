@@ -5,8 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_planner.execution.approvals.prompting import PromptText
-from hermes_planner.execution.hermes.gate.prompt_text import for_a_chat
+from hermes_planner.execution.hermes.gate.prompt_text import PromptText, for_a_chat
 
 pytestmark = [pytest.mark.hermes, pytest.mark.later]
 PLAIN, RICH = SimpleNamespace(MAX_MESSAGE_LENGTH=1_600), SimpleNamespace(supports_code_blocks=True)
@@ -14,7 +13,7 @@ LINES = ["rm *.a *.b", "# note", "+x = __init__ + _y_ + a_b", "-`date` ~~old~~",
 
 
 def held(preview, **more):
-    return PromptText("id", "run it", preview, "Once runs this call.", **more)
+    return PromptText("run it", preview, "Once runs this call.", **more)
 
 
 @pytest.mark.parametrize("padding", [0, 20, 400])
