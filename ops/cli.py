@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ..execution.installed.dependencies import missing_dependencies
-from ..execution.installed.installation import adopt_flags
+from ..execution.installed.installation import adopt_flags, missing_dependencies
 from ..execution.launch import own_command
 from ..execution.storage.home import data_folder, hermes_home
 from ..planner.errors import PlannerError, Refusal
@@ -41,10 +40,9 @@ COMMANDS = {
     "reap": "end abandoned sessions and their MCP servers",
     "mcp": "share MCP servers between Hermes processes",
 }
-_FOR_SCRIPTS = {"opening": "restore a job that an earlier release changed; that job's script calls this"}
 # With `plan --model`. The others are spared loading Hermes's config code.
 _HEED_FLAGS = ("status", "doctor", "run", "queue", "reflect", "watch", "report")
-_UPGRADE_JOBS = ("setup", "status", "doctor", "run", "reflect", "report")
+_UPGRADE_JOBS = ("setup", "status", "doctor", "run", "reflect", "report", "opening")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,7 +68,8 @@ def main(arguments: Sequence[str] | None = None, program: str = "hermes-planner"
 
 
 def _run(arguments: list[str], program: str) -> int:
-    options = parse(arguments, program)
+    # The script of a job that an earlier release changed still calls `opening JOB`, and that restores the job.
+    options = None if arguments[:1] == ["opening"] else parse(arguments, program)
     require_owner(hermes_home())
     if arguments[0] in _HEED_FLAGS or getattr(options, "model", False):
         adopt_flags(hermes_home())
@@ -81,7 +80,9 @@ def _run(arguments: list[str], program: str) -> int:
             upgrade_job_changes(hermes_home())
         except (PlannerError, OSError) as error:  # The command may be an order that is due, and must still run.
             print(f"{program}: a changed job is not restored yet: {one_line(str(error))}", file=sys.stderr)
-    return int(options.run(options))
+    if options is None:
+        print("Nothing was run for you. Do the job as usual.")  # With no output, Hermes would skip the run.
+    return int(options.run(options)) if options else 0
 
 
 def parse(arguments: list[str], program: str) -> argparse.Namespace:
@@ -89,7 +90,7 @@ def parse(arguments: list[str], program: str) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"hermes-planner {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     chosen: argparse.ArgumentParser = parser
-    for name, summary in (_FOR_SCRIPTS if _FOR_SCRIPTS.keys() & arguments[:1] else COMMANDS).items():
+    for name, summary in COMMANDS.items():
         command = add_command(commands, name, summary)
         if arguments[:1] == [name]:
             module = importlib.import_module(f".commands.{name}", __package__)

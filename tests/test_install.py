@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hermes_planner.execution.installed.dependencies import missing_dependencies, requirements
+from hermes_planner.execution.installed.installation import missing_dependencies, requirements
 from hermes_planner.ops.commands.mcp import PROXY_EXTRA
 from support.surfaces import ANSWER, READ, one_shot, set_the_scene
 

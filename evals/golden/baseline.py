@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from ...execution.storage.atomic import replace_file
+from ...execution.storage.text_files import replace_file
 from ...planner.errors import PlannerError
 from ...planner.records import Record, explain
 from .cases import Case

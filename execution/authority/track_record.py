@@ -11,7 +11,7 @@ from ...planner.guesses import GUESSES
 from ...policy.authority.ladder import Rung, below
 from ...policy.authority.thresholds import PROMOTION_WINDOW, THRESHOLDS, demotion_reason
 from ..receipts.store import ReceiptStore
-from ..storage.atomic import replace_file
+from ..storage.text_files import replace_file
 from .governed import Grounds
 from .records import AuthorityChange
 from .samples import Sample, demotion_samples, sample

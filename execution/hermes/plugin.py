@@ -76,7 +76,7 @@ def _note_sender(event: Any = None, gateway: Any = None, **_: Any) -> None:
 
 
 def _attach_layer(ctx: Any, flags: Flags, gate: Any) -> None:
-    from ..installed.dependencies import missing_dependencies
+    from ..installed.installation import missing_dependencies
 
     if remedy := missing_dependencies():
         log.warning("planner: %s", remedy)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.routines.runs import STEP_ID
-from ..storage.json_lines import bounded_lines
+from ..storage.text_files import bounded_lines
 from .database import Database
 from .rows import (
     SUMMARY,

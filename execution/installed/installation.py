@@ -1,13 +1,18 @@
-"""How Hermes is installed in this Python, if it is."""
+"""How Hermes and the plugin's dependencies are installed in this Python. `hermes plugins install` may install none."""
 
-import inspect
 import os
+import re
+import shlex
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ...policy.settings.flags import flags_in_env_file
 from .config_file import read_config_or_nothing, value_at
+
+# No YAML library is used here, since it may be what is missing.
+_LISTED = re.compile(r"""^  - "([^";]+)(?:; sys_platform == '(\w+)')?"$""", re.MULTILINE)
 
 
 def hermes_version() -> str | None:
@@ -30,6 +35,8 @@ def is_findable(home: Path) -> bool:
 
 def reaches_any_session(ctx: Any) -> bool:
     """Whether this Hermes has a way for a plugin to start a turn in a chat or the TUI."""
+    import inspect  # Slow to load, and every command loads this file.
+
     return "session_key" in inspect.signature(ctx.inject_message).parameters
 
 
@@ -52,3 +59,32 @@ def env_file(home: Path) -> bytes:
 def adopt_flags(home: Path) -> None:
     """Takes on the flags in Hermes's `.env`, which override the shell's, as they do under `hermes planner`."""
     os.environ.update(flags_in_env_file(env_file(home)))
+
+
+def requirements() -> list[str]:
+    """Those of this platform."""
+    manifest = (Path(__file__).parents[2] / "plugin.yaml").read_text(encoding="utf-8")
+    listed = _LISTED.findall(manifest.partition("python_dependencies:")[2])
+    return [requirement for requirement, platform in listed if platform in ("", sys.platform)]
+
+
+def is_installed(requirement: str) -> bool:
+    module = re.split(r"[^\w-]", requirement)[0].replace("-", "_").removesuffix("_py")
+    return find_spec(module) is not None
+
+
+def missing_dependencies() -> str | None:
+    """One line with the command that installs what is missing, or None."""
+    missing = [requirement for requirement in requirements() if not is_installed(requirement)]
+    if not missing:
+        return None
+    return f"dependencies are missing, so the planner stays off; run: {install_command(*missing)}"
+
+
+def install_command(*requirements: str) -> str:
+    if sys.flags.isolated:  # A later Hermes runs a bare Python, and installs what plugin.yaml lists by itself.
+        return "hermes plugins update planner"
+    # Hermes's install script makes its environment with uv, which leaves pip out.
+    has_pip = find_spec("pip") is not None
+    install = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
+    return shlex.join([*install, *requirements])

@@ -4,63 +4,39 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ...planner.errors import PlannerError
 from .cron import read_jobs
 from .hermes_command import run_hermes
 
 
-class Job(NamedTuple):
-    id: str
-    is_enabled: bool
-
-
-def jobs_of(script: Path) -> list[Job]:
-    """The jobs that run this script, which lies in the `scripts` folder of a Hermes home."""
-    return [Job(job.id, job.enabled) for job in read_jobs(_home(script)) if job.script == script.name]
-
-
-def install(home: Path, name: str, command: Sequence[str], schedule: str, deliver: str = "local") -> None:
-    """A job of that name, which runs the command and delivers what it prints."""
-    script = home / "scripts" / f"{name}.sh"
-    jobs = jobs_of(script)
+def install(
+    home: Path, name: str, command: Sequence[str], schedule: str, deliver: str = "local", exports: Sequence[str] = ()
+) -> str:
+    """Makes a job that runs the command, and gives its id. An earlier one of that name goes once this one stands."""
+    script, earlier = home / "scripts" / f"{name}.sh", _ids(home, name)
     script.parent.mkdir(exist_ok=True)
-    text = f"#!/bin/sh\nexport HERMES_HOME={shlex.quote(str(home))}\nexec {shlex.join(command)}\n"
-    script.write_bytes(os.fsencode(text))
-    if not jobs:
-        try:
-            create_job(script, schedule, deliver)
-        except PlannerError:
+    script.touch(mode=0o700)
+    options = ("--no-agent", "--script", script.name, "--name", name, f"--deliver={deliver}")
+    try:
+        said = run_hermes(home, "cron", "create", schedule, *options)[1]
+        if not (created := _ids(home, name) - earlier):
+            raise PlannerError(f"Hermes did not create the cron job: {said}")
+    except PlannerError:
+        if not earlier:
             script.unlink()
-            raise
-    elif not any(job.is_enabled for job in jobs):
-        set_enabled(home, jobs[0].id, True)
+        raise
+    variables = shlex.join([f"HERMES_HOME={home}", *exports])
+    script.write_bytes(os.fsencode(f"#!/bin/sh\nexport {variables}\nexec {shlex.join(command)}\n"))
+    _remove(home, name, earlier)
+    return created.pop()
 
 
 def uninstall(home: Path, name: str) -> bool:
-    """Whether there was such a job."""
-    jobs = jobs_of(script := home / "scripts" / f"{name}.sh")
-    for job in jobs:
-        remove_job(script, job)
-    script.unlink(missing_ok=True)
-    return bool(jobs)
-
-
-def create_job(script: Path, schedule: str, deliver: str = "local") -> Job:
-    """It is named after the script."""
-    earlier = {job.id for job in jobs_of(script)}
-    options = ("--no-agent", "--script", script.name, "--name", script.stem, f"--deliver={deliver}")
-    said = _cron(script, "create", schedule, *options)
-    if created := next((job for job in jobs_of(script) if job.id not in earlier), None):
-        return created
-    raise PlannerError(f"Hermes did not create the cron job: {said}")
-
-
-def remove_job(script: Path, job: Job) -> None:
-    said = _cron(script, "remove", job.id)
-    if any(left.id == job.id for left in jobs_of(script)):
-        raise PlannerError(f"Hermes did not remove its cron job {script.stem}: {said}; see `hermes cron list`")
+    """Removes the job of that name, and says whether there was one."""
+    _remove(home, name, ids := _ids(home, name))
+    (home / "scripts" / f"{name}.sh").unlink(missing_ok=True)
+    return bool(ids)
 
 
 def set_enabled(home: Path, id: str, is_enabled: bool) -> None:
@@ -70,9 +46,12 @@ def set_enabled(home: Path, id: str, is_enabled: bool) -> None:
         raise PlannerError(f"Hermes did not {verb} its cron job {id}: {said}; see `hermes cron list`")
 
 
-def _cron(script: Path, *arguments: str) -> str:
-    return run_hermes(_home(script), "cron", *arguments)[1]
+def _ids(home: Path, name: str) -> set[str]:
+    return {job.id for job in read_jobs(home) if job.script == f"{name}.sh"}
 
 
-def _home(script: Path) -> Path:
-    return script.parents[1]
+def _remove(home: Path, name: str, ids: set[str]) -> None:
+    for id in ids:
+        said = run_hermes(home, "cron", "remove", id)[1]
+        if id in _ids(home, name):
+            raise PlannerError(f"Hermes did not remove its cron job {name}: {said}; see `hermes cron list`")

@@ -2,15 +2,12 @@
 
 import hashlib
 import json
-import os
-import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import PREFIX
+from ..installed import script_jobs
 from ..installed.hermes_command import hermes_command
-from ..installed.script_jobs import create_job, jobs_of, remove_job
 from ..write.entries import order_opening
 from ..write.queue import WriteQueue
 from ..write.records import Order
@@ -29,31 +26,14 @@ def job_name(order: Order) -> str:
 
 def install_job(queue: WriteQueue, order: Order, schedule: str, flags: Sequence[str]) -> str:
     """Gives the job's id. An earlier job of the same name is removed once the new one stands."""
-    script = queue.home / "scripts" / f"{job_name(order)}.sh"
-    with queue.receipts.around(
-        order_opening(order, flags, capability="schedule", schedule=schedule), "done"
-    ) as closing:
-        earlier = jobs_of(script)
-        script.parent.mkdir(exist_ok=True)
-        script.touch(mode=0o700)
-        try:
-            closing["job"] = id = create_job(script, schedule).id
-        except PlannerError:
-            if not earlier:
-                script.unlink()
-            raise
-        script.write_bytes(os.fsencode(_script(queue.home, order, flags)))
-        for job in earlier:
-            remove_job(script, job)
-    return id
-
-
-def _script(home: Path, order: Order, flags: Sequence[str]) -> str:
-    """The job's script. It goes through `hermes`, whose `.env` overrides these flags and can make it a dry run."""
+    name, opening = job_name(order), order_opening(order, flags, capability="schedule", schedule=schedule)
     options = [f"--cwd={order.cwd}", f"--time-limit={order.time_limit_s:f}s", f"--max-calls={order.max_calls}"]
     if order.notify:
         options.append(f"--notify={order.notify}")
     # The space keeps a request that starts with a dash from being read as an option.
-    command = [*hermes_command(home), "planner", "run", *options, f" {order.request}"]
-    exports = [f"HERMES_HOME={home}", *(f"{PREFIX}{flag}=1" for flag in flags)]
-    return f"#!/bin/sh\nexport {shlex.join(exports)}\nexec {shlex.join(command)}\n"
+    command = [*hermes_command(queue.home), "planner", "run", *options, f" {order.request}"]
+    # The job goes through `hermes`, whose `.env` overrides these flags and can make it a dry run.
+    exports = [f"{PREFIX}{flag}=1" for flag in flags]
+    with queue.receipts.around(opening, "done") as closing:
+        closing["job"] = id = script_jobs.install(queue.home, name, command, schedule, exports=exports)
+    return id

@@ -12,7 +12,7 @@ from ..authority import state
 from ..authority.records import AuthorityChange, NextStep, Promotion
 from ..authority.track_record import record_for_promotion, threshold_as_evidence
 from ..receipts.store import ReceiptStore
-from ..storage.atomic import replace_file
+from ..storage.text_files import replace_file
 from .promotable import readers, why_not_promotable
 
 _HEADER = "# Written by promote, demote, pause and resume. An edit by hand can narrow authority, and never widen it.\n"

@@ -5,8 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ..storage.atomic import replace_file
 from ..storage.home import make_private
+from ..storage.text_files import replace_file
 from .entry import ReceiptEntry
 
 

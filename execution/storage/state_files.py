@@ -1,4 +1,4 @@
-"""The one store for small state: versioned JSON files. `status` reads them, so no pydantic."""
+"""The one store for small state: versioned JSON files. `reap` uses it, so it loads no pydantic."""
 
 import json
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...planner.errors import PlannerError
-from .atomic import replace_file
 from .home import make_private
+from .text_files import replace_file
 
 _VERSION = 1
 
@@ -17,27 +17,18 @@ _Record = TypeVar("_Record")
 def save_record(path: Path, record: Any) -> None:
     """Stores the fields of a dataclass, a named tuple or a dict."""
     fields = record._asdict() if hasattr(record, "_asdict") else getattr(record, "__dict__", record)
-    save_state(path, fields)
-
-
-def load_record(path: Path, build: Callable[..., _Record], remedy: str) -> _Record | None:
-    """Calls `build`, which is usually a class, with the stored fields as keywords. None if there is no such file."""
-    return load_state(path, lambda version, **fields: build(**fields), remedy)
-
-
-def save_state(path: Path, fields: dict[str, Any]) -> None:
     make_private(path.parent)
     replace_file(path, json.dumps({"version": _VERSION, **fields}))
 
 
-def load_state(path: Path, build: Callable[..., _Record], remedy: str) -> _Record | None:
-    """`build` is called with the stored fields as keywords, `version` among them. None if there is no such file."""
+def load_record(path: Path, build: Callable[..., _Record], remedy: str) -> _Record | None:
+    """Calls `build`, which is usually a class, with the stored fields as keywords. None if there is no such file."""
     try:
         fields = json.loads(path.read_bytes())
-        if fields["version"] > _VERSION:
+        if fields.pop("version") > _VERSION:
             raise PlannerError(f"{path} is from a newer release; upgrade hermes-planner")
         return build(**fields)
     except FileNotFoundError:
         return None
-    except (OSError, ValueError, TypeError, KeyError) as error:
+    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise PlannerError(f"cannot read {path}: {error}; {remedy}") from error

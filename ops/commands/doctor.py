@@ -8,8 +8,7 @@ from ...execution.health import Health
 from ...execution.installed.installation import hermes_version
 from ...execution.storage.home import hermes_home
 from ..doctor.status import gather
-from ..terminal.output import add_json_option, print_json
-from ..terminal.tables import table
+from ..terminal.output import add_json_option, print_json, table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

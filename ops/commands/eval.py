@@ -9,8 +9,7 @@ from ...evals.golden.suite import SHIPPED, CaseReport, SuiteReport, operators_su
 from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError, Refusal
-from ..terminal.output import add_json_option, one_line, print_json
-from ..terminal.tables import table
+from ..terminal.output import add_json_option, one_line, print_json, table
 
 _TITLES = {"shipped": "Shipped cases (model-labelled; they block)", "operator": "Your own cases (they only advise)"}
 # In the order of printing: the gravest last, next to the verdict.

@@ -4,16 +4,15 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from ...execution.installed.dependencies import install_command, is_installed
+from ...execution.installed.installation import install_command, is_installed
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
 from ..proxy import config_edit, service, starter, units
 from ..proxy.config_file import ConfigFile
 from ..proxy.selection import Selection
 from ..proxy.state import ShareSettings, clones, running_proxy
-from ..terminal.output import add_command, add_json_option, report
+from ..terminal.output import add_command, add_json_option, report, table
 from ..terminal.quantities import parse_duration
-from ..terminal.tables import table
 
 PROXY_EXTRA = ("starlette>=0.40,<2", "uvicorn>=0.31,<1")
 

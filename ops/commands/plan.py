@@ -15,7 +15,7 @@ from ...execution.layer import Layer
 from ...execution.receipts.entry import SCHEMA
 from ...execution.receipts.receipt import RecordedPlan
 from ...execution.storage.home import hermes_home
-from ...execution.storage.json_lines import bounded_lines
+from ...execution.storage.text_files import bounded_lines
 from ...planner.errors import PlannerError, Refusal, RequestError
 from ...planner.records import explain
 from ...policy.settings.flags import Flags

@@ -10,9 +10,8 @@ from ...planner.errors import PlannerError
 from ..reaper.decisions import Limits, ReapDecision
 from ..reaper.health import PERIOD_MINUTES
 from ..reaper.run import ReapRun, apply, dry_run
-from ..terminal.output import add_json_option, print_json, report
+from ..terminal.output import add_json_option, print_json, report, table
 from ..terminal.quantities import duration, parse_duration, parse_size, size
-from ..terminal.tables import table
 
 # A terminal's access time moves only every 8 s, so shorter pauses cannot be told from typing.
 _SHORTEST_IDLE = "15s"

@@ -11,11 +11,10 @@ from ...execution.receipts.receipt import Receipt
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder, hermes_home
 from ...planner.errors import PlannerError
-from ..terminal.output import add_command, add_json_option, one_line, print_json
+from ..terminal.output import add_command, add_json_option, one_line, print_json, table
 from ..terminal.person import operator
 from ..terminal.quantities import parse_duration
 from ..terminal.receipt_text import receipt_text
-from ..terminal.tables import table
 
 LISTED = 20
 

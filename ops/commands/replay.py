@@ -18,9 +18,7 @@ from ...execution.installed.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
 from ..terminal.bill_text import job_sections
-from ..terminal.output import add_json_option, one_line, print_json
-from ..terminal.progress import progress_bar
-from ..terminal.tables import table
+from ..terminal.output import add_json_option, one_line, print_json, progress_bar, table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -17,9 +17,8 @@ from ...planner.errors import PlannerError
 from ..setup.journal import taken_remedies
 from ..setup.notices import due_notices
 from ..terminal.bill_text import bill_sections, job_sections, remedy_sections
-from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.output import add_json_option, one_line, print_json, table
 from ..terminal.quantities import parse_duration
-from ..terminal.tables import table
 
 WIDTH = 110
 

@@ -5,8 +5,7 @@ import os
 
 from ...execution.storage.home import hermes_home
 from ..doctor.status import gather, headline
-from ..terminal.output import add_json_option, print_json, print_lines
-from ..terminal.tables import table
+from ..terminal.output import add_json_option, print_json, print_lines, table
 from ..version import VERSION
 
 

@@ -13,9 +13,8 @@ from ..reaper.memory import tightest_limit
 from ..reaper.processes import Process
 from ..reaper.programs import shown
 from ..reaper.scan import Branch, Hermes, ProcessScan
-from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.output import add_json_option, one_line, print_json, table
 from ..terminal.quantities import duration, size
-from ..terminal.tables import table
 
 
 @dataclass

@@ -14,10 +14,9 @@ from ...execution.write.records import Order
 from ...planner.errors import Refusal
 from ...policy.settings.flags import Flags
 from ..terminal import person
-from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.output import add_json_option, one_line, print_json, table
 from ..terminal.person import tell
 from ..terminal.queue_text import SCHEMA, order_json, order_text
-from ..terminal.tables import table
 
 NONE = "There is no trigger. Install one with `run REQUEST --on 'inbox/*.pdf'`."
 

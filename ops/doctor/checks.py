@@ -10,7 +10,6 @@ from contextlib import closing, suppress
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ...evals.habits.reflection import waiting_habits
 from ...execution.authority.state import current
@@ -221,13 +220,6 @@ def _habits(status: Status) -> Health | None:
     return Health(summary, facts={"accepted": accepted, "waiting": waiting})
 
 
-def _adapted(said: Any) -> Health:
-    if isinstance(said, Health):
-        return said
-    facts = said if isinstance(said, dict) else said.model_dump()
-    return Health(facts.pop("summary"), facts.pop("problems"), facts)
-
-
 CHECKS: dict[str, Callable[[Status], Health | None]] = {
     "home": _home,
     "plugin": _plugin,
@@ -239,9 +231,9 @@ CHECKS: dict[str, Callable[[Status], Health | None]] = {
     "roots": _roots,
     "platforms": _platforms,
     "authority": _authority,
-    "notes": lambda status: _adapted(notes.report(status.home)),
+    "notes": lambda status: notes.report(status.home),
     "writes": lambda status: writes.report(status.home),
-    "jobs": lambda status: _adapted(jobs.report(status.home)),
+    "jobs": lambda status: jobs.report(status.home),
     "triggers": lambda status: triggers.report(status.home),
     "reaper": lambda status: reaper.report(status.home),
     "proxy": lambda status: proxy.report(status.home),

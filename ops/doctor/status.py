@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...execution.health import Health
-from ...execution.installed.dependencies import missing_dependencies
+from ...execution.installed.installation import missing_dependencies
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import Flags
 

@@ -18,8 +18,8 @@ from ...execution.evidence.situation import Situation
 from ...execution.plugins.hookspecs import EvidenceSource, hookimpl
 from ...execution.plugins.recipes import with_recipes
 from ...execution.receipts.store import recorded
-from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder
+from ...execution.storage.text_files import replace_file
 from ...execution.storage.toml_files import load_settings
 from ...planner.evidence import Evidence
 from ...planner.prefetch.recipes import FACT, Recipe

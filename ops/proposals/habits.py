@@ -15,17 +15,16 @@ from ...execution.installed.host import operator_host
 from ...execution.plugins.recipes import FILE, MAX_RECIPES, load_recipes
 from ...execution.receipts.entry import ReceiptEntry
 from ...execution.receipts.store import ReceiptStore, recorded
-from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import locked
+from ...execution.storage.text_files import replace_file
 from ...execution.storage.toml_files import MAX_TOML_BYTES, load_settings
 from ...planner.calls import Call
 from ...planner.errors import PlannerError, Refusal
 from ...planner.learning import MIN_EXAMPLES
 from ...planner.prefetch.recipes import Recipe
-from ..terminal.output import one_line
+from ..terminal.output import one_line, progress_bar
 from ..terminal.plan_text import call_text
-from ..terminal.progress import progress_bar
 from .cases import Check, accept_case, checked
 from .kind import Change, Kind, Listing, one
 

@@ -11,7 +11,7 @@ from ...execution.installed.memory import add_entry, remove_entry
 from ...execution.receipts.store import recorded
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import locked
-from ...execution.storage.state_files import load_state, save_state
+from ...execution.storage.state_files import load_record, save_record
 from .kind import Change, Kind, Listing, one
 
 _FILE = "memories.json"
@@ -49,13 +49,13 @@ class Memories(Kind):
         return Change(id, self.home / "memories" / lesson.file, notes)
 
     def _accepted(self) -> list[Lesson]:
-        def parse(version: int, lessons: object) -> list[Lesson]:
+        def parse(lessons: object) -> list[Lesson]:
             return TypeAdapter(list[Lesson]).validate_python(lessons)
 
-        return load_state(data_folder(self.home) / _FILE, parse, "delete it; Hermes's memory stays as it is") or []
+        return load_record(data_folder(self.home) / _FILE, parse, "delete it; Hermes's memory stays as it is") or []
 
     def _save(self, lessons: list[Lesson]) -> None:
-        save_state(data_folder(self.home) / _FILE, {"lessons": [lesson.model_dump() for lesson in lessons]})
+        save_record(data_folder(self.home) / _FILE, {"lessons": [lesson.model_dump() for lesson in lessons]})
 
     @contextmanager
     def _changing(self, lesson: Lesson, decision: str) -> Iterator[list[Lesson]]:

@@ -16,14 +16,18 @@ from .state import ShareSettings
 def share(text: str, names: list[str], settings: ShareSettings) -> tuple[str, list[str]]:
     """The text with these servers shared, and those of them that cannot be edited without changing something else."""
     meaning, entries = _meaning(text), _entries(text)
+    wanted = {name: settings.url(name) for name in entries if name in names}
+    pointing = {name: _pointing(text, *entries[name], url, settings.authorization) for name, url in wanted.items()}
+    whole = {name: pointing[name] + _renaming(text, entries[name][1], "command", SHARED_COMMAND) for name in wanted}
+    # Each try parses the file, so all entries are tried at once before they are tried one by one.
+    if _urls_if_sound(edited := spliced(text, [each for edit in whole.values() for each in edit]), meaning) == wanted:
+        return edited, [name for name in names if name not in wanted]
     splices: list[Splice] = []
     urls: dict[str, str] = {}
     # Last first: an entry that inherits from an earlier one needs its own URL before that one gets any.
-    for name in reversed([name for name in entries if name in names]):
-        key, entry = entries[name]
-        pointing = _pointing(text, key, entry, settings.url(name), settings.authorization)
+    for name in reversed(wanted):
         # Renaming `command` could uncover an inherited one. Then it stays, and Hermes prefers the URL.
-        for edit in (pointing + _renaming(text, entry, "command", SHARED_COMMAND), pointing):
+        for edit in (whole[name], pointing[name]):
             if _urls_if_sound(spliced(text, splices + edit), meaning) == urls | {name: settings.url(name)}:
                 splices += edit
                 urls[name] = settings.url(name)

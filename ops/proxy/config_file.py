@@ -12,9 +12,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from ...execution.installed.yaml_text import parse
-from ...execution.storage.atomic import replace_file
-from ...execution.storage.edited_file import EditedFile
 from ...execution.storage.home import data_folder, make_private
+from ...execution.storage.text_files import EditedFile, replace_file
 from ...planner.errors import PlannerError, Refusal
 from .state import ROUTE, ShareSettings
 from .stateless import is_stateless

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...execution.installed.config_edit import with_item, without_item
 from ...execution.installed.config_file import is_enabled
 from ...execution.installed.yaml_text import parse
-from ...execution.storage.atomic import replace_file
+from ...execution.storage.text_files import replace_file
 from ...planner.errors import Refusal
 from ..version import VERSION
 from .config_file import ConfigFile

@@ -16,8 +16,7 @@ from ...planner.learning import DATE_SLOT
 from ...planner.routines.binding import VALUE_SLOT
 from ...planner.routines.routine import SILENT
 from ...planner.routines.runs import MORE_TOOLS
-from ..terminal.output import one_line
-from ..terminal.tables import table
+from ..terminal.output import one_line, table
 
 SCREEN_LINES = 40
 _MAX_ROWS = 8

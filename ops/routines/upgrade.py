@@ -13,9 +13,9 @@ from ...evals.routines.study import study_jobs
 from ...execution.installed.cron import CronJob, read_jobs
 from ...execution.installed.hermes_command import run_hermes
 from ...execution.routines.jobs import ORDER_PREFIX
-from ...execution.storage.atomic import replace_file
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import locked
+from ...execution.storage.text_files import replace_file
 from ...planner.calls import Call
 from ...planner.errors import PlannerError
 from ...planner.graph import Plan

@@ -17,8 +17,8 @@ from ...execution.installed.cron import read_jobs
 from ...execution.installed.env_file import variables, with_variable
 from ...execution.installed.hermes_command import lasting_command
 from ...execution.installed.yaml_text import parse
-from ...execution.storage.edited_file import EditedFile
 from ...execution.storage.home import data_folder
+from ...execution.storage.text_files import EditedFile
 from ...planner.errors import PlannerError
 from ...planner.records import Record
 from ..reaper import schedule
@@ -60,11 +60,11 @@ class Setting(Record):
         """Makes a setting that is in no file."""
         if self.place == "job":
             script_jobs.set_enabled(home, self.key, bool(self.value))
+        elif self.place == "notices" and self.value:
+            command = [*lasting_command(home), "report", "--notices"]
+            script_jobs.install(home, NOTICES, command, "every 60m", str(self.value))
         elif self.place == "notices":
             script_jobs.uninstall(home, NOTICES)
-            if self.value:
-                command = [*lasting_command(home), "report", "--notices"]
-                script_jobs.install(home, NOTICES, command, "every 60m", str(self.value))
         elif self.value:
             schedule.install(home, [])
         else:

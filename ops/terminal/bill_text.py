@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...evals.spend import wording as say
 from ...evals.spend.jobs import JobCost
 from ...evals.spend.overview import Overview
-from .output import one_line
-from .tables import table
+from .output import one_line, table
 
 MAX_LINES = 4
 MAX_JOBS = 15

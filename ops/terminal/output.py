@@ -2,6 +2,9 @@
 
 import argparse
 import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 
@@ -42,3 +45,29 @@ def report(as_json: bool, value: Any, *lines: str) -> None:
 
 def many_lines(text: str) -> str:
     return "\n".join(one_line(line.expandtabs()) for line in text.split("\n"))
+
+
+def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
+    """Lines up rows of text. Each stays on one line whatever the terminal's width, to be searched for and copied."""
+    from rich.cells import cell_len, set_cell_size  # `--help` is spared loading rich.
+
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*cells, fillvalue="")]
+    return "\n".join((indent + "  ".join(map(set_cell_size, row, widths))).rstrip() for row in cells)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """Draws a bar on standard error, in a terminal only. Call the result with the share that is done and a label."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    console = Console(stderr=True)
+    columns = (BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
+    hidden = not console.file.isatty()
+    # Other output is left alone: passed through rich, its escapes would be interpreted.
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False, disable=hidden
+    ) as bar:
+        task = bar.add_task("", total=1, visible=False)
+        yield lambda share, label: bar.update(task, completed=share, description=one_line(label), visible=True)

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 
 from ...execution.receipts.receipt import RecordedPlan
-from .output import one_line
-from .tables import table
+from .output import one_line, table
 
 
 def call_text(name: str, arguments: Mapping[str, object], width: int = 72) -> str:

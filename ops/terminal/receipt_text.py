@@ -7,9 +7,8 @@ from typing import Any
 
 from ...execution.receipts.receipt import Receipt, RecordedPlan, RecordedTurn
 from ...policy.authority.ladder import label
-from .output import many_lines
+from .output import many_lines, table
 from .plan_text import call_text, graph_text
-from .tables import table
 
 _FIRST = ("id", "time", "closed", "actor", "capability", "asked", "rung", "decision", "reason", "outcome")
 _UNRUN_PLAN = "plan (not run; a verdict says what the ladder would allow)"

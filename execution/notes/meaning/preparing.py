@@ -12,7 +12,7 @@ from typing import Any
 
 from ....planner.errors import PlannerError
 from ... import processes
-from ...installed.dependencies import install_command, is_installed
+from ...installed.installation import install_command, is_installed
 from ...launch import bare_command, bare_environment
 from ...storage.home import make_private
 from ...storage.locking import locked

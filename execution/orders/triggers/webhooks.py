@@ -15,8 +15,8 @@ from pydantic import TypeAdapter
 from ....planner.errors import PlannerError
 from ...installed.config_file import read_config
 from ...receipts.entry import new_receipt_id
-from ...storage.atomic import replace_file
 from ...storage.home import data_folder, make_private
+from ...storage.text_files import replace_file
 from ...write.queue import WriteQueue
 from .store import WEBHOOK, StoredEvent, Trigger, TriggerStore
 

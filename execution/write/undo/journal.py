@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from ....planner.errors import PlannerError
 from ....policy.authority.workspace import NEVER_COPIED
-from ...storage.atomic import replace_file
 from ...storage.home import make_private
 from ...storage.locking import locked
+from ...storage.text_files import replace_file
 from ..confinement.command import read_log
 from ..confinement.copies import Copier, read_list, status_of, walk
 from ..queue import WriteQueue

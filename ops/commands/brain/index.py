@@ -20,8 +20,7 @@ from ....execution.notes.vault import LastRun, Vault
 from ....execution.sandbox.protocol import Skip
 from ....planner.errors import PlannerError
 from ....policy.settings.config import Settings
-from ...terminal.output import many_lines, one_line, print_json
-from ...terminal.progress import progress_bar
+from ...terminal.output import many_lines, one_line, print_json, progress_bar
 
 # Common in pasted text. Elsewhere they are spelled out, since in a command they could mislead.
 _PASTED = str.maketrans("\xa0\u202f\u3000", "   ", "\u200c\u200d")

@@ -1,7 +1,7 @@
 import io
 import sys
 
-from hermes_planner.ops.terminal.progress import progress_bar
+from hermes_planner.ops.terminal.output import progress_bar
 
 
 class Terminal(io.StringIO):

@@ -1,4 +1,4 @@
-from hermes_planner.ops.terminal.tables import table
+from hermes_planner.ops.terminal.output import table
 
 
 def test_columns_line_up_with_wide_and_combining_characters():

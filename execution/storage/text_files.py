@@ -1,17 +1,33 @@
-"""A text file of the operator's that a command edits, such as config.yaml or `.env`."""
+"""Replaces a file at one stroke, edits one of the operator's, and reads lines of any length."""
 
 import errno
 import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from ...planner.errors import PlannerError, Refusal
-from .atomic import replace_file
 
 _MAX_BYTES = 1_000_000
 
 
+def replace_file(path: Path, text: str, mode: int = 0o600) -> Path:
+    """A reader sees the old file or the new one, never half of either. By default it is private."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        return Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
 class EditedFile:
-    """The file as it was when this was made. One that does not exist is empty, and a link is followed."""
+    """A file such as config.yaml, as it was when this was made. A missing one is empty, and a link is followed."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
@@ -55,3 +71,12 @@ class EditedFile:
             self.path.chmod(mode)
             file.write(content)
             file.truncate()
+
+
+def bounded_lines(file: BinaryIO, max_bytes: int) -> Iterator[bytes]:
+    """Of a line past the limit, only enough to tell that it is."""
+    while line := file.readline(max_bytes + 1):
+        rest = line
+        while len(line) > max_bytes and rest and not rest.endswith(b"\n"):
+            rest = file.readline(1 << 20)
+        yield line
