@@ -51,7 +51,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None, program: str = "hermes-planner") -> int:
-    """Exit 0 is success, 1 a failed check or a refusal, 2 misuse or an error."""
+    """Runs one command. Exit 0 is success, 1 a failed check or a refusal, 2 misuse or an error."""
     try:
         status = _run(list(sys.argv[1:] if arguments is None else arguments), program)
         sys.stdout.flush()

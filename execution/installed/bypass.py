@@ -23,7 +23,7 @@ def is_in_a_host() -> bool:
 
 
 def refuse_outside_runtime(command: object) -> None:
-    """Raises for the command that starts such a program. No hook can stop a Codex turn, or an auxiliary call."""
+    """Refuses a command that starts Codex or Copilot, since no hook can stop their turns or an auxiliary call."""
     words = command if isinstance(command, list | tuple) else ()
     if "app-server" in words[1:2]:
         raise RuntimeError(CODEX_REFUSED)
@@ -32,7 +32,7 @@ def refuse_outside_runtime(command: object) -> None:
 
 
 def outside_runtime() -> str | None:
-    """What the operator should know if config.yaml names such a program."""
+    """A warning if config.yaml hands turns to Codex or Copilot, whose tools Hermes never sees."""
     from hermes_cli.config import get_compatible_custom_providers
 
     from .host import codex_runtime_key
@@ -60,19 +60,19 @@ def obstacle() -> str | None:
 
 
 def goes_to_copilot(call: Mapping[str, Any]) -> bool:
-    """Hermes's own test. It also finds `--provider`, `/model` and a fallback, which the config does not show."""
+    """Whether a model call goes to Copilot. This also finds `--provider`, `/model` and a fallback."""
     return call.get("provider") == _COPILOT or str(call.get("base_url")).startswith("acp://copilot")
 
 
 def copilot_refusal() -> SimpleNamespace:
-    """In place of the provider's response, and in its shape."""
+    """The refusal that stands in for Copilot's response, in a response's shape."""
     text = f"Not sent: {COPILOT_REFUSED}. Choose another provider."
     choice = SimpleNamespace(message=SimpleNamespace(content=text, tool_calls=None), finish_reason="stop")
     return SimpleNamespace(choices=[choice], usage=None, model=_COPILOT)
 
 
 def _config() -> Any:
-    """As Hermes has it, with the administrator's settings."""
+    """The config as Hermes has it, with the administrator's settings."""
     from hermes_cli.config import load_config_readonly
 
     return load_config_readonly()

@@ -10,7 +10,7 @@ _HAVE_CODE_BLOCKS = ("discord", "feishu", "matrix", "slack", "telegram", "weixin
 
 
 def without_attachments(text: str, target: str) -> str:
-    """Hermes attaches the files that a text names after `MEDIA:`. `target` starts with the platform."""
+    """Keeps Hermes from attaching the files that a text names after `MEDIA:`. `target` starts with the platform."""
     # On Weixin it attaches any path in the text, so there each slash becomes a look-alike.
     if _platform(target) == "weixin":
         text = text.replace("/", "\N{DIVISION SLASH}")
@@ -18,7 +18,7 @@ def without_attachments(text: str, target: str) -> str:
 
 
 def code_block(text: str, target: str) -> str:
-    """Outside one, Hermes reads text as Markdown and attaches the files that it names."""
+    """Puts text in a code block, outside which Hermes reads it as Markdown and attaches the files that it names."""
     text = unfenced(without_attachments(text, target))
     return f"```\n{text if _platform(target) in _HAVE_CODE_BLOCKS else with_wide_markdown(text)}\n```"
 
@@ -28,7 +28,7 @@ def unfenced(text: str) -> str:
 
 
 def with_wide_markdown(text: str) -> str:
-    """For a messenger with no code blocks, where Hermes strips Markdown: `rm *.a *.b` would read `rm .a .b`."""
+    """Replaces Markdown's marks by look-alikes. Where Hermes strips them, `rm *.a *.b` would read `rm .a .b`."""
     return _MARKDOWN.sub(lambda mark: chr(ord(mark[0]) + _WIDE), text)
 
 

@@ -15,7 +15,7 @@ from .yaml_text import Span, Splice, adding_key, parse, prepending, removing, re
 
 
 def with_value(text: str, key: str, value: Any) -> str:
-    """None removes the key."""
+    """The text with a key set to a value. None removes the key."""
     document, names = parse(text), key.split(".")
     if value_at(document, key) == value:
         return text
@@ -82,7 +82,7 @@ def _setting(text: str, names: list[str], wanted: dict[Any, Any]) -> Iterator[li
 
 
 def _unsetting(text: str, names: list[str]) -> Iterator[list[Splice]]:
-    """The sections that were added only to hold the key go with it."""
+    """The edits that remove a key, and with it the sections that were added only to hold it."""
     pairs = _pairs(text, names)
     if len(pairs) < len(names):
         return
@@ -102,7 +102,7 @@ def _after_the_colon(text: str, key: Span, written: str) -> Splice:
 
 
 def _written(value: Any) -> str:
-    """As JSON, which keeps a file that is JSON valid. The inner spaces mark a section or list as added here."""
+    """A value as JSON, which keeps a JSON file valid. The inner spaces mark a section or list as added here."""
     if isinstance(value, dict) and value:
         return f"{{ {', '.join(f'{json.dumps(name)}: {_written(inner)}' for name, inner in value.items())} }}"
     if isinstance(value, list) and value:
@@ -126,7 +126,7 @@ def _first_sound(text: str, edits: Iterable[list[Splice]], wanted: dict[Any, Any
 
 
 def without_empty(value: Any) -> Any:
-    """For comparing documents: an empty section or list says no more than a missing one."""
+    """A document without its empty sections and lists, which say no more than missing ones."""
     if not isinstance(value, dict):
         return value
     inner = ((name, without_empty(member)) for name, member in value.items())

@@ -20,7 +20,7 @@ def read_config(home: Path) -> dict[str, Any]:
 
 
 def read_config_or_nothing(home: Path) -> dict[str, Any]:
-    """As Hermes does, which goes on with its defaults."""
+    """The config, or an empty one if it cannot be read. Hermes, too, then goes on with its defaults."""
     try:
         return read_config(home)
     except PlannerError:

@@ -28,7 +28,7 @@ def can_start_pruning(home: Path) -> bool:
 
 
 def without_skills(home: Path, platform: str, idle: Mapping[str, int]) -> Change | None:
-    """`idle` gives each skill's characters in the index. Hermes applies this list only in its messaging gateway."""
+    """The change that hides idle skills on a messenger. `idle` gives each one's characters in the index."""
     config, key = read_config_or_nothing(home), f"skills.platform_disabled.{platform}"
     names = sorted(set(idle).difference(already := list_at(config, key), list_at(config, "skills.disabled")))
     if not names or platform in ("cli", "tui") or _default("skills") is None:
@@ -48,7 +48,7 @@ def without_toolsets(home: Path, platform: str, used: Collection[str]) -> Change
 
 
 def _default(key: str) -> object:
-    """None for a setting that this Hermes lacks, and without Hermes."""
+    """Hermes's default for a setting. None if this Hermes lacks the setting, and without Hermes."""
     try:
         from hermes_cli.config import DEFAULT_CONFIG
     except ImportError:

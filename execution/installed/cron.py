@@ -26,7 +26,7 @@ class Schedule(BaseModel, frozen=True, defer_build=True):
 
     @property
     def times(self) -> object:
-        """Equal for two schedules that fire alike, as `every 30m` and `*/30 * * * *` do."""
+        """A value that is equal for two schedules that fire alike, as `every 30m` and `*/30 * * * *` do."""
         often = re.fullmatch(r"(?:\*/(\d+)|(\*)|\d+) \* \* \* \*", self.expr or "")
         return (int(often[1] or (1 if often[2] else 60)) if often else self.expr) or self.minutes
 
@@ -83,5 +83,5 @@ def job_of_session(session: str) -> str | None:
 
 
 def with_script_output(output: str, prompt: str) -> str:
-    """In the form that Hermes gives a job's prompt, which `own_words` knows."""
+    """Puts a script's output before a prompt, in the form that Hermes uses and `own_words` knows."""
     return f"## Script Output\nThis was collected before you were called.\n\n```\n{output}\n```\n\n{prompt}"

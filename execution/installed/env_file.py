@@ -7,7 +7,7 @@ from ...planner.errors import Refusal
 
 
 def variables(text: str) -> dict[str, str | None]:
-    """As Hermes reads them: of two lines for one name, the last counts."""
+    """The file's variables as Hermes reads them: of two lines for one name, the last counts."""
     return {name: value for name, value, _ in _statements(text) if name}
 
 
@@ -31,7 +31,7 @@ def with_variable(text: str, name: str, value: str | None) -> str:
 
 
 def _statements(text: str) -> list[tuple[str | None, str | None, str]]:
-    """Each with its name, its value and its text. A quoted value can run over many lines."""
+    """The file's statements, each with its name, value and text. A quoted value can run over many lines."""
     from dotenv.parser import parse_stream  # It comes with Hermes, which reads the file with it.
 
     body = text.removeprefix("\ufeff")

@@ -26,7 +26,7 @@ _MAX_READ_CHARS = 100_000
 
 
 def current_home() -> str:
-    """One process can serve several profiles, so ask on each turn."""
+    """The home of the running Hermes. One process can serve several profiles, so ask on each turn."""
     from hermes_constants import get_hermes_home
 
     return str(get_hermes_home())
@@ -38,20 +38,20 @@ def install_trees() -> tuple[str, ...]:
 
 
 def operator_host() -> Host:
-    """For a command. Where Hermes is installed, its rules for files hold there too."""
+    """The host for a command. Where Hermes is installed, its rules for files hold there too."""
     config = read_config_or_nothing(hermes_home())
     host = host_with_skills(config, hermes_home())
     return _with_file_rules(host, config) if install_trees() else host
 
 
 def host_with_skills(config: Mapping[str, Any], home: Path) -> Host:
-    """What the config alone tells."""
+    """A host with what the config alone tells: the skills, the time zone and the limit on a briefing."""
     host = Host(own_words=own_words, timezone=_timezone(config), briefing_limit=context_limit(config))
     return _with_skills(host, config, home, "cli")
 
 
 def session_host(platform: str, tools: frozenset[str] | None, withheld: str | None) -> Host:
-    """For a live turn. Call it in the turn's context, which holds its directory and profile."""
+    """The host for a live turn. Call it in the turn's context, which holds its directory and profile."""
     from agent.runtime_cwd import resolve_agent_cwd
     from hermes_cli.config import load_config_readonly
 
@@ -141,13 +141,13 @@ def _timezone(config: Mapping[str, Any]) -> str:
 
 
 def context_limit(config: Mapping[str, Any]) -> int:
-    """Of a longer context, Hermes gives the model only the two ends."""
+    """The most characters that a hook may add. Of a longer text, Hermes gives the model only the two ends."""
     limit = _positive(value_at(config, "hooks.output_spill.max_chars"))
     return min(limit, MAX_BRIEFING_CHARS) if limit else Host.briefing_limit
 
 
 def _positive(setting: Any) -> int:
-    """0 for anything else."""
+    """A setting as a positive whole number, or 0 if it is none."""
     try:
         return max(int(setting), 0)
     except (TypeError, ValueError, OverflowError):

@@ -62,7 +62,7 @@ def adopt_flags(home: Path) -> None:
 
 
 def requirements() -> list[str]:
-    """Those of this platform."""
+    """The dependencies that plugin.yaml lists for this platform."""
     manifest = (Path(__file__).parents[2] / "plugin.yaml").read_text(encoding="utf-8")
     listed = _LISTED.findall(manifest.partition("python_dependencies:")[2])
     return [requirement for requirement, platform in listed if platform in ("", sys.platform)]

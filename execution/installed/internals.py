@@ -30,7 +30,7 @@ class Private(NamedTuple):
     """Each is `module:name`, `module:Class.name` or, for what only an instance has, `module:Class().name`."""
 
     def get(self) -> Any:
-        """Raises `Missing` if it is in none of its places."""
+        """Finds the name in Hermes, or raises `Missing`."""
         for module, _, name in (place.partition(":") for place in self.places):
             try:
                 return reduce(_member, name.split("."), import_module(module))
@@ -70,7 +70,7 @@ _REVIEWS = Feature("telling a background review from a turn", "SHADOW")
 write_origin = _private(_REVIEWS, "tools.skill_provenance:get_current_write_origin")
 pricing_entry = _private(Feature("prices in the report", "SHADOW"), "agent.usage_pricing:get_pricing_entry")
 
-_COMMANDS = Feature("commands that run unasked, as in routines and approved tasks", "WRITE")
+_COMMANDS = Feature("commands that run unasked, as in routines and approved workspaces", "WRITE")
 detect_dangerous = _private(
     _COMMANDS, "tools.approval:detect_dangerous_command", "tools.approval_detection:detect_dangerous_command"
 )
@@ -117,7 +117,7 @@ exit_code_meaning = _private(
     "tools.terminal_tool_result:_interpret_exit_code",
 )
 note_test_run = _private(
-    Feature("telling Hermes that an approved task ran its tests", "WRITE"),
+    Feature("telling Hermes that tests ran in an approved workspace", "WRITE"),
     "agent.verification_evidence:record_terminal_result",
 )
 

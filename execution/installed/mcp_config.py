@@ -33,7 +33,7 @@ def answer(servers: dict[str, dict[str, Any]], check_malware: bool) -> dict[str,
 
 
 def _load_secrets(wanted: set[str]) -> set[str]:
-    """Have Hermes fill the environment. Returns the wanted variables that only the caller's environment has."""
+    """Has Hermes fill the environment, and gives the wanted variables that only the caller's environment has."""
     held = {name: os.environ.pop(name) for name in wanted - _PASSED_ON - {"HERMES_HOME"} if name in os.environ}
     import hermes_cli
 
@@ -71,7 +71,7 @@ def _references(server: dict[str, Any]) -> set[str]:
 
 
 def _expand(text: str) -> str:
-    """Hermes expands twice: as it loads the config, and as it connects. The second pass skips an empty value."""
+    """Expands variables twice, as Hermes does on loading and on connecting. The second pass skips an empty value."""
     from hermes_cli import __version__
 
     first = _PLAIN_REFERENCE if __version__ == "0.19.0" else _REFERENCE
@@ -90,7 +90,7 @@ def _locate(command: str, path: str | None) -> str:
 
 
 def _objection(name: str, server: dict[str, Any], check_malware: bool) -> str | None:
-    """Hermes applies none of this to a URL, so sharing must not become a way around it."""
+    """Why Hermes would not start this server. It checks no URL, so sharing must not become a way around that."""
     try:
         managed_config, validate = internals.managed_config.get(), internals.validate_server.get()
         find_malware = internals.find_malware.get()

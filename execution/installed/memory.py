@@ -14,7 +14,7 @@ _SWITCHES = {"MEMORY.md": "memory_enabled", "USER.md": "user_profile_enabled"}
 
 
 def read_entries(home: Path, file: MemoryFile) -> list[str]:
-    """Hermes takes a file that it cannot read for an empty one, and would overwrite it."""
+    """The entries of a memory file. An unreadable one is an error, since Hermes would overwrite it as empty."""
     path = home / "memories" / file
     try:
         return [entry.strip() for entry in path.read_text(encoding="utf-8-sig").split(SEPARATOR) if entry.strip()]
@@ -49,7 +49,7 @@ def add_entry(home: Path, file: MemoryFile, text: str) -> None:
 
 
 def remove_entry(home: Path, file: MemoryFile, text: str) -> bool:
-    """False if no entry is that very text. Hermes would also remove one that merely contains it."""
+    """Removes the entry that is this very text, if any. Hermes would also remove one that merely contains it."""
     if text not in read_entries(home, file):
         return False
     answer = internals.memory_store().remove(_TARGETS[file], text)

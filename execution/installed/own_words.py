@@ -98,7 +98,7 @@ def own_words(message: str) -> str:
 
 
 def _bundle_instruction(message: str) -> str:
-    """With several skills at once, the user's words come first."""
+    """The user's words in a message that loads several skills at once, where they come first."""
     header, skills_follow, _ = message.partition("\n\n[Loaded as part of the ")
     is_bundle = skills_follow and header.startswith(_SKILL) and " skill bundle, " in header.partition("\n")[0]
     return header.partition("\nUser instruction: ")[2].strip() if is_bundle else ""

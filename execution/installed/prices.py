@@ -10,7 +10,7 @@ from . import internals
 
 
 def prices_of(home: Path, model: str, provider: str, base_url: str) -> Prices | None:
-    """From Hermes's table or its copy of OpenRouter's, never from the network. Call it off the turn's thread."""
+    """A model's prices, from Hermes's files and never from the network. Call it off the turn's thread."""
     with suppress(Exception):  # A receipt with no price is still a receipt.
         if provider == "openrouter" or "//openrouter.ai/" in base_url:
             listed = json.loads((home / "cache" / "openrouter_model_metadata.json").read_bytes())[model]["pricing"]

@@ -131,7 +131,7 @@ def _hermes_provider(model_name: str | None) -> Destination:
 
 
 def masked_by_hermes(text: str) -> str:
-    """Not `Host.redact`, which also cuts long lines, as `read_file` does."""
+    """The text with Hermes's own masking of secrets. `Host.redact` would also cut long lines."""
     if not install_trees():
         return text
     from agent.redact import redact_sensitive_text
@@ -201,7 +201,7 @@ def _cannot_be_asked(provider: str) -> PlannerError:
 
 
 def _expanded(text: str) -> str:
-    """Outside the `hermes` command, Hermes has not loaded its variables yet."""
+    """Expands `${NAME}` from Hermes's `.env`, which is not loaded yet outside the `hermes` command."""
     from hermes_cli.config import get_env_value_prefer_dotenv
 
     def value(found: re.Match[str]) -> str:

@@ -40,7 +40,7 @@ class Span:
 
 
 class _AsHermesReads(SafeConstructor):
-    """To Hermes, the last of repeated keys counts, and a bare `y` or `n` is text."""
+    """Reads YAML as Hermes does: the last of repeated keys counts, and a bare `y` or `n` is text."""
 
     def check_mapping_key(self, *_: Any) -> bool:
         return True

@@ -69,7 +69,7 @@ class Attempt:
         self._spent = False
 
     def calls_left(self, settings: ModelSettings) -> int:
-        """Refuses when there is none. The receipts are the ledger, so the budget and the record cannot disagree."""
+        """The calls left today, or a refusal. They are counted from the receipts, so the two cannot disagree."""
         today, budget = datetime.now(UTC).date().isoformat(), settings.daily_calls
         stored = takewhile(lambda receipt: receipt.time >= today, self._store.newest_first(CAPABILITY))
         known = [*stored, *(entry.as_receipt() for entry in self._store.waiting.read() if entry.phase == "open")]

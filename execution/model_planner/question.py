@@ -65,7 +65,7 @@ _REFERENCE = {
 
 
 def local_names() -> list[str]:
-    """The account's, its owner's and the machine's. Nothing here asks DNS."""
+    """The names of the account, its owner and the machine. Nothing here asks DNS."""
     names = [platform.node(), platform.node().partition(".")[0]]
     names += [os.environ.get(variable, "") for variable in ("USER", "LOGNAME", "SUDO_USER")]
     with suppress(KeyError):  # A container's user may have no entry.
@@ -109,7 +109,7 @@ class Question(NamedTuple):
 
 
 def build_question(situation: Situation, evidence: Evidence, pseudonyms: Pseudonyms) -> Question:
-    """Memory entries stay behind: they are the text of files, and they describe the user."""
+    """The masked text for the model. Memory entries stay behind, since they describe the user."""
 
     def clean(text: str) -> str:
         return pseudonyms.mask(masked_by_hermes(redact(text)))

@@ -20,7 +20,7 @@ _Id = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class _Proposed(BaseModel):
-    """Any other key is dropped, so a reply cannot bring its own verdict or reason."""
+    """A task as a model gives it. Any other key is dropped, so a reply cannot bring its own verdict or reason."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -38,7 +38,7 @@ class _Reply(BaseModel):
 
 
 def read_reply(text: str, capabilities: Mapping[str, Capability], restore: Callable[[str], str]) -> Plan:
-    """Raises `PlanError`. `restore` undoes the payload's stand-ins."""
+    """The plan in a model's reply, or `PlanError`. `restore` puts back what was masked."""
     answer = text.rpartition("</think>")[2].strip()
     start = answer.find("```")
     fenced = _FENCED.match(answer, start) if start >= 0 and not answer.startswith("{") else None

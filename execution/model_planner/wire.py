@@ -104,12 +104,12 @@ class ModelCall:
 
 
 def _shown(said: str, post: Post) -> str:
-    """The other side's words, which may echo the key."""
+    """The other side's words without the key, which they may echo."""
     return redact(said.replace(post.key or MASK, MASK))
 
 
 class CallError(PlannerError):
-    """Only the cause goes into a receipt: the message may quote the other side."""
+    """A call that failed. Only the cause goes into a receipt, since the message may quote the other side."""
 
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)

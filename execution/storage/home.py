@@ -19,14 +19,14 @@ def hermes_home() -> Path:
 
 
 def require_folder(home: Path) -> Path:
-    """For a command that would seem to work in a mistyped home."""
+    """Refuses a home that does not exist, for a command that would seem to work in a mistyped one."""
     if not home.is_dir():
         raise PlannerError(f"Hermes's home {home} is not a folder; set HERMES_HOME")
     return home
 
 
 def main_home(home: Path) -> Path:
-    """A profile's home lies inside the one that holds every profile."""
+    """The home that holds every profile, inside which a profile's home lies."""
     return home.parent.parent if home.parent.name == "profiles" else home
 
 

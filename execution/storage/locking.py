@@ -14,7 +14,7 @@ _PATIENCE_S = 0.5
 
 @contextmanager
 def claimed(path: Path, wait_s: float = 0) -> Iterator[bool]:
-    """Whether this process now holds the lock. A negative `wait_s` has no limit."""
+    """Tries to take a lock, and yields whether this process holds it. A negative `wait_s` has no limit."""
     from filelock import FileLock, Timeout  # Its import adds audit hooks, which a Hermes that only reads is spared.
 
     lock = FileLock(make_private(path.parent) / path.name, mode=0o600, thread_local=False)
@@ -26,7 +26,7 @@ def claimed(path: Path, wait_s: float = 0) -> Iterator[bool]:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Waits for as long as it takes."""
+    """Holds a lock, having waited for as long as it takes."""
     with claimed(path, wait_s=-1):
         yield
 
@@ -41,7 +41,7 @@ def exclusively(path: Path, otherwise: str) -> Iterator[None]:
 
 
 def is_held(path: Path) -> bool:
-    """Not through filelock, which would create the file, and make two that ask take each other for the holder."""
+    """Whether a lock is held. filelock would create the file, and two that ask would see each other as the holder."""
     try:
         with suppress(FileNotFoundError), path.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

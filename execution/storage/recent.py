@@ -1,4 +1,4 @@
-"""State that is kept between turns must stay bounded, however long the process lives."""
+"""A small cache, which keeps the state between turns bounded however long the process lives."""
 
 import threading
 from collections import OrderedDict

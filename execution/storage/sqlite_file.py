@@ -1,4 +1,4 @@
-"""A private SQLite file with a versioned format, as the receipts and the queue both are. Standard library only."""
+"""A private SQLite file with a versioned format, such as the receipts or the queue. Standard library only."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ OLDEST_SQLITE = (3, 27)
 
 
 class SqliteFile:
-    """Each migration is a list of statements, and the format's version is the number of migrations applied."""
+    """One database. Each migration is a list of statements, and the format's version counts those applied."""
 
     _BEGIN = "BEGIN IMMEDIATE"
 
@@ -68,7 +68,7 @@ class SqliteFile:
 
 
 def is_locked(error: BaseException) -> bool:
-    """For an error that a `SqliteFile` raised."""
+    """Whether an error of a `SqliteFile` means that another program holds the file."""
     return _code(error.__cause__) == sqlite3.SQLITE_BUSY
 
 

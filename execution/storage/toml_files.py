@@ -34,7 +34,7 @@ def load_toml(path: Path, shape: type[Shape]) -> Shape:
 
 
 def _key_meant(shape: type[Record], key: str) -> str:
-    """For a misspelt key, or one that stands in the wrong table."""
+    """A hint for a key that is misspelt, or that stands in the wrong table."""
     from difflib import get_close_matches
 
     tables = dict(_keys(shape))
@@ -56,12 +56,12 @@ def _keys(shape: type[Record], table: str = "") -> Iterator[tuple[str, str]]:
 
 
 def toml_files(folder: Path) -> list[Path]:
-    """In any letter case, and without an editor's hidden ones."""
+    """The TOML files of a folder, in any letter case and without an editor's hidden ones."""
     return sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))
 
 
 def load_optional(path: Path, shape: type[Shape]) -> Shape:
-    """The defaults where there is no such file. A dangling link or a closed folder is an error, not an absence."""
+    """Reads a file, or gives the defaults if there is none. A dangling link or a closed folder is an error."""
     try:
         path.lstat()
     except (FileNotFoundError, NotADirectoryError):

@@ -48,7 +48,7 @@ _COMMON_PLATFORMS = ("cli", "tui", "cron", "telegram", "discord", "slack", "what
 
 
 def _home(status: Status) -> Health:
-    """For `doctor`, also whether the layer's files belong to the home's owner."""
+    """Whether the home exists and, for `doctor`, whether the layer's files belong to its owner."""
     home, folder = status.home, data_folder(status.home)
     if not home.is_dir():
         return Health(str(home), [f"{home} does not exist; run `hermes setup`, or set HERMES_HOME"])
@@ -61,7 +61,7 @@ def _home(status: Status) -> Health:
 
 
 def _plugin(status: Status) -> Health:
-    """Only `doctor` takes a plugin that is off for a fault."""
+    """Whether Hermes loads the plugin. Only `doctor` takes it for a fault if not."""
     status.enabled = is_enabled(read_config(status.home))
     if not status.thorough:
         return Health(f"{VERSION}, {'enabled' if status.enabled else 'not enabled'}")

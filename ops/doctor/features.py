@@ -20,7 +20,7 @@ _REMEDY = "upgrade hermes-planner, or report this with Hermes's version"
 
 
 def report(home: Path, flags: set[str], thorough: bool) -> Health | None:
-    """A feature that is off is a problem if its flag is on. None if there is nothing to say."""
+    """The features that this Hermes leaves off, each a problem if its flag is on. None if there is nothing to say."""
     if not install_trees():
         return None
     source = Path(install_trees()[0])
@@ -50,7 +50,7 @@ def _is_defined(source: Path, private: internals.Private) -> bool:
 
 
 def _load_all() -> list[internals.Private]:
-    """Those that cannot be loaded. Loading some of Hermes's modules writes to its home, so it gets a scratch one."""
+    """The private names that cannot be loaded. Hermes gets a scratch home, since loading it writes there."""
     with tempfile.TemporaryDirectory() as scratch:
         done = run(python_command(internals.__file__), env=environment_for(Path(scratch)), limit_s=120, name="Hermes")
     if done.status:

@@ -83,7 +83,7 @@ def _ask(
 
 
 def _try_the_promises(hermes: ScratchHermes, model: ScriptedModel, plain: list[bytes]) -> Iterator[tuple[str, Health]]:
-    """`plain` is what Hermes sends without the plugin."""
+    """Tries promises 1 to 3. `plain` is what Hermes sends without the plugin."""
 
     def judged(has_held: object, expected: str) -> Health:
         return _verdict(has_held, expected, f"{turn.decision}: {turn.reason}" if turn else "no receipt")
@@ -119,7 +119,7 @@ def _try_the_promises(hermes: ScratchHermes, model: ScriptedModel, plain: list[b
 
 
 def try_the_gate(hermes: ScratchHermes, model: ScriptedModel) -> Iterator[tuple[str, Health]]:
-    """The gate must hold each write, and let each run once it is approved."""
+    """Tries whether the gate holds each write, and lets each run once it is approved."""
     edited = [hermes.workspace / "gated.md", hermes.workspace / "patched.md"]
     # Approval runs the edits itself, of files that the model has not read. For the third it stores a grant.
     write = ("write_file", {"path": "gated.md", "content": TEXT})

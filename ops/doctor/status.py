@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Status:
-    """The checks fill it in. A field stays empty if what it comes from cannot be read."""
+    """What the checks have found. A field stays empty if what it comes from cannot be read."""
 
     home: Path
     cwd: str
@@ -47,12 +47,12 @@ class Status:
 
     @property
     def reads_are_on(self) -> bool:
-        """A service may have flags that neither `.env` nor this shell shows."""
+        """Whether READ is on here or, with no flag here, in the newest turn. A service may have flags of its own."""
         return "READ" in (self.flags.in_force() or (self.live.flags if self.live else ()))
 
     @property
     def flags_on(self) -> set[str]:
-        """Here or in the newest live turn."""
+        """The flags that are on here or in the newest live turn."""
         return {*self.flags.in_force(), *(self.live.flags if self.live else ()), *["WRITE"] * self.flags.gates_all}
 
 

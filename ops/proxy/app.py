@@ -86,7 +86,7 @@ class App:
         self._pool.tidy()
 
     async def close(self) -> None:
-        """Servers go first, so that each call in flight gets an answer and Hermes has no cause to repeat it."""
+        """Stops the servers and then the sessions, so that each call gets an answer and Hermes repeats none."""
         await self._pool.close()
         await asyncio.sleep(0.1)
         for session in list(self._sessions.values()):
@@ -108,7 +108,7 @@ async def _answer(session: ProxySession, request: Message) -> AsyncIterator[byte
 
 
 async def _events(session: ProxySession) -> AsyncIterator[bytes]:
-    """All that is not an answer: notifications, and the server's own requests."""
+    """Streams all that is not an answer: notifications, and the server's own requests."""
     session.listeners += 1
     try:
         while True:
@@ -128,7 +128,7 @@ async def _events(session: ProxySession) -> AsyncIterator[bytes]:
 class _WebServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn's handler would cut off the calls in flight."""
+        """Leaves the signals to us, since uvicorn's handler would cut off the calls in flight."""
         yield
 
 

@@ -96,7 +96,7 @@ class ConfigFile(EditedFile):
         self.address = next((each for each in found if len(each.token) >= 32 and each.token.isalnum()), None)
 
     def require_owner(self) -> None:
-        """Hermes could not read another user's files, and its servers must not get that user's rights."""
+        """Refuses another user's home. Hermes could not read our files, and its servers must not get our rights."""
         if (owner := self.home.stat().st_uid) != os.geteuid():
             raise Refusal(f"{self.home} belongs to uid {owner}; run this as that user (`docker exec -u`, `sudo -u`)")
 

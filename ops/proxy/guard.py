@@ -53,7 +53,7 @@ def _start(command: list[str]) -> int:
 
 
 def _end_descendants() -> None:
-    """Only children are signalled by pid: until this process reaps one, its pid cannot be recycled."""
+    """Ends all below. Only children are signalled by pid, which cannot be recycled until they are reaped here."""
     os.killpg(0, signal.SIGTERM)
     told: set[int] = set()
     force_at = time.monotonic() + _EXIT_ON_TERM_S

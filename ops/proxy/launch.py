@@ -14,7 +14,7 @@ from .config_file import ServerEntry
 
 @dataclass(frozen=True)
 class Launch:
-    """Two servers are the same if their launches are equal. Arguments and environment may hold secrets."""
+    """How a server is started. Equal launches mean one server. Arguments and environment may hold secrets."""
 
     argv: tuple[str, ...] = field(repr=False)
     env: tuple[tuple[str, str], ...] = field(repr=False)

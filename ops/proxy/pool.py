@@ -41,7 +41,7 @@ class RequestedServer(NamedTuple):
     """Hermes waits at most 1.5 s for a server before the first turn, so one that starts is introduced from here."""
 
     def stored_catalog(self) -> Catalog | None:
-        """None also once the entry runs something else."""
+        """The catalog on disk, unless the entry has since come to run something else."""
         with suppress(PlannerError):
             stored: Message = load_record(self.catalog_file, dict, "it is written anew") or {}
             if stored.get("runs") == self._runs:
@@ -150,7 +150,7 @@ class ServerPool:
         return "private" if target.entry.route and target.name not in self._settings.named else "named"
 
     async def _launch(self, target: RequestedServer) -> Launch:
-        """Hermes is asked again when the entry or its secrets have changed, and every hour for its malware check."""
+        """Asks Hermes how to start it: anew when the entry or its secrets change, and hourly for the malware check."""
         key, secrets = (target.home, target.name), target.home / ".env"
         inputs = (target.entry, secrets.exists() and secrets.stat().st_mtime_ns, time.monotonic() // _RECHECK_S)
         if key not in self._launches or self._launches[key][0] != inputs:

@@ -38,7 +38,7 @@ def encode(message: Message) -> bytes:
 
 
 def parse_message(text: bytes) -> Message | None:
-    """None for what is not a JSON-RPC message."""
+    """The JSON-RPC message in a text, or None if it is none."""
     try:
         message = json.loads(text)
     except (ValueError, RecursionError):
@@ -96,7 +96,7 @@ class ServerProcess:
             self._input.write(encode(message) + b"\n")
 
     async def messages(self) -> AsyncIterator[Message]:
-        """Ends when the server does, or when it sends a line over the limit."""
+        """The server's messages, until it ends or sends a line over the limit."""
         with suppress(ValueError):
             while line := await self._output.readline():
                 if message := parse_message(line):  # Some servers print a banner.
@@ -145,7 +145,7 @@ class Relay:
 
     @property
     def has_calls(self) -> bool:
-        """Counting those that were given up."""
+        """Whether the server may be at work on a call, even on one that was given up."""
         return bool(self._calls)
 
     async def ask(self, method: str, params: Message) -> Message:
@@ -157,7 +157,7 @@ class Relay:
             self._calls.pop(number, None)
 
     async def call(self, client: "ProxySession", message: Message, timeout: float | None) -> Message:
-        """The answer, with an id of the relay's. The 1.x client gives up without a word, hence the timeout."""
+        """Passes a client's call on, and gives the answer. A 1.x client gives up without a word, hence the timeout."""
         number, params = next(self._ids), message.get("params") or {}
         meta = params.get("_meta")
         token = meta.get("progressToken") if isinstance(meta, dict) else None
@@ -172,7 +172,7 @@ class Relay:
             self._give_up(number)
 
     async def wait_until_checked(self) -> None:
-        """A call sent to a server that is about to be found stuck would be lost with it."""
+        """Waits while the server is checked for being stuck, since a call sent meanwhile would be lost with it."""
         if self._checking and not self._checking.done():
             await asyncio.wait([self._checking])
 
@@ -214,7 +214,7 @@ class Relay:
             self._checking = asyncio.create_task(self._stop_if_stuck(number))
 
     async def _stop_if_stuck(self, overdue: int) -> None:
-        """A server that does one thing at a time would keep every client waiting behind the overdue call."""
+        """Stops a server that ignores a ping, or every client would wait behind its overdue call."""
         try:
             await asyncio.wait_for(self.ask("ping", {}), _PING_S)
         except TimeoutError:
@@ -246,7 +246,7 @@ class Relay:
                 call.answer.set_result(message)
 
     def _on_question(self, message: Message) -> None:
-        """Sampling and elicitation do not say which call they serve."""
+        """Passes a server's own request to the one client that it can be for. The request does not say which."""
         if message["method"] == "ping":
             self.process.send({"id": message["id"], "result": {}})
             return

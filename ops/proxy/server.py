@@ -156,7 +156,7 @@ class SharedServer:
             client.deliver(message)
 
     async def _relist(self, news: Message, earlier: asyncio.Task[None] | None) -> None:
-        """The stored list is renewed first, since the clients that hear the news may be answered from it."""
+        """Lists the tools anew and then tells the clients, since they may be answered from the stored list."""
         if before := [task for task in (earlier, self._starting) if task]:
             await asyncio.wait(before)
         if self.relay and self.catalog and self.is_running:

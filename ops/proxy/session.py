@@ -37,7 +37,7 @@ class ProxySession:
 
     @property
     def is_deserted(self) -> bool:
-        """A Hermes that is killed never says goodbye, and nor does `hermes -z`."""
+        """Whether its client is gone. A Hermes that is killed never says goodbye, and nor does `hermes -z`."""
         process = self._target.process if self._target else None
         is_silent = not self.listeners and time.monotonic() - self._last_heard > _FORGET_SILENT_S
         return self._is_over or is_silent or bool(process and not process.is_alive())

@@ -31,7 +31,7 @@ _OWNER_ONLY = 0o700
 
 
 def share(config: ConfigFile, selection: Selection) -> dict[str, Any]:
-    """Servers that fail through the proxy are moved to `selection.left_out`."""
+    """Shares the selected servers. Those that fail through the proxy are moved to `selection.left_out`."""
     home, settings = config.home, selection.settings
     with _governed(config, "share", list(selection.launches)) as done:
         if not config.shared:
@@ -74,7 +74,7 @@ def unshare(config: ConfigFile) -> dict[str, Any]:
 
 @contextmanager
 def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[dict[str, Any]]:
-    """One such command at a time, and none without its receipt."""
+    """Runs one such command at a time, and none without its receipt."""
     config.require_owner()
     config.require_writable()
     folder = data_folder(config.home)
@@ -92,7 +92,7 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[dic
 
 
 def _ensure_proxy(home: Path, settings: ShareSettings) -> bool:
-    """Whether it had to be started."""
+    """Has the proxy running on the stored port, and says whether it had to be started."""
     if running := running_proxy(home):
         if running.port == settings.port and health.ask(settings, seconds=20):
             return False

@@ -52,7 +52,7 @@ def enabled(text: str) -> str:
 
 
 def disabled(text: str) -> str:
-    """Where the name cannot be taken out safely it stays, and Hermes passes over it."""
+    """The text of config.yaml without the plugin. A name that cannot be taken out stays, and Hermes ignores it."""
     try:
         return without_item(text, "plugins.enabled", NAME)
     except Refusal:

@@ -20,7 +20,7 @@ _REMEDY = "delete it and run `mcp share --apply`"
 
 @dataclass(frozen=True)
 class ShareSettings:
-    """What must outlive a reboot."""
+    """The proxy's address and the operator's choices, which must outlive a reboot."""
 
     port: int
     token: str = field(repr=False)

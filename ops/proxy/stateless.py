@@ -23,7 +23,7 @@ _VERSION = re.compile(r"(?<=.)(@|==)[\w.^~-]+$")
 
 
 def is_stateless(command: str, arguments: list[str]) -> bool:
-    """Judges by what a server runs, never by what it is called."""
+    """Whether a server is known to keep nothing, judged by what it runs and never by what it is called."""
     program = basename(command.strip())
     if program.startswith("python"):
         return arguments[:1] == ["-m"] and "".join(arguments[1:2]).replace("_", "-") in _PACKAGES["uvx"]

@@ -62,7 +62,7 @@ def _serve(home: Path, options: list[str]) -> list[str]:
 
 
 def _environment(home: Path) -> dict[str, str]:
-    """A service's own PATH would not find `npx` or `uvx`."""
+    """The variables for a service, whose own PATH would not find `npx` or `uvx`."""
     kept = {name: os.environ[name] for name in ("HOME", "PATH", "LANG") if name in os.environ}
     return {"HERMES_HOME": str(home), **kept}
 

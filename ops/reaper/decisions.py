@@ -224,7 +224,7 @@ def service_role(process: Process, table: ProcessTable) -> str | None:
 
 
 def session_service_role(session: Process, table: ProcessTable) -> str | None:
-    """A session may also be a service's command behind a wrapper script, which leads its process session."""
+    """Whether a session is a service's main process, or its command behind a wrapper script."""
     first = table.by_pid.get(1)
     has_console = first and first.terminal_number and first.terminal_number == session.terminal_number
     if has_console or any("/run/s6/basedir/scripts/rc.init" in each.argv for each in table.ancestors(session)):

@@ -49,8 +49,8 @@ class SessionRecord(NamedTuple):
     """When it last started a background command that may still run in a container or on another machine, or 0."""
 
     @property
-    def is_background_task(self) -> bool:
-        """`/background` starts one beside the chat, in the same process."""
+    def is_in_background(self) -> bool:
+        """Whether `/background` started it, beside the chat and in the same process."""
         return self.root.startswith("bg_")
 
 
@@ -77,13 +77,13 @@ class SessionHistory:
         in_a_terminal = [each for each in possible if each.source in sources or each.root in session.process.argv]
         # If its own last line is the last word on a conversation, that is the one it is in.
         own = next((each for each in possible if mentions.get(each.id) == position), None)
-        if own is None or own.is_background_task:
+        if own is None or own.is_in_background:
             return self._begun_in_time(in_a_terminal, last_input)
-        beside = {each for each in in_a_terminal if each.is_background_task or each.remote_command_started}
+        beside = {each for each in in_a_terminal if each.is_in_background or each.remote_command_started}
         return [each for each in possible if each.root == own.root or each in beside]
 
     def _begun_in_time(self, possible: list[SessionRecord], last_sign: float) -> list[SessionRecord]:
-        """A session begins a conversation after input, or after the work that the input waited for. Never by itself."""
+        """The conversations that the session can have begun: soon after input, or after work that input waited for."""
         begun: set[str] = set()
         for each in sorted(possible, key=lambda each: each.first_message):
             # A root that is silent now may be old, so only one that is known to be late counts against its heirs.
@@ -119,7 +119,7 @@ class SessionHistory:
         return any(backend not in (None, "", "local") for backend in (*self._backends, configured))
 
     def _remote_commands(self) -> dict[str, float]:
-        """By conversation, the start of the newest. Hermes lists them oldest first."""
+        """For each conversation, when its newest remote command started. Hermes lists them oldest first."""
         with suppress(OSError, ValueError, TypeError, KeyError):
             commands = json.loads((self._home / "processes.json").read_bytes())
             return {each["session_key"]: float(each["started_at"]) for each in commands if each["pid_scope"] != "host"}

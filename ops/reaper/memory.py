@@ -20,7 +20,7 @@ class Limit(NamedTuple):
 
 
 def tightest_limit(memberships: Iterable[str], mount: Path = Path("/sys/fs/cgroup")) -> Limit:
-    """`memberships` are the texts of processes' /proc/PID/cgroup."""
+    """The lowest limit on the machine or on these processes, each given by the text of its /proc/PID/cgroup."""
     memory = psutil.virtual_memory()
     limits = [Limit("machine", memory.total, memory.total - memory.available)]
     for line in sorted({line for text in memberships for line in text.splitlines()}):

@@ -46,7 +46,7 @@ class Process:
 
     @classmethod
     def read(cls, pid: int) -> "Process | None":
-        """None for a process that is gone or a zombie."""
+        """Looks at one process. None if it is gone or a zombie."""
         head, _, tail = _read(pid, "stat").rpartition(b") ")
         fields = tail.split()
         try:
@@ -219,7 +219,7 @@ def _read(pid: int, entry: str) -> bytes:
 
 
 def _open_handle(pid: int) -> int | None:
-    """None before Linux 5.3, under an old seccomp profile, or in a Python built without pidfds."""
+    """A pidfd. None before Linux 5.3, under an old seccomp profile, or in a Python built without them."""
     try:
         return os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
     except OSError as error:

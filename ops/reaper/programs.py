@@ -77,7 +77,7 @@ def python_entry(argv: Argv) -> tuple[str, Argv]:
 
 
 def _launched(code: str, arguments: Argv) -> tuple[str, Argv]:
-    """Later releases of Hermes start as `python -I -c BOOTSTRAP`."""
+    """The module and arguments behind `python -I -c BOOTSTRAP`, as later releases of Hermes start."""
     found = _BOOTSTRAP.search(code)
     if found and len(arguments) > 1 and arguments[0] == "--run-module":
         return arguments[1], arguments[2:]
@@ -93,7 +93,7 @@ def watched_parent(argv: Argv) -> int | None:
 
 
 def is_death_supervisor(argv: Argv) -> bool:
-    """The watchdog of later releases: one beside all of a Hermes's servers, which ends them when its input closes."""
+    """Whether it is the one watchdog that later releases keep beside all of a Hermes's servers."""
     return basename(python_entry(argv)[0]) in ("mcp_death_supervisor.py", "tools.mcp_death_supervisor")
 
 

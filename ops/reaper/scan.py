@@ -37,7 +37,7 @@ class Branch:
 
     @property
     def command(self) -> tuple[str, ...]:
-        """Without Hermes's watchdog, and not redacted."""
+        """Its command line without Hermes's watchdog, and not redacted."""
         return programs.server_command(self.head.argv)
 
     @property
@@ -138,7 +138,7 @@ class ProcessScan:
         return []
 
     def _is_automated(self, browser: Process) -> bool:
-        """Only a browser's first process has the options that say so."""
+        """Whether a program drives this browser. Only its first process has the options that say so."""
         family = filter(_is_browser, (browser, *self.table.ancestors(browser)))
         return any(programs.is_automated(each.argv) for each in family)
 
@@ -164,7 +164,7 @@ class ProcessScan:
         return invocation.may_be_a_chat and process.is_at_a_prompt()
 
     def _is_recorded_proxy(self, process: Process) -> bool:
-        """By the lock that it holds, since a start time moves with the clock."""
+        """Whether it is the proxy on record, told by its lock, since a start time moves with the clock."""
         lock = data_folder(self.home) / "proxy.lock"
         files = process.files.values() if self._proxy.get("pid") == process.pid else ()
         return any(file.endswith(lock.name) and process.sees_as(file, lock) for file in files)

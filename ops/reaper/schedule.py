@@ -20,7 +20,7 @@ JOB = "planner-reap"
 
 
 def install(home: Path, arguments: list[str]) -> tuple[str, str]:
-    """What runs it now, and what the operator should know of that, if anything."""
+    """Schedules the reaper. Gives what runs it, and a note for the operator if there is one."""
     command = [*lasting_command(home), "reap", "--apply", *arguments]
     if shutil.which("crontab"):
         words = " ".join(map(_quote, command))
@@ -39,14 +39,14 @@ def install(home: Path, arguments: list[str]) -> tuple[str, str]:
 
 
 def remove(home: Path) -> bool:
-    """Whether there was a schedule."""
+    """Removes the schedule, and says whether there was one."""
     removed = [bool(shutil.which("crontab")) and _set_line(home, None), script_jobs.uninstall(home, JOB)]
     schedule_file(home).unlink(missing_ok=True)
     return any(removed)
 
 
 def _quote(word: str) -> str:
-    """Crons disagree about `%` and backslashes, and none takes a line break, so printf spells those out."""
+    """Quotes a word for a crontab. Crons disagree about `%`, backslashes and line breaks, so printf spells those."""
     if word.isprintable() and not re.search(r"[%\\]", word):
         return shlex.quote(word)
     spelled = re.sub(rb"[^\w/. ]", lambda odd: b"\\%03o" % odd[0][0], os.fsencode(word)).decode()

@@ -61,7 +61,7 @@ def _end(text: str) -> tuple[bytes, int]:
 
 
 def _ask(question: bytes, fixed_size: int) -> dict[int, bytes]:
-    """The attributes that follow the fixed part of the answer."""
+    """Asks the kernel, and gives the attributes that follow the fixed part of its answer."""
     with suppress(OSError), socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
         kernel.send(struct.pack("=IHH8x", 16 + len(question), _SOCK_DIAG_BY_FAMILY, 1) + question)
         answer = kernel.recv(4096, socket.MSG_DONTWAIT)

@@ -49,7 +49,7 @@ class Findings:
 
 
 def gather_findings(home: Path, settings: Settings) -> Findings:
-    """A history that cannot be read costs the evidence, and not the setting up."""
+    """Studies the machine and the history. If that cannot be read, `setup` goes on without its evidence."""
     findings, path = Findings(confinement_obstacle(settings.allow_unconfined_reads)), home / "state.db"
     if not path.exists():
         return findings

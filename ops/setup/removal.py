@@ -18,7 +18,7 @@ from ..reaper.health import schedule_file
 
 
 def remove_the_rest(home: Path) -> Iterator[tuple[bool, str]]:
-    """Whether each thing was taken back, and a line about it. One that cannot be does not keep the others."""
+    """Takes each thing back, and yields whether it could and a line about it. A failure stops no other."""
     parts: dict[str, Callable[[Path], Iterator[str]]] = {
         "routines": _routines,
         "scheduled orders": _orders,

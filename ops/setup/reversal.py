@@ -17,7 +17,7 @@ _NEIGHBOUR_CHARS = 12
 
 
 class TextEdit(Record):
-    """Only what differed is kept, since the rest of these files holds secrets."""
+    """One edit of a file. Only what differed is kept, since the rest of these files holds secrets."""
 
     old: str
     new: str
@@ -71,7 +71,7 @@ def restored(text: str, before: Setting, edit: TextEdit | None) -> str:
 
 
 def _meaning(value: Any) -> Any:
-    """A name that is put back in a list may stand anywhere in it."""
+    """A document for comparing, in which the order of a list does not count."""
     if isinstance(value, dict):
         return {name: _meaning(member) for name, member in without_empty(value).items()}
     return sorted(map(repr, value)) if isinstance(value, list) else value

@@ -9,7 +9,7 @@ from typing import Any
 
 
 def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
-    """`commands` comes from `add_subparsers`."""
+    """Adds a subcommand to `commands`, which comes from `add_subparsers`."""
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
     )

@@ -16,7 +16,7 @@ def own_name() -> str:
 
 
 def is_at_terminal() -> bool:
-    """A job in the background has the terminal too, but would be stopped for reading it."""
+    """Whether a person can be asked. A background job has the terminal too, but would be stopped for reading it."""
     try:
         return os.isatty(0) and os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()
     except OSError:
@@ -24,7 +24,7 @@ def is_at_terminal() -> bool:
 
 
 def tell(text: str) -> None:
-    """Progress goes to standard error, which leaves standard output to the result."""
+    """Prints progress on standard error, which leaves standard output to the result."""
     print(many_lines(text), file=sys.stderr, flush=True)
 
 

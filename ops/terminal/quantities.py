@@ -17,7 +17,7 @@ _SIZE = re.compile(rf"{_NUMBER} *([kmgt])(?:i?b|i)?")
 
 
 def parse_duration(text: str) -> float:
-    """Seconds. A bare number is refused, since `6` meant as hours would otherwise be taken as seconds."""
+    """A duration in seconds. A bare number is refused, since `6` meant as hours would be taken as seconds."""
     written = text.strip().lower()
     parts = _DURATION_PART.findall(written[:100])
     if not parts or any(unit not in _SECONDS for _, unit in parts) or _DURATION_PART.sub("", written):
@@ -26,7 +26,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_size(text: str) -> int:
-    """Bytes, in powers of 1,024 as for Docker and systemd."""
+    """A size in bytes, in powers of 1,024 as for Docker and systemd."""
     found = _SIZE.fullmatch(text.strip().lower())
     if not found or not float(found[1]):
         raise PlannerError(f"{text!r} is not a size; give a number above zero and a unit, as in 800M or 1.5G")
@@ -34,7 +34,7 @@ def parse_size(text: str) -> int:
 
 
 def duration(seconds: float) -> str:
-    """In its two largest units."""
+    """A duration as text, in its two largest units."""
     minutes, rest = divmod(max(int(seconds), 0), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)

@@ -18,7 +18,7 @@ NEVER_OFFERED = ("subagent", "curator", "cron", "webhook", "tool", "unknown", ""
 
 
 def checked_endpoint(url: str) -> str:
-    """An address is announced and recorded, so it may hold no password."""
+    """Checks a model's address, which is announced and recorded, and so may hold no password."""
     if not _ENDPOINT.fullmatch(url := url.strip()):
         raise ValueError("must be a URL such as http://127.0.0.1:8080/v1, with no user or password in it")
     return url
@@ -69,5 +69,5 @@ class Settings(Record):
     brain: BrainSettings = Field(default_factory=BrainSettings)
 
     def unhurried(self) -> Self:
-        """For a plan that a person asked for, on which no conversation waits."""
+        """These settings with a long deadline, for a plan that a person asked for."""
         return self.model_copy(update={"deadline_ms": PREVIEW_DEADLINE_MS})

@@ -51,7 +51,7 @@ class Flags:
     """The flags of one environment, each in force only inside its outer flag."""
 
     def __init__(self, environment: Mapping[str, str], env_file: bytes = b"") -> None:
-        """Hermes drops some lines of `.env`, such as one with a BOM and `export`, so the file counts too."""
+        """Reads the environment and `.env`, of which Hermes drops some lines, such as one with a BOM and `export`."""
         in_file = _cleaned(flags_in_env_file(env_file))
         self._given = in_file | _cleaned(environment)
         stated = [(_variable_meant(name), value) for name, value in (*self._given.items(), *in_file.items())]
@@ -63,7 +63,7 @@ class Flags:
         return not self.lacking(name)
 
     def is_turned_off(self, name: str) -> bool:
-        """By a value that says so, and not merely by being unset."""
+        """Whether a value turns it off, which is more than being unset."""
         return PREFIX + name in self._turned_off
 
     def in_force(self) -> tuple[str, ...]:
