@@ -40,6 +40,7 @@ COMMANDS = {
     "reap": "end abandoned sessions and their MCP servers",
     "mcp": "share MCP servers between Hermes processes",
 }
+_MODULES = dict.fromkeys(("promote", "demote", "pause", "resume"), "ladder")
 # With `plan --model`. The others are spared loading Hermes's config code.
 _HEED_FLAGS = ("status", "doctor", "run", "queue", "reflect", "watch", "report")
 _UPGRADE_JOBS = ("setup", "status", "doctor", "run", "reflect", "report", "opening")
@@ -93,7 +94,7 @@ def parse(arguments: list[str], program: str) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = add_command(commands, name, summary)
         if arguments[:1] == [name]:
-            module = importlib.import_module(f".commands.{name}", __package__)
+            module = importlib.import_module(f".commands.{_MODULES.get(name, name)}", __package__)
             module.configure(command)
             command.set_defaults(run=module.run)
             chosen = command

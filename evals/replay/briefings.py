@@ -3,10 +3,8 @@
 from collections import Counter, defaultdict, deque
 
 from ...execution.turn.holdout import FIRST_TURNS, WHILE_UNCLEAR
-from ...policy.authority.ladder import Rung
+from ...policy.authority.ladder import CHAT, Rung, authority_key, traffic_of
 from ...policy.authority.thresholds import DEMOTION_WINDOW, Share, demotion_reason
-from ...policy.authority.traffic import CHAT, traffic_of
-from ...policy.authority.unasked import authority_key
 from .planning import PastPlanner, ReplayedTurn
 
 

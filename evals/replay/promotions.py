@@ -18,8 +18,8 @@ from ...execution.turn.planned import PlannedTurn
 from ...planner.graph import Task
 from ...planner.guesses import is_guess
 from ...planner.records import Record
+from ...policy.authority.ladder import authority_key
 from ...policy.authority.thresholds import Share, pays
-from ...policy.authority.unasked import authority_key
 from ..spend.ledger import CACHE_LIFE_S, CACHED_SHARE, CHARS_PER_TOKEN
 from .planning import PastPlanner, ReplayedTurn
 

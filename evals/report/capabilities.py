@@ -16,10 +16,8 @@ from ...execution.write.queue import WriteQueue
 from ...planner.capabilities.tool_names import KNOWN_READS
 from ...planner.errors import PlannerError
 from ...planner.records import Record
-from ...policy.authority.ladder import above
+from ...policy.authority.ladder import CHAT, above, is_gone, is_unasked_read, split_traffic
 from ...policy.authority.thresholds import THRESHOLDS, Share, shortfalls
-from ...policy.authority.traffic import CHAT, split_traffic
-from ...policy.authority.unasked import is_gone, is_unasked_read
 from ...policy.authority.writes import FILE_TOOLS
 
 # A briefed read that the agent did not repeat stands for a call that it would have made.

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ...execution.read.catalog import NEVER_SCORED
 from ...execution.turn.holdout import FIRST_TURNS, TURNS_PER_ARM
-from ...policy.authority.unasked import is_unasked_read
+from ...policy.authority.ladder import is_unasked_read
 from ..spend.ledger import CHARS_PER_TOKEN
 from ..spend.wording import count as count
 from .build import Report

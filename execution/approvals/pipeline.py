@@ -309,14 +309,15 @@ def decide(
 
 def _reject(queue: WriteQueue, action: Action, choice: Choice) -> Action:
     """Rejects a call, or takes back its unused grant. A rejection also ends the trust in its tool."""
-    from ..promotion.ladder import revoke_trust  # It loads every reader, which the gate is otherwise spared.
-
     with _claimed(queue, action):
         decided = {"decided": time.time(), "decided_by": choice.person, "result": excerpt(choice.text)}
         rejected = queue.actions.change(action.id, ["waiting", "granted"], state="rejected", reported=False, **decided)
     if rejected is None:
         raise too_late(queue, action)
-    revoke_trust(queue.home, action.call.tool, choice.person, f"action {action.id} was rejected")
+    if queue.rungs.of(action.call.tool).rung == "trust":
+        from ..promotion.ladder import demote  # It loads every reader, which the gate is otherwise spared.
+
+        demote(queue.home, action.call.tool, choice.person, f"action {action.id} was rejected", only_from="trust")
     return rejected
 
 

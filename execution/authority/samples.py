@@ -1,12 +1,15 @@
-"""Samples of a read's track record, from the receipts of one kind of traffic."""
+"""Takes samples of a read's track record, from the receipts of one kind of traffic."""
 
 from typing import NamedTuple
 
-from ...policy.authority.thresholds import DEMOTION_WINDOW, Share
-from ...policy.authority.traffic import UNATTENDED
-from ..receipts.store import ReceiptStore
-from .governed import Grounds
+from pydantic import JsonValue
 
+from ...policy.authority.ladder import UNATTENDED
+from ...policy.authority.thresholds import DEMOTION_WINDOW, Share
+from ..receipts.store import ReceiptStore
+
+Grounds = dict[str, JsonValue]
+"""One item of a receipt's `evidence`. Its `source` says what the other keys mean."""
 _MEASURES = {"precision": ("confirmed", "planned"), "taken": ("briefed - read_again", "briefed")}
 # Earlier releases scored all traffic under the names that are now chat's.
 _NAMES = ", ".join(f"'{platform}'" for platform in UNATTENDED)

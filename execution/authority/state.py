@@ -1,4 +1,4 @@
-"""The rungs of reads, and the pause: authority.toml, narrowed by what the receipts record. Nothing here writes."""
+"""Reads the rungs of reads and the pause: authority.toml, narrowed by what the receipts record. It never writes."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,9 +12,18 @@ from pydantic import Field
 
 from ...planner.errors import PlannerError
 from ...planner.records import Record
-from ...policy.authority.ladder import READ_RUNGS, Rung, above, effective_rungs, lowest, read_rung
+from ...policy.authority.ladder import (
+    CHAT,
+    READ_RUNGS,
+    Rung,
+    above,
+    effective_rungs,
+    lowest,
+    read_rung,
+    split_traffic,
+    traffic_of,
+)
 from ...policy.authority.thresholds import demotion_reason
-from ...policy.authority.traffic import CHAT, split_traffic, traffic_of
 from ..receipts.store import ReceiptStore
 from ..storage.toml_files import load_optional
 from .samples import demotion_samples
@@ -69,7 +78,7 @@ class Authority:
         return "shadow" if self.problem else read_rung(name, self.rungs)
 
     def for_platform(self, platform: str) -> "Authority":
-        """Other traffic than chat stands at the lower of chat's rung and its own."""
+        """The authority for one platform. Other traffic than chat stands at the lower of chat's rung and its own."""
         traffic, named = traffic_of(platform), ((*split_traffic(name), rung) for name, rung in self.rungs.items())
         own = {name: lowest(rung, self.rung_of(name)) for name, where, rung in named if where == traffic != CHAT}
         return replace(self, rungs=self.rungs | own) if own else self
@@ -91,7 +100,7 @@ class Authority:
 
 
 def current(folder: Path, starting: Mapping[str, Rung] | None = None) -> Authority:
-    """Read afresh, so that a command reaches every running process. It fails closed and does not raise."""
+    """The authority in force, read afresh so that a command reaches every process. It fails closed, never raising."""
     starting = _built_in_rungs() if starting is None else starting
     try:
         return load(folder, starting)
@@ -100,12 +109,12 @@ def current(folder: Path, starting: Mapping[str, Rung] | None = None) -> Authori
 
 
 def is_paused(folder: Path) -> bool:
-    """True also when authority cannot be read."""
+    """Whether the layer is paused, as it also is when authority cannot be read."""
     return current(folder, {}).paused
 
 
 def load(folder: Path, starting: Mapping[str, Rung] | None = None) -> Authority:
-    """Raises if any part of authority cannot be read."""
+    """The authority in force. It raises if any part of that cannot be read."""
     starting = _built_in_rungs() if starting is None else starting
     return _combine(load_grants(folder), load_changes(folder), load_demotions(folder), starting)
 
@@ -129,7 +138,7 @@ def at_most(folder: Path) -> Authority:
 
 
 def is_firmly_paused(folder: Path) -> bool:
-    """In both the file and the receipts, so that neither an edit nor a lost store ends the pause."""
+    """Whether both the file and the receipts have the pause, so that neither an edit nor a lost store ends it."""
     with suppress(PlannerError):
         return load_grants(folder).paused and _combine(Grants(), load_changes(folder), Demotions(), {}).paused
     return False
@@ -144,7 +153,7 @@ def load_demotions(folder: Path) -> Demotions:
 
 
 def load_changes(folder: Path) -> list[RecordedChange]:
-    """Oldest first. A self-demotion that other traffic than chat brought about is marked as `lifted`."""
+    """The recorded changes, oldest first. A self-demotion that other traffic than chat caused is `lifted`."""
     changes = [RecordedChange(*row) for row in ReceiptStore(folder).query(_CHANGES)]
     last_row: dict[str, int] = {}
     for place, change in enumerate(changes):
@@ -156,7 +165,7 @@ def load_changes(folder: Path) -> list[RecordedChange]:
 
 @lru_cache(maxsize=256)  # Its answer never changes.
 def _was_not_chats(folder: Path, demotion: RecordedChange, after: int) -> bool:
-    """Earlier releases kept one record for all traffic, so a cron job could demote a read for every conversation."""
+    """Whether a job or the like caused a demotion, as it could when releases kept one record for all traffic."""
 
     def is_poor(mixed: bool) -> bool:
         precision, taken = demotion_samples(ReceiptStore(folder), demotion.capability, after, demotion.seq, mixed)

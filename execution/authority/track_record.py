@@ -10,11 +10,10 @@ import tomli_w
 from ...planner.guesses import GUESSES
 from ...policy.authority.ladder import Rung, below
 from ...policy.authority.thresholds import PROMOTION_WINDOW, THRESHOLDS, demotion_reason
+from ..receipts.entry import ReceiptEntry
 from ..receipts.store import ReceiptStore
 from ..storage.text_files import replace_file
-from .governed import Grounds
-from .records import AuthorityChange
-from .samples import Sample, demotion_samples, sample
+from .samples import Grounds, Sample, demotion_samples, sample
 from .state import DEMOTIONS_FILE, Authority, current, load_demotions
 
 _HEADER = "# Where the layer demoted itself. It counts only if the receipts are lost, and can only narrow authority.\n"
@@ -22,13 +21,13 @@ log = logging.getLogger("hermes_planner")
 
 
 def record_for_promotion(store: ReceiptStore, authority: Authority, capability: str) -> Sample:
-    """What came before a self-demotion does not count towards undoing it."""
+    """A read's recent precision. What came before a self-demotion does not count towards undoing it."""
     demotion = authority.demotions.get(capability)
     return sample(store, capability, "precision", PROMOTION_WINDOW, demotion.seq if demotion else 0)
 
 
 def demote_automatically(folder: Path, starting: Mapping[str, Rung], capabilities: Iterable[str]) -> None:
-    """The receipt is the demotion: `current` reads it, and no file that grants authority is touched."""
+    """Demotes each read whose record is poor. The receipt is the demotion, and authority.toml is not touched."""
     store, authority = ReceiptStore(folder), current(folder, starting)
     for capability in capabilities:
         rung, change = authority.rung_of(capability), authority.changes.get(capability)
@@ -38,7 +37,8 @@ def demote_automatically(folder: Path, starting: Mapping[str, Rung], capabilitie
         since = change.seq if change else 0
         precision, taken = demotion_samples(store, capability, since)
         if reason := demotion_reason(precision.share, taken.share, rung):
-            lowered = AuthorityChange(
+            opening = ReceiptEntry.opening(
+                _receipt_id(store, capability, since),
                 actor="planner",
                 capability=capability,
                 asked=f"demote {capability}",
@@ -49,19 +49,19 @@ def demote_automatically(folder: Path, starting: Mapping[str, Rung], capabilitie
                 rung=lower,
                 forced=False,
             )
-            store.settle(lowered.opening(_receipt_id(store, capability, since)), "completed")
+            store.settle(opening, "completed")
             _note_demotion(folder, capability, lower)
             log.warning("planner: %s demoted itself to %s: %s", capability, lower, reason)
 
 
 def _receipt_id(store: ReceiptStore, capability: str, since: int) -> str:
-    """The same in every process that sees this demotion, so the store keeps one receipt; another machine's differs."""
+    """An id that is the same in every process that sees this demotion, so that the store keeps one receipt."""
     oldest = store.query("SELECT hash FROM entries WHERE seq >= :since ORDER BY seq LIMIT 1", {"since": since})
     return hashlib.sha256(f"demote {capability} {oldest}".encode()).hexdigest()[:16]
 
 
 def _note_demotion(folder: Path, capability: str, rung: Rung) -> None:
-    """Otherwise the loss of receipts.db would undo the demotion."""
+    """Notes a demotion in demotions.toml, so that it outlasts the loss of receipts.db."""
     demotions = load_demotions(folder).model_dump()
     demotions["rungs"][capability] = rung
     replace_file(folder / DEMOTIONS_FILE, _HEADER + tomli_w.dumps(demotions))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...planner.calls import Call
-from ...policy.authority.traffic import CHAT, traffic_of
+from ...policy.authority.ladder import CHAT, traffic_of
 from ..evidence.briefings import Item, locate
 from ..evidence.history import Holding, holdings_of, text_of
 from ..installed.own_words import own_words

@@ -1,130 +1,125 @@
-"""A person's changes to authority, for reads and writes alike. Only commands import this, so no turn can widen it.
+"""Makes a person's changes to authority, for reads and writes alike. No turn imports this, so none can widen it.
 
 Authority widens only with a complete receipt, and narrows even if no receipt can be written.
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from ...planner.errors import PlannerError, Refusal
-from ...policy.authority.ladder import below, label
+from ...policy.authority.ladder import Rung, below, label
 from ..authority import state
-from ..authority.governed import Grounds, recorded
-from ..authority.records import AuthorityChange, ChangeResult, Promotion
-from ..receipts.entry import new_receipt_id
-from ..receipts.store import ReceiptStore, StoreError
+from ..authority.samples import Grounds
+from ..receipts.entry import ReceiptEntry
+from ..receipts.store import ReceiptStore, StoreError, recorded
 from ..storage.home import data_folder
 from ..storage.locking import locked
 from .promotable import is_read
-from .reads import ReadAuthority
-from .writes import WriteAuthority
+from .rungs import Change, Promotion, ReadRungs, WriteRungs
 
-RungStore = ReadAuthority | WriteAuthority
-"""Where a capability's rung is kept, and how its next one is earned."""
+
+class ChangeResult(NamedTuple):
+    change: Change
+    receipt: str | None = None
+    problems: tuple[str, ...] = ()
+    was_needed: bool = True
+    """False if authority already was as the change would leave it."""
 
 
 def promote(home: Path, asked: Promotion, run_suite: Callable[[], Grounds]) -> ChangeResult:
-    """One rung up. `run_suite` runs the golden suite, and says whether it `passed`. A refusal leaves a receipt too."""
-    folder, name = data_folder(home), asked.capability
-    rungs = _authority_of(home, name)
-    rung = rungs.rung(name)
-    change = partial(AuthorityChange, actor=asked.actor, capability=name, asked=f"promote {name}", previous=rung)
-    evidence: tuple[Grounds, ...] = ()
+    """Goes one rung up. `run_suite` runs the golden suite and says whether it `passed`. A refusal has a receipt too."""
+    name, rungs = asked.capability, _rungs_of(home, asked.capability)
+    rung, _ = standing = rungs.standing(name)
+    known: dict[str, Any] = {"actor": asked.actor, "capability": name, "previous": rung, "forced": False}
     try:
-        before, early = rungs.last_change(name), rungs.next_step(asked)
         # The suite takes seconds. It runs before the lock, which must never keep a pause waiting.
-        suites = [run_suite()] if asked.force or not early.missing else []
-        with _one_at_a_time(folder):
-            if (rungs.rung(name), rungs.last_change(name)) != (rung, before):
+        suites = [run_suite()] if not rungs.next_rung(asked)[1] or asked.force else []
+        with _one_at_a_time(home):
+            if rungs.standing(name) != standing:
                 raise Refusal(f"the rung of {name} changed while the golden suite ran; see `report`, then try again")
-            step = rungs.next_step(asked) if suites else early
-            evidence = (*suites, *step.evidence)
-            missing = ["a passing golden suite (`eval` shows what fails)" for suite in suites if not suite["passed"]]
-            if missing := [*missing, *(() if asked.force else step.missing)]:
-                raise Refusal(f"{name} stays at {label(rung)}; for {step.rung} it needs {' and '.join(missing)}")
-            reason = asked.reason or f"the golden suite passes, and its track record is enough for {step.rung}"
-            scope = step.model_dump(include={"rung", "paths", "expires"})
-            promotion = change(decision="promote", reason=reason, evidence=evidence, forced=bool(step.missing), **scope)
-            return _widen(folder, rungs, promotion)
+            change, lacking = rungs.next_rung(asked)
+            known["evidence"] = (*suites, *change.evidence)
+            missing = [] if asked.force else lacking
+            if not (all(suite["passed"] for suite in suites) and (suites or missing)):
+                missing = ["a passing golden suite (`eval` shows what fails)", *missing]
+            if missing:
+                raise Refusal(f"{name} stays at {label(rung)}; for {change.rung} it needs {' and '.join(missing)}")
+            reason = asked.reason or f"the golden suite passes, and its track record is enough for {change.rung}"
+            return _widen(home, rungs, change.model_copy(update=known | {"reason": reason, "forced": bool(lacking)}))
     except Refusal as refusal:
-        refused = change(decision="refuse", reason=str(refusal), evidence=evidence, rung=rung, forced=False)
-        ReceiptStore(folder).settle(refused.opening(new_receipt_id()), "refused")
+        refused = _opening(Change(decision="refuse", reason=str(refusal), rung=rung, **known))
+        ReceiptStore(data_folder(home)).settle(ReceiptEntry.opening(**refused), "refused")
         raise
 
 
-def demote(home: Path, name: str, actor: str, reason: str) -> ChangeResult:
-    """One rung down. It needs no evidence and no sound config."""
-    folder, rungs = data_folder(home), _authority_of(home, name)
-    with _one_at_a_time(folder):
-        return _demote(folder, rungs, name, actor, reason)
-
-
-def revoke_trust(home: Path, tool: str, actor: str, reason: str) -> None:
-    folder, rungs = data_folder(home), WriteAuthority(home)
-    with _one_at_a_time(folder):
-        if rungs.rung(tool) == "trust":
-            _demote(folder, rungs, tool, actor, reason)
+def demote(home: Path, name: str, actor: str, reason: str, only_from: Rung | None = None) -> ChangeResult:
+    """Goes one rung down. It needs no evidence and no sound config."""
+    rungs = WriteRungs(home) if only_from else _rungs_of(home, name)
+    with _one_at_a_time(home):
+        rung, _ = rungs.standing(name)
+        lower = below(rung) if only_from in (None, rung) else None
+        change = _commanded("demote", actor, reason, capability=name, previous=rung, rung=lower or rung, forced=False)
+        return _narrow(home, rungs, change) if lower else ChangeResult(change, was_needed=False)
 
 
 def pause(home: Path, actor: str, reason: str) -> ChangeResult:
-    folder, change = data_folder(home), _commanded("pause", actor, reason)
-    with _one_at_a_time(folder):
-        if state.is_firmly_paused(folder):
-            return ChangeResult(change, was_needed=False)
-        return _narrow(folder, ReadAuthority(folder), change)
+    change = _commanded("pause", actor, reason)
+    with _one_at_a_time(home):
+        is_paused = state.is_firmly_paused(data_folder(home))
+        return ChangeResult(change, was_needed=False) if is_paused else _narrow(home, ReadRungs(home), change)
 
 
 def resume(home: Path, actor: str, reason: str) -> ChangeResult:
-    folder = data_folder(home)
-    with _one_at_a_time(folder):
-        authority = state.load(folder)
+    with _one_at_a_time(home):
+        authority = state.load(data_folder(home))
         change = _commanded("resume", actor, reason, {"source": "ladder", **authority.rungs})
-        if not authority.paused:
-            return ChangeResult(change, was_needed=False)
-        return _widen(folder, ReadAuthority(folder), change)
+        return _widen(home, ReadRungs(home), change) if authority.paused else ChangeResult(change, was_needed=False)
 
 
-def _authority_of(home: Path, name: str) -> RungStore:
-    folder = data_folder(home)
-    return ReadAuthority(folder) if is_read(name, folder) else WriteAuthority(home)
+def _rungs_of(home: Path, name: str) -> ReadRungs | WriteRungs:
+    return ReadRungs(home) if is_read(name, data_folder(home)) else WriteRungs(home)
 
 
-def _one_at_a_time(folder: Path) -> AbstractContextManager[None]:
-    """So that two commands cannot both start from the same rung, or lose each other's change."""
-    return locked(folder / "authority.lock")
+def _one_at_a_time(home: Path) -> AbstractContextManager[None]:
+    """Keeps two commands from starting at the same rung, or losing each other's change."""
+    return locked(data_folder(home) / "authority.lock")
 
 
-def _commanded(verb: Literal["demote", "pause", "resume"], actor: str, reason: str, *more: Grounds) -> AuthorityChange:
-    evidence: tuple[Grounds, ...] = ({"source": "operator", "command": verb}, *more)
-    return AuthorityChange(actor=actor, capability="layer", asked=verb, decision=verb, reason=reason, evidence=evidence)
+def _commanded(
+    verb: Literal["demote", "pause", "resume"], actor: str, reason: str, *more: Grounds, **fields: Any
+) -> Change:
+    return Change(
+        decision=verb, actor=actor, reason=reason, evidence=({"source": "operator", "command": verb}, *more), **fields
+    )
 
 
-def _demote(folder: Path, rungs: RungStore, name: str, actor: str, reason: str) -> ChangeResult:
-    rung = rungs.rung(name)
-    step = {"capability": name, "asked": f"demote {name}", "previous": rung, "rung": below(rung) or rung}
-    change = _commanded("demote", actor, reason).model_copy(update=step | {"forced": False})
-    return _narrow(folder, rungs, change) if below(rung) else ChangeResult(change, was_needed=False)
+def _opening(change: Change) -> dict[str, Any]:
+    verb = "promote" if change.decision == "refuse" else change.decision
+    asked = f"{verb} {change.capability}" if change.rung else verb
+    return {"asked": asked, **change.model_dump(mode="json", exclude_none=True)}
 
 
-def _widen(folder: Path, rungs: RungStore, change: AuthorityChange) -> ChangeResult:
-    """It takes effect only after the closing entry, so a failure at any step leaves authority as it was."""
-    with rungs.transaction(), recorded(folder, change) as receipt:
+def _widen(home: Path, rungs: ReadRungs | WriteRungs, change: Change) -> ChangeResult:
+    """Stores a change that counts only once its receipt is closed, so that a failure leaves authority as it was."""
+    # authority.toml needs no transaction, since it grants nothing that the receipts do not.
+    transaction = rungs.queue.db.transaction() if isinstance(rungs, WriteRungs) else nullcontext()
+    with transaction, recorded(home, **_opening(change)) as receipt:
         rungs.save(change, receipt)
-    halt = state.current(folder).halt if isinstance(rungs, ReadAuthority) else None
+    halt = state.current(data_folder(home)).halt if isinstance(rungs, ReadRungs) else None
     return ChangeResult(change, receipt, (halt,) if halt else ())
 
 
-def _narrow(folder: Path, rungs: RungStore, change: AuthorityChange) -> ChangeResult:
+def _narrow(home: Path, rungs: ReadRungs | WriteRungs, change: Change) -> ChangeResult:
+    """Stores a change wherever it can be stored."""
     problems: tuple[str, ...] = ()
     try:
-        with recorded(folder, change) as receipt:
+        with recorded(home, **_opening(change)) as receipt:
             try:
                 rungs.save(change, receipt)
             except (PlannerError, OSError) as error:
-                if not isinstance(rungs, ReadAuthority):  # Only a read's rung follows the receipts too.
+                if isinstance(rungs, WriteRungs):  # Only a read's rung follows the receipts too.
                     raise
                 problems = (f"it is recorded in the receipts alone: {error}",)
     except StoreError as error:

@@ -1,4 +1,4 @@
-"""Which names are reads, which reads can be promoted, and why the others cannot."""
+"""Says which names are reads, which reads can be promoted, and why the others cannot."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ...planner.capabilities.tool_names import BOOKKEEPING, KNOWN_READS
 from ...planner.errors import PlannerError
-from ...policy.authority.traffic import split_traffic
-from ...policy.authority.unasked import UNASKED_READS, is_unasked_read
+from ...policy.authority.ladder import UNASKED_READS, is_unasked_read, split_traffic
 from ...policy.authority.writes import usual_risk
 from ..authority.state import at_most
 from ..read.catalog import CAPABILITIES, STARTING_RUNGS
@@ -43,7 +42,7 @@ def why_not_promotable(capability: str, readers: Collection[str]) -> str | None:
 
 
 def is_read(capability: str, folder: Path) -> bool:
-    """Any other name counts as a write, so a misspelt one is an error."""
+    """Whether a name is a read's. Any other counts as a write, so a misspelt one is an error."""
     capability = split_traffic(capability)[0]
     if capability in KNOWN_READS or capability in at_most(folder).rungs or is_unasked_read(capability):
         return True
@@ -63,7 +62,7 @@ def is_read(capability: str, folder: Path) -> bool:
 
 
 def _may_be_a_tool(name: str, folder: Path) -> bool:
-    """Any plugin can add one. A lone word such as `notes` is more likely a slip, unless a receipt has it."""
+    """Whether some plugin may have this tool. A lone word such as `notes` is a slip, unless a receipt has it."""
     try:
         return "_" in name or usual_risk(name) != "unknown" or any(ReceiptStore(folder).newest_first(name))
     except PlannerError:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from ...planner.calls import Arguments
 from ...planner.graph import Task
 from ...planner.validation import model_of
+from ...policy.authority.ladder import authority_key, is_unasked_read
 from ...policy.authority.scope import shown
-from ...policy.authority.unasked import authority_key, is_unasked_read
 from ...policy.authority.verdicts import Verdict, judge_task
 from ..read.reader import Reader
 from ..sandbox.process import Job, NotReady, Workers

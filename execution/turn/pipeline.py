@@ -17,8 +17,7 @@ from ...planner import graph
 from ...planner.evidence import Evidence
 from ...planner.guesses import merge_over_guesses
 from ...planner.validation import validate
-from ...policy.authority.ladder import Rung
-from ...policy.authority.traffic import CHAT, traffic_of
+from ...policy.authority.ladder import CHAT, Rung, traffic_of
 from ...policy.authority.verdicts import judge
 from ...policy.settings.config import Settings
 from ..authority import state

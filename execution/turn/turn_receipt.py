@@ -9,8 +9,7 @@ from typing import Any, Self
 from ...planner.calls import Arguments, Call
 from ...planner.graph import Plan, Task
 from ...planner.prefetch.recipes import complete_recipes
-from ...policy.authority.traffic import in_traffic, traffic_of
-from ...policy.authority.unasked import authority_key
+from ...policy.authority.ladder import authority_key, in_traffic, traffic_of
 from ...policy.secrets.redaction import redacted_head
 from ..read.catalog import BUILT_IN_READERS, NEVER_SCORED
 from ..read.reader import Reader

@@ -1,4 +1,4 @@
-"""What a shell command's text shows: whether it is worth trying under confinement, and which files it may run.
+"""Reads a shell command's text: whether it is worth trying under confinement, and which files it may run.
 
 The kernel, not this, is what keeps a command from writing.
 """
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...planner.intent.shell import conduct
 from ...planner.intent.shell_syntax import MAX_SCRIPT_CHARS, UNKNOWN, parse
-from .scope import CREDENTIAL_PATH
+from .scope import CREDENTIAL_PATH, IN_A_PACKAGE
 
 SECRET_VARIABLE = r"(?i:KEY|TOKEN|SECRET|PASSW|CREDENTIAL|_DSN|DATABASE_URL)"
 _NAMES_A_SECRET_VARIABLE = re.compile(rf"\$\{{?(?=[A-Z_])\w*{SECRET_VARIABLE}")
@@ -23,10 +23,7 @@ _SYSTEM_SECRETS = (
     r"|/\.(?:authinfo|msmtprc|mbsyncrc|fetchmailrc|xurl|boto|claude\.json)$"
 )
 # Certificates and installed packages' samples are named like keys, and programs do not start without them.
-_PUBLIC = (
-    r"/etc/ssl/certs/|/etc/pki/ca-trust/|/usr/share/ca-certificates/|.*/ssl/(?:ca)?cert\.pem$"
-    r"|.*/(?:node_modules|(?:site|dist)-packages)/"
-)
+_PUBLIC = rf"/etc/ssl/certs/|/etc/pki/ca-trust/|/usr/share/ca-certificates/|.*/ssl/(?:ca)?cert\.pem$|{IN_A_PACKAGE}"
 _NEEDS_PRIVILEGES = frozenset({"sudo", "su", "doas", "pkexec"})
 # Confined, these would leave things out without a word, or never end.
 _MISLEADS = frozenset({"htop", "lsof", "netstat", "printenv", "ss"})
@@ -50,7 +47,7 @@ Expand = Callable[[str], Iterable[str]]
 def unreadable_pattern(private_folder: str, own_folders: Iterable[str] = ()) -> str:
     """The files that a command cannot open unasked, however it comes by their names.
 
-    A task's commands may read all that is in its `own_folders`, since its tests need the project's `.env`.
+    An approved workspace's commands may read all that is in its `own_folders`, since tests need the project's `.env`.
     """
     readable = "|".join([_PUBLIC, *(f"{re.escape(folder)}/" for folder in own_folders)])
     return f"(?s)^(?!{readable}).*?(?:{CREDENTIAL_PATH}|{_SYSTEM_SECRETS})|^{re.escape(private_folder)}/"
@@ -80,7 +77,7 @@ class NamedFiles(NamedTuple):
 
 
 def named_files(command: str) -> NamedFiles | None:
-    """None if only the running shell knows what it runs, as with `bash $SCRIPT`."""
+    """The files that a command names, or None if only the running shell knows what it runs, as in `bash $SCRIPT`."""
     named = NamedFiles(set(), set(_words(command)), [])
     if len(command) > MAX_SCRIPT_CHARS or "\0" in command:
         return None
@@ -109,7 +106,7 @@ def _programs(command: str) -> Iterator[str]:
 
 
 def _words(command: str) -> Iterator[str]:
-    """As the shell unquotes them, and roughly, which finds a name in a redirection, an option or a script too."""
+    """A command's words: as the shell unquotes them, and roughly, which also finds a name in a script or option."""
     text = _EXCLUSION.sub("", command[: 16 * MAX_SCRIPT_CHARS])
     yield from (word for words in parse(text).commands for word in words[1:])
     yield from _WORD.findall(text)

@@ -6,9 +6,8 @@ from typing import Literal
 
 from ...planner.graph import Plan, Task
 from ...planner.records import Record
-from .ladder import Rung, lowest, read_rung
+from .ladder import Rung, authority_key, lowest, read_rung
 from .scope import Scope, credential_refusal
-from .unasked import authority_key
 
 _NEVER_RUN = {
     "write": "the layer only records writes",

@@ -1,9 +1,9 @@
-"""Which folder a task may be approved for, and what in it stays held. Paths are absolute and resolved."""
+"""Says which folder may be approved as a workspace, and what in it stays held. Paths are absolute and resolved."""
 
 import re
 from collections.abc import Collection, Iterable
 
-from .scope import CREDENTIAL_PATH, credential_refusal, is_within
+from .scope import CREDENTIAL_PATH, IN_A_PACKAGE, credential_refusal, is_within
 
 _SYSTEM_TREES = (
     "/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/var/spool",
@@ -28,16 +28,14 @@ _STEERS_A_LINTER = r"""(?x:(?:^|/)(?:
     | rust-analyzer\.toml | mix\.exs | build\.zig | (?:build|settings)\.gradle(?:\.kts)? | gradlew
     | hie\.yaml | \.clangd | \.luarc\.json
 )(?:/|$))"""
-# Installed packages hold such names by the hundred, as samples that nothing runs.
-_NOT_IN_A_PACKAGE = r"^(?!(?:.*/)?(?:node_modules|site-packages)/)"
-NEVER_COPIED = f"(?s){_NOT_IN_A_PACKAGE}.*?{CREDENTIAL_PATH}"
-"""The credential files that no task can change, and of which the undo store keeps no copy."""
+NEVER_COPIED = f"(?s)^(?!{IN_A_PACKAGE}).*?{CREDENTIAL_PATH}"
+"""The credential files that no approved workspace covers, and of which the undo store keeps no copy."""
 
 
 def folder_refusal(
     folder: str, protected: Collection[str], homes: Collection[str], own_workspace: str, temporary: str
 ) -> str | None:
-    """Why no task may be approved for a folder, or None. `own_workspace` is the one that Hermes keeps in its home."""
+    """Why a folder may not be a workspace, or None. `own_workspace` is the one that Hermes keeps in its home."""
     if folder.rpartition("/")[0] == "/home" or any(is_within(home, folder) for home in homes):
         return "it is a home folder, or holds one"
     is_shared = any(is_within(other, folder) for other in (*_SHARED_FOLDERS, *_SYSTEM_TREES))
@@ -61,5 +59,5 @@ def guarded_pattern(folder: str, run_from: Iterable[str]) -> str:
     Programs are started from the paths `run_from`, such as those in PATH.
     """
     inside = [re.escape(path[len(folder) + 1 :]) for path in run_from if path.startswith(f"{folder}/")]
-    named = f"{_NOT_IN_A_PACKAGE}.*?(?:{_RUN_OUTSIDE}|{_STEERS_A_LINTER}|{CREDENTIAL_PATH})"
+    named = f"^(?!{IN_A_PACKAGE}).*?(?:{_RUN_OUTSIDE}|{_STEERS_A_LINTER}|{CREDENTIAL_PATH})"
     return "(?s)" + "|".join([named, _RUN_BY_A_LINTER, *(f"^{path}(?:/|$)" for path in inside)])

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from hermes_planner.execution.authority.records import Promotion
 from hermes_planner.execution.promotion import ladder
+from hermes_planner.execution.promotion.rungs import Promotion
 from hermes_planner.execution.write import health
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.planner.errors import PlannerError, Refusal

@@ -133,6 +133,17 @@ def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, 
     assert not [path for path in home.glob("**/undo/**/*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
+def test_an_env_file_inside_a_package_is_a_credential_and_the_packages_samples_are_not(conversation, planner, folder):
+    package = write(conversation.folder / "node_modules/a", {".env": "A=hunter2\n", "test.pem": "sample"})
+    task = conversation.approve_workspace()
+    assert "DID NOT WORK" in conversation.run("rm -r node_modules")
+    conversation.call(*shell("touch ../outside"), choice="once")
+    conversation.call(*shell("touch ../outside"))
+    planner("undo", task, "--apply")
+    assert {path.name: path.read_text() for path in package.iterdir()} == {".env": "A=hunter2\n", "test.pem": "sample"}
+    assert not [path for path in folder.glob("undo/contents/*") if b"hunter2" in path.read_bytes()]
+
+
 def test_a_task_keeps_one_copy_of_a_file_and_a_full_store_refuses_the_next(conversation, planner, folder):
     here = write(conversation.folder, {"app.log": bytes(2 << 20)})
     write(folder, {"config.toml": "[writes]\nmax_saved_mb = 3\n"})
