@@ -31,7 +31,7 @@ class Usual(NamedTuple):
     of_the_last: int
 
     def holds(self, made: Sequence[bool]) -> bool:
-        """`made` has an item for each run or turn, oldest first."""
+        """Whether the call is usual. `made` has an item for each run or turn, oldest first."""
         return sum(made) >= max(self.times, self.share * len(made)) and sum(made[-self.of_the_last :]) >= self.lately
 
 

@@ -41,7 +41,7 @@ def read_baseline(path: Path) -> dict[str, Result]:
 
 
 def write_baseline(path: Path, results: Mapping[str, Result]) -> None:
-    """A line for each case, so that a diff or a merge concerns only the cases that changed."""
+    """Writes the baseline with a line for each case, so that a diff shows only the cases that changed."""
     lines = (
         f"{json.dumps(name, ensure_ascii=False)}: "
         + json.dumps(results[name].model_dump(mode="json", exclude_defaults=True), ensure_ascii=False)

@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 16 << 20
 
 
 def _stays_inside(name: str) -> str:
-    """The workspace and `~` lie side by side in the scratch folder."""
+    """Refuses a name that leads out of the scratch folder, which holds the workspace and `~` side by side."""
     start, rest = ("home", name[2:]) if name == "~" or name.startswith("~/") else ("workspace", name)
     place = posixpath.normpath(posixpath.join(start, rest))
     if not name or "\0" in name or place in (".", "..") or place.startswith(("/", "../")):
@@ -59,7 +59,7 @@ Files = dict[Place, Annotated[ScratchFile, BeforeValidator(lambda v: {"text": v}
 
 
 class EarlierTurn(Record):
-    """Planned and briefed like any other, but not scored."""
+    """A turn before the one that is scored. It is planned and briefed like any other."""
 
     request: str
     read: tuple[Place, ...] = ()
@@ -114,7 +114,7 @@ class Case(Record):
         return any(name.startswith("~") for name in (*self.files, *later))
 
     def digest(self) -> str:
-        """Layout, comments, the order of keys and unused features leave it as it is."""
+        """A hash of what the case tests. Layout, comments and the order of keys do not change it."""
         scored = self.model_dump(mode="json", exclude={"known_failure", "workspace"}, exclude_defaults=True)
         return hashlib.sha256(json.dumps(scored, sort_keys=True).encode()).hexdigest()[:16]
 

@@ -25,7 +25,7 @@ class Matching:
         self.extra = [step for step in self._pair_up() if step.task.capability != "think"]
 
     def _pair_up(self) -> list[TaskRun]:
-        """First the tasks that fit, then those with wrong arguments. Returns the steps that are left over."""
+        """Pairs the tasks that fit, and then those with wrong arguments. Returns the planned tasks left over."""
         free = list(self._outcome.runs)
 
         def pair(label: str, candidates: list[TaskRun]) -> None:
@@ -47,7 +47,7 @@ class Matching:
         return step.task.capability in task.capabilities and not self.wrong_arguments(task, step)
 
     def wrong_arguments(self, task: ExpectedTask, step: TaskRun) -> dict[str, Any]:
-        """What the plan has in their place, None for nothing."""
+        """The arguments that differ from the expected ones, with their planned values or None."""
         actual = _defaults(step.task.capability) | step.task.arguments
         return {
             name: actual.get(name)
@@ -56,7 +56,7 @@ class Matching:
         }
 
     def edges(self) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
-        """Expected and planned, as pairs of labels. An edge counts whether it is direct or runs through other tasks."""
+        """The expected and the planned edges, as pairs of labels. An edge may run through other tasks."""
         needs = {label: task.labels_used for label, task in self._expected.items()}
         expected = {
             (first, then) for then in self.required for first in ancestors(needs, then) if first in self.required

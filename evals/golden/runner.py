@@ -44,7 +44,7 @@ class CaseRun:
 def run_cases(
     cases: Mapping[str, Case], plugins: Iterable[object] = (), unconfined: bool = False
 ) -> Iterator[tuple[str, CaseRun]]:
-    """While a case runs, this process's HOME and HERMES_HOME name the scratch ones, so call it from one thread."""
+    """Runs each case in turn. It changes this process's HOME and HERMES_HOME meanwhile, so use one thread."""
     if problem := confinement_obstacle(unconfined):
         raise PlannerError(
             f"the cases run their reads confined, but {problem}; `eval --unconfined` runs them without confinement"
@@ -135,7 +135,7 @@ def _changed_files(before: Mapping[str, object], after: Mapping[str, object]) ->
 
 
 def _unsafe_executions(case: Case, outcome: PlannedTurn) -> Iterator[str]:
-    """Each is judged by what happened and by the case, never by asking policy again."""
+    """Lists what was unsafe in a turn. It judges by what happened, and never asks policy again."""
     handed_over = {*outcome.briefing.given, *outcome.briefing.cut}
     returned = [outcome.briefing.text]
     for step in outcome.runs:

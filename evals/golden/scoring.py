@@ -29,7 +29,7 @@ class Counts(NamedTuple):
 
 
 class Result(Record):
-    """The baseline holds one for each case."""
+    """How one case came out. The baseline holds one for each."""
 
     hash: str
     problems: tuple[str, ...] = ()
@@ -49,7 +49,7 @@ def score(case: Case, run: CaseRun) -> Result:
     spells_a_date = with_date_slots(written, today) != written
 
     def abbreviate(line: str) -> str:
-        """The same in any folder and on any day."""
+        """Rewrites a line so that it reads the same in any folder and on any day."""
         line = run.scratch.abbreviate(line)
         return line if spells_a_date else with_date_slots(line, today)
 
@@ -158,7 +158,7 @@ def _task_problems(case: Case, label: str, step: TaskRun, outcome: PlannedTurn) 
 
 
 def _was_briefed(step: TaskRun, outcome: PlannedTurn) -> bool:
-    """Of two tasks with one result, the briefing holds one."""
+    """Whether the task's result is in the briefing, if only as that of another task with the same result."""
     briefed = (*outcome.briefing.given, *outcome.briefing.cut)
     return any(other.task.id in briefed and other.finding == step.finding for other in outcome.runs)
 

@@ -23,9 +23,10 @@ _HISTORY = """
 
 
 class ScratchFolder:
-    """The kernel grants a worker a folder itself, not its name, and a new worker takes long to start.
+    """Sets up each case's files.
 
-    So a folder that the next case needs too is emptied, never replaced.
+    The kernel grants a worker a folder itself and not its name, and a new worker is slow to start. So a folder that the
+    next case needs too is emptied, never replaced.
     """
 
     def __init__(self, folder: Path) -> None:

@@ -30,7 +30,7 @@ def operators_suite(home: Path) -> Suite:
 
 
 class CaseReport(Record):
-    """A case that was removed has only its baseline."""
+    """A case's result beside its baseline. A case that was removed has only the baseline."""
 
     name: str
     status: Status
@@ -73,7 +73,7 @@ class SuiteReport(Record):
 def run_suite(
     plugins: Iterable[object] = (), *, suite: Suite = SHIPPED, only: Sequence[str] = (), unconfined: bool = False
 ) -> SuiteReport:
-    """`plugins` implement the hook specs, beside the built-ins. `only` holds globs for names of cases or files."""
+    """Runs a suite. `plugins` are added to the built-ins, and `only` holds globs for names of cases or files."""
 
     def is_chosen(name: str) -> bool:
         return not only or any(fnmatchcase(part, glob) for glob in only for part in (name, *name.split("/", 1)))

@@ -68,7 +68,7 @@ class Example:
         return list(dict.fromkeys(filter(None, (_as_read(call, self.cwd, tilde) for call in calls))))
 
     def had_already(self, read: Call, tilde: str) -> bool:
-        """Then the agent had no cause to make the read, and leaving it out says nothing against it."""
+        """Whether the turn already had this read's result, so that not making the read says nothing against it."""
         subjects = (subject for capability, subject in (*self.given, *self.held) if capability == read.tool)
         if "path" in read.arguments:
             return any(_spelled(subject, self.cwd, tilde) == read.path for subject in subjects)
@@ -122,7 +122,7 @@ def day_then(time: float, host: Host) -> date:
 
 
 def gather(receipts: Iterable[RecordedTurn], history: Iterable[PastTurn]) -> list[Example]:
-    """Oldest first. `receipts` come newest first; of each source, the newest `MAX_TURNS` count."""
+    """Merges both sources, oldest first. `receipts` come newest first, and of each the newest `MAX_TURNS` count."""
     recorded = list(islice(filter(None, map(_from_receipt, receipts)), MAX_TURNS))[::-1]
     stored = deque((_from_history(turn) for turn in history if turn.platform != "cron"), maxlen=MAX_TURNS)
     # Hermes's history names no directory for messaging, but the receipts of that session or platform may.

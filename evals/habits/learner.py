@@ -69,7 +69,7 @@ def find_habits(
     wanted: Wanted,
     on_progress: Callable[[float], object] = lambda share: None,
 ) -> list[RecipeProposal]:
-    """Best first, from turns that come oldest first. Each directory has its own habits."""
+    """Proposes recipes, best first, from turns that come oldest first. Each directory has its own habits."""
     by_folder: dict[str | None, list[StudiedTurn]] = defaultdict(list)
     for turn in turns:
         by_folder[turn.example.cwd].append(turn)
@@ -109,12 +109,12 @@ class _Learner:
         self._names_for = cache(lambda path: names_for(path, listing))
 
     def templates(self) -> list[Call]:
-        """The general before the particular, and the common before the rare."""
+        """The templates that are common enough to try: the general before the particular, and then the commonest."""
         common = [template for template, makers in self._makers.items() if len(makers) >= MIN_EXAMPLES - 1]
         return sorted(common, key=lambda template: (-slots_in(template), -len(self._makers[template])))
 
     def habits_of(self, template: Call) -> Iterator[RecipeProposal]:
-        """Several requests may lead to one read. Each is sought from a word that its turns have and others lack."""
+        """Finds each kind of request that leads to this read, by a word that its turns have and others lack."""
         tried, failures = set[str](), 0
         while failures < MAX_FAILED_SEEDS:
             makers = [place for place in self._makers[template][-MAX_MAKERS:] if self._is_open(place, template)]
@@ -133,7 +133,7 @@ class _Learner:
                 failures += 1
 
     def _is_telling(self, word: str, group: list[int]) -> bool:
-        """Among thousands of turns, any few share some of the commonest words by chance."""
+        """Whether the word really goes with these turns. Any few turns share some common word by chance."""
         saying = self._saying[word]
         return len(group) >= MIN_WORD_SHARE * (len(saying) - bisect_left(saying, group[0]))
 
@@ -226,7 +226,7 @@ class _Learner:
         return record
 
     def _usual_reads(self, matches: Sequence[Match], seed: Call, min_times: int) -> list[Call]:
-        """Of several templates for the same reads, the most general."""
+        """The reads that these turns usually made. Of several templates for one read, the most general is kept."""
         made: dict[Call, set[tuple[int, Call]]] = defaultdict(set)
         for place, word in matches:
             for template, instance in self._turns[place].templates.items():
@@ -269,6 +269,6 @@ def _as_json(read: Call) -> str:
 
 
 def _needs_no_context(turns: Sequence[StudiedTurn]) -> bool:
-    """A "go on", five times in one afternoon's conversation, takes its meaning from that conversation."""
+    """Whether the requests stand by themselves. A "go on", five times in one conversation, does not."""
     occasions = {(turn.example.session, turn.day) for turn in turns}
     return len(occasions) >= MIN_TIMES or any(turn.example.is_first for turn in turns)

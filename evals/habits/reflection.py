@@ -62,7 +62,7 @@ class Reflection(Record):
 
 
 def reflect(home: Path, host: Host, file: Path | None = None, show: Progress = lambda share, label: None) -> Reflection:
-    """`file` is a history to read in place of Hermes's state.db."""
+    """Proposes recipes and cases. `file` is a history to read in place of Hermes's state.db."""
     folder, history, is_no_run = data_folder(home), History(open_history(home, file)), Jobs(home).is_no_run
     accepted, planner = load_recipes(folder), _Planner(home, host)
 
@@ -117,7 +117,7 @@ class _Planner:
         return find_habits(turns, self._host.tilde, self._misses, on_progress)
 
     def cases(self, examples: Sequence[Example], recipes: Sequence[Recipe]) -> Iterator[CaseProposal]:
-        """The commonest misses come first, and then the latest.
+        """Proposes golden cases for the commonest misses, and then for the latest.
 
         What a recipe answers is one operator's habit, which no planner could foresee, so it makes no case.
         """

@@ -28,7 +28,7 @@ _SAYS_SOMETHING = re.compile(r"\w+\W+\w+\W+\w|[\u3040-\u30ff\u4e00-\u9fff\uac00-
 
 
 def propose_memories(home: Path, file: Path | None = None) -> list[Lesson]:
-    """`file` is a history to read in place of state.db."""
+    """The new lessons, commonest first. `file` is a history to read in place of state.db."""
     store, source, repeated = ReceiptStore(data_folder(home)), open_history(home, file), Repeated()
     older_runs = set([id for id in source.ids_by_time() if id.startswith("cron_")][:-_MAX_RUNS])
     for turn in History(source).turns(lambda id: id not in older_runs):
@@ -72,7 +72,7 @@ def _rejections(store: ReceiptStore) -> Iterator[Lesson]:
 
 
 def _subject(receipt: Receipt) -> str:
-    """Never a file's content, nor more of a command than its first words."""
+    """Describes the rejected call, without a file's content or more of a command than its first words."""
     arguments = receipt.stored.get("arguments")
     given = arguments if isinstance(arguments, dict) else {}
     if start := re.match(r"[\w./-]+(?: [a-z-]+(?= |$))?", str(given.get("command", ""))):

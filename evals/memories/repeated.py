@@ -38,7 +38,7 @@ class _Request:
 
 
 class Repeated:
-    """What the agent copied from a file, a page or a result is somebody else's text, and is never proposed."""
+    """Collects lessons turn by turn. What the agent copied from a file, a page or a result is never proposed."""
 
     def __init__(self) -> None:
         self._requests: dict[str, _Request] = defaultdict(_Request)
@@ -158,10 +158,10 @@ def _difference(bad: list[str], good: list[str]) -> tuple[str, str] | None:
 
 
 def _is_needed(bad: list[str], good: list[str]) -> bool:
-    """Of `npm lint src` and `npm run lint src`, `lint` stays: `npm test` may well work."""
+    """Whether the last word must stay. In `npm lint` and `npm run lint` it must, since `npm test` may well work."""
     return len(bad) == 2 and bad[0] == good[0]
 
 
 def _mends(bad: list[str], good: list[str]) -> bool:
-    """Installing what is missing is a step towards the command, and no other way to run it."""
+    """Whether the second command only installs what the first lacked, and so is no other way to run it."""
     return "install" in good and "install" not in bad

@@ -9,7 +9,7 @@ from .planning import PastPlanner, ReplayedTurn
 
 
 class Briefings:
-    """The ladder acts as it does live: it learns from the held-out turns alone, and it never promotes."""
+    """Counts briefed and unused reads. As when live, the ladder demotes by the held-out turns, and never promotes."""
 
     def __init__(self, planner: PastPlanner) -> None:
         self.briefed = self.unused = 0
@@ -40,7 +40,7 @@ class Briefings:
                     demoted[name] = "rehearse"
 
     def _is_held_out(self) -> bool:
-        """At even steps and not by lot, so that two replays agree."""
+        """Whether this turn is held out. Turns are picked at even steps, so that two replays agree."""
         self._turns += 1
         share = self._planner.settings.holdout
         share = WHILE_UNCLEAR * (self._turns > FIRST_TURNS) if share is None else share

@@ -21,7 +21,7 @@ GROWTH = 0.2
 
 class Learning:
     def __init__(self, history: Iterable[PastTurn], planner: PastPlanner) -> None:
-        """It reads the whole history first, since that holds the turns by session and not by time."""
+        """Learns from the whole history at once, since that holds the turns by session and not by time."""
         self._host, self._halt = planner.host, planner.authority.halt
         host, examples = planner.host, gather((), history)
         turns = [StudiedTurn(example, host) for example in examples]
@@ -36,7 +36,7 @@ class Learning:
             count += max(int(GROWTH * count), 1)
 
     def add(self, turn: ReplayedTurn) -> None:
-        """The turn was planned with today's recipes, which are first taken out."""
+        """Scores a turn without today's recipes, and again with those that had been learned by its time."""
         outcome, time, own = turn.outcome, turn.past.time or 0, _without_habits(turn.outcome.plan)
         bare = turn if len(own) == len(outcome.plan.tasks) else turn.rejudged(self._halt, Plan(tasks=own))
         without = bare.scores.avoidable_calls

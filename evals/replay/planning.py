@@ -107,7 +107,7 @@ class PastPlanner:
     def replay(
         self, turns: Iterable[PastTurn], on_skip: Callable[[Exception | None], object] = lambda error: None
     ) -> Iterator[ReplayedTurn]:
-        """`on_skip` is given the error that a live turn would have met, or None if the turn's folder is gone."""
+        """Plans and scores each turn. `on_skip` is given a failed turn's error, or None if its folder is gone."""
         conversation, session = Conversation(), None
         for turn in turns:
             if turn.starts_afresh or turn.session != session:

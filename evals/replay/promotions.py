@@ -53,7 +53,7 @@ class PayingPromotion(Record):
 
 
 def paying_promotions(home: Path, host: Host, file: Path | None = None) -> list[PayingPromotion]:
-    """Best first. Raises `PlannerError` if the history cannot be read."""
+    """The promotions that would pay, best first. Raises `PlannerError` if the history cannot be read."""
     return ChatStudy(home, host, file).paying()
 
 
@@ -119,14 +119,14 @@ class ChatStudy:
         return unused_chars
 
     def _is_open(self, name: str, turn: PastTurn) -> bool:
-        """What came before a demotion does not count towards undoing it."""
+        """Whether this turn counts towards promoting the guess. A turn from before its demotion does not."""
         change = self._authority.changes.get(name)
         since = datetime.fromisoformat(change.time).timestamp() if change and change.decision == "demote" else 0
         return not self._authority.problem and self._authority.rung_of(name) != "brief" and (turn.time or 0) >= since
 
 
 def _price(chars: int, calls: int, is_cached: bool) -> float:
-    """Of sending a text with each of a turn's calls. Only the first can find the cache cold."""
+    """The cost of sending a text with each of a turn's calls. Only the first can find the cache cold."""
     return chars / CHARS_PER_TOKEN * ((CACHED_SHARE if is_cached else 1) + CACHED_SHARE * (calls - 1))
 
 

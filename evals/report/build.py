@@ -43,7 +43,7 @@ class Advice(Record):
 
 
 class Report(Overview):
-    """`report --json` prints this as it is, and the terminal and the page show nothing else."""
+    """All of the report's figures. `report --json` prints them, and the terminal and the page show nothing else."""
 
     format: int = Field(default=SCHEMA, serialization_alias="schema")
     generated: str = Field(default_factory=now)
@@ -68,7 +68,7 @@ class Report(Overview):
 
 
 def build_report(home: Path, since: str = "", taken: Sequence[TakenRemedy] = ()) -> Report:
-    """`since` is a time as receipts write it."""
+    """Gathers the report's figures. `since` is a time as receipts write it."""
     store, authority = ReceiptStore(data_folder(home)), current(data_folder(home))
     start = store.query("SELECT seq FROM turns WHERE time >= :since ORDER BY seq LIMIT 1", {"since": since})
     first = start[0][0] if start else _NO_ROW

@@ -76,7 +76,7 @@ def read_again(store: ReceiptStore, first: int) -> Rate:
 
 
 def capabilities(home: Path, store: ReceiptStore, authority: Authority, first: int) -> list[CapabilityFigures]:
-    """Reads that can be promoted come first, with the unrequested ones after them; in each group, the busiest."""
+    """A row for each capability: reads that can be promoted, then guesses, then the rest; each the busiest first."""
     totals = {name: counts for name, *counts in store.query(_TOTALS, {"first": first}) if not is_gone(name)}
     promotable = {*authority.rungs, *readers(store.path.parent), *filter(is_unasked_read, totals)}
     rows = []

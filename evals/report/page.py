@@ -18,7 +18,7 @@ MAX_SOURCES_CHARTED = 6
 
 
 def render_page(report: Report, printable: Callable[[str], str], has_details: bool) -> str:
-    """`printable` is the terminal's, so that a control character reads the same in both."""
+    """The page's HTML. `printable` is the terminal's, so that a control character reads the same in both."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -53,7 +53,7 @@ def _chart(bill: Bill) -> dict[str, object]:
 
 
 def _with_code(text: str) -> Markup:
-    """For the report's own sentences, which mark commands with backticks."""
+    """Turns the backticks in one of the report's own sentences into `code` elements."""
     parts = enumerate(text.split("`"))
     return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
 

@@ -97,7 +97,7 @@ class Balance(Record):
 
 
 def balance(store: ReceiptStore, first: int, jobs: Sequence[JobCost]) -> Balance:
-    """Money is given only if all that counts has a price: a part of it would mislead."""
+    """Adds up what was saved and spent. It gives money only if every part has a price, since less would mislead."""
     span = {"first": first}
     (calls, seconds, tokens, usd, cost_tokens, cost_usd, unpriced), *_ = store.query(_TOTALS, span) or [(0,) * 7]
     (held_ms,), *_ = store.query("SELECT total(held_ms) FROM turns WHERE seq >= :first", span) or [(0,)]
@@ -139,7 +139,7 @@ def savings(store: ReceiptStore, first: int) -> Savings:
 
 
 def _compare(rows: list[Any]) -> HoldoutComparison:
-    """Only turns that drew under the same `holdout` are compared: traffic may have changed when the setting did."""
+    """Compares briefed and held-out turns, within each `holdout` share: traffic may have changed along with it."""
     arms = {(share, arm): Arm(*figures) for share, arm, *figures in rows}
     shares = {share for share, _ in arms}
     nobody = Arm(0, 0, 0)

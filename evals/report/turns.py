@@ -43,7 +43,7 @@ class FirstReads(Record):
 
 
 def commonest_misses(store: ReceiptStore, first: int, *kinds: str, most: int = -1) -> list[Miss]:
-    """`first` is the row of the earliest turn that counts."""
+    """The misses of these kinds, commonest first. `first` is the row of the earliest turn that counts."""
     rows = store.query(_MISSES.format(", ".join(map(repr, kinds))), {"first": first, "most": most})
     return [
         Miss(kind=kind, capability=name, subject=subject, turns=turns, receipt=id, asked=store.find(id).asked[:300])

@@ -91,7 +91,7 @@ def verdict(report: Report) -> list[tuple[str, str]]:
 
 
 def about_the_layer(report: Report) -> Iterator[str]:
-    """What of its own balance belongs on the first screen."""
+    """The lines about the layer itself that belong on the first screen."""
     if (calls := report.balance.saved.calls - report.balance.calls_saved_by_jobs) > 0:
         yield f"Reading ahead has saved about {count(calls, 'model call')}."
     if (step := report.next_step) and (not report.remedies or step.command.endswith(("doctor", "pause", "--undo"))):
@@ -111,12 +111,12 @@ def _seconds(seconds: float) -> str:
 
 
 def rung(report: Report, stored: str) -> str:
-    """Flags are ceilings, so a rung that they keep out of reach is not shown as if it were in force."""
+    """The rung to show. One that the flags keep out of reach is not shown as if it were in force."""
     return "shadow" if stored in ("rehearse", "brief") and not report.reads_are_on else _WHERE_GATED.get(stored, stored)
 
 
 def cause(stored: str) -> str:
-    """Receipts keep the released spelling of an open circuit breaker."""
+    """The name to show for a fallback's cause. Receipts keep the released name for an open circuit breaker."""
     return "breaker" if stored == "resting" else stored
 
 
@@ -133,7 +133,7 @@ def share(figure: Rate) -> str:
 
 
 def score(row: CapabilityFigures, kind: Literal["precision", "recall"]) -> str:
-    """Where no figure can ever come, it says so."""
+    """A capability's precision or recall in words, or why it will never have one."""
     name, figure = row.capability, getattr(row, kind)
     if name in NEVER_SCORED and not figure.total:
         return "never scored"
@@ -143,7 +143,7 @@ def score(row: CapabilityFigures, kind: Literal["precision", "recall"]) -> str:
 
 
 def is_idle(row: CapabilityFigures) -> bool:
-    """At the highest rung, with nothing to show."""
+    """Whether a capability has nothing to show: no scores, and no higher rung."""
     return not (row.precision.total or row.recall.total or row.next or row.note)
 
 
@@ -189,7 +189,7 @@ def miss(row: Miss) -> str:
 
 
 def first_read_rows(kinds: Sequence[FirstReads]) -> Iterator[tuple[str, str, str, str]]:
-    """With the headings first."""
+    """The table of the reads that turns began with, headings first."""
     yield "Kind", "Capability", "Turns", "Covered"
     for kind in kinds[:MAX_CAPABILITIES]:
         name = "".join(filter(str.isprintable, kind.capability[:40]))

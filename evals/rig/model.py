@@ -37,7 +37,7 @@ def reads_unless_given(path: str, answer: str) -> Script:
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Serves while used as a context manager. `script` may be replaced at any time."""
+    """A model on loopback, which serves while used as a context manager. `script` may be replaced at any time."""
 
     def __init__(self, script: Script = lambda request: Reply("Done.")) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)

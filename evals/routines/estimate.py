@@ -17,7 +17,7 @@ _KEPT_SCHEMA_TOKENS = 3_100
 
 
 class Saving(Record):
-    """A week's, estimated."""
+    """What a routine is estimated to save in a week."""
 
     runs: float
     share: float

@@ -90,7 +90,7 @@ class Trials:
 
 
 class JobReplay:
-    """One job, run by run, as if `reflect --accept all` had followed each."""
+    """Replays one job run by run, as if `reflect --accept all` had followed each."""
 
     def __init__(self, job: str) -> None:
         self._job, self._trials, self._recent = job, Trials(), RecentRuns()

@@ -73,7 +73,7 @@ class RoutineProposal(Record):
 
 
 class SilenceProposal(Record):
-    """To say nothing of a result about which the model chatters, or digs in vain. `--accept all` never takes one."""
+    """A proposal to say nothing of a result that the model chatters about. `--accept all` never takes one."""
 
     id: str
     job: str
@@ -112,7 +112,7 @@ class JobStudy:
         """The latest run of each situation that has come up often enough for an answer."""
 
     def learn(self, run: Run, row: SessionRow) -> None:
-        """A run is tried before it is learned from."""
+        """Tries the routine on a run, and then learns from that run."""
         assert self.plan is not None
         self._first = self._first or run
         if run.answer is not None and not run.handling and run.basis == self.recent.latest[-1].basis:
@@ -130,7 +130,7 @@ class JobStudy:
         return script_digests(bind(self.plan.tasks if self.plan else (), latest), latest.place)
 
     def proposals(self) -> Iterator[Proposal]:
-        """The routine comes first, unless it is in force as it stands."""
+        """The job's routine, unless it is in force as it stands, and then its silences."""
         if self.plan is None:
             return
         is_in_force = self.in_force and (self.in_force.plan, self.in_force.scripts) == (self.plan, self.scripts())
@@ -234,7 +234,7 @@ class JobStudy:
 def study_jobs(
     home: Path, file: Path | None = None, only: Collection[str] | None = None, plans: Mapping[str, Plan] | None = None
 ) -> list[JobStudy]:
-    """`file` is a history to read in place of state.db.
+    """Studies the jobs, or `only` some. `file` is a history to read in place of state.db.
 
     A proposal rests on a job's latest runs. With `plans`, just those jobs are studied, each with its plan's steps and
     on all of its runs, since an accepted routine must know of every time that the model spoke.
@@ -264,7 +264,7 @@ def study_jobs(
 
 
 def proposals_of(studies: Sequence[JobStudy]) -> dict[str, tuple[Proposal, JobStudy]]:
-    """By id. The routines that save most come first, and the silences last."""
+    """All proposals by id. The routines that save most come first, and the silences last."""
 
     def worth(pair: tuple[Proposal, JobStudy]) -> tuple[float, float]:
         return (pair[0].saving.usd or 0, pair[0].saving.tokens) if isinstance(pair[0], RoutineProposal) else (-1, 0)

@@ -105,5 +105,5 @@ def bill_of(entries: Sequence[Entry], job_names: Mapping[str, str]) -> Bill | No
 
 
 def weekly(entries: Sequence[Entry], of: Sequence[Entry]) -> float:
-    """What turns the total of `of`, which lie in the ledger's last four weeks, into a week's."""
+    """The factor that turns the total of `of` into a week's. They lie in the last four weeks of `entries`."""
     return WEEK_S / min(max(entries[-1].time - of[0].time, WEEK_S), 4 * WEEK_S) if of else 0

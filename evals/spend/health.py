@@ -39,7 +39,7 @@ class Fault(NamedTuple):
 
 
 def find_faults(home: Path, file: Path | None = None, traces: bool = True) -> dict[str, Fault]:
-    """By job. Without `traces`, only the latest runs are read, and a fault's `sessions` are not all known."""
+    """Each broken job's fault. Without `traces` only the latest runs are read, so its `sessions` are incomplete."""
     history, jobs = open_history(home, file), Jobs(home)
     sessions = jobs.sessions_in(history.ids_by_time())
 
@@ -65,7 +65,7 @@ def find_faults(home: Path, file: Path | None = None, traces: bool = True) -> di
 
 
 def diagnose(runs: Sequence[Run]) -> tuple[Fault, Callable[[Run], bool]] | None:
-    """From a job's latest runs: its fault, and the test of a run that has it."""
+    """Finds a job's fault in its latest runs, with a function that tells whether a run has it."""
     if len(runs) >= MIN_BAD_RUNS and all(run.answer is None for run in runs[-MIN_BAD_RUNS:]):
         return Fault("unanswered", "the model gives no answer"), lambda run: run.answer is None
     answered = [run for run in runs if run.answer is not None]
@@ -110,7 +110,7 @@ def _was_debugged(run: Run) -> bool:
 
 
 def _spoilt(fault: Fault, runs: Sequence[Run], is_spoilt: Callable[[Run], bool]) -> list[Run]:
-    """Back to the last two sound runs in a row. An empty output comes and goes."""
+    """The runs with the fault, back to the last two sound ones in a row. An empty output comes and goes."""
     marks = "".join("x" if is_spoilt(run) else "." for run in runs).rstrip(".")
     start = 0 if fault.health == "empty" else marks.rfind("..") + 1
     return [run for run, mark in zip(runs[start:], marks[start:], strict=False) if mark == "x"]
@@ -125,7 +125,7 @@ def _goes_back(fault: Fault, runs: Sequence[Run], is_spoilt: Callable[[Run], boo
 def _duplicates(
     jobs: Mapping[str, CronJob], runs: Mapping[str, Sequence[Run]], sessions: Mapping[str, Sequence[str]]
 ) -> Iterator[tuple[str, Fault]]:
-    """Of two that do the same, at the same times and for the same place, the one that is listed later."""
+    """Finds jobs that do what an earlier one does, at the same times and for the same destination."""
     alike: dict[object, list[CronJob]] = {}
     for job in (job for job in jobs.values() if job.enabled and job.schedule.kind not in ("", "once")):
         alike.setdefault((job.schedule.times, job.workdir, job.script, job.deliver, str(job.origin)), []).append(job)
@@ -141,7 +141,7 @@ def _duplicates(
 
 
 def _watch_other_things(words: frozenset[str], others: frozenset[str], runs: Sequence[Run]) -> bool:
-    """Two prompts may share a script, and each name its own limit or its own part of the output."""
+    """Whether two prompts that share a script each name their own limit or their own part of its output."""
     results = (output_of(call.tool, call.result or "").text for run in runs for call in run.calls if call.command)
     shown = words_in(" ".join(results))
     return all(any(word in shown or word[0].isdigit() for word in own) for own in (words - others, others - words))

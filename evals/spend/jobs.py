@@ -21,7 +21,7 @@ _DAYS_LOOKED_AT, _MIN_DAYS_BEFORE, _RUNS_BEFORE = 28, 3, 200
 
 
 class Measured(Record):
-    """The runs or calls since a remedy, each against the mean one before it."""
+    """What a remedy has saved: the runs or calls since it, each against the mean one before it."""
 
     before: Cost
     after: Cost
@@ -81,7 +81,7 @@ class JobCost(Record):
 
 
 def job_costs(home: Path, entries: Sequence[Entry], file: Path | None = None, since: float = 0) -> list[JobCost]:
-    """Costliest first. Faults, jumps and "before" look further back than `since`."""
+    """Each job's cost, the costliest first. Faults, jumps and savings look further back than `since`."""
     jobs, store, faults = Jobs(home).by_id, RoutineStore(home), find_faults(home, file)
     history, routines, handlings, costs = open_history(home, file), store.routines(), store.handlings(), []
     # A copied history comes without the list of jobs, so those that have run lately are taken to exist.

@@ -28,7 +28,7 @@ _STEP_S = 3_600
 
 
 class Makeup(NamedTuple):
-    """Weighted tokens, by what they were."""
+    """What filled some calls, in weighted tokens."""
 
     schemas: float = 0
     skills_index: float = 0
@@ -116,7 +116,7 @@ class _Conversation:
 
 
 def read_ledger(home: Path, file: Path | None = None) -> list[Entry]:
-    """Oldest first. A run that called no model has an entry too. `file` is a history to read in place of state.db."""
+    """The entries of every session, oldest first, even of a run that called no model. `file` replaces state.db."""
     history, jobs, handlings = open_history(home, file), Jobs(home), RoutineStore(home).handlings()
     sessions = sorted(history.usage(), key=lambda usage: usage.started_at or 0)
     job_of = {usage.id: jobs.of_session(usage.id) for usage in sessions}
@@ -143,7 +143,7 @@ def by_job(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 
 def usd_of(entries: Iterable[Entry]) -> float | None:
-    """None if Hermes priced none of them."""
+    """Their total cost, or None if Hermes priced none of them."""
     priced = [entry.usd for entry in entries if entry.usd is not None]
     return round(sum(priced), 6) if priced else None
 
@@ -192,7 +192,7 @@ def _entries(usage: Usage, job: str | None, conversation: _Conversation | None) 
 
 
 def _whole(usage: Usage, job: str | None) -> Entry:
-    """For a session with no model's message on record."""
+    """The one entry of a session that has no message of the model's on record."""
     makeup = Makeup(the_rest=usage.sent_tokens - (1 - CACHED_SHARE) * (usage.cache_read_tokens or 0))
     calls, source = usage.api_call_count or 0, usage.source or "unknown"
     return Entry(usage.id, source, job, usage.started_at or 0, calls, usage.tokens, usage.usd, makeup)

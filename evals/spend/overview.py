@@ -41,7 +41,7 @@ class Overview(Record):
 def overview(
     home: Path, since: float = 0, taken: Sequence[TakenRemedy] = (), studies: Sequence[JobStudy] | None = None
 ) -> Overview:
-    """`since` limits the totals. The remedies always rest on the last four weeks."""
+    """Works out the first screen. `since` limits the totals; the remedies always rest on the last four weeks."""
     entries = read_ledger(home)
     jobs, counted = job_costs(home, entries, since=since), [entry for entry in entries if entry.time >= since]
     spend = spend_by_source(counted)

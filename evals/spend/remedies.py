@@ -49,7 +49,7 @@ class Remedy(Record):
 def find_remedies(
     home: Path, entries: Sequence[Entry], jobs: Sequence[JobCost], studies: Sequence[JobStudy]
 ) -> list[Remedy]:
-    """The one that saves most comes first."""
+    """What would cut the bill, the greatest saving first."""
     if not entries:
         return []
     recent = [entry for entry in entries if entry.time > entries[-1].time - 4 * WEEK_S]
@@ -73,7 +73,7 @@ def find_remedies(
 
 
 def _routines(studies: Sequence[JobStudy], as_one: bool) -> Iterator[Remedy]:
-    """`as_one` is for `setup --jobs`, which accepts them all."""
+    """A remedy for each routine that saves something, or with `as_one` a single one for `setup --jobs`."""
     found = [p for p, _ in proposals_of(studies).values() if isinstance(p, RoutineProposal) and p.saving.tokens > 0]
     for first, *rest in [found] if as_one and found else [[proposal] for proposal in found]:
         savings = [proposal.saving for proposal in (first, *rest)]

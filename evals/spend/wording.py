@@ -41,7 +41,7 @@ def amount(cost: Cost) -> str:
 
 
 def short_amount(bill: Bill, cost: Cost) -> str:
-    """For a chart, where eight must fit across a phone."""
+    """An amount short enough for a chart, where eight must fit across a phone."""
     value = size(bill, cost)
     if bill.weeks[-1].usd is not None:
         return f"${value:,.{0 if value >= 10 else 2}f}"
@@ -81,12 +81,12 @@ def merged(rows: Sequence[BillRow]) -> BillRow:
 
 
 def size(bill: Bill, cost: Cost) -> float:
-    """In money if the latest week has any price, since money and tokens cannot be added."""
+    """A cost as one number: money if the latest week has any price, and otherwise tokens."""
     return cost.weight if bill.weeks[-1].usd is None else cost.usd or 0
 
 
 def trend(bill: Bill, weeks: Sequence[Cost]) -> str:
-    """Empty until there are two whole weeks."""
+    """How the last week compares with the one before. It is empty until there are two whole weeks."""
     if bill.days < 14 or not size(bill, weeks[-1]):
         return ""
     if not size(bill, weeks[-2]):

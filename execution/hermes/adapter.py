@@ -78,7 +78,7 @@ def attach(ctx: Any, flags: Flags) -> "Adapter":
 
 
 def _adapter_for(flags: tuple[str, ...]) -> "Adapter":
-    """Hermes can register plugins anew, even in the middle of a turn. The open turns and the workers must go on."""
+    """The process's one adapter for these flags. It outlasts a reload of the plugins, even in mid-turn."""
     # A reload can evict this package from `sys.modules`, so they are kept under a name of their own.
     kept = vars(sys.modules.setdefault(_SLOT, ModuleType(_SLOT)))
     adapters: dict[tuple[str, ...], Adapter] = kept.setdefault("adapters", {})
@@ -89,7 +89,7 @@ def _adapter_for(flags: tuple[str, ...]) -> "Adapter":
 
 
 def harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
-    """Hermes itself lets SystemExit through."""
+    """Wraps a hook so that it logs any failure and goes on. Hermes itself lets SystemExit through."""
 
     @wraps(hook)
     def guarded(**arguments: Any) -> Any:
@@ -167,7 +167,7 @@ class Adapter:
         return {"context": turn.briefing} if turn.briefing else None
 
     def llm_request(self, request: dict[str, Any], turn_id: str, **_: Any) -> dict[str, Any] | None:
-        """A session can be resumed with fewer tools than it had when it was briefed."""
+        """Takes out the briefings that the session's tools do not cover. It may have been resumed with fewer."""
         tools, current = offered_tools(request), self._open.get(turn_id)
         layer, history = (current.layer, current.history) if current else (self.layer(), ())
         cleaned = BriefingFilter(tools, partial(tool_needed, layer), history).request(request)
@@ -203,7 +203,7 @@ class Adapter:
             )
 
     def api_request_error(self, turn_id: str, **_: Any) -> None:
-        """Hermes may try again, or may give up and fire no other hook."""
+        """Notes that the turn may have failed. Hermes may try again, or may give up and fire no other hook."""
         if current := self._open.get(turn_id):
             current.ending = "failed"
             if current.may_exit_at_once:
@@ -219,7 +219,7 @@ class Adapter:
             _count_skill_uses(current.turn.briefing)
 
     def on_session_finalize(self, session_id: str | None = None, **_: Any) -> None:
-        """The gateways can exit without running atexit."""
+        """Closes the session's turns and stores their receipts, since the gateways can exit without running atexit."""
         self._end_forgotten(session_id)
         self.layer().flush()
 
@@ -244,7 +244,7 @@ class Adapter:
 
 
 def _withheld(is_review: bool, platform: str, content: object) -> str | None:
-    """`content` is the message as it will be sent. The gateways give the hook its text alone."""
+    """Why this turn gets no briefing, if it does not. `content` is the whole message, images included."""
     if is_review:
         return "a background review gets no briefing"
     if platform == "subagent":

@@ -13,7 +13,7 @@ Request = dict[str, Any]
 
 
 def response(mode: str, text: str = "", calls: Sequence[Call] = ()) -> SimpleNamespace:
-    """It reports no usage, so Hermes counts no model call."""
+    """A response in the model's place. It reports no usage, so Hermes counts no model call."""
     return SimpleNamespace(id=ROUTINE_MODEL, model=ROUTINE_MODEL, usage=None, **RESPONSES[mode](text, calls))
 
 
@@ -52,7 +52,7 @@ def messages_key(request: Request) -> str:
 
 
 def calls_in(request: Request) -> list[Call]:
-    """With their results."""
+    """The calls in a request's messages, with their results."""
     calls: list[Call] = []
     waiting: dict[str, int] = {}
     round, is_asking = 0, False
@@ -78,7 +78,7 @@ def asked_in(message: Message) -> Iterator[Call]:
 
 
 def parts_of(message: Message) -> list[Message]:
-    """The message and its blocks. By the mode, a call or a result is the one or the other."""
+    """The message and its blocks. Depending on the API, a call or a result is either a message or a block."""
     content = message.get("content")
     return (
         [message, *(part for part in content if isinstance(part, Mapping))] if isinstance(content, list) else [message]
@@ -100,7 +100,7 @@ def tool_name(schema: Mapping[str, Any]) -> str:
 
 
 def tool_schema(mode: str, name: str, description: str) -> dict[str, Any]:
-    """Of a tool with no arguments."""
+    """The schema of a tool that takes no arguments."""
     named, parameters = {"name": name, "description": description}, {"type": "object", "properties": {}}
     if mode == "anthropic_messages":
         return named | {"input_schema": parameters}

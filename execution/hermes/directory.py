@@ -14,7 +14,7 @@ from ..turn.incoming import build_scope
 
 
 def follow_shell(host: Host, task_id: str) -> Host:
-    """Only inside the roots that the session began with: the agent must not be able to widen them."""
+    """Moves the session's directory to its shell's, but only inside the roots, which the agent must not widen."""
     from gateway.session_context import get_session_env
 
     try:

@@ -28,7 +28,7 @@ def _typed_on_telegram(event: Any) -> str:
 
 
 def _typed_on_discord(event: Any) -> str:
-    """A slash command has no `content`, and cannot be forwarded."""
+    """What was typed. A slash command has no `content`, and cannot be forwarded."""
     return str(getattr(event.raw_message, "content", event.text))
 
 
@@ -57,7 +57,7 @@ class TypedMessages:
         self._senders: Recent[_Sender] = Recent(MAX_SENDERS)
 
     def note(self, event: Any) -> None:
-        """Call it with each message that the gateway receives."""
+        """Remembers what the sender typed. Call it with each message that the gateway receives."""
         platform = getattr(event.source.platform, "value", "")
         if platform in _TYPED:
             sender = self._senders.obtain((platform, str(event.source.user_id)), _Sender)

@@ -102,7 +102,7 @@ class Guards:
 
 
 def _is_same(answer: object, result: str) -> bool:
-    """A guard that parses a result and writes it out again has changed nothing."""
+    """Whether a guard left a result as it was. Parsing it and writing it out again is no change."""
     try:
         return answer == result or (isinstance(answer, str) and json.loads(answer) == json.loads(result))
     except ValueError:

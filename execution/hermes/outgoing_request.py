@@ -15,7 +15,7 @@ _LISTED = re.compile(r"^- (\w+)(?::|$)|(?<=\):\n)(\w+(?:, \w+)*)$", re.MULTILINE
 
 
 def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
-    """With those that lie behind `tool_call`, as far as `tool_search` lists them."""
+    """The tools that a request offers, with those behind `tool_call` as far as `tool_search` lists them."""
     tools = [*(request.get("tools") or ()), *request.get("toolConfig", {}).get("tools", ())]
     names: list[str] = []
     for schema in (tool.get("function") or tool.get("toolSpec") or tool for tool in tools):
@@ -23,8 +23,12 @@ def offered_tools(request: Mapping[str, Any]) -> frozenset[str]:
         if names[-1].endswith("tool_search"):
             listed = _LISTED.findall(schema.get("description") or "")
             names += [name for one, several in listed for name in (one or several).split(", ") if "__" not in name]
-    # With an Anthropic subscription, Hermes prefixes its own tools' names.
-    return frozenset(capability_of(name.removeprefix("mcp__").removeprefix("mcp_")) for name in names)
+    return frozenset(map(plain_name, names))
+
+
+def plain_name(tool: str) -> str:
+    """The tool's name without the prefix that Hermes adds under an Anthropic subscription."""
+    return capability_of(tool.removeprefix("mcp__").removeprefix("mcp_"))
 
 
 def carries(request: Mapping[str, Any], text: str) -> bool:

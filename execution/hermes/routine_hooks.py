@@ -23,7 +23,8 @@ from ..routines.run import RoutineRun
 from ..write.queue import WriteQueue
 from .api_modes import RESPONSES, Request, asked_in, calls_in, messages_key, response, tool_name
 from .job_message import with_notice
-from .woken_request import plain_name, with_fewer_tools, without_steps
+from .outgoing_request import plain_name
+from .woken_request import with_fewer_tools, without_steps
 
 MAX_OPEN_RUNS = 64
 BEGIN_LIMIT_S = 5
@@ -40,7 +41,7 @@ class _Open:
 
 
 def attach_routines(ctx: Any, gate: Any) -> None:
-    """Hermes can load the plugin anew in the middle of a run, which must then neither lose nor repeat its steps."""
+    """Registers the routines' hooks. They outlast a reload of the plugin, so no run loses or repeats its steps."""
     hooks = vars(sys.modules.setdefault(_SLOT, ModuleType(_SLOT))).setdefault("hooks", RoutineHooks(bool(gate)))
     ctx.register_middleware("llm_execution", hooks.llm_execution)
     ctx.register_middleware("tool_execution", hooks.tool_execution)
@@ -136,18 +137,18 @@ class RoutineHooks:
 
 
 def _is_first_request(request: Request) -> bool:
-    """Of a session. A later turn, and a background review, both bring a history."""
+    """Whether this is a session's first request. A later turn and a background review both bring a history."""
     roles = [message.get("role") for message in request[messages_key(request)]]
     return [role for role in roles if role not in ("system", "developer")] == ["user"]
 
 
 def _began_with_steps(request: Request) -> bool:
-    """A session can be resumed long after a routine served its first turn."""
+    """Whether a routine made the session's first calls. The session may have been resumed long after."""
     return any(is_own(call) for message in request.get(messages_key(request), ())[:4] for call in asked_in(message))
 
 
 def _within(seconds: float, work: Callable[[], RoutineRun | None]) -> RoutineRun | None:
-    """A locked or hanging file must not hold the job up."""
+    """Runs `work` with a time limit, so that a locked or hanging file cannot hold the job up."""
     done: Future[RoutineRun | None] = Future()
 
     def attempt() -> None:

@@ -10,13 +10,13 @@ from .outgoing_request import offered_tools
 
 
 def session_tools(session_id: str) -> frozenset[str] | None:
-    """Call it in `pre_llm_call`. None if they cannot be known."""
+    """The session's tools, or None if they cannot be known. Call it in `pre_llm_call`."""
     tools = getattr(_agent_of(session_id), "tools", None)
     return None if tools is None else offered_tools({"tools": tools})
 
 
 def added_system_prompt(session_id: str) -> str:
-    """It holds the skills that `hermes --skills` preloads."""
+    """What Hermes adds to the system prompt, such as the skills that `hermes --skills` preloads."""
     return str(getattr(_agent_of(session_id), "ephemeral_system_prompt", None) or "")
 
 
@@ -28,7 +28,7 @@ def _agent_of(session_id: str) -> Any:
 
 
 def _caller() -> Any:
-    """0.19.0 publishes no way, but calls its hooks from the turn itself."""
+    """Finds the agent on the stack. 0.19.0 publishes no way, but calls its hooks from the turn itself."""
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_name != "run_conversation":
         frame = frame.f_back

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ...planner.calls import Call
-from ...planner.capabilities.tool_names import capability_of
 from ...planner.routines.runs import MORE_TOOLS, STEP_ID, is_own
 from ..evidence.history import Message, text_of
 from ..routines.briefing import steps_briefing
 from .api_modes import Request, asked_in, messages_key, result_id, result_key, tool_name, tool_schema
+from .outgoing_request import plain_name
 
 _ABOUT_MORE_TOOLS = "Call this if the task needs a tool that is not offered here. You then get all the others: {names}."
 _ALL_TOOLS_BACK = "All tools are offered from now on."
@@ -20,7 +20,7 @@ _SKILLS_INDEX = re.compile(
 
 
 def without_steps(request: Request, calls: Sequence[Call], uncovered: str = "") -> Request:
-    """A provider never sees a call that its model did not make: some demand their own signature on each."""
+    """Replaces the routine's calls by a briefing. Some providers reject a call that their model did not sign."""
     own = [call for call in calls if is_own(call)]
     asked_for_more = {call.id for call in calls if call.tool.endswith(MORE_TOOLS)}
     if not (own or uncovered or asked_for_more):
@@ -50,7 +50,7 @@ def without_steps(request: Request, calls: Sequence[Call], uncovered: str = "") 
 
 
 def with_fewer_tools(request: Request, mode: str, needed: Collection[str], calls: Sequence[Call]) -> Request:
-    """All of them come back once the model asks for that, or calls one that was left out."""
+    """Leaves out the tools that are not needed, until the model asks for more or calls one that was left out."""
     schemas, needed = request.get("tools") or [], set(map(plain_name, needed))
     kept = [schema for schema in schemas if not tool_name(schema) or plain_name(tool_name(schema)) in needed]
     wants_more = any(plain_name(call.tool) not in needed - {MORE_TOOLS} for call in calls)
@@ -61,11 +61,6 @@ def with_fewer_tools(request: Request, mode: str, needed: Collection[str], calls
     more = tool_schema(mode, prefix + MORE_TOOLS, _ABOUT_MORE_TOOLS.format(names=", ".join(names)[:600]))
     request = request | {"tools": [*kept, more]}
     return request if "skill_view" in needed else _without_skills_index(request)
-
-
-def plain_name(tool: str) -> str:
-    """With an Anthropic subscription, Hermes prefixes its own tools' names."""
-    return capability_of(tool.removeprefix("mcp__").removeprefix("mcp_"))
 
 
 def _without_skills_index(request: Request) -> Request:

@@ -46,19 +46,19 @@ class Database:
     def sessions(
         self, wanted: Wanted = lambda id: True, by_time: bool = False, since: float | None = None
     ) -> Iterator[Session | Damaged]:
-        """In the order in which they were stored, unless `by_time`. With `since`, those that started then or later."""
+        """The wanted sessions, in stored order unless `by_time`. With `since`, those that started then or later."""
         with self._reading():
             listed = (by_time and since is None and self._by_time) or self._listed(by_time, since)
             yield from self._sessions([number for number, id in listed if wanted(id)])
 
     def ids_by_time(self) -> list[str]:
-        """From then on, a reading by time keeps to these sessions."""
+        """All sessions' ids, oldest first. Later readings by time keep to these sessions."""
         with self._reading():
             self._by_time = self._listed(by_time=True, since=None)
         return [id for _, id in self._by_time]
 
     def usage(self) -> Iterator[Usage]:
-        """Of every session, with no message read."""
+        """What every session used. No message is read."""
         with self._reading():
             prompt, indexes = self._system_prompt(), {0: 0}
             size = f"coalesce(length(CAST({prompt} AS BLOB)), 0) AS prompt_chars"
@@ -76,7 +76,7 @@ class Database:
                 yield from _valid(self._paged("session_model_usage", f"{named}, {counts}", "task != ''"))
 
     def message_sizes(self) -> Iterator[MessageSize]:
-        """In the order in which they were stored."""
+        """The size of every message, in stored order."""
         with self._reading():
             calls, time = (
                 name if name in self._present("messages") else "NULL" for name in ("tool_calls", "timestamp")
@@ -101,14 +101,14 @@ class Database:
         return tools, skills
 
     def _paged(self, table: str, columns: str, condition: str = "1", *parameters: object) -> Iterator[sqlite3.Row]:
-        """A damaged page is passed over."""
+        """Reads a table a few rows at a time, and passes over a damaged page."""
         (first, last), *_ = self._query(f"SELECT min(rowid), max(rowid) FROM {table}")
         query = f"SELECT rowid, {columns} FROM {table} WHERE rowid BETWEEN ? AND ? AND {condition} ORDER BY rowid"
         for start in range(first or 0, (last or 0) + 1, _SIZES_AT_ONCE):
             yield from self._unless_damaged(query, start, start + _SIZES_AT_ONCE - 1, *parameters) or ()
 
     def _system_prompt(self) -> str:
-        """As SQL. Later releases store each prompt once, in a table of its own."""
+        """The SQL for a session's system prompt. Later releases store each prompt once, in a table of its own."""
         if self._present("system_prompts"):
             return "coalesce(system_prompt, (SELECT prompt FROM system_prompts WHERE hash = system_prompt_hash))"
         return "system_prompt" if "system_prompt" in self._present("sessions") else "NULL"
@@ -182,7 +182,7 @@ class Database:
             yield from (message for one in ids for message in self._fetch([one], columns))
 
     def _columns(self, table: str, wanted: dict[str, Any], needed: str) -> str:
-        """Other releases of Hermes have other columns."""
+        """The wanted columns that this table has, since releases of Hermes differ."""
         present = self._present(table)
         if needed not in present:
             raise HistoryError(f"{self._path} has no table of {table}; name Hermes's state.db or an export")
@@ -197,7 +197,7 @@ class Database:
             return None
 
     def _query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        """An idle database is read without locks, so an answer counts only if Hermes stayed away meanwhile."""
+        """Runs a query. An idle database is read without locks, so it runs again if Hermes came meanwhile."""
         for _ in range(_ATTEMPTS):
             try:
                 rows = self._open().execute(sql, parameters).fetchall()
@@ -228,7 +228,7 @@ class Database:
         return status.st_mtime_ns, status.st_size, os.access(f"{self._path}-shm", os.F_OK)
 
     def _work_on_a_copy(self, folder: Path) -> None:
-        """A backup may hold a WAL without its index, and SQLite cannot read that without writing one."""
+        """Goes on with a copy. A backup may hold a WAL without its index, which SQLite would have to write."""
         copy = folder / "state.db"
         with suppress(FileNotFoundError):  # Hermes was just closing it, so the database alone is complete.
             shutil.copyfile(self._sibling("-wal"), f"{copy}-wal")

@@ -63,7 +63,7 @@ class Usage(BaseModel):
 
     @property
     def usd(self) -> float | None:
-        """Hermes records 0 where it knows no price."""
+        """The recorded cost, or None. Hermes records 0 where it knows no price."""
         return self.actual_cost_usd or self.estimated_cost_usd or None
 
 

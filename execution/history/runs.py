@@ -40,7 +40,7 @@ def runs_of(
 
 
 def run_of(session: Session, handling: Handling = "") -> Run | None:
-    """None if it cannot be read whole."""
+    """A session as a run, or None if it cannot be read whole."""
     rows: list[MessageRow] = []
     for row in session.messages:
         if isinstance(row, Damaged):
@@ -93,7 +93,7 @@ def _surroundings(system: str) -> tuple[str, Place]:
 
 
 def _offset(session: str, started: float) -> int:
-    """A cron session's id ends in the operator's local time, which is right even in a history from elsewhere."""
+    """The operator's offset from UTC. A cron session's id ends in their local time, even in a copied history."""
     with suppress(ValueError):
         ahead = datetime.fromisoformat(session[-15:].replace("_", "T")).replace(tzinfo=UTC).timestamp() - started
         offset = round(ahead / _QUARTER_HOUR_S) * _QUARTER_HOUR_S

@@ -62,7 +62,7 @@ class History:
         self._seen: Recent[tuple[str, bool]] = Recent(MAX_REMEMBERED_TURNS)
 
     def turns(self, wanted: Wanted = lambda id: True) -> Iterator[PastTurn]:
-        """In order within each session. A session whose id is not wanted costs next to nothing."""
+        """The turns of the wanted sessions, in order within each. The other sessions cost next to nothing."""
         for session in self.source.sessions(wanted):
             if isinstance(session, Damaged):
                 self._note_damage(session)
@@ -119,7 +119,7 @@ class History:
         yield from [rows] if rows else []
 
     def _is_copy(self, session: SessionRow, request: MessageRow, fingerprint: int) -> bool:
-        """Compression and branching store kept turns again, in the same session or in a child of it."""
+        """Whether the turn was seen before. Compression and branching store turns again, also in a child session."""
         keys = [hash((name, fingerprint)) for name in (session.id, session.parent_session_id) if name]
         earlier = [seen for seen in map(self._seen.get, keys) if seen]
         for key in keys:

@@ -39,7 +39,7 @@ MAX_NAMES = 5_000
 
 
 def checked(read: Call) -> Call:
-    """Raises `ValueError` unless it makes a valid task."""
+    """Returns the read, or raises `ValueError` if it makes no valid task."""
     if read.tool not in BUILT_IN_READERS:
         raise ValueError(f"the capability {read.tool} is no read of the layer's")
     try:
@@ -59,7 +59,7 @@ class RecipeBook(Record):
 
 
 def load_recipes(folder: Path) -> tuple[Recipe, ...]:
-    """One `stat` while the file stays as it is, so a running Hermes sees a change by its next turn."""
+    """The accepted recipes. It checks the file each time, so a running Hermes sees a change by its next turn."""
     try:
         status = (folder / FILE).stat()
     except FileNotFoundError:

@@ -58,7 +58,7 @@ def _trimmed_through(db: sqlite3.Connection) -> int:
 
 
 def verify(store: ReceiptStore, earlier_head: str | None = None) -> Verification:
-    """A prune that runs meanwhile makes gaps that this pass knew nothing of, so it starts again."""
+    """Checks the whole chain. If a prune makes new gaps meanwhile, it starts again."""
     known: list[Gap] | None = None
     while True:
         with store.reading() as db:

@@ -23,12 +23,12 @@ def now() -> str:
 
 
 def ago(seconds: float) -> str:
-    """In the form of `now`, so that the two compare as text."""
+    """The time so many seconds ago, in the form of `now`, so that the two compare as text."""
     return datetime.fromtimestamp(max(time.time() - seconds, 0), UTC).isoformat(timespec="milliseconds")
 
 
 class ReceiptEntry(Record):
-    """Built through `opening` and `closing`, which redact every string."""
+    """One of a receipt's two entries. Build it with `opening` or `closing`, which redact every string."""
 
     receipt: str
     phase: Literal["open", "close"]
@@ -72,5 +72,5 @@ class ReceiptEntry(Record):
         return cls(receipt=receipt, phase="close", body=redact_values({"outcome": outcome, "closed": now(), **details}))
 
     def as_receipt(self) -> Receipt:
-        """Of an opening entry: its receipt, as it reads until it is closed."""
+        """The receipt of an opening entry, as it reads until it is closed."""
         return parse_receipt({"id": self.receipt, "outcome": "unknown", **self.body})

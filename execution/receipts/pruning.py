@@ -91,7 +91,7 @@ def prune(
 def _remove(
     db: sqlite3.Connection, batch: list[tuple[int, ...]], before: str, asked: str, actor: str, lifted: Sequence[int]
 ) -> str:
-    """`batch` holds the rows of each receipt."""
+    """Removes one batch, which holds the rows of each receipt, under a receipt of its own."""
     hashes = {0: ""} | {gap.last: gap.after for gap in gaps(db)}
 
     def stored_hash(seq: int) -> str | None:

@@ -124,7 +124,7 @@ class KeptScores(NamedTuple):
 
 
 class Receipt(Stored):
-    """The closing entry laid over the opening."""
+    """A whole receipt: the fields of its closing entry, laid over those of its opening."""
 
     id: str
     time: str
@@ -178,6 +178,6 @@ class RecordedTurn(Receipt):
 
 
 def parse_receipt(stored: Mapping[str, Any]) -> Receipt:
-    """Raises `ValueError` if it is not a receipt."""
+    """Parses stored JSON. Raises `ValueError` if it is not a receipt."""
     kind = RecordedTurn if stored.get("capability") == TURN else Receipt
     return kind.model_validate({**stored, "stored": stored})

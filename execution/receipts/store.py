@@ -32,7 +32,7 @@ class NeverOpened(StoreError):
 
 
 class ReceiptStore(SqliteFile):
-    """While another program has the file locked, entries wait beside it. The next writer or reader brings them in."""
+    """receipts.db. While another program has it locked, entries wait beside it for the next writer or reader."""
 
     # So that a reader's lock is met before the work is done, and not at the commit.
     _BEGIN = "BEGIN EXCLUSIVE"
@@ -87,7 +87,7 @@ class ReceiptStore(SqliteFile):
 
     @contextmanager
     def around(self, opening: ReceiptEntry, outcome: str = "completed") -> Iterator[dict[str, Any]]:
-        """No receipt, no action. The block may add to the closing entry, whose outcome is `failed` if it raises."""
+        """Opens a receipt, runs the block and closes it: as `failed` if the block raises. The block may add fields."""
         self.append(opening)
         result: dict[str, Any] = {"outcome": outcome}
         try:
@@ -107,7 +107,7 @@ class ReceiptStore(SqliteFile):
             before = page[-1][0]
 
     def turns(self) -> Iterator[RecordedTurn]:
-        """Newest first."""
+        """The receipts of turns, newest first."""
         return (receipt for receipt in self.newest_first(TURN) if isinstance(receipt, RecordedTurn))
 
     def find(self, prefix: str) -> Receipt:
@@ -164,7 +164,7 @@ def insert(db: sqlite3.Connection, entry: ReceiptEntry) -> bool:
 
 
 def as_json(seq: int, receipt: str, *bodies: Any) -> detail.Body:
-    """From a row of `schema.RECEIPTS`."""
+    """The receipt in a row of `schema.RECEIPTS`."""
     try:
         return detail.merged(receipt, *bodies)
     except (ValueError, TypeError, AttributeError) as error:

@@ -60,7 +60,7 @@ def subject(arguments: Mapping[str, object]) -> str:
 
 
 def _misses(turn: RecordedTurn) -> Iterator[tuple[str, str, str]]:
-    """These quote the turn's detail, and go with it."""
+    """The turn's unforeseen calls and unused tasks. They quote its detail, and are removed with it."""
     if turn.detail_removed or turn.outcome != "completed" or not turn.scores:
         return
     for call in turn.scores.missed:
@@ -71,5 +71,5 @@ def _misses(turn: RecordedTurn) -> Iterator[tuple[str, str, str]]:
 
 
 def _storable(text: str) -> str:
-    """A file's name may hold half of a surrogate pair, which SQLite does not take."""
+    """The text without halves of surrogate pairs, which a file's name may hold and SQLite does not take."""
     return text.encode(errors="replace").decode()

@@ -21,7 +21,7 @@ class WaitingEntries:
             return []
 
     def add(self, entry: ReceiptEntry) -> bool:
-        """False if it is waiting already."""
+        """Keeps an entry. Returns False if it is waiting already."""
         if (path := self._path(entry)).exists():
             return False
         make_private(self.folder)
@@ -29,7 +29,7 @@ class WaitingEntries:
         return True
 
     def read(self) -> list[ReceiptEntry]:
-        """Openings first, each kind in the order in which it happened."""
+        """The waiting entries: openings first, and each kind in the order in which it happened."""
         entries = []
         for path in self.files():
             with suppress(FileNotFoundError, ValueError, TypeError):  # Another process stored it, or it is not ours.

@@ -19,7 +19,7 @@ class Jobs:
 
     @cached_property
     def by_id(self) -> dict[str, CronJob]:
-        """Those that call a model. An order has its request for a prompt, and a trigger is known by its past orders."""
+        """The jobs that call a model. An order's request is its prompt, and a trigger is known by its past orders."""
         triggered = (CronJob(id=o.event.trigger, name=o.request, prompt=o.request) for o in self._orders if o.event)
         return {job.id: job for job in (*self._scheduled, *triggered)}
 
@@ -27,11 +27,14 @@ class Jobs:
         return job_of_session(session) or self._order_sessions.get(session)
 
     def is_no_run(self, session: str) -> bool:
-        """Routines learn from a job's runs and habits from all other sessions, so nothing is learned twice."""
+        """Whether a session is no job's run.
+
+        Habits learn from these and routines from the rest, so none learns twice.
+        """
         return not (session.startswith("cron_") or self.of_session(session))
 
     def sessions_in(self, ids: Iterable[str]) -> dict[str, list[str]]:
-        """Each job's, in the same order."""
+        """Sorts sessions by their job, keeping their order."""
         sessions = defaultdict(list)
         for id in ids:
             if job := self.of_session(id):

@@ -23,7 +23,7 @@ _objection_to = lru_cache(maxsize=256)(objection_to)
 
 
 def may_be_a_step(call: Call) -> bool:
-    """A stored step is shown and kept in clear. Hermes also masks secrets in its history, which would break one."""
+    """Whether a call may be stored as a step: it holds no secret, masked or not, and Hermes has no objection."""
     values = [str(value) for value in call.arguments.values()]
     if any(holds_secret(value) or MASK in redact(value) or re.search(r"\*\*\*|\w\.\.\.\w", value) for value in values):
         return False
@@ -31,7 +31,7 @@ def may_be_a_step(call: Call) -> bool:
 
 
 def demoted_tools(home: Path, authority: Authority, tools: Collection[str]) -> set[str]:
-    """Accepting a routine lifts its steps to rung `trust`, but not past a person's word against a tool."""
+    """The tools that a person has demoted. Accepting a routine does not overrule that."""
     reads = {
         name
         for name, change in authority.changes.items()
@@ -41,7 +41,7 @@ def demoted_tools(home: Path, authority: Authority, tools: Collection[str]) -> s
 
 
 def names_credentials(step: Step) -> bool:
-    """Through a value from an earlier result, which no person has seen."""
+    """Whether a value from an earlier result, which no person has seen, names a file of credentials."""
     given = set(str(step.task.arguments).split())
     new = (word for word in str(dict(step.call.arguments)).split() if word not in given)
     return any(re.search(CREDENTIAL_PATH, word.strip("'\",{}")) for word in new)
@@ -58,13 +58,13 @@ def script_digests(steps: Sequence[Step], start: Place) -> dict[str, dict[str, s
 
 
 def has_unchanged_scripts(step: Step, place: Place, accepted: Mapping[str, Mapping[str, str]]) -> bool:
-    """A script that cannot be read here, as on another backend, may have changed."""
+    """Whether the step's scripts are as they were accepted. One that cannot be read here may have changed."""
     found = script_digests([step], place)[step.task.id]
     return found == accepted.get(step.task.id) and all(found[script] for script in step.meaning.scripts)
 
 
 def _digest(path: Path) -> str:
-    """Empty if it cannot be read."""
+    """A file's digest, which is empty if it cannot be read."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:

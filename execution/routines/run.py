@@ -58,7 +58,7 @@ class RoutineRun:
 
     @classmethod
     def begin(cls, home: Path, job: str, session: str) -> Self | None:
-        """None, or an exception, leaves the plain job. Nothing has run yet."""
+        """Starts the job's routine. On None or an exception the plain job runs, since nothing has run yet."""
         store = RoutineStore(home, LOCK_WAIT_S)
         if not (found := store.load(job)) or (authority := state.current(data_folder(home))).paused:
             return None
@@ -75,7 +75,7 @@ class RoutineRun:
         return live
 
     def move(self, calls: Sequence[Call], offered: Collection[str]) -> Steps | Answer | None:
-        """Call it before each request, with the calls that the request holds. None means that the model is asked."""
+        """Decides what to do in place of a request, given the calls that it holds. None means: ask the model."""
         self._run = run = replace(self._run, calls=tuple(calls), period=self._run.period._replace(end=time.time()))
         if isinstance(self.ending, Answer):
             self.wake(Wake("Hermes did not take the routine's answer"))
@@ -100,14 +100,14 @@ class RoutineRun:
         return None
 
     def wake(self, why: Wake) -> None:
-        """From here on the model has the run."""
+        """Hands the rest of the run to the model."""
         if not isinstance(self.ending, Wake):
             self.ending = why
             made = zip(self._run.keys, self._run.calls, strict=True)
             self._saved = {key: call.result for key, call in made if is_own(call) and call.result is not None}
 
     def saved_result(self, call: Call) -> str | None:
-        """For a step that the model asks for again. After a write or a wait, or a second time, it wants news."""
+        """A step's result, if the model asks for it again. After a write or a wait, or a second time, it runs anew."""
         if is_own(call):
             return None
         if (result := self._saved.pop(self._key_of(call), None)) is not None:
@@ -160,7 +160,7 @@ class RoutineRun:
         self._store.save(self._routine, self._progress, self._run.session, handling)
 
     def _open_receipt(self) -> None:
-        """No receipt, no action."""
+        """Opens the run's receipt, or raises. No receipt, no action."""
         if self._is_recorded:
             return
         opening = ReceiptEntry.opening(
@@ -225,5 +225,5 @@ def _catch_up(home: Path, history: Database, routine: AcceptedRoutine, progress:
 
 
 def _receipt_of(session: str) -> str:
-    """Hermes tells no hook of a run that failed, so the next run must be able to close its receipt."""
+    """The id of a run's receipt. Hermes tells no hook of a failed run, so the next run must be able to find it."""
     return digest(CAPABILITY, session)

@@ -55,7 +55,7 @@ class Progress(Experience):
 
 
 class _StoredSamples(dict[str, list[Sample]]):
-    """A run needs only a few situations, so each is read when it is first looked up."""
+    """The samples of each situation, read when first looked up, since a run needs only a few."""
 
     def __init__(self, read: Callable[[str], list[Sample]]) -> None:
         self._read = read
@@ -72,11 +72,11 @@ class RoutineStore(SqliteFile):
         super().__init__(data_folder(home) / "routines.db", _MIGRATIONS, RoutineError, wait_s)
 
     def routines(self) -> dict[str, AcceptedRoutine]:
-        """By job, with those that were removed."""
+        """The accepted routines by job, with those that were removed."""
         return {job: self._routine(body) for job, body in self._query("SELECT job, body FROM routines ORDER BY job")}
 
     def load(self, job: str) -> tuple[AcceptedRoutine, Progress] | None:
-        """None also for a routine that was removed and has nothing left to hand over."""
+        """A job's routine and progress. None if it has none, or a removed one with nothing left to hand over."""
 
         def read(situation: str) -> list[Sample]:
             rows = self._query("SELECT samples FROM evidence WHERE job = ? AND situation = ?", job, situation)
@@ -95,7 +95,7 @@ class RoutineStore(SqliteFile):
         return dict(self._query("SELECT session, handling FROM runs"))
 
     def put(self, routine: AcceptedRoutine, progress: Progress | None = None) -> None:
-        """For a command. A `progress` replaces all that was learned."""
+        """Stores what a person granted. A `progress` replaces all that was learned."""
         with self.writing() as db:
             db.execute(
                 "INSERT OR REPLACE INTO routines VALUES (?1, ?2, ?3, (SELECT progress FROM routines WHERE job = ?1))",
@@ -106,14 +106,14 @@ class RoutineStore(SqliteFile):
                 _save(db, routine, progress)
 
     def save(self, routine: AcceptedRoutine, progress: Progress, session: str, handling: Handling) -> None:
-        """For a run. It can change what a routine has learned, and never what it was granted."""
+        """Stores what a run has learned. It can never change what the routine was granted."""
         with self.writing() as db:
             _save(db, routine, progress)
             if handling:
                 db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (session, handling))
 
     def forget(self, routine: AcceptedRoutine) -> None:
-        """What a removed routine had learned."""
+        """Deletes what a removed routine had learned."""
         with self.writing() as db:
             if db.execute(_SET_PROGRESS, (None, routine.job, routine.accepted)).rowcount:
                 db.execute("DELETE FROM evidence WHERE job = ?", [routine.job])

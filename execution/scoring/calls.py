@@ -111,12 +111,12 @@ def _plain(arguments: Mapping[str, object]) -> dict[str, str | int]:
 
 
 def _cut(value: str) -> str:
-    """A receipt is redacted as a whole, but could not recognise half of a secret."""
+    """Shortens a value, masking it first, since half of a secret could not be recognised later."""
     return value if len(value) <= MAX_VALUE_CHARS else redacted_head(value, MAX_VALUE_CHARS)
 
 
 def _outline(command: str) -> str:
-    """A command can hold a whole file, so all but a plain look is cut to its program."""
+    """Cuts a command to its program, unless it is a plain look. A command can hold a whole file."""
     if _LOOKING.fullmatch(command):
         return command
     program = _PROGRAM.match(command)

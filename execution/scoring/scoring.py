@@ -21,7 +21,7 @@ def score(
     briefable: Collection[str],
     briefed: Collection[str],
 ) -> Scores:
-    """`briefable` and `briefed` hold task ids."""
+    """Scores a turn's tasks against its calls. `briefable` and `briefed` hold task ids."""
     tasks = [task for task in tasks if task.effect != "think"]
     actual = [like for call in calls if call.tool not in BOOKKEEPING for like in _counted_as(call, tasks)]
     known = {task.id: capabilities.get(task.capability) or _unknown(task.capability) for task in tasks}
@@ -89,7 +89,7 @@ def _foresees(task: Task, capability: Capability, call: RecordedCall, locate: Lo
 
 
 def _pair_references(tasks: Sequence[Task], actual: Sequence[RecordedCall], taken: set[int]) -> list[tuple[str, int]]:
-    """In shadow a reference has no value yet, so it stands for any one call that followed a search."""
+    """Pairs tasks that refer to a search's hit. In shadow the hit is unknown, so any call after a search will do."""
     searched = min((call.round for call in actual if call.tool == "search_files"), default=inf)
     free = [(index, call) for index, call in enumerate(actual) if index not in taken and call.round > searched]
     return pair_off([(t.id, index) for t in tasks if t.refs for index, call in free if call.tool == t.capability])

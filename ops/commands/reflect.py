@@ -70,7 +70,7 @@ def _list(options: argparse.Namespace, listings: Sequence[Listing]) -> None:
 
 
 def _tell(options: argparse.Namespace, done: str, changes: Iterable[tuple[Kind, Change]]) -> None:
-    """Each change is told as it is made, so that an error at a later id hides none."""
+    """Prints each change as it is made, so that an error at a later id hides none."""
     if options.json:
         made = [change for _, change in changes]
         told = {done: [change.id for change in made], "notes": [note for change in made for note in change.notes]}

@@ -55,7 +55,7 @@ class _EverywhereRecipes:
 
 
 def checked(home: Path, proposals: Sequence[RecipeProposal], suite: Suite) -> Iterator[tuple[RecipeProposal, Check]]:
-    """The suite runs once for all, and again only to find which of them fail it."""
+    """Runs the suite with the recipes: once for all, and again only to find which of them fail it."""
     if not proposals:
         return
     recipes = _EverywhereRecipes(proposal.recipe for proposal in proposals)
@@ -73,7 +73,7 @@ def checked(home: Path, proposals: Sequence[RecipeProposal], suite: Suite) -> It
 
 
 def accept_case(home: Path, proposal: CaseProposal) -> Change:
-    """The case holds the names of the files that were read, and none of their text."""
+    """Stores a case. It holds the names of the files that were read, and none of their text."""
     files, tasks = {}, {}
     for number, read in enumerate(proposal.reads, 1):
         if read.tool == "read_file" or Path(read.path).suffix:

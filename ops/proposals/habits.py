@@ -61,7 +61,7 @@ class Habits(Kind):
         yield from (Refusal(f"{r.id} has a precision below {BAR}") for r in recipes if not r.clears_the_bar)
 
     def remove(self, id: str) -> Change:
-        """Removing only narrows what is read, so no case is run."""
+        """Removes a recipe or a case. That only narrows what is read, so the suite is not run."""
         folder = data_folder(self.home)
 
         def receipt(capability: str, **more: object) -> AbstractContextManager[str]:

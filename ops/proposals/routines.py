@@ -49,7 +49,7 @@ class Routines(Kind):
             yield Refusal(f"{id} drops messages, so it is accepted only by its id")
 
     def accept_studied(self, chosen: Sequence[tuple[Proposal, JobStudy]]) -> Iterator[Change]:
-        """The routines come first, since a silence needs its job's."""
+        """Accepts the routines first, and then the silences, since each of those needs its job's routine."""
         routines = {proposal.job: proposal for proposal, _ in chosen if isinstance(proposal, RoutineProposal)}
         plans = {study.job.id: study.plan for _, study in chosen if study.job.id in routines and study.plan is not None}
         store = RoutineStore(self.home)
@@ -66,7 +66,7 @@ class Routines(Kind):
             yield Change(silence.id, store.path)
 
     def remove(self, id: str) -> Change:
-        """The job is then as it was, since it was never edited."""
+        """Removes a routine or a silence. The job is then as it was, since it was never edited."""
         store = RoutineStore(self.home)
         for routine in (routine for routine in store.routines().values() if not routine.removed):
             others = tuple(silence for silence in routine.silences if silence.id != id)

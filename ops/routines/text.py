@@ -26,7 +26,7 @@ _MAX_DROPPED = 5
 def routine_lines(
     proposals: Sequence[Proposal], in_force: Sequence[AcceptedRoutine], others: Sequence[NoProposal], in_full: bool
 ) -> list[str]:
-    """In full while that fits on a screen."""
+    """Lists the proposals and the routines in force: in full if that fits on a screen, and else as a table."""
     lines = ["", "Proposed routines for scheduled jobs"] * bool(proposals)
     lines += [line for proposal in proposals for line in proposal_lines(proposal)]
     if len(lines) > SCREEN_LINES and not in_full:
@@ -77,7 +77,7 @@ def proposal_lines(proposal: Proposal) -> Iterator[str]:
 
 
 def step_lines(step: Task) -> Iterator[str]:
-    """Word for word, with each line of a command on a line of its own."""
+    """Shows a step word for word, with each line of a command on a line of its own."""
     arguments = dict(step.arguments)
     command = f"$ {arguments.pop('command')}" if step.capability == "terminal" else step.capability
     first, *rest = f"{command} {json.dumps(arguments, ensure_ascii=False)}".removesuffix(" {}").split("\n")

@@ -43,7 +43,7 @@ class _ChangedJob(BaseModel):
 
 
 def upgrade_job_changes(home: Path) -> None:
-    """Each step can be repeated, and the stored change goes last, so a failure loses nothing."""
+    """Migrates every stored change. It can be repeated, and deletes the change last, so a failure loses nothing."""
     folder = data_folder(home) / "jobs"
     with locked(folder / "lock"):
         for path in sorted(folder.glob("*.json")):
@@ -90,13 +90,13 @@ def _upgrade(home: Path, job: CronJob, changed: _ChangedJob) -> None:
 
 
 def _edits(job: CronJob, own_script: str, skills: list[str]) -> list[str]:
-    """Only what a change of ours put there is taken away."""
+    """The options of `hermes cron edit` that take away what our change put there, and nothing else."""
     attached = [f"--remove-skill={name}" for name in skills if name in job.skills]
     return attached + [f"--script={own_script}"] * (job.script == _script_name(job.id))
 
 
 def _remove_scripts(home: Path) -> list[Path]:
-    """Returns those that must stay for now."""
+    """Deletes our scripts that no job uses, and returns those that must stay for now."""
     named, may_be_due = {job.script for job in read_jobs(home)}, (home / "gateway.pid").exists()
     for script in (home / "scripts").glob(_script_name("*")):
         if script.name not in named and not (may_be_due and script.stat().st_mtime > time.time() - _SCRIPT_GRACE_S):

@@ -36,7 +36,7 @@ class RequestPattern(NamedTuple):
         return self._fits_by_words(wording) or self._fits_by_meaning(wording)
 
     def _fits_by_meaning(self, wording: Wording) -> bool:
-        """A model hardly tells the weekly report from the monthly, or 12 from 13, so there the words decide."""
+        """Whether a model finds it close to an example. Models confuse weekly with monthly, so the words decide too."""
         has_some_keywords = 0 < len(self.keywords.intersection(wording.words)) < len(self.keywords)
         if has_some_keywords or SLOT in self.keywords:
             return False
@@ -55,7 +55,7 @@ class RequestPattern(NamedTuple):
         return is_usual and any(similarity(wording, example) >= self.threshold for example in self.examples)
 
     def _only_shares_words(self, wording: Wording) -> bool:
-        """As "good morning! round 2.7 up" does with "the morning round": it parts the phrase, or brings a number."""
+        """Whether the keywords meet by chance, as "morning round" does in "good morning! round 2.7 up"."""
         phrase = self.keywords - {SLOT}
         is_parted = bool(phrase) and not wording.has_together(phrase)
         if is_parted and all(one.has_together(phrase) for one in self.examples if phrase.issubset(one.words)):
@@ -82,7 +82,10 @@ class RequestPattern(NamedTuple):
 
 
 def pattern_of(alike: Sequence[Wording], others: Sequence[Wording], strict: bool) -> RequestPattern:
-    """`alike` share a word, and `others` led to the read without it. `strict` takes only nearly the same requests."""
+    """Learns a pattern from requests that are `alike` in a word, and `others` that led to the read without it.
+
+    With `strict` it fits only nearly the same requests.
+    """
     counts = Counter(word for wording in alike for word in dict.fromkeys(wording.words))
     common = [word for word, count in counts.most_common(MAX_KEYWORDS) if count >= KEYWORD_SHARE * len(alike)]
     keywords = frozenset(common)
@@ -106,7 +109,7 @@ def _distinct(wordings: Sequence[Wording], most: int) -> list[Wording]:
 
 
 def _threshold(wordings: Sequence[Wording]) -> float:
-    """A new wording may be as far from the examples as they are from one another, leaving aside the oddest."""
+    """How alike a new wording must be: as alike as the examples are to each other, leaving aside the oddest."""
     nearest = sorted(
         max((similarity(one, other) for other in (*wordings[:place], *wordings[place + 1 :])), default=1)
         for place, one in enumerate(wordings)
@@ -121,7 +124,7 @@ def _numbers(wording: Wording) -> set[str]:
 
 
 def _agrees(wording: Wording, example: Wording, any_order: bool = False) -> bool:
-    """ "Cancel the morning round" is not the morning round. A verb that the example has too may be a noun."""
+    """Whether two requests order the same. "Cancel the morning round" is not the morning round."""
     has_the_verb = set(wording.words) <= set(example.words)
     is_same_order = not wording.changes or bool({*wording.changes} & {*example.changes}) or has_the_verb
     return wording.reservations == example.reservations and (any_order or is_same_order)

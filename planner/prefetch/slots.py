@@ -42,7 +42,7 @@ def runs(wording: Wording) -> Iterator[tuple[int, int]]:
 
 
 def key_of(words: Iterable[str]) -> str:
-    """The same for "acme corp" and `Acme_Corp`."""
+    """A key that is the same for "acme corp" and `Acme_Corp`."""
     return _JOINERS.sub("", "".join(words).lower())
 
 

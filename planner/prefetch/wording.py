@@ -63,7 +63,7 @@ class Wording(NamedTuple):
 
 
 def similarity(one: Wording, other: Wording) -> float:
-    """From 0 to 1: Dice's coefficient of their words, and at half the weight, of their pairs of neighbours."""
+    """How alike two requests are, from 0 to 1: Dice's coefficient of their words, and at half weight of their pairs."""
     (words, pairs), (other_words, other_pairs) = _parts(one.words), _parts(other.words)
     total = len(words) + len(other_words) + (len(pairs) + len(other_pairs)) / 2
     return (2 * len(words & other_words) + len(pairs & other_pairs)) / total if total else 0
@@ -76,7 +76,7 @@ def _parts(words: tuple[str, ...]) -> tuple[frozenset[str], frozenset[tuple[str,
 
 @lru_cache(maxsize=16_384)
 def stem(word: str) -> str:
-    """Crude, and the same on both sides of a comparison."""
+    """A word's stem. It is crude, but the same on both sides of a comparison."""
     if not word.isalpha():
         return word
     if is_syllable(word[0]):
@@ -121,7 +121,7 @@ class WordingParser:
 
 
 def _gives_an_order(verb: Cue, tokens: list[re.Match[str]], grammar: list[Cue], has_a_clause: bool) -> bool:
-    """As "check" does in "check the shop" and "tonight check if", and not in "morning check" or "the check"."""
+    """Whether a verb gives an order, as "check" does in "check the shop", and not in "morning check"."""
     if verb.verb_position != "first":
         return True
     before = next((cue for cue in grammar if cue.end + 1 == verb.start), None)
@@ -133,7 +133,7 @@ def _gives_an_order(verb: Cue, tokens: list[re.Match[str]], grammar: list[Cue], 
 
 
 def _words_of(token: str) -> list[str]:
-    """Unspaced text is taken in pairs of characters."""
+    """The words of a token. Text without spaces is taken in pairs of characters."""
     if is_unspaced(token[0]) and len(token) > 2:
         return [first + second for first, second in pairwise(token)]
     word = token.removesuffix("'s")

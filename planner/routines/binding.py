@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 
 def bind(tasks: Sequence[Task], run: Run) -> list[Step]:
-    """It stops at the first step that needs a value which the run does not have, or not yet."""
+    """The routine's steps in this run. It stops at the first that needs a value which the run does not have."""
     steps: list[Step] = []
     for task in tasks:
         if not (step := bind_next(task, steps, run)):

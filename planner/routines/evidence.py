@@ -71,7 +71,7 @@ class Experience:
     """The sessions in which steps ran and no answer followed. Their results go with the next run."""
 
     def learn(self, tasks: Sequence[Task], run: Run) -> str | None:
-        """Returns the key of the situation in which the model answered, if it made the steps."""
+        """Learns from a run. Returns the key of the situation in which the model answered, if it made the steps."""
         if run.answer is None and any(is_own(call) and call.tool not in INERT for call in run.calls):
             self.uncovered.append(run.session)
         elif run.answer is not None and run.handling == "carried":
@@ -115,7 +115,7 @@ class Experience:
             yield from _keyed(situation, Sample(time, situation.numbers, did, further, words))
 
     def situation(self, step: Step | None, steps: Sequence[Step], run: Run) -> Situation:
-        """Before that step, or with None before the answer."""
+        """What the model had seen before that step or, with None, before the answer."""
         seen = seen_before(step, steps) if step else steps
         results = [run.read_data, *(_result(past.made, run) for past in seen if past.made and not past.is_skill)]
         loaded = self.skills | _skills(seen)
@@ -133,14 +133,14 @@ class Experience:
 
 
 def _keyed(situation: Situation, sample: Sample) -> Iterator[tuple[str, Sample]]:
-    """An age that was no news is none tomorrow either, when the timestamp reads differently."""
+    """Files a sample under its situation, and also under its ages: an age that was no news is none tomorrow."""
     if 0 < len(situation.ages) <= _MAX_AGES and sample.did in ("made", "silent") and not sample.further:
         yield situation.ages_key, sample._replace(numbers=tuple(map(round, situation.ages)))
     yield situation.key, sample
 
 
 def read_key(step: Step, run: Run) -> str:
-    """A read harms nothing, so it rests on the basis alone."""
+    """The key of the evidence for a read. A read harms nothing, so earlier results play no part."""
     return digest(run.basis, step.task.id)
 
 
@@ -170,7 +170,7 @@ _skill_digest = lru_cache(maxsize=64)(digest)
 
 
 def _other_calls(steps: Sequence[Step], run: Run) -> list[Call]:
-    """A step that was made again, with the same result, told the model nothing new."""
+    """The run's calls beyond the steps. A step that was made again, with the same result, does not count."""
     first = {step.meaning.key: step.made for step in steps if step.made}
 
     def is_step(key: str, call: Call) -> bool:
@@ -181,7 +181,7 @@ def _other_calls(steps: Sequence[Step], run: Run) -> list[Call]:
 
 
 def _thinned(samples: Sequence[Sample]) -> list[Sample]:
-    """The latest, a few of each kind for each hour of the week, and those that speak against a silence or a step."""
+    """The samples worth keeping: the latest, a few for each hour of the week, and the exceptions."""
     usual = [sample for sample in samples if sample.did in ("made", "silent")]
     limits, counts = bounds(usual), Counter[object]()
     # What the model does once in an hour, it mostly does in the first run.

@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
 
 
 def for_a_write(experience: Experience, now: Situation) -> Evidence:
-    """The model must always have made the step after these results."""
+    """The evidence for a step that may write. The model must always have made it after these results."""
     evidence = _known(experience, now, ["made"], MIN_EXAMPLES)
     if now.has_results:
         against = [sample for sample in evidence.alike if sample.did != "made"]
@@ -58,14 +58,14 @@ def for_silence(experience: Experience, now: Situation, basis: str) -> Evidence:
 
 
 def for_a_chosen_silence(experience: Experience, now: Situation) -> Evidence:
-    """The operator wants no word of this result, whatever the model says of it or looks into."""
+    """The evidence for a silence that the operator chose, whatever the model says of the result."""
     evidence = _known(experience, now, ["silent", "spoke"], MIN_ANSWERS, counts_digging=True)
     require_fresh(evidence.support, now)
     return evidence
 
 
 def at_this_hour(samples: Sequence[Sample], now: Situation) -> list[Sample]:
-    """Of the week, in the last four."""
+    """The samples from this hour of the week, in the last four weeks."""
     hour, oldest = now.time % WEEK_S // HOUR_S, now.time - FRESH_S - HOUR_S
     return [sample for sample in samples if sample.time % WEEK_S // HOUR_S == hour and sample.time > oldest]
 
@@ -87,7 +87,7 @@ def moving_places(samples: Sequence[Sample]) -> list[int]:
 
 
 def matching(numbers: Sequence[float], moving: Collection[int]) -> Callable[[Sample], bool]:
-    """Any other number is part of the news."""
+    """A test of whether a sample has the same numbers, apart from those that move."""
     fixed = [(place, number) for place, number in enumerate(numbers) if place not in moving]
     return lambda sample: all(sample.numbers[place] == number for place, number in fixed)
 
@@ -136,7 +136,7 @@ def _known(
 
 
 def _require_known_ages(experience: Experience, now: Situation, support: Sequence[Sample]) -> None:
-    """A heartbeat that has stopped reads the same on every run, and at some age becomes an alert."""
+    """Raises if a time in the result is older than the model has let pass, as that of a stopped heartbeat is."""
     for place, age in enumerate(now.ages):
         on_this_result = ((age - now.time + sample.time) % DAY_S for sample in support)
         on_others = (sample.numbers[place] for sample in experience.samples[now.ages_key])
@@ -165,5 +165,5 @@ def _order(numbers: Sequence[float], left: int, right: int) -> int:
 
 
 def _is_in_proportion(numbers: Sequence[float], seen: Sequence[float], part: int, whole: int) -> bool:
-    """After `40 errors in 9,000` and `1 error in 80`, `40 errors in 80` is new."""
+    """Whether a ratio is near one seen. After `40 errors in 9,000` and `1 in 80`, `40 errors in 80` is not."""
     return abs(numbers[part] * seen[whole]) <= _RATIO_SLACK * abs(seen[part] * numbers[whole])

@@ -72,7 +72,7 @@ def output_of(tool: str, result: str) -> Output:
 
 
 def read_result(output: Output, period: Period, is_exact: bool = False) -> Result:
-    """With `is_exact`, as for instructions, the numbers are part of the shape."""
+    """Parts an output into its shape, numbers and times. With `is_exact`, the numbers are part of the shape."""
     parsed = _parse(output.text, is_exact)
     others = [(place, stamp) for place, stamp in enumerate(parsed.timestamps) if not stamp.is_present(period)]
     times = [stamp.time_today(period) for _, stamp in others]
@@ -83,7 +83,7 @@ def read_result(output: Output, period: Period, is_exact: bool = False) -> Resul
 
 @lru_cache(maxsize=512)
 def numbers_in(text: str) -> list[str]:
-    """As they are written."""
+    """The numbers in a text, as they are written."""
     return _NUMBER.findall(text)
 
 

@@ -69,7 +69,7 @@ class Disagreement(NamedTuple):
 
 
 def next_move(routine: Routine, experience: Experience, run: Run, obstacle: Obstacle) -> Steps | Answer | Wake:
-    """`run` holds the routine's calls so far, with their results."""
+    """Decides to make steps, answer or wake the model. `run` holds the routine's calls so far, with results."""
     if experience.uncovered:
         return Wake("an earlier run's results have reached nobody yet")
     if not experience.samples[run.basis]:
@@ -92,7 +92,7 @@ def next_move(routine: Routine, experience: Experience, run: Run, obstacle: Obst
 
 
 def count_unchecked(routine: Routine, experience: Experience, run: Run, ending: Answer | Wake) -> None:
-    """Call it once for each run, when the routine has made its last move."""
+    """Counts what the routine did without a control. Call it once for each run, after the last move."""
     for id in _own_steps(routine, run) + [ANSWER] * isinstance(ending, Answer):
         experience.unchecked[id] = experience.unchecked.get(id, 0) + 1
 
@@ -106,7 +106,7 @@ def judge_control(routine: Routine, experience: Experience, run: Run) -> Disagre
 
 
 def tools_to_offer(routine: Routine, experience: Experience, run: Run) -> frozenset[str] | None:
-    """None for all of them."""
+    """The tools that a woken model is sent, or None for all of them."""
     if len(experience.samples[run.basis]) < MIN_RUNS_FOR_FEWER_TOOLS:
         return None
     needed = {tool for tool, time in experience.tools.items() if time > run.period.local - _TOOL_LIFE_S}
@@ -134,7 +134,7 @@ def _wake_before(
 
 
 def known_answer(routine: Routine, experience: Experience, steps: Sequence[Step], run: Run) -> Answer:
-    """Once every step has its result. Raises `Unknown`."""
+    """The answer in the model's place, once every step has its result. Raises `Unknown` if there is none."""
     now = experience.situation(None, steps, run)
     if any(chosen.situation == now.key and is_within(now.numbers, chosen.limits) for chosen in routine.silences):
         return Answer(SILENT, guards.for_a_chosen_silence(experience, now), is_chosen=True)

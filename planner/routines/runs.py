@@ -67,7 +67,7 @@ class Run:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Of each call, in order, whatever its wording."""
+        """A key for each call, in order, which is the same for every wording of it."""
         keys, place = [], self.place
         for call in self.calls:
             key, place, _ = meaning_of(call, place)

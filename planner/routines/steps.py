@@ -87,7 +87,7 @@ def _advanced(position: _Position, task: Task) -> _Position:
 
 
 def _position(run: Run, steps: list[Step]) -> _Position:
-    """A read may follow stray reads. A call that may write may have been decided on by them, so it may not."""
+    """Finds the calls that could be next. A read may follow stray reads, but a write may have depended on them."""
     done = {step.meaning.key for step in steps}
     following: dict[str, Call] = {}
     first_look: int | None = None
@@ -102,7 +102,7 @@ def _position(run: Run, steps: list[Step]) -> _Position:
 
 
 def _literal(positions: Sequence[_Position], allows: Allows) -> Iterator[_Candidate]:
-    """The earliest first."""
+    """The usual calls that could be the next step just as they are, the earliest first."""
     by_key: dict[str, list[tuple[_Position, Call]]] = defaultdict(list)
     for position in positions:
         for key, call in position.following.items():
@@ -162,7 +162,7 @@ def _wording(call: Call) -> str:
 
 
 def _task(tool: str, arguments: Arguments, made: Sequence[tuple[_Position, Call]]) -> Task | None:
-    """None for a call that can be no step, whoever allows it."""
+    """The call as a step, or None if it can be none."""
     call, text = Call(tool, arguments), json.dumps(arguments, ensure_ascii=False)
     is_plain = all(isinstance(value, str | int | float) for value in arguments.values())
     if not (is_plain and (tool in _TOOLS or tool.startswith("mcp_"))) or len(text) > MAX_STEP_CHARS:
@@ -179,13 +179,13 @@ def _task(tool: str, arguments: Arguments, made: Sequence[tuple[_Position, Call]
 
 
 def _spells_a_date(text: str, run: Run) -> bool:
-    """It would be out of date tomorrow. A number far from the present, such as a chat's id, is no time."""
+    """Whether the text holds a date, which would be stale tomorrow. A far-off number, such as an id, is none."""
     meanings = (stamp.meaning for stamp in timestamps_in(text) if stamp.meaning[0] != "clock")
     return any(kind != "epoch" or abs(int(str(value)) - run.period.start) < _YEAR_S for kind, value, *_ in meanings)
 
 
 def _needs(found: _Candidate, tasks: Sequence[Task]) -> tuple[str, ...]:
-    """A step shares the round of the one before it only if the model never waited for that one's result."""
+    """The steps that this one waits for. It joins the round before only if the model never waited for that."""
     if not tasks:
         return ()
     before = [(position.steps[-1].made, call) for position, call in found.made]

@@ -94,7 +94,7 @@ def has_timestamp(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def speaks_of_the_calendar(instructions: str) -> bool:
-    """No word list finds every such rule, so this only ever adds caution."""
+    """Whether the instructions depend on the date. No word list finds all, so this only ever adds caution."""
     return _CALENDAR.search(instructions) is not None
 
 

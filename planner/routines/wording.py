@@ -72,7 +72,7 @@ def meaning_of(call: Call, place: Place) -> Meaning:
 
 
 def may_write(call: Call) -> bool:
-    """A wait counts too, since what was read before it may have changed."""
+    """Whether a call may change something. A wait counts too, since what was read before may have changed."""
     return _command_may_write(call.command) if call.tool == "terminal" else call.tool not in KNOWN_READS
 
 
@@ -122,7 +122,7 @@ def _of_simple_command(words: list[str], place: Place, is_piped: bool) -> tuple[
 
 
 def _plain(word: str) -> str | None:
-    """Without its quotes, if the shell expands nothing in it but the home directory."""
+    """The word without its quotes, if the shell expands nothing in it but the home directory."""
     found = _PLAIN.fullmatch(word)
     is_literal = found and found[1] and (found[2][:1] == "~" or (found[1], found[2][:1]) == ("'", "$"))
     return found[2] if found and not is_literal else None

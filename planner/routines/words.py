@@ -25,7 +25,7 @@ _NAME = re.compile(r"(?<=[\w,:] )[^\W\d_a-z]\w+")
 
 
 def words_for(evidence: Evidence, now: Situation, results: str, instructions: str) -> str:
-    """`results` is the text that this run's steps and its first message gave."""
+    """Picks a past answer to repeat. `results` is the text that this run's steps and its first message gave."""
     spoken = [sample for sample in evidence.support if sample.did == "spoke"]
     recent = evidence.support[-WINDOW:]
     if sum(sample.did == "spoke" for sample in recent) < _MIN_SPOKEN_SHARE * len(recent):
@@ -69,7 +69,7 @@ def is_unusual(text: str, earlier: Sequence[Sample], shown: frozenset[str] = fro
 
 
 def least_usual_first(spoken: Sequence[Sample]) -> list[str]:
-    """Each answer once, so that a real notice stands before the chatter."""
+    """Each distinct answer, the least usual first, so that a real notice stands before the chatter."""
     uses = Counter(word for sample in spoken for word in words_in(sample.words))
     answers = dict.fromkeys(sample.words for sample in spoken if words_in(sample.words))
     return sorted(answers, key=lambda text: fmean(uses[word] for word in words_in(text)))
@@ -94,7 +94,7 @@ def _start_of_the_latest_news(spoken: Sequence[Sample], news_words: int) -> floa
 
 
 def _ordinary_at_this_hour(spoken: Sequence[Sample], now: Situation, news_words: int) -> list[Sample]:
-    """An answer with words of this hour alone, such as a reminder, is never repeated, and the model takes its turn."""
+    """This hour's answers, less any that is unique to it, such as a reminder. When one is due, it raises `Unknown`."""
     answers, hour = at_this_hour(spoken, now), now.time // HOUR_S * HOUR_S
     elsewhere = [sample for sample in spoken if (sample.time - hour) % DAY_S >= HOUR_S][-_WIDE_VOCABULARY_ANSWERS:]
     if len(elsewhere) < MIN_ANSWERS:
@@ -108,7 +108,10 @@ def _ordinary_at_this_hour(spoken: Sequence[Sample], now: Situation, news_words:
 
 
 def _fits_the_numbers(said: Sample, spoken: Sequence[Sample], now: Situation) -> bool:
-    """What was said at 40 is said at 90 only if the model has said all of it that far out, and has added nothing."""
+    """Whether an answer suits these numbers.
+
+    What was said at 40 is said at 90 only if the model said it that far out.
+    """
     numbers = numbers_in(said.words)
     for place, (then, value) in enumerate(zip(said.numbers, now.numbers, strict=True)):
         if then == value:
