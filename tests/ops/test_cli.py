@@ -81,8 +81,8 @@ def test_doctor_says_when_hermes_is_too_old(planner, monkeypatch, snapshot):
     assert [check for check in planner("doctor", "--json", status=1)["checks"] if check["name"] == "plugin"] == snapshot
 
 
-def test_a_dry_reap_says_that_there_is_nothing_to_end_even_into_a_pipe(cli):
-    assert "Nothing to end" in cli("reap").stdout
+def test_a_dry_reap_says_that_there_is_nothing_to_end_even_into_a_pipe(cli, snapshot):
+    assert cli("reap").stdout.splitlines()[-1] == snapshot
 
 
 def test_a_command_typed_where_nobody_is_known_says_that_it_did_nothing(snapshot):

@@ -17,6 +17,7 @@ from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.planner.errors import Refusal
 from hermes_planner.policy.settings.config import ModelSettings
 from support.files import write
+from support.varying import steady
 from support.waiting import until
 
 REFUSED, PLANNED = ("refuse", "refused"), ("send", "planned")
@@ -42,18 +43,18 @@ def at_a_terminal(operator):
 
 
 @pytest.mark.parametrize("flag", ["HERMES_PLANNER_EGRESS", "HERMES_PLANNER_SHADOW"])
-def test_nothing_is_sent_without_both_flags(operator, monkeypatch, flag):
+def test_nothing_is_sent_without_both_flags(operator, monkeypatch, flag, snapshot):
     monkeypatch.delenv(flag)
     run = operator.run("--model", "--yes")
     assert (run.status, run.out, operator.model.received, operator.fates()) == (1, "", [], [REFUSED])
-    assert f"{flag}=1" in run.err
+    assert steady(run.err) == snapshot
 
 
-def test_a_piped_yes_is_not_consent(operator, monkeypatch):
+def test_a_piped_yes_is_not_consent(operator, monkeypatch, snapshot):
     monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
     run = operator.run("--model")
     assert (run.status, operator.model.received, operator.fates()) == (1, [], [REFUSED])
-    assert "--yes" in run.err
+    assert steady(run.err) == snapshot
 
 
 def test_a_person_sees_the_address_and_the_text_and_may_then_agree(operator, at_a_terminal):
@@ -69,14 +70,14 @@ def test_enter_alone_means_no(operator, at_a_terminal):
     assert (status, operator.model.received, operator.fates()) == (1, [], [REFUSED])
 
 
-def test_the_question_lapses_when_nobody_answers(operator, monkeypatch):
+def test_the_question_lapses_when_nobody_answers(operator, monkeypatch, snapshot):
     ours, theirs = os.openpty()
     with open(ours), open(theirs, "w") as terminal, monkeypatch.context() as patch:
         patch.setattr(consent, "PATIENCE_S", 0.01)
         patch.setattr(sys, "stdin", terminal)
         patch.setattr(sys, "stderr", terminal)
         assert operator.run("--model").status == 1
-    assert "nobody answered" in operator.receipts()[0]["reason"]
+    assert steady(operator.receipts()[0]["reason"]) == snapshot
 
 
 def test_consent_covers_one_call(operator):
@@ -126,7 +127,7 @@ def test_an_address_may_hold_no_password(operator):
     assert "hunter2" not in run.err + json.dumps(operator.receipts())
 
 
-def test_failed_calls_spend_the_budget_and_refusals_and_yesterdays_do_not(operator):
+def test_failed_calls_spend_the_budget_and_refusals_and_yesterdays_do_not(operator, snapshot):
     operator.configure("daily_calls = 2")
     yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()
     said = {"actor": "operator", "asked": "", "rung": None, "evidence": [], "reason": "", "dry_run": False}
@@ -138,7 +139,7 @@ def test_failed_calls_spend_the_budget_and_refusals_and_yesterdays_do_not(operat
     operator.plan()
     run = operator.run("--model", "--yes")
     assert (run.status, len(operator.model.received)) == (1, 2)
-    assert "daily budget of 2" in run.err
+    assert steady(run.err) == snapshot
 
 
 def test_the_budget_holds_across_processes(operator, cli):

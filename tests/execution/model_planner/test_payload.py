@@ -3,6 +3,7 @@ import json
 from hermes_planner.evals.rig.model import Reply
 from hermes_planner.execution.model_planner.question import Pseudonyms
 from support.files import write
+from support.varying import steady
 
 TOKEN = "ghp_" + "k7" * 18
 
@@ -43,7 +44,7 @@ def test_ordinary_words_and_longer_paths_are_left_alone():
     assert Pseudonyms("/srv/app", "/root", ["root", "ada", ""]).mask(text) == text
 
 
-def test_the_limit_is_60000_bytes_on_the_wire_and_nothing_is_cut(operator):
+def test_the_limit_is_60000_bytes_on_the_wire_and_nothing_is_cut(operator, snapshot):
     operator.plan(request="é")
     fitting = "é" + "x" * (60_000 - len(operator.model.received[0]))
     operator.plan(request=fitting)
@@ -51,7 +52,7 @@ def test_the_limit_is_60000_bytes_on_the_wire_and_nothing_is_cut(operator):
     for request in (fitting + "x", "x" * 200_000):
         run = operator.run("--model", "--yes", request=request)
         assert (run.status, len(operator.model.received), operator.fates()[-1]) == (1, 2, ("refuse", "refused"))
-        assert "60,000" in run.err
+        assert steady(run.err) == snapshot
 
 
 def test_no_receipt_holds_content(operator):

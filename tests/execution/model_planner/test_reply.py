@@ -3,6 +3,7 @@ import json
 import pytest
 
 from support.files import write
+from support.varying import steady
 
 
 def task(id, capability, *needs, **arguments):
@@ -82,13 +83,13 @@ BAD = {
 
 
 @pytest.mark.parametrize("text", BAD.values(), ids=BAD)
-def test_a_bad_reply_gives_the_rule_plan_and_says_so(operator, text):
+def test_a_bad_reply_gives_the_rule_plan_and_says_so(operator, text, snapshot):
     operator.model_says(text=text)
     run = operator.run("--model", "--yes", "--json")
     plan = json.loads(run.out)
     assert plan["tasks"] == operator.rule_tasks() != []
     assert (run.status, plan["model"]["used"], operator.fates()) == (0, False, [("send", "bad_reply")])
-    assert "this is the rule plan" in run.err
+    assert steady(run.err) == snapshot
 
 
 def test_the_models_text_stays_text_in_the_terminal(operator):

@@ -10,6 +10,7 @@ from hermes_planner.evals.rig.model import Reply, ScriptedModel
 from hermes_planner.execution.installed.provider import Destination, Post, Prompt
 from hermes_planner.execution.model_planner.wire import CallError, ModelCall
 from support.files import write
+from support.varying import steady
 from support.waiting import until
 
 EMPTY_PLAN = '{"tasks": []}'
@@ -115,14 +116,14 @@ def test_an_endpoint_that_is_down_gives_the_rule_plan(operator):
     assert (operator.fates(), operator.receipts()[0]["sent"]) == ([("send", "unreachable")], False)
 
 
-def test_a_named_endpoint_gets_its_own_key_once_and_no_output_shows_it(operator, endpoint, monkeypatch):
+def test_a_named_endpoint_gets_its_own_key_once_and_no_output_shows_it(operator, endpoint, monkeypatch, snapshot):
     monkeypatch.setenv("PLANNER_KEY", "plainlookingkey")
     endpoint.answer = answering("429 Busy", "slow down, plainlookingkey")
     operator.configure('key_env = "PLANNER_KEY"', f"{endpoint.origin}/v1/?api-version=1")
     run = operator.run("--model", "--yes", "--json")
     ((path, headers, _),) = endpoint.heard
     assert (path, headers["Authorization"]) == ("/v1/chat/completions?api-version=1", "Bearer plainlookingkey")
-    assert "HTTP 429: slow down" in run.err
+    assert steady(run.err) == snapshot
     assert "plainlookingkey" not in run.out + run.err + json.dumps(operator.receipts())
 
 

@@ -12,6 +12,7 @@ from hermes_planner.execution.sandbox import confine
 from hermes_planner.execution.sandbox.process import Workers
 from hermes_planner.ops.doctor.status import gather
 from support.files import write
+from support.varying import steady
 
 
 def test_both_commands_show_the_flags_in_hermes_env_file(hermes, cli):
@@ -38,17 +39,17 @@ def test_whether_the_plugin_is_enabled_is_read_as_yaml(home, workspace, config, 
     assert (state.enabled, state.problems) == (enabled, [])
 
 
-@pytest.mark.parametrize(("config", "cause"), [("a: [", "line 1"), ("a: " + "[" * 2_000, "nested over 100 levels")])
-def test_a_config_that_cannot_be_read_is_named(home, workspace, config, cause):
+@pytest.mark.parametrize("config", ["a: [", "a: " + "[" * 2_000], ids=["syntax", "deep"])
+def test_a_config_that_cannot_be_read_is_named(home, workspace, config, snapshot):
     (problem,) = gather(write(home, {"config.yaml": config}), str(workspace)).problems
-    assert "config.yaml" in problem and cause in problem
+    assert steady(problem) == snapshot
 
 
 @pytest.mark.parametrize("platforms", ['["all"]', '["*"]', '["cli, telegram"]', '["cli telegram"]', '[""]'])
-def test_a_list_of_platforms_that_names_none_is_an_error(home, workspace, platforms):
+def test_a_list_of_platforms_that_names_none_is_an_error(home, workspace, platforms, snapshot):
     write(home, {"plugin-data/planner/config.toml": f"platforms = {platforms}"})
     (problem,) = gather(home, str(workspace)).problems
-    assert "is no platform" in problem
+    assert steady(problem) == snapshot
 
 
 def test_a_data_folder_that_is_read_only_is_a_problem(home, workspace, monkeypatch):
@@ -83,10 +84,10 @@ def another_machine(monkeypatch):
     confine.available_confinement.cache_clear()
 
 
-def test_a_missing_libseccomp_is_named(home, another_machine):
+def test_a_missing_libseccomp_is_named(home, another_machine, snapshot):
     load = ctypes.CDLL
     another_machine.setattr(ctypes, "CDLL", lambda name, **more: load(name and name.replace("seccomp", "gone"), **more))
-    assert "libseccomp is missing" in faults(home)["confinement"]
+    assert steady(faults(home)["confinement"]) == snapshot
 
 
 def test_musl_and_an_old_sqlite_are_named(home, another_machine):

@@ -3,6 +3,7 @@ import json
 import pytest
 import yaml
 
+from hermes_planner.execution.installed.yaml_text import parse
 from hermes_planner.ops.proxy import starter
 from hermes_planner.ops.proxy.config_edit import share, unshare
 from hermes_planner.ops.proxy.state import ShareSettings
@@ -145,3 +146,8 @@ def test_the_plugin_is_listed_in_an_empty_section_and_unlisted_after_a_rewrite(t
 def test_a_list_of_plugins_that_another_key_shares_is_not_edited():
     with pytest.raises(PlannerError, match="cannot add planner-mcp"):
         starter.enabled("plugins:\n  enabled: &all [a]\nother: *all\n")
+
+
+def test_bare_words_mean_what_they_mean_to_hermes():
+    text = "words: [y, n, yes, off, 'no', 010]\nwords: [y, N, yes, off, 'no', 010]\n"
+    assert parse(text) == yaml.safe_load(text)

@@ -12,6 +12,7 @@ from mcp.types import CreateMessageResult, TextContent, ToolListChangedNotificat
 from hermes_planner.ops.proxy import health
 from support.mcp_sdk import IS_2, McpError, http
 from support.processes import alive
+from support.varying import steady
 from support.waiting import until
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -68,7 +69,7 @@ def test_tools_resources_prompts_and_errors_are_as_without_the_proxy(proxy, sdk_
     assert everything(proxy.connect("notes")) == everything(proxy.connect_directly(sdk_notes))
 
 
-def test_nothing_is_served_without_the_token_to_a_web_page_or_beyond_loopback(proxy, notes):
+def test_nothing_is_served_without_the_token_to_a_web_page_or_beyond_loopback(proxy, notes, snapshot):
     proxy.configure(notes=notes)
     process = proxy.serve()
     request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO}
@@ -82,7 +83,7 @@ def test_nothing_is_served_without_the_token_to_a_web_page_or_beyond_loopback(pr
             assert web.post(proxy.settings.url("notes"), json=request, headers={"Origin": origin}).status_code == 403
         for body in ("{", "[]", "[" * 100_000, '{"id": [], "method": "ping"}'):
             assert web.post(proxy.settings.url("notes"), content=body).status_code == 400
-        assert "has no server named other" in web.post(proxy.settings.url("other"), json=request).text
+        assert steady(web.post(proxy.settings.url("other"), json=request).text) == snapshot
     listening = [c.laddr for c in psutil.Process(process.pid).net_connections() if c.status == psutil.CONN_LISTEN]
     assert listening == [("127.0.0.1", proxy.settings.port)]
     assert proxy.descendants() == []
@@ -244,7 +245,7 @@ def test_a_server_that_is_starting_or_busy_has_its_tools_listed_at_once(proxy, n
     held.result(90)
 
 
-def test_status_names_a_shared_server_that_no_longer_starts(proxy, notes, mcp, home):
+def test_status_names_a_shared_server_that_no_longer_starts(proxy, notes, mcp, home, snapshot):
     proxy.configure(notes=notes | {"env": {"KEY": "${KEY}"}})
     (home / ".env").write_text("KEY=1\n")
     mcp("share", "notes", "--apply")
@@ -252,7 +253,7 @@ def test_status_names_a_shared_server_that_no_longer_starts(proxy, notes, mcp, h
     with pytest.raises(McpError, match="needs KEY"):
         proxy.connect("notes").call("pid")
     (problem,) = health.report(home).problems
-    assert "notes did not start" in problem and "needs KEY" in problem
+    assert steady(problem) == snapshot
 
 
 @pytest.mark.skipif(not IS_2, reason="only the 2.x client tries the sessionless protocol first")

@@ -22,6 +22,7 @@ from hermes_planner.ops.proxy.stateless import is_stateless
 from hermes_planner.planner.errors import Refusal
 from support.files import write
 from support.processes import alive
+from support.varying import steady
 from support.waiting import until
 
 
@@ -30,18 +31,18 @@ def mode(path):
 
 
 @pytest.mark.hermes
-def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, proxy, notes, home, tmp_path):
+def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, proxy, notes, home, tmp_path, snapshot):
     config = tmp_path / "dotfiles.yaml"
     original = ("\ufeff# mine\n" + yaml.dump({"mcp_servers": {"notes": notes}})).replace("\n", "\r\n").encode()
     config.write_bytes(original)
     config.chmod(0o644)
     (home / "config.yaml").symlink_to(config)
 
-    assert "sharing would cost" in cli("mcp", "share", "notes").stdout
+    assert steady(cli("mcp", "share", "notes").stdout) == snapshot
     assert config.read_bytes() == original and not data_folder(home).exists()
 
     shared = cli("mcp", "share", "notes", "--apply")
-    assert (shared.returncode, shared.stderr) == (0, "")
+    assert (shared.returncode, shared.stderr) == (0, "") and steady(shared.stdout) == snapshot
     process = psutil.Process(proxy.running.pid)
     assert process.environ()["HERMES_HOME"] == str(home)
     assert health.report(home).facts["shared"] == ["notes"] and health.report(home).problems == []
@@ -50,8 +51,8 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
     assert {mode(path) for path in (config, backup, data_folder(home) / "share.json")} == {0o600}
     until(lambda: not proxy.descendants())
 
-    assert "Would restore notes" in cli("mcp", "unshare").stdout and proxy.answers()
-    assert cli("mcp", "unshare", "--apply").returncode == 0
+    assert steady(cli("mcp", "unshare").stdout) == snapshot and proxy.answers()
+    assert steady(cli("mcp", "unshare", "--apply", check=True).stdout) == snapshot
     assert (config.read_bytes(), mode(config), (home / "config.yaml").is_symlink()) == (original, 0o644, True)
     assert not alive(process) and not list((home / "plugins").iterdir())
     receipts = [receipt.stored for receipt in ReceiptStore(data_folder(home)).newest_first()]
@@ -60,7 +61,7 @@ def test_share_and_unshare_leave_backups_receipts_and_the_file_as_it_was(cli, pr
 
 
 @pytest.mark.hermes
-def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch, tmp_path):
+def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch, tmp_path, snapshot):
     write(tmp_path, {"managed/config.yaml": "mcp_servers: {administrator: {command: b}}", ".env": "BESIDE_HERMES=1"})
     (tmp_path / "hermes_cli").symlink_to(find_spec("hermes_cli").submodule_search_locations[0])
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -85,15 +86,15 @@ def test_the_preview_says_why_each_server_is_left_out(mcp, proxy, monkeypatch, t
     assert preview["shared"] == ["playwright"]
     assert {name for name, reason in preview["left_out"].items() if name in reason} == set(reasons)
     stateful, inherited = preview["warnings"]
-    assert "what playwright keeps" in stateful and "ONLY_HERE from this shell" in inherited
-    assert "no server named typo" in mcp("share", "--exclude", "typo", status=2)
+    assert steady(stateful) == snapshot and steady(inherited) == snapshot
+    assert steady(mcp("share", "--exclude", "typo", status=2)) == snapshot
 
 
 @pytest.mark.hermes
-def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp, proxy, notes, home):
+def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp, proxy, notes, home, snapshot):
     proxy.configure(notes=notes, browser=notes, broken={"command": "nonesuch"})
     first = mcp("share", "notes", "browser", "broken", "--apply", status=1)
-    assert first["shared"] == ["notes", "browser"] and "exited as it started" in first["left_out"]["broken"]
+    assert first["shared"] == ["notes", "browser"] and steady(first["left_out"]["broken"]) == snapshot
     assert mcp("share", "--apply", "--exclude", "browser")["shared"] == ["notes"]
     assert json.loads((home / "config.yaml").read_text())["mcp_servers"]["browser"] == notes
     again = mcp("share", "--apply")
@@ -101,7 +102,7 @@ def test_only_servers_that_answer_are_shared_and_an_exclusion_is_remembered(mcp,
 
 
 @pytest.mark.hermes
-def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tmp_path, monkeypatch):
+def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tmp_path, monkeypatch, snapshot):
     class Advisories(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
@@ -116,24 +117,24 @@ def test_a_package_that_hermes_calls_malware_is_not_started(mcp, proxy, home, tm
     with HTTPServer(("127.0.0.1", 0), Advisories) as advisories:
         threading.Thread(target=advisories.handle_request, daemon=True).start()
         monkeypatch.setenv("OSV_ENDPOINT", f"http://127.0.0.1:{advisories.server_port}")
-        assert "MAL-1" in mcp("share", "bad", "--apply", status=1)["left_out"]["bad"]
+        assert steady(mcp("share", "bad", "--apply", status=1)["left_out"]["bad"]) == snapshot
     assert not (tmp_path / "npx.ran").exists()
     assert (home / "config.yaml").read_bytes() == before and proxy.running is None
 
 
 @pytest.mark.hermes
-def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp, proxy, notes, home):
+def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp, proxy, notes, home, snapshot):
     proxy.configure(notes=notes)
     before = (home / "config.yaml").read_bytes()
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "cannot listen on port" in mcp("share", "notes", "--apply", "--port", taken.getsockname()[1], status=2)
+        assert steady(mcp("share", "notes", "--apply", "--port", taken.getsockname()[1], status=2)) == snapshot
     assert [receipt.outcome for receipt in ReceiptStore(data_folder(home)).newest_first()] == ["failed"]
     (data_folder(home) / "receipts.db").write_text("not a database")
-    assert "receipts.db" in mcp("share", "notes", "--apply", status=2)
+    assert steady(mcp("share", "notes", "--apply", status=2)) == snapshot
     (home / ".env").write_text("http_proxy=http://127.0.0.1:1\nno_proxy=example\n")
-    assert "NO_PROXY" in mcp("share", "--apply", status=1)
+    assert steady(mcp("share", "--apply", status=1)) == snapshot
     (home / ".managed").touch()
-    assert "package manager" in mcp("share", "--apply", status=1)
+    assert steady(mcp("share", "--apply", status=1)) == snapshot
     assert (home / "config.yaml").read_bytes() == before and proxy.running is None
 
 
@@ -172,13 +173,13 @@ def test_only_the_homes_owner_may_change_its_config(proxy, notes, home):
 
 
 @pytest.mark.hermes
-def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_address(mcp, proxy, notes, home):
+def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_address(mcp, proxy, notes, home, snapshot):
     proxy.configure(notes=notes)
     mcp("share", "notes", "--apply")
     shared = (home / "config.yaml").read_text()
     psutil.Process(proxy.running.pid).kill()
     (problem,) = until(lambda: not proxy.running and health.report(home).problems)
-    assert "notes at the MCP proxy, which is not running; run `mcp share --apply`" in problem
+    assert steady(problem) == snapshot
 
     (data_folder(home) / "share.json").unlink()
     assert mcp("share", "notes", "--apply")["proxy_started"]
@@ -186,18 +187,18 @@ def test_status_notices_a_dead_proxy_and_share_brings_it_back_at_the_same_addres
 
     entry = json.loads(shared)["mcp_servers"]["notes"]
     proxy.configure(notes=entry, copy=entry)
-    assert "several servers" in health.report(home).problems[0]
+    assert steady(health.report(home).problems[0]) == snapshot
     (home / "config.yaml").write_text(shared.replace(proxy.settings.token, "stale"))
-    assert "wrong port or token" in health.report(home).problems[0]
+    assert steady(health.report(home).problems[0]) == snapshot
 
 
 @pytest.mark.hermes
-def test_a_service_takes_over_from_share_and_outlives_unshare(mcp, cli, proxy, notes):
+def test_a_service_takes_over_from_share_and_outlives_unshare(mcp, cli, proxy, notes, snapshot):
     proxy.configure(notes=notes)
     mcp("share", "notes", "--apply")
     service = proxy.serve()
     second = cli("mcp", "serve")
-    assert second.returncode == 1 and "running already" in second.stderr
+    assert second.returncode == 1 and steady(second.stderr) == snapshot
     assert not mcp("unshare", "--apply")["proxy_stopped"]
     assert proxy.running.pid == service.pid
 
@@ -237,15 +238,17 @@ def test_without_the_extra_there_is_a_remedy_and_health_still_works(proxy, notes
     assert "install" in result.stderr and "'uvicorn>=" in result.stderr and result.stderr.count("\n") == 1
 
 
-def test_only_a_server_known_to_keep_nothing_is_shared_unnamed_and_a_name_is_remembered(mcp, proxy, notes, tmp_path):
+def test_only_a_server_known_to_keep_nothing_is_shared_unnamed_and_a_name_is_remembered(
+    mcp, proxy, notes, tmp_path, snapshot
+):
     clock = tmp_path / "mcp-server-time"
     clock.write_text(f"#!/bin/sh\nexec {shlex.join([notes['command'], *notes['args']])}\n")
     clock.chmod(0o755)
     proxy.configure(clock={"command": str(clock)}, time=notes)
     first = mcp("share", "--apply")
-    assert first["shared"] == ["clock"] and "`mcp share time --apply`" in first["left_out"]["time"]
+    assert first["shared"] == ["clock"] and steady(first["left_out"]["time"]) == snapshot
     assert mcp("share", "time", "--apply")["shared"] == mcp("share", "--apply")["shared"] == ["clock", "time"]
-    assert "both named and excluded" in mcp("share", "time", "--exclude", "time", status=2)
+    assert steady(mcp("share", "time", "--exclude", "time", status=2)) == snapshot
     mcp("unshare", "--apply")
     assert mcp("share")["shared"] == ["clock"]
 
@@ -270,7 +273,7 @@ def test_a_server_is_known_by_what_it_runs(line, expected):
     assert is_stateless(command, args) == expected
 
 
-def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, proxy, notes, home):
+def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, proxy, notes, home, snapshot):
     proxy.configure()
     stored = {"version": 1, "port": service.settings_for(ConfigFile(home)).port, "token": "t" * 48}
     write(data_folder(home), {"share.json": json.dumps(stored | {"excluded": [], "config_mode": 420})})
@@ -281,7 +284,7 @@ def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, prox
     record = data_folder(home) / "proxy.json"  # A proxy of a release, which may still run, wrote two more fields.
     record.write_text(json.dumps(json.loads(record.read_text()) | {"start_time": 1.0, "is_outdated": False}))
     own_copies, no_starter = health.report(home).problems
-    assert "own copy of notes" in own_copies and "after a reboot" in no_starter
+    assert steady(own_copies) == snapshot and steady(no_starter) == snapshot
 
     mcp("share", "notes", "--apply")
     assert (proxy.settings.port, proxy.settings.token) == (stored["port"], stored["token"])
@@ -290,12 +293,12 @@ def test_a_config_shared_by_the_first_release_works_and_mixes_no_state(mcp, prox
 
 
 @pytest.mark.parametrize("check", ["hermes_cli.mcp_security", "tools.osv_check"])
-def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp_path, monkeypatch, check):
+def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp_path, monkeypatch, check, snapshot):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     proxy.configure(notes=notes)
     assert mcp("share", "notes")["shared"] == ["notes"]
     (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules[{check!r}] = None")
-    assert "safety checks" in mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]
+    assert steady(mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]) == snapshot
 
 
 def test_unshare_stops_the_proxy_and_never_another_process(mcp, proxy, notes, home):

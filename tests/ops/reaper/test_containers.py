@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support.varying import steady
 from support.waiting import until
 
 CONTAINER = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -16,11 +17,11 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def test_a_session_in_another_container_is_spared(crowd, spared):
+def test_a_session_in_another_container_is_spared(crowd, spared, snapshot):
     path, wait = crowd.script("hermes")
     container = crowd.start(*CONTAINER, sys.executable, path, terminal=True)
     wait()
-    assert "another container" in spared(container)[container.children()[0].pid]
+    assert steady(spared(container)[container.children()[0].pid]) == snapshot
 
 
 def test_a_containers_main_process_is_spared_from_inside(crowd, tmp_path):

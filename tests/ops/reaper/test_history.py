@@ -12,6 +12,7 @@ from contextlib import closing
 import pytest
 
 from support.processes import reasons
+from support.varying import steady
 
 pytestmark = pytest.mark.hermes
 
@@ -87,15 +88,17 @@ def test_a_subagents_messages_count_for_its_session(store, session, reap):
 
 
 @pytest.mark.parametrize(("tags", "at_work"), [(("bg_1", "main"), "bg_1"), (("main", "bg_1"), "main")])
-def test_a_background_task_and_its_chat_both_count_whichever_logged_last(store, session, reap, tags, at_work):
+def test_a_background_task_and_its_chat_both_count_whichever_logged_last(store, session, reap, tags, at_work, snapshot):
     earlier, working = session("old"), session(*tags)
     store("old", age=DAY - 60), store(tags[-1], age=DAY - 60), store(at_work, "tool")
     report = reap()
     assert list(reasons(report["targets"])) == [earlier.pid]
-    assert "unfinished turn" in reasons(report["spared"])[working.pid]
+    assert steady(reasons(report["spared"])[working.pid]) == snapshot
 
 
-def test_a_background_command_on_another_machine_saves_the_session_that_started_it(store, session, reap, home):
+def test_a_background_command_on_another_machine_saves_the_session_that_started_it(
+    store, session, reap, home, snapshot
+):
     resumed, building = session("resumed"), session("build", "next")
     for conversation in ("resumed", "build", "next"):
         store(conversation, age=DAY - 60)
@@ -106,7 +109,7 @@ def test_a_background_command_on_another_machine_saves_the_session_that_started_
     (home / "processes.json").write_text(json.dumps(jobs))
     report = reap()
     assert list(reasons(report["targets"])) == [resumed.pid]
-    assert "background command" in reasons(report["spared"])[building.pid]
+    assert steady(reasons(report["spared"])[building.pid]) == snapshot
 
 
 def test_a_remote_command_that_another_hermes_wiped_off_the_list_still_saves_its_session(store, session, reap, home):
@@ -133,14 +136,16 @@ def test_a_messenger_conversation_resumed_in_a_terminal_counts_for_it(store, ses
     assert list(reasons(reap()["spared"])) == [resumed.pid]
 
 
-def test_a_turn_that_failed_long_ago_and_a_pooled_connection_do_not_save_a_session_for_ever(store, session, reap):
+def test_a_turn_that_failed_long_ago_and_a_pooled_connection_do_not_save_a_session_for_ever(
+    store, session, reap, snapshot
+):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"link = socket.create_connection({listener.getsockname()!r})"
         failed, pooled, waiting = session("failed"), session("pooled", setup=connect), session("slow", setup=connect)
         store("failed", "user", age=DAY - 60), store("pooled", age=DAY - 60), store("slow", "user", age=DAY - 60)
         report = reap()
     assert set(reasons(report["targets"])) == {failed.pid, pooled.pid}
-    assert "in flight" in reasons(report["spared"])[waiting.pid]
+    assert steady(reasons(report["spared"])[waiting.pid]) == snapshot
 
 
 @pytest.mark.parametrize(("family", "host"), [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")])

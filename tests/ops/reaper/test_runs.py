@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,6 +22,8 @@ from hermes_planner.ops.reaper.scan import ProcessScan
 from hermes_planner.ops.terminal.quantities import parse_duration, parse_size
 from support.files import write
 from support.processes import alive, in_a_day, reasons
+from support.varying import steady
+from support.waiting import until
 
 MB = 2**20
 
@@ -39,23 +42,23 @@ def test_over_the_memory_limit_the_longest_idle_go_first_until_hermes_fits(crowd
     assert all("over its limit" in reason for reason in reasons(report["targets"]).values())
 
 
-def test_a_limit_that_cannot_be_met_ends_nothing_that_is_in_use_or_at_work(crowd, reap, home):
+def test_a_limit_that_cannot_be_met_ends_nothing_that_is_in_use_or_at_work(crowd, reap, home, snapshot):
     typing, working = crowd.stand_in(), crowd.stand_in(setup="child('sleep', '600')")
     gateway = crowd.stand_in("gateway")
     type_at(typing, in_a_day() - 100)
     report = reap(max_memory=MB, min_idle=600)
     assert (report["targets"], report["over_limit"] > 0) == ([], True)
     assert all(map(alive, (typing, working, gateway)))
-    assert "over --max-memory" in health.report(home).problems[0]
+    assert steady(health.report(home).problems[0]) == snapshot
 
 
-def test_no_receipt_no_kill(crowd, reap, home):
+def test_no_receipt_no_kill(crowd, reap, home, snapshot):
     session = crowd.stand_in()
     write(data_folder(home), {"receipts.db": "damaged" * 100})
     with pytest.raises(StoreError):
         reap()
     assert alive(session)
-    assert "receipts.db" in health.report(home).problems[0]
+    assert steady(health.report(home).problems[0]) == snapshot
 
 
 def test_a_session_that_comes_back_to_life_before_the_signal_is_spared(crowd, reap, home):
@@ -117,13 +120,13 @@ def test_processes_that_vanish_during_the_scan_are_no_error(crowd, reap):
     assert [reap()["targets"] for _ in range(30)] == [[]] * 30
 
 
-def test_a_process_that_denies_access_is_spared(crowd, home):
+def test_a_process_that_denies_access_is_spared(crowd, home, snapshot):
     session = crowd.stand_in(setup="import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)")
     # Without its capabilities, root is refused like anyone else.
     powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
     command = [*powerless, sys.executable, "-m", "hermes_planner", "reap", "--json"]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    assert "access is denied" in reasons(report["spared"])[session.pid]
+    assert steady(reasons(report["spared"])[session.pid]) == snapshot
 
 
 def test_top_counts_read_workers_as_the_layers_share_and_measures_pss(crowd, cli):
@@ -183,11 +186,24 @@ def test_a_bad_option_is_refused_in_one_line_before_anything_happens(arguments, 
     assert not data_folder(home).exists()
 
 
-def test_status_notices_a_schedule_that_does_not_fire_and_a_damaged_record(home, planner):
+def test_status_notices_a_schedule_that_does_not_fire_and_a_damaged_record(home, planner, snapshot):
     save_record(health.schedule_file(home), health.Schedule(time.time() - 3600, "cron"))
-    assert "has not run for 1h" in health.report(home).problems[0]
+    assert steady(health.report(home).problems[0]) == snapshot
     health.LastRun(time.time()).save(home)
     assert health.report(home).problems == []
     for damaged in ("[", '{"version": 1}'):
         write(data_folder(home), {"reap-last-run.json": damaged})
         assert "reap-last-run.json" in planner("status", "--json")["parts"]["reaper"]["problems"][0]
+
+
+def test_top_and_reap_print_a_session_with_its_server(crowd, cli, snapshot):
+    session = crowd.stand_in(setup="one = server('sh', '-c', 'sleep 600; :')")
+    until(lambda: len(session.children(recursive=True)) == 2)
+
+    def lines(printed):
+        """Without the session's own command line and idle time, and without other workers' processes."""
+        varying = r"pts/\d+|(?<= )\d+s\b|/\S*python.*|(?<=SIZE) +(machine|container|cgroup).*"
+        text = re.sub(varying, "…", steady(printed))
+        return [" ".join(line.split()) for line in text.splitlines() if "access is denied" not in line]
+
+    assert [lines(cli(command).stdout) for command in ("top", "reap")] == snapshot

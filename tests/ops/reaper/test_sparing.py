@@ -15,6 +15,7 @@ from hermes_planner.execution.storage.home import data_folder
 from hermes_planner.ops.reaper import programs
 from support.files import write
 from support.processes import SLEEP, alive, reasons, tree
+from support.varying import steady
 from support.waiting import until
 
 
@@ -84,9 +85,9 @@ def test_another_users_session_is_not_considered(crowd, spared):
     assert spared(theirs) == {}
 
 
-def test_a_session_without_a_terminal_is_spared(crowd, spared):
+def test_a_session_without_a_terminal_is_spared(crowd, spared, snapshot):
     session = crowd.stand_in(terminal=False)
-    assert "no terminal" in spared(session)[session.pid]
+    assert steady(spared(session)[session.pid]) == snapshot
 
 
 def test_a_session_that_outlived_its_terminal_is_reaped(crowd, reap):
@@ -118,11 +119,11 @@ def test_a_services_main_process_is_spared(crowd, spared):
     }
 
 
-def test_a_chat_that_the_dashboard_opened_is_left_to_it(crowd, spared):
+def test_a_chat_that_the_dashboard_opened_is_left_to_it(crowd, spared, snapshot):
     path, wait = crowd.script("hermes")
     dashboard = crowd.stand_in("dashboard", setup=f"child(sys.executable, {str(path)!r}, stdin=0)")
     wait()
-    assert "(dashboard), which manages it" in spared(dashboard)[dashboard.children()[0].pid]
+    assert steady(spared(dashboard)[dashboard.children()[0].pid]) == snapshot
 
 
 def test_the_proxy_is_known_by_its_record_and_spared_with_its_servers(crowd, spared, home):
@@ -203,20 +204,20 @@ print(json.dumps(report.as_json()))"""
     assert reasons(json.loads(output.read_text())["spared"])[session.pid] == "this command runs inside it"
 
 
-def test_unreadable_history_spares_every_session(crowd, reap, home):
+def test_unreadable_history_spares_every_session(crowd, reap, home, snapshot):
     (home / "state.db").write_text("no database" * 100)
     session = crowd.stand_in()
-    assert "history cannot be read" in reasons(reap()["spared"])[session.pid]
+    assert steady(reasons(reap()["spared"])[session.pid]) == snapshot
 
 
-def test_a_stream_that_an_event_loop_watches_is_no_request_in_flight(crowd, reap):
+def test_a_stream_that_an_event_loop_watches_is_no_request_in_flight(crowd, reap, snapshot):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"link = socket.create_connection({listener.getsockname()!r})"
         waiting = crowd.stand_in(setup=connect)
         streaming = crowd.stand_in(setup=f"{connect}\nimport select; loop = select.epoll(); loop.register(link)")
         report = reap()
     assert list(reasons(report["targets"])) == [streaming.pid]
-    assert "in flight" in reasons(report["spared"])[waiting.pid]
+    assert steady(reasons(report["spared"])[waiting.pid]) == snapshot
 
 
 def test_with_hidden_arguments_only_a_chat_prompt_is_reaped(crowd, reap, home):

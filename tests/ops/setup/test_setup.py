@@ -7,6 +7,7 @@ import pytest
 
 from hermes_planner.evals.rig.model import reads_unless_given
 from support.files import write
+from support.varying import steady
 
 ASKED, ANSWER = "What is the ceiling in budget.md?", "4,200 francs"
 ENV = "# My keys\nSOME_KEY=abc\n"
@@ -70,11 +71,11 @@ def test_each_offer_comes_with_its_evidence_and_is_shown_first(hermes, setup, tm
 
 
 @pytest.mark.hermes
-def test_the_active_profile_is_the_one_that_is_set_up(home, planner, monkeypatch):
+def test_the_active_profile_is_the_one_that_is_set_up(home, planner, monkeypatch, snapshot):
     write(home, {"active_profile": "work\n", "profiles/work/config.yaml": "plugins: {enabled: [planner]}"})
     monkeypatch.delenv("HERMES_HOME")
     monkeypatch.setenv("HERMES_PLANNER_SHADOW", "")
     planner("setup", "--yes")
     assert (home / "profiles/work/.env").read_text() == "HERMES_PLANNER_SHADOW=1\n" and not (home / ".env").exists()
-    assert "does not exist" in planner("setup", "--yes", "--profile", "play", status=2)
-    assert "is no platform" in planner("setup", "--yes", "--platform", "all", status=2)
+    assert steady(planner("setup", "--yes", "--profile", "play", status=2)) == snapshot
+    assert steady(planner("setup", "--yes", "--platform", "all", status=2)) == snapshot
