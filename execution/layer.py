@@ -75,6 +75,8 @@ class Layer:
         """What `plan --json` prints. It needs no flag, leaves no receipt, and raises `PlannerError`."""
         pipeline, incoming = self._pipeline, Incoming(request, cwd, session, history)
         settings = pipeline.settings().unhurried()
+        if read:  # It can start while the plan is made.
+            pipeline.workers.warm([BUILT_IN_READERS["read_file"].import_name])
         planned = pipeline.plan(incoming, host(), settings, pipeline.authority())
         return (pipeline.read(planned, Deadline(settings.deadline_ms / 1000)) if read else planned).as_json()
 

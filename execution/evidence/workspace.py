@@ -12,12 +12,13 @@ from ...planner.evidence import Entry, Evidence
 from ...planner.language.mentions import path_candidates
 from ...planner.prefetch.workspace import fold
 from ...policy.authority.scope import Scope, is_within, shown
-from ..files.walk import Node, walk
+from ..files.walk import GENERATED, Node, walk
 from ..storage.recent import Recent
 from .names import NameIndex
 from .situation import Situation, day_of
-from .survey import MAX_NEAR, Survey
 
+MAX_NEAR = 400
+MAX_VISITED = 2_000
 MAX_NAMED = 200
 MAX_INDEXES = 4
 # The share of the deadline that looking around may take.
@@ -26,7 +27,6 @@ TIME_SHARE = 0.3
 
 class WorkspaceSource:
     def __init__(self) -> None:
-        self._surveys: Recent[Survey] = Recent(MAX_INDEXES)
         self._indexes: Recent[NameIndex] = Recent(MAX_INDEXES)
 
     def __call__(self, situation: Situation, evidence: Evidence) -> Evidence:
@@ -35,7 +35,7 @@ class WorkspaceSource:
         spellings, today = path_candidates(situation.request.text), day_of(situation.host.timezone)
         named = look_up(spellings, situation)
         exact = {_name(entry.path) for entry in named}
-        near, complete, ignored = situation.look("near", lambda: self._look_around(situation, stop_at, seconds))
+        near, complete, ignored = situation.look("near", lambda: _look_around(tops, situation, stop_at))
         if not complete:
             index = self._indexes.obtain((tops, scope), lambda: NameIndex(tops, scope))
             index.refresh(wait_s=stop_at - time.monotonic())
@@ -51,14 +51,20 @@ class WorkspaceSource:
         entries = {entry.path: entry for entry in (*near, *named, *evidence.entries)}
         return evidence.model_copy(update={"entries": tuple(entries.values()), "complete": complete, "today": today})
 
-    def _look_around(
-        self, situation: Situation, stop_at: float, seconds: float
-    ) -> tuple[list[Entry], bool, Sequence[Node]]:
-        """The shallowest entries, whether they are all, and what git ignores among them."""
-        tops, scope = _tops(situation), situation.scope
-        listing = self._surveys.obtain((tops, scope), lambda: Survey(tops, scope)).listing(stop_at - seconds / 3)
-        near, saw_all = _as_they_are_now(listing.paths, situation, stop_at)
-        return near, listing.complete and saw_all, listing.ignored
+
+def _look_around(tops: Sequence[str], situation: Situation, stop_at: float) -> tuple[list[Entry], bool, list[Node]]:
+    """The shallowest entries, whether they are all, and what git ignores among them."""
+    near, ignored, complete = list[Entry](), list[Node](), True
+    for visited, node in enumerate(node for top in tops for node in walk(top, situation.scope)):
+        if not (complete := len(near) < MAX_NEAR and visited < MAX_VISITED and time.monotonic() < stop_at):
+            break
+        if node.ignored:
+            ignored += [node] * (node.name not in GENERATED)
+        elif (entry := _entry(node.path, situation.request.cwd, os.lstat)) and entry.kind != "other":
+            near.append(entry)
+        else:  # A link counts only for what it leads to, if that is allowed.
+            near += look_up([node.path], situation)
+    return sorted(near, key=lambda entry: (entry.path.count("/"), entry.path)), complete, ignored
 
 
 def look_up(paths: Iterable[str], situation: Situation) -> list[Entry]:
@@ -94,20 +100,6 @@ def _tops(situation: Situation) -> tuple[str, ...]:
     cwd, scope = situation.request.cwd, situation.scope
     apart = [root for root in scope.roots if not is_within(root, cwd) or "/." in root[len(cwd.rstrip("/")) :]]
     return (*([] if scope.search_refusal(cwd) else [cwd]), *(root for root in apart if not is_within(cwd, root)))
-
-
-def _as_they_are_now(paths: Iterable[str], situation: Situation, stop_at: float) -> tuple[list[Entry], bool]:
-    """Their entries, shallowest first, and whether there was time for all."""
-    entries: list[Entry] = []
-    cwd, saw_all = situation.request.cwd, True
-    for path in paths:
-        if not (saw_all := time.monotonic() <= stop_at):
-            break
-        if (entry := _entry(path, cwd, os.lstat)) and entry.kind != "other":
-            entries.append(entry)
-        else:  # A link counts only for what it leads to, if that is allowed.
-            entries += look_up([path], situation)
-    return sorted(entries, key=lambda entry: (entry.path.count("/"), entry.path)), saw_all
 
 
 def _entry(absolute: str, cwd: str, look: Callable[[str], os.stat_result] = os.stat) -> Entry | None:

@@ -7,13 +7,14 @@ and they backtrack, so a hostile one could freeze Hermes. These match one entry,
 import configparser
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
+from pathlib import PurePath
 from typing import NamedTuple
 
 from ..sandbox.protocol import Skip
-from .text import read_bytes
+from .text import opened
 
 MAX_BYTES = 1 << 20
 # A bracket that is left open takes the rest of its line, as an empty piece, so that no later one is scanned again.
@@ -53,30 +54,23 @@ def is_ignored(path: str, is_folder: bool, in_force: tuple[Rules, ...]) -> bool:
     return False
 
 
-def inside(folder: str, outer: tuple[Rules, ...], consulted: Callable[[str], object]) -> tuple[Rules, ...]:
+def inside(folder: str, outer: tuple[Rules, ...]) -> tuple[Rules, ...]:
     """The rules for a folder's entries. A repository owes nothing to the one around it, but for the user's own."""
     files = [f"{folder}/.gitignore"]
     if os.path.lexists(f"{folder}/.git"):
         outer = tuple(rules for own in outer if not own.folder for rules in (own, Rules(folder, own.text)))
         files.insert(0, f"{folder}/.git/info/exclude")
-    for file in files:
-        consulted(file)
     return (*outer, *(Rules(folder, text) for text in map(_read, files) if text))
 
 
 def around(root: str) -> tuple[Rules, ...]:
     """The rules that reach a root from outside it, where a confined worker cannot look."""
-    above = list(_folders_above(root))
+    above = [str(folder) for folder in PurePath(root).parents][:-1]
     repository = next((place for place, folder in enumerate(above) if os.path.lexists(f"{folder}/.git")), None)
     rules = tuple(Rules("", text) for text in [_read(os.path.realpath(_users_own_file()))] if text)
     for folder in () if repository is None else reversed(above[: repository + 1]):
-        rules = inside(folder, rules, lambda file: None)
+        rules = inside(folder, rules)
     return rules
-
-
-def _folders_above(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 def _users_own_file() -> str:
@@ -90,7 +84,8 @@ def _users_own_file() -> str:
 
 def _read(file: str) -> str:
     try:
-        return read_bytes(file, MAX_BYTES)[0].removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+        with opened(file, MAX_BYTES) as (patterns, status):
+            return patterns.read(status.st_size).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
     except Skip:
         return ""
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...policy.secrets.redaction import holds_private_key, holds_secret, may_hold_secret
 from ..sandbox.protocol import Skip
-from .text import read_bytes, with_plain_line_ends
+from .text import opened, with_plain_line_ends
 
 MAX_SEARCHED_BYTES = 4 << 20
 MAX_LINE_CHARS = 200
@@ -71,12 +71,13 @@ class Searched(NamedTuple):
 def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], bool]) -> Searched | None:
     """None for what holds no text to search."""
     try:
-        content, status = read_bytes(path, _SNIFFED_BYTES, "start")
-        encoding = json.detect_encoding(content)
-        if "\0" in content.decode(encoding, errors="replace"):
-            return None
-        if status.st_size > len(content):
-            content, status = read_bytes(path, MAX_SEARCHED_BYTES, "end")
+        with opened(path) as (file, status):
+            encoding = json.detect_encoding(content := file.read(min(status.st_size, _SNIFFED_BYTES)))
+            if "\0" in content.decode(encoding, errors="replace"):
+                return None
+            if status.st_size > len(content):
+                file.seek(max(status.st_size - MAX_SEARCHED_BYTES, 0))
+                content = file.read(min(status.st_size, MAX_SEARCHED_BYTES))
     except Skip:
         is_a_file = os.path.isfile(path) and not os.path.islink(path)
         return Searched(path, "", [], "what could not be read") if is_a_file else None

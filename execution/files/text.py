@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, Literal, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ..sandbox.protocol import Skip
 
@@ -20,7 +20,8 @@ class Text(NamedTuple):
 
 def read_text(real_path: str, max_bytes: int = MAX_FILE_BYTES) -> Text:
     """The text of a regular UTF-8 file, with its line ends made `\\n`. Raises `Skip` for anything else."""
-    content, status = read_bytes(real_path, max_bytes)
+    with opened(real_path, max_bytes) as (file, status):
+        content = file.read(status.st_size + 1)
     with suppress(UnicodeDecodeError):
         if b"\0" not in content:
             return Text(with_plain_line_ends(content.decode("utf-8-sig")), status)
@@ -30,15 +31,6 @@ def read_text(real_path: str, max_bytes: int = MAX_FILE_BYTES) -> Text:
 def with_plain_line_ends(text: str) -> str:
     """Among other line ends, a lone carriage return is part of its line."""
     return text.replace("\r\n" if "\n" in text else "\r", "\n")
-
-
-def read_bytes(
-    real_path: str, max_bytes: int = MAX_FILE_BYTES, part: Literal["start", "end", ""] = ""
-) -> tuple[bytes, os.stat_result]:
-    """Raises `Skip` for what is no regular file, and for a larger one unless a part will do."""
-    with opened(real_path, None if part else max_bytes) as (file, status):
-        file.seek(max(status.st_size - max_bytes, 0) if part == "end" else 0)
-        return file.read(min(status.st_size, max_bytes) + 1), status
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from .gitignore import Rules
 GENERATED = {"node_modules", "__pycache__", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 # A name with a control character or undecodable bytes cannot be put in a plan or a briefing.
 _UNSPEAKABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_Observer = Callable[[str], object]
 
 
 class Node(NamedTuple):
@@ -27,28 +26,20 @@ class Node(NamedTuple):
     """An ignored folder is reported but not entered."""
 
 
-def _unobserved(path: str) -> None:
-    pass
-
-
 def walk(
     top: str,
     scope: Scope,
     max_depth: int | None = None,
-    *,
     around: Callable[[str], tuple[Rules, ...]] = gitignore.around,
-    consulted: _Observer = _unobserved,
-    withheld: _Observer = _unobserved,
+    withheld: Callable[[str], object] = lambda path: None,
 ) -> Iterator[Node]:
-    """`consulted` is told of each folder and ignore file on which the result rests, and `withheld` of each entry that
-    policy keeps out of it. `around` gives the ignore rules that reach a root from outside."""
-    waiting = deque([(top, 1, _rules_above(top, scope, around, consulted))])
+    """`around` gives the ignore rules that reach a root from outside. `withheld` hears of what policy keeps out."""
+    waiting = deque([(top, 1, _rules_above(top, scope, around))])
     while waiting:
         folder, depth, rules = waiting.popleft()
-        consulted(folder)
         in_root = scope.root_of(folder) is not None
         if in_root:
-            rules = gitignore.inside(folder, rules, consulted)
+            rules = gitignore.inside(folder, rules)
         for name, is_folder in _children(folder, scope, withheld) if in_root else _ways_to_roots(folder, scope):
             path = f"{folder.rstrip('/')}/{name}"
             ignored = name in GENERATED or gitignore.is_ignored(path, is_folder, rules)
@@ -57,7 +48,7 @@ def walk(
                 waiting.append((path, depth + 1, rules))
 
 
-def _children(folder: str, scope: Scope, withheld: _Observer) -> Iterator[tuple[str, bool]]:
+def _children(folder: str, scope: Scope, withheld: Callable[[str], object]) -> Iterator[tuple[str, bool]]:
     # Folders that vanish or deny access are normal.
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
@@ -75,13 +66,11 @@ def _ways_to_roots(folder: str, scope: Scope) -> Iterator[tuple[str, bool]]:
             yield name, os.path.isdir(os.path.join(folder, name))
 
 
-def _rules_above(
-    top: str, scope: Scope, around: Callable[[str], tuple[Rules, ...]], consulted: _Observer
-) -> tuple[Rules, ...]:
+def _rules_above(top: str, scope: Scope, around: Callable[[str], tuple[Rules, ...]]) -> tuple[Rules, ...]:
     folder = scope.root_of(top) or top
     rules = around(folder)
     for name in filter(None, top[len(folder) :].split("/")):
-        rules = gitignore.inside(folder, rules, consulted)
+        rules = gitignore.inside(folder, rules)
         folder = f"{folder}/{name}"
     # Whoever asks for an ignored folder by name, or works in one, wants what is in it.
     return () if gitignore.is_ignored(top, True, rules) else rules

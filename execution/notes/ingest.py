@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -47,10 +47,14 @@ class Inbox:
     vault: Vault
     folder: str
 
-    def catch_up(self, on_event: OnEvent | None = None) -> None:
-        """Call this before adding: outside the inbox, only the index knows what the vault has already."""
-        with suppress(PlannerError, OSError):  # Better a second copy than a lost note.
-            index_now(self.vault, on_event)
+    def catch_up(self, on_event: OnEvent | None = None) -> bool:
+        """Indexes the vault, and tells whether that worked. A failure risks a second copy of a note, and loses none.
+
+        Call it before adding too: outside the inbox, only the index knows what the vault has already.
+        """
+        with suppress(PlannerError, OSError):
+            return bool(index_now(self.vault, on_event))
+        return False
 
     def add(self, name: str, text: str, actor: str, allowed_by: str) -> Ingested:
         """Raises `RequestError` for a note that is not acceptable, before anything has happened."""
@@ -68,16 +72,6 @@ class Inbox:
             path = twin or f"{self.folder}/{_write_new(inbox, title, text)}"
             closing.update(outcome="duplicate" if twin else "added", path=path)
         return Ingested(path=path, added=not twin, receipt=opening.receipt)
-
-    def index(self, paths: Iterable[str]) -> set[str]:
-        """Those that can now be found. The notes are safe by now, so a failure here only delays that."""
-        allowed = set(filter(self.vault.allows, paths))
-        try:
-            if allowed:
-                index_now(self.vault, only=sorted(allowed))
-        except (PlannerError, OSError):
-            return set()
-        return allowed
 
     @contextmanager
     def _locked(self) -> Iterator[int]:
@@ -177,4 +171,5 @@ def _add(inbox: Inbox, request: Mapping[str, object]) -> Answer:
             result = inbox.add(name, text, "ingestion API", "the sender holds the ingestion token")
         except PlannerError as error:
             raise Rejected(400 if isinstance(error, RequestError) else 503, str(error)) from error
-        return 201 if result["added"] else 200, {**result, "indexed": bool(inbox.index([result["path"]]))}
+        is_indexed = inbox.vault.allows(result["path"]) and inbox.catch_up()
+        return 201 if result["added"] else 200, {**result, "indexed": is_indexed}

@@ -41,7 +41,8 @@ def locate(home: Path, settings: BrainSettings) -> Vault:
     if any(is_within(os.path.realpath(held), root) for held in (home, os.path.expanduser("~"))):
         raise PlannerError(f"the vault {root} holds a whole home folder; name the folder of the notes alone")
     try:
-        exclusions(patterns := _patterns_of(settings.exclude, root))
+        if patterns := _patterns_of(settings.exclude, root):
+            exclusions(patterns)
     except ValueError as error:
         raise PlannerError(f"{error} (`exclude` under [brain])") from error
     return Vault(root, index_folder(home), patterns)

@@ -7,14 +7,13 @@ from ..sandbox.protocol import Access, Finding, Passage, Skip
 from . import lookup
 from .api import wire
 from .lookup import NoteHit
-from .text import markdown
-from .vault import LastRun, Vault
+from .vault import LastRun, Vault, preload
 
 # A briefing stays in the conversation, so a note that matches much less than the best is left out.
 _NEARLY_AS_GOOD, _NEARLY_AS_GOOD_UNASKED = 0.6, 0.85
 
 # Only the worker imports this module, and it can import nothing once it is confined.
-markdown.preload()
+preload()
 
 
 def search_notes(arguments: Arguments, access: Access) -> Finding:

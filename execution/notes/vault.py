@@ -10,12 +10,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from pathspec import GitIgnoreSpec
-
 from ...policy.authority.scope import Scope
 from ..files.text import read_text
 from ..sandbox.protocol import Skip
-from .text import markdown
+from .text.markdown import parse
 from .text.paths import folded, has_note_suffix
 
 MAX_NOTE_BYTES = 2 << 20
@@ -46,18 +44,12 @@ class Vault:
     def vectors_folder(self) -> str:
         return f"{self.index_folder}/vectors"
 
-    def preload(self) -> None:
-        """Imports what reading needs, for a process that is about to be confined and can then import nothing."""
-        codecs.lookup("utf-8-sig")
-        exclusions(tuple(self.exclude))
-        markdown.preload()
-
     def hides(self, path: str) -> bool:
         """Judges the entry itself, not the folders above it. A folder's path ends in a slash."""
         name = path.rstrip("/").rpartition("/")[2]
         if name.startswith(".") or name == "node_modules" or _CREDENTIALS.hides(name):
             return True
-        return bool(self.exclude) and exclusions(tuple(self.exclude)).match_file(folded(path))
+        return bool(self.exclude) and exclusions(tuple(self.exclude))(folded(path))
 
     def allows(self, path: str) -> bool:
         *folders, _ = path.split("/")
@@ -126,9 +118,11 @@ def can_be_shown(name: str) -> bool:
 
 
 @lru_cache(maxsize=8)
-def exclusions(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    """Raises `ValueError` for a malformed pattern."""
-    return GitIgnoreSpec.from_lines(map(folded, patterns))
+def exclusions(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Tells whether a folded path is excluded. Raises `ValueError` for a malformed pattern."""
+    from pathspec import GitIgnoreSpec  # Most vaults have no exclusions, and most turns no vault.
+
+    return GitIgnoreSpec.from_lines(map(folded, patterns)).match_file
 
 
 def stamp_of(file: str) -> str:
@@ -138,3 +132,10 @@ def stamp_of(file: str) -> str:
     except FileNotFoundError:
         return ""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def preload() -> None:
+    """Imports what reading a note needs, for a process that is about to be confined and can then import nothing."""
+    codecs.lookup("utf-8-sig")
+    exclusions(("a",))
+    parse("---\ntitle: é\naliases: [a\n---\n# a\n[a](http://é.example/é.md) &amp; <b>")

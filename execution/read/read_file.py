@@ -11,7 +11,7 @@ from ...planner.capabilities.record import same_path
 from ...planner.language.name_forms import is_log
 from ...policy.secrets.redaction import holds_private_key
 from ..files.logs import log_end, rotation_notes
-from ..files.text import read_bytes, read_text
+from ..files.text import opened, read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, stamp
 from .reader import AgentUse, Reader
 
@@ -60,11 +60,10 @@ def lines_of(path: str, access: Access, first: int = 1, limit: int = 2000) -> Fi
 def probe(arguments: Arguments, access: Access) -> Finding:
     """The read with which `doctor` tries a worker. It opens a folder or a file, and tells nothing of it."""
     try:
-        path = arguments["path"]
-        os.scandir(path).close() if os.path.isdir(path) else read_bytes(path, 1, "start")
+        with (os.scandir if os.path.isdir(arguments["path"]) else opened)(arguments["path"]):
+            return Finding(())
     except OSError as error:
         raise Skip(str(error.strerror).lower()) from None
-    return Finding(())
 
 
 def _tool_result(arguments: Arguments, finding: Finding) -> object:

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from ...planner.calls import Arguments
@@ -129,7 +129,7 @@ class Workers:
 
     def warm(self, functions: Iterable[str]) -> None:
         """Starts loading these readers, so that the first turn need not wait for that."""
-        with self._server.sent({"functions": list(functions)}, time.monotonic() + MAX_LOADING_S):
+        with suppress(OSError), self._server.sent({"functions": list(functions)}, time.monotonic() + MAX_LOADING_S):
             pass
 
     def run(

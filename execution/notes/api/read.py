@@ -20,7 +20,7 @@ from ...sandbox import confine
 from ...sandbox.protocol import Skip
 from ..index.runs import refresher_of
 from ..lookup import MAX_HITS, QUESTIONS, Question
-from ..vault import Vault
+from ..vault import Vault, preload
 from .remote import load_token
 from .serving import Answer, Api, Rejected, text_field
 
@@ -34,7 +34,7 @@ def main(home: str, vault: Mapping[str, Any], listener: int, must_confine: bool,
     settings_process = SettingsProcess(Path(home), notes, must_confine, listener)
     routes = {f"/v1/{name}": partial(_answer, name, settings_process) for name in QUESTIONS}
     api = Api(socket.socket(fileno=listener), token, routes, MAX_REQUEST_BYTES)
-    notes.preload()
+    preload()
     threading.stack_size(1 << 20)  # Each thread's stack counts against the limit on memory.
     confine.restrict([notes.root, notes.index_folder], must_confine, confine.Extras(listener=listener))
     print(greeting, flush=True)

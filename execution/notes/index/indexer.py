@@ -6,7 +6,7 @@ It works in small transactions, so that a kill loses little and a reader waits l
 import os
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -37,8 +37,8 @@ class Update:
         self.skipped.append({"path": path, "reason": reason})
 
 
-def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, only: Sequence[str]) -> None:
-    """With a `lifeline`, someone is waiting for it. With `only`, it looks at those notes alone."""
+def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None) -> None:
+    """With a `lifeline`, someone is waiting for it."""
     notes, is_awaited = Vault(**vault), lifeline is not None
     if not take_turn(notes.index_folder, lifeline, wait=is_awaited):
         return
@@ -48,23 +48,22 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, onl
     try:
         restrict(notes, notes.index_folder, must_confine)
         update = partial(_update, notes, is_awaited)
-        done = updated_or_rebuilt(notes.index_file, partial(update, only, is_suspect), partial(update, (), False))
+        done = updated_or_rebuilt(notes.index_file, partial(update, is_suspect), partial(update, False))
     except (OSError, sqlite3.Error) as error:
         problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
         finish(notes.index_folder, LastRun(notes.root, time.time(), error=problem))
         return
-    # A look at a few notes does not put off the next look at all of them.
-    run = last if only and last else LastRun(notes.root, time.time(), done.scan_s, skipped=len(done.skipped))
+    run = LastRun(notes.root, time.time(), done.scan_s, done.notes, len(done.skipped), state=stamp_of(notes.index_file))
     result = {name: value for name, value in vars(done).items() if name != "scan_s"}
-    finish(notes.index_folder, run._replace(notes=done.notes, state=stamp_of(notes.index_file)), result)
+    finish(notes.index_folder, run, result)
 
 
-def _update(vault: Vault, is_awaited: bool, only: Sequence[str], is_suspect: bool) -> Update:
+def _update(vault: Vault, is_awaited: bool, is_suspect: bool) -> Update:
     """Raises `sqlite3.DatabaseError` for a damaged index or another format."""
     with database(vault.index_file, SCHEMA, VERSION, "FAST") as db:
         _check(db, is_suspect)
         result, started = Update(), time.monotonic()
-        gone, changed = _compare(db, vault, only, result)
+        gone, changed = _compare(db, vault, result)
         result.scan_s = time.monotonic() - started
         work: list[tuple[str, Stamp | None]] = [*((path, None) for path in gone), *changed]
         batch_bytes = 0
@@ -97,12 +96,8 @@ def _check(db: sqlite3.Connection, thoroughly: bool) -> None:
             db.execute("INSERT INTO words (words) VALUES ('integrity-check')")
 
 
-def _compare(
-    db: sqlite3.Connection, vault: Vault, only: Sequence[str], result: Update
-) -> tuple[list[str], list[tuple[str, Stamp]]]:
+def _compare(db: sqlite3.Connection, vault: Vault, result: Update) -> tuple[list[str], list[tuple[str, Stamp]]]:
     """The notes that are gone, and those that are new or changed, newest first."""
-    if only:
-        return [], [(path, _stamp(os.lstat(f"{vault.root}/{path}"))) for path in only]
     known = {row[0]: row[1:] for row in db.execute("SELECT path, size, modified_ns, changed_ns FROM notes")}
     changed = []
     for path, entry in vault.walk(result.skip):

@@ -7,7 +7,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -28,8 +28,6 @@ _RETRY_EMBEDDING_S = 600.0
 _START_UP_S = 0.25
 _INDEXER = "hermes_planner.execution.notes.index.indexer:main"
 _EMBEDDING = "hermes_planner.execution.notes.meaning.embedding:main"
-# Paths travel on the command line.
-_MAX_NAMED = 50
 
 OnEvent = Callable[[Mapping[str, int]], object]
 """Hears `waiting` while another indexer runs, and then `done` and `total`."""
@@ -48,7 +46,7 @@ class Refresher:
         """If the indexer cannot be started, the index that there is may still serve."""
         with self._lock, suppress(OSError):
             if self._idle.is_set() and time.monotonic() >= self._not_before and is_due(self._vault):
-                indexer = _start(_INDEXER, self._vault, must_confine, None, only=())
+                indexer = _start(_INDEXER, self._vault, must_confine, None)
                 self._idle.clear()
                 threading.Thread(
                     target=self._follow, args=[indexer, must_confine], name="planner-indexer", daemon=True
@@ -96,10 +94,9 @@ def vectors_are_due(vault: Vault, eager: bool = False) -> bool:
     return not last or last.state != vectors_state(vault, stamp_of(vault.index_file), model)
 
 
-def index_now(vault: Vault, on_event: OnEvent | None = None, only: Sequence[str] = ()) -> dict[str, Any]:
+def index_now(vault: Vault, on_event: OnEvent | None = None) -> dict[str, Any]:
     """Runs an indexer to its end, and returns what `brain index --json` prints. Raises `PlannerError`."""
-    named = only if len(only) <= _MAX_NAMED and LastRun.load(vault) else ()
-    return dict(_to_its_end(_INDEXER, vault, on_event, only=named))
+    return dict(_to_its_end(_INDEXER, vault, on_event))
 
 
 def embed_now(vault: Vault, on_event: OnEvent | None = None, wait: bool = True) -> int:

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ...sandbox import confine
 from ...sandbox.worker import die_with_parent
-from ..vault import LAST_RUN, LastRun, Vault
+from ..vault import LAST_RUN, LastRun, Vault, preload
 
 LOCK_WAIT_S = 30
 
@@ -37,7 +37,7 @@ def take_turn(folder: str, lifeline: int | None, wait: bool) -> bool:
 
 
 def restrict(vault: Vault, folder: str, must_confine: bool) -> None:
-    vault.preload()
+    preload()
     confine.restrict([vault.root, vault.index_folder], must_confine, confine.Extras(writable=folder))
 
 

@@ -77,11 +77,6 @@ def parse(opening: str, *later_parts: str, path: str = "") -> Note:
     )
 
 
-def preload() -> None:
-    """Loads the parsers, for a process that is about to be confined and can then import nothing."""
-    parse("---\ntitle: é\naliases: [a\n---\n# a\n[a](http://é.example/é.md) &amp; <b>")
-
-
 def _names(names: list[str]) -> tuple[str, ...]:
     fitting = (name.strip() for name in names if name.strip() and len(name) <= MAX_NAME_CHARS)
     return tuple(name for name in dict.fromkeys(fitting) if not is_sensitive(name))

@@ -5,7 +5,8 @@ import sys
 import textwrap
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from ....execution.notes import lookup
@@ -55,8 +56,9 @@ def index(options: argparse.Namespace, home: Path, settings: Settings) -> int:
 
 @contextmanager
 def indexing_progress(doing: str = "Indexing") -> Iterator[OnEvent]:
-    """It goes to standard error: a bar in a terminal, a line a second elsewhere."""
-    printed_at = 0.0
+    """Shows how far a run has got, on standard error: a bar in a terminal, a line a second elsewhere."""
+    printed_at, bar = 0.0, ExitStack()
+    show = cache(lambda: bar.enter_context(progress_bar()))  # Loading the bar takes longer than most runs do.
 
     def report(event: Mapping[str, int]) -> None:
         nonlocal printed_at
@@ -65,13 +67,14 @@ def indexing_progress(doing: str = "Indexing") -> Iterator[OnEvent]:
             return
         done, total = event["done"], event["total"]
         label = f"{doing}: {done:,} of {total:,}"
-        if done < total:  # A run of one batch shows nothing.
-            show(done / total, label)
-        if not sys.stderr.isatty() and (printed_at if done == total else time.monotonic() - printed_at > 1):
+        if sys.stderr.isatty():
+            if done < total:  # A run of one batch shows nothing.
+                show()(done / total, label)
+        elif printed_at if done == total else time.monotonic() - printed_at > 1:
             printed_at = time.monotonic()
             print(label, file=sys.stderr)
 
-    with progress_bar() as show:
+    with bar:
         yield report
 
 

@@ -40,9 +40,9 @@ def ingest(options: argparse.Namespace, home: Path, settings: Settings) -> int:
             results.append({"file": file, "error": str(error)})
             print(one_line(f"{file}: {error}"), file=sys.stderr)
     accepted = [result for result in results if "path" in result]
-    indexed = inbox.index(result["path"] for result in accepted)
+    is_indexed = bool(accepted) and inbox.catch_up()
     for result in accepted:
-        result["indexed"] = result["path"] in indexed
+        result["indexed"] = is_indexed and inbox.vault.allows(result["path"])
         if not options.json:
             what = "added as" if result["added"] else "is already there as"
             print(one_line(f"{result['file']} {what} {result['path']}{'' if result['indexed'] else ' (not indexed)'}"))
