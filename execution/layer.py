@@ -1,4 +1,4 @@
-"""The public face of the planner, for any Python agent. The turn itself is in `turn/pipeline.py`."""
+"""The public API of the planner, for any Python agent. The turn itself is in `turn/pipeline.py`."""
 
 import os
 import threading
@@ -21,11 +21,11 @@ from .turn.turn_receipt import Turn, TurnReceipt
 
 
 class Layer:
-    """One for each home, shared by all its conversations and threads.
+    """Plans an agent's turns and reads ahead for them. Make one for each home, and share it among threads.
 
-    `flags` names those in force, such as `["SHADOW", "READ"]`; by default the environment decides. `plugins`
-    implement the hook specs; by default they are the installed packages' `hermes_planner` entry points. `rungs`
-    replace the starting rungs of the capabilities that they name.
+    `flags` names those in force, such as `["SHADOW", "READ"]`; by default the environment decides. `plugins` implement
+    the hook specs; by default they are the installed packages' `hermes_planner` entry points. `rungs` replace the
+    starting rungs of the capabilities that they name.
     """
 
     def __init__(

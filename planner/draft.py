@@ -1,4 +1,4 @@
-"""The plan while it is being drawn, and the shape of a rule."""
+"""Collects the tasks that the rules plan for a request, and defines what a rule is."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -84,7 +84,7 @@ class Draft:
         self._rule_id = self._reason = self._words = ""
 
     def apply(self, rules: Iterable[Rule], clause: Clause) -> None:
-        """Each rule in turn, until one has planned the clause's action."""
+        """Applies each rule in turn, until one has planned the clause's action."""
         self._words = clause.text[:MAX_WORDS_CHARS]
         for rule in rules:
             if self.work.done or len(self.tasks) >= MAX_TASKS:
@@ -97,7 +97,7 @@ class Draft:
         self.work = Work()
 
     def guess(self, rule_id: str, reason: str) -> None:
-        """The rest of what the current rule plans was not asked for, and goes under this name."""
+        """Marks the rest of what the current rule plans as a guess, which goes under this name."""
         self._rule_id, self._reason = rule_id, reason
 
     def add(
@@ -108,7 +108,7 @@ class Draft:
         risks: Iterable[Risk] = (),
         effect: Effect | None = None,
     ) -> str:
-        """The task's id. One that is planned already is planned once."""
+        """Adds a task unless it is planned already, and returns its id."""
         arguments = {name: value for name, value in arguments.items() if value is not None}
         effect = (AGENT_ONLY[capability].effect or effect or "write") if capability in AGENT_ONLY else "read"
         wanted = set(needs)
@@ -133,7 +133,7 @@ class Draft:
         return id
 
     def _twin(self, capability: str, arguments: dict[str, Argument], needs: set[str]) -> str | None:
-        """The same task, unless the new one must see something that it does not."""
+        """The id of an equal task that is planned already, unless the new one must wait for something more."""
         for task in self.tasks.values():
             if task.capability == capability and task.arguments == arguments:
                 unseen = needs - ancestors({id: one.needs for id, one in self.tasks.items()}, task.id) - {task.id}
@@ -143,7 +143,7 @@ class Draft:
         return None
 
     def read(self, path: str, needs: Iterable[str] = (), window: tuple[int, int] | None = None) -> None:
-        """Unless the conversation holds the file unchanged, or the agent has just written it."""
+        """Plans a file's read, unless the conversation holds it unchanged or the agent has just written it."""
         if self.is_off_limits(path):
             return
         needs = [*needs, *filter(None, [self.written.get(path)])]
@@ -159,14 +159,14 @@ class Draft:
         return any(_is_within(path, barred) for barred in self.off_limits)
 
     def holds_off_limits(self, folder: str) -> bool:
-        """A search cannot leave a place out, so it would quote what the user said to skip."""
+        """Whether a search of the folder would quote something that the user said to skip."""
         return self.is_off_limits(folder) or any(_is_within(barred, folder) for barred in self.off_limits)
 
     def count(self, capability: str) -> int:
         return sum(task.capability == capability for task in self.tasks.values())
 
     def reads_of(self, path: str) -> list[str]:
-        """Those that still tell what the file holds."""
+        """The planned reads of a file. None count once a task writes it."""
         reads = (task for task in self.tasks.values() if task.capability == "read_file" and path not in self.written)
         return [task.id for task in reads if task.arguments["path"] == path]
 
@@ -179,7 +179,7 @@ class Draft:
         return any(map(roles.files, self.clauses))
 
     def plan(self) -> Plan:
-        """Named files go first, since the plan's order is the briefing's order of priority."""
+        """The finished plan. Named files go first, since its order is the briefing's order of priority."""
         tasks = sorted(reduced(list(self.tasks.values())), key=lambda task: task.rule_id != NAMED or bool(task.needs))
         missing = tuple(dict.fromkeys(self.missing))[:MAX_MISSING]
         return merge([Plan(tasks=tuple(tasks[:MAX_TASKS]), missing=missing, known=tuple(self.known))])

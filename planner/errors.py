@@ -2,7 +2,7 @@
 
 
 class PlannerError(Exception):
-    """A command that meets one exits 2; a live turn falls back."""
+    """An error that a person can act on. A command that meets one exits 2, and a live turn falls back."""
 
 
 class Refusal(PlannerError):

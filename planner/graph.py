@@ -94,7 +94,7 @@ def merge(plans: Iterable[Plan]) -> Plan:
 
 
 def _needs_first(plan: Plan) -> list[Task]:
-    """The strategy's own order, which is its order of priority, unless a task precedes one that it needs."""
+    """The tasks in the strategy's order of priority, or wave by wave if one stands before another that it needs."""
     position = {task.id: index for index, task in enumerate(plan.tasks)}
     if all(position[need] < position[task.id] for task in plan.tasks for need in task.needs):
         return list(plan.tasks)
@@ -115,7 +115,7 @@ def ancestors(needs: Mapping[str, Iterable[str]], node: str) -> set[str]:
 
 
 def reduced(tasks: Sequence[Task]) -> tuple[Task, ...]:
-    """Without the needs that others imply. A task still needs each one whose result it refers to."""
+    """The tasks without the needs that others imply. A task still needs each one whose result it refers to."""
     if all(len(task.needs) < 2 for task in tasks):
         return tuple(tasks)
     direct = _direct_edges(tuple((task.id, task.needs) for task in tasks))

@@ -1,4 +1,4 @@
-"""From a request to a task graph: split it into clauses, gather what each needs, then plan what it does."""
+"""Plans a request: it is split into clauses, and the rules plan what each needs and then what it does."""
 
 from .draft import Draft
 from .evidence import Evidence, Request

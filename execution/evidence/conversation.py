@@ -92,7 +92,7 @@ def _held(path: str, how: Literal["read", "briefed", "written"], whole: bool, st
 
 
 def _version_held(holding: Holding, entry: Entry, last: _LastTurn) -> str:
-    """The best evidence of what the file was then. With none it counts as unchanged, which is the old path."""
+    """The file's version when it was read, by the best evidence. With none it counts as unchanged."""
     if known := holding.version or last.versions.get((entry.path, holding.mark)):
         return known
     now = stamp(entry.size, entry.changed_ns)

@@ -139,7 +139,7 @@ def holdings_of(call: Call, message: Message) -> Iterator[Holding]:
 
 
 def _paths(arguments: Arguments, result: Mapping[str, object]) -> list[str]:
-    """A patch of several files has no `path`, and its result names them. Of a command, the files that it wrote."""
+    """The files that a call names: its `path`, those in a patch's result, or those that a command wrote."""
     if isinstance(command := arguments.get("command"), str):
         return _WRITTEN_IN_THE_SHELL.findall(command[:_MAX_COMMAND_CHARS])
     modified = result.get("files_modified")

@@ -21,7 +21,7 @@ def _stem(folded: str) -> str:
 
 
 class _Names:
-    """Packed into byte strings: 200,000 names take about 7 MB this way, and seven times that in a dict."""
+    """File names by their stems. Packed into bytes, 200,000 take 7 MB, a seventh of what a dict needs."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._folders: list[str] = []
@@ -43,7 +43,7 @@ class _Names:
 
 
 class NameIndex:
-    """Built off the turn's thread, and again when a turn finds it old."""
+    """All the names of a workspace. It is built off the turn's thread, and again when a turn finds it old."""
 
     def __init__(self, tops: Sequence[str], scope: Scope) -> None:
         self._tops, self._scope = tops, scope
@@ -53,7 +53,7 @@ class NameIndex:
         self._fresh_until = 0.0
 
     def refresh(self, wait_s: float) -> None:
-        """Waits only for the very first build."""
+        """Starts a new build if the index is old. It waits only for the very first one."""
         if time.monotonic() > self._fresh_until and self._building.acquire(blocking=False):
             threading.Thread(target=self._build, name="planner-index", daemon=True).start()
         self._built.wait(wait_s)

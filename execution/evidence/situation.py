@@ -47,7 +47,7 @@ class Situation:
         return datetime.now().astimezone(_zone(self.host.timezone)).strftime("%A %Y-%m-%d %H:%M:%S %Z (UTC%z)")
 
     def look(self, key: Hashable, look: Callable[[], Seen]) -> Seen:
-        """What `look` finds on the disk."""
+        """Calls `look` to see the disk. With a snapshot, it does so only once for each key."""
         return look() if self.snapshot is None else cast(Seen, self.snapshot.obtain((self.request.cwd, key), look))
 
     def absolute(self, path: str) -> str:
@@ -68,7 +68,7 @@ def day_of(timezone: str, time: float | None = None) -> date:
 
 
 def _zone(name: str) -> ZoneInfo | None:
-    """Like Hermes, it passes over a bad name."""
+    """The time zone of that name. Like Hermes, it passes over a bad name."""
     with suppress(KeyError, ValueError, OSError):
         return ZoneInfo(name) if name else None
     return None

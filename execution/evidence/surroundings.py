@@ -67,7 +67,7 @@ def _jobs_and_scripts(situation: Situation) -> Iterator[Fact]:
 
 
 def _logs(situation: Situation) -> Iterator[Fact]:
-    """Newest first, whether git ignores them or not."""
+    """The logs in the roots, newest first and whether git ignores them or not, and then Hermes's own."""
     for _, path in sorted(_log_files(situation), reverse=True)[:MAX_LISTED]:
         yield Fact(kind="log", text=shown(path, situation.request.cwd), source="logs")
     for name in HERMES_LOGS:
@@ -113,7 +113,7 @@ def _log_files(situation: Situation) -> Iterator[tuple[float, str]]:
 
 
 def _repositories(situation: Situation, evidence: Evidence) -> Iterator[Fact]:
-    """The one that the session is in, and those that the request names."""
+    """The repository that the session is in, and those that the request names."""
     scope, cwd, text = situation.scope, situation.request.cwd, situation.request.text.lower()
     here = scope.workspace if scope.is_too_wide(cwd) else cwd
     if here and work_tree(here, scope):

@@ -82,7 +82,7 @@ def _allowed_entry(path: str, situation: Situation) -> Entry | None:
 
 
 def _among(ignored: Sequence[Node], wanted: set[str], scope: Scope, stop_at: float) -> Iterator[str]:
-    """A log is as a rule ignored by git, and still what a person means by its name."""
+    """Finds the wanted names among what git ignores, since a log usually lies there."""
     inside = (islice(walk(node.path, scope), MAX_NEAR) for node in ignored if node.is_folder)
     for node in chain(ignored, chain.from_iterable(inside)):
         if time.monotonic() > stop_at:
@@ -112,7 +112,7 @@ def _entry(absolute: str, cwd: str, look: Callable[[str], os.stat_result] = os.s
 
 @lru_cache(maxsize=MAX_INDEXES * MAX_NEAR)
 def _described(absolute: str, cwd: str, mode: int, size: int, modified_ns: int, changed_ns: int) -> Entry:
-    """Most entries are the same as on the last turn."""
+    """Makes an entry. It is cached, since most are the same as on the last turn."""
     is_file = stat.S_ISREG(mode)
     return Entry(
         path=shown(os.path.normpath(absolute), cwd),

@@ -55,13 +55,13 @@ def own_folder(top: str) -> str:
 
 
 def unfinished_work(top: str) -> list[str]:
-    """What git's long status tells and its short one does not."""
+    """Names a merge, rebase or the like that is in progress, which git's short status does not tell."""
     folder = own_folder(top)
     return list(dict.fromkeys(work for name, work in _UNFINISHED.items() if os.path.lexists(f"{folder}/{name}")))
 
 
 def repository_folders(top: str, scope: Scope) -> list[str]:
-    """A linked work tree and a submodule keep their history elsewhere."""
+    """The folders that git must read. A linked work tree and a submodule keep their history elsewhere."""
     folders = [top]
     if (own := own_folder(top)) != f"{top}/.git":
         shared = own.partition("/worktrees/")[0]
@@ -72,7 +72,7 @@ def repository_folders(top: str, scope: Scope) -> list[str]:
 
 
 def users_environment(home: str) -> dict[str, str]:
-    """What tells git where the user's own config is."""
+    """The variables that tell git where the user's own config is."""
     names = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
     return {"HOME": home, **{name: os.environ[name] for name in names if name in os.environ}}
 
@@ -92,7 +92,7 @@ def users_config(home: str) -> list[str]:
 
 
 def run_git(top: str, access: Access, *arguments: str) -> tuple[str, bool]:
-    """Its output, and whether that was cut.
+    """Runs git, and returns its output and whether that was cut.
 
     Raises `Skip` if it takes too long. Git then ends with the worker.
     """

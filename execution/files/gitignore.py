@@ -47,7 +47,7 @@ class Rules(NamedTuple):
 
 
 def is_ignored(path: str, is_folder: bool, in_force: tuple[Rules, ...]) -> bool:
-    """For an entry whose own folder is not ignored. `in_force` is weakest first."""
+    """Whether git ignores an entry whose own folder is not ignored. `in_force` is weakest first."""
     for folder, text in reversed(in_force):
         if folder and (verdict := _verdict(text, path[len(folder) + 1 :] + "/" * is_folder)) is not None:
             return verdict
@@ -98,7 +98,7 @@ def _verdict(text: str, relative: str) -> bool | None:
 
 @lru_cache(maxsize=64)
 def _patterns(text: str) -> tuple[list[tuple[str, str]], Callable[[str], re.Pattern[str]]]:
-    """The last line first, since that one wins. Each is compiled only once a path holds its longest plain part."""
+    """A file's patterns, last first since that one wins. Each is compiled once a path holds its plain part."""
     lines = [line for line in reversed(re.split("\r?\n", text)) if line.strip(" ") and not line.startswith("#")]
     plain = (max(re.split("[!*?/ ]", re.split(r"[\[\\]", line)[0]), key=len) for line in lines)
     return list(zip(plain, lines, strict=True)), cache(
@@ -138,7 +138,7 @@ def _is_any_depth(name: list[str]) -> bool:
 
 
 def _name(pieces: list[str]) -> str:
-    """Each run between two stars is taken where it first fits, which is never the wrong place."""
+    """The expression for one name. It takes each run between two stars where it first fits, and never retries."""
     runs = [""]
     for piece in pieces:
         if piece.startswith("*"):

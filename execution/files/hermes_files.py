@@ -49,7 +49,7 @@ def skill_folders(home: Path, host: "Host") -> tuple[str, ...]:
 
 
 def installed_skills(home: Path, host: "Host") -> Mapping[str, InstalledSkill]:
-    """By name, without the disabled ones. A change deep in a folder is seen within a minute."""
+    """The skills that are not disabled, by name. A change deep in a folder is seen within a minute."""
     folders = skill_folders(home, host)
     changed = tuple(os.stat(folder).st_mtime_ns for folder in folders if os.path.isdir(folder))
     return _index(folders, host.disabled_skills, changed, int(time.monotonic() // REFRESH_S))
@@ -84,7 +84,7 @@ def _manifests(folder: str, depth: int) -> Iterator[tuple[str, int]]:
 
 @lru_cache(maxsize=2 * MAX_SKILLS)
 def _described(folder: str, _modified: int) -> InstalledSkill | None:
-    """None for a skill of another operating system."""
+    """Reads a skill's name and description. None for a skill of another operating system."""
     head = ""
     with suppress(OSError), open(f"{folder}/SKILL.md", "rb") as file:
         head = with_plain_line_ends(file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace"))
@@ -101,13 +101,13 @@ def _front_matter(text: str) -> str:
 
 
 def _field(front_matter: str, key: str) -> str:
-    """Its words alone. Parsing a thousand front matters as YAML would outlast a first turn."""
+    """The words of one field. Parsing a thousand front matters as YAML would outlast a first turn."""
     found = re.search(rf"^{key}:[ \t]*(?:[>|][+-]?$)?(.*(?:\n[ \t-].*)*)", front_matter, re.MULTILINE)
     return " ".join(found[1].split()).strip("\"'") if found else ""
 
 
 def as_loaded(name: str, folder: str, content: str) -> str:
-    """Raises `Skip` for a skill that only Hermes can load."""
+    """The skill's text as Hermes would load it. Raises `Skip` for a skill that only Hermes can load."""
     if _NEEDS_HERMES.search(_front_matter(content)):
         raise Skip("it needs secrets or settings, which Hermes sets up when the agent loads it")
     if _INLINE_SHELL.search(content):

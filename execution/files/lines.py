@@ -49,7 +49,7 @@ class Searched(NamedTuple):
         return f"{CUT} " * (start > line.start) + self.text[start:end] + f" {CUT}" * (end < line.end)
 
     def may_tell_a_secret(self, line: Line) -> bool:
-        """For a file that nobody named: the line with its column headers, its heading and the line above."""
+        """Whether a line may tell a secret, read with its column headers, its heading and the line above."""
         start, end = max(line.start, line.match_at - _CONTEXT_CHARS), min(line.end, line.match_at + _CONTEXT_CHARS)
         if _TABLE_FILE.search(self.path):
             if line.number < 0:  # The headers were not read.
@@ -69,7 +69,7 @@ class Searched(NamedTuple):
 
 
 def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], bool]) -> Searched | None:
-    """None for what holds no text to search."""
+    """Finds the matching lines of a file. None for what holds no text to search."""
     try:
         with opened(path) as (file, status):
             encoding = json.detect_encoding(content := file.read(min(status.st_size, _SNIFFED_BYTES)))

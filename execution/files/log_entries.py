@@ -41,13 +41,13 @@ _FRAME = re.compile(r"\s+(?:at |File \")")
 
 
 def starts_entry(line: str, is_timed: bool) -> bool:
-    """In a log whose entries start with their time, only those lines do."""
+    """Whether a line starts an entry. In a log whose entries start with their time, only such a line does."""
     plain = _COLOUR.sub("", line[:200])
     return bool(TIME.search(plain, 0, 80)) if is_timed else not _CONTINUES.match(plain)
 
 
 def marked(block: bytes) -> bytes:
-    """The block as `ERROR_MARKS` are sought in it, with every byte in its place."""
+    """Lowers a block so that `ERROR_MARKS` can be sought in it. Every byte keeps its place."""
     for pattern in _LETTER_LEVELS:
         block = pattern.sub(lambda level: b"err".ljust(len(level[0])), block)
     # "errors=0" can stand on every line, and judging each would cost more than all else.
@@ -61,7 +61,7 @@ def error_in(line: str) -> int | None:
 
 
 def shortened(lines: list[str]) -> list[str]:
-    """Python gives the cause last, Go first and Java after each `Caused by`. So both ends stay, and each error."""
+    """Cuts a long entry to its two ends and its errors, since Python, Go and Java each put the cause elsewhere."""
     if len(lines) <= MAX_ENTRY_LINES:
         return lines
     named = [n for n, line in enumerate(lines) if error_in(line) is not None and not _FRAME.match(line)]
@@ -70,7 +70,7 @@ def shortened(lines: list[str]) -> list[str]:
     ]
     causes = [*causes[-3:], *causes[:2]]
     last = range(len(lines) - 1, -1, -1)
-    below = [n + step for step in (1, 2, 3, 4) for n in causes[-1:-4:-1] + causes[:1] if n + step < len(lines)]
+    below = [n + offset for offset in (1, 2, 3, 4) for n in causes[-1:-4:-1] + causes[:1] if n + offset < len(lines)]
     best_first = dict.fromkeys([0, *causes, *named[-1:], *last[:5], *below, *last])
     kept, result = set(list(best_first)[:MAX_ENTRY_LINES]), list[str]()
     for n, line in enumerate(lines):
@@ -79,7 +79,7 @@ def shortened(lines: list[str]) -> list[str]:
 
 
 def shortened_line(line: str) -> str:
-    """Its start, and the part that names an error if that comes later."""
+    """Cuts a long line to its start, and the part that names an error if that comes later."""
     if len(line) <= MAX_LINE_CHARS:
         return line
     at, half = error_in(line) or 0, MAX_LINE_CHARS // 2

@@ -42,7 +42,7 @@ class LogRecord(NamedTuple):
 
 
 def log_end(path: str, access: Access, lines: int | None, errors: bool, shown: Shown = list) -> Finding:
-    """Its last lines, and the newest errors before them. With `errors`, it goes further back until it finds one."""
+    """A log's last lines, and the newest errors before them. With `errors`, it goes back until it finds one."""
     with opened(path) as (file, status):  # One descriptor, so a rotation meanwhile cannot mix two files.
         start, block = _block_before(file, status.st_size)
         if not block.strip():
@@ -87,7 +87,7 @@ class _Excerpt:
         self.gaps: dict[str, None] = {}
 
     def last(self, records: Iterator[LogRecord], count: int, room: int) -> tuple[list[str], int]:
-        """Oldest first, with the offset at which they start."""
+        """The texts of the last records, oldest first, and the offset at which they start."""
         texts: list[str] = []
         reached = 0
         for record in islice(records, 10 * count + _MAX_CANDIDATES):
@@ -103,7 +103,7 @@ class _Excerpt:
     def errors(
         self, file: BinaryIO, before: int, start: int, block: bytes, access: Access, go_back: bool
     ) -> tuple[list[str], int]:
-        """Oldest first, with the offset from which the log was searched. Of one that repeats, the newest few."""
+        """The newest errors, oldest first, and the offset from which the log was searched."""
         found: list[str] = []
         repeats: Counter[str] = Counter()
         room, limit = min(MAX_ERROR_CHARS, access.max_chars // 10), before - MAX_SEARCHED_BYTES
@@ -148,7 +148,7 @@ class _Excerpt:
 
 
 def _block_before(file: BinaryIO, end: int) -> tuple[int, bytes]:
-    """It starts with a record where it can: the rest of one could not be judged without its first line."""
+    """Reads the block before an offset, from the start of a record, since half a record cannot be judged."""
     start = max(end - BLOCK_BYTES, 0)
     block = os.pread(file.fileno(), end - start, start)
     if len(block) < end - start:
@@ -176,7 +176,7 @@ def _is_timed(block: bytes) -> bool:
 
 
 def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> Iterator[LogRecord]:
-    """A record is a line with those that continue it, such as a traceback's."""
+    """The records of a block, newest first. A record is a line with those that continue it."""
     lines: list[str] = []
     while end > 0:
         start = block.rfind(b"\n", 0, end - 1) + 1
@@ -188,7 +188,7 @@ def _records_backwards(block: bytes, offset: int, end: int, is_timed: bool) -> I
 
 
 def _error_records(block: bytes, offset: int, end: int) -> Iterator[LogRecord]:
-    """Newest first."""
+    """The records of a block that name an error, newest first."""
     lowered, is_timed = marked(block), _is_timed(block)
     marks = {mark: lowered.rfind(mark, 0, end) for mark in ERROR_MARKS if all(byte in lowered for byte in mark)}
     while (at := max(marks.values(), default=-1)) >= 0:

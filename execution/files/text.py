@@ -29,7 +29,7 @@ def read_text(real_path: str, max_bytes: int = MAX_FILE_BYTES) -> Text:
 
 
 def with_plain_line_ends(text: str) -> str:
-    """Among other line ends, a lone carriage return is part of its line."""
+    """Makes all line ends newlines. Among other line ends, a lone carriage return is part of its line."""
     return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
@@ -54,7 +54,7 @@ def _check(status: os.stat_result, max_bytes: int | None) -> os.stat_result:
 
 
 def _open_without_links(real_path: str) -> int:
-    """Policy judged this very path. A link swapped in since then must not lead elsewhere."""
+    """Opens a path and follows no link, since one may have been swapped in after policy judged the path."""
     *folders, name = real_path.split("/")[1:]
     parent = os.open("/", _FOLDER)
     try:

@@ -33,7 +33,10 @@ def walk(
     around: Callable[[str], tuple[Rules, ...]] = gitignore.around,
     withheld: Callable[[str], object] = lambda path: None,
 ) -> Iterator[Node]:
-    """`around` gives the ignore rules that reach a root from outside. `withheld` hears of what policy keeps out."""
+    """Every entry below `top`.
+
+    `around` gives the ignore rules from outside, and `withheld` hears of private entries.
+    """
     waiting = deque([(top, 1, _rules_above(top, scope, around))])
     while waiting:
         folder, depth, rules = waiting.popleft()
@@ -59,7 +62,7 @@ def _children(folder: str, scope: Scope, withheld: Callable[[str], object]) -> I
 
 
 def _ways_to_roots(folder: str, scope: Scope) -> Iterator[tuple[str, bool]]:
-    """Above the roots nothing can be listed, so the roots themselves stand in."""
+    """The entries of a folder above the roots. It cannot be listed, so only the ways to the roots are given."""
     names = dict.fromkeys(root[len(folder) :].lstrip("/").split("/")[0] for root in scope.roots_below(folder))
     for name in names:
         if not name.startswith("."):

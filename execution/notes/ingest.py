@@ -57,7 +57,7 @@ class Inbox:
         return False
 
     def add(self, name: str, text: str, actor: str, allowed_by: str) -> Ingested:
-        """Raises `RequestError` for a note that is not acceptable, before anything has happened."""
+        """Adds a note unless the vault has it. Raises `RequestError` for a bad one, before anything has happened."""
         title, text = _title(name), _checked(text)
         opening = ReceiptEntry.opening(
             actor=actor,
@@ -132,7 +132,7 @@ def _checked(text: str) -> str:
 
 
 def _write_new(inbox: int, title: str, text: str) -> str:
-    """The whole note appears at once under a free name: unlike a rename, a link never replaces a file."""
+    """Writes a note whole under a free name, and returns that. Unlike a rename, a link never replaces a file."""
     with suppress(FileNotFoundError):
         os.unlink(_DRAFT, dir_fd=inbox)  # Left by a sender that was killed.
     descriptor = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=inbox)

@@ -1,4 +1,4 @@
-"""From the operator's settings to a vault.
+"""Finds the vault that the operator's settings name, and reads its exclusions.
 
 People write the entries of `exclude` as paths as often as patterns. One that can be read in two ways excludes what
 either names, and one that can name nothing in the vault is an error.
@@ -30,7 +30,7 @@ _DOUBTFUL = {
 
 
 def locate(home: Path, settings: BrainSettings) -> Vault:
-    """Opens no note. Raises `PlannerError` where there is no usable vault."""
+    """Finds the configured vault, and opens no note. Raises `PlannerError` where there is no usable one."""
     if settings.url and not settings.vault:
         raise PlannerError(f"the vault is behind {settings.url}; run this command on that host")
     if not settings.vault:
@@ -49,12 +49,12 @@ def locate(home: Path, settings: BrainSettings) -> Vault:
 
 
 def index_folder(home: Path) -> str:
-    """A folder of its own, because the indexer may write all that is in it."""
+    """Where the index lies. It has a folder of its own, because the indexer may write all that is in it."""
     return os.path.realpath(data_folder(home) / "notes")
 
 
 def _patterns_of(entries: Sequence[str], root: str) -> tuple[str, ...]:
-    """As in .gitignore, relative to the vault's real `root`. Raises `ValueError`."""
+    """Turns the exclusions into .gitignore patterns relative to the vault's real `root`. Raises `ValueError`."""
     patterns: list[str] = []
     for entry in entries:
         try:
@@ -83,7 +83,7 @@ def _patterns(entry: str, root: str, may_negate: bool) -> list[str]:
 
 
 def _in_vault(entry: str, root: str) -> str:
-    """With a leading slash where it is fixed to the vault's top."""
+    """An entry's path relative to the vault, with a leading slash where it is fixed to the vault's top."""
     path = os.path.expanduser(_HOME.sub("~", entry))
     slash = "/" * path.endswith("/")
     if path.startswith("/"):
@@ -112,7 +112,7 @@ def _below(root: str, path: str) -> str | None:
 
 
 def _starts_at_the_top(root: str, path: str) -> bool:
-    """As `/Diary/` does in .gitignore. `/home/me/Diary` does not, even if the vault has a folder Home."""
+    """Whether a leading slash means the vault's top, as in `/Diary/`, and not the disk's, as in `/home/me`."""
     first, _, rest = path.strip("/").partition("/")
     if _exists(root, path) or _WILDCARD.search(first):
         return True
@@ -142,7 +142,7 @@ def _escaped(path: str) -> str:
 
 
 def _exists(root: str, path: str) -> bool:
-    """Up to its first wildcard, in any letter case, with or without a note's ending."""
+    """Whether the vault has this path up to its first wildcard, in any case, with or without a note's ending."""
     place = root
     for name in path.strip("/").split("/"):
         if not os.path.lexists(f"{place}/{name}"):

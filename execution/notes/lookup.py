@@ -46,7 +46,7 @@ def _needed(near: Sequence[NearNote]) -> float:
 
 
 def _score(closeness: float, match: float, least: float) -> float:
-    """0 where the note is no hit. `match` is its share of the question's words, and `least` is `_needed`."""
+    """A note's score, or 0 if it is no hit. `match` is its share of the words, and `least` what a hit needs."""
     # Squared, since one shared word of three is as a rule chance.
     fused = (max(closeness, ENOUGH) if match >= ENOUGH_WORDS else closeness) + WORDS_WEIGHT * match**2
     return fused if fused >= least or match >= ENOUGH_WORDS else 0
@@ -83,7 +83,7 @@ class NoteHit(TypedDict):
 
 
 def search(vault: Vault, question: Question, out_of_time: OutOfTime) -> list[NoteHit]:
-    """By words, and by meaning too where the question has the fields of `meaning.client.by_meaning`."""
+    """Finds notes by words, and by meaning too where the question has `near`."""
     if "near" not in question:
         return _by_words(vault, question["query"], question["query"], question["limit"], out_of_time)[0]
     query, limit = parse_query(question["words"]), question["limit"]
@@ -107,7 +107,7 @@ def search(vault: Vault, question: Question, out_of_time: OutOfTime) -> list[Not
 def _by_meaning(
     vault: Vault, near: NearNote, query: SearchQuery, weights: Mapping[Term, float], by_words: NoteHit | None
 ) -> NoteHit | None:
-    """None unless the note, as it is now and less what is withheld, still has the chunk that was close."""
+    """The hit for a close note. None unless what may be shown of it still has the chunk that was close."""
     try:
         note = embedded_part(near.path, vault.read(near.path))
     except Skip:
@@ -183,13 +183,13 @@ QUESTIONS: Mapping[str, Callable[[Vault, Question, OutOfTime], list[Any]]] = {
 def _find(
     vault: Vault, name: str, needles: Sequence[str], out_of_time: OutOfTime, look_around: bool
 ) -> tuple[str, Note] | None:
-    """With `look_around`, it walks the vault for a name that the index lacks."""
+    """The one note with this name. With `look_around`, it walks the vault for a name that the index lacks."""
     # Obsidian writes a link with as much of the path as it needs.
     key, tail = name_key(without_suffix(name)), f"/{folded(without_suffix(name))}"
     keys = {key, name_key(stem(name))}
 
     def closeness(path: str, note: Note | None) -> int | None:
-        """Lower is closer: the whole path, the end of it, and then the kinds of name."""
+        """How well a note fits the name. Lower is better: its whole path, the end of that, then its other names."""
         if (spelled := f"/{folded(without_suffix(path))}").endswith(tail):
             return -1 - (spelled == tail) - 2 * f"/{folded(path)}".endswith(f"/{folded(name)}")
         return min((kind for found, kind in keys_of(path, note) if found == key and kind <= Kind.DATE), default=None)
@@ -202,7 +202,7 @@ def _find(
         return found[min(found)] if found else []
 
     def unindexed() -> Iterator[str]:
-        """Today's note may be younger than the index."""
+        """Walks the vault for the name, since today's note may be younger than the index."""
         with suppress(OSError):
             for path, _ in vault.walk(lambda *_: None):
                 if out_of_time():

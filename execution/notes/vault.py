@@ -24,7 +24,7 @@ _CONTROL_OR_NOT_UTF8 = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Vault:
-    """A note's path is relative to the vault, here and in the index."""
+    """A folder of notes and the place of its index. A note's path is always relative to the vault."""
 
     root: str
     """Absolute, with its links resolved."""
@@ -45,7 +45,7 @@ class Vault:
         return f"{self.index_folder}/vectors"
 
     def hides(self, path: str) -> bool:
-        """Judges the entry itself, not the folders above it. A folder's path ends in a slash."""
+        """Whether an entry is left out, whatever the folders above it. A folder's path ends in a slash."""
         name = path.rstrip("/").rpartition("/")[2]
         if name.startswith(".") or name == "node_modules" or _CREDENTIALS.hides(name):
             return True
@@ -105,7 +105,10 @@ class LastRun(NamedTuple):
 
     @classmethod
     def load(cls, vault: Vault, folder: str = "") -> Self | None:
-        """By default the indexer's. One that cannot be read only brings the next run forward."""
+        """The record in a folder, by default the indexer's.
+
+        One that cannot be read only brings the next run forward.
+        """
         with suppress(OSError, ValueError, TypeError), open(f"{folder or vault.index_folder}/{LAST_RUN}", "rb") as file:
             run = cls(**json.load(file))
             return run if run.root == vault.root else None
@@ -113,7 +116,7 @@ class LastRun(NamedTuple):
 
 
 def can_be_shown(name: str) -> bool:
-    """`isprintable` alone would refuse no-break spaces and joined emoji."""
+    """Whether a name is safe to print. `isprintable` would refuse no-break spaces and joined emoji."""
     return not _CONTROL_OR_NOT_UTF8.search(name)
 
 

@@ -40,7 +40,7 @@ class _BuiltIns:
 
 @dataclass(frozen=True)
 class Extensions:
-    """The built-ins come first in each."""
+    """All that the hooks offer. The built-ins come first in each list."""
 
     sources: list[EvidenceSource]
     strategies: list[Strategy]
@@ -51,7 +51,7 @@ class Extensions:
 
     @classmethod
     def load(cls, plugins: Iterable[object], folder: Path, installed: bool) -> Self:
-        """`installed` adds the packages that have a `hermes_planner` entry point."""
+        """Asks every plugin. `installed` adds the packages that have a `hermes_planner` entry point."""
         manager = pluggy.PluginManager(hookspecs.PROJECT)
         manager.add_hookspecs(hookspecs)
         for plugin in (_BuiltIns(), brain, recipes, *plugins):
@@ -83,5 +83,5 @@ def _wanted_reads(reader: Reader, request: Request, evidence: Evidence) -> Plan:
 
 
 def _in_order(answers: list[list[Any]]) -> list[Any]:
-    """pluggy calls the last plugin first."""
+    """Joins the hooks' answers in the order of their plugins. pluggy calls the last one first."""
     return [item for answer in reversed(answers) for item in answer]

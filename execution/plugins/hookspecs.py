@@ -21,23 +21,23 @@ ReceiptSink = Callable[[ReceiptEntry], object]
 
 @hookspec
 def evidence_sources() -> Sequence[EvidenceSource]:
-    """Each is given the evidence so far, and returns it with its own added."""
+    """Functions that are given the evidence so far, and return it with their own added."""
     raise NotImplementedError
 
 
 @hookspec
 def strategies() -> Sequence[Strategy]:
-    """Each makes a plan from the request and the evidence. The plans are validated, merged and judged."""
+    """Functions that make a plan from the request and the evidence. The plans are validated, merged and judged."""
     raise NotImplementedError
 
 
 @hookspec
 def read_capabilities() -> Sequence[Reader]:
-    """Each runs in the confined worker, once its capability stands above rung `shadow`."""
+    """Readers, each of which runs in a confined worker once it stands above rung `shadow`."""
     raise NotImplementedError
 
 
 @hookspec
 def receipt_sinks(folder: Path) -> Sequence[ReceiptSink]:
-    """Each is given every entry of a turn's receipt. `folder` is the layer's data folder."""
+    """Functions that are given every entry of a turn's receipt. `folder` is the layer's data folder."""
     raise NotImplementedError

@@ -44,7 +44,7 @@ def evidence_sources() -> list[EvidenceSource]:
 
 @hookimpl
 def receipt_sinks(folder: Path) -> list[ReceiptSink]:
-    """Only a live turn leaves a receipt, and sinks run off its thread. So `replay` never starts an indexer."""
+    """Refreshes the index after each live turn, off its thread. `replay` leaves no receipt, so it starts no indexer."""
     return [partial(_refresh_on_a_turn, folder)]
 
 

@@ -159,7 +159,7 @@ def _may_be_diffed(file: ChangedFile, top: str, access: Access) -> bool:
 
 
 def _patches(top: str, names: list[str], options: tuple[str, ...], access: Access) -> dict[str, str]:
-    """By file. Git is never asked about another, and one that it passes through a filter is not among them."""
+    """The patch of each of these files. One that git passes through a filter is not among them."""
     output, is_cut = run_git(top, access, *_DIFF, *_DIFF_FORM, *options, "--", *map(_unfiltered, names))
     parts = re.split(r"^(?=diff --(?:git|cc) )", output, flags=re.MULTILINE)
     headers = {header: name for name in names for header in (f"diff --git a/{name} b/{name}", f"diff --cc {name}")}
@@ -225,7 +225,7 @@ def _covers(use: AgentUse) -> Iterator[Arguments]:
 
 
 def _matches(planned: Arguments, actual: Arguments, locate: Locate) -> bool:
-    """The status names the branch too."""
+    """Whether a planned view answers the agent's. The status names the branch too."""
     one, other = (locate(str(arguments.get("path", "."))) for arguments in (planned, actual))
     views = planned.get("view"), actual.get("view")
     return (views[0] == views[1] or views == ("status", "branch")) and (is_within(one, other) or is_within(other, one))

@@ -60,7 +60,7 @@ def hermes_log(arguments: Arguments, access: Access) -> Finding:
 
 
 def _without_conversations(lines: list[str]) -> list[str]:
-    """Hermes logs the start of each message, and its tools log what they were given. Such a record is left out."""
+    """The lines of a record that quote nobody. Hermes logs the start of each message, and what tools were given."""
     record = _RECORD.match(lines[0])
     if not record or _QUOTES.search(lines[0]):
         return []

@@ -148,7 +148,7 @@ def _read(name: str) -> str:
 
 
 def _running() -> Iterator[_Process]:
-    """All but the kernel's threads and this process. psutil would add to the start of every worker."""
+    """Every process but the kernel's threads and this one. psutil would add to the workers' memory."""
     ticks, page = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
     uptime = float(_read("/proc/uptime").split()[0])
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):

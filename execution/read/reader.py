@@ -57,7 +57,7 @@ def _as_snippets(arguments: Arguments, finding: Finding) -> object:
 
 @dataclass(frozen=True, kw_only=True)
 class Reader(Capability):
-    """An argument named `path` is judged by policy, and arrives resolved."""
+    """A capability that the layer can run. An argument named `path` is judged by policy, and arrives resolved."""
 
     effect: Literal["read"] = "read"
     function: str | Callable[[dict[str, Any], Access], Finding]
@@ -92,7 +92,7 @@ class Reader(Capability):
 
     @property
     def import_name(self) -> str:
-        """The worker loads this package as `hermes_planner`, whatever Hermes calls it."""
+        """The function's name for the worker, which loads this package as `hermes_planner` whatever Hermes calls it."""
         if isinstance(self.function, str):
             return self.function
         module = self.function.__module__

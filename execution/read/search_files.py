@@ -160,7 +160,7 @@ class Search:
             yield Passage(f"{name}:{line.number}: {excerpt}", file.path)
 
     def _chosen(self, file: Searched, name: str) -> list[Line]:
-        """What a person wants of a log is at its end, and a later cut keeps what comes first."""
+        """The matching lines to give of a file. Of a log, the last come first, since a later cut keeps the first."""
         most = self.asked.limit if file.path == self.top else MAX_LINES_PER_FILE
         if len(file.lines) <= min(most, MAX_LINES_PER_FILE):
             return file.lines
@@ -182,7 +182,7 @@ class Search:
             return is_of_kind and all(self._fits(node, glob) for glob in globs)
 
         def is_named(node: Node) -> bool:
-            """Naming a file overrides git, and so does naming a folder of logs."""
+            """Whether the request names a file or its folder of logs, which overrides git's ignoring it."""
             is_log = self.top != self.access.cwd and _LOG.search(shown(node.path, self.access.cwd)) is not None
             return not node.is_folder and (is_log or any(glob and not re.search(r"[*?\[]", glob) for glob in globs))
 

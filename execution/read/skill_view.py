@@ -29,7 +29,7 @@ def skill_view(arguments: Arguments, access: Access) -> Finding:
 
 
 def _sources(situation: "Situation") -> list[str]:
-    """The kernel grants what a link leads to only by its own name."""
+    """The folders of skills, and those that their links lead to, which the kernel grants only by name."""
     tops = skill_folders(situation.home, situation.host)
     skills = installed_skills(situation.home, situation.host).values()
     linked = [skill.folder for skill in skills if not skill.folder.startswith(tops)]
@@ -50,7 +50,7 @@ def _supply(situation: "Situation", seconds_left: float, arguments: Arguments) -
 
 
 def _same_skill(planned: Arguments, actual: Arguments, locate: Locate) -> bool:
-    """Hermes also takes `category/name`. A call for one of a skill's files is another read."""
+    """Whether the agent loaded this skill, perhaps as `category/name`. Loading one of its files is another read."""
     return str(actual.get("name")).rpartition("/")[2] == planned.get("name") and not actual.get("file_path")
 
 

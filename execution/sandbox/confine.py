@@ -80,7 +80,7 @@ _NO_EXTRAS = Extras()
 
 @cache
 def available_confinement() -> Confinement:
-    """Asks the kernel without confining the caller."""
+    """Asks the kernel which confinement it offers, without confining the caller."""
     if sys.platform != "linux":
         return Confinement(0, False, f"{sys.platform} has no Landlock")
     import py_landlock

@@ -43,7 +43,7 @@ class Server:
         self._silent_since: float | None = None
 
     def start(self) -> socket.socket:
-        """The socket over which it is handed its connections."""
+        """Starts it unless it is running, and returns the socket over which it is handed its connections."""
         with self._lock:
             now = time.monotonic()
             if not self._running or self._running[0].poll() is not None or now - self._last_used > 0.9 * self._idle_s:
@@ -64,7 +64,7 @@ class Server:
             return self._running[1]
 
     def ask(self, request: object, give_up_at: float, patience_s: float, descriptors: Sequence[int] = ()) -> Any:
-        """One line of JSON out, and one back. It is killed once it has taken up no request for `patience_s`."""
+        """Sends a line of JSON and returns the answer. A server that takes up nothing for `patience_s` is killed."""
         asked_at, reply = time.monotonic(), bytearray()
         try:
             with self.sent(request, give_up_at, descriptors) as connection:
@@ -88,7 +88,7 @@ class Server:
 
     @contextmanager
     def sent(self, request: object, give_up_at: float, descriptors: Sequence[int] = ()) -> Iterator[socket.socket]:
-        """The connection on which the answer will come. A worker that was forked for it is killed afterwards."""
+        """Sends a request, and yields the connection for its answer. The worker that it forked is killed afterwards."""
         (connection, its_end), (lifeline, held_end) = socket.socketpair(), os.pipe()
         try:
             with connection:
@@ -135,7 +135,7 @@ class Workers:
     def run(
         self, jobs: Sequence[Job], access: Access, must_confine: bool = True, program: str | None = None
     ) -> list[Finding | Skip]:
-        """The kernel lets the worker read `access.sources` and start `program`. It is given up on at `stop_at`."""
+        """Runs the jobs in a worker that may read `access.sources` and start `program`, until `access.stop_at`."""
         functions, hatch = {job.function for job in jobs}, self._server.start()
         request = {
             "functions": list(functions),

@@ -32,7 +32,7 @@ Result = Mapping[str, object]
 
 
 def serve(hatch: int, idle_s: float) -> None:
-    """This process is not confined, so it never calls a reader, and nothing that a worker has read comes back to it."""
+    """Forks the workers. It is not confined, so it calls no reader and never sees what a worker has read."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
     threading.stack_size(1 << 20)
     # Nothing can be imported once a worker is confined.
@@ -102,7 +102,7 @@ def _work(request: Any, readers: Mapping[str, Read], connection: int, lifeline: 
 
 
 def _side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Starting a thread costs more than a read from the page cache, so more join only a batch that proves slow."""
+    """Runs the jobs. A thread costs more than a read from the page cache, so more join only a slow batch."""
     results: dict[int, Result] = {}
     unclaimed = deque(enumerate(jobs))
 

@@ -45,7 +45,7 @@ class Deadline:
 
     @property
     def at(self) -> float:
-        """On the monotonic clock."""
+        """When the time is up, on the monotonic clock."""
         return self.started + self.seconds
 
     @property
@@ -67,7 +67,7 @@ class Boundary:
         self._stuck: list[threading.Thread] = []
 
     def run(self, work: Callable[[], Result], deadline: Deadline, context: contextvars.Context) -> Result:
-        """The work's result, or a `Fault`."""
+        """Runs the work within the deadline, and returns its result. Any failure is raised as a `Fault`."""
         self._stuck = [thread for thread in self._stuck if thread.is_alive()]
         if self._clock() < self._open_until or len(self._stuck) >= MAX_STUCK:
             raise Fault(BREAKER_OPEN, "the circuit breaker is open after repeated failures")

@@ -34,7 +34,7 @@ class Briefing(NamedTuple):
 
 
 def compose(runs: Sequence[TaskRun], cwd: str, limit: int) -> Briefing:
-    """Whole results first, in the plan's order; then the heads of those that did not fit."""
+    """Writes the briefing: whole results first, in the plan's order, and then the heads of those that did not fit."""
     distinct: dict[tuple[str, Finding], Task] = {}
     for run in runs:
         if run.finding:

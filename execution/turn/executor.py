@@ -39,7 +39,7 @@ class ReadExecutor:
         return list(runs.values())
 
     def _run_wave(self, ready: list[TaskRun]) -> list[TaskRun]:
-        """Tasks with the same sources share a worker."""
+        """Runs tasks that need no other. Those with the same sources share a worker."""
         ended, situation = [], self.planned.situation
         batches: dict[tuple[tuple[str, ...], str | None], list[tuple[TaskRun, Job]]] = defaultdict(list)
         with ExitStack() as connections:

@@ -42,7 +42,7 @@ class Holdout:
         self._store, self._share, self._draws_left = store, 0.0, 0
 
     def draw(self, configured: float | None) -> Draw | None:
-        """For a turn that would be briefed, before anything is read, so that the two arms are alike."""
+        """Decides whether a turn is held out. It is asked before anything is read, so that the two arms are alike."""
         if configured == 0:
             return None
         share = configured or self._default_share()
@@ -57,7 +57,7 @@ class Holdout:
 
 
 def default_share(store: ReceiptStore) -> float:
-    """None of the first turns, so that a newcomer sees it work; then one in ten until the answer is clear; then few."""
+    """The share of turns to hold out: none of the first, then one in ten until the answer is clear, then few."""
     if len(store.query(f"SELECT 1 FROM turns WHERE arm IS NOT NULL LIMIT {FIRST_TURNS}")) < FIRST_TURNS:
         return 0
     arms = {arm: Arm(*figures) for arm, *figures in store.query(_ARMS)}

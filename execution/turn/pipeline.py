@@ -49,7 +49,7 @@ log = logging.getLogger("hermes_planner")
 
 
 class Pipeline:
-    """`plugins=None` means the installed ones. `plan` and `read` also serve the commands, and record nothing."""
+    """Runs the turns of one home. `plan` and `read` also serve the commands, and record nothing."""
 
     def __init__(
         self, home: Path, plugins: Iterable[object] | None = None, rungs: Mapping[str, Rung] | None = None
@@ -66,7 +66,7 @@ class Pipeline:
         self.loaded: Extensions | None = None
 
     def begin(self, incoming: Incoming, ask_host: Callable[[], Host], receipt: TurnReceipt) -> Turn:
-        """With READ the agent waits for its briefing. In shadow it goes on at once, and the turn is planned aside."""
+        """Starts a turn. With READ the agent waits for its briefing; in shadow the turn is planned aside."""
         started, context = time.monotonic(), contextvars.copy_context()
         turn = Turn(receipt, self._end)
         if "READ" in incoming.flags:
@@ -110,7 +110,7 @@ class Pipeline:
         return receipt.outcome.briefing.text
 
     def plan(self, incoming: Incoming, host: Host, settings: Settings, authority: Authority) -> PlannedTurn:
-        """Evidence, then the task graph, then a verdict for each task."""
+        """Gathers the evidence, makes the task graph, and gives each task its verdict."""
         extensions, situation = self.extensions(), situate(incoming, self.home, host, settings)
         evidence = Evidence()
         for source in extensions.sources:
@@ -123,7 +123,7 @@ class Pipeline:
         return PlannedTurn(situation, evidence, plan, policy, verdicts, simulate(plan, verdicts), known)
 
     def read(self, planned: PlannedTurn, deadline: Deadline) -> PlannedTurn:
-        """The allowed reads run confined and are screened; those at rung `brief` make the briefing."""
+        """Runs the allowed reads confined and screens them. Those at rung `brief` make the briefing."""
         situation = planned.situation
         runs = ReadExecutor(self.workers, self.extensions().readers, planned, deadline).run()
         allowed = planned.having("brief")
@@ -168,7 +168,7 @@ class Pipeline:
             return self.loaded
 
     def warm_up(self, flags: tuple[str, ...]) -> None:
-        """Hermes loads plugins seconds before its first turn. Whatever fails here fails again there, on record."""
+        """Loads what the first turn will need. Whatever fails here fails again there, on record."""
         try:
             settings, readers = self.settings(), self.extensions().readers.values()
             if "READ" in flags and not confinement_obstacle(settings.allow_unconfined_reads):

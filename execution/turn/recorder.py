@@ -24,7 +24,7 @@ class Background:
         self._unstarted = [threading.Thread(target=self._work, name=name, daemon=True)]
 
     def start(self) -> None:
-        """The first job does this too, so a pipeline that only plans has no thread."""
+        """Starts the thread. The first job does this too, so a pipeline that only plans has none."""
         with suppress(IndexError):
             self._unstarted.pop().start()
 
@@ -60,18 +60,18 @@ class Recorder:
         self._unstored: deque[ReceiptEntry] = deque(maxlen=MAX_WAITING)
 
     def copy_to(self, sinks: Sequence[ReceiptSink]) -> None:
-        """These run on a thread of their own, so that none can delay or lose a receipt."""
+        """Adds the other sinks. They run on a thread of their own, so that none can delay or lose a receipt."""
         self._others = sinks
         self._copying = Background("planner-sinks") if sinks else None
 
     def record(self, entry: ReceiptEntry) -> None:
-        """Raises unless the entry is now in the store."""
+        """Stores an entry, or raises."""
         if self._store(entry) and self._copying:
             for sink in self._others:
                 self._copying.submit(partial(sink, entry))
 
     def record_or_keep(self, entries: Sequence[ReceiptEntry]) -> None:
-        """What a full disk refuses is offered again with the next. For one thread only."""
+        """Stores entries, and keeps for the next call what a full disk refuses. For one thread only."""
         self._unstored += entries
         while self._unstored:
             with suppress(NeverOpened):

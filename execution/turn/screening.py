@@ -27,7 +27,7 @@ class Withheld(Exception):
 
 
 def screen_text(finding: Finding, situation: Situation, was_asked_for: bool) -> Finding:
-    """The worker cannot ask the host what it refuses or masks, so that is done here."""
+    """Leaves out what may be secret, and what the host would refuse or mask, which a worker cannot ask it."""
     host, is_secret = situation.host, holds_secret if was_asked_for else may_hold_secret
     refusal = cache(host.refusal)
 

@@ -26,7 +26,7 @@ MAX_CALLS = 300
 
 @dataclass
 class TurnReceipt:
-    """Filled in as the turn goes on. Each entry is a picture of it at that moment."""
+    """What is known about a turn so far. The two entries of its receipt are made from it."""
 
     asked: str
     session: str
@@ -145,7 +145,7 @@ class Turn:
 
     @property
     def plan(self) -> Plan | None:
-        """None until it is made, which in shadow happens off the turn's thread."""
+        """The task graph. None until it is made, which in shadow happens off the turn's thread."""
         return self._receipt.outcome.plan if self._receipt.outcome else None
 
     def saw_model_call(
@@ -163,7 +163,7 @@ class Turn:
         receipt.model_seconds += seconds
 
     def priced_by(self, prices: Callable[[], Prices | None]) -> None:
-        """It is asked off the turn's thread."""
+        """Report the model's prices, by a function that is called off the turn's thread."""
         self._receipt.prices = prices
 
     def saw_tool_call(self, tool: str, arguments: Arguments, status: str = "ok") -> None:
@@ -196,7 +196,7 @@ def _tallies(
 ) -> dict[str, dict[str, int]]:
     """What a turn adds to each capability's track record. `given` has the ids of the tasks that were briefed whole."""
     scores = outcome.score(calls)
-    # A habit that used to be all of the opening saves nothing once the agent begins with other reads.
+    # A habit that used to be all of the first reads saves nothing once the agent begins with other reads.
     opens_with_a_read = any(call.round == 1 and call.tool in BUILT_IN_READERS for call in scores.missed)
     outdated = complete_recipes(outcome.evidence) if opens_with_a_read else set()
     record: dict[str, Counter[str]] = defaultdict(Counter)

@@ -125,7 +125,7 @@ def _title(plan: dict[str, Any]) -> str:
 
 
 def _answer_lines(layer: Layer, options: argparse.Namespace) -> int:
-    """A line that fails gets an empty plan with an `error`, so the caller's turn can go on."""
+    """Answers each line of the input. One that fails gets an empty plan with an `error`, so the caller can go on."""
     status = 0
     for number, raw in enumerate(bounded_lines(sys.stdin.buffer, MAX_LINE_BYTES), 1):
         if raw.strip():

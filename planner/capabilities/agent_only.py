@@ -25,7 +25,7 @@ class SkillName(Record):
 
 
 class Intent(Record):
-    """For a task whose exact arguments are the agent's to write."""
+    """The arguments of a task whose exact call is the agent's to write."""
 
     goal: str = ""
     path: str | None = None

@@ -13,7 +13,7 @@ Locate = Callable[[str], str]
 
 
 def same_path(planned: Arguments, actual: Arguments, locate: Locate) -> bool:
-    """A task that leaves its path open fits a call with any."""
+    """Whether a task and a call name one path. A task that leaves its path open fits any."""
     wanted, used = planned.get("path"), actual.get("path")
     return not isinstance(wanted, str) or (isinstance(used, str) and locate(wanted) == locate(used))
 

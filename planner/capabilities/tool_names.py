@@ -36,7 +36,7 @@ _RENAMED = {"todo_list": "todo", "cronjob_manage": "cronjob", "process_manage": 
 
 
 def capability_of(tool: str) -> str:
-    """Later releases of Hermes renamed some tools. Plans, risks and rungs know each by its first name."""
+    """A tool's first name, by which plans and rungs know it. Later releases of Hermes renamed some."""
     return _RENAMED.get(tool, tool)
 
 
@@ -53,7 +53,7 @@ def needs_no_approval(tool: str, arguments: object) -> bool:
 
 
 def option_in_read(tool: str, arguments: object) -> str | None:
-    """Hermes passes these to rg, find and sed with no `--` before them, and rg's `--pre` runs a program."""
+    """Refuses a pattern or path that rg, find or sed would take for an option. rg's `--pre` runs a program."""
     if tool not in ("read_file", "search_files") or not isinstance(arguments, dict):
         return None
     is_content_search = tool == "search_files" and arguments.get("target") not in ("files", "find")

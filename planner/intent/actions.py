@@ -28,7 +28,7 @@ def risks_of(clause: Clause) -> list[Risk]:
 
 
 def _informed(clause: Clause) -> list[str]:
-    """Who it is in "let Noor know" and "let the team know"."""
+    """The person to be told, as in "let Noor know" and "let the team know"."""
     if not clause.orders("relay") or not (known := clause.having("informed")):
         return []
     between = [word for word in clause.other_words if word.end < known[0].start]
@@ -49,7 +49,7 @@ def _on_files(clause: Clause, draft: Draft) -> bool:
 
 @rule("command-in-the-request", "command in the request")
 def command(clause: Clause, draft: Draft) -> None:
-    """One that is merely spoken of is not run, and "show me" runs only what looks."""
+    """Plans the commands that the clause orders. One that is only spoken of is not run, and "show" runs only reads."""
     is_alone = clause.gives_no_order and not clause.has("question") and not clause.other_words
     for name in clause.named("command"):
         effect, risks = shell.conduct(name.text)
@@ -108,7 +108,7 @@ def run(clause: Clause, draft: Draft) -> None:
 
 
 def _is_technical(clause: Clause, draft: Draft) -> bool:
-    """Verbs such as "start", "post" and "kill" are everyday words too."""
+    """Whether the clause is about the computer, since "start", "post" and "kill" are everyday words too."""
     speaks_of_it = (
         roles.is_about_files(clause) or clause.has("machine") or bool(clause.named("quotation", "identifier"))
     )
@@ -117,7 +117,7 @@ def _is_technical(clause: Clause, draft: Draft) -> bool:
 
 @rule("asked-to-change-whole-files", "asked to change whole files")
 def handle(clause: Clause, draft: Draft) -> None:
-    """Deleting, moving, copying, a new folder and permissions all take the shell."""
+    """Plans a shell task for deleting, moving, copying, a new folder or permissions."""
     is_shell_work = roles.handles_whole_files(clause) or _makes_a_folder(clause) or _changes_many(clause, draft)
     if not is_shell_work or not _on_files(clause, draft) or _means_the_text(clause, draft):
         return
@@ -137,14 +137,14 @@ def _makes_a_folder(clause: Clause) -> bool:
 
 
 def _changes_many(clause: Clause, draft: Draft) -> bool:
-    """As in "replace the tabs in all Python files", and in "convert them" after a search."""
+    """Whether it edits files that must be sought first, as "replace the tabs in all Python files" does."""
     if not clause.orders("edit", "create") or draft.work.files or roles.outputs(clause):
         return False
     return roles.seeks_files(clause) or (clause.orders("convert") and clause.has("them") and bool(draft.earlier.search))
 
 
 def _means_the_text(clause: Clause, draft: Draft) -> bool:
-    """After "a.txt has blank lines", "remove them" is an edit, and so is "rename parse_row"."""
+    """Whether "remove" or "rename" is about a file's text, as in "rename parse_row", and not the file."""
     if clause.named("path", "glob") or clause.has("file", "files", "folder", "attribute"):
         return False
     if clause.has("code", "line") or clause.named("identifier"):
@@ -174,7 +174,7 @@ def create(clause: Clause, draft: Draft) -> None:
 
 
 def _makes_a_file(clause: Clause, has_material: bool) -> bool:
-    """ "Write a script" and "save it" do; "write a poem" does not."""
+    """Whether it makes a file, as "write a script" and "save it" do and "write a poem" does not."""
     nouns = [cue for cue in clause.having("file", "files", "code", "document", "folder") if cue is not clause.verb]
     return bool(nouns) or (clause.orders("keep", "convert") and has_material)
 
@@ -186,7 +186,7 @@ def _placed(spelling: str, clause: Clause, draft: Draft) -> str:
 
 
 def _edited(clause: Clause, draft: Draft) -> list[str]:
-    """Of "fix a.py using notes.md", only a.py."""
+    """The files that the clause edits: of "fix a.py using notes.md", only a.py."""
     parts = {
         draft.workspace.path_of(name): clause.role(name)
         for name in roles.files(clause)
@@ -219,7 +219,7 @@ def edit(clause: Clause, draft: Draft) -> None:
 
 @rule("instruction-not-understood", "instruction not understood")
 def not_understood(whole: Clause, draft: Draft) -> None:
-    """It may ask for anything, so it must not pass for one that only reads."""
+    """Plans a write for each order that no rule understood, since it may ask for anything."""
     for clause, work, earlier in draft.history:
         # A known verb, too, may have found nothing that a rule could change.
         is_unplanned_change = clause.orders("edit", "remove", "move", "create") and work.on_files
@@ -239,5 +239,5 @@ def not_understood(whole: Clause, draft: Draft) -> None:
 
 
 def _is_in_order(name: Name, clause: Clause) -> bool:
-    """Not a.md in "read a.md and shorten b.md"."""
+    """Whether a name belongs to the unknown order: b.md does in "read a.md and shorten b.md"."""
     return not (clause.verb and clause.verb.start < name.span[0] < (clause.unknown_order or 0))

@@ -66,7 +66,7 @@ def _is_output(name: Name, clause: Clause) -> bool:
 
 
 def _is_introduced(name: Name, clause: Clause) -> bool:
-    """As by "called" or "a script" just before it."""
+    """Whether a name is introduced as new, by "called" or "a script" just before it."""
     nouns = clause.having("named", "file", "document")
     return any(
         cue.end <= name.span[0] and not clause.request[cue.end : name.span[0]].strip(" ,:(`\"'") for cue in nouns
@@ -74,12 +74,12 @@ def _is_introduced(name: Name, clause: Clause) -> bool:
 
 
 def only_creates(clause: Clause) -> bool:
-    """A verb such as "add" may as well change what exists."""
+    """Whether the verb can only create. One such as "add" may as well change what exists."""
     return clause.orders("create") and not clause.orders("edit")
 
 
 def is_material(name: Name, clause: Clause) -> bool:
-    """Where the verb comes last, what it makes stands right before it. Anything earlier is material."""
+    """Whether a file is only material. Where the verb comes last, what it makes stands right before it."""
     if clause.verb is None or not clause.verb.trails:
         return False
     starts = [word.start for word in clause.other_words] + [other.span[0] for other in clause.names]
@@ -88,13 +88,13 @@ def is_material(name: Name, clause: Clause) -> bool:
 
 
 def _makes_its_object(clause: Clause) -> bool:
-    """ "Write a.md" does, and "convert a.md" does not."""
+    """Whether the verb makes its object, as "write a.md" does and "convert a.md" does not."""
     saves_it = clause.orders("keep") and clause.verb is not None and clause.verb.trails
     return not saves_it and not clause.orders("convert")
 
 
 def _renames(clause: Clause) -> bool:
-    """As in "change the name of a.md"."""
+    """Whether the clause renames a file by a verb of editing, as in "change the name of a.md"."""
     return (
         clause.orders("edit")
         and clause.has("title")
@@ -103,7 +103,7 @@ def _renames(clause: Clause) -> bool:
 
 
 def handles_whole_files(clause: Clause) -> bool:
-    """ "Delete a.py" does; "delete the import from a.py" does not."""
+    """Whether it acts on files as a whole, as "delete a.py" does and "delete the import from a.py" does not."""
     if _renames(clause) or (clause.orders("edit", "create") and clause.has("attribute")):
         return True
     is_inside = any(clause.role(name) in ("inside", "source") for name in files(clause))
@@ -111,7 +111,7 @@ def handles_whole_files(clause: Clause) -> bool:
 
 
 def seeks_files(clause: Clause) -> bool:
-    """The clause is about files that it picks by their properties."""
+    """Whether the clause is about files that it picks by their properties."""
     if clause.named("glob") or any(not cue.means("file") for cue in clause.having("files")):
         return True
     if clause.has("kind") and _picks_of_a_kind(clause):
@@ -120,13 +120,13 @@ def seeks_files(clause: Clause) -> bool:
 
 
 def _picks_of_a_kind(clause: Clause) -> bool:
-    """Without the word "file", photos or logs are files only where they have a place, a size, or an age to go by."""
+    """Whether "photos" or "logs" means files. It does where they have a place, a size or an age to go by."""
     clears_out = clause.has("seconds") and clause.orders("remove", "move")
     return clause.has("workspace", "folder", "bytes", "largest") or bool(folders(clause)) or clears_out
 
 
 def points_back(clause: Clause) -> bool:
-    """By a pronoun, by "that file", by "each", or by naming nothing at all."""
+    """Whether the clause refers to something earlier: by a pronoun, "that file" or "each", or by naming nothing."""
     if clause.has("it", "them") or says_that_file(clause):
         return True
     if clause.verb is None or clause.names:
@@ -136,12 +136,12 @@ def points_back(clause: Clause) -> bool:
 
 
 def changes_a_line(clause: Clause) -> bool:
-    """ "Delete the second line" can only be about a text."""
+    """Whether it edits a line, as "delete the second line" does, which can only be about a text."""
     return clause.has("line") and clause.orders("edit", "remove") and len(clause.other_words) <= 1
 
 
 def says_that_file(clause: Clause) -> bool:
-    """ "The file" counts too, where nothing else in the clause says which."""
+    """Whether it says "that file", or "the file" with nothing else to tell which."""
     if not clause.has("file", "document") or seeks_files(clause):
         return False
     for article in clause.having("that", "the"):
@@ -153,7 +153,7 @@ def says_that_file(clause: Clause) -> bool:
 
 
 def wants_the_end(clause: Clause, name: Name) -> bool:
-    """As in "the last 20 lines of" and "the end of"."""
+    """Whether it asks for a file's end, as in "the last 20 lines of" and "the end of"."""
     counts_back = any(0 <= line.start - cue.end < 12 for cue in clause.having("less") for line in clause.having("line"))
     is_near = any(cue is clause.verb or clause.beside(name.span, "end") for cue in clause.having("end"))
     return (clause.asks or not clause.verb) and (counts_back or is_near)
@@ -170,7 +170,7 @@ def meant(name: Name, clause: Clause) -> list[Entry]:
 
 
 def is_sought(name: Name, clause: Clause) -> bool:
-    """ "Find notes.md" asks where it is."""
+    """Whether the clause asks where a file is, as "find notes.md" does."""
     if (
         not clause.orders("find")
         or clause.role(name) in ("inside", "source")
@@ -181,13 +181,13 @@ def is_sought(name: Name, clause: Clause) -> bool:
 
 
 def wants_text(clause: Clause) -> bool:
-    """Whether the clause is any the easier for the text of the files that it is about."""
+    """Whether the text of its files would help with what the clause asks."""
     is_blind = clause.orders(*_HAND_IT_ON, "destroy", "schedule", "remember") or clause.has("attribute")
     return clause.mood != "forbidden" and not is_blind and not handles_whole_files(clause)
 
 
 def needs_the_text(name: Name, clause: Clause) -> bool:
-    """A verb is easily mistaken, so an existing file goes unread only where its clause says little else."""
+    """Whether to read a named file. A verb is easily mistaken, so in a wordy clause the file is read anyway."""
     is_in_doubt = bool(name.entries) and len(clause.other_words) > 2 and not clause.orders("schedule")
     is_searched = _is_large(name) and clause.orders("find") and clause.named("identifier", "quotation")
     if is_searched or is_sought(name, clause) or is_no_use_from_the_top(name, clause):
@@ -200,7 +200,7 @@ def needs_the_text(name: Name, clause: Clause) -> bool:
 
 
 def _is_wished_for(name: Name, clause: Clause) -> bool:
-    """As in "I need a file report.md" and "call it poll.py"."""
+    """Whether the file is yet to be made, as in "I need a file report.md" and "call it poll.py"."""
     cue = clause.before(name.span[0])
     while cue and not cue.means("anew") and cue.means("file", "document", "kind", "named"):
         cue = clause.before(cue.start)
@@ -208,7 +208,7 @@ def _is_wished_for(name: Name, clause: Clause) -> bool:
 
 
 def _is_wanted_as_a_file(name: Name, clause: Clause) -> bool:
-    """As in "give me a.csv as an attachment", but not "the totals of a.csv as an attachment"."""
+    """Whether the file itself is wanted, as in "give me a.csv as an attachment", and not its text."""
     if clause.role(name) not in ("object", None) or (clause.verb and not clause.orders("show")):
         return False
     form = clause.after(name.span[1])
@@ -218,7 +218,7 @@ def _is_wanted_as_a_file(name: Name, clause: Clause) -> bool:
 
 
 def _is_only_run(name: Name, clause: Clause) -> bool:
-    """As in a bare "./sync.sh" or "source env.sh", and in "did poll.py run?", which a yes or a no answers."""
+    """Whether a script is only to be run, as in a bare "./sync.sh", or asked about as in "did poll.py run?"."""
     if clause.verb or extension(name.text) in DOCUMENTS:
         return False
     *runners, program = clause.text.lower().split() or [""]
@@ -232,19 +232,19 @@ def _is_only_run(name: Name, clause: Clause) -> bool:
 
 
 def _has_an_object(clause: Clause) -> bool:
-    """As "use" has in "does a.py use threads?"."""
+    """Whether a verb in the clause has an object, as "use" has in "does a.py use threads?"."""
     return any((cue := clause.before(word.start)) and cue.is_verb for word in clause.other_words)
 
 
 def _is_consulted(name: Name, clause: Clause, says_more: bool) -> bool:
-    """As in "send Ann the total in a.md" and "use a.md to write the letter". What is itself run or sent is not."""
+    """Whether a file is a source, as in "send Ann the total in a.md", and not itself run or sent."""
     if clause.role(name) in ("inside", "source"):
         return clause.orders("send") or (says_more and extension(name.text) in DOCUMENTS)
     return says_more and clause.orders("run") and clause.role(name) == "object" and extension(name.text) in DOCUMENTS
 
 
 def works_on_contents(clause: Clause) -> bool:
-    """A listing is enough for "what is in docs?", but not for "summarise docs"."""
+    """Whether it needs the files' text, as "summarise docs" does, and not only their names."""
     if not wants_text(clause) or clause.has("count") or clause.orders("find", "show"):
         return False
     if only_creates(clause):
@@ -256,7 +256,7 @@ def works_on_contents(clause: Clause) -> bool:
 
 
 def is_no_use_from_the_top(name: Name, clause: Clause) -> bool:
-    """A briefing would hold only the head of this file, and the question is about something else."""
+    """Whether a file is so large that only its head would be briefed, while the question is about the rest."""
     if not _is_large(name):
         return False
     return wants_the_end(clause, name) or (clause.asks and clause.has("size")) or seeks_trouble(name, clause)

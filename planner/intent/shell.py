@@ -71,7 +71,7 @@ def is_subcommand(word: str) -> bool:
 
 
 def is_command(text: str, quoted: bool) -> bool:
-    """It opens with a known program, in a way that a sentence would not."""
+    """Whether a text starts with a known program, in a way that a sentence would not."""
     program, *arguments = _words(text) or [""]
     program = _SYSTEM_FOLDER.sub("", program) if arguments else program
     if program in _TOOLS:
@@ -83,7 +83,7 @@ def is_command(text: str, quoted: bool) -> bool:
 
 
 def is_plain_read(text: str) -> bool:
-    """The layer's own reads can answer it."""
+    """Whether a command is a plain `cat`, `ls` or `grep`, which the layer's own reads can answer."""
     if text.split()[0] not in ("cat", "ls", "grep"):
         return False
     # Prose such as "cat Noor's notes" is no valid shell, and no command either.
@@ -94,7 +94,7 @@ def is_plain_read(text: str) -> bool:
 
 
 def conduct(command: str, depth: int = 0) -> Conduct:
-    """That of its worst part."""
+    """A command's effect and risks, which are those of its worst part."""
     script = parse(command.removeprefix("$ "))
     parts = [part for words in script.commands for part in _parts(words, depth)]
     looks = script.only_runs_them and bool(parts) and all(part.effect == "read" for part in parts)
@@ -103,7 +103,7 @@ def conduct(command: str, depth: int = 0) -> Conduct:
 
 
 def _parts(words: list[str], depth: int) -> Iterator[Conduct]:
-    """Of a program, and of those that it is told to run."""
+    """The conduct of a program, and of each that it is told to run."""
     if not words or depth > _MAX_NESTING:
         yield Conduct("write")
         return
@@ -125,7 +125,7 @@ def _parts(words: list[str], depth: int) -> Iterator[Conduct]:
 
 
 def _words(command: str) -> list[str]:
-    """Roughly, since the text may as well be prose."""
+    """Splits a command into words, only roughly, since the text may as well be prose."""
     words = command.removeprefix("$ ").replace(";", " ; ").split()
     while words and (words[0] in ("sudo", "time", "nohup", "xargs") or "=" in words[0]):
         del words[0]
@@ -133,7 +133,7 @@ def _words(command: str) -> list[str]:
 
 
 def _subcommand(program: str, arguments: list[str]) -> str | None:
-    """`docker compose down` and `git stash list` are told by their second word."""
+    """What kind of thing a subcommand does. For `docker compose` and `git stash` the next word tells."""
     arguments = from_the_subcommand(program, arguments) or [""]
     kinds = [kind for word in arguments[:2] for kind, words in _SUBCOMMANDS.items() if word in words]
     is_group = arguments[0] in ("compose", "stash", "remote")

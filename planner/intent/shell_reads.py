@@ -118,7 +118,7 @@ def only_looks(program: str, arguments: Arguments) -> bool:
 
 
 def from_the_subcommand(program: str, arguments: Arguments) -> list[str]:
-    """`git -C shop status -s` does what `git status -s` does."""
+    """The arguments without the options that only say where to act, such as git's `-C shop`."""
     rest, options = list(arguments), _PLACING_OPTIONS.get(program, "").split()
     while rest and ((name := rest[0].partition("=")[0]) in options or f"{name}=" in options):
         del rest[: 1 if name in options or "=" in rest[0] else 2]
@@ -142,7 +142,7 @@ def _has_only(options: str, arguments: Arguments) -> bool:
 
 
 def _sed_looks(arguments: Arguments) -> bool:
-    """A script can write files and run commands, so only the plainest are known."""
+    """Whether sed only prints. A script can write files and run commands, so only the plainest pass."""
     given = [script for option, script in pairwise(arguments) if re.fullmatch("-[nEr]*e", option)]
     scripts = given or _operands(arguments)[:1]
     return _has_only("-[nEr]+|-[nEr]*e", arguments) and bool(scripts) and all(map(_SED_LOOK.fullmatch, scripts))

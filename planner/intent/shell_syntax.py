@@ -48,7 +48,7 @@ def parse(text: str) -> Script:
 
 @cache
 def _bash() -> "Language":
-    """Few requests hold a command, so no other pays for loading the grammar."""
+    """The grammar of bash. It is loaded on first use, since few requests hold a command."""
     import tree_sitter_bash
     from tree_sitter import Language
 
@@ -67,7 +67,7 @@ def _text(node: "Node | None") -> str:
 
 
 def _hides_a_line(node: "Node") -> bool:
-    """The grammar joins a line that starts with a backslash to the command before it, and bash does not."""
+    """Whether the grammar has joined a line that starts with a backslash to this command, as bash does not."""
     return node.type == "command" and "\n\\" in _text(node)
 
 

@@ -98,7 +98,7 @@ class UnknownOrders:
                 if may_order and self._may_be_a_verb(token) and self._has_an_object(tokens, place, is_clear):
                     is_told = True
                     yield token
-                # A greeting, or "no", leaves the sentence's opening for the word after the comma.
+                # A greeting, or "no", leaves the sentence's start to the word after the comma.
                 is_first &= token.text in self._no_order
                 opens = is_requested = False
 
@@ -113,7 +113,7 @@ class UnknownOrders:
         return [] if any(self._is_a_slip(token.text) for token in unknown) else unknown
 
     def _is_a_late_change(self, tokens: list[_Token], place: int) -> bool:
-        """A known verb that does not open its clause, as in "in a.md replace the title"."""
+        """Whether a known verb orders a change though it stands late, as in "in a.md replace the title"."""
         verb, before = tokens[place], tokens[place - 1]
         if place == 2 and before.is_name and tokens[0].means("filler"):  # "Have a.py use decimals"
             return not verb.means(*_LOOKING)
@@ -129,14 +129,14 @@ class UnknownOrders:
         return len(token.text) > 1 and " " not in token.text and not is_listed and not self._is_a_slip(token.text)
 
     def _is_a_slip(self, word: str) -> bool:
-        """A verb of looking with two letters swapped, with one too many, or with an ending."""
+        """Whether a word is a verb of looking with two letters swapped, with one too many, or with an ending."""
         stems = [word[:-3], f"{word[:-3]}e", word[:-1]] if word in self._not_verbs else []
         swapped = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(1, len(word) - 1))
         shorter = (word[:at] + word[at + 1 :] for at in range(1, len(word) - word.endswith("y")))
         return not self._looking.isdisjoint([*stems, *swapped, *shorter] if len(word) < 12 else stems)
 
     def _has_an_object(self, tokens: list[_Token], place: int, any_word_will_do: bool) -> bool:
-        """And is not itself the subject of a statement, as in "sales are up in a.csv"."""
+        """Whether a word is followed by an object, and is no subject as "sales" is in "sales are up in a.csv"."""
         rest = [token for token in tokens[place + 1 : place + 6] if token.text not in self._adverbs]
         if not rest or rest[0].text in _BREAKS:
             return any_word_will_do and not rest
@@ -169,12 +169,12 @@ class UnknownOrders:
 
 
 def _is_terse(tokens: list[_Token]) -> bool:
-    """A few words, none of them known: "harden sshd"."""
+    """Whether these are just a few unknown words, as in "harden sshd"."""
     return 1 < len(tokens) <= 3 and all(token.text.isascii() and not token.cue for token in tokens)
 
 
 class _Words:
-    """Whole words, and endings written as `-ing`."""
+    """A set of whole words, and of endings written as `-ing`."""
 
     def __init__(self, lists: Iterable[str]) -> None:
         terms = [term for terms in lists for term in listed(terms)]
@@ -187,7 +187,7 @@ class _Words:
 
 
 def _tokens(text: str, sentence: Span, cues: list[Cue]) -> Iterator[_Token]:
-    """A term of several words is one token."""
+    """The tokens of a sentence. A term of several words is one token."""
     starts = {cue.start: cue for cue in cues}
     reached = 0
     for found in _TOKEN.finditer(text, *sentence):

@@ -1,1 +1,1 @@
-"""From words to names, clauses and mentions. The words themselves are data, in `planner/languages/`."""
+"""Finds the names, clauses and topics in a request. The words themselves are data, in `planner/languages/`."""

@@ -94,7 +94,7 @@ class Clause:
 
     @property
     def asks(self) -> bool:
-        """It wants to know something, and changes nothing."""
+        """Whether it wants to know something, and changes nothing."""
         return self.orders("read", "show", "find", "judge") or self.is_question
 
     @property
@@ -103,7 +103,7 @@ class Clause:
 
     @property
     def gives_no_order(self) -> bool:
-        """A statement, a question or a bare name. It does not forbid, and does not ask how."""
+        """Whether it is a statement, a question or a bare name, which neither forbids nor asks how."""
         return not self.verb and self.mood == "asked"
 
     @cached_property
@@ -180,7 +180,7 @@ class Clause:
 
     @cached_property
     def _roles(self) -> dict[Span, Tag | None]:
-        """The names of a list share the role of its first, or of its last where particles follow."""
+        """Each name's role. The names of a list share that of its first, or of its last where particles follow."""
         roles: dict[Span, Tag | None] = {}
         for names in self._lists():
             markers = [self.marker(name.span) for name in names]
@@ -203,7 +203,7 @@ class Clause:
 
 
 def _is_part_of_a_name(cue: Cue) -> bool:
-    """As "the" and "file" are in "in the file a.md"."""
+    """Whether a term only accompanies a name, as "the" and "file" do in "in the file a.md"."""
     return cue.means(*_PART_OF_A_NAME) and not cue.means(*_ROLES)
 
 

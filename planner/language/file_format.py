@@ -78,7 +78,7 @@ class NoteWords(Record):
 
     @model_validator(mode="after")
     def _parts_exist(self) -> Self:
-        """A phrase is compiled on its first use, which is too late to tell its author."""
+        """Refuses a phrase with an unknown part now. Its first use would be too late to tell its author."""
         known = set(BUILT_IN_PARTS)
         phrases = [(key, text) for key, text in self if isinstance(text, str)]
         for key, text in (*self.parts.items(), *phrases):
@@ -99,7 +99,7 @@ def listed(terms: TermList) -> list[str]:
 
 
 def lowered(text: str) -> str:
-    """Every character keeps its position. Only the dotted capital I grows when lowered."""
+    """Lowers a text so that every character keeps its position. Only the dotted capital I would grow."""
     return text.replace("İ", "I").lower().replace("’", "'")
 
 
@@ -125,7 +125,7 @@ class OrderShapes(Record):
 
 
 class HabitWords(Record):
-    """For telling whether two requests are one habit. Each term is one word."""
+    """The words that tell whether two requests are one habit. Each term is one word."""
 
     small: TermList = ""
     """What says nothing about which habit is meant, beside the grammar under `words`."""

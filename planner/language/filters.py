@@ -28,7 +28,7 @@ _MAX_JOINED_LINES = 200
 
 
 def places(clause: Clause, workspace: Workspace) -> list[str]:
-    """Where to look."""
+    """The folders to search."""
     found = [
         name.entries[0].path if name.entries else workspace.locate(name.text)
         for name in roles.folders(clause)
@@ -42,7 +42,7 @@ def places(clause: Clause, workspace: Workspace) -> list[str]:
 
 
 def globs(clause: Clause) -> list[str]:
-    """What the files are called."""
+    """The patterns of the names to search for."""
     found = [name.text for name in clause.named("glob") if clause.role(name) != "except"]
     found += [_glob_of(name) for name in roles.files(clause) if clause.role(name) in (None, "object")]
     for tag, shape in _NAME_SHAPES.items():
@@ -64,7 +64,7 @@ def _glob_of(name: Name) -> str:
 
 
 def properties(clause: Clause) -> dict[str, Argument]:
-    """Age, size, order and number."""
+    """The search's arguments for age, size, order and number."""
     found = _limits(clause)
     if clause.has("empty") and not _wants_folders(clause):
         found["max_bytes"] = 0
@@ -77,7 +77,7 @@ def properties(clause: Clause) -> dict[str, Argument]:
 
 
 def _wants_folders(clause: Clause) -> bool:
-    """ "Find empty folders" does; "search the folder src" does not."""
+    """Whether folders are sought, as in "find empty folders", and not searched, as in "search the folder src"."""
     if clause.has("file", "files", "kind") or any(clause.beside(name.span, "folder") for name in roles.folders(clause)):
         return False
     markers = (clause.marker(cue.span) for cue in clause.having("folder"))
@@ -109,7 +109,7 @@ def _operand(clause: Clause, *tags: Tag, anywhere: bool = False) -> str | None:
 
 
 def _operands(clause: Clause, cue: Cue) -> list[Word]:
-    """In order, all that the term could apply to."""
+    """All the words that the term could apply to, in order."""
     nouns = [term for term in clause.cues if term.tags <= {"alias", "live", "kind"}]
     # "Which files mention backup?" ends with its operand, although that is a term too.
     last = clause.after(cue.end)
@@ -169,7 +169,7 @@ def _wants_more(clause: Clause, unit: Cue) -> bool:
 
 
 def _how_many(clause: Clause) -> int | None:
-    """As in "the five largest files"."""
+    """The number of files wanted, as in "the five largest files"."""
     counts = [(match.end(), int(match[0])) for match in _COUNT.finditer(clause.request, *clause.span)]
     counts += [(cue.end, cue.amount) for cue in clause.having("number")]
     for end, count in counts:
@@ -180,7 +180,7 @@ def _how_many(clause: Clause) -> int | None:
 
 
 def lines(clause: Clause) -> tuple[int, int | None] | None:
-    """As in "line 40", "lines 10 to 20", "line 10 to line 20", "L10-L20" and "the first 5 lines"."""
+    """The first and last line wanted, as in "line 40", "lines 10 to 20", "L10-L20" and "the first 5 lines"."""
     numbers: list[int] = []
     for cue in clause.having("line"):
         before = _LINES_BEFORE.search(clause.request, max(cue.start - 24, 0), cue.start)

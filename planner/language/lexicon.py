@@ -53,7 +53,7 @@ class Cue(NamedTuple):
 
     @property
     def trails(self) -> bool:
-        """It is of a language, such as Korean, whose verbs and particles stand after what they apply to."""
+        """Whether it is of a language, such as Korean, whose verbs and particles stand after what they apply to."""
         return self.verb_position == "last"
 
 
@@ -107,7 +107,7 @@ class _TermIndex:
             terms.sort(key=lambda term: (-len(term.text), not term.suffix, term.open_ended))
 
     def at(self, text: str, start: int, starts_word: bool) -> Iterator[_Term]:
-        """Longest first."""
+        """The terms that start at a position, longest first."""
         for key in (text[start : start + 3], text[start : start + 2], text[start : start + 1]):
             for term in self._by_start.get(key, ()):
                 if text.startswith(term.text, start) and term.fits(text, start, starts_word):
@@ -180,7 +180,7 @@ def _with_ending(text: str, end: int, tags: frozenset[Tag], verb: _Term) -> tupl
 
 
 def _spellings(terms: TermList) -> Iterator[str]:
-    """Korean phrases are written with or without their spaces."""
+    """Each term's spellings. Korean phrases are written with or without their spaces."""
     for term in listed(terms):
         yield term
         if " " in term and is_syllable(term[0]):
@@ -214,7 +214,7 @@ class Lexicon:
 
 
 def _likeliest(readings: list[list[Cue]], before: int) -> int:
-    """Another language than the usual one needs more terms, and a verb among them unless it is in use already."""
+    """Chooses a clause's language. Any but the usual one needs more terms, and a verb unless it is in use already."""
 
     def weight(number: int) -> int:
         cues = readings[number]
@@ -225,7 +225,7 @@ def _likeliest(readings: list[list[Cue]], before: int) -> int:
 
 
 def _with_names_of_files(cues: list[Cue], usual: list[Cue]) -> list[Cue]:
-    """Words such as "readme" and "json" are the same in every language."""
+    """Adds the usual language's words for files, since "readme" and "json" are the same in every language."""
     names = (cue for cue in usual if cue.means("landmark", "kind") and not cue.is_verb)
     free = [name for name in names if not any(name.start < cue.end and cue.start < name.end for cue in cues)]
     return sorted([*cues, *free], key=lambda cue: cue.start)

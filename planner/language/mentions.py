@@ -100,7 +100,7 @@ def addresses(words: str) -> list[Span]:
 
 
 def _file_addresses(words: str) -> Iterator[Span]:
-    """Without the punctuation or line number after them."""
+    """Where `file:` addresses stand, without the punctuation or line number after them."""
     for match in FILE_ADDRESS.finditer(words) if ":/" in words else ():
         address = match[0][: MAX_PATH_CHARS + 1].rstrip(".,;:!'")
         address = address.removesuffix(")") if "(" not in address else address
@@ -122,7 +122,7 @@ def line_suffix(words: str, position: int) -> tuple[int, int | None, int] | None
 
 
 def is_syllable(character: str) -> bool:
-    """Of Korean or Chinese, whose words run on into a name."""
+    """Whether a character is Korean or Chinese, whose words run on into a name."""
     return "\uac00" <= character <= "\ud7a3" or is_unspaced(character)
 
 
@@ -136,7 +136,7 @@ def _without_lines(words: str, span: Span) -> tuple[Span, ...]:
 
 
 def _pieces(words: str, start: int, end: int) -> Iterator[Span]:
-    """A run is cut where syllables follow an extension, as in `a.md와b.md`."""
+    """Cuts a run where syllables follow an extension, as in `a.md와b.md`."""
     for block in _BLOCK.finditer(words, start, end):
         if is_syllable(block[0][0]) and _EXTENSION.search(words, max(start, block.start() - 13), block.start()):
             yield start, block.start()
@@ -161,7 +161,7 @@ def _spell(words: str, start: int, end: int, with_longer: bool) -> Spelling:
 
 
 def _without_attached_words(words: str, start: int, end: int) -> Span:
-    """`src폴더에` and `把a.md` hold `src` and `a.md`."""
+    """The name inside a run of syllables: `src` in `src폴더에`, and `a.md` in `把a.md`."""
     left, right = start, end
     while left < right and is_unspaced(words[left]):
         left += 1
@@ -172,7 +172,7 @@ def _without_attached_words(words: str, start: int, end: int) -> Span:
 
 
 def _without_a_particle(words: str, start: int, end: int) -> Iterator[Span]:
-    """A particle has up to three syllables."""
+    """The word without each possible particle, which has up to three syllables."""
     for stop in range(end - 1, max(start, end - 4), -1):
         if not is_syllable(words[stop]):
             break
@@ -180,7 +180,7 @@ def _without_a_particle(words: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _without_leading_words(words: str, start: int, end: int) -> Iterator[Span]:
-    """In unspaced text, a file's name may begin at any character."""
+    """Each place where a file's name may begin, which in unspaced text is any character."""
     if extension := _EXTENSION.search(words, start, end):
         nearby = range(max(start + 1, extension.start() - 24), extension.start())
         yield from ((left, end) for left in nearby if _may_start_a_name(words[left - 1], words[left]))
@@ -191,7 +191,7 @@ def _may_start_a_name(previous: str, character: str) -> bool:
 
 
 def _longer(words: str, start: int, end: int) -> Iterator[Span]:
-    """With the words and punctuation before it, since a name may hold both."""
+    """The name with the words and punctuation before it, since a name may hold both."""
     floor = max(0, start - 120)
     floor = max(floor, words.rfind("\n", floor, start) + 1)
     left = start + 1

@@ -27,7 +27,7 @@ def tag_key(tag: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """The same for two spellings that differ only in case, punctuation or Unicode form."""
+    """A name in the form for comparing, which ignores case, punctuation and Unicode form."""
     folded = tag_key(name.encode(errors="replace").decode())
     return " ".join(WORD.findall(folded)) or folded.strip()
 

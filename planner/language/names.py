@@ -34,7 +34,7 @@ _TOKEN = re.compile(r"\S+")
 
 
 def find_names(words: str, workspace: Workspace) -> list[Name]:
-    """In order. A name of several words takes the place of those inside it."""
+    """The names in a request, in order. One of several words takes the place of those inside it."""
     names: list[Name] = []
     for name in sorted(_all_names(words, workspace), key=lambda name: (name.span[0], -name.span[1])):
         if not names or name.span[0] >= names[-1].span[1]:
@@ -56,7 +56,7 @@ def _all_names(words: str, workspace: Workspace) -> Iterator[Name]:
 
 
 def _is_a_plain_word(words: str, spelling: Spelling) -> bool:
-    """Most words are, and telling so is much quicker than trying each kind of name."""
+    """Whether a spelling is an ordinary word. Telling so is much quicker than trying each kind of name."""
     start, end = max(spelling.cuts, key=lambda span: span[1] - span[0]) if spelling.others else spelling.span
     is_called = words.startswith("()", spelling.span[1])
     may_be_a_reference = words.endswith(":", 0, start)
@@ -64,7 +64,7 @@ def _is_a_plain_word(words: str, spelling: Spelling) -> bool:
 
 
 def _existing(words: str, spelling: Spelling, workspace: Workspace) -> Name | None:
-    """A bare word is left to the words around it, which say whether a file is meant."""
+    """The name of an entry that exists. A bare word is left to the words around it, which say if a file is meant."""
     for span in sorted(spelling.cuts, key=lambda span: span[0] - span[1]):
         text = cut(words, span)
         is_surely_a_path = is_path_shaped(text) or _reference(words, span) is not None
@@ -82,7 +82,7 @@ def _reference(words: str, span: Span) -> re.Match[str] | None:
 
 
 def _module(text: str, workspace: Workspace) -> list[Entry]:
-    """`shop.cart.total` is in shop/cart.py."""
+    """The file of a dotted Python name: `shop.cart.total` is in shop/cart.py."""
     parts = text.split(".")
     if not 2 <= len(parts) <= 6 or parts[-1] in EXTENSIONS or not all(map(str.isidentifier, parts)):
         return []
@@ -106,7 +106,7 @@ def _unknown(words: str, spelling: Spelling) -> Name | None:
 
 
 def _glob(text: str, span: Span, quoted: bool) -> Name | None:
-    """`*.py`, `.py` and `.py-files` all pick the same files."""
+    """The glob that a spelling stands for. `*.py`, `.py` and `.py-files` all pick the same files."""
     if _GLOB.fullmatch(text) and (quoted or "." in text or "/" in text or _is_wildcard(text)):
         return Name(span, "glob", text)
     if text.startswith(".") and text[1:].lower() in _KINDS_OF_FILE:
@@ -117,7 +117,7 @@ def _glob(text: str, span: Span, quoted: bool) -> Name | None:
 
 
 def _is_wildcard(text: str) -> bool:
-    """`report*` is one; `*really*` and `3*4` are not."""
+    """Whether a star is a wildcard, as in `report*`, and not as in `*really*` or `3*4`."""
     return text.count("*") == 1 and len(text) > 2 and (text[0] == "*" or text[-1] == "*") and text.strip("*").isalpha()
 
 

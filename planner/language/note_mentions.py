@@ -35,7 +35,7 @@ _BUILT_IN = {
 
 
 def has_vault(workspace: Workspace) -> bool:
-    """The evidence holds today's date only where a vault is configured."""
+    """Whether a vault is configured. Only then does the evidence hold a fact of the kind `today`."""
     return bool(workspace.texts("today"))
 
 
@@ -82,7 +82,7 @@ class NoteMentions:
         )
 
     def _daily_files(self, words: str, workspace: Workspace) -> Iterator[Name]:
-        """Without a vault, "today's note" is the workspace's file that has the date for its name."""
+        """The workspace's files that are named by a date, which is what "today's note" means without a vault."""
         if today := workspace.evidence.today:
             for span, day in (found for language in self.languages for found in language.daily(words, today)):
                 dated = (entry for entry in workspace.files if entry.path.rpartition(".")[0].endswith(str(day)))
@@ -143,7 +143,7 @@ class NotePhrases:
         return any(hint in text for hint in self._hints)
 
     def daily(self, text: str, today: date) -> Iterator[tuple[Span, date]]:
-        """Longest date first. Dates are found beforehand, so that no phrase need repeat their long pattern."""
+        """Finds the daily notes spoken of, with their days. Dates are found first, so that no phrase repeats them."""
         if not self.is_hinted(text):
             return
         has_digits = any(map(str.isdigit, text))
@@ -170,7 +170,7 @@ class NotePhrases:
         return (start, text.index(rest, end) + after.end()) if after else None
 
     def _day(self, said: dict[str, str], today: date) -> date:
-        """Without a year or a week, it is the latest such day so far."""
+        """The day that a date names. Without a year or a week, it is the latest such day so far."""
         words = self._words
         if "count" in said or "days_ago" in said:
             return today - timedelta(int(said.get("count") or _which(words.days_ago.items(), said["days_ago"])))

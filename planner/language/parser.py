@@ -1,4 +1,4 @@
-"""The one way from a request's text to what the rules read: its clauses, its names and its words about a topic."""
+"""Parses a request into what the rules read: its clauses, its names and its words about a topic."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Parser:
         self._topics = TopicWords(language.topics for language in self.languages)
 
     def parse(self, workspace: Workspace, known: Names) -> Parsed:
-        """`known` has the names of logs, jobs, scripts and skills."""
+        """Parses a request. `known` has the names of logs, jobs, scripts and skills."""
         words = workspace.words
         names = self.notes.added_to(find_names(words, workspace), words, workspace)
         names = with_commands(names, words, self.lexicon)
@@ -58,7 +58,7 @@ class Parser:
 
 
 def _asking_for_nothing(words: str, names: list[Name]) -> list[Span]:
-    """A quoted sentence is only spoken of, and `docker compose down` is no question about a service."""
+    """The places that ask about no topic: quoted sentences, and commands that write, as `docker compose down` does."""
     spoken_of = [span for span in quotations(words) if words[span[0] - 1] != "`" and words.count(" ", *span) > 1]
     commands = (name for name in names if name.kind == "command")
     return [*spoken_of, *(name.span for name in commands if shell.conduct(name.text)[0] == "write")]

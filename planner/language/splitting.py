@@ -67,7 +67,7 @@ def split(words: str, names: list[Name], lexicon: Lexicon, unknown: UnknownOrder
 def _mark_unknown_orders(
     clauses: list[Clause], text: str, sentence: Span, cues: list[Cue], unknown: UnknownOrders
 ) -> None:
-    """They are a guess, so they cut no clause: what is read ahead stays the same with and without them."""
+    """Marks the orders with an unknown verb. They are a guess, so they cut no clause and change no read."""
     names_a_file = any(clause.named("path", "glob", "link") for clause in clauses)
     mood: Mood = "asked"
     for start, end in unknown.verbs(text, sentence, cues, names_a_file):
@@ -80,7 +80,7 @@ def _mark_unknown_orders(
 
 
 def _in_order_of_time(ordered: list[tuple[Clause, _Order | None]]) -> list[Clause]:
-    """ "Before you send it, check it" and "send it after you check it" are told backwards."""
+    """Puts clauses in the order of time. "Before you send it, check it" is told backwards."""
     clauses = [clause for clause, _ in ordered]
     if len(clauses) == 1:
         return clauses
@@ -127,7 +127,7 @@ def _clause_end(text: str, sentence_end: int, order: _Order, following: _Order |
 
 
 def _orders(text: str, sentence_start: int, cues: list[Cue]) -> Iterator[_Order]:
-    """Where verbs come first, only its place tells an order from a noun. Elsewhere the verb's form has told already."""
+    """The verbs that give orders. Where verbs come first, only its place tells one from a noun."""
     first: Cue | None = None
     for index, cue in enumerate(cues):
         if not cue.is_verb:
@@ -139,7 +139,7 @@ def _orders(text: str, sentence_start: int, cues: list[Cue]) -> Iterator[_Order]
 
 
 def _is_told(text: str, sentence_start: int, cues: list[Cue], index: int, order: _Order, first: Cue | None) -> bool:
-    """`first` is the verb of the sentence's first order, if there has been one."""
+    """Whether a verb gives an order. `first` is the verb of the sentence's first order, if there has been one."""
     verb = order.verb
     if verb.means("passive"):
         return order.says("must", "not") and not cues[0].means("question")
@@ -155,19 +155,19 @@ def _is_told(text: str, sentence_start: int, cues: list[Cue], index: int, order:
 
 
 def _names_a_kind_of_file(cues: list[Cue], index: int) -> bool:
-    """As "text" does in "text files"."""
+    """Whether a verb only names a kind of file, as "text" does in "text files"."""
     return cues[index].means("kind") and any(noun.means("file", "files") for noun in cues[index + 1 : index + 2])
 
 
 def _continues_an_infinitive(cues: list[Cue], index: int, earlier: Cue, order: _Order) -> bool:
-    """As "delete" does in "a script to find and delete logs"."""
+    """Whether a verb goes on with an infinitive, as "delete" does in "a script to find and delete logs"."""
     if not earlier.is_verb or earlier.end + 2 < order.start:
         return False
     return any(cue.means("into") and cue.end + 1 == earlier.start for cue in cues[max(index - 10, 0) : index])
 
 
 def _follows_a_time(text: str, when: Cue, order: _Order) -> bool:
-    """As in "every Monday at 9 send"."""
+    """Whether an order comes right after its time, as in "every Monday at 9 send"."""
     if not when.means("recurring", "later"):
         return False
     between = text[when.end : order.start]
@@ -200,12 +200,12 @@ def _opens_clause(text: str, sentence_start: int, order: _Order) -> bool:
 
 
 def _is_question(cues: list[Cue], order: _Order) -> bool:
-    """In "what is in a.md, and delete b.md" the first half stands alone."""
+    """Whether a question stands before the first order, as in "what is in a.md, and delete b.md"."""
     return cues[0].means("question") and cues[0].end < order.start - 4 and not order.says("not", "how")
 
 
 def _job(text: str, orders: list[_Order], cues: list[Cue]) -> _Order | None:
-    """What a sentence asks to have done later, or again and again, is one clause and is not done now."""
+    """The order to schedule, if a sentence asks to have something done later or again and again."""
     if not orders or orders[0].says("not", "how") or cues[0].means("question"):
         return None
     first = orders[0].verb
@@ -216,7 +216,7 @@ def _job(text: str, orders: list[_Order], cues: list[Cue]) -> _Order | None:
 
 
 def _is_put_off(text: str, verb: Cue, when: Cue) -> bool:
-    """Not in "add a job that runs every day", which edits a file, nor in "show my meetings tomorrow at nine"."""
+    """Whether the time is that of the order itself, unlike in "show my meetings tomorrow at nine"."""
     if verb.means("send", "run", "operate", "publish", "remove", "move"):
         return True
     recurs = when.means("recurring") and not verb.means("create", "edit", "remember")
@@ -226,7 +226,7 @@ def _is_put_off(text: str, verb: Cue, when: Cue) -> bool:
 
 
 def _mood(clause: Clause, order: _Order | None, carried: Mood | None) -> Mood:
-    """A prohibition carries on over "or", and a how-to question until a word such as "please" or "but"."""
+    """Whether a clause asks, forbids or asks how. The last two carry on from the clause before, as over "or"."""
     if not order:
         return "how" if carried == "how" or clause.has("how") else "asked"
     if (order.says("not") and not order.is_led_by("neutral")) or (carried == "forbidden" and order.says("or")):

@@ -82,7 +82,7 @@ class TopicWords:
         return found
 
     def _words(self, text: str, tokens: list[re.Match[str]], names: Names) -> Iterator[TaggedWord]:
-        """The longest term first. What follows a term in a Korean word is its ending, and adds no word."""
+        """Tags a sentence's words, the longest term first. The ending of a Korean word adds no word."""
         spelled = [token[0] for token in tokens]
         place, is_ending = 0, False
         while place < len(tokens):

@@ -42,7 +42,7 @@ def with_descriptions(clause: Clause, workspace: Workspace) -> Clause:
 
 
 def _plain_words(clause: Clause) -> list[Word]:
-    """Those that might describe a file: folded, and without a particle or an attached noun."""
+    """The words that might describe a file: folded, and without a particle or an attached noun."""
     skipped = [
         name for name in clause.names if name.kind != "identifier" and (name.kind != "quotation" or " " in name.text)
     ]
@@ -93,7 +93,7 @@ def _folders(clause: Clause, span: Span, workspace: Workspace) -> list[Entry]:
 
 
 def _is_a_place(clause: Clause, span: Span) -> bool:
-    """In "the logs in src" it is one; in "the best band in music" it is not."""
+    """Whether a word names a folder, as in "the logs in src", and not as in "the best band in music"."""
     is_listed = clause.beside(span, "and", "or") and clause.has("files")
     marker = clause.marker(span)
     if marker and marker is clause.verb and not clause.asks:  # "Run the tests" and "delete logs" name a kind.
@@ -145,7 +145,7 @@ def _is_called_a_file(clause: Clause, span: Span) -> bool:
 
 
 def _is_consulted(clause: Clause, span: Span) -> bool:
-    """As in "open the budget" and "what is the ceiling in the budget?"."""
+    """Whether the clause looks into the thing, as in "open the budget" and "what is the ceiling in the budget?"."""
     marker = clause.marker(span) or (clause.verb if clause.orders("show") and clause.beside(span, "the") else None)
     if marker is None or not _ends_phrase(clause, span[1]):
         return False

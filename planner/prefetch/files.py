@@ -82,7 +82,7 @@ def _which_of(words: str, paths: list[str]) -> str:
 
 @rule("pointed-back-to", "pointed back to")
 def referents(clause: Clause, draft: Draft) -> None:
-    """ "It" and "that file" mean what the request, or else the conversation, last spoke of."""
+    """Takes "it" and "that file" for what the request, or else the conversation, last spoke of."""
     if clause.mood == "forbidden" or draft.work.files or not roles.points_back(clause):
         return
     if roles.inputs(clause) or roles.folders(clause):
@@ -120,7 +120,7 @@ def _take_again(paths: list[str], clause: Clause, draft: Draft) -> None:
 
 
 def _may_mean_a_file(clause: Clause, draft: Draft) -> bool:
-    """As "it" does in a request that opens with "summarise it", and offers nothing else that it could mean."""
+    """Whether "it" can only mean a file, as in a request that starts with "summarise it"."""
     if clause is not draft.clauses[0] or draft.workspace.has_pasted_text:
         return False
     if (
@@ -134,7 +134,7 @@ def _may_mean_a_file(clause: Clause, draft: Draft) -> bool:
 
 
 def _window(size: int | None, lines: tuple[int, int | None] | None) -> tuple[int, int] | None:
-    """A range as it was asked for; one line with its surroundings, which in a small file is all of it."""
+    """The offset and limit to read: a range as it was asked for, or the surroundings of one line."""
     if lines is None:
         return None
     first, last = max(lines[0], 1), lines[1]
@@ -145,7 +145,7 @@ def _window(size: int | None, lines: tuple[int, int | None] | None) -> tuple[int
 
 
 def _read_for(clause: Clause, draft: Draft, path: str, lines: tuple[int, int | None] | None = None) -> None:
-    """A file that is about to be edited can be read now; one that is to be looked at afterwards cannot."""
+    """Plans a read for a clause. A file that is to be looked at afterwards waits; one to be edited does not."""
     entry = draft.workspace.by_path.get(path)
     needs = [*(draft.after(clause) if clause.asks else ()), *filter(None, [draft.work.search])]
     draft.read(path, needs, _window(entry.size if entry else None, lines))
@@ -153,7 +153,7 @@ def _read_for(clause: Clause, draft: Draft, path: str, lines: tuple[int, int | N
 
 @rule("in-the-traceback", "in the traceback")
 def in_the_traceback(whole: Clause, draft: Draft) -> None:
-    """The innermost frames. It may come from a machine that keeps the project elsewhere."""
+    """Reads around a traceback's innermost frames. It may come from a machine that keeps the project elsewhere."""
     workspace, lines = draft.workspace, dict[str, int]()
     for frame in frames(workspace.text)[:50]:
         parts = frame.path.replace("\\", "/").split("/")[-12:]
@@ -174,7 +174,7 @@ def described(clause: Clause, draft: Draft) -> None:
 
 @rule("few-files-in-the-folder", "few files in the folder")
 def few_files(clause: Clause, draft: Draft) -> None:
-    """The files of a named folder or glob. Where there are many, the request is about none in particular."""
+    """Reads the files of a named folder or glob. Where there are many, the request is about none in particular."""
     is_worked_up = any(later.orders("judge") or roles.outputs(later) for later in draft.clauses[1:])
     if not roles.works_on_contents(clause) and not (
         is_worked_up and clause.orders("find") and not clause.has("containing")
@@ -203,7 +203,7 @@ def _in_its_folders(clause: Clause, files: list[Entry]) -> list[Entry]:
 
 @rule("changed-since-it-was-read", "changed since it was read")
 def changed(whole: Clause, draft: Draft) -> None:
-    """For "what is the ceiling now?" after the file that gave it has changed."""
+    """Reads a held file again, for "what is the ceiling now?" after that file has changed."""
     stale = [held.path for held in draft.workspace.evidence.held if held.stale and held.turns_ago <= 2]
     is_asked_again = any(clause.has("changed") or (clause.asks and clause.has("it", "now")) for clause in draft.clauses)
     for path in stale if is_asked_again and len(stale) <= MAX_CHANGED else ():
@@ -213,7 +213,7 @@ def changed(whole: Clause, draft: Draft) -> None:
 
 @rule("words-of-its-name", "the request has the words of its name")
 def by_its_words(whole: Clause, draft: Draft) -> None:
-    """For "what's on my todo list?": the one document whose whole name a question holds, if nothing else is read."""
+    """Reads the one document whose name a question holds, as in "what's on my todo list?", if nothing else is read."""
     workspace = draft.workspace
     is_planned = any(task.effect != "think" for task in draft.tasks.values())
     if is_planned or any(clause.names for clause in draft.clauses) or not any(clause.asks for clause in draft.clauses):
@@ -230,7 +230,7 @@ def by_its_words(whole: Clause, draft: Draft) -> None:
 
 @rule("lay-of-the-land", "lay of the land")
 def look_around(whole: Clause, draft: Draft) -> None:
-    """An agent looks around at the start of a piece of work. An errand needs only what it names."""
+    """Lists the workspace at the start of a piece of work, as an agent would. An errand needs only what it names."""
     workspace, clauses = draft.workspace, draft.clauses
     is_sent_there = any(clause.has("workspace") and (roles.files(clause) or not clause.asks) for clause in clauses)
     is_work = len(workspace.words) > MAX_ERRAND_CHARS and any(map(roles.is_about_files, clauses))

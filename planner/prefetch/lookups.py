@@ -34,7 +34,7 @@ def pages(clause: Clause, draft: Draft) -> None:
 
 
 def _wants_the_pages(clause: Clause) -> bool:
-    """ "Write a summary of URL" does, and so does an address by itself; "send URL to Ana" does not."""
+    """Whether the pages are to be read, as in "write a summary of URL", and not as in "send URL to Ana"."""
     if clause.orders("create", "send"):
         return clause.role(clause.named("url")[0]) == "source"
     return clause.asks or (clause.gives_no_order and len(clause.other_words) <= 3)
@@ -77,7 +77,7 @@ def machine(clause: Clause, draft: Draft) -> None:
 
 
 def _is_a_heading(clause: Clause) -> bool:
-    """ "Seoul weather" asks for it. Where verbs come last, words after the topic make a remark about it."""
+    """Whether a bare topic asks for it, as "Seoul weather" does. Where verbs come last, more words make a remark."""
     topic, others = clause.having("live")[-1], clause.other_words
     is_remark = topic.trails and any(word.start >= topic.end for word in others)
     return not clause.verb and len(others) <= 2 and not is_remark

@@ -93,7 +93,7 @@ def _sentence(clause: Clause, words: list[str], draft: Draft) -> str | None:
 
 @rule("close-to-a-note", "a note is close to the question in meaning")
 def unasked(whole: Clause, draft: Draft) -> None:
-    """A question about the user's own life that nothing else answers, and to which a note is close."""
+    """Searches the notes for a question about the user's own life that nothing else answers, if a note is close."""
     evidence = draft.workspace.evidence
     closeness = scores(evidence, CLOSEST_NOTE).get("", 0)
     if closeness < MIN_CLOSENESS or not _is_an_open_question(draft):
@@ -135,7 +135,7 @@ def _read(name: str, span: Span, clause: Clause, draft: Draft) -> None:
 
 
 def _subject(clause: Clause, leaving_out: list[Span], draft: Draft) -> list[str]:
-    """Unlike a search for files, this keeps the words that the planner has a meaning for, such as "owner"."""
+    """The words to search the notes for. It keeps those that the planner has a meaning for, such as "owner"."""
     grammar = [cue for cue in clause.having("lead", "question", "about", "then") if not cue.is_verb]
     dropped = [*leaving_out, *(cue.span for cue in (*grammar, clause.verb) if cue)]
     dropped += [name.span for name in clause.names if name.kind in KINDS or clause.role(name) == "into"]
@@ -149,7 +149,7 @@ def _subject(clause: Clause, leaving_out: list[Span], draft: Draft) -> list[str]
 
 
 def _subject_nearby(clause: Clause, draft: Draft) -> list[str]:
-    """In "Check my notes. Who came?", and in "check my notes" as a follow-up, the subject stands elsewhere."""
+    """The words to search for in a neighbouring clause or the last request, as in "Check my notes. Who came?"."""
     for other in _neighbours(clause, draft):
         if other.mood != "forbidden" and (words := _subject(other, [], draft)):
             return words
@@ -174,7 +174,7 @@ def _neighbours(clause: Clause, draft: Draft) -> list[Clause]:
 
 
 def _is_an_open_question(draft: Draft) -> bool:
-    """It asks, changes nothing, keeps nothing off limits, and points to no other place for the answer."""
+    """Whether the request only asks, keeps nothing off limits, and points to no other place for the answer."""
     # "What did we choose?" may have been said in an earlier conversation, or written down.
     others = [task for task in draft.tasks.values() if task.effect != "think" and task.capability != "session_search"]
     if others or draft.known or draft.names_a_file:

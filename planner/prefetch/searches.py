@@ -72,7 +72,7 @@ def by_content(clause: Clause, draft: Draft) -> None:
 
 
 def _looks_in_files(clause: Clause) -> bool:
-    """ "Find the files about tax" does; "tell me about tax" and "look up 'tax' online" do not."""
+    """Whether a text is sought in files, as in "find the files about tax", and not as in "tell me about tax"."""
     if clause.has("about") and not clause.has("file", "files", "document") and not roles.folders(clause):
         return False
     if roles.is_about_files(clause) or clause.has("defined"):
@@ -83,7 +83,7 @@ def _looks_in_files(clause: Clause) -> bool:
 
 @rule("identifier-in-the-request", "identifier in the request")
 def by_identifier(clause: Clause, draft: Draft) -> None:
-    """Only where no file is named, since the name would be the better lead."""
+    """Searches for an identifier, unless the request names a file, which is the better lead."""
     names = _identifiers(clause)
     is_wanted = clause.asks or clause.orders("edit", "move", "remove") or clause.has("code")
     if not names or not is_wanted or not _may_search(clause, draft) or draft.names_a_file:
@@ -96,7 +96,7 @@ def by_identifier(clause: Clause, draft: Draft) -> None:
 
 
 def _identifiers(clause: Clause) -> list[str]:
-    """Those that are likely to be the workspace's own."""
+    """The clause's identifiers that are likely to be the workspace's own."""
     names = [name.text for name in clause.named("identifier")]
     names += [name.text for name in clause.named("quotation") if clause.has("code") and name.text.isidentifier()]
     if not clause.has("defined", "used") and not clause.orders("find"):
@@ -151,12 +151,12 @@ def listing(clause: Clause, draft: Draft) -> None:
 
 
 def _is_bare(clause: Clause) -> bool:
-    """As "*.log over 10 MB" is: no order, and nothing but what to look for."""
+    """Whether the clause has nothing but what to look for, as in "*.log over 10 MB"."""
     return clause.gives_no_order and len(clause.other_words) <= 1
 
 
 def _asks_for_a_listing(clause: Clause) -> bool:
-    """ "What is in docs?" does. "Why does the build in docs fail?" and "compare a.md with those in docs" do not."""
+    """Whether the listing itself is wanted, as in "what is in docs?", and the folder not just mentioned."""
     is_about_it = len(clause.other_words) <= 2 and not roles.files(clause)
     return (
         clause.has("listing")

@@ -33,7 +33,7 @@ class RankedSkill(NamedTuple):
 def rank_skills(
     text: str, skills: tuple[DescribedSkill, ...], closeness: Mapping[str, float] | None = None
 ) -> list[RankedSkill]:
-    """Best first, without those that share nothing with the text. `closeness` is in meaning, by a skill's name."""
+    """The skills that share anything with a text, best first. `closeness` is in meaning, by a skill's name."""
     postings, scores = _postings(skills), defaultdict[str, float](float)
     for term in list(dict.fromkeys(_terms(text)))[:MAX_QUERY_TERMS]:
         for name, weight in postings.get(term, ()):
@@ -71,7 +71,7 @@ def _terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def _stems(word: str) -> tuple[str, ...]:
-    """Chinese has no spaces and Korean attaches its particles, so both go by pairs of characters."""
+    """A word's stems. Chinese has no spaces and Korean attaches its particles, so both go by pairs of characters."""
     if word[0] >= "\u3400":
         return tuple(word[start : start + 2] for start in range(len(word) - 1))
     return (word[:5] if "а" <= word[0] <= "я" else _ENDING.sub("", word),)

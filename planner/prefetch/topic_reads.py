@@ -52,7 +52,7 @@ class Pattern(NamedTuple):
     """How many words may be of no such class, if the phrase asks for something. A remark gets a third."""
 
     def fits(self, phrase: Phrase, is_short: bool) -> bool:
-        """In a long request, a phrase of everyday words is about what stands around it."""
+        """Whether a phrase asks for this topic. In a long request, everyday words are about what stands around them."""
         if not all(phrase.classes.intersection(either.split("|")) for either in self.needs.split()):
             return False
         fitting = _ANYWHERE.union(self.allows.split(), self.needs.replace("|", " ").split())
@@ -191,7 +191,7 @@ def _logs(workspace: Workspace, phrase: Phrase, rule: TopicRule) -> Iterator[Tas
 
 
 def _which_logs(workspace: Workspace, phrase: Phrase) -> tuple[list[str], list[str]]:
-    """Paths in the workspace, and names of Hermes's own."""
+    """The logs that a phrase means: paths in the workspace, and names of Hermes's own."""
     classes, logs, there = phrase.classes, workspace.texts("log"), workspace.texts("hermes_log")
     if named := phrase.having("log_file"):
         own = [word for word in named if ".hermes/" in word.text or not _files_called(workspace, word)]
@@ -241,7 +241,7 @@ def _jobs(workspace: Workspace, phrase: Phrase) -> Iterator[Task]:
 
 
 def _scripts(workspace: Workspace, phrase: Phrase) -> Iterator[Task]:
-    """A script of the same name in the workspace is the nearer one."""
+    """Reads the job's script that a phrase means, unless the workspace has one of the same name."""
     said = {_key_of(posixpath.basename(word.text)) for word in phrase.words}
     jobs = {job.detail for job in _named_jobs(workspace, phrase)}
     scripts = workspace.facts("script")
@@ -274,7 +274,7 @@ def _git(workspace: Workspace, topic: str, phrase: Phrase) -> Iterator[Task]:
 
 
 def skill_reads(workspace: Workspace, phrase: Phrase) -> Iterator[Task]:
-    """Those that the phrase calls skills, or tells the agent to do. A name alone is as a rule a mere word."""
+    """Reads the skills that a phrase calls skills or tells the agent to do. A name alone is usually a mere word."""
     words = phrase.words
     for place, word in enumerate(words):
         if "skill_name" not in word.classes:
@@ -298,7 +298,7 @@ def skill_reads(workspace: Workspace, phrase: Phrase) -> Iterator[Task]:
 
 
 def _names_another_log(phrase: Phrase) -> bool:
-    """As "the training log" does, by an unlisted word just before that one."""
+    """Whether an unlisted word stands just before "log", as in "the training log"."""
     return any(not before.classes and "log" in word.classes for before, word in pairwise(phrase.words))
 
 

@@ -49,7 +49,7 @@ def _span(phrase: Phrase) -> Span:
 
 
 def _topics(phrases: list[Phrase], workspace: Workspace, is_short: bool) -> Iterator[Asked]:
-    """By clause. The sentence as a whole adds what no clause says alone, as in "check disk and memory"."""
+    """The reads that each clause asks for, and what only the whole sentence does, as in "check disk and memory"."""
     sentence, *clauses = phrases
     found: set[str] = set()
     for phrase in () if "never" in sentence.classes else (*clauses, sentence):
@@ -83,7 +83,7 @@ def _skills(sentences: list[list[Phrase]], workspace: Workspace) -> list[Asked]:
 
 
 def _long_logs(plan: Plan, workspace: Workspace) -> Iterator[Asked]:
-    """The start of a long log is of no use, whatever is asked about it."""
+    """Reads the end of each long log that the plan would read from the top, where it is of no use."""
     for task in plan.tasks:
         path = task.arguments.get("path")
         is_from_the_top = task.capability == "read_file" and not task.needs and "limit" not in task.arguments
@@ -92,7 +92,7 @@ def _long_logs(plan: Plan, workspace: Workspace) -> Iterator[Asked]:
 
 
 def _earlier_parts(plan: Plan, asked: list[Asked], workspace: Workspace) -> Iterator[Asked]:
-    """What was written just before a log was rotated lies in another file."""
+    """Reads the earlier part of each log that has just been rotated."""
     parts = {fact.text: fact.detail for fact in workspace.facts("rotated_log")}
     whole = (task for task in plan.tasks if task.capability == "read_file" and not task.needs)
     for read, span in (*asked, *(Asked(LOG.read("read_log", **task.arguments), (0, 0)) for task in whole)):
@@ -116,7 +116,7 @@ def _distinct(asked: list[Asked]) -> list[Asked]:
 
 
 def _is_given_already(read: Task, plan: Plan, workspace: Workspace) -> bool:
-    """A small log that is read whole or held, or one of which the request names the lines or the words."""
+    """Whether the plan covers a log already: it is small and read whole, held, or read by lines or words."""
     if read.capability != "read_log":
         return False
     path = str(read.arguments["path"])
@@ -129,7 +129,7 @@ def _is_given_already(read: Task, plan: Plan, workspace: Workspace) -> bool:
 
 
 def _seeks_given_words(task: Task) -> bool:
-    """Unlike the search for any of the usual words for trouble."""
+    """Whether a task searches for the user's own words, and not for the usual words for trouble."""
     return task.arguments.get("target") == "content" and "|" not in str(task.arguments.get("pattern"))
 
 
@@ -180,7 +180,7 @@ def _gives_way(task: Task, new: Task, has_the_same_words: bool, text: str) -> bo
 
 
 def _without(tasks: Iterable[Task], replaced: dict[str, list[Task]]) -> Iterator[Task]:
-    """What needed a replaced task needs those in its place, and what used its hits goes with it."""
+    """Drops the replaced tasks and those that use their hits. What needed one needs those in its place."""
     for task in tasks:
         if any(ref.task in replaced for ref in task.refs.values()):
             replaced.setdefault(task.id, [])

@@ -46,7 +46,7 @@ def has_text(entry: Entry) -> bool:
 
 
 def singular(word: str) -> str:
-    """Enough to match `histories` with `history`; both sides of a comparison go through it."""
+    """A word's singular, just enough to match `histories` with `history`. Both sides of a comparison use it."""
     if len(word) > 4 and word.endswith("ies"):
         return word[:-3] + "y"
     return word.removesuffix("s") if len(word) > 3 else word
@@ -64,7 +64,7 @@ def stem_words(path: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def path_words(path: str) -> frozenset[str]:
-    """The words of its name and of its folder's, and what its extension says."""
+    """The words of a path's name and of its folder's, and what its extension says."""
     folder = posixpath.basename(posixpath.dirname(path))
     return frozenset((*stem_words(path), *name_words(folder), *["config"] * (extension(path) in _SETTINGS)))
 
@@ -96,7 +96,7 @@ class Workspace:
         return self.by_path[path].size if path in self.by_path else 0
 
     def locate(self, spelling: str) -> str:
-        """As the evidence would write it: relative inside the session's directory, otherwise absolute."""
+        """A path as the evidence would write it: relative inside the session's directory, otherwise absolute."""
         first, slash, rest = spelling.partition("/")
         if first in ("~", "$HOME"):
             spelling = self.home + slash + rest
@@ -126,13 +126,13 @@ class Workspace:
         return held is not None and held.whole and not held.stale
 
     def was_just_written(self, path: str) -> bool:
-        """By the agent, which then knows what it needs of it."""
+        """Whether the agent has just written a file, and so knows what it needs of it."""
         held = self.held.get(path)
         return held is not None and held.how == "written" and not held.stale and held.turns_ago <= MAX_TURNS_AGO
 
     @cached_property
     def files(self) -> list[Entry]:
-        """Those that have text."""
+        """The entries that have text."""
         return [entry for entry in self.evidence.entries if has_text(entry)]
 
     @cached_property

@@ -96,7 +96,7 @@ def name_parts(name: str) -> list[str]:
 
 
 def certainty(name: str) -> Certainty | None:
-    """`api_key` is sure. `token_limit`, `tokens` and `key` are vague: it turns on the value."""
+    """How surely a name is a secret's. `api_key` is sure; for `token_limit` or `key`, the value must tell."""
     parts = name_parts(name.rpartition(".")[2] if "self." in name else name)
     *qualifiers, last = parts or [""]
     if name == "KEY" or last.endswith((*_ENDINGS, *_KEY_KINDS)):

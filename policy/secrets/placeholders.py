@@ -38,6 +38,6 @@ def is_placeholder(value: str) -> bool:
 
 
 def is_a_secrets_name(value: str) -> bool:
-    """`BOT_TOKEN` and `x-api-key` are. `monkey` and `supersecret` are not."""
+    """Whether a value only names a secret, as `BOT_TOKEN` does and `monkey` and `supersecret` do not."""
     words = name_parts(value) if _ONLY_WORDS.fullmatch(value) else []
     return any(word.removesuffix("s") in _SECRET_WORDS or word == "pass" for word in words)

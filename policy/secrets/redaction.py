@@ -100,12 +100,12 @@ _NEAR_CHARS = 120
 
 
 def holds_private_key(text: str) -> bool:
-    """Ask this of a whole file before quoting a part: the middle of a key cannot be recognised alone."""
+    """Whether a text holds a private key. Ask it of a whole file, since a key's middle cannot be recognised alone."""
     return "PRIVATE KEY" in text and _KEY_BODY.search(text) is not None
 
 
 def holds_secret(text: str, path: str = "") -> bool:
-    """For text that the user asked for: whether a secret is written in it. Code that handles secrets holds none."""
+    """Whether a secret is written in a text that the user asked for. Code that handles secrets holds none."""
     is_code = _SOURCE_CODE.search(path) is not None
     return (
         holds_private_key(text)
@@ -117,7 +117,7 @@ def holds_secret(text: str, path: str = "") -> bool:
 
 
 def may_hold_secret(text: str, path: str = "") -> bool:
-    """For text that nobody asked for: also whether prose, a table or a column could be telling one."""
+    """Whether a text that nobody asked for could be telling a secret, also in prose, a table or a column."""
     if holds_secret(text, path) or _LONG_RANDOM.search(text):
         return True
     if _SOURCE_CODE.search(path):
@@ -154,7 +154,7 @@ def _is_literal(assignment: Assignment, is_code: bool) -> bool:
 
 
 def mask_private_keys(text: str) -> str:
-    """Call this before cutting a text: the middle of a key cannot be recognised alone."""
+    """Masks private keys. Call it before cutting a text, since a key's middle cannot be recognised alone."""
     return _PRIVATE_KEY.sub(lambda key: _masked(key[0]), text)
 
 
@@ -175,7 +175,7 @@ _redact_short = lru_cache(maxsize=512)(_redact)
 
 
 def redacted_head(text: str, limit: int) -> str:
-    """Twice the length is redacted, so that the cut cannot leave part of a secret."""
+    """The redacted start of a text. Twice the length is redacted, so that the cut leaves no part of a secret."""
     return redact(text[: 2 * limit])[:limit]
 
 

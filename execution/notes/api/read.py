@@ -63,7 +63,10 @@ def _answer(name: str, settings_process: "SettingsProcess", request: Mapping[str
 
 
 class SettingsProcess:
-    """The server rings on a pipe that carries nothing else, and the child answers with the exclusions of the moment."""
+    """The unconfined child.
+
+    Each byte on its pipe makes it answer with the current exclusions, and refresh the index.
+    """
 
     def __init__(self, home: Path, vault: Vault, must_confine: bool, listener: int) -> None:
         (heard, self._requests), (answers, answer) = os.pipe(), os.pipe()
@@ -76,7 +79,7 @@ class SettingsProcess:
         self._answers, self._vault, self._lock = os.fdopen(answers, "rb"), vault, threading.Lock()
 
     def current_vault(self) -> Vault:
-        """Raises `Skip` where it is not known what is excluded."""
+        """The vault with the exclusions as they are now. Raises `Skip` where they are not known."""
         try:
             with self._lock:
                 os.write(self._requests, b".")

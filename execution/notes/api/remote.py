@@ -40,7 +40,7 @@ def load_token(home: Path, purpose: Purpose) -> str:
 
 
 def make_token(home: Path, purpose: Purpose) -> str:
-    """Each API has a token of its own, which says what it is for. One that exists is kept."""
+    """Makes an API's token, unless there is one. Each API has its own, which says what it is for."""
     file = make_private(data_folder(home)) / token_file(home, purpose).name
     with suppress(FileExistsError), open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
         print(f"{purpose}-v1-{secrets.token_urlsafe(32)}", file=new)
@@ -66,7 +66,7 @@ def begin(home: Path, url: str, question: str, seconds: float) -> socket.socket:
 
 
 def ask(home: Path, url: str, question: str, arguments: Mapping[str, object], seconds: float) -> list[Any]:
-    """Both halves in this process. Raises `Skip`."""
+    """Asks the read API from this process, without a worker. Raises `Skip`."""
     stop_at = time.monotonic() + seconds
     with begin(home, url, question, seconds) as connection:
         return wire.finish(connection.fileno(), arguments, stop_at)

@@ -47,7 +47,7 @@ class Api(socketserver.ThreadingTCPServer):
         self._room.release()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up or falls silent is no news."""
+        """Prints nothing when a client hangs up or falls silent."""
 
 
 class _JsonHandler(BaseHTTPRequestHandler):
@@ -68,7 +68,7 @@ class _JsonHandler(BaseHTTPRequestHandler):
     do_GET = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = do_POST
 
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
-        """What the base class refuses by itself, it would answer in HTML."""
+        """Answers in JSON what the base class would refuse in HTML."""
         self._send(code, {"error": "not a request that this API knows; send a POST of a JSON object"})
 
     def _answer(self) -> Answer:
@@ -100,7 +100,7 @@ class _JsonHandler(BaseHTTPRequestHandler):
         self.wfile.flush()
 
     def _discard_the_rest(self) -> None:
-        """Closing on unread bytes resets the connection, and the client would never see why."""
+        """Reads the rest of a refused request. Closing before that would reset the connection and hide the answer."""
         with suppress(OSError):
             self.connection.shutdown(socket.SHUT_WR)
             self.connection.settimeout(1)
@@ -109,4 +109,4 @@ class _JsonHandler(BaseHTTPRequestHandler):
                     return
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A request line is a stranger's text, and has no place in a terminal."""
+        """Logs nothing, since a request line is a stranger's text and has no place in a terminal."""

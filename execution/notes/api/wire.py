@@ -39,7 +39,7 @@ def finish(connection: int, question: Mapping[str, object], stop_at: float) -> l
 
 
 def hits(results: list[Any]) -> list[NoteHit]:
-    """Another machine's answer is checked, so that a wrong one costs the turn only its notes."""
+    """Checks another machine's hits, so that a wrong answer costs the turn only its notes."""
     try:
         return [_hit(hit) for hit in results]
     except (ValueError, TypeError, KeyError, AttributeError):

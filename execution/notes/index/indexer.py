@@ -38,7 +38,7 @@ class Update:
 
 
 def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None) -> None:
-    """With a `lifeline`, someone is waiting for it."""
+    """Brings the index up to date. With a `lifeline`, someone is waiting for it."""
     notes, is_awaited = Vault(**vault), lifeline is not None
     if not take_turn(notes.index_folder, lifeline, wait=is_awaited):
         return
@@ -59,7 +59,7 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None) -> 
 
 
 def _update(vault: Vault, is_awaited: bool, is_suspect: bool) -> Update:
-    """Raises `sqlite3.DatabaseError` for a damaged index or another format."""
+    """Indexes what has changed. Raises `sqlite3.DatabaseError` for a damaged index or another format."""
     with database(vault.index_file, SCHEMA, VERSION, "FAST") as db:
         _check(db, is_suspect)
         result, started = Update(), time.monotonic()
@@ -148,7 +148,7 @@ def _add(db: sqlite3.Connection, vault: Vault, path: str, stamp: Stamp, result: 
 
 
 def _merge_segments(db: sqlite3.Connection) -> None:
-    """A search looks into every segment. Merging goes in steps, each a short transaction."""
+    """Merges the index's segments, since a search looks into each. It works in short transactions."""
     pages = -1000
     while True:
         before = db.total_changes

@@ -1,4 +1,4 @@
-"""The questions that the index answers. It only ever says where to look."""
+"""Asks the index which notes to look at, and ranks them. No text is ever quoted from it."""
 
 import json
 import math
@@ -33,7 +33,7 @@ Scores = dict[int, float]
 
 @contextmanager
 def opened(vault: Vault, out_of_time: Callable[[], bool], lock_wait_s: float = 0.15) -> Iterator["Index"]:
-    """Read-only. Whatever is wrong with the index is a `Skip`, since the next indexer repairs it."""
+    """Opens the index read-only. Whatever is wrong with it is a `Skip`, since the next indexer repairs it."""
     if not exists(vault.index_file):
         raise Skip("the notes are not indexed yet")
     try:
@@ -50,7 +50,7 @@ def opened(vault: Vault, out_of_time: Callable[[], bool], lock_wait_s: float = 0
 
 
 class Index:
-    """It answers nothing from a note that was excluded after it was indexed."""
+    """An open index. It answers nothing from a note that was excluded after it was indexed."""
 
     def __init__(self, db: sqlite3.Connection, vault: Vault) -> None:
         self._db, self._allows = db, vault.allows
@@ -120,7 +120,7 @@ class _Ranking:
         return list(dict.fromkeys(leading + ranked[:limit]))[:limit]
 
     def _score(self, telling: Sequence[Term]) -> Scores:
-        """The rare words choose the notes, and all help to rank them."""
+        """Scores the notes that hold the rare words. All the words help to rank them."""
         totals = accumulate(self._counts[term] for term in telling)
         affordable = max(sum(total <= self._candidates for total in totals), 1)
         rare, middling = telling[:affordable], telling[affordable:]
@@ -137,12 +137,12 @@ class _Ranking:
         return scores
 
     def _idf(self, term: Term) -> float:
-        """As BM25 weighs a word: one that half of all notes hold counts for nothing."""
+        """A word's weight in BM25. One that half of all notes hold counts for nothing."""
         count = self._counts[term]
         return math.log(max((self._size - count + 0.5) / (count + 0.5), 1))
 
     def _best_by_any_word(self, terms: Sequence[Term], limit: int) -> list[int]:
-        """The slow way, for a query of common words, or whose rare words are in no note with its tags."""
+        """Ranks all the notes that match, which is slow. It serves where the rare words find nothing."""
         sql = f"SELECT rowid FROM words WHERE words MATCH ? AND {self._having} ORDER BY {_BM25} DESC LIMIT ?"
         for match in (_all(terms), _any(terms)) if terms else ():
             if rows := self._db.execute(sql, [match, *self._keys, limit]).fetchall():

@@ -43,7 +43,7 @@ class Refresher:
         self._not_before = self._no_embedding_before = 0.0
 
     def start_if_due(self, must_confine: bool) -> None:
-        """If the indexer cannot be started, the index that there is may still serve."""
+        """Starts the indexer if it is due. If that fails, the index that there is may still serve."""
         with self._lock, suppress(OSError):
             if self._idle.is_set() and time.monotonic() >= self._not_before and is_due(self._vault):
                 indexer = _start(_INDEXER, self._vault, must_confine, None)
@@ -53,7 +53,7 @@ class Refresher:
                 ).start()
 
     def wait_if_worthwhile(self, seconds: float) -> None:
-        """A run that is likely to take longer is not waited for, unless there is no index to fall back on."""
+        """Waits for the indexer if it is likely to end in time, or if there is no index to fall back on."""
         last = LastRun.load(self._vault)
         if not os.path.exists(self._vault.index_file) or _START_UP_S + 2 * (last.scan_s if last else 0) < seconds:
             self._idle.wait(seconds)

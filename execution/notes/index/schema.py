@@ -35,7 +35,7 @@ class Kind(IntEnum):
 
 
 def keys_of(path: str, note: Note | None = None) -> set[tuple[str, Kind]]:
-    """Without the note, those that its path gives."""
+    """The names, tags and links under which a note is found. Without the note, those that its path gives."""
     keys = {(name_key(without_suffix(path)), Kind.PATH), (name_key(stem(path)), Kind.FILE)}
     if day := date_key(path):
         keys.add((day, Kind.DATE))
@@ -49,7 +49,7 @@ def keys_of(path: str, note: Note | None = None) -> set[tuple[str, Kind]]:
 
 
 def digest_of(text: str) -> int:
-    """Narrows down the notes that may have this text."""
+    """A short digest of a note's text, to narrow down which notes may have that text."""
     return zlib.crc32(unicodedata.normalize("NFC", text).strip().encode())
 
 

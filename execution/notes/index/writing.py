@@ -64,7 +64,7 @@ def database(file: str, schema: str, version: int, secure_delete: str) -> Iterat
 
 
 def updated_or_rebuilt(file: str, update: Callable[[], Result], rebuild: Callable[[], Result]) -> Result:
-    """The file holds nothing that the vault does not, so a damaged one is simply deleted."""
+    """Updates a file, or deletes and rebuilds a damaged one. It holds nothing that the vault does not."""
     try:
         return update()
     except sqlite3.DatabaseError as error:

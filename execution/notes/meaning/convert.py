@@ -23,7 +23,7 @@ def is_supported(config: Mapping[str, Any]) -> bool:
 
 
 def write_graph(weights: Path, config: Mapping[str, Any], target: Path) -> None:
-    """It takes one text at a time, so it needs no padding and no mask."""
+    """Writes a BERT model as ONNX. It takes one text at a time, so it needs no padding and no mask."""
     with safe_open(weights, "numpy") as tensors:
         graph = _Bert(tensors, config)
         state = graph.embeddings(target.with_name(_TABLE))
@@ -37,7 +37,7 @@ def write_graph(weights: Path, config: Mapping[str, Any], target: Path) -> None:
 
 
 def write_pieces(tokenizer: Mapping[str, Any], target: Path) -> list[int]:
-    """Returns the tokens around a text. Before version 1, `tokenizers` needs five times the memory for them."""
+    """Writes a tokenizer for SentencePiece, which needs a fifth of the memory, and returns the tokens around a text."""
     model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
     kinds, special = model.SentencePiece, {token["id"] for token in tokenizer["added_tokens"]}
     for number, (piece, score) in enumerate(tokenizer["model"]["vocab"]):
@@ -46,9 +46,9 @@ def write_pieces(tokenizer: Mapping[str, Any], target: Path) -> list[int]:
             piece=piece, score=score, type=kinds.UNKNOWN if number == tokenizer["model"]["unk_id"] else kind
         )
     normalizer = tokenizer["normalizer"] or {}
-    for step in normalizer.get("normalizers", [normalizer]):
-        if step.get("type") == "Precompiled":
-            model.normalizer_spec.precompiled_charsmap = base64.b64decode(step["precompiled_charsmap"])
+    for stage in normalizer.get("normalizers", [normalizer]):
+        if stage.get("type") == "Precompiled":
+            model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage["precompiled_charsmap"])
     target.write_bytes(model.SerializeToString())
     around = tokenizer["post_processor"]
     first, _text, last = around["single"]
@@ -62,7 +62,7 @@ def _rounded(rows: NDArray[Any], most: int) -> tuple[NDArray[np.int8], NDArray[n
 
 
 class _Bert:
-    """Each method adds nodes, and returns the name of their result."""
+    """Builds the graph. Each method adds nodes, and returns the name of their result."""
 
     def __init__(self, tensors: Any, config: Mapping[str, Any]) -> None:
         self._tensors, self._config = tensors, config
@@ -97,7 +97,7 @@ class _Bert:
         return self._normalised(state, self._dense(widened, f"{name}.output.dense"), f"{name}.output.LayerNorm")
 
     def _token_table(self, file: Path) -> tuple[str, str]:
-        """In a file of its own, which the runtime maps: only the rows of tokens that occur take memory."""
+        """Writes the tokens' vectors to a file that the runtime maps, so that only the rows in use take memory."""
         source, scales = self._tensors.get_slice(f"{self._prefix}embeddings.word_embeddings.weight"), []
         count, width = source.get_shape()
         with file.open("wb") as written:
@@ -112,7 +112,7 @@ class _Bert:
         return table.name, self._constant(np.concatenate(scales)[:, None])
 
     def _dense(self, state: str, name: str) -> str:
-        """In the order of nodes that the runtime fuses into one."""
+        """Adds a dense layer, with its nodes in the order that the runtime fuses into one."""
         weights, scales = _rounded(self._weight(f"{name}.weight"), _WEIGHT_RANGE)
         rounded, scale, zero = outputs = [f"{name}.{part}" for part in ("input", "scale", "zero")]
         self.nodes.append(helper.make_node("DynamicQuantizeLinear", [state], outputs))

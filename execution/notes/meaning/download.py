@@ -57,7 +57,7 @@ def _prepare(name: str, draft: Path) -> None:
 
 
 def _files_of(name: str) -> tuple[set[str], Callable[[str], Path]]:
-    """Those that it has, and how to get one. No file of a model is ever run as code."""
+    """The files that a model has, and a function that gets one. None of them is ever run as code."""
     if Path(name).is_absolute():
         wanted = (*_GRAPHS, _WEIGHTS, _CONFIG, _POOLING, TOKENIZER)
         return {file for file in wanted if Path(name, file).is_file()}, Path(name).joinpath

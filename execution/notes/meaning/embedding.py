@@ -33,7 +33,7 @@ _SCHEMA = """
 
 
 def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, wait: bool) -> None:
-    """With `wait`, it takes its turn after another run. Its result is the number of notes that it embedded."""
+    """Embeds the notes that changed, and reports their number. With `wait`, it waits for another run to end."""
     notes = Vault(**vault)
     if lifeline is None:
         give_way()

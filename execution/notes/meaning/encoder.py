@@ -1,4 +1,4 @@
-"""From a text to its vector. Import it before the process is confined, and load the model after."""
+"""Turns a text into its vector. Import it before the process is confined, and load the model after."""
 
 import os
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class Encoder:
         self._inputs = [taken.name for taken in self._session.get_inputs()]
 
     def __call__(self, text: str) -> Vector:
-        """Never in a batch, where rounding to eight bits would make a text's vector depend on its neighbours."""
+        """Embeds one text. In a batch, rounding to eight bits would make its vector depend on its neighbours."""
         ids = np.array([self._tokens(text.encode(errors="replace").decode())], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = np.atleast_2d(self._session.run(None, {name: given[name] for name in self._inputs})[0][0])

@@ -44,7 +44,7 @@ class Manifest:
 
 
 def vectors_state(vault: Vault, index_stamp: str, model: Manifest) -> str:
-    """The vectors are up to date while this stays the same."""
+    """A stamp of the model, the index and the vectors. The vectors are up to date while it stays the same."""
     return f"{VECTORS_VERSION} {model.digest} {index_stamp} {stamp_of(f'{vault.vectors_folder}/{VECTORS}')}"
 
 

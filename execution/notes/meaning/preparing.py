@@ -34,7 +34,7 @@ REQUIREMENTS = (
 
 
 def _prepare(vault: Vault, name: str) -> None:
-    """From a folder, or else from the hub. The model in use stays until the new one has run. Raises `PlannerError`."""
+    """Prepares a model from a folder, or else from the hub. The one in use stays until the new one has run."""
     if os.path.isdir(os.path.expanduser(name)):
         name = os.path.realpath(os.path.expanduser(name))
     elif not _HUB_NAME.fullmatch(name):
@@ -57,7 +57,7 @@ def _prepare(vault: Vault, name: str) -> None:
 
 
 def switch_on(vault: Vault, name: str | None, tell: Callable[[str], object]) -> None:
-    """A model whose files are as they were prepared is kept, unless another is named."""
+    """Prepares the named model, or else keeps the one in use if its files are sound. Raises `PlannerError`."""
     if missing := missing_extra():
         raise PlannerError(missing)
     model = Manifest.load(vault.model_folder)
@@ -82,7 +82,7 @@ def _digest(folder: str) -> str:
 
 
 def _run(module: str, environment: dict[str, str], **arguments: Any) -> dict[str, Any]:
-    """In a process of its own, since this one may be Hermes."""
+    """Runs a part of the preparation in a process of its own, since this one may be Hermes."""
     command = bare_command(f"hermes_planner.execution.notes.meaning.{module}:main", **arguments)
     if (done := processes.run(command, env=environment)).status:
         raise PlannerError(

@@ -1,1 +1,1 @@
-"""From the text of a note or a query to its names, words and passages. Nothing here opens a file."""
+"""Turns the text of a note or a query into names, words and passages. Nothing here opens a file."""

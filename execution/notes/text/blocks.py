@@ -32,7 +32,7 @@ class Block(NamedTuple):
 
 @cache
 def parser() -> "MarkdownIt":
-    """Loaded on first use, since a turn itself asks only the index."""
+    """The Markdown parser. It is loaded on first use, since a turn itself asks only the index."""
     from markdown_it import MarkdownIt
 
     # Without these rules `[[a_b_c]]` stays one text, and an escaped `\#` stays apart.
@@ -58,7 +58,7 @@ def blocks_of(text: str) -> list[Block]:
 
 
 def prose_and_targets(inline: str) -> Iterator[tuple[str, list[str]]]:
-    """Its words without code and HTML, and where its Markdown links lead. Nothing, if it has no tag or link."""
+    """A paragraph's words without code and HTML, and where its links lead. Nothing, if it has no tag or link."""
     if "#" not in inline and "[" not in inline:
         return
     if not _INLINE_SYNTAX.search(inline):  # Most paragraphs have none, and parsing is slow.

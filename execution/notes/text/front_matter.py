@@ -51,7 +51,7 @@ def split_front_matter(note: str) -> tuple[FrontMatter, str]:
 
 @lru_cache(maxsize=1024)  # Many notes have the same tags.
 def _strings(value: str, is_list: bool) -> list[str]:
-    """As they are spelled, so 007 and 2026-03-09 stay text. What is no YAML is taken as it stands."""
+    """The items of a value as they are spelled, so 007 stays text. What is no YAML is taken as it stands."""
     from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
     from ruamel.yaml.error import YAMLError
 

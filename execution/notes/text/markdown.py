@@ -1,4 +1,4 @@
-"""What a note says about itself, and how it falls into passages."""
+"""Parses a note into its titles, aliases, tags, links and passages."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Note:
     """All of it as it is written, unless something was left out."""
 
     def passages(self) -> list[Section]:
-        """In the note's order, but with the properties last."""
+        """The note's passages in their order, but with the properties last."""
         sections = (*self.sections, Section(PROPERTIES, self.properties))
         passages = []
         for (headings, text), following in pairwise(sections):
@@ -51,9 +51,9 @@ class Note:
         return passages + [Section(PROPERTIES, piece) for piece in _pieces(self.properties)]
 
 
-def parse(opening: str, *later_parts: str, path: str = "") -> Note:
-    """Without what may hold a secret. `later_parts` are those of a note that was cut."""
-    matter, body = split_front_matter(opening)
+def parse(text: str, *later_parts: str, path: str = "") -> Note:
+    """Parses a note, and leaves out what may hold a secret. `later_parts` are those of a note that was cut."""
+    matter, body = split_front_matter(text)
     if is_sensitive("\n".join([path.replace("_", " "), matter.title])):
         return Note((), (), (), (), "", (), None)
     blocks = [block for part in (body, *later_parts) for block in (*blocks_of(part), _GAP)][:-1]
@@ -73,7 +73,7 @@ def parse(opening: str, *later_parts: str, path: str = "") -> Note:
         links=_names([*links, *filter(has_note_suffix, targets)]),
         properties="" if hides_properties else matter.rest,
         sections=tuple(_sections(kept)),
-        text=opening if is_whole else None,
+        text=text if is_whole else None,
     )
 
 
@@ -101,7 +101,7 @@ def _sections(blocks: Sequence[Block]) -> Iterator[Section]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Cut at the widest gap that keeps a piece short: a paragraph, a line, a sentence, a word."""
+    """Cuts a text into passages, at the widest gap that keeps each short: a paragraph, a line, a sentence, a word."""
     start = 0
     while start < len(text):
         end = start + PASSAGE_CHARS

@@ -18,7 +18,7 @@ _CODE_OR_COMMENT = re.compile(r"^(?:(`{3,}+|~{3,}+).*?(?:^\1|\Z)|<!--.*?(?:-->|\
 
 
 def narrow(needles: Sequence[str], text: str) -> list[str]:
-    """The opening and the stretches richest in `needles`, each after the headings that were passed over.
+    """The note's start and the stretches richest in `needles`, each after the headings that were passed over.
 
     Only a note that was not cut comes back as one part.
     """
@@ -55,7 +55,7 @@ def _best_stretches(needles: Sequence[str], text: str) -> list[tuple[int, int]]:
             scores[number] += 1 / len(holding)
     best = sorted(range(len(spans)), key=lambda number: -scores[number])[: MAX_CHARS // _BLOCK_CHARS // 3]
     # What follows a heading that was asked for belongs to it, and code may have begun a little earlier.
-    kept = {0, *(number + step for number in best for step in (-1, 0, 1))}
+    kept = {0, *(number + offset for number in best for offset in (-1, 0, 1))}
     stretches: list[tuple[int, int]] = []
     for start, end in (span for number, span in enumerate(spans) if number in kept):
         joins = stretches and stretches[-1][1] == start
@@ -71,7 +71,7 @@ def _literal_places(text: str) -> Callable[[int], bool]:
 
 
 def _may_continue_a_secret(text: str, start: int) -> bool:
-    """By the words just before it, and those around the start of its paragraph, where a table has its header."""
+    """Whether a secret may be named just before a place, or at the start of its paragraph or section."""
     paragraph = max(text.rfind("\n\n", 0, start), 0)
     section = max(text.rfind("\n#", 0, start), 0)
     places = (text[max(place - _CONTEXT_CHARS, 0) : place + _CONTEXT_CHARS] for place in {start, paragraph, section})

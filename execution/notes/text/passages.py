@@ -35,7 +35,7 @@ class Choice(NamedTuple):
 
 
 def choose(path: str, note: Note, weights: Mapping[Term, float], most: int, marks: Sequence[str] = ()) -> Choice:
-    """`marks` are tags and links. Where no passage stands out, the note's opening stands for it."""
+    """The passages that best fit a query, or else the note's first. `marks` are the query's tags and links."""
     passages = note.passages()
     names = " ".join([without_suffix(path), *note.titles, *note.aliases, *note.tags])
     headings = " ".join(section.headings[-1] for section in note.sections if section.headings)
@@ -82,7 +82,7 @@ class Chunk(NamedTuple):
 
 
 def embedded_part(path: str, text: str) -> Note:
-    """Of a very long note, its opening."""
+    """The part of a note that is embedded: all of it, or the start of a very long one."""
     return parse(*narrow([], text), path=path)
 
 

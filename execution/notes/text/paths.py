@@ -1,4 +1,4 @@
-"""What a note's path says about it."""
+"""Takes a note's name, its link key and its date from its path."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\D{1,2}(\d\d?)\D{1,2}(\d\d?)|(\d\d
 
 
 def folded(path: str) -> str:
-    """The same for two paths that are one file on a Mac, from which many vaults are synced."""
+    """A path in the form in which a Mac compares it, since many vaults are synced from one."""
     return unicodedata.normalize("NFC", path).lower()
 
 

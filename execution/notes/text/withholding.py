@@ -74,13 +74,13 @@ def _in_parts(block: Block) -> Iterator[tuple[Block, bool]]:
     if telling and len(runs) > 1 and not is_sensitive(" ".join(text for text, out in runs if not out)):
         yield from ((Block(text, 0, [text]), out) for text, out in runs)
         return
-    if opening := _plain_opening(block):
-        yield Block(opening, 0, [opening]), False
+    if start := _plain_start(block):
+        yield Block(start, 0, [start]), False
     yield block, True
 
 
 def _may_go_with(sentence: str, telling: str, comes_later: bool) -> bool:
-    """After "I changed the password." any word may be the new one. Before it, only one that looks like a secret."""
+    """Whether a sentence may hold the secret that another speaks of. After "I changed the password.", any may."""
     sentence, telling = (unicodedata.normalize("NFKC", text) for text in (sentence, telling))
     is_linked = _POINTS_ELSEWHERE.search(telling) or (comes_later and _POINTS_ELSEWHERE.search(sentence))
     is_bare = len(sentence.split()) < 2 and sentence.isascii()
@@ -88,14 +88,14 @@ def _may_go_with(sentence: str, telling: str, comes_later: bool) -> bool:
     return bool(is_linked) or is_bare or may_be_a_secrets_value(sentence, telling if may_be_meant else "")
 
 
-def _plain_opening(block: Block) -> str:
+def _plain_start(block: Block) -> str:
     """Whole sentences above a line such as "password: x", which holds its own value."""
     found = _BEFORE_A_SETTING.match(block.text) if len(block.inlines) == 1 else None
     return found[1] if found and is_sensitive(found[2]) and not is_sensitive(found[1]) else ""
 
 
 def _is_a_label(line: str) -> bool:
-    """ "Wi-Fi password" and "the password is:" leave the value to what follows. "password: x" does not."""
+    """Whether a line leaves a secret's value to what follows, as "the password is:" does."""
     bare = unicodedata.normalize("NFKC", line).rstrip(" *_`")
     if bare.endswith((":", "=", "-", "—", " is")):
         return True

@@ -1,4 +1,4 @@
-"""How text becomes what FTS5 matches.
+"""Turns notes and queries into the words that FTS5 matches.
 
 Korean, Chinese and Japanese are indexed as overlapping pairs of characters, so a word is found inside a longer run:
 before a particle, in a compound, or in a sentence without spaces. FTS5's own trigrams miss two-character words.
@@ -117,7 +117,7 @@ def _stems(word: str) -> list[str]:
 
 
 def _with_other_particles(word: str) -> Iterator[str]:
-    """A Korean noun of one syllable is indexed as a pair with its particle, so 약을 must ask for 약은 too."""
+    """Other spellings of a Korean noun of one syllable, which is indexed with its particle: 약은 for 약을."""
     if found := _SYLLABLE_AND_PARTICLE.fullmatch(word):
         # A particle agrees with the sound before it, which shows that 마을 is one word.
         ends_in_consonant = (ord(found[1]) - 0xAC00) % 28

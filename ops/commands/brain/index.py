@@ -116,7 +116,7 @@ def _search_here(vault: Vault, question: Question) -> list[NoteHit]:
 
 
 def _meaning_of(vault: Vault, query: str) -> Question:
-    """Whatever is wrong with the model, words still answer."""
+    """Asks the model about a query. Whatever is wrong with the model, words still answer."""
     from ....execution.notes.meaning.client import STUCK_S, by_meaning, stop_worker
 
     with suppress(PlannerError), indexing_progress("Embedding") as progress:  # `status` reports it.

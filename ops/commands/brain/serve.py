@@ -28,7 +28,7 @@ from .index import indexing_progress
 
 
 def ingest(options: argparse.Namespace, home: Path, settings: Settings) -> int:
-    """A file that is not acceptable is named, and the others are still added."""
+    """Adds the files to the inbox. One that is not acceptable is named, and the others are still added."""
     inbox = Inbox(home, locate(home, settings.brain), settings.brain.inbox)
     with indexing_progress() as progress:
         inbox.catch_up(progress)
