@@ -20,11 +20,13 @@ from typing import Any, Literal, NamedTuple
 
 from ...planner.calls import Arguments, Call
 from ...planner.errors import PlannerError, Refusal
+from ...planner.graph import Task
 from ...policy.authority.commands import only_reads
 from ...policy.authority.trust import MAX_TRUST_S, WriteRung, covers
 from ...policy.authority.writes import foresaw, planned_writes
 from ..authority.state import is_paused
 from ..receipts.entry import ReceiptEntry
+from ..receipts.receipt import RecordedTask
 from ..write import entries, job_calls, notices, trusted_commands, workspace
 from ..write.confinement import command as confinement
 from ..write.entries import excerpt
@@ -75,7 +77,8 @@ class GatedWrite:
     queue: WriteQueue
     call: GatedCall
     around: AgentEnvironment
-    plan: Sequence[Call] | None = None
+    tasks: Sequence[Task | RecordedTask] | None = None
+    """Those of the turn's plan, if it has one."""
     prompt: Callable[[Action], Choice | None] | None = None
     """Asks the person in the conversation. It gives a choice only if an allowed person made one."""
     on_hold: Callable[[], None] = lambda: None
@@ -140,14 +143,11 @@ class GatedWrite:
         action = Action.new(call, shown := preview(call, around), queue.settings.expiry_s)
         files = [target.real for target in shown.targets] if action.is_edit else []
         known: dict[str, Any] = {}
-        if (
-            plan := [Call(task.capability, task.arguments) for task in order.tasks] if order else self.plan
-        ) is not None:
+        if (tasks := order.tasks if order else self.tasks) is not None:
+            plan = [Call(task.capability, task.arguments) for task in tasks]
             foreseen = foresaw(plan, Call(call.tool, call.arguments), files, lambda path: realpath(around.locate(path)))
-            known = {
-                "foreseen": foreseen,
-                "plan": tuple(excerpt(each, 200) for each in planned_writes(plan) if foreseen),
-            }
+            writes = [excerpt(write, 200) for write in planned_writes(plan)] if foreseen else []
+            known = {"foreseen": foreseen, "plan": tuple(writes)}
         if around.backend == "local" and not call.job:
             known["workspace"] = workspace.folder_for(queue.home, order.cwd if order else around.directory, action)
         if shown.refusal:

@@ -185,13 +185,13 @@ def _combine(
     grants: Grants, changes: list[RecordedChange], demotions: Demotions, starting: Mapping[str, Rung]
 ) -> Authority:
     switches = [change.decision for change in changes if change.decision in ("pause", "resume")]
-    steps = [change for change in changes if change.decision in ("promote", "demote") and change.rung in READ_RUNGS]
+    moves = [change for change in changes if change.decision in ("promote", "demote") and change.rung in READ_RUNGS]
     lifted = {change.capability for change in changes if change.decision == "lifted"}
     noted = ((name, rung) for name, rung in demotions.rungs.items() if name not in lifted)
     recorded = {name: lowest(rung, read_rung(name, starting)) for name, rung in noted}
     return Authority(
-        rungs=effective_rungs(starting, grants.rungs, recorded | {change.capability: change.rung for change in steps}),
+        rungs=effective_rungs(starting, grants.rungs, recorded | {change.capability: change.rung for change in moves}),
         paused=grants.paused or switches[-1:] == ["pause"],
-        changes={change.capability: change for change in steps},
-        demotions={change.capability: change for change in steps if change.actor == "planner"},
+        changes={change.capability: change for change in moves},
+        demotions={change.capability: change for change in moves if change.actor == "planner"},
     )

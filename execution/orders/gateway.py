@@ -33,7 +33,7 @@ class OutOfTime(Exception):
 
 
 class Gateway:
-    """On leaving the context, the process and all that it started are gone."""
+    """A running Hermes. On leaving the context, the process and all that it started are gone."""
 
     def __init__(self, folder: Path, environment: Mapping[str, str], command: Sequence[str] = GATEWAY) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115

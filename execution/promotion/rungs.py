@@ -108,7 +108,7 @@ class WriteRungs:
         return (stored := self.queue.rungs.of(name)).rung, stored.receipt
 
     def next_rung(self, asked: Promotion) -> tuple[Change, list[str]]:
-        """As for a read. From `trust` it leads to `trust` again, with new paths and a new end."""
+        """Where a promotion would lead. From `trust` it leads to `trust` again, with new paths and a new end."""
         name = asked.capability
         if self.standing(name)[0] == "propose":
             if asked.paths:

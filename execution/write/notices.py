@@ -21,7 +21,7 @@ _STATUS = {
 
 
 def in_place_of_a_result(action: Action) -> str:
-    """For a call that did not run in its turn: it is refused, only previewed, waiting, or was decided meanwhile."""
+    """Tells why a call did not run in its turn: it is refused, previewed, waiting, or was decided meanwhile."""
     call = action.call
     if action.preview.refusal:
         return f"REFUSED, NOT RUN: {action.result}. No file was changed, and nothing is waiting."

@@ -70,7 +70,7 @@ class WriteQueue:
 
     @contextmanager
     def deferring(self, consequence: str = _LATE) -> Iterator[None]:
-        """For recording what has already happened. A failure must not make it look as if it had not."""
+        """Wraps the recording of what has already happened, which a failure must not make look undone."""
         try:
             yield
         except Exception as error:
@@ -208,15 +208,15 @@ class WriteQueue:
         (self.folder / "locks" / id).unlink(missing_ok=True)
 
     def editing(self) -> AbstractContextManager[None]:
-        """Approved edits take turns: two at once could each write a file back without the other's change."""
+        """Makes approved edits take turns, since two at once could each lose the other's change."""
         return locked(make_private(self.folder) / "locks" / "edits")
 
     def asking(self, conversation: str) -> AbstractContextManager[None]:
-        """A conversation's person is asked one thing at a time, since a button does not say what it answers."""
+        """Lets a conversation's person be asked one thing at a time, since a button does not name its call."""
         return locked(self._lock_of(conversation, "asking"))
 
     def working(self, conversation: str) -> AbstractContextManager[None]:
-        """The calls in an approved workspace take turns, so that each change to its files has one author."""
+        """Makes the calls in an approved workspace take turns, so that each change has one author."""
         return locked(self._lock_of(conversation, "working"))
 
     @contextmanager

@@ -261,7 +261,7 @@ class TrustedCommand(Approval):
         return self.digest
 
     def is_for(self, job: Job | None) -> bool:
-        """A job has only its own, since nobody watches its runs."""
+        """Whether it holds for this job, or for none. A job has only its own, since nobody watches it."""
         return (job and job.id) == (self.job and self.job.id)
 
 

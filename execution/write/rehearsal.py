@@ -126,7 +126,7 @@ def _rehearse_patch(locate: Callable[[str], str], arguments: Arguments, patch: s
         parse, apply = internals.parse_patch.get(), internals.apply_patch.get()
     except internals.Missing as error:
         return Edit(arguments, [], {}, refusal=f"{error}; use write_file")
-    # Hermes checks a header's path against the task's directory, but applies it in its shell's, which can differ.
+    # Hermes checks a header's path against the session's directory, but applies it in its shell's, which can differ.
     patch = _WRITE_HEADER.sub(lambda line: f"{line[1]} {_followed(locate(line[2].strip()))}", patch)
     patch = _DELETE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())}", patch)
     patch = _MOVE_HEADER.sub(lambda line: f"{line[1]} {locate(line[2].strip())} -> {locate(line[3].strip())}", patch)
@@ -158,5 +158,5 @@ def _with_ending(text: str, ending: str | None) -> str:
 
 
 def _followed(path: str) -> str:
-    """Hermes's other edits write to a link's file. This form would replace the link, which no diff or trust covers."""
+    """The file that a link leads to. This form of patch would replace the link, which no diff or trust covers."""
     return os.path.realpath(path) if os.path.islink(path) else path

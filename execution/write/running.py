@@ -30,7 +30,7 @@ class ToolResult:
     """What a tool answered, parsed once."""
 
     def __init__(self, answer: object) -> None:
-        self.for_the_model = answer
+        self.for_the_model, self.was_confined = answer, False
         self.text = answer if isinstance(answer, str) else json.dumps(answer, default=str)
         self.fields: dict[str, Any] = {}
         with suppress(ValueError, RecursionError):
@@ -103,7 +103,7 @@ class Run:
         """Notes what the call changed. Gives what a confined command was kept from, whatever its exit status."""
         refusal = None
         if self.is_confined:
-            noted = confinement.read_log(self._log)
+            noted, result.was_confined = confinement.read_log(self._log), True
             if withheld := [path for path in noted.withheld if not path.startswith("/proc/")]:
                 result.note(f"Not read, since they may hold credentials: {_some(withheld)}.")
             if noted.refused:

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -197,10 +197,18 @@ def _run_from(folder: str) -> list[str]:
     """Where programs are started from: PATH, and wherever git's settings and the links among its hooks lead."""
     paths = [*os.get_exec_path(), f"{folder}/.git/hooks", *glob.glob(f"{glob.escape(folder)}/.git/hooks/*")]
     if shutil.which("git") and os.path.isfile(config := f"{folder}/.git/config"):
-        found = processes.run(["git", "config", "-zf", config, "--get-regexp", _RUN_BY_GIT])
-        for key, _, value in (entry.partition("\n") for entry in os.fsdecode(found.stdout).split("\0")):
-            paths.append(os.path.join(folder, ".git" if key == "include.path" else "", value))
+        with suppress(PermissionError):  # Git could not read it either.
+            for key, _, value in (entry.partition("\n") for entry in _run_by_git(Path(config).read_bytes())):
+                paths.append(os.path.join(folder, ".git" if key == "include.path" else "", value))
     return [os.path.realpath(path) for path in paths if os.path.isabs(path)]
+
+
+@lru_cache(maxsize=16)
+def _run_by_git(config: bytes) -> list[str]:
+    found = processes.run(["git", "config", "-zf", "-", "--get-regexp", _RUN_BY_GIT], input=config)
+    if found.status < 0:  # An empty answer would be remembered.
+        raise OSError("git was killed while it read the repository's settings")
+    return os.fsdecode(found.stdout).split("\0")
 
 
 def protected_folders(home: Path) -> tuple[str, ...]:

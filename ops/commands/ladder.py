@@ -15,7 +15,7 @@ from ...planner.errors import PlannerError
 from ...planner.guesses import GUESSES
 from ...policy.authority.ladder import label
 from ...policy.authority.trust import STAYS_HELD
-from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.output import add_json_option, report
 from ..terminal.person import own_name
 from ..terminal.quantities import parse_duration
 
@@ -44,14 +44,11 @@ def run(options: argparse.Namespace) -> int:
     else:
         result = (ladder.pause if options.verb == "pause" else ladder.resume)(home, operator(), reason)
     change, summary = result.change, _summary(result)
-    if options.json:
-        rungs = {"capability": change.capability, "from": change.previous, "to": change.rung}
-        scope = change.model_dump(include={"forced", "paths", "expires"}, exclude_none=True)
-        facts = rungs | scope if change.rung else {"paused": change.decision == "pause"}
-        print_json({**facts, "receipt": result.receipt, "summary": summary, "problems": result.problems})
-    else:
-        receipt = f" (receipt {result.receipt})" if result.receipt else ""
-        print(one_line(summary) + receipt, *(f"! {one_line(problem)}" for problem in result.problems), sep="\n")
+    rungs = {"capability": change.capability, "from": change.previous, "to": change.rung}
+    scope = change.model_dump(include={"forced", "paths", "expires"}, exclude_none=True)
+    facts = rungs | scope if change.rung else {"paused": change.decision == "pause"}
+    lines = [summary + (f" (receipt {result.receipt})" if result.receipt else ""), *(f"! {p}" for p in result.problems)]
+    report(options.json, {**facts, "receipt": result.receipt, "summary": summary, "problems": result.problems}, *lines)
     return 0
 
 

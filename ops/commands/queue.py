@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def tidied_orders() -> Iterator[Orders]:
-    """For the commands that use the queue. It ends with a note of whatever could not be put on record."""
+    """Gives a command the tidied orders, and ends with a note of whatever could not be put on record."""
     orders = Orders(hermes_home(), person)
     try:
         orders.tidy()

@@ -3,12 +3,10 @@
 import argparse
 import os
 import re
-from pathlib import Path
 
 from ...execution.installed.host import install_trees, operator_host
 from ...execution.layer import Layer
-from ...execution.orders.schedule import install_job, job_name
-from ...execution.orders.triggers import installing
+from ...execution.orders.installing import install_job, install_trigger, job_name, trigger_for
 from ...execution.orders.triggers.store import WEBHOOK
 from ...execution.receipts.entry import new_receipt_id
 from ...execution.storage.home import hermes_home
@@ -16,7 +14,7 @@ from ...execution.write.queue import WriteQueue
 from ...execution.write.records import HEADLINES, Order
 from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
-from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.output import add_json_option, print_json, report
 from ..terminal.person import tell
 from ..terminal.quantities import parse_duration
 from ..terminal.queue_text import SCHEMA, order_json, order_text
@@ -39,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-calls", type=int, default=MAX_CALLS, metavar="N", help=f"the most model calls (default: {MAX_CALLS})"
     )
-    parser.add_argument("--key", help="run only once for this key, however often it is triggered")
+    parser.add_argument("--key", help="run only once for this key, however often it is started")
     parser.add_argument("--every", metavar="SCHEDULE", help="install it as a Hermes cron job: 6h, 1d or '0 9 * * 1'")
     parser.add_argument("--on", metavar="EVENT", help="start it when a file matches this glob, or on webhook:NAME")
     parser.add_argument("--notify", metavar="TARGET", help="send the result, or what is waiting, with `hermes send`")
@@ -65,9 +63,9 @@ def run(options: argparse.Namespace) -> int:
     if (asked := _order(options, flags)).dry_run and not options.dry_run:
         tell(f"This is a dry run: a real one needs {' and '.join(f'{name}=1' for name in flags.lacking('WRITE'))}.")
     if every:
-        return _install_job(asked, every, flags, options)
+        return _install_job(asked, every, flags, options.json)
     if options.on is not None:
-        return _install_trigger(hermes_home(), asked, options)
+        return _install_trigger(asked, options.on, options.json)
     with tidied_orders() as orders:
         if (order := orders.start(asked, flags.in_force())).id != asked.id:
             other = "" if order.request == asked.request else ", for a different request"
@@ -82,7 +80,7 @@ def _order(options: argparse.Namespace, flags: Flags) -> Order:
         raise PlannerError("give a request, in quotes")
     if not 0 < time_limit_s <= MAX_TIME_LIMIT_S or options.max_calls < 1:
         raise PlannerError("--time-limit must be above zero and at most 7d, and --max-calls 1 or more")
-    # An unset shell variable would otherwise make every trigger the same one.
+    # An unset shell variable would otherwise give every order the same key.
     if any(value is not None and not value.strip() for value in (options.key, options.notify)):
         raise PlannerError("--key and --notify cannot be empty")
     with Layer(flags=()) as layer:
@@ -123,32 +121,28 @@ def hermes_schedule(text: str) -> str:
     return f"every {minutes:.0f}m"
 
 
-def _install_job(order: Order, every: str, flags: Flags, options: argparse.Namespace) -> int:
-    name = job_name(order)
-    job = None if order.dry_run else install_job(WriteQueue(hermes_home()), order, every, flags.in_force())
-    if options.json:
-        print_json({"schema": SCHEMA, "job": job, "name": name, "schedule": every, "dry_run": order.dry_run})
-    elif order.dry_run:
-        print(f"It would be installed as the Hermes cron job {name} ({every}). Nothing was changed.")
-    else:
-        print(f"Installed as Hermes cron job {job} ({every}).")
-        print(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job}`.")
+def _install_job(order: Order, every: str, flags: Flags, as_json: bool) -> int:
+    name, job = job_name(order), None
+    lines = [f"It would be installed as the Hermes cron job {name} ({every}). Nothing was changed."]
+    if not order.dry_run:
+        job = install_job(WriteQueue(hermes_home()), order, every, flags.in_force())
+        lines = [f"Installed as Hermes cron job {job} ({every})."]
+        lines.append(f"It fires while Hermes's gateway runs. Remove it with `hermes cron remove {job}`.")
+    report(as_json, {"schema": SCHEMA, "job": job, "name": name, "schedule": every, "dry_run": order.dry_run}, *lines)
     return 0
 
 
-def _install_trigger(home: Path, order: Order, options: argparse.Namespace) -> int:
-    trigger = installing.trigger_for(home, order, options.on)
+def _install_trigger(order: Order, on: str, as_json: bool) -> int:
+    trigger, id = trigger_for(hermes_home(), order, on), None
+    lines = [f"It would be installed as a trigger on {trigger.on}. Nothing was changed."]
     if not order.dry_run:
-        installing.install(home, trigger)
-    if options.json:
-        id = None if order.dry_run else trigger.id
-        print_json({"schema": SCHEMA, "id": id, "trigger": id, "on": trigger.on, "dry_run": order.dry_run})
-    elif order.dry_run:
-        print(one_line(f"It would be installed as a trigger on {trigger.on}. Nothing was changed."))
-    else:
-        print(one_line(f"Installed as trigger {trigger.id}, on {trigger.on}."))
-        print(f"Hermes's gateway serves it, as does `watch`. Remove it with `watch --remove {trigger.id}`.")
+        install_trigger(hermes_home(), trigger)
+        id, route = trigger.id, trigger.on.removeprefix(WEBHOOK)
+        lines = [f"Installed as trigger {id}, on {trigger.on}."]
+        lines.append(f"Hermes's gateway serves it, as does `watch`. Remove it with `watch --remove {id}`.")
         if trigger.is_webhook:
-            route = trigger.on.removeprefix(WEBHOOK)
-            print(f"If Hermes has no such route yet: hermes webhook subscribe {route} --prompt 'Answer [SILENT].'")
+            lines.append(
+                f"If Hermes has no such route yet: hermes webhook subscribe {route} --prompt 'Answer [SILENT].'"
+            )
+    report(as_json, {"schema": SCHEMA, "id": id, "trigger": id, "on": trigger.on, "dry_run": order.dry_run}, *lines)
     return 0

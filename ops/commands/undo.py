@@ -11,11 +11,11 @@ from ...execution.write.preview import diff_lines
 from ...execution.write.queue import WriteQueue
 from ...execution.write.targets import file_text, is_text
 from ...execution.write.undo.journal import Journal
-from ...execution.write.undo.plan import UndoPlan, apply_undo, find_undoable, plan_undo
+from ...execution.write.undo.plan import UndoPlan, apply_undo, find_undoable, latest_undoable, plan_undo
 from ...execution.write.undo.restoring import Restoration
 from ...execution.write.undo.versions import Version
 from ...planner.errors import PlannerError, Refusal
-from ..terminal.output import add_json_option, many_lines, one_line, print_json
+from ..terminal.output import add_json_option, many_lines, one_line, print_json, report
 from ..terminal.person import operator, own_name
 from ..terminal.quantities import duration
 from ..terminal.queue_text import SCHEMA
@@ -43,19 +43,14 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _list(queue: WriteQueue, options: argparse.Namespace) -> int:
-    """Lists the latest. An approved workspace is listed once, by its first action."""
-    saved = Journal(queue).actions()
-    ran = [action for action in queue.actions.where("state IN ('done', 'failed', 'unknown')") if action.id in saved]
-    first = {action.approval or action.id: action for action in reversed(ran)}
-    latest = sorted(first.values(), key=lambda action: -action.created)[:MAX_LISTED]
-    if options.json:
-        print_json([{"schema": SCHEMA, "id": a.id, "summary": a.preview.summary, "task": a.approval} for a in latest])
-        return 0
+    latest, lines = latest_undoable(queue, MAX_LISTED), []
     for action in latest:
         age, rest = duration(time.time() - action.created), ", and the rest of its work" if action.approval else ""
-        print(f"{action.id}  {age} ago  {one_line(action.preview.summary, 80)}{rest}")
-    if not latest:
-        print("There is nothing to take back.")
+        lines.append(f"{action.id}  {age} ago  {one_line(action.preview.summary, 80)}{rest}")
+    listed = [
+        {"schema": SCHEMA, "id": each.id, "summary": each.preview.summary, "task": each.approval} for each in latest
+    ]
+    report(options.json, listed, *lines or ["There is nothing to take back."])
     return 0
 
 

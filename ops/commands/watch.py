@@ -5,8 +5,8 @@ import os
 import threading
 from pathlib import Path
 
+from ...execution.orders.installing import remove_trigger
 from ...execution.orders.orders import Orders
-from ...execution.orders.triggers import installing
 from ...execution.orders.triggers.health import trigger_states
 from ...execution.orders.triggers.serving import due_moments, serve
 from ...execution.storage.home import hermes_home
@@ -14,7 +14,7 @@ from ...execution.write.records import Order
 from ...planner.errors import Refusal
 from ...policy.settings.flags import Flags
 from ..terminal import person
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.output import add_json_option, one_line, print_json, report, table
 from ..terminal.person import tell
 from ..terminal.queue_text import SCHEMA, order_json, order_text
 
@@ -35,11 +35,8 @@ def run(options: argparse.Namespace) -> int:
     if options.list:
         return _list(home, options)
     if options.remove is not None:
-        trigger = installing.remove(home, options.remove)
-        if options.json:
-            print_json({"schema": SCHEMA, "removed": trigger.id})
-        else:
-            print(f"Removed {trigger.id}.")
+        trigger = remove_trigger(home, options.remove)
+        report(options.json, {"schema": SCHEMA, "removed": trigger.id}, f"Removed {trigger.id}.")
         return 0
     if lacking := flags.lacking("WRITE"):
         raise Refusal(f"starting orders needs {' and '.join(f'{name}=1' for name in lacking)}; events wait meanwhile")

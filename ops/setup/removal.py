@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...execution.installed import script_jobs
-from ...execution.orders.triggers import installing
+from ...execution.orders.installing import remove_trigger
 from ...execution.orders.triggers.store import TriggerStore
 from ...execution.routines.jobs import Jobs
 from ...execution.routines.store import RoutineStore
@@ -48,7 +48,7 @@ def _orders(home: Path) -> Iterator[str]:
 
 def _triggers(home: Path) -> Iterator[str]:
     for trigger in TriggerStore(home).triggers():
-        installing.remove(home, trigger.id)
+        remove_trigger(home, trigger.id)
         yield f"the trigger on {trigger.on}: {trigger.order.request}"
 
 

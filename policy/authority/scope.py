@@ -35,7 +35,7 @@ def shown(path: str, cwd: str) -> str:
 
 
 def credential_refusal(path: str) -> str | None:
-    """By name alone, so it also applies to a path as it was spelled: dotfile managers make `.netrc` a link."""
+    """Refuses a credential file by its name alone, so that it also works on a link such as `.netrc`."""
     parts = path.split("/")
     is_credential = _CREDENTIAL_FILE.fullmatch(parts[-1]) or any(part.lower() in _CREDENTIAL_FOLDERS for part in parts)
     return "may hold credentials" if is_credential else None
@@ -57,7 +57,7 @@ class Scope:
         return self.exclusion(path) or (None if self.root_of(path) else "outside the roots")
 
     def search_refusal(self, folder: str) -> str | None:
-        """A search may also start above the roots. It then sees only them."""
+        """Why a folder may not be searched, or None. A search may start above the roots, and sees only them."""
         return None if self.roots_below(folder) else self.refusal(folder)
 
     def root_of(self, path: str) -> str | None:

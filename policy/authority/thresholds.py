@@ -36,7 +36,7 @@ class Share(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, at 95%. A turn's tasks hit or miss together, so the sample's size is the number of turns."""
+        """Wilson's 95% interval. A turn's tasks hit or miss together, so the sample's size is the number of turns."""
         if not self.total:
             return 0.0, 1.0
         rate, spread = self.rate, Z_95**2 / self.turns
@@ -72,7 +72,7 @@ def pays(precision: Share, tokens_saved: float, tokens_wasted: float) -> bool:
 
 
 def demotion_reason(precision: Share, taken: Share, rung: Rung) -> str | None:
-    """Promotion goes by the interval's lower end and demotion by its upper end, so no rung flaps."""
+    """Why a read should lose its rung, or None. It goes by the interval's upper end, so that no rung flaps."""
     if rung in THRESHOLDS and _clearly_below(precision, THRESHOLDS[rung].precision):
         return (
             f"the agent did {precision.hits} of {precision.total} planned reads in the last {precision.turns} scored "

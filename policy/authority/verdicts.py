@@ -61,7 +61,7 @@ def judge_task(task: Task, policy: PolicyContext) -> Verdict:
 
 
 def _by_rung(task: Task, rungs: Mapping[str, Rung]) -> Verdict:
-    """A read that nobody asked for has a rung of its own, which counts only where it is the lower."""
+    """The verdict that a read's rung gives. An unasked read's own rung counts only where it is the lower."""
     rung, account = read_rung(task.capability, rungs), authority_key(task)
     if (own := lowest(rung, read_rung(account, rungs))) != rung:
         return Verdict(decision=own, reason=f"{account} stands at rung {own}")
@@ -82,7 +82,7 @@ def _path_refusal(task: Task, policy: PolicyContext) -> str | None:
 
 
 def _no_higher_than_needs(task: Task, verdict: Verdict, earlier: Mapping[str, Verdict]) -> Verdict:
-    """A read that follows a write, or uses a result that is dropped, must not reach the model either."""
+    """Keeps a read from the model if it follows a write, or uses a result that is dropped."""
     for need in task.needs:
         if verdict.runs and not earlier[need].runs:
             return Verdict(decision="shadow", reason=f"needs {need}, which the layer does not run")

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_planner.execution.orders.triggers import installing, webhooks
+from hermes_planner.execution.orders.installing import trigger_for
+from hermes_planner.execution.orders.triggers import webhooks
 from hermes_planner.execution.orders.triggers.store import TriggerStore
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.execution.write.undo.plan import apply_undo
@@ -55,7 +56,7 @@ def test_the_triggers_keep_their_ids_their_files_and_their_waiting_events(home):
     store = TriggerStore(home)
     files, hook = store.triggers()
     assert (files.on, files.order.request, hook.on) == (f"{PROJECT}/inbox/*.pdf", "File each invoice", "webhook:deploy")
-    assert installing.trigger_for(home, hook.order, hook.on) == hook
+    assert trigger_for(home, hook.order, hook.on) == hook
     assert sorted(store.seen(files.id)) == [f"{PROJECT}/inbox/new.pdf", f"{PROJECT}/inbox/old.pdf"]
     assert WriteQueue(home).orders.find(*store.orders_of(files.id)).event.files == ("inbox/new.pdf",)
     webhooks.take_in(home, time.time())

@@ -80,10 +80,10 @@ class Gate:
         ctx.register_hook("post_api_request", self.post_api_request)
         ctx.register_hook("pre_tool_call", self.pre_tool_call)
         ctx.register_middleware("tool_execution", self.tool_execution)
-        ctx.register_hook("pre_llm_call", self.pre_llm_call)
-        ctx.register_hook("on_session_end", self.on_session_end)
-        ctx.register_hook("transform_llm_output", self.transform_llm_output)
-        ctx.register_hook("subagent_start", self.subagent_start)
+        ctx.register_hook("pre_llm_call", self._aside(lambda sessions, turn: sessions.begin_turn(turn)))
+        ctx.register_hook("on_session_end", self._aside(lambda sessions, turn: sessions.end_turn(turn)))
+        ctx.register_hook("transform_llm_output", self._aside(lambda sessions, turn: sessions.with_held_calls(turn)))
+        ctx.register_hook("subagent_start", self._aside(lambda sessions, child: sessions.adopt(child)))
         ctx.register_middleware("llm_execution", self.llm_execution)
 
     def sessions(self) -> Sessions:
@@ -141,29 +141,6 @@ class Gate:
             return json.dumps({"error": self._broken(error)})
         return next_call(args)
 
-    def pre_llm_call(self, **turn: Any) -> dict[str, str] | None:
-        try:
-            news = self.sessions().begin_turn(turn)
-        except _FAILURES as error:
-            log.warning("planner: could not tell the model of decisions: %r", error)
-            return None
-        return {"context": news} if news else None
-
-    def transform_llm_output(self, **answer: Any) -> str | None:
-        try:
-            return self.sessions().with_held_calls(answer)
-        except _FAILURES as error:
-            log.warning("planner: a job's message could not name its held calls: %r", error)
-            return None
-
-    def on_session_end(self, **turn: Any) -> None:
-        with suppress(*_FAILURES):  # An approval covers no other turn, and the next one ends it.
-            self.sessions().end_turn(turn)
-
-    def subagent_start(self, parent_session_id: str = "", child_session_id: str = "", **_: Any) -> None:
-        with suppress(*_FAILURES):  # The subagent is then gated as a conversation of its own.
-            self.sessions().adopt(parent_session_id, child_session_id)
-
     def llm_execution(self, request: Any, next_call: Callable[[Any], Any], **call: Any) -> Any:
         """Keeps an order to its budget. Middleware cannot end a turn, so a call past it waits for the order's end."""
         if goes_to_copilot(call):
@@ -179,7 +156,7 @@ class Gate:
         return next_call(request)
 
     def condition(self) -> str:
-        """For the order that started this Hermes: JSON with what keeps the gate from doing its work, if anything."""
+        """Tells the order that started this Hermes, in JSON, what keeps the gate from doing its work, if anything."""
         try:
             if self._fault:
                 raise self._fault
@@ -188,6 +165,18 @@ class Gate:
         except _FAILURES as error:
             problem = f"{type(error).__name__}: {error}"
         return json.dumps({"order": self._order, "problem": problem})
+
+    def _aside(self, hook: Callable[[Sessions, Mapping[str, Any]], object]) -> Callable[..., object]:
+        """Makes a hook that may fail. Every write is held without it, and an approval still covers only its turn."""
+
+        def call(**arguments: Any) -> object:
+            try:
+                return hook(self.sessions(), arguments)
+            except _FAILURES as error:
+                log.warning("planner: the write gate could not follow a conversation: %r", error)
+                return None
+
+        return call
 
     def _gated(
         self, call: Call, ids: Mapping[str, str], next_call: Callable[[Any], Any], mark_decided: Callable[[], None]

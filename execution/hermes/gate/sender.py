@@ -36,7 +36,7 @@ class ChatSender(NamedTuple):
 
 
 def allowed_sender(message: tuple[Any, Any], arguments: str) -> ChatSender | None:
-    """Of the event that the gateway is dispatching, if that is the command with these arguments."""
+    """The allowed person who typed this command, or None if the gateway's event is anything else."""
     event, gateway = message
     source = event.source
     is_typed = typed_text(event).lstrip().startswith(("/", "!")) and event.get_command_args().strip() == arguments

@@ -54,8 +54,8 @@ class Sessions:
                 if call.surface and call.surface.kind == "chat":
                     self._waker.watch(_queue().home, call.conversation, call.surface)
 
-    def begin_turn(self, turn: Mapping[str, Any]) -> str | None:
-        """What the model has yet to hear of its held calls. An order tells it that in its own prompt."""
+    def begin_turn(self, turn: Mapping[str, Any]) -> dict[str, str] | None:
+        """Tells the model what it has yet to hear of its held calls. An order does that in its own prompt."""
         if turn.get("platform") == "subagent" or is_background_review():
             return None
         session = turn.get("session_id") or ""
@@ -67,7 +67,8 @@ class Sessions:
         origin.job, origin.has_answered = _job_of(session) if turn.get("platform") == "cron" else None, False
         if origin.job:
             self._origins.obtain(origin.turn, lambda: origin)  # Compression gives the run another session.
-            return job_calls.approved_calls(_queue(NEWS_WAIT_S), origin.job)
+            approved = job_calls.approved_calls(_queue(NEWS_WAIT_S), origin.job)
+            return {"context": approved} if approved else None
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None
@@ -80,7 +81,7 @@ class Sessions:
 
         news, told = notices.news_within(context_limit(load_config_readonly()), decided, folders)
         queue.mark_reported(told)
-        return news
+        return {"context": news}
 
     def with_held_calls(self, answer: Mapping[str, Any]) -> str | None:
         """A job's answer with what waits for approval, or None to leave it as it is."""
@@ -102,23 +103,24 @@ class Sessions:
             if approval.turn == turn.get("turn_id") and queue.actions.find(approval.action).reported:
                 queue.end_approval(approval, "its turn ended")
 
-    def adopt(self, parent: str, child: str) -> None:
+    def adopt(self, subagent: Mapping[str, Any]) -> None:
+        """Makes a subagent's calls those of its parent's conversation."""
+        parent = subagent.get("parent_session_id") or ""
         origin = self._origins.get(parent) or Origin(parent)
-        self._origins.obtain(child, lambda: copy.copy(origin))
+        self._origins.obtain(subagent.get("child_session_id") or "", lambda: copy.copy(origin))
 
     def gated_write(self, call: Call, ids: Mapping[str, str]) -> GatedWrite:
         queue, session, turn = _queue(), ids["session_id"], ids["turn_id"]
         if not self._origins.get(session) and (run := self._origins.get(turn)):
             self._origins.obtain(session, lambda: run).conversation = session
         origin, around = self._origins.get(session) or Origin(session, turn), _surroundings(queue.home, ids["task_id"])
-        actor = (
-            "background review" if is_background_review() else "agent" if origin.conversation == session else "subagent"
-        )
+        is_review = is_background_review()
+        actor = "background review" if is_review else "agent" if origin.conversation == session else "subagent"
         if actor == "agent" and not self._order:
             origin.surface = self.surfaces.current()
             origin.turn = turn or origin.turn  # An approval ends with its turn, even if the hooks are gone.
-        job, plan = (None, None) if is_background_review() else (origin.job, self._plan_of(origin.turn))
-        surface = None if is_background_review() or job else origin.surface
+        job, plan = (None, None) if is_review else (origin.job, self._plan_of(origin.turn))
+        surface = None if is_review or job else origin.surface
         gated = GatedCall(
             tool=call.tool,
             arguments=_as_the_tool_gets_them(call),
@@ -133,9 +135,7 @@ class Sessions:
             surface=surface,
             job=job,
         )
-        write = GatedWrite(
-            queue, gated, around, [Call(t.capability, t.arguments) for t in plan.tasks] if plan else None
-        )
+        write = GatedWrite(queue, gated, around, plan.tasks if plan else None)
         if surface:
             write.on_hold = partial(self._waker.watch, queue.home, gated.conversation, surface)
             # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.
@@ -167,14 +167,11 @@ class Sessions:
                     result = ToolResult.error("not run, since another plugin answered in its place")
                     result.for_the_model = answer
                     return result
-                result = ToolResult(next_call(run.arguments))
-            confined.extend([own] if run.is_confined else [])
-            return result
+                return ToolResult(next_call(run.arguments))
 
-        confined: list[GatedCall] = []
-        result = self.gated_write(call, ids).run(use_tool)
-        if confined and "exit_code" in result.fields:
-            _note_exit(confined[0], result)
+        result = (write := self.gated_write(call, ids)).run(use_tool)
+        if result.was_confined and "exit_code" in result.fields:
+            _note_exit(write.call, result)
         return result.for_the_model
 
     def spend_call(self) -> bool:
@@ -188,7 +185,7 @@ class Sessions:
         return may_call
 
     def obstacle(self) -> str | None:
-        """Raises if this Hermes cannot find the order, as with another home."""
+        """What keeps the gate from serving its order. It raises if the order is not found, as in another home."""
         _queue().orders.find(self._order or "")
         return outside_runtime()
 

@@ -77,7 +77,7 @@ class Surfaces:
         """Hermes's CLI object, once its classic prompt has been seen."""
 
     def note_gateway(self, gateway: Any) -> None:
-        """Call it in `pre_gateway_dispatch`, which runs on the gateway's loop."""
+        """Remembers the gateway and its event loop. Call it in `pre_gateway_dispatch`, which runs there."""
         self._gateway = gateway, asyncio.get_running_loop()
 
     def chat(self, key: str) -> Chat | None:

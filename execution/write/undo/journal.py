@@ -4,6 +4,7 @@ A file is copied before it is changed. An edit names its files, and a confined c
 coming. Only for a command that runs unconfined is the whole folder saved.
 """
 
+import glob
 import hashlib
 import json
 import os
@@ -92,7 +93,7 @@ class Journal:
             return self.write(JournalEntry(action, time.time(), {}, [], folder))
 
     def copying(self, action: str) -> tuple[str, tuple[str, int, str, str]]:
-        """For a confined command's supervisor: where it notes what each file was, and its `Copier`'s arguments."""
+        """Tells a confined command's supervisor where to note what each file was, and how to copy it."""
         return str(self.entries / f"{action}.before"), self._copier_arguments()
 
     def keep(self, paths: Collection[str]) -> None:
@@ -128,7 +129,7 @@ class Journal:
             spent.unlink(missing_ok=True)
 
     def actions(self) -> set[str]:
-        return {path.stem for path in self.entries.glob("*.json")}
+        return {name.removesuffix(".json") for name in glob.glob("*.json", root_dir=self.entries)}
 
     def read(self, action: str) -> JournalEntry | None:
         path = self.entries / f"{action}.json"
@@ -201,7 +202,7 @@ class Journal:
 
 
 def _real_ids(path: str, owner: int, group: int) -> tuple[int, int]:
-    """An id that the supervisor could not see is taken from the file as it is now, or else from its folder."""
+    """A file's true owner and group. One that the supervisor could not see is taken from the file or its folder."""
     if _UNMAPPED_ID not in (owner, group) or os.geteuid() == 0:
         return owner, group
     now = next(filter(None, map(status_of, (path, *map(str, Path(path).parents)))))

@@ -1,5 +1,6 @@
 """Takes back what an action, an approved workspace, an order or an earlier undo did to the files."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,15 @@ class Irreversible(NamedTuple):
 class UndoPlan(NamedTuple):
     files: list[Restoration]
     irreversible: list[Irreversible]
+
+
+def latest_undoable(queue: WriteQueue, count: int) -> list[Action]:
+    """The latest actions whose files are saved. An approved workspace is there once, by its first action."""
+    first = """id IN (SELECT id FROM (
+        SELECT id, min(rowid) AS place FROM actions
+        WHERE id IN (SELECT value FROM json_each(?)) AND state IN ('done', 'failed', 'unknown')
+        GROUP BY coalesce(json_extract(body, '$.task'), id) ORDER BY place DESC LIMIT ?))"""
+    return queue.actions.where(first, json.dumps([*Journal(queue).actions()]), count)[::-1]
 
 
 def find_undoable(queue: WriteQueue, prefix: str) -> Undoable:

@@ -154,7 +154,7 @@ def _set_access(path: str, wanted: Version) -> None:
 
 
 def _is_only_refreshed(path: str, left: Version | None, store: Journal) -> bool:
-    """Even `git status` rewrites git's index. It counts as changed only if something else is staged."""
+    """Whether it is git's index with nothing else staged. Even `git status` rewrites that file."""
     if not (path.endswith("/.git/index") and left and store.content(left).exists() and shutil.which("git")):
         return False
     command = ["git", f"--git-dir={os.path.dirname(path)}", "-c", "core.fsmonitor=false", "ls-files", "--stage"]
@@ -171,7 +171,7 @@ def _users_of(paths: Iterable[str]) -> dict[str, str]:
 
 
 def _open_files() -> Iterator[tuple[str, tuple[int, int]]]:
-    """Another user's open files are hidden, but their locks are not, and a database's users hold one."""
+    """Each file that is open, mapped or locked, with its process. Of another user's, only the locks show."""
     with suppress(OSError):
         for pid, major, minor, inode in _LOCK.findall(Path("/proc/locks").read_text(encoding="ascii")):
             yield pid, (os.makedev(int(major, 16), int(minor, 16)), int(inode))

@@ -15,7 +15,8 @@ import pytest
 from hermes_planner.execution.hermes import triggers as in_gateway
 from hermes_planner.execution.installed.cron import with_script_output
 from hermes_planner.execution.installed.own_words import REFERENCE_MARK, own_words
-from hermes_planner.execution.orders.triggers import health, installing, webhooks
+from hermes_planner.execution.orders.installing import install_trigger, remove_trigger, trigger_for
+from hermes_planner.execution.orders.triggers import health, webhooks
 from hermes_planner.execution.orders.triggers.events import collect, webhook_event
 from hermes_planner.execution.orders.triggers.serving import MAX_ORDERS_AN_HOUR, due_at, hold_up
 from hermes_planner.execution.orders.triggers.store import TriggerStore
@@ -33,8 +34,8 @@ class Inbox:
         if not (self.folder / "old.pdf").exists():
             write(self.folder, {"old.pdf": "was here before"})
         order = Order(id="0", request="File it.", cwd=str(folder), dry_run=False, time_limit_s=60, max_calls=5)
-        self.trigger = installing.trigger_for(home, order, on)
-        installing.install(home, self.trigger)
+        self.trigger = trigger_for(home, order, on)
+        install_trigger(home, self.trigger)
 
     def events(self, after_s=10):
         """The files of each new event."""
@@ -195,7 +196,7 @@ def test_webhooks_outlast_damaged_triggers_and_other_routes_go_on(home, tmp_path
     Inbox(home, tmp_path, "webhook:deploy")
     webhooks.take_in(home, time.time())
     assert (deliveries(route), health.report(home).problems) == (["a", "c"], [])
-    installing.remove(home, route.trigger.id)
+    remove_trigger(home, route.trigger.id)
     assert not deliver("d")
 
 

@@ -1,4 +1,4 @@
-"""Installs and removes triggers. Each leaves a receipt."""
+"""Installs an order, as a job in Hermes's scheduler or as a trigger, and removes a trigger. Each leaves a receipt."""
 
 import glob
 import hashlib
@@ -6,15 +6,47 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ....planner.errors import PlannerError
-from ...receipts.store import recorded
-from ...write.records import Order
-from . import webhooks
-from .files import folder_of, matching
-from .store import WEBHOOK, Trigger, TriggerStore
+from ...planner.errors import PlannerError
+from ...policy.settings.flags import PREFIX
+from ..installed import script_jobs
+from ..installed.hermes_command import hermes_command
+from ..receipts.store import recorded
+from ..write.entries import order_opening
+from ..write.queue import WriteQueue
+from ..write.records import Order
+from .triggers import webhooks
+from .triggers.files import folder_of, matching
+from .triggers.store import WEBHOOK, Trigger, TriggerStore
+
+# Hermes ends a script after an hour, and a delivery must still fit in.
+MAX_TIME_LIMIT_S = 55 * 60
+
+
+def job_name(order: Order) -> str:
+    """The name of an order's job, which comes from its key, or else from its request and directory."""
+    if order.time_limit_s > MAX_TIME_LIMIT_S:
+        raise PlannerError("Hermes ends a cron job's script after an hour; give a --time-limit of at most 55m")
+    identity = json.dumps(order.key or [order.request, order.cwd])
+    return f"planner-order-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+
+
+def install_job(queue: WriteQueue, order: Order, schedule: str, flags: Sequence[str]) -> str:
+    """Installs the job, in place of an earlier one of its name, and gives its id."""
+    name, opening = job_name(order), order_opening(order, flags, capability="schedule", schedule=schedule)
+    options = [f"--cwd={order.cwd}", f"--time-limit={order.time_limit_s:f}s", f"--max-calls={order.max_calls}"]
+    if order.notify:
+        options.append(f"--notify={order.notify}")
+    # The space keeps a request that starts with a dash from being read as an option.
+    command = [*hermes_command(queue.home), "planner", "run", *options, f" {order.request}"]
+    # The job goes through `hermes`, whose `.env` overrides these flags and can make it a dry run.
+    exports = [f"{PREFIX}{flag}=1" for flag in flags]
+    with queue.receipts.around(opening, "done") as closing:
+        closing["job"] = id = script_jobs.install(queue.home, name, command, schedule, exports=exports)
+    return id
 
 
 def trigger_for(home: Path, order: Order, on: str) -> Trigger:
@@ -25,7 +57,7 @@ def trigger_for(home: Path, order: Order, on: str) -> Trigger:
     return Trigger(id=id, on=on, order=order.model_copy(update={"key": None}))
 
 
-def install(home: Path, trigger: Trigger) -> None:
+def install_trigger(home: Path, trigger: Trigger) -> None:
     """Stores a trigger. The files that are there already start nothing."""
     present = {} if trigger.is_webhook else {path: file.seen for path, file in matching(trigger.on).items()}
     with _recorded(home, trigger, "install", "each such event starts this order, behind the gate"):
@@ -33,7 +65,7 @@ def install(home: Path, trigger: Trigger) -> None:
         webhooks.claim(home, [trigger])
 
 
-def remove(home: Path, id: str) -> Trigger:
+def remove_trigger(home: Path, id: str) -> Trigger:
     store = TriggerStore(home)
     found = [trigger for trigger in store.triggers() if id and trigger.id.startswith((id, f"on-{id}"))]
     if len(found) != 1:
