@@ -60,6 +60,12 @@ pip "$source"
 # An installer skips a package of the same version, though its code may be newer.
 pip --force-reinstall --no-deps "$source"
 
+# A shared MCP proxy runs on with the old code, which needs files that may just have gone.
+home=${HERMES_HOME:-$HOME/.hermes}
+for one in "$home" "$home"/profiles/*; do
+    [ ! -e "$one/plugin-data/planner/proxy.json" ] || HERMES_HOME=$one "$bin/hermes-planner" mcp serve --detach || true
+done
+
 command=hermes-planner
 if [ "$(readlink -f "$(command -v hermes-planner || echo /nonexistent)")" != "$(readlink -f "$bin/hermes-planner")" ]; then
     ln -s "$bin/hermes-planner" "$(dirname "$launcher")/hermes-planner" 2>/dev/null || command=$bin/hermes-planner

@@ -9,7 +9,7 @@ from typing import Any
 from ...execution.health import Health
 from . import starter
 from .config_file import ConfigFile
-from .state import ROUTE, ShareSettings, holds_token, original_of, running_proxy
+from .state import ROUTE, ShareSettings, holds_token, is_outdated, original_of, running_proxy
 
 _SHARE = "run `mcp share --apply`"
 _REMEDY = f"{_SHARE} to start it, or `mcp unshare --apply` to do without"
@@ -43,6 +43,9 @@ def report(home: Path) -> Health:
     if proxy is None and shared:
         summary += ", but the proxy is not running"
         problems.insert(0, f"config.yaml points {names} at the MCP proxy, which is not running; {_REMEDY}")
+    elif proxy and is_outdated(home):
+        remedy = _SHARE if proxy.started_by_share else "restart its service"
+        problems.append(f"the MCP proxy (pid {proxy.pid}) is older than this installation; {remedy}")
     elif proxy and settings and (answer := ask(settings)):
         summary += f"; proxy on port {proxy.port} (pid {proxy.pid}), {len(answer['servers'])} running"
         remedy = "mend that, or run `mcp unshare --apply`"

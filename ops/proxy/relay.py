@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Message = dict[str, Any]
 
-_WATCHDOG = str(Path(__file__).with_name("guard.py"))
+_WATCHDOG = str(Path(__file__).with_name("watchdog.py"))
 _MAX_MESSAGE_BYTES = 64 * 2**20
 _INTERNAL_ERROR = -32603
 # Hermes repeats a call whose error reads like a lost connection, so these must not.

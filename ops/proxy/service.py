@@ -20,7 +20,7 @@ from ...execution.storage.state_files import save_record
 from ...planner.errors import PlannerError, Refusal
 from . import health
 from .config_file import ConfigFile
-from .state import RunningProxy, ShareSettings, original_of, running_proxy
+from .state import RunningProxy, ShareSettings, is_outdated, original_of, running_proxy
 
 # Below the ports that the kernel hands to outgoing connections, so that it is still free after a reboot.
 _PORTS = range(20000, 32000)
@@ -38,9 +38,11 @@ def settings_for(config: ConfigFile, port: int | None = None) -> ShareSettings:
 
 
 def ensure_running(config: ConfigFile) -> None:
-    """Starts the proxy for the starter plugin, unless it runs. Several Hermes processes may start at once."""
+    """Starts the proxy, or replaces an outdated one, for the starter plugin and install.sh. Several may ask at once."""
     _require_own_address(config)
     with locked(data_folder(config.home) / "proxy-start.lock"):
+        if (running := running_proxy(config.home)) and running.started_by_share and is_outdated(config.home):
+            stop(config.home, running)
         if config.shared and running_proxy(config.home) is None:
             start(config.home, settings_for(config))
 

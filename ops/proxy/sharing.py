@@ -24,7 +24,7 @@ from .config_file import ConfigFile, ServerEntry
 from .relay import Message, encode
 from .selection import Selection
 from .server import CATALOGS, PROBE
-from .state import ShareSettings, running_proxy
+from .state import ShareSettings, is_outdated, running_proxy
 
 UNCHANGED: dict[str, Any] = {"backup": None, "proxy_started": False, "proxy_stopped": False}
 _OWNER_ONLY = 0o700
@@ -94,10 +94,11 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[dic
 def _ensure_proxy(home: Path, settings: ShareSettings) -> bool:
     """Has the proxy running on the stored port, and says whether it had to be started."""
     if running := running_proxy(home):
-        if running.port == settings.port and health.ask(settings, seconds=20):
+        if running.port == settings.port and not is_outdated(home) and health.ask(settings, seconds=20):
             return False
         if not running.started_by_share:
-            raise Refusal(f"the MCP proxy (pid {running.pid}) is silent on port {settings.port}; stop its service")
+            cause = "is older than this installation" if is_outdated(home) else f"is silent on port {settings.port}"
+            raise Refusal(f"the MCP proxy (pid {running.pid}) {cause}; stop or restart its service")
         if running.port != settings.port:
             service.listen(settings.port).close()  # The old one stays unless the new port is free.
         service.stop(home, running)

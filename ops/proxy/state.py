@@ -3,6 +3,7 @@
 Cloning a profile copies config.yaml with the proxy's address in it, so several homes can hold one token.
 """
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -60,6 +61,12 @@ def running_proxy(home: Path) -> RunningProxy | None:
         return None
     path = data_folder(home) / "proxy.json"
     return load_record(path, lambda **stored: RunningProxy(*(stored[key] for key in RunningProxy._fields)), _REMEDY)
+
+
+def is_outdated(home: Path) -> bool:
+    """Whether our code was installed after the running proxy started. It then may not find what starts a server."""
+    installed = max(file.stat().st_mtime for file in Path(__file__).parent.glob("*.py"))
+    return (data_folder(home) / "proxy.json").stat().st_mtime < installed <= time.time()
 
 
 def clones(home: Path, token: str) -> list[Path]:

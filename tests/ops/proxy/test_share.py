@@ -301,6 +301,19 @@ def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp
     assert steady(mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]) == snapshot
 
 
+@pytest.mark.parametrize("remedy", [["share", "--apply"], ["serve", "--detach"]], ids=["share", "install.sh"])
+def test_a_proxy_that_is_older_than_the_installation_is_named_and_replaced(
+    mcp, cli, proxy, notes, home, remedy, snapshot
+):
+    proxy.configure(notes=notes)
+    mcp("share", "notes", "--apply")
+    old = psutil.Process(proxy.running.pid)
+    os.utime(data_folder(home) / "proxy.json", (0, 0))
+    assert steady("\n".join(health.report(home).problems)) == snapshot
+    cli("mcp", *remedy, check=True)
+    assert not alive(old) and health.report(home).problems == [] and proxy.connect("notes").call("pid")
+
+
 def test_unshare_stops_the_proxy_and_never_another_process(mcp, proxy, notes, home):
     proxy.configure(notes=notes)
     mcp("share", "notes", "--apply")

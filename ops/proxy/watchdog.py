@@ -1,8 +1,7 @@
 """The watchdog of one server. When the server exits, or the proxy does, it ends all that the server started.
 
-Run as `python -I -S guard.py LIFELINE COMMAND...` in a session of its own. LIFELINE is a pipe whose other end only the
-proxy holds. There is one for each server, so it imports next to nothing. A proxy that runs on through an upgrade
-starts this file by its name, so that must stay.
+Run as `python -I -S watchdog.py LIFELINE COMMAND...` in a session of its own. LIFELINE is a pipe whose other end only
+the proxy holds. There is one for each server, so it imports next to nothing.
 """
 
 import ctypes
