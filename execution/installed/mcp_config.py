@@ -43,7 +43,8 @@ def _load_secrets(wanted: set[str]) -> set[str]:
     return set(inherited)
 
 
-def _describe(name: str, server: dict[str, Any], inherited: set[str], check_malware: bool) -> dict[str, Any]:
+def _describe(name: str, server: dict[str, Any], inherited: set[str], check_malware: bool) -> tuple[object, ...]:
+    """A server's command line, its environment, why it cannot start, and the variables that it inherits."""
     expanded: dict[str, Any] = {
         "command": _expand(server["command"]),
         "args": [_expand(argument) for argument in server["args"]],
@@ -55,14 +56,10 @@ def _describe(name: str, server: dict[str, Any], inherited: set[str], check_malw
     path = [folder for folder in env.get("PATH", "").split(os.pathsep) if folder]
     if folder := os.path.dirname(command):
         env["PATH"] = os.pathsep.join(path if folder in path else [folder, *path])
-    return {
-        "command": command,
-        "args": expanded["args"],
-        "env": env,
-        "unset": sorted(variable for variable in _references(server) if variable not in os.environ),
-        "inherited": sorted(inherited & _references(server)),
-        "objection": _objection(name, expanded, check_malware),
-    }
+    unset = ", ".join(sorted(variable for variable in _references(server) if variable not in os.environ))
+    lacking = f"it needs {unset}, which is not set; add that to Hermes's .env" if unset else None
+    obstacle = _objection(name, expanded, check_malware) or lacking
+    return [command, *expanded["args"]], env, obstacle, sorted(inherited & _references(server))
 
 
 def _references(server: dict[str, Any]) -> set[str]:

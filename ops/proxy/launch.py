@@ -34,9 +34,8 @@ def resolve(
         raise PlannerError("Hermes could not load its environment; `hermes doctor` may say why")
     if "error" in (answer := json.loads(done.stdout)):
         raise PlannerError(answer["error"])
-    launches = {}
-    for name, found in answer["servers"].items():
-        unset = found["unset"] and f"it needs {', '.join(found['unset'])}, which is not set; add that to Hermes's .env"
-        argv, variables = (found["command"], *found["args"]), tuple(sorted(found["env"].items()))
-        launches[name] = Launch(argv, variables, found["objection"] or unset or None, found["inherited"])
+    launches = {
+        name: Launch(tuple(argv), tuple(sorted(variables.items())), obstacle, inherited)
+        for name, (argv, variables, obstacle, inherited) in answer["servers"].items()
+    }
     return launches, answer["loopback_is_proxied"]

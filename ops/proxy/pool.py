@@ -103,7 +103,7 @@ class ServerPool:
 
     def running_servers(self) -> list[dict[str, object]]:
         return [
-            {"name": server.name, "pid": server.relay.process.pid, "clients": len(server.clients)}
+            {"name": server.name, "pid": server.relay.child.pid, "clients": len(server.clients)}
             for server in self._servers.values()
             if server.relay and server.is_running
         ]

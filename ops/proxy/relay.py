@@ -6,8 +6,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -52,18 +51,38 @@ def parse_message(text: bytes) -> Message | None:
     return message if is_sound else None
 
 
-class ServerProcess:
+@dataclass
+class _Call:
+    client: "ProxySession | None"
+    """None for the proxy's own."""
+    id: Any = None
+    progress_token: Any = None
+    answer: asyncio.Future[Message] = field(default_factory=asyncio.Future)
+    """Once it is done, nobody waits, though the server may still be at work."""
+    deadline: asyncio.TimerHandle | None = None
+
+
+def failure(text: str) -> Message:
+    return {"error": {"code": _INTERNAL_ERROR, "message": text}}
+
+
+class Relay:
     """One run of a stdio server, under its watchdog."""
 
-    def __init__(self, child: asyncio.subprocess.Process, lifeline: int) -> None:
+    def __init__(self, child: asyncio.subprocess.Process, lifeline: int, broadcast: Callable[[Message], None]) -> None:
         assert child.stdin and child.stdout
-        self._child, self._input, self._output = child, child.stdin, child.stdout
+        self.child, self._input, self._output = child, child.stdin, child.stdout
+        self.started = self.last_used = time.monotonic()
         self._lifeline = os.fdopen(lifeline, "wb")
-        self.pid = child.pid
-        self.started = time.monotonic()
+        self._broadcast = broadcast
+        self._ids = itertools.count()
+        self._calls: dict[Any, _Call] = {}
+        self._questions: dict[str, tuple[ProxySession, Any]] = {}
+        self._checking: asyncio.Task[None] | None = None
+        self.finished = asyncio.create_task(self._listen())
 
     @classmethod
-    async def start(cls, name: str, launch: Launch, log: Path) -> Self:
+    async def start(cls, name: str, launch: Launch, log: Path, broadcast: Callable[[Message], None]) -> Self:
         log.parent.mkdir(exist_ok=True)
         with log.open("a", encoding="utf-8") as errors:
             print(f"\n===== [{time.strftime('%F %T')}] the shared proxy starts {name!r} =====", file=errors, flush=True)
@@ -85,59 +104,11 @@ class ServerProcess:
                 raise
             finally:
                 os.close(watched)
-        return cls(child, lifeline)
+        return cls(child, lifeline, broadcast)
 
     @property
     def is_open(self) -> bool:
         return not self._lifeline.closed
-
-    def send(self, message: Message) -> None:
-        if not self._input.is_closing():
-            self._input.write(encode(message) + b"\n")
-
-    async def messages(self) -> AsyncIterator[Message]:
-        """The server's messages, until it ends or sends a line over the limit."""
-        with suppress(ValueError):
-            while line := await self._output.readline():
-                if message := parse_message(line):  # Some servers print a banner.
-                    yield message
-
-    def close(self) -> None:
-        """Ends the server's input. The watchdog sees to the rest."""
-        self._input.close()
-        self._lifeline.close()
-
-    async def wait(self) -> None:
-        while await self._output.read(2**16):
-            pass
-        await self._child.wait()
-
-
-@dataclass
-class _Call:
-    client: "ProxySession | None"
-    """None for the proxy's own."""
-    id: Any = None
-    progress_token: Any = None
-    answer: asyncio.Future[Message] = field(default_factory=asyncio.Future)
-    """Once it is done, nobody waits, though the server may still be at work."""
-    deadline: asyncio.TimerHandle | None = None
-
-
-def failure(text: str) -> Message:
-    return {"error": {"code": _INTERNAL_ERROR, "message": text}}
-
-
-class Relay:
-    def __init__(self, process: ServerProcess, broadcast: Callable[[Message], None]) -> None:
-        self.process = process
-        self.last_used = time.monotonic()
-        self._broadcast = broadcast
-        self._ids = itertools.count()
-        self._calls: dict[Any, _Call] = {}
-        self._questions: dict[str, tuple[ProxySession, Any]] = {}
-        self._checking: asyncio.Task[None] | None = None
-        self.finished = asyncio.create_task(self._listen())
 
     @property
     def is_busy(self) -> bool:
@@ -148,11 +119,20 @@ class Relay:
         """Whether the server may be at work on a call, even on one that was given up."""
         return bool(self._calls)
 
+    def send(self, message: Message) -> None:
+        if not self._input.is_closing():
+            self._input.write(encode(message) + b"\n")
+
+    def close(self) -> None:
+        """Ends the server's input. The watchdog sees to the rest."""
+        self._input.close()
+        self._lifeline.close()
+
     async def ask(self, method: str, params: Message) -> Message:
         """The answer to a request of the proxy's own."""
         number, call = next(self._ids), _Call(None)
         try:
-            return await self._send(number, call, {"method": method, "params": params})
+            return await self._begin(number, call, {"method": method, "params": params})
         finally:
             self._calls.pop(number, None)
 
@@ -167,7 +147,7 @@ class Relay:
         if timeout:
             call.deadline = asyncio.get_running_loop().call_later(timeout, self._on_overdue, number)
         try:
-            return await asyncio.shield(self._send(number, call, message))
+            return await asyncio.shield(self._begin(number, call, message))
         finally:
             self._give_up(number)
 
@@ -180,7 +160,7 @@ class Relay:
         asked, original = self._questions.get(message["id"], (None, None))
         if asked is client:
             del self._questions[message["id"]]
-            self.process.send(message | {"id": original})
+            self.send(message | {"id": original})
 
     def cancel(self, client: "ProxySession", request_id: Any = None) -> None:
         """Gives up one call of this client, or all of them."""
@@ -193,10 +173,10 @@ class Relay:
         for question in list(self._questions):
             self.respond(client, failure("The client has left.") | {"id": question})
 
-    def _send(self, number: int, call: _Call, message: Message) -> asyncio.Future[Message]:
+    def _begin(self, number: int, call: _Call, message: Message) -> asyncio.Future[Message]:
         self._calls[number] = call
-        if self.process.is_open:
-            self.process.send(message | {"id": number})
+        if self.is_open:
+            self.send(message | {"id": number})
         else:
             self._on_answer(failure(_INTERRUPTED) | {"id": number})
         return call.answer
@@ -205,7 +185,7 @@ class Relay:
         if (call := self._calls.get(number)) and not call.answer.done():
             call.answer.set_result(failure(_GIVEN_UP))
             self.last_used = time.monotonic()
-            self.process.send({"method": "notifications/cancelled", "params": {"requestId": number}})
+            self.send({"method": "notifications/cancelled", "params": {"requestId": number}})
 
     def _on_overdue(self, number: int) -> None:
         self._give_up(number)
@@ -219,22 +199,28 @@ class Relay:
             await asyncio.wait_for(self.ask("ping", {}), _PING_S)
         except TimeoutError:
             if overdue in self._calls:
-                self.process.close()
+                self.close()
 
     async def _listen(self) -> None:
         try:
-            async for message in self.process.messages():
+            while line := await self._output.readline():
+                if not (message := parse_message(line)):
+                    continue  # Some servers print a banner.
                 if "method" not in message:
                     self._on_answer(message)
                 elif "id" in message:
                     self._on_question(message)
                 else:
                     self._on_notification(message)
+        except ValueError:
+            pass  # A line over the limit ends the server.
         finally:
-            self.process.close()
+            self.close()
             for number in list(self._calls):
                 self._on_answer(failure(_INTERRUPTED) | {"id": number})
-            await self.process.wait()
+            while await self._output.read(2**16):
+                pass
+            await self.child.wait()
 
     def _on_answer(self, message: Message) -> None:
         self.last_used = time.monotonic()
@@ -248,7 +234,7 @@ class Relay:
     def _on_question(self, message: Message) -> None:
         """Passes a server's own request to the one client that it can be for. The request does not say which."""
         if message["method"] == "ping":
-            self.process.send({"id": message["id"], "result": {}})
+            self.send({"id": message["id"], "result": {}})
             return
         waiting = {call.client for call in self._calls.values() if call.client and not call.answer.done()}
         # A call that was given up may still be running. A model's answer goes only to the server, so that need not
@@ -256,9 +242,9 @@ class Relay:
         is_sampling = message["method"] == "sampling/createMessage"
         possible = waiting if is_sampling else {call.client for call in self._calls.values() if call.client}
         if not waiting or len(possible) > 1:
-            self.process.send(failure(_AMBIGUOUS) | {"id": message["id"]})
+            self.send(failure(_AMBIGUOUS) | {"id": message["id"]})
             return
-        client, question = waiting.pop(), f"{self.process.pid}-{next(self._ids)}"
+        client, question = waiting.pop(), f"{self.child.pid}-{next(self._ids)}"
         self._questions[question] = (client, message["id"])
         client.deliver(message | {"id": question})
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from ...planner.errors import PlannerError
 from .config_file import ServerEntry
 from .launch import Launch
-from .relay import Message, Relay, ServerProcess
+from .relay import Message, Relay
 
 if TYPE_CHECKING:
     from .session import ProxySession
@@ -51,7 +51,7 @@ class SharedServer:
 
     @property
     def is_running(self) -> bool:
-        return self.relay is not None and self.relay.process.is_open
+        return self.relay is not None and self.relay.is_open
 
     @property
     def is_free(self) -> bool:
@@ -83,23 +83,23 @@ class SharedServer:
         if self.relay:
             self.relay.drop(client)
             if not self.clients and is_for_one:
-                self.relay.process.close()
+                self.relay.close()
 
     def stop_if_due(self, given_idle: float | None) -> None:
         if not self.relay or not self.is_running or self.relay.is_busy or self._is_starting:
             return
-        idle, age = time.monotonic() - self.relay.last_used, time.monotonic() - self.relay.process.started
+        idle, age = time.monotonic() - self.relay.last_used, time.monotonic() - self.relay.started
         max_age = self.entry.seconds("max_lifetime_seconds") or inf
         # A connected client may count on what the server holds.
         default_idle = inf if self.clients and self._sharing != "stateless" else _DEFAULT_IDLE_S
         if age > max_age or idle > (self.entry.seconds("idle_timeout_seconds") or given_idle or default_idle):
             _log.info("stopping %r, idle for %.0f s", self.name, idle)
-            self.relay.process.close()
+            self.relay.close()
 
     async def retire(self) -> None:
         self._is_retired = True
         if self.relay:
-            self.relay.process.close()
+            self.relay.close()
         await self._wait_until_stopped()
 
     async def _wait_until_stopped(self) -> None:
@@ -111,14 +111,14 @@ class SharedServer:
         if self._is_retired:
             raise PlannerError("the shared proxy is stopping")
         _log.info("starting %r", self.name)
-        self.relay = relay = Relay(await ServerProcess.start(self.name, self._launch, self._log), self._broadcast)
+        self.relay = relay = await Relay.start(self.name, self._launch, self._log, self._broadcast)
         try:
             if self._is_retired:
                 raise PlannerError("the shared proxy is stopping")
             greeting, is_restart = await self._greet(relay), self.catalog is not None
             await self._list(relay, greeting)
         except BaseException:
-            relay.process.close()
+            relay.close()
             raise
         for kind in ("prompts", "resources"):
             if is_restart and (greeting["capabilities"].get(kind) or {}).get("listChanged"):
@@ -131,11 +131,11 @@ class SharedServer:
             answer = await asyncio.wait_for(relay.ask("initialize", self._hello), limit)
         except TimeoutError:
             raise PlannerError(f"the server did not start within {limit:g} s; see {self._log}") from None
-        if not relay.process.is_open:
+        if not relay.is_open:
             raise PlannerError(f"the server exited as it started; see {self._log}")
         if "error" in answer:
             raise PlannerError(f"the server refused to start: {answer['error'].get('message')}")
-        relay.process.send({"method": "notifications/initialized"})
+        relay.send({"method": "notifications/initialized"})
         return {"capabilities": {}, **answer["result"]}
 
     async def _list(self, relay: Relay, greeting: Message) -> None:
@@ -143,7 +143,7 @@ class SharedServer:
         if "tools" in greeting["capabilities"]:
             with suppress(TimeoutError, KeyError, TypeError):
                 tools = await asyncio.wait_for(_all_tools(relay), self.entry.seconds("connect_timeout"))
-        if relay.process.is_open or self.catalog is None:
+        if relay.is_open or self.catalog is None:
             self.catalog = Catalog(greeting, tools)
             for client in self.clients:
                 client.update(self.catalog)
