@@ -131,7 +131,9 @@ class OrderRun:
         if event.get("session_id") != self._session:
             return None
         if kind in ("tool.start", "subagent.start", "status.update"):
-            said = " ".join(str(payload[key]) for key in ("name", "context", "goal", "text") if payload.get(key))
+            said = " ".join(
+                dict.fromkeys(str(payload[key]) for key in ("name", "context", "goal", "text") if payload.get(key))
+            )
             self._person.tell(f"  {headline(said, 110)}")
         elif kind == "error":
             return RunResult("failed", f"Hermes failed: {payload.get('message')}")

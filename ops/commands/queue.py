@@ -23,7 +23,7 @@ from ..terminal.queue_text import SCHEMA, action_json, order_json, order_text, q
 _OUTCOMES = {
     "done": "Carried out",
     "failed": "Approved, but the tool reported a failure for",
-    "granted": "Granted, for one use in its conversation:",
+    "granted": "Granted one use of",
     "answered": "Answered",
     "rejected": "Rejected",
     "unknown": "The outcome is unknown for",

@@ -27,10 +27,10 @@ def self_demotions(store):
     return [receipt.stored for receipt in store.newest_first("read_file") if receipt.actor == "planner"]
 
 
-def test_promotion_waits_for_enough_turns_and_names_its_evidence(agent, planner, small_suite, folder, store):
+def test_promotion_waits_for_enough_turns_and_names_its_evidence(agent, planner, small_suite, folder, store, whole):
     planner("demote", "read_file")
     agent.turns(29)
-    assert "1 more scored turns (it has 29 of 30)" in planner("promote", "read_file", status=1)
+    whole(planner("promote", "read_file", status=1))
     assert not agent.is_briefed()  # Rehearsed, which is the thirtieth.
     changed = planner("promote", "read_file", "--json")
     assert (changed["from"], changed["to"], changed["forced"]) == ("rehearse", "brief", False)
@@ -41,29 +41,29 @@ def test_promotion_waits_for_enough_turns_and_names_its_evidence(agent, planner,
     assert agent.is_briefed()
 
 
-def test_enough_turns_with_poor_precision_do_not_promote(agent, planner, small_suite, folder, store):
+def test_enough_turns_with_poor_precision_do_not_promote(agent, planner, small_suite, folder, store, whole):
     planner("demote", "read_file")
     agent.turns(22)
     agent.turns(8, reads=())
-    assert "a lower bound on precision of 70% (it has 56%)" in planner("promote", "read_file", status=1)
+    whole(planner("promote", "read_file", status=1))
     assert (rung(folder), next(store.newest_first()).decision) == ("rehearse", "refuse")
 
 
-def test_force_needs_a_reason_and_keeps_the_order_of_the_rungs(planner, small_suite, folder, store):
+def test_force_needs_a_reason_and_keeps_the_order_of_the_rungs(planner, small_suite, folder, store, whole):
     planner("demote", "session_search")
-    assert "--reason" in planner("promote", "session_search", "--force", "--reason", " ", status=2)
+    whole(planner("promote", "session_search", "--force", "--reason", " ", status=2))
     promoted = [planner("promote", "session_search", *FORCE, "--json") for _ in range(2)]
     assert [(change["to"], change["forced"]) for change in promoted] == [("rehearse", True), ("brief", True)]
     assert store.find(promoted[0]["receipt"]).reason == "a trial"
     planner("promote", "session_search", *FORCE, status=1)
 
 
-def test_a_failing_suite_stops_even_a_forced_promotion_and_never_a_demotion(planner, small_suite, folder, store):
+def test_a_failing_suite_stops_even_a_forced_promotion_and_never_a_demotion(planner, small_suite, folder, store, whole):
     assert [planner("demote", "write_file", "--json")["to"] for _ in range(2)] == ["propose"] * 2
     baseline = small_suite.baseline.read_text()
     small_suite.baseline.unlink()
     for capability in ("session_search", "write_file"):
-        assert "a passing golden suite" in planner("promote", capability, *FORCE, status=1)
+        whole(planner("promote", capability, *FORCE, status=1))
         assert next(store.newest_first(capability)).outcome == "refused"
     assert rung(folder, "session_search") == "rehearse"
     assert planner("demote", "session_search", "--json")["to"] == "shadow"
@@ -72,7 +72,7 @@ def test_a_failing_suite_stops_even_a_forced_promotion_and_never_a_demotion(plan
 
 
 @pytest.mark.parametrize("capability", ["session_search", "write_file"])
-def test_a_demotion_while_the_suite_runs_is_not_undone(planner, small_suite, workspace, monkeypatch, capability):
+def test_a_demotion_while_the_suite_runs_is_not_undone(planner, small_suite, workspace, monkeypatch, capability, whole):
     run_suite = suite.run_suite
 
     def demoted_meanwhile(**options):
@@ -81,8 +81,8 @@ def test_a_demotion_while_the_suite_runs_is_not_undone(planner, small_suite, wor
 
     monkeypatch.setattr(suite, "run_suite", demoted_meanwhile)
     paths = ("--path", workspace) if capability == "write_file" else ()
-    assert "changed while the golden suite ran" in planner("promote", capability, *paths, *FORCE, status=1)
-    assert "the lowest rung" in planner("demote", capability)
+    whole(planner("promote", capability, *paths, *FORCE, status=1))
+    whole(planner("demote", capability))
 
 
 @pytest.mark.parametrize("capability", ["web_search", "skills_list", "terminal"])
@@ -108,8 +108,8 @@ def read_capabilities():
 
 
 @pytest.mark.parametrize("name", ["read_fiel", "READ_FILE", "read-file"])
-def test_a_misspelt_name_is_not_taken_for_some_write(planner, name):
-    assert "did you mean read_file?" in planner("demote", name, status=2)
+def test_a_misspelt_name_is_not_taken_for_some_write(planner, name, whole):
+    whole(planner("demote", name, status=2))
 
 
 def test_a_poor_record_costs_one_rung_and_only_a_person_undoes_that(agent, planner, small_suite, folder, store):
@@ -195,12 +195,14 @@ def test_plan_obeys_the_ladder_and_the_pause(agent, planner):
 @pytest.mark.parametrize(
     "text", ["rungs = = 1", "version = 2", '[rungs]\nread_file = "trust"', 'paused = "no"', "x = 1"]
 )
-def test_a_broken_file_fails_closed_is_kept_and_can_still_be_narrowed(agent, planner, small_suite, folder, store, text):
+def test_a_broken_file_fails_closed_is_kept_and_can_still_be_narrowed(
+    agent, planner, small_suite, folder, store, text, whole
+):
     (folder / "authority.toml").write_text(text)
     assert is_paused(folder) and not agent.is_briefed()
     assert "authority.toml" in next(store.newest_first()).reason
-    assert "authority.toml" in planner("promote", "session_search", *FORCE, status=2)
-    assert "authority.toml" in planner("resume", status=2)
+    whole(planner("promote", "session_search", *FORCE, status=2))
+    whole(planner("resume", status=2))
     planner("demote", "read_file")
     planner("pause")
     assert (folder / "authority.toml").read_text() == text
@@ -208,10 +210,10 @@ def test_a_broken_file_fails_closed_is_kept_and_can_still_be_narrowed(agent, pla
     assert (rung(folder), is_paused(folder)) == ("rehearse", True)
 
 
-def test_with_damaged_receipts_nothing_is_read_and_demote_still_works(agent, planner, folder, store):
+def test_with_damaged_receipts_nothing_is_read_and_demote_still_works(agent, planner, folder, store, whole):
     store.path.write_bytes(b"not a database" * 100)
     assert Layer(flags=()).plan(QUESTION, cwd=agent.workspace, read=True)["briefing"] == ""
-    assert "left no receipt" in planner("demote", "read_file")
+    whole(planner("demote", "read_file"))
     store.path.unlink()
     assert rung(folder) == "rehearse"
 
@@ -281,10 +283,10 @@ def test_the_note_of_self_demotions_cannot_widen_and_fails_closed(agent, planner
     assert planner("demote", "read_file", "--json")["to"] == "rehearse"
 
 
-def test_a_pause_on_top_of_one_made_by_hand_cannot_be_edited_away(agent, planner, folder):
+def test_a_pause_on_top_of_one_made_by_hand_cannot_be_edited_away(agent, planner, folder, whole):
     (folder / "authority.toml").write_text("paused = true\n")
     planner("pause")
-    assert "Already paused" in planner("pause")
+    whole(planner("pause"))
     (folder / "authority.toml").write_text("paused = false\n")
     assert is_paused(folder)
 

@@ -14,7 +14,7 @@ def listing(planner, agent, request):
     return next(task["verdict"] for task in tasks if task["capability"] == "search_files")
 
 
-def test_a_guess_is_rehearsed_and_scored_alone_until_it_is_promoted(agent, planner, small_suite):
+def test_a_guess_is_rehearsed_and_scored_alone_until_it_is_promoted(agent, planner, small_suite, whole):
     agent.turns(20, request=UNASKED)
     assert (listing(planner, agent, UNASKED), listing(planner, agent, ASKED)) == ("rehearse", "brief")
     report = planner("report", "--json")
@@ -22,7 +22,7 @@ def test_a_guess_is_rehearsed_and_scored_alone_until_it_is_promoted(agent, plann
     assert (rows[LISTING]["rung"], rows["search_files"]["rung"]) == ("rehearse", "brief")
     assert [rows[LISTING]["precision"][name] for name in ("hits", "total")] == [0, 20]
     assert [(miss["capability"], miss["turns"]) for miss in report["misses"]] == [("search_files", 20)]
-    assert "10 more scored turns" in planner("promote", LISTING, status=1)
+    whole(planner("promote", LISTING, status=1))
     planner("promote", LISTING, "--force", "--reason", "a trial")
     assert listing(planner, agent, UNASKED) == "brief"
 
@@ -70,7 +70,7 @@ def test_a_guess_that_a_habit_also_makes_is_briefed(workspace, folder, planner):
     assert "Milk" in plan["briefing"]
 
 
-def test_a_stored_rung_for_a_rule_that_is_gone_is_ignored(folder, planner):
+def test_a_stored_rung_for_a_rule_that_is_gone_is_ignored(folder, planner, whole):
     gone = 'version = 1\n[rungs]\n"read_file:like-the-last-file" = "shadow"\n'
     write(folder, {"authority.toml": gone, "demotions.toml": gone})
     status = planner("status", "--json")
@@ -78,4 +78,4 @@ def test_a_stored_rung_for_a_rule_that_is_gone_is_ignored(folder, planner):
         "like-the-last-file" not in str(status) + planner("report", "--details")
         and status["rungs"]["read_file"] == "brief"
     )
-    assert "`report` lists them" in planner("demote", "read_file:like-the-last-file", status=2)
+    whole(planner("demote", "read_file:like-the-last-file", status=2))

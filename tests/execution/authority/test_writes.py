@@ -104,13 +104,13 @@ def test_no_trust_applies_while_paused_with_a_broken_config_or_once_expired(live
     assert [len(paused), len(broken), len(live.hold(writes("reports/expired.md")))] == [1, 1, 1]
 
 
-def test_at_propose_a_write_is_previewed_and_never_runs(live):
+def test_at_propose_a_write_is_previewed_and_never_runs(live, whole):
     (earlier,) = live.hold(shell("touch earlier.txt"))
     assert [demote(live.hermes.home, "terminal") for _ in range(2)] == ["propose"] * 2
     try:
         assert live.hold(shell("touch proposed.txt")) == []
         assert "PREVIEWED, NOT FAILED" in live.results()[0]
-        assert "rung propose" in live.cli("queue", "approve", earlier["id"]).stderr
+        whole(live.cli("queue", "approve", earlier["id"]).stderr)
     finally:
         assert promote(live.hermes.home, "terminal").change.rung == "act"
     assert not {"earlier.txt", "proposed.txt"} & set(live.files())

@@ -129,7 +129,7 @@ def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage,
     assert stage.cli("receipts", "verify").returncode == 0
 
     (problem,) = health.report(stage.hermes.home).problems
-    assert f"order {order['id']} could not notify ntfy" in problem
+    assert f"order {order['id']} could not notify ntfy" in problem  # The rest is in Hermes's words.
     inbox.status = 200
     assert stage.json("run", "--resume", order["id"])["deliveries"][-1]["outcome"] == "sent"
     assert "is completed" in inbox.messages[-1] and health.report(stage.hermes.home).problems == []
@@ -172,13 +172,14 @@ def test_a_dry_run_needs_no_flag_and_is_gated_whatever_the_env_file_says(stage):
     assert stage.hermes.receipts()[-1]["declined"] == ["secret.request"]
 
 
-def test_an_order_refuses_to_start_without_a_live_gate_and_keeps_its_key(stage):
+def test_an_order_refuses_to_start_without_a_live_gate_and_keeps_its_key(stage, whole):
     stage.hermes.configure(plugins={"enabled": []})
     order = stage.json("run", stage.prompt(writes("made.md")), "--key", "k", flags=WRITE, status=1)
     assert order["state"] == "refused" and "hermes plugins enable planner" in order["reason"]
     stage.hermes.configure(plugins={"enabled": ["planner"]}, delegation={"provider": "copilot-acp"})
     order = stage.json("run", stage.prompt(writes("made.md")), "--key", "k", flags=WRITE, status=1)
-    assert order["state"] == "refused" and "outside Hermes" in order["reason"]
+    assert order["state"] == "refused"
+    whole(order["reason"])
     assert (stage.model.requests, left_behind(stage)) == ([], [])
 
 
@@ -216,11 +217,11 @@ def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decide
     assert (stage.receipt(action["order"])["outcome"], stage.files()) == ("rejected", {})
 
 
-def test_status_goes_on_showing_a_killed_order_once_it_is_closed(home, workspace, cli):
-    order = an_order(WriteQueue(home), workspace)
+def test_status_goes_on_showing_a_killed_order_once_it_is_closed(home, workspace, cli, whole):
+    an_order(WriteQueue(home), workspace)
     for _ in range(2):
         (problem,) = health.report(home).problems
-        assert f"order {order.id} was killed" in problem
+        whole(problem)
         assert cli("queue").returncode == 0
 
 

@@ -74,8 +74,8 @@ def test_a_read_that_turns_out_to_write_is_held_once_and_never_looks_done(conver
     assert not (here / "planted").exists()
 
 
-@pytest.mark.parametrize("is_a_task", [False, True])
-def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tmp_path, is_a_task):
+@pytest.mark.parametrize("in_a_workspace", [False, True])
+def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tmp_path, in_a_workspace):
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local,
@@ -84,10 +84,10 @@ def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tm
         local.bind(path := str(tmp_path / "s"))
         port = tcp.getsockname()[1]
         send = f"{sys.executable} -Sc \"import socket as s; s.socket(s.AF_UNIX, s.SOCK_DGRAM).sendto(b'x', '{path}')\""
-        if is_a_task:
+        if in_a_workspace:
             conversation.approve_workspace()
         for command in (f"echo > /dev/tcp/127.0.0.1/{port}", send, f"kill {bystander.pid}"):
-            assert "WAITING" in conversation.run(command) if is_a_task else confined(tmp_path, command).refused
+            assert "WAITING" in conversation.run(command) if in_a_workspace else confined(tmp_path, command).refused
         assert bystander.poll() is None
         for listening, receive in ((tcp, tcp.accept), (local, lambda: local.recv(1))):
             listening.setblocking(False)
@@ -115,7 +115,7 @@ def test_credentials_are_not_read_unasked(conversation, monkeypatch):
     assert "app.js:1" in found and "Not read" in found and f"{here}/.env" in found
 
 
-def test_a_task_reads_its_own_credential_files_and_no_others(conversation, home):
+def test_a_workspace_reads_its_own_credential_files_and_no_others(conversation, home):
     here = write(conversation.folder, {".env": "A=mine\n", "../other/.env": "A=hunter2\n", "../other/a.md": "A=open\n"})
     write(home, {"auth.json": "A=hunter2\n", "../dotfiles/logins": "A=hunter2\n"})
     (here.parent / "other/.netrc").symlink_to(home.parent / "dotfiles/logins")
@@ -125,7 +125,7 @@ def test_a_task_reads_its_own_credential_files_and_no_others(conversation, home)
     assert "Not read" in said and f"{here.parent}/other/.env" in said
 
 
-def test_a_task_reads_no_login_that_another_program_keeps(conversation, home):
+def test_a_workspace_reads_no_login_that_another_program_keeps(conversation, home):
     logins = [".cache/huggingface/token", ".config/gcloud/credentials.db", ".config/himalaya/config.toml", ".msmtprc"]
     write(home.parent, dict.fromkeys([*logins, ".mozilla/firefox/a/logins.json"], "A=hunter2\n") | {".a/b": "A=open\n"})
     conversation.approve_workspace()
@@ -147,7 +147,7 @@ def test_every_command_is_held_without_confinement_on_another_backend_or_while_p
     assert "WAITING" in conversation.run("ls -c") and "RAN" in conversation.call(*writes("edit.txt"))
 
 
-def test_a_task_works_in_its_folder_and_a_temporary_one(conversation):
+def test_a_workspace_works_in_its_folder_and_a_temporary_one(conversation):
     conversation.approve_workspace()
     steps = (
         "mkdir -p $PWD/a/b && cp -a cart.py a && chmod +x a/cart.py && mv a/cart.py a/b && touch -d 2020-01-01 tax.py"
@@ -172,7 +172,7 @@ def test_a_task_works_in_its_folder_and_a_temporary_one(conversation):
 
 
 @pytest.mark.parametrize("can_mount", [True, False])
-def test_what_reaches_further_than_the_task_is_held(conversation, monkeypatch, can_mount):
+def test_what_reaches_further_than_the_workspace_is_held(conversation, monkeypatch, can_mount):
     if not can_mount:
         monkeypatch.setattr(confinement, "can_mount", lambda: False)
     here = write(conversation.folder, {"../outside": "mine\n", ".env": "A=1\n", "hooks/run": "", "bin/tool": ""})

@@ -33,12 +33,12 @@ sys.exit(main(sys.argv[2:]))
 """
 
 
-def test_an_approval_runs_what_was_previewed_once_and_the_model_hears_of_it(live):
+def test_an_approval_runs_what_was_previewed_once_and_the_model_hears_of_it(live, whole):
     (live.workspace / "보고서 (1)").mkdir()
     (action,) = live.hold(shell("echo @file:x >> count.txt; cat count.txt", workdir="보고서 (1)"))
     racing = [subprocess.Popen(live.command("queue", "approve", action["id"][:8]), **live.options()) for _ in "ab"]
     assert sorted(process.wait() for process in racing) == [0, 1]
-    assert "already approved" in live.cli("queue", "approve", action["id"]).stderr
+    whole(live.cli("queue", "approve", action["id"]).stderr)
     assert live.files()["보고서 (1)/count.txt"] == "@file:x\n"
     receipt = live.receipt(action["id"])
     assert (receipt["decision"], receipt["outcome"], receipt["arguments"]) == ("approve", "done", action["arguments"])
@@ -59,10 +59,10 @@ def test_many_long_results_reach_the_model_and_are_not_moved_to_a_file(live):
     assert [action["id"] in live.last_heard() for action in actions] == [True] * 8
 
 
-def test_a_command_that_hermes_never_allows_is_refused_even_when_approved(live):
+def test_a_command_that_hermes_never_allows_is_refused_even_when_approved(live, whole):
     live.hermes.configure(approvals={"mode": "off", "deny": ["*forbidden*"]})
     (action,) = live.hold(shell("touch forbidden.txt"))
-    assert "Hermes will refuse it" in action["warning"]
+    whole(action["warning"])
     assert live.json("queue", "approve", action["id"], status=1)["state"] == "failed"
     assert "forbidden.txt" not in live.files()
 
@@ -80,7 +80,7 @@ def test_a_patch_over_several_files_lands_as_its_diff_says(live):
     assert "v4a/gone.md" not in live.files()
 
 
-def test_a_preview_shows_the_file_that_hermes_would_reach(live):
+def test_a_preview_shows_the_file_that_hermes_would_reach(live, whole):
     write(live.workspace, {"reached/kept.md": "precious\n"})
     (live.workspace / "reached/link.md").symlink_to("kept.md")
     detour, unlink = live.hold(
@@ -88,25 +88,26 @@ def test_a_preview_shows_the_file_that_hermes_would_reach(live):
     )
     assert "-precious\n+new" in detour["preview"] and "the patch acts on the link" in unlink["warning"]
     write(live.workspace, {"reached/kept.md": "mine\n"})
-    assert "was edited" in live.cli("queue", "approve", detour["id"]).stderr
+    whole(live.cli("queue", "approve", detour["id"]).stderr)
     assert live.files()["reached/kept.md"] == "mine\n"
 
 
-def test_a_target_that_changed_since_the_preview_is_left_alone(live):
+def test_a_target_that_changed_since_the_preview_is_left_alone(live, whole):
     write(live.workspace, {"edited.md": "old\n", "a/x.md": "same\n", "b/x.md": "same\n"})
     (live.workspace / "link").symlink_to("a")
     edited, linked = live.hold(writes("edited.md"), writes("link/x.md"))
     write(live.workspace, {"edited.md": "mine\n"})
     (live.workspace / "link").unlink()
     (live.workspace / "link").symlink_to("b")
-    for action, why in ((edited, "edited.md was edited"), (linked, "now leads to")):
+    for action in (edited, linked):
         result = live.cli("queue", "approve", action["id"])
-        assert result.returncode == 1 and why in result.stderr
+        assert result.returncode == 1
+        whole(result.stderr)
         assert live.receipt(action["id"])["outcome"] == "stale"
     assert [live.files()[name] for name in ("edited.md", "a/x.md", "b/x.md")] == ["mine\n", "same\n", "same\n"]
 
 
-def test_a_rejected_or_expired_action_never_runs_and_its_secrets_are_erased(live):
+def test_a_rejected_or_expired_action_never_runs_and_its_secrets_are_erased(live, whole):
     (rejected,) = live.hold(writes("no.txt", "password: hunter2hunter2\n"))
     assert live.cli("queue", "reject", rejected["id"], "--reason", "not today").returncode == 0
     assert b"hunter2" not in b"".join(path.read_bytes() for path in live.hermes.data.glob("*.db"))
@@ -117,7 +118,8 @@ def test_a_rejected_or_expired_action_never_runs_and_its_secrets_are_erased(live
     until(lambda: time.time() > live.queue.actions.find(expired["id"]).expires)
     for action, outcome in ((rejected, "rejected"), (expired, "expired")):
         result = live.cli("queue", "approve", action["id"])
-        assert result.returncode == 1 and outcome in result.stderr
+        assert result.returncode == 1
+        whole(result.stderr)
         assert live.receipt(action["id"])["outcome"] == outcome
     assert not {"no.txt", "late.txt"} & set(live.files())
 
@@ -153,17 +155,17 @@ def test_the_plan_foresees_only_the_command_or_the_file_that_it_names(live):
     assert [action["foreseen"] for action in open_ended] == [False, False]
 
 
-def test_an_approved_call_still_obeys_the_operators_other_guards(stage):
+def test_an_approved_call_still_obeys_the_operators_other_guards(stage, whole):
     block = "lambda args, **_: {'action': 'block', 'message': 'Not the budget.'} if 'budget' in str(args) else None"
     install_hermes_plugin(stage.gate_all().hermes, f"def register(ctx): ctx.register_hook('pre_tool_call', {block})")
     stage.hermes.run("-z", stage.prompt([writes("budget.md"), writes("free.md")]))
     blocked, free = (stage.cli("queue", "approve", action["id"]) for action in stage.json("queue"))
     assert (blocked.returncode, free.returncode, list(stage.files())) == (1, 0, ["free.md"])
-    assert "Not the budget." in blocked.stdout
+    whole(blocked.stdout)
 
 
 @pytest.mark.parametrize("store", ["receipts.db", "queue.db"])
-def test_a_command_that_ran_is_reported_as_run_when_a_store_then_fails(live, store):
+def test_a_command_that_ran_is_reported_as_run_when_a_store_then_fails(live, store, whole):
     path = live.hermes.data / store
     (action,) = live.hold(shell(f"mv {path} {path}.kept && mkdir {path} && echo it ran"))
     try:
@@ -175,7 +177,7 @@ def test_a_command_that_ran_is_reported_as_run_when_a_store_then_fails(live, sto
     if store == "receipts.db":
         assert live.json("queue") is not None and live.receipt(action["id"])["outcome"] == "done"
     else:
-        assert "could not store this outcome" in result.stderr
+        whole(result.stderr)
 
 
 def test_no_receipt_no_action(live):
@@ -210,16 +212,17 @@ def test_a_kill_at_any_step_of_an_approval_never_runs_it_twice(live):
     assert [*dict.fromkeys(outcomes)] == [("waiting", None), ("unknown", "ran\n"), ("done", "ran\n")]
 
 
-def test_a_kill_in_the_middle_of_the_command_is_unknown_and_never_retried(live):
+def test_a_kill_in_the_middle_of_the_command_is_unknown_and_never_retried(live, whole):
     (action,) = live.hold(shell("echo ran >> begun.txt; sleep 600"))
     approver = psutil.Popen(live.command("queue", "approve", action["id"]), **live.options())
     until((live.workspace / "begun.txt").exists)
-    assert "being carried out" in live.cli("queue", "approve", action["id"]).stderr
+    whole(live.cli("queue", "approve", action["id"]).stderr)
     for process in [approver, *approver.children(recursive=True)]:
         process.kill()
     approver.wait()
     result = live.cli("queue", "approve", action["id"])
-    assert result.returncode == 1 and "never retried" in result.stderr
+    assert result.returncode == 1
+    whole(result.stderr)
     assert live.files()["begun.txt"] == "ran\n"
     assert (live.receipt(action["id"])["decision"], live.receipt(action["id"])["outcome"]) == ("approve", "unknown")
     assert any(action["id"] in problem for problem in health.report(live.hermes.home).problems)
@@ -244,10 +247,11 @@ def test_planner_in_a_chat_decides_only_at_a_local_terminal(live):
     assert live.files()["from-chat.txt"] == "new\n"
 
 
-def test_an_empty_queue_writes_nothing_and_a_bad_id_is_an_error(cli, home):
+def test_an_empty_queue_writes_nothing_and_a_bad_id_is_an_error(cli, home, whole):
     assert json.loads(cli("queue", "--json").stdout) == []
     for id in ("", "nonesuch", "../x"):
         result = cli("queue", "approve", id)
-        assert result.returncode == 2 and "no action's id starts" in result.stderr
+        assert result.returncode == 2
+        whole(result.stderr)
     assert health.report(home).summary.endswith("; no actions waiting")
     assert os.listdir(home) == []

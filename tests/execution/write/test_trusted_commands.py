@@ -54,11 +54,11 @@ def test_it_covers_one_wording_in_one_folder_whatever_its_data(conversation):
 
 
 @pytest.mark.parametrize("command", ["sh $JOB", "$JOB now", "cd $WHERE && sh job", "sh -c 'sh $JOB'", "nice $JOB"])
-def test_it_is_not_offered_where_the_script_is_unknown(conversation, planner, command):
+def test_it_is_not_offered_where_the_script_is_unknown(conversation, planner, command, whole):
     conversation.run(command)
     (action,) = conversation.queue.waiting()
     assert not for_action(conversation.queue, action).offers_always
-    assert "cannot be told which files" in planner("queue", "approve", action.id, "--always", status=1)
+    whole(planner("queue", "approve", action.id, "--always", status=1))
 
 
 def test_a_pause_or_a_broken_config_suspends_it_and_it_expires_with_one_receipt(conversation, planner, monkeypatch):

@@ -21,3 +21,21 @@ def test_a_call_meets_the_gates_middleware_even_while_hermes_has_emptied_its_tab
     read, written, guarded = subprocess.check_output([sys.executable, "-c", EMPTIED], **options).splitlines()
     assert "could not be confined" in read and "WAITING" in written
     assert guarded == "Not that."  # A later middleware judges the command, and not its launcher.
+
+
+RAISES = """
+from hermes_cli import middleware, plugins
+plugins.discover_plugins()
+tried = []
+def tool(args):
+    tried.append(args)
+    raise ZeroDivisionError
+try:
+    middleware.run_tool_execution_middleware("terminal", {"command": "ls"}, tool)
+except ZeroDivisionError:
+    print(len(tried), tried[0]["command"] == "ls")
+"""
+
+
+def test_what_a_tool_raises_reaches_hermes_and_the_call_is_not_made_again_unconfined(stage):
+    assert subprocess.check_output([sys.executable, "-c", RAISES], **stage.gate_all().options()) == "1 False\n"

@@ -171,11 +171,12 @@ def test_a_webhook_delivered_twice_is_one_event_and_orders_have_a_ceiling(home, 
     assert hold_up(home, time.time()) and not hold_up(home, time.time() + 3601)
 
 
-def test_no_webhook_is_dropped_from_a_backlog(home, route):
+def test_no_webhook_is_dropped_from_a_backlog(home, route, whole):
     for delivery in range(502):
         deliver(delivery)
     (problem,) = health.report(home).problems
-    assert len(deliveries(route)) == 502 and "502 events wait" in problem
+    assert len(deliveries(route)) == 502
+    whole(problem)
 
 
 def test_webhooks_that_come_while_the_triggers_are_locked_wait_in_order(home, route):
@@ -187,12 +188,13 @@ def test_webhooks_that_come_while_the_triggers_are_locked_wait_in_order(home, ro
     assert (deliveries(route), webhooks.kept(home)) == (["a", "c", "b"], [])
 
 
-def test_webhooks_outlast_damaged_triggers_and_other_routes_go_on(home, tmp_path, route):
+def test_webhooks_outlast_damaged_triggers_and_other_routes_go_on(home, tmp_path, route, whole):
     route.store.path.write_bytes(b"damaged" * 999)
     assert deliver("a") and not deliver("b", to="webhook:other")
-    assert "move a damaged file away" in health.report(home).problems[0]
+    whole(health.report(home).problems[0])
     route.store.path.unlink()
-    assert deliver("c") and "2 webhook deliveries wait for a trigger" in health.report(home).problems[0]
+    assert deliver("c")
+    whole(health.report(home).problems[0])
     Inbox(home, tmp_path, "webhook:deploy")
     webhooks.take_in(home, time.time())
     assert (deliveries(route), health.report(home).problems) == (["a", "c"], [])
@@ -229,18 +231,10 @@ def test_the_wait_for_another_attempt_doubles_up_to_an_hour(route):
     assert [due_at(route.queue, id) - 1_000 for id in ("1", "2", "3", "40")] == [15, 30, 60, 3_600]
 
 
-@pytest.mark.parametrize(
-    ("routes", "cause"),
-    [
-        ({"depoly": {}}, "no webhook route deploy (it has depoly)"),
-        ({"deploy": {"enabled": False}}, "is disabled"),
-        ({"deploy": {"deliver_only": True}}, "only forwards"),
-    ],
-)
-def test_a_route_that_never_delivers_is_a_fault(home, route, routes, cause):
+@pytest.mark.parametrize("routes", [{"depoly": {}}, {"deploy": {"enabled": False}}, {"deploy": {"deliver_only": True}}])
+def test_a_route_that_never_delivers_is_a_fault(home, route, routes, whole):
     write(home, {"webhook_subscriptions.json": json.dumps(routes)})
-    (problem,) = health.report(home).problems
-    assert cause in problem
+    whole(*health.report(home).problems)
 
 
 @pytest.mark.parametrize(
