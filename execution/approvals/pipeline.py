@@ -105,10 +105,9 @@ class GatedWrite:
             return result
         # It ran confined and needed more. Hermes runs a call once, so an approval now lets the model repeat it.
         action = self._draft()
+        action = action.model_copy(update={"preview": after_refusal(action.preview, refusal)})
         with self.queue.asking(action.owner):
-            action = self._ask(
-                self._hold(action.model_copy(update={"preview": after_refusal(action.preview, refusal)}))
-            )
+            action = self._ask(self._hold(action))
         return ToolResult.error(f"{self._told(action)}\n{notices.cut_short(refusal, result.fields.get('output'))}")
 
     def _admit(self, stack: ExitStack) -> Run | str:

@@ -77,7 +77,8 @@ class HermesPrompt(NamedTuple):
 
         def late(answer: Answer) -> None:
             if choice := self._choice(answer, fitted.offers_always):
-                log.info("planner: %s", decide_at_a_prompt(WriteQueue(self.home), action, choice, ready_to_run))
+                with (queue := WriteQueue(self.home)).deferring(f"the late answer to action {action.id} failed"):
+                    decide_at_a_prompt(queue, action, choice, ready_to_run)
 
         def show(request: dict[str, Any]) -> None:
             if not buttons.show(f"{self.surface.key}:planner-{uuid.uuid4().hex[:8]}"):
