@@ -40,8 +40,8 @@ def turns() -> dict[str, Any]:
         seconds.append(time.perf_counter() - started)
         briefed += all(f"One more line of {name}" in briefing for name in FILES)
         time.sleep(PAUSE_S)
-    workers = [resident_mb(child) for child in me.children()]
-    workers_pss = sum(child.memory_full_info().pss for child in me.children()) / 1e6
+    workers = [resident_mb(child) for child in me.children(recursive=True)]
+    workers_pss = sum(child.memory_full_info().pss for child in me.children(recursive=True)) / 1e6
     added = round(resident_mb(me) - before, 1)
     memory = {"added_mb": added, "workers_mb": workers, "with_workers_mb": round(added + workers_pss, 1)}
     return {**spread(seconds), "turns": TURNS, "briefed": briefed, **memory}

@@ -86,7 +86,7 @@ def _broken(fault: str, scratch: Path, scene: Scene) -> Iterator[None]:
 
 def _workers() -> list[psutil.Process]:
     found = []
-    for child in psutil.Process().children():
+    for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             found += [child] * any("worker:serve" in word for word in child.cmdline())
     return found

@@ -1,4 +1,4 @@
-"""Loads the readers, and forks a worker for each request. The worker confines itself, reads, answers and exits."""
+"""Loads the readers, and forks a worker for each request. A worker confines itself, and then answers batches."""
 
 import array  # noqa: F401  (`recv_fds` imports it on first use)
 import codecs
@@ -27,8 +27,8 @@ SIDE_BY_SIDE = 8
 ALONE_S = 0.003
 _MAX_DESCRIPTORS = 100
 
-Read = Callable[[Arguments, Access], Finding]
 Result = Mapping[str, object]
+_readers: dict[str, Callable[[Arguments, Access], Finding]] = {}
 
 
 def serve(hatch: int, idle_s: float) -> None:
@@ -39,13 +39,13 @@ def serve(hatch: int, idle_s: float) -> None:
     for encoding in ("utf-8-sig", "latin-1", *(f"utf-{bits}{end}" for bits in (16, 32) for end in ("", "-le", "-be"))):
         codecs.lookup(encoding)
     for request, descriptors in requests(socket.socket(fileno=hatch), idle_s):
-        readers = {function: pkgutil.resolve_name(function) for function in request["functions"]}
+        _readers.update((function, pkgutil.resolve_name(function)) for function in request["functions"])
         confine.system_call_filter(confine.Extras(program=request.get("program")))
         gc.freeze()  # Else a collection in the worker would copy every page.
-        if "jobs" in request and not os.fork():
+        if "sources" in request and not os.fork():
             try:
                 os.close(hatch)
-                _work(request, readers, *descriptors)
+                _work(request, *descriptors)
             finally:
                 os._exit(0)
 
@@ -53,10 +53,8 @@ def serve(hatch: int, idle_s: float) -> None:
 def requests(hatch: socket.socket, idle_s: float) -> Iterator[tuple[Any, list[int]]]:
     """What `process.Server` sends: each request, with its connection, its lifeline and any further descriptors."""
     while select.select([hatch], [], [], idle_s)[0] and (descriptors := socket.recv_fds(hatch, 1, _MAX_DESCRIPTORS)[1]):
-        with open(descriptors[0], "rb", closefd=False) as connection:
-            line = connection.readline()
-        if line.endswith(b"\n"):
-            yield json.loads(line), descriptors
+        if request := _receive(descriptors[0]):
+            yield request, descriptors
         for descriptor in descriptors:
             os.close(descriptor)
 
@@ -74,31 +72,42 @@ def die_with_parent(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
     if hasattr(fcntl, "F_SETSIG"):
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    else:  # The signal is then SIGIO, which macOS ignores unless told otherwise.
+        signal.signal(signal.SIGIO, lambda *_: os._exit(1))
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def _work(request: Any, readers: Mapping[str, Read], connection: int, lifeline: int, *supplied: int) -> None:
+def _work(limits: Any, connection: int, lifeline: int, *supplied: int) -> None:
     os.setsid()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     die_with_parent(lifeline)
     os.write(connection, b" ")  # It fails if the parent has given up already.
     for descriptor in (connection, lifeline, *supplied):
         os.set_inheritable(descriptor, False)
-    shared, connections = request["access"], iter(supplied)
-    seconds = max(shared["stop_at"] - time.monotonic(), 0)
-    signal.alarm(int(seconds) + 2)  # For a system on which the lifeline kills nothing.
     try:
-        confine.restrict(shared["sources"], request["must_confine"], confine.Extras(program=request["program"]))
+        confine.restrict(limits["sources"], limits["must_confine"], confine.Extras(program=limits["program"]))
     except Exception as error:
+        _receive(connection)
         answer(connection, [{"failed": f"the read worker could not confine itself: {error}"}])
         return
+    while select.select([connection], [], [], limits["idle_s"])[0] and (batch := _receive(connection)):
+        answer(connection, _side_by_side(list(_jobs(batch, iter(supplied)))))
+
+
+def _jobs(batch: Any, connections: Iterator[int]) -> Iterator[Callable[[], Result]]:
+    shared = batch["access"]
     # Half of the time is kept for later waves and the briefing.
-    shared |= {"scope": Scope(**shared["scope"]), "stop_at": shared["stop_at"] - seconds / 2}
-    jobs = []
-    for function, arguments, facts, is_connected in request["jobs"]:
+    shared |= {"scope": Scope(**shared["scope"]), "stop_at": (time.monotonic() + shared["stop_at"]) / 2}
+    for function, arguments, facts, is_connected in batch["jobs"]:
         access = Access(**shared | {"facts": facts, "connection": next(connections) if is_connected else None})
-        jobs.append(partial(_run, function, readers[function], arguments, access))
-    answer(connection, _side_by_side(jobs))
+        yield partial(_run, function, arguments, access)
+
+
+def _receive(connection: int) -> Any:
+    """The next request, or None if the parent has given up. It sends none before the last is taken up or answered."""
+    with open(connection, "rb", closefd=False) as stream:
+        line = stream.readline()
+    return json.loads(line) if line.endswith(b"\n") else None
 
 
 def _side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
@@ -122,9 +131,9 @@ def _side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     return [results[place] for place in range(len(jobs))]
 
 
-def _run(function: str, read: Read, arguments: Arguments, access: Access) -> Result:
+def _run(function: str, arguments: Arguments, access: Access) -> Result:
     try:
-        return vars(read(arguments, access))
+        return vars(_readers[function](arguments, access))
     except Skip as skip:
         return {"skipped": str(skip)}
     except BaseException as error:

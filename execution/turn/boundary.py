@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 from ...planner.errors import PlanError, PlannerError, RequestError
 from ..receipts.store import StoreError
-from ..sandbox.process import NotReady, WorkerError
+from ..sandbox.process import Late, NotReady, WorkerError
 from ..storage.toml_files import ConfigError
 
 FAILURES_TO_OPEN = 3
@@ -29,6 +29,7 @@ _CAUSES: dict[type[PlannerError], Cause] = {
     RequestError: "request",
     PlanError: "plan",
     WorkerError: "worker",
+    Late: "worker",
     NotReady: "busy",
     StoreError: "receipts",
 }

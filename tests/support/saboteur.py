@@ -40,6 +40,7 @@ def before(stage, function):
 def signal_workers(self, *arguments, run=Workers.run):
     """The workers' server is struck after it has been found alive, as it is about to be asked."""
     if (fault := strike("worker")) in ("dead", "frozen"):
+        self._keep(None)
         server, hatch = self._server, self._server.start()
         process = server._running[0]
         process.send_signal(signal.SIGKILL if fault == "dead" else signal.SIGSTOP)

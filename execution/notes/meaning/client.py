@@ -1,11 +1,12 @@
 """Asks the model's worker how close texts are in meaning. While it is cold, missing or late, there is no answer."""
 
+import json
 import os
 import re
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from ...evidence.languages import rule_strategy
@@ -43,7 +44,8 @@ def closeness(
         if worker := worker_for(vault, must_confine):
             now = time.monotonic()
             request = {"text": text, "others": others, "stop_at": now + seconds / 2}
-            notes, own_life, scores = worker.ask(request, now + seconds, STUCK_S)
+            with closing(worker.connect(request, now + seconds, STUCK_S)) as connection:
+                notes, own_life, scores = json.loads(connection.receive(now + seconds))
             return Closeness([NearNote(*note) for note in notes if vault.allows(note[0])], own_life, scores)
     return None
 

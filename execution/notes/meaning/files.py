@@ -1,15 +1,16 @@
 """The files of a prepared model and of the vectors. Standard library only."""
 
-import json
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
+from ....planner.errors import PlannerError
+from ...storage.state_files import load_record, save_record
 from ..vault import Vault, stamp_of
 
-VERSION = 1
-"""Raise it when a prepared model's files change their form."""
 VECTORS_VERSION = 1
-"""Raise it also when a note would be cut into chunks differently."""
+"""Raise it when the vectors change their form, or a note would be cut into chunks differently."""
 GRAPH, PIECES, TOKENIZER, MANIFEST = "model.onnx", "pieces.model", "tokenizer.json", "model.json"
 VECTORS = "vectors.db"
 
@@ -31,16 +32,13 @@ class Manifest:
 
     @classmethod
     def load(cls, folder: str) -> Self | None:
-        try:
-            with open(f"{folder}/{MANIFEST}", "rb") as file:
-                fields = {**json.load(file)}
-            return cls(**fields) if fields.pop("version") == VERSION else None
-        except (OSError, ValueError, TypeError, KeyError):
-            return None
+        """One that cannot be read counts as no model."""
+        with suppress(PlannerError):
+            return load_record(Path(folder, MANIFEST), cls, "")
+        return None
 
     def save(self, folder: str) -> None:
-        with open(f"{folder}/{MANIFEST}", "w", encoding="utf-8") as file:
-            json.dump({"version": VERSION, **vars(self)}, file)
+        save_record(Path(folder, MANIFEST), self)
 
 
 def vectors_state(vault: Vault, index_stamp: str, model: Manifest) -> str:

@@ -78,7 +78,9 @@ def test_an_index_from_before_the_exclusion_answers_nothing_from_those_notes(not
     assert lookup.names(notes.vault, {"query": "boiler 7 #mood"}, lambda: False) == []
 
 
-def test_a_running_server_and_its_client_each_apply_their_exclusions_at_once(notes, serve, tmp_path, run_tasks, cli):
+def test_a_running_server_and_its_client_each_apply_their_exclusions_at_once(
+    notes, serve, tmp_path, run_tasks, shown, snapshot
+):
     notes.write({"Diary/a.md": "boiler one", "Work/b.md": "boiler two", "c.md": "boiler three"})
     server = serve()
     notes.configure('exclude = ["Diary"]')
@@ -93,4 +95,4 @@ def test_a_running_server_and_its_client_each_apply_their_exclusions_at_once(not
     notes.configure('exclude = ["Diary/, Work/"]')
     assert server.post("/v1/search", {"query": "boiler"})[0] == 503
     assert run_tasks(("search_notes", {"query": "boiler"}))["briefing"] == ""
-    assert "'Diary/, Work/' looks like a list" in cli("brain", "index").stderr
+    assert shown("brain", "index", status=2) == snapshot

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -69,17 +70,18 @@ def test_what_is_private_is_passed_over_and_what_is_unreadable_is_named(notes, c
             "Skipped pipe.md: a pipe, device or link, not a regular file",
         ],
     )
-    assert "1 notes as of" in (summary := health.report(notes.home).summary) and "5 skipped" in summary
+    summary = re.sub(r"as of .* UTC", "as of TIME", health.report(notes.home).summary)
+    assert summary == f"{notes.root}, 1 notes as of TIME, 5 skipped (`brain index` names them)"
 
 
-def test_a_killed_run_shows_progress_and_the_next_goes_on_from_there(notes):
+def test_a_killed_run_shows_progress_and_the_next_goes_on_from_there(notes, snapshot):
     notes.write({f"{number}.md": f"word{number} " * 40 for number in range(3000)})
     command = [sys.executable, "-m", "hermes_planner", "brain", "index"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as run:
         (indexer,) = until(psutil.Process(run.pid).children)
         assert run.stderr.readline() == "Indexing: 500 of 3,000\n"
         indexer.kill()
-        assert "was killed" in run.stderr.read()
+        assert run.stderr.read().splitlines()[-1] == snapshot
     result = notes.index()
     assert result["notes"] == 3000 and result["added"] <= 2500
     assert notes.found("word7") == ["7.md"]
@@ -139,22 +141,16 @@ def test_search_needs_no_index_command_first_and_prints_text_as_text(notes, cli)
 
 
 @pytest.mark.parametrize(
-    ("config", "cause"),
-    [
-        ("", "no vault is configured"),
-        ('vault = "~/gone"', "is not a folder"),
-        ('vault = "~"', "holds a whole home folder"),
-        ('vault = "~"\ninbox = "../up"', "visible folder inside the vault"),
-        ('url = "https://127.0.0.1:1"', "http://HOST:PORT"),
-    ],
+    "config",
+    ["", 'vault = "~/gone"', 'vault = "~"', 'vault = "~"\ninbox = "../up"', 'url = "https://127.0.0.1:1"'],
+    ids=["no vault", "gone", "a home", "inbox outside", "https"],
 )
-def test_a_bad_setting_is_one_line_with_its_cause(home, cli, config, cause):
+def test_a_bad_setting_is_one_line_with_its_cause(home, shown, config, snapshot):
     write(home, {"plugin-data/planner/config.toml": f"[brain]\n{config}"})
-    done = cli("brain", "index")
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1) and cause in done.stderr
+    assert shown("brain", "index", status=2) == snapshot
 
 
-def test_health_names_a_vault_that_is_gone(notes):
+def test_health_names_a_vault_that_is_gone(notes, snapshot):
     assert health.report(notes.home).problems == ()
     notes.root.rmdir()
-    assert "is not a folder" in health.report(notes.home).problems[0]
+    assert [problem.replace(str(notes.root), "VAULT") for problem in health.report(notes.home).problems] == snapshot

@@ -3,11 +3,13 @@
 import json
 import math
 import os
+import re
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+import time
 import tomllib
 from array import array
 from contextlib import closing
@@ -19,6 +21,8 @@ import pytest
 from benchmarks.semantic import PARTS
 from hermes_planner import Layer
 from hermes_planner.evals.rig.model import reads_unless_given
+from hermes_planner.execution.notes import health
+from hermes_planner.execution.notes.meaning.client import closeness, stop_worker, worker_for
 from hermes_planner.execution.notes.meaning.preparing import REQUIREMENTS, missing_extra
 from hermes_planner.execution.notes.text.passages import chunks_of, embedded_part
 from hermes_planner.execution.storage.home import data_folder
@@ -74,6 +78,10 @@ def model_worker():
     return next((child for child in children if "meaning.worker" in "".join(child.cmdline())), None)
 
 
+def without_the_runtimes_words(message):
+    return re.sub(r"\(.*\);", "(CAUSE);", message)
+
+
 def stored(notes, column):
     with closing(sqlite3.connect(f"{notes.vault.index_folder}/vectors/vectors.db")) as db:
         return dict(db.execute(f"SELECT path, {column} FROM notes"))
@@ -94,7 +102,7 @@ def test_brain_search_finds_by_meaning_and_only_what_changed_is_embedded_again(n
     (notes.root / "Eyes.md").unlink()
     assert planner("brain", "index", "--json")["embedded"] == 2
     assert stored(notes, "stamp").keys() == {*NOTES, "New.md"} - {"Eyes.md"}
-    assert "14 also by meaning" in planner("status")
+    assert health.report(notes.home).summary.rpartition(" UTC")[2] == ", 14 also by meaning"
 
     planner("brain", "index", "--no-semantic")
     assert sorted(os.listdir(notes.vault.index_folder)) == ["index.db", "last-run.json"]
@@ -173,7 +181,22 @@ def test_a_late_worker_leaves_the_turn_to_words_and_serves_a_later_one(notes, la
     until(lambda: not model_worker())
 
 
-def test_with_a_damaged_model_words_answer_and_nothing_is_downloaded(notes, plan, planner, model, monkeypatch):
+def test_closeness_to_other_texts_is_given_for_all_of_them_or_for_none(notes):
+    others = [f"The skill number {number}" for number in range(50)]
+    try:
+        assert closeness(notes.vault, "hello", True, 60).notes
+        worker = worker_for(notes.vault, True)
+        with closing(worker.connect({"text": "hi", "others": others, "stop_at": 0}, time.monotonic() + 60, 60)) as late:
+            assert json.loads(late.receive(time.monotonic() + 60))[2] == []
+        scores = closeness(notes.vault, others[7], True, 60, others).others
+        assert (len(scores), scores.index(max(scores))) == (50, 7)
+    finally:
+        stop_worker(notes.vault.index_folder)
+
+
+def test_with_a_damaged_model_words_answer_and_nothing_is_downloaded(
+    notes, plan, planner, model, monkeypatch, snapshot
+):
     monkeypatch.setenv("HF_ENDPOINT", model.url)
     until(model_worker)
     folder = Path(notes.vault.index_folder, "model")
@@ -181,9 +204,9 @@ def test_with_a_damaged_model_words_answer_and_nothing_is_downloaded(notes, plan
         kept = (folder / name).read_bytes()[:100_000]
         (folder / name).unlink()
         (folder / name).write_bytes(kept)
-    assert "brain index --semantic" in planner("brain", "index", status=2)
+    assert without_the_runtimes_words(planner("brain", "index", status=2)) == snapshot(name="index")
     assert ANSWER in plan("check my notes: vehicle")["briefing"] and plan(GARAGE)["tasks"] == []
-    assert ANSWER in (printed := planner("brain", "search", "vehicle")) and "by words alone" in printed
+    assert planner("brain", "search", "vehicle") == snapshot(name="search")
     assert model.received == [] and not (notes.home.parent / ".cache").exists()
 
 
@@ -217,15 +240,15 @@ def test_skills_and_habits_are_matched_by_meaning(notes, plan, workspace):
 
 
 def test_a_ready_onnx_model_serves_and_agrees_with_the_same_weights_converted_here(
-    notes, planner, tmp_path, monkeypatch
+    notes, planner, shown, tmp_path, monkeypatch, snapshot
 ):
     monkeypatch.setenv("HF_HOME", HUB_CACHE["HF_HOME"])
     wanted = "'Xenova/all-MiniLM-L6-v2', allow_patterns=['tokenizer.json', 'onnx/model.onnx']"
     fetch = f"from huggingface_hub import snapshot_download; print(snapshot_download({wanted}))"
-    snapshot = Path(subprocess.check_output([sys.executable, "-c", fetch], text=True).strip())
+    fetched = Path(subprocess.check_output([sys.executable, "-c", fetch], text=True).strip())
     (folder := tmp_path / "my model").mkdir()
     for file in ("onnx/model.onnx", "tokenizer.json"):
-        (folder / Path(file).name).symlink_to(snapshot / file)
+        (folder / Path(file).name).symlink_to(fetched / file)
     vectors = []
     for name in (folder, "sentence-transformers/all-MiniLM-L6-v2"):
         assert planner("brain", "index", "--semantic", "--model", name, "--json")["embedded"] == len(NOTES)
@@ -233,12 +256,15 @@ def test_a_ready_onnx_model_serves_and_agrees_with_the_same_weights_converted_he
     cosine = sum(a * b for a, b in zip(*vectors, strict=True)) / math.prod(math.hypot(*each) for each in vectors)
     assert 0.98 < cosine < 1
 
+    def refusal(model):
+        return without_the_runtimes_words(shown("brain", "index", "--semantic", "--model", model, status=2))
+
     # A model that cannot be used leaves the one in use as it is.
     (folder / "model.onnx").unlink()
-    assert "needs tokenizer.json" in planner("brain", "index", "--semantic", "--model", folder, status=2)
+    assert refusal(folder) == snapshot(name="no graph")
     (folder / "model.onnx").write_text("not a graph")
-    assert "does not run" in planner("brain", "index", "--semantic", "--model", folder, status=2)
-    assert "is not a folder" in planner("brain", "index", "--semantic", "--model", tmp_path / "typo", status=2)
+    assert refusal(folder) == snapshot(name="a bad graph")
+    assert refusal(tmp_path / "typo") == snapshot(name="no folder")
     assert planner("brain", "search", "Who fixed our fridge?", "--json")[0]["path"] == "Appliances.md"
 
 

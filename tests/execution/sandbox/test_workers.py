@@ -47,19 +47,36 @@ def workers():
 
 @pytest.fixture
 def server(workers, workspace):
+    """It has loaded the readers, and has no worker."""
     server = psutil.Process(*ask(workers, workspace, "server_pid"))
+    for worker in server.children():
+        worker.kill()
     until(lambda: not server.children())
     return server
 
 
-def test_each_batch_has_a_new_worker_from_one_server_which_outlives_the_thread_that_started_it(workers, workspace):
+def test_the_last_worker_stays_and_outlives_the_thread_that_started_it(workers, workspace):
     first = []
-    thread = threading.Thread(target=lambda: first.extend(ask(workers, workspace, "server_pid", "pid")))
+    thread = threading.Thread(target=lambda: first.extend(ask(workers, workspace, "pid")))
     thread.start()
     thread.join()
-    server, worker = ask(workers, "/proc", "server_pid", "pid")
-    assert server == first[0] and len({server, worker, first[1]}) == 3
-    until(lambda: not psutil.Process(server).children())
+    assert ask(workers, workspace, "pid") == first
+
+
+def test_other_sources_get_a_new_worker_from_the_same_server_and_the_old_one_ends(workers, workspace):
+    server, first = ask(workers, workspace, "server_pid", "pid")
+    again, second = ask(workers, "/proc", "server_pid", "pid")
+    assert again == server and len({server, first, second}) == 3
+    until(lambda: [worker.pid for worker in psutil.Process(server).children()] == [second])
+
+
+def test_a_kept_worker_that_is_frozen_is_killed(workers, workspace):
+    frozen = psutil.Process(*ask(workers, workspace, "pid"))
+    frozen.suspend()
+    with pytest.raises(WorkerError, match="in time"):
+        ask(workers, workspace, "pid", seconds=0.3)
+    assert ask(workers, workspace, "pid") != [frozen.pid]
+    until(lambda: is_gone(frozen))
 
 
 def test_a_worker_can_read_its_own_sources_and_not_those_of_an_earlier_one(workers, tmp_path):
@@ -106,7 +123,7 @@ def test_a_worker_that_crashes_or_hangs_is_gone_and_costs_only_its_turn(
 def test_a_frozen_server_is_replaced(workers, workspace, server):
     server.suspend()
     with pytest.raises(WorkerError, match="in time"):
-        ask(workers, workspace, "server_pid", seconds=0.3)
+        ask(workers, workspace, "server_pid", seconds=0.5)
     assert ask(workers, workspace, "server_pid") != [server.pid]
     until(lambda: is_gone(server))
 
@@ -141,8 +158,7 @@ ask(workers, {str(workspace)!r}, "spin_connected")
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         try:
             server = psutil.Process(int(parent.stdout.readline()))
-            until(lambda: server.children() and time.time() - server.create_time() > 2)
-            (worker,) = server.children()
+            (worker,) = until(lambda: [child for child in server.children() if child.cpu_times().user > 0.1])
         finally:
             parent.kill()
     until(lambda: is_gone(worker) and is_gone(server), 20)
