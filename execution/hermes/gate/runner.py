@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ....planner.calls import Arguments
+from ....planner.calls import Arguments, Call
 from ....planner.errors import PlannerError
 from ....policy.settings.flags import ORDER_VARIABLE
 from ... import processes
@@ -46,9 +46,8 @@ def ready_to_run(home: Path, action: Action) -> Iterator[Callable[[Arguments], o
 
         def run(given: Arguments) -> object:
             arguments = {name: value for name, value in given.items() if name != "workdir"} | place
-            call = {"id": f"planner-{action.id}", "tool": action.call.tool, "arguments": arguments}
-            call |= {"session": action.call.session, "as_held": action.call.arguments}
-            answer, _ = child.communicate(json.dumps(call).encode() + b"\n")
+            held = Call(action.call.tool, action.call.arguments, f"planner-{action.id}")
+            answer, _ = child.communicate(json.dumps([held, arguments, action.call.session]).encode() + b"\n")
             return json.loads(answer) if answer.endswith(b"\n") else None
 
         yield run
@@ -102,24 +101,26 @@ def main() -> None:
     internals.load_shell_hooks(load_config())
     print("ready", file=answers)
     if line := sys.stdin.readline():
-        print(json.dumps(_run(registry, json.loads(line))), file=answers)
+        held, arguments, session = json.loads(line)
+        print(json.dumps(_run(registry, Call(*held), arguments, session)), file=answers)
 
 
-def _run(registry: Any, call: dict[str, Any]) -> object:
-    if objection := _objection(call):
+def _run(registry: Any, held: Call, arguments: Arguments, session: str) -> object:
+    """Shows the guards the call as it was held, and gives the tool the arguments that were prepared for it."""
+    if objection := _objection(held, session):
         return json.dumps({"error": f"not run, since another guard blocks it: {objection}"})
-    is_edit = call["tool"] != "terminal"
+    is_edit = held.tool != "terminal"
     if is_edit and (refusal := turn_off_linters()):
         return json.dumps({"error": refusal})
     with overwrite_as_shown() if is_edit else nullcontext():
-        return registry.dispatch(call["tool"], call["arguments"], task_id=call["id"])
+        return registry.dispatch(held.tool, arguments, task_id=held.id)
 
 
-def _objection(call: dict[str, Any]) -> str | None:
+def _objection(call: Call, session: str) -> str | None:
     """Asks the operator's hooks, which Hermes's registry does not. A guard that only wants approval has had it."""
-    ids = {"task_id": call["id"], "tool_call_id": call["id"], "session_id": call["session"]}
+    ids = {"task_id": call.id, "tool_call_id": call.id, "session_id": session}
     blank = {"turn_id": "", "api_request_id": "", "middleware_trace": []}
-    answers = internals.invoke_hook("pre_tool_call", tool_name=call["tool"], args=call["as_held"], **ids, **blank)
+    answers = internals.invoke_hook("pre_tool_call", tool_name=call.tool, args=call.arguments, **ids, **blank)
     blocks = [answer for answer in answers if isinstance(answer, dict) and answer.get("action") == "block"]
     return next((str(block["message"]) for block in blocks if block.get("message")), None)
 
