@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
@@ -130,12 +131,11 @@ def message_row(raw: object, place: str) -> MessageRow | Damaged:
 def calls_in(rows: Sequence[MessageRow]) -> tuple[Call, ...]:
     """The calls of one turn, each with its result."""
     calls = []
-    responses = (place for place, row in enumerate(rows) if row.role == "assistant")
-    for round, place in enumerate(responses, 1):
-        asked = rows[place].tool_calls
+    responses = [place for place, row in enumerate(rows) if row.role == "assistant"]
+    for round, (place, end) in enumerate(pairwise([*responses, len(rows)]), 1):
         # Some providers use the same ids again in each round.
-        results = {row.tool_call_id: text_of(row.content) for row in rows[place + 1 : place + 1 + len(asked)]}
-        for call in asked:
+        results = {row.tool_call_id: text_of(row.content) for row in rows[place:end] if row.role == "tool"}
+        for call in rows[place].tool_calls:
             tool = MORE_TOOLS if call.function.name.endswith(MORE_TOOLS) else call.function.name
             calls.append(Call(tool, json_object(call.function.arguments), call.id or "", round, results.get(call.id)))
     return tuple(calls)

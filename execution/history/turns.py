@@ -48,7 +48,7 @@ class PastTurn:
     holdings: list[Holding]
     """The files that the agent read or wrote."""
     shown: str | None
-    """What else the model had been shown since the turn before, such as an attachment. None if some of it is lost."""
+    """What the model saw since the turn before, besides the request and its calls' results. None if some is lost."""
 
 
 class History:
@@ -142,7 +142,8 @@ def _turn(session: SessionRow, rows: list[MessageRow], request: str, afresh: boo
     results = (
         (call, {"content": call.result, "tool_call_id": call.id, "timestamp": times.get(call.id)}) for call in calls
     )
-    sent = text_of(first.api_content or first.content)
+    sent, paired = text_of(first.api_content or first.content), {call.result for call in calls}
+    others = (text for row in rows[1:] if row.role != "assistant" and (text := text_of(row.content)) not in paired)
     return PastTurn(
         session=session.id,
         platform=session.source or "unknown",
@@ -155,5 +156,5 @@ def _turn(session: SessionRow, rows: list[MessageRow], request: str, afresh: boo
         model_calls=sum(row.role == "assistant" for row in rows),
         chars=sum(len(text_of(row.content)) for row in rows[1:]),
         holdings=[held for call, row in results if call.result for held in holdings_of(call, row)],
-        shown=None if None in shown else "\n".join(filter(None, [*shown, sent.replace(request, "", 1)])),
+        shown=None if None in shown else "\n".join(filter(None, [*shown, sent.replace(request, "", 1), *others])),
     )
