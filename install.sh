@@ -13,6 +13,7 @@ case $source in
     *) [ -e "$source" ] || fail "there is no $source; give a checkout, a wheel or git+URL, or nothing for this checkout"
        source=$(readlink -f -- "$source") ;;
 esac
+home=${HERMES_HOME:-$HOME/.hermes}
 in_docker="docker compose -f $here/docker/compose.yaml up -d --build"
 
 launcher=$(command -v hermes) || fail "no \`hermes\` is on PATH; install Hermes first, or for its Docker image run: $in_docker"
@@ -22,11 +23,18 @@ real=$(readlink -f "$launcher")
 candidates() {
     head -c 4000 "$real" | grep -aoE "/[^\"'!=]*/bin/(python[0-9.]*|hermes)" | sed 's|/hermes$|/python|'
     echo "$(dirname "$real")/python"
-    echo "${HERMES_HOME:-$HOME/.hermes}/hermes-agent/venv/bin/python"
+    echo "$home/hermes-agent/venv/bin/python"
 }
 python=$(candidates | while IFS= read -r one; do
     if [ -x "$one" ] && "$one" -I -c 'import hermes_constants' 2>/dev/null; then echo "$one"; break; fi
 done)
+
+# A shared MCP proxy runs on with the old code, which needs files that may just have gone.
+restart_proxies() {
+    for one in "$home" "$home"/profiles/*; do
+        [ ! -e "$one/plugin-data/planner/proxy.json" ] || HERMES_HOME=$one "$@" mcp serve --detach || true
+    done
+}
 
 if [ -z "$python" ]; then
     # Later releases run a bare Python, and install a plugin's dependencies themselves.
@@ -35,7 +43,9 @@ if [ -z "$python" ]; then
         *) [ -d "$source/.git" ] || fail "this Hermes takes plugins only from git; give a clone or git+URL"
            url=file://$(cd "$source" && pwd) ;;
     esac
-    hermes plugins install "$url" --enable
+    # Hermes refuses to install a plugin twice. An update pulls from where it first came.
+    if [ -d "$home/plugins/planner" ]; then hermes plugins update planner; else hermes plugins install "$url" --enable; fi
+    restart_proxies hermes planner
     echo "Installed. Now run: hermes planner setup"
     exit
 fi
@@ -43,7 +53,7 @@ fi
 bin=$(dirname "$python")
 packages=$("$python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 [ -w "$packages" ] || fail "$packages is read-only; run this as its owner, or for Hermes's Docker image run on the host: $in_docker"
-uv=$(command -v uv || ls "${HERMES_HOME:-$HOME/.hermes}/bin/uv" "$HOME/.local/bin/uv" "$HOME/.cargo/bin/uv" 2>/dev/null | head -n 1)
+uv=$(command -v uv || ls "$home/bin/uv" "$HOME/.local/bin/uv" "$HOME/.cargo/bin/uv" 2>/dev/null | head -n 1)
 
 echo "Installing into $python"
 if "$python" -I -m pip --version >/dev/null 2>&1; then
@@ -59,12 +69,7 @@ fi
 pip "$source"
 # An installer skips a package of the same version, though its code may be newer.
 pip --force-reinstall --no-deps "$source"
-
-# A shared MCP proxy runs on with the old code, which needs files that may just have gone.
-home=${HERMES_HOME:-$HOME/.hermes}
-for one in "$home" "$home"/profiles/*; do
-    [ ! -e "$one/plugin-data/planner/proxy.json" ] || HERMES_HOME=$one "$bin/hermes-planner" mcp serve --detach || true
-done
+restart_proxies "$bin/hermes-planner"
 
 command=hermes-planner
 if [ "$(readlink -f "$(command -v hermes-planner || echo /nonexistent)")" != "$(readlink -f "$bin/hermes-planner")" ]; then
