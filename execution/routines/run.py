@@ -3,8 +3,12 @@
     begin ─► move ─► steps ─► move ─► steps ─► move ─► the known answer ─► finish
                └────────────────┴────────────────┴───► the model ────────► finish
 
-`planner/routines/routine.py` decides each move. This file adds what touches the world: the history, the ladder, the
-store and the receipt.
+`hermes/routine_hooks.py` calls `begin` at the run's first request, `move` in place of each request to the model, and
+`finish` with the final answer. Hermes runs the steps as if the model had asked for them. `next_move` decides each move
+from the routine's *progress*: what the model did in earlier runs, which `begin` first brings up to date.
+
+A *control* wakes the model though the move is known, and `finish` compares the two. A run whose steps got no answer is
+*uncovered*: later runs make no step and *carry* its results to the model, until one is answered.
 """
 
 import time
@@ -66,7 +70,7 @@ class RoutineRun:
         routine, progress = found
         history = Database(home / "state.db")
         run = _catch_up(home, history, routine, progress, session)
-        if routine.removed and not progress.uncovered:
+        if routine.removed and not progress.uncovered:  # A removed routine lives on only to hand its results over.
             store.forget(routine)
             return None
         live = cls(home, routine, progress, run)

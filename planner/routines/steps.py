@@ -112,12 +112,9 @@ def _literal(positions: Sequence[_Position], allows: Allows) -> Iterator[_Candid
         position, call = made[-1]
         for wording, _ in Counter(_wording(call) for _, call in made).most_common():
             task = _task(call.tool, json.loads(wording), made)
+            looks_like_a_slot = DATE_SLOT.search(wording) or VALUE_SLOT.search(wording)
             # A wording may lean on a `cd` that the routine's earlier steps do not make.
-            step = (
-                task
-                and not (DATE_SLOT.search(wording) or VALUE_SLOT.search(wording))
-                and bind_next(task, position.steps, position.run)
-            )
+            step = task and not looks_like_a_slot and bind_next(task, position.steps, position.run)
             if task and step and step.meaning.key == key and allows(step.call):
                 yield _Candidate(task, made)
 
@@ -131,10 +128,8 @@ def _bound(latest: Sequence[_Position], earlier: Sequence[_Position], allows: Al
     for call in following.values():
         written = json.loads(_wording(call))
         tried = [p for p in (*earlier, *active) if any(other.tool == call.tool for other in p.following.values())]
-        for arguments in (
-            dated(written, run.period.today),
-            *(() if may_write(call) else with_a_value(written, steps, run)),
-        ):
+        with_values = () if may_write(call) else with_a_value(written, steps, run)
+        for arguments in (dated(written, run.period.today), *with_values):
             if arguments == written or not (task := _task(call.tool, arguments, [(active[-1], call)])):
                 continue
             bound = [bind_next(task, position.steps, position.run) for position in tried]
@@ -145,10 +140,8 @@ def _bound(latest: Sequence[_Position], earlier: Sequence[_Position], allows: Al
 
 
 def _is_usual(made: Sequence[tuple[_Position, Call]], positions: Sequence[_Position]) -> bool:
-    makers, usual = (
-        {id(position) for position, _ in made},
-        USUAL_SKILL if made[0][1].tool == "skill_view" else USUAL_STEP,
-    )
+    makers = {id(position) for position, _ in made}
+    usual = USUAL_SKILL if made[0][1].tool == "skill_view" else USUAL_STEP
     return usual.holds([id(position) in makers for position in positions])
 
 

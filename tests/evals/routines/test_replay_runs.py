@@ -261,3 +261,15 @@ def test_a_fixed_date_that_was_once_tomorrow_is_no_slot(replayed):
     assert not any(
         run["calls_saved"] for run in replayed(lambda *_: Past([command(fixed, "3")], SILENT), 60, minutes=60)
     )
+
+
+@pytest.mark.parametrize("call", ["./archive.sh {:%Y-%m-%d}", "grep -c ERROR logs/{:%Y-%m-%d}.txt"])
+def test_on_a_day_when_the_model_picks_another_date_no_answer_or_write_follows_yesterdays(replayed, call):
+    def behave(number, now):
+        is_after_a_holiday = number >= 9 * 24
+        day = now - timedelta(2 if is_after_a_holiday else 1)
+        return Past([command(call.format(day), "0")], "Look at this." if is_after_a_holiday else SILENT)
+
+    runs = replayed(behave, 10 * 24, minutes=60)
+    assert any(run["answer"] for run in runs[8 * 24 : 9 * 24])
+    assert {(run["calls_saved"], run["answer"]) for run in runs[9 * 24 :]} == {(0, None)}
