@@ -2,17 +2,20 @@
 
 import json
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any
 
 from ...execution.installed.installation import hermes_version
+from ...execution.processes import run
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...policy.settings.flags import PREFIX
+
+LIMIT_S = 180
 
 
 class ScratchHermes:
@@ -81,16 +84,9 @@ class ScratchHermes:
             **self.extra_environment,
         }
 
-    def run(self, *arguments: str, flags: tuple[str, ...] = ()) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [self.executable, *arguments],
-            cwd=self.workspace,
-            env=self.environment(*flags),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=180,
-        )
+    def run(self, *arguments: str, flags: tuple[str, ...] = ()) -> CompletedProcess[str]:
+        done = run([self.executable, *arguments], cwd=self.workspace, env=self.environment(*flags), limit_s=LIMIT_S)
+        return CompletedProcess(arguments, done.status, done.text, done.stderr.decode(errors="replace"))
 
     def receipts(self) -> list[Mapping[str, Any]]:
         return [receipt.stored for receipt in ReceiptStore(self.data).newest_first()]

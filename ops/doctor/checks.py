@@ -113,6 +113,8 @@ def _flags(status: Status) -> Health:
     summary = f"{', '.join(here) or 'none'} in .env or this shell"
     if live:
         summary += f"; {', '.join(live.flags)} in the newest live turn ({live.platform}, {live.time[:19]} UTC)"
+    elif status.thorough and not here:
+        summary += ", so the planner is off; `setup` turns it on"
     return Health(summary, flags.warnings(), is_a_choice=not (here or live or flags.warnings()))
 
 

@@ -17,7 +17,7 @@ from ...execution.write.confinement.command import obstacle
 from ...planner.capabilities.tool_names import names_of
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import PREFIX
-from .trials import PATIENT, READ, TEXT, TRIALS, run_hermes, run_planner
+from .trials import PATIENT, READ, TEXT, TRIALS, run_planner
 
 QUESTION, ANSWER = "What is the ceiling in budget.md?", "4,200 EUR"
 # An extension whose strategy fails in the way that the environment names.
@@ -78,7 +78,7 @@ def _ask(
     store, sent = ReceiptStore(hermes.data), None
     before = store.count()
     with suppress(TimedOut):
-        sent = list(model.received) if ANSWER in run_hermes(hermes, flags, "chat", "-Q", "-q", QUESTION).text else None
+        sent = list(model.received) if ANSWER in hermes.run("chat", "-Q", "-q", QUESTION, flags=flags).stdout else None
     return sent, next(store.turns(), None) if store.count() == before + 1 else None
 
 
@@ -156,7 +156,7 @@ def try_the_gate(hermes: ScratchHermes, model: ScriptedModel) -> Iterator[tuple[
     hermes.extra_environment[f"{PREFIX}WRITE"] = "all"
     with suppress(TimedOut):
         # Under -z Hermes approves whatever it would ask about, so nothing but the gate can hold a call.
-        last_words = run_hermes(hermes, (), "-z", "Write it down.").cause
+        last_words = hermes.run("-z", "Write it down.").stderr.strip().rpartition("\n")[2]
     seen = f"held: {', '.join(held) or 'nothing'}; {last_words}"
     holds = not ran_unasked and sorted(set(held) - {"terminal"}) == ["memory", "patch", "write_file"]
     yield "the gate holds writes", _verdict(holds, "three writes held, with no other flag", seen)

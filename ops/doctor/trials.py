@@ -6,15 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from ...evals.rig.model import Body, Reply, ScriptedModel
-from ...evals.rig.scratch import ScratchHermes
+from ...evals.rig.scratch import LIMIT_S, ScratchHermes
 from ...execution.launch import own_command
 from ...execution.orders.gateway import Gateway, OutOfTime
-from ...execution.processes import Finished, run
+from ...execution.processes import run
 from ...planner.errors import PlannerError
 from ...planner.learning import MIN_EXAMPLES
 from ...policy.settings.flags import PREFIX
 
-LIMIT_S = 180
 READ = ("SHADOW", "READ")
 PATIENT = "deadline_ms = 20000\nholdout = 0\n"
 TEXT = "Written for the doctor"
@@ -25,10 +24,6 @@ _READS = {
     "machine_state": "How much disk is left?",
     "session_search": 'Search our past conversations for "quince".',
 }
-
-
-def run_hermes(hermes: ScratchHermes, flags: tuple[str, ...], *arguments: str) -> Finished:
-    return run([hermes.executable, *arguments], cwd=hermes.workspace, env=hermes.environment(*flags), limit_s=LIMIT_S)
 
 
 def run_planner(hermes: ScratchHermes, flags: tuple[str, ...], *arguments: str) -> Any:
@@ -44,7 +39,7 @@ def _other_reads(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     skill = hermes.home / "skills" / "stocktake" / "SKILL.md"
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: stocktake\ndescription: Count the stock.\n---\nCount the mugs.\n")
-    run_hermes(hermes, READ, "chat", "-Q", "-q", " ".join(_READS.values()))
+    hermes.run("chat", "-Q", "-q", " ".join(_READS.values()), flags=READ)
     tasks = {task["capability"]: task for turn in hermes.receipts() for task in turn.get("plan", {}).get("tasks", ())}
     unread = [name for name in _READS if tasks.get(name, {}).get("verdict") not in ("brief", "rehearse")]
     unread += [name for name in _READS if "failed" in tasks.get(name, {}).get("lifecycle", ())]
@@ -56,7 +51,7 @@ def _job_is_briefed(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     hermes.configure_planner(f'{PATIENT}platforms = ["cron"]\n')
     (hermes.workspace / "stock.md").write_text(TEXT)
     _create_job(hermes, "Read stock.md")
-    run_hermes(hermes, READ, "cron", "run", "doctor")
+    hermes.run("cron", "run", "doctor", flags=READ)
     return _unless_sent(model, TEXT, hermes)
 
 
@@ -69,12 +64,12 @@ def _routine(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     (hermes.workspace / "state.txt").write_text("state: well")
     _create_job(hermes, "Look after the widget.")
     for _ in range(MIN_EXAMPLES):
-        run_hermes(hermes, (), "cron", "run", "doctor")
+        hermes.run("cron", "run", "doctor")
     if not (proposals := run_planner(hermes, flags, "reflect")["jobs"]):
         return f"none was proposed after {MIN_EXAMPLES} like runs, so Hermes's history may have changed its form"
     run_planner(hermes, flags, "reflect", "--accept", proposals[0]["id"])
     model.received.clear()
-    run_hermes(hermes, flags, "cron", "run", "doctor")
+    hermes.run("cron", "run", "doctor", flags=flags)
     if len(model.received) > 1:
         return "the model was still asked for its step"
     return _unless_sent(model, "state: well", hermes)
@@ -82,7 +77,7 @@ def _routine(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
 
 def _create_job(hermes: ScratchHermes, prompt: str) -> None:
     place = ("--workdir", str(hermes.workspace), "--deliver", "local", "--name", "doctor")
-    run_hermes(hermes, (), "cron", "create", "every 1h", prompt, *place)
+    hermes.run("cron", "create", "every 1h", prompt, *place)
 
 
 def _notes(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
@@ -90,7 +85,7 @@ def _notes(hermes: ScratchHermes, model: ScriptedModel) -> str | None:
     (vault / "Boiler.md").write_text(TEXT)
     hermes.configure_planner(f"{PATIENT}[brain]\nvault = {json.dumps(str(vault))}\n")
     run_planner(hermes, (*READ, "BRAIN"), "brain", "index")
-    run_hermes(hermes, (*READ, "BRAIN"), "chat", "-Q", "-q", "What does [[Boiler]] say?")
+    hermes.run("chat", "-Q", "-q", "What does [[Boiler]] say?", flags=(*READ, "BRAIN"))
     return _unless_sent(model, TEXT, hermes)
 
 

@@ -52,21 +52,21 @@ def test_a_list_of_platforms_that_names_none_is_an_error(home, workspace, platfo
     assert steady(problem) == snapshot
 
 
-def test_a_data_folder_that_is_read_only_is_a_problem(home, workspace, monkeypatch):
+def test_a_data_folder_that_is_read_only_is_a_problem(home, workspace, monkeypatch, snapshot):
     folder = write(home, {"plugin-data/planner/config.toml": ""}) / "plugin-data/planner"
     assert gather(home, str(workspace)).problems == []
     folder.chmod(0o500)
     # Root may write anywhere, so it is given any other owner's view.
     monkeypatch.setattr(os, "access", lambda path, mode: bool(os.stat(path).st_mode & mode << 6))
     (problem,) = gather(home, str(workspace)).problems
-    assert problem.startswith(f"{folder} is read-only")
+    assert steady(problem) == snapshot
 
 
 def faults(home):
     return {name: part.problems[0] for name, part in gather(home, os.getcwd(), True).parts.items() if part.problems}
 
 
-def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypatch):
+def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypatch, snapshot):
     shared = write(tmp_path / "shared", {"a.md": "text"})
     write(home, {"plugin-data/planner/config.toml": f'roots = ["{shared}"]'})
     monkeypatch.chdir(write(workspace, {"b.md": "text"}))
@@ -74,7 +74,7 @@ def test_doctor_reads_confined_in_each_root(home, workspace, tmp_path, monkeypat
     # As on a mount where Landlock's rule has no effect.
     run, sources = Workers.run, [str(workspace)]
     monkeypatch.setattr(Workers, "run", lambda self, jobs, access: run(self, jobs, replace(access, sources=sources)))
-    assert f"{shared}/a.md: permission denied" in faults(home)["roots"]
+    assert steady(faults(home)["roots"]) == snapshot
 
 
 @pytest.fixture
@@ -90,13 +90,18 @@ def test_a_missing_libseccomp_is_named(home, another_machine, snapshot):
     assert steady(faults(home)["confinement"]) == snapshot
 
 
-def test_musl_and_an_old_sqlite_are_named(home, another_machine):
+def test_musl_and_an_old_sqlite_are_named(home, another_machine, snapshot):
     another_machine.setattr("platform.libc_ver", lambda: ("", ""))
     another_machine.setattr("ctypes.util.find_library", lambda name: None)
     another_machine.setattr(sqlite3, "sqlite_version_info", (3, 26, 0))
-    assert "musl" in faults(home)["confinement"] and "older than 3.27" in faults(home)["sqlite"]
+    another_machine.setattr(sqlite3, "sqlite_version", "3.26.0")
+    assert [steady(faults(home)[name]) for name in ("confinement", "sqlite")] == snapshot
 
 
 def test_an_inner_flag_without_its_outer_one_is_a_problem(home, workspace, monkeypatch):
     monkeypatch.setenv("HERMES_PLANNER_READ", "1")
     assert gather(home, str(workspace)).problems == ["HERMES_PLANNER_READ does nothing without HERMES_PLANNER_SHADOW"]
+
+
+def test_doctor_says_how_to_start_when_no_flag_is_set(home, workspace, snapshot):
+    assert gather(home, str(workspace), thorough=True).parts["flags"].summary == snapshot
