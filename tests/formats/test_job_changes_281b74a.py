@@ -51,7 +51,7 @@ def test_its_next_run_restores_it_and_is_neither_doubled_nor_lost(changed, model
         assert_restored(cron)
 
 
-def test_status_restores_it_and_says_that_it_now_needs_the_flag(changed, model):
+def test_status_restores_it_and_says_that_it_now_needs_the_flag(changed, model, snapshot):
     cron = Scheduler(changed, model, write_flag="")
-    assert "! routines do not run without HERMES_PLANNER_WRITE=1" in cron.planner("status", status=None)
+    assert cron.planner("status", "--json")["parts"]["jobs"] == snapshot
     assert_restored(cron)

@@ -77,12 +77,12 @@ def test_a_recipe_that_breaks_a_golden_case_is_refused(past, tmp_path):
     assert (past.from_recipes(ASK), fates(past)) == ({}, [("recipe", "refuse", "refused")])
 
 
-def test_an_id_names_exactly_what_was_shown(past):
+def test_an_id_names_exactly_what_was_shown(past, snapshot):
     past.add(ASK, reading(A), times=5)
     (shown,) = past.recipes()
     past.add(ASK, reading(A, B), times=15)
     status, _, complaint = past.run("reflect", past.file, "--accept", shown["id"])
-    assert (status, past.from_recipes(ASK)) == (2, {}) and complaint.count(f"there is no {shown['id']!r}")
+    assert (status, past.from_recipes(ASK)) == (2, {}) and complaint.replace(shown["id"], "ID") == snapshot
     assert past.run("reflect", "--remove", "../config")[0] == 2
 
 

@@ -139,13 +139,14 @@ def test_hermess_provider_is_announced_and_no_socket_opens_before_consent(hermes
     assert json.loads(allowed.stdout)["model"]["used"] and "socket.connect" in sockets
 
 
-def test_when_hermess_provider_fails_its_fallback_hears_nothing(hermes, model):
+def test_when_hermess_provider_fails_its_fallback_hears_nothing(hermes, model, snapshot):
     model.script = lambda request: Reply("out of credit", status=402)
     with ScriptedModel() as other:
         hermes.configure(fallback_providers=[{"provider": "custom", "model": "other", "base_url": other.url}])
         result = hermes.run("planner", "plan", "--model", "--yes", "hello", flags=("SHADOW", "EGRESS"))
     assert (result.returncode, len(model.received), other.received) == (0, 1, [])
-    assert "HTTP 402" in result.stderr and [receipt["outcome"] for receipt in hermes.receipts()] == ["http_error"]
+    assert steady(result.stderr) == snapshot
+    assert [receipt["outcome"] for receipt in hermes.receipts()] == ["http_error"]
 
 
 def test_a_provider_that_hermes_names_is_asked_in_its_own_dialect_with_hermess_key(hermes, endpoint, ask_hermes):

@@ -46,6 +46,10 @@ def checker(name):
     return agent
 
 
+def problems_of(cron, words):
+    return [problem for problem in cron.planner("status", "--json")["problems"] if words in problem]
+
+
 def accept(cron, job):
     (proposal, *_) = cron.planner("plan", "--job", job, "--json")["proposals"]
     cron.planner("reflect", "--accept", proposal["id"])
@@ -84,7 +88,7 @@ def test_nothing_is_pruned_after_a_failed_backup(tried):
 
 
 @pytest.mark.later
-def test_mail_that_a_step_marked_read_is_reported_after_the_provider_was_down(tried):
+def test_mail_that_a_step_marked_read_is_reported_after_the_provider_was_down(tried, snapshot):
     def agent(request):
         seen = seen_in(request)
         if "inbox:" not in seen:
@@ -100,7 +104,7 @@ def test_mail_that_a_step_marked_read_is_reported_after_the_provider_was_down(tr
     write(tried.folder, {"inbox": "a letter from the bank"})
     for _ in range(2):
         assert tried.run(job, lambda request: Reply("down", status=400))
-    assert tried.runs_of("poll") == 2 and "their results go with each next run" in tried.planner("status", status=None)
+    assert tried.runs_of("poll") == 2 and problems_of(tried, "a run failed") == snapshot
     tried.run(job, agent)
     assert tried.answer == "Mail from the bank."
     assert (tried.run(job, agent), tried.answer) == ([], "[SILENT]")
@@ -151,7 +155,7 @@ def test_a_failed_run_that_hermes_has_since_pruned_does_not_stop_the_routine_for
     assert [len(tried.run(job, checker("pruned"))) for _ in range(2)] == [2, 0]
 
 
-def test_a_control_that_disagrees_ends_the_answer_and_tells_the_operator(tried):
+def test_a_control_that_disagrees_ends_the_answer_and_tells_the_operator(tried, snapshot):
     job, _ = checked_job(tried, "control", runs=10)
     assert [len(tried.run(job, checker("control"))) for _ in range(4)] == [0] * 4
 
@@ -164,7 +168,7 @@ def test_a_control_that_disagrees_ends_the_answer_and_tells_the_operator(tried):
         "silent. The routine now leaves that case to the model. It handled 4 runs since the check before, and may have "
         "been wrong in some."
     )
-    assert "! job control: in a check" in tried.planner("status", status=None)
+    assert problems_of(tried, "job control:") == snapshot
     assert len(tried.run(job, checker("control"))) == 1
 
 

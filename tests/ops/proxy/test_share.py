@@ -16,7 +16,7 @@ import yaml
 
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.storage.home import data_folder
-from hermes_planner.ops.proxy import health, service
+from hermes_planner.ops.proxy import health, service, sharing
 from hermes_planner.ops.proxy.config_file import ConfigFile
 from hermes_planner.ops.proxy.stateless import is_stateless
 from hermes_planner.planner.errors import Refusal
@@ -169,7 +169,7 @@ def test_only_the_homes_owner_may_change_its_config(proxy, notes, home):
     proxy.configure(notes=notes)
     os.chown(home, 10000, 10000)
     with pytest.raises(Refusal, match="run this as that user"):
-        ConfigFile(home).require_owner()
+        sharing.unshare(ConfigFile(home))
 
 
 @pytest.mark.hermes

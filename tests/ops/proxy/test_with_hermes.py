@@ -11,6 +11,7 @@ from support.bare_python import BarePython
 from support.mcp_sdk import McpError
 from support.releases import IS_LATER
 from support.tui import TuiGateway
+from support.varying import steady
 from support.waiting import until
 
 
@@ -112,7 +113,7 @@ def test_after_a_reboot_the_first_turn_has_the_tools_of_a_server_that_is_still_s
     until(lambda: health.ask(proxy.settings)["servers"][0]["clients"] == 0)
 
 
-def test_a_cloned_profile_gets_its_own_secrets_and_then_its_own_proxy(hermes, model, notes, cli, proxy_of):
+def test_a_cloned_profile_gets_its_own_secrets_and_then_its_own_proxy(hermes, model, notes, cli, proxy_of, snapshot):
     hermes.configure(mcp_servers={"notes": notes | {"args": [*notes["args"], "${WORD}"]}}, mcp_discovery_timeout=90)
     (hermes.home / ".env").write_text("WORD=plum\n")
     clone = hermes.home / "profiles" / "work"
@@ -125,7 +126,7 @@ def test_a_cloned_profile_gets_its_own_secrets_and_then_its_own_proxy(hermes, mo
     assert "quince" in hermes.run("-p", "work", "chat", "-Q", "-q", '["arguments", {}]').stdout
     with pytest.raises(McpError, match="cannot tell which profile"):
         original.connect("notes")
-    assert "was cloned from" in health.report(clone).problems[0]
+    assert list(map(steady, health.report(clone).problems)) == snapshot
 
     shutil.copytree(hermes.data, clone / "plugin-data" / "planner")  # As `--clone-all` does.
     cli("mcp", "share", "--apply", env=hermes.environment() | {"HERMES_HOME": str(clone)}, check=True)

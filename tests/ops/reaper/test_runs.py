@@ -96,11 +96,11 @@ def test_a_secret_is_masked_however_the_command_line_is_split(argv):
     assert programs.shown(argv).endswith("[REDACTED] --verbose")
 
 
-def test_runs_never_overlap(crowd, cli, home):
+def test_runs_never_overlap(crowd, cli, home, snapshot):
     orphan = crowd.orphaned_server()
     with locked(data_folder(home) / "reap.lock"):
         second = cli("reap", "--apply")
-    assert (second.returncode, "another `reap`" in second.stderr, alive(orphan)) == (1, True, True)
+    assert (second.returncode, alive(orphan)) == (1, True) and second.stderr == snapshot
     assert str(orphan.pid) in cli("reap", "--apply").stdout
     assert not alive(orphan)
 

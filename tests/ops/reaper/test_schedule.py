@@ -45,11 +45,11 @@ def test_each_home_has_a_line_of_its_own(cli, table, tmp_path):
     assert table.read_bytes() == ours
 
 
-def test_a_crontab_that_cannot_be_read_is_not_overwritten(cli, table, home):
+def test_a_crontab_that_cannot_be_read_is_not_overwritten(cli, table, home, snapshot):
     table.write_bytes(THEIRS)
     table.with_suffix(".broken").touch()
     result = cli("reap", "--install-cron")
-    assert (result.returncode, "not allowed" in result.stderr, table.read_bytes()) == (2, True, THEIRS)
+    assert (result.returncode, table.read_bytes()) == (2, THEIRS) and result.stderr == snapshot
     assert health.report(home).facts["schedule"] is None
 
 

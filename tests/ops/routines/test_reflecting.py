@@ -36,9 +36,9 @@ def test_a_proposal_shows_all_that_it_grants_and_every_other_job_says_why_not(ho
     assert without_ids(shown("plan", "--job", "sync")) == snapshot(name="plan")
 
 
-def test_a_proposal_quotes_the_output_of_a_jobs_own_script_without_the_frame(home, planner):
+def test_a_proposal_quotes_the_output_of_a_jobs_own_script_without_the_frame(home, shown, snapshot):
     past(home, (TRAPS[-1], 40))
-    assert 'to "no new mail" it says nothing' in planner("reflect")
+    assert without_ids(shown("reflect")) == snapshot
 
 
 def test_a_daily_job_is_promised_no_answer_or_silence_since_none_would_be_given(home, planner):

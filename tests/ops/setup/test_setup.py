@@ -59,13 +59,13 @@ def test_each_offer_comes_with_its_evidence_and_is_shown_first(hermes, setup, tm
     write(hermes.home, {"skills/long/SKILL.md": "---\nname: long\ndescription: Long\n---\n" + "Word.\n" * 9_000})
     (hermes.user_home / "budget.md").write_text("A messenger's conversation starts in the home folder.")
     before = files(hermes)
-    assert "nothing was changed" in setup(input="y\n", status=2) and files(hermes) == before
+    assert setup(input="y\n", status=2).splitlines()[-1] == snapshot(name="no answer") and files(hermes) == before
     text = setup(input="\n\n\nn\ny\ny\ny\n").replace(str(tmp_path / "hermes"), "")
     assert re.sub(r"Hermes [\d.]+,|\d+ skills|[\d,]+ tokens|\d{4}-\d\d-\d\d|estimated: .*", "…", text) == snapshot
     assert "Nothing was changed" in setup(input="n\n")
 
     write(hermes.home, {".env": files(hermes)[0] + "HERMES_PLANNER_WRITE=all\n"})
-    assert ["plugin stays enabled" in line for line in setup("--undo", "--json")["left"]] == [True]
+    assert setup("--undo", "--json")["left"] == snapshot(name="left")
     assert not (hermes.data / "notes").exists()
     assert files(hermes)[1] == CONFIG and "max_chars" not in (hermes.home / "config.yaml").read_text()
 
