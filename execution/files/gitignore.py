@@ -4,11 +4,9 @@ pathspec will not do for a walk: its patterns also match what lies below an entr
 and they backtrack, so a hostile one could freeze Hermes. These match one entry, and never go back over a wildcard.
 """
 
-import configparser
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
@@ -34,6 +32,7 @@ _CLASSES = {
     "upper": "A-Z",
     "xdigit": "0-9A-Fa-f",
 }
+_EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"\n#;\0]+)', re.IGNORECASE | re.MULTILINE)
 _NOTHING = "(?!)"
 
 
@@ -75,11 +74,9 @@ def around(root: str) -> tuple[Rules, ...]:
 
 def _users_own_file() -> str:
     folder = f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/git"
-    config = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
-    for file in (f"{folder}/config", os.path.expanduser("~/.gitconfig")):
-        with suppress(configparser.Error):
-            config.read_string(re.sub(r"(?m)^[ \t]+", "", _read(os.path.realpath(file))))
-    return os.path.expanduser((config.get("core", "excludesfile", fallback="") or f"{folder}/ignore").strip('"'))
+    configs = (_read(os.path.realpath(file)) for file in (f"{folder}/config", os.path.expanduser("~/.gitconfig")))
+    named = _EXCLUDES_FILE.findall(os.fsdecode("\n".join(configs).encode("latin-1")))
+    return os.path.expanduser(named[-1].strip() if named else f"{folder}/ignore")
 
 
 def _read(file: str) -> str:

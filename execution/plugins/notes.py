@@ -64,7 +64,8 @@ class NotesSource:
                 facts += [Fact(kind="note", text=str(name), source="notes") for name in self._names(situation)]
             facts += [Fact(kind="briefed_note", text=name, source="conversation") for name in _briefed(situation)]
             # A replay goes by words alone, since thousands of turns would each wait for the model.
-            facts += _close_in_meaning(situation, evidence) if situation.snapshot is None else ()
+            if situation.snapshot is None and not (settings.url or confinement_obstacle(not situation.must_confine)):
+                facts += _close_in_meaning(situation, evidence)
         return evidence.with_facts(facts)
 
     def _names(self, situation: Situation) -> list[str]:
@@ -91,8 +92,8 @@ def _briefed(situation: Situation) -> set[str]:
 
 def _close_in_meaning(situation: Situation, evidence: Evidence) -> Iterator[Fact]:
     """How close the request is to notes, skills and habits."""
-    vault, text = _local_vault(situation.home, situation.settings), own_words(situation.request.text).strip()
-    if not vault or not text or not client.worker_for(vault, situation.must_confine):
+    vault, text = vault_of(situation), own_words(situation.request.text).strip()
+    if not text or not client.worker_for(vault, situation.must_confine):
         return
     deadline_s, others = situation.settings.deadline_ms / 1000, _skills_and_examples(situation, evidence)
     seconds = deadline_s * (_MODEL_SHARE_IF_LONG if deadline_s > _LONG_S else _MODEL_SHARE)
