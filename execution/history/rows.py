@@ -81,7 +81,7 @@ class MessageSize(NamedTuple):
 
 class SessionRow(Usage):
     model: str | None = None
-    cwd: str | None = None
+    cwd: Annotated[str, Field(pattern=r"^[^\x00]*$")] | None = None
     parent_session_id: str | None = None
     system_prompt: Annotated[str | None, BeforeValidator(_text)] = Field(default=None, repr=False)
 

@@ -141,6 +141,12 @@ def test_a_secret_in_a_request_is_neither_shown_nor_stored_and_control_codes_sta
     assert past.from_recipes(request) == {A: "brief"}
 
 
+def test_a_session_whose_directory_can_be_no_path_counts_as_damaged(past):
+    past.add(ASK, reading(A), times=5)
+    past.add(ASK, reading(A), cwd="/srv/a\0b")
+    assert (past.reflection().damaged_rows, past.recipes()[0]["turns"]) == (1, 5)
+
+
 def test_an_empty_home_is_no_error_but_a_missing_file_is(past, snapshot):
     assert past.run("reflect")[0] == 0
     assert past.run("reflect", "/no/such.db") == snapshot
