@@ -12,7 +12,7 @@ from .targets import judged
 
 SPEED = """
     turn reads topics jobs graph whole_turn write_gate approval golden_suite replay report reflection reaper_scan
-    proxy brain semantic
+    proxy brain semantic commands
 """
 RELIABILITY = "installs store_stress linearity soak"
 NAMES = f"{SPEED} {RELIABILITY}".split()

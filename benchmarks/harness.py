@@ -33,6 +33,17 @@ class LoadedHermes:
         fire("on_session_end", completed=True, interrupted=False, **ids)
         return "".join(context["context"] for context in contexts)
 
+    def hold_write(self, path: str) -> None:
+        """The hook and the middleware of a write, behind the gate."""
+
+        def run(arguments: object) -> None:
+            raise RuntimeError("the gate let a write run")
+
+        ids = {"task_id": "task", "session_id": "session", "turn_id": "turn", "tool_call_id": path}
+        arguments = {"path": path, "content": "A line.\n" * 100}
+        if self._plugins.resolve_pre_tool_block("write_file", arguments, **ids) is None:
+            import_module("hermes_cli.middleware").run_tool_execution_middleware("write_file", arguments, run, **ids)
+
     def read_file(self, path: str, task: str) -> str:
         return self.call("read_file", {"path": path}, task)
 

@@ -15,8 +15,8 @@ DAYS = 21
 _SYNC, _MONITOR, _BOARD, _HEALTH, _BACKUP, _SENSOR = REAL_SHAPES
 
 
-def write_operator(home: Path, end: datetime = END) -> None:
-    start = end - timedelta(days=DAYS)
+def write_operator(home: Path, end: datetime = END, days: int = DAYS) -> None:
+    start = end - timedelta(days=days)
 
     def backup(now: datetime, random: Random) -> Past:
         if now < end - timedelta(days=12):
@@ -35,10 +35,10 @@ def write_operator(home: Path, end: datetime = END) -> None:
         Job("digest", 1_440, "Write the digest.", lambda *_: Past([], None)),
         _SENSOR,
     ]
-    runs = [(job, *run) for job in jobs for run in job.runs(DAYS * 1_440 // job.minutes, 3, start)]
-    runs += [(news, *run) for run in news.runs(62, 3, start)]
+    runs = [(job, *run) for job in jobs for run in job.runs(days * 1_440 // job.minutes, 3, start)]
+    runs += [(news, *run) for run in news.runs(4 * days - 22, 3, start)]
     edited = replace(news, prompt="Sum up the news from every feed.", behave=dearer)
-    runs += [(edited, *run) for run in edited.runs(22, 3, start + timedelta(days=15.5))]
+    runs += [(edited, *run) for run in edited.runs(22, 3, end - timedelta(days=5.5))]
     write_history(home, sorted(runs, key=lambda run: run[1]))
     with closing(sqlite3.connect(home / "state.db")) as db, db:
         present = {row[1] for row in db.execute("PRAGMA table_info(sessions)")}
@@ -50,7 +50,7 @@ def write_operator(home: Path, end: datetime = END) -> None:
             "estimated_cost_usd",
         } - present:
             db.execute(f"ALTER TABLE sessions ADD {column}")
-        _chat(db, start)
+        _chat(db, start, days)
         db.execute("""UPDATE sessions SET api_call_count =
             (SELECT count(*) FROM messages WHERE session_id = sessions.id AND role = 'assistant')""")
         cold = "iif(source = 'cron', min(api_call_count, 1), api_call_count / 2)"
@@ -61,13 +61,13 @@ def write_operator(home: Path, end: datetime = END) -> None:
         db.execute(f"UPDATE sessions SET estimated_cost_usd = {price}")
 
 
-def _chat(db: sqlite3.Connection, start: datetime) -> None:
+def _chat(db: sqlite3.Connection, start: datetime, days: int) -> None:
     """One conversation that never resets, as in a gateway."""
     row = ("20260302_120000_chat", SYSTEM, start.timestamp())
     db.execute(
         "INSERT INTO sessions (id, source, model, system_prompt, started_at) VALUES (?, 'telegram', 'm', ?, ?)", row
     )
-    for turn in range(DAYS * 3):
+    for turn in range(days * 3):
         tool, arguments = ("skill_view", {"name": "skill-7"}) if turn == 5 else ("terminal", {"command": f"./{turn}"})
         call = json.dumps([{"id": "c", "function": {"name": tool, "arguments": json.dumps(arguments)}}])
         rows = [

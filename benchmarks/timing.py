@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,18 +28,25 @@ class Run(NamedTuple):
         return {"seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
 
 
-def run_command(home: str | Path, *arguments: str, times: int = 1) -> Run:
+def run_command(home: str | Path, *arguments: str, times: int = 1, **options: Any) -> Run:
     """The real command, from the start of its process. Of several runs, the middle one."""
-    return sorted(_run_once(home, arguments) for _ in range(times))[times // 2]
+    return sorted(_run_once(home, arguments, **options) for _ in range(times))[times // 2]
 
 
-def _run_once(home: str | Path, arguments: Sequence[str]) -> Run:
+def _run_once(
+    home: str | Path,
+    arguments: Sequence[str],
+    env: Mapping[str, str] = os.environ,
+    cwd: Path | None = None,
+    may_fail: bool = False,
+) -> Run:
+    """With `may_fail`, a check that finds a problem, such as a broken job, is timed like any other."""
     started, command = time.perf_counter(), [sys.executable, "-m", "hermes_planner", *arguments]
-    with subprocess.Popen(command, env=os.environ | {"HERMES_HOME": str(home)}, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, env={**env, "HERMES_HOME": str(home)}, cwd=cwd, stdout=subprocess.PIPE) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, int(may_fail)):
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     peak_mb = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
     return Run(round(time.perf_counter() - started, 3), round(usage.ru_utime + usage.ru_stime, 3), peak_mb, output)
