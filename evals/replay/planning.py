@@ -1,14 +1,14 @@
 """Plans past turns with today's planner, each in its own conversation. It reads no file and records nothing."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
 from ...execution.authority.state import Authority
-from ...execution.evidence.history import Conversation, Message
+from ...execution.evidence.history import Conversation
 from ...execution.history.turns import PastTurn
 from ...execution.host import Host
 from ...execution.receipts.receipt import RecordedCall, Scores
@@ -27,6 +27,7 @@ from ...policy.authority.ladder import Rung
 from ...policy.authority.verdicts import judge
 
 MAX_LOOKS_KEPT = 4_000
+MAX_PLANS_KEPT = 64
 
 
 def recorded_calls(turn: PastTurn) -> list[RecordedCall]:
@@ -94,20 +95,21 @@ class PastPlanner:
         return turn.cwd if os.path.isdir(turn.cwd) else self._stand_in
 
     def plan(
-        self,
-        request: str,
-        cwd: str | None,
-        authority: Authority,
-        session: str = "",
-        history: Conversation | Sequence[Message] = (),
+        self, request: str, cwd: str | None, authority: Authority, history: Conversation | None = None
     ) -> PlannedTurn:
-        incoming = Incoming(request, cwd, session, history, snapshot=self._snapshot)
+        incoming = Incoming(request, cwd, history=history or (), snapshot=self._snapshot)
         return self._pipeline.plan(incoming, self.host, self.settings, authority)
 
     def replay(
         self, turns: Iterable[PastTurn], on_skip: Callable[[Exception | None], object] = lambda error: None
     ) -> Iterator[ReplayedTurn]:
         """Plans and scores each turn. `on_skip` is given a failed turn's error, or None if its folder is gone."""
+
+        def plan(request: str, folder: str, platform: str, history: Conversation | None = None) -> PlannedTurn:
+            return self.plan(request, folder, self.authority.for_platform(platform), history)
+
+        # Every run of a job begins with the same request, and such runs are most of a history.
+        plan_first = lru_cache(MAX_PLANS_KEPT)(plan)
         conversation, session = Conversation(), None
         for turn in turns:
             if turn.starts_afresh or turn.session != session:
@@ -116,9 +118,8 @@ class PastPlanner:
                 on_skip(None)
             else:
                 try:
-                    authority = self.authority.for_platform(turn.platform)
-                    outcome = self.plan(turn.request, folder, authority, turn.session, conversation)
-                    replayed = ReplayedTurn(turn, recorded_calls(turn), outcome)
+                    planning = partial(plan, history=conversation) if conversation.turns else plan_first
+                    replayed = ReplayedTurn(turn, recorded_calls(turn), planning(turn.request, folder, turn.platform))
                     replayed.scores  # noqa: B018 - Scoring can fail too.
                 except Exception as error:
                     on_skip(error)
