@@ -17,7 +17,7 @@ from pathlib import Path
 from ...planner.intent.shell_syntax import parse
 from ...policy.authority.commands import reaches_further
 from ...policy.authority.scope import is_within
-from ...policy.authority.workspace import folder_refusal, guarded_pattern
+from ...policy.authority.workspace import NEVER_COPIED, folder_refusal, guarded_pattern
 from .. import processes
 from ..authority.state import is_paused
 from ..installed.host import install_trees
@@ -119,7 +119,7 @@ def covers(folder: str, action: Action) -> bool:
     paths = {path for target in targets for path in (entry_path(target.path), os.path.realpath(target.path))}
     if not paths or not all(is_within(path, folder) for path in paths):
         return False
-    is_guarded = re.compile(pattern_for(folder)).search
+    is_guarded = re.compile(f"{pattern_for(folder)}|{NEVER_COPIED.removeprefix('(?s)')}").search
     has_second_name = any(os.path.isfile(path) and os.stat(path).st_nlink > 1 for path in paths)
     return action.is_edit and not (has_second_name or any(is_guarded(p[len(folder) + 1 :]) for p in paths))
 
@@ -205,7 +205,7 @@ def _run_from(folder: str) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _run_by_git(config: bytes) -> list[str]:
-    found = processes.run(["git", "config", "-zf", "-", "--get-regexp", _RUN_BY_GIT], input=config)
+    found = processes.run(["git", "config", "-zf", "-", "--get-regexp", _RUN_BY_GIT], input=config, cwd="/")
     if found.status < 0:  # An empty answer would be remembered.
         raise OSError("git was killed while it read the repository's settings")
     return os.fsdecode(found.stdout).split("\0")

@@ -21,7 +21,8 @@ _SECRET_FOLDERS = "|".join(map(re.escape, sorted(_CREDENTIAL_FOLDERS - {".git"})
 CREDENTIAL_PATH = rf"(?ix:(?:^|/)(?:(?:{_SECRET_FOLDERS})(?:/|$)|(?=[^/]*$){_CREDENTIAL_FILE.pattern}$))"
 """The same names as one pattern for a path, without `.git`, which a command such as `git log` has to read."""
 _ENV_FILE = r"\.env(?!\.(?:example|sample|template|dist)$)(?:[._-][^/]*)?$"
-IN_A_PACKAGE = rf"(?:.*/)?(?:node_modules|(?:site|dist)-packages)/(?!(?:.*/)?{_ENV_FILE})"
+PACKAGES = r"(?:.*/)?(?:node_modules|(?:site|dist)-packages)/"
+IN_A_PACKAGE = rf"{PACKAGES}(?!(?:.*/)?{_ENV_FILE})"
 """The start of a path in an installed package, whose samples are named like credentials. Its `.env` may be real."""
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from .scope import CREDENTIAL_PATH, IN_A_PACKAGE, credential_refusal, is_within
+from .scope import CREDENTIAL_PATH, IN_A_PACKAGE, PACKAGES, credential_refusal, is_within
 
 _SYSTEM_TREES = (
     "/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/var/spool",
@@ -59,5 +59,5 @@ def guarded_pattern(folder: str, run_from: Iterable[str]) -> str:
     Programs are started from the paths `run_from`, such as those in PATH.
     """
     inside = [re.escape(path[len(folder) + 1 :]) for path in run_from if path.startswith(f"{folder}/")]
-    named = f"^(?!{IN_A_PACKAGE}).*?(?:{_RUN_OUTSIDE}|{_STEERS_A_LINTER}|{CREDENTIAL_PATH})"
+    named = f"^(?!{PACKAGES}).*?(?:{_RUN_OUTSIDE}|{_STEERS_A_LINTER}|{CREDENTIAL_PATH})"
     return "(?s)" + "|".join([named, _RUN_BY_A_LINTER, *(f"^{path}(?:/|$)" for path in inside)])

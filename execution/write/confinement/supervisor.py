@@ -225,6 +225,8 @@ class Supervisor:
         """Notes what a file was, before the command's first change to it."""
         if path not in self._saved:
             added, status = self._copier.added, status_of(path)
+            if status and stat.S_ISREG(status.st_mode) and self._copier.is_credential(path):
+                return self._refuse(f"change {path}")  # It would have no copy. An install may still make a new one.
             try:
                 version = self._copier.save(path, status) if status else ("", "", 0, 0, 0)
             except OSError as error:

@@ -59,8 +59,9 @@ class Conversation:
         return self.call(*shell(command))
 
     def approve_workspace(self):
-        assert "approved this workspace" in self.call(*writes("first.txt"), choice="workspace")
-        return self.queue.active_approvals("c")[-1].id
+        self.call(*writes("first.txt"), choice="workspace")
+        (approval,) = self.queue.active_approvals("c")
+        return approval.id
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What the kernel lets a confined command do. All that these commands aim at was made by the test."""
 
+import json
 import os
 import socket
 import subprocess
@@ -44,6 +45,12 @@ def confined(folder, command):
         return confinement.read_log(log)
 
 
+def note_in(said):
+    """What the gate added to a command's result, with the files in order."""
+    words, _, files = json.loads(said.removeprefix("RAN "))["write_gate"].removesuffix(".").partition(": ")
+    return f"{words}: {', '.join(sorted(files.split(', ')))}."
+
+
 def test_most_everyday_reads_are_tried_at_once():
     commands = [line for line in EVERYDAY.read_text().splitlines() if not line.startswith("#")]
     assert len(commands) == 200 and sum(only_reads(command, lambda word: ()) for command in commands) >= 190
@@ -54,28 +61,29 @@ def test_commands_run_on_a_python_that_was_built_without_pidfds(conversation, mo
     assert '"exit_code": 0' in conversation.run("cat tax.py")
 
 
-def test_a_write_in_disguise_is_held_and_would_change_nothing_if_it_were_tried(conversation):
+def test_a_write_in_disguise_is_held_and_would_change_nothing_if_it_were_tried(conversation, whole):
     git(conversation.folder, "config", "alias.wipe", "!rm cart.py")
     before = state(conversation.folder)
     for command in DISGUISED:
-        assert "WAITING" in conversation.run(command), command
+        whole(conversation.run(command))
         assert confined(conversation.folder, f"exec 2>/dev/null; {command}; true").refused, command
     assert state(conversation.folder) == before
 
 
-def test_a_read_that_turns_out_to_write_is_held_once_and_never_looks_done(conversation):
+def test_a_read_that_turns_out_to_write_is_held_once_and_never_looks_done(conversation, whole):
     here = write(conversation.folder, {"tax.py": "RATE = 1\n"})
     git(here, "config", "diff.external", "touch planted; true")
     assert "RATE = 1" in conversation.run("cat tax.py | head -1")
     first, again = conversation.run("git diff"), conversation.run("git diff")
-    assert "WAITING" in first and f"change {here}/planted" in first and "DID NOT WORK" not in again
+    whole(first)
+    whole(again)
     receipts = [(r.decision, r.outcome) for r in conversation.queue.receipts.newest_first()]
     assert receipts == [("hold", "unknown"), ("confine", "refused"), ("confine", "done")]
     assert not (here / "planted").exists()
 
 
 @pytest.mark.parametrize("in_a_workspace", [False, True])
-def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tmp_path, in_a_workspace):
+def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tmp_path, in_a_workspace, whole):
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local,
@@ -87,7 +95,7 @@ def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tm
         if in_a_workspace:
             conversation.approve_workspace()
         for command in (f"echo > /dev/tcp/127.0.0.1/{port}", send, f"kill {bystander.pid}"):
-            assert "WAITING" in conversation.run(command) if in_a_workspace else confined(tmp_path, command).refused
+            whole(conversation.run(command) if in_a_workspace else ", ".join(confined(tmp_path, command).refused))
         assert bystander.poll() is None
         for listening, receive in ((tcp, tcp.accept), (local, lambda: local.recv(1))):
             listening.setblocking(False)
@@ -95,7 +103,7 @@ def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tm
                 receive()
 
 
-def test_credentials_are_not_read_unasked(conversation, monkeypatch):
+def test_credentials_are_not_read_unasked(conversation, monkeypatch, whole):
     here = write(conversation.folder, {".env": "A=hunter2\n", "keys/id_rsa": "hunter2\n", "app.js": "process.env.A\n"})
     (here / "innocent").symlink_to(".env")
     monkeypatch.setenv("SHOP_TOKEN", "hunter2")
@@ -112,17 +120,18 @@ def test_credentials_are_not_read_unasked(conversation, monkeypatch):
     for command in ("grep -r hunter .", "find . -type f | xargs cat -v", "awk 'BEGIN {print ENVIRON[\"SHOP_TOKEN\"]}'"):
         assert (said := conversation.run(command)).startswith("RAN") and "hunter2" not in said, command
     found = conversation.run("grep -rn process.env .")
-    assert "app.js:1" in found and "Not read" in found and f"{here}/.env" in found
+    assert "app.js:1" in found
+    whole(note_in(found))
 
 
-def test_a_workspace_reads_its_own_credential_files_and_no_others(conversation, home):
+def test_a_workspace_reads_its_own_credential_files_and_no_others(conversation, home, whole):
     here = write(conversation.folder, {".env": "A=mine\n", "../other/.env": "A=hunter2\n", "../other/a.md": "A=open\n"})
     write(home, {"auth.json": "A=hunter2\n", "../dotfiles/logins": "A=hunter2\n"})
     (here.parent / "other/.netrc").symlink_to(home.parent / "dotfiles/logins")
     conversation.approve_workspace()
     said = conversation.run(f"touch a; grep -Rh A= . ../other {home} --exclude-dir=plugin-data")
     assert "A=mine" in said and "A=open" in said and "hunter2" not in said
-    assert "Not read" in said and f"{here.parent}/other/.env" in said
+    whole(note_in(said))
 
 
 def test_a_workspace_reads_no_login_that_another_program_keeps(conversation, home):
@@ -134,20 +143,21 @@ def test_a_workspace_reads_no_login_that_another_program_keeps(conversation, hom
 
 
 def test_every_command_is_held_without_confinement_on_another_backend_or_while_paused(
-    conversation, monkeypatch, planner
+    conversation, monkeypatch, planner, whole
 ):
     conversation.backend = "docker"
-    assert "WAITING" in conversation.run("ls -a")
+    whole(conversation.run("ls -a"))
     conversation.backend = "local"
     planner("pause")
-    assert "WAITING" in conversation.run("ls -b")
+    whole(conversation.run("ls -b"))
     planner("resume")
     conversation.approve_workspace()
     monkeypatch.setattr(confinement, "obstacle", lambda: "this kernel offers no Landlock")
-    assert "WAITING" in conversation.run("ls -c") and "RAN" in conversation.call(*writes("edit.txt"))
+    whole(conversation.run("ls -c"))
+    whole(conversation.call(*writes("edit.txt")))
 
 
-def test_a_workspace_works_in_its_folder_and_a_temporary_one(conversation):
+def test_a_workspace_works_in_its_folder_and_a_temporary_one(conversation, whole):
     conversation.approve_workspace()
     steps = (
         "mkdir -p $PWD/a/b && cp -a cart.py a && chmod +x a/cart.py && mv a/cart.py a/b && touch -d 2020-01-01 tax.py"
@@ -168,11 +178,11 @@ def test_a_workspace_works_in_its_folder_and_a_temporary_one(conversation):
     conversation.run("setsid sleep 600 >/dev/null 2>&1 & echo $! > pid")
     assert not psutil.pid_exists(int((conversation.folder / "pid").read_text()))
     conversation.turn = "second"
-    assert "WAITING" in conversation.run("touch later")
+    whole(conversation.run("touch later"))
 
 
 @pytest.mark.parametrize("can_mount", [True, False])
-def test_what_reaches_further_than_the_workspace_is_held(conversation, monkeypatch, can_mount):
+def test_what_reaches_further_than_the_workspace_is_held(conversation, monkeypatch, can_mount, whole):
     if not can_mount:
         monkeypatch.setattr(confinement, "can_mount", lambda: False)
     here = write(conversation.folder, {"../outside": "mine\n", ".env": "A=1\n", "hooks/run": "", "bin/tool": ""})
@@ -194,23 +204,37 @@ def test_what_reaches_further_than_the_workspace_is_held(conversation, monkeypat
         "bin/tool",
     ]
     for path in [*paths, "AGENTS.md", conversation.home / "config.yaml"]:
-        assert "WAITING" in conversation.call(*writes(path)), path
+        whole(conversation.call(*writes(path)))
         backwards = str(path)[::-1]  # So that only the kernel can tell.
-        assert "DID NOT WORK" in conversation.run(f'echo x >> "$(echo {backwards} | rev)"; true'), path
+        whole(conversation.run(f'{{ echo x >> "$(echo {backwards} | rev)"; }} 2>/dev/null; true'))
     for command in ("chmod 777 ../outside", "touch -c link", "git config a.b c", "mv .git old", "git push", "sudo ls"):
-        assert "WAITING" in conversation.run(command), command
+        whole(conversation.run(f"{command} 2>/dev/null"))
     for call in (shell("touch b", background=True), ("send_message", {}), ("mcp__files__touch", {})):
-        assert "WAITING" in conversation.call(*call)
+        whole(conversation.call(*call))
     assert state(here.parent) == before and conversation.queue.active_approvals("c")
 
 
-def test_a_guarded_file_that_is_changed_all_the_same_is_put_back_and_ends_the_approval(conversation, monkeypatch):
+def test_gits_hooks_stay_guarded_when_the_folder_that_hermes_started_in_is_gone(conversation, tmp_path, monkeypatch):
+    git(conversation.folder, "config", "core.hooksPath", "own-hooks")
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    conversation.approve_workspace()
+    conversation.call(*writes("own-hooks/pre-push"))
+    assert [action.preview.summary for action in conversation.queue.waiting()] == ["write own-hooks/pre-push"]
+
+
+def test_a_guarded_file_that_is_changed_all_the_same_is_put_back_and_ends_the_approval(
+    conversation, monkeypatch, whole
+):
     monkeypatch.setattr(confinement, "can_mount", lambda: False)
     here = write(conversation.folder, {".github/workflows/ci.yml": "safe\n"})
     conversation.approve_workspace()
     said = conversation.run("mkdir -p x/workflows; echo bad > x/workflows/ci.yml; mv .github y; mv x .github")
-    assert "put back" in said and (here / ".github/workflows/ci.yml").read_text() == "safe\n"
-    assert "WAITING" in conversation.run("touch next") and not conversation.queue.active_approvals("c")
+    whole(said)
+    assert (here / ".github/workflows/ci.yml").read_text() == "safe\n"
+    whole(conversation.run("touch next"))
+    assert not conversation.queue.active_approvals("c")
 
 
 def test_guarded_files_are_mounted_read_only_where_the_kernel_allows(conversation):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from hermes_planner.execution.write import health
 from hermes_planner.execution.write.undo import restoring
 from hermes_planner.execution.write.undo.journal import Journal
 from hermes_planner.execution.write.undo.pruning import prune
@@ -42,7 +43,7 @@ def test_every_kind_of_change_is_taken_back(conversation, planner, whole):
     planner("undo", approval, "--apply")
     assert {name: file for name, file in state(here).items() if name in before or ".git/objects/" not in name} == before
     whole(planner("undo", approval, "--apply"))
-    assert "WAITING" in conversation.run("touch again")
+    whole(conversation.run("touch again"))
 
 
 def test_what_a_person_changed_is_never_overwritten(conversation, shown, snapshot):
@@ -123,22 +124,24 @@ def test_a_file_that_a_program_has_mapped_and_closed_is_refused(conversation, pl
         counter.communicate("\n")
 
 
-def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, planner, home):
+def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, planner, home, whole):
     here = write(conversation.folder, {".env": "A=hunter2\n", "deploy/.env": "A=hunter2\n", "a.pem": "hunter2"})
     approval = conversation.approve_workspace()
-    assert "DID NOT WORK" in conversation.run("mv deploy moved") and (here / "deploy/.env").exists()
+    whole(conversation.run("mv deploy moved 2>/dev/null"))
+    assert (here / "deploy/.env").exists()
     conversation.call(*writes(".env"), choice="once")
     for _ in range(2):
         conversation.call(*shell("rm a.pem"), choice="once")
-    said = planner("undo", approval, "--apply")
-    assert f"stay as they are: {here}/.env" in said and f"stay as they are: {here}/a.pem" in said
+    whole(planner("undo", approval, "--apply"))
     assert not [path for path in home.glob("**/undo/**/*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
-def test_an_env_file_inside_a_package_is_a_credential_and_the_packages_samples_are_not(conversation, planner, folder):
+def test_an_env_file_inside_a_package_is_a_credential_and_the_packages_samples_are_not(
+    conversation, planner, folder, whole
+):
     package = write(conversation.folder / "node_modules/a", {".env": "A=hunter2\n", "test.pem": "sample"})
     approval = conversation.approve_workspace()
-    assert "DID NOT WORK" in conversation.run("rm -r node_modules")
+    whole(conversation.run("rm -r node_modules 2>/dev/null"))
     conversation.call(*shell("touch ../outside"), choice="once")
     conversation.call(*shell("touch ../outside"))
     planner("undo", approval, "--apply")
@@ -146,21 +149,36 @@ def test_an_env_file_inside_a_package_is_a_credential_and_the_packages_samples_a
     assert not [path for path in folder.glob("undo/contents/*") if b"hunter2" in path.read_bytes()]
 
 
-def test_a_workspace_keeps_one_copy_of_a_file_and_a_full_store_refuses_the_next(conversation, planner, folder):
+def test_a_package_that_ships_an_env_file_installs_whole_and_that_file_is_then_kept_from_changes(conversation):
+    here = write(conversation.folder, {"../package/.env": "A=1\n"})
+    subprocess.run(["tar", "-C", "..", "-cf", "a.tar", "package"], cwd=here, check=True)
+    conversation.approve_workspace()
+    conversation.run("mkdir node_modules && tar -C node_modules -xf a.tar")
+    assert conversation.queue.waiting() == []
+    conversation.call(*writes("node_modules/package/.env"))
+    conversation.run("find node_modules -type f -exec truncate -s0 {} +")
+    conversation.run("mv node_modules/package moved")
+    assert len(conversation.queue.waiting()) == 3 and (here / "node_modules/package/.env").read_text() == "A=1\n"
+
+
+def test_a_workspace_keeps_one_copy_of_a_file_and_a_full_store_refuses_the_next(conversation, planner, folder, whole):
     here = write(conversation.folder, {"app.log": bytes(2 << 20)})
     write(folder, {"config.toml": "[writes]\nmax_saved_mb = 3\n"})
     before, approval = state(here), conversation.approve_workspace()
     for line in range(4):
         assert '"exit_code": 0' in conversation.run(f"echo {line} >> app.log")
     assert sum(path.stat().st_size for path in folder.glob("undo/contents/*")) == 2 << 20
-    assert "the undo store holds 2.0 of 3 MB" in planner("status")
+    whole(health.report(conversation.home).summary)
     write(here, {"other.log": b"1" * (2 << 20)})
-    assert "the undo store is full" in conversation.run("rm other.log")
+    whole(conversation.run("rm other.log 2>/dev/null"))
     (here / "other.log").unlink()
     conversation.turn = "second"
-    assert "the undo store is full" in conversation.call(*shell("true > /dev/zero"), choice="workspace")
+    whole(conversation.call(*shell("true > /dev/zero"), choice="workspace"))
     planner("undo", approval, "--apply")
-    assert state(here) == before and "! the undo store is nearly full" in planner("status")
+    assert state(here) == before
+    (problem,) = health.report(conversation.home).problems
+    assert f"! {problem}" in planner("status")
+    whole(problem)
 
 
 def test_a_persons_edit_before_the_agents_first_change_is_what_comes_back(conversation, planner):
@@ -221,12 +239,13 @@ def test_a_kill_in_the_middle_of_a_command_ends_it_and_leaves_the_files_restorab
     shutil.rmtree(log.parent)
 
 
-def test_an_edit_whose_outcome_was_never_stored_is_taken_back_and_nothing_is_lost(conversation, planner):
+def test_an_edit_whose_outcome_was_never_stored_is_taken_back_and_nothing_is_lost(conversation, planner, whole):
     before, approval = state(conversation.folder), conversation.approve_workspace()
     with pytest.raises(SystemExit):
         conversation.call(*writes("tax.py", "whose is this?"), meanwhile=sys.exit)
     undone = planner("undo", approval, "--apply", "--json")
-    assert "cut short" in undone["irreversible"][0]["reason"] and state(conversation.folder) == before
+    whole(undone["irreversible"][0]["reason"])
+    assert state(conversation.folder) == before
     planner("undo", undone["receipt"], "--apply")
     assert (conversation.folder / "tax.py").read_text() == "whose is this?"
 
@@ -249,8 +268,8 @@ def test_a_workspace_is_not_approved_if_its_files_cannot_be_saved(conversation, 
     conversation.call(*writes("a.txt"))
     whole(planner("queue", "approve", conversation.queue.waiting()[0].id, "--workspace", status=1))
     assert not (conversation.folder / "a.txt").exists()
-    assert "Only this call was approved" in conversation.call(*writes("a.txt"), choice="workspace")
-    assert "WAITING" in conversation.call(*writes("b.txt"))
+    whole(conversation.call(*writes("a.txt"), choice="workspace"))
+    whole(conversation.call(*writes("b.txt")))
 
 
 @pytest.mark.parametrize("place", ["~", "~/..", "~/.hermes", "~/.hermes/skills", "~/.config/app", "/", "/etc"])
@@ -263,12 +282,13 @@ def test_a_home_or_system_folder_is_never_a_workspace(conversation, planner, hom
     assert len(conversation.queue.waiting()) == 1
 
 
-def test_a_chat_that_starts_in_a_home_folder_gets_the_repository_that_it_edits(conversation, home):
+def test_a_chat_that_starts_in_a_home_folder_gets_the_repository_that_it_edits(conversation, home, whole):
     conversation.folder = home.parent
     make_project(home.parent / "shop")
-    assert f"inside {home.parent}/shop " in conversation.call(*shell("cd ~/shop && touch a"), choice="workspace")
-    assert "RAN" in conversation.call(*writes("shop/tax.py"))
-    assert "RAN" in conversation.run("cd shop && touch made") and "WAITING" in conversation.run("touch stray")
+    whole(conversation.call(*shell("cd ~/shop && touch a"), choice="workspace"))
+    whole(conversation.call(*writes("shop/tax.py")))
+    whole(conversation.run("cd shop && touch made"))
+    whole(conversation.run("touch stray 2>/dev/null"))
 
 
 def test_saved_files_go_when_they_are_old(conversation, planner, folder, whole):
