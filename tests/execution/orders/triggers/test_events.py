@@ -267,14 +267,24 @@ def test_a_file_that_arrives_during_a_command_is_not_taken_for_its_work(inbox):
     assert inbox.events() == [["inbox/scanned.pdf"]]
 
 
-def test_a_file_that_a_command_or_its_script_names_is_the_orders_own(inbox):
-    script = write(inbox.folder, {"a.pdf": "1", "../merge.sh": "pdfunite *.pdf inbox/all.pdf\n"}).parent / "merge.sh"
+def test_a_file_that_a_command_or_its_script_redirects_to_is_the_orders_own_and_one_that_it_names_is_not(inbox):
+    lines = 'cat inbox/a.pdf inbox/b.pdf >>"inbox/all.pdf"\ndate > out/small.pdf\n'
+    script = write(inbox.folder, {"a.pdf": "1", "../merge.sh": lines}).parent / "merge.sh"
     assert inbox.events()
-    made = dict.fromkeys(["all.pdf", "copy.pdf", "small.pdf"], "2")
+    made = dict.fromkeys(["all.pdf", "copy.pdf", "b.pdf", "small.pdf"], "2")
     inbox.act(
         "terminal", {"command": "./merge.sh > inbox/copy.pdf"}, lambda: write(inbox.folder, made), scripts=[script]
     )
-    assert inbox.events() == [["inbox/small.pdf"]]
+    assert inbox.events() == [["inbox/b.pdf", "inbox/small.pdf"]]
+
+
+def test_a_file_that_is_uploaded_again_while_its_order_runs_a_command_is_an_event(inbox):
+    write(inbox.folder, {"a.pdf": "1", ".upload": "the second version"})
+    assert inbox.events()
+    inbox.act(
+        "terminal", {"command": "ocr inbox/a.pdf"}, lambda: (inbox.folder / ".upload").replace(inbox.folder / "a.pdf")
+    )
+    assert inbox.events() == [["inbox/a.pdf"]]
 
 
 def test_a_share_that_is_mounted_again_has_no_new_files(home, tmp_path):
