@@ -145,8 +145,8 @@ class WriteQueue:
                 with self.db.transaction():
                     if action.state != "proposed":
                         call = action.call.model_copy(update={"arguments": {}, "asked": ""})
-                        preview = action.preview.model_copy(update={"text": "", "pinned": None})
-                        self.actions.change(action.id, call=call, preview=preview)
+                        erased = {"summary": entries.excerpt(action.preview.summary), "text": "", "pinned": None}
+                        self.actions.change(action.id, call=call, preview=action.preview.model_copy(update=erased))
                     self.actions.mark_closed(action.id)
                     self.erase_outputs("id = ? AND json_extract(body, '$.reported')", action.id)
                 self.forget_lock(action.id)

@@ -48,9 +48,9 @@ class ToolResult:
         """Tells the model something more."""
         if text and self.fields:
             self.fields[key] = f"{self.fields.get(key, '')} {text}".strip()
-            self.for_the_model = json.dumps(self.fields, ensure_ascii=False)
+            self.text = self.for_the_model = json.dumps(self.fields, ensure_ascii=False)
         elif text:
-            self.for_the_model = f"{self.for_the_model}\n{text}"
+            self.text = self.for_the_model = f"{self.text}\n{text}"
 
 
 class Run:
@@ -105,7 +105,7 @@ class Run:
         if self.is_confined:
             noted, result.was_confined = confinement.read_log(self._log), True
             if withheld := [path for path in noted.withheld if not path.startswith("/proc/")]:
-                result.note(f"Not read, since they may hold credentials: {_some(withheld)}.")
+                result.note(f"These files may hold credentials, and were not read: {_some(withheld)}.")
             if noted.refused:
                 refusal = f"the kernel refused to let it {_some(noted.refused)}"
             elif not (noted.started or result.fields.get("error")):  # Hermes or a guard says why it started none.

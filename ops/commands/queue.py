@@ -159,5 +159,5 @@ def _said(action: Action) -> str:
     fields = ToolResult(action.result).fields
     lines = [str(fields[key]) for key in ("output", "error") if fields.get(key)]
     lines += [f"exit status {fields['exit_code']}"] if fields.get("exit_code") else []
-    said = "\n".join(lines) if fields or action.state == "done" else action.result
+    said = "\n".join(lines) if fields or (action.is_edit and action.state == "done") else action.result
     return f"\n{said.strip()}" if said else ""

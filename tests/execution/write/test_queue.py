@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -33,6 +34,12 @@ sys.exit(main(sys.argv[2:]))
 """
 
 
+def news_of(action, live):
+    """The line in which the model last heard of an action."""
+    (line,) = [line for line in live.last_heard().splitlines() if action["id"] in line]
+    return re.sub(r'"result": ".+"', '"result": "HERMES\'S"', line)
+
+
 def test_an_approval_runs_what_was_previewed_once_and_the_model_hears_of_it(live, whole):
     (live.workspace / "보고서 (1)").mkdir()
     (action,) = live.hold(shell("echo @file:x >> count.txt; cat count.txt", workdir="보고서 (1)"))
@@ -42,9 +49,10 @@ def test_an_approval_runs_what_was_previewed_once_and_the_model_hears_of_it(live
     assert live.files()["보고서 (1)/count.txt"] == "@file:x\n"
     receipt = live.receipt(action["id"])
     assert (receipt["decision"], receipt["outcome"], receipt["arguments"]) == ("approve", "done", action["arguments"])
-    assert receipt["asked"].startswith("Do job") and "approved by operator" in receipt["reason"]
+    assert receipt["asked"].startswith("Do job")
+    whole(receipt["reason"])
     live.hold()
-    assert action["id"] in live.last_heard() and "carried out" in live.last_heard()
+    whole(news_of(action, live))
     assert "@file" not in live.last_heard()
     live.hold()
     assert action["id"] not in live.last_heard()
@@ -67,13 +75,13 @@ def test_a_command_that_hermes_never_allows_is_refused_even_when_approved(live, 
     assert "forbidden.txt" not in live.files()
 
 
-def test_a_patch_over_several_files_lands_as_its_diff_says(live):
+def test_a_patch_over_several_files_lands_as_its_diff_says(live, whole):
     write(live.workspace, {"v4a/kept.md": b"\xef\xbb\xbfone\r\ntwo\r\n", "v4a/gone.md": "bye\n"})
     patch = (
         "*** Begin Patch\n*** Update File: v4a/kept.md\n one\n-two\n+three\n*** Delete File: v4a/gone.md\n*** End Patch"
     )
     (action,) = live.hold(("patch", {"mode": "patch", "patch": patch}))
-    assert " one\n-two\n+three\n" in action["preview"] and "+++ /dev/null\n@@ -1 +0,0 @@\n-bye" in action["preview"]
+    whole(action["preview"])
     assert action["risk"] == "destructive"
     assert live.json("queue", "approve", action["id"])["state"] == "done"
     assert (live.workspace / "v4a/kept.md").read_text("utf-8-sig") == "one\nthree\n"
@@ -86,7 +94,8 @@ def test_a_preview_shows_the_file_that_hermes_would_reach(live, whole):
     detour, unlink = live.hold(
         writes("reached/absent/../kept.md"), ("patch", {"mode": "patch", "patch": "*** Delete File: reached/link.md"})
     )
-    assert "-precious\n+new" in detour["preview"] and "the patch acts on the link" in unlink["warning"]
+    whole(detour["preview"])
+    whole(unlink["warning"])
     write(live.workspace, {"reached/kept.md": "mine\n"})
     whole(live.cli("queue", "approve", detour["id"]).stderr)
     assert live.files()["reached/kept.md"] == "mine\n"
@@ -124,14 +133,34 @@ def test_a_rejected_or_expired_action_never_runs_and_its_secrets_are_erased(live
     assert not {"no.txt", "late.txt"} & set(live.files())
 
 
-def test_a_grant_is_good_once_for_that_call_in_that_conversation(live):
+def test_a_secret_in_a_command_is_erased_with_its_arguments(conversation):
+    conversation.run(f"./deploy --token ghp_{'a1B2c3' * 6}")
+    decided(conversation.queue, *conversation.queue.waiting(), "deny")
+    assert b"a1B2c3" not in conversation.queue.db.path.read_bytes()
+
+
+def test_the_model_hears_which_files_were_kept_from_a_command_that_the_queue_ran(live):
+    folder = write(live.workspace.with_name("withheld"), {"ours/a": "", "theirs/.env": "A=1\n"}) / "ours"
+    session = live.gateway.open_session(folder)
+    edit, command = live.hold(writes(folder / "b"), shell("touch c; grep -r A= ../theirs; true"), session=session)
+    live.json("queue", "approve", edit["id"], "--workspace")
+    result = json.loads(live.queue.actions.find(command["id"]).result)
+    assert result["write_gate"] == f"These files may hold credentials, and were not read: {folder.parent}/theirs/.env."
+
+
+def test_the_start_of_a_long_output_is_shown_to_whoever_approved_the_command(live):
+    (action,) = live.hold(shell("touch counted; seq 1001 4000"))
+    assert "1234" in live.cli("queue", "approve", action["id"]).stdout.partition("\n")[2]
+
+
+def test_a_grant_is_good_once_for_that_call_in_that_conversation(live, whole):
     code = f"from hermes_tools import terminal\nterminal('echo {{}} >> {live.workspace}/granted.txt')"
     call, other = (("execute_code", {"code": code.format(word)}) for word in ("ran", "other"))
     (action,) = live.hold(call)
     assert live.json("queue", "approve", action["id"])["state"] == "granted"
     assert len(live.hold(call, session=live.gateway.open_session(live.workspace))) == 1
     assert len(live.hold(other)) == 1
-    assert "make the same call again" in live.last_heard()
+    whole(news_of(action, live))
     assert "granted.txt" not in live.files()
     assert [again["arguments"] for again in live.hold(call, call)] == [call[1]]
     assert live.files()["granted.txt"] == "ran\n"
@@ -173,7 +202,8 @@ def test_a_command_that_ran_is_reported_as_run_when_a_store_then_fails(live, sto
     finally:
         path.rmdir()
         path.with_name(f"{store}.kept").replace(path)
-    assert result.returncode == 0 and "Carried out" in result.stdout and "it ran" in result.stdout
+    assert result.returncode == 0
+    whole(result.stdout)
     if store == "receipts.db":
         assert live.json("queue") is not None and live.receipt(action["id"])["outcome"] == "done"
     else:
@@ -228,11 +258,11 @@ def test_a_kill_in_the_middle_of_the_command_is_unknown_and_never_retried(live, 
     assert any(action["id"] in problem for problem in health.report(live.hermes.home).problems)
 
 
-def test_planner_in_a_chat_decides_only_at_a_local_terminal(live):
+def test_planner_in_a_chat_decides_only_at_a_local_terminal(live, whole):
     action, unwanted = live.hold([writes("from-chat.txt"), writes("unwanted.txt")])
     for words in ("queue", f"approve {action['id']}", f"queue approve {action['id']}"):
         said = live.gateway.call("command.dispatch", name="planner", arg=words)["output"]
-        assert "not told who is typing" in said
+        whole(said)
     assert "from-chat.txt" not in live.files()
     with Terminal(live.hermes) as terminal:
         terminal.type("/planner queue")
