@@ -4,8 +4,12 @@
                   └────► hold, receipt opened ─► a person decides ─► it is granted ───────┤
                                                         └──────────► it is carried out ───┘
 
-Hermes's middleware (`hermes/gate/hooks.py`) calls `GatedWrite.run`, and holds the call if anything here raises. A
-prompt, a late button, a chat and the command line all answer through `decide`.
+Hermes's hook calls `GatedWrite.screen` and its middleware `GatedWrite.run` (`hermes/gate/hooks.py`); both hold the call
+if anything here raises. A prompt, a late button, a chat and the command line all answer through `decide`.
+
+An `Action` is a call and its state. `queue.enter` stores it and opens its receipt. Held, it is `waiting`; approved, it
+is `granted` for its own turn to make, or carried out here; then it is `running` until `_record` closes its receipt. A
+`Run` saves its files for `undo`, and confines a command. `claim`, `asking`, `working` and `deciding` are locks.
 """
 
 import json
@@ -265,15 +269,13 @@ class GatedWrite:
 def decide_at_a_prompt(queue: WriteQueue, action: Action, choice: Choice, runner: Runner | None = None) -> str | None:
     """Takes a choice at a prompt, where Session and Always fall back to Once. Gives what the model should know."""
     try:
-        folders = [
-            each.folder for each in decide(queue, [action], choice, runner) if isinstance(each, WorkspaceApproval)
-        ]
+        approvals = [each for each in decide(queue, [action], choice, runner) if isinstance(each, WorkspaceApproval)]
     except OnlyOnce as refusal:
         only_once = f"Only this call was approved, because {refusal}. Tell the user."
         return decide_at_a_prompt(queue, action, choice._replace(kind="once"), runner) or only_once
     except Refusal as refusal:  # As when it was decided in the queue at the same moment.
         return f"The user's choice at the prompt was not taken: {refusal}."
-    return notices.workspace_approved(folders[0]) if folders else None
+    return notices.workspace_approved(approvals[0].folder) if approvals else None
 
 
 def decide(
@@ -333,7 +335,7 @@ def _approve_in_turn(
                 if choice.text:
                     answer = spelled_out(choice.text, held.call.arguments["choices"])
                     action = _approve(queue, held, choice.person, state="answered", result=excerpt(answer))
-                elif runner and held.preview.pinned is not None:
+                elif runner and held.preview.pinned is not None:  # An edit or a command, which needs no turn.
                     marked = held.model_copy(update={"is_covered": is_covered})
                     action = _carry_out(queue, marked, choice.person, approval, runner)
                 else:

@@ -116,11 +116,8 @@ class Orders:
         queue = self.queue
         with queue.db.transaction():
             order = queue.orders.find(id)
-            if (
-                order.state in OPEN_STATES
-                and self._has_more_to_do(order)
-                and (order.session or order.state == "waiting")
-            ):
+            can_wait = order.state == "waiting" or (order.state == "running" and order.session)
+            if can_wait and self._has_more_to_do(order):
                 queue.orders.change(id, state="waiting")
                 return
             if order.state == "running":

@@ -59,9 +59,7 @@ def announce(queue: WriteQueue, job: Job, turn: str, is_silent: bool) -> str | N
         preview, id = action.preview, action.id[:8]
         shown = [excerpt(preview.summary, MAX_SHOWN_CHARS), *([f"! {preview.warning}"] if preview.warning else [])]
         lines.append(code_block(printable("\n".join(shown)), job.target))
-        if (
-            action.call.tool != "terminal" or shown[0] != preview.summary
-        ):  # Nobody should approve what they have not seen.
+        if action.call.tool != "terminal" or shown[0] != preview.summary:  # Nobody should approve it unseen.
             lines.append("`/planner queue` shows it in full.")
         when = "runs it now" if preview.targets else "lets the next run do it"
         lines.append(f"`/planner approve {id}` {when}.")
