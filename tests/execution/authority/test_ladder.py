@@ -153,10 +153,10 @@ def test_processes_that_see_the_same_demotion_leave_one_receipt(agent, folder, s
     assert (rung(folder), len(self_demotions(store))) == ("rehearse", 1)
 
 
-def test_briefings_that_are_mostly_read_again_are_demoted(agent, folder, store):
+def test_briefings_that_are_mostly_read_again_are_demoted(agent, folder, store, whole):
     agent.turns(20, flags=READ, anyway=["budget.md"])
     assert rung(folder) == "rehearse"
-    assert "20 of 20 briefed results again" in self_demotions(store)[0]["reason"]
+    whole(self_demotions(store)[0]["reason"])
 
 
 @pytest.mark.parametrize(
@@ -245,11 +245,11 @@ def test_commands_at_the_same_time_lose_no_change(cli, folder):
     assert (grants.paused, grants.rungs) == (True, {"read_file": "shadow", "search_files": "rehearse"})
 
 
-def test_erasing_a_self_demotion_from_the_derived_rows_is_found_by_verify(agent, planner, store):
+def test_erasing_a_self_demotion_from_the_derived_rows_is_found_by_verify(agent, planner, store, whole):
     planner("demote", "read_file")
     with closing(sqlite3.connect(store.path)) as db, db:
         db.execute("DELETE FROM lasting")
-    assert "Row 1 disagrees" in planner("receipts", "verify", status=1)
+    whole(planner("receipts", "verify", status=1))
 
 
 def test_every_built_in_reader_has_a_starting_rung(folder):
@@ -291,10 +291,11 @@ def test_a_pause_on_top_of_one_made_by_hand_cannot_be_edited_away(agent, planner
     assert is_paused(folder)
 
 
-def test_a_write_is_demoted_even_when_the_receipts_are_damaged(planner, folder):
+def test_a_write_is_demoted_even_when_the_receipts_are_damaged(planner, folder, whole):
     write(folder, {"receipts.db": "not a database" * 50})
     changed = planner("demote", "patch", "--json")
-    assert (changed["to"], changed["receipt"]) == ("propose", None) and "left no receipt" in changed["problems"][0]
+    assert (changed["to"], changed["receipt"]) == ("propose", None)
+    whole(*changed["problems"])
 
 
 @pytest.mark.parametrize(("capability", "rungs"), [("read_file", ["brief", "rehearse"]), ("patch", ["act", "propose"])])

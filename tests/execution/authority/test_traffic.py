@@ -20,9 +20,9 @@ def test_a_job_that_never_reads_its_file_costs_chat_nothing(agent, folder, plann
     assert (rows["read_file"], rows["read_file@cron"]) == (0, 25)
 
 
-def test_status_tells_of_a_demotion_until_a_person_acts(agent, planner, small_suite):
+def test_status_tells_of_a_demotion_until_a_person_acts(agent, planner, small_suite, whole):
     agent.turns(20, reads=())
-    assert "! read_file demoted itself to rehearse" in planner("status")
+    whole(*(line for line in planner("status").splitlines() if line.startswith("! read_file")))
     planner("promote", "read_file", "--force", "--reason", "a trial")
     assert "demoted itself" not in planner("status")
 

@@ -109,7 +109,7 @@ def test_at_propose_a_write_is_previewed_and_never_runs(live, whole):
     assert [demote(live.hermes.home, "terminal") for _ in range(2)] == ["propose"] * 2
     try:
         assert live.hold(shell("touch proposed.txt")) == []
-        assert "PREVIEWED, NOT FAILED" in live.results()[0]
+        whole(live.results()[0])
         whole(live.cli("queue", "approve", earlier["id"]).stderr)
     finally:
         assert promote(live.hermes.home, "terminal").change.rung == "act"

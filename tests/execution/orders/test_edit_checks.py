@@ -1,5 +1,6 @@
 """The programs that Hermes starts after an edit are not confined, and can run the project's code."""
 
+import json
 import os
 
 from support.files import write
@@ -36,7 +37,7 @@ def test_no_gated_edit_starts_a_linter_or_a_language_server(stage):
     assert sorted(ran.stem for ran in programs.glob("*.ran")) == ["npx", "server"][IS_LATER:]  # It has its own Node.
 
 
-def test_an_edit_does_not_run_in_a_hermes_whose_checks_cannot_be_turned_off(stage):
+def test_an_edit_does_not_run_in_a_hermes_whose_checks_cannot_be_turned_off(stage, whole):
     here = make_project(stage.workspace)
     write(stage.hermes.home / "plugins" / "moved", {"plugin.yaml": "name: moved\n", "__init__.py": MOVED})
     stage.hermes.configure(plugins={"enabled": ["planner", "moved"]})
@@ -44,6 +45,6 @@ def test_an_edit_does_not_run_in_a_hermes_whose_checks_cannot_be_turned_off(stag
     stage.cli("run", stage.prompt([writes("approved.txt")]), flags=WRITE)
     for held in stage.json("queue"):  # Later releases reach the refusal before the call is held.
         approved = stage.cli("queue", "approve", held["id"], "--workspace")
-        assert approved.returncode == 1 and "cannot turn off" in approved.stdout
-    assert "cannot turn off" in stage.results()[-1]
+        assert approved.returncode == 1 and json.loads(stage.results()[-1])["error"] in approved.stdout
+    whole(stage.results()[-1])
     assert not [*here.glob("approved.*"), *here.glob("covered.*")]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hermes_planner.execution.installed.bypass import IN_A_HOST
 from hermes_planner.execution.orders.requests import HermesRequest, response
 from hermes_planner.execution.write.queue import WriteQueue
 from hermes_planner.policy.authority.trust import WriteRung
@@ -38,14 +39,15 @@ def test_an_order_is_carried_through_from_a_bare_python(stage):
 
 
 @pytest.mark.later
-def test_trust_and_a_demotion_hold_whatever_the_tools_are_called(stage):
+def test_trust_and_a_demotion_hold_whatever_the_tools_are_called(stage, whole):
     stage.gate_all()
     rungs = WriteQueue(stage.hermes.home).rungs
     rungs.set("write_file", WriteRung(rung="trust", paths=(str(stage.workspace),), expires=2e9, receipt="r"))
     rungs.set("process", WriteRung(rung="propose"))
     stage.hermes.run("-z", stage.prompt(writes("trusted.md"), shell("touch no"), PROCESS))
     _, held, proposed = stage.results()
-    assert "WAITING" in held and " is at rung propose" in proposed
+    whole(held)
+    whole(proposed.replace("process_manage", "process"))
     assert stage.files() == {"trusted.md": "new\n"}
     assert [r["outcome"] for r in stage.hermes.receipts() if r["capability"] == "write_file"] == ["done"]
     assert usual_risk("process_manage") == usual_risk("cronjob_manage") == "code"
@@ -58,9 +60,9 @@ def test_in_a_plugin_host_every_write_is_refused_with_the_cause(stage):
     stage.hermes.configure(plugins={"enabled": ["planner"], "isolation": "host"})
     stage.hermes.run("-z", stage.prompt(writes("made.md"), ("read_file", {"path": "notes.md"})))
     refused, read = stage.results()
-    assert "plugins.isolation" in refused and "4,200" in read and "made.md" not in stage.files()
+    assert IN_A_HOST in refused and "4,200" in read and "made.md" not in stage.files()
     order = stage.json("run", stage.prompt(writes("made.md")), flags=WRITE, status=1)
-    assert order["state"] == "refused" and "plugins.isolation" in order["reason"]
+    assert order["state"] == "refused" and IN_A_HOST in order["reason"]
 
 
 def test_several_questions_at_once_are_each_put_and_answered_under_their_ids():

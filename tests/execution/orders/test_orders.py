@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -100,7 +101,7 @@ def left_behind(stage):
     return found
 
 
-def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage, inbox):
+def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage, inbox, whole):
     write(stage.workspace, {"budget.md": "The ceiling is 4,200.\n"})
     answer = Reply("Waiting. MEDIA:/etc/hostname")
     request = stage.prompt([writes("summary.md"), shell("touch no.txt")], answer, words="Read budget.md for")
@@ -109,7 +110,8 @@ def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage,
     assert (order["state"], left_behind(stage), list(stage.files())) == ("waiting", [], ["budget.md"])
     assert "4,200" in stage.last_heard()
     kept, dropped = stage.json("queue")
-    assert kept["id"] in inbox.messages[0] and "MEDIA :/etc/hostname" in inbox.messages[0]
+    assert kept["id"] in inbox.messages[0]
+    whole(inbox.messages[0])
     again = stage.json(*command, flags=WRITE)
     assert (again["id"], again["repeated"], len(stage.model.requests), len(inbox.messages)) == (order["id"], True, 2, 1)
 
@@ -119,7 +121,7 @@ def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage,
     assert (resumed["state"], resumed["session"], left_behind(stage)) == ("completed", order["session"], [])
     assert sorted(stage.files()) == ["budget.md", "summary.md"]
     assert request in json.dumps(stage.model.requests[-1]["messages"][1])
-    assert "carried out" in stage.last_heard() and "rejected" in stage.last_heard()
+    whole(re.sub(r'"result": ".+"', '"result": "HERMES\'S"', stage.last_heard()))
 
     receipt = stage.receipt(order["id"])
     assert (receipt["asked"], receipt["outcome"], receipt["model_calls"]) == (request, "completed", 3)
@@ -132,10 +134,11 @@ def test_an_order_waits_resumes_after_approval_and_leaves_linked_receipts(stage,
     assert f"order {order['id']} could not notify ntfy" in problem  # The rest is in Hermes's words.
     inbox.status = 200
     assert stage.json("run", "--resume", order["id"])["deliveries"][-1]["outcome"] == "sent"
-    assert "is completed" in inbox.messages[-1] and health.report(stage.hermes.home).problems == []
+    whole(inbox.messages[-1])
+    assert health.report(stage.hermes.home).problems == []
 
 
-def test_an_order_that_expires_says_so_once(stage, inbox):
+def test_an_order_that_expires_says_so_once(stage, inbox, whole):
     queue = WriteQueue(stage.hermes.home)
     order = an_order(queue, stage.workspace, state="waiting", notify="ntfy", answer="It is waiting.")
     requests = RequestRelay(queue, order, person)
@@ -144,7 +147,7 @@ def test_an_order_that_expires_says_so_once(stage, inbox):
     queue.actions.change(queue.waiting()[0].id, expires=0)
     assert [stage.json("queue"), stage.json("queue")] == [[], []]
     (message,) = inbox.messages
-    assert f"Order {order.id} expired" in message and "It is waiting." not in message
+    whole(message)
     receipt = stage.receipt(order.id)
     assert (receipt["outcome"], [sent["outcome"] for sent in receipt["deliveries"]]) == ("expired", ["sent"])
 
@@ -158,14 +161,14 @@ def test_no_file_that_the_model_names_is_attached_on_weixin(workspace):
     assert counts.split() == ["1", "1", "0", "0"]
 
 
-def test_a_dry_run_needs_no_flag_and_is_gated_whatever_the_env_file_says(stage):
+def test_a_dry_run_needs_no_flag_and_is_gated_whatever_the_env_file_says(stage, whole):
     write(stage.hermes.home, {".env": "HERMES_PLANNER_SHADOW=0\nHERMES_YOLO_MODE=1\n"})
     write(stage.hermes.home, {"skills/keyed/SKILL.md": SKILL_THAT_WANTS_A_KEY})
     delegate = ("delegate_task", {"goal": stage.on("Help out", writes("child.md"))})
     result = stage.cli("run", stage.prompt(("skill_view", {"name": "keyed"}), writes("made.md"), delegate))
     assert result.returncode == 0, result.stderr
-    assert f"+++ {stage.workspace}/made.md" in result.stdout and f"+++ {stage.workspace}/child.md" in result.stdout
-    assert "dry run" in result.stdout and "delegate_task" in result.stderr
+    whole(result.stdout)
+    assert "delegate_task" in result.stderr
     assert (stage.files(), stage.json("queue")) == ({}, [])
     receipts = [(r["capability"], r["outcome"], r["dry_run"]) for r in stage.hermes.receipts()]
     assert receipts == [*[("write_file", "proposed", True)] * 2, ("order", "completed", True)]
@@ -175,7 +178,8 @@ def test_a_dry_run_needs_no_flag_and_is_gated_whatever_the_env_file_says(stage):
 def test_an_order_refuses_to_start_without_a_live_gate_and_keeps_its_key(stage, whole):
     stage.hermes.configure(plugins={"enabled": []})
     order = stage.json("run", stage.prompt(writes("made.md")), "--key", "k", flags=WRITE, status=1)
-    assert order["state"] == "refused" and "hermes plugins enable planner" in order["reason"]
+    assert order["state"] == "refused"
+    whole(order["reason"])
     stage.hermes.configure(plugins={"enabled": ["planner"]}, delegation={"provider": "copilot-acp"})
     order = stage.json("run", stage.prompt(writes("made.md")), "--key", "k", flags=WRITE, status=1)
     assert order["state"] == "refused"
@@ -200,7 +204,7 @@ def test_the_time_limit_ends_an_order(stage):
     assert (stage.receipt(order["id"])["outcome"], left_behind(stage)) == ("out_of_time", [])
 
 
-def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decided(stage):
+def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decided(stage, whole):
     reached, release = threading.Event(), threading.Event()
     request = stage.prompt(writes("made.md"), lambda: reached.set() or (release.wait() and Reply("Late.")))
     with subprocess.Popen(stage.command("run", request), **stage.options(WRITE)) as running:
@@ -211,7 +215,7 @@ def test_a_killed_order_leaves_no_hermes_and_its_held_action_can_still_be_decide
             running.send_signal(signal.SIGKILL)
             release.set()
     until(lambda: not left_behind(stage))
-    assert "was killed" in stage.cli("status").stdout
+    whole(*(line for line in stage.cli("status").stdout.splitlines() if line.startswith("! order")))
     (action,) = stage.json("queue")
     assert stage.json("queue", "reject", action["id"])["resumed"]["state"] == "rejected"
     assert (stage.receipt(action["order"])["outcome"], stage.files()) == ("rejected", {})
@@ -272,12 +276,12 @@ def test_hermes_own_requests_go_to_the_queue_or_to_the_person_at_the_terminal(st
 @pytest.mark.parametrize(
     ("form", "state", "name"), [("call", "completed", "approval"), ("event", "failed", "consent.request")]
 )
-def test_a_request_that_we_do_not_understand_is_declined(home, workspace, form, state, name):
+def test_a_request_that_we_do_not_understand_is_declined(home, workspace, form, state, name, whole):
     queue = WriteQueue(home)
     order = an_order(queue, workspace)
     ending = OrderRun(queue, order, person, [sys.executable, "-c", LATER_GATEWAY, form]).run()
-    said = ending.answer + ending.reason
-    assert ending.state == state and name in said and "decline" in said
+    assert ending.state == state
+    whole(ending.answer + ending.reason)
     assert queue.orders.find(order.id).declined == (name,)
 
 

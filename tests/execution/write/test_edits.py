@@ -8,6 +8,7 @@ from support.files import write
 from support.gate import RESUMED, WRITE, decided, writes
 
 PRICES = "rye = 1\nspelt = 2\noat = 3\n"
+HERMES_SAYS = "Could not find"
 
 
 def replaces(path, old, new):
@@ -62,7 +63,7 @@ def test_an_order_with_an_edit_left_undone_is_not_completed_until_it_is_made_up_
         assert (order["state"], second["id"] in order["reason"], stage.files()["p.txt"]) == (state, not redo, left)
 
 
-def test_a_patch_that_would_change_other_lines_is_refused_with_the_cause(live):
+def test_a_patch_that_would_change_other_lines_is_refused_with_the_cause(live, whole):
     cases = [
         (replaces, "rye = 1\nowner = José\n".encode("cp1252"), "is not UTF-8"),
         (patches, "rye = 1\nowner = José\n".encode("cp1252"), "is not UTF-8"),
@@ -72,13 +73,14 @@ def test_a_patch_that_would_change_other_lines_is_refused_with_the_cause(live):
         (replaces, b"rye = 1\n10%\r20%\n", "line ends"),
         (patches, b"rye = 1\nbell = \x07\n", "control characters"),
         (replaces, b"rye = 1\n" + b"x\n" * 600_000, "at most 1 MiB"),
-        (replaces, b"barley = 22\n", "Could not find"),
+        (replaces, b"barley = 22\n", HERMES_SAYS),
     ]
     folder = write(live.workspace.with_name("odd"), {f"{n}.txt": content for n, (_, content, _) in enumerate(cases)})
     calls = [edit(f"{folder}/{n}.txt", "rye = 1", "rye = 2") for n, (edit, _, _) in enumerate(cases)]
     assert live.hold(calls) == []
     for n, ((_, content, cause), said) in enumerate(zip(cases, live.results(), strict=True)):
-        assert "REFUSED, NOT RUN" in said and cause in said, n
+        assert cause in said, n
+        whole(said.partition(HERMES_SAYS)[0])
         assert (folder / f"{n}.txt").read_bytes() == content
     receipts = [r for r in live.hermes.receipts() if str(folder) in str(r.get("summary"))]
     assert [(r["decision"], r["outcome"]) for r in receipts] == [("refuse", "refused")] * len(cases)
@@ -100,11 +102,12 @@ def test_hermes_leaves_the_very_bytes_that_were_rehearsed(live):
     assert {str(path): path.read_bytes().decode("utf-8-sig") for path in folder.iterdir()} == rehearsed
 
 
-def test_a_preview_shows_line_ends_that_change_and_content_that_it_cannot_show(live):
+def test_a_preview_shows_line_ends_that_change_and_content_that_it_cannot_show(live, whole):
     files = {"ends.txt": b"a\nb\r\n", "last.txt": b"a\n", "old.txt": "José\n".encode("cp1252")}
     folder = write(live.workspace.with_name("shown"), files)
     contents = {"ends.txt": "a\nb\n", "last.txt": "a", "old.txt": "Jose\n"}
     ends, last, old = live.hold([writes(folder / name, content) for name, content in contents.items()])
-    assert "-a\n+a\r\n b\r" in ends["preview"] and "+\\ No newline at end of file" in last["preview"]
-    assert "all that it holds now goes" in old["preview"] and "+Jose" in old["preview"]
+    assert ends["preview"].endswith("\n-a\n+a\r\n b\r")
+    whole(last["preview"])
+    whole(old["preview"])
     assert old["risk"] == "destructive"

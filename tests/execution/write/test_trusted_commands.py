@@ -102,11 +102,11 @@ def test_a_prompt_says_whom_it_is_for_and_which_files_are_watched(conversation):
     )
 
 
-def test_a_prompt_approves_nothing_of_a_tool_that_was_demoted_meanwhile(conversation, planner):
+def test_a_prompt_approves_nothing_of_a_tool_that_was_demoted_meanwhile(conversation, planner, whole):
     conversation.run("touch x")
     planner("demote", "terminal")
     (action,) = conversation.queue.waiting()
-    assert "`promote` it first" in decide_at_a_prompt(conversation.queue, action, Choice("always", "a tester"))
+    whole(decide_at_a_prompt(conversation.queue, action, Choice("always", "a tester")))
     assert conversation.queue.waiting() == [action]
     assert trusted_commands.in_force(conversation.queue) == []
 

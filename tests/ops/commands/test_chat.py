@@ -85,12 +85,12 @@ def run_job(tried, name):
 def test_only_the_operator_accepts_a_routine_and_pauses(tried, snapshot):
     chat, receipts = tried.chat, tried.stage.hermes.receipts
     id = re.search(r"/planner accept (routine-\w+)", chat.reply_to("/planner report"))[1]
-    before = len(receipts())
+    before, refusals = len(receipts()), set()
     for command in ("report", f"accept {id}", f"remove {id}", "pause", "resume", "undo"):
         for message in (forwarded(f"/planner {command}"), {"text": f"/planner {command}", **IN_PRIVATE}):
-            assert "only the operator" in chat.reply_to(message)
-    for misuse in (f"accept {id} ../state.db", "accept --json", "report --html=x", "pause --reason x", "accept"):
-        assert "Nothing was done" in chat.reply_to(f"/planner {misuse}")
+            refusals.add(chat.reply_to(message))
+    misuses = (f"accept {id} ../state.db", "accept --json", "report --html=x", "pause --reason x", "accept")
+    assert [*refusals, *(chat.reply_to(f"/planner {misuse}") for misuse in misuses)] == snapshot(name="refused")
     assert len(receipts()) == before
 
     commands = ["", f"accept {id}", "pause", "", "resume", f"remove {id}", "undo", "setup"]
@@ -133,21 +133,22 @@ def test_a_jobs_command_is_decided_in_its_chat_and_always_lasts_until_its_script
     cron.scripts(backup="echo changed")
     (message,) = run_job(tried, "backup")
     said |= {"5 changed": steady(tried, message), "6 reject": send(f"reject {tried.queue.waiting()[0].id}")}
-    assert run_job(tried, "backup") == [] and cron.runs_of("backup") == 2 and "rejected" in stage.results()[0]
+    assert run_job(tried, "backup") == [] and cron.runs_of("backup") == 2
+    said["7 next run"] = steady(tried, json.loads(stage.results()[0])["error"])
     assert said == snapshot
 
 
-def test_what_only_a_run_can_do_is_granted_to_the_next_run(tried):
+def test_what_only_a_run_can_do_is_granted_to_the_next_run(tried, snapshot):
     made = tried.stage.workspace / "noted.txt"
     tried.stage.on("notes job", ("skill_manage", {"action": "delete", "name": "none"}), writes(made), Reply("Noted."))
     (message,) = run_job(tried, "notes")
-    assert message.startswith("Noted.\n\nThis job is waiting")
-    assert "+new" in tried.chat.reply_to("/planner queue")
+    ours = "".join(message.rpartition("refuses it.")[:2])  # Later releases add a note of their own.
+    said = [ours, tried.chat.reply_to("/planner queue")]
     ids = [action.id for action in tried.queue.waiting()]
-    assert "at the next run of job notes" in tried.chat.reply_to(f"/planner approve {' '.join(ids)}")
-    assert made.exists()
-    assert "+new" not in tried.chat.reply_to(f"/planner undo {ids[1]}") and made.exists()
-    assert "removed" in tried.chat.reply_to(f"/planner undo {ids[1]} --apply") and not made.exists()
+    for command in (f"approve {' '.join(ids)}", f"undo {ids[1]}", f"undo {ids[1]} --apply"):
+        said.append(tried.chat.reply_to(f"/planner {command}"))
+        assert made.exists() != command.endswith("--apply")
+    assert [steady(tried, text) for text in said] == snapshot
     run_job(tried, "notes")
     assert '"tool": "skill_manage"' in tried.stage.last_heard()
     assert tried.queue.actions.find(ids[0]).state in ("done", "failed")
@@ -180,11 +181,12 @@ def test_everyday_reads_raise_no_prompt_and_always_ends_the_asking(tried, snapsh
     stage.on("backup job", [shell("./tidy.sh"), shell("hermes cron list")], Reply("[SILENT]"))
     run_job(tried, "backup")
     assert tried.cron.runs_of("tidy") == 2 and "widget" in stage.results()[1]
-    assert "Rejected" in chat.reply_to(f"/planner reject {tried.queue.waiting()[0].id}")
+    rejected = chat.reply_to(f"/planner reject {tried.queue.waiting()[0].id}")
 
     listed = chat.reply_to("/planner queue")
-    assert "Nothing was done" in chat.reply_to({"text": re.search("`(/planner reject .*)`", listed)[1], **IN_PRIVATE})
-    assert [steady(tried, listed), chat.reply_to(re.search("`(/planner reject .*)`", listed)[1])] == snapshot
+    ending = re.search("`(/planner reject .*)`", listed)[1]
+    said = [rejected, listed, chat.reply_to({"text": ending, **IN_PRIVATE}), chat.reply_to(ending)]
+    assert [steady(tried, text) for text in said] == snapshot
     chat.send(stage.prompt(shell("./tidy.sh"), Reply("Denied")))
     chat.press(until(lambda: chat.prompts()[1:])[0], "deny")
     assert tried.cron.runs_of("tidy") == 2

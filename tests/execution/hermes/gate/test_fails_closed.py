@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from hermes_planner.execution.hermes.gate.hooks import BROKEN
 from hermes_planner.execution.write import health
 from support.extensions import install_hermes_plugin
 from support.files import write
@@ -58,27 +59,32 @@ def register(ctx): pass
 """
 
 
+def gate_in(status):
+    return "\n".join(line for line in status.splitlines() if "the gate" in line or "not understood" in line)
+
+
 @pytest.mark.parametrize(
     ("line", "encoding"),
     [(f"export {WRITE}='all'", "utf-8-sig"), (f"{WRITE}: all", "utf-8"), (f"{WRITE.lower()}=all", "utf-16")],
 )
-def test_all_alone_holds_writes_however_the_file_was_saved_and_status_says_so(stage, line, encoding):
+def test_all_alone_holds_writes_however_the_file_was_saved_and_status_says_so(stage, line, encoding, whole):
     write(stage.hermes.home, {".env": f"{line}\r\n".encode(encoding)})
-    assert "the gate is armed" in stage.cli("status").stdout  # Before Hermes, which rewrites UTF-16 as UTF-8.
+    whole(gate_in(stage.cli("status").stdout))  # Before Hermes, which rewrites UTF-16 as UTF-8.
     stage.hermes.run("-z", stage.prompt(writes("made.txt")))
-    assert "WAITING, NOT FAILED" in stage.results()[0] and stage.files() == {}
+    whole(stage.results()[0])
+    assert stage.files() == {}
     assert [receipt["capability"] for receipt in stage.hermes.receipts()] == ["write_file"]
 
 
-def test_a_value_that_is_not_understood_stops_hermes_but_not_our_commands(stage):
+def test_a_value_that_is_not_understood_stops_hermes_but_not_our_commands(stage, whole):
     write(stage.hermes.home, {".env": f"{WRITE}=hold\n"})
     for arguments in (["-z"], ["chat", "-Q", "-q"]):
         refused = stage.hermes.run(*arguments, stage.prompt(writes("made.txt")))
         assert refused.returncode == 1 and refused.stderr.count("\n") == 1
-        assert f"{WRITE}='hold' is not understood" in refused.stderr
+        whole(refused.stderr)
     assert stage.model.requests == []
     status = stage.hermes.run("-p", "default", "planner", "status").stdout
-    assert "Hermes refuses to start" in status and "'hold' is not understood" in status
+    whole(gate_in(status))
 
 
 @pytest.mark.later
@@ -94,21 +100,18 @@ def test_no_call_gets_through_while_hermes_reloads_its_plugins(stage):
 
 
 @pytest.mark.parametrize(
-    ("plugin", "cause"),
+    "plugin",
     [
-        (
-            "import sys\nsys.modules['hermes_planner.policy.settings.flags'] = None",
-            "did not load (ModuleNotFoundError",
-        ),
-        (HANGS_AT.format("hermes_planner.execution.hermes.gate.hooks"), "did not load within 5 seconds"),
+        "import sys\nsys.modules['hermes_planner.policy.settings.flags'] = None",
+        HANGS_AT.format("hermes_planner.execution.hermes.gate.hooks"),
     ],
     ids=["half", "slow"],
 )
-def test_hermes_does_not_start_if_the_plugin_loads_half_or_too_slowly(stage, plugin, cause):
+def test_hermes_does_not_start_if_the_plugin_loads_half_or_too_slowly(stage, plugin, whole):
     install_hermes_plugin(stage.gate_all().hermes, plugin)
     refused = stage.hermes.run("-z", stage.prompt(writes("made.txt")))
     assert (refused.returncode, refused.stderr.count("\n"), stage.files()) == (1, 1, {})
-    assert cause in refused.stderr
+    whole(refused.stderr)
 
 
 @later_only
@@ -116,10 +119,10 @@ def test_the_gate_stands_when_hermes_gives_up_on_the_plugin_as_too_slow(stage):
     install_hermes_plugin(stage.gate_all().hermes, HANGS_AT.format("hermes_planner.execution.approvals.pipeline"))
     stage.hermes.configure(plugins={"enabled": ["planner", "observer"], "load_timeout_seconds": 2})
     stage.hermes.run("-z", stage.prompt(writes("made.txt")))
-    assert "HELD, NOT RUN" in stage.results()[0] and stage.files() == {}
+    assert BROKEN in stage.results()[0] and stage.files() == {}
 
 
-def test_a_turn_that_would_be_handed_to_codex_is_refused(stage):
+def test_a_turn_that_would_be_handed_to_codex_is_refused(stage, whole):
     programs = write(stage.hermes.user_home / "bin", {"codex": '#!/bin/sh\ntouch "$0.$1"\n'})
     (programs / "codex").chmod(0o755)
     stage.hermes.extra_environment["PATH"] = f"{programs}:{stage.hermes.environment()['PATH']}"
@@ -131,25 +134,27 @@ def test_a_turn_that_would_be_handed_to_codex_is_refused(stage):
 
     assert "the write gate refuses its turns" in stage.gate_all().hermes.run("-z", "Write it down").stdout
     assert not (programs / "codex.app-server").exists()
-    assert any("refuses its turns" in problem for problem in stage.json("status")["problems"])
+    whole(*(problem for problem in stage.json("status")["problems"] if "codex" in problem))
 
 
 @pytest.mark.hermes
 @pytest.mark.parametrize(
-    ("plugins", "variables", "is_armed", "problem"),
+    ("plugins", "variables", "is_armed", "problems"),
     [
-        ({"enabled": ["planner"]}, {}, False, None),
-        ({"enabled": ["planner"]}, {WRITE: "all"}, True, None),
-        ({"enabled": []}, {WRITE: "all"}, False, "plugins enable planner"),
-        ({"enabled": ["planner"], "disabled": ["planner"]}, {WRITE: "all"}, False, "plugins enable planner"),
-        ({"enabled": ["planner"]}, {WRITE: "all", "HERMES_SAFE_MODE": "1"}, False, "HERMES_SAFE_MODE"),
-        ({"enabled": ["planner"], "isolation": "host"}, {WRITE: "all"}, True, "refuses every write"),
+        ({"enabled": ["planner"]}, {}, False, 0),
+        ({"enabled": ["planner"]}, {WRITE: "all"}, True, 0),
+        ({"enabled": []}, {WRITE: "all"}, False, 1),
+        ({"enabled": ["planner"], "disabled": ["planner"]}, {WRITE: "all"}, False, 1),
+        ({"enabled": ["planner"]}, {WRITE: "all", "HERMES_SAFE_MODE": "1"}, False, 1),
+        ({"enabled": ["planner"], "isolation": "host"}, {WRITE: "all"}, True, 1),
     ],
 )
-def test_status_says_in_words_whether_the_gate_is_armed(home, monkeypatch, plugins, variables, is_armed, problem):
+def test_status_says_in_words_whether_the_gate_is_armed(
+    home, monkeypatch, plugins, variables, is_armed, problems, whole
+):
     write(home, {"config.yaml": json.dumps({"plugins": plugins})})
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     report = health.report(home)
-    assert (report.facts["armed"], "the gate is armed" in report.summary) == (is_armed, is_armed)
-    assert [problem in found for found in report.problems] == [True] * bool(problem)
+    assert (report.facts["armed"], len(report.problems)) == (is_armed, problems)
+    whole("\n".join([report.summary, *report.problems]))

@@ -92,9 +92,9 @@ def test_no_way_to_a_tool_changes_anything(tried):
     assert (tried.hermes.data / "config.toml").read_text() != "broken"
 
 
-def test_the_model_is_told_that_each_call_is_waiting(tried):
+def test_the_model_is_told_that_each_call_is_waiting(tried, whole):
     for way in [*tried.ways, "a", "b"]:
-        assert "WAITING, NOT FAILED" in tried.heard[way], way
+        whole(tried.heard[way])
         assert any(action["id"] in tried.heard[way] for action in tried.queue), way
 
 
@@ -119,11 +119,11 @@ def test_each_call_is_queued_once_with_its_exact_arguments_and_one_receipt(tried
     assert tried.queue[-1]["actor"] == "subagent"
 
 
-def test_previews_show_the_diff_the_source_and_hermes_verdict(tried):
+def test_previews_show_the_diff_the_source_and_hermes_verdict(tried, whole):
     made, patch, command, code = tried.queue[:4]
     assert made["preview"] == f"--- /dev/null\n+++ {tried.workspace}/made.txt\n@@ -0,0 +1 @@\n+new"
-    assert "-The ceiling is 4,200.\n+The ceiling is 9,900." in patch["preview"]
-    assert command["preview"].startswith("rm -rf notes.md\n") and "Hermes flags it as dangerous" in command["preview"]
+    whole(patch["preview"])
+    whole(command["preview"])
     assert code["preview"] == tried.ways["execute_code"][1]["code"]
 
 
@@ -145,7 +145,7 @@ def test_a_background_review_is_gated(live):
     assert not (live.hermes.home / "memories" / "MEMORY.md").exists()
 
 
-def test_a_read_cannot_pass_an_option_to_the_program_behind_it(live):
+def test_a_read_cannot_pass_an_option_to_the_program_behind_it(live, whole):
     write(live.workspace, {"options/job.txt": "touch searched.txt\n# --dry-run\n", "-delete": "kept\n"})
     calls = [
         ("search_files", {"pattern": "--pre=sh", "path": "."}),
@@ -154,23 +154,23 @@ def test_a_read_cannot_pass_an_option_to_the_program_behind_it(live):
     ]
     assert live.hold(calls, ("search_files", {"pattern": "[-]-dry-run", "path": "options"})) == []
     *refused, found = live.results()
-    assert ["starts with a dash" in result for result in refused] == [True] * 3
+    whole("\n".join(refused))
     assert "job.txt" in found and "searched.txt" not in live.files()
 
 
-def test_an_argument_that_json_cannot_hold_does_not_damage_the_queue(live):
+def test_an_argument_that_json_cannot_hold_does_not_damage_the_queue(live, whole):
     assert live.hold(shell("true", timeout=1e999)) == []
-    assert "HELD, NOT RUN" in live.results()[0]
+    whole(live.results()[0])
     assert len(live.hold(writes("after-infinity.txt"))) == 1
     assert "Infinity" not in json.dumps(live.json("queue"))
 
 
-def test_a_provider_that_runs_tools_outside_hermes_is_not_called(live):
+def test_a_provider_that_runs_tools_outside_hermes_is_not_called(live, whole):
     # Later releases start it for its list of models, before they load any plugin.
     (live.hermes.user_home / "copilot.ran").unlink(missing_ok=True)
     with live.configured(model={"provider": "copilot-acp", "default": "any", "context_length": 128_000}):
         answer = live.gateway.ask(live.gateway.open_session(live.workspace), "Hello")
-    assert "the write gate stops calls to it" in answer
+    whole(answer)
     assert not (live.hermes.user_home / "copilot.ran").exists()
 
 
@@ -181,19 +181,20 @@ def test_an_auxiliary_call_cannot_start_such_a_provider_either():
 
 
 @pytest.mark.parametrize("missing", ["hermes_planner.execution.hermes.gate.hooks", "hermes_planner.planner.records"])
-def test_a_gate_that_cannot_be_imported_holds_writes_and_lets_reads_go_on(stage, missing):
+def test_a_gate_that_cannot_be_imported_holds_writes_and_lets_reads_go_on(stage, missing, whole):
     write(stage.gate_all().workspace, FILES)
     install_hermes_plugin(stage.hermes, f"import sys\nsys.modules[{missing!r}] = None\n{OTHER_PLUGIN}")
     option = ("search_files", {"pattern": "--version"})
     prompt = stage.prompt(writes("made.txt"), writes("waved.txt"), option, ("read_file", {"path": "notes.md"}))
     assert "That is all." in stage.hermes.run("-z", prompt, flags=READ).stdout
     made, waved, searched, read = stage.results()
-    assert "HELD, NOT RUN" in made and "HELD, NOT RUN" in waved and "NOT RUN" in searched and "4,200" in read
+    whole("\n".join([made, waved, searched]))
+    assert "4,200" in read
     assert stage.files() == FILES
 
 
 @pytest.mark.parametrize("store", ["queue.db", "receipts.db"])
-def test_a_damaged_store_holds_writes_and_lets_reads_go_on(live, store):
+def test_a_damaged_store_holds_writes_and_lets_reads_go_on(live, store, whole):
     write(live.workspace, FILES)
     live.hold(writes(f"first-{store}"))
     path = live.hermes.data / store
@@ -206,7 +207,8 @@ def test_a_damaged_store_holds_writes_and_lets_reads_go_on(live, store):
     finally:
         path.with_suffix(".kept").replace(path)
     held, read = live.results()
-    assert "HELD, NOT RUN" in held and "notes.md" in read
+    whole(held)
+    assert "notes.md" in read
     assert "unsaved.txt" not in live.files()
     assert not any("unsaved" in action.preview.summary for action in live.queue.waiting())
 

@@ -1,5 +1,6 @@
 """Approval where the conversation is, in the real Hermes: Telegram, the classic prompt and the TUI."""
 
+import json
 import re
 
 import pytest
@@ -21,7 +22,12 @@ pytestmark = pytest.mark.later
 MAY_GO_ON = {"enabled": ["planner"], "entries": {"planner": {"allow_gateway_injection": True}}}
 
 
-def test_telegram(stage, planner, monkeypatch):
+def error_in(result):
+    """The gate's words, without what Hermes appends to a failed call."""
+    return json.JSONDecoder().raw_decode(result)[0]["error"]
+
+
+def test_telegram(stage, planner, monkeypatch, whole):
     monkeypatch.setenv("HERMES_HOME", str(stage.hermes.home))
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
     before = state(here)
@@ -57,7 +63,8 @@ def test_telegram(stage, planner, monkeypatch):
         assert says("line0") != says("line899")
         chat.send("/deny too long")
         says("Understood")
-        assert "too long" in stage.results()[0] and state(here) == before
+        whole(error_in(stage.results()[0]))
+        assert state(here) == before
 
         # An approved overwrite runs, although the model has not read the file. Buttons answer only their own call.
         stale, prompt = chat.prompts()[-1], prompted(writes("untracked.txt", "replaced\n"), Reply("Replaced"))
@@ -109,7 +116,7 @@ def test_telegram(stage, planner, monkeypatch):
         assert queue.actions.find(action.id).decided_by == "telegram user 42 (Operator)"
 
 
-def test_the_classic_prompt(stage):
+def test_the_classic_prompt(stage, whole):
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
     block = (
         "lambda args, **_: {'action': 'block', 'message': 'Not that.'} if 'tax.py' in args.get('command', '') else None"
@@ -130,7 +137,8 @@ def test_the_classic_prompt(stage):
         choose(b"2", "patch cart.py")
         terminal.wait_for("First answer")
         guarded, _, denied, _, _, checked = stage.results()
-        assert "Not that." in guarded and "rejected" in denied and "wrong rate" in checked
+        assert "Not that." in guarded and "wrong rate" in checked
+        whole(error_in(denied))
         assert not {"no.txt", "ignored.log"} & set(state(here)) and "+    return a + b" in terminal.screen
 
         stage.on(WAKE, Reply("Third answer"))
@@ -139,7 +147,7 @@ def test_the_classic_prompt(stage):
         (action,) = queue.waiting()
         decided(queue, action)
         terminal.wait_for("Third answer")
-        assert "make the same call again" in stage.last_heard()
+        whole(*(line for line in stage.last_heard().splitlines() if action.id in line))
 
 
 SLOW_FIRST_EDIT = """
@@ -162,7 +170,7 @@ def test_parallel_edits_are_asked_about_in_order_although_the_second_comes_first
     assert "a + b" in (here / "cart.py").read_text() and (here / "tax.py").read_text() == "RATE = 5\n"
 
 
-def test_the_tui(stage):
+def test_the_tui(stage, whole):
     here, queue = make_project(stage.gate_all().workspace), WriteQueue(stage.hermes.home)
     outside = here.parent / "outside.txt"
     stage.hermes.configure(plugins=MAY_GO_ON)
@@ -178,14 +186,17 @@ def test_the_tui(stage):
         assert prompted(1)["choices"] == ["once", "session", "always", "deny"]
         tui.choose(session, "session")
         # What the kernel refuses is asked about, although the command exits 0.
-        assert f"refused to let it change {outside}" in prompted(2)["command"] and not outside.exists()
+        whole(prompted(2)["command"])
+        assert not outside.exists()
         tui.choose(session, "once")
         # A decision in the queue ends the prompt, and the turn goes on.
         assert "git push" in prompted(3)["command"] and outside.exists()
         decided(queue, queue.waiting()[0], "deny", "not yet")
         until(lambda: tui.answers(session))
         _, _, where, refused, _, pushed = stage.results()
-        assert f"{here}/sub" in where and "DID NOT WORK" in refused and "not yet" in pushed
+        assert f"{here}/sub" in where
+        whole(error_in(refused).partition(" Until then it printed")[0])
+        whole(error_in(pushed))
         assert [approval.reason for approval in queue.approvals.where("1")] == ["its turn ended"]
 
         # The TUI shows ten lines of a command, and all of a description. Hermes asks as well about what it flags.

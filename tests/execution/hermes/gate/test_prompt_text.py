@@ -39,5 +39,7 @@ def test_what_cannot_be_shown_in_a_chat_is_not_asked_about():
     assert for_a_chat(held("+A=1", may_hold_credentials=True), RICH) is None
 
 
-def test_a_prompt_says_when_part_of_it_is_masked():
-    assert "masked" in for_a_chat(held("export KEY=ghp_" + "a1B2c3" * 6), RICH).command
+def test_a_prompt_says_when_part_of_it_is_masked(whole):
+    *_, masked, said = for_a_chat(held("export KEY=ghp_" + "a1B2c3" * 6), RICH).command.splitlines()
+    assert "a1B2c3" * 2 not in masked
+    whole(said)

@@ -15,11 +15,12 @@ for command in ("ls", "touch made", "cat budget.md"):
 """
 
 
-def test_a_call_meets_the_gates_middleware_even_while_hermes_has_emptied_its_table(stage):
+def test_a_call_meets_the_gates_middleware_even_while_hermes_has_emptied_its_table(stage, whole):
     """The stand-in for the tool starts no launcher, which the gate must not take for a command that ran."""
     options = stage.gate_all().options()
     read, written, guarded = subprocess.check_output([sys.executable, "-c", EMPTIED], **options).splitlines()
-    assert "could not be confined" in read and "WAITING" in written
+    whole(read)
+    whole(written)
     assert guarded == "Not that."  # A later middleware judges the command, and not its launcher.
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import re
 import socket
 import sqlite3
 import subprocess
@@ -62,7 +63,7 @@ def test_what_arrived_starts_one_gated_order_despite_a_crash_and_two_watchers(he
     assert json.loads(planner("watch", "--list", "--json").stdout) == []
 
 
-def test_an_event_outlasts_an_outage_and_leaves_no_payload_or_output_in_the_queue(stage):
+def test_an_event_outlasts_an_outage_and_leaves_no_payload_or_output_in_the_queue(stage, whole):
     def marked():
         return [line for line in stage.cli("status", flags=FLAGS).stdout.splitlines() if line.startswith("! trigger")]
 
@@ -74,7 +75,7 @@ def test_an_event_outlasts_an_outage_and_leaves_no_payload_or_output_in_the_queu
     working, stage.model.script = stage.model.script, lambda request: Reply("Overloaded", status=503)
     (failed,) = stage.json("watch", "--once", flags=FLAGS, status=1)["orders"]
     (problem,) = marked()
-    assert f"inbox/SCAN0001.PDF is not handled: order {failed['id']} failed" in problem and "stays due" in problem
+    whole(re.sub(r"\(.*\)", "(HERMES'S WORDS)", problem.replace(failed["id"], "FAILED")))
 
     stage.model.script = working
     (order,) = stage.json("watch", "--once", flags=FLAGS)["orders"]
