@@ -64,7 +64,7 @@ def _list(options: argparse.Namespace, listings: Sequence[Listing]) -> None:
     if any(listing.proposes for listing in listings):
         lines += [
             "",
-            "Nothing has changed. `reflect --accept ID` takes one proposal, and `--accept all` all that are safe.",
+            "Nothing has changed. `reflect --accept ID` takes one proposal, and `--accept all` takes the safe ones.",
         ]
     _print(dropwhile(not_, lines))
 

@@ -109,7 +109,7 @@ def _set_up(home: Path, options: argparse.Namespace) -> dict[str, object]:
         _index(home)
 
     if needs_restart := any(setting.place in ("plugin", "flag") for setting, _ in changes):
-        print("\nThe flags take effect once Hermes restarts: `hermes gateway restart`, and any chat that is open.")
+        print("\nFor the flags to take effect, run `hermes gateway restart` and restart any open terminal chat.")
     if "shadow" in taken:
         if findings.routines and "jobs" not in taken:
             print("Your jobs cost what they did. `setup --jobs` gives them routines, which `reflect` shows.")

@@ -132,7 +132,7 @@ def _lines(report: Reflection) -> Iterator[str]:
         yield f"Proposed recipes, from {count(report.turns, 'turn')} of your conversations.{damage}"
     else:
         yield f"No habit was found in {count(report.turns, 'turn')} of your conversations.{damage}"
-        yield f"It takes {MIN_EXAMPLES} similar requests that the agent begins by reading the same files."
+        yield f"A habit needs {MIN_EXAMPLES} similar requests for which the agent first reads the same files."
     for recipe in report.recipes:
         yield from _recipe_lines(recipe)
         yield (

@@ -45,12 +45,12 @@ def routine_lines(
 def proposal_lines(proposal: Proposal) -> Iterator[str]:
     heading = f"  {proposal.id}  {one_line(proposal.name, 50)} (job {proposal.job})"
     if isinstance(proposal, SilenceProposal):
-        yield f"{heading}: your choice, never taken by `all`"
+        yield f"{heading}: optional; `--accept all` leaves it out"
         yield f"    Say nothing when the result is: {_quoted(proposal.result)}"
         if not proposal.spoken_runs:
-            yield f"    The model said nothing in all {proposal.runs} such runs. This spares its further checks."
+            yield f"    The model said nothing in all {proposal.runs} such runs. This saves the checks it made first."
             return
-        yield f"    The model spoke in {proposal.spoken_runs} of {proposal.runs} such runs. It would have dropped:"
+        yield f"    The model spoke in {proposal.spoken_runs} of {proposal.runs} such runs. You would no longer get:"
         yield from (f"      {_quoted(message, 200)}" for message in proposal.dropped[:_MAX_DROPPED])
         if (more := len(proposal.dropped) - _MAX_DROPPED) > 0:
             yield f"      and {more} more usual ones, which `--json` lists"
@@ -67,13 +67,13 @@ def proposal_lines(proposal: Proposal) -> Iterator[str]:
         yield f"      to {_quoted(known.result, 60)} it says {answer}, as the model did in {known.runs} runs"
     if proposal.tools:
         tools = ", ".join(tool for tool in proposal.tools if tool != MORE_TOOLS)
-        yield f"    Tools for the model, which can ask for the rest: {tools}"
+        yield f"    The model is sent only these tools, and can ask for others: {tools}"
     yield (
         f"    Messages a week: {saving.messages_before:,.0f} now, {saving.messages_after:,.0f} with it. "
         f"Learned from {count(proposal.runs, 'run')}."
     )
     if round(saving.messages_after) > round(saving.messages_before):
-        yield "    It speaks every time on a result that the model sometimes spoke of. A `silence-…` would end that."
+        yield "    It always reports what the model only sometimes did. To stop that, see `silence-…` in `reflect`."
 
 
 def step_lines(step: Task) -> Iterator[str]:

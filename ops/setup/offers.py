@@ -98,7 +98,7 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
     yield Offer(
         "shadow",
         "Turn on shadow?",
-        "In shadow, the plugin records each turn and changes nothing that the model is sent. The rest needs it.",
+        "Shadow turns the plugin on: it records each turn, and changes nothing. The other choices need it.",
         [setting for setting in plugin if setting.current(home) != setting] + flag("SHADOW"),
     )
     routines = [line for proposal, _ in findings.routines for line in proposal_lines(proposal)]
@@ -107,7 +107,8 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
             "jobs",
             f"Give {count(len(findings.routines), 'job')} a routine?",
             "A routine does a job's usual steps and gives its usual answers, and calls the model for the rest. "
-            "Its flags also turn on reads, and let work orders be more than dry runs.",
+            "It needs the READ and WRITE flags. These also turn on reading ahead, and let tasks that you start "
+            "with `hermes planner run` make changes.",
             flag("READ") + flag("WRITE"),
             needs="shadow",
             grants=routines,
@@ -125,7 +126,11 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
         is_on = (now := notices.current(home)) == notices or (now.value and not notify)
         why = "You get one message when a job starts failing, and at most one a week when a remedy is worth having."
         yield Offer(
-            "notices", f"Send those to your home channel on {target}?", why, [notices] * (not is_on), needs="shadow"
+            "notices",
+            f"Send these notices to your home channel on {target}?",
+            why,
+            [notices] * (not is_on),
+            needs="shadow",
         )
     vault = None if settings.brain.vault or settings.brain.url else _find_vault(home)
     if vault:

@@ -29,7 +29,7 @@ def remedy_sections(overview: Overview, in_a_chat: bool = False) -> Iterator[str
         command = f"/planner accept {remedy.id}" if in_a_chat and not remedy.needs_setup else remedy.command
         lines += [f"  {number}. {say.remedy(remedy)}", f"     {command}"]
     if more := len(overview.remedies[say.MAX_REMEDIES :]):
-        lines.append(f"  {say.count(more, 'smaller one')} will follow once these are taken.")
+        lines.append(f"  {say.count(more, 'smaller one')} will be listed once you accept these.")
     if lines:
         yield "\n".join(map(one_line, ["What to do", *lines]))
     if overview.outcomes:
