@@ -5,16 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ...planner.calls import Arguments
 from ...policy.secrets.redaction import may_hold_secret
 from ..files.logs import size
 from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
 from .reader import AgentUse, Reader, as_shell_output, same
-
-if TYPE_CHECKING:
-    pass
 
 MAX_PROCESSES = 30
 TOP = 8

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ...planner.calls import Arguments
 from ...planner.capabilities.record import same_path
@@ -14,9 +13,6 @@ from ..files.logs import log_end, rotation_notes
 from ..files.text import opened, read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, stamp
 from .reader import AgentUse, Reader
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass

@@ -4,12 +4,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from socket import socket
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...policy.authority.scope import Scope
-
-if TYPE_CHECKING:
-    pass
 
 
 class Skip(Exception):
