@@ -88,13 +88,13 @@ def _as_worker_errors() -> Iterator[None]:
 class Server:
     """A process of ours that starts when it is needed, and answers each request on a connection of its own.
 
-    It exits after `idle_s` without a request. One that has died is not started again within `rest_s`.
+    It ends after `idle_s` without a request, or with us. One that has died is not started again within `rest_s`.
     """
 
     def __init__(self, function: str, idle_s: float, rest_s: float = 0, **arguments: object) -> None:
         self._function, self._arguments, self._idle_s, self._rest_s = function, arguments, idle_s, rest_s
         self._lock = threading.RLock()
-        self._running: tuple[processes.Child, socket.socket] | None = None
+        self._running: tuple[processes.Child, socket.socket, FileIO] | None = None
         self._not_before = self._last_used = 0.0
         self._silent_since: float | None = None
 
@@ -106,16 +106,15 @@ class Server:
                 if now < self._not_before:
                     raise NotReady("the worker has just failed")
                 self.close()
-                hatch, its_end = socket.socketpair()
+                (hatch, its_end), (lifeline, held_end) = socket.socketpair(), os.pipe()
                 hatch.setblocking(False)
-                with its_end:
-                    command = bare_command(
-                        self._function, hatch=its_end.fileno(), idle_s=self._idle_s, **self._arguments
-                    )
-                    process = processes.start(command, env=bare_environment(), pass_fds=[its_end.fileno()])
+                held, passed = FileIO(held_end, "w"), {"hatch": its_end.fileno(), "lifeline": lifeline}
+                with its_end, FileIO(lifeline):
+                    command = bare_command(self._function, idle_s=self._idle_s, **passed, **self._arguments)
+                    process = processes.start(command, env=bare_environment(), pass_fds=[*passed.values()])
                 # Not in `close`: an idle one exits by itself, and one stuck in a dead mount when the kernel lets it.
                 threading.Thread(target=process.wait, name="planner-reap", daemon=True).start()
-                self._running, self._not_before, self._silent_since = (process, hatch), now + self._rest_s, None
+                self._running, self._not_before, self._silent_since = (process, hatch, held), now + self._rest_s, None
             self._last_used = now
             return self._running[1]
 
@@ -143,7 +142,8 @@ class Server:
         with self._lock:
             if self._running:
                 self._running[0].kill()
-                self._running[1].close()
+                for end in self._running[1:]:
+                    end.close()
             self._running = None
 
 
@@ -172,14 +172,14 @@ class Workers:
     def __init__(self, idle_s: float = IDLE_S) -> None:
         self._server = Server("hermes_planner.execution.sandbox.worker:serve", idle_s)
         self._room, self._keeping = threading.Semaphore(MAX_WORKERS), threading.Lock()
-        self._loaded: dict[socket.socket, set[str]] = {}
+        self._due: dict[socket.socket, dict[str, float]] = {}
         self._kept: _Worker | None = None
         self._kept_s = idle_s * KEPT_SHARE
 
     def warm(self, functions: Iterable[str]) -> None:
         """Starts loading these readers, so that the first turn need not wait for that."""
         with suppress(WorkerError, OSError), closing(Connection(self._server.start())) as connection:
-            connection.send({"functions": list(functions)}, time.monotonic() + MAX_LOADING_S)
+            connection.send({"functions": list(self._loading(functions))}, time.monotonic() + MAX_LOADING_S)
 
     def run(
         self, jobs: Sequence[Job], access: Access, must_confine: bool = True, program: str | None = None
@@ -219,14 +219,19 @@ class Workers:
                 self._kept = None
                 return kept
         # On a slow machine, loading can outlast a turn. Killing the server for that would leave every turn cold.
-        loaded = self._loaded.get(hatch := self._server.start(), set())
-        patience_s = MAX_FORKING_S if functions <= loaded else MAX_LOADING_S
+        due = self._loading(functions)
+        patience_s = MAX_LOADING_S if any(time.monotonic() < at for at in due.values()) else MAX_FORKING_S
         limits = {"sources": access.sources, "must_confine": must_confine, "program": program, "idle_s": self._kept_s}
-        connection = self._server.connect(
-            {"functions": list(functions), **limits}, access.stop_at, patience_s, descriptors
-        )
-        self._loaded = {hatch: loaded | functions}
-        return _Worker(connection, grant, loaded | functions, time.monotonic() + 0.9 * self._kept_s)
+        connection = self._server.connect({"functions": list(due), **limits}, access.stop_at, patience_s, descriptors)
+        due |= dict.fromkeys(due, 0)
+        return _Worker(connection, grant, set(due), time.monotonic() + 0.9 * self._kept_s)
+
+    def _loading(self, functions: Iterable[str]) -> dict[str, float]:
+        """These readers and all that the server was asked for before, each with the time by which it must be loaded."""
+        hatch = self._server.start()
+        due = dict.fromkeys(functions, time.monotonic() + MAX_LOADING_S) | self._due.get(hatch, {})
+        self._due = {hatch: due}
+        return due
 
     def _keep(self, worker: _Worker | None) -> None:
         with self._keeping:

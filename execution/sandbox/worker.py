@@ -31,8 +31,9 @@ Result = Mapping[str, object]
 _readers: dict[str, Callable[[Arguments, Access], Finding]] = {}
 
 
-def serve(hatch: int, idle_s: float) -> None:
+def serve(hatch: int, lifeline: int, idle_s: float) -> None:
     """Forks the workers. It is not confined, so it calls no reader and never sees what a worker has read."""
+    die_with_parent(lifeline)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
     threading.stack_size(1 << 20)
     # Nothing can be imported once a worker is confined.
@@ -45,6 +46,7 @@ def serve(hatch: int, idle_s: float) -> None:
         if "sources" in request and not os.fork():
             try:
                 os.close(hatch)
+                os.close(lifeline)
                 _work(request, *descriptors)
             finally:
                 os._exit(0)

@@ -11,7 +11,7 @@ from itertools import takewhile
 from urllib.parse import quote
 
 from ...sandbox import confine
-from ...sandbox.worker import answer, requests
+from ...sandbox.worker import answer, die_with_parent, requests
 from ..vault import stamp_of
 from .encoder import Encoder, Vector
 from .files import VECTORS, VECTORS_VERSION
@@ -25,8 +25,9 @@ MAX_KEPT_TEXTS = 8_000
 _ROWS_AT_ONCE = 512
 
 
-def serve(hatch: int, idle_s: float, folders: list[str], must_confine: bool) -> None:
+def serve(hatch: int, lifeline: int, idle_s: float, folders: list[str], must_confine: bool) -> None:
     """Answers each request with the fields of a `client.Closeness`. `folders` are the model's and the vectors'."""
+    die_with_parent(lifeline)
     waiting = socket.socket(fileno=hatch)
     confine.restrict(folders, must_confine, confine.Extras(hatch=hatch))
     encoder = Encoder(folders[0])

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -11,7 +12,9 @@ import psutil
 import pytest
 
 from hermes_planner import Access, Skip
+from hermes_planner.execution.sandbox import process
 from hermes_planner.execution.sandbox.process import MAX_WORKERS, Job, NotReady, WorkerError, Workers
+from hermes_planner.execution.sandbox.protocol import Supplies
 from hermes_planner.policy.authority.scope import Scope
 from support.files import write
 from support.waiting import until
@@ -33,9 +36,9 @@ def opens(workers, root, path):
     return not isinstance(result, Skip)
 
 
-def is_gone(process):
+def is_gone(child):
     with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
+        return child.status() == psutil.STATUS_ZOMBIE
     return True
 
 
@@ -128,6 +131,36 @@ def test_a_frozen_server_is_replaced(workers, workspace, server):
     until(lambda: is_gone(server))
 
 
+def test_a_server_that_froze_before_its_first_turn_costs_only_that_turn(workers, workspace, monkeypatch):
+    before = set(psutil.Process().children())
+    monkeypatch.setattr(process, "MAX_LOADING_S", 1)
+    workers.warm(["support.odd_readers:server_pid"])
+    (frozen,) = set(psutil.Process().children()) - before
+    frozen.suspend()
+    time.sleep(1)
+    with pytest.raises(WorkerError, match="in time"):
+        ask(workers, workspace, "server_pid", seconds=0.5)
+    assert ask(workers, workspace, "server_pid") != [frozen.pid]
+
+
+def test_a_server_that_is_loading_another_reader_is_not_taken_for_frozen(workers, workspace, server):
+    server.suspend()
+    workers.warm(["support.odd_readers:pid"])
+    with pytest.raises(NotReady, match="still loading"):
+        ask(workers, workspace, "server_pid", seconds=0.5)
+    server.resume()
+    assert ask(workers, workspace, "server_pid") == [server.pid]
+
+
+def test_a_worker_holds_no_descriptor_of_the_server_or_of_an_earlier_batch(workers, workspace):
+    ours, handed = socket.socketpair()
+    with ours, handed:
+        workers.run([Job("support.odd_readers:pid", {}, Supplies(connection=handed))], access_to(workspace))
+    (pid,) = ask(workers, workspace, "pid")
+    held = sorted(str(link.readlink()).partition(":")[0] for link in Path(f"/proc/{pid}/fd").iterdir())
+    assert held == ["/dev/null"] * 3 + ["pipe", "socket"]  # Its own lifeline and connection.
+
+
 def test_the_number_of_workers_is_bounded(workers, workspace, server):
     with ThreadPoolExecutor(MAX_WORKERS) as threads:
         for _ in range(MAX_WORKERS):
@@ -146,7 +179,7 @@ def test_an_idle_server_exits(workspace):
         assert ask(workers, workspace, "server_pid") != [pid]
 
 
-def test_even_a_spinning_worker_dies_with_its_parent(workspace):
+def test_even_a_spinning_worker_and_a_frozen_server_die_with_their_parent(workspace):
     script = f"""
 import sys
 sys.path += {[str(Path(__file__).parent), str(Path(__file__).parents[2])]!r}
@@ -159,6 +192,12 @@ ask(workers, {str(workspace)!r}, "spin_connected")
         try:
             server = psutil.Process(int(parent.stdout.readline()))
             (worker,) = until(lambda: [child for child in server.children() if child.cpu_times().user > 0.1])
+            server.suspend()
         finally:
             parent.kill()
-    until(lambda: is_gone(worker) and is_gone(server), 20)
+    try:
+        until(lambda: is_gone(worker) and is_gone(server), 20)
+    finally:
+        for left in (worker, server):
+            with suppress(psutil.NoSuchProcess):
+                left.kill()
