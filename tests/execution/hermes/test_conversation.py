@@ -91,7 +91,7 @@ def test_flags_in_hermes_env_file_reach_the_turn_and_status(hermes, model, cli):
     hermes.run("-z", QUESTION)
     assert len(model.received) == 1
     status = cli("status", env=hermes.environment()).stdout
-    assert re.search(r"or this shell +SHADOW, READ\nFlags of the newest live turn +SHADOW, READ \(cli", status)
+    assert re.search(r"\nFlags +SHADOW, READ in .env or this shell; SHADOW, READ in the newest live turn \(cli", status)
     shown = cli("receipts", "show", env=hermes.environment()).stdout
     assert 'read_file path="budget.md"' in shown and "Actual calls" in shown
 
