@@ -140,7 +140,7 @@ def _run(hermes: ScratchHermes, model: ScriptedModel) -> dict[str, Any]:
         raise RuntimeError(f"not every call was answered: {times}")
     milliseconds = list(map(float, times))
     return memory | {
-        "previewed_shared_mb": round(estimate["shared_bytes"] / 2**20),
+        "previewed": estimate,
         "call_mean_ms": round(statistics.mean(milliseconds), 1),
         "call_median_ms": statistics.median(milliseconds),
         "call_p95_ms": statistics.quantiles(milliseconds, n=20)[-1],
