@@ -45,6 +45,8 @@ from .checks import check, spelled_out, too_late, why_stale
 
 MAX_WAITING = 200
 MAX_ARGUMENT_CHARS = 4 << 20
+MAX_ECHOES = 1
+"""Past this, Always holds no more. A script that writes where its trigger watches would start orders for ever."""
 _POLL_S = 0.1
 _DIED = "the tool's process ended without a result; check the target, since it is never retried"
 
@@ -159,6 +161,8 @@ class GatedWrite:
             known |= {"state": "proposed", "result": "this is a dry run"}
         elif rung.rung == "propose":
             known |= {"state": "proposed", "result": f"{call.tool} is at rung propose"}
+        elif action.command and order and order.event and order.event.echoes > MAX_ECHOES:
+            known["preview"] = shown.warning_of("this order may have been started by its own command's files, again")
         elif queue.readable_settings and (trust := trusted_commands.covering(queue, action)):
             known |= {"state": "running", "trusted_by": trust.id, "scripts": trust.scripts, "reported": True}
         elif queue.readable_settings and self._is_in_a_trusted_path(rung, shown, files):

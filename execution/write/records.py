@@ -285,6 +285,8 @@ class OrderEvent(Record):
     """A webhook's own id for it."""
     attempt: int = 1
     """Each order that fails having done nothing is followed by another."""
+    echoes: int = 0
+    """How many orders in a row, with this one, were started only by files that the one before may have written."""
 
 
 class Order(Record):

@@ -52,7 +52,7 @@ def collect(store: TriggerStore, queue: WriteQueue, trigger: Trigger, now: float
     settled = [path for path in new if has_settled(path, changed[path], now)]
     is_ready = settled and (settled == new or now - changed[settled[0]].touched >= MAX_BURST_S)
     taken = settled[:MAX_FILES_IN_AN_EVENT] if is_ready else []
-    event = _file_event(trigger, taken, [path for path in taken if path in doubtful]) if taken else None
+    event = _file_event(trigger, taken, doubtful) if taken else None
     if own or gone or event:
         store.note(trigger.id, {path: changed[path].seen for path in (*own, *taken)}, gone, event, now)
     return len(taken) < len(new)
@@ -60,13 +60,14 @@ def collect(store: TriggerStore, queue: WriteQueue, trigger: Trigger, now: float
 
 def _own_writes(
     queue: WriteQueue, actions: Iterable[Action], changed: Mapping[str, FoundFile], gone: Collection[SeenFile]
-) -> tuple[set[str], set[str]]:
-    """The changed files that a trigger's own orders wrote, and those that they may have written.
+) -> tuple[set[str], dict[str, int]]:
+    """The changed files that a trigger's own orders wrote; and those that they may have, with that order's `echoes`.
 
-    An action says when it ran and, for an edit or a confined command, also what it changed. Any other command is taken
-    to have written the files that it redirects to, that its order was started for, or that were only renamed.
+    An action says when it ran and, for an edit or a confined command, also what it changed. Nothing tells any other
+    command's writes from an upload, and an extra order is better than a lost upload. So only what it renamed or
+    redirected to counts as its own, and never a new version of a file that its order was started for.
     """
-    own, doubtful = set[str](), set[str]()
+    own, doubtful = set[str](), dict[str, int]()
     for action in actions:
         began = (action.decided or action.created) - _SLACK_S
         if not (during := [path for path, file in changed.items() if began <= file.touched <= (action.finished or 0)]):
@@ -76,15 +77,17 @@ def _own_writes(
             own |= {path for path in during if any(os.path.realpath(path) == t.real for t in action.preview.targets)}
         elif entry and entry.after is not None:
             own |= {path for path in during if os.path.realpath(path) in entry.paths}
-        else:
-            order = queue.orders.find(action.owner)
-            named = (*(order.event.files if order.event else ()), *_redirections(action))
-            likely = {os.path.normpath(os.path.join(order.cwd, path)) for path in named}
-            own |= {path for path in during if changed[path].seen in gone}
-            for path in during:
-                if changed[path].modified >= began:  # An older one was moved here whole, as an upload is.
-                    (own if path in likely else doubtful).add(path)
+        elif event := (order := queue.orders.find(action.owner)).event:
+            outputs = _absolute(order.cwd, _redirections(action)) - _absolute(order.cwd, event.files)
+            # An older file was moved here whole, as an upload is.
+            written = {path for path in during if changed[path].modified >= began}
+            own |= (written & outputs) | {path for path in during if changed[path].seen in gone}
+            doubtful |= dict.fromkeys(written - outputs, event.echoes)
     return own, doubtful
+
+
+def _absolute(folder: str, paths: Iterable[str]) -> set[str]:
+    return {os.path.normpath(os.path.join(folder, path)) for path in paths}
 
 
 def _redirections(action: Action) -> Iterator[str]:
@@ -107,12 +110,13 @@ def webhook_event(on: str, delivery: str, kind: str | None, payload: object) -> 
     return StoredEvent(new_receipt_id(), event, _as_data({"event": on, "type": (kind or "unknown")[:200], **data}))
 
 
-def _file_event(trigger: Trigger, taken: Collection[str], doubtful: Collection[str]) -> StoredEvent:
-    files, earlier = ([_storable(shown(path, trigger.order.cwd)) for path in paths] for paths in (taken, doubtful))
-    data: dict[str, object] = {"event": "files arrived or changed", "files": files}
-    if earlier:
+def _file_event(trigger: Trigger, taken: Collection[str], doubtful: Mapping[str, int]) -> StoredEvent:
+    names = {path: _storable(shown(path, trigger.order.cwd)) for path in taken}
+    data: dict[str, object] = {"event": "files arrived or changed", "files": [*names.values()]}
+    if earlier := [name for path, name in names.items() if path in doubtful]:
         data["changed_during_an_earlier_order_and_perhaps_by_it"] = earlier
-    event = OrderEvent(trigger=trigger.id, on=trigger.on, files=tuple(files))
+    echoes = min(doubtful[path] + 1 if path in doubtful else 0 for path in taken)
+    event = OrderEvent(trigger=trigger.id, on=trigger.on, files=tuple(names.values()), echoes=echoes)
     return StoredEvent(new_receipt_id(), event, _as_data(data))
 
 

@@ -18,7 +18,7 @@ class Conversation:
 
     def __init__(self, home, folder):
         self.home, self.folder, self.queue = home, folder, WriteQueue(home)
-        self.turn, self.backend, self.job = "first", "local", None
+        self.turn, self.backend, self.job, self.order = "first", "local", None, None
 
     def call(self, tool, arguments, choice=None, meanwhile=lambda: None):
         """The tool's output, or what the model is told instead. `meanwhile` happens just after the tool has run."""
@@ -36,7 +36,7 @@ class Conversation:
             return str(self.folder / path)
 
         whose = {"conversation": self.job.owner if self.job else "c", "job": self.job, "origin_turn": self.turn}
-        call = GatedCall(tool=tool, arguments=arguments, cwd=str(self.folder), **whose)
+        call = GatedCall(tool=tool, arguments=arguments, cwd=str(self.folder), order=self.order, **whose)
         around = AgentEnvironment(
             backend=self.backend,
             directory=str(self.folder),

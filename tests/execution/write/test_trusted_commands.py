@@ -7,7 +7,7 @@ import pytest
 from hermes_planner.execution.approvals.pipeline import Choice, decide_at_a_prompt
 from hermes_planner.execution.hermes.gate.prompt_text import for_action
 from hermes_planner.execution.write import health, job_calls, trusted_commands
-from hermes_planner.execution.write.records import Job
+from hermes_planner.execution.write.records import Job, Order, OrderEvent
 from support.files import write
 from support.gate import shell, writes
 
@@ -91,6 +91,16 @@ def test_given_in_a_conversation_it_holds_for_no_job_and_outlasts_a_jobs_own(con
     always(conversation, "touch x")
     conversation.job = None
     assert conversation.run("touch x").startswith("RAN")
+
+
+@pytest.mark.parametrize(("echoes", "outcome"), [(1, "RAN"), (2, "WAITING")])
+def test_it_does_not_keep_orders_going_that_may_only_be_starting_each_other(conversation, echoes, outcome):
+    always(conversation, "touch x")
+    event, limits = OrderEvent(trigger="t", on="*", echoes=echoes), {"time_limit_s": 60, "max_calls": 5}
+    order = Order(id="1" * 16, request="Go", cwd=str(conversation.folder), dry_run=False, event=event, **limits)
+    conversation.queue.orders.add(order)
+    conversation.order = order.id
+    assert conversation.run("touch x").startswith(outcome)
 
 
 def test_a_prompt_says_whom_it_is_for_and_which_files_are_watched(conversation):
