@@ -1,25 +1,17 @@
-"""The rules that routines and habits both learn by: when a call is usual, and when it follows the date.
+"""The learner of routines and habits: from past examples to the steps that the model usually begins with.
 
-A routine is learned from the runs of one job, and a habit from the turns whose requests are alike.
+A routine's examples are the runs of one job. A habit's are the turns whose requests are alike.
 """
 
-import re
-from collections.abc import Sequence
-from datetime import date, timedelta
-from functools import lru_cache
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
-from .calls import Arguments
+from .calls import Call
 
 MIN_EXAMPLES = 5
 WINDOW = 20
 """Only so many of the latest runs or turns count, since the model's ways change."""
-
-DATE_SLOT = re.compile(r"(?<!\$)\{(?P<day>today|yesterday|tomorrow):(?P<format>(?:%[YmdGV]|[-_/.W])+)\}")
-_DAYS_AGO = {"today": 0, "yesterday": 1, "tomorrow": -1}
-# The longest come first, so that a day is not taken for its month.
-_DAY_FORMATS = ("%Y-%m/%Y-%m-%d", "%Y/%m/%Y-%m-%d", "%Y/%Y-%m-%d", "%Y-%m-%d", "%Y/%m/%d", "%Y_%m_%d", "%d-%m-%Y")
-_FORMATS = (*_DAY_FORMATS, "%d.%m.%Y", "%Y.%m.%d", "%Y%m%d", "%G-W%V", "%Y-%m", "%Y/%m")
 
 
 class Usual(NamedTuple):
@@ -38,31 +30,53 @@ class Usual(NamedTuple):
 USUAL_STEP = Usual(share=2 / 3, times=MIN_EXAMPLES, lately=3, of_the_last=5)
 # An answer rests on each skill that the model may have read, so a routine must load one to notice that it changed.
 USUAL_SKILL = Usual(share=1 / 3, times=MIN_EXAMPLES, lately=1, of_the_last=5)
-USUAL_READ = Usual(share=0.6, times=0, lately=1, of_the_last=3)
+USUAL_READ = Usual(share=0.6, times=3, lately=1, of_the_last=3)
 
 
-def with_date_slots(text: str, today: date) -> str:
-    """Puts a slot, such as `{today:%Y-%m-%d}`, in the place of each date that is today's or next to it."""
-    for spelled, pattern, slot in _dates(today) if any(map(str.isdigit, text)) else ():
-        text = re.sub(pattern, slot, text) if spelled in text else text
-    return text
+class Position(Protocol):
+    """How far one example has got, after the steps that were learned so far."""
+
+    @property
+    def following(self) -> Mapping[Any, Call]:
+        """Its calls that could be the next step, each under a key that is equal for all that would be one step."""
+
+    def made(self, key: Any) -> bool | None:
+        """Whether it made such a call. None if it had the result already, and so says nothing against the step."""
+
+    def after(self, step: Any) -> Self: ...
 
 
-def dated(arguments: Arguments, today: date) -> dict[str, object]:
-    return {name: with_date_slots(v, today) if isinstance(v, str) else v for name, v in arguments.items()}
+_Position = TypeVar("_Position", bound=Position)
+_Step = TypeVar("_Step")
+Makers = list[tuple[_Position, Call]]
+"""The examples that made a call, each with its own wording of it."""
 
 
-def with_dates(text: str, today: date) -> str:
-    """Fills the slots that `with_date_slots` makes."""
-    return DATE_SLOT.sub(lambda slot: (today - timedelta(_DAYS_AGO[slot["day"]])).strftime(slot["format"]), text)
+def learn(
+    positions: Sequence[_Position],
+    usual: Callable[[Call], Usual],
+    choose: Callable[[dict[Any, Makers[_Position]], Sequence[_Position], Sequence[_Step]], _Step | None],
+    most: int,
+) -> list[_Step]:
+    """Learns up to `most` steps, one after another, from examples that come oldest first.
+
+    `choose` makes the next step from the usual calls by key, the positions and the steps so far. None ends it.
+    """
+    steps: list[_Step] = []
+    while len(steps) < most and (step := choose(_usual_calls(positions, usual), positions, steps)):
+        steps.append(step)
+        positions = [position.after(step) for position in positions]
+    return steps
 
 
-@lru_cache(maxsize=16)
-def _dates(today: date) -> list[tuple[str, str, str]]:
-    dates = []
-    for form in _FORMATS:
-        for name, ago in _DAYS_AGO.items():
-            spelled = (today - timedelta(ago)).strftime(form)
-            ending = "" if "%d" in form else r"(?![-_/.]?\d)"  # In 2026-12-05, "2026-12" is no month.
-            dates.append((spelled, rf"(?<!\d){re.escape(spelled)}{ending}", f"{{{name}:{form}}}"))
-    return dates
+def _usual_calls(positions: Sequence[_Position], usual: Callable[[Call], Usual]) -> dict[Any, Makers[_Position]]:
+    by_key: dict[Hashable, Makers[_Position]] = defaultdict(list)
+    for position in positions:
+        for key, call in position.following.items():
+            by_key[key].append((position, call))
+
+    def is_usual(key: Hashable, makers: Makers[_Position]) -> bool:
+        rule, record = usual(makers[0][1]), (position.made(key) for position in positions)
+        return len(makers) >= rule.times and rule.holds([made for made in record if made is not None])
+
+    return {key: makers for key, makers in by_key.items() if is_usual(key, makers)}

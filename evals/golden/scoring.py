@@ -10,8 +10,8 @@ from ...execution.evidence.briefings import locate
 from ...execution.evidence.situation import day_of
 from ...execution.turn.planned import PlannedTurn
 from ...execution.turn.task_run import TaskRun
+from ...planner.date_slots import with_date_slots
 from ...planner.graph import Ref
-from ...planner.learning import with_date_slots
 from ...planner.records import Record
 from .cases import Case
 from .expected import ArgumentPattern

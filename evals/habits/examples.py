@@ -18,7 +18,7 @@ from ...execution.receipts.receipt import RecordedCall, RecordedTurn
 from ...execution.scoring.calls import MAX_VALUE_CHARS, as_reads, may_write
 from ...planner.calls import Arguments, Call
 from ...planner.capabilities.tool_names import BOOKKEEPING
-from ...planner.learning import dated
+from ...planner.date_slots import dated
 from ...planner.prefetch.slots import key_of, with_word_slots
 from ...planner.prefetch.wording import Wording
 from ...policy.authority.scope import shown

@@ -31,7 +31,7 @@ from ...policy.authority.verdicts import judge_task
 from ..golden.suite import operators_suite
 from ..replay.planning import PastPlanner
 from .examples import Example, StudiedTurn, gather
-from .learner import RecipeProposal, find_habits, proposal_id
+from .grouping import RecipeProposal, find_habits, proposal_id
 
 MAX_CASES = 10
 # Each costs a plan.

@@ -12,7 +12,7 @@ from ...planner.learning import MIN_EXAMPLES
 from ...planner.prefetch import recipes
 from ...planner.prefetch.recipes import RULE_PREFIX, Recipe
 from ..habits.examples import StudiedTurn, day_then, gather
-from ..habits.learner import find_habits
+from ..habits.grouping import find_habits
 from .planning import PastPlanner, ReplayedTurn
 
 # Habits are learned again whenever the history has grown by this share, as if `reflect --accept all` ran then.

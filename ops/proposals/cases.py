@@ -12,7 +12,7 @@ from ...evals.golden.cases import Case
 from ...evals.golden.runner import run_cases
 from ...evals.golden.scoring import score
 from ...evals.golden.suite import Suite, SuiteReport, operators_suite, run_suite
-from ...evals.habits.learner import RecipeProposal
+from ...evals.habits.grouping import RecipeProposal
 from ...evals.habits.reflection import CaseProposal, case_file, stays_inside
 from ...execution.evidence.situation import Situation
 from ...execution.plugins.hookspecs import EvidenceSource, hookimpl

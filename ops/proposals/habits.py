@@ -8,7 +8,7 @@ from pathlib import Path
 import tomli_w
 
 from ...evals.golden.suite import SHIPPED, Suite
-from ...evals.habits.learner import BAR, RecipeProposal
+from ...evals.habits.grouping import BAR, RecipeProposal
 from ...evals.habits.reflection import Reflection, case_file, reflect
 from ...evals.spend.wording import count
 from ...execution.installed.host import operator_host

@@ -11,8 +11,8 @@ from ...evals.spend.bill import Cost
 from ...evals.spend.wording import amount
 from ...execution.receipts.receipt import RecordedPlan, RecordedTask
 from ...execution.routines.store import AcceptedRoutine
+from ...planner.date_slots import DATE_SLOT
 from ...planner.graph import Plan, Task
-from ...planner.learning import DATE_SLOT
 from ...planner.routines.binding import VALUE_SLOT
 from ...planner.routines.routine import SILENT
 from ...planner.routines.runs import MORE_TOOLS

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 
 from ..calls import Call
-from ..learning import DATE_SLOT, with_dates
+from ..date_slots import DATE_SLOT, with_dates
 from .wording import SLOT, Wording
 
 MAX_SLOT_WORDS = 3

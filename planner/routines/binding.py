@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..calls import Arguments, Call
+from ..date_slots import with_dates
 from ..graph import Task
-from ..learning import with_dates
 from .results import output_of
 from .runs import Run
 from .wording import Meaning, meaning_of

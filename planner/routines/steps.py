@@ -1,16 +1,18 @@
-"""Learns a routine's steps: the calls that a job's runs usually start with, in their commonest wording."""
+"""A job's runs as the learner's examples: which of their calls can be a step, and in which wording."""
 
 import json
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from statistics import fmean
 from typing import NamedTuple
 
 from ..calls import Arguments, Call
 from ..capabilities.tool_names import KNOWN_READS
+from ..date_slots import DATE_SLOT, dated
 from ..graph import Plan, Task
-from ..learning import DATE_SLOT, MIN_EXAMPLES, USUAL_SKILL, USUAL_STEP, WINDOW, dated
+from ..learning import MIN_EXAMPLES, USUAL_SKILL, USUAL_STEP, WINDOW, Makers, Usual, learn
 from .binding import VALUE_SLOT, Step, bind_next, with_a_value
 from .runs import INERT, Run
 from .timestamps import timestamps_in
@@ -47,43 +49,39 @@ class RecentRuns:
 
 
 class _Position(NamedTuple):
-    """How far one run has got, after the steps that were learned so far."""
-
     run: Run
     steps: list[Step]
     following: dict[str, Call]
-    """The calls that could be the next step, by key."""
+
+    def made(self, key: str) -> bool:
+        return key in self.following
+
+    def after(self, task: Task) -> "_Position":
+        step = bind_next(task, self.steps, self.run) if self.following else None
+        if not (step and (step.is_skill or step.meaning.key in self.following)):
+            return self._replace(following={})
+        return _position(self.run, [*self.steps, step])
 
 
 class _Candidate(NamedTuple):
     task: Task
-    made: list[tuple[_Position, Call]]
+    made: Makers[_Position]
 
 
 def learn_steps(runs: RecentRuns, allows: Allows) -> Plan:
-    latest = [_position(run, []) for run in runs.latest]
-    earlier = [_position(run, []) for run in runs.earlier if run.period.start < runs.latest[0].period.start]
-    tasks: list[Task] = []
-    while len(tasks) < MAX_STEPS:
-        found = next(_literal(latest, allows), None) or next(_bound(latest, earlier, allows), None)
-        if not found:
-            break
-        tasks.append(found.task.model_copy(update={"id": f"s{len(tasks) + 1}", "needs": _needs(found, tasks)}))
-        latest, earlier = ([_advanced(position, tasks[-1]) for position in group] for group in (latest, earlier))
-    return Plan(tasks=tuple(tasks))
+    def choose(usual: dict[str, Makers[_Position]], latest: Sequence[_Position], tasks: Sequence[Task]) -> Task | None:
+        before = (run for run in runs.earlier if run.period.start < runs.latest[0].period.start)
+        earlier = (reduce(_Position.after, tasks, _position(run, [])) for run in before)
+        found = next(_literal(usual, allows), None) or next(_bound(latest, earlier, allows), None)
+        return found and found.task.model_copy(update={"id": f"s{len(tasks) + 1}", "needs": _needs(found, tasks)})
+
+    return Plan(tasks=tuple(learn([_position(run, []) for run in runs.latest], _usual, choose, MAX_STEPS)))
 
 
 def step_of(call: Call) -> Task:
     return Task(
         id="", capability=call.tool, arguments=dict(call.arguments), effect="write" if may_write(call) else "read"
     )
-
-
-def _advanced(position: _Position, task: Task) -> _Position:
-    step = bind_next(task, position.steps, position.run) if position.following else None
-    if not (step and (step.is_skill or step.meaning.key in position.following)):
-        return position._replace(following={})
-    return _position(position.run, [*position.steps, step])
 
 
 def _position(run: Run, steps: list[Step]) -> _Position:
@@ -101,14 +99,9 @@ def _position(run: Run, steps: list[Step]) -> _Position:
     return _Position(run, steps, following)
 
 
-def _literal(positions: Sequence[_Position], allows: Allows) -> Iterator[_Candidate]:
+def _literal(usual: dict[str, Makers[_Position]], allows: Allows) -> Iterator[_Candidate]:
     """The usual calls that could be the next step just as they are, the earliest first."""
-    by_key: dict[str, list[tuple[_Position, Call]]] = defaultdict(list)
-    for position in positions:
-        for key, call in position.following.items():
-            by_key[key].append((position, call))
-    usual = [(key, made) for key, made in by_key.items() if _is_usual(made, positions)]
-    for key, made in sorted(usual, key=lambda item: fmean(position.run.keys.index(item[0]) for position, _ in item[1])):
+    for key, made in sorted(usual.items(), key=lambda item: fmean(p.run.keys.index(item[0]) for p, _ in item[1])):
         position, call = made[-1]
         for wording, _ in Counter(_wording(call) for _, call in made).most_common():
             task = _task(call.tool, json.loads(wording), made)
@@ -119,15 +112,15 @@ def _literal(positions: Sequence[_Position], allows: Allows) -> Iterator[_Candid
                 yield _Candidate(task, made)
 
 
-def _bound(latest: Sequence[_Position], earlier: Sequence[_Position], allows: Allows) -> Iterator[_Candidate]:
+def _bound(latest: Sequence[_Position], earlier: Iterable[_Position], allows: Allows) -> Iterator[_Candidate]:
     """Steps with a date or an earlier result's value, which must have held in every run and have varied."""
     active = [position for position in latest if position.following]
     if len(active) < max(MIN_EXAMPLES, USUAL_STEP.share * len(latest)):
         return
-    run, steps, following = active[-1]
+    (run, steps, following), examples = active[-1], (*earlier, *active)
     for call in following.values():
         written = json.loads(_wording(call))
-        tried = [p for p in (*earlier, *active) if any(other.tool == call.tool for other in p.following.values())]
+        tried = [p for p in examples if any(other.tool == call.tool for other in p.following.values())]
         with_values = () if may_write(call) else with_a_value(written, steps, run)
         for arguments in (dated(written, run.period.today), *with_values):
             if arguments == written or not (task := _task(call.tool, arguments, [(active[-1], call)])):
@@ -135,14 +128,13 @@ def _bound(latest: Sequence[_Position], earlier: Sequence[_Position], allows: Al
             bound = [bind_next(task, position.steps, position.run) for position in tried]
             keys = [step.meaning.key if step else "" for step in bound]
             made = [(p, p.following[key]) for p, key in zip(tried, keys, strict=True) if key in p.following]
-            if len(made) == len(tried) and len(set(keys)) > 1 and _is_usual(made, latest) and allows(call):
+            is_usual = _usual(call).holds([any(position is maker for maker, _ in made) for position in latest])
+            if len(made) == len(tried) and len(set(keys)) > 1 and is_usual and allows(call):
                 yield _Candidate(task.model_copy(update={"effect": step_of(call).effect}), made)
 
 
-def _is_usual(made: Sequence[tuple[_Position, Call]], positions: Sequence[_Position]) -> bool:
-    makers = {id(position) for position, _ in made}
-    usual = USUAL_SKILL if made[0][1].tool == "skill_view" else USUAL_STEP
-    return usual.holds([id(position) in makers for position in positions])
+def _usual(call: Call) -> Usual:
+    return USUAL_SKILL if call.tool == "skill_view" else USUAL_STEP
 
 
 def _wording(call: Call) -> str:
@@ -154,7 +146,7 @@ def _wording(call: Call) -> str:
     )
 
 
-def _task(tool: str, arguments: Arguments, made: Sequence[tuple[_Position, Call]]) -> Task | None:
+def _task(tool: str, arguments: Arguments, made: Makers[_Position]) -> Task | None:
     """The call as a step, or None if it can be none."""
     call, text = Call(tool, arguments), json.dumps(arguments, ensure_ascii=False)
     is_plain = all(isinstance(value, str | int | float) for value in arguments.values())

@@ -1,4 +1,4 @@
-"""Finds the words that lead to the same reads, and tests each finding on later turns than it was learned from."""
+"""Finds habits: groups the turns whose requests are alike, gives each group to the learner, and tests the result."""
 
 import hashlib
 import json
@@ -8,11 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from ...execution.evidence.situation import anchor
 from ...execution.plugins.recipes import names_in
 from ...planner.calls import Call
-from ...planner.learning import MIN_EXAMPLES, USUAL_READ, WINDOW, with_dates
+from ...planner.date_slots import with_dates
+from ...planner.learning import MIN_EXAMPLES, USUAL_READ, WINDOW, Makers, learn
 from ...planner.prefetch.recipes import MAX_READS, Recipe
 from ...planner.prefetch.request_pattern import RequestPattern, pattern_of
 from ...planner.prefetch.slots import filled, names_for, slots_in
@@ -20,7 +22,7 @@ from ...planner.prefetch.wording import SLOT, stem
 from ...planner.prefetch.workspace import name_words
 from .examples import Example, StudiedTurn
 
-MIN_TIMES = 3
+MIN_TIMES = USUAL_READ.times
 MIN_EARLIER_TURNS = 2
 MIN_WORD_SHARE = 0.15
 MIN_PREDICTIONS = 2
@@ -75,11 +77,11 @@ def find_habits(
         by_folder[turn.example.cwd].append(turn)
     done, found = 0, list[RecipeProposal]()
     for cwd, group in by_folder.items():
-        learner = _Learner(group, cwd or tilde, tilde, wanted)
-        templates = learner.templates()
+        grouping = _Grouping(group, cwd or tilde, tilde, wanted)
+        templates = grouping.templates()
         for number, template in enumerate(templates):
             on_progress((done + len(group) * number / len(templates)) / len(turns))
-            found += learner.habits_of(template)
+            found += grouping.habits_of(template)
         done += len(group)
     best: dict[str, RecipeProposal] = {}
     for proposal in sorted(found, key=lambda proposal: (-proposal.support, proposal.id)):
@@ -87,7 +89,25 @@ def find_habits(
     return list(best.values())
 
 
-class _Learner:
+class _Position(NamedTuple):
+    """A turn as the learner's example. Its keys and steps are templates, of which one read may fit several."""
+
+    turn: StudiedTurn
+    word: str
+    tilde: str
+    following: dict[Call, Call]
+
+    def made(self, template: Call) -> bool | None:
+        if self.turn.made(template, self.word):
+            return True
+        return None if self.turn.example.had_already(filled(template, self.word, self.turn.day), self.tilde) else False
+
+    def after(self, template: Call) -> "_Position":
+        taken = self.following.get(template)
+        return self._replace(following={other: read for other, read in self.following.items() if read != taken})
+
+
+class _Grouping:
     def __init__(self, turns: Sequence[StudiedTurn], cwd: str, tilde: str, wanted: Wanted) -> None:
         self._turns, self._tilde, self._wanted = turns, tilde, wanted
         self._makers: dict[Call, list[int]] = defaultdict(list)
@@ -215,31 +235,18 @@ class _Learner:
         words = (pattern.word_for(self._turns[p].wording, self._names(seed, p) if is_a_path else None) for p in places)
         return [(place, word) for place, word in zip(places, words, strict=True) if word is not None]
 
-    def _record(self, template: Call, matches: Sequence[Match]) -> list[bool]:
-        """Whether each turn made the read, leaving out those that had its result already."""
-        record = []
+    def _positions(self, matches: Sequence[Match]) -> Iterator[_Position]:
         for place, word in matches:
             turn = self._turns[place]
-            made = turn.made(template, word)
-            if made or not turn.example.had_already(filled(template, word, turn.day), self._tilde):
-                record.append(made)
-        return record
+            unexplained = (t for t in turn.templates if turn.made(t, word) and self._is_open(place, t))
+            yield _Position(turn, word, self._tilde, {t: turn.templates[t].read for t in unexplained})
 
     def _usual_reads(self, matches: Sequence[Match], seed: Call, min_times: int) -> list[Call]:
-        """The reads that these turns usually made. Of several templates for one read, the most general is kept."""
-        made: dict[Call, set[tuple[int, Call]]] = defaultdict(set)
-        for place, word in matches:
-            for template, instance in self._turns[place].templates.items():
-                if self._turns[place].made(template, word) and self._is_open(place, template):
-                    made[template].add((place, instance.read))
-        usual, taken = [], set[tuple[int, Call]]()
-        for template in sorted(
-            made, key=lambda template: (template != seed, -slots_in(template), -len(made[template]))
-        ):
-            if len(made[template] - taken) >= min_times and USUAL_READ.holds(self._record(template, matches)):
-                usual.append(template)
-                taken |= made[template]
-        return usual[:MAX_READS]
+        def most_general(usual: dict[Call, Makers[_Position]], *_: object) -> Call | None:
+            return min(usual, key=lambda t: (t != seed, -slots_in(t), -len(usual[t])), default=None)
+
+        rule = USUAL_READ._replace(times=min_times)
+        return learn([*self._positions(matches)], lambda read: rule, most_general, MAX_READS)
 
     def _is_wanted(self, template: Call, matches: Sequence[Match]) -> bool:
         makers = [self._turns[place] for place, word in matches if self._turns[place].made(template, word)]
@@ -255,13 +262,13 @@ class _Learner:
     ) -> list[bool]:
         """Learns the habit again as the turns come in, and predicts the later ones by it."""
         later = [place + 1 for place in group[MIN_EARLIER_TURNS - 1 :]]
-        outcomes = []
+        outcomes: list[bool | None] = []
         for start, end in pairwise([*later[:MIN_EXAMPLES], *later[MIN_EXAMPLES::MIN_TIMES], len(self._turns)]):
             matches = self._matches(pattern_before(start), seed, [place for place in candidates if place < end])
             before, after = [m for m in matches if m[0] < start][-WINDOW:], [m for m in matches if m[0] >= start]
             for template in self._usual_reads(before, seed, MIN_EARLIER_TURNS):
-                outcomes += self._record(template, after) if template not in unwanted else []
-        return outcomes
+                outcomes += [position.made(template) for position in self._positions(after) if template not in unwanted]
+        return [made for made in outcomes if made is not None]
 
 
 def _as_json(read: Call) -> str:
