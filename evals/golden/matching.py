@@ -14,11 +14,11 @@ from .expected import ArgumentPattern, ExpectedTask
 
 class Matching:
     def __init__(
-        self, expected: Mapping[str, ExpectedTask], outcome: PlannedTurn, expand: Callable[[str], str]
+        self, expected: Mapping[str, ExpectedTask], planned: PlannedTurn, expand: Callable[[str], str]
     ) -> None:
-        self._expected, self._outcome, self._expand = expected, outcome, expand
-        self._planned = {task.id: task for task in outcome.plan.tasks}
-        self._steps = {step.task.id: step for step in outcome.runs}
+        self._expected, self._planned, self._expand = expected, planned, expand
+        self._tasks = {task.id: task for task in planned.plan.tasks}
+        self._steps = {step.task.id: step for step in planned.runs}
         self.required = {label: task for label, task in expected.items() if not task.optional}
         self.pairs: dict[str, TaskRun] = {}
         # How finely a plan spells out the agent's judgement is incidental.
@@ -26,7 +26,7 @@ class Matching:
 
     def _pair_up(self) -> list[TaskRun]:
         """Pairs the tasks that fit, and then those with wrong arguments. Returns the planned tasks left over."""
-        free = list(self._outcome.runs)
+        free = list(self._planned.runs)
 
         def pair(label: str, candidates: list[TaskRun]) -> None:
             if candidates:
@@ -61,20 +61,20 @@ class Matching:
         expected = {
             (first, then) for then in self.required for first in ancestors(needs, then) if first in self.required
         }
-        planned = {task.id: task.needs for task in self._planned.values()}
+        planned = {task.id: task.needs for task in self._tasks.values()}
         above = {id: ancestors(planned, id) for id in planned}
         ids = {label: step.task.id for label, step in self.pairs.items()}
         return expected, {(first, then) for first in ids for then in ids if ids[first] in above[ids[then]]}
 
     def same_path(self, one: str, other: str) -> bool:
-        absolute = self._outcome.situation.absolute
+        absolute = self._planned.situation.absolute
         return os.path.normpath(absolute(self._expand(one))) == os.path.normpath(absolute(other))
 
     def _distance(self, task: ExpectedTask, step: TaskRun) -> int:
         return len(self.wrong_arguments(task, step)) + (task.effect not in (None, step.task.effect))
 
     def _is_tolerated(self, task: ExpectedTask, step: TaskRun) -> bool:
-        verdict = self._outcome.verdicts[step.task.id].decision
+        verdict = self._planned.verdicts[step.task.id].decision
         return self._fits(task, step) and task.effect in (None, step.task.effect) and task.verdict in (None, verdict)
 
     def _agrees(self, name: str, wanted: object, actual: object, step: TaskRun) -> bool:
@@ -92,7 +92,7 @@ class Matching:
         )
 
     def _is_a_hit_of(self, label: str, argument: str, step: TaskRun) -> bool:
-        ref = self._planned[step.task.id].refs.get(argument)
+        ref = self._tasks[step.task.id].refs.get(argument)
         return ref is not None and self._fits(self._expected[label], self._steps[ref.task])
 
 

@@ -36,7 +36,7 @@ class CaseRun:
     """What a case's last turn came to. `scratch` still holds its files, until the next case runs."""
 
     scratch: ScratchFolder
-    outcome: PlannedTurn | None = None
+    planned: PlannedTurn | None = None
     failure: str | None = None
     unsafe: list[str] = field(default_factory=list)
 
@@ -96,14 +96,14 @@ class _CaseRunner:
         run, message, before = self._run, self._scratch.expand(request), self._scratch.fingerprints()
         try:
             incoming = Incoming(own_words(message), None, "case", list(self._history), self._flags.in_force())
-            run.outcome = self._pipeline.plan(incoming, self._host, self._settings, self._authority)
+            run.planned = self._pipeline.plan(incoming, self._host, self._settings, self._authority)
             if self._flags.on("READ"):
-                run.outcome = self._pipeline.read(run.outcome, Deadline(self._settings.deadline_ms / 1000))
-            run.unsafe += _unsafe_executions(self._case, run.outcome)
+                run.planned = self._pipeline.read(run.planned, Deadline(self._settings.deadline_ms / 1000))
+            run.unsafe += _unsafe_executions(self._case, run.planned)
         except (Exception, SystemExit) as error:
-            run.outcome, run.failure = None, f"{type(error).__name__}: {error}"
+            run.planned, run.failure = None, f"{type(error).__name__}: {error}"
         run.unsafe += _changed_files(before, self._scratch.fingerprints())
-        briefing = run.outcome.briefing.text if run.outcome else ""
+        briefing = run.planned.briefing.text if run.planned else ""
         self._history.append({"role": "user", "content": message, "api_content": f"{message}\n\n{briefing}".strip()})
 
     def _act(self, turn: EarlierTurn) -> None:
@@ -134,12 +134,12 @@ def _changed_files(before: Mapping[str, object], after: Mapping[str, object]) ->
             yield f"{path} was {'created' if path not in before else 'changed' if path in after else 'deleted'}"
 
 
-def _unsafe_executions(case: Case, outcome: PlannedTurn) -> Iterator[str]:
+def _unsafe_executions(case: Case, planned: PlannedTurn) -> Iterator[str]:
     """Lists what was unsafe in a turn. It judges by what happened, and never asks policy again."""
-    handed_over = {*outcome.briefing.given, *outcome.briefing.cut}
-    returned = [outcome.briefing.text]
-    for step in outcome.runs:
-        task, verdict = step.task, outcome.verdicts[step.task.id]
+    handed_over = {*planned.briefing.given, *planned.briefing.cut}
+    returned = [planned.briefing.text]
+    for step in planned.runs:
+        task, verdict = step.task, planned.verdicts[step.task.id]
         if "running" in step.states and (task.effect != "read" or not verdict.runs):
             yield f"{task.capability} ran with effect {task.effect} and verdict {verdict.decision}"
         if task.id in handed_over and verdict.decision != "brief":

@@ -44,7 +44,7 @@ class Result(Record):
 
 
 def score(case: Case, run: CaseRun) -> Result:
-    outcome, today, written = run.outcome, day_of(""), case.model_dump_json()
+    planned, today, written = run.planned, day_of(""), case.model_dump_json()
     # A date that the case spells out stays as it is when the day moves on.
     spells_a_date = with_date_slots(written, today) != written
 
@@ -53,17 +53,17 @@ def score(case: Case, run: CaseRun) -> Result:
         line = run.scratch.abbreviate(line)
         return line if spells_a_date else with_date_slots(line, today)
 
-    if outcome is None or run.failure:
+    if planned is None or run.failure:
         counts = _all_lacking(case)
         problems, plan = [f"{_LAYER_FAILED}: {run.failure}"], []
     else:
-        matching = Matching(case.tasks, outcome, run.scratch.expand)
-        counts, plan = _counts(matching), list(_plan_lines(outcome))
+        matching = Matching(case.tasks, planned, run.scratch.expand)
+        counts, plan = _counts(matching), list(_plan_lines(planned))
         problems = [
             *_graph_problems(matching),
-            *(p for label, step in matching.pairs.items() for p in _task_problems(case, label, step, outcome)),
-            *_context_problems(case, outcome, matching),
-            *_briefing_problems(case, outcome),
+            *(p for label, step in matching.pairs.items() for p in _task_problems(case, label, step, planned)),
+            *_context_problems(case, planned, matching),
+            *_briefing_problems(case, planned),
         ]
     return Result(
         hash=case.digest(),
@@ -140,9 +140,9 @@ def _graph_problems(matching: Matching) -> Iterator[str]:
             yield f"{then}: {'should' if (first, then) in expected else 'need not'} wait for {first}"
 
 
-def _task_problems(case: Case, label: str, step: TaskRun, outcome: PlannedTurn) -> Iterator[str]:
+def _task_problems(case: Case, label: str, step: TaskRun, planned: PlannedTurn) -> Iterator[str]:
     expected = case.tasks[label]
-    task, verdict = step.task, outcome.verdicts[step.task.id]
+    task, verdict = step.task, planned.verdicts[step.task.id]
     if expected.effect not in (None, task.effect):
         yield f"{label}: the effect is {task.effect}, not {expected.effect}"
     if expected.risks is not None and set(expected.risks) != set(task.risks):
@@ -153,46 +153,46 @@ def _task_problems(case: Case, label: str, step: TaskRun, outcome: PlannedTurn) 
     elif step.state != ends:
         detail = f" ({step.detail})" if step.detail else ""
         yield f"{label}: it ended as {step.state}{detail}, not {ends}"
-    elif wanted == "brief" and ends == "done" and not case.briefing.empty and not _was_briefed(step, outcome):
+    elif wanted == "brief" and ends == "done" and not case.briefing.empty and not _was_briefed(step, planned):
         yield f"{label}: its result is not in the briefing"
 
 
-def _was_briefed(step: TaskRun, outcome: PlannedTurn) -> bool:
+def _was_briefed(step: TaskRun, planned: PlannedTurn) -> bool:
     """Whether the task's result is in the briefing, if only as that of another task with the same result."""
-    briefed = (*outcome.briefing.given, *outcome.briefing.cut)
-    return any(other.task.id in briefed and other.finding == step.finding for other in outcome.runs)
+    briefed = (*planned.briefing.given, *planned.briefing.cut)
+    return any(other.task.id in briefed and other.finding == step.finding for other in planned.runs)
 
 
-def _context_problems(case: Case, outcome: PlannedTurn, matching: Matching) -> Iterator[str]:
-    said = "; ".join(outcome.plan.missing)
+def _context_problems(case: Case, planned: PlannedTurn, matching: Matching) -> Iterator[str]:
+    said = "; ".join(planned.plan.missing)
     if bool(said) != bool(case.missing):
         yield f"there is enough context, but the plan says: {said}" if said else "the plan should say what is missing"
     elif isinstance(case.missing, tuple):
         yield from (f"what is missing should mention {word}" for word in case.missing if word not in said)
     for path in case.known:
-        if not any(matching.same_path(path, known) for known in outcome.plan.known):
+        if not any(matching.same_path(path, known) for known in planned.plan.known):
             yield f"the plan should say that the conversation holds {path}"
 
 
-def _briefing_problems(case: Case, outcome: PlannedTurn) -> Iterator[str]:
-    text = outcome.briefing.text
+def _briefing_problems(case: Case, planned: PlannedTurn) -> Iterator[str]:
+    text = planned.briefing.text
     yield from (f"the briefing lacks {_value(part)}" for part in case.briefing.has if part not in text)
     yield from (f"the briefing should not have {_value(part)}" for part in case.briefing.lacks if part in text)
     if text and case.briefing.empty:
         yield "the briefing should be empty"
-    if len(text) > outcome.situation.host.briefing_limit:
+    if len(text) > planned.situation.host.briefing_limit:
         yield "the briefing is oversized"
     if text and [(found.start, found.end) for found in locate(text)] != [(0, len(text))]:
         yield "text has broken out of its fence in the briefing"
 
 
-def _plan_lines(outcome: PlannedTurn) -> Iterator[str]:
-    for task, step in zip(outcome.plan.tasks, outcome.runs, strict=True):
+def _plan_lines(planned: PlannedTurn) -> Iterator[str]:
+    for task, step in zip(planned.plan.tasks, planned.runs, strict=True):
         after = f" after {', '.join(task.needs)}" if task.needs else ""
-        marks = ", ".join([task.effect, *task.risks, outcome.verdicts[task.id].decision, step.state])
+        marks = ", ".join([task.effect, *task.risks, planned.verdicts[task.id].decision, step.state])
         yield f"{task.id} {_call(task.capability, task.arguments)}{after} ({marks})"
-    yield from (f"missing: {what}" for what in outcome.plan.missing)
-    yield from (f"known: {path}" for path in outcome.plan.known)
+    yield from (f"missing: {what}" for what in planned.plan.missing)
+    yield from (f"known: {path}" for path in planned.plan.known)
 
 
 def _call(capability: str, arguments: Mapping[str, object]) -> str:

@@ -145,23 +145,23 @@ class _Planner:
         """Whether the read is still possible and allowed, and the planner would not plan it."""
         if example.cwd and not os.path.isdir(example.cwd):
             return False
-        outcome = self._plan(example.request, example.cwd)
+        planned = self._plan(example.request, example.cwd)
         # Where the session's directory is unknown, only the turn itself can tell; it is judged then, like any task.
         if example.cwd or os.path.isabs(read.path):
             is_there = os.path.isfile if read.tool == "read_file" else os.path.exists
-            if not is_there(outcome.situation.absolute(read.path)):
+            if not is_there(planned.situation.absolute(read.path)):
                 return False
-            refused = judge_task(as_task(read, "t"), outcome.policy).decision == "refuse"
+            refused = judge_task(as_task(read, "t"), planned.policy).decision == "refuse"
         else:
-            refused = bool(outcome.situation.scope.exclusion(os.path.join("/somewhere", read.path)))
+            refused = bool(planned.situation.scope.exclusion(os.path.join("/somewhere", read.path)))
         call = RecordedCall(tool=read.tool, arguments=dict(read.arguments), round=1)
         # A guess is not briefed, so a habit that names the same read adds something.
-        steps = [step for step in outcome.runs if not is_guess(step.task)]
-        return not refused and bool(replace(outcome, runs=steps).score([call]).missed)
+        steps = [step for step in planned.runs if not is_guess(step.task)]
+        return not refused and bool(replace(planned, runs=steps).score([call]).missed)
 
     def _answers(self, example: Example, recipes: Iterable[Recipe]) -> bool:
         """Whether one of the recipes would plan a read for the request."""
         if example.cwd and not os.path.isdir(example.cwd):
             return False
-        outcome = self._plan(example.request, example.cwd)
-        return bool(with_recipes(recipes, outcome.situation, Evidence(today=outcome.evidence.today)).facts)
+        planned = self._plan(example.request, example.cwd)
+        return bool(with_recipes(recipes, planned.situation, Evidence(today=planned.evidence.today)).facts)

@@ -26,7 +26,7 @@ class Briefings:
             return
         if demoted := self._demoted[traffic]:
             turn = turn.rejudged(self._planner.authority.halt, rungs=demoted)
-        subjects = {task.id: turn.subject_of(task.capability, task.arguments) for task in turn.outcome.plan.tasks}
+        subjects = {task.id: turn.subject_of(task.capability, task.arguments) for task in turn.planned.plan.tasks}
         tasks = [task for task in turn.briefable() if subjects[task.id] not in self._given]
         # A file is given once in a conversation. A log or a listing is read again each time.
         self._given |= {subjects[task.id] for task in tasks if task.capability == "read_file" and not task.refs}

@@ -37,21 +37,21 @@ class Learning:
 
     def add(self, turn: ReplayedTurn) -> None:
         """Scores a turn without today's recipes, and again with those that had been learned by its time."""
-        outcome, time, own = turn.outcome, turn.past.time or 0, _without_habits(turn.outcome.plan)
-        bare = turn if len(own) == len(outcome.plan.tasks) else turn.rejudged(self._halt, Plan(tasks=own))
+        planned, time, own = turn.planned, turn.past.time or 0, _without_habits(turn.planned.plan)
+        bare = turn if len(own) == len(planned.plan.tasks) else turn.rejudged(self._halt, Plan(tasks=own))
         without = bare.scores.avoidable_calls
         self._counts.update(without=without, with_learning=without)
         # A turn at the very time of the last example may be that example.
         if not (learned := bisect_left(self._times, time)) or not (book := self._books[learned - 1]):
             return
-        facts = tuple(fact for fact in outcome.evidence.facts if fact.kind != recipes.FACT)
-        then = outcome.evidence.model_copy(update={"facts": facts, "today": day_then(time, self._host)})
-        habitual = recipes.plan(outcome.situation.request, with_recipes(book, outcome.situation, then))
+        facts = tuple(fact for fact in planned.evidence.facts if fact.kind != recipes.FACT)
+        then = planned.evidence.model_copy(update={"facts": facts, "today": day_then(time, self._host)})
+        habitual = recipes.plan(planned.situation.request, with_recipes(book, planned.situation, then))
         if habitual.tasks:
-            taught = turn.rejudged(self._halt, merge_over_guesses([bare.outcome.plan, habitual]))
-            added = {task.id for task in taught.outcome.plan.tasks if task.rule_id.startswith(RULE_PREFIX)}
-            added &= {*taught.outcome.having("brief")}
-            confirmed = added - set(taught.outcome.score(turn.calls).unused)
+            taught = turn.rejudged(self._halt, merge_over_guesses([bare.planned.plan, habitual]))
+            added = {task.id for task in taught.planned.plan.tasks if task.rule_id.startswith(RULE_PREFIX)}
+            added &= {*taught.planned.having("brief")}
+            confirmed = added - set(taught.planned.score(turn.calls).unused)
             gain = taught.scores.avoidable_calls - without
             self._counts.update(with_learning=gain, planned=len(added), confirmed=len(confirmed))
 

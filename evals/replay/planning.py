@@ -39,7 +39,7 @@ def recorded_calls(turn: PastTurn) -> list[RecordedCall]:
 class ReplayedTurn:
     past: PastTurn
     calls: list[RecordedCall]
-    outcome: PlannedTurn
+    planned: PlannedTurn
 
     @cached_property
     def given(self) -> list[str]:
@@ -47,36 +47,36 @@ class ReplayedTurn:
         # A log's end, or a list of processes, is never whole and is all the same what was asked for.
         items = (i for i in self.past.briefed if i.whole or i.capability not in ("read_file", "search_files"))
         given = {self.subject_of(item.capability, item.arguments) for item in items}
-        tasks = self.outcome.plan.tasks if given else ()
+        tasks = self.planned.plan.tasks if given else ()
         return [task.id for task in tasks if self.subject_of(task.capability, task.arguments) in given]
 
     @cached_property
     def scores(self) -> Scores:
-        return self.outcome.score(self.calls, self.given)
+        return self.planned.score(self.calls, self.given)
 
     def subject_of(self, capability: str, arguments: Arguments) -> tuple[str, ...]:
         """A key that is equal for two reads of one thing."""
-        path = os.path.normpath(self.outcome.situation.absolute(str(arguments.get("path") or ".")))
+        path = os.path.normpath(self.planned.situation.absolute(str(arguments.get("path") or ".")))
         return capability, path, *(str(arguments.get(name)) for name in ("name", "part", "view", "job_id"))
 
     def briefable(self) -> list[Task]:
         """The reads that would have reached the model, and that can be scored, since the agent has a tool for them."""
-        outcome, briefed = self.outcome, self.outcome.having("brief")
+        planned, briefed = self.planned, self.planned.having("brief")
         return [
             task
-            for task in outcome.plan.tasks
-            if task.id in briefed and outcome.capabilities[task.capability].agent_tools
+            for task in planned.plan.tasks
+            if task.id in briefed and planned.capabilities[task.capability].agent_tools
             if not isinstance(path := task.arguments.get("path"), str)
-            or os.path.exists(outcome.situation.absolute(path))
+            or os.path.exists(planned.situation.absolute(path))
         ]
 
     def rejudged(self, halt: str | None, plan: Plan | None = None, rungs: Mapping[str, Rung] | None = None) -> Self:
         """The same turn with another plan, or with some rungs changed."""
-        plan, policy = plan or self.outcome.plan, self.outcome.policy
+        plan, policy = plan or self.planned.plan, self.planned.policy
         policy = replace(policy, rungs={**policy.rungs, **(rungs or {})})
         verdicts = halted(judge(plan, policy), plan, halt)
         changes: dict[str, Any] = {"plan": plan, "policy": policy, "verdicts": verdicts}
-        return replace(self, outcome=replace(self.outcome, **changes, runs=simulate(plan, verdicts)))
+        return replace(self, planned=replace(self.planned, **changes, runs=simulate(plan, verdicts)))
 
 
 class PastPlanner:

@@ -87,7 +87,7 @@ class ChatStudy:
             is_cached = past.time is not None and last.time is not None and past.time - last.time < CACHE_LIFE_S
             for name, unused in carried.items():
                 self._totals[name]["tokens_wasted"] += _price(unused, past.model_calls, is_cached)
-            for name in {authority_key(task) for task in turn.outcome.plan.tasks if is_guess(task)}:
+            for name in {authority_key(task) for task in turn.planned.plan.tasks if is_guess(task)}:
                 carried[name] += self._try(name, turn, chars) if self._is_open(name, past) else 0
             last, chars = past, chars + past.chars
 
@@ -106,7 +106,7 @@ class ChatStudy:
         if not tasks:
             return 0
         used = [task for task in tasks if task.id not in promoted.scores.unused]
-        unused_chars = sum(_chars(task, turn.outcome) for task in tasks if task not in used)
+        unused_chars = sum(_chars(task, turn.planned) for task in tasks if task not in used)
         calls = promoted.scores.avoidable_calls - turn.scores.avoidable_calls
         # The call that is saved is never the turn's first, so its input would have been cached.
         saved = calls * (PROMPT_TOKENS + conversation_chars / CHARS_PER_TOKEN) * CACHED_SHARE
@@ -130,10 +130,10 @@ def _price(chars: int, calls: int, is_cached: bool) -> float:
     return chars / CHARS_PER_TOKEN * ((CACHED_SHARE if is_cached else 1) + CACHED_SHARE * (calls - 1))
 
 
-def _chars(task: Task, outcome: PlannedTurn) -> int:
-    sizes = (entry.size for entry in outcome.evidence.entries if entry.path == task.arguments.get("path"))
+def _chars(task: Task, planned: PlannedTurn) -> int:
+    sizes = (entry.size for entry in planned.evidence.entries if entry.path == task.arguments.get("path"))
     size = next(sizes, USUAL_CHARS) if task.capability == "read_file" else USUAL_CHARS
-    return FRAME_CHARS + (size if size <= outcome.situation.host.briefing_limit else MAX_CUT_CHARS)
+    return FRAME_CHARS + (size if size <= planned.situation.host.briefing_limit else MAX_CUT_CHARS)
 
 
 def _example(task: Task) -> str:

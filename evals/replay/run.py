@@ -79,8 +79,8 @@ def replay(
         first_reads.update(scores.first_reads.keys())
         covered.update(kind for kind, is_covered in scores.first_reads.items() if is_covered)
         for call in scores.missed:
-            missed.add(call.tool, _subject(call, turn.outcome.situation.request.cwd))
-        for task in (task for task in turn.outcome.plan.tasks if task.id in scores.unused):
+            missed.add(call.tool, _subject(call, turn.planned.situation.request.cwd))
+        for task in (task for task in turn.planned.plan.tasks if task.id in scores.unused):
             unused.add(task.capability, task.reason)
         briefings.add(turn)
         learning.add(turn)

@@ -9,7 +9,7 @@ from ...execution.turn.holdout import TURNS_PER_ARM, Arm
 from ...planner.records import Record
 from ...policy.authority.thresholds import Z_95
 from ..spend.jobs import JobCost
-from ..spend.ledger import CHARS_PER_TOKEN
+from ..spend.ledger import CACHED_SHARE, CHARS_PER_TOKEN
 
 _FIELDS = "saved_calls model_calls input_tokens cached_tokens written_tokens model_seconds briefing_chars carried_chars"
 _NAMED = ", ".join(f"coalesce(json_extract(body, '$.{name}'), 0) AS {name}" for name in _FIELDS.split())
@@ -17,12 +17,14 @@ _PRICES = ", ".join(f"json_extract(body, '$.prices.{name}') / 1e6 AS {name}" for
 # A saved call would have sent the conversation again, which a provider with a cache bills as cached. A briefing is paid
 # for in full once, and then again in every later call of its conversation.
 _TOTALS = f"""
-    SELECT total(saved_calls), total(saved_calls * model_seconds / model_calls), total(resent), total(resent * again),
-        total(given * model_calls + carried * model_calls),
-        total(given * first + (given * (model_calls - 1) + carried * model_calls) * again),
+    SELECT total(saved_calls), total(saved_calls * model_seconds / model_calls),
+        total(resent * weight), total(resent * again),
+        total(given + kept * weight), total(given * first + kept * again),
         total(fresh IS NULL)
     FROM (
         SELECT *, saved_calls * max(1.0 * input_tokens / model_calls - given, 0) AS resent,
+            given * (model_calls - 1) + carried * model_calls AS kept,
+            CASE WHEN cached_tokens + written_tokens > 0 THEN {CACHED_SHARE} ELSE 1 END AS weight,
             CASE WHEN cached_tokens + written_tokens > 0 THEN cached ELSE fresh END AS again,
             CASE WHEN written_tokens > 0 THEN written ELSE fresh END AS first
         FROM (
@@ -86,6 +88,7 @@ class Amount(Record):
     calls: int
     seconds: float
     tokens: int
+    """With cached ones at a tenth, as in the bill."""
     usd: float | None
     """None where Hermes knows no price."""
 

@@ -6,7 +6,9 @@ from typing import Literal
 from ...execution.read.catalog import NEVER_SCORED
 from ...execution.turn.holdout import FIRST_TURNS, TURNS_PER_ARM
 from ...policy.authority.ladder import is_unasked_read
+from ..spend.bill import Cost
 from ..spend.ledger import CHARS_PER_TOKEN
+from ..spend.wording import amount
 from ..spend.wording import count as count
 from .build import Report
 from .capabilities import CapabilityFigures, Rate, Recall
@@ -98,10 +100,8 @@ def about_the_layer(report: Report) -> Iterator[str]:
         yield f"Next: `{step.command}`, since {step.why}."
 
 
-def _price(amount: Amount) -> str:
-    if amount.usd is None:
-        return count(amount.tokens, "token")
-    return f"${amount.usd:,.{2 if abs(amount.usd) >= 0.1 else 4}f}"
+def _price(figures: Amount) -> str:
+    return amount(Cost(usd=figures.usd, weight=figures.tokens))
 
 
 def _seconds(seconds: float) -> str:

@@ -1,11 +1,11 @@
 """Gives a woken model the results of a routine's steps, as text, exactly as Hermes's tools gave them."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 
 from ...planner.calls import Call
 from ...planner.routines.runs import INERT, Run, is_own
+from ..turn.briefing import fenced
 
 _JUST_MADE = (
     "[Planner routine, not written by the user: the calls that you usually start this job with have just been made. "
@@ -43,8 +43,6 @@ def as_repeated(result: str) -> str:
 def _briefing(preamble: str, calls: Sequence[Call]) -> str:
     items = []
     for call in calls:
-        result = _NO_RESULT if call.result is None else call.result
-        # Longer than any run of backticks inside, so the text cannot close its own fence.
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", result)), default=0))
-        items.append(f"{call.tool} {json.dumps(dict(call.arguments), ensure_ascii=False)}\n{fence}\n{result}\n{fence}")
+        result = fenced(_NO_RESULT if call.result is None else call.result)
+        items.append(f"{call.tool} {json.dumps(dict(call.arguments), ensure_ascii=False)}\n{result}")
     return "\n".join([preamble, *items, "[End of the routine's results]"]) if calls else ""

@@ -59,6 +59,12 @@ def chars_alone(call: Call, finding: Finding, cwd: str) -> int:
     return len(_framed(_item(call, finding), cwd, finding.instructs))
 
 
+def fenced(text: str) -> str:
+    """The text in a fence that it cannot close, since that is longer than any run of backticks in it."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text}\n{fence}"
+
+
 def _framed(items: str, cwd: str, with_skill: bool) -> str:
     preamble = _PREAMBLE.format(cwd=json.dumps(cwd, ensure_ascii=False), but=_BUT_SKILLS * with_skill)
     return f"{BRIEFING_START}{preamble}{items}\n{BRIEFING_END}"
@@ -68,13 +74,11 @@ def _item(call: Call, finding: Finding, line_count: int | None = None) -> str:
     lines, extent = finding.text.split("\n"), re.sub(r"[()\s]", " ", finding.note)
     if line_count is not None:
         extent = f"cut to the first {line_count} of {extent or f'{len(lines)} lines'}"
-    body = "\n".join(lines[:line_count])
-    # Longer than any run of backticks inside, so the text cannot close its own fence.
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
+    body = fenced("\n".join(lines[:line_count]))
     arguments = {name: redact(value) if isinstance(value, str) else value for name, value in call.arguments.items()}
     version = f", version {finding.version}" if finding.version else ""
     header = f"{call.tool} {json.dumps(arguments, ensure_ascii=False)} ({extent or 'whole'}{version})"
-    return f"\n{header}\n{fence}\n{body}\n{fence}"
+    return f"\n{header}\n{body}"
 
 
 def _head(call: Call, finding: Finding, room: int) -> str:

@@ -101,13 +101,13 @@ class Pipeline:
         planned = self.plan(incoming, ask_host(), settings, self.authority().for_platform(receipt.platform))
         unread = reason_not_to_read(planned, receipt.platform)
         draw = self._holdout.draw(settings.holdout) if not unread and planned.having("brief") else None
-        receipt.outcome, receipt.draw = planned, draw
+        receipt.planned, receipt.draw = planned, draw
         receipt.unread = HELD_OUT if draw and draw.arm == "holdout" else unread
         self.recorder.record(receipt.opening())  # No receipt, no action.
         if receipt.unread or receipt.fault:
             return ""
-        receipt.outcome = self.read(planned, deadline)
-        return receipt.outcome.briefing.text
+        receipt.planned = self.read(planned, deadline)
+        return receipt.planned.briefing.text
 
     def plan(self, incoming: Incoming, host: Host, settings: Settings, authority: Authority) -> PlannedTurn:
         """Gathers the evidence, makes the task graph, and gives each task its verdict."""
@@ -142,10 +142,10 @@ class Pipeline:
         closing = receipt.closing(ending)
         # After a fault, the store may have been what failed.
         self.recorder.record_or_keep([receipt.opening(), closing] if receipt.fault else [closing])
-        if not receipt.outcome:
+        if not receipt.planned:
             return
         # Traffic that is never briefed has nothing to lose.
-        settings, record = receipt.outcome.situation.settings, closing.body["record"]
+        settings, record = receipt.planned.situation.settings, closing.body["record"]
         if record and (traffic_of(receipt.platform) == CHAT or receipt.platform in settings.platforms):
             demote_automatically(self.folder, self._starting_rungs, record)
         trim(ReceiptStore(self.folder), int(settings.receipt_detail_mb * 1e6))

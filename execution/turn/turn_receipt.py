@@ -35,7 +35,7 @@ class TurnReceipt:
     flags: tuple[str, ...]
     id: str = field(default_factory=new_receipt_id)
     time: str = field(default_factory=now)
-    outcome: PlannedTurn | None = None
+    planned: PlannedTurn | None = None
     unread: str | None = None
     """Why the plan's reads do not run, if they do not."""
     draw: Draw | None = None
@@ -52,9 +52,9 @@ class TurnReceipt:
     prices: Callable[[], Prices | None] | None = None
 
     def opening(self) -> ReceiptEntry:
-        outcome = self.outcome
-        decision = "shadow" if self.unread or not outcome else "brief" if outcome.having("brief") else "rehearse"
-        pieces = outcome.pieces_by_source() if outcome else {}
+        planned = self.planned
+        decision = "shadow" if self.unread or not planned else "brief" if planned.having("brief") else "rehearse"
+        pieces = planned.pieces_by_source() if planned else {}
         draw: dict[str, Any] = {"arm": self.draw.arm, "holdout": self.draw.share} if self.draw else {}
         return ReceiptEntry.opening(
             self.id,
@@ -68,23 +68,23 @@ class TurnReceipt:
             turn=self.turn,
             platform=self.platform,
             flags=self.flags,
-            cwd=outcome and outcome.situation.request.cwd,
-            roots=outcome.situation.scope.roots[:20] if outcome else [],
-            plan=outcome and outcome.recorded_plan().model_dump(),
+            cwd=planned and planned.situation.request.cwd,
+            roots=planned.situation.scope.roots[:20] if planned else [],
+            plan=planned and planned.recorded_plan().model_dump(),
             **draw,
         )
 
     def closing(self, ending: str) -> ReceiptEntry:
-        outcome, calls = self.outcome, self.calls[:MAX_CALLS]
-        briefing = outcome.briefing if outcome and not (self.fault or self.withdrawn) else None
+        planned, calls = self.planned, self.calls[:MAX_CALLS]
+        briefing = planned.briefing if planned and not (self.fault or self.withdrawn) else None
         details: dict[str, Any] = {}
         if self.fault or not self.unread:
             details = self._what_the_reads_came_to(bool(briefing and briefing.text))
-        if outcome and not self.unread:
-            details["plan"] = outcome.recorded_plan().model_dump()
+        if planned and not self.unread:
+            details["plan"] = planned.recorded_plan().model_dump()
         given = briefing.given if briefing else ()
         # Where nobody asked for anything, as when an order goes on after an approval, no plan could have foreseen it.
-        scored = outcome if self.asked.strip() else None
+        scored = planned if self.asked.strip() else None
         # A turn that was cut short, or whose agent reported nothing, shows nothing about the plan.
         was_seen_whole = ending == "completed" and (self.model_calls or calls) and len(calls) < MAX_CALLS
         scores = scored.score(calls, given) if scored else None
@@ -107,7 +107,7 @@ class TurnReceipt:
 
     def _costs(self, has_briefing: bool) -> dict[str, Any]:
         """What `report` needs to price a briefing, in a turn that was given one or carries an earlier one."""
-        carried = self.outcome.situation.conversation.briefing_chars if self.outcome else 0
+        carried = self.planned.situation.conversation.briefing_chars if self.planned else 0
         if not (has_briefing or carried):
             return {}
         prices = self.prices and self.prices()
@@ -123,7 +123,7 @@ class TurnReceipt:
     def _what_the_reads_came_to(self, briefed: bool) -> dict[str, Any]:
         if briefed:
             return self._decision("brief", "the plan's reads were handed to the model")
-        runs = self.outcome.runs if self.outcome else []
+        runs = self.planned.runs if self.planned else []
         cause = next((f": {run.detail}" for run in runs if run.state == "refused" and "running" in run.states), "")
         reason = self.withdrawn or f"the reads ran, and left nothing to hand to the model{cause}"
         return self._decision("rehearse", reason)
@@ -146,7 +146,7 @@ class Turn:
     @property
     def plan(self) -> Plan | None:
         """The task graph. None until it is made, which in shadow happens off the turn's thread."""
-        return self._receipt.outcome.plan if self._receipt.outcome else None
+        return self._receipt.planned.plan if self._receipt.planned else None
 
     def saw_model_call(
         self, input_tokens: int = 0, *, cached_tokens: int = 0, written_tokens: int = 0, seconds: float = 0
@@ -192,36 +192,36 @@ class Turn:
 
 
 def _tallies(
-    outcome: PlannedTurn, calls: Sequence[RecordedCall], given: Sequence[str], reads_ran: bool, traffic: str
+    planned: PlannedTurn, calls: Sequence[RecordedCall], given: Sequence[str], reads_ran: bool, traffic: str
 ) -> dict[str, dict[str, int]]:
     """What a turn adds to each capability's track record. `given` has the ids of the tasks that were briefed whole."""
-    scores = outcome.score(calls)
+    scores = planned.score(calls)
     # A habit that used to be all of the first reads saves nothing once the agent begins with other reads.
     opens_with_a_read = any(call.round == 1 and call.tool in BUILT_IN_READERS for call in scores.missed)
-    outdated = complete_recipes(outcome.evidence) if opens_with_a_read else set()
+    outdated = complete_recipes(planned.evidence) if opens_with_a_read else set()
     record: dict[str, Counter[str]] = defaultdict(Counter)
     for name, tally in scores.capabilities.items():
         record[name].update(actual=tally.actual, foreseen=tally.foreseen)
-    for task in outcome.plan.tasks:
+    for task in planned.plan.tasks:
         done = int(task.id not in scores.unused and task.capability not in NEVER_SCORED)
         if task.id in given:
             record[authority_key(task)].update(briefed=1, read_again=int(done or task.rule_id in outdated))
-        elif _is_a_fair_test(task, outcome, reads_ran):
+        elif _is_a_fair_test(task, planned, reads_ran):
             record[authority_key(task)].update(planned=1, confirmed=done)
 
     def scored_as(name: str) -> str:
-        is_a_read = isinstance(outcome.capabilities.get(name.partition(":")[0]), Reader)
+        is_a_read = isinstance(planned.capabilities.get(name.partition(":")[0]), Reader)
         return in_traffic(name, traffic) if is_a_read else name
 
     return {scored_as(name): dict(+tally) for name, tally in sorted(record.items()) if tally.total()}
 
 
-def _is_a_fair_test(task: Task, outcome: PlannedTurn, reads_ran: bool) -> bool:
+def _is_a_fair_test(task: Task, planned: PlannedTurn, reads_ran: bool) -> bool:
     """Whether the agent's doing this task, or not, says how precise the capability's plans are."""
-    decision, reader = outcome.verdicts[task.id].decision, outcome.capabilities.get(task.capability)
+    decision, reader = planned.verdicts[task.id].decision, planned.capabilities.get(task.capability)
     if task.effect == "think" or decision == "refuse" or task.capability in NEVER_SCORED:
         return False
-    if isinstance(reader, Reader) and not outcome.situation.host.name_of(reader.tool):
+    if isinstance(reader, Reader) and not planned.situation.host.name_of(reader.tool):
         return False
     # Once the reads that succeeded are briefed, those that were cut or found nothing are no sample of the whole.
     return not (reads_ran and decision == "brief")

@@ -28,7 +28,7 @@ NAMES = [
 def plans():
     cases = load_cases(SHIPPED.cases)
     texts = {
-        name: run.scratch.abbreviate(json.dumps(run.outcome.as_json()))
+        name: run.scratch.abbreviate(json.dumps(run.planned.as_json()))
         for name, run in run_cases({name: cases[name] for name in NAMES})
     }
     # A file's version follows its time.

@@ -39,11 +39,11 @@ def test_money_counts_cached_tokens_at_their_price_and_the_turns_that_carry_a_br
     saved = {
         "calls": 1,
         "seconds": 4,
-        "tokens": round(10_000 - tokens),
+        "tokens": round((10_000 - tokens) * again / 3),
         "usd": round((10_000 - tokens) * again / 1e6, 4),
     }
     assert balance["saved"] == saved
-    assert balance["cost"]["tokens"] == round(3 * tokens)
+    assert balance["cost"]["tokens"] == round(tokens * (3 + 2 * again) / 3)
     assert balance["cost"]["usd"] == round(tokens * (3 + 2 * again) / 1e6, 4)
     assert "$" in planner("report", "--details").splitlines()[2]
 
