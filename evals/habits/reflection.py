@@ -94,6 +94,12 @@ def waiting_habits(home: Path, host: Host, recent: Iterable[RecordedTurn]) -> in
     return sum(proposal.clears_the_bar for proposal in _Planner(home, host).recipes(examples))
 
 
+def habit_for(home: Path, host: Host, reflection: Reflection, request: str) -> str | None:
+    """The id of a recipe, accepted or proposed, that answers to the request in its own directory."""
+    planner, recipes = _Planner(home, host), (*reflection.accepted, *reflection.recipes)
+    return next((recipe.id for recipe in recipes if planner.answers([recipe], request, recipe.cwd)), None)
+
+
 def case_file(home: Path, id: str) -> Path:
     return operators_suite(home).cases / f"reflected-{id}.toml"
 
@@ -125,7 +131,8 @@ class _Planner:
         for example in reversed(examples):
             if first := self._first_reads(example):
                 alike[plain_text(example.request), frozenset(first)].append(example)
-        groups = (g for g in sorted(alike.values(), key=len, reverse=True) if not self._answers(g[0], recipes))
+        commonest = sorted(alike.values(), key=len, reverse=True)
+        groups = (group for group in commonest if not self.answers(recipes, group[0].request, group[0].cwd))
         for group in islice(groups, MAX_CASES_TRIED):
             latest, reads = group[0], self._first_reads(group[0])
             if missed := [read for read in reads if self._misses(latest, read)]:
@@ -159,9 +166,9 @@ class _Planner:
         steps = [step for step in planned.runs if not is_guess(step.task)]
         return not refused and bool(replace(planned, runs=steps).score([call]).missed)
 
-    def _answers(self, example: Example, recipes: Iterable[Recipe]) -> bool:
+    def answers(self, recipes: Iterable[Recipe], request: str, cwd: str | None) -> bool:
         """Whether one of the recipes would plan a read for the request."""
-        if example.cwd and not os.path.isdir(example.cwd):
+        if cwd and not os.path.isdir(cwd):
             return False
-        planned = self._plan(example.request, example.cwd)
+        planned = self._plan(request, cwd)
         return bool(with_recipes(recipes, planned.situation, Evidence(today=planned.evidence.today)).facts)

@@ -31,6 +31,8 @@ class Lesson(Record):
     times: int
     gist: tuple[str, ...] = Field(default=(), exclude=True)
     """An entry that holds all of these says the same already."""
+    habit: str | None = Field(default=None, exclude=True)
+    """The recipe that reads ahead for this request, if the entry names nothing that a recipe cannot do."""
 
     @classmethod
     def of(

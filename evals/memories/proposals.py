@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -13,9 +13,10 @@ from ...execution.history.turns import History
 from ...execution.installed.memory import MemoryFile, is_in_use, read_entries
 from ...execution.receipts.receipt import Receipt, RecordedTurn
 from ...execution.receipts.store import ReceiptStore
+from ...execution.routines.jobs import Jobs
 from ...execution.storage.home import data_folder
 from .lesson import Lesson, is_plain
-from .repeated import Repeated, wording
+from .repeated import HabitFor, Repeated, wording
 
 _MAX_RUNS = 300
 MAX_PROPOSALS = 20
@@ -27,13 +28,14 @@ _REJECTED = """SELECT receipt FROM entries WHERE phase = 'close' AND instr(body,
 _SAYS_SOMETHING = re.compile(r"\w+\W+\w+\W+\w|[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af].{3}")
 
 
-def propose_memories(home: Path, file: Path | None = None) -> list[Lesson]:
-    """The new lessons, commonest first. `file` is a history to read in place of state.db."""
+def find_lessons(home: Path, file: Path | None, habit_for: HabitFor) -> list[Lesson]:
+    """All that the history teaches. `file` is a history to read in place of state.db."""
     store, source, repeated = ReceiptStore(data_folder(home)), open_history(home, file), Repeated()
     older_runs = set([id for id in source.ids_by_time() if id.startswith("cron_")][:-_MAX_RUNS])
+    is_no_run = Jobs(home).is_no_run
     for turn in History(source).turns(lambda id: id not in older_runs):
         if turn.platform != "webhook":
-            repeated.add(turn)
+            repeated.add(turn, is_a_run=turn.platform == "cron" or not is_no_run(turn.session))
 
     @cache
     def turns_by_session() -> dict[str | None, list[tuple[str, str]]]:
@@ -46,7 +48,12 @@ def propose_memories(home: Path, file: Path | None = None) -> list[Lesson]:
         turns = (turn for session in sessions for turn in turns_by_session().get(session, ()))
         return [id for id, subjects in turns if about in subjects]
 
-    lessons = [*_rejections(store), *repeated.lessons(receipts_of)]
+    return [*_rejections(store), *repeated.lessons(receipts_of, habit_for)]
+
+
+def propose_memories(home: Path, found: Iterable[Lesson]) -> list[Lesson]:
+    """The new lessons, commonest first. What a habit reads ahead gets no entry, or the model would get it twice."""
+    lessons = [lesson for lesson in found if not lesson.habit]
     known = [entry for name in _FILES for entry in read_entries(home, name)] if lessons else []
     usable = [name for name in _FILES if lessons and is_in_use(home, name)]
     new = (lesson for lesson in lessons if lesson.file in usable and not any(map(lesson.is_said_in, known)))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from ...execution.history.turns import PastTurn
 from ...execution.installed.verdicts import objection_to
+from ...execution.read.catalog import BUILT_IN_READERS
+from ...execution.scoring.calls import as_reads, recorded_call
 from ...planner.calls import Call
 from ...planner.intent.shell import conduct
 from ...planner.routines.results import output_of
@@ -27,10 +29,13 @@ _DOING = {"terminal": "run `{}`", "read_file": "read {}", "skill_view": "use the
 
 ReceiptsOf = Callable[[list[str], str], list[str]]
 """The receipts of these sessions that mention this text."""
+HabitFor = Callable[[str], str | None]
+"""The id of the recipe that answers to a request."""
 
 
 @dataclass
 class _Request:
+    latest: str = ""
     turns: int = 0
     sessions: dict[str, None] = field(default_factory=dict)
     calls: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -50,15 +55,17 @@ class Repeated:
         """All that the conversation was shown before this turn's calls. None if that is not known."""
         self._shown_chars = 0
 
-    def add(self, turn: PastTurn) -> None:
+    def add(self, turn: PastTurn, is_a_run: bool) -> None:
+        """Learns from a turn. What the request of a job's run leads to is left to the job's routine."""
         if turn.session != self._session:
             self._session, self._shown, self._shown_chars = turn.session, [], 0
         self._show(turn.shown)
         self._add_commands(turn)
-        self._add_request(turn)
+        if not is_a_run:
+            self._add_request(turn)
         self._show("\n".join(call.result or "" for call in turn.calls))
 
-    def lessons(self, receipts_of: ReceiptsOf) -> Iterator[Lesson]:
+    def lessons(self, receipts_of: ReceiptsOf, habit_for: HabitFor) -> Iterator[Lesson]:
         for (failing, working), found in self._replacements.items():
             is_sure = len(found) >= MIN_CONVERSATIONS and failing not in self._worked
             if is_sure and (failing, working) not in self._copied and not objection_to(working):
@@ -77,7 +84,9 @@ class Repeated:
             text = f'By "{request}" the user means: {", ".join(_DOING[tool].format(what) for tool, what in usual)}.'
             sessions = list(recurring.sessions)[::-1]
             gist = [request, *(subject for _, subject in usual)]
-            yield Lesson.of("request", "USER.md", text, gist, receipts_of(sessions, request), sessions)
+            lesson = Lesson.of("request", "USER.md", text, gist, receipts_of(sessions, request), sessions)
+            only_reads = all(_can_be_read_ahead(Call(tool, {_SUBJECTS[tool]: subject})) for tool, subject in usual)
+            yield lesson.model_copy(update={"habit": habit_for(recurring.latest)}) if only_reads else lesson
 
     def _add_commands(self, turn: PastTurn) -> None:
         # A call that a guard or the gate stopped says nothing of its command.
@@ -97,10 +106,10 @@ class Repeated:
                     break
 
     def _add_request(self, turn: PastTurn) -> None:
-        if turn.platform == "cron" or not 0 < len(turn.request) <= _MAX_REQUEST_CHARS or MASK in redact(turn.request):
+        if not 0 < len(turn.request) <= _MAX_REQUEST_CHARS or MASK in redact(turn.request):
             return
         request = self._requests[wording(turn.request)]
-        request.turns += 1
+        request.latest, request.turns = turn.request, request.turns + 1
         request.sessions[turn.session] = None
         made: dict[tuple[str, str], Call] = {}
         for call in [call for call in turn.calls if call.tool in _SUBJECTS][:20]:
@@ -130,6 +139,10 @@ def wording(request: str) -> str:
 
 def _subject(call: Call) -> str:
     return " ".join(str(call.arguments.get(_SUBJECTS[call.tool], "")).split())
+
+
+def _can_be_read_ahead(call: Call) -> bool:
+    return all(read.tool in BUILT_IN_READERS for read in as_reads(recorded_call(call)))
 
 
 def _worked(call: Call) -> bool:

@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> int:
         options.file = options.accept.pop()
     home, file = hermes_home(), Path(options.file).expanduser() if options.file else None
     habits = Habits(home, file)
-    kinds = (Routines(home, file), Remedies(home, file), habits, Memories(home, file))
+    kinds = (Routines(home, file), Remedies(home, file), habits, Memories(home, file, habit_for=habits.habit_for))
 
     def kind_of(id: str) -> Kind:
         return next((kind for kind in kinds if id.startswith(kind.prefixes)), habits)

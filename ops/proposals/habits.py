@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import tomli_w
 
 from ...evals.golden.suite import SHIPPED, Suite
 from ...evals.habits.grouping import BAR, RecipeProposal
-from ...evals.habits.reflection import Reflection, case_file, reflect
+from ...evals.habits.reflection import Reflection, case_file, habit_for, reflect
 from ...evals.spend.wording import count
 from ...execution.installed.host import operator_host
 from ...execution.plugins.recipes import FILE, MAX_RECIPES, load_recipes
@@ -36,11 +37,11 @@ class Habits(Kind):
     suite: Suite = SHIPPED
 
     def listing(self, details: bool) -> Listing:
-        reflection = self._reflect()
+        reflection = self._reflection
         return Listing([*_lines(reflection)], reflection.model_dump(), bool(reflection.recipes or reflection.cases))
 
     def accept(self, ids: Sequence[str]) -> Iterator[Change]:
-        reflection = self._reflect()
+        reflection = self._reflection
         recipes, cases = {r.id: r for r in reflection.recipes}, {case.id: case for case in reflection.cases}
         if again := next((r.id for r in reflection.accepted if r.id in ids and r.id not in recipes), None):
             raise PlannerError(f"{again} is accepted already")
@@ -52,7 +53,7 @@ class Habits(Kind):
         yield from (accept_case(self.home, cases[id]) for id in ids if id in cases)
 
     def accept_safe(self) -> Iterator[Change | Refusal]:
-        recipes = self._reflect().recipes
+        recipes = self._reflection.recipes
         for recipe, check in checked(self.home, [recipe for recipe in recipes if recipe.clears_the_bar], self.suite):
             try:
                 yield self._accept(recipe, check)
@@ -79,7 +80,11 @@ class Habits(Kind):
                 path.unlink()
         return Change(id, path)
 
-    def _reflect(self) -> Reflection:
+    def habit_for(self, request: str) -> str | None:
+        return habit_for(self.home, operator_host(), self._reflection, request)
+
+    @cached_property
+    def _reflection(self) -> Reflection:
         with progress_bar() as show:
             return reflect(self.home, operator_host(), self.history, show)
 

@@ -1,12 +1,14 @@
 """Entries for Hermes's memory, as proposals. Only an entry of ours is ever removed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
 from ...evals.memories.lesson import Lesson
-from ...evals.memories.proposals import propose_memories
+from ...evals.memories.proposals import find_lessons, propose_memories
+from ...evals.memories.repeated import HabitFor
 from ...execution.installed.memory import add_entry, remove_entry
 from ...execution.receipts.store import recorded
 from ...execution.storage.home import data_folder
@@ -18,16 +20,21 @@ _FILE = "memories.json"
 _MAX_RECEIPTS_SHOWN = 3
 
 
+@dataclass
 class Memories(Kind):
+    habit_for: HabitFor = field(kw_only=True)
     prefixes = ("memory-",)
 
     def listing(self, details: bool) -> Listing:
-        proposed, accepted = propose_memories(self.home, self.history), self._accepted()
+        found = find_lessons(self.home, self.history, self.habit_for)
+        proposed, accepted = propose_memories(self.home, found), self._accepted()
         data = {"memories": proposed, "accepted_memories": accepted}
-        return Listing([*_lines(proposed, accepted)], data, bool(proposed))
+        habits = {lesson.id: lesson.habit for lesson in found}
+        return Listing([*_lines(proposed, accepted, habits)], data, bool(proposed))
 
     def accept(self, ids: Sequence[str]) -> Iterator[Change]:
-        offered = {lesson.id: lesson for lesson in propose_memories(self.home, self.history)}
+        found = find_lessons(self.home, self.history, self.habit_for)
+        offered = {lesson.id: lesson for lesson in propose_memories(self.home, found)}
         for lesson in [one(id, offered) for id in ids]:
             with self._changing(lesson, "accept") as others:
                 # Noted first, so that `--remove` knows the entry after a crash.
@@ -67,7 +74,7 @@ class Memories(Kind):
             yield [other for other in self._accepted() if other.id != lesson.id]
 
 
-def _lines(proposed: Sequence[Lesson], accepted: Sequence[Lesson]) -> Iterator[str]:
+def _lines(proposed: Sequence[Lesson], accepted: Sequence[Lesson], habits: Mapping[str, str | None]) -> Iterator[str]:
     if proposed:
         yield from ("", "Proposed entries for Hermes's memory (read each; `--accept all` leaves them out)")
     for lesson in proposed:
@@ -76,4 +83,7 @@ def _lines(proposed: Sequence[Lesson], accepted: Sequence[Lesson]) -> Iterator[s
         yield f"    seen {'once' if lesson.times == 1 else f'{lesson.times} times'}; receipts: {receipts}"
     if accepted:
         yield from ("", "Accepted entries (`reflect --remove ID` takes one out)")
-    yield from (f"  {lesson.id}  {lesson.file}: {lesson.text}" for lesson in accepted)
+    for lesson in accepted:
+        yield f"  {lesson.id}  {lesson.file}: {lesson.text}"
+        if habit := habits.get(lesson.id):
+            yield f"    The recipe {habit} reads these ahead. With that accepted, you can remove this entry."

@@ -169,3 +169,33 @@ def test_a_full_or_unreadable_memory_is_refused_and_left_alone(home, planner, le
     assert memory.read_text() == "x" * 1350 and not planner("reflect", "--json")["accepted_memories"]
     memory.write_bytes("José".encode("cp1252"))
     assert shown("reflect", "--accept", lesson["id"], status=2) == snapshot
+
+
+@pytest.fixture
+def morning_round(home):
+    write(home.parent, {"todo.md": "milk\n"})
+    return lambda times, *more: talk(home, "Morning round!", command("df -h"), read("todo.md"), *more, times=times)
+
+
+def test_what_a_habit_reads_ahead_gets_no_entry(morning_round, planner, texts):
+    morning_round(3)
+    assert len(texts()) == 1
+    morning_round(3)
+    (recipe,) = planner("reflect", "--json")["recipes"]
+    assert texts() == []
+    planner("reflect", "--accept", recipe["id"])
+    assert (planner("reflect", "--json")["recipes"], texts()) == ([], [])
+
+
+def test_a_request_that_also_runs_a_script_gets_both(morning_round, planner):
+    morning_round(6, command("./water.sh"))
+    found = planner("reflect", "--json")
+    assert (len(found["recipes"]), len(found["memories"])) == (1, 1)
+
+
+def test_an_entry_that_a_habit_has_overtaken_is_pointed_out(morning_round, planner, shown, snapshot):
+    morning_round(3)
+    planner("reflect", "--accept", planner("reflect", "--json")["memories"][0]["id"])
+    morning_round(3)
+    (recipe,) = planner("reflect", "--json")["recipes"]
+    assert shown("reflect").partition("Accepted entries")[2].replace(recipe["id"], "RECIPE") == snapshot

@@ -265,7 +265,8 @@ def test_a_scheduled_order_gets_a_routine_too(hermes, model):
                 body |= {"id": f"{body['id']}{number}", "session": f"{body['session']}{number}"}
                 copy = order | {"id": body["id"], "body": json.dumps(body)}
                 db.execute(f"INSERT INTO orders VALUES ({','.join('?' * len(copy))})", [*copy.values()])
-        assert cron.planner("reflect", "--json")["recipes"] == []  # As a habit too, the model would get the read twice.
+        found = cron.planner("reflect", "--json")
+        assert (found["recipes"], found["memories"]) == ([], [])  # With either, the model would get the read twice.
         accept(cron, job)
         assert cron.run(job, agent) == []
         write(hermes.workspace, {"state": "on fire"})
