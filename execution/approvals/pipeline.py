@@ -4,7 +4,7 @@
                   └────► hold, receipt opened ─► a person decides ─► it is granted ───────┤
                                                         └──────────► it is carried out ───┘
 
-Hermes's hook calls `GatedWrite.screen` and its middleware `GatedWrite.run` (`hermes/gate/hooks.py`); both hold the call
+Hermes's hook calls `GatedWrite.screen` and its middleware `GatedWrite.run` (`hermes/gate/`); both hold the call
 if anything here raises. A prompt, a late button, a chat and the command line all answer through `decide`.
 
 An `Action` is a call and its state. `queue.enter` stores it and opens its receipt. Held, it is `waiting`; approved, it

@@ -1,16 +1,13 @@
 """Hermes's hooks, as a thin user of `Layer`."""
 
 import atexit
-import logging
-import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ...planner.capabilities.tool_names import capability_of
@@ -27,6 +24,7 @@ from ..turn.turn_receipt import Turn
 from .directory import follow_shell
 from .forwarded import TypedMessages
 from .guards import CALL_PREFIX, Guards
+from .lifetime import harmless, lasting
 from .outgoing_request import BriefingFilter, carries, offered_tools
 from .running_agent import added_system_prompt, session_tools
 
@@ -42,8 +40,6 @@ HOOKS = (
     "on_session_end",
     "on_session_finalize",
 )
-_SLOT = "_hermes_planner_adapters"
-log = logging.getLogger("hermes_planner")
 
 
 @dataclass
@@ -67,7 +63,7 @@ class _Open:
 
 
 def attach(ctx: Any, flags: Flags) -> "Adapter":
-    adapter = _adapter_for(flags.in_force())
+    adapter = lasting("_".join(["_hermes_planner_adapter", *flags.in_force()]), lambda: Adapter(flags.in_force()))
     adapter.layer()
     for name in HOOKS:
         ctx.register_hook(name, harmless(getattr(adapter, name)))
@@ -75,31 +71,6 @@ def attach(ctx: Any, flags: Flags) -> "Adapter":
     if flags.on("READ"):
         ctx.register_middleware("llm_request", harmless(adapter.llm_request))
     return adapter
-
-
-def _adapter_for(flags: tuple[str, ...]) -> "Adapter":
-    """The process's one adapter for these flags. It outlasts a reload of the plugins, even in mid-turn."""
-    # A reload can evict this package from `sys.modules`, so they are kept under a name of their own.
-    kept = vars(sys.modules.setdefault(_SLOT, ModuleType(_SLOT)))
-    adapters: dict[tuple[str, ...], Adapter] = kept.setdefault("adapters", {})
-    if flags not in adapters:
-        adapters[flags] = Adapter(flags)
-        atexit.register(harmless(adapters[flags].at_exit))
-    return adapters[flags]
-
-
-def harmless(hook: Callable[..., Any]) -> Callable[..., Any]:
-    """Wraps a hook so that it logs any failure and goes on. Hermes itself lets SystemExit through."""
-
-    @wraps(hook)
-    def guarded(**arguments: Any) -> Any:
-        try:
-            return hook(**arguments)
-        except (Exception, SystemExit) as error:
-            log.warning("planner: %s failed: %r", hook.__name__, error)
-            return None
-
-    return guarded
 
 
 class Adapter:
@@ -110,6 +81,7 @@ class Adapter:
         self._open: dict[str, _Open] = {}
         self._typed = TypedMessages()
         self._had_a_turn = False
+        atexit.register(harmless(self.at_exit))
 
     def layer(self) -> Layer:
         home = current_home()

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from ...policy.settings.flags import ORDER_VARIABLE, Flags
+from .lifetime import FAILURES, GATE
 
 Main = Callable[[list[str]], int]
 """Runs `hermes planner` with these arguments."""
@@ -22,7 +23,7 @@ _message: ContextVar[Any] = ContextVar("planner_message", default=None)
 def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> Any:
     """Gives the gate, if one is asked for. It loads only the standard library, and so stands before anything fails."""
     order = os.environ.get(ORDER_VARIABLE) or None
-    was_armed = "_hermes_planner_gate" in sys.modules  # It then stays armed through a reload, whatever the flags.
+    was_armed = GATE in sys.modules  # It then stays armed through a reload, whatever the flags.
     if not (order or flags.gates_all or flags.refusal or was_armed):
         return None
     from ..installed.bypass import is_in_a_host
@@ -30,7 +31,7 @@ def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> A
 
     if flags.refusal and not (was_armed or is_in_a_host()):  # There, ending this process would leave Hermes running.
         end_hermes(flags.refusal)
-    return attach_gate(ctx, order, flags)
+    return attach_gate(ctx, order, flags.refusal)
 
 
 def register_commands(ctx: Any, main: Main, answer: ChatCommand, gate: Any = None) -> None:
@@ -56,17 +57,14 @@ def register_commands(ctx: Any, main: Main, answer: ChatCommand, gate: Any = Non
 
 def register_hooks(ctx: Any, flags: Flags, gate: Any) -> None:
     """Loads all that is on now, since two threads that import pydantic can leave Hermes a half-loaded module."""
-    try:
-        if hasattr(gate, "sessions"):
-            gate.sessions()
-    except (Exception, SystemExit) as error:
-        log.warning("planner: the gate is armed, but cannot queue what it holds: %r", error)
+    if gate:
+        gate.load(ctx)
     if gate or flags.on("SHADOW"):
         ctx.register_hook("pre_gateway_dispatch", _note_sender)
     try:
         if flags.on("SHADOW"):
             _attach_layer(ctx, flags, gate)
-    except (Exception, SystemExit) as error:  # Hermes may unload a plugin that raises, and the gate with it.
+    except FAILURES as error:  # Hermes may unload a plugin that raises, and the gate with it.
         log.warning("planner: the layer stays off: %r", error)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from .config_file import is_enabled, value_at
+from .config_file import is_enabled, live_config, value_at
 
 # These hand the turn to another program, whose tools Hermes never sees.
 _CODEX, _COPILOT = "codex_app_server", "copilot-acp"
@@ -22,9 +22,10 @@ def is_in_a_host() -> bool:
     return os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1"
 
 
-def refuse_outside_runtime(command: object) -> None:
-    """Refuses a command that starts Codex or Copilot, since no hook can stop their turns or an auxiliary call."""
-    words = command if isinstance(command, list | tuple) else ()
+def refuse_outside_runtime(event: str, arguments: tuple[Any, ...]) -> None:
+    """An audit hook that refuses to start Codex or Copilot, since no hook can stop their turns or an auxiliary call."""
+    if event != "subprocess.Popen" or not isinstance(words := arguments[1], list | tuple):
+        return
     if "app-server" in words[1:2]:
         raise RuntimeError(CODEX_REFUSED)
     if "--acp" in words:
@@ -37,7 +38,7 @@ def outside_runtime() -> str | None:
 
     from .host import codex_runtime_key
 
-    config = _config()
+    config = live_config()
     # A provider that the config only defines counts too, since `/model` can switch to it.
     for section in (config.get("model"), config.get("delegation"), *get_compatible_custom_providers(config)):
         if key := codex_runtime_key(section):
@@ -51,12 +52,13 @@ def why_not_loaded() -> str | None:
     """For a command: why a Hermes started from here would not load the plugin at all."""
     if os.environ.get("HERMES_SAFE_MODE", "").strip().lower() in ("1", "true", "yes", "on"):
         return "HERMES_SAFE_MODE keeps Hermes from loading any plugin; unset it"
-    return None if is_enabled(_config()) else "the plugin is not enabled; run `hermes plugins enable planner`"
+    return None if is_enabled(live_config()) else "the plugin is not enabled; run `hermes plugins enable planner`"
 
 
 def obstacle() -> str | None:
     """For a command: why a gated Hermes would refuse its turns or its writes."""
-    return IN_A_HOST if str(value_at(_config(), "plugins.isolation")).strip().lower() == "host" else outside_runtime()
+    isolation = str(value_at(live_config(), "plugins.isolation")).strip().lower()
+    return IN_A_HOST if isolation == "host" else outside_runtime()
 
 
 def goes_to_copilot(call: Mapping[str, Any]) -> bool:
@@ -69,10 +71,3 @@ def copilot_refusal() -> SimpleNamespace:
     text = f"Not sent: {COPILOT_REFUSED}. Choose another provider."
     choice = SimpleNamespace(message=SimpleNamespace(content=text, tool_calls=None), finish_reason="stop")
     return SimpleNamespace(choices=[choice], usage=None, model=_COPILOT)
-
-
-def _config() -> Any:
-    """The config as Hermes has it, with the administrator's settings."""
-    from hermes_cli.config import load_config_readonly
-
-    return load_config_readonly()

@@ -1,10 +1,17 @@
-"""Reads Hermes's config.yaml for a command, which may run where Hermes is not installed."""
+"""Reads Hermes's config.yaml: through Hermes, or for a command that may run where Hermes is not installed."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ...planner.errors import PlannerError
+
+
+def live_config() -> Any:
+    """The config as the running Hermes has it, with its defaults and the administrator's settings."""
+    from hermes_cli.config import load_config_readonly
+
+    return load_config_readonly()
 
 
 def read_config(home: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any
 from ..host import Host
 from ..storage.home import hermes_home
 from . import internals
-from .config_file import read_config_or_nothing, value_at
+from .config_file import live_config, read_config_or_nothing, value_at
 from .own_words import own_words
 
 MAX_BRIEFING_CHARS = 100_000
@@ -53,9 +53,8 @@ def host_with_skills(config: Mapping[str, Any], home: Path) -> Host:
 def session_host(platform: str, tools: frozenset[str] | None, withheld: str | None) -> Host:
     """The host for a live turn. Call it in the turn's context, which holds its directory and profile."""
     from agent.runtime_cwd import resolve_agent_cwd
-    from hermes_cli.config import load_config_readonly
 
-    config = load_config_readonly()
+    config = live_config()
     if tools is None:
         withheld = withheld or "the session's tools could not be learned from this Hermes"
     if (backend := terminal_backend(config)) != "local":

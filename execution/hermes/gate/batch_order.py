@@ -5,9 +5,9 @@ workspace's lock first, it would wait for the first call to start, and that one 
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _ARRIVAL_WAIT_S = 1
 _MAX_TURNS = 256
@@ -23,7 +23,8 @@ class BatchOrder:
         self._by_turn: dict[str, dict[str, _Progress]] = {}
         """The calls of each turn's latest response, in order."""
 
-    def note_response(self, turn_id: str, call_ids: Sequence[str]) -> None:
+    def note_response(self, turn_id: str = "", assistant_message: Any = None, **_: Any) -> None:
+        call_ids = [call.id for call in getattr(assistant_message, "tool_calls", None) or ()]
         self._by_turn.pop(turn_id, None)
         for oldest in list(self._by_turn)[:-_MAX_TURNS]:
             self._by_turn.pop(oldest, None)
@@ -31,13 +32,18 @@ class BatchOrder:
             self._by_turn[turn_id] = {id: _Progress(threading.Event(), threading.Event()) for id in call_ids}
 
     @contextmanager
-    def deciding(self, turn_id: str, call_id: str) -> Iterator[Callable[[], None]]:
-        """Gives what marks the call as decided, so that it need not keep the next one waiting while it runs."""
-        own = self._by_turn.get(turn_id, {}).get(call_id) or _Progress(threading.Event(), threading.Event())
-        own.arrived.set()
+    def arriving(self, turn_id: str, call_id: str) -> Iterator[None]:
+        if own := self._by_turn.get(turn_id, {}).get(call_id):
+            own.arrived.set()
         try:
-            yield own.decided.set
+            yield
         finally:
+            if own:
+                own.decided.set()
+
+    def mark_decided(self, turn_id: str, call_id: str) -> None:
+        """Lets the next call go on while this one runs."""
+        if own := self._by_turn.get(turn_id, {}).get(call_id):
             own.decided.set()
 
     def wait_for_earlier(self, turn_id: str, call_id: str) -> None:

@@ -9,6 +9,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
@@ -71,22 +72,26 @@ class HermesPrompt(NamedTuple):
     def _in_the_chat(self, chat: Chat, action: Action, fitted: Fitted) -> Answer:
         """Waits for a button, or under the chat's own key for a typed /approve or /deny, until `approvals.timeout`."""
         notify, is_decided = internals.gateway_prompts.get()[self.surface.key], partial(self._is_decided, action)
-        buttons = _Buttons(chat, fitted, is_decided)
+        pressed: Future[Answer] = Future()
         for message in fitted.before:  # If one does not arrive, nobody is asked.
             chat.send(message)
 
-        def late(answer: Answer) -> None:
-            if choice := self._choice(answer, fitted.offers_always):
+        def late(press: Future[Answer]) -> None:
+            if choice := self._choice(press.result(), fitted.offers_always):
                 with (queue := WriteQueue(self.home)).deferring(f"the late answer to action {action.id} failed"):
                     decide_at_a_prompt(queue, action, choice, ready_to_run)
 
         def show(request: dict[str, Any]) -> None:
-            if not buttons.show(f"{self.surface.key}:planner-{uuid.uuid4().hex[:8]}"):
+            key = f"{self.surface.key}:planner-{uuid.uuid4().hex[:8]}"
+            if not _show_buttons(chat, key, fitted, is_decided, pressed):
                 notify(request)
 
-        with _withdrawn_when(lambda: buttons.is_pressed or is_decided(), self.surface.key):
+        with _withdrawn_when(lambda: (pressed.done() and bool(pressed.result()[0])) or is_decided(), self.surface.key):
             typed = _await(self.surface.key, show, fitted)
-        return typed if typed[0] else buttons.answer_or_else(late)
+        if typed[0] or pressed.done():
+            return typed if typed[0] else pressed.result()
+        pressed.add_done_callback(late)
+        return None, None
 
     def _is_decided(self, action: Action) -> bool:
         with suppress(Exception):  # As when the queue is locked. It is asked again.
@@ -99,47 +104,28 @@ class HermesPrompt(NamedTuple):
         return kind and Choice(kind, person_at(self.surface, self.chat), reason)
 
 
-class _Buttons:
-    """Buttons that answer their own action for as long as it waits, and never the chat's next prompt."""
+def _show_buttons(
+    chat: Chat, key: str, fitted: Fitted, is_decided: Callable[[], bool], pressed: Future[Answer]
+) -> bool:
+    """Shows buttons, if the chat has them. Under a key of their own, they answer only their action while it waits."""
+    shown: Future[bool] = Future()
 
-    def __init__(self, chat: Chat, fitted: Fitted, is_decided: Callable[[], bool]) -> None:
-        self._chat, self._fitted, self._is_decided = chat, fitted, is_decided
-        self._lock, self._tried, self._is_shown = threading.Lock(), threading.Event(), False
-        self._answer: Answer = None, None
-        self._late: Callable[[Answer], None] | None = None
-
-    @property
-    def is_pressed(self) -> bool:
-        return bool(self._answer[0])
-
-    def show(self, key: str) -> bool:
-        threading.Thread(target=copy_context().run, args=(self._wait, key), name="planner-buttons", daemon=True).start()
-        self._tried.wait()
-        return self._is_shown
-
-    def answer_or_else(self, late: Callable[[Answer], None]) -> Answer:
-        """Their answer so far. If they have not been pressed yet, a later press goes to `late`."""
-        with self._lock:
-            self._late = late
-            return self._answer
-
-    def _wait(self, key: str) -> None:
-        try:
-            answer = _await(key, partial(self._send_and_wait, key), self._fitted)
-        finally:
-            self._tried.set()
-        with self._lock:
-            self._answer, late = answer, self._late
-        if late:
-            late(answer)
-
-    def _send_and_wait(self, key: str, request: object) -> None:
+    def send_and_wait(request: object) -> None:
         """Keeps the buttons alive. Hermes's own time limit starts only once this returns."""
-        self._is_shown = self._chat.send_buttons(key, self._fitted)
-        self._tried.set()
-        while self._is_shown and internals.is_awaiting_decision(key) and not self._is_decided():
+        shown.set_result(chat.send_buttons(key, fitted))
+        while shown.result() and internals.is_awaiting_decision(key) and not is_decided():
             time.sleep(2 * _POLL_S)
         internals.decide(key, "deny", reason=_WITHDRAWN)
+
+    def wait() -> None:
+        try:
+            pressed.set_result(_await(key, send_and_wait, fitted))
+        finally:
+            if not shown.done():
+                shown.set_result(False)
+
+    threading.Thread(target=copy_context().run, args=(wait,), name="planner-buttons", daemon=True).start()
+    return shown.result()
 
 
 def _await(key: str, notify: Callable[[Any], None], fitted: Fitted) -> Answer:

@@ -1,23 +1,20 @@
 """Puts a call in its conversation: whose it is, what was asked, and which plan it answers to."""
 
 import copy
-import json
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ....planner.calls import Call
 from ....planner.errors import PlannerError
-from ....planner.graph import Plan
-from ....policy.authority.writes import FILE_TOOLS
 from ...approvals.pipeline import GatedWrite
 from ...evidence.history import text_of
 from ...installed import internals
-from ...installed.bypass import outside_runtime
+from ...installed.config_file import live_config
 from ...installed.cron import job_of_session, read_jobs
 from ...installed.host import context_limit, current_home, is_background_review, terminal_backend
 from ...installed.own_words import own_words
@@ -29,32 +26,51 @@ from ...write.entries import excerpt
 from ...write.preview import AgentEnvironment
 from ...write.queue import WriteQueue
 from ...write.records import Action, GatedCall, Job
-from ...write.running import Run, ToolResult
 from ...write.workspace import protected_folders
-from ..guards import answer_of_middleware
 from ..job_message import with_notice
+from ..lifetime import harmless
 from .prompt import HermesPrompt, can_ask
-from .runner import overwrite_as_shown, turn_off_linters
 from .surfaces import Origin, Surfaces
 from .waking import Waker
+
+if TYPE_CHECKING:
+    from .registration import Gate
 
 MAX_REMEMBERED = 1_024
 # A turn does not wait long for news; it comes with the next one.
 NEWS_WAIT_S = 0.2
 
 
-class Sessions:
-    def __init__(self, order: str | None, plan_of: Callable[[str], Plan | None], contexts: Mapping[Path, Any]) -> None:
-        self._order, self._plan_of = order, plan_of
-        self.surfaces = Surfaces()
-        self._origins: Recent[Origin] = Recent(MAX_REMEMBERED)
-        self._waker = Waker(self.surfaces, lambda home: contexts.get(home) or next(iter(contexts.values())))
-        with suppress(PlannerError):  # A chat outlives a restart of the gateway.
-            for call in (action.call for action in _queue().waiting()) if "gateway" in sys.argv[1:] else ():
-                if call.surface and call.surface.kind == "chat":
-                    self._waker.watch(_queue().home, call.conversation, call.surface)
+class Ids(NamedTuple):
+    """How Hermes says whose a call is. Each is empty where Hermes gives none."""
 
-    def begin_turn(self, turn: Mapping[str, Any]) -> dict[str, str] | None:
+    task_id: str
+    session_id: str
+    turn_id: str
+    api_request_id: str
+    tool_call_id: str
+
+
+class Sessions:
+    def __init__(self, gate: "Gate") -> None:
+        self._gate, self._order, self._surfaces = gate, gate.order, Surfaces()
+        self._origins: Recent[Origin] = Recent(MAX_REMEMBERED)
+        self._waker = Waker(self._surfaces)
+        with suppress(PlannerError):  # A chat outlives a restart of the gateway.
+            for call in (action.call for action in current_queue().waiting()) if "gateway" in sys.argv[1:] else ():
+                if call.surface and call.surface.kind == "chat":
+                    self._waker.watch(current_queue().home, call.conversation, call.surface)
+
+    def register(self, ctx: Any) -> None:
+        """These hooks may fail. Every write is held without them, and an approval still covers only its turn."""
+        self._waker.contexts[current_queue().home] = ctx
+        ctx.register_hook("pre_gateway_dispatch", harmless(self._surfaces.note_gateway))
+        ctx.register_hook("pre_llm_call", harmless(self.begin_turn))
+        ctx.register_hook("transform_llm_output", harmless(self.with_held_calls))
+        ctx.register_hook("on_session_end", harmless(self.end_turn))
+        ctx.register_hook("subagent_start", harmless(self.adopt))
+
+    def begin_turn(self, **turn: Any) -> dict[str, str] | None:
         """Tells the model what it has yet to hear of its held calls. An order does that in its own prompt."""
         if turn.get("platform") == "subagent" or is_background_review():
             return None
@@ -67,65 +83,64 @@ class Sessions:
         origin.job, origin.has_answered = _job_of(session) if turn.get("platform") == "cron" else None, False
         if origin.job:
             self._origins.obtain(origin.turn, lambda: origin)  # Compression gives the run another session.
-            approved = job_calls.approved_calls(_queue(NEWS_WAIT_S), origin.job)
+            approved = job_calls.approved_calls(current_queue(NEWS_WAIT_S), origin.job)
             return {"context": approved} if approved else None
         # Hermes drops what a hook adds to a message with an image.
         if self._order or not isinstance(turn["conversation_history"][-1].get("content"), str):
             return None
-        queue = _queue(NEWS_WAIT_S)
+        queue = current_queue(NEWS_WAIT_S)
         decided = queue.news(session)
         folders = _carry_approvals_over(queue, origin, decided)
         if not decided:
             return None
-        from hermes_cli.config import load_config_readonly
-
-        news, told = notices.news_within(context_limit(load_config_readonly()), decided, folders)
+        news, told = notices.news_within(context_limit(live_config()), decided, folders)
         queue.mark_reported(told)
         return {"context": news}
 
-    def with_held_calls(self, answer: Mapping[str, Any]) -> str | None:
+    def with_held_calls(self, **answer: Any) -> str | None:
         """A job's answer with what waits for approval, or None to leave it as it is."""
         origin = self._origins.get(answer.get("session_id") or "")
         if not (origin and origin.job) or origin.has_answered or answer.get("platform") != "cron":
             return None
         origin.has_answered = True
         is_silent = is_silence(answer["response_text"])
-        notice = job_calls.announce(_queue(), origin.job, origin.turn, is_silent)
+        notice = job_calls.announce(current_queue(), origin.job, origin.turn, is_silent)
         return notice and with_notice(notice, **answer)
 
-    def end_turn(self, turn: Mapping[str, Any]) -> None:
+    def end_turn(self, **turn: Any) -> None:
         """Ends the turn's approved workspace, unless the model has yet to hear of it."""
         self._waker.note_end(turn.get("turn_id") or "")
         if self._order or is_background_review():
             return
-        queue, session = _queue(NEWS_WAIT_S), turn.get("session_id") or ""
+        queue, session = current_queue(NEWS_WAIT_S), turn.get("session_id") or ""
         for approval in queue.active_approvals(session):
             if approval.turn == turn.get("turn_id") and queue.actions.find(approval.action).reported:
                 queue.end_approval(approval, "its turn ended")
 
-    def adopt(self, subagent: Mapping[str, Any]) -> None:
+    def adopt(self, **subagent: Any) -> None:
         """Makes a subagent's calls those of its parent's conversation."""
         parent = subagent.get("parent_session_id") or ""
         origin = self._origins.get(parent) or Origin(parent)
         self._origins.obtain(subagent.get("child_session_id") or "", lambda: copy.copy(origin))
 
-    def gated_write(self, call: Call, ids: Mapping[str, str]) -> GatedWrite:
-        queue, session, turn = _queue(), ids["session_id"], ids["turn_id"]
+    def gated_write(self, call: Call, ids: Ids) -> GatedWrite:
+        queue, session, turn = current_queue(), ids.session_id, ids.turn_id
         if not self._origins.get(session) and (run := self._origins.get(turn)):
             self._origins.obtain(session, lambda: run).conversation = session
-        origin, around = self._origins.get(session) or Origin(session, turn), _surroundings(queue.home, ids["task_id"])
+        origin, around = self._origins.get(session) or Origin(session, turn), _surroundings(queue.home, ids.task_id)
         is_review = is_background_review()
         actor = "background review" if is_review else "agent" if origin.conversation == session else "subagent"
         if actor == "agent" and not self._order:
-            origin.surface = self.surfaces.current()
+            origin.surface = self._surfaces.current()
             origin.turn = turn or origin.turn  # An approval ends with its turn, even if the hooks are gone.
-        job, plan = (None, None) if is_review else (origin.job, self._plan_of(origin.turn))
+        job, plan = (None, None) if is_review else (origin.job, self._gate.plan_of(origin.turn))
         surface = None if is_review or job else origin.surface
         gated = GatedCall(
             tool=call.tool,
-            arguments=_as_the_tool_gets_them(call),
+            # Hermes turns "5" into 5 between the hook and the middleware.
+            arguments=dict(internals.coerce_arguments(call.tool, copy.deepcopy(call.arguments))),
             cwd=around.locate("."),
-            conversation=self._order or (job and job.owner) or origin.conversation or f"task {ids['task_id']}",
+            conversation=self._order or (job and job.owner) or origin.conversation or f"task {ids.task_id}",
             order=self._order,
             session=session,
             turn=turn,
@@ -140,64 +155,18 @@ class Sessions:
             write.on_hold = partial(self._waker.watch, queue.home, gated.conversation, surface)
             # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.
             if actor == "agent" and can_ask():
-                chat = self.surfaces.chat(surface.key) if surface.kind == "chat" else None
+                chat = self._surfaces.chat(surface.key) if surface.kind == "chat" else None
                 write.prompt = HermesPrompt(queue.home, origin, surface, chat).ask
         return write
 
-    def run(
-        self,
-        call: Call,
-        ids: Mapping[str, str],
-        letting_through: Callable[..., AbstractContextManager[None]],
-        next_call: Callable[[object], object],
-        has_met_hooks: bool,
-    ) -> object:
-        """Runs a write through the pipeline and Hermes's tool, and gives what the model is told.
 
-        Hermes is given a confined command's launcher, and not its text. What Hermes does by that text is done here.
-        """
-        if call.tool in FILE_TOOLS and (refusal := turn_off_linters()):
-            return json.dumps({"error": refusal})
-
-        def use_tool(run: Run) -> ToolResult:
-            action, own = run.action, run.action.call
-            was_shown = own.tool == "write_file" and not (action.is_covered or action.trusted_by)
-            with letting_through(run.arguments, own.arguments), overwrite_as_shown() if was_shown else nullcontext():
-                if run.is_confined and (answer := _answer_of_a_guard(own, ids, has_met_hooks)):
-                    result = ToolResult.error("not run, since another plugin answered in its place")
-                    result.for_the_model = answer
-                    return result
-                return ToolResult(next_call(run.arguments))
-
-        result = (write := self.gated_write(call, ids)).run(use_tool)
-        if result.was_confined and "exit_code" in result.fields:
-            _note_exit(write.call, result)
-        return result.for_the_model
-
-    def spend_call(self) -> bool:
-        """Counts one model call, unless the order's budget is used up. A review would outlive it, so it gets none."""
-        if is_background_review():
-            return False
-        with (queue := _queue()).db.transaction():
-            order = queue.orders.find(self._order or "")
-            may_call = order.model_calls < order.max_calls
-            queue.orders.change(order.id, model_calls=order.model_calls + may_call, wants_more_calls=not may_call)
-        return may_call
-
-    def obstacle(self) -> str | None:
-        """What keeps the gate from serving its order. It raises if the order is not found, as in another home."""
-        _queue().orders.find(self._order or "")
-        return outside_runtime()
-
-
-def _queue(wait_s: float = LOCK_WAIT_S) -> WriteQueue:
+def current_queue(wait_s: float = LOCK_WAIT_S) -> WriteQueue:
     return WriteQueue(Path(current_home()).resolve(), wait_s)
 
 
 def _surroundings(home: Path, task_id: str) -> AgentEnvironment:
     """Asks Hermes where a call would land."""
     from agent.runtime_cwd import resolve_agent_cwd
-    from hermes_cli.config import load_config_readonly
     from hermes_constants import get_subprocess_home
 
     cwd, tilde = internals.resolve_path(".", task_id or "default"), get_subprocess_home() or os.path.expanduser("~")
@@ -205,24 +174,8 @@ def _surroundings(home: Path, task_id: str) -> AgentEnvironment:
     def locate(path: str) -> str:
         return str(Path(cwd, tilde + path[1:] if path == "~" or path.startswith("~/") else os.path.expanduser(path)))
 
-    backend = terminal_backend(load_config_readonly())
+    backend = terminal_backend(live_config())
     return AgentEnvironment(backend, str(resolve_agent_cwd()), protected_folders(home), locate, objection_to)
-
-
-def _answer_of_a_guard(call: GatedCall, ids: Mapping[str, str], has_met_hooks: bool) -> object | None:
-    """Shows a command's own text to the other middleware and, in later releases, to every `pre_tool_call`."""
-    answer = answer_of_middleware(call.tool, call.arguments, ids)
-    if answer is None and not has_met_hooks and (block := internals.ask_tool_hooks(call.tool, call.arguments, **ids)):
-        return json.dumps({"error": block})
-    return answer
-
-
-def _note_exit(call: GatedCall, result: ToolResult) -> None:
-    ran = {"command": call.arguments["command"], "exit_code": result.fields["exit_code"]}
-    with suppress(Exception):  # Otherwise Hermes would spend a model call on asking for a test run.
-        internals.note_test_run(cwd=call.cwd, session_id=call.session, output=result.fields["output"], **ran)
-    with suppress(Exception):  # Otherwise a `grep` that finds nothing would mark a routine's job as failing.
-        result.note(internals.exit_code_meaning(*ran.values()), "exit_code_meaning")
 
 
 def _job_of(session: str) -> Job | None:
@@ -248,8 +201,3 @@ def _carry_approvals_over(queue: WriteQueue, origin: Origin, news: Sequence[Acti
         elif queue.actions.find(approval.action).reported:
             queue.end_approval(approval, "its turn ended")
     return folders
-
-
-def _as_the_tool_gets_them(call: Call) -> dict[str, Any]:
-    """Gives the arguments their types. Hermes turns "5" into 5 between the hook and the middleware."""
-    return dict(internals.coerce_arguments(call.tool, copy.deepcopy(call.arguments)))

@@ -76,7 +76,7 @@ class Surfaces:
         self.cli: Any = None
         """Hermes's CLI object, once its classic prompt has been seen."""
 
-    def note_gateway(self, gateway: Any) -> None:
+    def note_gateway(self, gateway: Any = None, **_: Any) -> None:
         """Remembers the gateway and its event loop. Call it in `pre_gateway_dispatch`, which runs there."""
         self._gateway = gateway, asyncio.get_running_loop()
 

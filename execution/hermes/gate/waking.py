@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +18,21 @@ log = logging.getLogger("hermes_planner")
 
 
 class Waker:
-    """Watches the queue for decisions. Its thread runs only while a conversation of this process has a call held."""
+    """Watches the queue for decisions, with a thread for each conversation of this process that has a call held."""
 
-    def __init__(self, surfaces: Surfaces, context_of: Callable[[Path], Any]) -> None:
-        self._surfaces, self._context_of, self._lock = surfaces, context_of, threading.Lock()
+    def __init__(self, surfaces: Surfaces) -> None:
+        self._surfaces, self._lock = surfaces, threading.Lock()
+        self.contexts: dict[Path, Any] = {}
+        """By Hermes's home: later releases load a plugin once for each profile."""
         self._watched: dict[tuple[Path, str], Surface] = {}
         self._busy: dict[str, str] = {}
         """From each conversation that is in a turn to that turn."""
-        self._woken_for: dict[tuple[Path, str], set[str]] = {}
-        self._is_running = False
 
     def watch(self, home: Path, conversation: str, surface: Surface) -> None:
         with self._lock:
+            if (home, conversation) not in self._watched:
+                threading.Thread(target=self._run, args=(home, conversation), name="planner-waker", daemon=True).start()
             self._watched[home, conversation] = surface.model_copy()  # A new object, which a round in progress keeps.
-            if not self._is_running:
-                self._is_running = True
-                threading.Thread(target=self._run, name="planner-waker", daemon=True).start()
 
     def note_turn(self, conversation: str, turn: str) -> None:
         with self._lock:
@@ -45,33 +43,30 @@ class Waker:
         with self._lock:
             self._busy = {conversation: each for conversation, each in self._busy.items() if each != turn}
 
-    def _run(self) -> None:
+    def _run(self, home: Path, conversation: str) -> None:
+        woken_for: set[str] = set()
         while True:
             time.sleep(POLL_S)
-            for (home, conversation), surface in list(self._watched.items()):
-                try:
-                    is_over = self._wake_if_decided(WriteQueue(home), conversation, surface)
-                except Exception as error:
-                    is_over = True
-                    log.warning("planner: conversation %s goes on at its next message: %r", conversation, error)
-                with self._lock:
-                    if is_over and self._watched[home, conversation] is surface:
-                        del self._watched[home, conversation]
-                        self._woken_for.pop((home, conversation), None)
+            surface = self._watched[home, conversation]
+            try:
+                is_over = self._wake_if_decided(WriteQueue(home), conversation, surface, woken_for)
+            except Exception as error:
+                is_over = True
+                log.warning("planner: conversation %s goes on at its next message: %r", conversation, error)
             with self._lock:
-                if not self._watched:
-                    self._is_running = False
+                if is_over and self._watched[home, conversation] is surface:
+                    del self._watched[home, conversation]
                     return
 
-    def _wake_if_decided(self, queue: WriteQueue, conversation: str, surface: Surface) -> bool:
+    def _wake_if_decided(self, queue: WriteQueue, conversation: str, surface: Surface, woken_for: set[str]) -> bool:
         """Wakes the conversation if it has news, and says whether nothing is left to wait for."""
         waiting = queue.actions.count(f"owner = ? AND {UNDECIDED} AND {UNEXPIRED}", conversation, time.time())
         if queue.is_being_decided(conversation):
             return False
-        woken_for = self._woken_for.setdefault((queue.home, conversation), set())
         news = {action.id for action in queue.news(conversation) if action.calls_for_a_turn} - woken_for
         if news and queue.settings.go_on:
-            if conversation in self._busy or not self._wake(self._context_of(queue.home), conversation, surface):
+            ctx = self.contexts.get(queue.home) or next(iter(self.contexts.values()))
+            if conversation in self._busy or not self._wake(ctx, conversation, surface):
                 return False
             woken_for |= news
         return not waiting

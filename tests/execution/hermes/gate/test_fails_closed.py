@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from hermes_planner.execution.hermes.gate.hooks import BROKEN
+from hermes_planner.execution.hermes.gate.registration import BROKEN
 from hermes_planner.execution.write import health
 from support.extensions import install_hermes_plugin
 from support.files import write
@@ -103,7 +103,7 @@ def test_no_call_gets_through_while_hermes_reloads_its_plugins(stage):
     "plugin",
     [
         "import sys\nsys.modules['hermes_planner.policy.settings.flags'] = None",
-        HANGS_AT.format("hermes_planner.execution.hermes.gate.hooks"),
+        HANGS_AT.format("hermes_planner.execution.hermes.gate.registration"),
     ],
     ids=["half", "slow"],
 )

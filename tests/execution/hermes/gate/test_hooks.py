@@ -2,11 +2,12 @@
 
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from hermes_planner.evals.rig.model import ScriptedModel
-from hermes_planner.execution.hermes.gate.hooks import Gate
+from hermes_planner.execution.hermes.gate.registration import Gate
 from hermes_planner.execution.installed.bypass import refuse_outside_runtime
 from hermes_planner.execution.read.catalog import CAPABILITIES, NEVER_SCORED
 from hermes_planner.planner.capabilities import tool_names
@@ -176,8 +177,8 @@ def test_a_provider_that_runs_tools_outside_hermes_is_not_called(live, whole):
 
 def test_an_auxiliary_call_cannot_start_such_a_provider_either():
     with pytest.raises(RuntimeError, match="copilot-acp"):
-        refuse_outside_runtime(["/usr/bin/copilot", "--acp", "--stdio"])
-    refuse_outside_runtime(["bash", "-c", "rg app-server --acp"])
+        refuse_outside_runtime("subprocess.Popen", ("copilot", ["/usr/bin/copilot", "--acp", "--stdio"]))
+    refuse_outside_runtime("subprocess.Popen", ("bash", ["bash", "-c", "rg app-server --acp"]))
 
 
 @pytest.mark.parametrize("missing", ["hermes_planner.execution.hermes.gate.hooks", "hermes_planner.planner.records"])
@@ -239,8 +240,11 @@ def test_write_1_gates_no_conversation_and_loads_nothing_of_the_gate(stage):
     assert seen.read_text() == "[]\n"
 
 
+@pytest.mark.hermes
 def test_a_read_of_the_layers_own_passes_the_hook_and_leaves_nothing(home):
-    gate = Gate(None)
+    gate, hooks = Gate(None), {}
+    gate.load(SimpleNamespace(register_hook=hooks.setdefault, register_middleware=hooks.setdefault))
+    assert "pre_llm_call" in hooks
     for tool in ("read_file", "search_files", "session_search"):
         assert gate.pre_tool_call(tool_name=tool, args={"path": "/a.md"}, tool_call_id="planner-1") is None
     assert list(home.iterdir()) == []
