@@ -111,7 +111,7 @@ class GatedWrite:
             return result
         # It ran confined and needed more. Hermes runs a call once, so an approval now lets the model repeat it.
         action = self._draft()
-        action = action.model_copy(update={"preview": after_refusal(action.preview, refusal)})
+        action = action.replace(preview=after_refusal(action.preview, refusal))
         with self.queue.asking(action.owner):
             action = self._ask(self._hold(action))
         return ToolResult.error(f"{self._told(action)}\n{notices.cut_short(refusal, result.fields.get('output'))}")
@@ -147,27 +147,27 @@ class GatedWrite:
         order, rung = queue.orders.find(call.order) if call.order else None, queue.rungs.of(call.tool)
         action = Action.new(call, shown := preview(call, around), queue.settings.expiry_s)
         files = [target.real for target in shown.targets] if action.is_edit else []
-        known: dict[str, Any] = {}
         if (tasks := order.tasks if order else self.tasks) is not None:
             plan = [Call(task.capability, task.arguments) for task in tasks]
             foreseen = foresaw(plan, Call(call.tool, call.arguments), files, lambda path: realpath(around.locate(path)))
             writes = [excerpt(write, 200) for write in planned_writes(plan)] if foreseen else []
-            known = {"foreseen": foreseen, "plan": tuple(writes)}
+            action = action.replace(foreseen=foreseen, plan=tuple(writes))
         if around.backend == "local" and not call.job:
-            known["workspace"] = workspace.folder_for(queue.home, order.cwd if order else around.directory, action)
+            folder = workspace.folder_for(queue.home, order.cwd if order else around.directory, action)
+            action = action.replace(workspace=folder)
         if shown.refusal:
-            known |= {"state": "refused", "result": excerpt(shown.refusal), "reported": True}
-        elif order and order.dry_run:
-            known |= {"state": "proposed", "result": "this is a dry run"}
-        elif rung.rung == "propose":
-            known |= {"state": "proposed", "result": f"{call.tool} is at rung propose"}
-        elif action.command and order and order.event and order.event.echoes > MAX_ECHOES:
-            known["preview"] = shown.warning_of("this order may have been started by its own command's files, again")
-        elif queue.readable_settings and (trust := trusted_commands.covering(queue, action)):
-            known |= {"state": "running", "trusted_by": trust.id, "scripts": trust.scripts, "reported": True}
-        elif queue.readable_settings and self._is_in_a_trusted_path(rung, shown, files):
-            known |= {"state": "running", "trusted_by": rung.receipt, "reported": True}
-        return action.model_copy(update=known)
+            return action.replace(state="refused", result=excerpt(shown.refusal), reported=True)
+        if order and order.dry_run:
+            return action.replace(state="proposed", result="this is a dry run")
+        if rung.rung == "propose":
+            return action.replace(state="proposed", result=f"{call.tool} is at rung propose")
+        if action.command and order and order.event and order.event.echoes > MAX_ECHOES:
+            return action.replace(preview=shown.warning_of("this order may have been started by its own files, again"))
+        if queue.readable_settings and (trust := trusted_commands.covering(queue, action)):
+            return action.replace(state="running", trusted_by=trust.id, scripts=trust.scripts, reported=True)
+        if queue.readable_settings and self._is_in_a_trusted_path(rung, shown, files):
+            return action.replace(state="running", trusted_by=rung.receipt, reported=True)
+        return action
 
     def _is_in_a_trusted_path(self, rung: WriteRung, shown: Preview, files: list[str]) -> bool:
         is_covered = bool(rung.receipt) and covers(rung, files, self.around.protected) and all(map(is_plain, files))
@@ -204,11 +204,9 @@ class GatedWrite:
             action = self._draft()  # The command that it waited for may have changed its files, or ended the approval.
             if not (approval := workspace.covering(queue, action)):
                 return None
-            covered = {"state": "running", "approval": approval.id, "is_covered": True, "reported": True}
+            action = action.replace(approval=approval.id, is_covered=True, decided_by=approval.decided_by)
             try:
-                run = self._start(
-                    action.model_copy(update=covered | {"decided_by": approval.decided_by}), attempt, approval
-                )
+                run = self._start(action.replace(state="running", reported=True), attempt, approval)
             except CannotSave as error:
                 queue.end_approval(approval, f"its files can no longer be saved: {error}")
                 self._note = f"The workspace's approval has ended, since its files can no longer be saved: {error}."
@@ -223,7 +221,7 @@ class GatedWrite:
             return rejected
         if action.state == "waiting" and action.command:
             shown = action.preview.warning_of(trusted_commands.why_asked_again(queue, action))
-            action = action.model_copy(update={"preview": shown, "scripts": trusted_commands.scripts_of(action)})
+            action = action.replace(preview=shown, scripts=trusted_commands.scripts_of(action))
         held = f"owner = ? AND state IN ('waiting', 'proposed') AND {UNEXPIRED}"
         with queue.db.transaction():
             if call.job:
@@ -258,8 +256,8 @@ class GatedWrite:
         queue.confirm_receipt(grant)
         if approval := workspace.approval_for(queue, grant):
             stack.enter_context(queue.working(grant.owner))
-        running = {"state": "running", "reported": True, "approval": approval and approval.id}
-        taken = queue.actions.change(grant.id, ["granted"], **running)
+        within = approval and approval.id
+        taken = queue.actions.change(grant.id, ["granted"], state="running", reported=True, approval=within)
         return Run(queue, taken, stack, approval) if taken else None
 
     def _told(self, action: Action) -> str:
@@ -267,7 +265,7 @@ class GatedWrite:
             self.queue.mark_reported([action])
         if action.state != "waiting":
             self.queue.close_actions()
-        return notices.in_place_of_a_result(action)
+        return notices.in_place_of_a_result(action.replace(result=self.queue.result_of(action)))
 
 
 def decide_at_a_prompt(queue: WriteQueue, action: Action, choice: Choice, runner: Runner | None = None) -> str | None:
@@ -340,8 +338,7 @@ def _approve_in_turn(
                     answer = spelled_out(choice.text, held.call.arguments["choices"])
                     action = _approve(queue, held, choice.person, state="answered", result=excerpt(answer))
                 elif runner and held.preview.pinned is not None:  # An edit or a command, which needs no turn.
-                    marked = held.model_copy(update={"is_covered": is_covered})
-                    action = _carry_out(queue, marked, choice.person, approval, runner)
+                    action = _carry_out(queue, held.replace(is_covered=is_covered), choice.person, approval, runner)
                 else:
                     lifetime_s = MAX_TRUST_S if held.call.job else held.lifetime_s  # A job's next run may be far off.
                     action = _approve(queue, held, choice.person, state="granted", expires=time.time() + lifetime_s)
@@ -394,8 +391,8 @@ def _carry_out(
             raise too_late(queue, action)
         run = Run(queue, action, stack, approval)
         running = {"state": "running", "approval": approval and approval.id, "is_covered": action.is_covered}
-        seen = shown.model_copy(update={"targets": fresh.targets})
-        run.action = _approve(queue, action.model_copy(update={"is_covered": False}), person, preview=seen, **running)
+        seen = shown.replace(targets=fresh.targets)
+        run.action = _approve(queue, action.replace(is_covered=False), person, preview=seen, **running)
         if (answer := use_tool(run.arguments)) is None:
             return queue.actions.change(action.id, state="unknown", result=_DIED) or run.action
         if refusal := _record(queue, run, ToolResult(answer)):
@@ -418,7 +415,7 @@ def _record(queue: WriteQueue, run: Run, result: ToolResult) -> str | None:
         left = tuple(look_at(target.path) for target in action.preview.targets if action.is_edit)
         ending: dict[str, Any] = {"state": state, "result": excerpt(refusal or result.text), "left": left}
         ending["reported"] = action.reported or bool(refusal)
-        run.action = action.model_copy(update=ending)
+        run.action = action.replace(**ending)
         run.action = queue.actions.change(action.id, ["running"], **ending) or run.action
         queue.close_actions()
     return refusal

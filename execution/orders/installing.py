@@ -54,7 +54,7 @@ def trigger_for(home: Path, order: Order, on: str) -> Trigger:
     on = _route(on) if on.startswith(WEBHOOK) else _pattern(home, on, order.cwd)
     identity = json.dumps([order.key or [order.request, order.cwd], on])
     id = f"on-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
-    return Trigger(id=id, on=on, order=order.model_copy(update={"key": None}))
+    return Trigger(id=id, on=on, order=order.replace(key=None))
 
 
 def install_trigger(home: Path, trigger: Trigger) -> None:

@@ -198,15 +198,12 @@ class Orders:
             queue.actions.change(action.id, [action.state], state="withdrawn", result=result)
         for approval in queue.active_approvals(order.id):
             queue.end_approval(approval, f"its order ended ({order.state})")
-        queue.orders.change(order.id, ended=order.ended or time.time())
+        queue.orders.change(order.id, ended=order.ended or time.time(), event_data="")
         queue.close_actions()
         with queue.deferring():
             # An opening is stored once. It is offered again in case a damaged store was moved away.
             queue.receipts.extend([order_opening(order, ()), order_closing(order, queue.actions_of(order.id))])
-            with queue.db.transaction():
-                queue.orders.mark_closed(order.id)
-                queue.orders.erase("opening", "id = ?", order.id)
-                queue.erase_outputs("owner = ?", order.id)
+            queue.orders.mark_closed(order.id)
             queue.forget_lock(order.id)
 
 

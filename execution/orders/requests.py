@@ -77,8 +77,8 @@ class RequestRelay:
             stopped = self._queue.actions.find(running[0].id) if len(running) == 1 else None
             if request.kind == PERMISSION and stopped and stopped.state == "failed" and not stopped.trusted_by:
                 # The request stopped a granted call. One approval covers both, or the two would ask in turns.
-                shown = running[0].preview.model_copy(update={"warning": f"Hermes itself asks: {request.text}"})
-                action = action.model_copy(update={"call": running[0].call, "digest": stopped.digest, "preview": shown})
+                shown = running[0].preview.replace(warning=f"Hermes itself asks: {request.text}")
+                action = action.replace(call=running[0].call, digest=stopped.digest, preview=shown)
             self._queue.enter(action)
 
     def _was_approved(self, request: HermesRequest) -> bool:
@@ -106,9 +106,7 @@ class RequestRelay:
         else:
             state, answer = ("done", "once") if typed.lower() in ("y", "yes") else ("rejected", "deny")
         decided = {"decided": time.time(), "decided_by": f"{operator()} at the terminal", "reported": True}
-        self._queue.enter(
-            self._draft(request).model_copy(update={"state": state, "result": excerpt(answer), **decided})
-        )
+        self._queue.enter(self._draft(request).replace(state=state, result=excerpt(answer), **decided))
         return answer
 
     def _draft(self, request: HermesRequest) -> Action:

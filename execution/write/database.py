@@ -29,23 +29,12 @@ _MIGRATIONS = [
     [f"CREATE TABLE approvals {_COLUMNS}", "CREATE INDEX approvals_by_owner ON approvals (owner)"],
     [f"CREATE TABLE commands {_COLUMNS}"],
 ]
-_ADDED_TABLES = {"approvals": 2, "commands": 3}
 
 
-class QueueDatabase(SqliteFile):
-    """The file itself, for one thread. Statements inside `transaction` use its connection."""
+class Database(SqliteFile):
+    """A file for one thread. Statements inside `transaction` use its connection, and any other has its own."""
 
-    def __init__(self, folder: Path, wait_s: float = LOCK_WAIT_S) -> None:
-        super().__init__(folder / "queue.db", _MIGRATIONS, PlannerError, wait_s)
-        self._open: sqlite3.Connection | None = None
-
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection | None]:
-        with super().reading() as db:
-            if db and (version := self._version(db)) < len(_MIGRATIONS):  # Only a writer migrates.
-                for table in (table for table, since in _ADDED_TABLES.items() if version < since):
-                    db.execute(f"CREATE TEMP TABLE {table} {_COLUMNS}")
-            yield db
+    _open: sqlite3.Connection | None = None
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         with nullcontext(self._open) if self._open else self.reading() as db:
@@ -65,6 +54,19 @@ class QueueDatabase(SqliteFile):
                 yield
         finally:
             self._open = None
+
+
+class QueueDatabase(Database):
+    def __init__(self, folder: Path, wait_s: float = LOCK_WAIT_S) -> None:
+        super().__init__(folder / "queue.db", _MIGRATIONS, PlannerError, wait_s)
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection | None]:
+        with super().reading() as db:
+            if db:  # Only a writer migrates, and each later format added one table.
+                for table in ("approvals", "commands")[self._version(db) - 1 :]:
+                    db.execute(f"CREATE TEMP TABLE {table} {_COLUMNS}")
+            yield db
 
 
 class Table(Generic[Row]):
@@ -107,7 +109,7 @@ class Table(Generic[Row]):
                 return None
             if isinstance(row, Action) and row.state == "running" != fields.get("state", "running"):
                 fields["finished"] = time.time()
-            row = row.model_copy(update=fields)
+            row = row.replace(**fields)
             self._db.execute(
                 f"UPDATE {self._name} SET owner = ?, state = ?, body = ? WHERE id = ?", *self._columns(row)
             )
@@ -116,10 +118,10 @@ class Table(Generic[Row]):
     def mark_closed(self, id: str) -> None:
         self._db.execute(f"UPDATE {self._name} SET closed = 1 WHERE id = ?", id)
 
-    def erase(self, field: str, condition: str, *parameters: object) -> None:
+    def erase(self, field: str, condition: str = "1") -> None:
         """Empties a text in those rows that meet the condition and whose receipts are closed."""
         filled = f"closed = 1 AND json_extract(body, '$.{field}') != '' AND {condition}"
-        self._db.execute(f"UPDATE {self._name} SET body = json_set(body, '$.{field}', '') WHERE {filled}", *parameters)
+        self._db.execute(f"UPDATE {self._name} SET body = json_set(body, '$.{field}', '') WHERE {filled}")
 
     def _columns(self, row: Row) -> tuple[object, ...]:
         return row.owner, row.state, json.dumps(row.model_dump()), row.id

@@ -1,6 +1,6 @@
 """Builds the receipts of actions, confined commands, approvals and orders."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -47,7 +47,9 @@ def action_opening(action: Action) -> ReceiptEntry:
         rung, decision, reason = "propose", "refuse", excerpt(preview.refusal)
     else:
         rung, decision, reason = "propose", "hold", "it waits for a person's decision"
-    return _opening(action, 2_000)(
+    return _opening(
+        action,
+        2_000,
         rung=rung,
         evidence=[f"{target.real} was {target.content}" for target in preview.targets],
         decision=decision,
@@ -78,7 +80,7 @@ def action_closing(action: Action) -> ReceiptEntry:
 
 def read_only_opening(action: Action) -> ReceiptEntry:
     reason = "it only reads, so the gate lets it run unasked where it can change nothing"
-    return _opening(action, 200)(decision="confine", reason=reason, confined=True)
+    return _opening(action, 200, decision="confine", reason=reason, confined=True)
 
 
 def approval_opening(approval: WorkspaceApproval | TrustedCommand) -> ReceiptEntry:
@@ -127,13 +129,13 @@ def order_closing(order: Order, actions: Sequence[Action]) -> ReceiptEntry:
     )
 
 
-def _opening(action: Action, asked_chars: int) -> Callable[..., ReceiptEntry]:
-    """Starts an opening with the call and where it came from."""
+def _opening(action: Action, asked_chars: int, **fields: Any) -> ReceiptEntry:
+    """An opening with the call and where it came from."""
     call = action.call
     arguments = MASK if action.preview.may_hold_credentials else _without_secrets(call.arguments)
-    fields = call.model_dump(include={"actor", "order", "session", "turn", "cwd"})
+    fields |= call.model_dump(include={"actor", "order", "session", "turn", "cwd"})
     asked = excerpt(call.asked, asked_chars)
-    return partial(ReceiptEntry.opening, action.id, capability=call.tool, asked=asked, arguments=arguments, **fields)
+    return ReceiptEntry.opening(action.id, capability=call.tool, asked=asked, arguments=arguments, **fields)
 
 
 def _covered(action: Action) -> str:

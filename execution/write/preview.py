@@ -65,7 +65,7 @@ def _command(call: GatedCall, around: AgentEnvironment) -> Preview:
 
 def after_refusal(command: Preview, refusal: str) -> Preview:
     warning = f"it was tried confined, and {refusal}; approval runs all of it again, unconfined"
-    return command.warning_of(warning).model_copy(update={"needs_a_person": True})
+    return command.warning_of(warning).replace(needs_a_person=True)
 
 
 def edit_preview(call: GatedCall, edit: Edit, protected: Collection[str]) -> Preview:

@@ -108,22 +108,18 @@ class WriteQueue:
     def news(self, conversation: str) -> list[Action]:
         """The decisions that the model has not heard of."""
         untold = f"owner = ? AND NOT {UNDECIDED} AND state != 'proposed' AND NOT json_extract(body, '$.reported')"
-        return self.actions.where(untold, conversation)
+        return [action.replace(result=self.result_of(action)) for action in self.actions.where(untold, conversation)]
 
     def mark_reported(self, actions: Iterable[Action]) -> None:
         for action in actions:
             self.actions.change(action.id, [action.state], reported=True)
-            self.erase_outputs("id = ?", action.id)
 
     def result_of(self, action: Action) -> str:
-        """What its tool answered. The queue erases that once the model has heard it, but its receipt still has it."""
+        """What its tool answered. Once the call is over, only its receipt has that."""
         if action.state in _RAN and not action.result:
             with suppress(PlannerError):
                 return str(self.receipts.find(action.id).stored.get("result", ""))
         return action.result
-
-    def erase_outputs(self, condition: str, *parameters: object) -> None:
-        self.actions.erase("result", f"state IN {_RAN} AND ({condition})", *parameters)
 
     # Receipts.
 
@@ -138,17 +134,20 @@ class WriteQueue:
         self.receipts.append(entries.action_opening(action))
 
     def close_actions(self) -> None:
-        """Closes the receipt of each action that is over, and erases its arguments, which may hold a secret."""
+        """Closes the receipt of each action that is over, and erases its arguments and output, which may be secret."""
         with self.deferring():  # One failure ends the round, since each can take seconds.
             for action in self.actions.where(IS_OVER):
                 self.receipts.extend([entries.action_opening(action), entries.action_closing(action)])
                 with self.db.transaction():
                     if action.state != "proposed":
-                        call = action.call.model_copy(update={"arguments": {}, "asked": ""})
-                        erased = {"summary": entries.excerpt(action.preview.summary), "text": "", "pinned": None}
-                        self.actions.change(action.id, call=call, preview=action.preview.model_copy(update=erased))
+                        summary = entries.excerpt(action.preview.summary)
+                        self.actions.change(
+                            action.id,
+                            call=action.call.replace(arguments={}, asked=""),
+                            preview=action.preview.replace(summary=summary, text="", pinned=None),
+                            result="" if action.state in _RAN else action.result,
+                        )
                     self.actions.mark_closed(action.id)
-                    self.erase_outputs("id = ? AND json_extract(body, '$.reported')", action.id)
                 self.forget_lock(action.id)
 
     def grant(self, approval: WorkspaceApproval | TrustedCommand) -> None:
@@ -189,8 +188,8 @@ class WriteQueue:
         old = f"{EXPIRES} < CASE state WHEN 'proposed' THEN ? ELSE ? END"
         is_spent = "closed = 1 AND owner NOT IN (SELECT id FROM orders WHERE closed = 0)"
         with self.db.transaction():
-            self.erase_outputs(f"json_extract(body, '$.reported') OR {EXPIRES} < ?", now - WEEK_S)
-            self.orders.erase("opening", "1")
+            self.actions.erase("result", f"state IN {_RAN}")  # An earlier release kept these two.
+            self.orders.erase("opening")
             for name in ("actions", "approvals", "commands"):
                 self.db.execute(f"DELETE FROM {name} WHERE {is_spent} AND {old}", now, now - KEPT_S)
 

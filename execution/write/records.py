@@ -73,6 +73,11 @@ class OnlyOnce(Refusal):
     """A call can be approved, but not with its workspace or with Always."""
 
 
+class QueueRecord(Record):
+    def replace(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
 class Surface(Record):
     """Where a conversation's person is."""
 
@@ -96,7 +101,7 @@ class Job(Record):
         return f"job {self.id}"
 
 
-class GatedCall(Record):
+class GatedCall(QueueRecord):
     """A tool call, with the conversation that it came from."""
 
     tool: str
@@ -126,7 +131,7 @@ class FileState(Record):
     """A fingerprint, or "absent"."""
 
 
-class Preview(Record):
+class Preview(QueueRecord):
     """What a person is shown of a call."""
 
     summary: str
@@ -147,10 +152,10 @@ class Preview(Record):
 
     def warning_of(self, warning: str | None) -> Self:
         """The preview with one more warning."""
-        return self.model_copy(update={"warning": "; ".join(filter(None, [self.warning, warning])) or None})
+        return self.replace(warning="; ".join(filter(None, [self.warning, warning])) or None)
 
 
-class Action(Record):
+class Action(QueueRecord):
     """A gated call, from the moment that it is held or let through until its receipt is closed."""
 
     id: str
@@ -218,7 +223,7 @@ class Action(Record):
         return self.state in WENT_AHEAD or (self.state == "rejected" and bool(self.result))
 
 
-class Approval(Record):
+class Approval(QueueRecord):
     """A person's approval that reaches beyond the call that it was given on."""
 
     id: str = Field(default_factory=new_receipt_id)
@@ -275,7 +280,7 @@ class Delivery(Record):
     result: str
 
 
-class OrderEvent(Record):
+class OrderEvent(QueueRecord):
     """What started an order."""
 
     trigger: str
@@ -289,7 +294,7 @@ class OrderEvent(Record):
     """How many orders in a row, with this one, were started only by files that the one before may have written."""
 
 
-class Order(Record):
+class Order(QueueRecord):
     """A request that Hermes works on unattended."""
 
     id: str

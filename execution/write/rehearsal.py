@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ...planner.calls import Arguments
 from ..installed import internals
-from .targets import entry_path, file_text, is_text
+from .confinement.copies import entry_path
+from .targets import file_text, is_text
 
 _WRITE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*(?:Update|Add)[^\S\n]+File:)(.+)$", re.MULTILINE)
 _DELETE_HEADER = re.compile(r"^(\*\*\*[^\S\n]*Delete[^\S\n]+File:)(.+)$", re.MULTILINE)

@@ -12,11 +12,11 @@ from typing import Any, Self
 from ...planner.calls import Arguments
 from ...policy.authority.workspace import NEVER_COPIED
 from . import workspace
+from .confinement import REFUSED, STARTED, WITHHELD
 from .confinement import command as confinement
-from .confinement.copies import walk
+from .confinement.copies import entry_path, walk
 from .queue import WriteQueue
 from .records import Action, WorkspaceApproval
-from .targets import entry_path
 from .undo.journal import Journal, JournalEntry
 from .undo.restoring import Restoration, restore
 from .undo.versions import CannotSave
@@ -104,11 +104,11 @@ class Run:
         refusal = None
         if self.is_confined:
             noted, result.was_confined = confinement.read_log(self._log), True
-            if withheld := [path for path in noted.withheld if not path.startswith("/proc/")]:
+            if withheld := [path for path in noted[WITHHELD] if not path.startswith("/proc/")]:
                 result.note(f"These files may hold credentials, and were not read: {_some(withheld)}.")
-            if noted.refused:
-                refusal = f"the kernel refused to let it {_some(noted.refused)}"
-            elif not (noted.started or result.fields.get("error")):  # Hermes or a guard says why it started none.
+            if noted[REFUSED]:
+                refusal = f"the kernel refused to let it {_some(noted[REFUSED])}"
+            elif not (noted[STARTED] or result.fields.get("error")):  # Hermes or a guard says why it started none.
                 refusal = "it could not be confined"
         try:
             return (self._end_entry(self._entry) if self._entry else None) or refusal

@@ -20,12 +20,6 @@ def look_at(path: str) -> FileState:
     return FileState(path=path, real=real, content=_fingerprint(real))
 
 
-def entry_path(path: str) -> str:
-    """One spelling for a file or a link, however its folder is reached."""
-    folder, name = os.path.split(path)
-    return os.path.normpath(os.path.join(os.path.realpath(folder), name))
-
-
 def first_change(targets: Iterable[FileState]) -> str | None:
     for then in targets:
         now = look_at(then.path)

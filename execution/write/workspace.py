@@ -25,10 +25,9 @@ from ..receipts.entry import new_receipt_id
 from ..storage.home import data_folder, main_home, make_private
 from . import entries
 from .confinement import command as confinement
-from .confinement.copies import read_list, walk
+from .confinement.copies import entry_path, read_list, walk
 from .queue import WriteQueue
 from .records import Action, OnlyOnce, WorkspaceApproval
-from .targets import entry_path
 from .undo.journal import Journal
 from .undo.pruning import make_room
 from .undo.versions import CannotSave

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...execution.write.confinement.copies import Version
 from ...execution.write.preview import diff_lines
 from ...execution.write.queue import WriteQueue
 from ...execution.write.targets import file_text, is_text
 from ...execution.write.undo.journal import Journal
 from ...execution.write.undo.plan import UndoPlan, apply_undo, find_undoable, latest_undoable, plan_undo
 from ...execution.write.undo.restoring import Restoration
-from ...execution.write.undo.versions import Version
 from ...planner.errors import PlannerError, Refusal
 from ..terminal.output import add_json_option, many_lines, one_line, print_json, report
 from ..terminal.person import operator, own_name

@@ -52,9 +52,11 @@ def collect(store: TriggerStore, queue: WriteQueue, trigger: Trigger, now: float
     settled = [path for path in new if has_settled(path, changed[path], now)]
     is_ready = settled and (settled == new or now - changed[settled[0]].touched >= MAX_BURST_S)
     taken = settled[:MAX_FILES_IN_AN_EVENT] if is_ready else []
-    event = _file_event(trigger, taken, doubtful) if taken else None
-    if own or gone or event:
-        store.note(trigger.id, {path: changed[path].seen for path in (*own, *taken)}, gone, event, now)
+    if own or gone or taken:
+        with store.transaction():  # After a crash, the files are either still new or part of an event.
+            store.note(trigger.id, {path: changed[path].seen for path in (*own, *taken)}, gone)
+            if taken:
+                store.add_event(_file_event(trigger, taken, doubtful), now)
     return len(taken) < len(new)
 
 
@@ -73,8 +75,8 @@ def _own_writes(
         if not (during := [path for path, file in changed.items() if began <= file.touched <= (action.finished or 0)]):
             continue
         entry = Journal(queue).read(action.id) if action.is_covered else None
-        if action.is_edit and action.preview.targets:
-            own |= {path for path in during if any(os.path.realpath(path) == t.real for t in action.preview.targets)}
+        if action.left:  # An edit that was cut short has none, and counts as running until someone notices.
+            own |= {path for path in during if any(os.path.realpath(path) == file.real for file in action.left)}
         elif entry and entry.after is not None:
             own |= {path for path in during if os.path.realpath(path) in entry.paths}
         elif event := (order := queue.orders.find(action.owner)).event:

@@ -97,10 +97,9 @@ def _start(store: TriggerStore, orders: Orders, id: str, flags: Flags) -> Order 
     if any(order.session for order in orders.queue.orders.where("id = ? AND state = 'running'", id)):
         orders.tidy()  # Its watcher died.
     if any(map(orders.failed_idle, orders.queue.orders.where("id = ?", id))):
-        event = stored.event.model_copy(update={"attempt": stored.event.attempt + 1})
-        stored = stored._replace(id=new_receipt_id(), event=event)
+        stored = stored._replace(id=new_receipt_id(), event=stored.event.replace(attempt=stored.event.attempt + 1))
     store.mark_started(id, stored, time.time())
-    asked = trigger.order.model_copy(update={"id": stored.id, "event": stored.event, "event_data": stored.data})
+    asked = trigger.order.replace(id=stored.id, event=stored.event, event_data=stored.data)
     if not orders.failed_idle(order := orders.start(asked, flags.in_force())):
         store.mark_done(stored.id)
     return order
@@ -159,7 +158,7 @@ def _look(home: Path, store: TriggerStore, triggers: list[Trigger]) -> tuple[boo
             changed, gone = changes_of(store, trigger)
             settled += [has_settled(path, file, now) for path, file in changed.items()]
             if gone and not changed:
-                store.note(trigger.id, {}, gone, None, now)
+                store.note(trigger.id, {}, gone)
     waits = [due_at(WriteQueue(home), event) - now for event in store.waiting()]
     is_due = any(settled) or any(wait <= 0 for wait in waits)
     soonest = min([RESCAN_S, *(wait for wait in waits if wait > 0)]) if all(settled) else _TICK_S

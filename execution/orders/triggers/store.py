@@ -1,7 +1,6 @@
 """Stores the triggers, the files that each has already seen, and the events that start orders, in triggers.db."""
 
 import os
-import sqlite3
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,8 @@ from typing import NamedTuple
 from ....planner.errors import PlannerError
 from ....planner.records import Record
 from ...storage.home import data_folder
-from ...storage.sqlite_file import LOCK_WAIT_S, SqliteFile
+from ...storage.sqlite_file import LOCK_WAIT_S
+from ...write.database import Database
 from ...write.records import Order, OrderEvent
 
 WEBHOOK = "webhook:"
@@ -53,93 +53,71 @@ class StoredEvent(NamedTuple):
     """For the model."""
 
 
-class TriggerStore(SqliteFile):
+class TriggerStore(Database):
     def __init__(self, home: Path, wait_s: float = LOCK_WAIT_S) -> None:
         super().__init__(data_folder(home) / "triggers.db", _MIGRATIONS, TriggerError, wait_s)
 
     def triggers(self) -> list[Trigger]:
-        return [
-            Trigger.model_validate_json(body) for (body,) in self._query("SELECT body FROM triggers ORDER BY rowid")
-        ]
+        return [Trigger.model_validate_json(body) for (body,) in self.query("SELECT body FROM triggers ORDER BY rowid")]
 
     def add(self, trigger: Trigger, present: Mapping[str, SeenFile]) -> None:
         """Stores a trigger. The same one again takes the new limits, and keeps what it has seen."""
-        with self.writing() as db:
-            if not db.execute("SELECT 1 FROM triggers WHERE id = ?", [trigger.id]).fetchone():
-                _note(db, trigger.id, present)
-            db.execute("INSERT OR REPLACE INTO triggers VALUES (?, ?)", (trigger.id, trigger.model_dump_json()))
+        with self.transaction():
+            if not self.query("SELECT 1 FROM triggers WHERE id = ?", trigger.id):
+                self.note(trigger.id, present)
+            self.execute("INSERT OR REPLACE INTO triggers VALUES (?, ?)", trigger.id, trigger.model_dump_json())
 
     def remove(self, id: str) -> None:
-        with self.writing() as db:
-            db.execute("DELETE FROM triggers WHERE id = ?", [id])
-            db.execute("DELETE FROM files WHERE trigger = ?", [id])
-            db.execute("DELETE FROM events WHERE trigger = ?", [id])
+        with self.transaction():
+            self.execute("DELETE FROM triggers WHERE id = ?", id)
+            self.execute("DELETE FROM files WHERE trigger = ?", id)
+            self.execute("DELETE FROM events WHERE trigger = ?", id)
 
     def seen(self, trigger: str) -> dict[str, SeenFile]:
         """The files that start no order as they are. One that an earlier release kept back is not among them."""
-        rows = self._query("SELECT path, stamp, inode FROM files WHERE trigger = ? AND NOT is_kept_back", trigger)
+        rows = self.query("SELECT path, stamp, inode FROM files WHERE trigger = ? AND NOT is_kept_back", trigger)
         return {os.fsdecode(path): SeenFile(stamp, inode) for path, stamp, inode in rows}
 
-    def note(
-        self, trigger: str, files: Mapping[str, SeenFile], gone: Iterable[str], event: StoredEvent | None, now: float
-    ) -> None:
-        """Notes files at one stroke, so that after a crash they are either still new or part of an event."""
-        with self.writing() as db:
-            _note(db, trigger, files)
-            db.executemany(
-                "DELETE FROM files WHERE trigger = ? AND path = ?", [(trigger, os.fsencode(p)) for p in gone]
-            )
-            if event:
-                _add_event(db, event, now)
+    def note(self, trigger: str, files: Mapping[str, SeenFile], gone: Iterable[str] = ()) -> None:
+        with self.transaction():
+            for path, seen in files.items():
+                self.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, 0)", trigger, os.fsencode(path), *seen)
+            for path in gone:
+                self.execute("DELETE FROM files WHERE trigger = ? AND path = ?", trigger, os.fsencode(path))
 
-    def add_event(self, event: StoredEvent, now: float, replacing: str | None = None) -> None:
-        with self.writing() as db:
-            db.execute("DELETE FROM events WHERE id = ?", [replacing])
-            _add_event(db, event, now)
+    def add_event(self, stored: StoredEvent, now: float, replacing: str | None = None) -> None:
+        """Stores an event, unless it is a webhook that was delivered before."""
+        event, columns = stored.event, "(id, trigger, delivery, time, body, data)"
+        row = (stored.id, event.trigger, event.delivery, now, event.model_dump_json(), stored.data)
+        with self.transaction():
+            self.execute("DELETE FROM events WHERE id = ?", replacing)
+            self.execute(f"INSERT OR IGNORE INTO events {columns} VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def waiting(self, trigger: str | None = None) -> list[str]:
         """The ids of the events that are not handled yet, those that were never tried first."""
         query = "SELECT id FROM events WHERE NOT is_done AND trigger = coalesce(?, trigger) ORDER BY started, rowid"
-        return [id for (id,) in self._query(query, trigger)]
+        return [id for (id,) in self.query(query, trigger)]
 
     def event(self, id: str) -> StoredEvent | None:
-        rows = self._query("SELECT body, data FROM events WHERE id = ?", id)
+        rows = self.query("SELECT body, data FROM events WHERE id = ?", id)
         return next((StoredEvent(id, OrderEvent.model_validate_json(body), data) for body, data in rows), None)
 
     def order_for(self, trigger: str, delivery: str | None) -> str | None:
-        rows = self._query("SELECT id FROM events WHERE trigger = ? AND delivery = ?", trigger, delivery)
+        rows = self.query("SELECT id FROM events WHERE trigger = ? AND delivery = ?", trigger, delivery)
         return rows[0][0] if rows else None
 
     def started_since(self, time: float) -> int:
-        return len(self._query("SELECT 1 FROM events WHERE started >= ?", time))
+        return len(self.query("SELECT 1 FROM events WHERE started >= ?", time))
 
     def orders_of(self, trigger: str) -> list[str]:
         """The ids of a trigger's orders, newest first."""
         query = "SELECT id FROM events WHERE trigger = ? AND started IS NOT NULL ORDER BY started DESC, rowid DESC"
-        return [id for (id,) in self._query(query, trigger)]
+        return [id for (id,) in self.query(query, trigger)]
 
     def mark_started(self, id: str, attempt: StoredEvent, now: float) -> None:
-        with self.writing() as db:
-            row = (attempt.id, attempt.event.model_dump_json(), now, id)
-            db.execute("UPDATE events SET id = ?, body = ?, started = ? WHERE id = ?", row)
-            db.execute("DELETE FROM events WHERE is_done AND started < ?", [now - _KEPT_S])
+        row = (attempt.id, attempt.event.model_dump_json(), now, id)
+        self.execute("UPDATE events SET id = ?, body = ?, started = ? WHERE id = ?", *row)
+        self.execute("DELETE FROM events WHERE is_done AND started < ?", now - _KEPT_S)
 
     def mark_done(self, event: str) -> None:
-        with self.writing() as db:
-            db.execute("UPDATE events SET is_done = 1, data = '' WHERE id = ?", [event])
-
-    def _query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        with self.reading() as db:
-            return db.execute(sql, parameters).fetchall() if db else []
-
-
-def _note(db: sqlite3.Connection, trigger: str, files: Mapping[str, SeenFile]) -> None:
-    rows = [(trigger, os.fsencode(path), *seen) for path, seen in files.items()]
-    db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, 0)", rows)
-
-
-def _add_event(db: sqlite3.Connection, stored: StoredEvent, now: float) -> None:
-    """Stores an event, unless it is a webhook that was delivered before."""
-    event = stored.event
-    row = (stored.id, event.trigger, event.delivery, now, event.model_dump_json(), stored.data)
-    db.execute("INSERT OR IGNORE INTO events (id, trigger, delivery, time, body, data) VALUES (?, ?, ?, ?, ?, ?)", row)
+        self.execute("UPDATE events SET is_done = 1, data = '' WHERE id = ?", event)

@@ -54,7 +54,7 @@ def take_in(home: Path, now: float) -> None:
                 _, event, data = TypeAdapter(StoredEvent).validate_json(path.read_bytes())
                 takers = [each.id for each in triggers if each.on == event.on and event.trigger in ("", each.id)]
                 for trigger in takers:
-                    stored = StoredEvent(new_receipt_id(), event.model_copy(update={"trigger": trigger}), data)
+                    stored = StoredEvent(new_receipt_id(), event.replace(trigger=trigger), data)
                     earlier = queue.orders.where("id = ?", store.order_for(trigger, event.delivery))
                     store.add_event(stored, now, replacing=next((o.id for o in earlier if o.has_ended_badly), None))
                 if takers:

@@ -4,7 +4,7 @@ This file, `launcher`, `supervisor` and `copies` run as a package of their own i
 So they import only each other and the quickest parts of the standard library.
 """
 
-# What the launcher notes in its log.
+# What the launcher notes in its log. What is refused completes "it tried to"; what is withheld is a file to read.
 STARTED, ENDED, REFUSED, WITHHELD = "started", "ended", "refused", "withheld"
 
 

@@ -6,16 +6,17 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from ....policy.authority.commands import SECRET_VARIABLE, unreadable_pattern
 from ... import processes
 from ...sandbox.confine import available_confinement
-from . import ENDED, REFUSED, STARTED, WITHHELD, CommandLimits, seccomp_filter
+from . import CommandLimits, seccomp_filter
+from .copies import read_list
 
 _START = "import sys; sys.path.append(sys.argv[1]); from confinement import launcher; launcher.{}(sys.argv[2])"
 # Hermes's shell sources this, so that a `cd` in the command lasts.
@@ -24,15 +25,6 @@ __planner_status=$?
 {{ IFS= read -r __planner_cwd < {cwd} && builtin cd -- "$__planner_cwd"; }} 2>/dev/null
 return $__planner_status
 """
-
-
-class CommandLog(NamedTuple):
-    started: bool
-    ended: bool
-    refused: list[str]
-    """Each completes "it tried to"."""
-    withheld: list[str]
-    """The files that it was not allowed to read."""
 
 
 def obstacle() -> str | None:
@@ -77,13 +69,12 @@ def confined(
         yield f". {shlex.quote(f'{folder}/confined')}", folder / "log"
 
 
-def read_log(path: Path) -> CommandLog:
-    lines = [line.partition(" ") for line in os.fsdecode(path.read_bytes()).split("\0")] if path.exists() else []
-
-    def of(kind: str) -> list[str]:
-        return [text for name, _, text in lines if name == kind]
-
-    return CommandLog(bool(of(STARTED)), bool(of(ENDED)), of(REFUSED), of(WITHHELD))
+def read_log(path: Path) -> dict[str, list[str]]:
+    """What the launcher noted, by kind."""
+    noted = defaultdict(list)
+    for kind, _, text in (line.partition(" ") for line in read_list(str(path))):
+        noted[kind].append(text)
+    return noted
 
 
 def _launcher(function: str, argument: str) -> list[str]:

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+from collections import namedtuple
 from collections.abc import Callable, Iterator
 
 CREDENTIAL, UNREADABLE = "credential", "unreadable"
@@ -11,8 +12,13 @@ CREDENTIAL, UNREADABLE = "credential", "unreadable"
 _SYNCED_ONE_BY_ONE = 200
 _CHUNK = 1 << 20
 
-Fields = tuple[str, str, int, int, int]
-"""Those of a `Version`."""
+
+class Version(namedtuple("Version", "kind content mode owner group")):  # Importing `typing` would slow each command.
+    """A `file`, `folder` or `link` at one moment. Its content is a file's hash, or where a link leads."""
+
+    @property
+    def is_credential(self) -> bool:
+        return bool(self.kind == "file" and self.content.startswith(CREDENTIAL))
 
 
 class Copier:
@@ -30,17 +36,17 @@ class Copier:
             self._changed = set(read_list(self._changed_list))
         return path not in self._changed and not self.is_credential(path)
 
-    def look(self, path: str, status: os.stat_result) -> Fields:
+    def look(self, path: str, status: os.stat_result) -> Version:
         """Describes a file without copying it."""
         if stat.S_ISREG(status.st_mode) and self.is_credential(path):
-            return fields(status, f"{CREDENTIAL} {status.st_ino} {status.st_size} {status.st_mtime_ns}")
+            return _version(status, f"{CREDENTIAL} {status.st_ino} {status.st_size} {status.st_mtime_ns}")
         try:
             is_file, is_link = stat.S_ISREG(status.st_mode), stat.S_ISLNK(status.st_mode)
-            return fields(status, hash_of(path) if is_file else os.readlink(path) if is_link else "")
+            return _version(status, hash_of(path) if is_file else os.readlink(path) if is_link else "")
         except OSError:
-            return fields(status, UNREADABLE)
+            return _version(status, UNREADABLE)
 
-    def save(self, path: str, status: os.stat_result) -> Fields:
+    def save(self, path: str, status: os.stat_result) -> Version:
         if not (stat.S_ISREG(status.st_mode) and self.needs_a_copy(path)):
             return self.look(path, status)
         if self.added + status.st_size > self._room:
@@ -57,7 +63,7 @@ class Copier:
         except OSError:
             os.unlink(draft)
             raise
-        return fields(status, content)
+        return _version(status, content)
 
     def sync(self) -> None:
         """Flushes the copies that were not flushed singly, since many reach the disk sooner together."""
@@ -65,9 +71,9 @@ class Copier:
             os.sync()
 
 
-def fields(status: os.stat_result, content: str) -> Fields:
+def _version(status: os.stat_result, content: str) -> Version:
     kind = "file" if stat.S_ISREG(status.st_mode) else "folder" if stat.S_ISDIR(status.st_mode) else "link"
-    return kind, content, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid
+    return Version(kind, content, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
 
 
 def hash_of(path: str, also: Callable[[bytes], object] = len) -> str:
@@ -79,6 +85,12 @@ def hash_of(path: str, also: Callable[[bytes], object] = len) -> str:
             digest.update(chunk)
             also(chunk)
     return digest.hexdigest()
+
+
+def entry_path(path: str) -> str:
+    """One spelling for a file or a link, however its folder is reached."""
+    folder, name = os.path.split(path.rstrip("/") or "/")
+    return os.path.normpath(os.path.join(os.path.realpath(folder), name))
 
 
 def status_of(path: str) -> os.stat_result | None:

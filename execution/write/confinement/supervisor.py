@@ -17,7 +17,7 @@ import stat
 import struct
 
 from . import ENDED, REFUSED, WITHHELD, CommandLimits
-from .copies import Copier, status_of, walk
+from .copies import Copier, entry_path, status_of, walk
 
 libc = ctypes.CDLL(None, use_errno=True)
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
@@ -81,7 +81,7 @@ class SystemCall:
         return f"/proc/{self.pid}/{start}{text and '/'}{text}"
 
     def entry(self, folder: int | None, name: int | None) -> str:
-        return _entry(self.path(folder, name))
+        return entry_path(self.path(folder, name))
 
 
 class Supervisor:
@@ -176,7 +176,7 @@ class Supervisor:
         real, is_file = os.readlink(f"/proc/self/fd/{descriptor}"), not stat.S_ISDIR(os.fstat(descriptor).st_mode)
         os.close(descriptor)
         # Dotfile managers make `.netrc` a link to a file of any name.
-        names = [real, _entry(path)] if os.path.islink(path) else [real]
+        names = [real, entry_path(path)] if os.path.islink(path) else [real]
         if is_file and any(re.search(self._limits.unreadable, name) for name in names):
             self.note(WITHHELD, real)
             return errno.EACCES
@@ -285,12 +285,6 @@ class Supervisor:
             if family == _socket.AF_NETLINK:  # The C library asks before any look-up.
                 return errno.EACCES
         return self._refuse("use the network")
-
-
-def _entry(path: str) -> str:
-    """The real path of a name in a folder, which may itself be a link."""
-    parent, last = os.path.split(path.rstrip("/") or "/")
-    return os.path.normpath(os.path.join(os.path.realpath(parent), last))
 
 
 def _has_entries(path: str) -> bool:

@@ -21,10 +21,11 @@ from ....policy.authority.workspace import NEVER_COPIED
 from ...storage.home import make_private
 from ...storage.locking import locked
 from ...storage.text_files import replace_file
+from ..confinement import ENDED
 from ..confinement.command import read_log
-from ..confinement.copies import Copier, read_list, status_of, walk
+from ..confinement.copies import Copier, Version, read_list, status_of, walk
 from ..queue import WriteQueue
-from .versions import CannotSave, Snapshot, Version, Versions, sync, version_at
+from .versions import CannotSave, Snapshot, Versions, sync, version_at
 
 FORMAT = 1
 SPARE_BYTES = 100 << 20
@@ -63,7 +64,7 @@ class Journal:
         self._changed_list = str(self.entries / f"{approval}.changed") if approval else ""
 
     def content(self, version: Version) -> Path:
-        return self.contents / version.content
+        return Path(self.contents, version.content)
 
     def size(self) -> int | None:
         """The size of the copies in bytes, or None until they have been counted."""
@@ -79,7 +80,7 @@ class Journal:
         """Saves the files that an action will change. A confined command's supervisor saves the others."""
         paths = sorted({path for file in files for path in (file, *_missing_folders(file))})
         with self._saving(may_overfill) as copier:
-            before = {path: Version(*copier.save(path, status)) for path in paths if (status := status_of(path))}
+            before = {path: copier.save(path, status) for path in paths if (status := status_of(path))}
             copier.sync()
             return self.write(JournalEntry(action, time.time(), before, paths))
 
@@ -155,7 +156,7 @@ class Journal:
     def after_a_crash(self, entry: JournalEntry) -> JournalEntry:
         """Infers what an action changed that never ended. A confined command's launcher notes when it is over."""
         changes = self.changes(entry)
-        if entry.log and read_log(Path(entry.log)).ended:
+        if entry.log and read_log(Path(entry.log))[ENDED]:
             ended = os.stat(entry.log).st_mtime_ns
         else:
             ended = int(entry.began + (_LONGEST_COMMAND_S if entry.folder or entry.log else _LONGEST_EDIT_S)) * 10**9

@@ -18,13 +18,12 @@ _MAX_CITED = 200
 
 
 class Undoable(NamedTuple):
-    """What an id stands for."""
+    """What an id stands for. An earlier undo has no actions, and a journal entry under its own id."""
 
     id: str
     conversation: str
     actions: list[Action]
     approvals: list[WorkspaceApproval]
-    is_an_undo: bool = False
 
 
 class Irreversible(NamedTuple):
@@ -53,7 +52,7 @@ def find_undoable(queue: WriteQueue, prefix: str) -> Undoable:
     start = prefix.strip().lower()
     undos = [id for id in Journal(queue).actions() if start and id.startswith(start)] if not found else []
     if len(undos) == 1:
-        return Undoable(undos[0], undos[0], [], [], is_an_undo=True)
+        return Undoable(undos[0], undos[0], [], [])
     if len(found) != 1:
         problem = (
             "more than one id starts" if found or undos else "no action's, workspace's, order's or undo's id starts"
@@ -71,7 +70,7 @@ def find_undoable(queue: WriteQueue, prefix: str) -> Undoable:
 
 def plan_undo(queue: WriteQueue, undoable: Undoable) -> UndoPlan:
     journal, irreversible = Journal(queue), []
-    entries = list(filter(None, [journal.read(undoable.id)])) if undoable.is_an_undo else []
+    entries = list(filter(None, [journal.read(undoable.id)])) if not undoable.actions else []
     for action in undoable.actions:
         if action.state == "running":
             raise Refusal(f"action {action.id} is still running; try again when it is over")

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from ....planner.errors import Refusal
 from ... import processes
-from ..confinement.copies import status_of
+from ..confinement.copies import Version, status_of
 from .journal import Journal, JournalEntry
-from .versions import Version, sync, version_at
+from .versions import sync, version_at
 
 # Tools write these again whenever they run, so a later change is nobody's work.
 _CACHE = re.compile(r"/(?:__pycache__|\.(?:pytest|mypy|ruff)_cache)(?:/|$)|/\.coverage$|/\.git/COMMIT_EDITMSG$")

@@ -1,4 +1,4 @@
-"""A version of a file, and a snapshot of the versions in a whole folder. Paths are absolute."""
+"""The version of a file, and a snapshot of the versions in a whole folder. Paths are absolute."""
 
 import os
 import sqlite3
@@ -6,11 +6,10 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ....planner.errors import Refusal
 from ....policy.authority.workspace import NEVER_COPIED
-from ..confinement.copies import CREDENTIAL, Copier, status_of, walk
+from ..confinement.copies import Copier, Version, status_of, walk
 
 # A file can change again within one tick of its file system's clock, so a newer one is read again the next time.
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
@@ -20,20 +19,6 @@ _LOOKING = Copier("", 0, NEVER_COPIED, "")
 
 class CannotSave(Refusal):
     pass
-
-
-class Version(NamedTuple):
-    kind: str
-    """`file`, `folder` or `link`."""
-    content: str
-    """A file's hash, or where a link leads."""
-    mode: int
-    owner: int
-    group: int
-
-    @property
-    def is_credential(self) -> bool:
-        return self.kind == "file" and self.content.startswith(CREDENTIAL)
 
 
 Versions = dict[str, Version]
@@ -55,7 +40,7 @@ class Snapshot:
                 is_lost = version and version.kind == "file" and not os.path.exists(f"{contents}/{version.content}")
                 with suppress(FileNotFoundError):
                     if not version or stamp != _stamp(status) or (is_lost and copier.needs_a_copy(path)):
-                        version = Version(*(copier.save if os.access(path, os.R_OK) else copier.look)(path, status))
+                        version = (copier.save if os.access(path, os.R_OK) else copier.look)(path, status)
                     stamp = _stamp(status) if _is_settled(status, began) else ""
                     row = (os.fsencode(path), stamp, version.kind, os.fsencode(version.content), *version[2:])
                     db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
@@ -91,7 +76,7 @@ def version_at(path: str) -> Version | None:
     """A file as it is now, or None if it is absent or a link has taken the place of a folder above it."""
     parent = os.path.dirname(path)
     status = status_of(path) if os.path.realpath(parent) == parent else None
-    return Version(*_LOOKING.look(path, status)) if status else None
+    return _LOOKING.look(path, status) if status else None
 
 
 def sync(path: Path) -> None:

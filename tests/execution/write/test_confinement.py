@@ -66,7 +66,7 @@ def test_a_write_in_disguise_is_held_and_would_change_nothing_if_it_were_tried(c
     before = state(conversation.folder)
     for command in DISGUISED:
         whole(conversation.run(command))
-        assert confined(conversation.folder, f"exec 2>/dev/null; {command}; true").refused, command
+        assert confined(conversation.folder, f"exec 2>/dev/null; {command}; true")["refused"], command
     assert state(conversation.folder) == before
 
 
@@ -95,7 +95,7 @@ def test_no_socket_is_reached_and_no_other_process_is_signalled(conversation, tm
         if in_a_workspace:
             conversation.approve_workspace()
         for command in (f"echo > /dev/tcp/127.0.0.1/{port}", send, f"kill {bystander.pid}"):
-            whole(conversation.run(command) if in_a_workspace else ", ".join(confined(tmp_path, command).refused))
+            whole(conversation.run(command) if in_a_workspace else ", ".join(confined(tmp_path, command)["refused"]))
         assert bystander.poll() is None
         for listening, receive in ((tcp, tcp.accept), (local, lambda: local.recv(1))):
             listening.setblocking(False)

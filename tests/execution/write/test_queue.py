@@ -144,7 +144,7 @@ def test_the_model_hears_which_files_were_kept_from_a_command_that_the_queue_ran
     session = live.gateway.open_session(folder)
     edit, command = live.hold(writes(folder / "b"), shell("touch c; grep -r A= ../theirs; true"), session=session)
     live.json("queue", "approve", edit["id"], "--workspace")
-    result = json.loads(live.queue.actions.find(command["id"]).result)
+    result = json.loads(live.queue.result_of(live.queue.actions.find(command["id"])))
     assert result["write_gate"] == f"These files may hold credentials, and were not read: {folder.parent}/theirs/.env."
 
 

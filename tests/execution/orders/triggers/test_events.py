@@ -47,7 +47,7 @@ class Inbox:
             self.store.mark_done(stored.id)
         return [sorted(stored.event.files) for stored in self.last]
 
-    def act(self, tool, arguments, change, targets=(), confined_to=None, scripts=()):
+    def act(self, tool, arguments, change, targets=(), confined_to=None, scripts=(), state="done"):
         """As the newest order does, through the gate."""
         time.sleep(0.06)  # The kernel's clock for files is coarse, and cannot be passed in.
         order = self.store.orders_of(self.trigger.id)[0]
@@ -61,7 +61,8 @@ class Inbox:
         if confined_to is not None:
             Journal(self.queue).write(JournalEntry(action.id, 0, {}, list(map(str, confined_to)), after={}))
         assert self.events() == []
-        self.queue.actions.change(action.id, state="done", scripts=tuple(look_at(str(path)) for path in scripts))
+        left, scripts = (tuple(look_at(str(path)) for path in paths) for paths in (targets, scripts))
+        self.queue.actions.change(action.id, state=state, scripts=scripts, left=left if state == "done" else ())
         self.queue.close_actions()
 
 
@@ -292,6 +293,14 @@ def test_an_upload_that_overwrites_the_orders_file_in_place_during_its_command_i
     write(inbox.folder, {"a.pdf": "1"})
     assert inbox.events()
     inbox.act("terminal", {"command": command}, lambda: (inbox.folder / "a.pdf").write_text("the second version"))
+    assert inbox.events() == [["inbox/a.pdf"]]
+
+
+def test_an_upload_is_not_taken_for_the_work_of_an_edit_whose_process_died(inbox):
+    write(inbox.folder, {"a.pdf": "1"})
+    assert inbox.events()
+    upload = inbox.folder / "a.pdf"
+    inbox.act("write_file", {}, lambda: upload.write_text("before anyone noticed"), [upload], state="unknown")
     assert inbox.events() == [["inbox/a.pdf"]]
 
 
