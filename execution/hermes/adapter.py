@@ -25,7 +25,7 @@ from .directory import follow_shell
 from .forwarded import TypedMessages
 from .guards import CALL_PREFIX, Guards
 from .lifetime import harmless, lasting
-from .outgoing_request import BriefingFilter, carries, offered_tools
+from .outgoing_request import carries, without_unreadable_briefings
 from .running_agent import added_system_prompt, session_tools
 
 MAX_OPEN_TURNS = 256
@@ -140,9 +140,9 @@ class Adapter:
 
     def llm_request(self, request: dict[str, Any], turn_id: str, **_: Any) -> dict[str, Any] | None:
         """Takes out the briefings that the session's tools do not cover. It may have been resumed with fewer."""
-        tools, current = offered_tools(request), self._open.get(turn_id)
+        current = self._open.get(turn_id)
         layer, history = (current.layer, current.history) if current else (self.layer(), ())
-        cleaned = BriefingFilter(tools, partial(tool_needed, layer), history).request(request)
+        cleaned = without_unreadable_briefings(request, partial(tool_needed, layer), history)
         if current and not current.has_sent_a_request:
             current.has_sent_a_request = True
             _withdraw_if_lost(current.turn, request, cleaned)

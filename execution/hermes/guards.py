@@ -40,18 +40,26 @@ def _question_id() -> Iterator[str]:
         _question.reset(asking)
 
 
+def _through_middleware(call: Call, ids: Mapping[str, str]) -> tuple[list[Any], object]:
+    """Puts a call to the middleware, with its result in the tool's place. Gives what reached that, and the answer."""
+    reached: list[Any] = []
+
+    def tool(arguments: Any) -> str:
+        reached.append(arguments)
+        if call.result is None:
+            raise _NoResult
+        return call.result
+
+    with suppress(_NoResult):
+        return reached, internals.run_tool_middleware(call.tool, call.arguments, tool, **ids)
+    return reached, None
+
+
 def answer_of_middleware(tool: str, arguments: Mapping[str, Any], ids: Mapping[str, str]) -> object | None:
     """What some middleware would answer in the tool's place. None if the call would reach the tool."""
-    reached = []
-
-    def run(final_arguments: Any) -> None:
-        reached.append(final_arguments)
-        raise _NoResult
-
-    with _question_id() as id, suppress(_NoResult):
-        answer: object = internals.run_tool_middleware(tool, dict(arguments), run, **{**ids, "tool_call_id": id})
-        return None if reached else answer
-    return None
+    with _question_id() as id:
+        reached, answer = _through_middleware(Call(tool, dict(arguments)), {**ids, "tool_call_id": id})
+    return None if reached else answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,27 +76,15 @@ class Guards:
             return str(error)
 
     def _objection(self, call: Call, ids: Mapping[str, str]) -> str | None:
-        fire, rewrite, execute = internals.invoke_hook, internals.rewrite_tool_request, internals.run_tool_middleware
-        arguments = deepcopy(dict(call.arguments))
+        fire, arguments, result = internals.invoke_hook, deepcopy(dict(call.arguments)), call.result
         shown = {"tool_name": call.tool, "args": arguments, **ids}
 
-        if rewrite(call.tool, arguments, **ids).payload != call.arguments:
+        if internals.rewrite_tool_request(call.tool, arguments, **ids).payload != call.arguments:
             return "a guard changes such a call's arguments"
         for answer in fire("pre_tool_call", **shown, middleware_trace=[]):
             if isinstance(answer, dict) and answer.get("action") in ("block", "approve", "modify"):
                 return f"a guard stops it ({answer['action']}): {str(answer.get('message'))[:MAX_MESSAGE_CHARS]}"
-        result = call.result
-        ran_with: list[Any] = []
-
-        def run(final_arguments: Any) -> str:
-            ran_with.append(final_arguments)
-            if result is None:
-                raise _NoResult
-            return result
-
-        served = None
-        with suppress(_NoResult):
-            served = execute(call.tool, arguments, run, **ids)
+        ran_with, served = _through_middleware(call._replace(arguments=arguments), ids)
         if ran_with != [call.arguments]:
             return "a guard stops it, or changes its arguments"
         if result is None:

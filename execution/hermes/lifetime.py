@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 FAILURES = (Exception, SystemExit)
 """Hermes itself lets SystemExit through."""
-GATE = "_hermes_planner_gate"
 _Kept = TypeVar("_Kept")
 
 

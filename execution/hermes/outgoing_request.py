@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ...planner.capabilities.tool_names import capability_of
@@ -36,37 +35,28 @@ def carries(request: Mapping[str, Any], text: str) -> bool:
     return any(text in text_of(message.get("content")) for message in messages)
 
 
-@dataclass(frozen=True)
-class BriefingFilter:
-    """Takes out each briefing that a session with these tools could not have read itself."""
+def without_unreadable_briefings(
+    request: Mapping[str, Any], tool_needed: Callable[[str], str], history: Sequence[Message]
+) -> dict[str, Any]:
+    """The request without each briefing that its tools could not have read. One that the user pasted stays."""
+    tools = offered_tools(request)
 
-    tools: frozenset[str]
-    tool_needed: Callable[[str], str]
-    history: Sequence[Message]
-    """A briefing that stands in a message's own `content` was pasted by the user, and stays."""
-
-    def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        filtered = dict(request)
-        for key in _MESSAGE_KEYS:
-            if isinstance(request.get(key), list):
-                filtered[key] = [self._message(message) for message in request[key]]
-        return filtered
-
-    def _text(self, text: str) -> str:
+    def cleaned(text: str) -> str:
         for found in reversed(locate(text)):
-            needed = {self.tool_needed(item.capability) for item in found.items}
-            if not needed <= self.tools and not self._was_pasted(text[found.start : found.end]):
-                text = text[: found.start].removesuffix("\n\n") + text[found.end :]
+            if not {tool_needed(item.capability) for item in found.items} <= tools:
+                briefing = text[found.start : found.end]
+                if not any(briefing in text_of(message.get("content")) for message in history):
+                    text = text[: found.start].removesuffix("\n\n") + text[found.end :]
         return text
 
-    def _message(self, message: Message) -> Message:
+    def filtered(message: Message) -> Message:
         content = message.get("content")
         if message.get("role") != "user" or not content:
             return message
         if isinstance(content, str):
-            return {**message, "content": self._text(content)}
-        parts = [{**part, "text": self._text(part["text"])} if "text" in part else part for part in content]
+            return {**message, "content": cleaned(content)}
+        parts = [{**part, "text": cleaned(part["text"])} if "text" in part else part for part in content]
         return {**message, "content": parts}
 
-    def _was_pasted(self, briefing: str) -> bool:
-        return any(briefing in text_of(message.get("content")) for message in self.history)
+    lists = {key: [*map(filtered, request[key])] for key in _MESSAGE_KEYS if isinstance(request.get(key), list)}
+    return {**request, **lists}

@@ -9,12 +9,12 @@ from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from ...policy.settings.flags import ORDER_VARIABLE, Flags
-from .lifetime import FAILURES, GATE
 
 Main = Callable[[list[str]], int]
 """Runs `hermes planner` with these arguments."""
 ChatCommand = Callable[[str, bool, Any], object]
 """Answers `/planner`, given its arguments, whether it was typed at the classic prompt, and the gateway's event."""
+GATE_SLOT = "_hermes_planner_gate"
 log = logging.getLogger("hermes_planner")
 # The gateway calls its hook and then a command's handler in one asyncio task.
 _message: ContextVar[Any] = ContextVar("planner_message", default=None)
@@ -23,7 +23,7 @@ _message: ContextVar[Any] = ContextVar("planner_message", default=None)
 def arm_gate(ctx: Any, flags: Flags, end_hermes: Callable[[str], NoReturn]) -> Any:
     """Gives the gate, if one is asked for. It loads only the standard library, and so stands before anything fails."""
     order = os.environ.get(ORDER_VARIABLE) or None
-    was_armed = GATE in sys.modules  # It then stays armed through a reload, whatever the flags.
+    was_armed = GATE_SLOT in sys.modules  # It then stays armed through a reload, whatever the flags.
     if not (order or flags.gates_all or flags.refusal or was_armed):
         return None
     from ..installed.bypass import is_in_a_host
@@ -64,7 +64,7 @@ def register_hooks(ctx: Any, flags: Flags, gate: Any) -> None:
     try:
         if flags.on("SHADOW"):
             _attach_layer(ctx, flags, gate)
-    except FAILURES as error:  # Hermes may unload a plugin that raises, and the gate with it.
+    except (Exception, SystemExit) as error:  # Hermes may unload a plugin that raises, and the gate with it.
         log.warning("planner: the layer stays off: %r", error)
 
 

@@ -2,14 +2,12 @@
 
 import logging
 import os
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ...planner.calls import Call
@@ -23,13 +21,12 @@ from ..routines.run import RoutineRun
 from ..write.queue import WriteQueue
 from .api_modes import RESPONSES, Request, asked_in, calls_in, messages_key, response, tool_name
 from .job_message import with_notice
+from .lifetime import FAILURES, lasting
 from .outgoing_request import plain_name
 from .woken_request import with_fewer_tools, without_steps
 
 MAX_OPEN_RUNS = 64
 BEGIN_LIMIT_S = 5
-_FAILURES = (Exception, SystemExit)
-_SLOT = "_hermes_planner_routines"
 log = logging.getLogger("hermes_planner")
 
 
@@ -42,7 +39,7 @@ class _Open:
 
 def attach_routines(ctx: Any, gate: Any) -> None:
     """Registers the routines' hooks. They outlast a reload of the plugin, so no run loses or repeats its steps."""
-    hooks = vars(sys.modules.setdefault(_SLOT, ModuleType(_SLOT))).setdefault("hooks", RoutineHooks(bool(gate)))
+    hooks = lasting("_hermes_planner_routines", lambda: RoutineHooks(bool(gate)))
     ctx.register_middleware("llm_execution", hooks.llm_execution)
     ctx.register_middleware("tool_execution", hooks.tool_execution)
     ctx.register_hook("transform_llm_output", hooks.transform_llm_output)
@@ -67,7 +64,7 @@ class RoutineHooks:
                 current.session = session
                 if answered := self._move(current.run, request, mode, calls):
                     return answered
-        except _FAILURES as error:
+        except FAILURES as error:
             log.warning("planner: the routine leaves this run to the model: %r", error)
             if current := self._open.get(turn):
                 current.run.wake(Wake(f"the routine failed: {error!r}"))
@@ -76,7 +73,7 @@ class RoutineHooks:
             request = without_steps(request, calls, run.uncovered if run else "")
             if run and run.tools is not None:
                 request = with_fewer_tools(request, mode, run.tools, calls)
-        except _FAILURES as error:
+        except FAILURES as error:
             log.warning("planner: the request goes out as Hermes built it: %r", error)
         return next_call(request)
 
@@ -88,7 +85,7 @@ class RoutineHooks:
                     return saved
                 if self._is_gated and not is_own(call) and (step := current.run.approved_form(call)):
                     args = dict(step.arguments)  # The person approved these words, and no others.
-        except _FAILURES as error:
+        except FAILURES as error:
             log.warning("planner: a routine could not look at a call: %r", error)
         return next_call(args)
 
@@ -103,7 +100,7 @@ class RoutineHooks:
             if turn is None or not (notice := self._open.pop(turn).run.finish(response_text)):
                 return None
             return with_notice(notice, response_text, session_id=session_id, **others)
-        except _FAILURES as error:
+        except FAILURES as error:
             log.warning("planner: a routine's run could not be closed: %r", error)
             return None
 
@@ -154,7 +151,7 @@ def _within(seconds: float, work: Callable[[], RoutineRun | None]) -> RoutineRun
     def attempt() -> None:
         try:
             done.set_result(work())
-        except _FAILURES as error:
+        except FAILURES as error:
             done.set_exception(error)
 
     threading.Thread(target=copy_context().run, args=(attempt,), name="planner-routine", daemon=True).start()

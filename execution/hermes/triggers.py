@@ -87,7 +87,7 @@ def _claim_routes(home: Path) -> list[str]:
     try:
         triggers = TriggerStore(home, _LOCK_WAIT_S).triggers()
         webhooks.claim(home, triggers)
-    except (PlannerError, OSError, ValueError) as error:
+    except (PlannerError, OSError) as error:
         log.warning("planner: the triggers cannot be read: %s", error)
     return [trigger.on for trigger in triggers]
 

@@ -26,7 +26,8 @@ from ...installed.bypass import (
     is_in_a_host,
     refuse_outside_runtime,
 )
-from ..lifetime import FAILURES, GATE, lasting
+from ..lifetime import FAILURES, lasting
+from ..plugin import GATE_SLOT
 
 if TYPE_CHECKING:
     from .hooks import GateHooks
@@ -156,9 +157,9 @@ class _MiddlewareTable(dict[str, list[Callback]]):
 
 def attach_gate(ctx: Any, order: str | None, refusal: str | None) -> Gate:
     """Puts the gate in the way, and gives it. Call it at each load of the plugin."""
-    if GATE not in sys.modules:
+    if GATE_SLOT not in sys.modules:
         sys.addaudithook(refuse_outside_runtime)
-    gate = lasting(GATE, lambda: Gate(order, refusal))
+    gate = lasting(GATE_SLOT, lambda: Gate(order, refusal))
     # In a plugin host, Hermes's table is out of sight.
     if not is_in_a_host():
         if not isinstance(table := getattr(getattr(ctx, "_manager", None), "_middleware", None), dict):

@@ -58,7 +58,11 @@ class TriggerStore(Database):
         super().__init__(data_folder(home) / "triggers.db", _MIGRATIONS, TriggerError, wait_s)
 
     def triggers(self) -> list[Trigger]:
-        return [Trigger.model_validate_json(body) for (body,) in self.query("SELECT body FROM triggers ORDER BY rowid")]
+        rows = self.query("SELECT body FROM triggers ORDER BY rowid")
+        try:
+            return [Trigger.model_validate_json(body) for (body,) in rows]
+        except ValueError as error:
+            raise TriggerError(f"a trigger in {self.path} is damaged; move the file away to start anew") from error
 
     def add(self, trigger: Trigger, present: Mapping[str, SeenFile]) -> None:
         """Stores a trigger. The same one again takes the new limits, and keeps what it has seen."""

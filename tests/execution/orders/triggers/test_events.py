@@ -203,6 +203,14 @@ def test_webhooks_outlast_damaged_triggers_and_other_routes_go_on(home, tmp_path
     assert not deliver("d")
 
 
+def test_a_webhook_waits_and_status_says_why_when_only_a_triggers_row_is_damaged(home, route):
+    route.store.execute("UPDATE triggers SET body = substr(body, 2)")
+    assert deliver("a") and len(webhooks.kept(home)) == 1
+    assert health.report(home).problems == [
+        f"no trigger is served: a trigger in {route.store.path} is damaged; move the file away to start anew"
+    ]
+
+
 def test_a_ping_starts_nothing_even_as_a_form(route):
     ping = {"zen": "Be kind.", "hook_id": 1}
     assert deliver("a", ping) and deliver("b", {"payload": json.dumps(ping)}) and deliveries(route) == []
