@@ -154,6 +154,10 @@ scan_memory = _private(
 )
 
 _PROXY = Feature("`mcp share`")
+expand_config = _private(_PROXY, "hermes_cli.config:_expand_env_vars")
+expand_server = _private(_PROXY, "tools.mcp_tool:_interpolate_env_vars", "tools.mcp_tool_config:_interpolate_env_vars")
+server_environment = _private(_PROXY, "tools.mcp_tool:_build_safe_env", "tools.mcp_tool_config:_build_safe_env")
+find_server = _private(_PROXY, "tools.mcp_tool:_resolve_stdio_command", "tools.mcp_tool_config:_resolve_stdio_command")
 managed_config = _private(_PROXY, "hermes_cli.managed_scope:load_managed_config")
 validate_server = _private(_PROXY, "hermes_cli.mcp_security:validate_mcp_server_entry")
 find_malware = _private(_PROXY, "tools.osv_check:check_package_for_malware")

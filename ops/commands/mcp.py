@@ -113,8 +113,10 @@ def _serve(options: argparse.Namespace) -> int:
             raise PlannerError("a service uses the stored port; set that with `mcp share --apply --port N`")
         unit = units.systemd if options.print_unit == "systemd" else units.s6
         print(unit(config.home, ["--idle", options.idle] if idle else []), end="")
-    elif options.detach:
-        service.ensure_running(config)
+    elif options.detach:  # For the starter plugin and install.sh.
+        service.require_own_address(config)
+        if config.shared and service.ensure_running(config.home, service.settings_for(config)):
+            starter.install(config.home)  # The copy may be an earlier release's.
     else:
         service.serve(config, options.port, idle, options.started_by_share)
     return 0

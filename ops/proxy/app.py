@@ -7,34 +7,46 @@ long call's connection alive.
 
 import asyncio
 import hmac
+import json
+import secrets
 import signal
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import uvicorn
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from ...planner.errors import PlannerError
 from .config_file import ConfigFile
 from .pool import ServerPool
-from .relay import Message, encode, parse_message
+from .relay import Message, encode, failure, parse_message
+from .server import explain
 from .session import ProxySession
-from .state import ROUTE, ShareSettings
+from .state import ROUTE, TRIAL_ROUTE, ShareSettings
 
 _SESSION_HEADER = "mcp-session-id"
 # Hermes drops a connection that is silent for 300 s, whatever the server's `timeout`.
 _KEEP_ALIVE_S = 15
 _INVALID_REQUEST, _METHOD_NOT_FOUND = -32600, -32601
+_HELLO = {"protocolVersion": str, "capabilities": dict, "clientInfo": dict}
 
 
 class App:
+    """The sessions. The id of each holds its client's hello, so the proxy's next run can take it up where it was.
+
+    Told that its session is gone, a later Hermes would report the call as failed, and not repeat it.
+    """
+
     def __init__(self, pool: ServerPool, settings: ShareSettings) -> None:
         self._pool = pool
         self._authorization = settings.authorization.encode()
         self._origins = {None, f"http://127.0.0.1:{settings.port}", f"http://localhost:{settings.port}"}
         self._sessions: dict[str, ProxySession] = {}
+        self._run = secrets.token_hex(8)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):
@@ -48,53 +60,76 @@ class App:
         if not hmac.compare_digest(headers.get("authorization", "").encode(), self._authorization):
             return _error(401, "the token is missing or wrong")
         if path == "/health":
-            return JSONResponse({"servers": self._pool.running_servers(), "failures": self._pool.failures})
+            return JSONResponse(self._pool.health())
+        if path.startswith(TRIAL_ROUTE):
+            try:
+                await self._pool.try_out(path.removeprefix(TRIAL_ROUTE))
+            except Exception as error:
+                return JSONResponse({"problem": explain(error)})
+            return JSONResponse({"problem": None})
         if not path.startswith(ROUTE):
             return _error(404, f"servers are at {ROUTE}NAME")
-        session = self._sessions.get(headers.get(_SESSION_HEADER, ""))
-        if _SESSION_HEADER in headers and (session is None or path != ROUTE + session.name):
-            return _error(404, "session not found")
-        if request.method == "POST":
-            return await self._post(request, session)
-        if session and request.method == "GET":
-            return StreamingResponse(_events(session), media_type="text/event-stream")
-        if session and request.method == "DELETE":
-            self._end(session)
-            return Response()
-        return _error(405, "a session begins with a POST")
-
-    async def _post(self, request: Request, session: ProxySession | None) -> Response:
-        message = parse_message(await request.body())
+        message = parse_message(await request.body()) if request.method == "POST" else {}
         if message is None:
             return _error(400, "the body is not a JSON-RPC message")
-        is_request = "id" in message and "method" in message
-        if session is None:
-            if not is_request or message["method"] != "initialize":
-                # A 2.x client tries a sessionless protocol first, and falls back on this answer.
-                return _error(400, "a session begins with `initialize`", _METHOD_NOT_FOUND, message.get("id"))
-            session = ProxySession(self._pool, request.scope["path"].removeprefix(ROUTE), request.scope.get("client"))
-            self._sessions[session.id] = session
-        if not is_request:
+        if (id := headers.get(_SESSION_HEADER)) is None:
+            return await self._begin(request, message)
+        if id not in self._sessions and not id.startswith(self._run):
+            with suppress(Exception):
+                await self._open(id, request, is_resumed=True)
+        return self._serve(id, request, message)
+
+    async def _begin(self, request: Request, message: Message) -> Response:
+        if "id" not in message or message.get("method") != "initialize":
+            # A 2.x client tries a sessionless protocol first, and falls back on this answer.
+            status = 400 if message else 405
+            return _error(status, "a session begins with `initialize`", _METHOD_NOT_FOUND, message.get("id"))
+        id = f"{self._run}{secrets.token_hex(16)}.{json.dumps(message.get('params')).encode().hex()}"
+        try:
+            await self._open(id, request, is_resumed=False)
+        except Exception as error:
+            return Response(encode(failure(explain(error)) | {"id": message["id"]}), media_type="application/json")
+        return self._serve(id, request, message)
+
+    async def _open(self, id: str, request: Request, is_resumed: bool) -> None:
+        hello, path = json.loads(bytes.fromhex(id.partition(".")[2])), request.scope["path"]
+        if not isinstance(hello, dict) or not all(isinstance(hello.get(key), kind) for key, kind in _HELLO.items()):
+            raise PlannerError("a session must begin with a valid initialize request")
+        home, process = await asyncio.to_thread(self._pool.identify, request.scope.get("client"))
+        if id not in self._sessions:  # Two requests may resume it at once.
+            server = self._pool.server(path.removeprefix(ROUTE), hello, home, process)
+            self._sessions[id] = ProxySession(path, server, process, is_resumed)
+
+    def _serve(self, id: str, request: Request, message: Message) -> Response:
+        session, headers = self._sessions.get(id), {_SESSION_HEADER: id}
+        # A ping is the one request that costs nothing to lose, so that is when a client is sent to get a new stream.
+        is_due_to_reconnect = session and session.has_lost_its_stream and message.get("method") == "ping"
+        if session is None or session.path != request.scope["path"] or is_due_to_reconnect:
+            return _error(404, "session not found")
+        if request.method == "DELETE":
+            self._sessions.pop(id).close()
+            return Response()
+        if not message:
+            session.has_lost_its_stream = False
+            return StreamingResponse(_events(session, None), media_type="text/event-stream")
+        if "id" not in message or "method" not in message:
             session.notify(message)
             return Response(status_code=202)
-        headers = {_SESSION_HEADER: session.id}
+        if session.has_lost_its_stream:
+            return StreamingResponse(_events(session, message), headers=headers, media_type="text/event-stream")
         return StreamingResponse(_answer(session, message), headers=headers, media_type="application/json")
 
     def tidy(self) -> None:
-        for session in [session for session in self._sessions.values() if session.is_deserted]:
-            self._end(session)
+        for id in [id for id, session in self._sessions.items() if session.is_deserted]:
+            self._sessions.pop(id).close()
         self._pool.tidy()
 
     async def close(self) -> None:
         """Stops the servers and then the sessions, so that each call gets an answer and Hermes repeats none."""
         await self._pool.close()
         await asyncio.sleep(0.1)
-        for session in list(self._sessions.values()):
-            self._end(session)
-
-    def _end(self, session: ProxySession) -> None:
-        del self._sessions[session.id]
-        session.close()
+        while self._sessions:
+            self._sessions.popitem()[1].close()
 
 
 async def _answer(session: ProxySession, request: Message) -> AsyncIterator[bytes]:
@@ -107,21 +142,24 @@ async def _answer(session: ProxySession, request: Message) -> AsyncIterator[byte
         answer.cancel()  # If it is not done, the client has hung up.
 
 
-async def _events(session: ProxySession) -> AsyncIterator[bytes]:
-    """Streams all that is not an answer: notifications, and the server's own requests."""
+async def _events(session: ProxySession, request: Message | None) -> AsyncIterator[bytes]:
+    """Streams notifications and the server's own requests. Given a request, it ends with the answer to that."""
+    answer: asyncio.Future[Any] = asyncio.create_task(session.answer(request)) if request else asyncio.Future()
     session.listeners += 1
     try:
         while True:
-            try:
-                async with asyncio.timeout(_KEEP_ALIVE_S):
-                    message = await session.events.get()
-            except TimeoutError:
+            event = asyncio.create_task(session.events.get())
+            await asyncio.wait([answer, event], timeout=_KEEP_ALIVE_S, return_when=asyncio.FIRST_COMPLETED)
+            if event.cancel() and not answer.done():
                 yield b":\n\n"
                 continue
-            if message is None:
+            if message := event.result() if event.done() else answer.result():
+                yield b"event: message\ndata: " + encode(message) + b"\n\n"
+            if not message or "method" not in message:
                 return
-            yield b"event: message\ndata: " + encode(message) + b"\n\n"
     finally:
+        answer.cancel()
+        event.cancel()
         session.listeners -= 1
 
 

@@ -9,21 +9,21 @@ from typing import Any
 from ...execution.health import Health
 from . import starter
 from .config_file import ConfigFile
-from .state import ROUTE, ShareSettings, holds_token, is_outdated, original_of, running_proxy
+from .state import ROUTE, ShareSettings, holds_token, original_of, running_proxy
 
 _SHARE = "run `mcp share --apply`"
 _REMEDY = f"{_SHARE} to start it, or `mcp unshare --apply` to do without"
 
 
-def ask(settings: ShareSettings, seconds: float = 2) -> dict[str, Any] | None:
-    """The proxy's running `servers`, and the `failures` of those that did not start. None if it does not answer."""
+def ask(settings: ShareSettings, path: str = "/health", seconds: float = 2) -> dict[str, Any] | None:
+    """The proxy's answer, by default its running `servers` and its `failures`. None if it does not answer."""
     from http.client import HTTPConnection, HTTPException  # Slow to load.
 
     connection = HTTPConnection("127.0.0.1", settings.port, timeout=seconds)
-    with closing(connection), suppress(OSError, HTTPException, ValueError, KeyError, TypeError):
-        connection.request("GET", "/health", headers={"Authorization": settings.authorization})
-        answer = json.load(connection.getresponse())
-        return {"servers": list(answer["servers"]), "failures": dict(answer.get("failures", {}))}
+    with closing(connection), suppress(OSError, HTTPException, ValueError, TypeError):
+        connection.request("GET", path, headers={"Authorization": settings.authorization})
+        response = connection.getresponse()
+        return dict(json.load(response)) if response.status == 200 else None
     return None
 
 
@@ -43,7 +43,7 @@ def report(home: Path) -> Health:
     if proxy is None and shared:
         summary += ", but the proxy is not running"
         problems.insert(0, f"config.yaml points {names} at the MCP proxy, which is not running; {_REMEDY}")
-    elif proxy and is_outdated(home):
+    elif proxy and proxy.is_outdated:
         remedy = _SHARE if proxy.started_by_share else "restart its service"
         problems.append(f"the MCP proxy (pid {proxy.pid}) is older than this installation; {remedy}")
     elif proxy and settings and (answer := ask(settings)):

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...execution.installed import mcp_config
 from ...execution.launch import python_command
 from ...execution.processes import run
-from ...planner.errors import PlannerError
+from ...planner.errors import PlannerError, Refusal
 from .config_file import ServerEntry
 
 
@@ -24,16 +24,16 @@ class Launch:
 
 
 def resolve(
-    home: Path, entries: dict[str, ServerEntry], check_malware: bool, environment: dict[str, str] | None = None
+    home: Path, entries: dict[str, ServerEntry], is_starting: bool, environment: dict[str, str] | None = None
 ) -> tuple[dict[str, Launch], bool]:
     """Each entry's launch, and whether Hermes would send a request for 127.0.0.1 through a web proxy."""
-    question = {"servers": {name: entry.runs for name, entry in entries.items()}, "check_malware": check_malware}
+    question = {"servers": {name: entry.runs for name, entry in entries.items()}, "is_starting": is_starting}
     env = (os.environ if environment is None else environment) | {"HERMES_HOME": str(home)}
     done = run(python_command(mcp_config.__file__), env=env, input=json.dumps(question).encode(), limit_s=60)
     if done.status:
         raise PlannerError("Hermes could not load its environment; `hermes doctor` may say why")
     if "error" in (answer := json.loads(done.stdout)):
-        raise PlannerError(answer["error"])
+        raise Refusal(answer["error"])
     launches = {
         name: Launch(tuple(argv), tuple(sorted(variables.items())), obstacle, inherited)
         for name, (argv, variables, obstacle, inherited) in answer["servers"].items()

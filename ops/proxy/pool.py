@@ -3,122 +3,32 @@
 import asyncio
 import hashlib
 import json
-import logging
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
+from ...execution.installed.installation import env_file
 from ...execution.storage.home import data_folder
-from ...execution.storage.state_files import load_record, save_record
 from ...planner.errors import PlannerError, Refusal
 from ..reaper.processes import Process
 from ..reaper.scan import homes_in_use
 from .config_file import ConfigFile, ServerEntry
-from .launch import Launch, resolve
 from .relay import Message
-from .server import CATALOGS, Catalog, SharedServer, Sharing
-from .state import ShareSettings, clones, holds_token
-
-if TYPE_CHECKING:
-    from .session import ProxySession
-
-_RECHECK_S = 3600
-
-
-class RequestedServer(NamedTuple):
-    """Who asked for which server."""
-
-    home: Path
-    process: Process | None
-    name: str
-    entry: ServerEntry
-    hello: Message
-    catalog_file: Path
-    """Hermes waits at most 1.5 s for a server before the first turn, so one that starts is introduced from here."""
-
-    def stored_catalog(self) -> Catalog | None:
-        """The catalog on disk, unless the entry has since come to run something else."""
-        with suppress(PlannerError):
-            stored: Message = load_record(self.catalog_file, dict, "it is written anew") or {}
-            if stored.get("runs") == self._runs:
-                return Catalog(stored["greeting"], stored["tools"])
-        return None
-
-    def store(self, catalog: Catalog | None) -> None:
-        try:
-            if catalog is None:
-                self.catalog_file.unlink(missing_ok=True)
-            elif catalog != self.stored_catalog():
-                save_record(self.catalog_file, {"runs": self._runs, **catalog._asdict()})
-        except OSError as error:
-            logging.getLogger(__name__).warning("cannot store a list of tools: %s", error)
-
-    @property
-    def _runs(self) -> str:
-        return _digest(self.entry.runs["command"], self.entry.get("args"), self.entry.get("env"))
+from .server import SharedServer, Sharing
+from .state import CATALOGS, ShareSettings, clones, holds_token
 
 
 class ServerPool:
     def __init__(self, config: ConfigFile, settings: ShareSettings, idle: float | None) -> None:
-        self.failures: dict[str, str] = {}
-        """Why each server that did not start for its latest client failed."""
-        self.is_closing = False
         self._home, self._settings, self._idle = config.home, settings, idle
         self._configs = {config.home: config}
-        self._launches: dict[tuple[Path, str], tuple[object, asyncio.Task[Launch]]] = {}
         self._servers: dict[object, SharedServer] = {}
+        self._failures: dict[Path, dict[str, str]] = {config.home: {}}
+        self._is_closing = False
 
-    async def find(self, route: str, address: tuple[str, int] | None, hello: Message) -> RequestedServer:
-        home, process = await asyncio.to_thread(self._identify, address)
-        entries = self._config(home).servers
-        name = route if route in entries else next((name for name in entries if entries[name].route == route), None)
-        if name is None:
-            raise PlannerError(f"config.yaml has no server named {route}")
-        if problem := entries[name].obstacle:
-            raise PlannerError(problem)
-        file = data_folder(self._home) / CATALOGS / f"{_digest(str(home), name, hello['protocolVersion'])}.json"
-        return RequestedServer(home, process, name, entries[name], hello, file)
-
-    async def join(self, client: "ProxySession", target: RequestedServer) -> SharedServer:
-        launch, sharing, home = await self._launch(target), self._sharing(target), target.home
-        if self.is_closing:
-            raise PlannerError("the shared proxy is stopping")
-        # A server may offer other tools to a client with other capabilities.
-        dialect = json.dumps([target.hello["protocolVersion"], target.hello["capabilities"]], sort_keys=True)
-        key = client if sharing == "private" else (home, launch, dialect)
-        log = home / "logs" / "mcp-stderr.log"
-        server = self._servers.setdefault(key, SharedServer(target.name, launch, target.hello, sharing, log))
-        server.entry = target.entry
-        server.clients.add(client)
-        return server
-
-    def note(self, target: RequestedServer, failure: str | None) -> None:
-        if target.home == self._home:
-            self.failures.pop(target.name, None)
-            self.failures |= {target.name: failure} if failure else {}
-
-    def running_servers(self) -> list[dict[str, object]]:
-        return [
-            {"name": server.name, "pid": server.relay.child.pid, "clients": len(server.clients)}
-            for server in self._servers.values()
-            if server.relay and server.is_running
-        ]
-
-    def tidy(self) -> None:
-        for key, server in list(self._servers.items()):
-            server.stop_if_due(self._idle)
-            if server.is_unused:
-                del self._servers[key]
-
-    async def close(self) -> None:
-        self.is_closing = True
-        await asyncio.gather(*(server.retire() for server in self._servers.values()))
-
-    def _identify(self, address: tuple[str, int] | None) -> tuple[Path, Process | None]:
+    def identify(self, address: tuple[str, int] | None) -> tuple[Path, Process | None]:
         """The home and the process behind a connection. The kernel says so; a request's text cannot."""
         process, token = None, self._settings.token
         with suppress(psutil.Error, OSError):
@@ -131,44 +41,77 @@ class ServerPool:
             raise Refusal(f"the shared proxy cannot tell which profile this is for; {remedy}")
         return homes.pop(), process
 
-    def _config(self, home: Path) -> ConfigFile:
+    def server(self, route: str, hello: Message, home: Path, process: Process | None) -> SharedServer:
+        """The server for a client that said `hello`. It is not started yet."""
+        if self._is_closing:
+            raise PlannerError("the shared proxy is stopping")
+        name, entry = self._entry(home, route)
+        # A server may offer other tools to a client with another protocol or other capabilities.
+        kind = _digest(str(home), entry.runs, hello["protocolVersion"])
+        secrets = env_file(home) if "${" in str(entry.runs) else b""
+        sharing = self._sharing(name, entry)
+        key = object() if sharing == "private" else (kind, _digest(hello["capabilities"]), secrets)
+        if key not in self._servers:
+            # The proxy's own environment may hold its home's secrets, so a clone's server starts from the clone's.
+            environment = None if home == self._home else process.environment if process else {}
+            catalog, failures = data_folder(self._home) / CATALOGS / f"{kind}.json", self._failures.setdefault(home, {})
+            self._servers[key] = SharedServer(name, entry, home, environment, hello, sharing, catalog, failures)
+        self._servers[key].entry = entry  # Its time limits may have been edited.
+        return self._servers[key]
+
+    async def try_out(self, route: str) -> None:
+        """Starts one of this home's servers as for Hermes, which stores its tools, and stops it again."""
+        entry = self._entry(self._home, route)[1]
+        offered: Message = {"sampling": {"tools": {}}, "elicitation": {"form": {}, "url": {}}}
+        off = [key for key in offered if isinstance(entry.get(key), dict) and not entry[key].get("enabled", True)]
+        hello: Message = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "hermes-planner", "version": "1"}}
+        hello["capabilities"] = {key: value for key, value in offered.items() if key not in off}
+        server = self.server(route, hello, self._home, None)
+        relay = await server.running()
+        if not server.clients:
+            relay.close()
+        if server.catalog and "tools" in server.catalog.greeting["capabilities"] and server.catalog.tools is None:
+            raise PlannerError("the server did not list its tools")
+
+    def health(self) -> Message:
+        """The servers that run, and why each of this home's that did not start failed."""
+        running = [
+            {"name": server.name, "pid": server.relay.child.pid, "clients": len(server.clients)}
+            for server in self._servers.values()
+            if server.relay and server.is_running
+        ]
+        return {"servers": running, "failures": self._failures[self._home]}
+
+    def tidy(self) -> None:
+        for key, server in list(self._servers.items()):
+            server.stop_if_due(self._idle)
+            if server.is_unused:
+                del self._servers[key]
+
+    async def close(self) -> None:
+        self._is_closing = True
+        await asyncio.gather(*(server.retire() for server in self._servers.values()))
+
+    def _entry(self, home: Path, route: str) -> tuple[str, ServerEntry]:
+        """The name and the entry that a URL leads to. While config.yaml is half edited, the last sound one holds."""
         if home not in self._configs:
             config = ConfigFile(home)
             config.require_owner()
             self._configs[home] = config
-        # While someone is halfway through an edit, the last sound file holds.
         with suppress(PlannerError, OSError):
-            if (home / "config.yaml").read_bytes() != self._configs[home].text.encode():
-                self._configs[home] = ConfigFile(home)
-        return self._configs[home]
+            self._configs[home] = ConfigFile(home)
+        entries = self._configs[home].servers
+        name = route if route in entries else next((name for name in entries if entries[name].route == route), None)
+        if name is None or entries[name].obstacle:
+            raise PlannerError(entries[name].obstacle if name else f"config.yaml has no server named {route}")
+        return name, entries[name]
 
-    def _sharing(self, target: RequestedServer) -> Sharing:
-        if not target.entry.may_keep_state:
+    def _sharing(self, name: str, entry: ServerEntry) -> Sharing:
+        if not entry.may_keep_state:
             return "stateless"
         with suppress(PlannerError):
             self._settings = ShareSettings.load(self._home) or self._settings
-        return "private" if target.entry.route and target.name not in self._settings.named else "named"
-
-    async def _launch(self, target: RequestedServer) -> Launch:
-        """Asks Hermes how to start it: anew when the entry or its secrets change, and hourly for the malware check."""
-        key, secrets = (target.home, target.name), target.home / ".env"
-        inputs = (target.entry, secrets.exists() and secrets.stat().st_mtime_ns, time.monotonic() // _RECHECK_S)
-        if key not in self._launches or self._launches[key][0] != inputs:
-            self._launches[key] = (inputs, asyncio.create_task(asyncio.to_thread(self._resolve, target)))
-        try:
-            return await asyncio.shield(self._launches[key][1])
-        except PlannerError:
-            self._launches.pop(key, None)
-            raise
-
-    def _resolve(self, target: RequestedServer) -> Launch:
-        home, process = target.home, target.process
-        # The proxy's own environment may hold its home's secrets, so a clone's server starts from the clone's.
-        environment = None if home == self._home else process.environment if process else {}
-        launches, _ = resolve(home, {target.name: target.entry}, check_malware=True, environment=environment)
-        if problem := launches[target.name].obstacle:
-            raise PlannerError(problem)
-        return launches[target.name]
+        return "private" if entry.route and name not in self._settings.named else "named"
 
 
 def _digest(*parts: object) -> str:

@@ -229,7 +229,8 @@ class Relay:
             if call.deadline:
                 call.deadline.cancel()
             if not call.answer.done():
-                call.answer.set_result(message)
+                # A server whose input was closed may answer "Connection closed".
+                call.answer.set_result(failure(_INTERRUPTED) if "error" in message and not self.is_open else message)
 
     def _on_question(self, message: Message) -> None:
         """Passes a server's own request to the one client that it can be for. The request does not say which."""

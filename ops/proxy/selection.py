@@ -31,7 +31,7 @@ class Selection:
             if reason := entry.obstacle or _would_differ(entry):
                 self.left_out.setdefault(name, reason)
         entries = {name: entry for name, entry in config.servers.items() if name not in self.left_out}
-        self.launches, is_proxied = resolve(config.home, entries, check_malware=False) if entries else ({}, False)
+        self.launches, is_proxied = resolve(config.home, entries, is_starting=False) if entries else ({}, False)
         if is_proxied:
             raise Refusal("Hermes would send the calls to your web proxy; add 127.0.0.1 to NO_PROXY in Hermes's .env")
         unnamed = [name for name in entries if entries[name].may_keep_state and name not in settings.named]

@@ -20,7 +20,7 @@ from ...execution.storage.state_files import save_record
 from ...planner.errors import PlannerError, Refusal
 from . import health
 from .config_file import ConfigFile
-from .state import RunningProxy, ShareSettings, is_outdated, original_of, running_proxy
+from .state import RunningProxy, ShareSettings, installed_code, original_of, running_proxy
 
 # Below the ports that the kernel hands to outgoing connections, so that it is still free after a reboot.
 _PORTS = range(20000, 32000)
@@ -37,20 +37,26 @@ def settings_for(config: ConfigFile, port: int | None = None) -> ShareSettings:
     return replace(settings, port=port) if port else settings
 
 
-def ensure_running(config: ConfigFile) -> None:
-    """Starts the proxy, or replaces an outdated one, for the starter plugin and install.sh. Several may ask at once."""
-    _require_own_address(config)
-    with locked(data_folder(config.home) / "proxy-start.lock"):
-        if (running := running_proxy(config.home)) and running.started_by_share and is_outdated(config.home):
-            stop(config.home, running)
-        if config.shared and running_proxy(config.home) is None:
-            start(config.home, settings_for(config))
+def ensure_running(home: Path, settings: ShareSettings) -> bool:
+    """Has a proxy of this installation answering on the port, and says whether it had to be started."""
+    with locked(data_folder(home) / "proxy-start.lock"):  # Several Hermes processes may ask at once.
+        if running := running_proxy(home):
+            if running.port == settings.port and not running.is_outdated and health.ask(settings, seconds=20):
+                return False
+            if not running.started_by_share:
+                cause = "is older than this installation" if running.is_outdated else f"is silent on {settings.port}"
+                raise Refusal(f"the MCP proxy (pid {running.pid}) {cause}; stop or restart its service")
+            if running.port != settings.port:
+                _listen(settings.port).close()  # The old one stays unless the new port is free.
+            stop(home, running)
+        _start(home, settings)
+        return True
 
 
 def serve(config: ConfigFile, port: int | None, idle: float | None, started_by_share: bool) -> None:
     home = config.home
     if not started_by_share:
-        _require_own_address(config)
+        require_own_address(config)
     if config.shared and port not in (None, settings_for(config).port):
         raise Refusal(f"config.yaml points at another port; move both with `mcp share --apply --port {port}`")
     running = running_proxy(home)
@@ -60,10 +66,10 @@ def serve(config: ConfigFile, port: int | None, idle: float | None, started_by_s
         (record := data_folder(home) / "proxy.json").unlink(missing_ok=True)
         settings = settings_for(config, port)
         # Listening comes before the slow imports: at boot, a Hermes that is refused goes minutes without its tools.
-        with listen(settings.port) as listener:
+        with _listen(settings.port) as listener:
             if settings != ShareSettings.load(home):
                 settings.save(home)
-            save_record(record, RunningProxy(os.getpid(), settings.port, started_by_share))
+            save_record(record, RunningProxy(os.getpid(), settings.port, started_by_share, installed_code()))
             from .app import run
 
             logging.basicConfig(format="%(asctime)s %(message)s")
@@ -75,9 +81,9 @@ def serve(config: ConfigFile, port: int | None, idle: float | None, started_by_s
                 record.unlink(missing_ok=True)
 
 
-def start(home: Path, settings: ShareSettings) -> None:
+def _start(home: Path, settings: ShareSettings) -> None:
     """Starts the proxy in the background, and returns once it answers."""
-    listen(settings.port).close()
+    _listen(settings.port).close()
     settings.save(home)
     log = data_folder(home) / "proxy.log"
     with open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
@@ -113,7 +119,7 @@ def _has_open(process: psutil.Process, path: Path) -> bool:
     return False
 
 
-def listen(port: int) -> socket.socket:
+def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -127,12 +133,12 @@ def listen(port: int) -> socket.socket:
 def _free_port() -> int:
     for _ in range(100):
         port = secrets.choice(_PORTS)
-        with suppress(PlannerError), listen(port):
+        with suppress(PlannerError), _listen(port):
             return port
     raise PlannerError("found no free port on 127.0.0.1; name one with --port")
 
 
-def _require_own_address(config: ConfigFile) -> None:
+def require_own_address(config: ConfigFile) -> None:
     config.require_owner()
     if config.address and (original := original_of(config.home, config.address.token)):
         raise Refusal(f"config.yaml points at the MCP proxy of {original}; run `mcp share --apply` to get its own")

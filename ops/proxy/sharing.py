@@ -3,28 +3,23 @@
 Each gives what it did, as its receipt has it: the config's `backup`, `proxy_started` and `proxy_stopped`.
 """
 
-import json
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote
 
 from ...execution.receipts.entry import ReceiptEntry
 from ...execution.receipts.store import ReceiptStore
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import exclusively
-from ...planner.errors import PlannerError, Refusal
 from . import config_edit, health, service, starter
-from .config_file import ConfigFile, ServerEntry
-from .relay import Message, encode
+from .config_file import ConfigFile
 from .selection import Selection
-from .server import CATALOGS, PROBE
-from .state import ShareSettings, is_outdated, running_proxy
+from .state import CATALOGS, TRIAL_ROUTE, ShareSettings, running_proxy
 
 UNCHANGED: dict[str, Any] = {"backup": None, "proxy_started": False, "proxy_stopped": False}
 _OWNER_ONLY = 0o700
@@ -38,12 +33,12 @@ def share(config: ConfigFile, selection: Selection) -> dict[str, Any]:
             settings = replace(settings, config_mode=config.mode)
         try:
             if selection.launches:
-                done["proxy_started"] = _ensure_proxy(home, settings)
+                done["proxy_started"] = service.ensure_running(home, settings)
                 # One that is in use may hold a lock or a port, and would fail a second start.
                 new = [name for name in selection.launches if done["proxy_started"] or name not in config.shared]
                 # Starting every server at once could exhaust the very machine that is short of memory.
                 with ThreadPoolExecutor(3) as threads:
-                    tried = {name: threads.submit(_probe, settings, name, config.servers[name]) for name in new}
+                    tried = {name: threads.submit(_problem_with, name, config, settings) for name in new}
                 selection.leave_out({name: why for name in new if (why := tried[name].result())})
             config = ConfigFile(home)  # Trying the servers takes a while, and Hermes also writes this file.
             text = selection.edit(config)
@@ -91,50 +86,11 @@ def _governed(config: ConfigFile, verb: str, servers: list[str]) -> Iterator[dic
             yield details
 
 
-def _ensure_proxy(home: Path, settings: ShareSettings) -> bool:
-    """Has the proxy running on the stored port, and says whether it had to be started."""
-    if running := running_proxy(home):
-        if running.port == settings.port and not is_outdated(home) and health.ask(settings, seconds=20):
-            return False
-        if not running.started_by_share:
-            cause = "is older than this installation" if is_outdated(home) else f"is silent on port {settings.port}"
-            raise Refusal(f"the MCP proxy (pid {running.pid}) {cause}; stop or restart its service")
-        if running.port != settings.port:
-            service.listen(settings.port).close()  # The old one stays unless the new port is free.
-        service.stop(home, running)
-    service.start(home, settings)
-    return True
-
-
-def _probe(settings: ShareSettings, name: str, entry: ServerEntry) -> str | None:
-    """Tries a server through the proxy as Hermes would, which also stores its tools. Says why it failed, if it did."""
-    # A server's tools may depend on the client's capabilities, so these are Hermes's, with both SDKs' protocol.
-    offered: Message = {"sampling": {"tools": {}}, "elicitation": {"form": {}, "url": {}}}
-    off = [key for key in offered if isinstance(entry.get(key), dict) and not entry[key].get("enabled", True)]
-    hello: Message = {"protocolVersion": "2025-11-25", "clientInfo": {"name": PROBE, "version": "1"}}
-    hello["capabilities"] = {key: value for key, value in offered.items() if key not in off}
-    path, limit = urlsplit(settings.url(name)).path, (entry.seconds("connect_timeout") or 0) + 30
-    headers = {"Authorization": settings.authorization, "Content-Type": "application/json"}
-    with closing(HTTPConnection("127.0.0.1", settings.port, timeout=limit)) as connection:
-
-        def ask(method: str, params: Message) -> Message:
-            connection.request("POST", path, encode({"id": method, "method": method, "params": params}), headers)
-            response = connection.getresponse()
-            headers["Mcp-Session-Id"] = response.getheader("Mcp-Session-Id", "")
-            if "error" in (answer := json.load(response)):
-                raise PlannerError(answer["error"].get("message"))
-            return dict(answer["result"])
-
-        try:
-            if "tools" in ask("initialize", hello)["capabilities"]:
-                ask("tools/list", {})
-        except (PlannerError, OSError, HTTPException, ValueError) as error:
-            return f"it failed through the proxy: {str(error) or 'it did not answer'}"
-        finally:
-            with suppress(OSError, HTTPException):
-                connection.request("DELETE", path, headers=headers)
-                connection.getresponse().read()
-    return None
+def _problem_with(name: str, config: ConfigFile, settings: ShareSettings) -> str | None:
+    """Has the proxy try a server, and says why that failed, if it did."""
+    patience_s = 2 * (config.servers[name].seconds("connect_timeout") or 0) + 60
+    answer = health.ask(settings, TRIAL_ROUTE + quote(name, safe=""), patience_s) or {"problem": "it did not answer"}
+    return f"it failed through the proxy: {answer['problem']}" if answer["problem"] else None
 
 
 def _clear_up(home: Path) -> bool:

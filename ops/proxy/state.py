@@ -3,19 +3,22 @@
 Cloning a profile copies config.yaml with the proxy's address in it, so several homes can hold one token.
 """
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
 from ...execution.storage.home import data_folder, main_home
 from ...execution.storage.locking import is_held
 from ...execution.storage.state_files import load_record, save_record
 from ...planner.errors import PlannerError
+from .starter_plugin import code_digest
 
 ROUTE = "/hermes-planner/"
+TRIAL_ROUTE = "/try/"
+CATALOGS = "proxy-tools"
+"""The folder in which each server's list of tools is stored."""
 _REMEDY = "delete it and run `mcp share --apply`"
 
 
@@ -53,20 +56,25 @@ class RunningProxy(NamedTuple):
     port: int
     started_by_share: bool
     """Or by its plugin; not by a service manager."""
+    code: str = ""
+    """The digest of the code that it started with. Earlier releases did not note it."""
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether other code has been installed since. It may then fail to start servers."""
+        return self.code != installed_code()
+
+
+def installed_code() -> str:
+    return code_digest(Path(__file__).parents[2])
 
 
 def running_proxy(home: Path) -> RunningProxy | None:
     """The proxy that runs now. Its record counts only while it holds the lock: after a reboot, its pid is another's."""
     if not is_held(data_folder(home) / "proxy.lock"):
         return None
-    path = data_folder(home) / "proxy.json"
-    return load_record(path, lambda **stored: RunningProxy(*(stored[key] for key in RunningProxy._fields)), _REMEDY)
-
-
-def is_outdated(home: Path) -> bool:
-    """Whether our code was installed after the running proxy started. It then may not find what starts a server."""
-    installed = max(file.stat().st_mtime for file in Path(__file__).parent.glob("*.py"))
-    return (data_folder(home) / "proxy.json").stat().st_mtime < installed <= time.time()
+    stored: dict[str, Any] | None = load_record(data_folder(home) / "proxy.json", dict, _REMEDY)
+    return RunningProxy(**{key: stored[key] for key in RunningProxy._fields if key in stored}) if stored else None
 
 
 def clones(home: Path, token: str) -> list[Path]:

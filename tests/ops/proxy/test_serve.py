@@ -136,6 +136,44 @@ def test_a_dead_server_is_started_again_and_its_call_is_not_replayed(proxy, note
     assert (tmp_path / "log").read_text() == "called\n"
 
 
+def test_a_session_outlives_the_proxy_and_is_sent_to_reconnect_only_at_a_ping(proxy, sdk_notes):
+    proxy.configure(notes=sdk_notes)
+    first = proxy.serve()
+    with by_hand(proxy, "notes") as post:
+        first.terminate()
+        first.wait(60)
+        proxy.serve()
+        events = post("tools/call", {"name": "grow"}, 1).text
+        assert '"text": "grown"' in events
+        # It has no stream of events, so they come with an answer.
+        until(lambda: "tools/list_changed" in events + post("tools/list", {}, 2).text)
+        assert post("ping", {}, 3).status_code == 404
+
+
+def test_a_server_can_still_ask_a_client_that_gave_up_its_stream_while_the_proxy_was_away(proxy, sdk_notes, caplog):
+    proxy.configure(notes=sdk_notes)
+    proxy.serve()
+    client = proxy.connect("notes", **answering("ada"))
+    assert client.call("ask") == "ada"
+    with caplog.at_level("DEBUG", "mcp.client.streamable_http"):
+        proxy.kill()
+        until(lambda: "max reconnection attempts" in caplog.text)
+    proxy.serve()
+    assert client.call("ask") == "ada"
+
+
+def test_a_session_that_was_ended_or_made_up_is_not_found(proxy, notes):
+    proxy.configure(notes=notes)
+    proxy.serve()
+    url, hello = proxy.settings.url("notes"), {"id": 0, "method": "initialize", "params": HELLO}
+    with http.Client(trust_env=False, headers={"Authorization": proxy.settings.authorization}) as web:
+        ended = web.post(url, json=hello).headers["Mcp-Session-Id"]
+        assert web.delete(url, headers={"Mcp-Session-Id": ended}).status_code == 200
+        for id in (ended, "0" * 32, "a.5b5d"):
+            asked = web.post(url, json={"id": 1, "method": "tools/list"}, headers={"Mcp-Session-Id": id})
+            assert asked.status_code == 404
+
+
 def test_each_client_gets_its_own_answers_progress_and_questions(proxy, sdk_notes, tmp_path):
     proxy.configure(notes=sdk_notes)
     proxy.serve()

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -298,7 +299,8 @@ def test_a_safety_check_that_cannot_be_found_is_a_refusal(mcp, proxy, notes, tmp
     proxy.configure(notes=notes)
     assert mcp("share", "notes")["shared"] == ["notes"]
     (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules[{check!r}] = None")
-    assert steady(mcp("share", "notes", "--apply", status=1)["left_out"]["notes"]) == snapshot
+    assert steady(mcp("share", "notes", "--apply", status=1)) == snapshot
+    assert proxy.running is None and ConfigFile(proxy.home).shared == []
 
 
 @pytest.mark.parametrize("remedy", [["share", "--apply"], ["serve", "--detach"]], ids=["share", "install.sh"])
@@ -308,10 +310,45 @@ def test_a_proxy_that_is_older_than_the_installation_is_named_and_replaced(
     proxy.configure(notes=notes)
     mcp("share", "notes", "--apply")
     old = psutil.Process(proxy.running.pid)
-    os.utime(data_folder(home) / "proxy.json", (0, 0))
+    record = data_folder(home) / "proxy.json"  # As a release wrote it, and later than any file of the new code.
+    record.write_text(re.sub(r', "code": "\w+"', "", record.read_text()))
     assert steady("\n".join(health.report(home).problems)) == snapshot
     cli("mcp", *remedy, check=True)
     assert not alive(old) and health.report(home).problems == [] and proxy.connect("notes").call("pid")
+
+
+def test_after_any_upgrade_status_names_the_old_proxy_and_the_next_hermes_replaces_it(proxy, notes, home, tmp_path):
+    """The upgrade changes no file of the proxy's own, and keeps each file's time, as uv and `rsync -a` do."""
+    root, installed = Path(service.__file__).parents[2], tmp_path / "site" / "hermes_planner"
+    for part in ("ops", "execution", "policy", "planner"):
+        shutil.copytree(root / part, installed / part)
+    for name in ("__init__.py", "__main__.py"):
+        shutil.copy2(root / name, installed)
+
+    def python(*arguments):
+        command, env = [sys.executable, "-P", *arguments], os.environ | {"PYTHONPATH": str(installed.parent)}
+        return subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout
+
+    def problems():
+        return python("-c", f"import pathlib, {health.__name__} as h; print(*h.report(pathlib.Path({str(home)!r}))[1])")
+
+    def load_the_starter():
+        plugin = f"runpy.run_path({str(home / 'plugins/planner-mcp/__init__.py')!r})"
+        python("-c", f"import runpy, unittest.mock as m; {plugin}['register'](m.Mock())")
+
+    proxy.configure(notes=notes)
+    python("-m", "hermes_planner", "mcp", "share", "notes", "--apply")
+    old, client = psutil.Process(proxy.running.pid), proxy.connect("notes")
+    load_the_starter()
+    assert alive(old) and problems() == "\n"
+
+    changed = installed / "execution" / "processes.py"
+    changed.write_text(changed.read_text() + "# New.\n")
+    shutil.copystat(root / "execution" / "processes.py", changed)
+    assert "older than this installation" in problems()
+    load_the_starter()
+    assert not alive(old) and problems() == "\n"
+    assert int(client.call("pid")) in [process.pid for process in proxy.descendants()]
 
 
 def test_unshare_stops_the_proxy_and_never_another_process(mcp, proxy, notes, home):

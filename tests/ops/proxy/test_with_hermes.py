@@ -9,10 +9,14 @@ from hermes_planner.evals.rig.model import Reply
 from hermes_planner.ops.proxy import health
 from support.bare_python import BarePython
 from support.mcp_sdk import McpError
-from support.releases import IS_LATER
 from support.tui import TuiGateway
 from support.varying import steady
 from support.waiting import until
+
+
+@pytest.fixture(autouse=True)
+def tools_are_offered_by_name(hermes):
+    hermes.configure(tools={"tool_search": {"enabled": "off"}})
 
 
 def obey(request):
@@ -27,10 +31,8 @@ def obey(request):
 def seen_by(model):
     request = model.requests[-1]
     tools = [tool for tool in request["tools"] if tool["function"]["name"].startswith("mcp__")]
-    # Later releases also hand a server their session's scratch folder and board, which a shared one does not get.
-    return re.sub(
-        r'\\"(TMPDIR|TEMP|HERMES_KANBAN_BOARD)\\": [^,]*,\\n *', "", request["messages"][-1]["content"]
-    ), tools
+    # Later releases also hand a server their session's board, which a shared one does not get.
+    return re.sub(r'\\"HERMES_KANBAN_BOARD\\": [^,]*,\\n *', "", request["messages"][-1]["content"]), tools
 
 
 def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call(
@@ -38,7 +40,7 @@ def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call
 ):
     env = {"WORD": "${WORD}", "OTHER": "<${env:WORD}>", "A": "${NESTED}", "B": "${EMPTY}", "C": "${env:EMPTY}"}
     entry = sdk_notes | {"env": env, "tools": {"exclude": ["picture"]}}
-    hermes.configure(mcp_servers={"notes": entry}, mcp_discovery_timeout=90, tools={"tool_search": {"enabled": "off"}})
+    hermes.configure(mcp_servers={"notes": entry}, mcp_discovery_timeout=90)
     (hermes.home / ".env").write_text("WORD=plum\nNESTED=${env:WORD}\nEMPTY=\nTMP=/tmp\nUNRELATED_API_KEY=private\n")
     proxy, previews, died, held = proxy_of(hermes.home), [], tmp_path / "died", tmp_path / "held"
 
@@ -74,11 +76,9 @@ def test_hermes_sees_no_difference_outlives_server_and_proxy_and_repeats_no_call
         in_flight = pool.submit(call, "hold", log=str(held))
         until(held.exists)
         service.terminate()
-        assert re.search("was not repeated|outcome_uncertain", in_flight.result())  # Later releases say it first.
+        assert "was not repeated" in in_flight.result()
         service.wait(60)
         proxy.serve(env=hermes.environment())
-        if IS_LATER:  # It repeats no call that finds its session gone.
-            assert "outcome_uncertain" in call("echo", text="lost")
         assert "once more" in call("echo", text="once more")
     assert died.read_text() == "called\n" and held.read_text() in ("called\n", "cancelled")
 
