@@ -32,8 +32,10 @@ def report(home: Path) -> Health:
     last, embedded = LastRun.load(vault), LastRun.load(vault, vault.vectors_folder)
     if last and last.error:
         return Health(f"{vault.root}, indexing failed", [last.error])
-    if not last or not Path(vault.index_file).exists():
+    if not Path(vault.index_file).exists():
         return Health(f"{vault.root}, not indexed yet (`brain index` does it now)")
+    if not last:  # An earlier release left it, or the vault has moved.
+        return Health(f"{vault.root}, its index is rebuilt when it is next used (`brain index` does it now)")
     checked = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(last.time))
     skipped = f", {last.skipped:,} skipped (`brain index` names them)" if last.skipped else ""
     summary = f"{vault.root}, {last.notes:,} notes as of {checked}{skipped}"

@@ -132,7 +132,7 @@ def _not_an_orphan(stray: Branch, scan: ProcessScan) -> str | None:
     """Why a writer of the MCP log may be something else than a server that has lost its Hermes.
 
     Whatever a server starts inherits that log, and may inherit its streams and bear its name. So only Hermes's watchdog
-    and the very command that config.yaml gives count as a server.
+    and a known server count as one.
     """
     head = stray.head
     if stray.role == "watchdog":
@@ -142,7 +142,7 @@ def _not_an_orphan(stray: Branch, scan: ProcessScan) -> str | None:
         return f"the program that started it, pid {watched}, is alive" if watched == head.parent else None
     if _may_have_a_client(stray):
         return "another program may still be using it"
-    if not scan.is_configured_server(head):
+    if not scan.is_known_server(head):
         return "its command is not in `mcp_servers`, so it may be a server's helper"
     if head.is_fork:
         return "a server forked it, so it is a helper"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...execution.installed.config_file import read_config
-from ...execution.storage.home import data_folder, require_folder
+from ...execution.storage.home import data_folder, main_home, require_folder
 from ...planner.errors import PlannerError
 from . import programs
 from .processes import Process, ProcessTable, total_pss
@@ -20,6 +20,7 @@ from .programs import Invocation, Kind
 Role = Literal["mcp", "watchdog", "language server", "read worker", "interface", "work"]
 _OWN_FILE = re.compile(r"(.*)/(?:logs/agent\.log(?:\.\d+)?|state\.db)", re.DOTALL)
 _MCP_LOG = re.compile(r"(.*)/logs/mcp-stderr\.log(?:[.-][\d-]+)?", re.DOTALL)
+_SAME_START_S = 2
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,9 @@ class ProcessScan:
         owner = home.stat().st_uid
         owned = [process for process in self.table.by_pid.values() if process.uid == owner]
         self._invocations = {process.pid: found for process in owned if (found := self._recognise(process))}
-        self._log_pipes: set[str] = set()
+        self._on_record = set(self._servers_on_record())
+        self._log_pipes = {server.link("fd/2") for server in self._on_record if self._is_ours(server)}
+        """Later releases put a pipe between each server and the log."""
         self._placed = {os.getpid()}  # Run as `hermes planner`, we would count our own memory.
         for process in owned:
             if process.pid not in self._placed and process.pid in self._invocations and self.stands_alone(process):
@@ -122,8 +125,24 @@ class ProcessScan:
         is_fed = process.is_channel(0) or programs.watched_parent(parent.argv) is not None
         return not is_fed and not _is_browser(process)
 
-    def is_configured_server(self, process: Process) -> bool:
-        return any(programs.is_run_of(process.argv, command) for command in self._configured)
+    def is_known_server(self, process: Process) -> bool:
+        """Whether Hermes recorded it as a server, or it runs the very command that config.yaml gives."""
+        return process in self._on_record or any(programs.is_run_of(process.argv, each) for each in self._configured)
+
+    def _servers_on_record(self) -> Iterator[Process]:
+        """The servers in the ledger of a later Hermes, which all its profiles share."""
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            for entry in json.loads((main_home(self.home) / "spawn-ledger.json").read_bytes()):
+                server = self.table.by_pid.get(entry["pid"]) if entry["purpose"] == "mcp-helper" else None
+                is_the_same = server and abs(server.started - entry["create_time"]) < _SAME_START_S
+                # Hermes records any child that appears while a server starts, such as a command of the agent's.
+                if server and is_the_same and all(map(server.is_channel, range(3))):
+                    yield server
+
+    def _is_ours(self, server: Process) -> bool:
+        """Whether a recorded server is this home's. Among profiles, only the TMPDIR that Hermes gave it says so."""
+        has_profiles = any(main_home(self.home).glob("profiles/*"))
+        return not has_profiles or server.sees_as(server.environment.get("TMPDIR", "/"), self.home / "cache/scratch")
 
     @cached_property
     def _configured(self) -> list[list[str]]:
@@ -195,9 +214,8 @@ class ProcessScan:
     def _branches(self, parent: Process, kind: Kind) -> Iterator[Branch]:
         children = self.table.children(parent)
         if any(programs.is_death_supervisor(child.argv) for child in children):
-            # Later releases put a pipe between each server and the log.
             piped = (child for child in children if child.is_channel(2))
-            self._log_pipes.update(child.link("fd/2") for child in piped if self.is_configured_server(child))
+            self._log_pipes.update(child.link("fd/2") for child in piped if self.is_known_server(child))
         for child in children:
             if programs.is_tui_backend(child.argv) or (kind != "proxy" and self._is_screen(child)):
                 self._placed.add(child.pid)

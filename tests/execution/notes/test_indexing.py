@@ -150,6 +150,17 @@ def test_a_bad_setting_is_one_line_with_its_cause(home, shown, config, snapshot)
     assert shown("brain", "index", status=2) == snapshot
 
 
+def test_health_tells_an_earlier_releases_index_from_none(notes):
+    def summary():
+        return health.report(notes.home).summary.removeprefix(f"{notes.root}, ")
+
+    assert summary() == "not indexed yet (`brain index` does it now)"
+    notes.write({"a.md": "A note"}).index()
+    earlier = {"version": 1, "root": str(notes.root), "time": 1.0, "first_skipped": [], "index_stamp": ""}
+    write(Path(notes.vault.index_folder), {"last-run.json": json.dumps(earlier)})
+    assert summary() == "its index is rebuilt when it is next used (`brain index` does it now)"
+
+
 def test_health_names_a_vault_that_is_gone(notes, snapshot):
     assert health.report(notes.home).problems == ()
     notes.root.rmdir()

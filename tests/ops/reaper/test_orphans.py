@@ -1,5 +1,6 @@
 """Orphaned and surplus MCP servers, and what only looks like them."""
 
+import json
 import os
 import subprocess
 import sys
@@ -81,6 +82,19 @@ def test_an_orphan_is_found_whatever_became_of_its_input(crowd, stray, reap):
     for orphan in orphans:
         crowd.configure(*orphan.cmdline())
     assert set(reasons(reap()["targets"])) == {orphan.pid for orphan in orphans}
+
+
+def test_hermess_record_of_a_server_counts_only_for_that_very_process_with_a_servers_streams(crowd, reap, home):
+    def orphan(streams):
+        return crowd.orphan(f"child('sleep', '600', stderr=subprocess.PIPE, {streams})")
+
+    server, recycled, command = orphan(PIPES), orphan(PIPES), orphan("stdout=subprocess.PIPE")
+    ledger = [
+        {"pid": process.pid, "create_time": process.create_time() - 60 * (process is recycled), "purpose": "mcp-helper"}
+        for process in (server, recycled, command)
+    ]
+    (home / "spawn-ledger.json").write_text(json.dumps(ledger))
+    assert list(reasons(reap()["targets"])) == [server.pid] and alive(recycled) and alive(command)
 
 
 def test_a_server_whose_socket_or_output_still_has_a_client_is_spared(crowd, reap):
