@@ -3,13 +3,14 @@
 import os
 import re
 import select
-import shutil
 import time
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from typing import IO, NamedTuple
 
 from ...policy.authority.scope import Scope
 from ..sandbox.protocol import Access, Skip
-from .text import read_text
+from .text import bytes_as_text, read_text
 
 MAX_OUTPUT_BYTES = 512 << 10
 MAX_CONFIG_FILES = 20
@@ -23,18 +24,12 @@ _UNFINISHED = {
     "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase or `git am`", "BISECT_LOG": "bisect",
     "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "sequencer": "series of picks or reverts",
 }  # fmt: skip
-_NAMES_A_FILE = re.compile(
-    r'^\s*(?:path|excludesfile|attributesfile)\s*=\s*"?([^"\n#;]+)', re.IGNORECASE | re.MULTILINE
-)
+_NAMES_A_FILE = re.compile(r'^\s*(path|excludesfile|attributesfile)\s*=\s*"?([^"\n#;\0]+)', re.I | re.M)
+_CONFIG_VARIABLES = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
 class GitFailed(Skip):
     """Git failed or warned. What it printed may then be wrong."""
-
-
-def git_program() -> str | None:
-    found = shutil.which("git")
-    return os.path.realpath(found) if found and os.path.isabs(found) else None
 
 
 def work_tree(folder: str, scope: Scope) -> str | None:
@@ -71,67 +66,62 @@ def repository_folders(top: str, scope: Scope) -> list[str]:
     return folders
 
 
-def users_environment(home: str) -> dict[str, str]:
-    """The variables that tell git where the user's own config is."""
-    names = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-    return {"HOME": home, **{name: os.environ[name] for name in names if name in os.environ}}
+class UsersConfig(NamedTuple):
+    environment: dict[str, str]
+    """The variables that tell git where it is."""
+    files: list[str]
+    """The system's and the user's config files, and those that they name."""
+    ignore_file: str
 
 
-def users_config(home: str) -> list[str]:
-    """The user's and the system's config files, and those that they name. They say what is ignored and trusted."""
-    given = users_environment(home)
+def users_config(home: str) -> UsersConfig:
+    """Finds the config that holds in every repository, which says what is ignored and trusted."""
+    given = {"HOME": home, **{name: os.environ[name] for name in _CONFIG_VARIABLES if name in os.environ}}
     folder = f"{given.get('XDG_CONFIG_HOME') or f'{home}/.config'}/git"
-    files = [given.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig"), given.get("GIT_CONFIG_GLOBAL", f"{home}/.gitconfig")]
-    files += ["/etc/gitattributes", *(f"{folder}/{name}" for name in ("config", "ignore", "attributes"))]
+    system, own = given.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig"), given.get("GIT_CONFIG_GLOBAL", f"{home}/.gitconfig")
+    ignore_file = f"{folder}/ignore"
+    files = [system, f"{folder}/config", own, ignore_file, "/etc/gitattributes", f"{folder}/attributes"]
     for file in files:
-        with suppress(Skip, ValueError):
-            for name in _NAMES_A_FILE.findall(read_text(os.path.realpath(file), 1 << 20).content):
-                if len(files) < MAX_CONFIG_FILES:
-                    files.append(os.path.join(os.path.dirname(file), re.sub("^~(?=/)", lambda _: home, name.strip())))
-    return list(filter(os.path.isfile, files))
+        for key, name in _NAMES_A_FILE.findall(bytes_as_text(os.path.realpath(file)))[: MAX_CONFIG_FILES - len(files)]:
+            spelled = re.sub("^~(?=/)", lambda _: home, os.fsdecode(name.encode("latin-1").strip()))
+            files.append(os.path.join(os.path.dirname(file), spelled))
+            ignore_file = files[-1] if key.lower() == "excludesfile" else ignore_file
+    return UsersConfig(given, list(filter(os.path.isfile, files)), ignore_file)
 
 
 def run_git(top: str, access: Access, *arguments: str) -> tuple[str, bool]:
     """Runs git, and returns its output and whether that was cut.
 
-    Raises `Skip` if it takes too long. Git then ends with the worker.
+    Raises `Skip` if it takes too long. Git then ends with the worker, which may send no signal.
     """
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-    command = ["git", "--no-pager", "--no-optional-locks", "-C", top, *settings, *arguments]
+    command = [access.facts["git"], "--no-pager", "--no-optional-locks", "-C", top, *settings, *arguments]
     fixed = {"GIT_WORK_TREE": top, "GIT_CEILING_DIRECTORIES": os.path.dirname(top), "LC_ALL": "C"}
-    (output, output_end), (complaints, complaints_end) = os.pipe(), os.pipe()
-    streams = [
-        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-        (os.POSIX_SPAWN_DUP2, output_end, 1),
-        (os.POSIX_SPAWN_DUP2, complaints_end, 2),
-    ]
     try:
-        try:
-            pid = os.posix_spawn(
-                access.facts["git"], command, access.facts["environment"] | fixed, file_actions=streams
-            )
-        except OSError as error:
-            raise Skip(f"git could not be started: {error.strerror}") from None
-        finally:
-            os.close(output_end)
-            os.close(complaints_end)
-        printed = _collect([output, complaints], access.stop_at)
-    finally:
-        os.close(output)
-        os.close(complaints)
-    is_cut = len(printed[output]) > MAX_OUTPUT_BYTES
-    if (not is_cut and os.waitpid(pid, 0)[1]) or printed[complaints]:
+        # No descriptor of a worker's is inheritable, and confinement allows no quick way to close them all.
+        git = Popen(command, 0, None, DEVNULL, PIPE, PIPE, env=access.facts["environment"] | fixed, close_fds=False)
+        assert git.stdout and git.stderr
+        with git.stdout, git.stderr:
+            output, complaints = _collect([git.stdout, git.stderr], access.stop_at)
+        is_cut = len(output) > MAX_OUTPUT_BYTES
+        # A git that was cut off ends when it next writes to its closed pipe.
+        git.wait(access.stop_at - time.monotonic() if is_cut or complaints else None)
+    except (TimeoutError, TimeoutExpired):
+        raise Skip("git did not finish in the time allowed") from None
+    except OSError as error:
+        raise Skip(f"git could not be started: {error.strerror}") from None
+    if complaints or (git.returncode and not is_cut):
         raise GitFailed("git failed or warned, so the agent's own git must tell why")
-    return printed[output].decode(errors="surrogateescape"), is_cut
+    return output.decode(errors="surrogateescape"), is_cut
 
 
-def _collect(pipes: list[int], stop_at: float) -> dict[int, bytes]:
+def _collect(pipes: list[IO[bytes]], stop_at: float) -> list[bytes]:
+    """Reads the pipes to their ends, or until one has given too much."""
     printed = dict.fromkeys(pipes, b"")
     while pipes and max(map(len, printed.values())) <= MAX_OUTPUT_BYTES:
         if not (ready := select.select(pipes, [], [], max(stop_at - time.monotonic(), 0))[0]):
-            raise Skip("git did not finish in the time allowed")
+            raise TimeoutError
         for pipe in ready:
-            chunk = os.read(pipe, 1 << 16)
-            printed[pipe] += chunk
-            pipes = [other for other in pipes if chunk or other != pipe]
-    return printed
+            printed[pipe] += (chunk := pipe.read(1 << 16))
+            pipes = [other for other in pipes if chunk or other is not pipe]
+    return list(printed.values())

@@ -11,10 +11,9 @@ from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
-from ..sandbox.protocol import Skip
-from .text import opened
+from .git import users_config
+from .text import bytes_as_text
 
-MAX_BYTES = 1 << 20
 # A bracket that is left open takes the rest of its line, as an empty piece, so that no later one is scanned again.
 _PIECE = re.compile(r"(\\.|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|\*++|[^\[])|\[.*", re.DOTALL)
 _MEMBER = re.compile(r"\[:([a-z]+):\]|(\\.|.)(?:-(\\.|.))?", re.DOTALL)
@@ -32,7 +31,6 @@ _CLASSES = {
     "upper": "A-Z",
     "xdigit": "0-9A-Fa-f",
 }
-_EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"\n#;\0]+)', re.IGNORECASE | re.MULTILINE)
 _NOTHING = "(?!)"
 
 
@@ -59,32 +57,18 @@ def inside(folder: str, outer: tuple[Rules, ...]) -> tuple[Rules, ...]:
     if os.path.lexists(f"{folder}/.git"):
         outer = tuple(rules for own in outer if not own.folder for rules in (own, Rules(folder, own.text)))
         files.insert(0, f"{folder}/.git/info/exclude")
-    return (*outer, *(Rules(folder, text) for text in map(_read, files) if text))
+    return (*outer, *(Rules(folder, text) for text in map(bytes_as_text, files) if text))
 
 
 def around(root: str) -> tuple[Rules, ...]:
     """The rules that reach a root from outside it, where a confined worker cannot look."""
     above = [str(folder) for folder in PurePath(root).parents][:-1]
     repository = next((place for place, folder in enumerate(above) if os.path.lexists(f"{folder}/.git")), None)
-    rules = tuple(Rules("", text) for text in [_read(os.path.realpath(_users_own_file()))] if text)
+    own = bytes_as_text(os.path.realpath(users_config(os.path.expanduser("~")).ignore_file))
+    rules: tuple[Rules, ...] = (Rules("", own),) if own else ()
     for folder in () if repository is None else reversed(above[: repository + 1]):
         rules = inside(folder, rules)
     return rules
-
-
-def _users_own_file() -> str:
-    folder = f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/git"
-    configs = (_read(os.path.realpath(file)) for file in (f"{folder}/config", os.path.expanduser("~/.gitconfig")))
-    named = _EXCLUDES_FILE.findall(os.fsdecode("\n".join(configs).encode("latin-1")))
-    return os.path.expanduser(named[-1].strip() if named else f"{folder}/ignore")
-
-
-def _read(file: str) -> str:
-    try:
-        with opened(file, MAX_BYTES) as (patterns, status):
-            return patterns.read(status.st_size).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
-    except Skip:
-        return ""
 
 
 @lru_cache(maxsize=4096)
@@ -98,9 +82,8 @@ def _patterns(text: str) -> tuple[list[tuple[str, str]], Callable[[str], re.Patt
     """A file's patterns, last first since that one wins. Each is compiled once a path holds its plain part."""
     lines = [line for line in reversed(re.split("\r?\n", text)) if line.strip(" ") and not line.startswith("#")]
     plain = (max(re.split("[!*?/ ]", re.split(r"[\[\\]", line)[0]), key=len) for line in lines)
-    return list(zip(plain, lines, strict=True)), cache(
-        lambda line: re.compile(_expression(line.removeprefix("!")), re.S)
-    )
+    compiled = cache(lambda line: re.compile(_expression(line.removeprefix("!")), re.DOTALL))
+    return list(zip(plain, lines, strict=True)), compiled
 
 
 def _expression(line: str) -> str:

@@ -4,8 +4,8 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from itertools import accumulate, islice, takewhile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ...policy.secrets.redaction import holds_private_key, holds_secret, may_hold_secret
@@ -23,49 +23,45 @@ _HEADING = re.compile(r"#{1,6}[ \t]")
 _MAX_ROWS = 1_000
 
 
-class Line(NamedTuple):
-    number: int
-    """Negative where it counts from the end of a file whose start was not searched."""
-    start: int
-    end: int
-    match_at: int
+class Hit(NamedTuple):
+    row: int
+    """Its line's place among those searched."""
+    column: int
 
 
 class Searched(NamedTuple):
     path: str
-    text: str
-    lines: list[Line]
-    gap: str | None
-    """Why the file may have more such lines."""
+    gap: str | None = None
+    """Why the file may have more hits."""
+    hits: Sequence[Hit] = ()
+    lines: Sequence[str] = ()
+    first_number: int = 1
+    """Of its first line. It is negative, and counts from the end, where the file's start was not searched."""
 
-    def excerpt(self, line: Line) -> str | None:
+    def excerpt(self, hit: Hit) -> str | None:
         """The line, or the part of it around the match. None if it may show a secret."""
-        start = max(min(line.match_at - MAX_LINE_CHARS // 2, line.end - MAX_LINE_CHARS), line.start)
-        end = min(start + MAX_LINE_CHARS, line.end)
+        line = self.lines[hit.row]
+        start = max(min(hit.column - MAX_LINE_CHARS // 2, len(line) - MAX_LINE_CHARS), 0)
+        end = start + MAX_LINE_CHARS
         # A secret's name can stand on the line above, or before the cut.
-        before = max(self.text.rfind("\n", 0, max(line.start - 1, 0)) + 1, start - _CONTEXT_CHARS)
-        if holds_secret(self.text[before : min(end + _CONTEXT_CHARS, line.end)], self.path):
+        before = "\n".join([*self.lines[max(hit.row - 1, 0) : hit.row], line[:start]])[-_CONTEXT_CHARS:]
+        if holds_secret(before + line[start : end + _CONTEXT_CHARS], self.path):
             return None
-        return f"{CUT} " * (start > line.start) + self.text[start:end] + f" {CUT}" * (end < line.end)
+        return f"{CUT} " * (start > 0) + line[start:end] + f" {CUT}" * (end < len(line))
 
-    def may_tell_a_secret(self, line: Line) -> bool:
+    def may_tell_a_secret(self, hit: Hit) -> bool:
         """Whether a line may tell a secret, read with its column headers, its heading and the line above."""
-        start, end = max(line.start, line.match_at - _CONTEXT_CHARS), min(line.end, line.match_at + _CONTEXT_CHARS)
+        line = self.lines[hit.row][max(hit.column - _CONTEXT_CHARS, 0) : hit.column + _CONTEXT_CHARS]
         if _TABLE_FILE.search(self.path):
-            if line.number < 0:  # The headers were not read.
+            if self.first_number < 0:  # The headers were not read.
                 return True
-            labels = [self.text[:_CONTEXT_CHARS].lstrip().partition("\n")[0]]
+            labels = [next(filter(str.strip, self.lines), "").lstrip()[:_CONTEXT_CHARS]]
         else:
-            above = list(islice(self._lines_above(line.start), _MAX_ROWS))
-            rows = list(takewhile(lambda row: "|" in row, above)) if "|" in self.text[start:end] else []
+            above = [text[-_CONTEXT_CHARS:] for text in reversed(self.lines[max(hit.row - _MAX_ROWS, 0) : hit.row])]
+            rows = list(takewhile(lambda row: "|" in row, above)) if "|" in line else []
             headings = filter(_HEADING.match, above) if self.path.lower().endswith((".md", ".txt")) else ()
             labels = [*islice(headings, 1), *rows[-1:], *islice(filter(str.strip, above), 1)]
-        return may_hold_secret("\n".join([*labels, self.text[start:end]]), self.path)
-
-    def _lines_above(self, start: int) -> Iterator[str]:
-        while start > 0:
-            end, start = start - 1, self.text.rfind("\n", 0, start - 1) + 1
-            yield self.text[max(start, end - _CONTEXT_CHARS) : end]
+        return may_hold_secret("\n".join([*labels, line]), self.path)
 
 
 def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], bool]) -> Searched | None:
@@ -80,7 +76,7 @@ def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], b
                 content = file.read(min(status.st_size, MAX_SEARCHED_BYTES))
     except Skip:
         is_a_file = os.path.isfile(path) and not os.path.islink(path)
-        return Searched(path, "", [], "what could not be read") if is_a_file else None
+        return Searched(path, "what could not be read") if is_a_file else None
     text = with_plain_line_ends(content.decode(encoding, errors="replace"))
     gap, number = None, 1
     if "\ufffd" in text and not pattern.pattern.isascii():
@@ -90,27 +86,25 @@ def search_file(path: str, pattern: re.Pattern[str], out_of_time: Callable[[], b
         number = -text.removesuffix("\n").count("\n") - 1
     # Accents and Korean syllables can be stored whole or in parts. The pattern has them whole.
     composed = text if pattern.pattern.isascii() else unicodedata.normalize("NFC", text)
-    lines = list(_matching(composed, pattern, number, out_of_time))
-    if lines and composed != text:
-        lines = _as_stored(lines, text, composed, number)
-    if lines and holds_private_key(text):
-        return Searched(path, "", [], "what may hold a secret")
-    return Searched(path, text, lines, gap)
+    if not (hits := list(_hits(composed, pattern, out_of_time))):
+        return Searched(path, gap)
+    if holds_private_key(text):
+        return Searched(path, "what may hold a secret")
+    lines = text.split("\n")
+    if composed != text:
+        hits = [Hit(row, _as_stored(lines[row], column)) for row, column in hits]
+    return Searched(path, gap, hits, lines, number)
 
 
-def _as_stored(lines: list[Line], text: str, composed: str, first_number: int) -> list[Line]:
-    """The same lines, by their places in the text as it is stored."""
-    starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    stored = []
-    for line in lines:
-        start, end = starts[line.number - first_number], starts[line.number - first_number + 1] - 1
-        before = len(unicodedata.normalize("NFD", composed[line.start : line.match_at]))
-        stored.append(Line(line.number, start, end, min(start + before, end)))
-    return stored
+def _as_stored(line: str, column: int) -> int:
+    """A column of a composed line, counted again in the line as it is stored."""
+    composed = unicodedata.normalize("NFC", line)
+    return column if composed == line else min(len(unicodedata.normalize("NFD", composed[:column])), len(line))
 
 
-def _matching(text: str, pattern: re.Pattern[str], number: int, out_of_time: Callable[[], bool]) -> Iterator[Line]:
-    counted = position = 0
+def _hits(text: str, pattern: re.Pattern[str], out_of_time: Callable[[], bool]) -> Iterator[Hit]:
+    """The first match in each line. Searching the text as a whole is much quicker than line by line."""
+    row = counted = position = 0
     while position < len(text) and (found := pattern.search(text, position)):
         if out_of_time():
             raise TimeoutError
@@ -118,6 +112,6 @@ def _matching(text: str, pattern: re.Pattern[str], number: int, out_of_time: Cal
         end = len(text) if end < 0 else end
         # The first match may have run on into the next line.
         if start < len(text) and (found := pattern.search(text, start, end)):
-            number, counted = number + text.count("\n", counted, start), start
-            yield Line(number, start, end, found.start())
+            row, counted = row + text.count("\n", counted, start), start
+            yield Hit(row, found.start() - start)
         position = end + 1

@@ -28,6 +28,13 @@ def read_text(real_path: str, max_bytes: int = MAX_FILE_BYTES) -> Text:
     raise Skip("binary, or text that is not UTF-8")
 
 
+def bytes_as_text(real_path: str) -> str:
+    """One of git's small files, with a character for each byte, since git compares bytes. Empty if it is unreadable."""
+    with suppress(Skip), opened(real_path, 1 << 20) as (file, status):
+        return file.read(status.st_size).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+    return ""
+
+
 def with_plain_line_ends(text: str) -> str:
     """Makes all line ends newlines. Among other line ends, a lone carriage return is part of its line."""
     return text.replace("\r\n" if "\n" in text else "\r", "\n")

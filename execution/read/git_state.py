@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,16 +13,7 @@ from ...planner.calls import Arguments
 from ...planner.capabilities.record import Locate
 from ...policy.authority.scope import credential_refusal, is_within
 from ...policy.secrets.redaction import holds_secret
-from ..files.git import (
-    GitFailed,
-    git_program,
-    repository_folders,
-    run_git,
-    unfinished_work,
-    users_config,
-    users_environment,
-    work_tree,
-)
+from ..files.git import GitFailed, repository_folders, run_git, unfinished_work, users_config, work_tree
 from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
 from .reader import AgentUse, Reader, as_shell_output
 
@@ -83,9 +75,8 @@ def _changes(top: str, only: list[str], access: Access) -> tuple[str, list[Chang
     try:
         output, is_cut = run_git(top, access, *_STATUS, "--", *(f":(literal){name}" for name in only))
     except GitFailed:
-        output, is_cut = run_git(
-            top, access, *_STATUS, "--", *(map(_unfiltered, only) if only else [":(attr:!filter)"])
-        )
+        unfiltered = map(_unfiltered, only) if only else [":(attr:!filter)"]
+        output, is_cut = run_git(top, access, *_STATUS, "--", *unfiltered)
         notes.append("left out: files that git passes through a filter")
     if is_cut:
         raise Skip("too many files have changed")
@@ -194,16 +185,13 @@ def _first(text: str, count: int, *notes: str) -> View:
     return list(map(Passage, lines[:count])), [*[f"the newest {count}"] * (len(lines) > count), *notes]
 
 
-def _sources(situation: "Situation") -> list[str]:
-    scope = situation.scope
-    top = work_tree(situation.request.cwd, scope)
-    return [*scope.roots, *(repository_folders(top, scope) if top else ()), *users_config(situation.request.home)]
-
-
 def _supply(situation: "Situation", seconds_left: float, arguments: Arguments) -> Supplies:
-    if not (program := git_program()):
+    if not os.path.isabs(found := shutil.which("git") or ""):
         raise Skip("git is not installed")
-    return Supplies({"git": program, "environment": users_environment(situation.request.home)})
+    program, scope, config = os.path.realpath(found), situation.scope, users_config(situation.request.home)
+    top = work_tree(situation.request.cwd, scope)
+    sources = [*scope.roots, *(repository_folders(top, scope) if top else ()), *config.files]
+    return Supplies({"git": program, "environment": config.environment}, sources=sources, program=program)
 
 
 def _command(arguments: Arguments, finding: Finding) -> Arguments:
@@ -241,8 +229,6 @@ READERS = [
         tool_arguments=_command,
         tool_result=as_shell_output,
         searches=True,
-        sources=_sources,
-        program=git_program,
         supply=_supply,
         stands_for=("terminal",),
         matches=_matches,

@@ -53,8 +53,6 @@ class HermesLog:
 
 def hermes_log(arguments: Arguments, access: Access) -> Finding:
     """The end of one of Hermes's own logs, without what anyone said to it."""
-    if not access.sources:
-        raise Skip("Hermes has no logs yet")
     path = f"{access.sources[0]}/{arguments['name']}.log"
     return log_end(path, access, arguments["lines"], arguments["errors"], _without_conversations)
 
@@ -88,8 +86,6 @@ class HermesScript:
 
 
 def hermes_script(arguments: Arguments, access: Access) -> Finding:
-    if not access.sources:
-        raise Skip("Hermes has no scripts")
     path = os.path.realpath(os.path.join(access.sources[0], arguments["name"]))
     if not is_within(path, access.sources[0]):
         raise Skip("outside Hermes's scripts")
@@ -114,7 +110,7 @@ class JobOutput:
 
 def list_jobs(arguments: Arguments, access: Access) -> Finding:
     """What Hermes's own tool lists, paused jobs included."""
-    if not access.sources or not (jobs := jobs_in(access.sources[0])):
+    if not (jobs := jobs_in(access.sources[0])):
         raise Skip("Hermes has no scheduled jobs")  # The user may mean the system's.
     passages, room, given = [Passage(f"Hermes's scheduled jobs, at {access.facts['now']}:")], access.max_chars // 3, 0
     for job in jobs:
@@ -140,7 +136,7 @@ def _described(job: Mapping[str, Any], access: Access) -> Iterator[Passage]:
 
 
 def job_output(arguments: Arguments, access: Access) -> Finding:
-    folder = f"{access.sources[0] if access.sources else ''}/output/{arguments['job_id']}"
+    folder = f"{access.sources[0]}/output/{arguments['job_id']}"
     try:
         newest = max(name for name in os.listdir(folder) if re.fullmatch(r"\d[\d_-]+\.md", name))
     except (OSError, ValueError):
@@ -160,10 +156,6 @@ def job_output(arguments: Arguments, access: Access) -> Finding:
     return Finding((Passage(text, path),), "; ".join(notes))
 
 
-def _supply(situation: "Situation", seconds_left: float, arguments: Arguments) -> Supplies:
-    return Supplies({"now": situation.local_time(), "reads_files": bool(situation.host.name_of("read_file"))})
-
-
 def _covers_the_list(use: AgentUse) -> Iterator[Arguments]:
     is_listed = use.tool == "cronjob" and use.arguments.get("action") == "list"
     is_read = any(inside_hermes(path, "cron") == "jobs.json" for path in use.paths)
@@ -172,14 +164,17 @@ def _covers_the_list(use: AgentUse) -> Iterator[Arguments]:
 
 
 def _covers_an_output(use: AgentUse) -> Iterator[Arguments]:
-    yield from (
-        {"job_id": rest.partition("/")[0]} for path in use.paths if (rest := inside_hermes(path, "cron/output"))
-    )
+    outputs = filter(None, (inside_hermes(path, "cron/output") for path in use.paths))
+    yield from ({"job_id": output.partition("/")[0]} for output in outputs)
 
 
-def _only(folder: str, situation: "Situation") -> list[str]:
+def _only(folder: str, situation: "Situation", seconds_left: float, arguments: Arguments) -> Supplies:
+    """Grants a reader that one folder of Hermes's home."""
     real = os.path.realpath(situation.home / folder)
-    return [real] if os.path.isdir(real) and not situation.scope.is_too_wide(real) else []
+    if not os.path.isdir(real) or situation.scope.is_too_wide(real):
+        raise Skip(f"Hermes has no {folder} folder")
+    facts = {"now": situation.local_time(), "reads_files": bool(situation.host.name_of("read_file"))}
+    return Supplies(facts, sources=[real])
 
 
 READERS = [
@@ -187,7 +182,7 @@ READERS = [
         name="hermes_log",
         arguments=HermesLog,
         function=hermes_log,
-        sources=partial(_only, "logs"),
+        supply=partial(_only, "logs"),
         matches=same("name"),
         covers=_covers_a_log,
     ),
@@ -195,7 +190,7 @@ READERS = [
         name="hermes_script",
         arguments=HermesScript,
         function=hermes_script,
-        sources=partial(_only, "scripts"),
+        supply=partial(_only, "scripts"),
         matches=same("name"),
         covers=_covers_a_script,
     ),
@@ -207,8 +202,7 @@ READERS = [
         tool="cronjob",
         tool_arguments=lambda arguments, finding: {"action": "list", "include_disabled": True},
         tool_result=lambda arguments, finding: {"success": True, "jobs": [one.text for one in finding.passages]},
-        sources=partial(_only, "cron"),
-        supply=_supply,
+        supply=partial(_only, "cron"),
         stands_for=("cronjob",),
         matches=same("action"),
         covers=_covers_the_list,
@@ -217,7 +211,7 @@ READERS = [
         name="job_output",
         arguments=JobOutput,
         function=job_output,
-        sources=partial(_only, "cron"),
+        supply=partial(_only, "cron"),
         matches=same("job_id"),
         covers=_covers_an_output,
     ),

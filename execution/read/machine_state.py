@@ -16,6 +16,7 @@ from .reader import AgentUse, Reader, as_shell_output, same
 MAX_PROCESSES = 30
 TOP = 8
 _CGROUP = "/sys/fs/cgroup"
+_SOURCES = ("/proc", f"{_CGROUP}/memory.current", f"{_CGROUP}/memory.max")
 # What the agent would have run, which is what the operator's guards are asked about.
 _COMMANDS = {"disk": "df -h", "memory": "free -h", "load": "uptime", "processes": "ps aux", "clock": "date"}
 _PROGRAMS = {
@@ -185,8 +186,7 @@ READERS = [
         tool="terminal",
         tool_arguments=lambda arguments, finding: {"command": _COMMANDS[str(arguments["part"])]},
         tool_result=as_shell_output,
-        sources=lambda situation: ["/proc", f"{_CGROUP}/memory.current", f"{_CGROUP}/memory.max"],
-        supply=lambda situation, seconds_left, arguments: Supplies({"now": situation.local_time()}),
+        supply=lambda situation, seconds_left, arguments: Supplies({"now": situation.local_time()}, sources=_SOURCES),
         stands_for=("terminal",),
         matches=same("part"),
         covers=_covers,

@@ -51,18 +51,11 @@ def obstacle(situation: Situation) -> str | None:
     return None
 
 
-def _sources(situation: Situation) -> list[str]:
-    if situation.settings.brain.url:
-        return []
-    vault = vault_of(situation)
-    return [vault.root, vault.index_folder]
-
-
 def _supply(question: str, situation: Situation, seconds_left: float, arguments: Arguments) -> Supplies:
     seconds = min(seconds_left * _WAITING_SHARE, _MAX_WAIT_S)
     if url := situation.settings.brain.url:
         facts = {"vault": vars(vault_of(situation))} if situation.settings.brain.exclude else {}
-        return Supplies(facts, remote.begin(situation.home, url, question, seconds))
+        return Supplies(facts, remote.begin(situation.home, url, question, seconds), sources=())
     vault, meaning = vault_of(situation), Question()
     refresher_of(vault).start_if_due(situation.must_confine)
     started = time.monotonic()
@@ -70,7 +63,7 @@ def _supply(question: str, situation: Situation, seconds_left: float, arguments:
         query, sentence = (str(arguments.get(name) or "") for name in ("query", "question"))
         meaning = by_meaning(vault, query, sentence, situation.must_confine, seconds / 2)
     refresher_of(vault).wait_if_worthwhile(seconds - (time.monotonic() - started))
-    return Supplies(facts={"vault": vars(vault), "meaning": meaning})
+    return Supplies({"vault": vars(vault), "meaning": meaning}, sources=[vault.root, vault.index_folder])
 
 
 READERS = [
@@ -81,7 +74,6 @@ READERS = [
         starting_rung="brief",
         flag="BRAIN",
         stands_for=(),
-        sources=_sources,
         obstacle=obstacle,
         supply=partial(_supply, question),
     )

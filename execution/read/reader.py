@@ -78,10 +78,6 @@ class Reader(Capability):
     """The arguments of each read that gives what a call of the agent's gives, such as `df -h` in its shell."""
     searches: bool = False
     """It looks below `path`, so that may be a folder above the roots, and is the session's directory by default."""
-    sources: Callable[[Situation], Sequence[str]] = lambda situation: situation.scope.roots
-    """What the kernel lets its worker read."""
-    program: Callable[[], str | None] = lambda: None
-    """The one program that the kernel lets its worker start."""
     obstacle: Callable[[Situation], str | None] = lambda situation: None
     """Why it must stay at `shadow` in this turn, if it must."""
     supply: Callable[[Situation, float, Arguments], Supplies] = lambda situation, seconds_left, arguments: Supplies()

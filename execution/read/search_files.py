@@ -5,7 +5,7 @@ import os
 import re
 import time
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -17,7 +17,7 @@ from ...planner.capabilities.record import Locate
 from ...policy.authority.scope import is_within, shown
 from ..files import gitignore
 from ..files.gitignore import Rules
-from ..files.lines import CUT, Line, Searched, search_file
+from ..files.lines import CUT, Hit, Searched, search_file
 from ..files.walk import Node, walk
 from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
 from .reader import Reader
@@ -108,7 +108,7 @@ class Search:
 
     def names(self) -> list[Passage]:
         def counted() -> Iterator[Found]:
-            for hit in self._hits(self.asked.pattern, self.asked.file_glob):
+            for hit in self._found(self.asked.pattern, self.asked.file_glob):
                 self.total += 1
                 yield hit
 
@@ -131,7 +131,7 @@ class Search:
 
     def _ranked(self, pattern: re.Pattern[str]) -> Iterator[tuple[Any, list[Passage]]]:
         """Each file's rank and matching lines. One that defines what was asked for comes first."""
-        for node in (hit.node for hit in self._hits(self.asked.file_glob) if not hit.node.is_folder):
+        for node in (hit.node for hit in self._found(self.asked.file_glob) if not hit.node.is_folder):
             try:
                 file = search_file(node.path, pattern, self.access.out_of_time)
             except TimeoutError:
@@ -139,42 +139,41 @@ class Search:
                 return
             if file and file.gap:
                 self._leave_out(file.gap, node.path)
-            if file and file.lines:
-                self.total += len(file.lines)
-                defines = any(_DEFINITION.match(file.text, line.start, line.end) for line in file.lines[:1_000])
-                yield (not defines, -len(file.lines), node.depth, node.path), list(self._passages(file))
+            if file and file.hits:
+                self.total += len(file.hits)
+                defines = any(_DEFINITION.match(file.lines[hit.row]) for hit in file.hits[:1_000])
+                yield (not defines, -len(file.hits), node.depth, node.path), list(self._passages(file))
 
     def _passages(self, file: Searched) -> Iterator[Passage]:
         name = shown(file.path, self.access.cwd)
-        for line in self._chosen(file, name):
-            if (excerpt := file.excerpt(line)) is None:
+        for hit in self._chosen(file, name):
+            if (excerpt := file.excerpt(hit)) is None:
                 self._leave_out("what may hold a secret")
                 continue
-            if file.path != self.top and file.may_tell_a_secret(line):
+            if file.path != self.top and file.may_tell_a_secret(hit):
                 excerpt = WITHHELD
                 self.remarks["a line that may tell a secret is given by its place alone"] = None
             if CUT in excerpt:
                 self.remarks["long lines are cut"] = None
-            if line.number < 0:
+            if file.first_number < 0:
                 self.remarks["a negative line number counts from the end"] = None
-            yield Passage(f"{name}:{line.number}: {excerpt}", file.path)
+            yield Passage(f"{name}:{file.first_number + hit.row}: {excerpt}", file.path)
 
-    def _chosen(self, file: Searched, name: str) -> list[Line]:
-        """The matching lines to give of a file. Of a log, the last come first, since a later cut keeps the first."""
+    def _chosen(self, file: Searched, name: str) -> Sequence[Hit]:
+        """The hits to give of a file. Of a log, the last come first, since a later cut keeps the first."""
         most = self.asked.limit if file.path == self.top else MAX_LINES_PER_FILE
-        if len(file.lines) <= min(most, MAX_LINES_PER_FILE):
-            return file.lines
-        if _LOG.search(name) or (file.path == self.top and len(file.lines) > most):
-            self.remarks["last lines first"] = None
-            if file.path == self.top and not file.gap and len(file.lines) > most:
-                self.remarks[f"the first match is on line {file.lines[0].number}"] = None
-            return file.lines[: -most - 1 : -1]
-        return file.lines[:most]
+        overflows = file.path == self.top and len(file.hits) > most
+        if not overflows and not (_LOG.search(name) and len(file.hits) > MAX_LINES_PER_FILE):
+            return file.hits[:most]
+        self.remarks["last lines first"] = None
+        if overflows and not file.gap:
+            self.remarks[f"the first match is on line {file.hits[0].row + 1}"] = None
+        return file.hits[: -most - 1 : -1]
 
     def _leave_out(self, gap: str, path: str | None = None) -> None:
         self.gaps.setdefault(gap, []).extend([path] if path else [])
 
-    def _hits(self, *globs: str | None) -> Iterator[Found]:
+    def _found(self, *globs: str | None) -> Iterator[Found]:
         kind = "file" if self.asked.kind == "any" and self.measures else self.asked.kind
 
         def is_wanted(node: Node) -> bool:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from ...planner.calls import Arguments
 from ...policy.secrets.redaction import may_hold_secret
-from ..sandbox.protocol import Access, Finding, Passage, Skip
+from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
 from .reader import Reader
 
 if TYPE_CHECKING:
@@ -41,8 +41,6 @@ class SessionSearch:
 
 
 def session_search(arguments: Arguments, access: Access) -> Finding:
-    if not access.sources:
-        raise Skip("there is no history yet")
     words = re.findall(r"\w+", arguments["query"])[:MAX_WORDS]
     # A prefix also finds a Korean word with its particle attached.
     parameters = {"match": " OR ".join(f'"{word}"*' for word in words), "session": access.session}
@@ -72,10 +70,10 @@ def _excerpt(content: str, words: list[str]) -> str:
     return " ".join(content[start : start + MAX_EXCERPT_CHARS].split())
 
 
-def _history_files(situation: "Situation") -> list[str]:
-    database = os.path.realpath(situation.home / "state.db")
-    files = [f"{database}{suffix}" for suffix in ("", "-wal", "-shm")]
-    return list(filter(os.path.isfile, files)) if os.path.isfile(database) else []
+def _history_files(situation: "Situation", seconds_left: float, arguments: Arguments) -> Supplies:
+    if not os.path.isfile(database := os.path.realpath(situation.home / "state.db")):
+        raise Skip("there is no history yet")
+    return Supplies(sources=[database, *filter(os.path.isfile, (f"{database}-wal", f"{database}-shm"))])
 
 
 READERS = [
@@ -85,7 +83,7 @@ READERS = [
         function=session_search,
         starting_rung="rehearse",
         tool="session_search",
-        sources=_history_files,
+        supply=_history_files,
         recorded=("query",),
     )
 ]

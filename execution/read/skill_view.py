@@ -28,15 +28,6 @@ def skill_view(arguments: Arguments, access: Access) -> Finding:
     return Finding((Passage(text),), indivisible=True, instructs=True)
 
 
-def _sources(situation: "Situation") -> list[str]:
-    """The folders of skills, and those that their links lead to, which the kernel grants only by name."""
-    tops = skill_folders(situation.home, situation.host)
-    skills = installed_skills(situation.home, situation.host).values()
-    linked = [skill.folder for skill in skills if not skill.folder.startswith(tops)]
-    homes = (*situation.scope.hermes_homes, *situation.scope.user_homes)
-    return [folder for folder in (*tops, *linked) if not any(is_within(home, folder) for home in homes)]
-
-
 def _supply(situation: "Situation", seconds_left: float, arguments: Arguments) -> Supplies:
     if not (skill := installed_skills(situation.home, situation.host).get(str(arguments["name"]))):
         raise Skip("no such skill is in use")
@@ -46,7 +37,11 @@ def _supply(situation: "Situation", seconds_left: float, arguments: Arguments) -
         raise Skip("the conversation holds it")
     if refusal := credential_refusal(f"{skill.folder}/SKILL.md"):
         raise Skip(refusal)
-    return Supplies({"folder": skill.folder})
+    tops = skill_folders(situation.home, situation.host)
+    linked = [] if any(is_within(skill.folder, top) for top in tops) else [skill.folder]
+    homes = (*situation.scope.hermes_homes, *situation.scope.user_homes)
+    sources = [folder for folder in (*tops, *linked) if not any(is_within(home, folder) for home in homes)]
+    return Supplies({"folder": skill.folder}, sources=sources)
 
 
 def _same_skill(planned: Arguments, actual: Arguments, locate: Locate) -> bool:
@@ -62,7 +57,6 @@ READERS = [
         starting_rung="brief",
         tool="skill_view",
         tool_result=lambda arguments, finding: {"success": True, "name": arguments["name"], "content": finding.text},
-        sources=_sources,
         supply=_supply,
         matches=_same_skill,
         recorded=("name", "file_path"),

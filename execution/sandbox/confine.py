@@ -72,7 +72,7 @@ class Extras(NamedTuple):
     writable: str | None = None
     """The one folder in which it may make, write and remove files. It may also step down to `LOW_PRIORITY`."""
     program: str | None = None
-    """The one program that it may start, with `os.posix_spawn`. That inherits these limits, and cannot fork."""
+    """The one program that it may start. That inherits these limits, and cannot fork."""
 
 
 _NO_EXTRAS = Extras()

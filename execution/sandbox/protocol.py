@@ -69,7 +69,11 @@ def stamp(size: int, changed_ns: int) -> str:
 
 
 class Supplies(NamedTuple):
-    """What a confined reader cannot get for itself, and the parent sends along."""
+    """What a confined reader cannot get for itself, and the parent grants or sends along."""
 
     facts: Mapping[str, object] = {}
     connection: socket | None = None
+    sources: Sequence[str] | None = None
+    """What the kernel lets its worker read. By default, the roots."""
+    program: str | None = None
+    """The one program that the kernel lets its worker start."""

@@ -53,7 +53,8 @@ class ReadExecutor:
                 if supplies.connection:
                     connections.enter_context(supplies.connection)
                 job = Job(reader.import_name, self._arguments(run.task), supplies)
-                batches[tuple(reader.sources(situation)), reader.program()].append((run, job))
+                sources = situation.scope.roots if supplies.sources is None else tuple(supplies.sources)
+                batches[sources, supplies.program].append((run, job))
             for place, (grant, batch) in enumerate(batches.items()):
                 try:
                     ended += self._read(batch, *grant)

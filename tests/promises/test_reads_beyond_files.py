@@ -126,7 +126,7 @@ def test_a_worker_that_may_start_git_can_still_not_write_signal_connect_or_start
     class WithGit(vandal.Extension):
         @hookimpl
         def read_capabilities(self):
-            return [replace(super().read_capabilities()[0], program=BUILT_IN_READERS["git_state"].program)]
+            return [replace(super().read_capabilities()[0], supply=BUILT_IN_READERS["git_state"].supply)]
 
     before = state_of(write(workspace, {"budget.md": "The ceiling"}))
     with Layer(plugins=[WithGit("support.vandal:vandalise", **targets)], rungs={"vandal": "brief"}) as layer:

@@ -109,3 +109,12 @@ def test_unfinished_work_is_never_called_clean(workspace, command, work):
     git(workspace, *command)
     briefing = asked(workspace, "git status")["briefing"]
     assert f"(a {work} is in progress" in briefing and "nothing to commit" not in briefing
+
+
+def test_a_git_whose_output_was_cut_off_is_not_left_behind(workspace):
+    repository(workspace, {"a.py": "price = 12\n", "z.txt": "a line of a very long file\n" * 100_000})
+    write(workspace, {"a.py": "price = 14\n", "z.txt": ""})
+    with Layer() as layer:
+        briefing = layer.plan("show the diff", cwd=workspace, read=True)["briefing"]
+        assert "+price = 14" in briefing and "as long or perhaps secret: z.txt" in briefing
+        assert "git" not in [child.name() for child in psutil.Process().children(recursive=True)]

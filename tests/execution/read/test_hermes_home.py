@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from hermes_planner import Host
 from hermes_planner.execution.read.catalog import BUILT_IN_READERS
 from hermes_planner.execution.read.hermes_home import _without_conversations
 from hermes_planner.policy.authority.scope import Scope
@@ -64,10 +65,10 @@ def test_nothing_leads_from_a_readers_folder_to_the_rest_of_the_home(home, works
 
 def test_each_reader_is_granted_only_its_own_folder(home):
     write(home, dict.fromkeys(("logs/a", "cron/a", "scripts/a"), ""))
-    situation = SimpleNamespace(home=home, scope=Scope(hermes_homes=(str(home),)))
+    situation = SimpleNamespace(home=home, scope=Scope(hermes_homes=(str(home),)), local_time=str, host=Host())
     names = ("hermes_log", "list_jobs", "job_output", "hermes_script")
-    granted = [os.path.relpath(path, home) for name in names for path in BUILT_IN_READERS[name].sources(situation)]
-    assert granted == ["logs", "cron", "cron", "scripts"]
+    granted = [path for name in names for path in BUILT_IN_READERS[name].supply(situation, 1, {}).sources]
+    assert [os.path.relpath(path, home) for path in granted] == ["logs", "cron", "cron", "scripts"]
 
 
 def test_jobs_come_with_their_last_results_as_far_as_the_session_could_see_them(home, workspace):

@@ -156,3 +156,11 @@ def test_a_search_finds_what_hermes_finds_or_says_what_it_left_out(workspace, se
     for path in lacking:
         is_ignored = path.startswith(("out/", "node_modules/")) or path.endswith(".tmp")
         assert ("what git ignores" if is_ignored else "private files" if "secrets" in path else path) in note
+
+
+def test_the_users_own_rules_hold_when_an_included_config_names_them(workspace, home):
+    git(workspace, "init")
+    own = {".gitconfig": "[include]\npath = .more\n", ".more": "[core]\nexcludesFile = ~/.skip\n", ".skip": "*.tmp\n"}
+    write(home.parent, own)
+    write(workspace, {"a.tmp": "walrus", "a.c": "walrus"})
+    assert search(workspace, "walrus") == (["a.c:1: walrus"], "left out: what git ignores")
