@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -47,13 +47,13 @@ class Inbox:
     vault: Vault
     folder: str
 
-    def catch_up(self, on_event: OnEvent | None = None) -> bool:
+    def catch_up(self, on_event: OnEvent | None = None, only: Sequence[str] = ()) -> bool:
         """Indexes the vault, and tells whether that worked. A failure risks a second copy of a note, and loses none.
 
-        Call it before adding too: outside the inbox, only the index knows what the vault has already.
+        Call it before adding, since only the index knows what is outside the inbox, and then for `only` the new notes.
         """
         with suppress(PlannerError, OSError):
-            return bool(index_now(self.vault, on_event))
+            return bool(index_now(self.vault, on_event, only))
         return False
 
     def add(self, name: str, text: str, actor: str, allowed_by: str) -> Ingested:
@@ -171,5 +171,5 @@ def _add(inbox: Inbox, request: Mapping[str, object]) -> Answer:
             result = inbox.add(name, text, "ingestion API", "the sender holds the ingestion token")
         except PlannerError as error:
             raise Rejected(400 if isinstance(error, RequestError) else 503, str(error)) from error
-        is_indexed = inbox.vault.allows(result["path"]) and inbox.catch_up()
+        is_indexed = inbox.vault.allows(result["path"]) and inbox.catch_up(only=[result["path"]])
         return 201 if result["added"] else 200, {**result, "indexed": is_indexed}

@@ -204,7 +204,7 @@ def _find(
     def unindexed() -> Iterator[str]:
         """Walks the vault for the name, since today's note may be younger than the index."""
         with suppress(OSError):
-            for path, _ in vault.walk(lambda *_: None):
+            for path in vault.walk(lambda *_: None):
                 if out_of_time():
                     raise Skip("the vault could not be looked through in time")
                 if closeness(path, None) is not None:

@@ -62,7 +62,7 @@ class Vault:
             raise Skip("not a note, or excluded")
         return read_text(f"{self.root}/{path}", MAX_NOTE_BYTES).content
 
-    def walk(self, skipped: Callable[[str, str], object]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    def walk(self, skipped: Callable[[str, str], object]) -> Iterator[str]:
         """Every note. It follows no link, and raises `OSError` only for the vault itself."""
         waiting = [""]
         while waiting:
@@ -87,7 +87,7 @@ class Vault:
                 elif is_folder:
                     waiting.append(path)
                 else:
-                    yield path, entry
+                    yield path
 
 
 class LastRun(NamedTuple):
@@ -105,10 +105,7 @@ class LastRun(NamedTuple):
 
     @classmethod
     def load(cls, vault: Vault, folder: str = "") -> Self | None:
-        """The record in a folder, by default the indexer's.
-
-        One that cannot be read only brings the next run forward.
-        """
+        """The record in a folder, by default the indexer's. One that cannot be read brings the next run forward."""
         with suppress(OSError, ValueError, TypeError), open(f"{folder or vault.index_folder}/{LAST_RUN}", "rb") as file:
             run = cls(**json.load(file))
             return run if run.root == vault.root else None

@@ -6,7 +6,7 @@ It works in small transactions, so that a kill loses little and a reader waits l
 import os
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,11 +17,12 @@ from ..text.paths import stem
 from ..text.words import indexable
 from ..vault import LastRun, Vault, stamp_of
 from .schema import SCHEMA, VERSION, digest_of, keys_of
-from .writing import database, finish, give_way, restrict, say, take_turn, updated_or_rebuilt
+from .writing import finish, give_way, restrict, say, take_turn, updated
 
 BATCH_NOTES = 500
 BATCH_BYTES = 4 << 20
 Stamp = tuple[int, int, int]
+Change = tuple[str, Stamp | None]
 
 
 @dataclass
@@ -37,53 +38,51 @@ class Update:
         self.skipped.append({"path": path, "reason": reason})
 
 
-def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None) -> None:
-    """Brings the index up to date. With a `lifeline`, someone is waiting for it."""
+def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, only: Sequence[str] = ()) -> None:
+    """Brings the index up to date, or `only` those notes of it. With a `lifeline`, someone is waiting for it."""
     notes, is_awaited = Vault(**vault), lifeline is not None
     if not take_turn(notes.index_folder, lifeline, wait=is_awaited):
         return
     last = LastRun.load(notes)
     # An update reads few of the file's pages. Checking all is slow, so it waits for a reason.
-    is_suspect = stamp_of(notes.index_file) != (last.state if last else "")
+    is_suspect = not last or bool(last.error) or stamp_of(notes.index_file) != last.state
+    only = () if is_suspect else only
     try:
         restrict(notes, notes.index_folder, must_confine)
-        update = partial(_update, notes, is_awaited)
-        done = updated_or_rebuilt(notes.index_file, partial(update, is_suspect), partial(update, False))
+        done = updated(notes.index_file, SCHEMA, VERSION, "FAST", partial(_update, notes, only, is_awaited, is_suspect))
     except (OSError, sqlite3.Error) as error:
         problem = f"the notes could not be indexed: {error}; check the vault, and the disk of {notes.index_folder}"
         finish(notes.index_folder, LastRun(notes.root, time.time(), error=problem))
         return
-    run = LastRun(notes.root, time.time(), done.scan_s, done.notes, len(done.skipped), state=stamp_of(notes.index_file))
+    # The time and the findings on record stay those of the last look at the whole vault.
+    scan = last if last and only else LastRun(notes.root, time.time(), done.scan_s, skipped=len(done.skipped))
     result = {name: value for name, value in vars(done).items() if name != "scan_s"}
-    finish(notes.index_folder, run, result)
+    finish(notes.index_folder, scan._replace(notes=done.notes, state=stamp_of(notes.index_file)), result)
 
 
-def _update(vault: Vault, is_awaited: bool, is_suspect: bool) -> Update:
-    """Indexes what has changed. Raises `sqlite3.DatabaseError` for a damaged index or another format."""
-    with database(vault.index_file, SCHEMA, VERSION, "FAST") as db:
-        _check(db, is_suspect)
-        result, started = Update(), time.monotonic()
-        gone, changed = _compare(db, vault, result)
-        result.scan_s = time.monotonic() - started
-        work: list[tuple[str, Stamp | None]] = [*((path, None) for path in gone), *changed]
-        batch_bytes = 0
-        for done, (path, stamp) in enumerate(work, 1):
-            was_known = _remove(db, path)
-            if stamp and _add(db, vault, path, stamp, result):
-                result.updated += was_known
-                result.added += not was_known
-                batch_bytes += stamp[0]
-            else:
-                result.removed += was_known
-            if done % BATCH_NOTES == 0 or batch_bytes > BATCH_BYTES or done == len(work):
-                db.commit()
-                batch_bytes = 0
-                say(done=done, total=len(work))
-                if not is_awaited and done < len(work):
-                    give_way()
-        if result.added + result.updated > 2 * BATCH_NOTES:
-            _merge_segments(db)
-        (result.notes,) = db.execute("SELECT count(*) FROM notes").fetchone()
+def _update(vault: Vault, only: Sequence[str], is_awaited: bool, is_suspect: bool, db: sqlite3.Connection) -> Update:
+    """Indexes what has changed. Raises `sqlite3.DatabaseError` for a damaged index."""
+    _check(db, is_suspect)
+    result, started = Update(), time.monotonic()
+    work = _changes(db, vault, only, result)
+    result.scan_s, batch_bytes = time.monotonic() - started, 0
+    for done, (path, stamp) in enumerate(work, 1):
+        was_known = _remove(db, path)
+        if stamp and _add(db, vault, path, stamp, result):
+            result.updated += was_known
+            result.added += not was_known
+            batch_bytes += stamp[0]
+        else:
+            result.removed += was_known
+        if done % BATCH_NOTES == 0 or batch_bytes > BATCH_BYTES or done == len(work):
+            db.commit()
+            batch_bytes = 0
+            say(done=done, total=len(work))
+            if not is_awaited and done < len(work):
+                give_way()
+    if result.added + result.updated > 2 * BATCH_NOTES:
+        _merge_segments(db)
+    (result.notes,) = db.execute("SELECT count(*) FROM notes").fetchone()
     return result
 
 
@@ -96,24 +95,22 @@ def _check(db: sqlite3.Connection, thoroughly: bool) -> None:
             db.execute("INSERT INTO words (words) VALUES ('integrity-check')")
 
 
-def _compare(db: sqlite3.Connection, vault: Vault, result: Update) -> tuple[list[str], list[tuple[str, Stamp]]]:
-    """The notes that are gone, and those that are new or changed, newest first."""
+def _changes(db: sqlite3.Connection, vault: Vault, only: Sequence[str], result: Update) -> list[Change]:
+    """The notes that are gone, which have no stamp, and then those that are new or changed, newest first."""
     known = {row[0]: row[1:] for row in db.execute("SELECT path, size, modified_ns, changed_ns FROM notes")}
     changed = []
-    for path, entry in vault.walk(result.skip):
+    for path in set(only) if only and known else vault.walk(result.skip):
         try:
-            stamp = _stamp(entry.stat(follow_symlinks=False))
+            status = os.lstat(f"{vault.root}/{path}")
         except OSError as error:
             result.skip(path, str(error.strerror).lower())
             continue
+        # Sync tools put back the time of modification. Nothing can put back the time of change.
+        stamp = status.st_size, max(min(status.st_mtime_ns, 2**63 - 1), 0), status.st_ctime_ns
         if known.pop(path, None) != stamp:
             changed.append((path, stamp))
-    return list(known), sorted(changed, key=lambda change: -change[1][1])
-
-
-def _stamp(status: os.stat_result) -> Stamp:
-    # Sync tools put back the time of modification. Nothing can put back the time of change.
-    return status.st_size, max(min(status.st_mtime_ns, 2**63 - 1), 0), status.st_ctime_ns
+    gone = [] if only else [(path, None) for path in known]
+    return [*gone, *sorted(changed, key=lambda change: -change[1][1])]
 
 
 def _remove(db: sqlite3.Connection, path: str) -> bool:

@@ -7,7 +7,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -94,9 +94,9 @@ def vectors_are_due(vault: Vault, eager: bool = False) -> bool:
     return not last or last.state != vectors_state(vault, stamp_of(vault.index_file), model)
 
 
-def index_now(vault: Vault, on_event: OnEvent | None = None) -> dict[str, Any]:
-    """Runs an indexer to its end, and returns what `brain index --json` prints. Raises `PlannerError`."""
-    return dict(_to_its_end(_INDEXER, vault, on_event))
+def index_now(vault: Vault, on_event: OnEvent | None = None, only: Sequence[str] = ()) -> dict[str, Any]:
+    """Indexes the vault, or `only` those notes, and returns what `brain index --json` prints. Raises `PlannerError`."""
+    return dict(_to_its_end(_INDEXER, vault, on_event, only=only))
 
 
 def embed_now(vault: Vault, on_event: OnEvent | None = None, wait: bool = True) -> int:

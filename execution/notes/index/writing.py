@@ -7,8 +7,8 @@ import fcntl
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import TypeVar
 
 from ...sandbox import confine
@@ -47,26 +47,24 @@ def give_way() -> None:
         os.setpriority(os.PRIO_PROCESS, 0, confine.LOW_PRIORITY)
 
 
-@contextmanager
-def database(file: str, schema: str, version: int, secure_delete: str) -> Iterator[sqlite3.Connection]:
-    """Opens or makes the file. Raises `sqlite3.DatabaseError` if it has another format."""
-    with closing(sqlite3.connect(file, timeout=LOCK_WAIT_S, isolation_level="IMMEDIATE")) as db:
-        # Without spilling, readers are locked out only while a batch is committed.
-        db.executescript(
-            f"PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF; PRAGMA secure_delete = {secure_delete}"
-        )
-        if not (found := db.execute("PRAGMA user_version").fetchone()[0]):
-            db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT")
-        elif found != version:
-            raise sqlite3.DatabaseError(f"{file} has format {found}")
-        yield db
-        db.commit()
+def updated(
+    file: str, schema: str, version: int, secure_delete: str, update: Callable[[sqlite3.Connection], Result]
+) -> Result:
+    """Updates a database. One that is damaged or has another format is made anew, since the vault has all it holds."""
 
+    def attempt() -> Result:
+        with closing(sqlite3.connect(file, timeout=LOCK_WAIT_S, isolation_level="IMMEDIATE")) as db, db:
+            # Without spilling, readers are locked out only while a batch is committed.
+            for setting in ("temp_store = MEMORY", "cache_spill = OFF", f"secure_delete = {secure_delete}"):
+                db.execute(f"PRAGMA {setting}")
+            if not (found := db.execute("PRAGMA user_version").fetchone()[0]):
+                db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT")
+            elif found != version:
+                raise sqlite3.DatabaseError(f"{file} has format {found}")
+            return update(db)
 
-def updated_or_rebuilt(file: str, update: Callable[[], Result], rebuild: Callable[[], Result]) -> Result:
-    """Updates a file, or deletes and rebuilds a damaged one. It holds nothing that the vault does not."""
     try:
-        return update()
+        return attempt()
     except sqlite3.DatabaseError as error:
         # Python's own complaint about garbled text has no name.
         cause = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
@@ -75,7 +73,7 @@ def updated_or_rebuilt(file: str, update: Callable[[], Result], rebuild: Callabl
     for suffix in ("-journal", ""):
         with suppress(FileNotFoundError):
             os.unlink(file + suffix)
-    return rebuild()
+    return attempt()
 
 
 def finish(folder: str, run: LastRun, result: object = None) -> None:

@@ -7,14 +7,14 @@ import json
 import sqlite3
 import time
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...sandbox.protocol import Skip
 from ..index.reading import opened
-from ..index.writing import LOCK_WAIT_S, database, finish, give_way, restrict, say, take_turn, updated_or_rebuilt
+from ..index.writing import LOCK_WAIT_S, finish, give_way, restrict, say, take_turn, updated
 from ..text.passages import chunks_of, embedded_part
 from ..vault import LastRun, Vault, stamp_of
 from .files import VECTORS, VECTORS_VERSION, cause_of, vectors_state
@@ -44,15 +44,12 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, wai
         from .encoder import Encoder  # Only now, as most runs that find the lock taken are started by a turn.
 
         restrict(notes, notes.vectors_folder, must_confine)
-        index_stamp, encoder, file = (
-            stamp_of(notes.index_file),
-            Encoder(notes.model_folder),
-            f"{notes.vectors_folder}/{VECTORS}",
-        )
+        index_stamp, encoder = stamp_of(notes.index_file), Encoder(notes.model_folder)
         with opened(notes, lambda: False, LOCK_WAIT_S) as index:
             indexed = index.stamps()
-        update = partial(_update, notes, indexed, encoder, file)
-        embedded = updated_or_rebuilt(file, update, update)
+        update = partial(_update, notes, indexed, encoder)
+        # A vector tells much of its text, so one that is deleted is overwritten.
+        embedded = updated(f"{notes.vectors_folder}/{VECTORS}", _SCHEMA, VECTORS_VERSION, "ON", update)
     except Exception as error:  # The runtime's errors have no common class.
         problem = (
             f"the notes could not be embedded ({cause_of(error)}); check the disk, and run `brain index --semantic`"
@@ -63,24 +60,26 @@ def main(vault: Mapping[str, Any], must_confine: bool, lifeline: int | None, wai
     finish(notes.vectors_folder, LastRun(notes.root, time.time(), notes=len(indexed), state=state), embedded)
 
 
-def _update(vault: Vault, indexed: Mapping[str, list[int]], encoder: "Encoder", file: str) -> int:
-    # A vector tells much of its text, so one that is deleted is overwritten.
-    with database(file, _SCHEMA, VECTORS_VERSION, secure_delete="ON") as db:
-        db.execute("DELETE FROM notes WHERE model != ?", [encoder.manifest.digest])
-        known = dict(db.execute("SELECT path, stamp FROM notes"))
-        db.executemany("DELETE FROM notes WHERE path = ?", ([path] for path in known.keys() - indexed.keys()))
-        changed = [path for path, stamp in indexed.items() if known.get(path) != json.dumps(stamp)]
-        embedded, committed_at = 0, time.monotonic()
-        for done, path in enumerate(changed, 1):
-            digests, vectors, is_new = _vectors_of(vault, path, _stored(db, path), encoder)
-            row = (path, encoder.manifest.digest, json.dumps(indexed[path]), indexed[path][1], digests, vectors)
-            db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?, ?, ?)", row)
-            embedded += is_new
-            if time.monotonic() - committed_at > COMMIT_EVERY_S or done == len(changed):
-                db.commit()
-                committed_at = time.monotonic()
-                say(done=done, total=len(changed))
-    return int(embedded)
+def _update(vault: Vault, indexed: Mapping[str, list[int]], encoder: "Encoder", db: sqlite3.Connection) -> int:
+    db.execute("DELETE FROM notes WHERE model != ?", [encoder.manifest.digest])
+    known = dict(db.execute("SELECT path, stamp FROM notes"))
+    db.executemany("DELETE FROM notes WHERE path = ?", ([path] for path in known.keys() - indexed.keys()))
+    changed = [path for path, stamp in indexed.items() if known.get(path) != json.dumps(stamp)]
+    embedded, committed_at = 0, time.monotonic()
+    for done, path in enumerate(changed, 1):
+        chunks, stored = {}, _stored(db, path)
+        with suppress(Skip):  # It went or was excluded since the index saw it.
+            chunks = {chunk.digest: chunk.text for chunk in chunks_of(path, embedded_part(path, vault.read(path)))}
+        vectors = b"".join(stored.get(digest) or _rounded(encoder(text)) for digest, text in chunks.items())
+        stamp, digests = indexed[path], array("q", chunks).tobytes()
+        row = path, encoder.manifest.digest, json.dumps(stamp), stamp[1], digests, vectors
+        db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?, ?, ?)", row)
+        embedded += not chunks.keys() <= stored.keys()
+        if time.monotonic() - committed_at > COMMIT_EVERY_S or done == len(changed):
+            db.commit()
+            committed_at = time.monotonic()
+            say(done=done, total=len(changed))
+    return embedded
 
 
 def _stored(db: sqlite3.Connection, path: str) -> dict[int, bytes]:
@@ -90,17 +89,6 @@ def _stored(db: sqlite3.Connection, path: str) -> dict[int, bytes]:
         return {}
     width = len(row[1]) // len(digests)
     return {digest: row[1][place * width : (place + 1) * width] for place, digest in enumerate(digests)}
-
-
-def _vectors_of(
-    vault: Vault, path: str, stored: Mapping[int, bytes], encode: Callable[[str], Any]
-) -> tuple[bytes, bytes, bool]:
-    """The digests, the vectors, and whether any had to be computed."""
-    chunks = {}
-    with suppress(Skip):  # It went or was excluded since the index saw it.
-        chunks = {chunk.digest: chunk.text for chunk in chunks_of(path, embedded_part(path, vault.read(path)))}
-    vectors = [stored.get(digest) or _rounded(encode(text)) for digest, text in chunks.items()]
-    return array("q", chunks).tobytes(), b"".join(vectors), not chunks.keys() <= stored.keys()
 
 
 def _rounded(vector: Any) -> bytes:

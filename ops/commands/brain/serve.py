@@ -40,9 +40,10 @@ def ingest(options: argparse.Namespace, home: Path, settings: Settings) -> int:
             results.append({"file": file, "error": str(error)})
             print(one_line(f"{file}: {error}"), file=sys.stderr)
     accepted = [result for result in results if "path" in result]
-    is_indexed = bool(accepted) and inbox.catch_up()
+    allowed = [result["path"] for result in accepted if inbox.vault.allows(result["path"])]
+    is_indexed = bool(allowed) and inbox.catch_up(only=allowed)
     for result in accepted:
-        result["indexed"] = is_indexed and inbox.vault.allows(result["path"])
+        result["indexed"] = is_indexed and result["path"] in allowed
         if not options.json:
             what = "added as" if result["added"] else "is already there as"
             print(one_line(f"{result['file']} {what} {result['path']}{'' if result['indexed'] else ' (not indexed)'}"))

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hermes_planner import PlannerError
+from hermes_planner.execution.notes.index.runs import index_now
 from hermes_planner.execution.notes.ingest import Inbox
+from hermes_planner.execution.notes.vault import LastRun
 from hermes_planner.execution.receipts.store import ReceiptStore
 from hermes_planner.execution.storage.home import data_folder
 from support.files import write
@@ -87,3 +89,24 @@ def test_no_receipt_no_note(notes):
     with pytest.raises(PlannerError):
         add(notes, "a", "text")
     assert os.listdir(notes.root) == []
+
+
+@pytest.mark.parametrize("way", ["command", "API"])
+def test_the_vault_is_scanned_once_and_then_only_the_new_note_is_indexed(notes, cli, serve, workspace, way):
+    notes.write({"old.md": "a boiler", "latin.md": b"caf\xe9"})
+    if way == "API":
+        assert serve("--ingest").post("/v1/notes", {"name": "idea", "text": "a kite"})[1]["indexed"]
+    else:
+        assert cli("brain", "ingest", write(workspace, {"idea.md": "a kite"}) / "idea.md").returncode == 0
+    last = LastRun.load(notes.vault)
+    assert last.time < (notes.root / "Inbox/idea.md").stat().st_ctime + 0.02  # The clock for files moves in steps.
+    assert (last.notes, last.skipped, sorted(notes.found("kite boiler"))) == (2, 1, ["Inbox/idea.md", "old.md"])
+
+
+def test_indexing_only_some_notes_leaves_the_others_alone_unless_the_index_is_in_doubt(notes):
+    notes.write({"old.md": "kite"}).index()
+    notes.write({"new.md": "kite", "unseen.md": "kite"})
+    index_now(notes.vault, only=["new.md", "new.md"])
+    assert sorted(notes.found("kite")) == ["new.md", "old.md"]
+    os.unlink(notes.vault.index_file)
+    assert index_now(notes.vault, only=["new.md"])["notes"] == 3
