@@ -23,7 +23,7 @@ from hermes_planner.execution.turn.boundary import Deadline
 from hermes_planner.execution.turn.incoming import Incoming
 from hermes_planner.execution.turn.pipeline import Pipeline
 from hermes_planner.execution.turn.planned import PlannedTurn
-from hermes_planner.planner.prefetch.skills import DescribedSkill, clear_winner, rank_skills
+from hermes_planner.planner.prefetch.skills import Skills, best_skill
 
 from .harness import LoadedHermes
 from .timing import timed
@@ -54,14 +54,12 @@ READS = {
 }
 
 
-def made_up_skills(number: int) -> tuple[DescribedSkill, ...]:
+def made_up_skills(number: int) -> Skills:
     """Descriptions of twenty words, some of them common and most rare."""
     lots = random.Random(1)
     words = ["".join(lots.choices("bcdfghklmnprtvaeiou", k=7)) for _ in range(5_000)]
     weights = [1 / rank for rank in range(1, len(words) + 1)]
-    return tuple(
-        DescribedSkill(f"{words[-n - 1]}-{n}", " ".join(lots.choices(words, weights, k=20))) for n in range(number)
-    )
+    return tuple((f"{words[-n - 1]}-{n}", " ".join(lots.choices(words, weights, k=20))) for n in range(number))
 
 
 def _median_ms(work: Callable[[], object], runs: int = RUNS) -> float:
@@ -110,19 +108,19 @@ def inside_hermes() -> dict[str, Any]:
     results["end_of_1_gb_over_1_mb"] = round(large / small, 2)
 
     skills = made_up_skills(SKILLS)
-    request = skills[7].description
+    wanted, request = skills[7]
     among_few = _median_ms(partial(plan, request))
-    for skill in skills:
-        (folder := home / "skills" / skill.name).mkdir()
-        (folder / "SKILL.md").write_text(f"---\nname: {skill.name}\ndescription: {skill.description}\n---\n")
+    for name, description in skills:
+        (folder := home / "skills" / name).mkdir()
+        (folder / "SKILL.md").write_text(f"---\nname: {name}\ndescription: {description}\n---\n")
     results["among_1000_skills"] = {
         "first_plan_ms": round(timed(plan, request) * 1000),
-        "ranking_ms": _median_ms(lambda: clear_winner(rank_skills(request, skills))),
+        "ranking_ms": _median_ms(lambda: best_skill(request, skills, {})),
         "added_to_a_plan_ms": round(_median_ms(partial(plan, request)) - among_few, 2),
         **compared(*READS["skill_view"]),
     }
     assert [task.arguments for task in plan(request).plan.tasks if task.capability == "skill_view"] == [
-        {"name": skills[7].name}
+        {"name": wanted}
     ]
     return results
 

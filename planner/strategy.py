@@ -57,10 +57,10 @@ class RuleStrategy:
         if (asked := evidence.texts("earlier_request")) and (folders := folders_in_reply(parsed.clauses, workspace)):
             earlier = Workspace(request.model_copy(update={"text": asked[-1]}), evidence)
             if settled := with_choice(self.parser.parse(earlier, {}).clauses, folders):
-                return self._plan(earlier, settled)
-        return with_topics(self._plan(workspace, parsed.clauses), parsed, workspace)
+                return self._draft(earlier, settled).plan()
+        return with_topics(self._draft(workspace, parsed.clauses), parsed)
 
-    def _plan(self, workspace: Workspace, clauses: list[Clause]) -> Plan:
+    def _draft(self, workspace: Workspace, clauses: list[Clause]) -> Draft:
         draft = Draft(workspace, clauses, self.parser.notes)
         if workspace.is_cut:
             draft.missing.append("what the middle of this long request asks for: only its start and end were planned")
@@ -68,4 +68,4 @@ class RuleStrategy:
         for clause in clauses:
             draft.apply(EACH_CLAUSE, clause)
         draft.apply(LAST, draft.whole)
-        return draft.plan()
+        return draft

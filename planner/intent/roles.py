@@ -1,5 +1,7 @@
 """The part that each named file plays in its clause: read, changed, created or left alone."""
 
+import re
+
 from ..evidence import Entry
 from ..language.clause import Clause, Name
 from ..language.file_format import Tag
@@ -10,6 +12,7 @@ SMALL_FILE_BYTES = 4_000
 _NEVER_WRITE_ONE: tuple[Tag, ...] = ("read", "show", "find", "remove", "move", "send", "run", "schedule", "remember")
 _HAND_IT_ON: tuple[Tag, ...] = ("run", "operate", "publish", "send")
 _RUNNERS = frozenset({"source", ".", "sudo", "nohup", "nice", "time", "zsh", "perl", "ruby", "php"})
+_LAST_LINES = re.compile(r"(?:后|末尾)的? ?\d+ ?行")
 _PICKING: tuple[Tag, ...] = (
     "named", "starting", "ending", "containing", "kind", "newest", "oldest", "largest", "smallest", "empty",
     "seconds", "period", "bytes", "every", "listing", "count",
@@ -156,7 +159,7 @@ def wants_the_end(clause: Clause, name: Name) -> bool:
     """Whether it asks for a file's end, as in "the last 20 lines of" and "the end of"."""
     counts_back = any(0 <= line.start - cue.end < 12 for cue in clause.having("less") for line in clause.having("line"))
     is_near = any(cue is clause.verb or clause.beside(name.span, "end") for cue in clause.having("end"))
-    return (clause.asks or not clause.verb) and (counts_back or is_near)
+    return (clause.asks or not clause.verb) and (counts_back or is_near or bool(_LAST_LINES.search(clause.text)))
 
 
 def is_about_files(clause: Clause) -> bool:

@@ -17,6 +17,7 @@ _MAX_GAP = 4
 _LIST_GAP = re.compile(r"[\s\"'`“”‘’«»「」()*,、+&]*")
 
 Mood = Literal["asked", "forbidden", "how"]
+Lines = tuple[int, int | None]
 
 _ROLES: tuple[Tag, ...] = ("except", "into", "inside", "source", "object")
 # Each matters to one rule. To the others it is a word like any other.
@@ -33,7 +34,7 @@ class Name:
     text: str
     entries: tuple[Entry, ...] = ()
     """What a path may mean. Empty where the evidence has no such thing."""
-    lines: tuple[int, int | None] | None = None
+    lines: Lines | None = None
     described: bool = False
     """The request speaks of the file without spelling its name."""
 
@@ -92,6 +93,9 @@ class Clause:
     def named(self, *kinds: str) -> list[Name]:
         return [name for name in self.names if name.kind in kinds]
 
+    def is_in_a_name(self, position: int) -> bool:
+        return any(name.span[0] <= position < name.span[1] for name in self.names)
+
     @property
     def asks(self) -> bool:
         """Whether it wants to know something, and changes nothing."""
@@ -106,14 +110,17 @@ class Clause:
         """Whether it is a statement, a question or a bare name, which neither forbids nor asks how."""
         return not self.verb and self.mood == "asked"
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has nothing but what is wanted, as in "*.log over 10 MB" and "yesterday's note"."""
+        return self.gives_no_order and len(self.other_words) <= 1
+
     @cached_property
     def other_words(self) -> list[Word]:
         """The words that are neither vocabulary nor names."""
         offset = self.span[0]
-        taken = [cue.span for cue in self.cues if not cue.tags <= _ALSO_PLAIN_WORDS] + [
-            name.span for name in self.names
-        ]
-        rest = self.blanked(taken)
+        terms = [cue for cue in self.cues if not cue.tags <= _ALSO_PLAIN_WORDS]
+        rest = self.blanked([*(cue.span for cue in terms), *(name.span for name in self.names)])
         # What is left of a word whose stem is a term is only its ending.
         endings = {cue.end - offset for cue in self.cues if cue.trails}
         words = (word for word in _WORD.finditer(rest) if word.start() not in endings)

@@ -1,4 +1,4 @@
-"""Turns a clause's words into the arguments of a search or a read: places, names, ages, sizes, counts and lines."""
+"""Turns a clause's words into the arguments of a search: places, names, ages, sizes and counts."""
 
 import re
 
@@ -15,16 +15,8 @@ _ORDERS: tuple[Tag, ...] = ("newest", "oldest", "largest", "smallest")
 _NAME_SHAPES: dict[Tag, str] = {"starting": "{}*", "ending": "*{}", "named": "*{}*"}
 _NO_OPERAND = {"it", "them", "file", "files", "folder", "workspace"}
 _NUMBER_BEFORE = re.compile(r"(?<![\d.])(\d{1,7}(?:\.\d{1,3})?)(?:\*(\d{1,3}))?[ -]?$")
-_LINE = r"(\d,\d{3}|\d{1,7})"
-_LINES_AFTER = re.compile(rf" ?[#L]?{_LINE}(?: ?(?:[-–—~]|\.\.|[^\W\d]{{2,7}}) ?L?{_LINE})?")
-_MARKED_LINES = re.compile(
-    r"(?<![A-Za-z\d])L(\d{2,7}|\d(?=[-–]))(?: ?(?:[-–—~:]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?(?![\dA-Za-z])"
-)
-_LINES_BEFORE = re.compile(r"(\d{1,7})(?: ?(?:[-–~]|\w{2,5}) ?(?<!\d)(\d{1,7}))? ?$")
 _COUNT = re.compile(r"(?<![\w.*-])\d{1,3}(?![\d.*A-Za-z])")
 _NEARBY_CHARS = 32
-# Two lines that are named further apart are two places, and not the ends of a range.
-_MAX_JOINED_LINES = 200
 
 
 def places(clause: Clause, workspace: Workspace) -> list[str]:
@@ -49,13 +41,9 @@ def globs(clause: Clause) -> list[str]:
         if not found and (word := _operand(clause, tag)):
             found.append(shape.format(word))
     if not found:
-        kinds = (cue for cue in clause.having("kind") if not _is_in_a_name(cue, clause))
+        kinds = (cue for cue in clause.having("kind") if not clause.is_in_a_name(cue.start))
         found = [f"*.{extension}" for cue in kinds for extension in cue.extensions]
     return list(dict.fromkeys(filter(None, found)))[:MAX_GLOBS] or ["*"]
-
-
-def _is_in_a_name(cue: Cue, clause: Clause) -> bool:
-    return any(name.span[0] <= cue.start < name.span[1] for name in clause.names)
 
 
 def _glob_of(name: Name) -> str:
@@ -176,26 +164,4 @@ def _how_many(clause: Clause) -> int | None:
         unit = clause.after(end)
         if 0 < count <= 500 and not (unit and unit.means("seconds", "bytes")):
             return count
-    return None
-
-
-def lines(clause: Clause) -> tuple[int, int | None] | None:
-    """The first and last line wanted, as in "line 40", "lines 10 to 20", "L10-L20" and "the first 5 lines"."""
-    numbers: list[int] = []
-    for cue in clause.having("line"):
-        before = _LINES_BEFORE.search(clause.request, max(cue.start - 24, 0), cue.start)
-        if before and clause.has("first"):
-            return 1, int(before[1])
-        match = before if cue.trails else _LINES_AFTER.match(clause.request, cue.end)
-        if match and not clause.has("less"):
-            given = sorted(int(number.replace(",", "")) for number in match.groups() if number)
-            if given[1:] and not numbers:
-                return given[0], given[1]
-            numbers += given
-    if numbers:
-        is_a_range = numbers[1:] and 0 < numbers[1] - numbers[0] < _MAX_JOINED_LINES
-        return numbers[0], numbers[1] if is_a_range else None
-    if marked := _MARKED_LINES.search(clause.request, *clause.span):
-        is_in_a_name = any(name.span[0] <= marked.start() < name.span[1] for name in clause.names)
-        return None if is_in_a_name else (int(marked[1]), int(marked[2]) if marked[2] else None)
     return None

@@ -7,9 +7,9 @@ from itertools import islice
 from ..draft import NAMED, Draft, rule
 from ..evidence import Entry
 from ..intent import roles
-from ..language import filters
-from ..language.clause import Clause, Name
+from ..language.clause import Clause, Lines, Name
 from ..language.filters import MAX_GLOBS
+from ..language.line_ranges import lines_wanted
 from ..language.quoting import frames
 from .workspace import DOCUMENTS, Workspace, extension, has_text, stem_words
 
@@ -31,7 +31,7 @@ _INSTALLED = ("site-packages/", "dist-packages/", "node_modules/", "/lib/python"
 
 @rule(NAMED, "named in the request")
 def named_files(clause: Clause, draft: Draft) -> None:
-    for name in {(name.text, name.lines): name for name in roles.inputs(clause)}.values():
+    for name in {(name.text, lines_wanted(clause, name)): name for name in roles.inputs(clause)}.values():
         if roles.is_sought(name, clause):
             continue
         paths = _paths(name, clause, draft)
@@ -40,7 +40,7 @@ def named_files(clause: Clause, draft: Draft) -> None:
         draft.work.tasks += [draft.written[path] for path in paths if path in draft.written and clause.orders("send")]
         for path in paths if roles.needs_the_text(name, clause) else ():
             if not name.described:
-                _read_for(clause, draft, path, name.lines or filters.lines(clause))
+                _read_for(clause, draft, path, lines_wanted(clause, name))
             draft.work.tasks += [task for task in draft.reads_of(path) if task not in draft.work.tasks]
     if clause.mood == "forbidden" and not draft.earlier.files:
         draft.work.files += [name.entry.path for name in roles.files(clause) if name.entry]
@@ -123,17 +123,14 @@ def _may_mean_a_file(clause: Clause, draft: Draft) -> bool:
     """Whether "it" can only mean a file, as in a request that starts with "summarise it"."""
     if clause is not draft.clauses[0] or draft.workspace.has_pasted_text:
         return False
-    if (
-        clause.named("url", "glob", "identifier", "quotation")
-        or roles.seeks_files(clause)
-        or len(clause.other_words) > 2
-    ):
+    names_something = clause.named("url", "glob", "identifier", "quotation") or roles.seeks_files(clause)
+    if names_something or len(clause.other_words) > 2:
         return False
     acts = clause.orders("read", "judge", "edit", "remove", "move", "send", "show")
     return acts and (clause.has("it", "them") or roles.changes_a_line(clause))
 
 
-def _window(size: int | None, lines: tuple[int, int | None] | None) -> tuple[int, int] | None:
+def _window(size: int | None, lines: Lines | None) -> tuple[int, int] | None:
     """The offset and limit to read: a range as it was asked for, or the surroundings of one line."""
     if lines is None:
         return None
@@ -144,7 +141,7 @@ def _window(size: int | None, lines: tuple[int, int | None] | None) -> tuple[int
     return None if is_small else (max(first - LINES_BEFORE, 1), WINDOW_LINES)
 
 
-def _read_for(clause: Clause, draft: Draft, path: str, lines: tuple[int, int | None] | None = None) -> None:
+def _read_for(clause: Clause, draft: Draft, path: str, lines: Lines | None = None) -> None:
     """Plans a read for a clause. A file that is to be looked at afterwards waits; one to be edited does not."""
     entry = draft.workspace.by_path.get(path)
     needs = [*(draft.after(clause) if clause.asks else ()), *filter(None, [draft.work.search])]
@@ -169,7 +166,7 @@ def in_the_traceback(whole: Clause, draft: Draft) -> None:
 def described(clause: Clause, draft: Draft) -> None:
     for name in roles.inputs(clause):
         for entry in roles.meant(name, clause) if name.described and roles.needs_the_text(name, clause) else ():
-            _read_for(clause, draft, entry.path, filters.lines(clause))
+            _read_for(clause, draft, entry.path, lines_wanted(clause, name))
 
 
 @rule("few-files-in-the-folder", "few files in the folder")

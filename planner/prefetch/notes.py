@@ -33,19 +33,20 @@ def daily(clause: Clause, draft: Draft) -> None:
     for name in clause.named("day"):
         is_changed = clause.orders("edit") and clause.role(name) in ("into", "inside", "object")
         draft.work.on_files |= is_changed
-        if _consults(clause, name.span) or _is_alone(clause) or is_changed:
+        if _consults(clause, name.span) or clause.is_bare or is_changed:
             _read(name.text, name.span, clause, draft)
 
 
 @rule("a-notes-title", "a note's title")
 def titled(clause: Clause, draft: Draft) -> None:
     for name in clause.named("title"):
-        if (_consults(clause, name.span) or _is_alone(clause) or clause.orders("edit")) and clause.role(
-            name
-        ) != "except":
+        is_wanted = _consults(clause, name.span) or clause.is_bare or clause.orders("edit")
+        if is_wanted and clause.role(name) != "except":
             _read(name.text, name.span, clause, draft)
     if draft.work.on_files or clause.named("notes", "url") or clause.has("web", "live") or clause.mood != "asked":
         return
+    if any(other.mood == "forbidden" and other.named(*KINDS) for other in draft.clauses):
+        return  # After "don't look at my notes", only a note that is called one is read.
     taken = [name.span for name in clause.named(*KINDS, "path", "email")]
     titles = list(islice(draft.notes.titles(clause.request, clause.span, draft.workspace), MAX_MENTIONS))
     is_personal = bool(titles) and any(draft.notes.find("personal", clause.text))
@@ -222,10 +223,6 @@ def _consults(clause: Clause, span: Span) -> bool:
         return False
     is_sent = clause.orders("send") and (marker is clause.verb or marker.means("object"))
     return is_sent or (clause.orders("create", "send", "run") and marker.means("source"))
-
-
-def _is_alone(clause: Clause) -> bool:
-    return clause.gives_no_order and len(clause.other_words) <= 1
 
 
 def _known_tag(tag: str, draft: Draft) -> str | None:

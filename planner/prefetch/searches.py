@@ -114,7 +114,7 @@ def by_properties(clause: Clause, draft: Draft) -> None:
         return
     globs, properties = filters.globs(clause), filters.properties(clause)
     if _needs_a_search(clause, draft, is_narrow=bool(properties) or globs != ["*"]):
-        _guess_unless(clause.asks or _is_bare(clause), draft)
+        _guess_unless(clause.asks or clause.is_bare, draft)
         for place in filters.places(clause, draft.workspace):
             for glob in globs:
                 _search(draft, clause, {"pattern": glob, "path": place, **properties})
@@ -150,20 +150,11 @@ def listing(clause: Clause, draft: Draft) -> None:
             _search(draft, clause, {"pattern": "*", "path": place, "depth": depth, "limit": MAX_LISTED})
 
 
-def _is_bare(clause: Clause) -> bool:
-    """Whether the clause has nothing but what to look for, as in "*.log over 10 MB"."""
-    return clause.gives_no_order and len(clause.other_words) <= 1
-
-
 def _asks_for_a_listing(clause: Clause) -> bool:
     """Whether the listing itself is wanted, as in "what is in docs?", and the folder not just mentioned."""
     is_about_it = len(clause.other_words) <= 2 and not roles.files(clause)
-    return (
-        clause.has("listing")
-        or clause.orders("list")
-        or (clause.asks and is_about_it)
-        or (_is_bare(clause) and not clause.other_words)
-    )
+    is_alone = clause.gives_no_order and not clause.other_words
+    return clause.has("listing") or clause.orders("list") or (clause.asks and is_about_it) or is_alone
 
 
 def _may_exist(folder: Name, clause: Clause) -> bool:
@@ -179,7 +170,7 @@ def _asks_what_is_here(clause: Clause) -> bool:
 def best_hits(clause: Clause, draft: Draft) -> None:
     if draft.work.files or clause.mood != "asked":
         return
-    inherited = _inherited_search(clause, draft)
+    inherited = draft.earlier.search if not draft.earlier.files and roles.points_back(clause) else None
     if not (task := draft.work.search or inherited):
         return
     draft.work.search = task
@@ -205,9 +196,3 @@ def _wants_one_hit(search: Task, clause: Clause) -> bool:
     is_superlative = "sort" in search.arguments and not clause.has("files", "them")
     is_for_an_identifier = "\\b" in str(search.arguments["pattern"])
     return clause.has("it") or is_superlative or is_for_an_identifier
-
-
-def _inherited_search(clause: Clause, draft: Draft) -> str | None:
-    return (
-        draft.earlier.search if draft.earlier.search and not draft.earlier.files and roles.points_back(clause) else None
-    )

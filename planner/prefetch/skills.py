@@ -1,11 +1,11 @@
 """Ranks skills against a request, by BM25 over their names and descriptions, and by meaning where it is known."""
 
+import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 MAX_QUERY_TERMS = 60
 NAME_WEIGHT = 2
@@ -19,40 +19,28 @@ _TERM = re.compile(r"[\u3400-\u9fff가-힣]+|[^\W_\u3400-\u9fff가-힣]{2,}")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|s)$")
 
 
-class DescribedSkill(NamedTuple):
-    name: str
-    description: str
+Skills = tuple[tuple[str, str], ...]
+"""Each a name and its description."""
 
 
-class RankedSkill(NamedTuple):
-    name: str
-    score: float
-    """About the number of words that the request shares with this skill and no other."""
-
-
-def rank_skills(
-    text: str, skills: tuple[DescribedSkill, ...], closeness: Mapping[str, float] | None = None
-) -> list[RankedSkill]:
-    """The skills that share anything with a text, best first. `closeness` is in meaning, by a skill's name."""
+def best_skill(text: str, skills: Skills, closeness: Mapping[str, float]) -> str | None:
+    """The skill that fits a text clearly better than any other. `closeness` is in meaning, by a skill's name."""
+    # A score is about the number of words that the text shares with this skill and no other.
     postings, scores = _postings(skills), defaultdict[str, float](float)
     for term in list(dict.fromkeys(_terms(text)))[:MAX_QUERY_TERMS]:
         for name, weight in postings.get(term, ()):
             scores[name] += weight
-    for name, close in (closeness or {}).items():
+    for name, close in closeness.items():
         if close > CHANCE_CLOSENESS:
             scores[name] += MIN_SCORE * (close - CHANCE_CLOSENESS) / (ENOUGH_CLOSENESS - CHANCE_CLOSENESS)
-    return [RankedSkill(*scored) for scored in sorted(scores.items(), key=lambda scored: (-scored[1], scored[0]))]
-
-
-def clear_winner(ranked: Sequence[RankedSkill]) -> str | None:
-    is_clear = ranked and ranked[0].score >= max([MIN_SCORE, *(MIN_LEAD * other.score for other in ranked[1:2])])
-    return ranked[0].name if is_clear else None
+    best, second, *_ = [*heapq.nlargest(2, scores.values()), 0, 0]
+    return max(scores, key=scores.__getitem__) if best >= max(MIN_SCORE, MIN_LEAD * second) else None
 
 
 @lru_cache(maxsize=4)
-def _postings(skills: tuple[DescribedSkill, ...]) -> dict[str, list[tuple[str, float]]]:
+def _postings(skills: Skills) -> dict[str, list[tuple[str, float]]]:
     """For each term, the skills that have it and what it adds to their scores."""
-    counts = {skill.name: Counter(_terms(skill.name) * NAME_WEIGHT + _terms(skill.description)) for skill in skills}
+    counts = {name: Counter(_terms(name) * NAME_WEIGHT + _terms(description)) for name, description in skills}
     holders = Counter(term for terms in counts.values() for term in terms)
     usual_length = sum(terms.total() for terms in counts.values()) / max(len(counts), 1) or 1
     rarity = {n: math.log(1 + (len(counts) - n + 0.5) / (n + 0.5)) for n in {1, *holders.values()}}

@@ -217,7 +217,7 @@ def _which_logs(workspace: Workspace, phrase: Phrase) -> tuple[list[str], list[s
         called = [path for path in logs if any(len(name) > 2 and name in path.lower() for name in others)]
         if called or classes & {"service", "program_file"} or _names_another_log(phrase):
             return called[:MAX_LOGS], []
-    if "bot" in classes:  # It may be Hermes itworkspace.
+    if "bot" in classes:  # It may be Hermes itself.
         return logs[:1], usual
     return logs[:MAX_LOGS], [] if logs or classes & {"app", "machine"} else usual
 

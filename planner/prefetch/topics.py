@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..draft import MAX_WORDS_CHARS
+from ..draft import MAX_WORDS_CHARS, Draft
 from ..evidence import CLOSE_SKILL, scores
 from ..graph import Plan, Task, merge
 from ..language.file_format import lowered
@@ -17,7 +17,7 @@ from ..language.parser import Parsed
 from ..language.quoting import Span, overlap
 from ..language.topic_words import Phrase
 from ..validation import MAX_TASKS
-from .skills import DescribedSkill, clear_winner, rank_skills
+from .skills import best_skill
 from .topic_reads import LOG, RANKED, SKILL, skill_reads, topic_reads, topics_of
 from .workspace import Workspace
 
@@ -34,14 +34,22 @@ class Asked(NamedTuple):
     """The words that ask for it."""
 
 
-def with_topics(plan: Plan, parsed: Parsed, workspace: Workspace) -> Plan:
+def with_topics(draft: Draft, parsed: Parsed) -> Plan:
+    plan, workspace = draft.plan(), draft.workspace
     is_short = len(workspace.text) <= SHORT_REQUEST_CHARS
     asked = [*_skills(parsed.sentences, workspace), *_long_logs(plan, workspace)]
     for phrases in (*parsed.sentences, *parsed.plain_sentences):
         asked += _topics(phrases, workspace, is_short)
-    asked += list(_earlier_parts(plan, asked, workspace))
+    asked = [one for one in asked if not _is_ruled_out(one.read, draft)]
+    asked += [one for one in _earlier_parts(plan, asked, workspace) if not _is_ruled_out(one.read, draft)]
     asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, workspace)][:MAX_READS]
     return _laid_over(plan, asked, workspace.words)
+
+
+def _is_ruled_out(read: Task, draft: Draft) -> bool:
+    """Whether a read would quote a file that the user said to skip."""
+    quotes_files = read.capability == "read_log" or read.arguments.get("view") == "diff"
+    return quotes_files and draft.holds_off_limits(str(read.arguments.get("path", ".")))
 
 
 def _span(phrase: Phrase) -> Span:
@@ -74,10 +82,10 @@ def _skills(sentences: list[list[Phrase]], workspace: Workspace) -> list[Asked]:
         said, reached = "", 0
         for word in (word for word in words if word.classes.isdisjoint(_NO_SUBJECT)):
             said, reached = said + " " * (word.start > reached) + word.text, word.end
-        skills = tuple(DescribedSkill(fact.text, fact.detail) for fact in workspace.facts("skill"))
+        skills = tuple((fact.text, fact.detail) for fact in workspace.facts("skill"))
         # The whole request was embedded, with whatever it rules out.
         closeness = {} if any("dont" in one.classes for one in clauses) else scores(workspace.evidence, CLOSE_SKILL)
-        if said and (name := clear_winner(rank_skills(said, skills, closeness))):
+        if said and (name := best_skill(said, skills, closeness)):
             asked = [Asked(RANKED.read("skill_view", name=name), (0, 0))]
     return [one for one in asked if one.read.arguments["name"] not in workspace.texts("loaded_skill")]
 
@@ -96,11 +104,9 @@ def _earlier_parts(plan: Plan, asked: list[Asked], workspace: Workspace) -> Iter
     parts = {fact.text: fact.detail for fact in workspace.facts("rotated_log")}
     whole = (task for task in plan.tasks if task.capability == "read_file" and not task.needs)
     for read, span in (*asked, *(Asked(LOG.read("read_log", **task.arguments), (0, 0)) for task in whole)):
-        if read.capability == "read_log" and "limit" not in read.arguments:
-            part = parts.get(str(read.arguments["path"]))
-            yield from (
-                [Asked(read.model_copy(update={"arguments": read.arguments | {"path": part}}), span)] if part else []
-            )
+        is_its_end = read.capability == "read_log" and "limit" not in read.arguments
+        if is_its_end and (part := parts.get(str(read.arguments["path"]))):
+            yield Asked(read.model_copy(update={"arguments": read.arguments | {"path": part}}), span)
 
 
 def _distinct(asked: list[Asked]) -> list[Asked]:

@@ -1,12 +1,12 @@
 import pytest
 
-from hermes_planner.planner.prefetch.skills import DescribedSkill, clear_winner, rank_skills
+from hermes_planner.planner.prefetch.skills import best_skill
 
 SKILLS = (
-    DescribedSkill("pdf-forms", "Fill in and merge PDF forms."),
-    DescribedSkill("pdf-scans", "Read scanned PDF pages."),
-    DescribedSkill("notes", "Write notes about meetings."),
-    DescribedSkill("kimchi", "김치 담그는 순서와 재료"),
+    ("pdf-forms", "Fill in and merge PDF forms."),
+    ("pdf-scans", "Read scanned PDF pages."),
+    ("notes", "Write notes about meetings."),
+    ("kimchi", "김치 담그는 순서와 재료"),
 )
 
 
@@ -15,7 +15,7 @@ SKILLS = (
     [("merging two forms", "pdf-forms"), ("김치를 담그려고", "kimchi"), ("pdf", None), ("notes", None), ("", None)],
 )
 def test_a_skill_wins_by_several_shared_words_and_never_by_its_name_alone(text, winner):
-    assert clear_winner(rank_skills(text, SKILLS)) == winner
+    assert best_skill(text, SKILLS, {}) == winner
 
 
 def test_of_the_requests_that_the_vocabulary_was_tuned_on_only_these_are_missed(monkeypatch, request, snapshot):

@@ -118,3 +118,9 @@ def test_a_git_whose_output_was_cut_off_is_not_left_behind(workspace):
         briefing = layer.plan("show the diff", cwd=workspace, read=True)["briefing"]
         assert "+price = 14" in briefing and "as long or perhaps secret: z.txt" in briefing
         assert "git" not in [child.name() for child in psutil.Process().children(recursive=True)]
+
+
+def test_no_diff_is_given_of_a_file_that_the_request_rules_out(workspace):
+    write(repository(workspace, {"diary.md": "one\n"}), {"diary.md": "PRIVATE\n"})
+    briefing = asked(workspace, "Don't read diary.md. What did I change?")["briefing"]
+    assert " M diary.md" in briefing and "PRIVATE" not in briefing

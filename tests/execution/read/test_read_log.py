@@ -137,3 +137,13 @@ def test_a_log_that_has_just_been_rotated_comes_with_the_end_of_its_earlier_part
     write(workspace, {earlier: log_lines(900) + TRACEBACK, "bot.log": log_lines(1)})
     briefing = asked(workspace, request_)["briefing"]
     assert "KeyError: 7" in briefing and f"earlier lines are in {earlier}" in briefing and "(whole" not in briefing
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["any errors in the logs except bot.log?", "check the logs but skip bot.log", "don't read bot.log, check the logs"],
+)
+def test_a_log_that_the_request_rules_out_is_not_read(workspace, request_):
+    write(workspace, {"bot.log": "ERROR PRIVATE\n", "bot.log.1": "PRIVATE\n", "shop.log": log_lines(900) + TRACEBACK})
+    assert "PRIVATE" not in asked(workspace, request_)["briefing"]
+    assert "PRIVATE" in asked(workspace, "check the logs")["briefing"]
