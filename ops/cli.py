@@ -89,14 +89,16 @@ def _run(arguments: list[str], program: str) -> int:
 def parse(arguments: list[str], program: str) -> argparse.Namespace:
     parser = _Parser(prog=program, description="A planner layer for a live Hermes Agent.")
     parser.add_argument("--version", action="version", version=f"hermes-planner {VERSION}")
+    parser.set_defaults(json=False)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     chosen: argparse.ArgumentParser = parser
     for name, summary in COMMANDS.items():
         command = add_command(commands, name, summary)
         if arguments[:1] == [name]:
             module = importlib.import_module(f".commands.{_MODULES.get(name, name)}", __package__)
-            module.configure(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=getattr(module, "run", None))
+            if hasattr(module, "configure"):
+                module.configure(command)
             chosen = command
     options, unknown = parser.parse_known_args(arguments or ["--help"])
     if unknown:  # argparse would point to the help of the whole program.

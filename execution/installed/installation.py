@@ -33,6 +33,11 @@ def is_findable(home: Path) -> bool:
     return has_entry_point() or any((home / "plugins").glob("*planner*/plugin.yaml"))
 
 
+def is_managed(home: Path) -> bool:
+    """Whether a package manager writes Hermes's files, and would undo an edit."""
+    return (home / ".managed").exists() or bool(os.environ.get("HERMES_MANAGED"))
+
+
 def reaches_any_session(ctx: Any) -> bool:
     """Whether this Hermes has a way for a plugin to start a turn in a chat or the TUI."""
     import inspect  # Slow to load, and every command loads this file.

@@ -18,11 +18,10 @@ from ...planner.graph import Plan, Strategy, merge
 from ...planner.validation import validate
 from ...policy.settings.config import ModelSettings
 from ...policy.settings.flags import PREFIX, Flags
-from ..evidence.situation import Situation
 from ..host import Host
 from ..installed.provider import Destination, Prompt, destination_of, encoded_body
 from ..layer import Layer
-from ..plugins.hookspecs import PROJECT, EvidenceSource, hookimpl
+from ..plugins.hookspecs import PROJECT, hookimpl
 from ..read.catalog import CAPABILITIES
 from ..read.reader import Reader
 from ..receipts.entry import ReceiptEntry, new_receipt_id
@@ -122,10 +121,6 @@ class ModelPlanner:
         self._capabilities = dict(CAPABILITIES)
         self._others: list[Strategy] = []
 
-    @hookimpl
-    def evidence_sources(self) -> list[EvidenceSource]:
-        return [self._note_situation]
-
     @hookimpl(wrapper=True)
     def read_capabilities(self) -> Generator[None, list[Sequence[Reader]], Any]:
         answers = yield
@@ -138,13 +133,9 @@ class ModelPlanner:
         self._others = [strategy for answer in reversed((yield)) for strategy in answer]
         return [[self._plan]]
 
-    def _note_situation(self, situation: Situation, evidence: Evidence) -> Evidence:
-        self._situation = situation
-        return evidence
-
     def _plan(self, request: Request, evidence: Evidence) -> Plan:
         pseudonyms = Pseudonyms(request.cwd, request.home, local_names())
-        call = self._authorised_call(build_question(self._situation, evidence, pseudonyms))
+        call = self._authorised_call(build_question(request.text, evidence, pseudonyms))
         result, started = self._attempt.result, time.monotonic()
         try:
             plan = read_reply(call.answer(), self._capabilities, pseudonyms.restore)

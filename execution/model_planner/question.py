@@ -14,7 +14,6 @@ from ...planner.evidence import Evidence
 from ...planner.language.mentions import path_candidates
 from ...planner.validation import model_of
 from ...policy.secrets.redaction import redact
-from ..evidence.situation import Situation
 from ..installed.own_words import own_words
 from ..installed.provider import masked_by_hermes
 from ..read.catalog import CAPABILITIES
@@ -108,14 +107,14 @@ class Question(NamedTuple):
     skills: int
 
 
-def build_question(situation: Situation, evidence: Evidence, pseudonyms: Pseudonyms) -> Question:
+def build_question(text: str, evidence: Evidence, pseudonyms: Pseudonyms) -> Question:
     """The masked text for the model. Memory entries stay behind, since they describe the user."""
 
     def clean(text: str) -> str:
         return pseudonyms.mask(masked_by_hermes(redact(text)))
 
     # Not the host's: a pasted attachment is a file's contents even where Hermes is not installed.
-    if not (request := own_words(situation.request.text)):
+    if not (request := own_words(text)):
         raise Refusal("nothing was sent: the request has no words of your own; say what you want done")
     named = set(path_candidates(request))
     # The files that the request names come first, so that the cut spares them.

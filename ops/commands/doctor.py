@@ -8,13 +8,12 @@ from ...execution.health import Health
 from ...execution.installed.installation import hermes_version
 from ...execution.storage.home import hermes_home
 from ..doctor.status import gather
-from ..terminal.output import add_json_option, print_json, table
+from ..terminal.output import print_json, table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     live = "also try the promises and each feature that is on, in a scratch home against a stand-in model"
     parser.add_argument("--live", action="store_true", help=live)
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

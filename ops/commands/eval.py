@@ -9,7 +9,7 @@ from ...evals.golden.suite import SHIPPED, CaseReport, SuiteReport, operators_su
 from ...execution.receipts.entry import SCHEMA
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError, Refusal
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.output import one_line, print_json, table
 
 _TITLES = {"shipped": "Shipped cases (model-labelled; they block)", "operator": "Your own cases (they only advise)"}
 # In the order of printing: the gravest last, next to the verdict.
@@ -31,7 +31,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="run and show only these cases or files (globs)")
     parser.add_argument("--accept", action="store_true", help="make the results the baseline")
     parser.add_argument("--unconfined", action="store_true", help="run even where the kernel cannot confine reads")
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -15,7 +15,7 @@ from ...planner.errors import PlannerError
 from ...planner.guesses import GUESSES
 from ...policy.authority.ladder import label
 from ...policy.authority.trust import STAYS_HELD
-from ..terminal.output import add_json_option, report
+from ..terminal.output import report
 from ..terminal.person import own_name
 from ..terminal.quantities import parse_duration
 
@@ -28,7 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         example = "session_search" if verb == "promote" else "read_file"
         parser.add_argument("capability", metavar="CAPABILITY", help=f"as `report` names it, such as {example}")
     parser.add_argument("--reason", type=_reason, metavar="TEXT", help="why; it goes into the receipt")
-    add_json_option(parser)
     if verb == "promote":
         parser.add_argument("--force", action="store_true", help="waive the track record, not `eval`; needs --reason")
         parser.add_argument("--path", action="append", default=[], help="where a write may run unasked")

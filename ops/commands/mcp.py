@@ -11,7 +11,7 @@ from ..proxy import config_edit, service, starter, units
 from ..proxy.config_file import ConfigFile
 from ..proxy.selection import Selection
 from ..proxy.state import ShareSettings, clones, running_proxy
-from ..terminal.output import add_command, add_json_option, report, table
+from ..terminal.output import add_command, report, table
 from ..terminal.quantities import parse_duration
 
 PROXY_EXTRA = ("starlette>=0.40,<2", "uvicorn>=0.31,<1")
@@ -19,35 +19,31 @@ PROXY_EXTRA = ("starlette>=0.40,<2", "uvicorn>=0.31,<1")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
-    share = add_command(actions, "share", "point Hermes's stdio servers at the proxy")
+    share = add_command(actions, "share", "point Hermes's stdio servers at the proxy", run=_share)
     share.add_argument("names", metavar="NAME", nargs="*", help="also share these, though they may keep state")
     share.add_argument(
         "--exclude", metavar="NAME", nargs="+", action="extend", default=[], help="leave these out, until `unshare`"
     )
-    unshare = add_command(actions, "unshare", "let each Hermes process start its own servers again")
+    unshare = add_command(actions, "unshare", "let each Hermes process start its own servers again", run=_unshare)
     for action in (share, unshare):
         action.add_argument("--apply", action="store_true", help="make the change; without this, preview it")
-        add_json_option(action)
-    serve = add_command(actions, "serve", "run the proxy in the foreground")
+    serve = add_command(actions, "serve", "run the proxy in the foreground", run=_serve)
     serve.add_argument("--idle", metavar="TIME", help="stop any server unused for this long, whatever it may hold")
     serve.add_argument("--print-unit", choices=["systemd", "s6"], help="print a service definition instead")
     serve.add_argument("--started-by-share", action="store_true", help=argparse.SUPPRESS)
     serve.add_argument("--detach", action="store_true", help=argparse.SUPPRESS)
     for action in (share, serve):
         action.add_argument("--port", type=_port, help="the port on 127.0.0.1; by default one is chosen and kept")
-    share.set_defaults(action=_share, needs=PROXY_EXTRA)
-    serve.set_defaults(action=_serve, needs=PROXY_EXTRA)
-    # The way back must stay open when a new container has lost the extra.
-    unshare.set_defaults(action=_unshare, needs=[])
 
 
-def run(options: argparse.Namespace) -> int:
-    if missing := [requirement for requirement in options.needs if not is_installed(requirement)]:
+def _require_the_extra() -> None:
+    """Not for `unshare`: the way back must stay open when a new container has lost the extra."""
+    if missing := [requirement for requirement in PROXY_EXTRA if not is_installed(requirement)]:
         raise PlannerError(f"the `proxy` extra is not installed; run: {install_command(*missing)}")
-    return int(options.action(options))
 
 
 def _share(options: argparse.Namespace) -> int:
+    _require_the_extra()
     from ..proxy import sharing  # Slow to load, and `serve` must listen early.
 
     config = ConfigFile(hermes_home())
@@ -105,6 +101,7 @@ def _report(
 
 
 def _serve(options: argparse.Namespace) -> int:
+    _require_the_extra()
     config, idle = ConfigFile(hermes_home()), None if options.idle is None else parse_duration(options.idle)
     if idle == 0:
         raise PlannerError("--idle must be above zero, or every call would start its server anew")

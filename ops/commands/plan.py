@@ -19,7 +19,7 @@ from ...execution.storage.text_files import bounded_lines
 from ...planner.errors import PlannerError, Refusal, RequestError
 from ...planner.records import explain
 from ...policy.settings.flags import Flags
-from ..terminal.output import add_json_option, many_lines, one_line, print_json
+from ..terminal.output import many_lines, one_line, print_json
 from ..terminal.plan_text import four_questions, graph_text, mermaid
 
 MAX_LINE_BYTES = 64 << 20
@@ -37,7 +37,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cwd", metavar="DIR", help="the session's directory (default: this one)")
     parser.add_argument("--read", action="store_true", help="run the allowed reads, confined, and show the briefing")
     parser.add_argument("--job", metavar="ID", help="show a scheduled job's routine, in force or proposed")
-    add_json_option(parser)
     parser.add_argument("--jsonl", action="store_true", help="answer each JSON line of standard input with one")
     parser.add_argument("--mermaid", action="store_true", help="print a Mermaid flowchart")
     parser.add_argument("--model", action="store_true", help="ask a model for the plan; needs the EGRESS flag")

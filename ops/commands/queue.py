@@ -15,7 +15,7 @@ from ...execution.write.records import Action, Order, TrustedCommand, WorkspaceA
 from ...execution.write.running import ToolResult
 from ...planner.errors import PlannerError, Refusal
 from ..terminal import person
-from ..terminal.output import add_command, add_json_option, many_lines, one_line, print_json
+from ..terminal.output import add_command, many_lines, one_line, print_json
 from ..terminal.person import operator
 from ..terminal.quantities import parse_duration
 from ..terminal.queue_text import SCHEMA, action_json, order_json, order_text, queue_text, trusted_text
@@ -31,7 +31,6 @@ _OUTCOMES = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_json_option(parser)
     parser.set_defaults(decision=None, workspace=False, always=False, lifetime=None)
     commands = parser.add_subparsers(metavar="DECISION")
     approve = add_command(commands, "approve", "carry out held actions, once, and let their work go on")
@@ -45,7 +44,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     refuse.add_argument("--reason", metavar="TEXT", help="why; the model hears it, and can offer a changed plan")
     for name, command in (("approve", approve), ("reject", refuse)):
         command.add_argument("ids", nargs="+", metavar="ID", help="an action's id or its start; or an order's, for all")
-        command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
         command.set_defaults(decision=name)
 
 

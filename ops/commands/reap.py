@@ -10,7 +10,7 @@ from ...planner.errors import PlannerError
 from ..reaper.decisions import Limits, ReapDecision
 from ..reaper.health import PERIOD_MINUTES
 from ..reaper.run import ReapRun, apply, dry_run
-from ..terminal.output import add_json_option, print_json, report, table
+from ..terminal.output import print_json, report, table
 from ..terminal.quantities import duration, parse_duration, parse_size, size
 
 # A terminal's access time moves only every 8 s, so shorter pauses cannot be told from typing.
@@ -32,7 +32,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     scheduling = parser.add_mutually_exclusive_group()
     scheduling.add_argument("--install-cron", action="store_true", help="run with --apply and these options regularly")
     scheduling.add_argument("--remove-cron", action="store_true", help="remove that schedule")
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

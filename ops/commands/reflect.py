@@ -17,7 +17,7 @@ from ..proposals.kind import Change, Kind, Listing
 from ..proposals.memories import Memories
 from ..proposals.remedies import Remedies
 from ..proposals.routines import Routines
-from ..terminal.output import add_json_option, one_line, print_json
+from ..terminal.output import one_line, print_json
 from ..terminal.person import own_name
 
 
@@ -27,7 +27,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     change.add_argument("--accept", metavar="ID", nargs="+", help="accept these proposals, or `all` that are safe")
     change.add_argument("--remove", metavar="ID", help="take back what was accepted")
     parser.add_argument("--details", action="store_true", help="show every proposal for a job in full")
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -18,14 +18,13 @@ from ...execution.installed.host import operator_host
 from ...execution.storage.home import hermes_home
 from ...planner.errors import PlannerError
 from ..terminal.bill_text import job_sections
-from ..terminal.output import add_json_option, one_line, print_json, progress_bar, table
+from ..terminal.output import one_line, print_json, progress_bar, table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a state.db or an export (default: Hermes's state.db)")
     parser.add_argument("--cwd", metavar="DIR", help="stands in where a session's directory is unknown or gone")
     parser.add_argument("--runs", action="store_true", help="also try routines on each past run of a scheduled job")
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

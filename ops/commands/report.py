@@ -17,7 +17,7 @@ from ...planner.errors import PlannerError
 from ..setup.journal import taken_remedies
 from ..setup.notices import due_notices
 from ..terminal.bill_text import bill_sections, job_sections, remedy_sections
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.output import one_line, print_json, table
 from ..terminal.quantities import parse_duration
 
 WIDTH = 110
@@ -29,7 +29,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--details", action="store_true", help="add every job, and the layer's own figures")
     parser.add_argument("--chat", action="store_true", help=argparse.SUPPRESS)  # For `/planner report`.
     parser.add_argument("--notices", action="store_true", help=argparse.SUPPRESS)  # For the job that `setup` adds.
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

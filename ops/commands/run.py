@@ -14,7 +14,7 @@ from ...execution.write.queue import WriteQueue
 from ...execution.write.records import HEADLINES, Order
 from ...planner.errors import PlannerError, Refusal
 from ...policy.settings.flags import Flags
-from ..terminal.output import add_json_option, print_json, report
+from ..terminal.output import print_json, report
 from ..terminal.person import tell
 from ..terminal.quantities import parse_duration
 from ..terminal.queue_text import SCHEMA, order_json, order_text
@@ -43,7 +43,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--notify", metavar="TARGET", help="send the result, or what is waiting, with `hermes send`")
     parser.add_argument("--resume", metavar="ORDER", help="go on with a decided order that could not be resumed")
     parser.add_argument("--job", help=argparse.SUPPRESS)  # In a script that an earlier release changed.
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -29,7 +29,7 @@ from ..setup.offers import Offer, gather_findings, offers, platforms_setting
 from ..setup.removal import remove_the_rest
 from ..setup.settings import Setting
 from ..terminal.bill_text import bill_sections
-from ..terminal.output import add_json_option, one_line, print_json, print_lines
+from ..terminal.output import one_line, print_json, print_lines
 from .brain.index import indexing_progress
 
 
@@ -41,7 +41,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--platform", action="append", default=[], metavar="NAME", help="brief turns from it too")
     parser.add_argument("--profile", metavar="NAME", help="the profile of Hermes's to set up (default: the active one)")
     parser.add_argument("--undo", action="store_true", help="take back everything of ours; the receipts stay")
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

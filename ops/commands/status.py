@@ -5,12 +5,8 @@ import os
 
 from ...execution.storage.home import hermes_home
 from ..doctor.status import gather, headline
-from ..terminal.output import add_json_option, print_json, print_lines, table
+from ..terminal.output import print_json, print_lines, table
 from ..version import VERSION
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

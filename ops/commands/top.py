@@ -13,7 +13,7 @@ from ..reaper.memory import tightest_limit
 from ..reaper.processes import Process
 from ..reaper.programs import shown
 from ..reaper.scan import Branch, Hermes, ProcessScan
-from ..terminal.output import add_json_option, one_line, print_json, table
+from ..terminal.output import one_line, print_json, table
 from ..terminal.quantities import duration, size
 
 
@@ -28,10 +28,6 @@ class Row:
     terminal: str | None = None
     idle_seconds: int | None = None
     busy: str | None = None
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -15,7 +15,7 @@ from ...execution.write.undo.journal import Journal
 from ...execution.write.undo.plan import UndoPlan, apply_undo, find_undoable, latest_undoable, plan_undo
 from ...execution.write.undo.restoring import Restoration
 from ...planner.errors import PlannerError, Refusal
-from ..terminal.output import add_json_option, many_lines, one_line, print_json, report
+from ..terminal.output import many_lines, one_line, print_json, report
 from ..terminal.person import operator, own_name
 from ..terminal.quantities import duration
 from ..terminal.queue_text import SCHEMA
@@ -32,7 +32,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--skip-changed", action="store_true", help="leave those changed since or in use; restore the rest"
     )
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

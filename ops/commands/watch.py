@@ -14,7 +14,7 @@ from ...execution.write.records import Order
 from ...planner.errors import Refusal
 from ...policy.settings.flags import Flags
 from ..terminal import person
-from ..terminal.output import add_json_option, one_line, print_json, report, table
+from ..terminal.output import one_line, print_json, report, table
 from ..terminal.person import tell
 from ..terminal.queue_text import SCHEMA, order_json, order_text
 
@@ -27,7 +27,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--list", action="store_true", help="show the triggers")
     action.add_argument("--remove", metavar="ID", help="end a trigger; orders that it started go on")
     parser.add_argument("--patient", action="store_true", help=argparse.SUPPRESS)  # The gateway's `--once`.
-    add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

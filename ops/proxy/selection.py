@@ -5,6 +5,7 @@ import re
 import shlex
 from statistics import mean
 
+from ...execution.installed.installation import is_managed
 from ...planner.errors import PlannerError, Refusal
 from ..reaper.scan import Branch, ProcessScan
 from . import config_edit, starter
@@ -23,7 +24,7 @@ class Selection:
     """The servers to share, each with its launch, and the reason for leaving out each other."""
 
     def __init__(self, config: ConfigFile, settings: ShareSettings) -> None:
-        if (config.home / ".managed").exists():
+        if is_managed(config.home):
             raise Refusal("a package manager writes this config.yaml, and would undo the sharing; it cannot be shared")
         self.settings, self._config = settings, config
         self.left_out = {name: "you excluded it" for name in settings.excluded if name in config.servers}

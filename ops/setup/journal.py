@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from ...evals.spend.overview import TakenRemedy
 from ...evals.spend.remedies import Remedy
-from ...execution.installed.installation import env_file
+from ...execution.installed.installation import env_file, is_managed
 from ...execution.receipts.store import recorded
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import exclusively
@@ -64,7 +64,7 @@ def check(home: Path, settings: Sequence[Setting]) -> None:
     """Tries each edit on its file's text, so that one that cannot be made stops `setup` before the first change."""
     managed = Path(os.environ.get("HERMES_MANAGED_DIR", "").strip() or "/etc/hermes")
     for setting in (setting for setting in settings if setting.is_in_a_file):
-        if setting.place != "planner" and ((home / ".managed").exists() or os.environ.get("HERMES_MANAGED")):
+        if setting.place != "planner" and is_managed(home):
             raise Refusal(f"a package manager writes Hermes's files; make this change there: {setting.text(home)}")
         if setting.place != "planner" and setting.is_overruled_in(managed):
             raise Refusal(f"the administrator's settings in {managed} overrule this change: {setting.text(home)}")

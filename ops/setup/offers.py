@@ -3,12 +3,12 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
@@ -22,7 +22,7 @@ from ...execution.sandbox.confine import confinement_obstacle
 from ...planner.errors import PlannerError
 from ...policy.settings.config import NEVER_OFFERED, Settings
 from ...policy.settings.flags import PREFIX, Flags, flags_in_env_file
-from ..doctor.skills import SETTING, hook_limit_that_fits
+from ..doctor import skills
 from ..routines.text import proposal_lines
 from .settings import VAULT, Setting
 
@@ -142,10 +142,11 @@ def offers(home: Path, settings: Settings, findings: Findings, wants_jobs: bool,
             is_advised=False,
             needs="read",
         )
-    higher, more = hook_limit_that_fits(home, os.getcwd())
-    if more:
+    lengths: Mapping[str, Any] = skills.report(home, os.getcwd()).facts
+    if more := lengths["would_fit"]:
+        higher = lengths["higher_limit"]
         why = f"{count(more, 'skill')} too long for Hermes's limit for a hook could then be briefed."
-        limit = Setting(place="hermes", key=SETTING, value=higher)
+        limit = Setting(place="hermes", key=skills.SETTING, value=higher)
         yield Offer("hook limit", f"Let a briefing hold {higher:,} characters?", why, [limit], needs="read")
     reaper = Setting(place="reaper", value=True)
     if reaper.current(home) != reaper:

@@ -8,16 +8,15 @@ from itertools import zip_longest
 from typing import Any
 
 
-def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
-    """Adds a subcommand to `commands`, which comes from `add_subparsers`."""
+def add_command(commands: Any, name: str, summary: str, **defaults: Any) -> argparse.ArgumentParser:
+    """Adds a subcommand to `commands`, which comes from `add_subparsers`. Each takes `--json`."""
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
     )
+    # Without a default of its own, an action does not undo a `--json` that stands before it.
+    parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+    parser.set_defaults(**defaults)
     return parser
-
-
-def add_json_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def print_json(value: Any) -> None:

@@ -4,34 +4,28 @@ import argparse
 import importlib
 
 from ....execution.storage.home import data_folder, hermes_home
-from ...terminal.output import add_command, add_json_option
+from ...terminal.output import add_command
 
 PORTS = {"read": 8771, "ingest": 8772}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", dest="action", required=True)
-
-    def action(name: str, summary: str) -> argparse.ArgumentParser:
-        added = add_command(actions, name, summary)
-        add_json_option(added)
-        return added
-
-    index = action("index", "bring the index up to date")
+    index = add_command(actions, "index", "bring the index up to date")
     index.add_argument(
         "--semantic",
         action=argparse.BooleanOptionalAction,
         help="from now on find notes by meaning too, which downloads a model once; or stop, and delete it",
     )
     index.add_argument("--model", metavar="NAME", help="with --semantic: a folder, or a name on the Hugging Face hub")
-    search = action("search", "show the best passages for a query")
+    search = add_command(actions, "search", "show the best passages for a query")
     search.add_argument("query", nargs="+", metavar="QUERY", help="words, #tags, and [[links]] to find who links there")
     search.add_argument("--limit", type=int, default=10, metavar="N", help="how many notes to show (default: 10)")
-    serve = action("serve", "run the read API, or the ingestion API")
+    serve = add_command(actions, "serve", "run the read API, or the ingestion API")
     serve.add_argument("--ingest", action="store_true", help="run the API that adds notes")
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     serve.add_argument("--port", type=int, help="default: {read}, or {ingest} with --ingest".format(**PORTS))
-    ingest = action("ingest", "add Markdown or text files to the vault's inbox")
+    ingest = add_command(actions, "ingest", "add Markdown or text files to the vault's inbox")
     ingest.add_argument("files", nargs="+", metavar="FILE")
 
 

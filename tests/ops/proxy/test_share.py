@@ -139,6 +139,20 @@ def test_the_config_is_untouched_without_a_proxy_a_receipt_or_a_direct_route(mcp
     assert (home / "config.yaml").read_bytes() == before and proxy.running is None
 
 
+def test_a_hermes_that_is_managed_by_its_environment_is_not_shared(mcp, proxy, notes, monkeypatch):
+    proxy.configure(notes=notes)
+    monkeypatch.setenv("HERMES_MANAGED", "nixos")
+    assert "package manager" in mcp("share", "notes", "--apply", status=1)
+
+
+def test_a_server_is_added_while_a_clone_still_uses_the_proxy(mcp, proxy, notes, home):
+    proxy.configure(notes=notes)
+    mcp("share", "notes", "--apply")
+    write(home, {"profiles/work/config.yaml": (home / "config.yaml").read_text()})
+    proxy.configure(**ConfigFile(home).servers, more=notes)
+    assert mcp("share", "more", "--apply")["shared"] == ["notes", "more"]
+
+
 @pytest.fixture
 def private_mounts():
     command = ["unshare", "--map-root-user", "--mount"]
