@@ -117,8 +117,11 @@ def _skills_and_examples(situation: Situation, evidence: Evidence) -> Mapping[tu
 
 
 def warm_up(home: Path, settings: Settings) -> None:
-    if vault := _local_vault(home, settings):
-        client.warm_up(vault, not settings.allow_unconfined_reads)
+    """Starts loading the model, and does not wait for it."""
+    with suppress(PlannerError, OSError):
+        vault = _local_vault(home, settings)
+        if worker := vault and client.worker_for(vault, not settings.allow_unconfined_reads):
+            worker.start()
 
 
 def _refresh_on_a_turn(folder: Path, entry: ReceiptEntry) -> None:
@@ -129,10 +132,6 @@ def _refresh_on_a_turn(folder: Path, entry: ReceiptEntry) -> None:
 
 
 def _local_vault(home: Path, settings: Settings) -> Vault | None:
-    """The vault on this machine, if it may be opened now."""
-    if not (
-        settings.brain.url or is_paused(data_folder(home)) or confinement_obstacle(settings.allow_unconfined_reads)
-    ):
-        with suppress(PlannerError):
-            return locate(home, settings.brain)
-    return None
+    """The vault on this machine, if it may be opened now. Raises `PlannerError` if there is none."""
+    is_barred = is_paused(data_folder(home)) or confinement_obstacle(settings.allow_unconfined_reads)
+    return None if is_barred or settings.brain.url else locate(home, settings.brain)

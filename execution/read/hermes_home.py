@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from ...planner.calls import Arguments
 from ...planner.language.name_forms import HERMES_LOGS
 from ...policy.authority.scope import credential_refusal, is_within
-from ...policy.secrets.redaction import holds_private_key, may_hold_secret
+from ...policy.secrets.redaction import may_hold_secret
 from ..files.hermes_files import jobs_in
 from ..files.logs import log_end
-from ..files.text import read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, Supplies
-from .read_file import file_reader, inside_hermes, lines_of
+from .read_file import file_reader, inside_hermes, lines_of, quotable
 from .reader import AgentUse, Reader, same
 
 if TYPE_CHECKING:
@@ -141,9 +140,7 @@ def job_output(arguments: Arguments, access: Access) -> Finding:
         newest = max(name for name in os.listdir(folder) if re.fullmatch(r"\d[\d_-]+\.md", name))
     except (OSError, ValueError):
         raise Skip("the job has left no output") from None
-    text = read_text(path := f"{folder}/{newest}").content.rstrip()
-    if holds_private_key(text):
-        raise Skip("it holds a private key")
+    text = quotable(path := f"{folder}/{newest}").content.rstrip()
     notes = [f"the newest run, {path}"]
     head, prompt, rest = text.partition("\n## Prompt\n")
     if prompt:  # It can hold whole skills.

@@ -10,7 +10,7 @@ from ...planner.capabilities.record import same_path
 from ...planner.language.name_forms import is_log
 from ...policy.secrets.redaction import holds_private_key
 from ..files.logs import log_end, rotation_notes
-from ..files.text import opened, read_text
+from ..files.text import Text, opened, read_text
 from ..sandbox.protocol import Access, Finding, Passage, Skip, stamp
 from .reader import AgentUse, Reader
 
@@ -24,10 +24,14 @@ class ReadFile:
 
 def read_allowed(path: str, access: Access) -> str:
     """The text of a file that policy allows, for any reader. Raises `Skip` otherwise."""
-    content = read_text(_allowed(os.path.realpath(os.path.join(access.cwd, path)), access)).content
-    if holds_private_key(content):
+    return quotable(_allowed(os.path.realpath(os.path.join(access.cwd, path)), access)).content
+
+
+def quotable(path: str) -> Text:
+    """A file's text, unless it holds a private key, which could not be recognised in an excerpt."""
+    if holds_private_key((text := read_text(path)).content):
         raise Skip("it holds a private key")
-    return content
+    return text
 
 
 def read_file(arguments: Arguments, access: Access) -> Finding:
@@ -36,9 +40,7 @@ def read_file(arguments: Arguments, access: Access) -> Finding:
 
 
 def lines_of(path: str, access: Access, first: int = 1, limit: int = 2000) -> Finding:
-    content, status = read_text(path)
-    if holds_private_key(content):
-        raise Skip("it holds a private key")
+    content, status = quotable(path)
     lines = content.removesuffix("\n").split("\n")
     if first > len(lines):
         raise Skip(f"it has only {len(lines)} lines")

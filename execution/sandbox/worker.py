@@ -12,10 +12,10 @@ import signal
 import socket
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import call
 from typing import Any
 
 from ...planner.calls import Arguments
@@ -24,7 +24,6 @@ from . import confine
 from .protocol import Access, Finding, Skip
 
 SIDE_BY_SIDE = 8
-ALONE_S = 0.003
 _MAX_DESCRIPTORS = 100
 
 Result = Mapping[str, object]
@@ -92,8 +91,9 @@ def _work(limits: Any, connection: int, lifeline: int, *supplied: int) -> None:
         _receive(connection)
         answer(connection, [{"failed": f"the read worker could not confine itself: {error}"}])
         return
+    threads = ThreadPoolExecutor(SIDE_BY_SIDE)
     while select.select([connection], [], [], limits["idle_s"])[0] and (batch := _receive(connection)):
-        answer(connection, _side_by_side(list(_jobs(batch, iter(supplied)))))
+        answer(connection, list(threads.map(call, _jobs(batch, iter(supplied)))))
 
 
 def _jobs(batch: Any, connections: Iterator[int]) -> Iterator[Callable[[], Result]]:
@@ -110,27 +110,6 @@ def _receive(connection: int) -> Any:
     with open(connection, "rb", closefd=False) as stream:
         line = stream.readline()
     return json.loads(line) if line.endswith(b"\n") else None
-
-
-def _side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Runs the jobs. A thread costs more than a read from the page cache, so more join only a slow batch."""
-    results: dict[int, Result] = {}
-    unclaimed = deque(enumerate(jobs))
-
-    def work() -> None:
-        with suppress(IndexError):  # None is left.
-            while True:
-                place, job = unclaimed.popleft()
-                results[place] = job()
-
-    threads = [threading.Thread(target=work) for _ in jobs[:SIDE_BY_SIDE]]
-    for thread in threads:
-        if unclaimed:
-            thread.start()
-            thread.join(ALONE_S if thread is threads[0] else 0)
-    for thread in filter(threading.Thread.is_alive, threads):
-        thread.join()
-    return [results[place] for place in range(len(jobs))]
 
 
 def _run(function: str, arguments: Arguments, access: Access) -> Result:

@@ -62,13 +62,6 @@ def by_meaning(vault: Vault, query: str, sentence: str, must_confine: bool, seco
     return {"near": found.notes, "words": telling or asked}
 
 
-def warm_up(vault: Vault, must_confine: bool) -> None:
-    """Starts loading the model, and does not wait for it."""
-    with suppress(WorkerError, OSError):
-        if worker := worker_for(vault, must_confine):
-            worker.start()
-
-
 def stop_worker(index_folder: str) -> None:
     with _choosing:
         if index_folder in _workers:

@@ -12,6 +12,8 @@ from safetensors import safe_open
 from sentencepiece import sentencepiece_model_pb2
 
 _TABLE = "tokens.bin"
+_RUNTIME = "com.microsoft"
+"""The domain of ONNX Runtime's own operators."""
 _ROWS_AT_ONCE = 10_000
 # With all eight bits, the products overflow on processors that have AVX2 and no VNNI.
 _WEIGHT_RANGE = 63
@@ -32,8 +34,8 @@ def write_graph(weights: Path, config: Mapping[str, Any], target: Path) -> None:
     takes = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])
     gives = helper.make_tensor_value_info(state, TensorProto.FLOAT, [1, "tokens", config["hidden_size"]])
     whole = helper.make_graph(graph.nodes, "bert", [takes], [gives], graph.constants)
-    model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
-    target.write_bytes(model.SerializeToString())
+    operators = [helper.make_opsetid("", 20), helper.make_opsetid(_RUNTIME, 1)]
+    target.write_bytes(helper.make_model(whole, opset_imports=operators, ir_version=9).SerializeToString())
 
 
 def write_pieces(tokenizer: Mapping[str, Any], target: Path) -> list[int]:
@@ -80,18 +82,9 @@ class _Bert:
         return self._normalised(tokens, used, "embeddings.LayerNorm")
 
     def layer(self, state: str, name: str) -> str:
-        heads, width = self._config["num_attention_heads"], self._config["hidden_size"]
-
-        def by_head(part: str, order: list[int]) -> str:
-            shape = self._constant([1, -1, heads, width // heads])
-            split = self._node("Reshape", self._dense(state, f"{name}.attention.self.{part}"), shape)
-            return self._node("Transpose", split, perm=order)
-
-        scores = self._node("MatMul", by_head("query", [0, 2, 1, 3]), by_head("key", [0, 2, 3, 1]))
-        shares = self._node("Softmax", self._node("Mul", scores, self._constant(np.float32((width // heads) ** -0.5))))
-        mixed = self._node("Transpose", self._node("MatMul", shares, by_head("value", [0, 2, 1, 3])), perm=[0, 2, 1, 3])
-        joined = self._node("Reshape", mixed, self._constant([1, -1, width]))
-        attended = self._dense(joined, f"{name}.attention.output.dense")
+        parts = [self._dense(state, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
+        mixed = self._node("MultiHeadAttention", *parts, domain=_RUNTIME, num_heads=self._config["num_attention_heads"])
+        attended = self._dense(mixed, f"{name}.attention.output.dense")
         state = self._normalised(state, attended, f"{name}.attention.output.LayerNorm")
         widened = self._node("Gelu", self._dense(state, f"{name}.intermediate.dense"))
         return self._normalised(state, self._dense(widened, f"{name}.output.dense"), f"{name}.output.LayerNorm")
@@ -112,15 +105,9 @@ class _Bert:
         return table.name, self._constant(np.concatenate(scales)[:, None])
 
     def _dense(self, state: str, name: str) -> str:
-        """Adds a dense layer, with its nodes in the order that the runtime fuses into one."""
         weights, scales = _rounded(self._weight(f"{name}.weight"), _WEIGHT_RANGE)
-        rounded, scale, zero = outputs = [f"{name}.{part}" for part in ("input", "scale", "zero")]
-        self.nodes.append(helper.make_node("DynamicQuantizeLinear", [state], outputs))
-        no_offset = self._constant(np.zeros(len(scales), np.int8))
-        product = self._node("MatMulInteger", rounded, self._constant(weights.T), zero, no_offset)
-        both_scales = self._node("Mul", scale, self._constant(scales))
-        scaled = self._node("Mul", self._node("Cast", product, to=TensorProto.FLOAT), both_scales)
-        return self._node("Add", scaled, self._constant(self._weight(f"{name}.bias")))
+        constants = weights.T, scales, np.zeros(len(scales), np.int8), self._weight(f"{name}.bias")
+        return self._node("DynamicQuantizeMatMul", state, *map(self._constant, constants), domain=_RUNTIME)
 
     def _normalised(self, one: str, other: str, name: str) -> str:
         gain, bias = (self._constant(self._weight(f"{name}.{part}")) for part in ("weight", "bias"))
