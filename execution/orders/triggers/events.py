@@ -67,7 +67,7 @@ def _own_writes(
 
     An action says when it ran and, for an edit or a confined command, also what it changed. Nothing tells any other
     command's writes from an upload, and an extra order is better than a lost upload. So only what it renamed or
-    redirected to counts as its own, and never a new version of a file that its order was started for.
+    redirected to counts as its own, and the files that its order was started for.
     """
     own, doubtful = set[str](), dict[str, int]()
     for action in actions:
@@ -80,16 +80,14 @@ def _own_writes(
         elif entry and entry.after is not None:
             own |= {path for path in during if os.path.realpath(path) in entry.paths}
         elif event := (order := queue.orders.find(action.owner)).event:
-            outputs = _absolute(order.cwd, _redirections(action)) - _absolute(order.cwd, event.files)
+            outputs = {
+                os.path.normpath(os.path.join(order.cwd, path)) for path in (*event.files, *_redirections(action))
+            }
             # An older file was moved here whole, as an upload is.
             written = {path for path in during if changed[path].modified >= began}
             own |= (written & outputs) | {path for path in during if changed[path].seen in gone}
             doubtful |= dict.fromkeys(written - outputs, event.echoes)
     return own, doubtful
-
-
-def _absolute(folder: str, paths: Iterable[str]) -> set[str]:
-    return {os.path.normpath(os.path.join(folder, path)) for path in paths}
 
 
 def _redirections(action: Action) -> Iterator[str]:

@@ -139,7 +139,7 @@ def test_a_known_file_that_is_replaced_during_a_command_is_an_event(inbox):
     write(inbox.folder, {"a.pdf": "1"})
     assert inbox.events()
     inbox.act("terminal", {"command": "./ocr.sh"}, lambda: write(inbox.folder, {"old.pdf": "new", "a.pdf": "ocr"}))
-    assert inbox.events() == [["inbox/a.pdf", "inbox/old.pdf"]]
+    assert inbox.events() == [["inbox/old.pdf"]]
 
 
 @pytest.fixture
@@ -297,11 +297,11 @@ def test_a_file_that_is_uploaded_again_while_its_order_runs_a_command_is_an_even
 
 
 @pytest.mark.parametrize("command", ["ocr inbox/a.pdf", "date >> inbox/a.pdf"])
-def test_an_upload_that_overwrites_the_orders_file_in_place_during_its_command_is_an_event(inbox, command):
+def test_a_command_that_rewrites_the_file_of_its_order_starts_no_other(inbox, command):
     write(inbox.folder, {"a.pdf": "1"})
     assert inbox.events()
-    inbox.act("terminal", {"command": command}, lambda: (inbox.folder / "a.pdf").write_text("the second version"))
-    assert inbox.events() == [["inbox/a.pdf"]]
+    inbox.act("terminal", {"command": command}, lambda: (inbox.folder / "a.pdf").write_text("with its text"))
+    assert inbox.events() == []
 
 
 def test_an_upload_is_not_taken_for_the_work_of_an_edit_whose_process_died(inbox):
@@ -315,13 +315,15 @@ def test_an_upload_is_not_taken_for_the_work_of_an_edit_whose_process_died(inbox
 def test_orders_that_may_keep_starting_each_other_are_counted_until_a_file_surely_arrives(inbox):
     write(inbox.folder, {"a.pdf": "1"})
     echoes = []
-    for _ in range(3):
+    for number in range(3):
         assert inbox.events()
         echoes.append(inbox.last[0].event.echoes)
-        inbox.act("terminal", {"command": "./merge.sh"}, lambda: write(inbox.folder, {"all.pdf": "merged"}))
+        inbox.act(
+            "terminal", {"command": "./merge.sh"}, lambda n=number: write(inbox.folder, {f"all{n}.pdf": "merged"})
+        )
     time.sleep(0.06)
     write(inbox.folder, {"b.pdf": "2"})
-    assert inbox.events() == [["inbox/all.pdf", "inbox/b.pdf"]]
+    assert inbox.events() == [["inbox/all2.pdf", "inbox/b.pdf"]]
     assert [*echoes, inbox.last[0].event.echoes] == [0, 1, 2, 0]
 
 
