@@ -80,9 +80,9 @@ def _own_writes(
         elif entry and entry.after is not None:
             own |= {path for path in during if os.path.realpath(path) in entry.paths}
         elif event := (order := queue.orders.find(action.owner)).event:
-            outputs = {
-                os.path.normpath(os.path.join(order.cwd, path)) for path in (*event.files, *_redirections(action))
-            }
+            # If its process died, its end was only noticed later, and any file may have come meanwhile.
+            named = () if action.state == "unknown" else (*event.files, *_redirections(action))
+            outputs = {os.path.normpath(os.path.join(order.cwd, path)) for path in named}
             # An older file was moved here whole, as an upload is.
             written = {path for path in during if changed[path].modified >= began}
             own |= (written & outputs) | {path for path in during if changed[path].seen in gone}

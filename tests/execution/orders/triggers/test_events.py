@@ -7,6 +7,7 @@ import tempfile
 import time
 import unicodedata
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -318,9 +319,7 @@ def test_orders_that_may_keep_starting_each_other_are_counted_until_a_file_surel
     for number in range(3):
         assert inbox.events()
         echoes.append(inbox.last[0].event.echoes)
-        inbox.act(
-            "terminal", {"command": "./merge.sh"}, lambda n=number: write(inbox.folder, {f"all{n}.pdf": "merged"})
-        )
+        inbox.act("terminal", {"command": "./merge.sh"}, partial(write, inbox.folder, {f"all{number}.pdf": "merged"}))
     time.sleep(0.06)
     write(inbox.folder, {"b.pdf": "2"})
     assert inbox.events() == [["inbox/all2.pdf", "inbox/b.pdf"]]
