@@ -75,7 +75,7 @@ class App:
         if (id := headers.get(_SESSION_HEADER)) is None:
             return await self._begin(request, message)
         if id not in self._sessions and not id.startswith(self._run):
-            with suppress(Exception):
+            with suppress(PlannerError, OSError, ValueError):  # Then it is not found, and the client begins anew.
                 await self._open(id, request, is_resumed=True)
         return self._serve(id, request, message)
 
