@@ -88,6 +88,8 @@ class GatedWrite:
     prompt: Callable[[Action], Choice | None] | None = None
     """Asks the person in the conversation. It gives a choice only if an allowed person made one."""
     on_hold: Callable[[], None] = lambda: None
+    routine_run: str | None = None
+    """The receipt of the routine's run, if a person accepted the call as one of its steps."""
     _note: str | None = None
     """For the model, beside the call's result."""
 
@@ -163,6 +165,8 @@ class GatedWrite:
             return action.replace(state="proposed", result=f"{call.tool} is at rung propose")
         if action.command and order and order.event and order.event.echoes > MAX_ECHOES:
             return action.replace(preview=shown.warning_of("this order may have been started by its own files, again"))
+        if self.routine_run:
+            return action.replace(state="running", trusted_by=self.routine_run, reported=True)
         if queue.readable_settings and (trust := trusted_commands.covering(queue, action)):
             return action.replace(state="running", trusted_by=trust.id, scripts=trust.scripts, reported=True)
         if queue.readable_settings and self._is_in_a_trusted_path(rung, shown, files):

@@ -89,10 +89,11 @@ class RoutineHooks:
             log.warning("planner: a routine could not look at a call: %r", error)
         return next_call(args)
 
-    def approves(self, turn_id: str, tool: str, arguments: Any) -> bool:
-        """For the write gate: whether a person has accepted this call as a step of this run's job."""
+    def approves(self, turn_id: str, tool: str, arguments: Any) -> str | None:
+        """For the write gate: the run's receipt, if a person has accepted this call as a step of this run's job."""
         current = self._open.get(turn_id)
-        return bool(current and isinstance(arguments, Mapping) and current.run.approved_form(Call(tool, arguments)))
+        is_a_step = current and isinstance(arguments, Mapping) and current.run.approved_form(Call(tool, arguments))
+        return current.run.receipt if current and is_a_step else None
 
     def transform_llm_output(self, response_text: str, session_id: str, **others: Any) -> str | None:
         try:

@@ -54,6 +54,7 @@ class RoutineRun:
         self._asked_for: set[str] = set()
         self._saved: dict[str, str] = {}
         self._is_recorded = False
+        self.receipt = _receipt_of(run.session)
         self.ending: Answer | Wake | None = None
         self.tools: frozenset[str] | None = None
         """Those that a woken model is offered. None for all."""
@@ -168,7 +169,7 @@ class RoutineRun:
         if self._is_recorded:
             return
         opening = ReceiptEntry.opening(
-            _receipt_of(self._run.session),
+            self.receipt,
             actor="planner",
             capability=CAPABILITY,
             asked=self._routine.name[:100],
@@ -190,7 +191,7 @@ class RoutineRun:
             decision, reason = "control" if ending.control else "wake", ending.reason
         made = [step for step in bind(self._routine.plan.tasks, self._run) if step.made]
         return ReceiptEntry.closing(
-            _receipt_of(self._run.session),
+            self.receipt,
             outcome="disagreed" if notice else "completed",
             decision=decision,
             reason=reason,

@@ -37,7 +37,7 @@ def headline(text: str, width: int) -> str:
 def action_opening(action: Action) -> ReceiptEntry:
     preview, is_secret = action.preview, action.preview.may_hold_credentials
     if action.trusted_by:
-        scope = "the command" if action.call.tool == "terminal" else "inside the paths"
+        scope = "inside the paths" if action.is_edit else "the command" if action.command else "the call"
         rung, decision, reason = "trust", "trust", f"{scope} that receipt {action.trusted_by} trusted"
     elif action.is_covered:
         rung, decision, reason = "trust", "approve", _covered(action)

@@ -97,7 +97,8 @@ class GateHooks:
         if needs_no_approval(call.tool, call.arguments):  # With this setting, viewing a skill runs the commands in it.
             return call.tool != "skill_view" or not value_at(live_config(), "skills.inline_shell")
         if ids.turn_id and self._gate.approves(ids.turn_id, call.tool, call.arguments):
-            return True
+            # A trigger knows its own writes by their actions, so there a step goes through the queue.
+            return not (self._gate.order and current_queue().orders.find(self._gate.order).event)
         # A script's own calls carry its `task_id` and no turn. Its source was approved whole.
         return bool(ids.task_id) and ids.task_id in self._scripts and not (ids.turn_id or ids.session_id)
 

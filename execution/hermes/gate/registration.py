@@ -51,8 +51,8 @@ class Gate:
     def __init__(self, order: str | None, refusal: str | None = None) -> None:
         self.order = order
         self.plan_of: Callback = lambda turn_id: None
-        self.approves: Callback = lambda turn_id, tool, arguments: False
-        """Whether a person accepted this call as a step of the running job's routine."""
+        self.approves: Callback = lambda turn_id, tool, arguments: None
+        """The receipt of the routine's run, if a person accepted this call as one of its steps."""
         self._hooks: GateHooks | None = None
         self._why_closed = (refusal or IN_A_HOST) if is_in_a_host() else "the write gate is still loading"
         self._fault: BaseException | None = None

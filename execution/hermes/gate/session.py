@@ -151,6 +151,7 @@ class Sessions:
             job=job,
         )
         write = GatedWrite(queue, gated, around, plan.tasks if plan else None)
+        write.routine_run = self._gate.approves(turn, call.tool, call.arguments)
         if surface:
             write.on_hold = partial(self._waker.watch, queue.home, gated.conversation, surface)
             # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.

@@ -246,6 +246,41 @@ def test_behind_the_gate_exactly_the_accepted_steps_run(hermes, model):
         assert (cron.runs_of("gated"), cron.receipts()[0]["reason"]) == (4, "step s1: terminal is demoted")
 
 
+def repeat_last_order(cron, times):
+    cron.repeat_last(times, lambda id, number: f"{id}{number}")
+    with closing(sqlite3.connect(cron.hermes.data / "queue.db")) as db, db:
+        db.row_factory = sqlite3.Row
+        order = dict(db.execute("SELECT * FROM orders ORDER BY rowid DESC").fetchone())
+        for number in range(times):
+            body = json.loads(order["body"])
+            body |= {"id": f"{body['id']}{number}", "session": f"{body['session']}{number}"}
+            copy = order | {"id": body["id"], "body": json.dumps(body)}
+            db.execute(f"INSERT INTO orders VALUES ({','.join('?' * len(copy))})", [*copy.values()])
+
+
+def test_a_step_that_rewrites_what_arrived_does_not_start_its_trigger_again(hermes, model):
+    def arrives(name):
+        write(hermes.workspace, {f"inbox/{name}.txt": "An invoice.\n"})
+        return cron.planner("watch", "--once", "--json")["orders"]
+
+    model.script = lambda request: Reply("Held.") if "WAITING" in seen_in(request) else checker("stamp")(request)
+    cron = Scheduler(hermes, model)
+    cron.scripts(stamp="sed -i 's/An invoice/A stamped invoice/' $(grep -l 'An invoice' inbox/*); echo state: well")
+    (hermes.workspace / "inbox").mkdir()
+    trigger = cron.planner("run", "Stamp what arrived.", "--on", "inbox/*.txt", "--cwd", cron.folder, "--json")["id"]
+    (held,) = arrives("first")
+    cron.planner("queue", "approve", held["id"], "--always")
+    arrives("second")
+    repeat_last_order(cron, 14)
+    accept(cron, trigger)
+    (order,) = arrives("third")
+    assert cron.planner("watch", "--once", "--json")["orders"] == []
+    (step,) = (receipt for receipt in hermes.receipts() if receipt["id"] == order["actions"][0]["id"])
+    assert step["reason"] == f"the command that receipt {cron.receipts()[0]['id']} trusted"
+    assert (order["state"], cron.runs_of("stamp")) == ("completed", 3)
+    assert (hermes.workspace / "inbox/third.txt").read_text() == "A stamped invoice.\n"
+
+
 def test_a_scheduled_order_gets_a_routine_too(hermes, model):
     def agent(request):
         if "1|" not in (seen := seen_in(request)):
@@ -256,15 +291,7 @@ def test_a_scheduled_order_gets_a_routine_too(hermes, model):
     with Scheduler(hermes, model) as cron:
         job = cron.planner("run", "--every", "1h", "--cwd", cron.folder, "Be the keeper of widgets.", "--json")["job"]
         assert len(cron.run(job, agent)) == 2
-        cron.repeat_last(9, lambda id, number: f"{id}{number}")
-        with closing(sqlite3.connect(hermes.data / "queue.db")) as db, db:
-            db.row_factory = sqlite3.Row
-            order = dict(db.execute("SELECT * FROM orders").fetchone())
-            for number in range(9):
-                body = json.loads(order["body"])
-                body |= {"id": f"{body['id']}{number}", "session": f"{body['session']}{number}"}
-                copy = order | {"id": body["id"], "body": json.dumps(body)}
-                db.execute(f"INSERT INTO orders VALUES ({','.join('?' * len(copy))})", [*copy.values()])
+        repeat_last_order(cron, 9)
         found = cron.planner("reflect", "--json")
         assert (found["recipes"], found["memories"]) == ([], [])  # With either, the model would get the read twice.
         accept(cron, job)
