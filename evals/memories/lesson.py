@@ -1,4 +1,4 @@
-"""A proposed entry for Hermes's memory, and what any such entry must be like."""
+"""A proposed entry for Hermes's memory, and the checks that it must pass."""
 
 import hashlib
 import re

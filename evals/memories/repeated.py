@@ -10,9 +10,11 @@ from ...execution.installed.verdicts import objection_to
 from ...execution.read.catalog import BUILT_IN_READERS
 from ...execution.scoring.calls import as_reads, recorded_call
 from ...planner.calls import Call
+from ...planner.capabilities.tool_names import BOOKKEEPING
 from ...planner.intent.shell import conduct
 from ...planner.routines.results import output_of
 from ...planner.routines.timestamps import has_timestamp
+from ...planner.routines.wording import may_write
 from ...policy.secrets.redaction import MASK, redact
 from .lesson import MAX_WORDS, Lesson, is_plain
 
@@ -40,6 +42,8 @@ class _Request:
     sessions: dict[str, None] = field(default_factory=dict)
     calls: Counter[tuple[str, str]] = field(default_factory=Counter)
     copied: set[tuple[str, str]] = field(default_factory=set)
+    writes: Counter[frozenset[tuple[str, str]]] = field(default_factory=Counter)
+    """The turns, by their calls that may write."""
 
 
 class Repeated:
@@ -79,7 +83,10 @@ class Repeated:
             # A request that names all that it wants explains itself.
             is_evident = all(wording(subject.rpartition("/")[2]) in request for _, subject in usual)
             is_risky = any(tool == "terminal" and objection_to(subject) for tool, subject in usual)
-            if is_evident or is_risky or len(usual) > _MAX_CALLS or recurring.copied & set(usual):
+            # An entry that left out a write would teach the agent to do half of the work.
+            whole = sum(turns for writes, turns in recurring.writes.items() if writes.issubset(usual))
+            is_partial = whole < _USUAL_SHARE * recurring.turns
+            if is_evident or is_risky or is_partial or len(usual) > _MAX_CALLS or recurring.copied & set(usual):
                 continue
             text = f'By "{request}" the user means: {", ".join(_DOING[tool].format(what) for tool, what in usual)}.'
             sessions = list(recurring.sessions)[::-1]
@@ -97,7 +104,7 @@ class Repeated:
             self._worked.update(" ".join(words[:length]) for length in range(1, MAX_WORDS + 1))
         for place, failed in enumerate(ran):
             for later in range(place + 1, min(place + 1 + _MAX_DETOUR, len(ran))) if not worked[place] else ():
-                if worked[later] and (pair := _difference(_words(failed), _words(ran[later]))):
+                if worked[later] and (pair := _difference(failed, ran[later])):
                     self._replacements[pair][turn.session] = None
                     # A program's bare name, as in "did you mean python3?", is no text.
                     quoted = zip((failed, ran[later]), pair, strict=True)
@@ -113,8 +120,11 @@ class Repeated:
         request.sessions[turn.session] = None
         made: dict[tuple[str, str], Call] = {}
         for call in [call for call in turn.calls if call.tool in _SUBJECTS][:20]:
-            if is_plain(subject := _subject(call)) and not has_timestamp(subject) and _worked(call):
+            if (subject := _quotable(call)) and _worked(call):
                 made.setdefault((call.tool, subject), call)
+        done = (call for call in turn.calls if not output_of(call.tool, call.result or "").failure)
+        writes = (call for call in done if may_write(call) and call.tool not in BOOKKEEPING)
+        request.writes[frozenset((call.tool, _quotable(call)) for call in writes)] += 1
         request.calls.update(made.keys())
         for (tool, subject), call in made.items():
             # A name that a listing showed is only a name. A command that a file or a page showed is their text.
@@ -141,6 +151,12 @@ def _subject(call: Call) -> str:
     return " ".join(str(call.arguments.get(_SUBJECTS[call.tool], "")).split())
 
 
+def _quotable(call: Call) -> str:
+    """The command, path or name, if an entry can give the call by that alone. Otherwise it is empty."""
+    subject = _subject(call) if call.tool in _SUBJECTS and not call.arguments.get("workdir") else ""
+    return subject if is_plain(subject) and not has_timestamp(subject) else ""
+
+
 def _can_be_read_ahead(call: Call) -> bool:
     return all(read.tool in BUILT_IN_READERS for read in as_reads(recorded_call(call)))
 
@@ -153,8 +169,9 @@ def _words(call: Call) -> list[str]:
     return _CD.sub("", _subject(call)).split(" ")
 
 
-def _difference(bad: list[str], good: list[str]) -> tuple[str, str] | None:
-    """The two commands without the arguments that they end in alike."""
+def _difference(failed: Call, worked: Call) -> tuple[str, str] | None:
+    """The two commands without the arguments that they end in alike, if the second one replaces the first."""
+    bad, good = _words(failed), _words(worked)
     has_same_arguments = len(bad) > 1 and bad[1:] == good[-len(bad) + 1 :]
     is_same_program = bad[0] in good[0] and not set(good) & {"--help", "--version", "-h", "-V"}
     # What merely looks into a failure, such as `which python`, does not replace it.
@@ -162,7 +179,12 @@ def _difference(bad: list[str], good: list[str]) -> tuple[str, str] | None:
     if bad == good or (is_a_look and not (has_same_arguments or is_same_program)) or _mends(bad, good):
         return None
     # A look that fails has found something, such as a stopped service, and what follows is the remedy.
-    if conduct(" ".join(bad)).effect == "read" and not (is_a_look or has_same_arguments):
+    # The reverse, such as `git status` after `git push`, only looks into the failure.
+    if (conduct(" ".join(bad)).effect == "read") != is_a_look and not has_same_arguments:
+        return None
+    # A program that ran and failed, as tests do, is not replaced by an unrelated one.
+    was_missing = output_of(failed.tool, failed.result or "").failure == "exit code 127"
+    if not (was_missing or has_same_arguments or is_same_program or bad[0] in good):
         return None
     while min(len(bad), len(good)) > 1 and bad[-1] == good[-1] and not _is_needed(bad, good):
         bad, good = bad[:-1], good[:-1]
