@@ -1,4 +1,4 @@
-"""Which guesses would pay if they were briefed, by this operator's own chat.
+"""Finds the guessed reads that would save money if they were briefed, going by this operator's own chat.
 
 A guess gains when it saves a model call. It costs when the agent does not use it: its text then stays in the
 conversation, and is sent with every later call. Both are counted in tokens at the price of fresh input.

@@ -79,7 +79,7 @@ def period(report: Report) -> str:
 
 
 def verdict(report: Report) -> list[tuple[str, str]]:
-    """The layer's own balance, which the details open with."""
+    """Says what the layer has saved and cost. `report --details` begins with this."""
     saved, cost, jobs = report.balance.saved, report.balance.cost, report.balance.calls_saved_by_jobs
     parts = [count(saved.calls, "model call"), *([f"{_seconds(saved.seconds)} of waiting"] if saved.seconds else [])]
     gain = f"about {', '.join(parts)} and {_price(saved)}" + (f" ({jobs:,} calls by scheduled jobs)" if jobs else "")

@@ -110,14 +110,14 @@ def _was_debugged(run: Run) -> bool:
 
 
 def _spoilt(fault: Fault, runs: Sequence[Run], is_spoilt: Callable[[Run], bool]) -> list[Run]:
-    """The runs with the fault, back to the last two sound ones in a row. An empty output comes and goes."""
+    """Finds the runs with the fault, back to two sound ones in a row. For an empty output, it finds them all."""
     marks = "".join("x" if is_spoilt(run) else "." for run in runs).rstrip(".")
     start = 0 if fault.health == "empty" else marks.rfind("..") + 1
     return [run for run, mark in zip(runs[start:], marks[start:], strict=False) if mark == "x"]
 
 
 def _goes_back(fault: Fault, runs: Sequence[Run], is_spoilt: Callable[[Run], bool]) -> bool:
-    """Whether it may have begun before the first of these runs."""
+    """Whether the fault may have begun before the first of these runs."""
     oldest = _spoilt(fault, runs, is_spoilt)[:1]
     return any(run in oldest for run in runs[: _LATEST_FOR_EMPTY if fault.health == "empty" else 2])
 

@@ -27,10 +27,7 @@ class Jobs:
         return job_of_session(session) or self._order_sessions.get(session)
 
     def is_no_run(self, session: str) -> bool:
-        """Whether a session is no job's run.
-
-        Habits learn from these and routines from the rest, so none learns twice.
-        """
+        """Whether a session is a conversation, which habits learn from, and not a job's run, which routines do."""
         return not (session.startswith("cron_") or self.of_session(session))
 
     def sessions_in(self, ids: Iterable[str]) -> dict[str, list[str]]:

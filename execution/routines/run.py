@@ -4,8 +4,8 @@
                └────────────────┴────────────────┴───► the model ────────► finish
 
 `hermes/routine_hooks.py` calls `begin` at the run's first request, `move` in place of each request to the model, and
-`finish` with the final answer. Hermes runs the steps as if the model had asked for them. `next_move` decides each move
-from the routine's *progress*: what the model did in earlier runs, which `begin` first brings up to date.
+`finish` with the final answer. Hermes runs the steps as if the model had asked, and a woken model gets their results as
+text. `next_move` decides each move from the *progress*: what the model did in earlier runs, which `begin` updates.
 
 A *control* wakes the model though the move is known, and `finish` compares the two. A run whose steps got no answer is
 *uncovered*: later runs make no step and *carry* its results to the model, until one is answered.
@@ -112,7 +112,7 @@ class RoutineRun:
             self._saved = {key: call.result for key, call in made if is_own(call) and call.result is not None}
 
     def saved_result(self, call: Call) -> str | None:
-        """A step's result, if the model asks for it again. After a write or a wait, or a second time, it runs anew."""
+        """Keeps a woken model from repeating a step: gives its saved result once, unless a write or a wait followed."""
         if is_own(call):
             return None
         if (result := self._saved.pop(self._key_of(call), None)) is not None:
@@ -122,7 +122,7 @@ class RoutineRun:
         return None
 
     def approved_form(self, call: Call) -> Call | None:
-        """Behind the gate: the accepted step that this call is a wording of, if its scripts are as they were."""
+        """Tells the write gate which accepted step this call is, in any wording, if its scripts are unchanged."""
         if self._routine.removed or not self._is_recorded or call.tool in self._demoted:
             return None
         steps = bind(self._routine.plan.tasks, self._run)

@@ -1,4 +1,4 @@
-"""Keeps some turns unbriefed as a control. Without them nothing shows whether briefings help, or demotes one."""
+"""Keeps some turns unbriefed for comparison. Only they show whether a briefing helps, or should be demoted."""
 
 import secrets
 from math import sqrt

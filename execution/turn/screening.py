@@ -60,7 +60,7 @@ class GuardCheck:
         self._about_files: dict[str, str | None] = {}
 
     def passed(self, finding: Finding, task: Task, reader: Reader) -> Finding:
-        """What the guards let through, asked about the call that the read stands for. Raises `Withheld` for nothing."""
+        """Asks the guards about a read as if it were a tool call. Gives what they allow, or raises `Withheld`."""
         if not self._situation.host.guard:
             return finding
         arguments = model_of(reader.arguments).model_validate(task.arguments).model_dump(exclude_none=True)

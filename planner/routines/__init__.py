@@ -1,1 +1,1 @@
-"""From the past runs of a scheduled job to a routine: like calls, like results, and the guards between them."""
+"""Learns a routine from a scheduled job's past runs, and decides when it may act in the model's place."""

@@ -133,7 +133,7 @@ class Experience:
 
 
 def _keyed(situation: Situation, sample: Sample) -> Iterator[tuple[str, Sample]]:
-    """Files a sample under its situation, and also under its ages: an age that was no news is none tomorrow."""
+    """Files a sample under its situation, and under its timestamps' ages, so those are known on later days too."""
     if 0 < len(situation.ages) <= _MAX_AGES and sample.did in ("made", "silent") and not sample.further:
         yield situation.ages_key, sample._replace(numbers=tuple(map(round, situation.ages)))
     yield situation.key, sample

@@ -1,4 +1,4 @@
-"""The guards of a routine: whether the model's past deeds are enough to act for it now.
+"""The guards of a routine: whether what the model did in past runs is enough to act in its place now.
 
 Each guard raises `Unknown` with its reason, which goes into the run's receipt.
 """

@@ -1,4 +1,4 @@
-"""Reduces a result to what makes it the same news as another: its shape, and the numbers that stand in it."""
+"""Tells whether two results say the same, by reducing each to its shape and the numbers in it."""
 
 import hashlib
 import json

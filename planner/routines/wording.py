@@ -103,7 +103,7 @@ def _of_command(command: str, place: Place) -> Meaning:
 
 
 def _of_simple_command(words: list[str], place: Place, is_piped: bool) -> tuple[str, str | None]:
-    """Its usual wording, with the directory unless that makes no difference; and the script that it runs."""
+    """Gives a command's standard wording, with its directory if that matters, and the script that it runs."""
     program, *rest = [plain if (plain := _plain(word)) and " " not in plain else word for word in words]
     script = _plain(words[0]) if "/" in program else None
     runner, file = _INTERPRETER.fullmatch(program), _plain(words[1]) if rest else None
