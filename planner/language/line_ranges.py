@@ -11,12 +11,13 @@ from .name_forms import is_log
 _LINE = r"(\d,\d{3}|\d{1,7})"
 _TO = r" ?(?:[-–—~]|\.\.|[^\W\d]{2,7}) ?L?"
 _AFTER_THE_WORD = re.compile(rf" ?[#L]?{_LINE}(?:{_TO}{_LINE})?")
-_AFTER_A_PREPOSITION = re.compile(rf" [^\W\d]{{1,7}} {_LINE}{_TO}{_LINE}")
+# "Lines with 400 or 500" and "lines from 2023 to 2024" are picked by what they hold.
+_AFTER_A_PREPOSITION = re.compile(rf" (?:from|between|со?|от) (?!(?:19|20)\d\d\b){_LINE}{_TO}{_LINE}")
 _BEFORE_THE_WORD = re.compile(r"(\d{1,7})(?: ?(?:[-–~]|\w{2,5}) ?(?<!\d)(\d{1,7}))? ?$")
-# Chinese 行 is too often a part of another word to be a term, and after 用 or 写 it measures the answer.
+# Chinese 行 is too often a part of another word to be a term, and without 第 or a name before it may measure the answer.
 _MARKED = re.compile(
     r"(?<![A-Za-z\d])L(\d{2,7}|\d(?=[-–]))(?: ?(?:[-–—~:]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?(?![\dA-Za-z])"
-    r"|(?<![\d用写成])(?<![用写成] )(?:第 ?)?(\d{1,7}) ?行? ?(?:[-–—~～到至]|\.\.) ?第? ?(\d{1,7}) ?行"
+    r"|(?:第|(?<=[A-Za-z`])(?: ?的)?) ?(\d{1,7}) ?行? ?(?:[-–—~～到至]|\.\.) ?第? ?(\d{1,7}) ?行"
     r"|第 ?(\d{1,7}) ?行|前 ?(?P<count>\d{1,7}) ?行"
 )
 _BARE = re.compile(r"[\"'`]?[,:]? [(\[]?(\d{1,7}) ?(?:\.\.|([-–—~])) ?(\d{1,7})(?![-/:.]?\d|[A-Za-z%])")
@@ -73,5 +74,7 @@ def _bare(clause: Clause, name: Name) -> Lines | None:
     # After a document or a log, the numbers may as well be years, days or hours.
     is_data = extension(name.entry.path) in DOCUMENTS or is_log(name.entry.path)
     may_be_a_time = is_data and (1900 <= first < 2100 or (found[2] and last <= 31))
-    is_measured = (unit := clause.after(found.end())) and unit.means("seconds", "bytes")
+    # "10-20 seconds" and "3-5 sentences" are amounts.
+    is_counted = found[2] and any(0 <= word.start - found.end() <= 1 for word in clause.other_words)
+    is_measured = is_counted or ((unit := clause.after(found.end())) and unit.means("seconds", "bytes", "line"))
     return None if may_be_a_time or is_measured or last <= first else (first, last)

@@ -74,7 +74,9 @@ def test_two_lines_that_are_far_apart_are_no_range(workspace):
         ("Show lines 10-20 of big.py and sales.csv", [(10, 11), (10, 11)]),
         *[(f"Summarise {words}", [(None, None)]) for words in ("sales.csv 2023-2024", "sales.csv 1-15 March")],
         *[(f"Explain big.py {words}", [(None, None)]) for words in ("2026-03-09", "10-20 seconds", "10-20%")],
-        ("用3到5行总结big.py", [(None, None)]),
+        *[(f"Summarise big.py{words}", [(None, None)]) for words in (" 3-5 sentences", ", 3-5 lines", " (2-3 points)")],
+        *[(f"Show lines {words} in sales.csv", [(None, None)]) for words in ("with 400 or 500", "from 2023 to 2024")],
+        *[(words, [(None, None)]) for words in ("用3到5行总结big.py", "总结big.py，控制在3-5行")],
     ],
 )
 def test_each_file_gets_the_lines_that_are_asked_of_it_and_other_numbers_are_no_lines(workspace, request_, windows):
