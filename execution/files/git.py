@@ -4,7 +4,9 @@ import os
 import re
 import select
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import IO, NamedTuple
 
@@ -13,7 +15,7 @@ from ..sandbox.protocol import Access, Skip
 from .text import bytes_as_text, read_text
 
 MAX_OUTPUT_BYTES = 512 << 10
-MAX_CONFIG_FILES = 20
+MAX_CONFIG_FILES = 100
 # The kernel keeps git from starting any program. With these it does not try, and it stays inside the memory limit.
 _SETTINGS = (
     "core.fsmonitor=false", "core.hooksPath=/dev/null", "core.quotePath=false", "core.preloadIndex=false",
@@ -79,14 +81,22 @@ def users_config(home: str) -> UsersConfig:
     given = {"HOME": home, **{name: os.environ[name] for name in _CONFIG_VARIABLES if name in os.environ}}
     folder = f"{given.get('XDG_CONFIG_HOME') or f'{home}/.config'}/git"
     system, own = given.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig"), given.get("GIT_CONFIG_GLOBAL", f"{home}/.gitconfig")
-    ignore_file = f"{folder}/ignore"
-    files = [system, f"{folder}/config", own, ignore_file, "/etc/gitattributes", f"{folder}/attributes"]
-    for file in files:
-        for key, name in _NAMES_A_FILE.findall(bytes_as_text(os.path.realpath(file)))[: MAX_CONFIG_FILES - len(files)]:
-            spelled = re.sub("^~(?=/)", lambda _: home, os.fsdecode(name.encode("latin-1").strip()))
-            files.append(os.path.join(os.path.dirname(file), spelled))
-            ignore_file = files[-1] if key.lower() == "excludesfile" else ignore_file
+    configs = [system, f"{folder}/config", own]
+    named = list(islice((one for config in configs for one in _named_files(config, home)), MAX_CONFIG_FILES))
+    files = [*configs, f"{folder}/ignore", "/etc/gitattributes", f"{folder}/attributes", *(file for _, file in named)]
+    ignore_file = dict(named).get("excludesfile", f"{folder}/ignore")
     return UsersConfig(given, list(filter(os.path.isfile, files)), ignore_file)
+
+
+def _named_files(config: str, home: str) -> Iterator[tuple[str, str]]:
+    """The files that a config and its includes name, in git's order, each with its key if that holds everywhere."""
+    for section in re.split(r"\n(?=[ \t]*\[)", bytes_as_text(os.path.realpath(config))):
+        is_conditional = section.lstrip().lower().startswith("[includeif")
+        for key, name in _NAMES_A_FILE.findall(section):
+            spelled = re.sub("^~(?=/)", lambda _: home, os.fsdecode(name.encode("latin-1").strip()))
+            yield key.lower(), (file := os.path.join(os.path.dirname(config), spelled))
+            if key.lower() == "path":
+                yield from (("" if is_conditional else key, inner) for key, inner in _named_files(file, home))
 
 
 def run_git(top: str, access: Access, *arguments: str) -> tuple[str, bool]:

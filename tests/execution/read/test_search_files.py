@@ -164,3 +164,19 @@ def test_the_users_own_rules_hold_when_an_included_config_names_them(workspace, 
     write(home.parent, own)
     write(workspace, {"a.tmp": "walrus", "a.c": "walrus"})
     assert search(workspace, "walrus") == (["a.c:1: walrus"], "left out: what git ignores")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        '[core]\nexcludesFile = ~/.skip\n[includeIf "gitdir:~/job/"]\npath = .job\n',
+        "[include]\npath = .job\n[core]\nexcludesFile = ~/.skip\n",
+        '[includeIf "gitdir:~/job/"]\npath = .job\n' * 16 + "[core]\nexcludesFile = ~/.skip\n",
+    ],
+    ids=["for other repositories", "overridden", "many"],
+)
+def test_an_included_config_does_not_displace_the_users_own_rules(workspace, home, config):
+    git(workspace, "init")
+    write(home.parent, {".gitconfig": config, ".skip": "*.tmp", ".job": "[core]\nexcludesFile = ~/.c", ".c": "*.c"})
+    write(workspace, {"a.tmp": "walrus", "a.c": "walrus"})
+    assert search(workspace, "walrus") == (["a.c:1: walrus"], "left out: what git ignores")
