@@ -10,8 +10,8 @@ from .graph import Argument, Plan, Ref, Task, ancestors, merge, reduced
 from .guesses import GUESSES, is_guess
 from .intent import roles
 from .language.clause import Clause
-from .language.file_format import Tag
 from .language.note_mentions import NoteMentions
+from .prefetch.ruled_out import RuledOut
 from .prefetch.workspace import Workspace
 from .validation import MAX_TASKS
 
@@ -49,19 +49,16 @@ class Work:
     """A rule has planned its action, so no other need try."""
 
 
-def _excluded(clauses: list[Clause], *verbs: Tag) -> set[str]:
-    """Files after "except", or after "don't" and one of these verbs."""
+def _protected(clauses: list[Clause]) -> set[str]:
+    """Files after "except", or after "don't" and a verb of writing."""
     return {
         entry.path
         for clause in clauses
         for name in clause.named("path")
-        if clause.role(name) == "except" or (clause.mood == "forbidden" and clause.verb and clause.verb.means(*verbs))
+        if clause.role(name) == "except"
+        or (clause.mood == "forbidden" and clause.verb and clause.verb.means("edit", "create"))
         for entry in name.entries
     }
-
-
-def _is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(f"{folder}/") or (folder == "." and not path.startswith("/"))
 
 
 class Draft:
@@ -72,8 +69,8 @@ class Draft:
         self.tasks: dict[str, Task] = {}
         self.known: list[str] = []
         self.missing: list[str] = []
-        self.off_limits = _excluded(clauses, "read", "show", "find")
-        self.protected = _excluded(clauses, "edit", "create")
+        self.ruled_out = RuledOut(clauses, workspace)
+        self.protected = _protected(clauses)
         self.written: dict[str, str] = {}
         """From a path to the task that writes it."""
         self.earlier = Work()
@@ -144,8 +141,6 @@ class Draft:
 
     def read(self, path: str, needs: Iterable[str] = (), window: tuple[int, int] | None = None) -> None:
         """Plans a file's read, unless the conversation holds it unchanged or the agent has just written it."""
-        if self.is_off_limits(path):
-            return
         needs = [*needs, *filter(None, [self.written.get(path)])]
         self.work.on_files = True
         is_held = self.workspace.holds(path) or (self.workspace.was_just_written(path) and not window)
@@ -154,13 +149,6 @@ class Draft:
         elif self.count("read_file") < MAX_READS:
             offset, limit = window or (None, None)
             self.add("read_file", {"path": path, "offset": offset, "limit": limit}, needs)
-
-    def is_off_limits(self, path: str) -> bool:
-        return any(_is_within(path, barred) for barred in self.off_limits)
-
-    def holds_off_limits(self, folder: str) -> bool:
-        """Whether a search of the folder would quote something that the user said to skip."""
-        return self.is_off_limits(folder) or any(_is_within(barred, folder) for barred in self.off_limits)
 
     def count(self, capability: str) -> int:
         return sum(task.capability == capability for task in self.tasks.values())

@@ -57,8 +57,10 @@ class RuleStrategy:
         if (asked := evidence.texts("earlier_request")) and (folders := folders_in_reply(parsed.clauses, workspace)):
             earlier = Workspace(request.model_copy(update={"text": asked[-1]}), evidence)
             if settled := with_choice(self.parser.parse(earlier, {}).clauses, folders):
-                return self._draft(earlier, settled).plan()
-        return with_topics(self._draft(workspace, parsed.clauses), parsed)
+                draft = self._draft(earlier, settled)
+                return draft.ruled_out.taken_from(draft.plan())
+        draft = self._draft(workspace, parsed.clauses)
+        return draft.ruled_out.taken_from(with_topics(draft.plan(), parsed, workspace))
 
     def _draft(self, workspace: Workspace, clauses: list[Clause]) -> Draft:
         draft = Draft(workspace, clauses, self.parser.notes)

@@ -167,17 +167,30 @@ class Clause:
         cue = self.after(position)
         while cue and cue.trails and _is_part_of_a_name(cue):
             cue = self.after(cue.end)
-        if not (cue and cue.trails and self._gives_a_role(cue)):
+        if not (cue and cue.trails):
             return None
-        # In "a.md를 빼고" the word after the particle decides.
-        following = self.after(cue.end)
-        return following if following and following.means("except", "source") else cue
+        # In "a.md를 빼고" and "a.md는 빼고" the word after the particle decides.
+        following, gives_a_role = self.after(cue.end), self._gives_a_role(cue)
+        if following and (following.means("except") or (gives_a_role and following.means("source"))):
+            return following
+        return cue if gives_a_role else None
 
     def _marker_before(self, position: int) -> Cue | None:
         cue = self.before(position)
         while cue and cue is not self.verb and _is_part_of_a_name(cue):
             cue = self.before(cue.start)
-        return cue if cue and not cue.trails and self._gives_a_role(cue) else None
+        if not (cue and not cue.trails and self._gives_a_role(cue)):
+            return None
+        return (cue.means("inside") and self._exception_before(cue.start)) or cue
+
+    def _exception_before(self, position: int) -> Cue | None:
+        """The word that turns a place into an exception: "except in src", "skip anything in src", ", not in src"."""
+        cue = self.before(position)
+        if cue and cue.means("not") and self.request.endswith(", ", 0, cue.start):
+            return cue._replace(tags=frozenset({"except"}))
+        while cue and (_is_part_of_a_name(cue) or cue.means("filler")):
+            cue = self.before(cue.start)
+        return cue if cue and cue.means("except") else None
 
     def _gives_a_role(self, cue: Cue) -> bool:
         return cue is self.verb or cue.means(*_ROLES)

@@ -30,7 +30,7 @@ Verb = Literal[
 Grammar = Literal[
     "lead", "filler", "and", "or", "then", "not", "how", "question", "describes", "it", "them", "that", "the", "every",
     "inside", "source", "into", "object", "except", "about", "neutral", "before", "after", "must", "manner", "exactly",
-    "one", "informed",
+    "one", "informed", "undone", "omits",
 ]  # fmt: skip
 Topic = Literal[
     "file", "files", "folder", "document", "landmark", "workspace", "home", "system", "code", "attribute", "machine",

@@ -14,7 +14,7 @@ _AFTER_THE_WORD = re.compile(rf" ?[#L]?{_LINE}(?:{_TO}{_LINE})?")
 # "Lines with 400 or 500" and "lines from 2023 to 2024" are picked by what they hold.
 _AFTER_A_PREPOSITION = re.compile(rf" (?:from|between|со?|от) (?!(?:19|20)\d\d\b){_LINE}{_TO}{_LINE}")
 _BEFORE_THE_WORD = re.compile(r"(\d{1,7})(?: ?(?:[-–~]|\w{2,5}) ?(?<!\d)(\d{1,7}))? ?$")
-# Chinese 行 is too often a part of another word to be a term, and without 第 or a name before it may measure the answer.
+# Chinese 行 is too often in other words to be a term. Without 第 or a name before it, it may measure the answer.
 _MARKED = re.compile(
     r"(?<![A-Za-z\d])L(\d{2,7}|\d(?=[-–]))(?: ?(?:[-–—~:]|\.\.|[a-z]{2,7}) ?L?(\d{1,7}))?(?![\dA-Za-z])"
     r"|(?:第|(?<=[A-Za-z`])(?: ?的)?) ?(\d{1,7}) ?行? ?(?:[-–—~～到至]|\.\.) ?第? ?(\d{1,7}) ?行"

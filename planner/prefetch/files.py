@@ -180,7 +180,7 @@ def few_files(clause: Clause, draft: Draft) -> None:
     inside = _in_its_folders(clause, draft.workspace.files)
     if len(inside) <= MAX_FOLDER_FILES and sum(entry.size for entry in inside) <= MAX_FOLDER_BYTES:
         for entry in inside:
-            if entry.path not in draft.work.files and not draft.is_off_limits(entry.path):
+            if entry.path not in draft.work.files and not draft.ruled_out.has(entry.path):
                 _read_for(clause, draft, entry.path)
                 draft.work.files.append(entry.path)
 

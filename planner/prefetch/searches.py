@@ -26,9 +26,6 @@ def _is_about_notes_alone(clause: Clause) -> bool:
 def _search(draft: Draft, clause: Clause, arguments: dict[str, Argument]) -> None:
     needs = draft.after(clause) if clause.asks else []
     draft.work.on_files = True
-    if arguments.get("target") == "content" and draft.holds_off_limits(str(arguments["path"])):
-        draft.add("terminal", {"goal": clause.text[:MAX_WORDS_CHARS]}, needs, effect="read")
-        return
     task = draft.add("search_files", arguments, needs)
     draft.work.search = draft.work.search or task
 
@@ -175,7 +172,7 @@ def best_hits(clause: Clause, draft: Draft) -> None:
         return
     draft.work.search = task
     search, is_inherited = draft.tasks[task], task == inherited
-    if not _has_best_hits(search, clause, is_inherited) or draft.holds_off_limits(str(search.arguments["path"])):
+    if not _has_best_hits(search, clause, is_inherited):
         return
     is_one_file = clause.has("file") and not clause.has("files")
     opens_them = clause.orders("read", "show") and (is_inherited or is_one_file)

@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..draft import MAX_WORDS_CHARS, Draft
+from ..draft import MAX_WORDS_CHARS
 from ..evidence import CLOSE_SKILL, scores
 from ..graph import Plan, Task, merge
 from ..language.file_format import lowered
@@ -34,22 +34,14 @@ class Asked(NamedTuple):
     """The words that ask for it."""
 
 
-def with_topics(draft: Draft, parsed: Parsed) -> Plan:
-    plan, workspace = draft.plan(), draft.workspace
+def with_topics(plan: Plan, parsed: Parsed, workspace: Workspace) -> Plan:
     is_short = len(workspace.text) <= SHORT_REQUEST_CHARS
     asked = [*_skills(parsed.sentences, workspace), *_long_logs(plan, workspace)]
     for phrases in (*parsed.sentences, *parsed.plain_sentences):
         asked += _topics(phrases, workspace, is_short)
-    asked = [one for one in asked if not _is_ruled_out(one.read, draft)]
-    asked += [one for one in _earlier_parts(plan, asked, workspace) if not _is_ruled_out(one.read, draft)]
+    asked += list(_earlier_parts(plan, asked, workspace))
     asked = [one for one in _distinct(asked) if not _is_given_already(one.read, plan, workspace)][:MAX_READS]
     return _laid_over(plan, asked, workspace.words)
-
-
-def _is_ruled_out(read: Task, draft: Draft) -> bool:
-    """Whether a read would quote a file that the user said to skip."""
-    quotes_files = read.capability == "read_log" or read.arguments.get("view") == "diff"
-    return quotes_files and draft.holds_off_limits(str(read.arguments.get("path", ".")))
 
 
 def _span(phrase: Phrase) -> Span:

@@ -50,6 +50,7 @@ def test_a_daily_note_is_read_before_it_is_added_to():
         "Don't read [[Boiler]]",
         "Don't read [[Boiler]]. Who serviced my boiler?",
         "Don't look at my notes. When was my boiler serviced?",
+        "Don't read [[Boiler]]. Check my notes: who serviced the boiler?",
         'What do df[["a"]] and `[[tool.x]]` mean?',
         "Show the note from February 30",
         "What are the release notes for Python 3.13?",
