@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...planner.calls import Call
 from ...planner.capabilities.tool_names import capability_of
 from ...planner.graph import Plan
 from ...policy.settings.flags import Flags
@@ -117,10 +118,19 @@ class Adapter:
 
         def host() -> Host:
             withheld = _withheld(is_review, platform, conversation_history[-1].get("content"))
-            guard = Guards(session_id=session_id, task_id=task_id, turn_id=turn_id).objection
+            guards = Guards(session_id=session_id, task_id=task_id, turn_id=turn_id)
             loaded = skills_in(f"{prompt}\n{text_of(user_message)}")
-            told = session_host(platform, tools, withheld)
-            return follow_shell(replace(told, guard=guard, own_words=own_words, loaded_skills=loaded), task_id)
+            told = follow_shell(session_host(platform, tools, withheld), task_id)
+
+            def guard(call: Call) -> str | None:
+                if "WRITE" in self._flags and call.result is not None:
+                    from .routine_hooks import is_left_to_a_routine  # Only WRITE loads the routines.
+
+                    if is_left_to_a_routine(session_id, told, call):
+                        return "a step of the job's routine makes this read"
+                return guards.objection(call)
+
+            return replace(told, guard=guard, own_words=own_words, loaded_skills=loaded)
 
         turn = layer.begin(
             request,

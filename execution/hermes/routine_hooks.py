@@ -11,13 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from ...planner.calls import Call
+from ...planner.prefetch.slots import filled
 from ...planner.routines.routine import Answer, Steps, Wake
 from ...planner.routines.runs import is_own
+from ...planner.routines.wording import Place, meaning_of
 from ...policy.settings.flags import ORDER_VARIABLE
+from ..evidence.situation import day_of
+from ..host import Host
 from ..installed.cron import job_of_session
 from ..installed.host import current_home
 from ..routines.jobs import Jobs
 from ..routines.run import RoutineRun
+from ..routines.store import RoutineStore
 from ..write.queue import WriteQueue
 from .api_modes import RESPONSES, Request, asked_in, calls_in, messages_key, response, tool_name
 from .job_message import with_notice
@@ -106,16 +111,12 @@ class RoutineHooks:
             return None
 
     def _begin(self, turn: str, session: str) -> None:
-        order = os.environ.get(ORDER_VARIABLE)
-        if not (order or job_of_session(session)):
+        if not (os.environ.get(ORDER_VARIABLE) or job_of_session(session)):
             return
         home = Path(current_home())
 
         def begin() -> RoutineRun | None:
-            job = job_of_session(session)
-            if order and (ordered := WriteQueue(home).orders.find(order)).session == session:  # Not its subagent's.
-                job = Jobs(home).of_order(ordered)
-            return RoutineRun.begin(home, job, session) if job else None
+            return RoutineRun.begin(home, job, session) if (job := _job_of(home, session)) else None
 
         if run := _within(BEGIN_LIMIT_S, begin):
             for oldest in list(self._open)[:-MAX_OPEN_RUNS]:
@@ -132,6 +133,27 @@ class RoutineHooks:
             case Answer(text):
                 return response(mode, text)
         return None
+
+
+def is_left_to_a_routine(session: str, host: Host, read: Call) -> bool:
+    """Whether a step of this run's routine makes a read, which a briefing would then give a second time."""
+    job = _job_of(home := Path(current_home()), session)
+    routine = RoutineStore(home).routines().get(job) if job else None
+    place, today = Place(host.cwd, host.cwd, host.tilde), day_of(host.timezone)
+
+    def key(call: Call) -> str:
+        whole = {name: value for name, value in call.arguments.items() if name not in ("offset", "limit")}
+        return meaning_of(filled(Call(call.tool, whole), "", today), place).key
+
+    steps = routine.plan.tasks if routine and not routine.removed else ()
+    return any(key(Call(step.capability, step.arguments)) == key(read) for step in steps)
+
+
+def _job_of(home: Path, session: str) -> str | None:
+    order = os.environ.get(ORDER_VARIABLE)
+    if order and (ordered := WriteQueue(home).orders.find(order)).session == session:  # Not its subagent's.
+        return Jobs(home).of_order(ordered)
+    return job_of_session(session)
 
 
 def _is_first_request(request: Request) -> bool:

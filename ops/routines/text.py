@@ -35,9 +35,7 @@ def routine_lines(
     lines += ["", "Routines in force (`reflect --remove ID` takes one back)"] * bool(in_force)
     for routine in shown:
         silences = "".join(f", {silence.id}" for silence in routine.silences)
-        lines.append(
-            f"  {routine.id}  {one_line(routine.name, 50)}: {count(len(routine.plan.tasks), 'step')}{silences}"
-        )
+        lines.append(f"  {routine.id}  {one_line(routine.name, 50)}: {_steps(routine.plan.tasks)}{silences}")
     lines += [f"  and {len(in_force) - len(shown)} more"] * (len(shown) < len(in_force))
     return lines + (["", "Jobs with no proposal", *_why_not(others, in_full)] if others else [])
 
@@ -124,8 +122,7 @@ def _summary(proposals: Sequence[Proposal]) -> Iterator[str]:
         (
             routine.id,
             f"{one_line(routine.name, 30)} (job {routine.job})",
-            (count(len(routine.steps), "step") if routine.steps else "fewer tools")
-            + ", may write" * routine.might_write,
+            _steps(routine.steps) + ", may write" * routine.might_write,
             f"saves about {saving_text(routine.saving)}",
         )
         for routine in routines[:_MAX_ROWS]
@@ -147,6 +144,10 @@ def _why_not(others: Sequence[NoProposal], in_full: bool) -> Iterator[str]:
         by_reason[other.reason].append(other.name)
     for reason, names in by_reason.items():
         yield f"  {one_line(names[0], 40)}{f' and {len(names) - 1} more' * (len(names) > 1)}: {reason}"
+
+
+def _steps(steps: Sequence[Task]) -> str:
+    return count(len(steps), "step") if steps else "fewer tools"
 
 
 def _quoted(text: str, width: int = 80) -> str:

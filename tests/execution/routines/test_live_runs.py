@@ -8,6 +8,9 @@ import pytest
 
 from hermes_planner.evals.rig.model import Reply, ScriptedModel
 from hermes_planner.evals.rig.scratch import ScratchHermes
+from hermes_planner.ops.proposals.habits import store_recipe
+from hermes_planner.planner.calls import Call
+from hermes_planner.planner.prefetch.recipes import Recipe
 from support.files import write
 from support.jobs import Scheduler, offered, seen_in, shell
 
@@ -298,3 +301,10 @@ def test_a_scheduled_order_gets_a_routine_too(hermes, model):
         assert cron.run(job, agent) == []
         write(hermes.workspace, {"state": "on fire"})
         assert len(cron.run(job, agent)) == 1 and ALERT in cron.answer
+
+        # The same request may be a habit of the operator's chats.
+        reads = (Call("read_file", {"path": "state"}), Call("read_file", {"path": "widgets"}))
+        store_recipe(hermes.home, Recipe(id="r1", request="Be the keeper of widgets.", reads=reads), [])
+        write(hermes.workspace, {"widgets": "one sprocket"})
+        (woken,) = map(seen_in, cron.run(job, agent))
+        assert (woken.count("on fire"), woken.count("one sprocket")) == (1, 1) and ALERT in cron.answer
