@@ -145,6 +145,10 @@ class Supervisor:
         if name.startswith("rename"):
             places = ((None, 0), (None, 1)) if name == "rename" else ((0, 1), (2, 3))
             old, new = (call.entry(*place) for place in places)
+            # This is how `sed -i` edits. An uninstall moves a file aside under its own name.
+            for path in (new,) if os.path.basename(old) == os.path.basename(new) else (old, new):
+                if self._has_no_copy(path) and not self._is_scratch(path):
+                    return self._refuse(f"change {path}")
             answer = max(self._change(old), self._change(new))
             # Both ways, since a rename can also exchange the two.
             return max(self._move(old, new), self._move(new, old)) if answer == _GO_ON else answer
@@ -203,13 +207,16 @@ class Supervisor:
             return errno.EACCES if is_optional else self._refuse(f"change {path}")
         if self._is_guarded(path):
             return self._refuse(f"change {path}")
-        if in_place and os.path.isfile(path):
-            if os.stat(path).st_nlink > 1:
-                return self._refuse(f"change {path}, which has a second name elsewhere")
-            # A package's `.env` comes and goes with its package. It has no copy, so it is not edited unasked.
-            if path not in self._saved and self._copier.is_credential(path):
-                return self._refuse(f"change {path}")
+        if in_place and os.path.isfile(path) and os.stat(path).st_nlink > 1:
+            return self._refuse(f"change {path}, which has a second name elsewhere")
+        if in_place and self._has_no_copy(path):
+            return self._refuse(f"change {path}")
         return _GO_ON if only_its_times else self._save(path)
+
+    def _has_no_copy(self, path: str) -> bool:
+        """A package's `.env` comes and goes with its package. Undo cannot restore it, so it is not edited unasked."""
+        is_untouched = bool(self._limits.workspace) and path not in self._saved
+        return is_untouched and os.path.isfile(path) and self._copier.is_credential(path)
 
     def _is_guarded(self, path: str) -> bool:
         return bool(re.search(self._limits.guarded, path.removeprefix(f"{self._limits.workspace}/")))

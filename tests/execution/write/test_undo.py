@@ -150,6 +150,15 @@ def test_a_package_with_an_env_file_is_removed_unasked_and_undo_brings_back_all_
     assert not [path for path in folder.glob("undo/**/*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
+@pytest.mark.parametrize("command", ["sed -i s/2/3/ .e*", "sed -i.bak s/2/3/ .e*", "mv .e* plain && rm plain"])
+def test_an_env_file_inside_a_package_is_neither_edited_nor_copied_by_way_of_a_rename(conversation, folder, command):
+    package = write(conversation.folder / "node_modules/a", {".env": "A=hunter2\n"})
+    conversation.approve_workspace()
+    assert conversation.run(f"cd node_modules/a && {command}").startswith("WAITING")
+    assert (package / ".env").read_text() == "A=hunter2\n"
+    assert not [path for path in folder.glob("undo/contents/*") if b"hunter2" in path.read_bytes()]
+
+
 def test_an_env_file_inside_a_package_is_not_copied_before_an_unconfined_command(conversation, folder):
     write(conversation.folder / "node_modules/a", {".env": "A=hunter2\n", "test.pem": "sample"})
     conversation.approve_workspace()
