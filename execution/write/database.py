@@ -118,10 +118,10 @@ class Table(Generic[Row]):
     def mark_closed(self, id: str) -> None:
         self._db.execute(f"UPDATE {self._name} SET closed = 1 WHERE id = ?", id)
 
-    def erase(self, field: str, condition: str = "1") -> None:
+    def erase(self, field: str, condition: str = "1", *parameters: object) -> None:
         """Empties a text in those rows that meet the condition and whose receipts are closed."""
-        filled = f"closed = 1 AND json_extract(body, '$.{field}') != '' AND {condition}"
-        self._db.execute(f"UPDATE {self._name} SET body = json_set(body, '$.{field}', '') WHERE {filled}")
+        filled = f"closed = 1 AND json_extract(body, '$.{field}') != '' AND ({condition})"
+        self._db.execute(f"UPDATE {self._name} SET body = json_set(body, '$.{field}', '') WHERE {filled}", *parameters)
 
     def _columns(self, row: Row) -> tuple[object, ...]:
         return row.owner, row.state, json.dumps(row.model_dump()), row.id

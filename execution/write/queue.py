@@ -35,6 +35,8 @@ UNEXPIRED = f"{EXPIRES} > ?"
 UNDECIDED = "state IN ('waiting', 'running')"
 IS_OVER = f"closed = 0 AND state NOT IN {OPEN_STATES}"
 _RAN = ("done", "failed")
+# Until then the queue keeps a call's output, since its receipt may be masked, pruned or locked.
+_IS_HEARD = f"state IN {_RAN} AND json_extract(body, '$.reported')"
 _CRASHED = "its process ended before the outcome was recorded; check the target, since it is never retried"
 _LATE = "a receipt is late, and the next `queue` or `run` writes it"
 log = logging.getLogger("hermes_planner")
@@ -108,14 +110,15 @@ class WriteQueue:
     def news(self, conversation: str) -> list[Action]:
         """The decisions that the model has not heard of."""
         untold = f"owner = ? AND NOT {UNDECIDED} AND state != 'proposed' AND NOT json_extract(body, '$.reported')"
-        return [action.replace(result=self.result_of(action)) for action in self.actions.where(untold, conversation)]
+        return self.actions.where(untold, conversation)
 
     def mark_reported(self, actions: Iterable[Action]) -> None:
         for action in actions:
             self.actions.change(action.id, [action.state], reported=True)
+            self.actions.erase("result", f"id = ? AND {_IS_HEARD}", action.id)
 
     def result_of(self, action: Action) -> str:
-        """What its tool answered. Once the call is over, only its receipt has that."""
+        """What its tool answered. Once the model has heard that, only its receipt has it."""
         if action.state in _RAN and not action.result:
             with suppress(PlannerError):
                 return str(self.receipts.find(action.id).stored.get("result", ""))
@@ -134,7 +137,7 @@ class WriteQueue:
         self.receipts.append(entries.action_opening(action))
 
     def close_actions(self) -> None:
-        """Closes the receipt of each action that is over, and erases its arguments and output, which may be secret."""
+        """Closes the receipt of each action that is over, and erases its arguments, which may hold a secret."""
         with self.deferring():  # One failure ends the round, since each can take seconds.
             for action in self.actions.where(IS_OVER):
                 self.receipts.extend([entries.action_opening(action), entries.action_closing(action)])
@@ -145,7 +148,7 @@ class WriteQueue:
                             action.id,
                             call=action.call.replace(arguments={}, asked=""),
                             preview=action.preview.replace(summary=summary, text="", pinned=None),
-                            result="" if action.state in _RAN else action.result,
+                            result="" if action.state in _RAN and action.reported else action.result,
                         )
                     self.actions.mark_closed(action.id)
                 self.forget_lock(action.id)
@@ -188,8 +191,8 @@ class WriteQueue:
         old = f"{EXPIRES} < CASE state WHEN 'proposed' THEN ? ELSE ? END"
         is_spent = "closed = 1 AND owner NOT IN (SELECT id FROM orders WHERE closed = 0)"
         with self.db.transaction():
-            self.actions.erase("result", f"state IN {_RAN}")  # An earlier release kept these two.
-            self.orders.erase("opening")
+            self.actions.erase("result", f"{_IS_HEARD} OR state IN {_RAN} AND {EXPIRES} < ?", now - WEEK_S)
+            self.orders.erase("opening")  # An earlier release kept it.
             for name in ("actions", "approvals", "commands"):
                 self.db.execute(f"DELETE FROM {name} WHERE {is_spent} AND {old}", now, now - KEPT_S)
 

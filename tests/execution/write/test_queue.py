@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import psutil
 import pytest
@@ -285,3 +286,21 @@ def test_an_empty_queue_writes_nothing_and_a_bad_id_is_an_error(cli, home, whole
         whole(result.stderr)
     assert health.report(home).summary.endswith("; no actions waiting")
     assert os.listdir(home) == []
+
+
+@pytest.mark.parametrize("mishap", ["masked", "pruned", "moved away"])
+def test_the_model_hears_a_commands_output_whatever_became_of_its_receipt(conversation, planner, folder, mishap):
+    conversation.folder = write(conversation.folder / (".docker" if mishap == "masked" else "deploy"), {"a": "Up\n"})
+    conversation.run("touch b; cat a")
+    queue = conversation.queue
+    (action,) = queue.waiting()
+    decided(queue, action, runner=lambda home, action: nullcontext(conversation.use_tool))
+    if mishap == "pruned":
+        planner("receipts", "prune", "--older-than", "0s")
+    elif mishap == "moved away":
+        (folder / "receipts.db").unlink()
+    queue.tidy()
+    (news,) = queue.news("c")
+    assert json.loads(news.result or "{}") == {"output": "Up\n", "exit_code": 0}
+    queue.mark_reported([news])
+    assert queue.actions.find(action.id).result == ""
