@@ -46,7 +46,7 @@ from .checks import check, spelled_out, too_late, why_stale
 MAX_WAITING = 200
 MAX_ARGUMENT_CHARS = 4 << 20
 MAX_ECHOES = 1
-"""Past this, Always holds no more. A script that writes where its trigger watches would start orders for ever."""
+"""Past this, only edits run unasked. A script that writes where its trigger watches would start orders for ever."""
 _POLL_S = 0.1
 _DIED = "the tool's process ended without a result; check the target, since it is never retried"
 
@@ -163,7 +163,7 @@ class GatedWrite:
             return action.replace(state="proposed", result="this is a dry run")
         if rung.rung == "propose":
             return action.replace(state="proposed", result=f"{call.tool} is at rung propose")
-        if action.command and order and order.event and order.event.echoes > MAX_ECHOES:
+        if not action.is_edit and order and order.event and order.event.echoes > MAX_ECHOES:
             return action.replace(preview=shown.warning_of("this order may have been started by its own files, again"))
         if self.routine_run:
             return action.replace(state="running", trusted_by=self.routine_run, reported=True)
@@ -269,7 +269,7 @@ class GatedWrite:
             self.queue.mark_reported([action])
         if action.state != "waiting":
             self.queue.close_actions()
-        return notices.in_place_of_a_result(action.replace(result=self.queue.result_of(action)))
+        return notices.in_place_of_a_result(action)
 
 
 def decide_at_a_prompt(queue: WriteQueue, action: Action, choice: Choice, runner: Runner | None = None) -> str | None:

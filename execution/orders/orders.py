@@ -83,9 +83,16 @@ class Orders:
         return order.state == "waiting" and not self.queue.has_undecided(order.id) and self._has_more_to_do(order)
 
     def failed_idle(self, order: Order) -> bool:
-        """Whether it failed before any of its actions ran or was decided, so that nothing would be done twice."""
-        untouched = (each.state == "withdrawn" or each.preview.refusal for each in self.queue.actions_of(order.id))
-        return order.has_ended_badly and all(untouched)
+        """Whether it failed before any of its actions ran or was decided, so that nothing would be done twice.
+
+        A routine's own steps do not count: the next order makes none, and hands their results to the model.
+        """
+        return order.has_ended_badly and all(
+            each.state == "withdrawn"
+            or each.preview.refusal
+            or (each.call.actor == "routine" and each.trusted_by and each.state != "unknown")
+            for each in self.queue.actions_of(order.id)
+        )
 
     def _has_more_to_do(self, order: Order) -> bool:
         return self.queue.has_undecided(order.id) or any(each.calls_for_a_turn for each in self.queue.news(order.id))
@@ -176,7 +183,7 @@ class Orders:
         lines = [f"Order {order.id} {HEADLINES[order.state]}: {headline(order.request, 200)}"]
         lines += [excerpt(text, 2_500) for text in (order.reason, order.answer) if text]
         if order.event and self.failed_idle(order):
-            lines.append("It changed nothing, so its event stays due. `hermes planner status` shows how that stands.")
+            lines.append("The model did nothing, so its event stays due. `hermes planner status` shows more.")
         listed = self.queue.actions_of(order.id, "waiting", "proposed")
         lines += [
             f"- {each.id} ({each.preview.risk}): {headline(each.preview.summary, 160)}" for each in listed[:MAX_LISTED]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ....planner.calls import Call
 from ....planner.errors import PlannerError
+from ....planner.routines.runs import is_own
 from ...approvals.pipeline import GatedWrite
 from ...evidence.history import text_of
 from ...installed import internals
@@ -135,6 +136,7 @@ class Sessions:
             origin.turn = turn or origin.turn  # An approval ends with its turn, even if the hooks are gone.
         job, plan = (None, None) if is_review else (origin.job, self._gate.plan_of(origin.turn))
         surface = None if is_review or job else origin.surface
+        routine_run = self._gate.approves(turn, call.tool, call.arguments)
         gated = GatedCall(
             tool=call.tool,
             # Hermes turns "5" into 5 between the hook and the middleware.
@@ -144,14 +146,13 @@ class Sessions:
             order=self._order,
             session=session,
             turn=turn,
-            actor=actor,
+            actor="routine" if routine_run and is_own(call) else actor,
             asked=queue.orders.find(self._order).request if self._order else origin.asked,
             origin_turn=origin.turn,
             surface=surface,
             job=job,
         )
-        write = GatedWrite(queue, gated, around, plan.tasks if plan else None)
-        write.routine_run = self._gate.approves(turn, call.tool, call.arguments)
+        write = GatedWrite(queue, gated, around, plan.tasks if plan else None, routine_run=routine_run)
         if surface:
             write.on_hold = partial(self._waker.watch, queue.home, gated.conversation, surface)
             # A subagent may work on after its parent's turn, when a chat has nobody to show a prompt to.

@@ -284,6 +284,32 @@ def test_a_step_that_rewrites_what_arrived_does_not_start_its_trigger_again(herm
     assert (hermes.workspace / "inbox/third.txt").read_text() == "A stamped invoice.\n"
 
 
+def test_an_event_stays_due_if_the_provider_is_down_after_the_routines_steps(hermes, model):
+    def arrives(text):
+        write(hermes.workspace, {"inbox/report.txt": text})
+        return cron.planner("watch", "--once", "--json", status=None)["orders"]
+
+    def agent(request):
+        return Reply("Held.") if "WAITING" in seen_in(request) else checker("fetch")(request)
+
+    hermes.configure(agent={"api_max_retries": 1})
+    model.script, cron = agent, Scheduler(hermes, model)
+    cron.scripts(fetch='echo "state: $(cat inbox/*)"; rm inbox/*')
+    (hermes.workspace / "inbox").mkdir()
+    trigger = cron.planner("run", "Check what arrived.", "--on", "inbox/*.txt", "--cwd", cron.folder, "--json")["id"]
+    (held,) = arrives("well")
+    cron.planner("queue", "approve", held["id"], "--always")
+    arrives("well")
+    repeat_last_order(cron, 14)
+    accept(cron, trigger)
+    model.script = lambda request: Reply("down", status=400)
+    assert [order["state"] for order in arrives("on fire")] == ["failed"]
+    assert cron.runs_of("fetch") == 3
+    model.script = agent
+    assert [order["answer"] for order in cron.planner("watch", "--once", "--json")["orders"]] == [ALERT]
+    assert cron.runs_of("fetch") == 3
+
+
 def test_a_scheduled_order_gets_a_routine_too(hermes, model):
     def agent(request):
         if "1|" not in (seen := seen_in(request)):

@@ -93,14 +93,26 @@ def test_given_in_a_conversation_it_holds_for_no_job_and_outlasts_a_jobs_own(con
     assert conversation.run("touch x").startswith("RAN")
 
 
-@pytest.mark.parametrize(("echoes", "outcome"), [(1, "RAN"), (2, "WAITING")])
-def test_it_does_not_keep_orders_going_that_may_only_be_starting_each_other(conversation, echoes, outcome):
-    always(conversation, "touch x")
+def in_a_triggered_order(conversation, echoes):
     event, limits = OrderEvent(trigger="t", on="*", echoes=echoes), {"time_limit_s": 60, "max_calls": 5}
     order = Order(id="1" * 16, request="Go", cwd=str(conversation.folder), dry_run=False, event=event, **limits)
     conversation.queue.orders.add(order)
     conversation.order = order.id
+
+
+@pytest.mark.parametrize(("echoes", "outcome"), [(1, "RAN"), (2, "WAITING")])
+def test_it_does_not_keep_orders_going_that_may_only_be_starting_each_other(conversation, echoes, outcome):
+    always(conversation, "touch x")
+    in_a_triggered_order(conversation, echoes)
     assert conversation.run("touch x").startswith(outcome)
+
+
+@pytest.mark.parametrize(("echoes", "is_held"), [(1, False), (2, True)])
+def test_nor_does_a_routines_step_that_is_a_script(conversation, echoes, is_held):
+    in_a_triggered_order(conversation, echoes)
+    step = conversation.gated("execute_code", {"code": "open('x', 'a').write('x')"})
+    step.routine_run = "2" * 16
+    assert bool(step.screen()) is is_held
 
 
 def test_a_prompt_says_whom_it_is_for_and_which_files_are_watched(conversation):
