@@ -10,6 +10,7 @@ if anything here raises. A prompt, a late button, a chat and the command line al
 An `Action` is a call and its state. `queue.enter` stores it and opens its receipt. Held, it is `waiting`; approved, it
 is `granted` for its own turn to make, or carried out here; then it is `running` until `_record` closes its receipt. A
 `Run` saves its files for `undo`, and confines a command. `claim`, `asking`, `working` and `deciding` are locks.
+An action's `owner` is its conversation, order or job, and it is `reported` once the model knows how it stands.
 """
 
 import json
@@ -184,11 +185,11 @@ class GatedWrite:
             return False
         if not only_reads(action.command, partial(workspace.expand, action.preview.targets[0].real)):
             return False
-        return not (confinement.obstacle() or is_paused(queue.folder) or queue.twins_of(self.call, "waiting"))
+        return not (confinement.obstacle() or is_paused(queue.folder) or queue.actions_for(self.call, "waiting"))
 
     def _grant(self, action: Action) -> Action | None:
         """A person's unused approval of this very call."""
-        grants = self.queue.twins_of(self.call, "granted") if action.state in ("waiting", "running") else []
+        grants = self.queue.actions_for(self.call, "granted") if action.state in ("waiting", "running") else []
         return next((grant for grant in grants if not first_change(grant.preview.targets)), None)
 
     def _start(self, action: Action, stack: ExitStack, approval: WorkspaceApproval | None = None) -> Run:
@@ -201,7 +202,7 @@ class GatedWrite:
     def _start_covered(self, action: Action, stack: ExitStack) -> Run | None:
         """Starts the call if an approved workspace covers it."""
         queue = self.queue
-        if not workspace.approval_for(queue, action) or queue.twins_of(self.call, "waiting"):
+        if not workspace.approval_for(queue, action) or queue.actions_for(self.call, "waiting"):
             return None
         with ExitStack() as attempt:
             attempt.enter_context(queue.working(action.owner))
@@ -230,10 +231,10 @@ class GatedWrite:
         with queue.db.transaction():
             if call.job:
                 job_calls.make_room(queue, call)
-            twins = queue.twins_of(call, action.state)
-            if twin := next((twin for twin in twins if twin.preview.targets == action.preview.targets), None):
+            earlier = queue.actions_for(call, action.state)
+            if same := next((same for same in earlier if same.preview.targets == action.preview.targets), None):
                 # It now belongs to this turn.
-                action = queue.actions.change(twin.id, ["waiting"], call=call, scripts=action.scripts) or twin
+                action = queue.actions.change(same.id, ["waiting"], call=call, scripts=action.scripts) or same
             elif queue.actions.count(held, action.owner, time.time()) >= MAX_WAITING:
                 raise PlannerError(f"this conversation already has {MAX_WAITING} held calls")
             else:

@@ -18,7 +18,7 @@ QUIET_S = 6 * 3_600
 
 def rejection_of(queue: WriteQueue, call: GatedCall, within_s: float) -> Action | None:
     """A person's recent no to this very call, so that the next runs do not ask again."""
-    rejected = queue.twins_of(call, "rejected") if call.job else []
+    rejected = queue.actions_for(call, "rejected") if call.job else []
     return next((action for action in rejected if (action.decided or 0) > time.time() - within_s), None)
 
 

@@ -90,7 +90,7 @@ class WriteQueue:
         in_states = f"AND state IN ({', '.join('?' for _ in states)})" if states else ""
         return self.actions.where(f"owner = ? {in_states}", conversation, *states)
 
-    def twins_of(self, call: GatedCall, state: ActionState) -> list[Action]:
+    def actions_for(self, call: GatedCall, state: ActionState) -> list[Action]:
         """The unexpired actions for the same call in the same conversation."""
         same = f"owner = ? AND state = ? AND json_extract(body, '$.digest') = ? AND {UNEXPIRED}"
         return self.actions.where(same, call.conversation, state, call.digest, time.time())
