@@ -9,7 +9,7 @@ if anything here raises. A prompt, a late button, a chat and the command line al
 
 An `Action` is a call and its state. `queue.enter` stores it and opens its receipt. Held, it is `waiting`; approved, it
 is `granted` for its own turn to make, or carried out here; then it is `running` until `_record` closes its receipt. A
-`Run` saves its files for `undo`, and confines a command. `claim`, `asking`, `working` and `deciding` are locks.
+`RunningCall` saves its files for `undo`, and confines a command. `claim`, `asking`, `working` and `deciding` are locks.
 An action's `owner` is its conversation, order or job, and it is `reported` once the model knows how it stands.
 """
 
@@ -39,7 +39,7 @@ from ..write.preview import AgentEnvironment, after_refusal, edit_preview, previ
 from ..write.queue import UNEXPIRED, WriteQueue
 from ..write.records import WENT_AHEAD, Action, GatedCall, OnlyOnce, Preview, TrustedCommand, WorkspaceApproval
 from ..write.rehearsal import rehearse
-from ..write.running import Run, ToolResult
+from ..write.running import RunningCall, ToolResult
 from ..write.targets import first_change, is_plain, look_at
 from ..write.undo.versions import CannotSave
 from .checks import check, spelled_out, too_late, why_stale
@@ -102,7 +102,7 @@ class GatedWrite:
             return None
         return self._told(self._hold(action))
 
-    def run(self, use_tool: Callable[[Run], ToolResult]) -> ToolResult:
+    def run(self, use_tool: Callable[[RunningCall], ToolResult]) -> ToolResult:
         """Gives the tool's result, or an error that says why the call did not run."""
         with ExitStack() as stack:
             if isinstance(run := self._admit(stack), str):
@@ -119,7 +119,7 @@ class GatedWrite:
             action = self._ask(self._hold(action))
         return ToolResult.error(f"{self._told(action)}\n{notices.cut_short(refusal, result.fields.get('output'))}")
 
-    def _admit(self, stack: ExitStack) -> Run | str:
+    def _admit(self, stack: ExitStack) -> RunningCall | str:
         """The call, with its receipt open and free to run while `stack` is; or else what the model is told."""
         queue, action = self.queue, self._draft()
         if (grant := self._grant(action)) and (run := self._use(grant, stack)):
@@ -127,7 +127,7 @@ class GatedWrite:
         if action.trusted_by:
             return self._start(action, stack)
         if self._only_reads(action):  # It has a receipt, and no place in the queue.
-            run = Run(queue, action, stack, workspace.approval_for(queue, action), only_reads=True)
+            run = RunningCall(queue, action, stack, workspace.approval_for(queue, action), only_reads=True)
             queue.receipts.append(entries.read_only_opening(action))
             return run
         # One at a time, so that the rest of a parallel batch meets the answer to its first call.
@@ -192,14 +192,14 @@ class GatedWrite:
         grants = self.queue.actions_for(self.call, "granted") if action.state in ("waiting", "running") else []
         return next((grant for grant in grants if not first_change(grant.preview.targets)), None)
 
-    def _start(self, action: Action, stack: ExitStack, approval: WorkspaceApproval | None = None) -> Run:
+    def _start(self, action: Action, stack: ExitStack, approval: WorkspaceApproval | None = None) -> RunningCall:
         """Starts a call that needs no decision of its own."""
-        run = Run(self.queue, action, stack, approval)
+        run = RunningCall(self.queue, action, stack, approval)
         stack.enter_context(self.queue.claim(action.id))
         self.queue.enter(action)
         return run
 
-    def _start_covered(self, action: Action, stack: ExitStack) -> Run | None:
+    def _start_covered(self, action: Action, stack: ExitStack) -> RunningCall | None:
         """Starts the call if an approved workspace covers it."""
         queue = self.queue
         if not workspace.approval_for(queue, action) or queue.actions_for(self.call, "waiting"):
@@ -253,7 +253,7 @@ class GatedWrite:
             time.sleep(_POLL_S)
         return self.queue.actions.find(action.id)
 
-    def _use(self, grant: Action, stack: ExitStack) -> Run | None:
+    def _use(self, grant: Action, stack: ExitStack) -> RunningCall | None:
         """Starts a granted call, unless another process has just taken the grant."""
         queue = self.queue
         if not stack.enter_context(queue.claim(grant.id)):
@@ -263,7 +263,7 @@ class GatedWrite:
             stack.enter_context(queue.working(grant.owner))
         within = approval and approval.id
         taken = queue.actions.change(grant.id, ["granted"], state="running", reported=True, approval=within)
-        return Run(queue, taken, stack, approval) if taken else None
+        return RunningCall(queue, taken, stack, approval) if taken else None
 
     def _told(self, action: Action) -> str:
         if action.state not in ("waiting", "proposed"):
@@ -394,7 +394,7 @@ def _carry_out(
             if stopped := queue.actions.change(action.id, ["waiting"], state=state, result=excerpt(cause)):
                 return stopped
             raise too_late(queue, action)
-        run = Run(queue, action, stack, approval)
+        run = RunningCall(queue, action, stack, approval)
         running = {"state": "running", "approval": approval and approval.id, "is_covered": action.is_covered}
         seen = shown.replace(targets=fresh.targets)
         run.action = _approve(queue, action.replace(is_covered=False), person, preview=seen, **running)
@@ -406,7 +406,7 @@ def _carry_out(
         return run.action
 
 
-def _record(queue: WriteQueue, run: Run, result: ToolResult) -> str | None:
+def _record(queue: WriteQueue, run: RunningCall, result: ToolResult) -> str | None:
     """Stores a run's outcome and closes its receipt. Gives what a confined command was kept from, if anything.
 
     The call has run whether or not that can be stored, so only a confined command's own check may raise.

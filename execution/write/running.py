@@ -53,7 +53,7 @@ class ToolResult:
             self.text = self.for_the_model = f"{self.text}\n{text}"
 
 
-class Run:
+class RunningCall:
     """One call on its way through a tool. Make it just before the call starts, and close `stack` once it is checked.
 
     A command that `only_reads`, or that `approval` covers, is confined. What an approval covers does not run unless

@@ -7,6 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
+from ...execution.hermes import proxy_starter
 from ...execution.installed.config_edit import with_item, without_item
 from ...execution.installed.config_file import is_enabled
 from ...execution.installed.yaml_text import parse
@@ -26,10 +27,10 @@ provides_hooks: [pre_llm_call]
 
 
 def install(home: Path) -> None:
-    folder, source = _folder(home), Path(__file__).resolve()
+    folder, source = _folder(home), Path(proxy_starter.__file__).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "root").write_bytes(os.fsencode(source.parents[2]))
-    replace_file(folder / "__init__.py", source.with_name("starter_plugin.py").read_text(encoding="utf-8"))
+    replace_file(folder / "__init__.py", source.read_text(encoding="utf-8"))
     replace_file(folder / "plugin.yaml", _MANIFEST)
 
 

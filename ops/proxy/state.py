@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
+from ...execution.hermes.proxy_starter import code_digest
 from ...execution.storage.home import data_folder, main_home
 from ...execution.storage.locking import is_held
 from ...execution.storage.state_files import load_record, save_record
 from ...planner.errors import PlannerError
-from .starter_plugin import code_digest
 
 ROUTE = "/hermes-planner/"
 TRIAL_ROUTE = "/try/"

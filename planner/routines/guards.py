@@ -24,14 +24,14 @@ class Unknown(Exception):
     """A guard did not hold, so the model decides."""
 
 
-class Evidence(NamedTuple):
+class Precedents(NamedTuple):
     support: list[Sample]
     """The times when the model did this on such a result, with no further work."""
     alike: list[Sample]
     """All that it did on results that the same guard would let through."""
 
 
-def for_a_write(experience: Experience, now: Situation) -> Evidence:
+def for_a_write(experience: Experience, now: Situation) -> Precedents:
     """The evidence for a step that may write. The model must always have made it after these results."""
     evidence = _known(experience, now, ["made"], MIN_EXAMPLES)
     if now.has_results:
@@ -44,12 +44,12 @@ def for_a_write(experience: Experience, now: Situation) -> Evidence:
     return _current(evidence, now)
 
 
-def for_an_answer(experience: Experience, now: Situation) -> Evidence:
+def for_an_answer(experience: Experience, now: Situation) -> Precedents:
     evidence = _known(experience, now, ["silent", "spoke"], MIN_ANSWERS)
     return _without_work(evidence, now)
 
 
-def for_silence(experience: Experience, now: Situation, basis: str) -> Evidence:
+def for_silence(experience: Experience, now: Situation, basis: str) -> Precedents:
     evidence = _known(experience, now, ["silent"], MIN_ANSWERS)
     unprompted = [sample for sample in at_this_hour(experience.samples[basis], now) if not sample.further]
     if any(sample.did == "spoke" for sample in (*evidence.alike, *unprompted)):
@@ -57,7 +57,7 @@ def for_silence(experience: Experience, now: Situation, basis: str) -> Evidence:
     return _without_work(evidence, now)
 
 
-def for_a_chosen_silence(experience: Experience, now: Situation) -> Evidence:
+def for_a_chosen_silence(experience: Experience, now: Situation) -> Precedents:
     """The evidence for a silence that the operator chose, whatever the model says of the result."""
     evidence = _known(experience, now, ["silent", "spoke"], MIN_ANSWERS, counts_digging=True)
     require_fresh(evidence.support, now)
@@ -94,7 +94,7 @@ def matching(numbers: Sequence[float], moving: Collection[int]) -> Callable[[Sam
 
 def _known(
     experience: Experience, now: Situation, deeds: Collection[Deed], needed: int, counts_digging: bool = False
-) -> Evidence:
+) -> Precedents:
     samples, ended = experience.samples[now.key], experience.ended.get(now.key, 0)
     support = [
         sample
@@ -110,7 +110,7 @@ def _known(
         )
     _require_known_ages(experience, now, support)
     if not moving:
-        return Evidence(support, [sample for sample in samples if sample.numbers == now.numbers])
+        return Precedents(support, [sample for sample in samples if sample.numbers == now.numbers])
 
     @cache
     def was_seen(left: int, right: int, order: int, times: int) -> bool:
@@ -132,7 +132,7 @@ def _known(
     limits, supporting = bounds(support), set(map(id, support))
     others = (sample for sample in samples if id(sample) not in supporting and is_within(sample.numbers, limits))
     alike = [*support, *(sample for sample in others if keeps_relations(sample.numbers, 1))]
-    return Evidence(support, sorted(alike))
+    return Precedents(support, sorted(alike))
 
 
 def _require_known_ages(experience: Experience, now: Situation, support: Sequence[Sample]) -> None:
@@ -145,13 +145,13 @@ def _require_known_ages(experience: Experience, now: Situation, support: Sequenc
             raise Unknown("a time in the result is older than any that the model has let pass")
 
 
-def _without_work(evidence: Evidence, now: Situation) -> Evidence:
+def _without_work(evidence: Precedents, now: Situation) -> Precedents:
     if any(sample.further == "write" for sample in at_this_hour(evidence.alike, now)):
         raise Unknown("at this hour of the week, the model has gone on to a call that may write")
     return _current(evidence, now)
 
 
-def _current(evidence: Evidence, now: Situation) -> Evidence:
+def _current(evidence: Precedents, now: Situation) -> Precedents:
     recent = evidence.alike[-WINDOW:]
     has_strayed = recent[-1].further or recent[-1].did == "replaced"
     if has_strayed or sum(bool(sample.further) for sample in recent) > _MAX_FURTHER_SHARE * len(recent):

@@ -11,7 +11,7 @@ from ..records import Record
 from . import guards
 from .binding import Step, bind
 from .evidence import WEEK_S, Experience, Situation, is_within, read_key
-from .guards import Evidence, Unknown
+from .guards import Precedents, Unknown
 from .results import output_of
 from .runs import MORE_TOOLS, Run, is_own
 from .wording import may_write
@@ -52,7 +52,7 @@ class Steps(NamedTuple):
 
 class Answer(NamedTuple):
     text: str
-    evidence: Evidence
+    evidence: Precedents
     is_chosen: bool = False
 
 
@@ -151,7 +151,7 @@ def _own_steps(routine: Routine, run: Run) -> list[str]:
     return [step.task.id for step in bind(routine.plan.tasks, run) if step.made and is_own(step.made)]
 
 
-def _is_control(experience: Experience, id: str, evidence: Evidence) -> bool:
+def _is_control(experience: Experience, id: str, evidence: Precedents) -> bool:
     every = min(max(len(evidence.support) // 2, _THIN_CONTROL_EVERY), CONTROL_EVERY)
     return experience.unchecked.get(id, 0) >= every - 1
 

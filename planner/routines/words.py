@@ -9,7 +9,7 @@ from statistics import fmean
 
 from ..learning import WINDOW
 from .evidence import DAY_S, HOUR_S, Sample, Situation
-from .guards import MIN_ANSWERS, Evidence, Unknown, at_this_hour, require_fresh
+from .guards import MIN_ANSWERS, Precedents, Unknown, at_this_hour, require_fresh
 from .results import numbers_in
 from .timestamps import SLACK_S, timestamps_in
 
@@ -24,7 +24,7 @@ _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\u2600-\u27bf\U0001f300-\U0001fa
 _NAME = re.compile(r"(?<=[\w,:] )[^\W\d_a-z]\w+")
 
 
-def words_for(evidence: Evidence, now: Situation, results: str, instructions: str) -> str:
+def words_for(evidence: Precedents, now: Situation, results: str, instructions: str) -> str:
     """Picks a past answer to repeat. `results` is the text that this run's steps and its first message gave."""
     spoken = [sample for sample in evidence.support if sample.did == "spoke"]
     recent = evidence.support[-WINDOW:]

@@ -16,7 +16,7 @@ from ...installed.bypass import outside_runtime
 from ...installed.config_file import live_config, value_at
 from ...installed.host import is_background_review, terminal_backend
 from ...write.records import GatedCall
-from ...write.running import Run, ToolResult
+from ...write.running import RunningCall, ToolResult
 from ..guards import answer_of_middleware, is_question
 from ..lifetime import FAILURES, harmless
 from .batch_order import BatchOrder
@@ -105,7 +105,7 @@ class GateHooks:
     def _run_write(self, call: Call, ids: Ids, use_tool: Tool) -> ToolResult:
         """Hermes is given a confined command's launcher, and not its text. What it does by that text is done here."""
 
-        def let_through(run: Run) -> ToolResult:
+        def let_through(run: RunningCall) -> ToolResult:
             action = run.action
             self._batches.mark_decided(ids.turn_id, call.id)
             with ExitStack() as stack:
