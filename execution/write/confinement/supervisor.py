@@ -145,10 +145,6 @@ class Supervisor:
         if name.startswith("rename"):
             places = ((None, 0), (None, 1)) if name == "rename" else ((0, 1), (2, 3))
             old, new = (call.entry(*place) for place in places)
-            # This is how `sed -i` edits. An uninstall moves a file aside under its own name.
-            for path in (new,) if os.path.basename(old) == os.path.basename(new) else (old, new):
-                if self._has_no_copy(path) and not self._is_scratch(path):
-                    return self._refuse(f"change {path}")
             answer = max(self._change(old), self._change(new))
             # Both ways, since a rename can also exchange the two.
             return max(self._move(old, new), self._move(new, old)) if answer == _GO_ON else answer
@@ -205,31 +201,21 @@ class Supervisor:
         if not (workspace and f"{path}/".startswith(f"{workspace}/")):
             is_optional = path.endswith(_OPTIONAL_FILES) or _OPTIONAL_FOLDER in path
             return errno.EACCES if is_optional else self._refuse(f"change {path}")
-        if self._is_guarded(path):
+        if re.search(self._limits.guarded, path[len(workspace) + 1 :]):
             return self._refuse(f"change {path}")
         if in_place and os.path.isfile(path) and os.stat(path).st_nlink > 1:
             return self._refuse(f"change {path}, which has a second name elsewhere")
-        if in_place and self._has_no_copy(path):
-            return self._refuse(f"change {path}")
         return _GO_ON if only_its_times else self._save(path)
 
-    def _has_no_copy(self, path: str) -> bool:
-        """A package's `.env` comes and goes with its package. Undo cannot restore it, so it is not edited unasked."""
-        is_untouched = bool(self._limits.workspace) and path not in self._saved
-        return is_untouched and os.path.isfile(path) and self._copier.is_credential(path)
-
-    def _is_guarded(self, path: str) -> bool:
-        return bool(re.search(self._limits.guarded, path.removeprefix(f"{self._limits.workspace}/")))
-
     def _move(self, source: str, target: str) -> int:
-        """Saves all that a moved folder takes along. The project's credential files have no copy, so they stay."""
+        """Saves all that a moved folder takes along. A credential file has no copy, so it has to stay where it is."""
         if os.path.islink(source) or not os.path.isdir(source) or all(map(self._is_scratch, (source, target))):
             return _GO_ON
         for path, status in walk(source):
             for end in (path, target + path[len(source) :]):
                 if self._is_scratch(end):
                     continue
-                if stat.S_ISREG(status.st_mode) and self._copier.is_credential(end) and self._is_guarded(end):
+                if stat.S_ISREG(status.st_mode) and self._copier.is_credential(end):
                     return self._refuse(f"change {end}")
                 if (answer := self._save(end)) != _GO_ON:
                     return answer
@@ -239,6 +225,8 @@ class Supervisor:
         """Notes what a file was, before the command's first change to it."""
         if path not in self._saved:
             added, status = self._copier.added, status_of(path)
+            if status and stat.S_ISREG(status.st_mode) and self._copier.is_credential(path):
+                return self._refuse(f"change {path}")  # It would have no copy. An install may still make a new one.
             try:
                 version = self._copier.save(path, status) if status else ("", "", 0, 0, 0)
             except OSError as error:

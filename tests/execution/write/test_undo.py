@@ -136,21 +136,22 @@ def test_no_copy_of_a_credential_file_is_kept_whatever_changes_it(conversation, 
     assert not [path for path in home.glob("**/undo/**/*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
-@pytest.mark.parametrize("command", ["rm -rf node_modules", "cd node_modules && mv a .a-old && rm -r .a-old"])
-def test_a_package_with_an_env_file_is_removed_unasked_and_undo_brings_back_all_but_that_file(
-    conversation, planner, folder, command
+def test_an_env_file_inside_a_package_is_a_credential_and_the_packages_samples_are_not(
+    conversation, planner, folder, whole
 ):
     package = write(conversation.folder / "node_modules/a", {".env": "A=hunter2\n", "test.pem": "sample"})
     approval = conversation.approve_workspace()
-    assert '"exit_code": 0' in conversation.run(command)
-    assert not package.exists() and conversation.queue.waiting() == []
-    (stays,) = planner("undo", approval, "--apply", "--json")["irreversible"]
-    assert stays["reason"] == f"no copy is kept of a credential file, so these stay as they are: {package}/.env"
-    assert {path.name: path.read_text() for path in package.iterdir()} == {"test.pem": "sample"}
-    assert not [path for path in folder.glob("undo/**/*") if path.is_file() and b"hunter2" in path.read_bytes()]
+    whole(conversation.run("rm -r node_modules 2>/dev/null"))
+    conversation.call(*shell("touch ../outside"), choice="once")
+    conversation.call(*shell("touch ../outside"))
+    planner("undo", approval, "--apply")
+    assert {path.name: path.read_text() for path in package.iterdir()} == {".env": "A=hunter2\n", "test.pem": "sample"}
+    assert not [path for path in folder.glob("undo/contents/*") if b"hunter2" in path.read_bytes()]
 
 
-@pytest.mark.parametrize("command", ["sed -i s/2/3/ .e*", "sed -i.bak s/2/3/ .e*", "mv .e* plain && rm plain"])
+@pytest.mark.parametrize(
+    "command", ["sed -i s/2/3/ .e*", "sed -i.bak s/2/3/ .e*", "mv .e* plain && rm plain", "rm .e*"]
+)
 def test_an_env_file_inside_a_package_is_neither_edited_nor_copied_by_way_of_a_rename(conversation, folder, command):
     package = write(conversation.folder / "node_modules/a", {".env": "A=hunter2\n"})
     conversation.approve_workspace()
