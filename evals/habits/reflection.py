@@ -94,10 +94,10 @@ def waiting_habits(home: Path, host: Host, recent: Iterable[RecordedTurn]) -> in
     return sum(proposal.clears_the_bar for proposal in _Planner(home, host).recipes(examples))
 
 
-def habit_for(home: Path, host: Host, reflection: Reflection, request: str) -> str | None:
-    """The id of a recipe, accepted or proposed, that answers to the request in its own directory."""
+def habit_finder(home: Path, host: Host, reflection: Reflection) -> Callable[[str], str | None]:
+    """Gives, for a request, the id of a recipe that answers to it in its own directory, accepted or proposed."""
     planner, recipes = _Planner(home, host), (*reflection.accepted, *reflection.recipes)
-    return next((recipe.id for recipe in recipes if planner.answers([recipe], request, recipe.cwd)), None)
+    return lambda request: next((each.id for each in recipes if planner.answers([each], request, each.cwd)), None)
 
 
 def case_file(home: Path, id: str) -> Path:

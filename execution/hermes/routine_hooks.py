@@ -139,14 +139,15 @@ def is_left_to_a_routine(session: str, host: Host, read: Call) -> bool:
     """Whether a step of this run's routine makes a read, which a briefing would then give a second time."""
     job = _job_of(home := Path(current_home()), session)
     routine = RoutineStore(home).routines().get(job) if job else None
+    if not routine or routine.removed:
+        return False
     place, today = Place(host.cwd, host.cwd, host.tilde), day_of(host.timezone)
 
     def key(call: Call) -> str:
         whole = {name: value for name, value in call.arguments.items() if name not in ("offset", "limit")}
         return meaning_of(filled(Call(call.tool, whole), "", today), place).key
 
-    steps = routine.plan.tasks if routine and not routine.removed else ()
-    return any(key(Call(step.capability, step.arguments)) == key(read) for step in steps)
+    return key(read) in {key(Call(step.capability, step.arguments)) for step in routine.plan.tasks}
 
 
 def _job_of(home: Path, session: str) -> str | None:

@@ -12,6 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from ...planner.errors import PlannerError
 
+ORDER_PREFIX = "planner-order-"
+"""How the name of a job starts if it runs a work order."""
 _SESSION = re.compile(r"cron_(.+)_\d{8}_\d{6}")
 _WEEK = timedelta(days=7)
 

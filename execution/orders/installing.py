@@ -13,6 +13,7 @@ from pathlib import Path
 from ...planner.errors import PlannerError
 from ...policy.settings.flags import PREFIX
 from ..installed import script_jobs
+from ..installed.cron import ORDER_PREFIX
 from ..installed.hermes_command import hermes_command
 from ..receipts.store import recorded
 from ..write.entries import order_opening
@@ -31,7 +32,7 @@ def job_name(order: Order) -> str:
     if order.time_limit_s > MAX_TIME_LIMIT_S:
         raise PlannerError("Hermes ends a cron job's script after an hour; give a --time-limit of at most 55m")
     identity = json.dumps(order.key or [order.request, order.cwd])
-    return f"planner-order-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+    return ORDER_PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:10]
 
 
 def install_job(queue: WriteQueue, order: Order, schedule: str, flags: Sequence[str]) -> str:

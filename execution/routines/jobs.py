@@ -6,11 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from ..installed.cron import CronJob, job_of_session, read_jobs
+from ..installed.cron import ORDER_PREFIX, CronJob, job_of_session, read_jobs
 from ..write.queue import WriteQueue
 from ..write.records import Order
-
-ORDER_PREFIX = "planner-order-"
 
 
 class Jobs:

@@ -115,8 +115,8 @@ def _own_queue(home: Path, words: Sequence[str], sender: ChatSender) -> str:
 
 
 def _without_secrets(action: Action) -> Action:
-    hidden = action.preview.model_copy(update={"text": "(may hold credentials)"})
-    return action.model_copy(update={"preview": hidden}) if hidden.may_hold_credentials else action
+    hidden = action.preview.replace(text="(may hold credentials)")
+    return action.replace(preview=hidden) if hidden.may_hold_credentials else action
 
 
 def _command_lines(verb: str, rest: Sequence[str]) -> list[list[str]]:

@@ -100,7 +100,7 @@ def _decide(orders: Orders, options: argparse.Namespace) -> int:
             resumed += filter(None, [orders.go_on(id)])
             del stuck[id]
     if options.json:
-        whole = [now.model_copy(update={"call": held.call, "preview": held.preview}) for held, now in decided]
+        whole = [now.replace(call=held.call, preview=held.preview) for held, now in decided]
         first, *others = (action_json(queue, action) for action in whole or actions[:1])
         folder = approval and {"id": approval.id, "folder": approval.folder}
         print_json(

@@ -1,6 +1,6 @@
 """Habits and golden cases, as proposals. Both come from one pass over people's past turns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ import tomli_w
 
 from ...evals.golden.suite import SHIPPED, Suite
 from ...evals.habits.grouping import BAR, RecipeProposal
-from ...evals.habits.reflection import Reflection, case_file, habit_for, reflect
+from ...evals.habits.reflection import Reflection, case_file, habit_finder, reflect
 from ...evals.spend.wording import count
 from ...execution.installed.host import operator_host
 from ...execution.plugins.recipes import FILE, MAX_RECIPES, load_recipes
@@ -81,7 +81,11 @@ class Habits(Kind):
         return Change(id, path)
 
     def habit_for(self, request: str) -> str | None:
-        return habit_for(self.home, operator_host(), self._reflection, request)
+        return self._finder(request)
+
+    @cached_property
+    def _finder(self) -> Callable[[str], str | None]:
+        return habit_finder(self.home, operator_host(), self._reflection)
 
     @cached_property
     def _reflection(self) -> Reflection:

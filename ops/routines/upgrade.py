@@ -10,9 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...evals.routines.study import study_jobs
-from ...execution.installed.cron import CronJob, read_jobs
+from ...execution.installed.cron import ORDER_PREFIX, CronJob, read_jobs
 from ...execution.installed.hermes_command import run_hermes
-from ...execution.routines.jobs import ORDER_PREFIX
 from ...execution.storage.home import data_folder
 from ...execution.storage.locking import locked
 from ...execution.storage.text_files import replace_file

@@ -261,6 +261,16 @@ def repeat_last_order(cron, times):
             db.execute(f"INSERT INTO orders VALUES ({','.join('?' * len(copy))})", [*copy.values()])
 
 
+def trigger_with_a_routine(cron, request, arrives, first, second):
+    (cron.folder / "inbox").mkdir()
+    trigger = cron.planner("run", request, "--on", "inbox/*.txt", "--cwd", cron.folder, "--json")["id"]
+    (held,) = arrives(first)
+    cron.planner("queue", "approve", held["id"], "--always")
+    arrives(second)
+    repeat_last_order(cron, 14)
+    accept(cron, trigger)
+
+
 def test_a_step_that_rewrites_what_arrived_does_not_start_its_trigger_again(hermes, model):
     def arrives(name):
         write(hermes.workspace, {f"inbox/{name}.txt": "An invoice.\n"})
@@ -269,13 +279,7 @@ def test_a_step_that_rewrites_what_arrived_does_not_start_its_trigger_again(herm
     model.script = lambda request: Reply("Held.") if "WAITING" in seen_in(request) else checker("stamp")(request)
     cron = Scheduler(hermes, model)
     cron.scripts(stamp="sed -i 's/An invoice/A stamped invoice/' $(grep -l 'An invoice' inbox/*); echo state: well")
-    (hermes.workspace / "inbox").mkdir()
-    trigger = cron.planner("run", "Stamp what arrived.", "--on", "inbox/*.txt", "--cwd", cron.folder, "--json")["id"]
-    (held,) = arrives("first")
-    cron.planner("queue", "approve", held["id"], "--always")
-    arrives("second")
-    repeat_last_order(cron, 14)
-    accept(cron, trigger)
+    trigger_with_a_routine(cron, "Stamp what arrived.", arrives, "first", "second")
     (order,) = arrives("third")
     assert cron.planner("watch", "--once", "--json")["orders"] == []
     (step,) = (receipt for receipt in hermes.receipts() if receipt["id"] == order["actions"][0]["id"])
@@ -295,13 +299,7 @@ def test_an_event_stays_due_if_the_provider_is_down_after_the_routines_steps(her
     hermes.configure(agent={"api_max_retries": 1})
     model.script, cron = agent, Scheduler(hermes, model)
     cron.scripts(fetch='echo "state: $(cat inbox/*)"; rm inbox/*')
-    (hermes.workspace / "inbox").mkdir()
-    trigger = cron.planner("run", "Check what arrived.", "--on", "inbox/*.txt", "--cwd", cron.folder, "--json")["id"]
-    (held,) = arrives("well")
-    cron.planner("queue", "approve", held["id"], "--always")
-    arrives("well")
-    repeat_last_order(cron, 14)
-    accept(cron, trigger)
+    trigger_with_a_routine(cron, "Check what arrived.", arrives, "well", "well")
     model.script = lambda request: Reply("down", status=400)
     assert [order["state"] for order in arrives("on fire")] == ["failed"]
     assert cron.runs_of("fetch") == 3
