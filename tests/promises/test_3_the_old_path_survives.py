@@ -1,7 +1,9 @@
 import subprocess
+import threading
 
 import pytest
 
+from hermes_planner import Layer, hookimpl
 from hermes_planner.evals.rig.model import reads_unless_given
 from support.extensions import install_extension
 from support.files import write
@@ -87,6 +89,28 @@ def test_a_one_shot_hermes_answers_and_exits_despite_a_fault(hermes, model, faul
     assert hermes.run("chat", "-Q", "-q", QUESTION, flags=READ).returncode == 0
     assert_the_old_path_was_taken(model)
     assert [receipt["decision"] for receipt in hermes.receipts()] == ["fallback"]
+
+
+def test_the_turn_goes_on_at_the_deadline_and_does_not_wait_for_slow_work(home, workspace):
+    begun, released, finished = (threading.Event() for _ in range(3))
+
+    def slow(situation, evidence):
+        begun.set()
+        released.wait(10)
+        finished.set()
+        return evidence
+
+    class Plugin:
+        @hookimpl
+        def evidence_sources(self):
+            return [slow]
+
+    write(home / "plugin-data/planner", {"config.toml": "deadline_ms = 200"})
+    write(workspace, {"a.md": "the text"})
+    with Layer(flags=READ, plugins=[Plugin()]) as layer, layer.begin("Read a.md", cwd=workspace) as turn:
+        assert (turn.briefing, finished.is_set()) == ("", False)
+        assert begun.wait(30)
+        released.set()
 
 
 def test_the_old_path_survives_a_broken_config(hermes, model):
