@@ -189,6 +189,7 @@ def test_everyday_reads_raise_no_prompt_and_always_ends_the_asking(tried, snapsh
     assert [steady(tried, text) for text in said] == snapshot
     chat.send(stage.prompt(shell("./tidy.sh"), Reply("Denied")))
     chat.press(until(lambda: chat.prompts()[1:])[0], "deny")
+    until(lambda: any("Denied" in sent.get("text", "") for sent in chat.sent))  # Or the next message interrupts it.
     assert tried.cron.runs_of("tidy") == 2
 
 
